@@ -1,0 +1,101 @@
+"""Reads the AGENT_SKILLS_* variables and the files of the data folder. Nothing here needs Django to be set up."""
+
+import hashlib
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+from platformdirs import user_data_dir
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
+
+DATABASE_USER = "agent_skills"
+SHORTEST_KEY = 32
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(f"AGENT_SKILLS_{name}", "").strip() or default
+
+
+def number(name: str, default: int) -> int:
+    value = text(name, str(default))
+    if not value.isdecimal():
+        raise ImproperlyConfigured(f"AGENT_SKILLS_{name} must be a whole number, not {value!r}.")
+    return int(value)
+
+
+def choice(name: str, *options: str) -> str:
+    """One of `options`; the first is the default."""
+    value = text(name, options[0]).lower()
+    if value not in options:
+        raise ImproperlyConfigured(f"AGENT_SKILLS_{name} must be one of {', '.join(options)}, not {value!r}.")
+    return value
+
+
+def home() -> Path:
+    return Path(text("HOME") or user_data_dir("agent-skills")).expanduser().resolve()
+
+
+def socket_folder() -> Path:
+    """Where embedded Postgres listens. A socket's path is limited to about 100 bytes, so it cannot be in the home."""
+    digest = hashlib.sha256(bytes(home())).hexdigest()[:12]
+    return Path(f"/tmp/agent-skills-{os.geteuid()}-{digest}")
+
+
+def database() -> dict[str, str]:
+    """libpq's connection parameters."""
+    url = text("DATABASE_URL")
+    if not url:
+        embedded = {"host": str(socket_folder()), "port": "5432", "user": DATABASE_USER, "dbname": "postgres"}
+        return {**embedded, "connect_timeout": "5"}
+    try:
+        given = {name: str(value) for name, value in conninfo_to_dict(url).items()}
+    except ProgrammingError:
+        given = {}  # libpq's own message would repeat the password
+    if not given.get("dbname"):
+        raise ImproperlyConfigured("AGENT_SKILLS_DATABASE_URL must look like postgresql://user:password@host/database.")
+    # Without keepalives, a server that vanished from the network would be waited for for hours.
+    patience = {"connect_timeout": "5", "keepalives_idle": "10", "keepalives_interval": "5", "keepalives_count": "3"}
+    return {**patience, "tcp_user_timeout": "25000", **given}
+
+
+def public_url() -> str:
+    url = text("PUBLIC_URL").rstrip("/")
+    parts = urlsplit(url)
+    if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.path or parts.query):
+        raise ImproperlyConfigured(f"AGENT_SKILLS_PUBLIC_URL must look like https://skills.example.com, not {url!r}.")
+    return url
+
+
+def stored(name: str) -> str:
+    """A one-line file of the data folder, or "" if there is none yet."""
+    path = home() / name
+    return path.read_text().strip() if path.is_file() else ""
+
+
+def secret_key() -> str:
+    return text("SECRET_KEY") or ("" if text("DATABASE_URL") else stored("secret_key"))
+
+
+def prepare_home() -> None:
+    """Make the data folder and, beside an embedded database, the secret key."""
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not secret_key() and not text("DATABASE_URL"):
+        _generate_key()
+    if len(secret_key()) < SHORTEST_KEY:
+        raise ImproperlyConfigured(
+            f"Set AGENT_SKILLS_SECRET_KEY to at least {SHORTEST_KEY} random characters, the same on every node. "
+            "It encrypts the secrets in the database, so keep it safe. To make one: openssl rand -hex 32"
+        )
+
+
+def _generate_key() -> None:
+    # Linked into place when complete: of two commands that start together, both read the same whole key.
+    with tempfile.NamedTemporaryFile("w", dir=home()) as draft, suppress(FileExistsError):
+        print(secrets.token_urlsafe(48), file=draft, flush=True)
+        os.fsync(draft.fileno())
+        os.link(draft.name, home() / "secret_key")

@@ -1,0 +1,1 @@
+"""Embedded Postgres and the processes of `serve`."""

@@ -1,0 +1,130 @@
+"""Django's settings, derived from the AGENT_SKILLS_* variables that docs/settings.md lists."""
+
+import hashlib
+import warnings
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from psycopg.conninfo import make_conninfo
+
+from console import environment, logs
+
+PACKAGE = Path(__file__).resolve().parent
+# The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
+
+HOME = environment.home()
+SECRET_KEY = environment.secret_key()
+DEBUG = False
+METRICS_TOKEN = environment.text("METRICS_TOKEN")
+LOGGING = logs.configuration(
+    style=environment.choice("LOG_FORMAT", "text", "json"),
+    level=environment.choice("LOG_LEVEL", "warning", "info", "debug", "error"),
+)
+
+# Addresses. Without a proxy, links use the address at which `serve` last listened.
+
+PROXY_URL = environment.public_url()
+PUBLIC_URL = PROXY_URL or environment.stored("address") or "http://127.0.0.1:8000"
+TRUSTED_PROXIES = environment.text("TRUSTED_PROXIES", "127.0.0.1,::1")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(PUBLIC_URL).hostname or ""]
+CSRF_TRUSTED_ORIGINS = [PROXY_URL] if PROXY_URL else []
+if PROXY_URL.startswith("https:"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = urlsplit(PROXY_URL).netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+# Entering a domain in the browsers' HSTS preload list is for its owner to decide.
+SILENCED_SYSTEM_CHECKS = ["security.W021"]
+
+# Postgres and the broker
+
+EMBEDDED_DATABASE = not environment.text("DATABASE_URL")
+BROKER_URL = environment.text("BROKER_URL")
+_database = environment.database()
+DATABASE_CONNINFO = make_conninfo("", **_database)
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": _database.pop("dbname"),
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {
+            **_database,
+            # A short reconnect_timeout keeps the pool's back-off short, so that it is back when Postgres is.
+            "pool": {"min_size": 1, "max_size": 12, "timeout": 5, "max_idle": 60, "reconnect_timeout": 3},
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# The application
+
+INSTALLED_APPS = [
+    "console",
+    "skills_app",
+    "agents_app",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "axes",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+ROOT_URLCONF = "console.urls"
+APPEND_SLASH = False
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.template.context_processors.i18n",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+# Served from where they are installed, so there is no collectstatic step.
+WHITENOISE_USE_FINDERS = WHITENOISE_AUTOREFRESH = True
+WHITENOISE_MAX_AGE = 0
+# Static files are small, so reading one whole before sending it is fine.
+warnings.filterwarnings("ignore", message="StreamingHttpResponse must consume synchronous iterators")
+
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LOCALE_PATHS = [PACKAGE / "locale"]
+TIME_ZONE = "UTC"
+
+# Signing in
+
+AUTH_USER_MODEL = "skills_app.User"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+# Browsers share cookies among ports, so two instances on one machine need different names.
+SESSION_COOKIE_NAME = "session_" + hashlib.sha256(f"cookie:{SECRET_KEY}".encode()).hexdigest()[:8]
