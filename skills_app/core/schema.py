@@ -1,0 +1,266 @@
+"""JSON Schema: whether a schema is usable, and what is wrong with a value.
+
+Schemas are read as draft 2020-12 unless ``$schema`` names an older draft. Formats are checked,
+and nothing is ever fetched.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import jsonschema_rs
+
+from skills_app.core import paths, patterns
+from skills_app.core.expectations import expectation, with_example
+from skills_app.core.shapes import Shape, Shapes, follow_pointer, is_pointer, type_of
+from skills_app.core.surrogates import without_surrogates
+from skills_app.core.text import Text
+
+MAX_SCHEMA_DEPTH = 40
+MAX_SUBSCHEMAS = 20_000
+MAX_PROBLEMS = 10
+# Past this many values, only the first problem is sought: the library gathers all or one.
+_EXPLAIN_FULLY_UP_TO = 2000
+
+_DRAFTS: dict[str, Any] = {
+    "draft-04": jsonschema_rs.Draft4Validator,
+    "draft-06": jsonschema_rs.Draft6Validator,
+    "draft-07": jsonschema_rs.Draft7Validator,
+    "2019-09": jsonschema_rs.Draft201909Validator,
+}
+_BY_NAME = frozenset(
+    {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
+)
+_DIRECT = frozenset(
+    {"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "propertyNames"}
+    | {"additionalProperties", "unevaluatedProperties"}
+    | {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
+)
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One thing wrong with a value. ``message`` is a sentence that starts with the field."""
+
+    path: Path
+    keyword: str
+    message: str
+
+    @property
+    def field(self) -> str:
+        return paths.join(self.path)
+
+
+class Validator:
+    """A compiled schema that passed ``schema_problems``."""
+
+    def __init__(self, schema: Any, *, formats: bool = True) -> None:
+        self._compiled = _compile(schema, formats)
+        self.shape = Shapes(schema).root
+
+    def accepts(self, value: Any) -> bool:
+        patterns.renew_budget()
+        try:
+            return bool(self._compiled.is_valid(value))
+        except UnicodeEncodeError:
+            return bool(self._compiled.is_valid(without_surrogates(value)))
+
+    def problems(self, value: Any) -> list[Problem]:
+        """Up to MAX_PROBLEMS problems; none when the value is valid."""
+        if self.accepts(value):
+            return []
+        patterns.renew_budget()
+        errors = self._errors(without_surrogates(value))
+        found = (problem for error in errors for problem in self._explain(error))
+        unexplained = [_problem((), "pattern", "could not be checked in time")]
+        return list(dict.fromkeys(islice(found, MAX_PROBLEMS))) or unexplained
+
+    def _errors(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
+        if next(islice(_values(value), _EXPLAIN_FULLY_UP_TO, None), None) is None:
+            yield from self._compiled.iter_errors(value)
+            return
+        try:
+            self._compiled.validate(value)
+        except jsonschema_rs.ValidationError as error:
+            yield error
+
+    def _explain(self, error: jsonschema_rs.ValidationError) -> Iterator[Problem]:
+        path, keyword, detail = tuple(error.instance_path), error.kind.name, error.kind.as_dict()
+        if keyword in ("anyOf", "oneOf"):
+            yield from self._explain_choice(error, detail["context"])
+        elif keyword in ("additionalProperties", "unevaluatedProperties"):
+            for name in detail["unexpected"]:
+                yield undeclared((*path, name), self._shape_at(path))
+        elif detail.get("message") == patterns.TOO_SLOW:
+            yield _problem(path, keyword, "took too long to check against its pattern")
+        elif keyword == "required":
+            yield self._expected((*path, detail["property"]), keyword, None, None)
+        else:
+            yield self._expected(path, keyword, next(iter(detail.values()), None), error.instance)
+
+    def _explain_choice(self, error: Any, branches: list[list[Any]]) -> Iterator[Problem]:
+        """Explain the form that the model most likely meant."""
+        path = tuple(error.instance_path)
+        types = self._shape_at(path).types
+        if type_of(error.instance) not in types:
+            yield self._expected(path, "type", types, error.instance)
+        elif not all(branches):
+            yield self._expected(path, error.kind.name, None, error.instance)
+        else:
+            for cause in min(branches, key=lambda errors: _distance(errors, len(path))):
+                yield from self._explain(cause)
+
+    def _expected(self, path: Path, keyword: str, detail: Any, sent: Any) -> Problem:
+        shape = self._shape_at(path)
+        sentence = f"{_subject(path)} {expectation(keyword, detail, shape, sent)}"
+        self_evident = keyword in ("enum", "const", "falseSchema")
+        message = f"{sentence}." if self_evident else with_example(sentence, shape)
+        return Problem(path, keyword, message)
+
+    def _shape_at(self, path: Path) -> Shape:
+        shape = self.shape
+        for step in path:
+            shape = shape.child(step)
+        return shape
+
+
+def undeclared(path: Path, parent: Shape) -> Problem:
+    known = ", ".join(islice(parent.properties, 30))
+    hint = f" (the fields are {known})" if known else ""
+    shown = (*path[:-1], str(path[-1])[:100])
+    return _problem(shown, "additionalProperties", f"is not a field of this skill{hint}")
+
+
+def _problem(path: Path, keyword: str, predicate: str) -> Problem:
+    return Problem(path, keyword, f"{_subject(path)} {predicate}.")
+
+
+def _subject(path: Path) -> str:
+    return f"`{paths.join(path)[:200]}`" if path else "The value"
+
+
+def _distance(errors: list[Any], depth: int) -> tuple[bool, bool, int]:
+    """How far a value is from one branch: by its type, then by its tag, then by count."""
+    found = {(error.kind.name, len(error.instance_path) - depth) for error in errors}
+    return ("type", 0) in found, bool(found & {("const", 1), ("enum", 1)}), len(errors)
+
+
+def _values(value: Any) -> Iterator[bool]:
+    yield True
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values(item)
+
+
+class _EnumKeyword:
+    """The library's own ``enum`` copies every option into each error: gigabytes for a long list."""
+
+    def __init__(self, parent_schema: Any, value: list[Any], schema_path: Any) -> None:
+        self._texts = frozenset(option for option in value if isinstance(option, str))
+        others = [option for option in value if not isinstance(option, str)]
+        self._others = jsonschema_rs.Draft202012Validator({"enum": others}) if others else None
+
+    def validate(self, instance: Any) -> None:
+        if isinstance(instance, str):
+            listed = instance in self._texts
+        else:
+            listed = self._others is not None and self._others.is_valid(instance)
+        if not listed:
+            raise ValueError("not listed")
+
+
+def _compile(schema: Any, formats: bool = True) -> Any:
+    declared = str(schema.get("$schema")) if isinstance(schema, dict) else ""
+    draft = next((_DRAFTS[name] for name in _DRAFTS if name in declared), None)
+    if draft is None:
+        # A list under `items` is a tuple from before 2020-12, and its authors rarely say so.
+        has_tuples = any(isinstance(each.get("items"), list) for each, _ in subschemas(schema))
+        draft = _DRAFTS["2019-09"] if has_tuples else jsonschema_rs.Draft202012Validator
+    return draft(
+        schema,
+        validate_formats=formats,
+        offline=True,
+        keywords={"pattern": patterns.PatternKeyword, "enum": _EnumKeyword},
+        pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000),
+    )
+
+
+def subschemas(schema: Any) -> Iterator[tuple[dict[str, Any], int]]:
+    """Every schema object within a schema, itself included, with its depth."""
+    waiting = [(schema, 0)]
+    while waiting:
+        node, depth = waiting.pop()
+        if not isinstance(node, dict):
+            continue
+        yield node, depth
+        for keyword, value in node.items():
+            if keyword in _BY_NAME and isinstance(value, dict):
+                waiting += [(each, depth + 1) for each in value.values()]
+            elif keyword in _DIRECT:
+                waiting += [(each, depth + 1) for each in (value if type(value) is list else [value])]
+
+
+def schema_problems(schema: Any) -> list[Text]:
+    """Why a schema cannot be used; empty when it can."""
+    found = list(islice(subschemas(schema), MAX_SUBSCHEMAS + 1))
+    if len(found) > MAX_SUBSCHEMAS:
+        return [Text("A schema may have at most {limit} parts.", limit=MAX_SUBSCHEMAS)]
+    if any(depth > MAX_SCHEMA_DEPTH for _, depth in found):
+        return [Text("A schema may be nested at most {limit} deep.", limit=MAX_SCHEMA_DEPTH)]
+    nodes = [node for node, _ in found]
+    return _dangling(schema, nodes) or _malformed(schema) or _circular(schema, nodes)
+
+
+def _dangling(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
+    if any("$id" in node for node in nodes[1:]):
+        return []  # pointers are then relative to the nearest $id, which the library follows
+    problems = []
+    for reference in dict.fromkeys(n["$ref"] for n in nodes if is_pointer(n.get("$ref"))):
+        try:
+            follow_pointer(schema, reference)
+        except LookupError:
+            problems.append(Text("$ref {reference} points to nothing.", reference=reference))
+    return problems[:MAX_PROBLEMS]
+
+
+def _malformed(schema: Any) -> list[Text]:
+    try:
+        _compile(schema)
+    except jsonschema_rs.ValidationError as error:
+        return [_schema_fault(error)]
+    except (ValueError, TypeError, jsonschema_rs.ReferencingError) as error:
+        return [Text("This is not a valid JSON Schema: {reason}", reason=str(error)[:300])]
+    return []
+
+
+def _schema_fault(error: jsonschema_rs.ValidationError) -> Text:
+    place = paths.join(error.instance_path)
+    if "Retrieval is disabled" in error.message:
+        reference = error.message.split("'")[1]
+        template = "$ref {reference} is outside this schema and is never fetched. Put it in $defs."
+        return Text(template, reference=reference)
+    if error.instance_path[-1:] == ["type"]:
+        return Text(
+            "{place}: {value} is not a type. "
+            "Use string, integer, number, boolean, array, object or null.",
+            place=place,
+            value=str(error.instance)[:100],
+        )
+    reason = f"{place}: {error.message}" if place else error.message
+    return Text("This is not a valid JSON Schema: {reason}", reason=reason[:300])
+
+
+def _circular(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
+    shapes = Shapes(schema)
+    for node in nodes:
+        try:
+            if "$ref" in node:
+                _ = shapes.of(node).types, shapes.of(node).properties
+        except RecursionError:
+            return [Text("$ref {reference} leads back to itself.", reference=node["$ref"])]
+        except (TypeError, AttributeError):
+            return [Text("$ref {reference} does not point to a schema.", reference=node["$ref"])]
+    return []
