@@ -1,0 +1,64 @@
+"""Error pages."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+
+from console.access import can, public
+from console.web.forms import explain
+from console.web.responses import back, is_htmx, with_toast
+from skills_app.core.errors import Forbidden, NotFound, Refusal
+
+
+def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    """Show a refusal that no form caught."""
+    text = explain(refusal)
+    if isinstance(refusal, Forbidden):
+        return _page(request, 403, _("You do not have access to this"), text)
+    if isinstance(refusal, NotFound):
+        return _page(request, 404, _("Not found"), text)
+    if request.method == "POST" and not is_htmx(request):
+        messages.error(request, text)
+        return back(request)
+    return _page(request, refusal.status, _("That did not work"), text)
+
+
+def bad_request(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
+    text = _(
+        "The request was too large or malformed, or used a host name that this server does not know. "
+        "Behind a proxy, set AGENT_SKILLS_PUBLIC_URL."
+    )
+    return _bare_page(400, _("That did not work"), text)
+
+
+def forbidden(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
+    return _page(request, 403, _("You do not have access to this"), _("Ask an admin to change your role."))
+
+
+@public
+def not_found(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
+    return _page(request, 404, _("Not found"), _("There is nothing at this address."))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _bare_page(500, _("Something went wrong"), _("The cause is in the server's log. Try again in a moment."))
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    text = _("Go back, reload the page and send it again. Behind a proxy, set AGENT_SKILLS_PUBLIC_URL.")
+    return _page(request, 403, _("This form has expired"), text)
+
+
+def _page(request: HttpRequest, status: int, title: str, text: str) -> HttpResponse:
+    if is_htmx(request):
+        return with_toast(HttpResponse(status=status), text, "error")
+    frame = "base.html" if can(getattr(request, "user", None), "viewer") else "doorway.html"
+    return render(request, "error.html", {"frame": frame, "title": title, "text": text}, status=status)
+
+
+def _bare_page(status: int, title: str, text: str) -> HttpResponse:
+    """A page that needs neither the request nor the database, since either may be the fault."""
+    context = {"frame": "doorway.html", "title": title, "text": text}
+    return HttpResponse(render_to_string("error.html", context), status=status)

@@ -1,0 +1,96 @@
+"""Form fields for what operators type, and the way a service's refusal reaches a form."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext as _
+
+from console.wording import translate
+from skills_app.core import jsontext
+from skills_app.core.errors import Forbidden, Refusal
+
+
+def explain(refusal: Refusal) -> str:
+    """The cause and the advice, in the reader's language."""
+    if refusal.fields:
+        return " ".join(translate(text) for texts in refusal.fields.values() for text in texts)
+    # A class's default advice is written for programs that call the API.
+    advice = "" if refusal.action is type(refusal).action else translate(refusal.action)
+    return f"{translate(refusal.message)} {advice}".strip()
+
+
+def refuse(form: forms.BaseForm, refusal: Refusal) -> None:
+    """Put each fault beside its field. Those with no field go to the top of the form."""
+    if not refusal.fields:
+        form.add_error(None, explain(refusal))
+    for path, texts in refusal.fields.items():
+        name = _field_for(form, path)
+        exact = name == path.replace(".", "_")
+        for text in texts:
+            form.add_error(name, translate(text) if exact else f"{path}: {translate(text)}")
+
+
+@contextmanager
+def refusals_on(form: forms.BaseForm) -> Iterator[None]:
+    """Run a service, and leave its refusal on the form so that the page keeps what was typed."""
+    try:
+        yield
+    except Forbidden:
+        raise
+    except Refusal as refusal:
+        refuse(form, refusal)
+
+
+def _field_for(form: forms.BaseForm, path: str) -> str | None:
+    """The field `executor_place` for the path `executor.place.id`: the longest that exists."""
+    parts = re.split(r"[.\[]", path)
+    names = ("_".join(parts[:length]) for length in range(len(parts), 0, -1))
+    return next((name for name in names if name in form.fields and not form[name].is_hidden), None)
+
+
+def pretty(value: Any) -> str:
+    return jsontext.storable(json.dumps(value, ensure_ascii=False, indent=2, default=str))
+
+
+def textarea(rows: int, *, mono: bool = False, placeholder: str = "") -> forms.Textarea:
+    attrs: dict[str, Any] = {"rows": rows, "placeholder": placeholder or False}
+    return forms.Textarea(attrs | ({"class": "mono", "spellcheck": "false"} if mono else {}))
+
+
+class TextField(forms.CharField):
+    """Several lines of text. Browsers send CRLF, which would make every line look changed."""
+
+    widget = textarea(3)
+
+    def to_python(self, value: Any) -> Any:
+        return super().to_python(value.replace("\r\n", "\n") if value else value)
+
+
+class LinesField(TextField):
+    """A list of strings, one to a line."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list | tuple) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).split("\n") if line.strip()]
+
+
+class JsonField(TextField):
+    """A JSON object or list, or None when left empty."""
+
+    widget = textarea(4, mono=True)
+
+    def prepare_value(self, value: Any) -> Any:
+        return value if value is None or isinstance(value, str) else pretty(value)
+
+    def clean(self, value: Any) -> Any:
+        text = super().clean(value)
+        try:
+            return jsontext.loads(text) if text else None
+        except ValueError as error:
+            raise forms.ValidationError(_("This is not valid JSON: %(cause)s") % {"cause": error}) from None

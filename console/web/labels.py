@@ -1,0 +1,31 @@
+"""The console's names for stored values."""
+
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+ROLES = {"": _("No access"), "viewer": _("Viewer"), "editor": _("Editor"), "admin": _("Admin")}
+
+KINDS = {"query": _("Query"), "action": pgettext_lazy("kind of skill", "Action"), "reasoning": _("Reasoning")}
+
+EXECUTORS = {
+    "client": _("In the agent"),
+    "http": "HTTP",
+    "mcp": "MCP",
+    "python": "Python",
+    "prompt": _("Prompt"),
+    "workflow": _("Workflow"),
+    "instructions": _("Instructions"),
+}
+
+# A call's status, with the tone of its badge.
+STATUSES = {
+    "ok": (_("OK"), "good"),
+    "rejected": (_("Rejected"), "warn"),
+    "needs_input": (_("Needs input"), ""),
+    "awaiting_confirmation": (_("Awaiting confirmation"), "info"),
+    "declined": (_("Declined"), ""),
+    "ready": (_("Ready"), "info"),
+    "running": (_("Running"), "info"),
+    "failed": (_("Failed"), "bad"),
+    "unknown": (_("Unknown"), "bad"),
+}

@@ -1,0 +1,48 @@
+"""What every page gets: the role check, refusals shown as pages, and security headers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.utils.deprecation import MiddlewareMixin
+from rest_framework.views import APIView
+
+from console import access
+from console.web import errors
+from console.web.responses import is_htmx, previous_page
+from skills_app.core.errors import Refusal, Unauthorized
+
+POLICY_WITHOUT_FORMS = "default-src 'self'; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
+POLICY = f"{POLICY_WITHOUT_FORMS}; form-action 'self'"
+
+
+class SecurityHeaders(MiddlewareMixin):
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        response.headers.setdefault("Content-Security-Policy", POLICY)
+        # Pages show keys and end users' data, and one address may give a page or a fragment of it.
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+
+class Access(MiddlewareMixin):
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
+        if issubclass(getattr(view, "cls", object), APIView):
+            return None  # It asks through access.RolePermission, once it has read the token.
+        try:
+            access.enforce(request.user, view, request.method or "")
+        except Unauthorized:
+            return _to_sign_in(request)
+        except Refusal as refusal:
+            return errors.refused(request, refusal)
+        return None
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        return errors.refused(request, exception) if isinstance(exception, Refusal) else None
+
+
+def _to_sign_in(request: HttpRequest) -> HttpResponse:
+    is_page = request.method == "GET" and not is_htmx(request)
+    response = redirect_to_login(request.get_full_path() if is_page else previous_page(request))
+    return HttpResponse(headers={"HX-Redirect": response.url}) if is_htmx(request) else response

@@ -1,0 +1,98 @@
+"""Signing in and out, passwords, and the choice of language."""
+
+from typing import Any
+
+from axes.utils import reset as lift_lockout
+from django.contrib import messages
+from django.contrib.auth import get_user_model, login, logout, update_session_auth_hash
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.tokens import default_token_generator
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import NoReverseMatch, path, reverse
+from django.utils.http import url_has_allowed_host_and_scheme, urlsafe_base64_decode
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+from django.views.i18n import set_language
+
+from console.access import allow, public
+from console.web.middleware import POLICY_WITHOUT_FORMS
+
+
+@public
+def sign_in(request: HttpRequest) -> HttpResponse:
+    form = AuthenticationForm(request, request.POST or None)
+    if form.is_valid():
+        login(request, form.get_user())
+        return redirect(_destination(request))
+    return _sign_in_page(request, form)
+
+
+def locked_out(request: HttpRequest, *_details: Any) -> HttpResponse:
+    form = AuthenticationForm(request, initial={"username": request.POST.get("username", "")})
+    return _sign_in_page(request, form, locked=True)
+
+
+def _sign_in_page(request: HttpRequest, form: AuthenticationForm, locked: bool = False) -> HttpResponse:
+    try:
+        provider_url = reverse("oidc-sign-in")
+    except NoReverseMatch:
+        provider_url = None
+    context = {"form": form, "locked": locked, "provider_url": provider_url, "next": _destination(request)}
+    response = render(request, "sign_in/sign_in.html", context, status=429 if locked else 200)
+    if provider_url:
+        # Browsers hold a form's redirects to form-action too, and this one leads to the provider.
+        response["Content-Security-Policy"] = POLICY_WITHOUT_FORMS
+    return response
+
+
+def _destination(request: HttpRequest) -> str:
+    url = request.GET.get("next", "")
+    allowed = url.startswith(("/", "http://", "https://"))
+    return url if allowed and url_has_allowed_host_and_scheme(url, {request.get_host()}) else "/"
+
+
+@public
+@require_POST
+def sign_out(request: HttpRequest) -> HttpResponse:
+    logout(request)
+    return redirect("sign-in")
+
+
+@public
+def set_password(request: HttpRequest, uidb64: str, token: str) -> HttpResponse:
+    """The token is made from the password's hash, so the link dies when it is used."""
+    try:
+        user = get_user_model().objects.get(pk=urlsafe_base64_decode(uidb64).decode(), is_active=True)
+    except (ValueError, ValidationError, ObjectDoesNotExist):
+        user = None
+    if user is None or not default_token_generator.check_token(user, token):
+        return render(request, "sign_in/link_used.html", status=410)
+    form = SetPasswordForm(user, request.POST or None)
+    if form.is_valid():
+        form.save()
+        lift_lockout(username=user.get_username())
+        login(request, user, "django.contrib.auth.backends.ModelBackend")
+        return redirect("/")
+    return render(request, "sign_in/set_password.html", {"form": form, "username": user.get_username()})
+
+
+@allow(read="viewer", write="viewer")
+def change_password(request: HttpRequest) -> HttpResponse:
+    assert request.user.is_authenticated
+    form = PasswordChangeForm(request.user, request.POST or None)
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        messages.success(request, _("Your password is changed."))
+        return redirect("/")
+    return render(request, "sign_in/change_password.html", {"form": form})
+
+
+urlpatterns = [
+    path("sign-in", sign_in, name="sign-in"),
+    path("sign-out", sign_out, name="sign-out"),
+    path("set-password/<uidb64>/<token>", set_password, name="set-password"),
+    path("change-password", change_password, name="change-password"),
+    path("language", public(set_language), name="set-language"),
+]

@@ -1,0 +1,32 @@
+"""Pages of a list, without counting it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+
+@dataclass(frozen=True)
+class Page:
+    rows: list[Any]
+    previous: str | None
+    next: str | None
+
+
+def paginate(request: HttpRequest, items: QuerySet[Any, Any] | Sequence[Any], size: int = 50) -> Page:
+    asked = request.GET.get("page", "")
+    number = max(int(asked), 1) if asked.isdecimal() and len(asked) < 8 else 1
+    rows = list(items[(number - 1) * size : number * size + 1])
+    return Page(
+        rows[:size],
+        previous=_link(request, number - 1) if number > 1 else None,
+        next=_link(request, number + 1) if len(rows) > size else None,
+    )
+
+
+def _link(request: HttpRequest, number: int) -> str:
+    query = request.GET.copy()
+    query["page"] = str(number)
+    return f"?{query.urlencode()}"

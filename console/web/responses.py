@@ -1,0 +1,32 @@
+"""Small pieces of an answer that many pages share."""
+
+import json
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+
+
+def is_htmx(request: HttpRequest) -> bool:
+    return "HX-Request" in request.headers
+
+
+def actor(request: HttpRequest) -> str:
+    """The name that the audit log records for this request."""
+    return request.user.get_username()
+
+
+def previous_page(request: HttpRequest) -> str:
+    url = request.headers.get("Referer", "")
+    return url if url_has_allowed_host_and_scheme(url, {request.get_host()}) else "/"
+
+
+def back(request: HttpRequest) -> HttpResponse:
+    """Return to the page that sent the request, with its filters."""
+    return redirect(previous_page(request))
+
+
+def with_toast(response: HttpResponse, text: str, level: str = "success") -> HttpResponse:
+    """Show a message after an htmx request. Whole pages use django.contrib.messages."""
+    response["HX-Trigger"] = json.dumps({"toast": {"text": str(text), "level": level}})
+    return response
