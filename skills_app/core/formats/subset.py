@@ -1,0 +1,100 @@
+"""What OpenAI's strict mode and Gemini have in common: each takes only a small subset of schemas."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from skills_app.core import jsontext
+from skills_app.core.formats.merging import CHOICES, alternatives, intersection, one_object
+from skills_app.core.formats.walk import Schema, as_schema, described, types_of, without
+
+WORDS = ("title", "description")
+MAX_NODES = 5000
+
+_SAID_IN_WORDS = (
+    *("enum", "format", "pattern", "minLength", "maxLength", "multipleOf"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+    *("minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties", "default"),
+)
+_UNSAID = (
+    *("not", "if", "dependentRequired", "dependentSchemas", "dependencies"),
+    *("contains", "propertyNames", "patternProperties", "prefixItems"),
+)
+_IMPLIED_BY = {
+    "object": ("properties", "additionalProperties", "required"),
+    "array": ("items", "prefixItems"),
+    "string": ("pattern", "format", "minLength", "maxLength"),
+    "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+}
+_JSON_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    list: "array",
+    dict: "object",
+    type(None): "null",
+}
+
+
+class DoesNotFit(Exception):
+    """The schema cannot be written in the provider's subset at this size or at all."""
+
+
+@dataclass
+class Reduction:
+    """One pass over a schema, which remembers what it had to leave out."""
+
+    definitions: Schema
+    lost: set[str] = field(default_factory=set)
+    nodes: int = 0
+
+    def simplified(self, node: Schema) -> Schema:
+        """The node as either a bare `anyOf` or a typed schema, its own references merged in."""
+        self.nodes += 1
+        if self.nodes > MAX_NODES:
+            raise DoesNotFit
+        node = intersection(node, self.definitions)
+        if branches := alternatives(node):
+            if "properties" not in node:
+                return _spread(node, branches)
+            self.lost.update(keyword for keyword in CHOICES if keyword in node)
+            node = one_object(node, self.definitions)
+        if "const" in node:
+            node = {**without(node, "const"), "enum": [node["const"]]}
+        if types := types_of(node) or _implied_types(node):
+            return {**node, "type": types[0] if len(types) == 1 else types}
+        scalars = [{"type": name} for name in ("string", "number", "boolean")]
+        return {**words_of(node), "anyOf": scalars}
+
+    def keeping(self, node: Schema, accepted: Schema) -> Schema:
+        """`accepted`, with the node's other constraints moved into its description."""
+        left = [keyword for keyword in _SAID_IN_WORDS if keyword in node.keys() - accepted.keys()]
+        self.lost.update(keyword for keyword in left if keyword != "default")
+        self.lost.update(keyword for keyword in _UNSAID if keyword in node)
+        remark = ", ".join(f"{keyword}: {jsontext.dumps(node[keyword])}" for keyword in left)
+        return described(accepted, f"({remark})" if remark else "")
+
+
+def words_of(node: Schema) -> Schema:
+    return {keyword: node[keyword] for keyword in WORDS if keyword in node}
+
+
+def item_of(node: Schema) -> Schema:
+    """A tuple becomes a list whose items may take any of the tuple's shapes."""
+    items = node.get("items")
+    shapes = [*node.get("prefixItems", []), *(items if isinstance(items, list) else [items])]
+    shapes = [shape for shape in shapes if isinstance(shape, dict)]
+    return {"anyOf": shapes} if len(shapes) > 1 else as_schema(next(iter(shapes), None))
+
+
+def _spread(node: Schema, branches: list[Schema]) -> Schema:
+    shared = without(node, *CHOICES, *WORDS, "default", "$defs")
+    if shared.keys() & {"type", "items", "required"}:
+        branches = [{"allOf": [branch, shared]} for branch in branches]
+    return {**words_of(node), "anyOf": branches}
+
+
+def _implied_types(node: Schema) -> list[str]:
+    values: list[Any] = node.get("enum", [])
+    if values:
+        return list(dict.fromkeys(_JSON_TYPES.get(type(value), "number") for value in values))
+    return [name for name, hints in _IMPLIED_BY.items() if any(hint in node for hint in hints)][:1]

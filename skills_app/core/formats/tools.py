@@ -1,0 +1,97 @@
+"""The envelope that each provider wants around a name, a description and parameters."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from skills_app.core.definition import Definition
+from skills_app.core.formats.parameters import parameters_of
+from skills_app.core.formats.references import with_plain_references
+from skills_app.core.formats.walk import Schema
+
+OPENAI_DESCRIPTION_LIMIT = 1024
+_PROMPT_LINE_LIMIT = 200
+_INSTRUCTION = (
+    "You can act through the tools listed below. When a request needs one, call it; never make "
+    "up its result. If you are unsure which tool fits, or lack a value that it needs, ask the user."
+)
+
+
+def render_tool(definition: Definition, format: str) -> Any:
+    """One entry of a provider's `tools`, or for `prompt` one line of the manifest."""
+    return _RENDERERS[format](definition)
+
+
+def prompt_text(lines: Iterable[str]) -> str:
+    listed = "\n".join(lines)
+    return f"{_INSTRUCTION}\n\n{listed}\n" if listed else ""
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: max(limit - 1, 0)].rstrip() + "…"
+
+
+def _function(definition: Definition) -> Schema:
+    parameters = parameters_of(definition)
+    # What follows the author's words, such as prerequisites, is the last thing to cut.
+    added = definition.visible_description.removeprefix(definition.description)
+    words = shortened(definition.description, OPENAI_DESCRIPTION_LIMIT - len(added)) + added
+    function = {"name": definition.name, "description": shortened(words, OPENAI_DESCRIPTION_LIMIT)}
+    if definition.strict and parameters.strict:
+        return {**function, "parameters": parameters.strict[0], "strict": True}
+    return {**function, "parameters": parameters.openai}
+
+
+def _openai(definition: Definition) -> Schema:
+    return {"type": "function", "function": _function(definition)}
+
+
+def _responses(definition: Definition) -> Schema:
+    function = _function(definition)
+    # Left out, `strict` means "on where possible" in this API.
+    return {"type": "function", **function, "strict": function.get("strict", False)}
+
+
+def _anthropic(definition: Definition) -> Schema:
+    return {**_named(definition), "input_schema": parameters_of(definition).anthropic}
+
+
+def _gemini(definition: Definition) -> Schema:
+    schema, _ = parameters_of(definition).gemini
+    return {**_named(definition), **({"parameters": schema} if schema.get("properties") else {})}
+
+
+def _mcp(definition: Definition) -> Schema:
+    tool = {
+        **_named(definition),
+        "title": definition.title,
+        "inputSchema": {**parameters_of(definition).schema, "type": "object"},
+        "annotations": {"readOnlyHint": definition.kind != "action"},
+    }
+    returns = definition.returns
+    # Clients refuse a result that differs from `outputSchema`, as a reshaped one would.
+    reshaped = definition.output_fields or definition.output_labels
+    if returns and returns.get("type") == "object" and not reshaped:
+        tool["outputSchema"] = with_plain_references(returns, returns)
+    return tool
+
+
+def _prompt(definition: Definition) -> str:
+    summary = shortened(" ".join(definition.description.split()), _PROMPT_LINE_LIMIT)
+    added = definition.visible_description.removeprefix(definition.description)
+    tags = f"[{', '.join(definition.tags)}]" if definition.tags else ""
+    return " ".join(f"- {definition.name}: {summary} {added} {tags}".split())
+
+
+def _named(definition: Definition) -> Schema:
+    return {"name": definition.name, "description": definition.visible_description}
+
+
+_RENDERERS: dict[str, Callable[[Definition], Any]] = {
+    "openai": _openai,
+    "responses": _responses,
+    "anthropic": _anthropic,
+    "gemini": _gemini,
+    "mcp": _mcp,
+    "prompt": _prompt,
+}
+FORMATS = tuple(_RENDERERS)
