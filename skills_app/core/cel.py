@@ -18,14 +18,10 @@ FUNCTIONS = frozenset(
     | {"getHours", "getMinutes", "getSeconds", "getMilliseconds"}
     | {"of", "ofNonZeroValue", "none", "value", "hasValue", "or", "orValue"}
 )
-_TYPE_NAMES = frozenset(
-    {"int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "optional"}
-)
+_TYPE_NAMES = frozenset({"int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "optional"})
 _LOOP_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
 _BUILDS_LISTS = re.compile(r"\.\s*(?:map|filter)\s*\(")
-_STRING_OR_INTEGER = re.compile(
-    r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\[\d+\])|(?<![\w.])\d+(?![\w.])"""
-)
+_STRING_OR_INTEGER = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\[\d+\])|(?<![\w.])\d+(?![\w.])""")
 
 
 class EvaluationError(Exception):
@@ -86,7 +82,7 @@ def compile_expression(source: str) -> Expression:
 
 @lru_cache(maxsize=1024)
 def _compile(source: str) -> Any:
-    import cel  # noqa: PLC0415 - it loads a command line too, which stores without rules never need
+    import cel  # Late: it loads a command line too, which stores without rules never need
 
     try:
         return cel.compile(source)

@@ -29,9 +29,7 @@ _DRAFTS: dict[str, Any] = {
     "draft-07": jsonschema_rs.Draft7Validator,
     "2019-09": jsonschema_rs.Draft201909Validator,
 }
-_BY_NAME = frozenset(
-    {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
-)
+_BY_NAME = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"})
 _DIRECT = frozenset(
     {"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "propertyNames"}
     | {"additionalProperties", "unevaluatedProperties"}
@@ -244,8 +242,7 @@ def _schema_fault(error: jsonschema_rs.ValidationError) -> Text:
         return Text(template, reference=reference)
     if error.instance_path[-1:] == ["type"]:
         return Text(
-            "{place}: {value} is not a type. "
-            "Use string, integer, number, boolean, array, object or null.",
+            "{place}: {value} is not a type. Use string, integer, number, boolean, array, object or null.",
             place=place,
             value=str(error.instance)[:100],
         )

@@ -1,0 +1,238 @@
+"""The precheck: from what the model sent to arguments that are safe to run, or a reason it can act on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from json import JSONDecodeError
+from typing import Any
+
+from skills_app.core import jsontext, paths
+from skills_app.core.call import Caller, CallError, Status
+from skills_app.core.cel import EvaluationError, compile_expression
+from skills_app.core.definition import Definition, HttpExecutor
+from skills_app.core.definition_checks import PLACEHOLDER
+from skills_app.core.expectations import TYPE_WORDS, with_example
+from skills_app.core.formats import restore_arguments
+from skills_app.core.repairs import MAX_LISTED, Repairs, repair
+from skills_app.core.schema import MAX_PROBLEMS, Path, Problem, Validator, undeclared
+from skills_app.core.shapes import Shape, type_of
+from skills_app.core.surrogates import SURROGATE
+
+_ACTIONS = {
+    "INVALID_ARGUMENTS": "Correct the arguments and call again. Ask the user for any value that you do not know.",
+    "MISSING_CONTEXT": "Do not call again: only the application can supply this. Tell the user it cannot be done.",
+    "ASK_USER": "Ask the user for these values, then call again. Do not guess them.",
+}
+
+
+@dataclass(slots=True)
+class Precheck:
+    """``status`` is None when the call may go on. A refused call keeps whatever could be parsed."""
+
+    status: Status | None = None
+    arguments: dict[str, Any] | None = None
+    repairs: list[dict[str, str]] = field(default_factory=list)
+    problems: list[dict[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    error: CallError | None = None
+
+
+class _Refused(Exception):
+    def __init__(self, problems: list[Problem], code: str = "INVALID_ARGUMENTS") -> None:
+        self.problems = problems[:MAX_PROBLEMS] if code != "ASK_USER" else problems
+        self.code = code
+
+
+class Prechecker:
+    """One version's checks, compiled once."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+        self._validator = Validator(definition.parameters)
+        self._shape = self._validator.shape
+        self._rules = [(compile_expression(rule.check), rule.message) for rule in definition.rules]
+        self._path_arguments = _path_arguments(definition)
+        # A bound argument need not be a parameter; then the schema has no say about it.
+        self._bound_only = [name for name in definition.bind if name not in self._shape.properties]
+
+    def check(self, raw: Any, caller: Caller) -> Precheck:
+        repairs = Repairs()
+        outcome = Precheck(repairs=repairs.listed)
+        try:
+            outcome.arguments = dict(restore_arguments(self._definition, self._parse(raw, repairs)))
+            self._check(outcome.arguments, caller, repairs, outcome.notes)
+        except _Refused as refusal:
+            _refuse(outcome, refusal)
+        return outcome
+
+    def _check(self, arguments: dict[str, Any], caller: Caller, repairs: Repairs, notes: list[str]) -> None:
+        """Bring the arguments into their final form, in place."""
+        definition = self._definition
+        if not definition.strict and not arguments.keys() <= self._shape.properties.keys():
+            self._drop_undeclared(arguments, repairs, notes)
+        self._bind(arguments, caller, repairs)
+        aside = {name: arguments.pop(name) for name in self._bound_only}
+        problems = [] if self._validator.accepts(arguments) else self._repair(arguments, repairs)
+        if definition.strict:
+            problems = list(dict.fromkeys([*islice(_undeclared(arguments, self._shape), MAX_PROBLEMS), *problems]))
+        arguments.update(aside)
+        problems = problems or self._unsafe_in_path(arguments)
+        self._blame_application(problems)
+        if definition.ask_user:
+            self._ask_user(arguments)
+        if problems:
+            raise _Refused(problems)
+        if self._rules:
+            self._apply_rules(arguments, caller)
+
+    def _parse(self, raw: Any, repairs: Repairs) -> dict[str, Any]:
+        value = self._read(raw) if isinstance(raw, str) else raw
+        if isinstance(value, str) and value.lstrip()[:1] in ("{", ""):
+            value = self._read(value)
+            repairs.note((), "unwrapped", "The arguments were encoded twice.")
+        if value is None:
+            return {}
+        if not isinstance(value, dict):
+            raise self._unreadable(f"The arguments must be a JSON object, not {TYPE_WORDS[type_of(value)]}")
+        return value
+
+    def _read(self, text: str) -> Any:
+        try:
+            return jsontext.loads(text) if text and not text.isspace() else None
+        except JSONDecodeError as error:
+            if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
+                raise self._unreadable("The arguments were cut off midway; send the whole JSON object") from None
+            raise self._unreadable(f"The arguments are not JSON ({error.msg}, character {error.pos})") from None
+        except ValueError as error:
+            raise self._unreadable(f"The arguments are not JSON ({str(error)[:80]})") from None
+
+    def _unreadable(self, sentence: str) -> _Refused:
+        visible = Validator(self._definition.visible_parameters).shape if self._definition.bind else self._shape
+        return _Refused([Problem((), "json", with_example(sentence, visible))])
+
+    def _drop_undeclared(self, arguments: dict[str, Any], repairs: Repairs, notes: list[str]) -> None:
+        bound = self._definition.bind
+        dropped = [name for name in arguments if name not in bound and not self._shape.admits(name)]
+        for name in dropped:
+            del arguments[name]
+            repairs.note((name,), "dropped", "This is not a parameter of the skill, so it was left out.")
+        if dropped:
+            names = ", ".join(name[:100] for name in dropped[:MAX_LISTED])
+            notes.append(f"These are not parameters of this skill and were ignored: {names}.")
+
+    def _bind(self, arguments: dict[str, Any], caller: Caller, repairs: Repairs) -> None:
+        for name, source in self._definition.bind.items():
+            value = _bound_value(source, caller)
+            if value is None or value == "":
+                message = f"This skill needs `{source}` from the application, and the call had none."
+                raise _Refused([Problem((name,), "bind", message)], "MISSING_CONTEXT")
+            if name in arguments and arguments[name] != value:
+                repairs.note((name,), "bound", f"What the model sent was replaced by the call's {source}.")
+            arguments[name] = repair(value, self._shape.child(name), Repairs())
+
+    def _repair(self, arguments: dict[str, Any], repairs: Repairs) -> list[Problem]:
+        repaired = repair(arguments, self._shape, repairs)
+        arguments.clear()
+        arguments.update(repaired)
+        return self._validator.problems(arguments)
+
+    def _blame_application(self, problems: list[Problem]) -> None:
+        """The model cannot correct an argument that it never sees."""
+        bound = [problem for problem in problems if problem.path and problem.path[0] in self._definition.bind]
+        if bound := [problem for problem in bound if problem.keyword != "additionalProperties"]:
+            raise _Refused(bound, "MISSING_CONTEXT")
+
+    def _ask_user(self, arguments: dict[str, Any]) -> None:
+        missing = [name for name in self._definition.ask_user if _is_blank(arguments, name)]
+        if missing:
+            raise _Refused([Problem((name,), "ask_user", self._question(name)) for name in missing], "ASK_USER")
+
+    def _question(self, name: str) -> str:
+        shape = self._shape.properties.get(name, self._shape.child(""))
+        meaning = next((f" ({text[:200]})" for text in shape.says("description")), "")
+        options = next((f", one of {jsontext.dumps(each[:30])}" for each in shape.says("enum")), "")
+        return f"`{name}`{meaning} must come from the user{options}."
+
+    def _unsafe_in_path(self, arguments: dict[str, Any]) -> list[Problem]:
+        message = '`{}` names one resource in a URL, so it cannot be missing, empty, "." or "..".'
+        unsafe = [name for name in self._path_arguments if not _is_segment(arguments.get(name))]
+        return [Problem((name,), "path", message.format(name)) for name in unsafe]
+
+    def _apply_rules(self, arguments: dict[str, Any], caller: Caller) -> None:
+        variables = rule_variables(arguments, caller)
+        broken = []
+        for expression, message in self._rules:
+            try:
+                if not expression.test(variables):
+                    broken.append(Problem((), "rule", message))
+            except EvaluationError as error:
+                # A rule that cannot be checked has not been kept.
+                if error.missing and f"context.{error.missing}" in expression.source:
+                    needs = f"This skill needs `context.{error.missing}` from the application, and the call had none."
+                    raise _Refused([Problem((), "rule", needs)], "MISSING_CONTEXT") from None
+                cause = f"`{error.missing}` is needed to check this" if error.missing else f"Not checked: {error}"
+                broken.append(Problem((), "rule", f"{message} ({cause[:200]}.)"))
+        if broken:
+            raise _Refused(broken)
+
+
+def rule_variables(arguments: dict[str, Any], caller: Caller) -> dict[str, Any]:
+    """What `rules` and `risk` can read."""
+    return {"args": arguments, "user": caller.user, "agent": caller.agent, "context": dict(caller.context)}
+
+
+def _refuse(outcome: Precheck, refusal: _Refused) -> None:
+    outcome.status = Status.NEEDS_INPUT if refusal.code == "ASK_USER" else Status.REJECTED
+    outcome.problems = [{"field": problem.field[:200], "message": problem.message} for problem in refusal.problems]
+    names = dict.fromkeys(problem["field"] for problem in outcome.problems if problem["field"])
+    fields = None if refusal.code == "MISSING_CONTEXT" else list(names) or None
+    message = " ".join(problem.message for problem in refusal.problems)
+    outcome.error = CallError(refusal.code, message, _ACTIONS[refusal.code], fields)
+
+
+def _undeclared(value: Any, shape: Shape, path: Path = ()) -> Iterator[Problem]:
+    """Undeclared fields at any depth. A nested object that names no fields is free-form."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            if isinstance(item, dict | list):
+                yield from _undeclared(item, shape.child(index), (*path, index))
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if (shape.properties or not path) and not shape.admits(name):
+                yield undeclared((*path, name), shape)
+            elif isinstance(item, dict | list):
+                yield from _undeclared(item, shape.child(name), (*path, name))
+
+
+def _bound_value(source: str, caller: Caller) -> Any:
+    if not source.startswith("context."):
+        return getattr(caller, source)
+    try:
+        return paths.pick(dict(caller.context), source.removeprefix("context."))
+    except LookupError:
+        return None
+
+
+def _is_blank(arguments: dict[str, Any], path: str) -> bool:
+    try:
+        found = paths.pick(arguments, path)
+    except LookupError:
+        return True
+    values = found if isinstance(found, list) and path not in arguments else [found]
+    return any(value is None or (isinstance(value, str) and not value.strip()) for value in values)
+
+
+def _path_arguments(definition: Definition) -> list[str]:
+    executor = definition.executor
+    if not isinstance(executor, HttpExecutor):
+        return []
+    renamed = {place.name: name for name, place in executor.place.items() if place.location == "path"}
+    return [renamed.get(name, name) for name in PLACEHOLDER.findall(executor.path.partition("?")[0])]
+
+
+def _is_segment(value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(map(_is_segment, value))
+    if isinstance(value, str):
+        return value.strip() not in ("", ".", "..") and not SURROGATE.search(value)
+    return value is not None and value != {}

@@ -1,0 +1,35 @@
+"""Which field names hold credentials."""
+
+import re
+from functools import lru_cache
+
+# A name is a secret by how it ends, so `max_tokens` and `password_policy` are not.
+_ENDINGS = (
+    *("password", "passwords", "passwd", "pwd", "passphrase", "passcode", "passwordconfirmation"),
+    *("secret", "secrets", "token", "credential", "credentials", "authorization", "cookie", "cookies"),
+    *("apikey", "apikeys", "appkey", "accesskey", "secretkey", "privatekey", "sessionkey", "signingkey"),
+    *("密码", "口令", "密钥", "秘钥", "私钥", "令牌"),
+)
+_CURSORS = ("pagetoken", "nexttoken", "continuationtoken", "paginationtoken")
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+# Lower-case text without any of these has no secret name in it.
+HINTS = ("pass", "pwd", "secret", "token", "credential", "authorization", "cookie", "key", "密", "钥", "令")
+
+
+def plain(name: str) -> str:
+    """`X-Api-Key`, `x_api_key` and `xApiKey` are one name."""
+    return _PUNCTUATION.sub("", name).lower()
+
+
+def classify(name: str) -> tuple[str, bool]:
+    """The plain name, and whether it is a secret's."""
+    return _remembered(name) if len(name) <= 100 else _classify(name)
+
+
+def _classify(name: str) -> tuple[str, bool]:
+    bare = plain(name)
+    return bare, bare.rstrip("0123456789").endswith(_ENDINGS) and not bare.endswith(_CURSORS)
+
+
+_remembered = lru_cache(maxsize=16_384)(_classify)
