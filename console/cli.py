@@ -1,17 +1,77 @@
-"""The `agent-skills` command."""
+"""The `agent-skills` command: Django's management commands, each given a running, migrated database."""
 
 import os
+import signal
 import sys
+from importlib.metadata import version
 
-from django.core.management import execute_from_command_line
+import django
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import (
+    BaseCommand,
+    CommandError,
+    execute_from_command_line,
+    get_commands,
+    load_command_class,
+)
+from django.db import OperationalError
 
 from console import environment
+
+# Listed in this order by --help.
+COMMANDS = "serve token reset-password import export eval backup restore web worker scheduler".split()  # noqa: SIM905
+WITHOUT_DATABASE = {"check", "compilemessages", "makemessages", "makemigrations", "spectacular"}
 
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
-    environment.prepare_home()
-    from django.conf import settings
+    # As an exception, so that a command that is told to stop still releases Postgres.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        _run(*sys.argv[1:])
+    except (CommandError, ImproperlyConfigured, OperationalError, OSError) as error:
+        print(f"agent-skills: {error}", file=sys.stderr)
+        sys.exit(getattr(error, "returncode", 1))
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
 
-    del settings.DATABASES["default"]["OPTIONS"]["pool"]
-    execute_from_command_line(sys.argv)
+
+def _run(name: str = "--help", *arguments: str) -> None:
+    if name in ("--version", "version"):
+        print(version("agent-skills-console"))
+    elif name == "help" and arguments:
+        _run(arguments[0], "--help")
+    elif name in ("--help", "-h", "help"):
+        django.setup()
+        print(_overview())
+    elif name in WITHOUT_DATABASE or {"--help", "-h"} & set(arguments):
+        del settings.DATABASES["default"]["OPTIONS"]["pool"]  # a pool would wait for a server that is not there
+        execute_from_command_line(["agent-skills", name.replace("-", "_"), *arguments])
+    else:
+        _run_with_database(name, list(arguments))
+
+
+def _run_with_database(name: str, arguments: list[str]) -> None:
+    environment.prepare_home()
+    django.setup()
+    from console.launcher import database
+
+    command = _load(name)
+    command._called_from_command_line = True  # type: ignore[attr-defined]
+    options = vars(command.create_parser("agent-skills", name).parse_args(arguments))
+    with database.available():
+        command.execute(*options.pop("args", ()), **options | {"skip_checks": True})
+
+
+def _load(name: str) -> BaseCommand:
+    module = name.replace("-", "_")
+    if module not in get_commands():
+        raise CommandError(f"There is no command called {name!r}.\n\n{_overview()}", returncode=2)
+    return load_command_class(get_commands()[module], module)
+
+
+def _overview() -> str:
+    present = [name for name in COMMANDS if name.replace("-", "_") in get_commands()]
+    lines = [f"  {name:<16}{_load(name).help}" for name in present]
+    return "\n".join(["Usage: agent-skills COMMAND [--help]", "", *lines])

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import stat
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -40,10 +41,24 @@ def home() -> Path:
     return Path(text("HOME") or user_data_dir("agent-skills")).expanduser().resolve()
 
 
-def socket_folder() -> Path:
-    """Where embedded Postgres listens. A socket's path is limited to about 100 bytes, so it cannot be in the home."""
+def run_folder() -> Path:
+    """A private folder for sockets, whose paths are limited to about 100 bytes and so cannot be in the home."""
     digest = hashlib.sha256(bytes(home())).hexdigest()[:12]
     return Path(f"/tmp/agent-skills-{os.geteuid()}-{digest}")
+
+
+def socket_folder() -> Path:
+    """Where embedded Postgres listens: a folder apart, since it may have to belong to another user."""
+    return Path(f"{run_folder()}-postgres")
+
+
+def make_private(folder: Path, *other_owners: int) -> None:
+    """Anyone can make a folder in /tmp first, so one that is already there is checked."""
+    with suppress(FileExistsError):
+        folder.mkdir(mode=0o700)
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid not in (os.geteuid(), *other_owners) or found.st_mode & 0o077:
+        raise ImproperlyConfigured(f"{folder} is needed for sockets, but is not private. Remove it.")
 
 
 def database() -> dict[str, str]:
@@ -84,6 +99,7 @@ def secret_key() -> str:
 def prepare_home() -> None:
     """Make the data folder and, beside an embedded database, the secret key."""
     home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private(run_folder())
     if not secret_key() and not text("DATABASE_URL"):
         _generate_key()
     if len(secret_key()) < SHORTEST_KEY:

@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,6 +18,8 @@ ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 HOME = environment.home()
 SECRET_KEY = environment.secret_key()
 DEBUG = False
+RUN_DIR = environment.run_folder()
+EMBEDDINGS = environment.text("EMBEDDINGS", "ibm-granite/granite-embedding-107m-multilingual")
 METRICS_TOKEN = environment.text("METRICS_TOKEN")
 LOGGING = logs.configuration(
     style=environment.choice("LOG_FORMAT", "text", "json"),
@@ -73,10 +76,13 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
     "axes",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "console.web.middleware.SecurityHeaders",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
@@ -85,10 +91,18 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "console.web.middleware.Access",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "console.urls"
 APPEND_SLASH = False
+CSRF_FAILURE_VIEW = "console.web.errors.csrf_failure"
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a bulk form has a field for each skill
+REST_FRAMEWORK: dict[str, Any] = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PERMISSION_CLASSES": ["console.access.RolePermission"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+}
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -100,6 +114,7 @@ TEMPLATES = [
                 "django.template.context_processors.i18n",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "console.web.context.shell",
             ],
         },
     }
@@ -115,16 +130,26 @@ warnings.filterwarnings("ignore", message="StreamingHttpResponse must consume sy
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 LOCALE_PATHS = [PACKAGE / "locale"]
 TIME_ZONE = "UTC"
 
 # Signing in
 
 AUTH_USER_MODEL = "skills_app.User"
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "/"
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_LOCKOUT_CALLABLE = "console.web.pages.sign_in.locked_out"
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_VERBOSE = AXES_ENABLE_ADMIN = False
 # Browsers share cookies among ports, so two instances on one machine need different names.
 SESSION_COOKIE_NAME = "session_" + hashlib.sha256(f"cookie:{SECRET_KEY}".encode()).hexdigest()[:8]

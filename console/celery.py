@@ -1,0 +1,90 @@
+"""The Celery application: its broker, its two queues and its schedule."""
+
+import pkgutil
+from datetime import UTC, datetime
+from importlib import import_module
+from typing import Any
+
+from celery import Celery
+from celery.contrib.django.task import DjangoTask
+from django.conf import settings
+from django.db import connection, connections
+
+# Each queue has its own worker process, so evaluations never delay the guard or the sweeper.
+QUICK, SLOW = "quick", "slow"
+
+# A task's short name, the seconds between its runs, and its queue. Every other task goes to the slow queue.
+SCHEDULE = {
+    "guard": (1, QUICK),
+    "sweep": (2, QUICK),
+    "deliver_notifications": (2, QUICK),
+    "roll_up": (10, QUICK),
+    "prune": (3600, QUICK),
+    "check_upstreams": (900, SLOW),
+}
+
+# A job holds one thread at most, so the quick queue always has one to spare.
+THREADS = {QUICK: sum(queue == QUICK for _, queue in SCHEDULE.values()) + 1, SLOW: 6}
+
+
+class Task(DjangoTask):
+    def after_return(self, *outcome: Any) -> None:
+        connections.close_all()  # back to the pool, which replaces a broken one
+
+
+# Celery's Django fix-up would put the working folder first on the import path.
+app = Celery("agent_skills", fixups=[], task_cls=Task)
+app.set_default()
+app.conf.update(
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+    broker_pool_limit=2,
+    task_default_queue=SLOW,
+    task_ignore_result=True,
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+    worker_enable_remote_control=False,
+    worker_prefetch_multiplier=2,
+)
+if settings.BROKER_URL:
+    app.conf.update(broker_url=settings.BROKER_URL, broker_transport_options={"visibility_timeout": 300})
+else:
+    app.conf.update(
+        broker_url="pgmq://",
+        broker_transport="console.broker:Transport",
+        broker_transport_options={"visibility_timeout": 300, "wait_time_seconds": 0, "polling_interval": 0.2},
+    )
+
+
+@app.task(name="scheduled")
+def scheduled(name: str) -> None:
+    """Run a job, unless its last run is still going on some node."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_lock(hashtext(%s))", [f"job:{name}"])
+        if not cursor.fetchone()[0]:
+            return
+    try:
+        app.tasks[name].run()
+    finally:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_unlock(hashtext(%s))", [f"job:{name}"])
+
+
+def load_tasks() -> None:
+    package = import_module("agents_app.tasks")
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        import_module(module.name)
+
+
+def beat_schedule() -> dict[str, dict[str, Any]]:
+    names = {name.rpartition(".")[2]: name for name in app.tasks}
+    return {
+        job: {
+            "task": scheduled.name,
+            "args": [names[job]],
+            "schedule": seconds,
+            "options": {"queue": queue, "expires": max(seconds, 5)},  # a missed run is dropped, not made up for
+            "last_run_at": datetime.fromtimestamp(0, UTC),  # due at once, or frequent restarts would starve `prune`
+        }
+        for job, (seconds, queue) in SCHEDULE.items()
+        if job in names
+    }

@@ -1,0 +1,16 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from console.launcher.first_admin import find_user, password_link
+
+
+class Command(BaseCommand):
+    help = "Print a one-time link for choosing a new password."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--user", metavar="NAME", help="whose password (default: the first admin's)")
+
+    def handle(self, *, user: str | None, **options: Any) -> None:
+        self.stdout.write(password_link(find_user(user)))

@@ -1,0 +1,18 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from console.celery import THREADS
+from console.launcher import background
+from console.launcher.supervisor import Supervisor
+
+
+class Command(BaseCommand):
+    help = "Run only the Celery workers, which do the background jobs."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--queue", choices=list(THREADS), help="work on this queue alone (default: both)")
+
+    def handle(self, *, queue: str | None, **options: Any) -> None:
+        Supervisor(background.workers([queue] if queue else list(THREADS))).run()

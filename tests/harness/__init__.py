@@ -1,0 +1,1 @@
+"""Real servers and scripted downstream systems, for the tests and the benchmarks."""

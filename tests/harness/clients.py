@@ -1,0 +1,52 @@
+"""HTTP clients for the two APIs. `.get`, `.post` and the like return the response, whatever its status."""
+
+import httpx2
+
+from tests.harness.waiting import unique
+
+
+def expect(response, status=200):
+    """The JSON of a response that must have this status."""
+    assert response.status_code == status, f"{response.request.url} gave {response.status_code}: {response.text}"
+    return response.json()
+
+
+class Client(httpx2.Client):
+    def __init__(self, url, key):
+        super().__init__(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=60, trust_env=False)
+
+
+class Agent(Client):
+    def __init__(self, url, name, key):
+        super().__init__(f"{url}/runtime/v1", key)
+        self.name, self.key = name, key
+
+    def call(self, skill, arguments=None, *, headers=None, **body):
+        """Make a call that must be answered with HTTP 200, and return the answer."""
+        return expect(self.post("/calls", json={"skill": skill, "arguments": arguments, **body}, headers=headers))
+
+    def versions(self, **query):
+        """The offered skills, as {name: version}."""
+        return expect(self.get("/tools", params=query))["versions"]
+
+
+class Api(Client):
+    def __init__(self, url, token):
+        super().__init__(f"{url}/api/v1", token)
+        self.url, self.token = url, token
+
+    def make_agent(self, name=None):
+        name = name or unique("agent")
+        return Agent(self.url, name, expect(self.post("/agents", json={"name": name}), 201)["key"])
+
+    def make_connection(self, url, kind="http", **fields):
+        """Returns the connection's name."""
+        fields = {"name": unique(kind), "kind": kind, "url": url, **fields}
+        expect(self.post("/connections", json=fields), 201)
+        return fields["name"]
+
+    def make_skill(self, **definition):
+        """Returns the skill's name."""
+        definition = {"name": unique("skill"), "description": "Does something for a test.", **definition}
+        expect(self.post("/skills", json=definition), 201)
+        return definition["name"]

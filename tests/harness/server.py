@@ -1,0 +1,148 @@
+"""A real `agent-skills serve`, with a data folder of its own."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from unittest.mock import patch
+
+import psutil
+import psycopg
+from psycopg.conninfo import make_conninfo
+from psycopg.rows import dict_row
+
+from console import environment
+from tests.harness.clients import Api
+from tests.harness.waiting import wait_until
+
+ROOT = Path(__file__).resolve().parents[2]
+COMMAND = (sys.executable, str(ROOT / "manage.py"))
+
+
+class Server:
+    """Settings may be named with or without their prefix: `LOG_FORMAT="json"`. `environ` holds any other variables."""
+
+    def __init__(self, *args, home=None, command=COMMAND, subcommand="serve", environ=None, popen=None, **settings):
+        self.scratch = Path(tempfile.mkdtemp(prefix="agent-skills-test-"))
+        self.home = Path(home or self.scratch / "data folder")
+        self.command, self.subcommand, self.args = list(command), subcommand, [str(arg) for arg in args]
+        self.popen = {"cwd": self.scratch, **(popen or {})}
+        settings = {"HOME": self.home, "EMBEDDINGS": "off", **settings}
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_SKILLS_")}
+        self.env |= {f"AGENT_SKILLS_{name.removeprefix('AGENT_SKILLS_')}": str(v) for name, v in settings.items()}
+        self.env |= environ or {}
+        self.process = None
+        self.port = 0
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def __exit__(self, *_):
+        self.close()
+
+    def start(self, wait=True):
+        """Start, or start again on the same port."""
+        listens = self.subcommand in ("serve", "web")
+        options = ["--port", str(self.port), "--workers", "2"] if listens else []
+        command = [*self.command, self.subcommand, *options, *self.args]
+        with open(self.scratch / "output", "w") as output:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            self.process = subprocess.Popen(command, env=self.env, **streams, **self.popen)
+        return self.wait_until_ready() if wait and listens else self
+
+    def wait_until_ready(self):
+        def ready():
+            assert self.process.poll() is None, f"The server ended:\n{self.output}"
+            assert "ended with status" not in self.output, f"A process of the server ended:\n{self.output}"
+            return re.search(r"Listening on (http://\S+:(\d+))\n.*Data folder", self.output, re.DOTALL)
+
+        found = wait_until(ready, timeout=180, interval=0.02)
+        self.url, self.port = found[1], int(found[2])
+        return self
+
+    def stop(self):
+        """Send SIGTERM, and return the exit status."""
+        self.process.terminate()
+        return self.process.wait(timeout=120)
+
+    def close(self):
+        if "api" in vars(self):
+            self.api.close()
+        if self.process and self.process.poll() is None:
+            family = self.family()
+            self.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(timeout=20)
+            if self.process.poll() is None:  # a test left a call hanging
+                for process in family:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+                self.process.wait()
+        if self.home.is_relative_to(self.scratch):
+            for folder in (environment.run_folder, environment.socket_folder):
+                shutil.rmtree(self._as_configured(folder), ignore_errors=True)
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    @property
+    def output(self):
+        """All that the server has printed since it last started."""
+        return (self.scratch / "output").read_text(errors="replace")
+
+    def cli(self, *args, check=True, **options):
+        """Run a subcommand. The result has `.stdout`, `.stderr` and `.returncode`."""
+        options = {"env": self.env, "timeout": 300, **self.popen, **options}
+        done = subprocess.run([*self.command, *map(str, args)], capture_output=True, text=True, **options)
+        assert not (check and done.returncode), f"{args} ended with {done.returncode}:\n{done.stdout}{done.stderr}"
+        return done
+
+    def python(self, code):
+        """Run Python with Django set up on this server's store, and return what it printed."""
+        return self.cli("shell", "--no-imports", "-c", code).stdout.strip()
+
+    @cached_property
+    def conninfo(self):
+        return make_conninfo("", **self._as_configured(environment.database))
+
+    def sql(self, query, params=None):
+        """Run one statement, and return its rows as dicts."""
+        with psycopg.connect(self.conninfo, autocommit=True, row_factory=dict_row) as connection:
+            cursor = connection.execute(query, params)
+            return cursor.fetchall() if cursor.description else []
+
+    @cached_property
+    def token(self):
+        return self.cli("token").stdout.strip()
+
+    @cached_property
+    def api(self):
+        return Api(self.url, self.token)
+
+    def family(self):
+        """The launcher and every process below it."""
+        launcher = psutil.Process(self.process.pid)
+        return [launcher, *launcher.children(recursive=True)]
+
+    def children(self, kind=""):
+        """The supervised processes whose name starts with `kind`: web, worker, worker-quick, scheduler or demo."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if child.name().startswith(kind) and child.status() != psutil.STATUS_ZOMBIE:
+                    found += [child] if child.name() != "postgres" else []
+        return found
+
+    def postgres(self):
+        return psutil.Process(int((self.home / "postgres/postmaster.pid").read_text().split()[0]))
+
+    def _as_configured(self, read):
+        with patch.dict(os.environ, self.env, clear=True):
+            return read()
