@@ -1,0 +1,66 @@
+from django.db import models
+from django.utils import timezone
+
+from agents_app.agent_settings import AgentSettings
+from skills_app.models.fields import JSONText
+
+
+class Agent(models.Model):
+    """It is disabled, never deleted or renamed, so its name can stand for it in allowlists and the log."""
+
+    name = models.CharField(max_length=64, unique=True)
+    data = JSONText(default=dict)
+    created_at = models.DateTimeField(auto_now_add=True)
+    fetched_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def settings(self) -> AgentSettings:
+        return AgentSettings.model_validate(self.data)
+
+
+class AgentKey(models.Model):
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="keys")
+    digest = models.CharField(max_length=64, unique=True)
+    prefix = models.CharField(max_length=16)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True)  # Set by a rotation or a revocation.
+
+    def __str__(self) -> str:
+        return self.prefix
+
+    @property
+    def active(self) -> bool:
+        return self.expires_at is None or self.expires_at > timezone.now()
+
+
+class RateWindow(models.Model):
+    """The calls that a rate-limited agent has made this minute, over all workers."""
+
+    agent = models.TextField(primary_key=True)
+    started_at = models.DateTimeField()
+    calls = models.IntegerField()
+
+    def __str__(self) -> str:
+        return self.agent
+
+
+class TemporarySkill(models.Model):
+    """A client-run skill that one conversation brought with it."""
+
+    agent = models.TextField()
+    conversation = models.TextField()
+    name = models.TextField()
+    data = JSONText()
+    expires_at = models.DateTimeField(db_index=True)
+    stamp = models.BigIntegerField(db_index=True)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["agent", "conversation", "name"], name="one_temporary_skill_per_name"),
+        )
+
+    def __str__(self) -> str:
+        return self.name

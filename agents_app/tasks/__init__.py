@@ -1,0 +1,1 @@
+"""Celery tasks. Each is safe to run twice at once."""

@@ -1,0 +1,1 @@
+"""The runtime API and MCP: parse, call agents_app, render."""

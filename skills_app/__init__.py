@@ -1,0 +1,1 @@
+"""What skills exist, and who may edit them."""

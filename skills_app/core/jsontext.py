@@ -1,0 +1,67 @@
+"""JSON as users' data needs it: exact integers, readable Chinese, and text that Postgres can store."""
+
+import json
+import math
+from typing import Any, NoReturn
+
+MAX_DEPTH = 64
+_TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _finite(text: str) -> float:
+    number = float(text)
+    if math.isinf(number):
+        raise ValueError(f"{text[:40]} is too large a number")
+    return number
+
+
+_decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)
+_encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False)
+
+
+def too_deep(value: Any, limit: int = MAX_DEPTH) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(limit):
+        if not level:
+            break
+        level = [
+            child
+            for node in level
+            for child in (node.values() if isinstance(node, dict) else node)
+            if isinstance(child, dict | list)
+        ]
+    return bool(level)
+
+
+def loads(source: str | bytes) -> Any:
+    """Parse strict JSON, or raise ValueError with the cause."""
+    text = source if isinstance(source, str) else source.decode("utf-8-sig")
+    try:
+        value = _decoder.decode(text)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    if text.count("{") + text.count("[") > MAX_DEPTH and too_deep(value):
+        raise ValueError(_TOO_DEEP)
+    return value
+
+
+def encode(value: Any) -> bytes:
+    """Compact UTF-8 JSON. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
+    return _encoder.encode(value).encode(errors="backslashreplace")
+
+
+def dumps(value: Any) -> str:
+    return _encodable(_encoder.encode(value))
+
+
+def storable(text: str) -> str:
+    """The text with what Postgres refuses, NUL and lone surrogates, spelled as escapes."""
+    return _encodable(text).replace("\0", "\\u0000")
+
+
+def _encodable(text: str) -> str:
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

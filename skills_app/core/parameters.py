@@ -1,0 +1,63 @@
+"""The ways that people write parameters, read as the object schema that they mean."""
+
+from typing import Any
+
+_HOLDS_SCHEMAS = {"properties", "patternProperties", "additionalProperties", "$defs", "definitions", "not", "if"}
+
+
+def object_schema(written: dict[str, Any] | None) -> dict[str, Any]:
+    """Accept nothing, a flat `{name: {description, required}}` map, or JSON Schema, which stays as it is."""
+    schema = written or {}
+    if all(isinstance(value, dict) for value in schema.values()) and not _HOLDS_SCHEMAS & schema.keys():
+        schema = {"properties": schema}
+    if "type" not in schema:
+        schema = {"type": "object", **schema}
+    return _lift_required(schema)
+
+
+def _lift_required(schema: dict[str, Any]) -> dict[str, Any]:
+    """Move each `required: true` from its property to the object's list."""
+    properties, required = schema.get("properties"), schema.get("required", [])
+    if not isinstance(properties, dict) or not isinstance(required, list):
+        return schema
+    lifted, required = dict(properties), list(required)
+    for name, written in properties.items():
+        if not isinstance(written, dict):
+            continue
+        child = dict(written)
+        if isinstance(child.get("required"), bool) and child.pop("required") and name not in required:
+            required.append(name)
+        lifted[name] = _lift_required(child)
+    return schema | {"properties": lifted} | ({"required": required} if required else {})
+
+
+def without(schema: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    """The schema with these top-level arguments taken out, in its root combinators too."""
+    rest = dict(schema)
+    if "properties" in rest:
+        rest["properties"] = {name: child for name, child in rest["properties"].items() if name not in names}
+    if "required" in rest:
+        rest["required"] = [name for name in rest["required"] if name not in names]
+    for keyword in ("allOf", "anyOf", "oneOf"):
+        if keyword in rest:
+            rest[keyword] = [without(part, names) if isinstance(part, dict) else part for part in rest[keyword]]
+    return rest
+
+
+def declared(schema: dict[str, Any]) -> set[str]:
+    """The top-level names that a schema declares, through root combinators and local references."""
+    names: set[str] = set()
+    seen: set[int] = set()
+    pending: list[Any] = [schema]
+    while pending:
+        part = pending.pop()
+        if not isinstance(part, dict) or id(part) in seen:
+            continue
+        seen.add(id(part))
+        names.update(part.get("properties", ()), part.get("required", ()))
+        pending += [child for keyword in ("allOf", "anyOf", "oneOf") for child in part.get(keyword, ())]
+        pending += [part.get("then"), part.get("else")]
+        match part.get("$ref", "").split("/"):
+            case ["#", folder, name]:
+                pending.append(schema.get(folder, {}).get(name))
+    return names

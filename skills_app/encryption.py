@@ -1,0 +1,70 @@
+"""Secrets at rest: sealed values that can be read back, and keys of which only a digest is kept."""
+
+import base64
+import hashlib
+import hmac
+import json
+import os
+import secrets
+from functools import cache
+from typing import Any, NamedTuple
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from django.conf import settings
+
+from skills_app.core import jsontext
+from skills_app.core.errors import Conflict
+from skills_app.core.text import Text
+
+_NONCE_BYTES = 12
+
+
+class WrongKey(Conflict):
+    code = "WRONG_SECRET_KEY"
+    action = Text("Set AGENT_SKILLS_SECRET_KEY to the key that the store was made with, or enter the secrets again.")
+
+
+@cache
+def _subkey(purpose: str) -> bytes:
+    return hmac.digest(settings.SECRET_KEY.encode(), purpose.encode(), "sha256")
+
+
+@cache
+def _cipher() -> AESGCM:
+    return AESGCM(_subkey("seal"))
+
+
+def seal(value: Any) -> str:
+    nonce = os.urandom(_NONCE_BYTES)
+    return base64.b64encode(nonce + _cipher().encrypt(nonce, jsontext.encode(value), None)).decode()
+
+
+def unseal(sealed: str) -> Any:
+    data = base64.b64decode(sealed)
+    try:
+        return json.loads(_cipher().decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], None))
+    except InvalidTag:
+        raise WrongKey(Text("The stored secrets were encrypted with another secret key.")) from None
+
+
+def fingerprint(text: str) -> str:
+    """A keyed digest, from which even a guessable text cannot be recovered."""
+    data = text.encode(errors="surrogatepass")
+    return hashlib.blake2b(data, key=_subkey("fingerprint"), digest_size=16).hexdigest()
+
+
+class NewKey(NamedTuple):
+    secret: str
+    digest: str
+    prefix: str
+
+
+def new_key(kind: str) -> NewKey:
+    secret = f"{kind}_{secrets.token_urlsafe(32)}"
+    return NewKey(secret, key_digest(secret), secret[: len(kind) + 7])
+
+
+def key_digest(secret: str) -> str:
+    """Keys are 256 random bits, so a fast hash is enough."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

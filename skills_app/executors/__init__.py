@@ -1,0 +1,1 @@
+"""One module per way of running a skill, behind one small interface."""

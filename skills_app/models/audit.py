@@ -1,0 +1,22 @@
+from django.db import models
+from django.utils import timezone
+
+from skills_app.models.fields import JSONText
+
+
+class AuditRecord(models.Model):
+    """One change. Names are copied, so that the record outlives what it names."""
+
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    actor = models.TextField()
+    action = models.TextField()  # Such as `skill.publish`.
+    skill = models.TextField(blank=True)
+    target = models.TextField(blank=True)  # The agent, connection, user or call, if any.
+    before = JSONText(null=True)
+    after = JSONText(null=True)
+
+    class Meta:
+        indexes = (models.Index(fields=["skill", "id"], name="audit_by_skill"),)
+
+    def __str__(self) -> str:
+        return f"{self.actor} {self.action} {self.skill or self.target}"

@@ -1,0 +1,39 @@
+from typing import Any
+
+from django.db import models
+
+from skills_app import encryption
+from skills_app.core.endpoint import Endpoint
+from skills_app.models.fields import JSONText
+
+
+class Connection(models.Model):
+    """A system that skills may reach. Skills name it, and never hold its URL or secrets."""
+
+    name = models.CharField(max_length=64, unique=True)
+    kind = models.CharField(max_length=10)
+    url = models.TextField()
+    ca_certificate = models.TextField(blank=True)
+    max_concurrent = models.PositiveIntegerField(null=True)
+    success = models.TextField(blank=True)
+    result_path = models.TextField(blank=True)
+    error_path = models.TextField(blank=True)
+    sealed = models.TextField()  # The headers and the OAuth client, encrypted.
+    header_names = models.JSONField(default=list)
+    oauth = JSONText(null=True)  # The OAuth client without its secret.
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    PLAIN_FIELDS = ("name", "kind", "url", "ca_certificate", "max_concurrent", "success", "result_path", "error_path")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def plain(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.PLAIN_FIELDS}
+
+    def public(self) -> dict[str, Any]:
+        """What pages, answers and the audit log may show."""
+        return self.plain() | {"header_names": self.header_names, "oauth": self.oauth}
+
+    def endpoint(self) -> Endpoint:
+        return Endpoint.model_validate(self.plain() | encryption.unseal(self.sealed))

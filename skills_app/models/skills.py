@@ -1,0 +1,91 @@
+from functools import cached_property
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+
+from skills_app.core.definition import Definition
+from skills_app.models.fields import JSONText
+
+EVERYONE = "*"
+
+
+class Skill(models.Model):
+    """A name, its switch and who may call it. It is archived, never deleted, so a name keeps its history."""
+
+    name = models.CharField(max_length=64, unique=True)
+    enabled = models.BooleanField(default=True)
+    archived = models.BooleanField(default=False)
+    allowlist = ArrayField(models.TextField(), default=list)  # Agents' names, or EVERYONE.
+    live = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
+    # What lists show: the live version, or the newest one until there is a live one.
+    shown = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
+    require_evaluation = models.BooleanField(default=False)
+    revision = models.PositiveIntegerField(default=1)  # Counts its changes, for `expected_revision`.
+    stamp = models.BigIntegerField(default=0, db_index=True)  # The store's revision at its last change.
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def current(self) -> "Version":
+        assert self.shown is not None  # It is null only inside the transaction that creates the skill.
+        return self.shown
+
+
+class Bundle(models.Model):
+    """Files that come with a version, stored once under a digest of their contents."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    # True only for files that came through the command line on the server. No other bundle is ever run.
+    is_code = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.digest
+
+    def contents(self) -> dict[str, bytes]:
+        return {file.path: bytes(file.content) for file in self.files.order_by("path")}
+
+
+class BundleFile(models.Model):
+    bundle = models.ForeignKey(Bundle, models.CASCADE, related_name="files")
+    path = models.TextField()
+    content = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.path
+
+
+class Version(models.Model):
+    """One immutable definition."""
+
+    skill = models.ForeignKey(Skill, models.PROTECT, related_name="versions", db_index=False)
+    number = models.PositiveIntegerField()
+    label = models.TextField(blank=True)
+    note = models.TextField(blank=True)
+    author = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+    data = JSONText()
+    bundle = models.ForeignKey(Bundle, models.PROTECT, null=True, related_name="+")
+
+    # Copied from `data`, so that lists can search and filter without reading definitions.
+    title = models.TextField()
+    description = models.TextField()
+    kind = models.TextField()
+    executor = models.TextField()
+    group = models.TextField(blank=True)
+    core = models.BooleanField()
+    tags = ArrayField(models.TextField())
+    connections = ArrayField(models.TextField())
+    steps = ArrayField(models.TextField())
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["skill", "number"], name="one_version_per_number"),)
+
+    def __str__(self) -> str:
+        return f"v{self.number}"
+
+    @cached_property
+    def definition(self) -> Definition:
+        return Definition.model_validate(self.data)

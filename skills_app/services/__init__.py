@@ -1,0 +1,1 @@
+"""Writes to the store, each in one transaction with its audit record."""

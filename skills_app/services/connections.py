@@ -1,0 +1,94 @@
+"""Connections: the systems that skills may reach, and their secrets."""
+
+import ssl
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import QuerySet
+
+from skills_app import encryption
+from skills_app.changes import change
+from skills_app.core.endpoint import Endpoint
+from skills_app.core.errors import Conflict, Invalid, NotFound
+from skills_app.core.jsontext import storable
+from skills_app.core.text import Text
+from skills_app.models import Connection, Skill
+
+
+def get_connection(name: str) -> Connection:
+    connection = Connection.objects.filter(name=storable(name)).first()
+    if connection is None:
+        raise NotFound(Text("No connection is called {name}.", name=name))
+    return connection
+
+
+def skills_using(name: str) -> QuerySet[Skill]:
+    """The skills in use that name the connection in any version, since each version can be released."""
+    return Skill.objects.filter(archived=False, versions__connections__contains=[name]).distinct().order_by("name")
+
+
+def create_connection(actor: str, data: Mapping[str, Any]) -> Connection:
+    """`data` has the fields of `Endpoint`."""
+    endpoint = Endpoint.parse(data)
+    with change(actor) as edit:
+        if Connection.objects.filter(name=endpoint.name).exists():
+            raise Conflict.about("name", Text("A connection is already called {name}.", name=endpoint.name))
+        connection = _save(Connection(), endpoint)
+        edit.record("connection.create", target=connection.name, after=connection.public())
+    return connection
+
+
+def update_connection(actor: str, name: str, changes: Mapping[str, Any]) -> Connection:
+    """An omitted field is unchanged. `headers` replaces them all; `oauth` may leave out its secret."""
+    with change(actor) as edit:
+        connection = get_connection(name)
+        before = connection.public()
+        endpoint = Endpoint.parse(connection.plain() | _with_secrets(connection, changes))
+        for field in ("name", "kind"):
+            if getattr(endpoint, field) != before[field]:
+                raise Invalid.about(field, Text("This field never changes."))
+        _save(connection, endpoint)
+        replaced = {"secrets_replaced": True} if changes.get("headers") or changes.get("oauth") else {}
+        edit.record("connection.update", target=name, before=before, after=connection.public() | replaced)
+    return connection
+
+
+def delete_connection(actor: str, name: str) -> None:
+    with change(actor) as edit:
+        connection = get_connection(name)
+        if users := list(skills_using(name).values_list("name", flat=True)[:5]):
+            raise Conflict(
+                Text("These skills use the connection: {names}.", names=", ".join(users)),
+                Text("Archive them first."),
+            )
+        edit.record("connection.delete", target=name, before=connection.public())
+        connection.delete()
+
+
+def _with_secrets(connection: Connection, changes: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        stored = encryption.unseal(connection.sealed)
+    except encryption.WrongKey:
+        if not {"headers", "oauth"} & changes.keys():
+            raise
+        stored = {"headers": {}, "oauth": None}
+    merged = {**stored, **changes}
+    if stored["oauth"] and isinstance(merged["oauth"], dict):
+        merged["oauth"] = stored["oauth"] | merged["oauth"]
+    return merged
+
+
+def _save(connection: Connection, endpoint: Endpoint) -> Connection:
+    if endpoint.ca_certificate:
+        try:
+            ssl.create_default_context(cadata=endpoint.ca_certificate)
+        except (ssl.SSLError, TypeError, ValueError):
+            raise Invalid.about("ca_certificate", Text("Paste one or more certificates in PEM form.")) from None
+    for field in Connection.PLAIN_FIELDS:
+        value = getattr(endpoint, field)
+        setattr(connection, field, storable(value) if isinstance(value, str) else value)
+    connection.sealed = encryption.seal(endpoint.model_dump(include={"headers", "oauth"}))
+    connection.header_names = list(endpoint.headers)
+    connection.oauth = endpoint.oauth.model_dump(exclude={"client_secret"}) if endpoint.oauth else None
+    connection.save()
+    return connection
