@@ -1,0 +1,82 @@
+"""The failures that every executor with a downstream system words alike."""
+
+from skills_app.core.call import CallError
+from skills_app.core.redaction import Redactor
+from skills_app.core.text import Text
+from skills_app.executors.base import Endpoint, Failure
+
+MAX_ANSWER_BYTES = 10 * 1024 * 1024
+DETAIL_CHARS = 1000
+
+TELL_USER = Text("Tell the user what went wrong. Do not repeat the same call.")
+TRY_LATER = Text("Tell the user that the system is unavailable, and to try again later.")
+CHECK_ARGUMENTS = Text("Check the arguments against this message, or ask the user for the right values.")
+NARROW = Text("Narrow the query and call again.")
+_TELL_OPERATOR = Text("Do not retry. Tell the user that an operator must check the connection's credentials.")
+
+
+class Transient(Failure):
+    """A failure that a second attempt may not meet. Only a query gets one."""
+
+
+def downstream(message: str, action: str = TELL_USER, raw: str | None = None, uncertain: bool = False) -> Failure:
+    return Failure(CallError("DOWNSTREAM_ERROR", message, action), raw, uncertain)
+
+
+def executor(message: str, raw: str | None = None, uncertain: bool = False) -> Failure:
+    return Failure(CallError("EXECUTOR_ERROR", message, TELL_USER), raw, uncertain)
+
+
+def unreachable(endpoint: Endpoint, cause: object) -> Transient:
+    """Nothing was sent. The cause may name internal hosts, so it goes to the log and not to the model."""
+    message = Text("Could not connect to {connection}.", connection=endpoint.name)
+    return Transient(CallError("DOWNSTREAM_ERROR", message, TRY_LATER), str(cause))
+
+
+def interrupted(endpoint: Endpoint, cause: object) -> Transient:
+    message = Text("The connection to {connection} broke before it answered.", connection=endpoint.name)
+    return Transient(CallError("DOWNSTREAM_ERROR", message, TRY_LATER), str(cause), uncertain=True)
+
+
+def too_large(endpoint: Endpoint) -> Failure:
+    message = Text(
+        "{connection} answered with more than {limit} MB.", connection=endpoint.name, limit=MAX_ANSWER_BYTES >> 20
+    )
+    return downstream(message, NARROW, uncertain=True)
+
+
+def bad_status(endpoint: Endpoint, status: int, detail: str = "", raw: str | None = None) -> Failure:
+    message = Text("{connection} answered HTTP {status}.", connection=endpoint.name, status=status)
+    if detail:
+        message = Text("{summary} {detail}", summary=message, detail=shortened(detail, endpoint))
+    error = CallError("DOWNSTREAM_ERROR", message, _advice(status))
+    passing = status in (502, 503, 504) or (status == 401 and endpoint.oauth is not None)
+    # A gateway says 502 or 504 without knowing what the system behind it did.
+    return (Transient if passing else Failure)(error, raw, uncertain=status in (502, 504))
+
+
+def reported(endpoint: Endpoint, detail: str, raw: str, uncertain: bool = False) -> Failure:
+    """An error inside an answer that HTTP calls a success."""
+    message = Text(
+        "{connection} reported an error: {detail}", connection=endpoint.name, detail=shortened(detail, endpoint)
+    )
+    return downstream(message, CHECK_ARGUMENTS, raw, uncertain)
+
+
+def unreadable(endpoint: Endpoint, cause: object, raw: str | None = None) -> Failure:
+    shown = shortened(str(cause), endpoint)
+    message = Text("The answer of {connection} cannot be read: {cause}", connection=endpoint.name, cause=shown)
+    return downstream(message, raw=raw, uncertain=True)
+
+
+def shortened(detail: str, *endpoints: Endpoint) -> str:
+    """Masked first, since half of a secret could not be recognised afterwards."""
+    secrets = [secret for endpoint in endpoints for secret in endpoint.secrets]
+    masked: str = Redactor((), secrets).for_model(detail[: DETAIL_CHARS * 20])
+    return masked.strip()[:DETAIL_CHARS]
+
+
+def _advice(status: int) -> str:
+    if status in (401, 403, 407):
+        return _TELL_OPERATOR
+    return TRY_LATER if status == 429 or status >= 500 else CHECK_ARGUMENTS

@@ -1,0 +1,129 @@
+"""The `http` executor: one pool of sockets for each connection, so that a slow system starves no other."""
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from skills_app.core.definition import HttpExecutor
+from skills_app.core.text import Text
+from skills_app.executors import failures
+from skills_app.executors.base import Failure, Job, Output
+from skills_app.executors.credentials import Credentials, proxy_for, read_bounded
+from skills_app.executors.http_request import Request, build_request
+from skills_app.executors.http_response import Response, interpret
+
+MAX_REDIRECTS = 5
+# Below the five seconds after which Apache, Node and uvicorn close an idle socket. An action written
+# to a socket that is just closing would have an unknown outcome.
+_KEEP_ALIVE_S = 4
+_HEADERS = {"User-Agent": "agent-skills", "Accept": "application/json, */*;q=0.5"}
+
+
+class HttpPool:
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._endpoint = credentials.endpoint
+        self._base = URL(self._endpoint.url)
+        self._prefix = str(self._base).rstrip("/")
+        # The pipeline caps concurrent calls and enforces their timeouts.
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S, ssl=credentials.tls)
+        self._session = aiohttp.ClientSession(
+            connector=connector,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
+            proxy=proxy_for(self._endpoint.url),
+        )
+        # Left on, aiohttp repeats a PUT or a DELETE whose connection broke. It has no public switch.
+        self._session._retry_connection = False
+
+    async def run(self, job: Job, executor: HttpExecutor) -> Output:
+        request = build_request(job.definition, executor, job.arguments)
+        request.headers["X-Call-Id"] = job.call_id
+        if job.traceparent:
+            request.headers["traceparent"] = job.traceparent
+        response = await self._follow(request, job.definition.is_action)
+        return interpret(response, executor, self._endpoint, job.definition.is_action)
+
+    async def check(self) -> None:
+        """Few APIs serve their base URL, so any answer will do but a refused credential or a server error."""
+        response, _ = await self._send(Request("GET", ""), self._base)
+        if response.status in (401, 403, 407, 500, 502, 503, 504):
+            raise failures.bad_status(self._endpoint, response.status)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def _follow(self, request: Request, is_action: bool) -> Response:
+        start = self._prefix if request.target.startswith("/") else str(self._base)
+        url = URL(start + request.target, encoded=True)
+        for _ in range(MAX_REDIRECTS + 1):
+            response, location = await self._send(request, url)
+            if location is None:
+                return response
+            url = self._redirected(url, location, response.status)
+            if response.status in (307, 308) or (request.method in ("GET", "HEAD") and not is_action):
+                continue
+            if response.status != 303:
+                # A browser would turn the request into a GET, whose success says nothing about ours.
+                raise self._not_followed(response.status, location)
+            return await self._see_other(request, url)
+        raise failures.downstream(Text("{connection} redirects without end.", connection=self._endpoint.name))
+
+    async def _see_other(self, request: Request, url: URL) -> Response:
+        """The work is done, and its result is elsewhere. Failing to fetch that does not undo it."""
+        headers = {name: value for name, value in request.headers.items() if name != "Content-Type"}
+        try:
+            response, _ = await self._send(Request("GET", "", headers), url)
+            if response.status >= 300:
+                raise failures.bad_status(self._endpoint, response.status)
+        except Failure as failure:
+            raise Failure(failure.error, failure.raw, uncertain=True) from None
+        return response
+
+    def _redirected(self, url: URL, location: str, status: int) -> URL:
+        try:
+            target = url.join(URL(location)).with_fragment(None)
+        except ValueError:
+            raise self._not_followed(status, location) from None
+        if not f"{target.with_query(None)}/".startswith(self._prefix + "/"):
+            raise self._not_followed(status, location)
+        return target
+
+    def _not_followed(self, status: int, location: str) -> Failure:
+        message = Text(
+            "{connection} answered HTTP {status}, a redirect that is not followed.",
+            connection=self._endpoint.name,
+            status=status,
+        )
+        return failures.downstream(message, raw=f"Location: {location}", uncertain=status in (302, 303))
+
+    async def _send(self, request: Request, url: URL) -> tuple[Response, str | None]:
+        """One exchange: the answer, and where it redirects to."""
+        secret_headers = await self._credentials.headers()
+        headers = CIMultiDict(_HEADERS)
+        headers.update(request.headers)
+        headers.update(secret_headers)
+        body = request.body if request.parts is None else _multipart(request.parts)
+        try:
+            async with self._session.request(
+                request.method, url, headers=headers, data=body, allow_redirects=False
+            ) as answer:
+                content = await read_bounded(answer, self._endpoint)
+        except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError, aiohttp.InvalidURL) as error:
+            raise failures.unreachable(self._endpoint, error) from None
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            raise failures.interrupted(self._endpoint, error) from None
+        if answer.status == 401:
+            self._credentials.refused(secret_headers)
+        location = answer.headers.get("Location") if answer.status in (301, 302, 303, 307, 308) else None
+        content_type = answer.content_type if "Content-Type" in answer.headers else ""
+        return Response(answer.status, content_type, (answer.charset or "").lower(), content), location
+
+
+def _multipart(parts: list[tuple[str, bytes, bool]]) -> aiohttp.MultipartWriter:
+    writer = aiohttp.MultipartWriter("form-data")
+    for name, content, is_file in parts:
+        part = writer.append(content, {"Content-Type": "application/octet-stream" if is_file else "text/plain"})
+        names = {"name": name, "filename": name} if is_file else {"name": name}
+        part.set_content_disposition("form-data", False, "utf-8", **names)
+    return writer

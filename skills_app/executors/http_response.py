@@ -1,0 +1,103 @@
+"""A downstream's answer becomes a result or a failure."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from skills_app.core import jsontext
+from skills_app.core.cel import EvaluationError, compile_expression
+from skills_app.core.definition import HttpExecutor
+from skills_app.core.paths import pick
+from skills_app.core.text import Text
+from skills_app.executors import failures
+from skills_app.executors.base import Endpoint, Failure, Output
+from skills_app.executors.http_request import as_text
+
+_TEXTUAL = re.compile(r"^$|^text/|json|xml$|yaml|javascript|urlencoded")
+# As in browsers: servers that say GB2312 send GBK.
+_CHARSETS = {"": "utf-8-sig", "utf-8": "utf-8-sig", "gb2312": "gb18030", "gbk": "gb18030"}
+
+
+@dataclass(slots=True)
+class Response:
+    status: int
+    content_type: str
+    charset: str
+    content: bytes
+
+
+def interpret(response: Response, executor: HttpExecutor, endpoint: Endpoint, is_action: bool) -> Output:
+    body, raw = _read(response, endpoint)
+    success = endpoint.success if executor.success is None else executor.success
+    if not _succeeded(success, response.status, body, raw, endpoint):
+        error_path = endpoint.error_path if executor.error_path is None else executor.error_path
+        raise _refusal(response, _detail(body, error_path), raw, endpoint)
+    if not response.content:
+        return Output({"status": response.status}, raw)
+    result_path = endpoint.result_path if executor.result_path is None else executor.result_path
+    try:
+        return Output(pick(body, result_path) if result_path else body, raw)
+    except LookupError:
+        if is_action:
+            # It succeeded and has nothing to return. Calling that a failure would invite a repeat.
+            return Output({"status": response.status}, raw)
+        message = Text("The answer of {connection} has no {path}.", connection=endpoint.name, path=result_path)
+        raise failures.downstream(message, raw=raw) from None
+
+
+def _read(response: Response, endpoint: Endpoint) -> tuple[Any, str]:
+    """The body as a JSON value, and as text for the log."""
+    if not response.content:
+        return None, ""
+    if not response.charset and not _TEXTUAL.search(response.content_type):
+        note = "The answer is a binary file, which cannot be shown."
+        body = {"content_type": response.content_type, "bytes": len(response.content), "note": note}
+        return body, jsontext.dumps(body)
+    text = ""
+    try:
+        text = response.content.decode(_CHARSETS.get(response.charset, response.charset), errors="replace")
+        return (jsontext.loads(text) if response.content_type.endswith("json") else json_or_text(text)), text
+    except (LookupError, ValueError) as error:
+        if response.status >= 300:
+            return text, text
+        raise failures.unreadable(endpoint, error, text) from None
+
+
+def json_or_text(text: str) -> Any:
+    """Many systems label JSON as plain text or HTML."""
+    try:
+        return jsontext.loads(text) if text.lstrip().startswith(("{", "[")) else text
+    except ValueError:
+        return text
+
+
+def _succeeded(success: str, status: int, body: Any, raw: str, endpoint: Endpoint) -> bool:
+    if not success:
+        return 200 <= status < 300
+    try:
+        return compile_expression(success).test({"status": status, "body": body})
+    except EvaluationError as error:
+        if status >= 300:
+            return False
+        message = Text(
+            "The answer of {connection} does not fit its success rule: {cause}",
+            connection=endpoint.name,
+            cause=failures.shortened(str(error), endpoint),
+        )
+        raise failures.downstream(message, raw=raw, uncertain=True) from None
+
+
+def _detail(body: Any, error_path: str) -> str:
+    try:
+        detail = pick(body, error_path) if error_path else body
+    except LookupError:
+        detail = body
+    return "" if detail is None else as_text(detail)
+
+
+def _refusal(response: Response, detail: str, raw: str, endpoint: Endpoint) -> Failure:
+    if response.status >= 300:
+        # An error page's markup tells a model nothing. The log keeps it.
+        markup = detail.lstrip().startswith("<") and response.content_type == "text/html"
+        return failures.bad_status(endpoint, response.status, "" if markup else detail, raw)
+    return failures.reported(endpoint, detail, raw)

@@ -1,0 +1,27 @@
+"""The `instructions` executor: a skill's text, or one of its bundled files. Nothing is run."""
+
+import posixpath
+from collections.abc import Mapping
+
+from skills_app.core.call import CallError
+from skills_app.core.text import Text
+from skills_app.executors import failures
+from skills_app.executors.base import Failure, Job, Output
+
+_NAMES_SHOWN = 100
+
+
+def read_instructions(job: Job, files: Mapping[str, bytes]) -> Output:
+    asked = str(job.arguments.get("file") or "").strip()
+    path = posixpath.normpath(asked.replace("\\", "/"))
+    names = ", ".join(sorted(files)[:_NAMES_SHOWN])
+    if not asked or path.lower() == "skill.md":
+        listing = f"\n\nTo read a bundled file, call this skill with `file` set to one of: {names}"
+        return Output(job.definition.instructions + (listing if files else ""))
+    if path not in files:
+        advice = Text("Choose one of: {names}", names=names) if files else Text("Call again without a file.")
+        raise Failure(CallError("EXECUTOR_ERROR", Text("This skill has no file {name}.", name=asked[:200]), advice))
+    try:
+        return Output(files[path].decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise failures.executor(Text("{name} is not a UTF-8 text file.", name=path)) from None

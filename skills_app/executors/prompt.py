@@ -1,0 +1,79 @@
+"""The `prompt` executor: a template filled with the arguments, a model, and its answer validated."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from skills_app.core import jsontext
+from skills_app.core.definition import PromptExecutor
+from skills_app.core.parameters import declared
+from skills_app.core.schema import Validator
+from skills_app.core.text import Text
+from skills_app.executors import failures
+from skills_app.executors.base import Job, Output
+from skills_app.executors.http_request import as_text
+from skills_app.executors.model import model_failures
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+_SLOT = re.compile(r"\{\{ *([^{} ]+) *\}\}|\{([^{} ]+)\}")
+
+
+async def run_prompt(client: AsyncOpenAI, job: Job, executor: PromptExecutor) -> Output:
+    endpoint = job.connections[executor.connection]
+    schema = executor.output_schema
+    # DeepSeek and Qwen take `json_object` but not `json_schema`, so the schema travels in the prompt.
+    as_json = {"response_format": {"type": "json_object"}} if schema and schema.get("type") == "object" else {}
+    with model_failures(endpoint):
+        completion = await client.with_options(max_retries=0).chat.completions.create(
+            model=executor.model,
+            messages=_messages(job, executor),
+            extra_body=as_json | executor.extra_body,
+            extra_headers={"traceparent": job.traceparent} if job.traceparent else None,
+        )
+    try:
+        choice = completion.choices[0]
+        text = choice.message.content or ""
+        answer = text.rpartition("</think>")[2].strip()
+    except (AttributeError, LookupError, TypeError):
+        raise failures.unreadable(endpoint, "it is not a chat completion") from None
+    if choice.finish_reason == "length" or not answer:
+        raise failures.executor(Text("The model's answer is empty or was cut off."), text)
+    return Output(answer if schema is None else _validated(answer, schema), text)
+
+
+def _messages(job: Job, executor: PromptExecutor) -> list[Any]:
+    system = [job.definition.instructions.strip()]
+    if executor.output_schema is not None:
+        schema = jsontext.dumps(executor.output_schema)
+        system.append(f"Answer with one JSON value and nothing else. It must satisfy this JSON Schema:\n{schema}")
+    prompt = fill(executor.template, job.arguments, declared(job.definition.parameters))
+    contents = {"system": "\n\n".join(filter(None, system)), "user": prompt}
+    return [{"role": role, "content": jsontext.storable(text)} for role, text in contents.items() if text]
+
+
+def fill(template: str, arguments: dict[str, Any], names: set[str]) -> str:
+    """Braces around anything but an argument's name stay, and arguments without a slot follow as JSON."""
+    unused = dict(arguments)
+
+    def value(slot: re.Match[str]) -> str:
+        name = slot[1] or slot[2]
+        unused.pop(name, None)
+        return as_text(arguments.get(name, "")) if name in names or name in arguments else slot[0]
+
+    text = _SLOT.sub(value, template)
+    return f"{text}\n\n{jsontext.dumps(unused)}" if unused else text
+
+
+def _validated(answer: str, schema: dict[str, Any]) -> Any:
+    bare = answer.removeprefix("```json").strip("`") if answer.startswith("```") else answer
+    try:
+        value = jsontext.loads(bare.strip())
+    except ValueError as error:
+        raise failures.executor(Text("The model's answer is not JSON: {cause}", cause=str(error)), answer) from None
+    if problems := Validator(schema).problems(value):
+        causes = " ".join(problem.message for problem in problems[:5])
+        raise failures.executor(Text("The model's answer does not fit output_schema. {causes}", causes=causes), answer)
+    return value

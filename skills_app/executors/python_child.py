@@ -1,0 +1,109 @@
+"""Runs one version's `executor.py`, call after call, in a process of its own.
+
+This file is started by its path and imports nothing of the server, so that it is quick and small.
+Each message, in either direction, is one line of JSON.
+"""
+
+import importlib
+import json
+import os
+import signal
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+
+class Context(dict[str, Any]):
+    """Reads as `context["user"]` or as `context.user`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+class Skill:
+    def __init__(self) -> None:
+        self._run: Callable[..., Any] | None = None
+        self._takes_context = False
+        self._loop: Any = None
+
+    def answer(self, request: dict[str, Any]) -> bytes:
+        ran = False
+        try:
+            result = self._call(request)
+            ran = True
+            return json.dumps({"result": result}, allow_nan=False, default=_plain).encode()
+        except (Exception, SystemExit) as error:
+            import traceback
+
+            trace = traceback.format_exc().replace(os.getcwd() + os.sep, "")
+            return json.dumps({"error": f"{type(error).__name__}: {error}", "trace": trace, "ran": ran}).encode()
+
+    def _call(self, request: dict[str, Any]) -> Any:
+        run = self._run or self._load()
+        context = Context(request["context"])
+        context["connections"] = {name: Context(fields) for name, fields in context["connections"].items()}
+        result = run(request["params"], context) if self._takes_context else run(request["params"])
+        if not hasattr(result, "__await__"):
+            return result
+        if self._loop is None:
+            import asyncio
+
+            # One loop for every call, so that a client made at import time keeps working.
+            self._loop = asyncio.new_event_loop()
+        return self._loop.run_until_complete(result)
+
+    def _load(self) -> Callable[..., Any]:
+        import inspect
+
+        sys.path.insert(0, os.getcwd())
+        # In its author's repository the file is skills/NAME/executor.py, and it may import as if it still were.
+        for name in ("skills", "skills.current"):
+            sys.modules[name] = types.ModuleType(name)
+            sys.modules[name].__path__ = [os.getcwd()]
+        run: Callable[..., Any] = importlib.import_module("skills.current.executor").run
+        parameters = list(inspect.signature(run).parameters.values())[1:2]
+        self._takes_context = any(each.kind <= each.VAR_POSITIONAL for each in parameters)
+        self._run = run
+        return run
+
+
+def _plain(value: Any) -> Any:
+    import dataclasses
+    import decimal
+    import uuid
+
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    if isinstance(value, decimal.Decimal | uuid.UUID | os.PathLike):
+        return str(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    raise TypeError(f"run() returned a {type(value).__name__}, which is not a JSON value")
+
+
+def main() -> None:
+    # The pipes move to other descriptors, so that a print or an input() cannot disturb them.
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    skill = Skill()
+    for line in requests:
+        request = json.loads(line)
+        # The server kills a call that overruns. The alarm does it if the server was killed first.
+        signal.alarm(int(request["timeout_s"]) + 5)
+        answer = skill.answer(request)
+        signal.alarm(0)
+        answers.write(answer + b"\n")
+        answers.flush()
+    # A thread that the skill left running must not keep an orphan alive.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
