@@ -4,7 +4,7 @@ Schemas are read as draft 2020-12 unless ``$schema`` names an older draft. Forma
 and nothing is ever fetched.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -22,6 +22,7 @@ MAX_SUBSCHEMAS = 20_000
 MAX_PROBLEMS = 10
 # Past this many values, only the first problem is sought: the library gathers all or one.
 _EXPLAIN_FULLY_UP_TO = 2000
+_ABOUT_ALL_ITEMS = ("minItems", "contains", "minContains", "not", "oneOf")
 
 _DRAFTS: dict[str, Any] = {
     "draft-04": jsonschema_rs.Draft4Validator,
@@ -71,19 +72,22 @@ class Validator:
         if self.accepts(value):
             return []
         patterns.renew_budget()
-        errors = self._errors(without_surrogates(value))
-        found = (problem for error in errors for problem in self._explain(error))
-        unexplained = [_problem((), "pattern", "could not be checked in time")]
-        return list(dict.fromkeys(islice(found, MAX_PROBLEMS))) or unexplained
+        found = list(dict.fromkeys(islice(self._problems(without_surrogates(value)), MAX_PROBLEMS)))
+        return found or [_problem((), "pattern", "could not be checked in time")]
 
-    def _errors(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
+    def _problems(self, value: Any) -> Iterable[Problem]:
         if next(islice(_values(value), _EXPLAIN_FULLY_UP_TO, None), None) is None:
-            yield from self._compiled.iter_errors(value)
-            return
+            return (problem for error in self._compiled.iter_errors(value) for problem in self._explain(error))
+        # Under anyOf, even the first error gathers every item's. A slip in every item shows in the first few.
+        early = [problem for problem in self._first_problems(_heads(value)) if problem.keyword not in _ABOUT_ALL_ITEMS]
+        return early or self._first_problems(value)
+
+    def _first_problems(self, value: Any) -> list[Problem]:
         try:
             self._compiled.validate(value)
         except jsonschema_rs.ValidationError as error:
-            yield error
+            return list(islice(self._explain(error), MAX_PROBLEMS))
+        return []
 
     def _explain(self, error: jsonschema_rs.ValidationError) -> Iterator[Problem]:
         path, keyword, detail = tuple(error.instance_path), error.kind.name, error.kind.as_dict()
@@ -151,6 +155,12 @@ def _values(value: Any) -> Iterator[bool]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _values(item)
+
+
+def _heads(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _heads(item) for name, item in value.items()}
+    return [_heads(item) for item in value[:100]] if isinstance(value, list) else value
 
 
 class _EnumKeyword:

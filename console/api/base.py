@@ -1,0 +1,112 @@
+"""What the endpoints share: reading a request, paging an answer, and describing both."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import QueryDict
+from drf_spectacular.utils import extend_schema
+from pydantic import BaseModel, ConfigDict, Field, create_model
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from skills_app.core.errors import Invalid
+from skills_app.core.fields import Strict
+from skills_app.core.text import Text
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+class Query(Strict):
+    """Query parameters: converted from text, and refused by name when unknown."""
+
+    model_config = ConfigDict(strict=False)
+
+
+class PageQuery(Query):
+    limit: int = Field(100, ge=1, le=1000, description="The most results in one answer.")
+    after: str = Field("", description="Where the last page ended. Follow `next` rather than setting this.")
+
+
+Filters = TypeVar("Filters", bound=Query)
+
+
+def actor(request: Request) -> str:
+    """The name that the audit log records."""
+    return request.user.get_username()
+
+
+def body(request: Request) -> dict[str, Any]:
+    """The request's JSON object. No body is an empty one."""
+    data: Any = request.data
+    if isinstance(data, QueryDict) and not data:
+        return {}
+    if type(data) is not dict:
+        raise Invalid(Text("The body must be a JSON object."), code="MALFORMED")
+    return dict(data)
+
+
+def query(request: Request, model: type[Filters]) -> Filters:
+    """An empty parameter counts as absent."""
+    return model.parse({name: value for name, value in request.query_params.items() if value})
+
+
+def listing(request: Request, results: Iterable[Any], after: object = None) -> Response:
+    """A list. With `after`, `next` is this request again from that cursor."""
+    following = None
+    if after is not None:
+        parameters = request.query_params.copy()
+        parameters["after"] = str(after)
+        following = request.build_absolute_uri(f"?{parameters.urlencode()}")
+    return Response({"results": list(results), "next": following})
+
+
+def paged(
+    request: Request, rows: QuerySet[Any], render: Callable[[Any], Any], page: PageQuery, order: str = "-id"
+) -> Response:
+    """One page by a unique column, so that rows added meanwhile shift nothing."""
+    column = order.removeprefix("-")
+    try:
+        if page.after:
+            rows = rows.filter(**{f"{column}__{'gt' if column == order else 'lt'}": page.after})
+    except (ValueError, ValidationError):
+        raise Invalid.about("after", Text("This is not a cursor from `next`.")) from None
+    found = list(rows.order_by(order)[: page.limit + 1])
+    after = getattr(found[page.limit - 1], column) if len(found) > page.limit else None
+    return listing(request, map(render, found[: page.limit]), after)
+
+
+def describe(
+    method: str,
+    summary: str,
+    *,
+    body: Any = None,
+    answer: Any = dict,
+    status: int = 200,
+    query: type[Query] | None = None,
+    many: bool = False,
+    details: str = "",
+) -> Callable[[View], View]:
+    """One operation of the OpenAPI document.
+
+    `body` and `answer` are pydantic models, or whatever `extend_schema` takes. `many` is a list of `answer`.
+    """
+    return extend_schema(
+        methods=[method],
+        summary=summary,
+        description=details,
+        request={"application/json": body} if isinstance(body, type) else body,
+        responses={status: None if status == 204 else _page_of(answer) if many else answer},
+        extensions={"x-query": query.model_json_schema()} if query else None,
+    )
+
+
+_pages: dict[Any, type[BaseModel]] = {}
+
+
+def _page_of(item: Any) -> type[BaseModel]:
+    if item not in _pages:
+        name = "List" if item is dict else f"{item.__name__}List"
+        _pages[item] = create_model(name, results=(list[item], ...), next=(str | None, ...))
+    return _pages[item]

@@ -1,0 +1,58 @@
+"""Skills and versions as the API shows them."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from agents_app import releases
+from skills_app.core.definition import Definition
+from skills_app.core.fields import Strict
+from skills_app.models import Skill as SkillRow
+from skills_app.models import Version as VersionRow
+
+
+class Skill(BaseModel):
+    name: str
+    enabled: bool
+    archived: bool
+    allowlist: list[str] = Field(description='Agents\' names. `["*"]` is everyone and `[]` is nobody.')
+    require_evaluation: bool
+    live_version: int | None
+    rollout: dict[str, Any] | None
+    revision: int = Field(description="Send it back as `expected_revision` to be sure that you overwrite nothing.")
+    updated_at: datetime
+    definition: Definition = Field(description="The live version's, or the newest while none is live.")
+
+
+class Version(BaseModel):
+    version: int
+    label: str
+    note: str
+    author: str
+    created_at: datetime
+    live: bool
+    definition: Definition
+
+
+class Revision(Strict):
+    expected_revision: int | None = Field(None, description="Answer 409 if the skill has changed since this revision.")
+
+
+def take(data: dict[str, Any], model: type[Strict]) -> Any:
+    """Remove the model's fields from a body, leaving those that a service checks."""
+    return model.parse({name: data.pop(name) for name in model.model_fields if name in data})
+
+
+def show_skill(skill: SkillRow) -> dict[str, Any]:
+    stored = ("name", "enabled", "archived", "allowlist", "require_evaluation", "revision", "updated_at")
+    return {name: getattr(skill, name) for name in stored} | {
+        "live_version": skill.live.number if skill.live else None,
+        "rollout": releases.describe_rollout(releases.rollout_of(skill)),
+        "definition": skill.current.data,
+    }
+
+
+def show_version(version: VersionRow, skill: SkillRow) -> dict[str, Any]:
+    stored = {name: getattr(version, name) for name in ("label", "note", "author", "created_at")}
+    return {"version": version.number, **stored, "live": version.id == skill.live_id, "definition": version.data}

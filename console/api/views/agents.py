@@ -1,0 +1,117 @@
+"""Agents, their keys, and their skills."""
+
+from datetime import datetime
+from typing import Any
+
+from django.urls import path
+from pydantic import BaseModel, Field
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app import agents as service
+from agents_app import catalog, models
+from agents_app.agent_settings import AgentSettings
+from console.access import allow
+from console.api.base import PageQuery, actor, body, describe, paged, query
+from skills_app.core.fields import Strict
+
+
+class NewAgent(AgentSettings):
+    name: str
+
+
+class Key(BaseModel):
+    id: int
+    prefix: str
+    active: bool
+    created_at: datetime
+    expires_at: datetime | None
+
+
+class Agent(NewAgent):
+    created_at: datetime
+    fetched_at: datetime | None = Field(description="When it last asked for its skills.")
+    keys: list[Key] = Field(description="The keys that work now.")
+
+
+class AgentWithKey(Agent):
+    key: str = Field(description="Shown only in this answer.")
+
+
+class Rotation(Strict):
+    overlap_s: int = Field(service.DEFAULT_OVERLAP_S, description="How long the older keys keep working.")
+
+
+class AccessChange(Strict):
+    grant: list[str] = Field([], max_length=10_000)
+    revoke: list[str] = Field([], max_length=10_000)
+
+
+def _show_key(key: models.AgentKey) -> dict[str, Any]:
+    return {name: getattr(key, name) for name in Key.model_fields}
+
+
+def _show(agent: models.Agent) -> dict[str, Any]:
+    keys = [_show_key(key) for key in sorted(agent.keys.all(), key=lambda key: -key.id) if key.active]
+    times = {"created_at": agent.created_at, "fetched_at": agent.fetched_at}
+    return {"name": agent.name, **agent.settings.model_dump(), **times, "keys": keys}
+
+
+@allow(read="viewer", write="editor")
+@describe("GET", "List agents", query=PageQuery, answer=Agent, many=True)
+@describe("POST", "Create an agent", body=NewAgent, answer=AgentWithKey, status=201)
+@api_view(["GET", "POST"])
+def agents(request: Request) -> Response:
+    if request.method == "POST":
+        new = NewAgent.parse(body(request))
+        created, key = service.create_agent(actor(request), new.name, new.model_dump(exclude={"name"}))
+        return Response(_show(created) | {"key": key}, status=201)
+    return paged(request, models.Agent.objects.prefetch_related("keys"), _show, query(request, PageQuery), order="name")
+
+
+@allow(read="viewer", write="editor")
+@describe("GET", "Get an agent", answer=Agent)
+@describe("PATCH", "Change or disable an agent", body=AgentSettings, answer=Agent)
+@api_view(["GET", "PATCH"])
+def agent(request: Request, name: str) -> Response:
+    if request.method == "PATCH":
+        return Response(_show(service.update_agent(actor(request), name, body(request))))
+    return Response(_show(service.get_agent(name)))
+
+
+@allow(read="viewer", write="editor")
+@describe("GET", "List an agent's keys", query=PageQuery, answer=Key, many=True)
+@describe("POST", "Rotate an agent's key", body=Rotation, answer=AgentWithKey, status=201)
+@api_view(["GET", "POST"])
+def keys(request: Request, name: str) -> Response:
+    if request.method == "POST":
+        key = service.rotate_key(actor(request), name, Rotation.parse(body(request)).overlap_s)
+        return Response(_show(service.get_agent(name)) | {"key": key}, status=201)
+    return paged(request, service.get_agent(name).keys.all(), _show_key, query(request, PageQuery))
+
+
+@allow(read="editor", write="editor")
+@describe("DELETE", "Revoke a key", status=204)
+@api_view(["DELETE"])
+def key(request: Request, name: str, key_id: int) -> Response:
+    service.revoke_key(actor(request), name, key_id)
+    return Response(status=204)
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Grant or revoke skills", body=AccessChange, status=204, details="Edits those skills' allowlists.")
+@api_view(["POST"])
+def access(request: Request, name: str) -> Response:
+    asked = AccessChange.parse(body(request))
+    catalog.set_access(actor(request), name, grant=asked.grant, revoke=asked.revoke)
+    return Response(status=204)
+
+
+urlpatterns = [
+    path("agents", agents),
+    path("agents/<name>", agent),
+    path("agents/<name>/keys", keys),
+    path("agents/<name>/keys/<int:key_id>", key),
+    path("agents/<name>/access", access),
+]

@@ -1,0 +1,56 @@
+"""The audit log."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from django.urls import path
+from pydantic import BaseModel, Field, field_validator
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from console.access import allow
+from console.api.base import PageQuery, describe, paged, query
+from skills_app import models
+from skills_app.audit import audit_records
+
+
+class AuditQuery(PageQuery):
+    skill: str = ""
+    actor: str = ""
+    action: str = Field("", description="Such as `skill.publish`, or `skill` for all of its actions.")
+    target: str = Field("", description="An agent, connection, user or call.")
+    q: str = Field("", description="Part of the skill, target or actor.")
+    since: datetime | None = None
+    until: datetime | None = None
+
+    @field_validator("since", "until")
+    @classmethod
+    def _in_utc(cls, moment: datetime) -> datetime:
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class AuditRecord(BaseModel):
+    id: int
+    at: datetime
+    actor: str
+    action: str
+    skill: str
+    target: str
+    before: Any
+    after: Any
+
+
+def _show(record: models.AuditRecord) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in AuditRecord.model_fields}
+
+
+@allow(read="viewer")
+@describe("GET", "List changes, newest first", query=AuditQuery, answer=AuditRecord, many=True)
+@api_view(["GET"])
+def audit(request: Request) -> Response:
+    filters = query(request, AuditQuery)
+    return paged(request, audit_records(**filters.model_dump(exclude={"limit", "after"})), _show, filters)
+
+
+urlpatterns = [path("audit", audit)]

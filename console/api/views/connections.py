@@ -1,0 +1,77 @@
+"""Connections. Secrets go in and never come out."""
+
+from typing import Any
+
+from django.urls import path
+from pydantic import BaseModel, Field, create_model
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from console.access import allow
+from console.api.base import PageQuery, actor, body, describe, paged, query
+from skills_app import models
+from skills_app.core.endpoint import Endpoint
+from skills_app.core.fields import Strict
+from skills_app.services import connections as service
+
+
+class Connection(BaseModel):
+    name: str
+    kind: str
+    url: str
+    header_names: list[str]
+    oauth: dict[str, str] | None = Field(description="The OAuth2 client, without its secret.")
+    ca_certificate: str
+    max_concurrent: int | None
+    success: str
+    result_path: str
+    error_path: str
+
+
+class ConnectionInUse(Connection):
+    skills: list[str] = Field(description="The skills that name it in any version.")
+
+
+_CHANGEABLE: dict[str, Any] = {
+    name: (field.annotation, None) for name, field in Endpoint.model_fields.items() if name not in ("name", "kind")
+}
+ConnectionChange = create_model("ConnectionChange", __base__=Strict, **_CHANGEABLE)
+
+
+@allow(read="viewer", write="admin")
+@describe("GET", "List connections", query=PageQuery, answer=Connection, many=True)
+@describe("POST", "Create a connection", body=Endpoint, answer=Connection, status=201)
+@api_view(["GET", "POST"])
+def connections(request: Request) -> Response:
+    if request.method == "POST":
+        return Response(service.create_connection(actor(request), body(request)).public(), status=201)
+    rows = models.Connection.objects.all()
+    return paged(request, rows, models.Connection.public, query(request, PageQuery), order="name")
+
+
+@allow(read="viewer", write="admin")
+@describe("GET", "Get a connection", answer=ConnectionInUse)
+@describe(
+    "PATCH",
+    "Change a connection",
+    body=ConnectionChange,
+    answer=ConnectionInUse,
+    details="An omitted field is unchanged. `headers` replaces them all; `oauth` may leave out its secret.",
+)
+@describe("DELETE", "Delete a connection", status=204, details="Refused while a skill uses it.")
+@api_view(["GET", "PATCH", "DELETE"])
+def connection(request: Request, name: str) -> Response:
+    if request.method == "DELETE":
+        service.delete_connection(actor(request), name)
+        return Response(status=204)
+    if request.method == "PATCH":
+        service.update_connection(actor(request), name, body(request))
+    shown = service.get_connection(name).public()
+    return Response(shown | {"skills": list(service.skills_using(name).values_list("name", flat=True))})
+
+
+urlpatterns = [
+    path("connections", connections),
+    path("connections/<name>", connection),
+]

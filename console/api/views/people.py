@@ -1,0 +1,123 @@
+"""Users and management tokens."""
+
+from datetime import datetime
+from typing import Any, cast
+
+from django.urls import path
+from pydantic import BaseModel, Field
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from console.access import allow
+from console.api.base import PageQuery, actor, body, describe, paged, query
+from console.launcher.first_admin import password_link
+from skills_app import models
+from skills_app.services import people
+from skills_app.services.people import NewToken, NewUser, UserSettings
+
+
+class User(NewUser):
+    created_at: datetime
+    signed_in_at: datetime | None
+
+
+class UserWithLink(User):
+    password_link: str = Field(description="Lets its holder choose this user's password, once, within three days.")
+
+
+class Token(BaseModel):
+    id: int
+    name: str
+    user: str
+    prefix: str
+    created_at: datetime
+    used_at: datetime | None
+
+
+class TokenWithSecret(Token):
+    token: str = Field(description="Shown only in this answer.")
+
+
+def _show_user(user: models.User) -> dict[str, Any]:
+    times = {"created_at": user.date_joined, "signed_in_at": user.last_login}
+    return {"name": user.username, **people.settings_of(user), **times}
+
+
+def _with_link(user: models.User) -> dict[str, Any]:
+    return _show_user(user) | {"password_link": password_link(user)}
+
+
+def _show_token(token: models.Token) -> dict[str, Any]:
+    return {name: getattr(token, name) for name in Token.model_fields} | {"user": token.user.username}
+
+
+def _asker(request: Request) -> models.User:
+    return cast(models.User, request.user)
+
+
+@allow(read="viewer")
+@describe("GET", "Get the token's user", answer=User)
+@api_view(["GET"])
+def me(request: Request) -> Response:
+    return Response(_show_user(_asker(request)))
+
+
+@allow(read="admin")
+@describe("GET", "List users", query=PageQuery, answer=User, many=True)
+@describe("POST", "Create a user", body=NewUser, answer=UserWithLink, status=201)
+@api_view(["GET", "POST"])
+def users(request: Request) -> Response:
+    if request.method == "POST":
+        return Response(_with_link(people.create_user(actor(request), body(request))), status=201)
+    return paged(request, models.User.objects.all(), _show_user, query(request, PageQuery), order="username")
+
+
+@allow(read="admin")
+@describe("GET", "Get a user", answer=User)
+@describe("PATCH", "Change a user", body=UserSettings, answer=User, details="The last admin stays an active admin.")
+@describe("DELETE", "Delete a user", status=204, details="Their tokens go too. The last admin cannot be deleted.")
+@api_view(["GET", "PATCH", "DELETE"])
+def user(request: Request, name: str) -> Response:
+    if request.method == "DELETE":
+        people.delete_user(actor(request), name)
+        return Response(status=204)
+    if request.method == "PATCH":
+        return Response(_show_user(people.update_user(actor(request), name, body(request))))
+    return Response(_show_user(people.get_user(name)))
+
+
+@allow(read="admin")
+@describe("POST", "Make a link for choosing a new password", answer=UserWithLink, status=201)
+@api_view(["POST"])
+def new_password(request: Request, name: str) -> Response:
+    return Response(_with_link(people.allow_new_password(actor(request), name)), status=201)
+
+
+@allow(read="viewer", write="viewer")
+@describe("GET", "List tokens", query=PageQuery, answer=Token, many=True, details="Yours, or everyone's for an admin.")
+@describe("POST", "Create a token for yourself", body=NewToken, answer=TokenWithSecret, status=201)
+@api_view(["GET", "POST"])
+def tokens(request: Request) -> Response:
+    if request.method == "POST":
+        secret = people.issue_token(_asker(request), NewToken.parse(body(request)).name)
+        return Response(_show_token(cast(models.Token, people.find_token(secret))) | {"token": secret}, status=201)
+    return paged(request, people.tokens_managed_by(_asker(request)), _show_token, query(request, PageQuery))
+
+
+@allow(read="viewer", write="viewer")
+@describe("DELETE", "Revoke a token", status=204)
+@api_view(["DELETE"])
+def token(request: Request, token_id: int) -> Response:
+    people.revoke_token(_asker(request), token_id)
+    return Response(status=204)
+
+
+urlpatterns = [
+    path("me", me),
+    path("users", users),
+    path("users/<name>", user),
+    path("users/<name>/password-link", new_password),
+    path("tokens", tokens),
+    path("tokens/<int:token_id>", token),
+]

@@ -1,0 +1,161 @@
+"""Skills and their versions."""
+
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.urls import path
+from pydantic import Field, create_model
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app import catalog, releases
+from agents_app.catalog import SkillSettings
+from console.access import allow
+from console.api import skill_shapes as shapes
+from console.api.base import PageQuery, actor, body, describe, paged, query
+from console.api.skill_shapes import Revision, show_skill, show_version, take
+from skills_app.core.definition import Definition
+from skills_app.core.fields import Strict
+from skills_app.core.jsontext import storable
+from skills_app.models import Skill
+from skills_app.models.skills import EVERYONE
+from skills_app.services.skills import Remarks, create_version, get_skill, get_version
+
+
+class SkillQuery(PageQuery):
+    q: str = Field("", description="Words to find in the name, title, description, group or tags.")
+    group: str = ""
+    agent: str = Field("", description="Only the skills that this agent is allowed.")
+    enabled: bool | None = None
+    archived: bool = False
+
+
+class Launch(Remarks):
+    allowlist: list[str] = []
+    enabled: bool = True
+    publish: bool = Field(True, description="With false, nobody is served the skill until it is released.")
+
+
+class SkillChange(SkillSettings, Revision):
+    pass
+
+
+class Names(Strict):
+    skills: list[str] = Field(min_length=1, max_length=10_000)
+
+
+class BulkChange(SkillSettings, Names):
+    pass
+
+
+def _written(name: str, base: Any, required: tuple[str, ...] = ()) -> Any:
+    """For the document: a definition as it is written, before its defaults are filled in."""
+    fields: dict[str, Any] = {
+        key: (field.annotation, ... if key in required else None) for key, field in Definition.model_fields.items()
+    }
+    return create_model(name, __base__=base, **fields)
+
+
+@allow(read="viewer", write="editor")
+@describe("GET", "List skills", query=SkillQuery, answer=shapes.Skill, many=True)
+@describe(
+    "POST",
+    "Create a skill",
+    body=_written("NewSkill", Launch, ("name", "description")),
+    answer=shapes.Skill,
+    status=201,
+)
+@api_view(["GET", "POST"])
+def skills(request: Request) -> Response:
+    if request.method == "POST":
+        data = body(request)
+        launch = take(data, Launch)
+        return Response(show_skill(catalog.create_skill(actor(request), data, **launch.model_dump())), status=201)
+    filters = query(request, SkillQuery)
+    return paged(request, _matching(filters), show_skill, filters, order="name")
+
+
+def _matching(filters: SkillQuery) -> QuerySet[Skill]:
+    rows = Skill.objects.select_related("live", "shown", "rollout__version").filter(archived=filters.archived)
+    for word in storable(filters.q).split()[:10]:
+        columns = ("name", "shown__title", "shown__description", "shown__group", "shown__tags")
+        rows = rows.filter(Q(*((f"{column}__icontains", word) for column in columns), _connector=Q.OR))
+    if filters.group:
+        rows = rows.filter(shown__group=filters.group)
+    if filters.agent:
+        rows = rows.filter(allowlist__overlap=[filters.agent, EVERYONE])
+    return rows if filters.enabled is None else rows.filter(enabled=filters.enabled)
+
+
+@allow(read="viewer", write="editor")
+@describe("GET", "Get a skill", answer=shapes.Skill)
+@describe("PATCH", "Switch, grant or restore a skill", body=SkillChange, answer=shapes.Skill)
+@describe(
+    "DELETE",
+    "Archive a skill",
+    body=Revision,
+    answer=shapes.Skill,
+    details='Its versions and calls stay. `PATCH` with `{"archived": false}` restores it.',
+)
+@api_view(["GET", "PATCH", "DELETE"])
+def skill(request: Request, name: str) -> Response:
+    if request.method == "PATCH":
+        changes = body(request)
+        revision = take(changes, Revision).expected_revision
+        catalog.update_skill(actor(request), name, changes, revision)
+    elif request.method == "DELETE":
+        catalog.update_skill(actor(request), name, {"archived": True}, Revision.parse(body(request)).expected_revision)
+    return Response(show_skill(get_skill(name)))
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Change many skills", body=BulkChange, status=204, details="All of them change, or none.")
+@api_view(["POST"])
+def bulk_skills(request: Request) -> Response:
+    changes = body(request)
+    names = take(changes, Names).skills
+    catalog.update_skills(actor(request), names, changes)
+    return Response(status=204)
+
+
+@allow(read="viewer", write="editor")
+@describe("GET", "List a skill's versions", query=PageQuery, answer=shapes.Version, many=True)
+@describe(
+    "POST",
+    "Create a version",
+    body=_written("NewVersion", (Remarks, Revision)),
+    answer=shapes.Version,
+    status=201,
+    details="Send the fields that differ from the live version; null restores a default. "
+    "The version is not served until it is rolled out or published. The answer adds `warnings` and `revision`.",
+)
+@api_view(["GET", "POST"])
+def versions(request: Request, name: str) -> Response:
+    if request.method == "POST":
+        changes = body(request)
+        options = take(changes, Remarks).model_dump() | take(changes, Revision).model_dump()
+        created = create_version(actor(request), name, changes, **options)
+        extras = {"warnings": releases.warnings(created), "revision": created.skill.revision}
+        return Response(show_version(created, created.skill) | extras, status=201)
+    found = get_skill(name)
+    page = query(request, PageQuery)
+    return paged(request, found.versions.all(), lambda row: show_version(row, found), page, order="-number")
+
+
+@allow(read="viewer")
+@describe("GET", "Get a version", answer=shapes.Version, details="The answer adds `warnings` about releasing it.")
+@api_view(["GET"])
+def version(request: Request, name: str, number: int) -> Response:
+    found = get_skill(name)
+    row = get_version(found, number)
+    return Response(show_version(row, found) | {"warnings": releases.warnings(row)})
+
+
+urlpatterns = [
+    path("skills", skills),
+    path("skills/<name>", skill),
+    path("skills/<name>/versions", versions),
+    path("skills/<name>/versions/<int:number>", version),
+    path("bulk/skills", bulk_skills),
+]
