@@ -1,14 +1,14 @@
 """The Celery application: its broker, its two queues and its schedule."""
 
-import pkgutil
 from datetime import UTC, datetime
-from importlib import import_module
 from typing import Any
 
 from celery import Celery
 from celery.contrib.django.task import DjangoTask
 from django.conf import settings
 from django.db import connection, connections
+
+from console.discovery import declared_in
 
 # Each queue has its own worker process, so evaluations never delay the guard or the sweeper.
 QUICK, SLOW = "quick", "slow"
@@ -70,9 +70,7 @@ def scheduled(name: str) -> None:
 
 
 def load_tasks() -> None:
-    package = import_module("agents_app.tasks")
-    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-        import_module(module.name)
+    declared_in("agents_app.tasks", "__name__")
 
 
 def beat_schedule() -> dict[str, dict[str, Any]]:

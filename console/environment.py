@@ -52,12 +52,12 @@ def socket_folder() -> Path:
     return Path(f"{run_folder()}-postgres")
 
 
-def make_private(folder: Path, *other_owners: int) -> None:
+def make_private(folder: Path) -> None:
     """Anyone can make a folder in /tmp first, so one that is already there is checked."""
     with suppress(FileExistsError):
         folder.mkdir(mode=0o700)
     found = folder.lstat()
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid not in (os.geteuid(), *other_owners) or found.st_mode & 0o077:
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
         raise ImproperlyConfigured(f"{folder} is needed for sockets, but is not private. Remove it.")
 
 
@@ -99,6 +99,9 @@ def secret_key() -> str:
 def prepare_home() -> None:
     """Make the data folder and, beside an embedded database, the secret key."""
     home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    mark = home() / "postgres.lock"
+    if mark.exists() and mark.stat().st_uid != os.geteuid():
+        raise ImproperlyConfigured(f"{home()} belongs to {mark.owner()}. Run this command as that user.")
     make_private(run_folder())
     if not secret_key() and not text("DATABASE_URL"):
         _generate_key()

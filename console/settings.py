@@ -99,10 +99,16 @@ APPEND_SLASH = False
 CSRF_FAILURE_VIEW = "console.web.errors.csrf_failure"
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a bulk form has a field for each skill
 REST_FRAMEWORK: dict[str, Any] = {
-    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["console.api.wire.BearerToken"],
     "DEFAULT_PERMISSION_CLASSES": ["console.access.RolePermission"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.MultiPartParser", "console.api.wire.Json"],
+    "DEFAULT_RENDERER_CLASSES": ["console.api.wire.ReadableJson"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "console.api.wire.AlwaysJson",
+    "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "console.api.errors.handle",
 }
+SPECTACULAR_SETTINGS = {"OAS_VERSION": "3.1.0"}
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

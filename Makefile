@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+TOOLS := .venv/.tools
+NOT_OURS := --ignore .venv --ignore tests --ignore bench --ignore sdk --ignore docs --ignore "console/demo/skills"
+
+.PHONY: run test check bench messages
+
+# Options go in ARGS: make run ARGS="--port 9000"
+run: $(INSTALLED)
+	@exec $(BIN)/agent-skills serve --demo $(ARGS)
+
+test: $(TOOLS)
+	$(BIN)/pytest $(ARGS)
+
+check: $(TOOLS)
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+bench: $(TOOLS)
+	$(BIN)/python -m bench.peers $(ARGS)
+
+# Needs GNU gettext. Text(...) marks a message that is written below the console.
+messages: $(INSTALLED)
+	$(BIN)/agent-skills makemessages --locale zh_Hans --no-location --no-obsolete --no-wrap $(NOT_OURS)
+	msgfmt --check --output-file console/locale/zh_Hans/LC_MESSAGES/django.mo console/locale/zh_Hans/LC_MESSAGES/django.po
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+$(INSTALLED): pyproject.toml requirements.txt | $(BIN)/python
+	@echo "Installing into .venv; the first time takes a minute or two."
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(TOOLS): $(INSTALLED) requirements-dev.txt sdk/pyproject.toml
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt --editable ./sdk
+	@touch $@
