@@ -1,0 +1,181 @@
+"""Reading the call log: filters, search and paging by id, and the calls that wait for a person."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.db.models import F, Func, IntegerField, Q, QuerySet, TextField
+from django.db.models.functions import Cast, Coalesce, StrIndex
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from agents_app.call_ids import first_id
+from agents_app.models import Call
+from skills_app.core import jsontext
+from skills_app.core.call import Status
+from skills_app.core.errors import Forbidden, NotFound
+from skills_app.core.fields import Strict
+from skills_app.core.text import Text
+
+# What no index covers is scanned a chunk at a time, until the page is full or its time is spent.
+SCAN_CHUNK = 25_000
+SCAN_SECONDS = 2.0
+MAX_PAGE_BYTES = 16 * 1024 * 1024
+
+_SEARCHED = ("message", "raw_arguments", "arguments", "raw_result", "result", "error")
+_CALL_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+def _with_plus(moment: Any) -> Any:
+    """In a URL that was not encoded, the + of +08:00 arrives as a space."""
+    return re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", moment) if isinstance(moment, str) else moment
+
+
+Name = Annotated[str, Field(max_length=1000), AfterValidator(jsontext.storable)]
+Moment = Annotated[
+    datetime, BeforeValidator(_with_plus), AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or UTC))
+]
+
+
+class CallFilter(Strict):
+    model_config = ConfigDict(strict=False)
+
+    skill: Name = ""
+    agent: Name = ""
+    status: Status | None = None
+    version: int | None = Field(None, ge=0, lt=2**31)
+    user: Name = ""
+    conversation: Name = ""
+    q: Name = Field("", description="Text in the message, arguments, result or error, in any case; or a call's id.")
+    since: Moment | None = Field(None, description="Calls from this moment on. UTC unless it has an offset.")
+    until: Moment | None = Field(None, description="Calls before this moment.")
+
+    def check_readable(self, sees_payloads: bool) -> None:
+        """A search would reveal, a guess at a time, what its user may not read."""
+        if self.q and not sees_payloads:
+            raise Forbidden(Text("Searching arguments and results needs the editor role."))
+
+
+@dataclass(frozen=True)
+class Found:
+    calls: QuerySet[Call]
+    """Newest first."""
+    after: UUID | None = None
+    """Where the next page begins. A scan that ran out of time gives a short page, and goes on from here."""
+    ran_out_of_time: bool = False
+
+
+def get_call(call_id: object) -> Call:
+    call = Call.objects.filter(id=str(call_id)).first() if _CALL_ID.fullmatch(str(call_id)) else None
+    if call is None:
+        raise NotFound(Text("There is no such call. It may be past retention, or erased."))
+    return call
+
+
+def find(filters: CallFilter, after: UUID | None = None, limit: int = 50) -> Found:
+    rows, test = _indexed(filters), _unindexed(filters)
+    deadline = time.monotonic() + SCAN_SECONDS
+    sizes: dict[UUID, int] = {}
+    for chunk, end in _chunks(rows, after, whole=not test):
+        sizes.update(chunk.filter(test).values_list("id", _size())[: limit + 1 - len(sizes)])
+        if len(page := _fitting(sizes, limit)) < len(sizes):
+            return Found(_rows(page), page[-1])
+        if end and time.monotonic() > deadline:
+            return Found(_rows(page), end, ran_out_of_time=True)
+    return Found(_rows(list(sizes)))
+
+
+def steps_of(call: Call) -> QuerySet[Call]:
+    return Call.objects.filter(parent=call.id).order_by("id").defer("raw_arguments", "raw_result", "sealed")
+
+
+def waiting() -> QuerySet[Call]:
+    """The held calls. A workflow that paused is left out, since its held step stands for it."""
+    held = Call.objects.filter(status=Status.AWAITING_CONFIRMATION)
+    return held.alias(named=StrIndex("confirmation", Cast("id", TextField()))).filter(named__gt=0)
+
+
+def unsettled() -> QuerySet[Call]:
+    """The actions of which nobody knows yet whether they took effect."""
+    return Call.objects.filter(status=Status.UNKNOWN)
+
+
+def count_up_to(calls: QuerySet[Call], limit: int = 1000) -> int:
+    return calls.values("id")[:limit].count()
+
+
+def waiting_count() -> int:
+    return count_up_to(waiting())
+
+
+def _indexed(filters: CallFilter) -> QuerySet[Call]:
+    equal = {name: getattr(filters, name) for name in ("skill", "agent", "user", "conversation")}
+    rows = Call.objects.filter(**{name: value for name, value in equal.items() if value}).order_by("-id")
+    if filters.status and filters.status != Status.OK:
+        rows = rows.filter(status=filters.status)
+    if _CALL_ID.fullmatch(text := filters.q.strip()) and Call.objects.filter(id=text).exists():
+        rows = rows.filter(id=text)
+    # An id holds its time a little less exactly than `at`, so it narrows the scan and `at` decides.
+    if filters.since:
+        rows = rows.filter(id__gte=_id_near(filters.since, -1), at__gte=filters.since)
+    if filters.until:
+        rows = rows.filter(id__lt=_id_near(filters.until, 1), at__lt=filters.until)
+    return rows
+
+
+def _id_near(moment: datetime, seconds: int) -> UUID:
+    earliest, latest = datetime(1970, 1, 2, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+    return first_id(min(max(moment, earliest), latest) + timedelta(seconds=seconds))
+
+
+def _unindexed(filters: CallFilter) -> Q:
+    test = _mentions(text) if (text := filters.q.strip()) else Q()
+    if filters.status == Status.OK:
+        test &= Q(status=Status.OK)
+    if filters.version is not None:
+        test &= Q(version=filters.version)
+    return test
+
+
+def _mentions(text: str) -> Q:
+    # Folding case is most of the cost, and Chinese and numbers have none.
+    lookup = "contains" if text.lower() == text.upper() else "icontains"
+    spellings = {text, jsontext.dumps(text)[1:-1]}
+    tests = [(f"{column}__{lookup}", spelling) for column in _SEARCHED for spelling in spellings]
+    # Arguments that could not be parsed exist only as the model sent them, perhaps escaped.
+    escaped = Q(arguments=None, raw_arguments__icontains=json.dumps(text)[1:-1])
+    return Q(*tests, escaped, Q(id=text) if _CALL_ID.fullmatch(text) else Q(), _connector=Q.OR)
+
+
+def _chunks(rows: QuerySet[Call], after: UUID | None, *, whole: bool) -> Iterator[tuple[QuerySet[Call], UUID | None]]:
+    """Each run of rows with its last id, which is None for the last run."""
+    while True:
+        rest = rows.filter(id__lt=after) if after else rows
+        after = None if whole else rest.values_list("id", flat=True)[SCAN_CHUNK - 1 :].first()
+        yield (rest.filter(id__gte=after) if after else rest), after
+        if after is None:
+            return
+
+
+def _size() -> Any:
+    lengths = (Func(F(column), function="octet_length", output_field=IntegerField()) for column in _SEARCHED)
+    return sum(Coalesce(length, 0) for length in lengths)
+
+
+def _fitting(sizes: dict[UUID, int], limit: int) -> list[UUID]:
+    page: list[UUID] = []
+    spent = 0
+    for call_id, size in sizes.items():
+        if len(page) == limit or spent > MAX_PAGE_BYTES:
+            break
+        page.append(call_id)
+        spent += size
+    return page
+
+
+def _rows(ids: list[UUID]) -> QuerySet[Call]:
+    return Call.objects.filter(id__in=ids).order_by("-id").defer("raw_result", "sealed")

@@ -1,0 +1,70 @@
+"""Counts of calls. They name no user and hold no arguments, so they can outlive the calls."""
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+MINUTE, HOUR = 60, 3600
+ALL_SKILLS = ""
+
+
+class Rollup(models.Model):
+    """The calls that began in one hour, for one version. ALL_SKILLS has version 0, and minutes too."""
+
+    skill = models.TextField()
+    version = models.IntegerField()
+    seconds = models.SmallIntegerField()
+    start = models.DateTimeField()
+
+    ok = models.IntegerField()
+    rejected = models.IntegerField()
+    needs_input = models.IntegerField()
+    declined = models.IntegerField()
+    failed = models.IntegerField()
+    unknown = models.IntegerField()
+    repaired = models.IntegerField()
+    latency = ArrayField(models.IntegerField())  # One count for each of `latency.EDGES_MS`.
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["skill", "seconds", "start", "version"], name="one_rollup"),)
+        indexes = (models.Index(fields=["start"], name="rollup_by_start"),)
+
+    def __str__(self) -> str:
+        return f"{self.skill} {self.start}"
+
+
+class ArgumentMistake(models.Model):
+    """How often models got one parameter of one version wrong."""
+
+    skill = models.TextField()
+    version = models.IntegerField()
+    parameter = models.TextField()  # Blank for what belongs to none: broken JSON, a rule, an invented name.
+    rejected = models.BigIntegerField()
+    needs_input = models.BigIntegerField()
+    repaired = models.BigIntegerField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["skill", "version", "parameter"], name="one_mistake_count"),)
+
+    def __str__(self) -> str:
+        return f"{self.skill} {self.parameter}"
+
+
+class RollupHorizon(models.Model):
+    """One row. Every call with a smaller id is counted for good, or has a CountedCall."""
+
+    call_id = models.UUIDField()
+
+    def __str__(self) -> str:
+        return str(self.call_id)
+
+
+class CountedCall(models.Model):
+    """How a call was last counted, kept while it is recent or its outcome may still change."""
+
+    id = models.UUIDField(primary_key=True)
+    status = models.TextField()
+    bucket = models.SmallIntegerField(null=True)
+    final = models.BooleanField()
+
+    def __str__(self) -> str:
+        return str(self.id)

@@ -1,0 +1,72 @@
+"""How long calls are kept, and removing them."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from pydantic import Field
+
+from agents_app import rollups
+from agents_app.call_ids import first_id
+from agents_app.models import Call
+from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup
+from skills_app.changes import change
+from skills_app.core.fields import Strict
+from skills_app.models import Store
+from skills_app.models.store import MIN_RETENTION_DAYS
+
+MAX_RETENTION_DAYS = 3650
+BATCH = 1000
+# Only the charts of the last day read minutes.
+MINUTES_KEPT = timedelta(days=2)
+
+
+class Retention(Strict):
+    days: int = Field(ge=MIN_RETENTION_DAYS, le=MAX_RETENTION_DAYS, description="How long calls are kept.")
+
+
+def days() -> int:
+    return Store.objects.get().retention_days
+
+
+def set_days(actor: str, retention: Retention) -> None:
+    with change(actor) as edit:
+        edit.record_difference("retention.update", {"days": days()}, retention.model_dump())
+        Store.objects.update(retention_days=retention.days)
+
+
+def oldest_call() -> datetime | None:
+    return Call.objects.order_by("id").values_list("at", flat=True).first()
+
+
+def log_bytes() -> int:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_total_relation_size(%s)", [Call._meta.db_table])
+        return int(cursor.fetchone()[0])
+
+
+def prune() -> int:
+    """Remove the calls past retention, none before it has been counted."""
+    now = timezone.now()
+    Rollup.objects.filter(skill=ALL_SKILLS, seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
+    return remove(Call.objects.filter(id__lt=min(rollups.roll_up(), first_id(now - timedelta(days=days())))))
+
+
+def remove(calls: QuerySet[Call]) -> int:
+    """Each batch is its own short transaction, so the log's writers never wait for long."""
+    removed = 0
+    rest = calls
+    while batch := list(rest.order_by("id").values_list("id", flat=True)[:BATCH]):
+        with transaction.atomic():
+            removed += _remove_with_steps(batch)
+        rest = calls.filter(id__gt=batch[-1])
+    return removed
+
+
+def _remove_with_steps(ids: Sequence[UUID]) -> int:
+    steps = list(Call.objects.filter(parent__in=ids).values_list("id", flat=True))
+    removed = Call.objects.filter(id__in=ids).only("id").delete()[1].get(Call._meta.label, 0)
+    return removed + (_remove_with_steps(steps) if steps else 0)
