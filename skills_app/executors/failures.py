@@ -52,7 +52,8 @@ def bad_status(endpoint: Endpoint, status: int, detail: str = "", raw: str | Non
     error = CallError("DOWNSTREAM_ERROR", message, _advice(status))
     passing = status in (502, 503, 504) or (status == 401 and endpoint.oauth is not None)
     # A gateway says 502 or 504 without knowing what the system behind it did.
-    return (Transient if passing else Failure)(error, raw, uncertain=status in (502, 504))
+    uncertain = status in (502, 504)
+    return (Transient if passing else Failure)(error, raw, uncertain, fault=status == 429 or status >= 500)
 
 
 def reported(endpoint: Endpoint, detail: str, raw: str, uncertain: bool = False) -> Failure:
@@ -60,7 +61,7 @@ def reported(endpoint: Endpoint, detail: str, raw: str, uncertain: bool = False)
     message = Text(
         "{connection} reported an error: {detail}", connection=endpoint.name, detail=shortened(detail, endpoint)
     )
-    return downstream(message, CHECK_ARGUMENTS, raw, uncertain)
+    return Failure(CallError("DOWNSTREAM_ERROR", message, CHECK_ARGUMENTS), raw, uncertain, fault=uncertain)
 
 
 def unreadable(endpoint: Endpoint, cause: object, raw: str | None = None) -> Failure:

@@ -207,4 +207,4 @@ def _assignments(items: list[str]) -> list[str]:
 
 
 def _unusable(message: str) -> Failure:
-    return Failure(CallError("INVALID_ARGUMENTS", message, Text("Correct the argument and call again.")))
+    return Failure(CallError("INVALID_ARGUMENTS", message, Text("Correct the argument and call again.")), fault=False)

@@ -20,7 +20,8 @@ def read_instructions(job: Job, files: Mapping[str, bytes]) -> Output:
         return Output(job.definition.instructions + (listing if files else ""))
     if path not in files:
         advice = Text("Choose one of: {names}", names=names) if files else Text("Call again without a file.")
-        raise Failure(CallError("EXECUTOR_ERROR", Text("This skill has no file {name}.", name=asked[:200]), advice))
+        message = Text("This skill has no file {name}.", name=asked[:200])
+        raise Failure(CallError("EXECUTOR_ERROR", message, advice), fault=False)
     try:
         return Output(files[path].decode("utf-8-sig"))
     except UnicodeDecodeError:

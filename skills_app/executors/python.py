@@ -29,7 +29,9 @@ LoadFiles = Callable[[str], Awaitable[Mapping[str, bytes]]]
 
 
 class Child:
-    def __init__(self, bundle: str, process: asyncio.subprocess.Process, folder: tempfile.TemporaryDirectory[str]):
+    def __init__(
+        self, bundle: str, process: asyncio.subprocess.Process, folder: tempfile.TemporaryDirectory[str]
+    ) -> None:
         self.bundle = bundle
         self.process = process
         self._folder = folder
