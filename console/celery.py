@@ -49,7 +49,7 @@ if settings.BROKER_URL:
     app.conf.update(broker_url=settings.BROKER_URL, broker_transport_options={"visibility_timeout": 300})
 else:
     app.conf.update(
-        broker_url="pgmq://",
+        broker_url="pgmq://store",
         broker_transport="console.broker:Transport",
         broker_transport_options={"visibility_timeout": 300, "wait_time_seconds": 0, "polling_interval": 0.2},
     )

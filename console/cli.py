@@ -18,6 +18,7 @@ from django.core.management import (
 from django.db import OperationalError
 
 from console import environment
+from skills_app.core.errors import Refusal
 
 # Listed in this order by --help.
 COMMANDS = "serve token reset-password import export eval backup restore web worker scheduler".split()  # noqa: SIM905
@@ -30,7 +31,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         _run(*sys.argv[1:])
-    except (CommandError, ImproperlyConfigured, OperationalError, OSError) as error:
+    except (CommandError, ImproperlyConfigured, OperationalError, OSError, Refusal) as error:
         print(f"agent-skills: {error}", file=sys.stderr)
         sys.exit(getattr(error, "returncode", 1))
     except KeyboardInterrupt:

@@ -198,11 +198,11 @@ class Postgres:
 
     def _wait_for_exit(self, processes: list[psutil.Process]) -> None:
         deadline = time.monotonic() + PATIENCE_S
-        while any(map(_is_alive, processes)) and time.monotonic() < deadline:
+        while any(map(is_alive, processes)) and time.monotonic() < deadline:
             time.sleep(0.02)
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

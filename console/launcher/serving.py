@@ -2,12 +2,11 @@
 
 import http.client
 import os
-import resource
 import runpy
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
@@ -16,7 +15,7 @@ from django.conf import settings
 
 from console.launcher.first_admin import first_admin, password_link
 from console.launcher.supervisor import Child, Supervisor
-from console.launcher.web import WebWorkers
+from console.launcher.web import WebWorkers, allow_many_connections
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -33,19 +32,12 @@ def _positive(text: str) -> int:
 
 
 def serve(host: str, port: int, workers: int, others: Callable[[], list[Child]] = list, demo: bool = False) -> None:
-    _allow_many_connections()
+    allow_many_connections()
     web = WebWorkers(host, port, workers)
     _adopt_address(web)
     children = others() + ([Child("demo", partial(_run_demo, web.url))] if demo else [])
     children = web.children() + [replace(child, run=partial(_without_sockets, web, child.run)) for child in children]
     Supervisor(children).run(each_tick=_Banner(web.url, demo).print_when_ready, on_stop=web.close)
-
-
-def _allow_many_connections() -> None:
-    """Each call in flight holds two sockets, and the usual limit is 1,024 open files, or 256 on macOS."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
 
 
 def _adopt_address(web: WebWorkers) -> None:

@@ -2,9 +2,11 @@
 
 import errno
 import ipaddress
+import resource
 import socket
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
@@ -58,6 +60,13 @@ class WebWorkers:
     def close(self) -> None:
         for listener in self.sockets:
             listener.close()
+
+
+def allow_many_connections() -> None:
+    """Each call in flight holds two sockets, and the usual limit is 1,024 open files, or 256 on macOS."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
 
 
 def _listen(host: str, port: int, count: int) -> list[socket.socket]:

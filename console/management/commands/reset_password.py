@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management import BaseCommand
 
 from console.launcher.first_admin import find_user, password_link
+from skills_app.services import people
 
 
 class Command(BaseCommand):
@@ -13,4 +14,4 @@ class Command(BaseCommand):
         parser.add_argument("--user", metavar="NAME", help="whose password (default: the first admin's)")
 
     def handle(self, *, user: str | None, **options: Any) -> None:
-        self.stdout.write(password_link(find_user(user)))
+        self.stdout.write(password_link(people.allow_new_password("system", find_user(user).username)))
