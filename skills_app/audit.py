@@ -1,6 +1,7 @@
 """Reading the audit log."""
 
-from datetime import datetime
+from collections.abc import Mapping
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -8,25 +9,16 @@ from skills_app.core.jsontext import storable
 from skills_app.models import AuditRecord
 
 
-def audit_records(
-    *,
-    skill: str = "",
-    actor: str = "",
-    action: str = "",
-    target: str = "",
-    q: str = "",
-    since: datetime | None = None,
-    until: datetime | None = None,
-) -> QuerySet[AuditRecord]:
+def audit_records(filters: Mapping[str, Any]) -> QuerySet[AuditRecord]:
     """Newest first. `action` is a whole action, as `skill.publish` is, or only its subject, as `skill` is."""
-    exact = {"skill": skill, "actor": actor, "target": target}
-    records = AuditRecord.objects.filter(**{name: storable(value) for name, value in exact.items() if value})
-    if action := storable(action):
+    exact = {name: storable(filters[name]) for name in ("skill", "actor", "target") if filters.get(name)}
+    records = AuditRecord.objects.filter(**exact)
+    if action := storable(filters.get("action", "")):
         records = records.filter(Q(action=action) | Q(action__startswith=f"{action}."))
-    if q := storable(q.strip()):
-        records = records.filter(Q(skill__icontains=q) | Q(target__icontains=q) | Q(actor__icontains=q))
-    if since:
-        records = records.filter(at__gte=since)
-    if until:
-        records = records.filter(at__lt=until)
+    if words := storable(filters.get("q", "").strip()):
+        records = records.filter(Q(skill__icontains=words) | Q(target__icontains=words) | Q(actor__icontains=words))
+    if filters.get("since"):
+        records = records.filter(at__gte=filters["since"])
+    if filters.get("until"):
+        records = records.filter(at__lt=filters["until"])
     return records.order_by("-id")

@@ -1,7 +1,9 @@
 """Users, their roles, and their tokens for the management API."""
 
+import re
 from collections.abc import Mapping
 from datetime import timedelta
+from itertools import chain, count
 from typing import Any, Literal
 
 from django.core.exceptions import ValidationError
@@ -77,6 +79,19 @@ def create_user(actor: str, data: Mapping[str, Any]) -> User:
             raise Conflict.about("name", Text("A user is already called {name}.", name=new.name))
         user = User.objects.create_user(new.name, new.email, role=new.role, is_active=new.active)
         edit.record("user.create", target=new.name, after=settings_of(user))
+    return user
+
+
+def admit_newcomer(preferred_name: str, email: str) -> User:
+    """A user with no role, for someone whom the identity provider vouches for. A taken name gets a number."""
+    stem = re.sub(r"[^\w.@+-]+", "-", User.normalize_username(preferred_name or email)).strip(".-")[:140] or "user"
+    with change("single sign-on") as edit:
+        taken = {
+            name.lower() for name in User.objects.filter(username__istartswith=stem).values_list("username", flat=True)
+        }
+        name = next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if name.lower() not in taken)
+        user = User.objects.create_user(name, email)
+        edit.record("user.create", target=name, after=settings_of(user))
     return user
 
 

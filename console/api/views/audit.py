@@ -50,7 +50,7 @@ def _show(record: models.AuditRecord) -> dict[str, Any]:
 @api_view(["GET"])
 def audit(request: Request) -> Response:
     filters = query(request, AuditQuery)
-    return paged(request, audit_records(**filters.model_dump(exclude={"limit", "after"})), _show, filters)
+    return paged(request, audit_records(filters.model_dump()), _show, filters)
 
 
 urlpatterns = [path("audit", audit)]

@@ -14,6 +14,7 @@ from skills_app import models
 from skills_app.core.endpoint import Endpoint
 from skills_app.core.fields import Strict
 from skills_app.services import connections as service
+from skills_app.services.connection_check import check_connection
 
 
 class Connection(BaseModel):
@@ -31,6 +32,11 @@ class Connection(BaseModel):
 
 class ConnectionInUse(Connection):
     skills: list[str] = Field(description="The skills that name it in any version.")
+
+
+class Verdict(BaseModel):
+    ok: bool
+    problem: str | None
 
 
 _CHANGEABLE: dict[str, Any] = {
@@ -71,7 +77,18 @@ def connection(request: Request, name: str) -> Response:
     return Response(shown | {"skills": list(service.skills_using(name).values_list("name", flat=True))})
 
 
+@allow(read="admin")
+@describe(
+    "POST", "Test a connection", answer=Verdict, details="Whether the system answers and accepts the credentials."
+)
+@api_view(["POST"])
+def test(request: Request, name: str) -> Response:
+    failure = check_connection(name)
+    return Response({"ok": failure is None, "problem": failure.error.message if failure else None})
+
+
 urlpatterns = [
     path("connections", connections),
     path("connections/<name>", connection),
+    path("connections/<name>/test", test),
 ]

@@ -1,8 +1,7 @@
 """Skills and their versions."""
 
-from typing import Any
+from typing import Any, Literal
 
-from django.db.models import Q, QuerySet
 from django.urls import path
 from pydantic import Field, create_model
 from rest_framework.decorators import api_view
@@ -11,15 +10,13 @@ from rest_framework.response import Response
 
 from agents_app import catalog, releases
 from agents_app.catalog import SkillSettings
+from agents_app.skill_search import SkillFilter, find_skills
 from console.access import allow
 from console.api import skill_shapes as shapes
 from console.api.base import PageQuery, actor, body, describe, paged, query
 from console.api.skill_shapes import Revision, show_skill, show_version, take
 from skills_app.core.definition import Definition
 from skills_app.core.fields import Strict
-from skills_app.core.jsontext import storable
-from skills_app.models import Skill
-from skills_app.models.skills import EVERYONE
 from skills_app.services.skills import Remarks, create_version, get_skill, get_version
 
 
@@ -27,8 +24,9 @@ class SkillQuery(PageQuery):
     q: str = Field("", description="Words to find in the name, title, description, group or tags.")
     group: str = ""
     agent: str = Field("", description="Only the skills that this agent is allowed.")
-    enabled: bool | None = None
-    archived: bool = False
+    executor: str = ""
+    connection: str = ""
+    state: Literal["", "on", "off", "rollout", "archived"] = Field("", description="By default, all but the archived.")
 
 
 class Launch(Remarks):
@@ -73,19 +71,8 @@ def skills(request: Request) -> Response:
         launch = take(data, Launch)
         return Response(show_skill(catalog.create_skill(actor(request), data, **launch.model_dump())), status=201)
     filters = query(request, SkillQuery)
-    return paged(request, _matching(filters), show_skill, filters, order="name")
-
-
-def _matching(filters: SkillQuery) -> QuerySet[Skill]:
-    rows = Skill.objects.select_related("live", "shown", "rollout__version").filter(archived=filters.archived)
-    for word in storable(filters.q).split()[:10]:
-        columns = ("name", "shown__title", "shown__description", "shown__group", "shown__tags")
-        rows = rows.filter(Q(*((f"{column}__icontains", word) for column in columns), _connector=Q.OR))
-    if filters.group:
-        rows = rows.filter(shown__group=filters.group)
-    if filters.agent:
-        rows = rows.filter(allowlist__overlap=[filters.agent, EVERYONE])
-    return rows if filters.enabled is None else rows.filter(enabled=filters.enabled)
+    found = find_skills(SkillFilter(**filters.model_dump(exclude={"limit", "after"})))
+    return paged(request, found.select_related("live", "shown", "rollout__version"), show_skill, filters, order="name")
 
 
 @allow(read="viewer", write="editor")

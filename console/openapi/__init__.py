@@ -1,0 +1,1 @@
+"""The one OpenAPI document, for the management and runtime APIs."""

@@ -1,0 +1,76 @@
+"""The audit log's actions and changes, as a person reads them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+
+from skills_app.core.jsontext import dumps
+from skills_app.models import AuditRecord
+
+ACTIONS = {
+    "skill.create": _("Created a skill"),
+    "skill.update": _("Changed a skill"),
+    "version.create": _("Saved a version"),
+    "skill.publish": _("Published a version"),
+    "skill.rollback": _("Rolled back a skill"),
+    "rollout.set": _("Set a rollout"),
+    "rollout.end": _("Ended a rollout"),
+    "agent.create": _("Created an agent"),
+    "agent.update": _("Changed an agent"),
+    "key.create": _("Made an agent's key"),
+    "key.revoke": _("Revoked an agent's key"),
+    "connection.create": _("Created a connection"),
+    "connection.update": _("Changed a connection"),
+    "connection.delete": _("Deleted a connection"),
+    "webhook.create": _("Created a webhook"),
+    "webhook.update": _("Changed a webhook"),
+    "webhook.delete": _("Deleted a webhook"),
+    "user.create": _("Added a person"),
+    "user.update": _("Changed a person"),
+    "user.delete": _("Deleted a person"),
+    "user.password_link": _("Made a password link"),
+    "token.create": _("Made a token"),
+    "token.revoke": _("Revoked a token"),
+    "store.restore": _("Restored a backup"),
+}
+_BRIEF_CHARS = 40
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    name: str
+    before: Any
+    after: Any
+
+    @property
+    def brief(self) -> str:
+        """The change on one line, or only the field's name if its values are long."""
+        sides = [_spelled(side) for side in (self.before, self.after) if side is not None]
+        if max(map(len, sides)) > _BRIEF_CHARS:
+            return self.name
+        return f"{self.name}: {' → '.join(sides)}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    record: AuditRecord
+
+    @property
+    def action(self) -> object:
+        return ACTIONS.get(self.record.action, self.record.action)
+
+    @property
+    def changes(self) -> list[FieldChange]:
+        before, after = (_fields(side) for side in (self.record.before, self.record.after))
+        changes = (FieldChange(name, before.get(name), after.get(name)) for name in before | after)
+        return [each for each in changes if each.before != each.after and (each.before, each.after) != (None, "")]
+
+
+def _fields(side: Any) -> dict[str, Any]:
+    return side if isinstance(side, dict) else {} if side is None else {"value": side}
+
+
+def _spelled(value: Any) -> str:
+    text = dumps(value)
+    return text[1:-1] if value and isinstance(value, str) else text

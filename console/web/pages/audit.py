@@ -1,0 +1,40 @@
+"""The audit log: who changed what, from what, to what."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import path
+
+from console.access import allow
+from console.web.audit_words import ACTIONS, Entry
+from skills_app.audit import audit_records
+from skills_app.models import AuditRecord
+
+PAGE_SIZE = 50
+
+
+@allow(read="viewer")
+def audit(request: HttpRequest) -> HttpResponse:
+    filters = {name: request.GET.get(name, "") for name in ("q", "action", "skill", "actor", "target")}
+    records = audit_records(filters)
+    if (after := request.GET.get("after", "")).isdecimal() and len(after) < 19:
+        records = records.filter(id__lt=int(after))
+    found = list(records[: PAGE_SIZE + 1])
+    context = {
+        "entries": [Entry(record) for record in found[:PAGE_SIZE]],
+        "older_than": found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None,
+        "filters": filters,
+        "pinned": {name: filters[name] for name in ("skill", "actor", "target") if filters[name]},
+        "actions": ACTIONS,
+    }
+    return render(request, "audit/list.html", context)
+
+
+@allow(read="viewer")
+def audit_record(request: HttpRequest, record_id: int) -> HttpResponse:
+    return render(request, "audit/record.html", {"entry": Entry(get_object_or_404(AuditRecord, id=record_id))})
+
+
+urlpatterns = [
+    path("audit", audit, name="audit"),
+    path("audit/<int:record_id>", audit_record, name="audit-record"),
+]

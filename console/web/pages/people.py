@@ -1,0 +1,91 @@
+"""Who can sign in, and with which role."""
+
+from typing import Any
+
+from allauth.socialaccount.models import SocialAccount
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Exists, OuterRef, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_POST
+
+from console.access import allow
+from console.launcher.first_admin import password_link
+from console.web.forms import refusals_on
+from console.web.labels import ROLES
+from console.web.paging import paginate
+from console.web.responses import actor
+from skills_app.core.jsontext import storable
+from skills_app.models import User
+from skills_app.services import people as service
+
+
+class PersonForm(forms.Form):
+    name = forms.CharField(label=gettext_lazy("User name"), max_length=150)
+    email = forms.CharField(label=gettext_lazy("Email"), required=False, widget=forms.EmailInput)
+    role = forms.ChoiceField(label=gettext_lazy("Role"), choices=[choice for choice in ROLES.items() if choice[0]])
+
+
+@allow(read="admin")
+def people(request: HttpRequest) -> HttpResponse:
+    form = PersonForm(request.POST or None)
+    if form.is_valid():
+        with refusals_on(form):
+            return _with_link(request, service.create_user(actor(request), form.cleaned_data))
+    return _page(request, form)
+
+
+def _with_link(request: HttpRequest, user: User) -> HttpResponse:
+    """Shown in the answer itself, so that the link is stored nowhere."""
+    return _page(request, PersonForm(), invited=user, link=password_link(user))
+
+
+def _page(request: HttpRequest, form: PersonForm, **extra: Any) -> HttpResponse:
+    users = User.objects.annotate(
+        single_sign_on=Exists(SocialAccount.objects.filter(user=OuterRef("pk"))), waiting=Q(role="", is_active=True)
+    )
+    if words := storable(request.GET.get("q", "").strip()):
+        users = users.filter(Q(username__icontains=words) | Q(email__icontains=words))
+    page = paginate(request, users.order_by("-waiting", "-is_active", "username"))
+    context = {"page": page, "form": form, "roles": ROLES, "has_provider": bool(settings.OIDC_ISSUER)}
+    return render(request, "people/list.html", context | extra)
+
+
+@allow(read="admin")
+@require_POST
+def change_person(request: HttpRequest, name: str) -> HttpResponse:
+    changes: dict[str, Any] = {}
+    if "role" in request.POST:
+        changes["role"] = request.POST["role"]
+    if "active" in request.POST:
+        changes["active"] = request.POST["active"] == "true"
+    service.update_user(actor(request), name, changes)
+    messages.success(request, _("Saved the change to %(name)s.") % {"name": name})
+    return redirect("/" if name == actor(request) else "people")
+
+
+@allow(read="admin")
+@require_POST
+def new_password(request: HttpRequest, name: str) -> HttpResponse:
+    return _with_link(request, service.allow_new_password(actor(request), name))
+
+
+@allow(read="admin")
+@require_POST
+def delete_person(request: HttpRequest, name: str) -> HttpResponse:
+    service.delete_user(actor(request), name)
+    messages.success(request, _("Deleted %(name)s.") % {"name": name})
+    return redirect("people")
+
+
+urlpatterns = [
+    path("people", people, name="people"),
+    path("people/<name>/change", change_person, name="person-change"),
+    path("people/<name>/password-link", new_password, name="person-password"),
+    path("people/<name>/delete", delete_person, name="person-delete"),
+]

@@ -1,0 +1,17 @@
+"""The API reference, drawn from the OpenAPI document with no script."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from console.access import allow
+from console.openapi.reference import sections
+
+
+@allow(read="viewer")
+def reference(request: HttpRequest) -> HttpResponse:
+    management = request.GET.get("api") == "management"
+    return render(request, "reference/page.html", {"management": management, "sections": sections(management).items()})
+
+
+urlpatterns = [path("api-docs", reference, name="api-docs")]

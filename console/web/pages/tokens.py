@@ -1,0 +1,52 @@
+"""Tokens for the management API."""
+
+from typing import cast
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_POST
+
+from console.access import allow
+from console.web.forms import refusals_on
+from console.web.paging import paginate
+from skills_app.models import User
+from skills_app.services import people
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(label=gettext_lazy("What is it for?"), max_length=100)
+
+
+@allow(read="viewer", write="viewer")
+def tokens(request: HttpRequest) -> HttpResponse:
+    user, form, secret = cast(User, request.user), TokenForm(request.POST or None), ""
+    if form.is_valid():
+        with refusals_on(form):
+            secret = people.issue_token(user, form.cleaned_data["name"])
+    context = {
+        "page": paginate(request, people.tokens_managed_by(user).order_by("-id")),
+        "form": TokenForm() if secret else form,
+        "secret": secret,
+        "example": f'curl {settings.PUBLIC_URL}/api/v1/skills -H "Authorization: Bearer {secret}"',
+    }
+    return render(request, "people/tokens.html", context)
+
+
+@allow(read="viewer", write="viewer")
+@require_POST
+def revoke(request: HttpRequest, token_id: int) -> HttpResponse:
+    people.revoke_token(cast(User, request.user), token_id)
+    messages.success(request, _("The token is revoked."))
+    return redirect("tokens")
+
+
+urlpatterns = [
+    path("tokens", tokens, name="tokens"),
+    path("tokens/<int:token_id>/revoke", revoke, name="token-revoke"),
+]

@@ -1,0 +1,144 @@
+"""Walks every address that Django serves, as each role, as an agent key and as a stranger."""
+
+import json
+import re
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+
+from tests.harness.browser import PASSWORD, account
+from tests.harness.clients import expect
+from tests.harness.downstream import Downstream
+from tests.harness.server import Server
+
+ROLES = ["", "viewer", "editor", "admin"]
+PAYLOAD, SECRET = "an-end-users-words", "a-connections-secret"
+
+# The policy, written apart from the views so that a wrong mark on one fails here.
+PUBLIC = {"sign-in", "sign-out", "set-password/<uidb64>/<token>", "language", "api/v1/openapi.json", "api/v1/"}
+VIEWERS_MAY_WRITE = r"change-password|(api/v1/)?tokens.*"
+ONLY_ADMINS_READ = r"people.*|api/v1/users.*"
+ONLY_ADMINS_WRITE = rf"{ONLY_ADMINS_READ}|(api/v1/)?(connections|retention|erasures?|webhooks).*"
+
+LIST_URLS = """
+import json
+from django.urls import get_resolver
+from console.access import rule_of
+def walk(patterns, prefix):
+    for each in patterns:
+        route = prefix + str(each.pattern)
+        if hasattr(each, "url_patterns"):
+            yield from walk(each.url_patterns, route)
+        else:
+            rule, view = rule_of(each.callback), getattr(each.callback, "cls", None)
+            methods = [m.upper() for m in view.http_method_names if m != "options"] if view else ["GET", "POST"]
+            yield {"route": route, "marked": bool(rule), "methods": methods, **(vars(rule) if rule else {})}
+print(json.dumps(list(walk(get_resolver().url_patterns, ""))))
+"""
+
+
+@pytest.fixture(scope="module")
+def store():
+    """A private store, since the walk writes, with one of everything, each called `walked`."""
+    with Server() as server, Downstream() as downstream, ExitStack() as stack:
+        api = server.api
+        downstream.on("*", {"echo": PAYLOAD})
+        downstream.connection = api.make_connection(downstream.url, name="walked", headers={"X-Key": SECRET})
+        agent = stack.enter_context(api.make_agent("walked"))
+        expect(api.post("/users", json={"name": "walked"}), 201)
+        shared = {"allowlist": ["walked"], "parameters": {"text": {"type": "string"}}, "group": "walked"}
+        api.make_skill(name="walked", executor=downstream.executor(), **shared)
+        api.make_skill(name="held", executor=downstream.executor("/", "POST"), **shared)
+        expect(api.post("/skills/walked/versions", json={"description": "A second version."}), 201)
+        expect(api.put("/skills/walked/rollout", json={"version": 2, "percent": 50}))
+        said = {"message": PAYLOAD, "conversation": "walked", "user": "walked"}
+        calls = [agent.call(skill, {"text": PAYLOAD}, **said)["call_id"] for skill in ("walked", "held")]
+        urls = [SimpleNamespace(**url) for url in json.loads(server.python(LIST_URLS))]
+        yield SimpleNamespace(server=server, agent=agent, calls=calls, urls=urls, stack=stack)
+
+
+def visitor(store, who):
+    """A client with every credential that this visitor could have: a session, a token and a CSRF cookie."""
+    client = store.stack.enter_context(httpx2.Client(base_url=store.server.url, timeout=60, trust_env=False))
+    client.get("/sign-in")
+    if who in ROLES:
+        name = account(store.server, who)
+        form = {"username": name, "password": PASSWORD, "csrfmiddlewaretoken": client.cookies["csrftoken"]}
+        assert client.post("/sign-in", data=form).status_code == 302
+        client.headers["Authorization"] = f"Bearer {store.server.cli('token', '--user', name).stdout.strip()}"
+    elif who == "agent key":
+        client.headers["Authorization"] = f"Bearer {store.agent.key}"
+    client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
+    return client
+
+
+def address(route, call_id):
+    def fill(found):
+        return call_id if "call" in found[0] else "1" if found[0].startswith("<int:") else "walked"
+
+    return "/" + re.sub(r"<[^>]+>", fill, route)
+
+
+def walk(store, who, *, writing):
+    client = visitor(store, who)
+    for url in store.urls:
+        for method in url.methods:
+            if (method != "GET") == writing and url.route != "sign-out":
+                for target in dict.fromkeys(address(url.route, call) for call in store.calls):
+                    yield url, method, client.request(method, target)
+
+
+def outcome(response):
+    if response.status_code == 401 or response.headers.get("Location", "").startswith("/sign-in?next="):
+        return "asked to sign in"
+    return "crashed" if response.status_code >= 500 else "forbidden" if response.status_code == 403 else "let in"
+
+
+def wrong_outcomes(answers, who):
+    wrong = []
+    for url, method, response in answers:
+        needed = url.read if method == "GET" else url.write
+        allowed = needed is None or (who in ROLES and ROLES.index(who) >= ROLES.index(needed))
+        right = "let in" if allowed else "forbidden" if who in ROLES else "asked to sign in"
+        if outcome(response) != right:
+            wrong.append(f"{method} /{url.route}: {outcome(response)}, not {right}")
+    return wrong
+
+
+def test_every_view_is_marked_as_the_policy_says(store):
+    def routes(test):
+        return {url.route for url in store.urls if test(url)}
+
+    assert len(store.urls) > 50
+    assert routes(lambda url: not url.marked) == set()
+    assert routes(lambda url: None in (url.read, url.write)) == PUBLIC
+    assert routes(lambda url: url.write == "viewer" and not re.fullmatch(VIEWERS_MAY_WRITE, url.route)) == set()
+    assert routes(lambda url: re.fullmatch(ONLY_ADMINS_READ, url.route) and url.read != "admin") == set()
+    assert routes(lambda url: re.fullmatch(ONLY_ADMINS_WRITE, url.route) and url.write != "admin") == set()
+
+
+@pytest.mark.parametrize("who", ["stranger", "agent key", *ROLES], ids=lambda who: who or "no role")
+def test_reading(store, who):
+    answers = list(walk(store, who, writing=False))
+    assert wrong_outcomes(answers, who) == []
+    assert [url.route for url, _, response in answers if SECRET in response.text] == []
+    with_payloads = [url.route for url, _, response in answers if PAYLOAD in response.text]
+    assert bool(with_payloads) == (who in ("editor", "admin")), with_payloads
+
+
+def test_a_session_opens_no_api_and_a_token_no_page_or_runtime(store):
+    client = visitor(store, "admin")
+    token = client.headers.pop("Authorization")
+    assert client.get("/api/v1/skills").status_code == 401
+    client.cookies.clear()
+    for target in ("/skills", "/runtime/v1/tools", "/mcp"):
+        assert outcome(client.get(target, headers={"Authorization": token})) == "asked to sign in"
+
+
+@pytest.mark.parametrize("who", ["stranger", "agent key", *ROLES], ids=lambda who: who or "no role")
+def test_writing(store, who):
+    """Last in the file, because those who are let in archive and delete things."""
+    # The first token is the harness's, so revoking number 1 never ends the visitor's own walk.
+    assert wrong_outcomes(walk(store, who, writing=True), who) == []

@@ -1,0 +1,70 @@
+"""What every management endpoint shares: tokens, the error shape, strict input and paging."""
+
+import httpx2
+import pytest
+
+from tests.harness.clients import expect
+
+
+def refusal(response, status):
+    error = expect(response, status)["error"]
+    assert error["code"] and error["message"] and error["action"]
+    return error
+
+
+@pytest.mark.parametrize("header", [None, "Bearer", "Bearer mt_wrong", "Basic YTpi"])
+def test_without_a_valid_token(server, header):
+    headers = {"Authorization": header} if header else {}
+    response = httpx2.get(f"{server.url}/api/v1/skills", headers=headers, trust_env=False)
+    assert refusal(response, 401)["code"] == "UNAUTHORIZED"
+    assert response.headers["WWW-Authenticate"] == "Bearer"
+
+
+def test_unknown_addresses_and_methods(api):
+    assert refusal(api.post("/nothing"), 404)["code"] == "NOT_FOUND"
+    assert "trailing slash" in refusal(api.get("/skills/"), 404)["action"]
+    assert "nothing" in refusal(api.get("/skills/nothing"), 404)["message"]
+    wrong = api.put("/skills")
+    assert refusal(wrong, 405)["code"] == "METHOD_NOT_ALLOWED"
+    assert "POST" in wrong.headers["Allow"]
+
+
+@pytest.mark.parametrize("content", [b'{"name": ', b"[1]", b"null", b'{"name": NaN}', b"\xff", b"[" * 100_000], ids=len)
+def test_a_malformed_body(api, content):
+    assert refusal(api.post("/agents", content=content), 400)["code"] == "MALFORMED"
+
+
+def test_a_body_past_the_limit(api):
+    assert "8 MB" in refusal(api.post("/agents", content=b" " * (8 * 2**20 + 1)), 413)["message"]
+
+
+@pytest.mark.parametrize("content_type", ["application/x-www-form-urlencoded", "application/json; charset=utf-8"])
+def test_json_as_curl_and_notepad_send_it(api, unique, content_type):
+    name = unique("客服")
+    content = f'\ufeff{{\r\n"name": "{name}"}}\r\n'.encode()
+    response = api.post("/agents", content=content, headers={"Content-Type": content_type})
+    assert response.status_code == 201
+    assert name in response.text
+
+
+def test_unknown_fields_and_parameters_are_refused_by_name(api, make_skill):
+    assert list(refusal(api.patch(f"/skills/{make_skill()}", json={"enable": False}), 400)["fields"]) == ["enable"]
+    assert list(refusal(api.get("/audit?skil=a"), 400)["fields"]) == ["skil"]
+    assert list(refusal(api.get("/audit?after=x"), 400)["fields"]) == ["after"]
+
+
+@pytest.mark.parametrize("address", ["/skills/%00", "/skills?group=%00", "/agents?after=%00", "/audit?q=%00"])
+def test_nul_is_never_a_crash(api, address):
+    assert api.get(address).status_code in (200, 400, 404)
+
+
+def test_following_next_gives_each_row_once_while_rows_are_added(api, make_skill, unique):
+    group = unique("group")
+    names = [make_skill(name=f"{group}_{letter}", group=group) for letter in "bcdef"]
+    page = expect(api.get("/skills", params={"group": group, "limit": 2}))
+    make_skill(name=f"{group}_a", group=group)
+    seen = page["results"]
+    while page["next"]:
+        page = expect(api.get(page["next"]))
+        seen += page["results"]
+    assert [skill["name"] for skill in seen] == names

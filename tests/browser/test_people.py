@@ -1,0 +1,83 @@
+"""People, tokens, the audit log and the API reference, in a browser."""
+
+from playwright.sync_api import expect as see
+
+from tests.harness.browser import PASSWORD
+from tests.harness.clients import Api, expect
+
+
+def confirm(page):
+    page.locator("#confirm [value=yes]").click()
+
+
+def test_an_admin_invites_someone_and_later_deactivates_them(page, sign_in, unique):
+    name = unique("colleague")
+    page.goto("/people")
+    page.get_by_role("button", name="Add a person").click()
+    form = page.locator("#add-person")
+    form.get_by_label("User name").fill(f"{name} x")
+    form.get_by_label("Role").select_option("editor")
+    form.get_by_role("button", name="Add").click()
+    see(form).to_contain_text("with no spaces")
+    see(form.get_by_label("Role")).to_have_value("editor")
+    form.get_by_label("User name").fill(name)
+    form.get_by_role("button", name="Add").click()
+    link = page.locator("#password-link pre").inner_text()
+
+    invited = sign_in(None)
+    invited.goto(link)
+    for box in invited.locator("[type=password]").all():
+        box.fill(PASSWORD)
+    invited.keyboard.press("Enter")
+    see(invited.locator(".sidebar")).to_contain_text(name)
+    assert invited.goto(link).status == 410
+
+    page.goto(f"/people?q={name}")
+    page.get_by_label(f"More for {name}").click()
+    page.get_by_role("button", name="Deactivate").click()
+    confirm(page)
+    see(page.locator(".toast")).to_contain_text(name)
+    invited.goto("/skills")
+    assert "/sign-in" in invited.url
+
+
+def test_a_viewer_makes_a_token_sees_it_once_and_revokes_it(server, sign_in, cleanup, unique):
+    page, name = sign_in("viewer"), unique("CI")
+    page.goto("/tokens")
+    page.get_by_role("button", name="New token").click()
+    page.get_by_label("What is it for?").fill(name)
+    page.keyboard.press("Enter")
+    script = cleanup.enter_context(Api(server.url, page.locator("#secret pre").first.inner_text()))
+    assert expect(script.get("/me"))["name"] == page.username
+
+    page.goto("/tokens")
+    assert script.token not in page.content()
+    page.get_by_role("row", name=name).get_by_role("button", name="Revoke").click()
+    confirm(page)
+    see(page.locator(".toast")).to_contain_text("revoked")
+    assert script.get("/me").status_code == 401
+
+
+def test_the_audit_log_shows_before_and_after_as_text(api, page, make_skill):
+    name = make_skill(description="查询订单")
+    expect(api.post(f"/skills/{name}/versions", json={"description": "查询订单<script>alert(1)</script>"}), 201)
+    for turn in range(51):
+        expect(api.patch(f"/skills/{name}", json={"enabled": turn % 2 == 1}))
+    page.goto(f"/audit?skill={name}")
+    see(page.locator("tbody tr").first).to_contain_text("enabled: true → false")
+    page.locator("a[href*='after=']").click()
+    see(page.locator("tbody tr")).to_have_count(3)
+    page.get_by_role("link", name="Saved a version").click()
+    see(page.locator("ins").last).to_have_text("<script>alert(1)</script>")
+
+
+def test_the_api_reference_needs_nothing_from_elsewhere(server, sign_in):
+    page, fetched = sign_in("viewer"), []
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto("/api-docs")
+    page.locator("#post_runtime_calls summary").click()
+    see(page.locator("#post_runtime_calls")).to_contain_text("Idempotency-Key")
+    page.get_by_role("link", name="Management API").click()
+    page.locator("#post_skills summary").click()
+    see(page.locator("#post_skills pre")).to_contain_text(f"curl -X POST {server.url}/api/v1/skills")
+    assert all(url.startswith(server.url) for url in fetched)
