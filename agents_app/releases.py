@@ -8,6 +8,8 @@ from pydantic import Field
 
 from agents_app.agents import check_agents
 from agents_app.models import Rollout
+from agents_app.rollouts.gate import pass_gate
+from agents_app.rollouts.ramp import Ramp
 from skills_app.changes import Change, change
 from skills_app.core import formats
 from skills_app.core.errors import Conflict, Invalid
@@ -25,6 +27,9 @@ from skills_app.services.skills import (
     skill_to_change,
 )
 
+ROLLBACK = "skill.rollback"
+Override = Annotated[str, Field(max_length=2000, description="An admin's reason for passing the evaluation gate.")]
+
 
 class RolloutPlan(Strict):
     version: int
@@ -32,6 +37,8 @@ class RolloutPlan(Strict):
     agents: list[str] = Field([], max_length=1000)
     users: list[Annotated[str, Field(min_length=1, max_length=256)]] = Field([], max_length=10_000)
     guard: bool = True
+    ramp: Ramp | None = None
+    override: Override = ""
 
 
 def rollout_of(skill: Skill) -> Rollout | None:
@@ -42,7 +49,7 @@ def describe_rollout(rollout: Rollout | None) -> dict[str, Any] | None:
     if rollout is None:
         return None
     settings = {field: getattr(rollout, field) for field in ("percent", "agents", "users", "guard")}
-    return {"version": rollout.version.number, **settings}
+    return {"version": rollout.version.number, **settings} | ({"ramp": rollout.ramp} if rollout.ramp else {})
 
 
 def warnings(version: Version) -> list[Text]:
@@ -55,10 +62,10 @@ def warnings(version: Version) -> list[Text]:
     return [*broken, *formats.losses(version.definition)]
 
 
-def publish(actor: str, name: str, number: int, expected_revision: int | None = None) -> Skill:
+def publish(actor: str, name: str, number: int, expected_revision: int | None = None, override: str = "") -> Skill:
     with change(actor) as edit:
         skill = _releasable(name, expected_revision)
-        make_live(edit, skill, get_version(skill, number), "skill.publish")
+        make_live(edit, skill, get_version(skill, number), "skill.publish", override)
     return get_skill(name)
 
 
@@ -78,13 +85,15 @@ def roll_back(
         elif only:
             definition = skill.live.definition.authored() | {"description": version.definition.description}
             version = add_version(edit, skill, Draft(References().parse(definition), note=f"↩ v{number}"))
-        make_live(edit, skill, version, "skill.rollback")
+        make_live(edit, skill, version, ROLLBACK)
     return get_skill(name)
 
 
 def set_rollout(actor: str, name: str, data: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
     """Start a rollout, or change the running one. `data` has the fields of `RolloutPlan`."""
     plan = RolloutPlan.parse(data)
+    if plan.ramp and not plan.guard:
+        raise Invalid.about("guard", Text("An automatic ramp needs the guard."))
     with change(actor) as edit:
         skill = _releasable(name, expected_revision)
         version = get_version(skill, plan.version)
@@ -94,16 +103,30 @@ def set_rollout(actor: str, name: str, data: Mapping[str, Any], expected_revisio
         check_agents(plan.agents, "agents")
         rollout = rollout_of(skill)
         before = describe_rollout(rollout)
-        if rollout is None or rollout.version != version:
+        is_new = rollout is None or rollout.version != version
+        if rollout is None or is_new:
             Rollout.objects.filter(skill=skill).delete()
-            rollout = Rollout(skill=skill, version=version)
-        if rollout.percent != plan.percent:
-            rollout.percent, rollout.percent_since = plan.percent, timezone.now()
-        rollout.agents, rollout.users, rollout.guard = plan.agents, [*map(storable, plan.users)], plan.guard
-        rollout.save()
+            rollout = Rollout.objects.create(skill=skill, version=version, percent=plan.percent)
+        if is_new or (_widens(rollout, plan) and not rollout.overridden):
+            rollout.overridden = pass_gate(edit, skill, version, plan.override)
+        _follow(rollout, plan)
         edit.save(skill)
         edit.record("rollout.set", skill=name, before=before, after=describe_rollout(rollout))
     return get_skill(name)
+
+
+def _widens(rollout: Rollout, plan: RolloutPlan) -> bool:
+    pins = set(plan.agents) - set(rollout.agents) or set(plan.users) - set(rollout.users)
+    return plan.percent > rollout.percent or bool(pins) or bool(plan.ramp and not rollout.ramp)
+
+
+def _follow(rollout: Rollout, plan: RolloutPlan) -> None:
+    if rollout.percent != plan.percent:
+        rollout.percent, rollout.percent_since = plan.percent, timezone.now()
+    rollout.agents, rollout.users, rollout.guard = plan.agents, [*map(storable, plan.users)], plan.guard
+    rollout.ramp = plan.ramp.model_dump() if plan.ramp else None
+    # The guard writes the other fields, at any moment.
+    rollout.save(update_fields=["percent", "percent_since", "agents", "users", "guard", "ramp", "overridden"])
 
 
 def end_rollout(actor: str, name: str, expected_revision: int | None = None) -> Skill:
@@ -117,12 +140,14 @@ def end_rollout(actor: str, name: str, expected_revision: int | None = None) -> 
     return get_skill(name)
 
 
-def make_live(edit: Change, skill: Skill, version: Version, action: str) -> None:
+def make_live(edit: Change, skill: Skill, version: Version, action: str, override: str = "") -> None:
     """Serve this version to everyone, ending any rollout."""
     rollout = describe_rollout(rollout_of(skill))
     if version == skill.live and rollout is None:
         return
     References().check_version(version)
+    if action != ROLLBACK:
+        pass_gate(edit, skill, version, override)
     before = {"live_version": skill.live.number if skill.live else None, "rollout": rollout}
     Rollout.objects.filter(skill=skill).delete()
     skill.live = skill.shown = version

@@ -15,7 +15,9 @@ class Rollout(models.Model):
     users = ArrayField(models.TextField(), default=list)
     guard = models.BooleanField(default=True)
     ramp = models.JSONField(null=True)
-    watch = models.JSONField(default=dict)
+    overridden = models.BooleanField(default=False)  # An admin let it past the evaluation gate.
+    watch = models.JSONField(default=dict)  # The guard's evidence and the ramp's progress.
+    watched_until = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(default=timezone.now)
     percent_since = models.DateTimeField(default=timezone.now)
 

@@ -1,5 +1,6 @@
 """Choosing which version is served."""
 
+from dataclasses import asdict
 from typing import Literal
 
 from django.urls import path
@@ -9,9 +10,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents_app import releases
+from agents_app.rollouts import comparison, preview, ramp
 from console.access import allow
 from console.api.base import actor, body, describe
 from console.api.skill_shapes import Revision, Skill, show_skill, take
+from skills_app.core.errors import NotFound
+from skills_app.core.text import Text
+from skills_app.services.skills import get_skill
 
 
 class RolloutChange(releases.RolloutPlan, Revision):
@@ -20,6 +25,7 @@ class RolloutChange(releases.RolloutPlan, Revision):
 
 class Publication(Revision):
     version: int
+    override: releases.Override = ""
 
 
 class Rollback(Revision):
@@ -39,12 +45,31 @@ def rollout(request: Request, name: str) -> Response:
     return Response(show_skill(releases.set_rollout(actor(request), name, plan, revision)))
 
 
+@allow(read="viewer")
+@describe("GET", "Compare a rollout's two versions", details="With 95% intervals, a verdict and the ramp's progress.")
+@api_view(["GET"])
+def compare_versions(request: Request, name: str) -> Response:
+    running = releases.rollout_of(get_skill(name))
+    if running is None:
+        raise NotFound(Text("{name} has no rollout.", name=name))
+    progress = ramp.progress(running)
+    return Response(asdict(comparison.compare(running)) | {"ramp": progress and asdict(progress)})
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Preview whom a rollout would affect", body=releases.RolloutPlan, details="Nothing is changed.")
+@api_view(["POST"])
+def preview_rollout(request: Request, name: str) -> Response:
+    return Response(asdict(preview.preview(get_skill(name), releases.RolloutPlan.parse(body(request)))))
+
+
 @allow(read="editor", write="editor")
 @describe("POST", "Publish a version", body=Publication, answer=Skill, details="Any rollout ends.")
 @api_view(["POST"])
 def publish(request: Request, name: str) -> Response:
     asked = Publication.parse(body(request))
-    return Response(show_skill(releases.publish(actor(request), name, asked.version, asked.expected_revision)))
+    skill = releases.publish(actor(request), name, asked.version, asked.expected_revision, asked.override)
+    return Response(show_skill(skill))
 
 
 @allow(read="editor", write="editor")
@@ -58,6 +83,8 @@ def rollback(request: Request, name: str) -> Response:
 
 urlpatterns = [
     path("skills/<name>/rollout", rollout),
+    path("skills/<name>/rollout/comparison", compare_versions),
+    path("skills/<name>/rollout/preview", preview_rollout),
     path("skills/<name>/publish", publish),
     path("skills/<name>/rollback", rollback),
 ]
