@@ -1,0 +1,72 @@
+"""Where vectors come from: a model in this process, or an OpenAI-compatible connection."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from skills_app.core.endpoint import Endpoint
+from skills_app.executors.model import model_failures, openai_client
+from skills_app.routing.passages import Floats
+from skills_app.services.connections import get_connection
+
+CONNECTION = "connection:"
+# Small enough for providers that refuse large batches, or texts past 512 tokens.
+PER_REQUEST, MAX_CHARS = 10, 500
+
+
+class Source(Protocol):
+    identity: str  # The same for two sources only if their vectors can be compared.
+
+    def embed(self, texts: Sequence[str], timeout: float) -> list[Floats]: ...
+
+
+def open_source(setting: str) -> Source:
+    if setting.startswith(CONNECTION):
+        name, _, model = setting.removeprefix(CONNECTION).partition("/")
+        return Remote(get_connection(name).endpoint(), model)
+    return Local(setting)
+
+
+class Local:
+    def __init__(self, model: str) -> None:
+        from skills_app.routing.encoder import Encoder  # Its libraries take memory even when unused.
+
+        self._encoder = Encoder(model)
+        self.identity = self._encoder.identity
+
+    def embed(self, texts: Sequence[str], timeout: float) -> list[Floats]:
+        return [self._encoder.encode(text) for text in texts]
+
+
+class Remote:
+    _loop: asyncio.AbstractEventLoop | None = None
+
+    def __init__(self, endpoint: Endpoint, model: str) -> None:
+        if endpoint.kind != "openai" or not model:
+            raise ValueError("Give connection:NAME/MODEL, with the name of an openai connection.")
+        self._endpoint, self._model = endpoint, model
+        self._client = openai_client(endpoint).with_options(max_retries=0)
+        self.identity = f"{endpoint.name}/{model}"
+        if Remote._loop is None:
+            Remote._loop = asyncio.new_event_loop()
+            threading.Thread(target=Remote._loop.run_forever, daemon=True).start()
+
+    def embed(self, texts: Sequence[str], timeout: float) -> list[Floats]:
+        assert self._loop is not None
+        vectors: list[Floats] = []
+        for start in range(0, len(texts), PER_REQUEST):
+            batch = [text[:MAX_CHARS] for text in texts[start : start + PER_REQUEST]]
+            request = asyncio.wait_for(self._request(batch), timeout)
+            vectors += asyncio.run_coroutine_threadsafe(request, self._loop).result()
+        return vectors
+
+    async def _request(self, texts: list[str]) -> list[Floats]:
+        with model_failures(self._endpoint):
+            answer = await self._client.embeddings.create(model=self._model, input=texts, encoding_format="float")
+        vectors = np.array([item.embedding for item in sorted(answer.data, key=lambda item: item.index)], np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+            raise ValueError("The connection did not answer with one embedding for each text.")
+        return list(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9))

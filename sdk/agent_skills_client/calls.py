@@ -1,0 +1,122 @@
+"""Making calls, and seeing each through confirmation and local execution."""
+
+import json
+import logging
+import time
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from agent_skills_client.steps import Api, Flow, to_json
+from agent_skills_client.values import Call, Confirm, Handler, Refused, Scope, SkillError, SkillsError
+
+log = logging.getLogger("agent_skills_client")
+
+POLL_S = 0.25
+TELL_USER = "Tell the user what went wrong. Do not repeat the same call."
+
+
+@dataclass(frozen=True)
+class Calls:
+    api: Api
+    handlers: Mapping[str, Handler]
+    confirm: Confirm | None
+
+    def one(self, skill: str, arguments: Any, message: str, key: str | None, scope: Scope) -> Flow[Call]:
+        body = {"skill": skill, "arguments": arguments, "message": message, **scope}
+        answer = yield from self._submit("/calls", body, key)
+        return (yield from self._finish(Call.from_body(answer), scope))
+
+    def batch(self, tool_calls: Iterable[Any] | None, message: str, key: str | None, scope: Scope) -> Flow[list[Any]]:
+        requested = list(tool_calls or ())
+        if not requested:
+            return []
+        answer = yield from self._submit("/calls/batch", {"tool_calls": requested, "message": message, **scope}, key)
+        messages = []
+        for body, written in zip(answer["calls"], answer["messages"], strict=True):
+            call = Call.from_body(body)
+            finished = yield from self._finish(call, scope)
+            messages.append(written if finished is call else finished.tool_message())
+        return messages
+
+    def get(self, call_id: str) -> Flow[Call]:
+        return Call.from_body((yield from self.api.fetch("GET", f"/calls/{quote(call_id, safe='')}")))
+
+    def decide(self, call_id: str, approve: bool, scope: Scope) -> Flow[Call]:
+        return (yield from self._finish((yield from self._decide(call_id, approve, scope)), scope))
+
+    def resume(self, call_id: str, scope: Scope) -> Flow[Call]:
+        return (yield from self._finish((yield from self.get(call_id)), scope))
+
+    def _submit(self, path: str, body: Mapping[str, Any], key: str | None) -> Flow[Any]:
+        """The key makes a retry safe. A retry is told 409 while the first attempt still runs."""
+        headers = {"Idempotency-Key": key or str(uuid.uuid4())}
+        deadline = time.monotonic() + self.api.timeout
+        while True:
+            try:
+                return (yield from self.api.fetch("POST", path, body, headers=headers))
+            except Refused as refusal:
+                if refusal.status != 409 or time.monotonic() > deadline:
+                    raise
+            yield POLL_S
+
+    def _finish(self, call: Call, scope: Scope) -> Flow[Call]:
+        deadline = time.monotonic() + self.api.timeout
+        while True:
+            if call.status == "ready":
+                return (yield from self._run_here(call))
+            if call.status == "running" and time.monotonic() < deadline:
+                yield POLL_S
+                call = yield from self.get(call.call_id)
+            elif self.confirm and _for_the_user(call):
+                approve = yield partial(self.confirm, call)
+                if approve is None:
+                    return call
+                if not isinstance(approve, bool):  # The text "no" must not approve.
+                    raise TypeError(f"The confirm callback returned {approve!r}. Return True, False or None.")
+                call = yield from self._decide(call.call_id, approve, scope, call.confirmation)
+                deadline = time.monotonic() + self.api.timeout
+            else:
+                return call
+
+    def _decide(self, call_id: str, approve: bool, scope: Scope, held: Mapping[str, Any] | None = None) -> Flow[Call]:
+        """Sent once: a workflow may be waiting at its next step by then, which a retry would approve unseen."""
+        body = {"approve": approve, **({"user": scope["user"]} if scope.get("user") else {})}
+        try:
+            path = f"/calls/{quote(call_id, safe='')}/confirm"
+            return Call.from_body((yield from self.api.fetch("POST", path, body, retry=False)))
+        except SkillsError as error:
+            if isinstance(error, Refused) and error.status != 409:
+                raise
+            call = yield from self.get(call_id)
+            if call.status == "awaiting_confirmation" and held in (None, call.confirmation):
+                raise
+            return call
+
+    def _run_here(self, call: Call) -> Flow[Call]:
+        outcome = yield from self._outcome(call)
+        try:
+            return Call.from_body((yield from self.api.fetch("POST", f"/calls/{call.call_id}/result", outcome)))
+        except SkillsError as error:
+            # The function has run. A model that is not told so would call it again.
+            log.warning("The result of %s is missing from the log. %s", call.skill, error)
+            return replace(call, status="failed" if "error" in outcome else "ok", **outcome)
+
+    def _outcome(self, call: Call) -> Flow[dict[str, Any]]:
+        try:
+            if call.skill not in self.handlers:
+                raise SkillError(f"This application has no function for {call.skill}.", action=TELL_USER)
+            result = yield partial(self.handlers[call.skill], **(call.arguments or {}))
+            return {"result": json.loads(to_json(result))}
+        except SkillError as error:
+            return {"error": error.error}
+        except Exception as error:
+            log.exception("The function for %s failed.", call.skill)
+            return {"error": SkillError(f"{type(error).__name__}: {error}", action=TELL_USER).error}
+
+
+def _for_the_user(call: Call) -> bool:
+    return call.status == "awaiting_confirmation" and (call.confirmation or {}).get("confirm_by") != "operator"

@@ -1,0 +1,126 @@
+"""The blocking client."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self, Unpack
+
+import httpx2
+
+from agent_skills_client.base import BaseClient
+from agent_skills_client.steps import Flow, Step, T
+from agent_skills_client.values import Call, Format, Handler, Scope
+
+
+class Client(BaseClient):
+    """One for each agent. It is safe to share among threads."""
+
+    @cached_property
+    def http(self) -> httpx2.Client:
+        """Assign your own for a proxy or a private certificate authority."""
+        return httpx2.Client()
+
+    def tools(self, format: Format = "openai", **scope: Unpack[Scope]) -> list[Any]:
+        """Every skill that this user is offered. While the server is away, the last good list."""
+        return list(self._run(self._lists.get(format, self._scope(scope)))["tools"])
+
+    def prompt(self, **scope: Unpack[Scope]) -> str:
+        """The same skills as text, for a model without tool calling."""
+        return str(self._run(self._lists.get("prompt", self._scope(scope)))["prompt"])
+
+    def select(
+        self,
+        message: str,
+        limit: int | None = None,
+        *,
+        groups: Sequence[str] = (),
+        tags: Sequence[str] = (),
+        max_tokens: int | None = None,
+        format: Format = "openai",
+        **scope: Unpack[Scope],
+    ) -> list[Any]:
+        """The skills that best suit the user's message."""
+        return list(self._run(self._select(message, limit, groups, tags, max_tokens, format, scope)))
+
+    def execute(
+        self,
+        tool_calls: Iterable[Any] | None,
+        *,
+        message: str = "",
+        idempotency_key: str | None = None,
+        **scope: Unpack[Scope],
+    ) -> list[Any]:
+        """Run a model's tool calls, and return the tool messages to append. Routing learns from `message`."""
+        return self._run(self._calls.batch(tool_calls, message, idempotency_key, self._scope(scope)))
+
+    def call(
+        self,
+        skill: str,
+        arguments: Mapping[str, Any] | str | None = None,
+        *,
+        message: str = "",
+        idempotency_key: str | None = None,
+        **scope: Unpack[Scope],
+    ) -> Call:
+        """Run one skill."""
+        return self._run(self._calls.one(skill, arguments, message, idempotency_key, self._scope(scope)))
+
+    def confirm(self, call_id: str, approve: bool, **scope: Unpack[Scope]) -> Call:
+        """Pass on the user's decision about a waiting call."""
+        return self._run(self._calls.decide(call_id, approve, self._scope(scope)))
+
+    def resume(self, call_id: str, **scope: Unpack[Scope]) -> Call:
+        """A call's present state, after running it here if an operator has approved it since."""
+        return self._run(self._calls.resume(call_id, self._scope(scope)))
+
+    def add_temporary_skill(self, conversation: str, definition: Mapping[str, Any], ttl_s: int = 3600) -> None:
+        """Offer a client-run skill in one conversation only."""
+        self._run(self._add_temporary(conversation, {**definition, "ttl_s": ttl_s}))
+
+    def register_skill(
+        self, name: str, description: str, parameters: Mapping[str, Any], handler: Handler, **fields: Any
+    ) -> None:
+        """Run this skill with `handler`. With a management token, also create it, with any further `fields`."""
+        self._run(
+            self._register({"name": name, "description": description, "parameters": parameters} | fields, handler)
+        )
+
+    def get_skill_definitions(self, **scope: Unpack[Scope]) -> list[Any]:
+        """`tools()` in OpenAI's format."""
+        return self.tools("openai", **scope)
+
+    def call_skill(self, name: str, arguments: Mapping[str, Any] | str | None = None, **scope: Unpack[Scope]) -> Any:
+        """What the model should read, ready for `json.dumps`: the result, or the error and what to do."""
+        return self.call(name, arguments, **scope).for_model()
+
+    def close(self) -> None:
+        self.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _run(self, flow: Flow[T]) -> T:
+        resume, outcome = flow.send, None
+        while True:
+            try:
+                step = resume(outcome)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            try:
+                resume, outcome = flow.send, self._take(step)
+            except Exception as error:
+                resume, outcome = flow.throw, error
+
+    def _take(self, step: Step) -> Any:
+        if isinstance(step, httpx2.Request):
+            return self.http.send(step)
+        if not callable(step):
+            return time.sleep(step)
+        outcome = step()
+        return asyncio.run(outcome) if inspect.iscoroutine(outcome) else outcome

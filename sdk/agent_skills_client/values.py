@@ -1,0 +1,93 @@
+"""What the client returns and raises."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, TypedDict
+
+Format = Literal["openai", "responses", "anthropic", "gemini", "mcp"]
+Status = Literal[
+    "ok", "rejected", "needs_input", "awaiting_confirmation", "declined", "ready", "running", "failed", "unknown"
+]
+
+
+class Scope(TypedDict, total=False):
+    """On whose behalf a request is made. Your application sets these; the model never does."""
+
+    user: str
+    conversation: str
+    context: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    call_id: str
+    skill: str
+    status: Status
+    id: str | None = None  # The model's own id for the call.
+    version: int | None = None
+    result: Any = None
+    truncated: bool = False
+    notes: list[str] = field(default_factory=list)
+    error: dict[str, Any] | None = None
+    arguments: dict[str, Any] | None = None  # As checked, while the call is ready or held.
+    confirmation: dict[str, Any] | None = None
+
+    @classmethod
+    def from_body(cls, body: Mapping[str, Any]) -> Self:
+        return cls(**{one.name: body[one.name] for one in dataclasses.fields(cls) if body.get(one.name) is not None})
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def question(self) -> str:
+        """What to ask the person, while the call awaits confirmation."""
+        return str((self.confirmation or {}).get("message", ""))
+
+    def for_model(self) -> Any:
+        """The result alone, unless there is more that the model should know."""
+        if self.ok and not self.notes:
+            return self.result
+        told = {"result": self.result} if self.ok else {"status": self.status, "error": self.error}
+        return told | ({"notes": self.notes} if self.notes else {})
+
+    def tool_message(self) -> dict[str, Any]:
+        content = self.for_model()
+        text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+        return {"role": "tool", "tool_call_id": self.id, "content": text}
+
+
+Handler = Callable[..., Any]
+# True approves, False declines, and None leaves the call waiting.
+Confirm = Callable[[Call], Any]
+
+
+class SkillsError(Exception):
+    """The server gave no answer that a model should read. A skill that fails is a `Call`, never this."""
+
+
+class Unreachable(SkillsError):
+    """No answer, after the retries. A call may have run: repeat it only with this `idempotency_key`."""
+
+    def __init__(self, message: str, idempotency_key: str | None = None) -> None:
+        super().__init__(message)
+        self.idempotency_key = idempotency_key
+
+
+class Refused(SkillsError):
+    """The request is at fault, or its key."""
+
+    def __init__(self, status: int, error: Mapping[str, Any]) -> None:
+        super().__init__(f"HTTP {status}: {error.get('message', '')} {error.get('action', '')}".strip())
+        self.status, self.code, self.fields = status, error.get("code"), error.get("fields")
+
+
+class SkillError(Exception):
+    """Raise it in a local function to fail the call with your own code and advice for the model."""
+
+    def __init__(self, message: str, *, code: str = "EXECUTOR_ERROR", action: str = "") -> None:
+        super().__init__(message)
+        self.error = {"code": code, "message": message, "action": action}

@@ -1,0 +1,52 @@
+"""Text to search terms, for languages with and without spaces."""
+
+import unicodedata
+from functools import lru_cache
+
+import regex
+from py_rust_stemmers import SnowballStemmer
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"
+_RUNS = regex.compile(rf"([{UNSPACED}]+)|([[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|\d+)", regex.V1)
+_JOINTS = regex.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_.-]+")
+_FILLER = frozenset(
+    "a about am an and any are as at be been but by can could d did do does for from had has have he her hi his "  # noqa: SIM905
+    "how i if in into is it its just like ll m me my of on or our please re s she should so some t than that the "
+    "their them then there these they this those to us ve was we were what which who will with would you your".split()
+)
+
+
+def spaced(identifier: str) -> str:
+    """`getOrder_status` as `get Order status`."""
+    return _JOINTS.sub(" ", identifier).strip()
+
+
+def terms(text: str) -> list[str]:
+    return [term for word in words(text) for term in terms_of(word)]
+
+
+def words(text: str) -> list[str]:
+    """Words; and of unspaced scripts each character and each pair, which needs no dictionary."""
+    found: list[str] = []
+    for unspaced, word in _RUNS.findall(spaced(unicodedata.normalize("NFKC", text)).casefold()):
+        if unspaced:
+            found += unspaced
+            found += (unspaced[start : start + 2] for start in range(len(unspaced) - 1))
+        elif word not in _FILLER:
+            found.append(word)
+    return found
+
+
+@lru_cache(maxsize=50_000)
+def terms_of(word: str) -> tuple[str, ...]:
+    """The stem, and its start, which joins what a stemmer leaves apart: `analyse` and `analysis`."""
+    if not (word.isascii() and word.isalpha()):
+        return (word,)
+    stem = SnowballStemmer("english").stem_word(word)
+    return stem, f"{stem[:4]}*"
+
+
+def phrase(text: str) -> str:
+    """A form in which one text holds another only at whole words: `refund` is in `Refunds?`, `art` not in `start`."""
+    runs = _RUNS.findall(unicodedata.normalize("NFKC", text).casefold())
+    return f" {' '.join(' '.join(unspaced) or terms_of(word)[0] for unspaced, word in runs)} "
