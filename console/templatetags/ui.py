@@ -14,6 +14,7 @@ from console import wording
 from console.web import labels, navigation
 from console.web.forms import pretty
 from skills_app.core.diff import word_diff
+from skills_app.models.skills import EVERYONE
 
 register = template.Library()
 
@@ -124,7 +125,12 @@ def empty_state(symbol: str, title: str, text: str = "", url: str = "", action: 
 
 @register.inclusion_tag("components/tabs.html", takes_context=True)
 def skill_tabs(context: template.Context, skill: Any) -> dict[str, Any]:
-    return {"label": _("Skill"), "links": navigation.skill_tabs(context["request"], skill.name)}
+    return {"label": _("Skill"), "links": navigation.tabs(context["request"], navigation.SKILL_TABS, skill.name)}
+
+
+@register.inclusion_tag("components/tabs.html", takes_context=True)
+def agent_tabs(context: template.Context, agent: Any) -> dict[str, Any]:
+    return {"label": _("Agent"), "links": navigation.tabs(context["request"], navigation.AGENT_TABS, agent.name)}
 
 
 @register.filter
@@ -154,3 +160,14 @@ def kind_name(kind: str) -> object:
 @register.filter
 def executor_name(executor: str) -> object:
     return labels.EXECUTORS.get(executor, executor)
+
+
+@register.filter
+def audience(skill: Any) -> str:
+    """Who a change to this skill reaches, as a sentence."""
+    names = skill.allowlist
+    if EVERYONE in names:
+        return _("It is open to every agent.")
+    if not names:
+        return _("It is open to no agent.")
+    return _("It is open to %(names)s.") % {"names": ", ".join(names[:8]) + (" …" if names[8:] else "")}

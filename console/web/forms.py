@@ -56,6 +56,18 @@ def pretty(value: Any) -> str:
     return jsontext.storable(json.dumps(value, ensure_ascii=False, indent=2, default=str))
 
 
+def line(
+    label: Any, help_text: Any = "", example: str = "", *, mono: bool = False, required: bool = False
+) -> forms.CharField:
+    attrs = {"placeholder": example or False, "class": "mono" if mono else False, "autocomplete": "off"}
+    return forms.CharField(label=label, help_text=help_text, required=required, widget=forms.TextInput(attrs))
+
+
+def number(label: Any, help_text: Any = "", example: str = "") -> forms.IntegerField:
+    widget = forms.NumberInput({"placeholder": example or False})
+    return forms.IntegerField(label=label, help_text=help_text, required=False, widget=widget)
+
+
 def textarea(rows: int, *, mono: bool = False, placeholder: str = "") -> forms.Textarea:
     attrs: dict[str, Any] = {"rows": rows, "placeholder": placeholder or False}
     return forms.Textarea(attrs | ({"class": "mono", "spellcheck": "false"} if mono else {}))
@@ -77,7 +89,31 @@ class LinesField(TextField):
         return "\n".join(value) if isinstance(value, list | tuple) else value
 
     def clean(self, value: Any) -> list[str]:
-        return [line.strip() for line in super().clean(value).split("\n") if line.strip()]
+        return [text.strip() for text in super().clean(value).split("\n") if text.strip()]
+
+
+class PairsField(TextField):
+    """A mapping of strings, written as `name = value` lines."""
+
+    def __init__(self, *, separator: str = " = ", **options: Any) -> None:
+        super().__init__(**options)
+        self.separator = separator
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(map(self.separator.join, value.items())) if isinstance(value, dict) else value
+
+    def clean(self, value: Any) -> dict[str, str]:
+        sign = self.separator.strip()
+        pairs = {}
+        for position, text in enumerate(super().clean(value).split("\n"), 1):
+            # A Chinese keyboard types the full-width sign.
+            parts = [part.strip() for part in re.split(f"[{sign}{chr(ord(sign) + 0xFEE0)}]", text, maxsplit=1)]
+            if len(parts) == 2 and parts[0] and parts[0] not in pairs:
+                pairs[parts[0]] = parts[1]
+            elif text.strip():
+                message = _("Line %(number)d needs a name of its own, then “%(sign)s”, then a value.")
+                raise forms.ValidationError(message % {"number": position, "sign": sign})
+        return pairs
 
 
 class JsonField(TextField):

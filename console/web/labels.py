@@ -17,6 +17,8 @@ EXECUTORS = {
     "instructions": _("Instructions"),
 }
 
+CONNECTION_KINDS = {"http": _("HTTP API"), "mcp": _("MCP server"), "openai": _("Model (OpenAI-compatible)")}
+
 # A call's status, with the tone of its badge.
 STATUSES = {
     "ok": (_("OK"), "good"),

@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from console import access
 from console.web import errors
-from console.web.responses import is_htmx, previous_page
+from console.web.responses import go_to, is_htmx, previous_page
 from skills_app.core.errors import Refusal, Unauthorized
 
 POLICY_WITHOUT_FORMS = "default-src 'self'; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
@@ -44,5 +44,4 @@ class Access(MiddlewareMixin):
 
 def _to_sign_in(request: HttpRequest) -> HttpResponse:
     is_page = request.method == "GET" and not is_htmx(request)
-    response = redirect_to_login(request.get_full_path() if is_page else previous_page(request))
-    return HttpResponse(headers={"HX-Redirect": response.url}) if is_htmx(request) else response
+    return go_to(request, redirect_to_login(request.get_full_path() if is_page else previous_page(request)).url)

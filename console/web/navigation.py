@@ -1,10 +1,11 @@
-"""The menu and a skill's tabs. Each shows only what the user's role can open."""
+"""The menu and the tabs. Each shows only what the user's role can open."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.http import HttpRequest
 from django.urls import NoReverseMatch, resolve, reverse
+from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext_lazy as _
 
 from console.access import can, rule_of
@@ -61,6 +62,12 @@ SKILL_TABS: list[Entry] = [
     ("skill-why", _("Why not used?"), ""),
 ]
 
+AGENT_TABS: list[Entry] = [
+    ("agent", _("Overview"), ""),
+    ("agent-skills", _("Access"), ""),
+    ("agent-settings", _("Settings"), ""),
+]
+
 
 @dataclass
 class Link:
@@ -76,8 +83,8 @@ def menu(request: HttpRequest) -> list[tuple[object, list[Link]]]:
     return [(title, links) for title, links in groups if links]
 
 
-def skill_tabs(request: HttpRequest, name: str) -> list[Link]:
-    links = _links(request, SKILL_TABS, name)
+def tabs(request: HttpRequest, entries: Iterable[Entry], name: str) -> list[Link]:
+    links = _links(request, entries, name)
     _mark_current(request, links)
     return links
 
@@ -96,6 +103,7 @@ def _links(request: HttpRequest, entries: Iterable[Entry], *args: str) -> list[L
 
 
 def _mark_current(request: HttpRequest, links: list[Link]) -> None:
-    around = [link for link in links if request.path == link.url or request.path.startswith(f"{link.url}/")]
+    path = escape_uri_path(request.path)
+    around = [link for link in links if path == link.url or path.startswith(f"{link.url}/")]
     if around:
         max(around, key=lambda link: len(link.url)).current = True

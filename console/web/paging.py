@@ -7,6 +7,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from console.web.responses import whole_number
+
 
 @dataclass(frozen=True)
 class Page:
@@ -16,8 +18,7 @@ class Page:
 
 
 def paginate(request: HttpRequest, items: QuerySet[Any, Any] | Sequence[Any], size: int = 50) -> Page:
-    asked = request.GET.get("page", "")
-    number = max(int(asked), 1) if asked.isdecimal() and len(asked) < 8 else 1
+    number = whole_number(request.GET.get("page")) or 1
     rows = list(items[(number - 1) * size : number * size + 1])
     return Page(
         rows[:size],

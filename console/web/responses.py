@@ -26,7 +26,22 @@ def back(request: HttpRequest) -> HttpResponse:
     return redirect(previous_page(request))
 
 
+def go_to(request: HttpRequest, to: str, *args: str) -> HttpResponse:
+    """Load another whole page, even when htmx sent the request."""
+    response = redirect(to, *args)
+    return HttpResponse(headers={"HX-Redirect": response.url}) if is_htmx(request) else response
+
+
 def with_toast(response: HttpResponse, text: str, level: str = "success") -> HttpResponse:
     """Show a message after an htmx request. Whole pages use django.contrib.messages."""
     response["HX-Trigger"] = json.dumps({"toast": {"text": str(text), "level": level}})
     return response
+
+
+def expected_revision(request: HttpRequest) -> int:
+    """The revision of the skill that the operator was looking at. A missing one matches nothing."""
+    return whole_number(request.POST.get("expected_revision")) or 0
+
+
+def whole_number(text: str | None) -> int | None:
+    return int(text) if text and text.isdecimal() and len(text) < 10 else None

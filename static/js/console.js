@@ -127,6 +127,7 @@ on("change", "[data-check-all]", (box) => {
   for (const other of all(`input[name="${box.dataset.checkAll}"]:enabled`)) other.checked = box.checked;
 });
 one("[aria-invalid=true]")?.focus();
+document.addEventListener("htmx:afterSettle", ({ target }) => target.matches("form") && one("[aria-invalid=true]")?.focus());
 
 // Theme
 

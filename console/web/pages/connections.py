@@ -1,0 +1,134 @@
+"""Connections. Secrets go in and are never drawn again, not even in a form that came back with an error."""
+
+from collections import Counter
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import F, Func
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from console.access import allow
+from console.web import labels
+from console.web.forms import PairsField, TextField, line, number, refusals_on, textarea
+from console.web.paging import paginate
+from console.web.responses import actor, go_to
+from skills_app.models import Connection, Skill
+from skills_app.services import connections as service
+from skills_app.services.connection_check import check_connection
+
+_OAUTH_FIELDS = ("token_url", "client_id", "client_secret", "scope")
+
+
+class SecretArea(forms.Textarea):
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+# htmx leaves these inputs in place when the form is redrawn, so what was typed survives without being sent back.
+_KEPT: dict[str, Any] = {"hx-preserve": True, "class": "mono", "spellcheck": "false"}
+
+
+class ConnectionForm(forms.Form):
+    use_required_attribute = False
+
+    name = line(_("Name"), _("Skills refer to it by this name. It cannot be changed later."), "erp", required=True)
+    kind = forms.ChoiceField(label=_("Kind"), choices=labels.CONNECTION_KINDS)
+    url = line("URL", _("No skill can reach anything outside it."), "https://erp.example.com/api", required=True)
+    headers = PairsField(
+        separator=": ",
+        label=_("Headers"),
+        required=False,
+        help_text=_("One to a line. They are encrypted, and never shown again."),
+        widget=SecretArea(_KEPT | {"rows": 2, "autocomplete": "off", "placeholder": "Authorization: Bearer …"}),
+    )
+    no_headers = forms.BooleanField(label=_("Remove the stored headers"), required=False)
+    max_concurrent = number(_("Most calls at once"), _("Keeps a slow system from holding up the others."))
+    success = line(
+        _("Success rule"), _("CEL over status and body. Empty accepts any 2xx."), "body.code == 0", mono=True
+    )
+    result_path = line(_("Result path"), example="data", mono=True)
+    error_path = line(_("Error path"), example="msg", mono=True)
+    oauth_token_url = line(_("Token URL"), _("Leave it empty for no OAuth2."))
+    oauth_client_id = line(_("Client ID"))
+    oauth_client_secret = forms.CharField(
+        label=_("Client secret"), required=False, widget=forms.PasswordInput(_KEPT | {"autocomplete": "new-password"})
+    )
+    oauth_scope = line(_("Scope"))
+    ca_certificate = TextField(
+        label=_("Certificates in PEM form"),
+        required=False,
+        widget=textarea(4, mono=True, placeholder="-----BEGIN CERTIFICATE-----"),
+    )
+
+    def values(self) -> dict[str, Any]:
+        """What to store. A secret that was left empty is left out, and so stays as it is."""
+        data = self.cleaned_data
+        values = {name: data[name] for name in Connection.PLAIN_FIELDS}
+        oauth = {name: data[f"oauth_{name}"] for name in _OAUTH_FIELDS}
+        if not oauth["client_secret"]:
+            del oauth["client_secret"]
+        values["oauth"] = oauth if oauth["token_url"] or "client_secret" in oauth else None
+        return values | ({"headers": data["headers"]} if data["headers"] or data["no_headers"] else {})
+
+
+@allow(read="viewer")
+def connections(request: HttpRequest) -> HttpResponse:
+    page = paginate(request, Connection.objects.order_by("name"))
+    named = Skill.objects.filter(archived=False).values(used=Func(F("shown__connections"), function="unnest"))
+    users = Counter(row["used"] for row in named)
+    rows = [(row, labels.CONNECTION_KINDS[row.kind], users[row.name]) for row in page.rows]
+    return render(request, "connections/list.html", {"page": page, "rows": rows})
+
+
+@allow(read="admin")
+def new_connection(request: HttpRequest) -> HttpResponse:
+    form = ConnectionForm(request.POST or None, initial={"kind": request.GET.get("kind")})
+    if form.is_valid():
+        with refusals_on(form):
+            created = service.create_connection(actor(request), form.values())
+            messages.success(request, _("%(name)s is created.") % {"name": created.name})
+            return go_to(request, "connection", created.name)
+    return render(request, "connections/form.html", {"form": form})
+
+
+@allow(read="viewer", write="admin")
+def connection(request: HttpRequest, name: str) -> HttpResponse:
+    found = service.get_connection(name)
+    initial = found.plain() | {f"oauth_{field}": value for field, value in (found.oauth or {}).items()}
+    form = ConnectionForm(request.POST or None, initial=initial)
+    form.fields["name"].disabled = form.fields["kind"].disabled = True
+    if form.is_valid():
+        with refusals_on(form):
+            service.update_connection(actor(request), name, form.values())
+            messages.success(request, _("%(name)s is saved.") % {"name": name})
+            return go_to(request, "connection", name)
+    users = service.skills_using(name).values_list("name", flat=True)[:9]
+    return render(request, "connections/form.html", {"form": form, "connection": found, "users": list(users)})
+
+
+@allow(read="admin")
+@require_POST
+def test(request: HttpRequest, name: str) -> HttpResponse:
+    return render(request, "connections/verdict.html", {"failure": check_connection(name)})
+
+
+@allow(read="admin")
+@require_POST
+def delete(request: HttpRequest, name: str) -> HttpResponse:
+    service.delete_connection(actor(request), name)
+    messages.success(request, _("%(name)s is deleted.") % {"name": name})
+    return redirect("connections")
+
+
+urlpatterns = [
+    path("connections", connections, name="connections"),
+    path("connections/-/new", new_connection, name="connection-new"),
+    path("connections/<name>", connection, name="connection"),
+    path("connections/<name>/test", test, name="connection-test"),
+    path("connections/<name>/delete", delete, name="connection-delete"),
+]

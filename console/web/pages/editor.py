@@ -1,0 +1,108 @@
+"""Creating, cloning and editing a skill."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.utils.translation import gettext as _
+
+from agents_app import catalog
+from agents_app.models import Agent
+from console.access import allow
+from console.web.editor.comparison import compare
+from console.web.editor.definition_form import DefinitionForm
+from console.web.editor.parameter_rows import TYPES, Row
+from console.web.editor.starting_point import cloned, starting_point
+from console.web.forms import refusals_on
+from console.web.responses import actor, expected_revision
+from skills_app.core import formats
+from skills_app.models import Skill, Version
+from skills_app.services.skills import create_version, get_skill
+
+# The folded parts of the form. One opens when a field in it is set or wrong.
+_FOLDS = {
+    "arguments": ("bind", "ask_user", "rules", "requires", "strict"),
+    "request": tuple(f"executor_{name}" for name in ("place", "encoding", "success", "result_path", "error_path")),
+    "confirmation": ("confirmation_policy", "confirm_by", "risk", "confirmation_message"),
+    "result": ("output_fields", "output_labels", "max_results", "max_chars", "returns", "sensitive"),
+    "routing": ("group", "tags", "examples", "core"),
+    "instructions": ("instructions", "extra"),
+}
+
+
+@allow(read="editor", write="editor")
+def new_skill(request: HttpRequest) -> HttpResponse:
+    source = request.GET.get("clone", "")
+    form = DefinitionForm(request.POST or None, cloned(source))
+    allowlist = request.POST.getlist("allowlist")
+    if form.is_valid():
+        with refusals_on(form):
+            skill = catalog.create_skill(actor(request), form.definition(), allowlist=allowlist, files_of=source)
+            messages.success(request, _("%(name)s is created.") % {"name": skill.name})
+            return redirect("skill", skill.name)
+    agents = Agent.objects.order_by("name").values_list("name", flat=True)
+    context = {"source": source, "agents": agents, "allowlist": allowlist}
+    return render(request, "editor/new.html", context | _editor(form))
+
+
+@allow(read="editor", write="editor")
+def edit_skill(request: HttpRequest, name: str) -> HttpResponse:
+    skill = get_skill(name)
+    base = starting_point(skill, request.POST.get("base") or request.GET.get("from"))
+    form = DefinitionForm(request.POST or None, base.definition.authored())
+    context: dict[str, Any] = {"skill": skill, "base": base, "newest": skill.versions.latest("number")}
+    if form.is_valid() and expected_revision(request) != skill.revision:
+        form, context = _after_conflict(request, form, context)
+    elif form.is_valid() and not form.changes():
+        form.add_error(None, _("Nothing has changed, so there is no new version to save."))
+    elif form.is_valid():
+        with refusals_on(form):
+            return _saved(request, skill, base, form)
+    form.fields["name"].widget.attrs["readonly"] = True
+    # A form that came back for another reason must not pass for having seen the other person's change.
+    context["revision"] = expected_revision(request) if form.is_bound else skill.revision
+    context["seen"] = request.POST.get("seen") if form.is_bound else context["newest"].number
+    return render(request, "editor/edit.html", context | _editor(form))
+
+
+def _saved(request: HttpRequest, skill: Skill, base: Version, form: DefinitionForm) -> HttpResponse:
+    version = create_version(
+        actor(request),
+        skill.name,
+        form.changes(),
+        base=base.number,
+        label=request.POST.get("label", "").strip(),
+        note=request.POST.get("note", "").strip(),
+        expected_revision=expected_revision(request),
+    )
+    messages.success(request, _("Version %(number)d is saved. No agent gets it yet.") % {"number": version.number})
+    return redirect(reverse("skill-versions", args=[skill.name], query={"version": version.number}))
+
+
+def _after_conflict(
+    request: HttpRequest, form: DefinitionForm, context: dict[str, Any]
+) -> tuple[DefinitionForm, dict[str, Any]]:
+    """Lay the operator's edits over the other person's work, so that saving again undoes none of it."""
+    base = context["base"]
+    if request.POST.get("seen") != str(context["newest"].number):
+        base = context["newest"]
+    elif request.POST.get("from_current"):
+        base = context["skill"].current
+    theirs = base.definition.authored()
+    merged = {name: value for name, value in (theirs | form.changes()).items() if value is not None}
+    news = {"conflict": True, "base": base, "their_changes": compare(context["base"].data, base.data)}
+    return DefinitionForm(None, theirs, shown=merged), context | news
+
+
+def _editor(form: forms.Form) -> dict[str, Any]:
+    opened = {fold for fold, names in _FOLDS.items() if any(form[name].value() or form[name].errors for name in names)}
+    return {"form": form, "opened": opened, "formats": formats.FORMATS, "parameter_types": TYPES, "new_row": Row()}
+
+
+urlpatterns = [
+    path("skills/-/new", new_skill, name="skill-new"),
+    path("skills/<name>/edit", edit_skill, name="skill-edit"),
+]

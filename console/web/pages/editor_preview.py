@@ -1,0 +1,68 @@
+"""The parts of the editor that redraw while the operator types. They store nothing."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from console.access import allow
+from console.web.editor.comparison import compare
+from console.web.editor.definition_form import DefinitionForm
+from console.web.editor.parameter_rows import TYPES, Row, fits_rows, rows_of
+from console.web.editor.starting_point import cloned, starting_point
+from console.web.forms import pretty, refusals_on
+from skills_app.core import formats, jsontext
+from skills_app.core.parameters import object_schema
+from skills_app.services.skills import References, get_skill
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def preview(request: HttpRequest) -> HttpResponse:
+    name, source = request.POST.get("skill"), request.POST.get("clone", "")
+    base = starting_point(get_skill(name), request.POST.get("base")) if name else None
+    form = DefinitionForm(request.POST, base.definition.authored() if base else cloned(source))
+    context: dict[str, Any] = {"form": form, "base": base}
+    if form.is_valid() and {"name", "description"} <= form.definition().keys():
+        with refusals_on(form):
+            references = References()
+            definition = references.parse(form.definition())
+            references.check(definition, has_code=form.has_code)
+            chosen = request.POST.get("format", "")
+            context |= {
+                "tool": formats.render_tool(definition, chosen if chosen in formats.FORMATS else "openai"),
+                "is_text": chosen == "prompt",
+                "losses": formats.losses(definition),
+                "changes": compare(base.data, definition.data()) if base else [],
+                "lint_input": jsontext.dumps(definition.data()),
+            }
+    return render(request, "editor/preview.html", context)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def parameters(request: HttpRequest) -> HttpResponse:
+    """Turn rows into JSON, or JSON into rows. What cannot be turned stays as it was typed."""
+    form = DefinitionForm(request.POST, {})
+    errors = list(form["parameters"].errors)
+    rows, text = form.rows, request.POST.get("parameters")
+    if not errors:
+        schema = form.cleaned_data["parameters"]
+        if rows is not None:
+            rows, text = None, pretty(schema)
+        elif fits_rows(schema):
+            schema = object_schema(schema)
+            rows, text = rows_of(schema), pretty(schema)
+        else:
+            errors = [_("The form needs a JSON object whose properties are an object.")]
+    context = {"rows": rows, "schema": text, "errors": errors, "parameter_types": TYPES, "new_row": Row()}
+    return render(request, "editor/parameters.html", context)
+
+
+urlpatterns = [
+    path("skills/-/preview", preview, name="editor-preview"),
+    path("skills/-/parameters", parameters, name="editor-parameters"),
+]

@@ -1,0 +1,90 @@
+"""One skill: what it is, who may call it, and archiving."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from agents_app import catalog
+from agents_app.models import Agent
+from console.access import allow
+from console.web.editor.parameter_rows import rows_of
+from console.web.forms import explain
+from console.web.responses import actor, expected_revision
+from skills_app.core.definition import Definition
+from skills_app.core.errors import Conflict, Invalid
+from skills_app.core.workflows import inputs
+from skills_app.models import Skill
+from skills_app.models.skills import EVERYONE
+from skills_app.services.skills import get_skill
+
+
+@allow(read="viewer")
+def skill(request: HttpRequest, name: str) -> HttpResponse:
+    found = get_skill(name)
+    version = found.current
+    workflows = Skill.objects.filter(archived=False, shown__steps__contains=[name]).order_by("name")
+    context = {
+        "skill": found,
+        "version": version,
+        "definition": version.definition,
+        "parameters": [(row, version.definition.bind.get(row.name)) for row in rows_of(version.definition.parameters)],
+        "chain": _chain(version.definition),
+        "newest": found.versions.order_by("-number").values_list("number", flat=True).first(),
+        "workflows": workflows.values_list("name", flat=True),
+        "files": version.bundle.files.order_by("path").values_list("path", flat=True) if version.bundle else [],
+    }
+    return render(request, "skills/overview.html", context)
+
+
+def _chain(definition: Definition) -> list[dict[str, Any]]:
+    names = [step.skill for step in definition.steps]
+    skills = Skill.objects.select_related("shown").in_bulk(names, field_name="name")
+    return [
+        {
+            "step": step,
+            "skill": skills[step.skill],
+            "inputs": inputs(step, skills[step.skill].current.definition).items(),
+            "outputs": step.output_mapping.items(),
+        }
+        for step in definition.steps
+    ]
+
+
+@allow(read="viewer", write="editor")
+def access(request: HttpRequest, name: str) -> HttpResponse:
+    found = get_skill(name)
+    chosen, problem = set(found.allowlist), ""
+    if request.method == "POST":
+        allowlist = request.POST.getlist("allowlist")
+        try:
+            catalog.update_skill(actor(request), name, {"allowlist": allowlist}, expected_revision(request))
+        except (Conflict, Invalid) as refusal:
+            chosen, problem = set(allowlist), explain(refusal)
+        else:
+            messages.success(request, _("Access is saved. Agents follow it at once."))
+            return redirect("skill-access", name)
+    agents = sorted(Agent.objects.order_by("name"), key=lambda agent: agent.name not in chosen)
+    context = {"skill": found, "agents": agents, "chosen": chosen, "everyone": EVERYONE in chosen, "problem": problem}
+    return render(request, "skills/access.html", context)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def archive(request: HttpRequest, name: str) -> HttpResponse:
+    archived = request.POST.get("archived") == "true"
+    catalog.update_skill(actor(request), name, {"archived": archived}, expected_revision(request))
+    text = _("%(name)s is archived. Its versions and calls are kept.") if archived else _("%(name)s is restored.")
+    messages.success(request, text % {"name": name})
+    return redirect("skill", name)
+
+
+urlpatterns = [
+    path("skills/<name>", skill, name="skill"),
+    path("skills/<name>/access", access, name="skill-access"),
+    path("skills/<name>/archive", archive, name="skill-archive"),
+]

@@ -1,0 +1,136 @@
+"""The list of skills, with its switches and bulk changes."""
+
+from dataclasses import fields
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_POST
+
+from agents_app import catalog, groups
+from agents_app.models import Agent
+from agents_app.skill_search import SkillFilter, find_skills, state_counts
+from agents_app.statistics import health
+from console.access import allow
+from console.web import labels
+from console.web.paging import paginate
+from console.web.responses import actor, back, expected_revision, is_htmx, with_toast
+from skills_app.core.errors import Conflict, Invalid
+from skills_app.core.text import Text
+from skills_app.models import Skill
+from skills_app.services.groups import list_groups
+
+_SEVERITY = {"failing": 0, "degraded": 1, "healthy": 2}
+
+
+@allow(read="viewer")
+def skills(request: HttpRequest) -> HttpResponse:
+    wanted = _filter(request)
+    sort = request.GET.get("sort", "")
+    page = paginate(request, _ordered_names(find_skills(wanted), sort))
+    context = {
+        "page": page,
+        "rows": _rows(page.rows),
+        "wanted": wanted,
+        "filtered": wanted != SkillFilter(),
+        "matching": find_skills(wanted).count() if page.next or page.previous else 0,
+        "sort": sort,
+        "counts": state_counts(),
+        "groups": [group.name for group in list_groups()],
+        "agents": Agent.objects.order_by("name").values_list("name", flat=True),
+        "executors": labels.EXECUTORS,
+    }
+    return render(request, "skills/list.html", context)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def switch(request: HttpRequest, name: str) -> HttpResponse:
+    enabled = request.POST.get("enabled") == "true"
+    try:
+        catalog.update_skill(actor(request), name, {"enabled": enabled}, expected_revision(request))
+    except Conflict:
+        if not is_htmx(request):
+            raise
+        text = _(
+            "Someone else changed %(name)s in the meantime. This is how it is now; switch it again if you mean to."
+        )
+        return with_toast(_row(request, name), text % {"name": name}, "warning")
+    text = _("%(name)s is on.") if enabled else _("%(name)s is off. No agent can see or call it.")
+    if is_htmx(request):
+        return with_toast(_row(request, name), text % {"name": name})
+    messages.success(request, text % {"name": name})
+    return back(request)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def bulk(request: HttpRequest) -> HttpResponse:
+    names = request.POST.getlist("skill")
+    if request.POST.get("all_matching"):
+        names = list(find_skills(_filter(request)).values_list("name", flat=True))
+    if not names:
+        raise Invalid(Text("Select at least one skill."))
+    _change_all(request, names)
+    done = ngettext("Changed %(count)d skill.", "Changed %(count)d skills.", len(names))
+    messages.success(request, done % {"count": len(names)})
+    return back(request)
+
+
+def _change_all(request: HttpRequest, names: list[str]) -> None:
+    who, agent = actor(request), request.POST.get("agent", "")
+    match request.POST.get("change"):
+        case "on" | "off" as state:
+            catalog.update_skills(who, names, {"enabled": state == "on"})
+        case "archive" | "restore" as state:
+            catalog.update_skills(who, names, {"archived": state == "archive"})
+        case "grant":
+            catalog.set_access(who, agent, grant=names)
+        case "revoke":
+            catalog.set_access(who, agent, revoke=names)
+        case "group":
+            groups.move_skills(who, names, request.POST.get("group", "").strip())
+        case _:
+            raise Invalid(Text("Choose what to change."))
+
+
+def _filter(request: HttpRequest) -> SkillFilter:
+    return SkillFilter(**{field.name: request.GET.get(field.name, "").strip() for field in fields(SkillFilter)})
+
+
+def _ordered_names(found: QuerySet[Skill], sort: str) -> QuerySet[Skill, str] | list[str]:
+    names = found.values_list("name", flat=True)
+    if sort == "updated":
+        return names.order_by("-updated_at", "name")
+    if sort not in ("health", "calls"):
+        return names
+    figures = health(None)
+    if sort == "calls":
+        ranks: dict[str, Any] = {name: -seen.calls for name, seen in figures.items()}
+    else:
+        ranks = {
+            name: (_SEVERITY[seen.state], -seen.unsuccessful / (seen.calls or 1)) for name, seen in figures.items()
+        }
+    return [*sorted(filter(ranks.__contains__, names), key=ranks.__getitem__), *(n for n in names if n not in ranks)]
+
+
+def _rows(names: list[str]) -> list[dict[str, Any]]:
+    found = Skill.objects.select_related("shown", "rollout__version").defer("shown__data", "rollout__version__data")
+    by_name, figures = found.in_bulk(names, field_name="name"), health(names)
+    return [{"skill": by_name[name], "health": figures.get(name)} for name in names]
+
+
+def _row(request: HttpRequest, name: str) -> HttpResponse:
+    return render(request, "skills/row.html", {"row": _rows([name])[0]})
+
+
+urlpatterns = [
+    path("skills", skills, name="skills"),
+    path("skills/-/bulk", bulk, name="skills-bulk"),
+    path("skills/<name>/switch", switch, name="skill-switch"),
+]

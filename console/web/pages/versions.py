@@ -1,0 +1,84 @@
+"""A skill's history: what each version changed, and publishing or rolling back to it."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from agents_app import releases
+from console.access import allow
+from console.web.editor.comparison import compare
+from console.web.forms import explain
+from console.web.paging import paginate
+from console.web.responses import actor, expected_revision, whole_number
+from skills_app.core.errors import Conflict
+from skills_app.models import Skill, Version
+from skills_app.services.skills import get_skill, get_version
+
+
+@allow(read="viewer")
+def versions(request: HttpRequest, name: str) -> HttpResponse:
+    skill = get_skill(name)
+    history = skill.versions.order_by("-number")
+    numbers = list(history.values_list("number", flat=True))
+    version = get_version(skill, whole_number(request.GET.get("version")) or numbers[0])
+    against = _against(skill, version, whole_number(request.GET.get("against")))
+    context: dict[str, Any] = {
+        "skill": skill,
+        "page": paginate(request, history.defer("data"), 25),
+        "numbers": numbers,
+        "version": version,
+        "against": against,
+        "is_earlier": skill.live is not None and version.number < skill.live.number,
+        "warnings": [] if version == skill.live else releases.warnings(version),
+        "changes": compare(against.data if against else {}, version.data if against else version.definition.authored()),
+        "files_differ": against is not None and against.bundle_id != version.bundle_id,
+    }
+    return render(request, "skills/versions.html", context)
+
+
+def _against(skill: Skill, version: Version, asked: int | None) -> Version | None:
+    """By default, what releasing the version would replace; for the live one, what came before it."""
+    if asked:
+        return get_version(skill, asked)
+    if skill.live and version != skill.live:
+        return skill.live
+    return skill.versions.filter(number=version.number - 1).first()
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def publish(request: HttpRequest, name: str) -> HttpResponse:
+    number = whole_number(request.POST.get("version")) or 0
+    try:
+        return _now_live(request, releases.publish(actor(request), name, number, expected_revision(request)))
+    except Conflict as refusal:
+        if refusal.code != "EVALUATION_REQUIRED":
+            raise
+        # The rollout page can run the evaluation, and lets an admin override it.
+        messages.warning(request, explain(refusal))
+        return redirect(reverse("skill-rollout", args=[name], query={"version": number}))
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def roll_back(request: HttpRequest, name: str) -> HttpResponse:
+    number, only = whole_number(request.POST.get("version")) or 0, request.POST.get("only")
+    return _now_live(request, releases.roll_back(actor(request), name, number, only, expected_revision(request)))
+
+
+def _now_live(request: HttpRequest, skill: Skill) -> HttpResponse:
+    number = skill.current.number
+    messages.success(request, _("Version %(number)d is live.") % {"number": number})
+    return redirect(reverse("skill-versions", args=[skill.name], query={"version": number}))
+
+
+urlpatterns = [
+    path("skills/<name>/versions", versions, name="skill-versions"),
+    path("skills/<name>/publish", publish, name="skill-publish"),
+    path("skills/<name>/rollback", roll_back, name="skill-rollback"),
+]
