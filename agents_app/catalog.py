@@ -8,13 +8,14 @@ from django.db.models import OuterRef, Subquery
 
 from agents_app.agents import check_agents, get_agent
 from agents_app.models import Rollout
+from agents_app.rollouts import gate
 from skills_app.changes import Change, change
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.fields import Strict
 from skills_app.core.text import Text
 from skills_app.models import Skill, Version
 from skills_app.models.skills import EVERYONE
-from skills_app.services.skills import Draft, References, skill_to_change
+from skills_app.services.skills import Draft, References, get_skill, skill_to_change
 
 # The runtime offers these itself, to let a model search for skills.
 RESERVED_NAMES = frozenset({"find_skills", "call_skill"})
@@ -46,10 +47,12 @@ def create_skill(
     publish: bool = True,
     label: str = "",
     note: str = "",
+    files_of: str = "",
 ) -> Skill:
+    """`files_of` names the skill that this one is a clone of."""
     with change(actor) as edit:
         references = References()
-        draft = Draft(references.parse(data), label, note)
+        draft = Draft(references.parse(data), label, note, get_skill(files_of).current.bundle if files_of else None)
         return add_skills(edit, [NewSkill(draft, allowlist, enabled, publish)], references)[0]
 
 
@@ -113,6 +116,8 @@ def _apply(edit: Change, skill: Skill, changes: Mapping[str, Any]) -> None:
     after = settings.model_dump() | {"allowlist": _tidy(settings.allowlist)}
     if after == before:
         return
+    if before["require_evaluation"] and not after["require_evaluation"]:
+        gate.require_admin(edit)
     for field, value in after.items():
         setattr(skill, field, value)
     if skill.archived:

@@ -26,6 +26,8 @@ class Caller:
     user: str = ""
     conversation: str = ""
     context: Mapping[str, Any] = field(default_factory=dict)
+    key_digest: str = ""
+    """The agent key that was shown, if any, so that its revocation stops the very next call."""
 
     @property
     def subject(self) -> str:

@@ -43,7 +43,8 @@ class HttpExecutor(Strict):
     method: Method = "GET"
     path: str = ""
     place: dict[str, Placement] = {}
-    encoding: Literal["json", "form", "multipart"] = "json"
+    encoding: Literal["json", "form", "multipart", "text"] = "json"
+    content_type: str | None = Field(None, pattern=r"^[ -~]+$")
     success: str | None = None
     result_path: str | None = None
     error_path: str | None = None

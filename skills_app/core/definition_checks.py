@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 MAX_DEFINITION_BYTES = 2 * 1024 * 1024
+RULE_VARIABLES = ("args", "user", "agent", "context")
+SUCCESS_VARIABLES = ("status", "body")
 
 _BIND_SOURCE = re.compile(r"user|conversation|agent|context\..+")
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -78,21 +80,23 @@ def _schemas(definition: Definition) -> Faults:
 def _expressions(definition: Definition) -> Faults:
     sources = {"risk": definition.risk}
     sources |= {f"rules.{index}.check": rule.check for index, rule in enumerate(definition.rules)}
-    sources |= {f"executor.steps.{index}.when": step.when for index, step in enumerate(definition.steps)}
-    if definition.executor.type == "http":
-        sources["executor.success"] = definition.executor.success
     for field, source in sources.items():
-        if source and (problem := expression_problem(source)):
+        if problem := expression_problem(source, RULE_VARIABLES):
             yield field, problem
+    success = definition.executor.success if definition.executor.type == "http" else None
+    if problem := expression_problem(success, SUCCESS_VARIABLES):
+        yield "executor.success", problem
     if definition.confirmation_policy == "on_risk" and not definition.risk:
         yield "risk", Text("The policy on_risk needs a risk expression, such as args.amount > 500.")
 
 
-def expression_problem(source: str) -> Text | None:
+def expression_problem(source: str | None, variables: Collection[str]) -> Text | None:
     try:
-        compile_expression(source)
+        unknown = compile_expression(source).variables.difference(variables) if source else None
     except ValueError as error:
         return Text("Not a valid CEL expression: {cause}", cause=str(error))
+    if unknown:
+        return Text("{name} is unknown here. Use {known}.", name=min(unknown), known=", ".join(variables))
     return None
 
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator
 
-from skills_app.core.definition_checks import HEADER_NAME, expression_problem
+from skills_app.core.definition_checks import HEADER_NAME, SUCCESS_VARIABLES, expression_problem
 from skills_app.core.fields import Strict
 from skills_app.core.names import check_name
 from skills_app.core.text import Text
@@ -70,7 +70,7 @@ class Endpoint(Strict):
     @field_validator("success")
     @classmethod
     def _check_success(cls, source: str) -> str:
-        if source and (problem := expression_problem(source)):
+        if problem := expression_problem(source, SUCCESS_VARIABLES):
             raise ValueError(problem)
         return source
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from skills_app.core.definition import Definition, Step
+from skills_app.core.definition_checks import RULE_VARIABLES, expression_problem
 from skills_app.core.parameters import declared
 from skills_app.core.text import Text
 
@@ -36,6 +37,8 @@ def workflow_faults(workflow: Definition, lookup: Lookup) -> dict[str, list[Text
 def _step_faults(
     workflow: str, step: Step, definition: Definition | None, variables: dict[str, Any], lookup: Lookup
 ) -> Iterator[Text]:
+    if problem := expression_problem(step.when, [*RULE_VARIABLES, "vars", *variables]):
+        yield problem
     if step.skill == workflow or _leads_to(workflow, step.skill, lookup):
         yield Text(
             "{name} leads back to this workflow, or nests more than {limit} deep.", name=step.skill, limit=MAX_NESTING

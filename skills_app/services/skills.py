@@ -34,14 +34,15 @@ class Draft:
     definition: Definition
     label: str = ""
     note: str = ""
-    files: Files | None = None
-    """None keeps the files of the version that this one is made from."""
+    files: Files | Bundle | None = None
+    """None keeps the files of the skill's current version."""
 
     def __post_init__(self) -> None:
         Remarks.parse({"label": self.label, "note": self.note})
 
     def version(self, skill: Skill, number: int, author: str, inherited: Bundle | None = None) -> Version:
         definition = self.definition
+        bundle = bundles.store(self.files) if isinstance(self.files, Files) else self.files or inherited
         version = Version(
             skill=skill,
             number=number,
@@ -49,7 +50,7 @@ class Draft:
             note=storable(self.note),
             author=author,
             data=definition.data(),
-            bundle=inherited if self.files is None else bundles.store(self.files),
+            bundle=bundle,
             title=storable(definition.title),
             description=storable(definition.description),
             kind=definition.kind,
@@ -141,14 +142,16 @@ def create_version(
     *,
     label: str = "",
     note: str = "",
+    base: int | None = None,
     expected_revision: int | None = None,
 ) -> Version:
-    """A new version, not yet served: the live one with these fields replaced. Null restores a default."""
+    """A new version, not yet served: the live one, or `base`, with these fields replaced. Null restores a default."""
     with change(actor) as edit:
         skill = skill_to_change(name, expected_revision)
         references = References()
-        definition = references.parse(skill.current.definition.authored() | dict(changes))
-        return add_version(edit, skill, Draft(definition, label, note), references)
+        original = skill.current if base is None else get_version(skill, base)
+        definition = references.parse(original.definition.authored() | dict(changes))
+        return add_version(edit, skill, Draft(definition, label, note, original.bundle), references)
 
 
 def add_version(edit: Change, skill: Skill, draft: Draft, references: References | None = None) -> Version:

@@ -1,0 +1,32 @@
+"""Tasks in a web worker that outlive the request that started them."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Tasks:
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return task
+
+    async def close(self, grace_s: float = 0) -> None:
+        if self._running and grace_s:
+            await asyncio.wait(self._running, timeout=grace_s)
+        for task in self._running:
+            task.cancel()
+        if self._running:
+            await asyncio.wait(self._running, timeout=1)
+
+
+# A call goes on to its end when its client hangs up, and shutting down waits for it.
+calls = Tasks()
+# Whatever may simply stop when the worker does.
+chores = Tasks()

@@ -1,0 +1,135 @@
+"""Writes the call log. Whatever is waiting goes into one statement, and so into one commit."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import psycopg
+
+from agents_app import call_log_sql, database
+from agents_app.background import chores
+from skills_app.core import jsontext
+
+logger = logging.getLogger(__name__)
+
+Row = dict[str, Any]
+
+PATIENCE_S = 10.0
+RETRY_S = 0.25
+
+
+class Declined(NamedTuple):
+    """Why a row was not opened."""
+
+    cause: Literal["stale", "looping", "repeated"]
+    revision: int
+
+
+@dataclass
+class _Batch:
+    written: asyncio.Future[dict[str, Declined] | None]
+    """None if it could not be written."""
+    opening: list[Row] = field(default_factory=list)
+    finishing: dict[str, Row] = field(default_factory=dict)
+
+    def settle(self, outcome: dict[str, Declined] | None) -> None:
+        if not self.written.done():
+            self.written.set_result(outcome)
+
+
+class CallLog:
+    def __init__(self) -> None:
+        self._session: database.Session | None = None
+        self._next: _Batch | None = None
+        self._work = asyncio.Event()
+        # Left by writes that failed: results still to store, and rows of calls that were refused with 503.
+        self._unwritten: dict[str, Row] = {}
+        self._abandoned: list[str] = []
+
+    def start(self) -> None:
+        chores.spawn(self._write_forever())
+
+    async def open(self, row: Row) -> Declined | None:
+        """Returns once the row is committed, or with the reason why it was not written."""
+        batch = self._batch()
+        batch.opening.append(storable(row))
+        declined = await batch.written
+        if declined is None:
+            raise database.away()
+        return declined.get(row["id"])
+
+    async def finish(self, row: Row) -> None:
+        """Never fails: the call has run, so its caller gets the result while the write is tried again."""
+        batch = self._batch()
+        batch.finishing[row["id"]] = storable(row)
+        await batch.written
+
+    async def writable(self) -> bool:
+        """Write whatever is waiting, even nothing, and say whether that worked."""
+        return await asyncio.shield(self._batch().written) is not None
+
+    def _batch(self) -> _Batch:
+        if self._next is None:
+            loop = asyncio.get_running_loop()
+            self._next = batch = _Batch(loop.create_future())
+            timer = loop.call_later(PATIENCE_S, batch.settle, None)
+            batch.written.add_done_callback(lambda _: timer.cancel())
+            self._work.set()
+        return self._next
+
+    async def _write_forever(self) -> None:
+        while True:
+            await self._work.wait()
+            batch = self._batch()
+            self._next = None
+            self._work.clear()
+            if not await self._write(batch) and (self._unwritten or self._abandoned):
+                await asyncio.sleep(RETRY_S)
+                self._work.set()
+
+    async def _write(self, batch: _Batch) -> bool:
+        self._unwritten |= batch.finishing
+        # A session may have died while it was idle, so its failure earns one more try on a new one.
+        for _ in range(2 if self._session else 1):
+            opening = [] if batch.written.done() else batch.opening
+            try:
+                declined = await self._send(opening)
+            except psycopg.Error as error:
+                await self._failed(opening, error)
+                continue
+            if batch.written.done() and opening:
+                self._abandoned += [row["id"] for row in opening]
+                self._work.set()
+            batch.settle(declined)
+            return True
+        batch.settle(None)
+        return False
+
+    async def _send(self, opening: list[Row]) -> dict[str, Declined]:
+        if self._session is None:
+            self._session = await database.connect()
+            await self._session.execute(call_log_sql.SESSION)
+        if self._abandoned:
+            await self._session.execute(call_log_sql.ABANDON, [self._abandoned])
+            self._abandoned = []
+        rows = jsontext.dumps(opening), jsontext.dumps(list(self._unwritten.values()))
+        cursor = await self._session.execute(call_log_sql.WRITE, rows, prepare=True)
+        self._unwritten = {}
+        return {row["id"]: Declined(row["cause"], row["revision"]) for row in await cursor.fetchall()}
+
+    async def _failed(self, opening: list[Row], error: psycopg.Error) -> None:
+        if self._session is None:
+            return
+        logger.warning("The call log could not be written: %s", error.diag.message_primary or error)
+        if self._session.broken:  # The commit may have gone through unheard.
+            self._abandoned += [row["id"] for row in opening]
+        await self._session.close()
+        self._session = None
+
+
+def storable(row: Row) -> Row:
+    return {column: jsontext.storable(value) if type(value) is str else value for column, value in row.items()}
+
+
+call_log = CallLog()

@@ -1,0 +1,95 @@
+"""Postgres for async code: plain queries that hold no thread, and the ORM where a thread is affordable."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+import psycopg
+from django import db
+from django.conf import settings
+from psycopg.rows import DictRow, dict_row
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
+
+from skills_app.core.errors import Unavailable
+from skills_app.core.text import Text
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Session = psycopg.AsyncConnection[DictRow]
+
+_OPTIONS: dict[str, Any] = {
+    "autocommit": True,
+    "row_factory": dict_row,
+    "connect_timeout": 3,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 10,
+}
+
+
+def away() -> Unavailable:
+    return Unavailable(Text("The database cannot be reached, so nothing was run."))
+
+
+async def connect() -> Session:
+    """A session of one's own, for LISTEN, locks or a steady stream of writes."""
+    return await Session.connect(settings.DATABASE_CONNINFO, **_OPTIONS)
+
+
+class Pool:
+    def __init__(self) -> None:
+        self.reachable = True
+        """Kept by the snapshot's listener, so that requests are refused at once instead of after a wait."""
+        self._pool: AsyncConnectionPool[Session] = AsyncConnectionPool(
+            lambda: settings.DATABASE_CONNINFO,
+            kwargs=_OPTIONS,
+            min_size=1,
+            max_size=6,
+            timeout=3,
+            reconnect_timeout=3,
+            open=False,
+        )
+
+    async def open(self) -> None:
+        await self._pool.open()
+
+    async def close(self) -> None:
+        await self._pool.close(timeout=1)
+
+    async def query(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[DictRow]:
+        """Run a statement that is safe to send twice, since a session may have died while it was idle."""
+        try:
+            try:
+                return await self._query(sql, parameters)
+            except PoolTimeout:
+                raise
+            except psycopg.OperationalError:
+                await self._pool.check()
+                return await self._query(sql, parameters)
+        except (psycopg.OperationalError, psycopg.InternalError) as error:
+            raise away() from error
+
+    async def _query(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[DictRow]:
+        if not self.reachable:
+            raise away()
+        async with self._pool.connection() as session:
+            cursor = await session.execute(sql, parameters)
+            return await cursor.fetchall() if cursor.description else []
+
+
+pool = Pool()
+
+
+async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run ORM code off the event loop."""
+
+    def run() -> T:
+        try:
+            return work(*args, **kwargs)
+        except (db.OperationalError, db.InternalError, db.InterfaceError) as error:
+            raise away() from error
+        finally:
+            db.connections.close_all()
+
+    if not pool.reachable:
+        raise away()
+    return await asyncio.to_thread(run)

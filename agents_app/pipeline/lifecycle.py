@@ -1,0 +1,33 @@
+"""What a web worker starts before its first call, and finishes after its last."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from agents_app import background, database
+from agents_app.call_log import call_log
+from agents_app.live import snapshots
+from agents_app.pipeline.execute import executors
+from skills_app.core.errors import Unavailable
+
+DRAIN_S = 60
+
+
+@asynccontextmanager
+async def running() -> AsyncIterator[None]:
+    await database.pool.open()
+    with suppress(Unavailable):  # The worker then starts unready, and loads when Postgres is back.
+        await snapshots.reload()
+    await snapshots.start()
+    call_log.start()
+    try:
+        yield
+    finally:
+        await background.calls.close(DRAIN_S)
+        await call_log.writable()
+        await background.chores.close()
+        await executors.close()
+        await database.pool.close()
+
+
+async def ready() -> bool:
+    return snapshots.current.revision >= 0 and await call_log.writable()

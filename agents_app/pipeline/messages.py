@@ -1,0 +1,78 @@
+"""What goes into the pipeline, and what comes out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from skills_app.core import jsontext
+from skills_app.core.call import Caller, CallError, Status
+
+
+@dataclass(slots=True)
+class CallRequest:
+    caller: Caller
+    skill: str
+    arguments: Any = None
+    """The model's text, or the value that it holds."""
+    id: str | None = None
+    message: str = ""
+    key: str | None = None
+    """The Idempotency-Key."""
+    channel: str = "rest"
+    version: int | None = None
+    """A version other than the caller's own. Only the playground chooses one."""
+    traceparent: str = ""
+
+    @property
+    def raw_arguments(self) -> str:
+        if self.arguments is None or isinstance(self.arguments, str):
+            return self.arguments or ""
+        return jsontext.dumps(self.arguments)
+
+
+@dataclass(slots=True)
+class Answer:
+    call_id: str
+    id: str | None
+    skill: str
+    version: int | None = None
+    status: Status = Status.RUNNING
+    result: Any = None
+    truncated: bool = False
+    notes: list[str] = field(default_factory=list)
+    error: CallError | None = None
+    arguments: dict[str, Any] | None = None
+    """When `ready`, what the client should run; when held, what will run."""
+    confirmation: dict[str, Any] | None = None
+    """When held: `message`, `confirm_by`, and the `call_id` to confirm, which in a workflow is the step's."""
+
+    def body(self) -> dict[str, Any]:
+        body = {
+            "call_id": self.call_id,
+            "id": self.id,
+            "skill": self.skill,
+            "version": self.version,
+            "status": self.status.value,
+            "result": self.result,
+            "truncated": self.truncated,
+            "notes": self.notes,
+            "error": self.error.body() if self.error else None,
+        }
+        if self.status is Status.READY:
+            body["arguments"] = self.arguments
+        elif self.status is Status.AWAITING_CONFIRMATION:
+            body |= {"arguments": self.arguments, "confirmation": self.confirmation}
+        return body
+
+    def content(self) -> str:
+        """What the model should read: the bare result where there is nothing to add."""
+        if self.status is Status.OK and not self.notes:
+            return self.result if isinstance(self.result, str) else jsontext.dumps(self.result)
+        content: dict[str, Any] = {"status": self.status.value}
+        if self.status is Status.OK:
+            content |= {"result": self.result, "truncated": self.truncated}
+        if self.error:
+            content["error"] = self.error.body()
+        return jsontext.dumps(content | {"notes": self.notes} if self.notes else content)
+
+    def tool_message(self) -> dict[str, Any]:
+        return {"role": "tool", "tool_call_id": self.id, "content": self.content()}

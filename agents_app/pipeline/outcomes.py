@@ -1,0 +1,59 @@
+"""What a model is told when the pipeline itself ends or holds a call."""
+
+from agents_app.call_log_sql import LOOP_FAILURES
+from skills_app.core.call import CallError
+from skills_app.core.definition import Definition
+
+CHECK_FIRST = "It may have taken effect. Do not repeat it: check with a query, or tell the user that it is unconfirmed."
+TRY_LATER = "Tell the user that the system is not answering, and to try again later."
+
+DECLINED = CallError("DECLINED", "The call was declined, so it did not run.", "Do not send it again unless asked to.")
+EXPIRED = CallError("EXPIRED", "Nobody confirmed the call in time.", "Ask the user whether they still want it.")
+INTERRUPTED_ACTION = CallError("INTERRUPTED", "The action was started, but its result never came.", CHECK_FIRST)
+INTERRUPTED_QUERY = CallError("SKILL_TIMEOUT", "The skill was started, but its result never came.", TRY_LATER)
+CRASHED = CallError("EXECUTOR_ERROR", "The skill could not be run because of a fault on the server.", TRY_LATER)
+NOT_DONE = CallError(
+    "DOWNSTREAM_ERROR", "An operator found that the action did not take effect.", "It may be sent again."
+)
+CHANGED = CallError(
+    "SKILL_UNAVAILABLE",
+    "The skill was changed or withdrawn while the call waited, so the call did not run.",
+    "Send the call again if the skill is still in your list.",
+)
+
+
+def unavailable(name: str) -> CallError:
+    message = f"No skill called `{name[:64]}` is available."
+    return CallError(
+        "SKILL_UNAVAILABLE", message, "Use a skill from your list, or tell the user that you cannot do this."
+    )
+
+
+def looping(name: str) -> CallError:
+    return CallError(
+        "LOOP_DETECTED",
+        f"`{name}` has failed {LOOP_FAILURES} times in a row in this conversation, and is paused for a minute.",
+        "Stop calling it. Tell the user what went wrong, or ask them for the missing details.",
+    )
+
+
+def prerequisite(missing: list[str], has_conversation: bool) -> CallError:
+    names = ", ".join(f"`{name}`" for name in missing)
+    message = f"{names} must succeed earlier in this conversation."
+    if not has_conversation:
+        message += " The application sent no conversation id."
+    return CallError("PREREQUISITE", message, f"Call {names} first, then send this call again.")
+
+
+def held(confirm_by: str) -> CallError:
+    who = "An operator" if confirm_by == "operator" else "The user"
+    return CallError(
+        "CONFIRMATION_REQUIRED",
+        f"{who} must confirm this call before it runs.",
+        "Say that it is waiting for confirmation. You cannot confirm it yourself; do not send it again.",
+    )
+
+
+def timed_out(definition: Definition, uncertain: bool) -> CallError:
+    message = definition.fallback_message or f"The skill did not answer within {definition.timeout_s:g} s."
+    return CallError("SKILL_TIMEOUT", message, CHECK_FIRST if uncertain else TRY_LATER)

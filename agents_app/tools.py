@@ -1,0 +1,62 @@
+"""A version in the form that the runtime uses: checked, rendered and masked without further work."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from skills_app.core import formats, jsontext
+from skills_app.core.clipping import sensitive_paths
+from skills_app.core.definition import Definition
+from skills_app.core.precheck import Prechecker
+from skills_app.models import Version
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    definition: Definition
+    number: int = 0
+    """0 for a skill that has no stored versions: a temporary or a built-in one."""
+    version_id: int | None = None
+    label: str = ""
+    bundle: str | None = None
+    _rendered: dict[str, bytes] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, version: Version) -> "Tool":
+        return cls(version.definition, version.number, version.id, version.label, version.bundle_id)
+
+    @cached_property
+    def name(self) -> str:
+        return self.definition.name
+
+    @cached_property
+    def prechecker(self) -> Prechecker:
+        return Prechecker(self.definition)
+
+    @cached_property
+    def sensitive(self) -> tuple[str, ...]:
+        return tuple(sensitive_paths(self.definition))
+
+    @cached_property
+    def config(self) -> bytes:
+        """What an agent's application may know of it, as JSON: nothing of how the server runs it."""
+        definition = self.definition
+        seen = {"name": self.name, "description": definition.visible_description}
+        seen_by_model = seen | {"parameters": definition.visible_parameters, "returns": definition.returns}
+        settings = {"title", "kind", "group", "core", "tags", "timeout_s", "confirmation_policy", "confirm_by"}
+        return jsontext.encode(
+            {"name": self.name, "version": self.number, "label": self.label, "definition": seen_by_model}
+            | definition.model_dump(include=settings)
+            | {"client_run": definition.client_run}
+        )
+
+    def rendered(self, format: str) -> bytes:
+        """Its entry in a provider's list of tools, as JSON."""
+        if (known := self._rendered.get(format)) is None:
+            known = self._rendered[format] = jsontext.encode(formats.render_tool(self.definition, format))
+        return known
+
+
+def load_tool(name: str, number: int) -> Tool | None:
+    """Any stored version, served or not."""
+    version = Version.objects.filter(skill__name=name, number=number).first()
+    return Tool.of(version) if version else None

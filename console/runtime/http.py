@@ -1,0 +1,114 @@
+"""What every runtime route does: find the caller, read the body, and render the answer or the refusal."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from agents_app.live import snapshots
+from skills_app.core import jsontext
+from skills_app.core.call import Caller
+from skills_app.core.errors import Invalid, Refusal, TooLarge, Unauthorized
+from skills_app.core.text import Text
+from skills_app.encryption import key_digest
+
+MAX_BODY_BYTES = 8 * 1024 * 1024
+MAX_ID_CHARS = 256
+
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(jsontext.encode(body), status, headers, "application/json")
+
+
+def refusal_response(refusal: Refusal) -> Response:
+    return json_response(refusal.body(), refusal.status, refusal.headers())
+
+
+async def authenticate(request: Request) -> Caller:
+    """The agent that the key belongs to, with no user yet."""
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not key.strip():
+        raise Unauthorized(Text("No agent key was sent."))
+    digest = key_digest(key.strip())
+    return Caller(await snapshots.agent_of(digest), key_digest=digest)
+
+
+def identify(agent: Caller, request: Request, fields: Mapping[str, Any]) -> Caller:
+    """Add the user, conversation and context from a body or a query, or from the equivalent headers."""
+    context = fields.get("context")
+    if not isinstance(context, dict | None):
+        raise Invalid.by_field({"context": [Text("Expected an object.")]})
+    user = _identifier(request, fields, "user", "x-user-id")
+    conversation = _identifier(request, fields, "conversation", "x-conversation-id")
+    return Caller(agent.agent, user, conversation, context or {}, agent.key_digest)
+
+
+async def read_json(request: Request) -> dict[str, Any]:
+    declared = request.headers.get("content-length", "")
+    chunks, size = [], 0
+    if not declared.isdigit() or int(declared) <= MAX_BODY_BYTES:
+        try:
+            async for chunk in request.stream():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > MAX_BODY_BYTES:
+                    break
+            else:
+                return _parse(b"".join(chunks))
+        except ClientDisconnect:
+            raise Invalid(Text("The body was cut off.")) from None
+    raise TooLarge(Text("A request's body is at most {limit} MB.", limit=MAX_BODY_BYTES >> 20))
+
+
+def only(fields: Mapping[str, Any], known: frozenset[str]) -> None:
+    """A misspelt `user` would otherwise pass for no user at all."""
+    if not fields.keys() <= known:
+        raise Invalid.by_field({name[:100]: [Text("There is no such field.")] for name in fields if name not in known})
+
+
+def text_field(fields: Mapping[str, Any], name: str, limit: int = MAX_BODY_BYTES) -> str:
+    value = fields.get(name)
+    if value is None:
+        return ""
+    if type(value) is int:  # Applications often keep ids as numbers.
+        value = str(value)
+    if not isinstance(value, str):
+        raise Invalid.by_field({name: [Text("Expected text.")]})
+    if len(value) > limit:
+        raise Invalid.by_field({name: [Text("At most {max_length} characters.", max_length=limit)]})
+    return value
+
+
+def idempotency_key(request: Request) -> str | None:
+    key = request.headers.get("idempotency-key", "").strip()
+    return (key[1:-1] if len(key) > 1 and key[0] == key[-1] == '"' else key) or None
+
+
+def traceparent(request: Request) -> str:
+    value = request.headers.get("traceparent", "")
+    return value if value and _TRACEPARENT.fullmatch(value) else ""
+
+
+def _identifier(request: Request, fields: Mapping[str, Any], name: str, header: str) -> str:
+    given = text_field(fields, name, MAX_ID_CHARS)
+    sent = request.headers.get(header)
+    if not sent:
+        return given
+    # Starlette reads headers as Latin-1, and clients send Chinese ids as UTF-8.
+    sent = text_field({name: sent.encode("latin-1").decode(errors="surrogateescape")}, name, MAX_ID_CHARS)
+    if given and given != sent:
+        raise Invalid.by_field({name: [Text("It differs from the header {header}.", header=header.title())]})
+    return sent
+
+
+def _parse(body: bytes) -> dict[str, Any]:
+    try:
+        value = jsontext.loads(body)
+    except ValueError as error:
+        raise Invalid(Text("The body is not valid JSON: {cause}", cause=str(error)[:200])) from None
+    if not isinstance(value, dict):
+        raise Invalid(Text("The body must be a JSON object."))
+    return value

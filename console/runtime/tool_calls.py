@@ -1,0 +1,55 @@
+"""A model's calls as each provider spells them, and the messages that answer them."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from agents_app.pipeline import Answer
+from console.runtime.http import MAX_ID_CHARS
+from skills_app.core.call import Status
+
+
+class ToolCall(NamedTuple):
+    provider: Literal["openai", "responses", "anthropic", "gemini"]
+    call: tuple[str, Any, str | None]
+    """The skill, the arguments and the id."""
+
+
+def read(item: Any) -> ToolCall:
+    """An item that cannot be read names no skill, so that it is rejected alone."""
+    match item:
+        case {"function": dict(function)}:
+            return ToolCall("openai", _call(function, "arguments", item.get("id")))
+        case {"type": "function_call"}:
+            return ToolCall("responses", _call(item, "arguments", item.get("call_id")))
+        case {"type": "tool_use"}:
+            return ToolCall("anthropic", _call(item, "input", item.get("id")))
+        case {"functionCall": dict(function)} | {"function_call": dict(function)}:
+            return ToolCall("gemini", _call(function, "args", function.get("id")))
+        case dict():
+            return ToolCall("openai", _call(item, "args" if "args" in item else "arguments", item.get("id")))
+    return ToolCall("openai", ("", item, None))
+
+
+def messages(calls: Sequence[ToolCall], answers: Sequence[Answer]) -> list[dict[str, Any]]:
+    match calls[0].provider if calls else "openai":
+        case "responses":
+            return [{"type": "function_call_output", "call_id": each.id, "output": each.content()} for each in answers]
+        case "anthropic":
+            return [{"role": "user", "content": [_tool_result(answer) for answer in answers]}]
+        case "gemini":
+            return [{"role": "user", "parts": [_function_response(answer) for answer in answers]}]
+    return [answer.tool_message() for answer in answers]
+
+
+def _call(function: dict[str, Any], arguments: str, id: Any) -> tuple[str, Any, str | None]:
+    return str(function.get("name") or ""), function.get(arguments), None if id is None else str(id)[:MAX_ID_CHARS]
+
+
+def _tool_result(answer: Answer) -> dict[str, Any]:
+    failed = answer.status is not Status.OK
+    return {"type": "tool_result", "tool_use_id": answer.id, "content": answer.content(), "is_error": failed}
+
+
+def _function_response(answer: Answer) -> dict[str, Any]:
+    response = {"name": answer.skill, "response": {"error" if answer.error else "output": answer.content()}}
+    return {"functionResponse": response | ({"id": answer.id} if answer.id else {})}

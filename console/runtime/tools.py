@@ -1,0 +1,65 @@
+"""The lists that an agent fetches, served from memory."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import mmh3
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from agents_app.live import snapshots
+from agents_app.tools import Tool
+from console.runtime.http import authenticate, identify
+from skills_app.core import formats, jsontext
+from skills_app.core.call import Caller
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
+
+
+async def tools(request: Request) -> Response:
+    _, offered = await _offered(request)
+    return _revalidated(request, tools_body(offered, format_of(request.query_params)))
+
+
+async def config(request: Request) -> Response:
+    caller, offered = await _offered(request)
+    skills = b",".join([tool.config for tool in offered])
+    return _revalidated(request, b'{"agent":%b,"skills":[%b]}' % (jsontext.encode(caller.agent), skills))
+
+
+def format_of(fields: Mapping[str, Any]) -> str:
+    format = fields.get("format") or "openai"
+    if format not in formats.FORMATS:
+        raise Invalid.by_field({"format": [Text("Expected {expected}.", expected=", ".join(formats.FORMATS))]})
+    return str(format)
+
+
+def tools_body(offered: Sequence[Tool], format: str, extra: Mapping[str, Any] | None = None) -> bytes:
+    """Joined from bytes that were rendered once, so that every worker sends the same."""
+    entries = [tool.rendered(format) for tool in offered]
+    if format == "prompt":
+        listed = b'"prompt":' + jsontext.encode(formats.prompt_text(map(json.loads, entries)))
+    else:
+        listed = b'"tools":[%b]' % b",".join(entries)
+    rest = jsontext.encode({"versions": {tool.name: tool.number for tool in offered}, **(extra or {})})
+    return b"{%b,%b" % (listed, rest[1:])
+
+
+async def _offered(request: Request) -> tuple[Caller, list[Tool]]:
+    caller = identify(await authenticate(request), request, request.query_params)
+    snapshots.fetched.add(caller.agent)
+    return caller, snapshots.current.offered(caller)
+
+
+def _revalidated(request: Request, body: bytes) -> Response:
+    tag = f'"{mmh3.mmh3_x64_128_digest(body).hex()}"'
+    headers = {"etag": tag, "cache-control": "private, no-cache"}
+    # A proxy that compresses weakens the tag to W/"...", which still contains it.
+    if tag in request.headers.get("if-none-match", ""):
+        return Response(None, 304, headers)
+    return Response(body, 200, headers, "application/json")
+
+
+routes = [Route("/runtime/v1/tools", tools), Route("/runtime/v1/config", config)]
