@@ -11,12 +11,14 @@ from skills_app.core.formats.merging import object_root
 from skills_app.core.formats.references import with_plain_references
 from skills_app.core.formats.strict import strict_schema
 from skills_app.core.formats.subset import DoesNotFit
-from skills_app.core.formats.walk import Schema, as_schema, rewrite, subschemas, types_of, without
+from skills_app.core.formats.walk import Schema, as_schema, numeric_bounds, rewrite, subschemas, types_of, without
 
 
 class Parameters:
     def __init__(self, visible: Schema, whole: Schema) -> None:
         self.schema = with_plain_references(visible, whole)
+        if "draft-04" in str(whole.get("$schema")):
+            self.schema = without(rewrite(self.schema, numeric_bounds), "$schema")
         self.aliases = keys.aliases(self.schema, whole)
         self.real_names = {alias: name for name, alias in self.aliases.items()}
 

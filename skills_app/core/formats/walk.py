@@ -66,3 +66,13 @@ def described(schema: Schema, remark: str) -> Schema:
     if not remark:
         return schema
     return {**schema, "description": f"{schema.get('description', '')} {remark}".strip()}
+
+
+def numeric_bounds(schema: Schema) -> Schema:
+    """Draft 4 and OpenAPI 3.0 write an exclusive bound as a flag beside the inclusive one."""
+    for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if schema.get(flag) is True and bound in schema:
+            schema = {**without(schema, bound), flag: schema[bound]}
+        elif isinstance(schema.get(flag), bool):
+            schema = without(schema, flag)
+    return schema

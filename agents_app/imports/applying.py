@@ -1,0 +1,102 @@
+"""Carries out a plan in short transactions, so that a long import never holds up a switch or a rollback."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from agents_app import releases
+from agents_app.agents import create_agent
+from agents_app.catalog import NewSkill, add_skills
+from agents_app.imports.identity import key_of
+from agents_app.imports.items import Item, Plan
+from agents_app.imports.planning import PlannedStore
+from agents_app.models.imports import Origin
+from skills_app.changes import change
+from skills_app.core.errors import Conflict, Refusal
+from skills_app.core.text import Text
+from skills_app.importers.found import reason_of
+from skills_app.services.connections import create_connection
+from skills_app.services.skills import References, add_version, skill_to_change
+
+BATCH = 200
+
+Progress = Callable[[int, int], None]
+
+
+def apply_plan(actor: str, plan: Plan, progress: Progress | None = None, *, offered: bool = False) -> None:
+    """An import that is cut short has stored whole skills only, and running it again finishes it."""
+    for settings in plan.connections:
+        with suppress(Conflict):
+            create_connection(actor, settings)
+    for name in plan.agents:
+        with suppress(Conflict):
+            create_agent(actor, name, with_key=False)
+    references = PlannedStore(plan)
+    drafts = [item for item in plan.items if item.draft]
+    to_publish = [item for item in plan.items if item.publish]
+    report = progress or (lambda done, total: None)
+    total = len(drafts) + len(to_publish)
+    for start in range(0, len(drafts), BATCH):
+        report(start, total)
+        _store(actor, plan, drafts[start : start + BATCH], references, offered)
+    _remember([item for item in plan.items if item.version and not item.draft], offered=False)
+    for done, item in enumerate(to_publish, len(drafts)):
+        report(done, total)
+        if item.version:
+            _publish(actor, plan, item, item.version.number)
+    report(total, total)
+
+
+def _store(actor: str, plan: Plan, batch: list[Item], references: References, offered: bool) -> None:
+    try:
+        with change(actor) as edit:
+            new = [item for item in batch if item.skill is None]
+            skills = add_skills(edit, [_new_skill(item) for item in new], references)
+            for item, skill in zip(new, skills, strict=True):
+                item.version = skill.current
+            for item in batch:
+                if item.skill and item.draft:
+                    unchanged = skill_to_change(item.name, item.skill.revision)
+                    item.version = add_version(edit, unchanged, item.draft, references)
+            _remember(batch, offered)
+    except Refusal as refusal:
+        # Someone changed the store since the plan was made. Only the skills that they touched are left out.
+        for item in batch:
+            item.version = None
+            if len(batch) == 1:
+                plan.skip(item, reason_of(refusal))
+            else:
+                _store(actor, plan, [item], references, offered)
+
+
+def _new_skill(item: Item) -> NewSkill:
+    assert item.draft is not None
+    return NewSkill(item.draft, item.found.allowlist or (), item.found.enabled is not False)
+
+
+def _remember(items: list[Item], offered: bool) -> None:
+    origins = [
+        Origin(
+            skill_id=item.version.skill_id,
+            version=item.version,
+            connection=key_of(item.found)[0],
+            original=key_of(item.found)[1],
+            digests=item.digests,
+            offered=offered,
+        )
+        for item in items
+        if item.version and (item.draft or not item.repeats_last_import)
+    ]
+    Origin.objects.filter(offered=True, skill__in=[origin.skill_id for origin in origins]).update(offered=False)
+    Origin.objects.bulk_create(origins, batch_size=1000)
+
+
+def _publish(actor: str, plan: Plan, item: Item, number: int) -> None:
+    """Through the ordinary release, so that a skill's gate holds for imports too."""
+    try:
+        if any("package" in getattr(warning, "values", ()) for warning in item.found.warnings):
+            raise Conflict(Text("Its code needs a package that is not installed."))
+        releases.publish(actor, item.name, number)
+    except Refusal as refusal:
+        item.publish = False
+        item.warn(Text("Version {number} was not published. {cause}", number=number, cause=refusal.message))
+        plan.held_back.append(item.name)

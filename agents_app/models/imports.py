@@ -1,0 +1,59 @@
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+from skills_app.models import Connection, Skill, Version
+from skills_app.models.fields import JSONText
+
+
+class Origin(models.Model):
+    """What a source said about a skill at one import, so that the next can tell its changes from people's."""
+
+    skill = models.ForeignKey(Skill, models.CASCADE, related_name="origins")
+    version = models.ForeignKey(Version, models.CASCADE, related_name="+", db_index=False)
+    connection = models.TextField(blank=True)  # Two systems may use one name for different things.
+    original = models.TextField()
+    digests = models.JSONField()  # Of each field that the source stated.
+    offered = models.BooleanField(default=False)  # Found by the upstream check, and not yet dismissed.
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = (models.Index(fields=["skill"], condition=models.Q(offered=True), name="origin_offered"),)
+
+    def __str__(self) -> str:
+        return self.original
+
+
+class Upstream(models.Model):
+    """What the last check of an MCP server found."""
+
+    connection = models.OneToOneField(Connection, models.CASCADE, primary_key=True, related_name="+")
+    checked_at = models.DateTimeField(default=timezone.now)
+    problem = JSONText(null=True)
+    tools = JSONText(null=True)  # The names that the server listed when it last answered.
+    missing = JSONText(default=list)  # The skills whose tool it no longer lists.
+
+    def __str__(self) -> str:
+        return self.connection.name
+
+
+class Import(models.Model):
+    """An upload, from its preview to its result. The file is dropped when the import ends."""
+
+    PREVIEWED, WAITING, RUNNING, DONE, FAILED = "previewed", "waiting", "running", "done", "failed"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    actor = models.TextField()
+    filename = models.TextField()
+    content = models.BinaryField()
+    options = JSONText()
+    status = models.TextField(default=PREVIEWED)
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    report = JSONText(null=True)
+    problem = JSONText(null=True)
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.filename

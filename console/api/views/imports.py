@@ -1,0 +1,178 @@
+"""Importing and exporting skills, and changes found on upstream MCP servers."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from django.http import HttpResponse, QueryDict
+from django.urls import path
+from pydantic import BaseModel, Field
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app.imports import Options, export_store, jobs, listed_tools, run_import, upstream
+from agents_app.imports.reports import unpacked
+from agents_app.models.imports import Import
+from agents_app.tasks import imports as tasks
+from console.access import allow, can
+from console.api.base import Query, actor, body, describe, listing
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
+from skills_app.importers.export import zipped
+from skills_app.importers.trees import MAX_UPLOAD_BYTES, from_upload
+
+_LISTS = ("only", "queries")
+
+
+class ImportForm(Query):
+    connection: str = Field("", description="What runs operations and tools. Alone, the MCP server to import from.")
+    dry_run: bool = Field(False, description="Say what would change, and change nothing.")
+    publish: bool = Field(False, description="Publish the versions that changed files make.")
+    only: list[str] | None = Field(None, description="Import only these skills. `*` matches any text.")
+    queries: list[str] = Field([], description="The POST operations and MCP tools that only read. `*` matches.")
+    base_path: str | None = Field(None, description="What OpenAPI paths start with; `/` for nothing.")
+    background: bool = Field(False, description="Answer 202 at once, with an import to follow at `/imports/ID`.")
+
+
+class ImportNote(BaseModel):
+    source: str
+    reason: str
+
+
+class ImportReport(BaseModel):
+    created: list[str]
+    updated: list[str]
+    unchanged: list[str]
+    published: list[str]
+    held_back: list[str] = Field(description="Skills that were to be published, and were not. See `warnings`.")
+    skipped: list[ImportNote]
+    warnings: list[ImportNote]
+    agents: list[str] = Field(description="Agents created without keys.")
+    connections: list[str] = Field(description="Connections created without secrets.")
+    skills: list[dict[str, Any]] = Field(description="Each created or updated skill, with its `changes` by field.")
+
+
+class ImportProgress(BaseModel):
+    id: UUID
+    status: Literal["previewed", "waiting", "running", "done", "failed"]
+    done: int
+    total: int
+    report: ImportReport | None
+    problem: str | None
+
+
+class UpstreamChange(BaseModel):
+    skill: str
+    version: int
+    live_version: int
+    connection: str
+    at: datetime
+
+
+class UpstreamServer(BaseModel):
+    connection: str
+    skills: int
+    checked_at: datetime | None
+    problem: str | None
+    missing: list[str] = Field(description="Skills whose tool the server no longer lists.")
+    not_imported: list[str]
+
+
+_FILE = {"file": {"type": "string", "format": "binary", "description": "A zip, SKILL.md, tool JSON or OpenAPI."}}
+_MULTIPART = {"type": "object", "properties": _FILE | ImportForm.model_json_schema()["properties"]}
+
+
+@allow(read="editor", write="editor")
+@describe(
+    "POST",
+    "Import skills",
+    body={"multipart/form-data": _MULTIPART},
+    answer=ImportReport,
+    details="A bad item is skipped with its reason, and the rest arrive. A skill with an `executor.py` is skipped.",
+)
+@api_view(["POST"])
+def imports(request: Request) -> Response:
+    form = ImportForm.parse(_fields(request))
+    if form.background and form.dry_run:
+        raise Invalid.about("background", Text("A dry run cannot go to the background."))
+    upload = request.FILES.get("file")
+    name, content = (upload.name, upload.read(MAX_UPLOAD_BYTES + 1)) if upload else listed_tools(form.connection)
+    tree = from_upload(name, content)
+    as_admin = can(request.user, "admin")
+    options = Options(form.connection, form.base_path, form.publish, form.only, form.queries, as_admin)
+    if not form.background:
+        return Response(run_import(actor(request), tree, options, dry_run=form.dry_run))
+    job = jobs.enqueue(actor(request), name, content, options)
+    tasks.run_import.delay(str(job.id))
+    return Response(_progress(job), status=202)
+
+
+@allow(read="editor", write="editor")
+@describe("GET", "Follow an import", answer=ImportProgress)
+@api_view(["GET"])
+def import_progress(request: Request, import_id: UUID) -> Response:
+    return Response(_progress(jobs.get_import(import_id)))
+
+
+@allow(read="editor", write="editor")
+@describe("GET", "Export the live skills as a zip", answer=bytes, details="Secrets are left out.")
+@api_view(["GET"])
+def export(request: Request) -> HttpResponse:
+    headers = {"Content-Disposition": 'attachment; filename="skills.zip"'}
+    return HttpResponse(zipped(export_store()), content_type="application/zip", headers=headers)
+
+
+@allow(read="viewer", write="editor")
+@describe("GET", "List the MCP servers that are checked for changes", answer=UpstreamServer, many=True)
+@api_view(["GET"])
+def upstreams(request: Request) -> Response:
+    return listing(request, map(asdict, upstream.servers()))
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Check an MCP server for changes now", answer=UpstreamServer)
+@api_view(["POST"])
+def check_upstream(request: Request, name: str) -> Response:
+    return Response(asdict(upstream.check(name)))
+
+
+@allow(read="viewer", write="editor")
+@describe("GET", "List the unpublished versions that upstream changes made", answer=UpstreamChange, many=True)
+@api_view(["GET"])
+def upstream_changes(request: Request) -> Response:
+    return listing(request, map(asdict, upstream.upstream_changes()))
+
+
+@allow(read="editor", write="editor")
+@describe("DELETE", "Dismiss an upstream change", status=204, details="Its version stays in the skill's history.")
+@api_view(["DELETE"])
+def upstream_change(request: Request, name: str) -> Response:
+    upstream.dismiss(actor(request), name)
+    return Response(status=204)
+
+
+def _fields(request: Request) -> dict[str, Any]:
+    data: Any = request.data
+    if not isinstance(data, QueryDict):
+        return body(request)
+    return {
+        name: data.getlist(name) if name in _LISTS else data[name] for name in data if name != "file" and data[name]
+    }
+
+
+def _progress(job: Import) -> dict[str, Any]:
+    state = {field: getattr(job, field) for field in ("id", "status", "done", "total")}
+    return state | {"report": jobs.report_of_job(job), "problem": unpacked(job.problem)}
+
+
+urlpatterns = [
+    path("imports", imports),
+    path("imports/<uuid:import_id>", import_progress),
+    path("export", export),
+    path("upstreams", upstreams),
+    path("upstreams/<name>/check", check_upstream),
+    path("upstream-changes", upstream_changes),
+    path("upstream-changes/<name>", upstream_change),
+]

@@ -1,0 +1,28 @@
+import shutil
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from agents_app.imports import export_store
+
+
+class Command(BaseCommand):
+    help = "Write the live skills to a folder, without secrets."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("folder", type=Path, metavar="DIR", help="where skills/ and config.yaml go")
+        parser.add_argument("--replace", action="store_true", help="replace the skills/ and config.yaml in DIR")
+
+    def handle(self, *, folder: Path, replace: bool, **options: Any) -> None:
+        if not replace and any((folder / name).exists() for name in ("skills", "config.yaml")):
+            raise CommandError(f"{folder} already has skills/ or config.yaml. Use --replace, or another folder.")
+        files = export_store()
+        if (folder / "skills").exists():
+            # Files left from an earlier export would come back as part of a skill.
+            shutil.rmtree(folder / "skills")
+        for path, content in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
+        self.stdout.write(f"Exported {sum(path.endswith('/SKILL.md') for path in files)} skills to {folder}.")

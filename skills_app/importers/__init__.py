@@ -1,0 +1,1 @@
+"""Reads skills from the files that people already have, and writes them out again."""
