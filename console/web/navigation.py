@@ -8,6 +8,7 @@ from django.urls import NoReverseMatch, resolve, reverse
 from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext_lazy as _
 
+from agents_app.calls import waiting_count
 from console.access import can, rule_of
 
 Entry = tuple[str, object, str]
@@ -75,11 +76,16 @@ class Link:
     label: object
     icon: str
     current: bool = False
+    count: int = 0
 
 
 def menu(request: HttpRequest) -> list[tuple[object, list[Link]]]:
     groups = [(title, _links(request, entries)) for title, entries in MENU]
-    _mark_current(request, [link for _title, links in groups for link in links])
+    everything = [link for _title, links in groups for link in links]
+    _mark_current(request, everything)
+    for link in everything:
+        if link.icon == "approval":
+            link.count = waiting_count()
     return [(title, links) for title, links in groups if links]
 
 

@@ -1,0 +1,136 @@
+"""Agents: their keys, their settings, and the skills that they are served."""
+
+from collections import Counter
+from urllib.parse import quote
+
+from asgiref.sync import async_to_sync
+from django.contrib import messages
+from django.db.models import Count, F, Func, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from agents_app import agents as service
+from agents_app import catalog
+from agents_app.live import snapshots
+from agents_app.models import Agent
+from agents_app.skill_search import SkillFilter, find_skills
+from console.access import allow
+from console.web.agent_forms import AgentSettingsForm, NewAgentForm
+from console.web.forms import refusals_on
+from console.web.paging import paginate
+from console.web.responses import actor, back, whole_number
+from skills_app import encryption
+from skills_app.core.call import Caller
+from skills_app.core.formats import render_tool
+from skills_app.core.jsontext import storable
+from skills_app.models import Skill
+from skills_app.models.skills import EVERYONE
+
+_NEW_KEY = "new_key"
+
+
+@allow(read="viewer", write="editor")
+def agents(request: HttpRequest) -> HttpResponse:
+    form = NewAgentForm(request.POST or None)
+    if form.is_valid():
+        with refusals_on(form):
+            name, description = form.cleaned_data["name"], form.cleaned_data["description"]
+            return _show_once(name, service.create_agent(actor(request), name, {"description": description})[1])
+    working = Q(keys__expires_at=None) | Q(keys__expires_at__gt=timezone.now())
+    found = Agent.objects.filter(name__icontains=storable(request.GET.get("q", "").strip()))
+    page = paginate(request, found.annotate(key_count=Count("keys", filter=working)).order_by("name"))
+    offered = Skill.objects.filter(archived=False, enabled=True).annotate(agent=Func(F("allowlist"), function="unnest"))
+    grants = Counter(offered.values_list("agent", flat=True))
+    rows = [(row, row.settings, grants[row.name] + grants[EVERYONE]) for row in page.rows]
+    return render(request, "agents/list.html", {"page": page, "rows": rows, "form": form})
+
+
+@allow(read="viewer")
+def agent(request: HttpRequest, name: str) -> HttpResponse:
+    found = service.get_agent(name)
+    caller = Caller(name, user=request.GET.get("user", "").strip())
+    tools = async_to_sync(snapshots.fresh)().offered(caller)
+    page = paginate(request, tools, 20)
+    context = {
+        "agent": found,
+        "keys": [key for key in found.keys.order_by("-id") if key.active],
+        "new_key": _key_to_show(request),
+        "caller": caller,
+        "count": len(tools),
+        "page": page,
+        "tools": [(tool, render_tool(tool.definition, "openai")) for tool in page.rows],
+    }
+    response = render(request, "agents/overview.html", context)
+    if _NEW_KEY in request.COOKIES:
+        response.delete_cookie(_NEW_KEY, path=quote(request.path))
+    return response
+
+
+def _show_once(name: str, key: str) -> HttpResponse:
+    """Carry a new key over the redirect in a sealed cookie, so that the store never holds it."""
+    response = redirect("agent", name)
+    response.set_cookie(_NEW_KEY, encryption.seal(key), max_age=60, path=response.url, httponly=True, samesite="Lax")
+    return response
+
+
+def _key_to_show(request: HttpRequest) -> str | None:
+    try:
+        return encryption.unseal(request.COOKIES[_NEW_KEY]) if _NEW_KEY in request.COOKIES else None
+    except (encryption.WrongKey, ValueError):
+        return None
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def rotate(request: HttpRequest, name: str) -> HttpResponse:
+    overlap = whole_number(request.POST.get("overlap_s"))
+    key = service.rotate_key(actor(request), name, service.DEFAULT_OVERLAP_S if overlap is None else overlap)
+    return _show_once(name, key)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def revoke(request: HttpRequest, name: str) -> HttpResponse:
+    service.revoke_key(actor(request), name, whole_number(request.POST.get("key")) or 0)
+    messages.success(request, _("The key is revoked."))
+    return redirect("agent", name)
+
+
+@allow(read="viewer", write="editor")
+def skills(request: HttpRequest, name: str) -> HttpResponse:
+    found = service.get_agent(name)
+    if request.method == "POST":
+        # Only what the operator changed is sent on, so that someone else's grants are not undone.
+        before, after = set(request.POST.getlist("was_granted")), set(request.POST.getlist("granted"))
+        catalog.set_access(actor(request), name, grant=sorted(after - before), revoke=sorted(before - after))
+        messages.success(request, _("Access is saved. Agents follow it at once."))
+        return back(request)
+    wanted = SkillFilter(q=request.GET.get("q", ""), agent=name if request.GET.get("only") else "")
+    page = paginate(request, find_skills(wanted).select_related("shown").defer("shown__data"))
+    return render(request, "agents/skills.html", {"agent": found, "page": page, "wanted": wanted})
+
+
+@allow(read="viewer", write="editor")
+def settings(request: HttpRequest, name: str) -> HttpResponse:
+    found = service.get_agent(name)
+    form = AgentSettingsForm(request.POST or None, found.settings)
+    if form.is_valid():
+        with refusals_on(form):
+            service.update_agent(actor(request), name, form.changes())
+            messages.success(request, _("%(name)s is saved.") % {"name": name})
+            return redirect("agent-settings", name)
+    return render(request, "agents/settings.html", {"agent": found, "form": form})
+
+
+urlpatterns = [
+    path("agents", agents, name="agents"),
+    path("agents/<name>", agent, name="agent"),
+    path("agents/<name>/skills", skills, name="agent-skills"),
+    path("agents/<name>/settings", settings, name="agent-settings"),
+    path("agents/<name>/rotate", rotate, name="agent-rotate"),
+    path("agents/<name>/revoke", revoke, name="agent-revoke"),
+]
