@@ -21,8 +21,12 @@ from console import environment
 from skills_app.core.errors import Refusal
 
 # Listed in this order by --help.
-COMMANDS = "serve token reset-password import export eval backup restore web worker scheduler".split()  # noqa: SIM905
+COMMANDS = (
+    *("serve", "token", "reset-password", "import", "export", "eval"),
+    *("backup", "restore", "accept-key", "web", "worker", "scheduler"),
+)
 WITHOUT_DATABASE = {"check", "compilemessages", "makemessages", "makemigrations", "spectacular"}
+WITH_ANY_KEY = {"accept-key", "backup", "restore"}
 
 
 def main() -> None:
@@ -61,7 +65,7 @@ def _run_with_database(name: str, arguments: list[str]) -> None:
     command = _load(name)
     command._called_from_command_line = True  # type: ignore[attr-defined]
     options = vars(command.create_parser("agent-skills", name).parse_args(arguments))
-    with database.available():
+    with database.available(check_key=name not in WITH_ANY_KEY):
         command.execute(*options.pop("args", ()), **options | {"skip_checks": True})
 
 

@@ -10,16 +10,19 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from console.launcher.postgres import Postgres
+from console.operations import secret_key
 
 embedded = Postgres() if settings.EMBEDDED_DATABASE else None
 
 
 @contextmanager
-def available() -> Iterator[None]:
+def available(check_key: bool) -> Iterator[None]:
     with embedded.in_use() if embedded else nullcontext():
         try:
             with schema_lock():
                 _migrate()
+                if check_key:
+                    secret_key.check()
             yield
         finally:
             disconnect()

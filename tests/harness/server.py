@@ -87,7 +87,7 @@ class Server:
                     with suppress(psutil.NoSuchProcess):
                         process.kill()
                 self.process.wait()
-        if self.home.is_relative_to(self.scratch):
+        if self.home.is_relative_to(self.scratch) or not (self.home / "postgres/postmaster.pid").exists():
             for folder in (environment.run_folder, environment.socket_folder):
                 shutil.rmtree(self._as_configured(folder), ignore_errors=True)
         shutil.rmtree(self.scratch, ignore_errors=True)
@@ -144,5 +144,6 @@ class Server:
         return psutil.Process(int((self.home / "postgres/postmaster.pid").read_text().split()[0]))
 
     def _as_configured(self, read):
-        with patch.dict(os.environ, self.env, clear=True):
+        user = self.popen.get("user", os.geteuid())
+        with patch.dict(os.environ, self.env, clear=True), patch("os.geteuid", return_value=user):
             return read()

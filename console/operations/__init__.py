@@ -1,0 +1,1 @@
+"""Looking after a whole store: its backups and its secret key."""

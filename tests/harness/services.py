@@ -1,0 +1,102 @@
+"""The servers that a company would bring: its own Postgres, which insists on TLS, and Redis."""
+
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import psycopg
+
+from tests.harness.waiting import unique, wait_until
+
+PASSWORD = "p@ss word/'1"  # it needs escaping in a URL and quoting in a libpq string
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def as_ordinary_user():
+    """Arguments for `subprocess` that give up root, if we are root."""
+    nobody = pwd.getpwnam("nobody")
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
+
+
+def ordinary_folder():
+    folder = Path(tempfile.mkdtemp(prefix="agent-skills-test-", dir="/tmp"))
+    if user := as_ordinary_user():
+        os.chown(folder, user["user"], user["group"])
+    return folder
+
+
+def find_postgres():
+    """The folder of a system Postgres's programs. The embedded one is built without TLS."""
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    return found and Path(found).parent
+
+
+class ExternalPostgres:
+    def __enter__(self):
+        self.folder, self.port = ordinary_folder(), free_port()
+        self._as_owner = {"cwd": self.folder, "env": {"PATH": os.environ["PATH"], "LC_ALL": "C"}, **as_ordinary_user()}
+        self._run(find_postgres() / "initdb", "--no-sync", "-D", "data", "-U", "root", "-E", "UTF8", "--locale=C.UTF-8")
+        self._run(
+            *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"),
+            *("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "data/server.key", "-out", "data/server.crt"),
+        )
+        (self.folder / "data/pg_hba.conf").write_text("local all all trust\nhostssl all all 127.0.0.1/32 scram-sha-256")
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        options = ["-D", "data", "-p", str(self.port), "-h", "127.0.0.1", "-k", self.folder, "-N", "200", "-l"]
+        self.process = subprocess.Popen(
+            [find_postgres() / "postgres", *options], stderr=subprocess.DEVNULL, **self._as_owner
+        )
+        ready = [find_postgres() / "pg_isready", "-q", "-h", self.folder, "-p", str(self.port)]
+        wait_until(lambda: subprocess.call(ready) == 0)
+        return self
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait(timeout=60)
+
+    def new_database(self):
+        """The URL of an empty database, for an owner who is no superuser."""
+        name = unique("store")
+        address = {"host": str(self.folder), "port": self.port, "user": "root", "dbname": "postgres"}
+        with psycopg.connect(**address, autocommit=True) as admin:
+            admin.execute(f"CREATE ROLE {name} LOGIN PASSWORD $${PASSWORD}$$")
+            admin.execute(f"CREATE DATABASE {name} OWNER {name}")
+        tls = f"sslmode=verify-full&sslrootcert={self.folder}/data/server.crt"
+        return f"postgresql://{name}:{quote(PASSWORD, safe='')}@127.0.0.1:{self.port}/{name}?{tls}"
+
+    def _run(self, *command):
+        subprocess.run(command, check=True, capture_output=True, **self._as_owner)
+
+
+@contextmanager
+def redis_server():
+    port = free_port()
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_until(lambda: is_listening(port))
+            yield f"redis://127.0.0.1:{port}/0"
+        finally:
+            process.terminate()

@@ -1,0 +1,77 @@
+"""Several nodes on one external Postgres, which accepts only TLS."""
+
+import redis
+
+from tests.harness import faults
+from tests.harness.clients import Agent, expect
+from tests.harness.trial import Trial
+
+SCHEDULERS = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objid = hashtext('scheduler')::oid"
+SCHEDULERS += " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+
+
+def start_together(*nodes):
+    for node in nodes:
+        node.start(wait=False)
+    return [node.wait_until_ready() for node in nodes if node.subcommand in ("serve", "web")]
+
+
+def heartbeat(node):
+    return node.sql("SELECT max(at) AS at FROM agents_app_heartbeat")[0]["at"]
+
+
+def test_two_nodes_migrate_once_and_keep_the_promises(idle_server, external, external_postgres, wait_until, cleanup):
+    first, second = start_together(idle_server(**external), idle_server(**external))
+
+    assert first.sql("SELECT app, name FROM django_migrations GROUP BY 1, 2 HAVING count(*) > 1") == []
+    assert first.sql("SELECT username FROM skills_app_user") == [{"username": "admin"}]
+    assert not (first.home / "postgres").exists()
+    # Jobs get through only if the broker, too, connects with TLS.
+    wait_until(lambda: heartbeat(first))
+    assert len(first.sql(SCHEDULERS)) == 1
+
+    here = first.api.make_agent()
+    there = Agent(second.url, here.name, here.key)
+    cleanup.callback(here.close)
+    cleanup.callback(there.close)
+    skill = first.api.make_skill(allowlist=[here.name])
+    for enabled in (True, False) * 5:
+        expect(first.api.patch(f"/skills/{skill}", json={"enabled": enabled}))
+        assert there.call(skill)["status"] == ("ready" if enabled else "rejected")
+
+    def break_both(trial):
+        faults.kill_web_worker(trial)
+        external_postgres.stop()
+        external_postgres.start()
+
+    assert Trial(first, second).run(break_both).broken == {}
+
+
+def test_web_worker_and_scheduler_run_apart_on_redis(idle_server, external, redis_url, wait_until):
+    def node(subcommand):
+        return idle_server(subcommand=subcommand, BROKER_URL=redis_url, **external)
+
+    leader = node("scheduler")
+    [web] = start_together(node("web"), leader)
+    with redis.Redis.from_url(redis_url) as broker:
+        wait_until(lambda: broker.llen("quick"))
+    assert heartbeat(web) is None
+
+    start_together(node("worker"), node("worker"), node("scheduler"))
+    with web.api.make_agent() as agent:
+        skill = web.api.make_skill(allowlist=[agent.name])
+        for _ in range(5):
+            call_id = agent.call(skill)["call_id"]
+            expect(agent.post(f"/calls/{call_id}/result", json={"result": 1}))
+
+    def counted():
+        return web.sql("SELECT sum(ok) AS ok FROM agents_app_rollup WHERE skill = %s", [skill])[0]["ok"]
+
+    wait_until(lambda: (counted() or 0) >= 5)
+    [led_by] = web.sql(SCHEDULERS)
+    assert leader.stop() == 0
+    wait_until(lambda: web.sql(SCHEDULERS) not in ([], [led_by]))
+    taken_over = web.sql("SELECT now() + interval '1 s' AS at")[0]["at"]
+    wait_until(lambda: heartbeat(web) > taken_over)
+    assert counted() == 5
+    assert web.sql("SELECT count(*) FROM pgmq.q_quick") == [{"count": 0}]

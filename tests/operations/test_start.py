@@ -1,0 +1,167 @@
+"""`agent-skills serve`, as someone starts and stops it."""
+
+import re
+import signal
+import stat
+import subprocess
+
+import httpx2
+import psutil
+import pytest
+
+from tests.harness.browser import PASSWORD
+from tests.harness.clients import expect
+from tests.harness.processes import is_alive
+
+
+def password_link(text):
+    return re.search(r"http://\S+/set-password/\S+", text)[0]
+
+
+def choose_password(link):
+    """Whether the link let us choose a password."""
+    with httpx2.Client(follow_redirects=True, trust_env=False) as browser:
+        form = browser.get(link)
+        fields = re.findall(r'name="(\w*password\w*)"', form.text)
+        if not fields:
+            return False
+        data = dict.fromkeys(fields, PASSWORD) | {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}
+        return "/set-password/" not in str(browser.post(form.url, data=data).url)
+
+
+def test_a_new_store_is_empty_private_and_has_no_default_password(start_server):
+    server = start_server()
+
+    assert expect(server.api.get("/skills"))["results"] == []
+    assert [user["password"][0] for user in server.sql("SELECT password FROM skills_app_user")] == ["!"]
+    assert stat.S_IMODE(server.home.stat().st_mode) == 0o700
+    assert stat.S_IMODE((server.home / "secret_key").stat().st_mode) == 0o600
+    sockets = [socket for process in server.family() for socket in process.net_connections("tcp")]
+    assert {tuple(s.laddr) for s in sockets if s.status == psutil.CONN_LISTEN} == {("127.0.0.1", server.port)}
+    assert server.postgres().uids().effective != 0
+    assert server.api.get(f"{server.url}/sign-in", headers={"Host": "rebound.example"}).status_code == 400
+
+    link = password_link(server.output)
+    assert choose_password(link)
+    assert not choose_password(link)
+    assert choose_password(password_link(server.cli("reset-password").stdout))
+
+    family = server.family()
+    assert server.stop() == 0
+    assert "WARNING" not in server.output
+    assert not any(map(is_alive, family))
+
+    server.start()
+    assert "/set-password/" not in server.output
+    assert server.api.get("/skills").status_code == 200
+
+
+def test_ctrl_c_stops_everything_quietly(start_server):
+    server = start_server()
+    family = server.family()
+    server.process.send_signal(signal.SIGINT)
+
+    assert server.process.wait(timeout=60) == 0
+    assert not any(map(is_alive, family))
+    assert "Traceback" not in server.output
+
+
+def test_commands_work_with_no_server_and_leave_nothing_running(idle_server):
+    server = idle_server()
+    command = [*server.command, "token"]
+    together = [subprocess.Popen(command, env=server.env, stdout=subprocess.PIPE, text=True) for _ in range(2)]
+    tokens = [process.communicate(timeout=180)[0] for process in together]
+
+    assert all(re.fullmatch(r"mt_\S+\n", token) for token in tokens), tokens
+    assert not (server.home / "postgres/postmaster.pid").exists()
+    server.start()
+    for token in tokens:
+        assert server.api.get("/skills", headers={"Authorization": f"Bearer {token.strip()}"}).status_code == 200
+
+
+def test_an_instance_beside_another_shares_nothing(server, make_skill, start_server, wait_until):
+    name = make_skill()
+    # Another application's DATABASE_URL leads to the first instance, and must not be followed.
+    other = start_server(environ={"DATABASE_URL": server.conninfo})
+
+    assert other.api.get(f"/skills/{name}").status_code == 404
+    assert other.api.get("/skills", headers=server.api.headers).status_code == 401
+    wait_until(lambda: other.sql("SELECT at FROM agents_app_heartbeat"))
+    assert other.stop() == 0
+    assert server.api.get(f"/skills/{name}").status_code == 200
+
+
+def test_a_port_in_use_is_refused_and_never_shared(server):
+    done = server.cli("serve", "--port", server.port, "--workers", 2, check=False)
+
+    assert done.returncode == 1
+    assert f"Port {server.port} is in use" in done.stderr
+    assert server.api.get("/skills").status_code == 200
+
+
+def test_both_workers_get_connections(server, cleanup):
+    for _ in range(24):
+        cleanup.enter_context(httpx2.Client(trust_env=False)).get(f"{server.url}/healthz")
+
+    def served(worker):
+        return [s for s in worker.net_connections("tcp") if s.raddr and s.laddr.port == server.port]
+
+    assert [bool(served(worker)) for worker in server.children("web")] == [True, True]
+
+
+def test_a_second_postgres_is_never_started_on_a_folder_in_use(server, idle_server):
+    """The same files under another path, as a second container would see them."""
+    elsewhere = idle_server()
+    elsewhere.home.mkdir()
+    for entry in server.home.iterdir():
+        (elsewhere.home / entry.name).symlink_to(entry)
+
+    done = elsewhere.cli("token", check=False)
+
+    assert "in use by a Postgres that cannot be reached" in done.stderr
+    assert server.postgres().is_running()
+    assert server.api.get("/skills").status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments", "message"),
+    [
+        ({"DATABASE_URL": "postgresql://u:hunter2@/store?host=/nowhere"}, ["token"], "Set AGENT_SKILLS_SECRET_KEY"),
+        (
+            {"DATABASE_URL": "postgresql://u:hunter2@/store?host=/nowhere", "SECRET_KEY": "k" * 32},
+            ["token"],
+            "The database cannot be reached",
+        ),
+        (
+            {"DATABASE_URL": "mysql://u:hunter2@db/store", "SECRET_KEY": "k" * 32},
+            ["token"],
+            "must look like postgresql",
+        ),
+        ({"PUBLIC_URL": "skills.example.com"}, ["serve"], "must look like https://"),
+        ({"LOG_FORMAT": "xml"}, ["serve"], "must be one of text, json"),
+        ({}, ["serve", "--workers", "0"], "must be 1 or more"),
+        ({}, ["sevre"], "no command called 'sevre'"),
+    ],
+)
+def test_a_mistake_gets_a_plain_message(idle_server, settings, arguments, message):
+    done = idle_server(**settings).cli(*arguments, check=False)
+
+    assert done.returncode
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+    assert "hunter2" not in done.stderr
+
+
+def test_a_token_for_nobody_is_refused(server):
+    done = server.cli("token", "--user", "nobody", check=False)
+
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "No active user is called nobody" in done.stderr
+
+
+def test_help_touches_no_data(idle_server):
+    server = idle_server()
+
+    assert {"serve", "token", "import", "export", "eval", "backup", "restore"} <= set(server.cli().stdout.split())
+    assert "--demo" in server.cli("serve", "--help").stdout
+    assert not server.home.exists()
