@@ -248,8 +248,9 @@ def _schema_fault(error: jsonschema_rs.ValidationError) -> Text:
     place = paths.join(error.instance_path)
     if "Retrieval is disabled" in error.message:
         reference = error.message.split("'")[1]
-        template = "$ref {reference} is outside this schema and is never fetched. Put it in $defs."
-        return Text(template, reference=reference)
+        return Text(
+            "$ref {reference} is outside this schema and is never fetched. Put it in $defs.", reference=reference
+        )
     if error.instance_path[-1:] == ["type"]:
         return Text(
             "{place}: {value} is not a type. Use string, integer, number, boolean, array, object or null.",

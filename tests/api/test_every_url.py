@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import ExitStack
 from types import SimpleNamespace
+from uuid import UUID
 
 import httpx2
 import pytest
@@ -18,7 +19,7 @@ PAYLOAD, SECRET = "an-end-users-words", "a-connections-secret"
 
 # The policy, written apart from the views so that a wrong mark on one fails here.
 PUBLIC = {"sign-in", "sign-out", "set-password/<uidb64>/<token>", "language", "api/v1/openapi.json", "api/v1/"}
-VIEWERS_MAY_WRITE = r"change-password|(api/v1/)?tokens.*"
+VIEWERS_MAY_WRITE = r"change-password|(api/v1/)?tokens.*|api/v1/lint"
 ONLY_ADMINS_READ = r"people.*|api/v1/users.*"
 ONLY_ADMINS_WRITE = rf"{ONLY_ADMINS_READ}|(api/v1/)?(connections|retention|erasures?|webhooks).*"
 
@@ -76,7 +77,8 @@ def visitor(store, who):
 
 def address(route, call_id):
     def fill(found):
-        return call_id if "call" in found[0] else "1" if found[0].startswith("<int:") else "walked"
+        by_converter = {"int": "1", "uuid": str(UUID(int=1))}
+        return call_id if "call" in found[0] else by_converter.get(found[0][1:].partition(":")[0], "walked")
 
     return "/" + re.sub(r"<[^>]+>", fill, route)
 
@@ -122,7 +124,7 @@ def test_every_view_is_marked_as_the_policy_says(store):
 @pytest.mark.parametrize("who", ["stranger", "agent key", *ROLES], ids=lambda who: who or "no role")
 def test_reading(store, who):
     answers = list(walk(store, who, writing=False))
-    assert wrong_outcomes(answers, who) == []
+    assert wrong_outcomes(answers, who) == [], store.server.output[-3000:]
     assert [url.route for url, _, response in answers if SECRET in response.text] == []
     with_payloads = [url.route for url, _, response in answers if PAYLOAD in response.text]
     assert bool(with_payloads) == (who in ("editor", "admin")), with_payloads
@@ -141,4 +143,4 @@ def test_a_session_opens_no_api_and_a_token_no_page_or_runtime(store):
 def test_writing(store, who):
     """Last in the file, because those who are let in archive and delete things."""
     # The first token is the harness's, so revoking number 1 never ends the visitor's own walk.
-    assert wrong_outcomes(walk(store, who, writing=True), who) == []
+    assert wrong_outcomes(walk(store, who, writing=True), who) == [], store.server.output[-3000:]

@@ -1,8 +1,9 @@
 """Agents, their keys, and their skills."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
+from asgiref.sync import async_to_sync
 from django.urls import path
 from pydantic import BaseModel, Field
 from rest_framework.decorators import api_view
@@ -12,9 +13,12 @@ from rest_framework.response import Response
 from agents_app import agents as service
 from agents_app import catalog, models
 from agents_app.agent_settings import AgentSettings
+from agents_app.live import snapshots
 from console.access import allow
-from console.api.base import PageQuery, actor, body, describe, paged, query
+from console.api.base import PageQuery, Query, actor, body, describe, paged, query
+from skills_app.core.call import Caller
 from skills_app.core.fields import Strict
+from skills_app.core.formats import render_tool
 
 
 class NewAgent(AgentSettings):
@@ -46,6 +50,17 @@ class Rotation(Strict):
 class AccessChange(Strict):
     grant: list[str] = Field([], max_length=10_000)
     revoke: list[str] = Field([], max_length=10_000)
+
+
+class Audience(Query):
+    user: str = ""
+    conversation: str = ""
+    format: Literal["openai", "responses", "anthropic", "gemini", "mcp"] = "openai"
+
+
+class Served(BaseModel):
+    tools: list[dict[str, Any]]
+    versions: dict[str, int]
 
 
 def _show_key(key: models.AgentKey) -> dict[str, Any]:
@@ -108,10 +123,22 @@ def access(request: Request, name: str) -> Response:
     return Response(status=204)
 
 
+@allow(read="viewer")
+@describe("GET", "See what an agent is served", query=Audience, answer=Served, details="It does not count as a fetch.")
+@api_view(["GET"])
+def tools(request: Request, name: str) -> Response:
+    asked = query(request, Audience)
+    caller = Caller(service.get_agent(name).name, asked.user, asked.conversation)
+    offered = async_to_sync(snapshots.fresh)().offered(caller)
+    rendered = [render_tool(tool.definition, asked.format) for tool in offered]
+    return Response({"tools": rendered, "versions": {tool.name: tool.number for tool in offered}})
+
+
 urlpatterns = [
     path("agents", agents),
     path("agents/<name>", agent),
     path("agents/<name>/keys", keys),
     path("agents/<name>/keys/<int:key_id>", key),
     path("agents/<name>/access", access),
+    path("agents/<name>/tools", tools),
 ]

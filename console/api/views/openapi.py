@@ -2,7 +2,7 @@
 
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from rest_framework.decorators import api_view
+from rest_framework.decorators import api_view, authentication_classes
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -13,6 +13,7 @@ from console.openapi.document import document
 @public
 @extend_schema(exclude=True)
 @api_view(["GET"])
+@authentication_classes([])
 def openapi(request: Request) -> Response:
     return Response(document())
 

@@ -33,6 +33,11 @@ class Launch(Remarks):
     allowlist: list[str] = []
     enabled: bool = True
     publish: bool = Field(True, description="With false, nobody is served the skill until it is released.")
+    files_of: str = Field("", description="When cloning: the skill whose bundled files this one shares.")
+
+
+class VersionOptions(Remarks, Revision):
+    base: int | None = Field(None, description="The version to start from, if not the live one.")
 
 
 class SkillChange(SkillSettings, Revision):
@@ -111,7 +116,7 @@ def bulk_skills(request: Request) -> Response:
 @describe(
     "POST",
     "Create a version",
-    body=_written("NewVersion", (Remarks, Revision)),
+    body=_written("NewVersion", VersionOptions),
     answer=shapes.Version,
     status=201,
     details="Send the fields that differ from the live version; null restores a default. "
@@ -121,7 +126,7 @@ def bulk_skills(request: Request) -> Response:
 def versions(request: Request, name: str) -> Response:
     if request.method == "POST":
         changes = body(request)
-        options = take(changes, Remarks).model_dump() | take(changes, Revision).model_dump()
+        options = take(changes, VersionOptions).model_dump()
         created = create_version(actor(request), name, changes, **options)
         extras = {"warnings": releases.warnings(created), "revision": created.skill.revision}
         return Response(show_version(created, created.skill) | extras, status=201)
