@@ -3,28 +3,32 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from uuid import UUID
 
-from django.db.models import F, Func, IntegerField, Q, QuerySet, TextField
+from django.db.models import F, Func, IntegerField, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Coalesce, StrIndex
+from django.db.models.lookups import Exact
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from agents_app.call_ids import first_id
 from agents_app.models import Call
 from skills_app.core import jsontext
 from skills_app.core.call import Status
-from skills_app.core.errors import Forbidden, NotFound
+from skills_app.core.definition import Definition
+from skills_app.core.errors import Forbidden, Invalid, NotFound
 from skills_app.core.fields import Strict
 from skills_app.core.text import Text
+from skills_app.models import Version
 
 # What no index covers is scanned a chunk at a time, until the page is full or its time is spent.
 SCAN_CHUNK = 25_000
 SCAN_SECONDS = 2.0
 MAX_PAGE_BYTES = 16 * 1024 * 1024
+MAX_COUNTED = 1000
 
 _SEARCHED = ("message", "raw_arguments", "arguments", "raw_result", "result", "error")
 _CALL_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -76,6 +80,12 @@ def get_call(call_id: object) -> Call:
     return call
 
 
+def cursor(text: str) -> UUID | None:
+    if text and not _CALL_ID.fullmatch(text):
+        raise Invalid.about("after", Text("This is not a cursor from `next`."))
+    return UUID(text) if text else None
+
+
 def find(filters: CallFilter, after: UUID | None = None, limit: int = 50) -> Found:
     rows, test = _indexed(filters), _unindexed(filters)
     deadline = time.monotonic() + SCAN_SECONDS
@@ -90,7 +100,19 @@ def find(filters: CallFilter, after: UUID | None = None, limit: int = 50) -> Fou
 
 
 def steps_of(call: Call) -> QuerySet[Call]:
-    return Call.objects.filter(parent=call.id).order_by("id").defer("raw_arguments", "raw_result", "sealed")
+    return (
+        Call.objects.filter(parent=call.id)
+        .order_by("id")
+        .only("step", "version", "status", "error_code", "duration_ms")
+    )
+
+
+def definitions(calls: Sequence[Call]) -> dict[UUID, Definition]:
+    """What each call ran, by its id. A call to a temporary or unavailable skill is absent."""
+    wanted = Q(*(Q(skill__name=call.skill, number=call.version) for call in calls if call.version), _connector=Q.OR)
+    versions = Version.objects.filter(wanted).annotate(name=F("skill__name")) if wanted else []
+    found = {(version.name, version.number): version.definition for version in versions}
+    return {call.id: found[call.skill, call.version] for call in calls if (call.skill, call.version) in found}
 
 
 def waiting() -> QuerySet[Call]:
@@ -99,13 +121,20 @@ def waiting() -> QuerySet[Call]:
     return held.alias(named=StrIndex("confirmation", Cast("id", TextField()))).filter(named__gt=0)
 
 
+def operators_first(held: QuerySet[Call]) -> QuerySet[Call]:
+    """Those that no end user can confirm, then the rest; in each, the longest waiting first."""
+    return held.alias(for_operator=StrIndex("confirmation", Value('"confirm_by":"operator"'))).order_by(
+        Exact(F("for_operator"), 0), "id"
+    )
+
+
 def unsettled() -> QuerySet[Call]:
     """The actions of which nobody knows yet whether they took effect."""
     return Call.objects.filter(status=Status.UNKNOWN)
 
 
-def count_up_to(calls: QuerySet[Call], limit: int = 1000) -> int:
-    return calls.values("id")[:limit].count()
+def count_up_to(calls: QuerySet[Call]) -> int:
+    return calls.values("id")[:MAX_COUNTED].count()
 
 
 def waiting_count() -> int:

@@ -37,10 +37,12 @@ _CALL = f"""
     counted.status AS counted_status, counted.bucket AS counted_bucket
 """
 
+# A call that failed without a duration was given up on by the sweeper, and its true result may yet come.
 _COUNT = f"""
     WITH changed AS MATERIALIZED (
         SELECT *, status = ANY(%(outcomes)s) AND NOT coalesce(counted_status = ANY(%(outcomes)s), false) AS first,
-            status = ANY(%(outcomes)s) AND status <> 'unknown' AND error_code <> 'INTERRUPTED' AS final,
+            status = ANY(%(outcomes)s) AND status <> 'unknown' AND (status, bucket) IS DISTINCT FROM ('failed', NULL)
+                AS final,
             coalesce(strpos(precheck, '"repairs":[{{') > 0, false) AS repaired
         FROM (
             SELECT {_CALL} FROM agents_app_call call

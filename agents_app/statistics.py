@@ -79,11 +79,15 @@ def first_counted() -> datetime | None:
     return Rollup.objects.order_by("start").values_list("start", flat=True).first()
 
 
+def start_of(period: Period) -> datetime:
+    seconds, count = PERIODS[period]
+    return _floor(timezone.now(), seconds) - timedelta(seconds=seconds * (count - 1))
+
+
 def timeline(period: Period) -> Timeline:
     """All calls over time, with the releases made meanwhile. The last slot holds the present."""
     seconds, count = PERIODS[period]
-    step = timedelta(seconds=seconds)
-    start = _floor(timezone.now(), seconds) - (count - 1) * step
+    start, step = start_of(period), timedelta(seconds=seconds)
     rows = Rollup.objects.filter(skill=ALL_SKILLS, seconds=MINUTE if seconds < HOUR else HOUR, start__gte=start)
     sums = _sums(rows, _slot_of("start", start, step))
     slots = {moment: Slot(moment, sums.get(moment, Figures())) for moment in (start + n * step for n in range(count))}

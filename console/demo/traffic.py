@@ -9,6 +9,7 @@ import json
 import random
 import uuid
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -158,11 +159,14 @@ ONCE: list[Script] = [refund_in_full, draft_expense, meet_the_slow_order]
 
 async def play(url: str, keys: dict[str, str]) -> None:
     """Plays an opening burst, then one conversation every few seconds, then stops."""
+    if not keys:
+        return
     chance = random.Random()
     everyday = chance.choices(list(EVERYDAY), list(EVERYDAY.values()), k=MAX_CONVERSATIONS)
     scripts = [*EVERYDAY, *everyday[:OPENING_CONVERSATIONS], *ONCE]
     opening = len(scripts)
     async with aiohttp.ClientSession(url) as http:
+        await _server_ready(http)
         for played, script in enumerate(scripts + everyday[OPENING_CONVERSATIONS:]):
             if played >= opening:
                 await asyncio.sleep(PAUSE_SECONDS)
@@ -170,3 +174,12 @@ async def play(url: str, keys: dict[str, str]) -> None:
                 await script(Conversation(http, keys, chance, chance.choice(shop.CUSTOMERS)))
             except (aiohttp.ClientError, TimeoutError):
                 await asyncio.sleep(PAUSE_SECONDS)  # The server is restarting.
+
+
+async def _server_ready(http: aiohttp.ClientSession) -> None:
+    while True:
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async with http.get("/readyz") as response:
+                if response.ok:
+                    return
+        await asyncio.sleep(0.2)

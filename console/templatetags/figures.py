@@ -1,13 +1,12 @@
 """Numbers about calls, and the charts made of them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import template
 
+from agents_app.calls import MAX_COUNTED
+from agents_app.statistics import Timeline
 from console.web import charts
-
-if TYPE_CHECKING:
-    from agents_app.statistics import Timeline
 
 register = template.Library()
 
@@ -21,8 +20,13 @@ def duration(milliseconds: float | None) -> str:
     return f"{milliseconds / 1000:.1f}".removesuffix(".0") + " s"
 
 
+@register.filter
+def capped(count: int) -> str:
+    return f"{count:,}+" if count >= MAX_COUNTED else str(count)
+
+
 @register.inclusion_tag("statistics/charts.html")
-def timeline_charts(timeline: "Timeline") -> dict[str, Any]:
+def timeline_charts(timeline: Timeline) -> dict[str, Any]:
     figures = [slot.figures for slot in timeline.slots]
     return {
         "timeline": timeline,

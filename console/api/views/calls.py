@@ -1,0 +1,94 @@
+
+from asgiref.sync import async_to_sync
+from django.http import HttpResponseBase
+from django.urls import path
+from pydantic import Field
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app import calls, pipeline
+from console import calls_csv
+from console.access import allow, sees_payloads
+from console.api.base import PageQuery, Query, actor, body, describe, listing, query
+from console.calls_json import ListedCall, LoggedCall, listed, logged
+from skills_app.core.fields import Strict
+
+
+class CallQuery(Query, calls.CallFilter):
+    pass
+
+
+class CallPage(PageQuery, calls.CallFilter):
+    pass
+
+
+class Decision(Strict):
+    approve: bool
+
+
+class Finding(Strict):
+    happened: bool = Field(description="Whether the action took effect.")
+    note: str = Field("", max_length=2000, description="How that is known. The agent can read it.")
+
+
+@allow(read="viewer")
+@describe(
+    "GET",
+    "List calls, newest first",
+    query=CallPage,
+    answer=ListedCall,
+    many=True,
+    details="A long search, or very large calls, can make a page short or empty. Follow `next` until it is null.",
+)
+@api_view(["GET"])
+def call_list(request: Request) -> Response:
+    page, sees = query(request, CallPage), sees_payloads(request.user)
+    page.check_readable(sees)
+    found = calls.find(page, calls.cursor(page.after), page.limit)
+    return listing(request, (listed(call, sees) for call in found.calls), found.after)
+
+
+@allow(read="viewer")
+@describe("GET", "Download calls as CSV", query=CallQuery, answer=bytes)
+@api_view(["GET"])
+def download(request: Request) -> HttpResponseBase:
+    return calls_csv.download(query(request, CallQuery), sees_payloads(request.user))
+
+
+@allow(read="viewer")
+@describe("GET", "Read a call", answer=LoggedCall)
+@api_view(["GET"])
+def one_call(request: Request, call_id: str) -> Response:
+    return _present_state(request, call_id)
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Approve or decline a held call", body=Decision, answer=LoggedCall, details="Approving runs it.")
+@api_view(["POST"])
+def decision(request: Request, call_id: str) -> Response:
+    approve = Decision.parse(body(request)).approve
+    async_to_sync(pipeline.decide)(call_id, approve, operator=actor(request))
+    return _present_state(request, call_id)
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Record what became of an unknown action", body=Finding, answer=LoggedCall)
+@api_view(["POST"])
+def outcome(request: Request, call_id: str) -> Response:
+    finding = Finding.parse(body(request))
+    async_to_sync(pipeline.settle)(call_id, finding.happened, operator=actor(request), note=finding.note)
+    return _present_state(request, call_id)
+
+
+def _present_state(request: Request, call_id: str) -> Response:
+    return Response(logged(calls.get_call(call_id), sees_payloads(request.user)))
+
+
+urlpatterns = [
+    path("calls", call_list),
+    path("calls.csv", download),
+    path("calls/<call_id>", one_call),
+    path("calls/<call_id>/decision", decision),
+    path("calls/<call_id>/outcome", outcome),
+]

@@ -1,0 +1,34 @@
+from django.urls import path
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app import erasure, retention
+from console.access import allow
+from console.api.base import actor, body, describe
+
+
+class Erasure(erasure.EndUser):
+    dry_run: bool = False
+
+
+@allow(read="viewer", write="admin")
+@describe("GET", "Read the retention", details="`days`, with `oldest_call` and the log's size in `bytes`.")
+@describe("PUT", "Set the retention", body=retention.Retention, details="Older calls are removed within the hour.")
+@api_view(["GET", "PUT"])
+def log_retention(request: Request) -> Response:
+    if request.method == "PUT":
+        retention.set_days(actor(request), retention.Retention.parse(body(request)))
+    return Response({"days": retention.days(), "oldest_call": retention.oldest_call(), "bytes": retention.log_bytes()})
+
+
+@allow(read="admin")
+@describe("POST", "Erase an end user", body=Erasure, answer=erasure.Traces, details="`dry_run` only counts.")
+@api_view(["POST"])
+def erasures(request: Request) -> Response:
+    wanted = Erasure.parse(body(request))
+    found = erasure.traces(wanted) if wanted.dry_run else erasure.erase(actor(request), wanted)
+    return Response(found.model_dump())
+
+
+urlpatterns = [path("retention", log_retention), path("erasures", erasures)]

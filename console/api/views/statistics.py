@@ -1,0 +1,72 @@
+from django.urls import path
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app import statistics
+from agents_app.attention import attention
+from console.access import allow
+from console.api.base import Query, describe, query
+from skills_app.services.skills import get_skill
+
+
+class TimelineQuery(Query):
+    period: statistics.Period = "24h"
+
+
+class VersionsQuery(Query):
+    period: statistics.Period | None = None
+
+
+@allow(read="viewer")
+@describe("GET", "Calls over time", query=TimelineQuery, details="Figures for the `total` and for each of the `slots`.")
+@api_view(["GET"])
+def all_calls(request: Request) -> Response:
+    timeline = statistics.timeline(query(request, TimelineQuery).period)
+    slots = [{"start": slot.start} | slot.figures.body() for slot in timeline.slots]
+    return Response({"total": timeline.total().body(), "slots": slots})
+
+
+@allow(read="viewer")
+@describe(
+    "GET",
+    "A skill's calls by version",
+    query=VersionsQuery,
+    details="Figures for each of the `versions`, over all time by default, and the `mistakes` by parameter.",
+)
+@api_view(["GET"])
+def one_skill(request: Request, name: str) -> Response:
+    skill, period = get_skill(name), query(request, VersionsQuery).period
+    versions = statistics.by_version(skill.name, statistics.start_of(period) if period else None)
+    columns = ("version", "parameter", "rejected", "needs_input", "repaired")
+    return Response(
+        {
+            "versions": [{"version": number} | figures.body() for number, figures in versions.items()],
+            "mistakes": [{name: getattr(row, name) for name in columns} for row in statistics.mistakes(skill.name)],
+        }
+    )
+
+
+@allow(read="viewer")
+@describe("GET", "What needs attention", details="As on the overview. Counts of calls stop at 1,000.")
+@api_view(["GET"])
+def needs_attention(request: Request) -> Response:
+    found = attention()
+    return Response(
+        {
+            "worker_stopped": found.worker_stopped,
+            "failing": list(found.failing),
+            "guard_rollbacks": [record.skill for record in found.guard_rollbacks],
+            "unknown_actions": found.unknown_actions,
+            "approvals": found.approvals,
+            "upstream_changes": found.upstream_changes,
+            "rollouts": [rollout.skill.name for rollout in found.rollouts],
+        }
+    )
+
+
+urlpatterns = [
+    path("statistics", all_calls),
+    path("skills/<name>/statistics", one_skill),
+    path("attention", needs_attention),
+]

@@ -1,0 +1,60 @@
+"""The call log as a CSV download, streamed a page at a time."""
+
+import csv
+import io
+import re
+from collections.abc import AsyncIterator, Iterable
+from uuid import UUID
+
+from asgiref.sync import sync_to_async
+from django.db import connection
+from django.http import StreamingHttpResponse
+
+from agents_app import calls
+
+COLUMNS = (
+    *("at", "agent", "skill", "version", "status", "error_code", "duration_ms"),
+    *("user", "conversation", "channel", "parent"),
+)
+PAYLOAD_COLUMNS = ("message", "raw_arguments", "arguments", "result")
+
+# Spreadsheets skip leading blanks, and Chinese editions take the full-width signs too.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+# Without a byte order mark, Excel reads the file in the system's code page.
+_BOM = "\ufeff"
+
+
+def download(filters: calls.CallFilter, sees_payloads: bool) -> StreamingHttpResponse:
+    filters.check_readable(sees_payloads)
+    columns = COLUMNS + PAYLOAD_COLUMNS if sees_payloads else COLUMNS
+    headers = {"Content-Disposition": 'attachment; filename="calls.csv"'}
+    return StreamingHttpResponse(_stream(filters, columns), content_type="text/csv; charset=utf-8", headers=headers)
+
+
+async def _stream(filters: calls.CallFilter, columns: tuple[str, ...]) -> AsyncIterator[str]:
+    """Asynchronous, because under ASGI Django reads a plain iterator to its end before sending any of it."""
+    yield _BOM + _lines([("call_id", *columns)])
+    after = None
+    while True:
+        text, after = await sync_to_async(_page)(filters, after, columns)
+        yield text
+        if after is None:
+            return
+
+
+def _page(filters: calls.CallFilter, after: UUID | None, columns: tuple[str, ...]) -> tuple[str, UUID | None]:
+    try:
+        found = calls.find(filters, after, limit=1000)
+        return _lines(found.calls.values_list("id", *columns)), found.after
+    finally:
+        connection.close()  # Back to the pool, which a slow download must not drain.
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    lines = io.StringIO()
+    csv.writer(lines).writerows(map(_cell, row) for row in rows)
+    return lines.getvalue()
+
+
+def _cell(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -1,0 +1,92 @@
+"""Putting the demo into the store. It adds what is missing, and never undoes an operator's change."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from django.db import transaction
+
+from agents_app import agents, catalog
+from agents_app.imports import Options, run_import
+from agents_app.models import Agent, AgentKey
+from console.demo.state import State
+from skills_app import encryption
+from skills_app.importers.trees import from_disk
+from skills_app.models import AuditRecord, Connection, Skill
+from skills_app.services import connections
+
+ACTOR = "demo"
+HERE = Path(__file__).parent
+FOLDERS = HERE / "skills"
+AGENTS = {
+    "default_agent": "员工助手：库存、报销和文档。The staff assistant: stock, expenses and documents.",
+    "customer_service_agent": "客服：订单、物流和退款。Customer service: orders, parcels and refunds.",
+}
+
+
+def shop_token() -> str:
+    return encryption.fingerprint("demo shop")
+
+
+def seed(state: State, port: int) -> None:
+    with transaction.atomic():
+        if AuditRecord.objects.filter(actor=ACTOR).exists():
+            _replace_lost_keys(state)
+            _follow_the_shop(port)
+        elif _names_are_free():
+            _create(state, port)
+        else:
+            state.keys = {}
+        # Before the commit: a key that the store lacks is replaced at the next start.
+        state.port = port
+        state.save()
+
+
+def _names_are_free() -> bool:
+    """The demo's calls must never reach somebody's real skill, agent or connection of the same name."""
+    skills = [skill["name"] for skill in _skills()] + [path.parent.name for path in FOLDERS.rglob("SKILL.md")]
+    wanted = {Skill: skills, Agent: list(AGENTS), Connection: [each["name"] for each in _connections(0)]}
+    return not any(model.objects.filter(name__in=names).exists() for model, names in wanted.items())
+
+
+def _create(state: State, port: int) -> None:
+    for name, description in AGENTS.items():
+        _, state.keys[name] = agents.create_agent(ACTOR, name, {"description": description})
+    for connection in _connections(port):
+        connections.create_connection(ACTOR, connection)
+    for definition in _skills():
+        allowlist = definition.pop("allowlist")
+        catalog.create_skill(ACTOR, definition, allowlist=allowlist, label="1.0.0")
+    run_import(ACTOR, from_disk(FOLDERS), Options(as_admin=True), with_code=True)
+
+
+def _replace_lost_keys(state: State) -> None:
+    """As after a restore into another data folder. A revoked key is still in the store, and stays revoked."""
+    for name in AGENTS:
+        if not AgentKey.objects.filter(digest=encryption.key_digest(state.keys.get(name, ""))).exists():
+            state.keys[name] = agents.rotate_key(ACTOR, name, agents.MAX_OVERLAP_S)
+
+
+def _follow_the_shop(port: int) -> None:
+    """Move the connections to the shop's new port, except one that somebody has pointed elsewhere."""
+    for wanted in _connections(port):
+        name, url = wanted["name"], wanted["url"]
+        last_set = AuditRecord.objects.filter(actor=ACTOR, target=name).latest("id").after["url"]
+        if url != last_set and Connection.objects.filter(name=name, url=last_set).exists():
+            connections.update_connection(ACTOR, name, {"url": url})
+
+
+def _skills() -> list[dict[str, Any]]:
+    return list(yaml.safe_load((HERE / "skills.yaml").read_bytes()))
+
+
+def _connections(port: int) -> list[dict[str, Any]]:
+    shop = {
+        "name": "demo_shop",
+        "url": f"http://127.0.0.1:{port}/api",
+        "headers": {"Authorization": f"Bearer {shop_token()}"},
+        "success": "status == 200 && body.code == 0",
+        "result_path": "data",
+        "error_path": "msg",
+    }
+    return [shop, {"name": "demo_model", "kind": "openai", "url": f"http://127.0.0.1:{port}/no-model"}]

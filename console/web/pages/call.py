@@ -1,0 +1,74 @@
+"""One call in its three stages, and recording what became of an unknown action."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from asgiref.sync import async_to_sync
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from agents_app import calls, pipeline
+from agents_app.models import Call
+from console.access import allow, sees_payloads
+from console.calls_json import logged, parsed
+from console.web.responses import actor
+from skills_app.core.call import Status
+from skills_app.core.definition import Definition, Step
+
+
+@dataclass(frozen=True)
+class Link:
+    """One step of a workflow, and its call if it made one."""
+
+    step: Step
+    call: Call | None
+    skipped: bool
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.call and self.call.error_code and self.call.status != Status.AWAITING_CONFIRMATION)
+
+
+@allow(read="viewer")
+def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    row = calls.get_call(call_id)
+    call = logged(row, sees_payloads(request.user))
+    definition = calls.definitions([row]).get(row.id)
+    raw_result = parsed(call["raw_result"])
+    context = {
+        "call": call,
+        "deadline": row.deadline,
+        "arm": row.arm,
+        "definition": definition,
+        "chain": _chain(row, definition) if definition else [],
+        "sent": parsed(call["raw_arguments"]),
+        "raw_result": raw_result,
+        "reshaped": call["raw_result"] is not None and raw_result != call["result"],
+        "held": row.status == Status.AWAITING_CONFIRMATION and row.confirmation["call_id"] == str(row.id),
+    }
+    return render(request, "calls/call.html", context)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def settle(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    happened = request.POST.get("happened") == "true"
+    async_to_sync(pipeline.settle)(str(call_id), happened, operator=actor(request), note=request.POST.get("note", ""))
+    messages.success(request, _("The outcome was recorded."))
+    return redirect("call", call_id)
+
+
+def _chain(workflow: Call, definition: Definition) -> list[Link]:
+    made = {call.step or 0: call for call in calls.steps_of(workflow)} if definition.steps else {}
+    reached = len(definition.steps) if workflow.status == Status.OK else max(made, default=0)
+    return [Link(step, made.get(n), skipped=n not in made and n < reached) for n, step in enumerate(definition.steps)]
+
+
+urlpatterns = [
+    path("calls/<uuid:call_id>", call_page, name="call"),
+    path("calls/<uuid:call_id>/outcome", settle, name="call-outcome"),
+]

@@ -1,0 +1,88 @@
+"""The call log: its list, its download, and one conversation's timeline."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.db.models.functions import Coalesce, Left
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.urls import path
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from agents_app import calls
+from agents_app.models import Agent, Call
+from console import calls_csv
+from console.access import allow, sees_payloads
+from console.web import labels
+from console.web.forms import explain
+from console.web.responses import is_htmx
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
+
+WITHIN = {
+    "1h": (_("Last hour"), timedelta(hours=1)),
+    "24h": (_("Last 24 hours"), timedelta(days=1)),
+    "7d": (_("Last 7 days"), timedelta(days=7)),
+}
+_LESS_USED = ("version", "user", "conversation", "since", "until")
+_SHOWN = ("at", "agent", "skill", "version", "user", "status", "error_code", "duration_ms", "parent", "channel")
+
+
+@allow(read="viewer")
+def call_list(request: HttpRequest) -> HttpResponse:
+    context: dict[str, Any] = {"live": "live" in request.GET}
+    try:
+        filters = _filters(request)
+        found = calls.find(filters, calls.cursor(request.GET.get("after", "")))
+    except Invalid as refusal:
+        context["problem"] = explain(refusal)
+    else:
+        context |= {"filters": filters, "found": found, "rows": _brief(found.calls, 140)}
+    context["filtered"] = any(request.GET.get(name) for name in (*calls.CallFilter.model_fields, "within", "after"))
+    if is_htmx(request):
+        return render(request, "calls/rows.html", context)
+    context |= {
+        "agents": Agent.objects.order_by("name").values_list("name", flat=True),
+        "statuses": [(status, label) for status, (label, _tone) in labels.STATUSES.items()],
+        "periods": [(name, label) for name, (label, _length) in WITHIN.items()],
+        "more_filters": any(request.GET.get(name) for name in _LESS_USED),
+    }
+    return render(request, "calls/list.html", context)
+
+
+@allow(read="viewer")
+def download(request: HttpRequest) -> HttpResponseBase:
+    return calls_csv.download(_filters(request), sees_payloads(request.user))
+
+
+@allow(read="viewer")
+def conversation(request: HttpRequest) -> HttpResponse:
+    filters = _filters(request)
+    if not (filters.agent and filters.conversation):
+        raise Invalid(Text("A conversation is named by its agent and its id."))
+    found = calls.find(filters, calls.cursor(request.GET.get("after", "")), limit=100)
+    rows = _brief(found.calls, 400).annotate(said=Left("message", 1000), answer=Left("result", 400))
+    return render(request, "calls/conversation.html", {"filters": filters, "found": found, "rows": list(rows)[::-1]})
+
+
+def _filters(request: HttpRequest) -> calls.CallFilter:
+    given: dict[str, Any] = {name: request.GET.get(name, "").strip() for name in calls.CallFilter.model_fields}
+    if not given["since"] and (period := WITHIN.get(request.GET.get("within", ""))):
+        given["since"] = timezone.now() - period[1]
+    filters = calls.CallFilter.parse({name: value for name, value in given.items() if value})
+    filters.check_readable(sees_payloads(request.user))
+    return filters
+
+
+def _brief(rows: QuerySet[Call], length: int) -> QuerySet[Any]:
+    """Arguments can be a megabyte long, so a list reads only their start."""
+    return rows.only(*_SHOWN).annotate(sent=Coalesce(Left("arguments", length), Left("raw_arguments", length)))
+
+
+urlpatterns = [
+    path("calls", call_list, name="calls"),
+    path("calls.csv", download, name="calls-csv"),
+    path("calls/conversation", conversation, name="conversation"),
+]

@@ -1,0 +1,46 @@
+"""The part of a skill's page that compares its versions on real traffic."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from agents_app import statistics
+from agents_app.releases import rollout_of
+from console.access import allow
+from console.web.periods import PERIODS
+from skills_app.core.figures import Figures
+from skills_app.models import Version
+from skills_app.services.skills import get_skill
+
+MAX_VERSIONS = 50
+_CHOICES: tuple[statistics.Period, ...] = ("24h", "7d", "30d")
+
+
+@allow(read="viewer")
+def skill_stats(request: HttpRequest, name: str) -> HttpResponse:
+    skill = get_skill(name)
+    period = next((choice for choice in _CHOICES if choice == request.GET.get("period")), None)
+    figures = statistics.by_version(skill.name, statistics.start_of(period) if period else None)
+    versions = skill.versions.filter(number__in=figures).only("skill", "number", "label", "description")
+    rows = [(version, figures[version.number]) for version in versions.order_by("-number")[:MAX_VERSIONS]]
+    context = {
+        "skill": skill,
+        "rollout": rollout_of(skill),
+        "period": period,
+        "periods": [(choice, PERIODS[choice]) for choice in _CHOICES],
+        "rows": rows,
+        "pair": _pair(request, rows),
+        "mistakes": statistics.mistakes(skill.name, limit=8),
+    }
+    return render(request, "statistics/versions.html", context)
+
+
+def _pair(request: HttpRequest, rows: list[tuple[Version, Figures]]) -> list[tuple[Version, Figures]]:
+    """The two versions to compare: those asked for, or the newest two."""
+    if len(rows) < 2:
+        return []
+    numbered = {str(row[0].number): row for row in rows}
+    return [numbered.get(request.GET.get("from", ""), rows[1]), numbered.get(request.GET.get("to", ""), rows[0])]
+
+
+urlpatterns = [path("skills/<name>/statistics", skill_stats, name="skill-stats")]
