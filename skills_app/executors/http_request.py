@@ -10,7 +10,6 @@ from skills_app.core import jsontext
 from skills_app.core.call import CallError
 from skills_app.core.definition import Definition, HttpExecutor, Placement
 from skills_app.core.definition_checks import PLACEHOLDER
-from skills_app.core.parameters import declared
 from skills_app.core.text import Text
 from skills_app.executors.base import Failure
 
@@ -19,11 +18,8 @@ _IN_QUERY = Placement(location="query")
 _IN_BODY = Placement(location="body")
 _BODY_METHODS = ("POST", "PUT", "PATCH")
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
-_CONTENT_TYPES = {
-    "json": "application/json",
-    "form": "application/x-www-form-urlencoded",
-    "multipart": "text/plain; charset=utf-8",
-}
+_CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
+_PLAIN_TEXT = "text/plain; charset=utf-8"
 _URL_CHARACTERS = "/%:@!$&'()*+,;=?"
 _CLIMBS = re.compile(r"(^|[/\\])\.\.($|[/\\;])")
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
@@ -49,7 +45,7 @@ def build_request(definition: Definition, executor: HttpExecutor, arguments: dic
         for name, (value, placement) in places["header"].items():
             if value is not None:
                 request.headers[name] = _header(name, value, placement)
-        _add_body(request, definition, executor, places)
+        _add_body(request, executor, places)
     except UnicodeEncodeError:
         raise _unusable(Text("An argument holds half of a surrogate pair, which HTTP cannot send.")) from None
     return request
@@ -160,36 +156,30 @@ def _deep_pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
         yield name, as_text(value)
 
 
-def _add_body(request: Request, definition: Definition, executor: HttpExecutor, places: dict[str, Placed]) -> None:
+def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed]) -> None:
     fields = places["body"]
-    for whole, _ in places["whole_body"].values():
-        if not isinstance(whole, dict):
-            request.body = jsontext.encode(whole) if executor.encoding == "json" else as_text(whole).encode()
-            request.headers["Content-Type"] = _CONTENT_TYPES[executor.encoding]
+    if not fields and not places["whole_body"] and not _takes_body(executor):
+        return
+    value: Any = next((value for value, _ in places["whole_body"].values()), {})
+    if isinstance(value, dict):
+        fields = {name: (item, _IN_BODY) for name, item in value.items()} | fields
+        value = {name: item for name, (item, _) in fields.items()}
+        if executor.encoding == "multipart":
+            files = {name for name, (_, placement) in fields.items() if placement.style == "file"}
+            request.parts = [(name, text.encode(), name in files) for name, text in _pairs(fields)]
             return
-        fields = {name: (value, _IN_BODY) for name, value in whole.items()} | fields
-    if not fields and not places["whole_body"] and not _takes_body(definition, executor):
-        return
-    if executor.encoding == "multipart":
-        request.parts = [(name, text.encode(), _is_file(definition, name)) for name, text in _pairs(fields)]
-        return
-    request.headers.setdefault("Content-Type", _CONTENT_TYPES[executor.encoding])
-    if executor.encoding == "form":
-        request.body = urlencode(list(_pairs(fields))).encode()
-    else:
-        request.body = jsontext.encode({name: value for name, (value, _) in fields.items()})
+        if executor.encoding == "form":
+            value = urlencode(list(_pairs(fields)))
+    request.body = jsontext.encode(value) if executor.encoding == "json" else as_text(value).encode()
+    request.headers["Content-Type"] = executor.content_type or _CONTENT_TYPES.get(executor.encoding, _PLAIN_TEXT)
 
 
-def _takes_body(definition: Definition, executor: HttpExecutor) -> bool:
+def _takes_body(executor: HttpExecutor) -> bool:
     """Whether to send an empty object when every field of the body was left out."""
-    unplaced = declared(definition.parameters) - set(PLACEHOLDER.findall(executor.path)) - executor.place.keys()
-    placed = any(place.location == "body" for place in executor.place.values())
-    return placed or (executor.method in _BODY_METHODS and bool(unplaced))
-
-
-def _is_file(definition: Definition, name: str) -> bool:
-    schema = definition.parameters.get("properties", {}).get(name)
-    return isinstance(schema, dict) and (schema.get("format") == "binary" or "contentMediaType" in schema)
+    locations = {place.location for place in executor.place.values()}
+    if "whole_body" in locations or executor.encoding == "text":
+        return False
+    return "body" in locations or executor.method in _BODY_METHODS
 
 
 def as_text(value: Any) -> str:

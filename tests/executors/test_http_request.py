@@ -77,9 +77,13 @@ def test_a_path_argument_and_a_body_field_may_share_a_name():
     assert (request.target, request.body) == ("/users/7", b'{"id":8}')
 
 
-def test_a_post_has_a_body_only_if_it_could_have_fields():
-    assert build({"id": 1}, "/x/{id}", method="POST").body is None
-    assert build({}, method="POST", declared=["note"]).body == b"{}"
+def test_the_body_is_the_other_arguments_or_one_whole_argument():
+    whole = {"place": {"data": {"location": "whole_body"}}, "method": "POST", "declared": ["data"]}
+    assert build({"id": 1}, "/x/{id}", method="POST").body == b"{}"
+    assert build({}, **whole).body is None
+    assert build({"data": ["a"]}, **whole).body == b'["a"]'
+    text = build({"data": "a,b"}, encoding="text", content_type="text/csv", **whole)
+    assert (text.body, text.headers) == (b"a,b", {"Content-Type": "text/csv"})
 
 
 def test_the_model_cannot_displace_a_bound_argument():

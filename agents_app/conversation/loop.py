@@ -1,0 +1,167 @@
+"""Ask the model, run its calls, and ask again, until it answers or a call needs someone else."""
+
+import contextlib
+from collections import Counter
+from datetime import datetime
+from itertools import takewhile
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from agents_app import pipeline
+from agents_app.conversation import handover, wording
+from agents_app.conversation.chat import Chat, Reply, Turn, text_of
+from agents_app.conversation.completion import Completion, Message, OnDelta, complete
+from agents_app.conversation.offer import Offer
+from agents_app.isolation import slots
+from agents_app.live import bad_key, snapshots
+from agents_app.pipeline import Answer, CallRequest
+from agents_app.snapshot import Snapshot
+from skills_app.core.call import Status
+from skills_app.core.errors import Conflict, Refusal
+from skills_app.core.redaction import Redactor
+from skills_app.core.text import Text
+from skills_app.encryption import fingerprint
+from skills_app.executors.base import Failure
+
+_SYSTEM = ("system", "developer")
+
+
+class ModelFailed(Refusal):
+    status = 502
+    code = "MODEL_ERROR"
+    action = Text("Check the agent's model and its connection.")
+
+
+async def converse(chat: Chat, on_delta: OnDelta | None = None) -> Reply:
+    """With `on_delta`, the model's text is passed on as it comes."""
+    snapshot = await snapshots.fresh()
+    if chat.caller.key_digest and snapshot.agent_of(chat.caller.key_digest) is None:
+        raise bad_key()
+    return await _Loop(snapshot, chat, on_delta).run()
+
+
+class _Loop:
+    def __init__(self, snapshot: Snapshot, chat: Chat, on_delta: OnDelta | None) -> None:
+        self.snapshot, self.chat, self.on_delta = snapshot, chat, on_delta
+        self.agent = snapshot.agents[chat.caller.agent]
+        endpoint = snapshot.connections.get(self.agent.connection)
+        if endpoint is None or not self.agent.model:
+            message = Text("The agent {name} has no model.", name=chat.caller.agent)
+            raise Conflict(message, Text("Set its model and connection on the agent's page."), code="NO_MODEL")
+        self.endpoint = endpoint
+        self.reply = Reply()
+        self.history: list[Message] = []
+        self.unseen: list[Message] = []
+        self.user_message = ""
+        self.sent: Counter[str] = Counter()
+        self.gap = ""
+
+    async def run(self) -> Reply:
+        restored = await handover.restore(self.chat)
+        self.history, self.reply.resumed = restored.messages, restored.answers
+        if restored.open:
+            return await self._hand_over(restored.open, [])
+        self.user_message = next((text_of(m) for m in reversed(self.history) if m["role"] == "user"), "")
+        offer = await Offer.select(self.snapshot, self.chat, self.user_message)
+        may_nudge = not _turns_taken(self.history)
+        for _ in range(self.agent.max_turns - _turns_taken(self.history)):
+            completion = await self._ask(offer)
+            if calls := completion.message.get("tool_calls"):
+                may_nudge = False
+                own = [call for call in calls if offer.is_own(call["function"]["name"])]
+                answers = await self._run([call for call in calls if call not in own])
+                offer.widen(answers)
+                if (waiting := [answer for answer in answers if answer.status in handover.OPEN]) or own:
+                    return await self._hand_over(waiting, own)
+            elif may_nudge and (name := wording.announced_call(completion.message["content"], offer.names)):
+                may_nudge = False
+                self.unseen.append({"role": "user", "content": wording.NUDGE.format(name=name)})
+            else:
+                return self._answer(completion.message, completion.finish_reason)
+        return await self._last_word()
+
+    async def _ask(self, offer: Offer | None) -> Completion:
+        link = pipeline.executors.link(self.endpoint)
+        cap = self.endpoint.max_concurrent
+        try:
+            async with slots.hold(self.endpoint.name, cap) if cap else contextlib.nullcontext():
+                on_delta = self._pass_on if self.on_delta else None
+                completion = await complete(await link.model(), self.endpoint, self._body(offer), on_delta)
+        except Failure as failure:
+            raise ModelFailed(Redactor((), link.credentials.tokens).for_model(failure.error.message)) from None
+        for name in ("prompt_tokens", "completion_tokens", "total_tokens"):
+            used = completion.usage.get(name)
+            self.reply.usage[name] = self.reply.usage.get(name, 0) + (used if isinstance(used, int) else 0)
+        self.unseen.append(completion.message)
+        self.reply.turns.append(Turn(list(offer.tools) if offer else [], completion.message))
+        self.gap = "\n\n" if completion.message["content"] else self.gap
+        return completion
+
+    def _body(self, offer: Offer | None) -> Message:
+        tools = offer.rendered() if offer else []
+        # Many chat templates take one system message, and only at the start.
+        written = [self.agent.system_prompt, *(text_of(m) for m in self.history if m["role"] in _SYSTEM)]
+        system = wording.system_prompt(written, datetime.now(ZoneInfo(self.agent.time_zone)), bool(tools))
+        rest = [message for message in self.history if message["role"] not in _SYSTEM]
+        # Unlike other models, Qwen's make one call at a time unless told otherwise.
+        body: Message = {"parallel_tool_calls": True} if self.agent.model.lower().startswith("qwen") else {}
+        body |= {**self.chat.options, **self.agent.extra_body, "model": self.agent.model, "stream": None}
+        body["messages"] = [{"role": "system", "content": system}, *rest, *self.unseen]
+        # `tool_choice` is never sent, since thinking models refuse a forced one.
+        body |= {"tools": tools} if tools else {"parallel_tool_calls": None}
+        return {name: value for name, value in body.items() if value is not None}
+
+    async def _run(self, calls: list[Message]) -> list[Answer]:
+        answers = self.reply.turns[-1].answers = await pipeline.batch([self._request(call) for call in calls])
+        results = {answer.id: answer.content() for answer in answers if answer.status is not Status.READY}
+        self.unseen += [
+            {"role": "tool", "tool_call_id": call["id"], "content": results.get(call["id"], handover.NO_RESULT)}
+            for call in self.unseen[-1]["tool_calls"]
+        ]
+        return answers
+
+    def _request(self, call: Message) -> CallRequest:
+        chat, name, arguments = self.chat, call["function"]["name"], call["function"]["arguments"]
+        request = CallRequest(chat.caller, name, arguments, call["id"], self.user_message)
+        request.channel = "playground" if chat.operator else "chat"
+        request.version, request.traceparent = chat.versions.get(name), chat.traceparent
+        if chat.key:
+            # When the request is repeated the model may order its calls differently, so a key names what is called.
+            what = fingerprint(f"{name}\n{arguments}")
+            self.sent[what] += 1
+            request.key = f"{chat.key}\n{what}\n{self.sent[what]}"
+        return request
+
+    async def _hand_over(self, waiting: list[Answer], own: list[Message]) -> Reply:
+        message = await handover.hand_over(self.chat, self.unseen, waiting, own)
+        if "tool_calls" in message:
+            return self._answer(message, "tool_calls")
+        await self._pass_on({"content": message["content"]})
+        return self._answer(message, "stop")
+
+    async def _last_word(self) -> Reply:
+        self.unseen.append({"role": "user", "content": wording.LAST_TURN})
+        completion = await self._ask(None)
+        content = completion.message["content"]
+        if not content.strip():
+            content = wording.phrase("gave_up", self.user_message)
+            await self._pass_on({"content": content})
+        return self._answer({"role": "assistant", "content": content}, "stop")
+
+    async def _pass_on(self, delta: dict[str, Any]) -> None:
+        if "content" in delta:
+            delta, self.gap = delta | {"content": self.gap + delta["content"]}, ""
+        if self.on_delta:
+            await self.on_delta(delta)
+
+    def _answer(self, message: Message, finish_reason: str) -> Reply:
+        has_calls = "tool_calls" in message
+        self.reply.message = message
+        self.reply.finish_reason = "stop" if finish_reason == "tool_calls" and not has_calls else finish_reason
+        return self.reply
+
+
+def _turns_taken(history: list[Message]) -> int:
+    """Since the user last spoke, so that calls handed back and forth cannot go on for ever either."""
+    since = takewhile(lambda message: message["role"] != "user", reversed(history))
+    return sum(bool(message.get("tool_calls")) for message in since)

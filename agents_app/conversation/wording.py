@@ -1,0 +1,68 @@
+"""What the loop itself says to a model or a person, and what it recognises in what they say."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from datetime import datetime
+
+NUDGE = (
+    "You said that you would call {name}, but you sent no tool call. "
+    "Send the call now, or answer without it if it is not needed."
+)
+LAST_TURN = "No more tools can be called. Answer now from what you have, and say plainly what is still not done."
+
+_GUIDANCE = (
+    "When a request needs one of your tools, call it; never make up its result. "
+    "If you lack a value that a tool needs, ask the user."
+)
+_PHRASES = {
+    "confirm": ("Reply yes or no.", "请回复“确认”或“取消”。"),
+    "operator": (
+        "An operator must approve this. Ask again to see the outcome.",
+        "需要运营人员审批，稍后再问即可查看结果。",
+    ),
+    "running": ("This is still running. Ask again to see the outcome.", "仍在执行，稍后再问即可查看结果。"),
+    "gave_up": ("I could not finish this in the steps allowed.", "抱歉，在允许的步数内未能完成这个请求。"),
+}
+_YES = {"yes", "y", "yes please", "confirm", "confirmed", "approve", "ok", "okay"}
+_YES |= {"是", "是的", "确认", "确定", "同意", "好", "好的"}
+_CHINESE = re.compile(r"[\u4e00-\u9fff]")
+_SENTENCE = re.compile(r"[^。！？!?\n]+?(?:[。！？!?\n]|\.\s|$)")
+_INTENT = re.compile(
+    r"\b(?:i['’]ll|i will(?! not)|i am going to|i['’]m going to|let me(?! know)|i need to|i['’]m calling|calling)\b"
+    r"|我将|我会|我来|我要|我先|让我|我需要|正在|现在调用|将调用|将使用|马上|<tool_call>",
+    re.IGNORECASE,
+)
+_CALLS_A_TOOL = re.compile(
+    r"\b(?:call|calling|use|invoke)\b.{0,60}\b(?:tool|function|skill)\b|(?:调用|使用).{0,40}(?:工具|技能)"
+)
+
+
+def system_prompt(written: Iterable[str], now: datetime, has_tools: bool) -> str:
+    """The date comes last and without the time, so that a provider's prompt cache holds all day."""
+    today = f"Today is {now:%A, %Y-%m-%d}. The time zone is {now.tzinfo} (UTC{now:%z})."
+    return "\n\n".join(filter(None, [*written, _GUIDANCE if has_tools else "", today]))
+
+
+def phrase(name: str, like: str) -> str:
+    """In the language of the text `like`."""
+    return _PHRASES[name][bool(_CHINESE.search(like))]
+
+
+def is_yes(reply: str) -> bool:
+    """Only a bare yes counts: "yes, but make it 50" approves nothing."""
+    return unicodedata.normalize("NFKC", reply).lower().strip(' \t\r\n.!。"“”') in _YES
+
+
+def announced_call(content: str, names: Iterable[str]) -> str | None:
+    """The skill that a reply promises to call. An offer, put as a question, is not a promise."""
+    text = content[-2000:].replace("<tool_call>\n", "<tool_call>")
+    if text.rstrip().endswith(("?", "？")):
+        return None
+    for sentence in filter(_INTENT.search, _SENTENCE.findall(text)):
+        words = set(re.findall(r"[A-Za-z0-9_-]+", sentence))
+        if named := next((name for name in names if name in words), None):
+            return named
+        if _CALLS_A_TOOL.search(sentence):
+            return "a tool"
+    return None

@@ -1,0 +1,55 @@
+"""`/mcp`: an agent's skills as MCP tools. Nothing is kept between requests, so any worker can serve any."""
+
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from console.runtime.http import authenticate, identify, json_response, read_json
+from skills_app.core.errors import Forbidden, Refusal
+from skills_app.core.text import Text
+from skills_app.executors.link import load
+
+_PARSE_ERROR, _SERVER_ERROR = -32700, -32000
+
+
+async def mcp(request: Request) -> ASGIApp:
+    try:
+        _check_origin(request.headers.get("origin"))
+        caller = identify(await authenticate(request), request, {})
+        if request.method != "POST":
+            # Without sessions there is no stream to open, and nothing to delete.
+            return Response(status_code=405, headers={"Allow": "POST"})
+        message = await read_json(request)
+        # The SDK takes half a second and 40 MB to load, which a server with no MCP clients never pays.
+        await load("console.runtime.mcp.transport")
+        from console.runtime.mcp import transport
+
+        return await transport.respond(request, caller, message)
+    except Refusal as refusal:
+        return _refused(refusal)
+
+
+def _check_origin(origin: str | None) -> None:
+    if origin is None:
+        return
+    try:
+        given, own = urlsplit(origin.lower()), urlsplit(settings.PUBLIC_URL.lower())
+        allowed = given[:2] == own[:2] or given.hostname in ("localhost", "127.0.0.1", "::1")
+    except ValueError:
+        allowed = False
+    if not allowed:
+        raise Forbidden(Text("Pages of this origin may not use the MCP server."), Text("Call it from a server."))
+
+
+def _refused(refusal: Refusal) -> Response:
+    """The HTTP status for the application, and a JSON-RPC error so that MCP clients can show the cause."""
+    code = _PARSE_ERROR if refusal.status == 400 else _SERVER_ERROR
+    error = {"code": code, "message": refusal.message, "data": refusal.body()["error"]}
+    return json_response({"jsonrpc": "2.0", "id": None, "error": error}, refusal.status, refusal.headers())
+
+
+routes = [Route(path, mcp, methods=["GET", "POST", "DELETE"]) for path in ("/mcp", "/mcp/")]

@@ -1,0 +1,93 @@
+"""Asking the client's user to confirm a held call.
+
+The current revision repeats the call with the answer. Older ones answer in a request of its own, which any
+worker may get: that one decides, and the worker that holds the stream learns the outcome from the log.
+"""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+from agents_app import pipeline
+from agents_app.pipeline import Answer
+from console.runtime.mcp import tools
+from skills_app.core import jsontext
+from skills_app.core.call import Caller, Status
+from skills_app.core.errors import Conflict, Forbidden, NotFound, Unavailable
+
+KEY = "confirm"
+WAIT_S = 600
+_POLL_S = 0.25
+_SESSION_PREFIX = "asks-"
+_FORM = {"type": "object", "properties": {"approve": {"type": "boolean", "title": "Approve / 确认", "default": True}}}
+
+
+def offered(capabilities: Any) -> bool:
+    """An empty object means forms, as it did before there were modes."""
+    modes = capabilities.get("elicitation") if isinstance(capabilities, dict) else None
+    return isinstance(modes, dict) and ("form" in modes or "url" not in modes)
+
+
+def new_session() -> str:
+    """Older clients say what they can do only once. The id that they send back remembers it for us."""
+    return _SESSION_PREFIX + secrets.token_hex(16)
+
+
+def offered_in(session: str) -> bool:
+    return session.startswith(_SESSION_PREFIX)
+
+
+def for_user(answer: Answer) -> dict[str, Any] | None:
+    """The confirmation that a held call needs, if it is the user's to give."""
+    asked = answer.confirmation if answer.status is Status.AWAITING_CONFIRMATION else None
+    return asked if asked and asked["confirm_by"] == "user" else None
+
+
+def input_required(confirmation: dict[str, Any]) -> dict[str, Any]:
+    requests = {KEY: _question(confirmation)}
+    return {"resultType": "input_required", "inputRequests": requests, "requestState": confirmation["call_id"]}
+
+
+async def decide(call_id: str, reply: Any, caller: Caller) -> Answer:
+    """Anything but acceptance declines. The pipeline checks that the call is this agent's and this user's."""
+    accepted = isinstance(reply, dict) and reply.get("action") == "accept"
+    content = reply.get("content") if accepted else None
+    approve = accepted and (not isinstance(content, dict) or content.get("approve", True) is True)
+    try:
+        return await pipeline.decide(call_id, approve, caller=caller)
+    except Conflict:
+        return await pipeline.lookup(call_id, caller)
+
+
+async def take_reply(message: dict[str, Any], caller: Caller) -> None:
+    with contextlib.suppress(NotFound, Forbidden):
+        await decide(str(message["id"]).removeprefix(f"{KEY}:"), message.get("result"), caller)
+
+
+async def ask_in_stream(answer: Answer, caller: Caller, request: dict[str, Any]) -> AsyncIterator[bytes]:
+    """Each question, since a workflow may pause again, and then the call's result."""
+    asked, deadline = None, time.monotonic() + WAIT_S
+    while time.monotonic() < deadline and ((confirmation := for_user(answer)) or answer.status is Status.RUNNING):
+        if confirmation and confirmation["call_id"] != asked:
+            asked = confirmation["call_id"]
+            yield _event({"id": f"{KEY}:{asked}"} | _question(confirmation))
+        else:
+            yield b": waiting\n\n"
+        await asyncio.sleep(_POLL_S)
+        with contextlib.suppress(Unavailable):
+            answer = await pipeline.lookup(answer.call_id, caller)
+    result = tools.result(answer, caller, request["params"]["name"])
+    del result["resultType"]
+    yield _event({"id": request["id"], "result": result})
+
+
+def _question(confirmation: dict[str, Any]) -> dict[str, Any]:
+    params = {"message": jsontext.storable(confirmation["message"]), "requestedSchema": _FORM}
+    return {"method": "elicitation/create", "params": params}
+
+
+def _event(message: dict[str, Any]) -> bytes:
+    return b"event: message\ndata: " + jsontext.encode({"jsonrpc": "2.0"} | message) + b"\n\n"

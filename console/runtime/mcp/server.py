@@ -1,0 +1,89 @@
+"""The SDK's server and its two handlers."""
+
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any
+
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel.server import Server
+from mcp.shared.exceptions import MCPError
+from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from agents_app.pipeline import Answer, CallRequest
+from console.runtime.http import _TRACEPARENT
+from console.runtime.mcp import elicitation, tools
+from skills_app.core.call import Caller
+from skills_app.core.errors import Forbidden, NotFound
+
+CONTEXT = "agent-skills/context"
+IDEMPOTENCY_KEY = "agent-skills/idempotency-key"
+
+
+@dataclass(slots=True)
+class Visit:
+    """What the transport knows of one request, and what it needs back."""
+
+    caller: Caller
+    can_ask: bool = False
+    traceparent: str = ""
+    to_confirm: Answer | None = None
+    """A held call about which an older client must be asked, on a stream."""
+
+
+async def _list_tools(context: ServerRequestContext[Any, Any], params: PaginatedRequestParams) -> dict[str, Any]:
+    listed = tools.listed(_visit(context).caller)
+    # A cached list would outlive a switch or a rollback.
+    return {"tools": listed, "ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
+
+
+async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRequestParams) -> dict[str, Any]:
+    visit, sent = _visit(context), context.params or {}
+    if params.request_state is None:
+        answer = await tools.call(_request(visit, params.name, sent))
+    else:
+        answer = await _resume(visit, params.request_state, (sent.get("inputResponses") or {}).get(elicitation.KEY))
+    if visit.can_ask and (confirmation := elicitation.for_user(answer)):
+        if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            return elicitation.input_required(confirmation)
+        visit.to_confirm = answer
+    return tools.result(answer, visit.caller, params.name)
+
+
+def _request(visit: Visit, name: str, sent: Any) -> CallRequest:
+    """`_meta` is the application's, so a model can set nothing in it."""
+    meta = sent.get("_meta") or {}
+    caller, given, key = visit.caller, meta.get(CONTEXT), meta.get(IDEMPOTENCY_KEY)
+    if not isinstance(given, dict | None) or not isinstance(key, str | None):
+        raise MCPError(INVALID_PARAMS, f"In _meta, {CONTEXT} is an object and {IDEMPOTENCY_KEY} is text.")
+    return CallRequest(
+        replace(caller, context=given) if given else caller,
+        name,
+        sent.get("arguments"),
+        key=key or None,
+        channel="mcp",
+        traceparent=trace if _TRACEPARENT.fullmatch(trace := str(meta.get("traceparent"))) else visit.traceparent,
+    )
+
+
+async def _resume(visit: Visit, call_id: str, reply: Any) -> Answer:
+    try:
+        return await elicitation.decide(call_id, reply, visit.caller)
+    except (NotFound, Forbidden) as refusal:
+        raise MCPError(INVALID_PARAMS, refusal.message) from None
+
+
+def _visit(context: ServerRequestContext[Any, Any]) -> Visit:
+    assert context.request is not None
+    visit: Visit = context.request.scope["visit"]
+    return visit
+
+
+# No parameter is mirrored in a header for routing, so there is no schema to check headers against.
+server: Server[Any] = Server(
+    "agent-skills", version=version("agent-skills-console"), get_tool_input_schema=lambda name: None
+)
+server.add_request_handler("tools/list", PaginatedRequestParams, _list_tools)
+server.add_request_handler("tools/call", CallToolRequestParams, _call_tool)
+# The SDK's one default middleware opens a span for each request, which nothing here exports.
+server.middleware.clear()

@@ -1,0 +1,135 @@
+"""What an MCP client is offered, and how a call's outcome reads as a tool's result."""
+
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from agents_app import pipeline
+from agents_app.live import bad_key, snapshots
+from agents_app.pipeline import Answer, CallRequest
+from agents_app.tools import Tool
+from skills_app.core import jsontext
+from skills_app.core.call import Caller, CallError, Status
+from skills_app.core.errors import NotFound
+from skills_app.core.formats import render_tool
+from skills_app.core.schema import Validator
+from skills_app.core.surrogates import without_surrogates
+
+CALL_SKILL: dict[str, Any] = {
+    "name": "call_skill",
+    "description": "Call a skill that find_skills returned, with arguments that fit its parameters.",
+    "inputSchema": {
+        "type": "object",
+        "properties": {
+            "name": {"type": "string", "description": "The skill's name."},
+            "arguments": {"type": "object", "description": "The skill's arguments.", "additionalProperties": True},
+        },
+        "required": ["name"],
+    },
+}
+CHECK_CALL: dict[str, Any] = {
+    "name": "check_call",
+    "description": "See what became of a call that was waiting for approval. It never runs anything.",
+    "inputSchema": {
+        "type": "object",
+        "properties": {"call_id": {"type": "string", "description": "The call_id of the waiting call."}},
+        "required": ["call_id"],
+    },
+    "annotations": {"readOnlyHint": True},
+}
+
+_NO_SUCH_CALL = CallError("INVALID_ARGUMENTS", "There is no such call.", "Send the call_id that you were given.")
+_DIFFERS = "The call succeeded; do not repeat it. Its result is cut, or differs from the declared output schema."
+
+_entries: WeakKeyDictionary[Tool, dict[str, Any]] = WeakKeyDictionary()
+_validators: WeakKeyDictionary[Tool, Validator] = WeakKeyDictionary()
+
+
+def listed(caller: Caller) -> list[dict[str, Any]]:
+    snapshot = snapshots.current
+    snapshots.fetched.add(caller.agent)
+    if snapshot.agents[caller.agent].mcp_search_only:
+        from agents_app.selection import finder
+
+        return [CALL_SKILL, render_tool(finder.DEFINITION, "mcp")]
+    tools = [tool for tool in snapshot.offered(caller) if not tool.definition.client_run]
+    entries = [_entry(tool) for tool in tools]
+    may_wait = any(tool.definition.confirmation_policy != "never" or tool.definition.steps for tool in tools)
+    return [*entries, CHECK_CALL] if may_wait and _is_free(CHECK_CALL["name"]) else entries
+
+
+async def call(request: CallRequest) -> Answer:
+    if request.skill == CALL_SKILL["name"] and _searches(request.caller):
+        given = request.arguments or {}
+        request = replace(request, skill=str(given.get("name", "")), arguments=given.get("arguments"))
+    if request.skill == CHECK_CALL["name"] and _is_free(request.skill):
+        return await _check(request)
+    return await pipeline.call(request)
+
+
+def result(answer: Answer, caller: Caller, asked: str) -> dict[str, Any]:
+    """`asked` is the tool that the client called, whose output schema it will hold the result to."""
+    if answer.status in (Status.AWAITING_CONFIRMATION, Status.RUNNING):
+        return _error(_waiting(answer, caller))
+    if answer.status is not Status.OK:
+        return _error(answer.content())
+    value = answer.result
+    if not _fits(value, snapshots.current.resolve(caller, asked).tool):
+        # Clients throw such a result away. As an error it still reaches the model.
+        return _error(replace(answer, notes=[*answer.notes, _DIFFERS]).content())
+    text = answer.content()
+    shown: dict[str, Any] = {"content": [{"type": "text", "text": text}], "isError": False, "resultType": "complete"}
+    # Older revisions take only an object here.
+    shown |= {"structuredContent": value} if isinstance(value, dict) else {}
+    return without_surrogates(shown) if isinstance(value, str) or "\\ud" in text else shown
+
+
+def _entry(tool: Tool) -> dict[str, Any]:
+    if (entry := _entries.get(tool)) is None:
+        entry = without_surrogates(render_tool(tool.definition, "mcp"))
+        for schema in (entry[key] for key in ("inputSchema", "outputSchema") if key in entry):
+            # Older revisions refuse a whole list over one property whose schema is `true` or `false`.
+            for name, child in schema.get("properties", {}).items():
+                if isinstance(child, bool):
+                    schema["properties"][name] = {} if child else {"not": {}}
+        _entries[tool] = entry
+    return entry
+
+
+def _fits(value: Any, tool: Tool | None) -> bool:
+    schema = _entry(tool).get("outputSchema") if tool and tool.definition.returns else None
+    if tool is None or schema is None:
+        return True
+    if tool not in _validators:
+        _validators[tool] = Validator(schema)
+    return _validators[tool].accepts(value)
+
+
+async def _check(request: CallRequest) -> Answer:
+    if (await snapshots.fresh()).agent_of(request.caller.key_digest) is None:
+        raise bad_key()
+    try:
+        given = jsontext.loads(request.raw_arguments)
+        return await pipeline.lookup(str(given["call_id"]), request.caller)
+    except (NotFound, LookupError, TypeError, ValueError):
+        return Answer("", None, request.skill, status=Status.REJECTED, error=_NO_SUCH_CALL)
+
+
+def _waiting(answer: Answer, caller: Caller) -> str:
+    how = "call_skill with the name check_call and" if _searches(caller) else "check_call with"
+    action = f"Do not send it again. Tell the user, and later call {how} this call_id to learn the outcome."
+    error = replace(answer.error or CallError("IN_PROGRESS", "The call is still running."), action=action)
+    return jsontext.dumps({"status": answer.status.value, "call_id": answer.call_id, "error": error.body()})
+
+
+def _error(text: str) -> dict[str, Any]:
+    return {"content": [{"type": "text", "text": text}], "isError": True, "resultType": "complete"}
+
+
+def _searches(caller: Caller) -> bool:
+    return snapshots.current.agents[caller.agent].mcp_search_only
+
+
+def _is_free(name: str) -> bool:
+    """A stored skill keeps its name."""
+    return name not in snapshots.current.skills

@@ -1,0 +1,135 @@
+"""Streamable HTTP. The SDK's kernel validates and answers every request.
+
+Its HTTP layer starts a task and several streams for each request of an older revision, and without sessions it
+cannot ask the user. So well-formed lists, calls and handshakes go straight to the kernel, and it gets the rest.
+"""
+
+import asyncio
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import anyio
+from mcp.server.connection import Connection
+from mcp.server.runner import serve_one
+from mcp.server.streamable_http import check_accept_headers
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError, NoBackChannelError
+from mcp.shared.inbound import InboundModernRoute, classify_inbound_request, find_duplicated_routing_header
+from mcp.shared.message import ServerMessageMetadata
+from mcp.shared.transport_context import TransportContext
+from mcp_types import DEFAULT_NEGOTIATED_VERSION, INVALID_PARAMS
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+from starlette.background import BackgroundTask
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from agents_app.background import chores
+from console.runtime.http import json_response, traceparent
+from console.runtime.mcp import elicitation
+from console.runtime.mcp.server import Visit, server
+from console.runtime.streams import event_stream
+from skills_app.core import jsontext
+from skills_app.core.call import Caller
+
+_SESSION = "mcp-session-id"
+_TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)
+
+
+async def respond(request: Request, caller: Caller, message: dict[str, Any]) -> ASGIApp:
+    visit = request.scope["visit"] = Visit(caller, traceparent=traceparent(request))
+    match message:
+        case {"jsonrpc": "2.0", "id": str() | int(), "method": "tools/call" | "tools/list" | "initialize"}:
+            if connection := _connection(request, message, visit):
+                return await _serve(request, message, visit, connection)
+        case {"jsonrpc": "2.0", "id": str(reply_to)} if "method" not in message and reply_to.startswith("confirm:"):
+            return Response(status_code=202, background=BackgroundTask(elicitation.take_reply, message, caller))
+    return await _through_manager(jsontext.encode(message))
+
+
+def _connection(request: Request, message: dict[str, Any], visit: Visit) -> Connection | None:
+    """None for anything irregular, so that the SDK words the refusal."""
+    headers = dict(request.headers.items())
+    regular = headers.get("content-type", "").startswith("application/json") and check_accept_headers(request)[0]
+    if not regular or not isinstance(message.get("params", {}), dict):
+        return None
+    version = headers.get("mcp-protocol-version", DEFAULT_NEGOTIATED_VERSION)
+    if version in HANDSHAKE_PROTOCOL_VERSIONS:
+        visit.can_ask = elicitation.offered_in(headers.get(_SESSION, ""))
+        return Connection.from_envelope(version, None, None)
+    if message["method"] == "initialize" or find_duplicated_routing_header(request.headers.items()):
+        return None
+    route = classify_inbound_request(message, headers=headers)
+    if not isinstance(route, InboundModernRoute):
+        return None
+    visit.can_ask = elicitation.offered(route.client_capabilities)
+    return Connection.from_envelope(version, None, None)
+
+
+async def _serve(request: Request, message: dict[str, Any], visit: Visit, connection: Connection) -> Response:
+    method, params = message["method"], message.get("params")
+    exchange = _Exchange(message["id"], ServerMessageMetadata(request_context=request))
+    try:
+        result = await serve_one(server, exchange, method, params, connection=connection, lifespan_state={})
+    except ValidationError:
+        return _reply(message["id"], {"error": {"code": INVALID_PARAMS, "message": "Invalid request parameters"}})
+    except MCPError as error:
+        return _reply(message["id"], {"error": error.error.model_dump(exclude_none=True)})
+    if visit.to_confirm:
+        return event_stream(elicitation.ask_in_stream(visit.to_confirm, visit.caller, message))
+    response = _reply(message["id"], {"result": result})
+    if method == "initialize" and elicitation.offered(message["params"]["capabilities"]):
+        response.headers[_SESSION] = elicitation.new_session()
+    return response
+
+
+def _reply(request_id: str | int, outcome: dict[str, Any]) -> Response:
+    return json_response({"jsonrpc": "2.0", "id": request_id} | outcome)
+
+
+@dataclass(slots=True)
+class _Exchange:
+    """The SDK's `DispatchContext` for one request that gets one answer."""
+
+    request_id: str | int
+    message_metadata: ServerMessageMetadata
+    transport: TransportContext = _TRANSPORT
+    can_send_request: bool = False
+    cancel_requested: anyio.Event = field(default_factory=anyio.Event)
+
+    async def send_raw_request(self, method: str, params: Any, opts: Any = None) -> dict[str, Any]:
+        raise NoBackChannelError(method)
+
+    async def notify(self, method: str, params: Any, opts: Any = None) -> None:
+        pass
+
+    async def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None:
+        pass
+
+
+async def _through_manager(body: bytes) -> ASGIApp:
+    manager = await asyncio.shield(_manager())
+    unread = [{"type": "http.request", "body": body}]
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        async def body_first() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await manager.handle_request(scope, body_first, send)
+
+    return app
+
+
+@cache
+def _manager() -> asyncio.Future[StreamableHTTPSessionManager]:
+    async def run() -> None:
+        manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+        async with manager.run():
+            started.set_result(manager)
+            await asyncio.Event().wait()
+
+    started: asyncio.Future[StreamableHTTPSessionManager] = asyncio.get_running_loop().create_future()
+    chores.spawn(run())
+    return started

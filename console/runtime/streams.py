@@ -1,0 +1,11 @@
+"""Server-sent events."""
+
+from collections.abc import AsyncIterator
+
+from starlette.responses import StreamingResponse
+
+
+def event_stream(events: AsyncIterator[bytes]) -> StreamingResponse:
+    # Without the last header, nginx holds events back until its buffer is full.
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events, media_type="text/event-stream", headers=headers)
