@@ -1,5 +1,6 @@
-"""Asks the ranker, and starts it when nobody has. Every function here blocks."""
+"""Asks the ranker, and starts it when nobody has."""
 
+import asyncio
 import os
 import pickle
 import socket
@@ -7,9 +8,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from django.conf import settings
 
@@ -26,6 +28,10 @@ ENVIRONMENT = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
 
+T = TypeVar("T")
+
+# Its own threads, so that waiting for an index never takes those that calls and snapshots need.
+_threads = ThreadPoolExecutor(16, "selection")
 _starting = threading.Lock()
 _started: subprocess.Popen[bytes] | None = None
 
@@ -33,6 +39,11 @@ _started: subprocess.Popen[bytes] | None = None
 def address() -> str:
     """In a folder that only this user can enter, which is why pickles may be trusted over it."""
     return str(settings.RUN_DIR / "ranker")
+
+
+async def off_loop(work: Callable[[], T]) -> T:
+    """Run code that asks the ranker, which blocks."""
+    return await asyncio.get_running_loop().run_in_executor(_threads, work)
 
 
 def ask(question: Question, documents: Sequence[Document]) -> Any:

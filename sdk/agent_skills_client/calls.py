@@ -35,18 +35,18 @@ class Calls:
         if not requested:
             return []
         answer = yield from self._submit("/calls/batch", {"tool_calls": requested, "message": message, **scope}, key)
-        messages = []
-        for body, written in zip(answer["calls"], answer["messages"], strict=True):
-            call = Call.from_body(body)
-            finished = yield from self._finish(call, scope)
-            messages.append(written if finished is call else finished.tool_message())
+        messages: list[Any] = answer["messages"]
+        for position, call in enumerate(map(Call.from_body, answer["calls"])):
+            if (finished := (yield from self._finish(call, scope))) is not call:
+                _rewrite(messages, position, finished)
         return messages
 
     def get(self, call_id: str) -> Flow[Call]:
         return Call.from_body((yield from self.api.fetch("GET", f"/calls/{quote(call_id, safe='')}")))
 
     def decide(self, call_id: str, approve: bool, scope: Scope) -> Flow[Call]:
-        return (yield from self._finish((yield from self._decide(call_id, approve, scope)), scope))
+        held = yield from self.get(call_id)
+        return (yield from self._finish((yield from self._decide(held, approve, scope)), scope))
 
     def resume(self, call_id: str, scope: Scope) -> Flow[Call]:
         return (yield from self._finish((yield from self.get(call_id)), scope))
@@ -77,24 +77,16 @@ class Calls:
                     return call
                 if not isinstance(approve, bool):  # The text "no" must not approve.
                     raise TypeError(f"The confirm callback returned {approve!r}. Return True, False or None.")
-                call = yield from self._decide(call.call_id, approve, scope, call.confirmation)
+                call = yield from self._decide(call, approve, scope)
                 deadline = time.monotonic() + self.api.timeout
             else:
                 return call
 
-    def _decide(self, call_id: str, approve: bool, scope: Scope, held: Mapping[str, Any] | None = None) -> Flow[Call]:
-        """Sent once: a workflow may be waiting at its next step by then, which a retry would approve unseen."""
-        body = {"approve": approve, **({"user": scope["user"]} if scope.get("user") else {})}
-        try:
-            path = f"/calls/{quote(call_id, safe='')}/confirm"
-            return Call.from_body((yield from self.api.fetch("POST", path, body, retry=False)))
-        except SkillsError as error:
-            if isinstance(error, Refused) and error.status != 409:
-                raise
-            call = yield from self.get(call_id)
-            if call.status == "awaiting_confirmation" and held in (None, call.confirmation):
-                raise
-            return call
+    def _decide(self, call: Call, approve: bool, scope: Scope) -> Flow[Call]:
+        """By the id of the very step that is held, so that a retry cannot approve a workflow's next step unseen."""
+        held = (call.confirmation or {}).get("call_id", call.call_id)
+        body = {"approve": approve, "user": scope.get("user")}
+        return Call.from_body((yield from self.api.fetch("POST", f"/calls/{held}/confirm", body)))
 
     def _run_here(self, call: Call) -> Flow[Call]:
         outcome = yield from self._outcome(call)
@@ -120,3 +112,16 @@ class Calls:
 
 def _for_the_user(call: Call) -> bool:
     return call.status == "awaiting_confirmation" and (call.confirmation or {}).get("confirm_by") != "operator"
+
+
+def _rewrite(messages: list[Any], position: int, call: Call) -> None:
+    """Put a call's final outcome in the messages, which are in the format of the provider that made the calls."""
+    match messages[0]:
+        case {"type": "function_call_output"}:
+            messages[position]["output"] = call.content()
+        case {"content": list(blocks)}:
+            blocks[position] |= {"content": call.content(), "is_error": not call.ok}
+        case {"parts": list(parts)}:
+            parts[position]["functionResponse"]["response"] = {"output" if call.ok else "error": call.content()}
+        case _:
+            messages[position]["content"] = call.content()

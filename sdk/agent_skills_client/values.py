@@ -51,13 +51,13 @@ class Call:
         """The result alone, unless there is more that the model should know."""
         if self.ok and not self.notes:
             return self.result
-        told = {"result": self.result} if self.ok else {"status": self.status, "error": self.error}
-        return told | ({"notes": self.notes} if self.notes else {})
+        told = {"result": self.result, "truncated": self.truncated} if self.ok else {"error": self.error}
+        return {"status": self.status} | told | ({"notes": self.notes} if self.notes else {})
 
-    def tool_message(self) -> dict[str, Any]:
-        content = self.for_model()
-        text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False, separators=(",", ":"))
-        return {"role": "tool", "tool_call_id": self.id, "content": text}
+    def content(self) -> str:
+        """`for_model()` as the text of a tool message."""
+        told = self.for_model()
+        return told if isinstance(told, str) else json.dumps(told, ensure_ascii=False, separators=(",", ":"))
 
 
 Handler = Callable[..., Any]

@@ -1,0 +1,56 @@
+"""The find_skills tool, with which a model looks for more skills in the middle of a task."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from agents_app.ranker import client
+from agents_app.selection.catalogue import catalogue_of
+from agents_app.snapshot import Snapshot
+from agents_app.tools import Tool
+from skills_app.core.call import Caller
+from skills_app.core.definition import Definition
+
+FOUND = 5
+
+DEFINITION = Definition.model_validate(
+    {
+        "name": "find_skills",
+        "description": "Search for more skills. Use it when none of your tools can do the next step of the task, "
+        "before you tell the user that it cannot be done. Search for one step at a time.",
+        "parameters": {
+            "type": "object",
+            "properties": {
+                "query": {
+                    "type": "string",
+                    "minLength": 1,
+                    "description": "What needs doing, in any language, such as: cancel an order",
+                },
+                "limit": {"type": "integer", "minimum": 1, "maximum": 20, "description": f"{FOUND} by default."},
+            },
+            "required": ["query"],
+        },
+        "executor": {"type": "instructions"},  # Any but `client`: the pipeline itself calls `find`.
+        "timeout_s": 60,
+        "max_chars": 1_000_000,  # A schema that was cut cannot be called.
+    }
+)
+TOOL = Tool(DEFINITION)
+
+
+async def find(
+    snapshot: Snapshot, caller: Caller, arguments: Mapping[str, Any], *, client_run: bool = True
+) -> dict[str, Any]:
+    """`arguments` have passed the precheck. Without `client_run`, only skills that the server runs are found."""
+
+    def search() -> list[Definition]:
+        offer = catalogue_of(snapshot, caller.agent).offer(caller)
+        ranking = offer.rank(arguments["query"])
+        definitions = (tool.definition for tool in offer.tools(ranking.rows[: ranking.matches]))
+        return [found for found in definitions if client_run or not found.client_run]
+
+    found = (await client.off_loop(search))[: int(arguments.get("limit", FOUND))]
+    skills = [
+        {"name": one.name, "description": one.visible_description, "parameters": one.visible_parameters}
+        for one in found
+    ]
+    return {"skills": skills}

@@ -1,0 +1,52 @@
+"""Groups of skills and their trigger keywords."""
+
+from django.urls import path
+from pydantic import Field
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app.groups import move_skills
+from console.access import allow
+from console.api.base import actor, body, describe, listing
+from skills_app.core.fields import Strict
+from skills_app.services.groups import GroupSettings, GroupSummary, delete_group, get_group, list_groups, save_group
+
+
+class Move(Strict):
+    skills: list[str] = Field(min_length=1, max_length=10_000)
+    group: str = Field(max_length=100, description="Empty takes the skills out of their groups.")
+
+
+@allow(read="viewer")
+@describe("GET", "List groups", answer=GroupSummary, many=True)
+@api_view(["GET"])
+def groups(request: Request) -> Response:
+    return listing(request, (group.model_dump() for group in list_groups()))
+
+
+@allow(read="viewer", write="editor")
+@describe("GET", "Get a group", answer=GroupSummary)
+@describe(
+    "PUT", "Create or change a group", body=GroupSettings, answer=GroupSummary, details="An omitted field is unchanged."
+)
+@describe("DELETE", "Delete a group's keywords and description", status=204, details="Its skills stay in it.")
+@api_view(["GET", "PUT", "DELETE"])
+def group(request: Request, name: str) -> Response:
+    if request.method == "DELETE":
+        delete_group(actor(request), name)
+        return Response(status=204)
+    found = save_group(actor(request), name, body(request)) if request.method == "PUT" else get_group(name)
+    return Response(found.model_dump())
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Move skills to a group", body=Move, status=204, details="Each skill gets a new live version.")
+@api_view(["POST"])
+def move(request: Request) -> Response:
+    asked = Move.parse(body(request))
+    move_skills(actor(request), asked.skills, asked.group)
+    return Response(status=204)
+
+
+urlpatterns = [path("groups", groups), path("groups/<path:name>", group), path("bulk/group", move)]

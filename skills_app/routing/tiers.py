@@ -1,0 +1,70 @@
+"""Which skills get the places in a list, once they are ranked."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import islice
+
+MOST_CORE = 10  # Past this, core skills crowd out the matches, and the console warns.
+
+
+class Tier(StrEnum):
+    CORE = "core"
+    TEMPORARY = "temporary"
+    RECENT = "recent"
+    GROUP = "group"
+    MATCH = "match"
+    PREREQUISITE = "prerequisite"
+    ROOM = "room"  # Offered only because every skill fits.
+    SEARCH = "search"
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Skills by name. Those that are always offered are not among them."""
+
+    ranked: Sequence[str]  # All of them, best first.
+    matches: int  # How many have anything in common with the message.
+    recent: Sequence[str] = ()  # Just used in the conversation, the latest first.
+    pulled: Collection[str] = ()  # In a group or with a tag that was triggered or named.
+    requires: Callable[[str], Iterable[str]] = lambda name: ()
+
+
+def fill(candidates: Candidates, room: int) -> dict[str, Tier]:
+    """At most `room` skills, the most deserving first."""
+    chosen: dict[str, Tier] = {}
+    for name, tier in _wishes(candidates, room):
+        if len(chosen) >= room:
+            break
+        chosen.setdefault(name, tier)
+        # Without its prerequisites, the precheck would send the model to a skill that it cannot see.
+        for needed in candidates.requires(name):
+            if len(chosen) < room:
+                chosen.setdefault(needed, Tier.PREREQUISITE)
+    return chosen
+
+
+def _wishes(candidates: Candidates, room: int) -> Iterator[tuple[str, Tier]]:
+    """Neither the last topic nor a large group may take every place from the best matches."""
+    ranked, recent = candidates.ranked, candidates.recent[: max(room, 0) // 2]
+    pulled = [name for name in ranked if name in candidates.pulled] if candidates.pulled else []
+    crowded = len({*pulled, *recent}) > room
+    reserved = max(1, room // 4) if crowded else int(len({*pulled, *recent, *ranked[:1]}) <= room)
+    for name in ranked[: min(reserved, candidates.matches)]:
+        yield name, Tier.GROUP if name in candidates.pulled else Tier.MATCH
+    yield from ((name, Tier.RECENT) for name in recent)
+    yield from ((name, Tier.GROUP) for name in pulled)
+    yield from ((name, Tier.MATCH) for name in islice(ranked, candidates.matches))
+    yield from ((name, Tier.RECENT) for name in candidates.recent)
+    if len(ranked) <= room:
+        yield from ((name, Tier.ROOM) for name in ranked)
+
+
+def affordable(names: Iterable[str], cost: Callable[[str], int], budget: int) -> list[str]:
+    """The names that fit the budget, taken in order. One that is too costly leaves room for the next."""
+    kept = []
+    for name in names:
+        if (tokens := cost(name)) <= budget:
+            budget -= tokens
+            kept.append(name)
+    return kept
