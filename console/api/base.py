@@ -1,7 +1,7 @@
 """What the endpoints share: reading a request, paging an answer, and describing both."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterable
+from typing import Annotated, Any, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
@@ -39,6 +39,9 @@ def actor(request: Request) -> str:
 
 def body(request: Request) -> dict[str, Any]:
     """The request's JSON object. No body is an empty one."""
+    if request.query_params:
+        # Ignoring `?expected_revision=3` would be a write without its safeguard.
+        raise Invalid.by_field({name: [Text("Send this in the JSON body.")] for name in request.query_params})
     data: Any = request.data
     if isinstance(data, QueryDict) and not data:
         return {}
@@ -92,14 +95,36 @@ def describe(
 
     `body` and `answer` are pydantic models, or whatever `extend_schema` takes. `many` is a list of `answer`.
     """
+    if method == "PATCH" and isinstance(body, type) and issubclass(body, BaseModel):
+        body = written(f"{body.__name__}Patch", body)
     return extend_schema(
         methods=[method],
         summary=summary,
         description=details,
         request={"application/json": body} if isinstance(body, type) else body,
         responses={status: None if status == 204 else _page_of(answer) if many else answer},
-        extensions={"x-query": query.model_json_schema()} if query else None,
+        extensions={"x-query": query.model_json_schema(ref_template="#/components/schemas/{model}")} if query else None,
     )
+
+
+def written(
+    name: str,
+    model: type[BaseModel],
+    *,
+    base: type[Strict] = Strict,
+    required: Collection[str] = (),
+    without: Collection[str] = (),
+) -> type[Strict]:
+    """For the document: the model with no defaults, which a generated client would send and so overwrite with."""
+    fields: dict[str, Any] = {
+        key: (
+            Annotated[field.annotation, Field(description=field.description), *field.metadata],
+            ... if key in required else Field(default_factory=lambda: None),
+        )
+        for key, field in model.model_fields.items()
+        if key not in without
+    }
+    return create_model(name, __base__=base, **fields)
 
 
 _pages: dict[Any, type[BaseModel]] = {}

@@ -42,9 +42,11 @@ class Operation(AutoSchema):
 def document() -> dict[str, Any]:
     generator = SchemaGenerator()
     management = generator.get_schema(public=True)
-    for path, _, method, view in generator.endpoints or ():
+    endpoints: Any = generator.endpoints
+    for path, _, method, view in endpoints:
         if operation := management["paths"].get(path, {}).get(method.lower()):
             _complete(operation, method, view)
+            _add_query(operation, management["components"]["schemas"])
     runtime = yaml.safe_load(Path(__file__).with_name("runtime.yaml").read_text(encoding="utf-8"))
     for operations in runtime["paths"].values():
         for operation in operations.values():
@@ -70,7 +72,11 @@ def _complete(operation: dict[str, Any], method: str, view: Any) -> None:
     for response in operation["responses"].values():
         if response.get("description") == "":
             response["description"] = "Done."
+
+
+def _add_query(operation: dict[str, Any], schemas: dict[str, Any]) -> None:
     query = operation.pop("x-query", {})
+    schemas.update(query.get("$defs", {}))
     for name, schema in query.get("properties", {}).items():
         parameter = {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": schema}
         operation.setdefault("parameters", []).append(parameter)

@@ -11,6 +11,7 @@ from skills_app.core.shapes import follow_pointer
 
 _PLACEHOLDERS = {"string": "…", "integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 _NESTING = 2
+_FIRST = ("Skills", "Releases", "Agents", "Connections", "Calls")
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,12 @@ class Endpoint:
 @cache
 def sections(management: bool) -> dict[str, list[Endpoint]]:
     """One API's endpoints by tag."""
-    found: dict[str, list[Endpoint]] = {}
+    found: dict[str, list[Endpoint]] = {tag: [] for tag in _FIRST}
     for path, operations in document()["paths"].items():
         if path.startswith(MANAGEMENT) == management:
             for method, operation in operations.items():
                 found.setdefault(operation["tags"][0], []).append(_endpoint(method.upper(), path, operation))
-    return found
+    return {tag: endpoints for tag, endpoints in found.items() if endpoints}
 
 
 def _endpoint(method: str, path: str, operation: dict[str, Any]) -> Endpoint:
@@ -71,7 +72,7 @@ def _endpoint(method: str, path: str, operation: dict[str, Any]) -> Endpoint:
 
 
 def _content(message: dict[str, Any]) -> dict[str, Any]:
-    return _resolved(next(iter(message.get("content", {}).values()), {}).get("schema", {}))
+    return _resolved(next((media.get("schema") for media in message.get("content", {}).values()), None))
 
 
 def _resolved(schema: Any) -> dict[str, Any]:

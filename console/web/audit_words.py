@@ -1,6 +1,7 @@
 """The audit log's actions and changes, as a person reads them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
@@ -34,7 +35,7 @@ ACTIONS = {
     "token.revoke": _("Revoked a token"),
     "store.restore": _("Restored a backup"),
 }
-_BRIEF_CHARS = 40
+_BRIEF_CHARS = 24
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,22 @@ class FieldChange:
     before: Any
     after: Any
 
+    @cached_property
+    def old(self) -> str:
+        return _spelled(self.before)
+
+    @cached_property
+    def new(self) -> str:
+        return _spelled(self.after)
+
+    @property
+    def is_short(self) -> bool:
+        return max(len(self.old), len(self.new)) <= _BRIEF_CHARS
+
     @property
     def brief(self) -> str:
         """The change on one line, or only the field's name if its values are long."""
-        sides = [_spelled(side) for side in (self.before, self.after) if side is not None]
-        if max(map(len, sides)) > _BRIEF_CHARS:
-            return self.name
-        return f"{self.name}: {' → '.join(sides)}"
+        return f"{self.name}: {' → '.join(filter(None, (self.old, self.new)))}" if self.is_short else self.name
 
 
 @dataclass(frozen=True)
@@ -72,5 +82,5 @@ def _fields(side: Any) -> dict[str, Any]:
 
 
 def _spelled(value: Any) -> str:
-    text = dumps(value)
+    text = "" if value is None else dumps(value)
     return text[1:-1] if value and isinstance(value, str) else text

@@ -219,7 +219,7 @@ def schema_problems(schema: Any) -> list[Text]:
     if any(depth > MAX_SCHEMA_DEPTH for _, depth in found):
         return [Text("A schema may be nested at most {limit} deep.", limit=MAX_SCHEMA_DEPTH)]
     nodes = [node for node, _ in found]
-    return _dangling(schema, nodes) or _malformed(schema) or _circular(schema, nodes)
+    return _dangling(schema, nodes) or _malformed(schema) or _unreadable(schema, nodes)
 
 
 def _dangling(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
@@ -261,14 +261,16 @@ def _schema_fault(error: jsonschema_rs.ValidationError) -> Text:
     return Text("This is not a valid JSON Schema: {reason}", reason=reason[:300])
 
 
-def _circular(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
+def _unreadable(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
+    """What the library lets pass but explaining a call would stumble on: a loop, or another draft's keyword."""
     shapes = Shapes(schema)
     for node in nodes:
         try:
-            if "$ref" in node:
-                _ = shapes.of(node).types, shapes.of(node).properties
+            shape = shapes.of(node)
+            _ = shape.types, shape.properties, shape.child(0)
         except RecursionError:
-            return [Text("$ref {reference} leads back to itself.", reference=node["$ref"])]
-        except (TypeError, AttributeError):
-            return [Text("$ref {reference} does not point to a schema.", reference=node["$ref"])]
+            reference = next((each["$ref"] for each, _ in subschemas(node) if "$ref" in each), "")
+            return [Text("$ref {reference} leads back to itself.", reference=reference)]
+        except (TypeError, AttributeError) as error:
+            return [Text("This is not a valid JSON Schema: {reason}", reason=str(error))]
     return []

@@ -80,7 +80,7 @@ class Shape:
     def _parts(self) -> list["Shape"]:
         """Shapes that hold here as well."""
         schemas = list(self.schema.get("allOf", ()))
-        if is_pointer(reference := self.schema.get("$ref")):
+        if is_pointer(reference := self.schema.get("$ref", "")):
             try:
                 schemas.append(follow_pointer(self._shapes.schema, reference))
             except LookupError:  # relative to a nested $id, which only the validator follows

@@ -101,7 +101,7 @@ def update_user(actor: str, name: str, changes: Mapping[str, Any]) -> User:
         user = get_user(name)
         before = settings_of(user)
         after = UserSettings.parse(before | dict(changes))
-        if after.role != Role.ADMIN or not after.active:
+        if after.role != "admin" or not after.active:
             _keep_an_admin(user)
         user.role, user.email, user.is_active = after.role, after.email, after.active
         user.save(update_fields=["role", "email", "is_active"])

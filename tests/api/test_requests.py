@@ -50,6 +50,7 @@ def test_json_as_curl_and_notepad_send_it(api, unique, content_type):
 def test_unknown_fields_and_parameters_are_refused_by_name(api, make_skill):
     assert list(refusal(api.patch(f"/skills/{make_skill()}", json={"enable": False}), 400)["fields"]) == ["enable"]
     assert list(refusal(api.get("/audit?skil=a"), 400)["fields"]) == ["skil"]
+    assert list(refusal(api.delete("/skills/a?expected_revision=1"), 400)["fields"]) == ["expected_revision"]
     assert list(refusal(api.get("/audit?after=x"), 400)["fields"]) == ["after"]
 
 

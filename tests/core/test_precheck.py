@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skills_app.core.call import Caller
-from skills_app.core.definition import parse_definition
+from skills_app.core.definition import Definition, parse_definition
 from skills_app.core.precheck import Prechecker
-from skills_app.core.schema import Validator
+from skills_app.core.schema import Validator, schema_problems
 from tests.core.json_values import json_values
 
 CALLER = Caller("shop", user="u1")
@@ -228,3 +228,20 @@ def test_what_passes_is_valid_and_what_was_valid_is_untouched(arguments):
 @given(st.dictionaries(st.text(), json_values, min_size=1).map(json.dumps), st.data())
 def test_json_cut_anywhere_is_rejected(text, data):
     assert CHECKER.check(text[: data.draw(st.integers(1, len(text) - 1))], CALLER).status == "rejected"
+
+
+def test_no_schema_of_the_official_suite_crashes_the_precheck_or_has_a_valid_value_repaired(shared_data):
+    checked = 0
+    for file in sorted((shared_data / "json-schema-suite").glob("*.json")):
+        for group in json.loads(file.read_text()):
+            # Its own $id keeps a schema's references working one level down.
+            inner = {"$id": "urn:example:x"} | group["schema"] if isinstance(group["schema"], dict) else group["schema"]
+            schema = {"type": "object", "properties": {"x": inner}, "required": ["x"]}
+            if schema_problems(schema) or file.stem in ("format", "vocabulary"):
+                continue
+            prechecker = Prechecker(Definition.parse({"name": "s", "description": "d", "parameters": schema}))
+            for case in group["tests"]:
+                outcome = prechecker.check({"x": case["data"]}, CALLER)
+                assert (outcome.status is None and not outcome.repairs) == case["valid"], (group, case)
+                checked += 1
+    assert checked > 1000

@@ -1,18 +1,15 @@
 """Connections. Secrets go in and never come out."""
 
-from typing import Any
-
 from django.urls import path
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, Field
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.access import allow
-from console.api.base import PageQuery, actor, body, describe, paged, query
+from console.api.base import PageQuery, actor, body, describe, paged, query, written
 from skills_app import models
 from skills_app.core.endpoint import Endpoint
-from skills_app.core.fields import Strict
 from skills_app.services import connections as service
 from skills_app.services.connection_check import check_connection
 
@@ -39,12 +36,6 @@ class Verdict(BaseModel):
     problem: str | None
 
 
-_CHANGEABLE: dict[str, Any] = {
-    name: (field.annotation, None) for name, field in Endpoint.model_fields.items() if name not in ("name", "kind")
-}
-ConnectionChange = create_model("ConnectionChange", __base__=Strict, **_CHANGEABLE)
-
-
 @allow(read="viewer", write="admin")
 @describe("GET", "List connections", query=PageQuery, answer=Connection, many=True)
 @describe("POST", "Create a connection", body=Endpoint, answer=Connection, status=201)
@@ -61,7 +52,7 @@ def connections(request: Request) -> Response:
 @describe(
     "PATCH",
     "Change a connection",
-    body=ConnectionChange,
+    body=written("Connection", Endpoint, without=("name", "kind")),
     answer=ConnectionInUse,
     details="An omitted field is unchanged. `headers` replaces them all; `oauth` may leave out its secret.",
 )

@@ -1,9 +1,9 @@
 """Skills and their versions."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from django.urls import path
-from pydantic import Field, create_model
+from pydantic import Field
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -13,7 +13,7 @@ from agents_app.catalog import SkillSettings
 from agents_app.skill_search import SkillFilter, find_skills
 from console.access import allow
 from console.api import skill_shapes as shapes
-from console.api.base import PageQuery, actor, body, describe, paged, query
+from console.api.base import PageQuery, actor, body, describe, paged, query, written
 from console.api.skill_shapes import Revision, show_skill, show_version, take
 from skills_app.core.definition import Definition
 from skills_app.core.fields import Strict
@@ -48,27 +48,14 @@ class Names(Strict):
     skills: list[str] = Field(min_length=1, max_length=10_000)
 
 
-class BulkChange(SkillSettings, Names):
-    pass
-
-
-def _written(name: str, base: Any, required: tuple[str, ...] = ()) -> Any:
-    """For the document: a definition as it is written, before its defaults are filled in."""
-    fields: dict[str, Any] = {
-        key: (field.annotation, ... if key in required else None) for key, field in Definition.model_fields.items()
-    }
-    return create_model(name, __base__=base, **fields)
+NewSkill = written("NewSkill", Definition, base=Launch, required=("name", "description"))
+NewVersion = written("NewVersion", Definition, base=VersionOptions, without=("name",))
+BulkChange = written("BulkChange", SkillSettings, base=Names)
 
 
 @allow(read="viewer", write="editor")
 @describe("GET", "List skills", query=SkillQuery, answer=shapes.Skill, many=True)
-@describe(
-    "POST",
-    "Create a skill",
-    body=_written("NewSkill", Launch, ("name", "description")),
-    answer=shapes.Skill,
-    status=201,
-)
+@describe("POST", "Create a skill", body=NewSkill, answer=shapes.Skill, status=201)
 @api_view(["GET", "POST"])
 def skills(request: Request) -> Response:
     if request.method == "POST":
@@ -86,9 +73,9 @@ def skills(request: Request) -> Response:
 @describe(
     "DELETE",
     "Archive a skill",
-    body=Revision,
     answer=shapes.Skill,
-    details='Its versions and calls stay. `PATCH` with `{"archived": false}` restores it.',
+    details='Its versions and calls stay. `PATCH` with `{"archived": false}` restores it. '
+    "A JSON body may hold `expected_revision`.",
 )
 @api_view(["GET", "PATCH", "DELETE"])
 def skill(request: Request, name: str) -> Response:
@@ -116,7 +103,7 @@ def bulk_skills(request: Request) -> Response:
 @describe(
     "POST",
     "Create a version",
-    body=_written("NewVersion", VersionOptions),
+    body=NewVersion,
     answer=shapes.Version,
     status=201,
     details="Send the fields that differ from the live version; null restores a default. "
