@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from skills_app.core import jsontext
 from skills_app.models import Skill, Version
 from skills_app.models.fields import JSONText
 
@@ -21,6 +22,10 @@ class TestCase(models.Model):
 
     def __str__(self) -> str:
         return self.message
+
+    @property
+    def arguments_text(self) -> str:
+        return jsontext.dumps(self.arguments) if self.arguments else ""
 
 
 class Evaluation(models.Model):
@@ -61,3 +66,7 @@ class Trial(models.Model):
 
     def __str__(self) -> str:
         return self.outcome
+
+    @property
+    def arguments_text(self) -> str:
+        return jsontext.dumps(self.expected_arguments) if self.expected_arguments else ""

@@ -33,7 +33,8 @@ def rate(by_subject: Sequence[tuple[int, int]]) -> Estimate | None:
     if not calls:
         return None
     share = sum(hits for hits, _ in by_subject) / calls
-    variance = sum((hits - share * made) ** 2 for hits, made in by_subject) / calls**2
+    # The jackknife: how far the share moves when each subject in turn is left out.
+    variance = sum(((hits - share * made) / (calls - made)) ** 2 for hits, made in by_subject if made < calls)
     size = min(calls, share * (1 - share) / variance) if variance > 1e-18 else calls
     middle = share + Z**2 / (2 * size)
     reach = Z * math.sqrt(share * (1 - share) / size + Z**2 / (4 * size**2))

@@ -1,0 +1,1 @@
+"""Test cases, and evaluating a version on them before it is released."""

@@ -1,0 +1,88 @@
+"""Asking a model which skill it would call, and with what."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from agents_app.agent_settings import AgentSettings
+from agents_app.tools import Tool
+from skills_app.core import jsontext
+from skills_app.core.call import Caller, Status
+from skills_app.core.clipping import sensitive_paths
+from skills_app.core.definition import Definition
+from skills_app.core.endpoint import Endpoint
+from skills_app.core.precheck import Prechecker
+from skills_app.core.redaction import Redactor
+from skills_app.core.scoring import Answer, arguments_match
+from skills_app.executors.base import Failure
+from skills_app.executors.model import model_failures, openai_client
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+TIMEOUT_S = 180
+_MAX_KEPT_CHARS = 2000
+
+
+@dataclass(frozen=True)
+class Question:
+    evaluated: str
+    message: str
+    expected: str
+    expected_arguments: dict[str, Any] | None
+    model: str
+    agent: AgentSettings
+
+
+async def ask_model(endpoint: Endpoint, question: Question, offers: list[list[Tool]]) -> list[Answer]:
+    """An answer for each list of skills. Lists that read the same share one reply, so that chance flips nothing."""
+    lists = [tuple(tool.rendered("openai") for tool in tools) for tools in offers]
+    try:
+        async with openai_client(endpoint) as client, asyncio.timeout(TIMEOUT_S):
+            replies = {tools: await _reply(client, endpoint, question, tools) for tools in dict.fromkeys(lists)}
+    except Failure as failure:
+        return [Answer(error=failure.error.message)] * len(offers)
+    except TimeoutError:
+        return [Answer(error=f"The model did not answer within {TIMEOUT_S} s.")] * len(offers)
+    return [_answer(question, replies[listed], tools) for listed, tools in zip(lists, offers, strict=True)]
+
+
+async def _reply(client: "AsyncOpenAI", endpoint: Endpoint, question: Question, tools: tuple[bytes, ...]) -> Any:
+    agent = question.agent
+    messages: list[Any] = [{"role": "system", "content": agent.system_prompt}] if agent.system_prompt else []
+    options: dict[str, Any] = {"tools": list(map(jsontext.loads, tools))} if tools else {}
+    if (agent.connection, agent.model) == (endpoint.name, question.model):
+        options["extra_body"] = agent.extra_body
+    with model_failures(endpoint):
+        return await client.chat.completions.create(
+            model=question.model, messages=[*messages, {"role": "user", "content": question.message}], **options
+        )
+
+
+def _answer(question: Question, reply: Any, tools: list[Tool]) -> Answer:
+    choice = (getattr(reply, "choices", None) or [None])[0]
+    if choice is None or choice.message is None:
+        return Answer(error="The provider's answer held no message.")
+    if choice.finish_reason in ("length", "content_filter") and not choice.message.tool_calls:
+        return Answer(error=f"The provider stopped the answer early: {choice.finish_reason}.")
+    tokens = (reply.usage and reply.usage.total_tokens) or 0
+    calls = {call.function.name: call.function.arguments for call in reversed(choice.message.tool_calls or [])}
+    # Among parallel calls, one to the evaluated skill is the one that matters, wanted or not.
+    name = next((each for each in (question.evaluated, question.expected, *reversed(calls)) if each in calls), "")
+    definition = next((tool.definition for tool in tools if tool.name == name), None)
+    if definition is None:
+        return Answer(jsontext.storable(name[:100]), tokens=tokens)
+    expected = question.expected_arguments if name == question.expected else None
+    return Answer(name, *_arguments(definition, calls[name], expected), tokens=tokens)
+
+
+def _arguments(definition: Definition, raw: Any, expected: dict[str, Any] | None) -> tuple[str, bool | None]:
+    """The arguments as the precheck repairs them, masked as in the log, and whether they are right."""
+    # Binding and rules need a real caller, and are not the model's doing.
+    seen = definition.model_copy(update={"parameters": definition.visible_parameters, "bind": {}, "rules": []})
+    checked = Prechecker(seen).check(raw, Caller(""))
+    shown = Redactor(sensitive_paths(definition), ()).text(raw if isinstance(raw, str) else jsontext.dumps(raw))
+    if expected is None:
+        return shown[:_MAX_KEPT_CHARS], None
+    wanted = {name: value for name, value in expected.items() if name not in definition.bind}
+    return shown[:_MAX_KEPT_CHARS], checked.status != Status.REJECTED and arguments_match(wanted, checked.arguments)

@@ -1,0 +1,207 @@
+"""Test cases: typed, imported, or made from a logged call. An agent has one case for each message."""
+
+import hashlib
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from pydantic import Field
+
+from agents_app.models import Agent, Call
+from agents_app.models.evaluations import TestCase
+from skills_app.changes import Change, change
+from skills_app.core import jsontext
+from skills_app.core.call import Status
+from skills_app.core.case_files import line_fault, read_cases
+from skills_app.core.errors import Conflict, Invalid, NotFound
+from skills_app.core.fields import Strict
+from skills_app.core.redaction import MASK
+from skills_app.core.text import Text
+from skills_app.models import Skill
+from skills_app.models.skills import EVERYONE
+
+MAX_ARGUMENT_CHARS = 20_000
+_EXPECTATION = ("skill", "arguments", "user")
+
+
+class CaseFields(Strict):
+    message: str = Field(min_length=1, max_length=20_000)
+    skill: str | None = Field(None, description="The skill that should be called; null for none.")
+    agent: str = Field("", description="By default, the first agent that may call the skill.")
+    arguments: dict[str, Any] | None = Field(None, description="Those that matter; the model may send more.")
+    user: str = Field("", max_length=256)
+
+
+@dataclass(frozen=True)
+class Imported:
+    created: int
+    updated: int
+    unchanged: int
+
+
+class _Names:
+    """Stored names, also as a spreadsheet or a Chinese keyboard respells them."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._exact = set(names)
+        self._folded: dict[str, str | None] = {}
+        for name in names:
+            self._folded[self._fold(name)] = None if self._fold(name) in self._folded else name
+
+    @staticmethod
+    def _fold(name: str) -> str:
+        return unicodedata.normalize("NFKC", name).casefold().strip(" .。")
+
+    def find(self, written: str) -> str | None:
+        return written if written in self._exact else self._folded.get(self._fold(written))
+
+
+class _Checker:
+    """Turns fields into an unsaved case. One instance reads the names once, so it serves a whole file."""
+
+    def __init__(self, author: str) -> None:
+        self._author = author
+        self._allowlists = dict(Skill.objects.filter(archived=False).values_list("name", "allowlist"))
+        self._all_agents = list(Agent.objects.order_by("id").values_list("name", flat=True))
+        self._skills, self._agents = _Names(list(self._allowlists)), _Names(self._all_agents)
+
+    def case(self, data: Mapping[str, Any]) -> TestCase:
+        fields = CaseFields.parse(data)
+        message = jsontext.storable(fields.message.strip())
+        skill = self._skills.find(fields.skill) if fields.skill else ""
+        if not message:
+            raise Invalid.about("message", Text("This field cannot be empty."))
+        if skill is None:
+            raise Invalid.about("skill", Text("No skill is called {name}.", name=fields.skill))
+        if fields.arguments and not skill:
+            raise Invalid.about("arguments", Text("A case that expects no skill cannot expect arguments."))
+        if jsontext.too_deep(fields.arguments) or len(jsontext.dumps(fields.arguments)) > MAX_ARGUMENT_CHARS:
+            raise Invalid.about("arguments", Text("At most {max_length} characters.", max_length=MAX_ARGUMENT_CHARS))
+        agent = self._agent(fields.agent, skill)
+        return TestCase(
+            agent=agent,
+            message=message,
+            skill=skill,
+            arguments=fields.arguments or None,
+            user=jsontext.storable(fields.user),
+            digest=hashlib.sha256(f"{agent}\n{message}".encode()).hexdigest(),
+            author=self._author,
+        )
+
+    def _agent(self, written: str, skill: str) -> str:
+        if written:
+            if agent := self._agents.find(written):
+                return agent
+            raise Invalid.about("agent", Text("No agent is called {name}.", name=written))
+        allowed = self._allowlists.get(skill, [])
+        if allowed and EVERYONE not in allowed:
+            return str(allowed[0])
+        if len(self._all_agents) == 1 or (allowed and self._all_agents):
+            return self._all_agents[0]
+        raise Invalid.about("agent", Text("Say which agent this case is for."))
+
+
+def describe_case(case: TestCase) -> dict[str, Any]:
+    stored = {field: getattr(case, field) for field in ("id", "call_id", "author", "created_at")}
+    return _fields(case) | stored
+
+
+def _fields(case: TestCase) -> dict[str, Any]:
+    return {field: getattr(case, field) for field in CaseFields.model_fields} | {"skill": case.skill or None}
+
+
+def get_case(case_id: int) -> TestCase:
+    case = TestCase.objects.filter(id=case_id).first()
+    if case is None:
+        raise NotFound(Text("There is no such test case."))
+    return case
+
+
+def create_case(actor: str, data: Mapping[str, Any], call_id: UUID | None = None) -> TestCase:
+    with change(actor) as edit:
+        case = _Checker(actor).case(data)
+        case.call_id = call_id
+        _save(edit, case, "case.create")
+    return case
+
+
+def update_case(actor: str, case_id: int, changes: Mapping[str, Any]) -> TestCase:
+    with change(actor) as edit:
+        old = get_case(case_id)
+        case = _Checker(old.author).case(_fields(old) | dict(changes))
+        case.id, case.call_id, case.created_at = old.id, old.call_id, old.created_at
+        if case.digest != old.digest:
+            old.trials.all().delete()  # They answered another message.
+        _save(edit, case, "case.update")
+    return case
+
+
+def delete_case(actor: str, case_id: int) -> None:
+    with change(actor) as edit:
+        case = get_case(case_id)
+        edit.record("case.delete", skill=case.skill, target=str(case.id))
+        case.delete()
+
+
+def _save(edit: Change, case: TestCase, action: str) -> None:
+    if TestCase.objects.filter(digest=case.digest).exclude(id=case.id).exists():
+        raise Conflict.about("message", Text("{agent} already has a test case with this message.", agent=case.agent))
+    case.save()
+    # The message is an end user's, so it stays out of the audit log, which viewers read.
+    edit.record(action, skill=case.skill, target=str(case.id))
+
+
+def case_from_call(actor: str, call_id: UUID) -> TestCase:
+    """Expects what the call did. Its arguments count only if it succeeded, less the masked and the bound."""
+    call = Call.objects.filter(id=call_id).first()
+    if call is None:
+        raise NotFound(Text("There is no such call."))
+    if not call.message:
+        raise Invalid(
+            Text("This call was logged without the user's message."),
+            Text("Have the agent send “message” with its calls, or type the case."),
+        )
+    skill = Skill.objects.filter(name=call.skill).first()
+    version = skill.versions.filter(number=call.version).first() if skill else None
+    sent = jsontext.loads(call.arguments) if call.arguments and call.status == Status.OK else {}
+    arguments = {
+        name: value
+        for name, value in sent.items()
+        if version and name not in version.definition.bind and MASK not in jsontext.dumps(value)
+    }
+    fields = {"message": call.message, "skill": call.skill, "agent": call.agent, "user": call.user}
+    return create_case(actor, fields | {"arguments": arguments}, call.id)
+
+
+def import_cases(actor: str, content: bytes, *, agent: str = "", encoding: str = "utf-8") -> Imported:
+    """All of a file or none of it. `agent` serves the rows that name none; a known message is updated."""
+    cases = _read(_Checker(actor), content, agent, encoding)
+    with change(actor) as edit:
+        stored = TestCase.objects.in_bulk(list(cases), field_name="digest")
+        changed = [case for case in cases.values() if not _same(case, stored.get(case.digest))]
+        TestCase.objects.bulk_create(
+            changed, batch_size=500, update_conflicts=True, unique_fields=["digest"], update_fields=_EXPECTATION
+        )
+        created = len(cases) - len(stored)
+        imported = Imported(created, len(changed) - created, len(cases) - len(changed))
+        edit.record("case.import", after={"created": imported.created, "updated": imported.updated})
+    return imported
+
+
+def _read(checker: _Checker, content: bytes, agent: str, encoding: str) -> dict[str, TestCase]:
+    cases: dict[str, TestCase] = {}
+    for row in read_cases(content, encoding):
+        try:
+            case = checker.case({"agent": agent} | row.fields)
+        except Invalid as refusal:
+            field, (cause, *_) = next(iter(refusal.fields.items()))
+            raise line_fault(row.line, Text("{field}: {cause}", field=field, cause=cause)) from None
+        if not _same(case, cases.setdefault(case.digest, case)):
+            raise line_fault(row.line, Text("An earlier line expects something else of the same message."))
+    return cases
+
+
+def _same(case: TestCase, other: TestCase | None) -> bool:
+    return other is not None and all(getattr(case, field) == getattr(other, field) for field in _EXPECTATION)

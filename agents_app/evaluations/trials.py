@@ -1,0 +1,99 @@
+"""Putting one test case to both versions. The model's calls are read, never run."""
+
+import asyncio
+import logging
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+from django.db import DatabaseError, transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from agents_app import selection
+from agents_app.evaluations import runs
+from agents_app.evaluations.asking import Question, ask_model
+from agents_app.models.evaluations import Evaluation, Trial
+from agents_app.snapshot import Snapshot
+from agents_app.snapshot_loader import load_snapshot
+from agents_app.tools import Tool
+from skills_app.core.call import Caller
+from skills_app.core.errors import Refusal
+from skills_app.core.scoring import Answer, Pair
+from skills_app.services.connections import get_connection
+
+# Trials of one evaluation at once: gentle on a provider's rate limit, and leaving slots for others.
+LANES = 4
+# Longer than a trial can take, and shorter than the broker waits to redeliver a dead worker's task.
+CLAIM = timedelta(seconds=240)
+
+logger = logging.getLogger(__name__)
+_store = Snapshot()
+
+
+def run_next(evaluation_id: int) -> bool:
+    """Run one pending trial, and say whether there was one. Any number may do this at once."""
+    evaluation = runs.evaluations().filter(id=evaluation_id, status=Evaluation.RUNNING).first()
+    if evaluation is None:
+        return False
+    if trial := _claim(evaluation):
+        Trial.objects.filter(id=trial.id, outcome="").update(**_result(evaluation, trial))
+    runs.conclude(evaluation)
+    return trial is not None
+
+
+def _claim(evaluation: Evaluation) -> Trial | None:
+    now = timezone.now()
+    free = evaluation.trials.filter(Q(claimed_at=None) | Q(claimed_at__lt=now - CLAIM), outcome="")
+    with transaction.atomic():
+        trial = free.select_related("case").select_for_update(skip_locked=True, of=["self"]).order_by("id").first()
+        if trial:
+            free.filter(id=trial.id).update(claimed_at=now)
+    return trial
+
+
+def _result(evaluation: Evaluation, trial: Trial) -> dict[str, Any]:
+    try:
+        answers = _answers(evaluation, trial)
+    except DatabaseError:
+        Trial.objects.filter(id=trial.id).update(claimed_at=None)
+        raise
+    except Refusal as refusal:
+        answers = [Answer(error=refusal.message)] * 2
+    except Exception as error:  # One odd case must not leave the evaluation running for ever.
+        logger.exception("Trial %s failed", trial.id)
+        answers = [Answer(error=type(error).__name__)] * 2
+    if not answers:
+        return {"outcome": runs.SKIPPED}
+    pair = Pair(trial.expected, *answers)
+    outcome = pair.outcome(evaluation.skill.name)
+    return {"outcome": outcome, "baseline": asdict(pair.baseline), "candidate": asdict(pair.candidate)}
+
+
+def _answers(evaluation: Evaluation, trial: Trial) -> list[Answer]:
+    """The baseline's and the candidate's, or none if the case can say nothing about this skill."""
+    name, case, store = evaluation.skill.name, trial.case, _current_store()
+    others = [tool for tool in store.offered(Caller(case.agent, case.user)) if tool.name != name]
+    sides = [
+        sorted([*others, Tool.of(version)], key=lambda tool: tool.name) if version else others
+        for version in (evaluation.baseline, evaluation.version)
+    ]
+    if not evaluation.connection:
+        return [_first_ranked(tools, case.message) for tools in sides] if trial.expected else []
+
+    settings = store.agents[case.agent]
+    offers = [selection.select_among(store, tools, case.message, settings.skill_limit).tools for tools in sides]
+    if trial.expected != name and not any(tool.name == name for tools in offers for tool in tools):
+        return []
+    question = Question(name, case.message, trial.expected, trial.expected_arguments, evaluation.model, settings)
+    return asyncio.run(ask_model(get_connection(evaluation.connection).endpoint(), question, offers))
+
+
+def _current_store() -> Snapshot:
+    global _store  # Kept, so that each trial reads only what has changed since the last.
+    _store = load_snapshot(_store)
+    return _store
+
+
+def _first_ranked(tools: list[Tool], message: str) -> Answer:
+    return Answer(next((tool.name for tool in selection.rank_among(tools, message)), ""))

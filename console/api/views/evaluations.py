@@ -1,0 +1,97 @@
+"""Evaluations and their trials."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.urls import path
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app.evaluations import runs
+from agents_app.models.evaluations import Evaluation, Trial
+from agents_app.tasks.evaluations import start_evaluation
+from console.access import allow
+from console.api.base import PageQuery, actor, body, describe, paged, query
+
+
+class EvaluationQuery(PageQuery):
+    skill: str = ""
+
+
+class TrialQuery(PageQuery):
+    outcome: str = ""
+
+
+def _listed(evaluation: Evaluation) -> dict[str, Any]:
+    stored = ("id", "status", "connection", "model", "summary", "author", "created_at", "finished_at")
+    return {field: getattr(evaluation, field) for field in stored} | {
+        "skill": evaluation.skill.name,
+        "version": evaluation.version.number,
+        "baseline_version": evaluation.baseline.number if evaluation.baseline else None,
+        "routing_only": not evaluation.connection,
+        "verdict": evaluation.verdict or None,
+        "message": " ".join(filter(None, (say(evaluation) for say in (runs.reason, runs.chance, runs.scope)))),
+    }
+
+
+def _show(evaluation: Evaluation) -> dict[str, Any]:
+    return _listed(evaluation) | {"progress": asdict(runs.progress(evaluation))}
+
+
+def _show_trial(trial: Trial) -> dict[str, Any]:
+    stored = ("id", "case_id", "expected_arguments", "baseline", "candidate")
+    return {field: getattr(trial, field) for field in stored} | {
+        "message": trial.case.message,
+        "agent": trial.case.agent,
+        "expected": trial.expected or None,
+        "outcome": trial.outcome or None,
+    }
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Evaluate a version", body=runs.EvaluationPlan, status=202, details="Poll it until it is finished.")
+@api_view(["POST"])
+def start(request: Request, name: str) -> Response:
+    return Response(_show(start_evaluation(actor(request), name, body(request))), status=202)
+
+
+@allow(read="viewer")
+@describe("GET", "List evaluations", query=EvaluationQuery, many=True)
+@api_view(["GET"])
+def evaluations(request: Request) -> Response:
+    filters = query(request, EvaluationQuery)
+    rows = runs.evaluations().filter(skill__name=filters.skill) if filters.skill else runs.evaluations()
+    return paged(request, rows, _listed, filters)
+
+
+@allow(read="viewer")
+@describe("GET", "Get an evaluation")
+@api_view(["GET"])
+def evaluation(request: Request, evaluation_id: int) -> Response:
+    return Response(_show(runs.get_evaluation(evaluation_id)))
+
+
+@allow(read="editor", write="editor")
+@describe("GET", "List an evaluation's trials", query=TrialQuery, many=True)
+@api_view(["GET"])
+def trials(request: Request, evaluation_id: int) -> Response:
+    filters = query(request, TrialQuery)
+    rows = runs.get_evaluation(evaluation_id).trials.select_related("case")
+    return paged(request, rows.filter(outcome=filters.outcome) if filters.outcome else rows, _show_trial, filters, "id")
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Cancel an evaluation")
+@api_view(["POST"])
+def cancel(request: Request, evaluation_id: int) -> Response:
+    return Response(_show(runs.cancel(actor(request), evaluation_id)))
+
+
+urlpatterns = [
+    path("skills/<name>/evaluations", start),
+    path("evaluations", evaluations),
+    path("evaluations/<int:evaluation_id>", evaluation),
+    path("evaluations/<int:evaluation_id>/trials", trials),
+    path("evaluations/<int:evaluation_id>/cancel", cancel),
+]

@@ -1,0 +1,39 @@
+"""Advice on a definition."""
+
+from django.urls import path
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app.advice import Advice, advise
+from console.access import allow
+from console.api.base import Query, body, describe, query
+from skills_app.core.definition import parse_definition
+from skills_app.services.skills import get_skill, get_version
+
+
+class LintQuery(Query):
+    version: int | None = None
+
+
+def _show(advice: Advice) -> Response:
+    findings = [{"code": each.code, "field": each.field, "message": each.message} for each in advice.findings]
+    return Response({"tokens": advice.tokens, "findings": findings})
+
+
+@allow(read="viewer", write="viewer")
+@describe("POST", "Lint a definition", body=dict, details="The body is a definition. Nothing is stored.")
+@api_view(["POST"])
+def lint(request: Request) -> Response:
+    return _show(advise(parse_definition(body(request))))
+
+
+@allow(read="viewer")
+@describe("GET", "Lint a stored version", query=LintQuery, details="The live version by default.")
+@api_view(["GET"])
+def lint_version(request: Request, name: str) -> Response:
+    skill, number = get_skill(name), query(request, LintQuery).version
+    return _show(advise((skill.current if number is None else get_version(skill, number)).definition))
+
+
+urlpatterns = [path("lint", lint), path("skills/<name>/lint", lint_version)]

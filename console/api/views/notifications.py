@@ -1,0 +1,84 @@
+"""Webhooks and their delivery log."""
+
+from typing import Any
+
+from django.urls import path
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from console.access import allow
+from console.api.base import PageQuery, actor, body, describe, paged, query
+from skills_app.models.notifications import Delivery, Webhook
+from skills_app.notifications import webhooks
+
+
+class DeliveryQuery(PageQuery):
+    webhook: str = ""
+    status: str = ""
+
+
+def _show_delivery(delivery: Delivery) -> dict[str, Any]:
+    stored = ("id", "event", "data", "status", "attempts", "error", "created_at")
+    return {field: getattr(delivery, field) for field in stored} | {
+        "webhook": delivery.webhook.name,
+        "next_attempt_at": delivery.due_at if delivery.status == Delivery.PENDING else None,
+    }
+
+
+@allow(read="admin")
+@describe("GET", "List webhooks", query=PageQuery, many=True)
+@describe("POST", "Add a webhook", body=webhooks.WebhookSettings, status=201, details="A made `secret` is shown once.")
+@api_view(["GET", "POST"])
+def all_webhooks(request: Request) -> Response:
+    if request.method == "POST":
+        created, secret = webhooks.create_webhook(actor(request), body(request))
+        return Response(webhooks.describe(created) | ({"secret": secret} if secret else {}), status=201)
+    return paged(request, Webhook.objects.all(), webhooks.describe, query(request, PageQuery), order="name")
+
+
+@allow(read="admin")
+@describe("GET", "Get a webhook")
+@describe("PATCH", "Change a webhook", body=dict, details="`url`, `secret`, `language`, `events` or `enabled`.")
+@describe("DELETE", "Remove a webhook", status=204)
+@api_view(["GET", "PATCH", "DELETE"])
+def webhook(request: Request, name: str) -> Response:
+    if request.method == "DELETE":
+        webhooks.delete_webhook(actor(request), name)
+        return Response(status=204)
+    if request.method == "PATCH":
+        return Response(webhooks.describe(webhooks.update_webhook(actor(request), name, body(request))))
+    return Response(webhooks.describe(webhooks.get_webhook(name)))
+
+
+@allow(read="admin")
+@describe("POST", "Send a test message", status=202)
+@api_view(["POST"])
+def send_test(request: Request, name: str) -> Response:
+    return Response(_show_delivery(webhooks.send_test(name)), status=202)
+
+
+@allow(read="admin")
+@describe("GET", "List deliveries", query=DeliveryQuery, many=True)
+@api_view(["GET"])
+def deliveries(request: Request) -> Response:
+    filters = query(request, DeliveryQuery)
+    wanted = {"webhook__name": filters.webhook, "status": filters.status}
+    rows = Delivery.objects.select_related("webhook").filter(**{key: value for key, value in wanted.items() if value})
+    return paged(request, rows, _show_delivery, filters)
+
+
+@allow(read="admin")
+@describe("POST", "Send a delivery again", status=202)
+@api_view(["POST"])
+def retry(request: Request, delivery_id: int) -> Response:
+    return Response(_show_delivery(webhooks.retry(delivery_id)), status=202)
+
+
+urlpatterns = [
+    path("webhooks", all_webhooks),
+    path("webhooks/<name>", webhook),
+    path("webhooks/<name>/test", send_test),
+    path("deliveries", deliveries),
+    path("deliveries/<int:delivery_id>/retry", retry),
+]

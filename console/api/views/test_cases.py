@@ -1,0 +1,87 @@
+"""Test cases. They hold end users' messages, so viewers cannot read them."""
+
+from dataclasses import asdict
+from uuid import UUID
+
+from django.core.files.uploadedfile import UploadedFile
+from django.urls import path
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app.evaluations import cases
+from agents_app.models.evaluations import TestCase
+from console.access import allow
+from console.api.base import PageQuery, actor, body, describe, paged, query
+from skills_app.core.case_files import ENCODINGS, MAX_BYTES
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
+
+UPLOAD = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {
+        "file": {"type": "string", "format": "binary"},
+        "agent": {"type": "string", "description": "For the rows that name none."},
+        "encoding": {"enum": list(ENCODINGS)},
+    },
+}
+
+
+class CaseQuery(PageQuery):
+    skill: str = ""
+    agent: str = ""
+
+
+@allow(read="editor", write="editor")
+@describe("GET", "List test cases", query=CaseQuery, many=True)
+@describe("POST", "Add a test case", body=cases.CaseFields, status=201)
+@api_view(["GET", "POST"])
+def all_cases(request: Request) -> Response:
+    if request.method == "POST":
+        return Response(cases.describe_case(cases.create_case(actor(request), body(request))), status=201)
+    filters = query(request, CaseQuery)
+    rows = TestCase.objects.filter(**filters.model_dump(include={"skill", "agent"}, exclude_defaults=True))
+    return paged(request, rows, cases.describe_case, filters, order="id")
+
+
+@allow(read="editor", write="editor")
+@describe("GET", "Get a test case")
+@describe("PATCH", "Change a test case", body=dict, details="An omitted field is unchanged.")
+@describe("DELETE", "Remove a test case", status=204)
+@api_view(["GET", "PATCH", "DELETE"])
+def case(request: Request, case_id: int) -> Response:
+    if request.method == "DELETE":
+        cases.delete_case(actor(request), case_id)
+        return Response(status=204)
+    if request.method == "PATCH":
+        return Response(cases.describe_case(cases.update_case(actor(request), case_id, body(request))))
+    return Response(cases.describe_case(cases.get_case(case_id)))
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Import test cases from CSV or JSON Lines", body={"multipart/form-data": UPLOAD})
+@api_view(["POST"])
+def import_cases(request: Request) -> Response:
+    file = request.FILES.get("file")
+    if not isinstance(file, UploadedFile):
+        raise Invalid.about("file", Text("This field is required."))
+    agent, encoding = request.POST.get("agent", ""), request.POST.get("encoding") or ENCODINGS[0]
+    return Response(
+        asdict(cases.import_cases(actor(request), file.read(MAX_BYTES + 1), agent=agent, encoding=encoding))
+    )
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Make a test case from a logged call", status=201)
+@api_view(["POST"])
+def case_from_call(request: Request, call_id: UUID) -> Response:
+    return Response(cases.describe_case(cases.case_from_call(actor(request), call_id)), status=201)
+
+
+urlpatterns = [
+    path("test-cases", all_cases),
+    path("test-cases/import", import_cases),
+    path("test-cases/<int:case_id>", case),
+    path("calls/<uuid:call_id>/test-case", case_from_call),
+]

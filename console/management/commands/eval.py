@@ -1,0 +1,91 @@
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import connection
+
+from agents_app.evaluations import runs, trials
+from agents_app.models.evaluations import Evaluation, TestCase
+from skills_app.core.errors import Refusal
+from skills_app.models import Skill
+
+ACTOR = "command line"
+REGRESSED, UNDECIDED = 1, 2
+LISTED_CASES = 20
+
+
+class Command(BaseCommand):
+    help = "Runs the test cases on a version and on the live one. Exits 1 on a regression, and 2 if it cannot tell."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("skill", nargs="?", help="by default, every skill that has test cases")
+        parser.add_argument("--version", dest="number", type=int, metavar="N", help="by default the newest")
+        parser.add_argument("--connection", help="a model connection; by default the one last used, or an agent's")
+        parser.add_argument("--model", default="")
+        parser.add_argument("--routing-only", dest="connection", action="store_const", const="", help="ask no model")
+
+    def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
+        # Django has a --version of its own.
+        return super().create_parser(prog_name, subcommand, conflict_handler="resolve", **options)
+
+    def handle(self, skill: str | None, number: int | None, **options: Any) -> None:
+        if number is not None and not skill:
+            raise CommandError("Name the skill that --version belongs to.", returncode=UNDECIDED)
+        tested = Skill.objects.filter(archived=False, name__in=TestCase.objects.values("skill")).order_by("name")
+        names = [skill] if skill else list(tested.values_list("name", flat=True))
+        if not names:
+            raise CommandError("No skill has test cases.", returncode=UNDECIDED)
+        plan = {"version": number, "connection": options["connection"], "model": options["model"]}
+        verdicts = [self._evaluate(name, plan) for name in names]
+        if "regressed" in verdicts:
+            raise CommandError(f"{verdicts.count('regressed')} of {len(names)} regressed.", returncode=REGRESSED)
+        if undecided := len(names) - verdicts.count("passed"):
+            raise CommandError(f"{undecided} of {len(names)} could not be decided.", returncode=UNDECIDED)
+
+    def _evaluate(self, name: str, plan: dict[str, Any]) -> str:
+        try:
+            evaluation = runs.create_evaluation(ACTOR, name, plan)
+        except Refusal as refusal:
+            raise CommandError(refusal.message, returncode=UNDECIDED) from None
+        # Threads in place of Celery, since no server need be running.
+        with ThreadPoolExecutor(trials.LANES) as pool:
+            try:
+                list(pool.map(_work_through, [evaluation.id] * trials.LANES))
+            finally:
+                evaluation = runs.cancel(ACTOR, evaluation.id)  # Only if it was interrupted.
+        self._report(evaluation)
+        return evaluation.verdict
+
+    def _report(self, evaluation: Evaluation) -> None:
+        versions = f"{evaluation.skill} {evaluation.version} against {evaluation.baseline or 'no version'}"
+        self.stdout.write(f"{versions}: {evaluation.verdict or evaluation.status}. {runs.reason(evaluation)}")
+        lines = [runs.scope(evaluation), *_figures(evaluation.summary), runs.chance(evaluation)]
+        for outcome in ("stolen", "lost", "error"):
+            for trial in evaluation.trials.filter(outcome=outcome).select_related("case").order_by("id")[:LISTED_CASES]:
+                pair = runs.pair_of(trial)
+                got = f"expected {pair.expected or 'no skill'}, got {pair.candidate.skill or 'no skill'}"
+                wrong = f" with {pair.candidate.arguments}" if pair.candidate.arguments_right is False else ""
+                lines.append(f"{outcome}: {trial.case.message[:80]!r}: {pair.error or got + wrong}")
+        for line in filter(None, lines):
+            self.stdout.write(f"  {line}")
+
+
+def _work_through(evaluation_id: int) -> None:
+    try:
+        while trials.run_next(evaluation_id):
+            pass
+    finally:
+        connection.close()
+
+
+def _figures(summary: dict[str, Any] | None) -> list[str]:
+    if not summary:
+        return []
+    old, new = summary["baseline"], summary["candidate"]
+    lines = [f"Right choice: {old['right_choices']} -> {new['right_choices']} of {summary['cases']}"]
+    if old["arguments_checked"] or new["arguments_checked"]:
+        before, after = (f"{side['right_arguments']} of {side['arguments_checked']}" for side in (old, new))
+        lines.append(f"Right arguments: {before} -> {after}")
+    if new["tokens"]:
+        lines.append(f"Tokens: {old['tokens']} -> {new['tokens']}")
+    return lines

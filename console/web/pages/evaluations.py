@@ -1,0 +1,129 @@
+"""Evaluations: starting one from a skill's tests, watching it, and reading what it found."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_POST
+
+from agents_app import catalog
+from agents_app.evaluations import runs
+from agents_app.models.evaluations import Evaluation, TestCase
+from agents_app.tasks.evaluations import start_evaluation
+from console.access import allow
+from console.web.forms import refusals_on
+from console.web.paging import paginate
+from console.web.responses import actor, is_htmx
+from skills_app.core.diff import changed_fields
+from skills_app.models import Connection, Skill
+from skills_app.services.skills import get_skill
+
+OUTCOMES = {
+    "stolen": gettext_lazy("Stolen"),
+    "lost": gettext_lazy("Now wrong"),
+    "gained": gettext_lazy("Now right"),
+    "error": gettext_lazy("Not answered"),
+    "wrong": gettext_lazy("Still wrong"),
+    "right": gettext_lazy("Still right"),
+}
+FLIPS = ("stolen", "lost", "gained")
+
+
+class EvaluationForm(forms.Form):
+    version = forms.TypedChoiceField(label=gettext_lazy("Version"), coerce=int)
+    connection = forms.ChoiceField(label=gettext_lazy("Model connection"), required=False)
+    model = forms.CharField(label=gettext_lazy("Model"), required=False)
+
+    def __init__(self, skill: Skill, data: Any, initial: dict[str, Any]) -> None:
+        super().__init__(data, initial=initial)
+        numbers = skill.versions.order_by("-number").values_list("number", flat=True)
+        self.models = list(Connection.objects.filter(kind="openai").order_by("name").values_list("name", "name"))
+        self.fields["version"].choices = [(number, f"v{number}") for number in numbers]  # type: ignore[attr-defined]
+        self.fields["connection"].choices = [*self.models, ("", _("None: routing alone"))]  # type: ignore[attr-defined]
+
+
+@allow(read="viewer", write="editor")
+def skill_tests(request: HttpRequest, name: str) -> HttpResponse:
+    skill = get_skill(name)
+    connection, model = runs.default_model(skill)
+    initial = {"version": request.GET.get("version"), "connection": connection or None, "model": model}
+    form = EvaluationForm(skill, request.POST or None, initial)
+    if not connection and form.models:
+        form.initial["connection"] = form.models[0][0]
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect("evaluation", start_evaluation(actor(request), name, form.cleaned_data).id)
+    own = TestCase.objects.filter(skill=name).order_by("-id")
+    context = {
+        "skill": skill,
+        "form": form,
+        "page": paginate(request, own, size=25),
+        "own": own.count(),
+        "others": runs.cases_for(skill).exclude(skill=name).count(),
+        "evaluations": runs.evaluations().filter(skill=skill)[:5],
+    }
+    return render(request, "evaluations/skill.html", context)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def switch_gate(request: HttpRequest, name: str) -> HttpResponse:
+    catalog.update_skill(actor(request), name, {"require_evaluation": request.POST.get("required") == "true"})
+    return redirect("skill-tests", name)
+
+
+@allow(read="viewer")
+def evaluations(request: HttpRequest) -> HttpResponse:
+    return render(request, "evaluations/list.html", {"page": paginate(request, runs.evaluations())})
+
+
+@allow(read="viewer")
+def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
+    evaluation = runs.get_evaluation(evaluation_id)
+    context = {"evaluation": evaluation, "progress": runs.progress(evaluation), "scope": runs.scope(evaluation)}
+    if is_htmx(request):
+        response = render(request, "evaluations/progress.html", context)
+        response["HX-Refresh"] = "false" if evaluation.status == Evaluation.RUNNING else "true"
+        return response
+    baseline, skill = evaluation.baseline, evaluation.skill
+    context |= {
+        "reason": runs.reason(evaluation),
+        "chance": runs.chance(evaluation),
+        "changes": changed_fields(baseline.data, evaluation.version.data) if baseline else [],
+        "releasable": evaluation.verdict == "passed" and evaluation.version != skill.live and not skill.archived,
+    }
+    return render(request, "evaluations/evaluation.html", context | _trials(request, evaluation))
+
+
+def _trials(request: HttpRequest, evaluation: Evaluation) -> dict[str, Any]:
+    counts = dict(evaluation.trials.values_list("outcome").annotate(Count("id")))
+    flipped = sum(counts.get(outcome, 0) for outcome in FLIPS)
+    tabs = [("flipped", _("Flipped"), flipped), *((key, label, counts.get(key)) for key, label in OUTCOMES.items())]
+    tabs = [tab for tab in tabs if tab[2] and tab[0] not in ("lost", "gained")]
+    keys = [key for key, _label, _count in tabs]
+    shown = request.GET.get("show", "") if request.GET.get("show") in keys else next(iter(keys), "flipped")
+    trials = evaluation.trials.filter(outcome__in=FLIPS if shown == "flipped" else [shown]).select_related("case")
+    page = paginate(request, trials.order_by("-outcome", "id"))  # Stolen, then lost, then gained.
+    rows = [(trial, runs.pair_of(trial), OUTCOMES[trial.outcome]) for trial in page.rows]
+    return {"tabs": tabs, "shown": shown, "page": page, "rows": rows, "skipped": counts.get(runs.SKIPPED)}
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def cancel(request: HttpRequest, evaluation_id: int) -> HttpResponse:
+    runs.cancel(actor(request), evaluation_id)
+    return redirect("evaluation", evaluation_id)
+
+
+urlpatterns = [
+    path("skills/<name>/tests", skill_tests, name="skill-tests"),
+    path("skills/<name>/tests/gate", switch_gate, name="skill-gate"),
+    path("evaluations", evaluations, name="evaluations"),
+    path("evaluations/<int:evaluation_id>", evaluation_page, name="evaluation"),
+    path("evaluations/<int:evaluation_id>/cancel", cancel, name="evaluation-cancel"),
+]

@@ -1,0 +1,137 @@
+"""Webhooks, and what was sent to them."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.translation import get_language, gettext_lazy
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from console.access import allow
+from console.web.forms import refusals_on
+from console.web.paging import paginate
+from console.web.responses import actor, is_htmx
+from skills_app.models.notifications import Delivery, Webhook
+from skills_app.notifications import outbox, webhooks
+
+FORMATS = {
+    "json": gettext_lazy("Signed JSON"),
+    "slack": "Slack",
+    "feishu": gettext_lazy("Feishu"),
+    "dingtalk": gettext_lazy("DingTalk"),
+    "wecom": gettext_lazy("WeCom"),
+}
+EVENTS = {
+    outbox.GUARD_ROLLBACK: gettext_lazy("The guard ends a rollout"),
+    outbox.APPROVAL_WAITING: gettext_lazy("A call waits for an operator's approval"),
+    outbox.UPSTREAM_CHANGED: gettext_lazy("An upstream's tools change"),
+}
+
+
+class WebhookForm(forms.Form):
+    name = forms.CharField(label=gettext_lazy("Name"))
+    format = forms.ChoiceField(label=gettext_lazy("Format"), choices=FORMATS)
+    url = forms.CharField(label="URL", help_text=gettext_lazy("It is stored encrypted and not shown again."))
+    secret = forms.CharField(
+        label=gettext_lazy("Signing secret"),
+        help_text=gettext_lazy("Paste Feishu's or DingTalk's, if the bot has one. For signed JSON, one is made."),
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}, render_value=True),
+    )
+    events = forms.MultipleChoiceField(
+        label=gettext_lazy("Send a message when"), choices=EVENTS, widget=forms.CheckboxSelectMultiple
+    )
+    language = forms.ChoiceField(label=gettext_lazy("Language"), choices=settings.LANGUAGES)
+
+
+class ChangeWebhookForm(WebhookForm):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        del self.fields["name"], self.fields["format"]
+        for name in ("url", "secret"):
+            self.fields[name].required = False
+            self.fields[name].help_text = _("Leave it empty to keep the present one.")
+
+
+@allow(read="admin")
+def notifications(request: HttpRequest) -> HttpResponse:
+    page = paginate(request, Delivery.objects.select_related("webhook").order_by("-id"), size=25)
+    deliveries = [(each, outbox.announcement(each.event, each.data)[0]) for each in page.rows]
+    if is_htmx(request):
+        return render(request, "notifications/deliveries.html", {"page": page, "deliveries": deliveries})
+    hooks = [(hook, FORMATS[hook.format]) for hook in Webhook.objects.order_by("name")]
+    return render(request, "notifications/list.html", {"webhooks": hooks, "page": page, "deliveries": deliveries})
+
+
+@allow(read="admin")
+@never_cache
+def add(request: HttpRequest) -> HttpResponse:
+    form = WebhookForm(request.POST or None, initial={"events": list(EVENTS), "language": get_language()})
+    if form.is_valid():
+        with refusals_on(form):
+            webhook, secret = webhooks.create_webhook(actor(request), form.cleaned_data)
+            if secret:
+                return render(request, "notifications/form.html", {"webhook": webhook, "secret": secret})
+            messages.success(request, _("Saved."))
+            return redirect("notifications")
+    return render(request, "notifications/form.html", {"form": form})
+
+
+@allow(read="admin")
+def edit(request: HttpRequest, name: str) -> HttpResponse:
+    webhook = webhooks.get_webhook(name)
+    form = ChangeWebhookForm(request.POST or None, initial=webhooks.describe(webhook))
+    if form.is_valid():
+        with refusals_on(form):
+            typed = {field: value for field, value in form.cleaned_data.items() if value}
+            webhooks.update_webhook(actor(request), name, typed)
+            messages.success(request, _("Saved."))
+            return redirect("notifications")
+    return render(request, "notifications/form.html", {"form": form, "webhook": webhook})
+
+
+@allow(read="admin")
+@require_POST
+def switch(request: HttpRequest, name: str) -> HttpResponse:
+    webhooks.update_webhook(actor(request), name, {"enabled": request.POST.get("enabled") == "true"})
+    return redirect("notifications")
+
+
+@allow(read="admin")
+@require_POST
+def send_test(request: HttpRequest, name: str) -> HttpResponse:
+    webhooks.send_test(name)
+    messages.success(request, _("The message is on its way."))
+    return redirect("notifications")
+
+
+@allow(read="admin")
+@require_POST
+def delete(request: HttpRequest, name: str) -> HttpResponse:
+    webhooks.delete_webhook(actor(request), name)
+    return redirect("notifications")
+
+
+@allow(read="admin")
+@require_POST
+def retry(request: HttpRequest, delivery_id: int) -> HttpResponse:
+    webhooks.retry(delivery_id)
+    messages.success(request, _("The message is on its way."))
+    return redirect("notifications")
+
+
+urlpatterns = [
+    path("notifications", notifications, name="notifications"),
+    path("notifications/-/new", add, name="webhook-new"),
+    path("notifications/-/<int:delivery_id>/retry", retry, name="delivery-retry"),
+    path("notifications/<name>", edit, name="webhook"),
+    path("notifications/<name>/switch", switch, name="webhook-switch"),
+    path("notifications/<name>/test", send_test, name="webhook-test"),
+    path("notifications/<name>/delete", delete, name="webhook-delete"),
+]

@@ -1,0 +1,126 @@
+"""Test cases: listing, typing, importing, and making one from a call."""
+
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_POST
+
+from agents_app.evaluations import cases
+from agents_app.models import Agent
+from agents_app.models.evaluations import TestCase
+from console.access import allow
+from console.web.forms import JsonField, TextField, refusals_on
+from console.web.paging import paginate
+from console.web.responses import actor
+from skills_app.core.case_files import ENCODINGS, MAX_BYTES
+from skills_app.core.jsontext import storable
+
+
+def _agents() -> list[tuple[str, str]]:
+    return [("", _("One that may call the skill")), *Agent.objects.order_by("name").values_list("name", "name")]
+
+
+class CaseForm(forms.Form):
+    message = TextField(label=gettext_lazy("The user's message"))
+    skill = forms.CharField(
+        label=gettext_lazy("Expected skill"),
+        help_text=gettext_lazy("Leave it empty if the model should call nothing."),
+        required=False,
+    )
+    arguments = JsonField(
+        label=gettext_lazy("Expected arguments"),
+        help_text=gettext_lazy("Optional. A JSON object with only those that matter."),
+        required=False,
+    )
+    agent = forms.ChoiceField(label=gettext_lazy("Agent"), choices=_agents, required=False)
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(label=gettext_lazy("CSV or JSON Lines file"))
+    agent = forms.ChoiceField(label=gettext_lazy("Agent, for rows that name none"), choices=_agents, required=False)
+    encoding = forms.ChoiceField(
+        label=gettext_lazy("Encoding"),
+        help_text=gettext_lazy("Excel on Chinese Windows saves plain CSV as GB18030."),
+        choices=[(name, name.upper()) for name in ENCODINGS],
+    )
+
+
+def _to_list(skill: str) -> HttpResponse:
+    return redirect("skill-tests", skill) if skill else redirect("test-cases")
+
+
+@allow(read="editor", write="editor")
+def all_cases(request: HttpRequest) -> HttpResponse:
+    rows = TestCase.objects.order_by("-id")
+    if words := storable(request.GET.get("q", "").strip()):
+        rows = rows.filter(Q(message__icontains=words) | Q(skill__icontains=words) | Q(agent=words))
+    return render(request, "evaluations/cases.html", {"page": paginate(request, rows), "words": words})
+
+
+@allow(read="editor", write="editor")
+def add(request: HttpRequest) -> HttpResponse:
+    form = CaseForm(request.POST or None, initial={"skill": request.GET.get("skill", "")})
+    if form.is_valid():
+        with refusals_on(form):
+            case = cases.create_case(actor(request), form.cleaned_data)
+            messages.success(request, _("The test case was added."))
+            return redirect(request.get_full_path()) if "another" in request.POST else _to_list(case.skill)
+    return render(request, "evaluations/case.html", {"form": form})
+
+
+@allow(read="editor", write="editor")
+def edit(request: HttpRequest, case_id: int) -> HttpResponse:
+    case = cases.get_case(case_id)
+    form = CaseForm(request.POST or None, initial=cases.describe_case(case))
+    if form.is_valid():
+        with refusals_on(form):
+            case = cases.update_case(actor(request), case_id, form.cleaned_data)
+            messages.success(request, _("Saved."))
+            return _to_list(case.skill)
+    return render(request, "evaluations/case.html", {"form": form, "case": case})
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def delete(request: HttpRequest, case_id: int) -> HttpResponse:
+    skill = cases.get_case(case_id).skill
+    cases.delete_case(actor(request), case_id)
+    return _to_list(skill)
+
+
+@allow(read="editor", write="editor")
+def upload(request: HttpRequest) -> HttpResponse:
+    form = UploadForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        with refusals_on(form):
+            typed = form.cleaned_data
+            content = typed["file"].read(MAX_BYTES + 1)
+            counts = vars(cases.import_cases(actor(request), content, agent=typed["agent"], encoding=typed["encoding"]))
+            messages.success(request, _("%(created)d added, %(updated)d updated, %(unchanged)d unchanged.") % counts)
+            return redirect("test-cases")
+    return render(request, "evaluations/upload.html", {"form": form})
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def from_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    case = cases.case_from_call(actor(request), call_id)
+    messages.success(request, _("The test case was added. Correct it here if the model chose wrongly."))
+    return redirect("test-case", case.id)
+
+
+urlpatterns = [
+    path("evaluations/cases", all_cases, name="test-cases"),
+    path("evaluations/cases/new", add, name="test-case-new"),
+    path("evaluations/cases/import", upload, name="test-case-import"),
+    path("evaluations/cases/<int:case_id>", edit, name="test-case"),
+    path("evaluations/cases/<int:case_id>/delete", delete, name="test-case-delete"),
+    path("calls/<uuid:call_id>/test-case", from_call, name="call-make-test"),
+]
