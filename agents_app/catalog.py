@@ -17,8 +17,8 @@ from skills_app.models import Skill, Version
 from skills_app.models.skills import EVERYONE
 from skills_app.services.skills import Draft, References, get_skill, skill_to_change
 
-# The runtime offers these itself, to let a model search for skills.
-RESERVED_NAMES = frozenset({"find_skills", "call_skill"})
+# The runtime offers these itself, to let a model search for skills and follow up a held call.
+RESERVED_NAMES = frozenset({"find_skills", "call_skill", "check_call"})
 
 
 class SkillSettings(Strict):

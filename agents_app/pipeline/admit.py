@@ -22,6 +22,7 @@ _CAUSES = {
     "off": "The skill is switched off.",
     "not_allowed": "The agent is not on the skill's allowlist.",
     "unpublished": "The skill has no version for this caller.",
+    "client_run": "An MCP client cannot run a client-run skill.",
 }
 
 _SUCCEEDED = """
@@ -67,6 +68,8 @@ async def _resolve(snapshot: Snapshot, request: CallRequest, within: StepOf | No
     if request.version is not None and resolution.reason in ("", "unpublished"):
         tool = await exact_tool(snapshot, name, request.version)
         return Resolution(tool, "" if tool else "unpublished")
+    if request.channel == "mcp" and resolution.tool and resolution.tool.definition.client_run:
+        return Resolution(None, "client_run")
     if resolution.reason == "unknown" and (tool := built_in(snapshot, caller, name)):
         return Resolution(tool)
     return resolution

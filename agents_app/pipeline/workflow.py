@@ -51,8 +51,8 @@ class Workflow:
 
     async def _steps(self, resume: Resume | None) -> None:
         flight, progress, last = self._flight, self._progress, None
-        for progress.index in range(progress.index, len(flight.definition.steps)):
-            step = flight.definition.steps[progress.index]
+        for index, step in enumerate(flight.definition.steps[progress.index :], progress.index):
+            progress.index = index
             if resume:
                 last, resume = await resume(), None
                 self._catch_up(last)
@@ -61,7 +61,8 @@ class Workflow:
             else:
                 continue
             if last.answer.status is Status.AWAITING_CONFIRMATION:
-                return self._pause(last)
+                self._pause(last)
+                return
             self._take(step, last)
         flight.succeed(last.value if last else None, shaped_by=_shape(flight.definition, last))
 

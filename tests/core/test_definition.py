@@ -1,0 +1,81 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skills_app.core.definition import Definition, parse_definition
+from skills_app.core.errors import Refusal
+from tests.core.json_values import json_values
+
+BARE = {"name": "order_query", "description": "Looks up an order."}
+GET = {"type": "http", "connection": "erp", "path": "/orders"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "defaults"),
+    [
+        ({}, ("query", "never", 5)),
+        ({"executor": GET}, ("query", "never", 5)),
+        ({"executor": GET | {"method": "post"}}, ("action", "always", 5)),
+        ({"executor": GET | {"method": "POST"}, "kind": "query"}, ("query", "never", 5)),
+        ({"executor": {"type": "mcp", "connection": "c", "tool": "t"}}, ("action", "always", 5)),
+        ({"executor": {"type": "mcp", "connection": "c", "tool": "t", "read_only": True}}, ("query", "never", 5)),
+        ({"executor": {"type": "workflow", "steps": [{"skill": "a"}]}}, ("query", "never", 60)),
+    ],
+)
+def test_defaults_follow_the_executor(fields, defaults):
+    definition = parse_definition(BARE | fields)
+    assert (definition.kind, definition.confirmation_policy, definition.timeout_s) == defaults
+    assert parse_definition(definition.authored()) == parse_definition(definition.data()) == definition
+
+
+def test_a_query_that_becomes_a_post_needs_confirmation():
+    authored = parse_definition(BARE | {"executor": GET}).authored()
+    assert parse_definition(authored | {"executor": GET | {"method": "POST"}}).confirmation_policy == "always"
+
+
+def test_a_flat_map_is_read_as_the_schema_that_it_means():
+    flat = {"warehouse_id": {"description": "仓库编号", "required": True}, "type": {"required": False}}
+    assert parse_definition(BARE | {"parameters": flat}).parameters == {
+        "type": "object",
+        "properties": {"warehouse_id": {"description": "仓库编号"}, "type": {}},
+        "required": ["warehouse_id"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        ({"name": "订单查询"}, "name"),
+        ({"name": "a\n"}, "name"),
+        ({"description": " "}, "description"),
+        ({"descripton": "typo"}, "descripton"),
+        ({"timeout_s": "5"}, "timeout_s"),
+        ({"timeout_s": 0}, "timeout_s"),
+        ({"parameters": {"type": "objekt"}}, "parameters"),
+        ({"parameters": {"type": "array"}}, "parameters"),
+        ({"bind": {"id": "model"}}, "bind"),
+        ({"ask_user": ["amount"]}, "ask_user"),
+        ({"confirmation_policy": "on_risk"}, "risk"),
+        ({"risk": "amount > 5"}, "risk"),
+        ({"rules": [{"check": "args.a <", "message": "m"}]}, "rules.0.check"),
+        ({"executor": {"type": "shell"}}, "executor"),
+        ({"executor": GET | {"url": "x"}}, "executor.url"),
+        ({"executor": GET | {"path": "/{id}"}}, "executor.path"),
+        ({"executor": GET | {"path": "https://other.example/"}}, "executor.path"),
+        ({"executor": GET | {"path": "/a/%2e%2e/b"}}, "executor.path"),
+    ],
+)
+def test_a_fault_is_reported_beside_its_field(fields, field):
+    with pytest.raises(Refusal) as refusal:
+        parse_definition(BARE | fields)
+    assert list(refusal.value.fields) == [field]
+
+
+@given(st.dictionaries(st.sampled_from(sorted(Definition.model_fields)), json_values, max_size=2))
+def test_any_input_gives_a_stable_definition_or_a_refusal(fields):
+    try:
+        definition = parse_definition(BARE | fields)
+    except Refusal as refusal:
+        assert refusal.message
+    else:
+        assert parse_definition(definition.data()) == definition

@@ -1,0 +1,177 @@
+from types import SimpleNamespace
+
+import pytest
+
+from tests.harness.clients import expect
+from tests.harness.downstream import Downstream
+
+ID = {"order_id": {"type": "integer", "required": True}}
+
+
+@pytest.fixture
+def shop(make_skill, downstream):
+    downstream.on("/order", {"order_id": 7, "st": 3, "card": "6222020011112222"})
+    downstream.on("/refund", {"refunded": 1, "internal": "x"})
+    returns = {"type": "object", "properties": {"order_id": {"type": "integer"}, "st": {}, "card": {}}}
+    return SimpleNamespace(
+        order=make_skill(
+            parameters=ID,
+            returns=returns,
+            sensitive=["card"],
+            output_fields=["st"],
+            output_labels={"st": "状态"},
+            executor=downstream.executor("/order"),
+        ),
+        refund=make_skill(
+            parameters=ID | {"state": {"type": "integer"}, "account": {"type": "string"}},
+            output_fields=["refunded"],
+            executor=downstream.executor("/refund", "POST"),
+        ),
+    )
+
+
+@pytest.fixture
+def workflow(make_skill):
+    def make(*steps, **definition):
+        steps = [step if isinstance(step, dict) else {"skill": step} for step in steps]
+        definition = {"parameters": ID, "confirmation_policy": "never", **definition}
+        return make_skill(executor={"type": "workflow", "steps": steps}, **definition)
+
+    return make
+
+
+def paths(downstream):
+    return [request.path for request in downstream.requests]
+
+
+def test_it_pauses_at_a_step_and_resumes_there(server, agent, shop, workflow, downstream, confirm):
+    name = workflow(
+        {"skill": shop.order, "output_mapping": {"st": "status", "card": "paid_with"}},
+        {"skill": shop.refund, "input_mapping": {"order_id": "order_id", "state": "status", "account": "paid_with"}},
+    )
+    held = agent.call(name, {"order_id": 7})
+    assert (held["status"], paths(downstream)) == ("awaiting_confirmation", ["/order"])
+    done = confirm(held)
+    assert (done["call_id"], done["result"]) == (held["call_id"], {"refunded": 1})
+    assert paths(downstream) == ["/order", "/refund"]
+    assert downstream.requests[1].json == {"order_id": 7, "state": 3, "account": "6222020011112222"}
+    rows = server.sql("SELECT * FROM agents_app_call WHERE agent = %s ORDER BY id", [agent.name])
+    assert [(row["skill"], row["step"], row["status"]) for row in rows] == [
+        (name, None, "ok"),
+        (shop.order, 0, "ok"),
+        (shop.refund, 1, "ok"),
+    ]
+    assert {str(row["parent"]) for row in rows[1:]} == {held["call_id"]}
+    assert "6222020011112222" not in str(rows)
+
+
+def test_a_paused_workflow_outlasts_a_restart_and_its_own_timeout(start_server):
+    server = start_server()
+    with Downstream() as downstream, server.api.make_agent() as agent:
+        downstream.connection = server.api.make_connection(downstream.url)
+        steps = [
+            {"skill": server.api.make_skill(allowlist=["*"], executor=downstream.executor(path, method))}
+            for path, method in (("/order", "GET"), ("/refund", "POST"))
+        ]
+        executor = {"type": "workflow", "steps": steps}
+        held = agent.call(server.api.make_skill(allowlist=["*"], confirmation_policy="never", executor=executor))
+        server.stop()
+        server.start()
+        assert expect(agent.post(f"/calls/{held['call_id']}/confirm", json={"approve": True}))["status"] == "ok"
+        assert paths(downstream) == ["/order", "/refund"]
+
+
+def test_repeating_a_steps_approval_does_not_approve_the_next(agent, shop, workflow, downstream, confirm):
+    first = agent.call(workflow(shop.refund, workflow(shop.order, shop.refund)), {"order_id": 7})["confirmation"]
+    second = confirm(first)["confirmation"]
+    assert confirm(first)["confirmation"] == second != first
+    assert paths(downstream) == ["/refund", "/order"]
+    assert confirm(second)["status"] == "ok"
+    assert paths(downstream) == ["/refund", "/order", "/refund"]
+
+
+def test_declining_a_step_says_what_was_already_done(agent, shop, workflow, confirm):
+    declined = confirm(confirm(agent.call(workflow(shop.refund, shop.refund), {"order_id": 7})), False)
+    assert declined["status"] == "declined"
+    assert f"Already done: {shop.refund}" in declined["error"]["action"]
+
+
+def test_a_workflow_with_an_action_is_an_action(api, agent, shop, workflow, downstream, confirm):
+    name = workflow(shop.order, shop.refund, confirmation_policy=None)
+    assert expect(api.get(f"/skills/{name}"))["definition"]["kind"] == "action"
+    held = agent.call(name, {"order_id": 7})
+    assert not downstream.requests
+    assert confirm(confirm(held))["status"] == "ok"
+
+
+def test_each_step_is_authorised(api, agent, shop, workflow, downstream):
+    name = workflow(shop.order)
+    expect(api.patch(f"/skills/{shop.order}", json={"allowlist": []}))
+    answer = agent.call(name, {"order_id": 7})
+    assert (answer["status"], answer["error"]["code"]) == ("rejected", "SKILL_UNAVAILABLE")
+    assert not downstream.requests
+
+
+def test_switching_a_paused_workflow_off_stops_its_step(api, agent, shop, workflow, downstream, confirm):
+    name = workflow(shop.refund)
+    held = agent.call(name, {"order_id": 7})
+    expect(api.patch(f"/skills/{name}", json={"enabled": False}))
+    assert confirm(held["confirmation"])["status"] == "rejected"
+    assert not downstream.requests
+
+
+def test_steps_keep_their_versions_unless_rolled_back(api, agent, shop, workflow, downstream, confirm, release):
+    name = workflow(shop.refund, shop.order)
+    before = agent.call(name, {"order_id": 7})
+    release(shop.order, executor=downstream.executor("/order-v2"))
+    after = agent.call(name, {"order_id": 7})
+    assert confirm(before)["result"] == {"状态": 3}
+    expect(api.post(f"/skills/{shop.order}/rollback", json={"version": 1}))
+    assert confirm(after)["status"] == "failed"
+    assert "/order-v2" not in paths(downstream)
+
+
+def test_when_skips_a_step(agent, shop, workflow, downstream):
+    name = workflow({"skill": shop.order, "output_mapping": {"st": "st"}}, {"skill": shop.refund, "when": "st > 5"})
+    assert agent.call(name, {"order_id": 7})["result"] == {"状态": 3}
+    assert paths(downstream) == ["/order"]
+
+
+def test_bind_and_prerequisites_apply_to_steps(agent, make_skill, shop, workflow, downstream):
+    mine = make_skill(parameters=ID, bind={"order_id": "user"}, requires=[shop.order], executor=downstream.executor())
+    steps = shop.order, {"skill": mine, "input_mapping": {"order_id": "order_id"}}
+    assert agent.call(workflow(*steps), {"order_id": 7}, user="99")["status"] == "ok"
+    assert downstream.requests[1].query["order_id"] == "99"
+    assert agent.call(workflow(mine), {"order_id": 7}, user="99")["error"]["code"] == "PREREQUISITE"
+
+
+def test_a_failed_step_is_named_and_stops_the_rest(agent, shop, workflow, downstream):
+    downstream.on("/order", {}, delay=30)
+    answer = agent.call(workflow(shop.order, shop.refund, timeout_s=0.3), {"order_id": 7})
+    assert (answer["status"], answer["error"]["code"]) == ("failed", "SKILL_TIMEOUT")
+    assert answer["error"]["message"].startswith(f"Step 1 ({shop.order})")
+    assert "/refund" not in paths(downstream)
+
+
+def test_steps_that_do_not_fit_are_refused_on_save(api, make_skill, shop, workflow, unique):
+    def fault(*steps, parameters=ID):
+        body = {"description": "d", "parameters": parameters, "executor": {"type": "workflow", "steps": steps}}
+        return expect(api.post("/skills", json={"name": unique("w"), **body}), 400)["error"]["message"]
+
+    assert "No skill is called" in fault({"skill": "missing"})
+    assert "client-run" in fault({"skill": make_skill()})
+    assert "needs order_id" in fault({"skill": shop.order}, parameters={})
+    assert "does not return total" in fault({"skill": shop.order, "output_mapping": {"total": "t"}})
+    assert "variable typo" in fault({"skill": shop.order, "input_mapping": {"order_id": "typo"}})
+    assert "typo is unknown" in fault({"skill": shop.order, "when": "typo > 1"})
+    inner = workflow(shop.order)
+    cycle = {"executor": {"type": "workflow", "steps": [{"skill": workflow(inner)}]}}
+    assert "leads back" in api.post(f"/skills/{inner}/versions", json=cycle).text
+
+
+def test_a_version_that_would_break_a_workflow_is_flagged(api, shop, workflow):
+    name = workflow(shop.order)
+    stricter = {"parameters": ID | {"region": {"type": "string", "required": True}}}
+    (warning,) = expect(api.post(f"/skills/{shop.order}/versions", json=stricter), 201)["warnings"]
+    assert name in warning
+    assert "region" in warning
