@@ -71,13 +71,21 @@ def _coloured(text: str) -> SafeString:
 def diff(before: Any, after: Any) -> SafeString:
     """Two texts, or two JSON values, with the words that differ marked."""
     old, new = ("" if side is None else side if isinstance(side, str) else pretty(side) for side in (before, after))
-    pieces = ((_DIFF_TAGS[kind], text) for kind, text in word_diff(old, new))
+    pieces = ((_DIFF_TAGS[kind], _abridged(text) if kind == "same" else text) for kind, text in word_diff(old, new))
     is_text = isinstance(before, str | None) and isinstance(after, str | None)
     return format_html(
         '<div class="diff{}" tabindex="0">{}</div>',
         "" if is_text else " mono",
         format_html_join("", "<{0}>{1}</{0}>", pieces),
     )
+
+
+def _abridged(text: str) -> str:
+    """A long unchanged stretch without its middle, so that the change is on the screen."""
+    lines = text.split("\n")
+    if len(lines) > 12:
+        text = "\n".join([*lines[:4], "⋯", *lines[-4:]])
+    return f"{text[:400]} ⋯ {text[-400:]}" if len(text) > 1200 else text
 
 
 @register.simple_tag

@@ -66,8 +66,10 @@ class DefinitionForm(forms.Form):
     executor_method = forms.ChoiceField(label=_("Method"), choices=[(method, method) for method in METHODS])
     executor_path = line(_("Path"), _("Below the connection's URL."), "/orders/{order_id}", mono=True)
     executor_encoding = forms.ChoiceField(
-        label=_("Body"), choices=[("", "JSON"), ("form", _("Form")), ("multipart", "multipart/form-data")]
+        label=_("Body"),
+        choices=[("", "JSON"), ("form", _("Form")), ("multipart", "multipart/form-data"), ("text", _("Plain text"))],
     )
+    executor_content_type = line("Content-Type", _("Empty follows the body."), mono=True)
     executor_place = _area(
         JsonField,
         _("Where arguments go"),
@@ -106,6 +108,7 @@ class DefinitionForm(forms.Form):
     )
     risk = line(_("Risky when"), _("CEL. An error counts as risky."), "args.amount > 500", mono=True)
     confirmation_message = line(_("What the person is asked"), _("{name} stands for an argument."))
+    confirmation_ttl_s = number(_("Seconds to wait for an answer"))
 
     output_fields = _area(LinesField, _("Fields to keep"), _("Dotted paths, one to a line. Empty keeps all."))
     output_labels = _area(PairsField, _("Labels"), _("The names that the model sees."), "st = 库存数量（件）")
@@ -165,7 +168,9 @@ class DefinitionForm(forms.Form):
         return {name: value for name, value in (self.base | self.changes()).items() if value is not None}
 
     def _value(self, name: str) -> Any:
-        field, stored = self.fields[name], self.stored.get(name)
+        field, stored = self.fields.get(name), self.stored.get(name)
+        if field is None:
+            return stored
         as_typed = many_lines if isinstance(field, TextField) else one_line
         untouched = as_typed(str(field.prepare_value(stored))) == as_typed(str(self[name].data))
         if untouched and stored is not None and name != "parameters":

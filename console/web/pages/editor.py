@@ -19,14 +19,17 @@ from console.web.editor.starting_point import cloned, starting_point
 from console.web.forms import refusals_on
 from console.web.responses import actor, expected_revision
 from skills_app.core import formats
+from skills_app.core.definition import HttpExecutor
 from skills_app.models import Skill, Version
 from skills_app.services.skills import create_version, get_skill
 
 # The folded parts of the form. One opens when a field in it is set or wrong.
 _FOLDS = {
     "arguments": ("bind", "ask_user", "rules", "requires", "strict"),
-    "request": tuple(f"executor_{name}" for name in ("place", "encoding", "success", "result_path", "error_path")),
-    "confirmation": ("confirmation_policy", "confirm_by", "risk", "confirmation_message"),
+    "request": tuple(
+        f"executor_{name}" for name in HttpExecutor.model_fields.keys() - {"type", "connection", "method", "path"}
+    ),
+    "confirmation": ("confirmation_policy", "confirm_by", "risk", "confirmation_message", "confirmation_ttl_s"),
     "result": ("output_fields", "output_labels", "max_results", "max_chars", "returns", "sensitive"),
     "routing": ("group", "tags", "examples", "core"),
     "instructions": ("instructions", "extra"),

@@ -35,7 +35,7 @@ def versions(request: HttpRequest, name: str) -> HttpResponse:
         "against": against,
         "is_earlier": skill.live is not None and version.number < skill.live.number,
         "warnings": [] if version == skill.live else releases.warnings(version),
-        "changes": compare(against.data if against else {}, version.data if against else version.definition.authored()),
+        "changes": compare(against.data, version.data) if against else [],
         "files_differ": against is not None and against.bundle_id != version.bundle_id,
     }
     return render(request, "skills/versions.html", context)
