@@ -1,7 +1,7 @@
 """One selection: rank what the caller is offered, then fill the list tier by tier."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from agents_app import database
@@ -38,13 +38,14 @@ class Wish:
     """What shapes a list beside the ranking."""
 
     limit: int
+    keywords: Mapping[str, Sequence[str]]  # Each group's triggers.
+    temporary: Sequence[Tool] = ()
+    recent: Sequence[str] = ()
+    search: bool = False
     groups: Collection[str] = ()
     tags: Collection[str] = ()
     max_tokens: int | None = None
     format: str = "openai"
-    temporary: Sequence[Tool] = ()
-    recent: Sequence[str] = ()
-    search: bool = False
 
 
 async def select(
@@ -60,18 +61,16 @@ async def select(
     best_first: bool = True,
 ) -> Selection:
     """Without `best_first`, skills that all fit come in order of name: no ranker starts, and prompt caches hold."""
-    temporary = snapshot.temporary(caller)
-    few = len(snapshot.granted(caller.agent)) + len(temporary) <= limit
+    few = len(snapshot.granted(caller.agent)) + len(snapshot.temporary(caller)) <= limit
     if few and not best_first and max_tokens is None:
         return Selection(snapshot.offered(caller), "keyword")
-    recent = await recent_skills(caller)
+    wish = replace(
+        await wish_of(snapshot, caller, limit), groups=groups, tags=tags, max_tokens=max_tokens, format=format
+    )
 
     def choose() -> Selection:
         offer = catalogue_of(snapshot, caller.agent).offer(caller)
-        pulled = [*groups, *offer.triggered(snapshot.groups, message)]
-        search = snapshot.agents[caller.agent].find_skills
-        wish = Wish(limit, pulled, tags, max_tokens, format, temporary, recent, search)
-        return compose(offer, offer.rank(message), wish)
+        return compose(offer, offer.rank(message), wish, message)
 
     return await client.off_loop(choose)
 
@@ -83,8 +82,7 @@ def select_among(snapshot: Snapshot, tools: Sequence[Tool], message: str, limit:
     where test cases come from.
     """
     offer = Offer(Catalogue(tools))
-    wish = Wish(limit, offer.triggered(snapshot.groups, message))
-    return compose(offer, offer.rank(message, patient=True), wish)
+    return compose(offer, offer.rank(message, patient=True), Wish(limit, snapshot.groups), message)
 
 
 def rank_among(tools: Sequence[Tool], message: str) -> list[Tool]:
@@ -94,7 +92,12 @@ def rank_among(tools: Sequence[Tool], message: str) -> list[Tool]:
     return offer.tools(ranking.rows[: ranking.matches])
 
 
-async def recent_skills(caller: Caller) -> list[str]:
+async def wish_of(snapshot: Snapshot, caller: Caller, limit: int) -> Wish:
+    search = snapshot.agents[caller.agent].find_skills
+    return Wish(limit, snapshot.groups, snapshot.temporary(caller), await _recent_skills(caller), search)
+
+
+async def _recent_skills(caller: Caller) -> list[str]:
     if not caller.conversation:
         return []
     try:
@@ -104,10 +107,11 @@ async def recent_skills(caller: Caller) -> list[str]:
     return [row["skill"] for row in rows]
 
 
-def compose(offer: Offer, ranking: Ranking, wish: Wish) -> Selection:
+def compose(offer: Offer, ranking: Ranking, wish: Wish, message: str) -> Selection:
     """Core and temporary skills are offered even past the limit or the budget. The rest share what is left."""
     core = offer.tools(offer.catalogue.core)
     always = dict.fromkeys(core, Tier.CORE) | dict.fromkeys(wish.temporary, Tier.TEMPORARY)
+    wish = replace(wish, groups=[*wish.groups, *offer.triggered(wish.keywords, message)])
     candidates = _candidates(offer, ranking, wish, {tool.name for tool in core})
     chosen = _choose(offer, candidates, wish, list(always))
     last: dict[Tool, Tier] = {}

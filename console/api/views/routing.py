@@ -1,0 +1,99 @@
+"""What routing does, and why."""
+
+from dataclasses import asdict
+
+from asgiref.sync import async_to_sync
+from django.urls import path
+from pydantic import BaseModel, Field
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app.live import snapshots
+from agents_app.ranker.client import model_status
+from agents_app.ranker.questions import Kind
+from agents_app.selection import inspection, why
+from agents_app.selection.inspection import Inspection, Pair, Trial
+from console.access import allow
+from console.api.base import Query, describe, query
+from skills_app.core.call import Caller
+
+
+class TrialQuery(Query):
+    agent: str
+    message: str = ""
+    user: str = Field("", max_length=256)
+    conversation: str = Field("", max_length=256)
+    limit: int | None = Field(None, ge=1, le=1000, description="The agent's `skill_limit` by default.")
+
+    def trial(self) -> Trial:
+        return Trial(Caller(self.agent, self.user, self.conversation), self.message, self.limit)
+
+
+class PairsQuery(Query):
+    agent: str
+    limit: int = Field(20, ge=1, le=1000)
+
+
+class ConfusablePairs(BaseModel):
+    ranker: Kind
+    pairs: list[Pair]
+
+
+class RankerStatus(BaseModel):
+    model: str
+    state: str = Field(description="off, idle (not needed yet), loading, embedding, ready or failed.")
+    waiting: int = Field(description="Texts still to embed.")
+    error: str
+
+
+class GateResult(BaseModel):
+    gate: why.Name
+    outcome: why.Outcome
+    findings: list[str]
+
+
+class WhyNotUsed(BaseModel):
+    blocked_by: why.Name | None
+    gates: list[GateResult]
+
+
+@allow(read="viewer")
+@describe("GET", "Get the state of the embedding model", answer=RankerStatus, details="On the machine that answers.")
+@api_view(["GET"])
+def status(request: Request) -> Response:
+    return Response(asdict(model_status()))
+
+
+@allow(read="viewer")
+@describe("GET", "Try a message", query=TrialQuery, answer=Inspection, details="The selection, with its reasons.")
+@api_view(["GET"])
+def selection(request: Request) -> Response:
+    trial = query(request, TrialQuery).trial()
+    return Response(async_to_sync(inspection.inspect)(async_to_sync(snapshots.fresh)(), trial).model_dump())
+
+
+@allow(read="viewer")
+@describe("GET", "List the skills that are most easily confused", query=PairsQuery, answer=ConfusablePairs)
+@api_view(["GET"])
+def confusable(request: Request) -> Response:
+    asked = query(request, PairsQuery)
+    ranker, pairs = inspection.confusable(async_to_sync(snapshots.fresh)(), asked.agent, asked.limit)
+    return Response(ConfusablePairs(ranker=ranker, pairs=pairs).model_dump())
+
+
+@allow(read="viewer")
+@describe("GET", "Find why a skill is not used", query=TrialQuery, answer=WhyNotUsed)
+@api_view(["GET"])
+def why_not_used(request: Request, name: str) -> Response:
+    trial = query(request, TrialQuery).trial()
+    verdict = async_to_sync(why.why)(async_to_sync(snapshots.fresh)(), name, trial)
+    return Response({"blocked_by": verdict.blocked_by, "gates": [gate._asdict() for gate in verdict.gates]})
+
+
+urlpatterns = [
+    path("routing", status),
+    path("routing/selection", selection),
+    path("routing/confusable", confusable),
+    path("skills/<name>/why", why_not_used),
+]

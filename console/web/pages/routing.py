@@ -1,0 +1,129 @@
+"""Trying a message, the skills that are easily confused, and why one skill is not used."""
+
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path, reverse
+from django.utils.translation import gettext_lazy as _
+
+from agents_app.live import snapshots
+from agents_app.ranker.client import model_status
+from agents_app.selection import inspection
+from agents_app.selection.inspection import Inspection, Trial
+from agents_app.selection.why import Gate, why
+from agents_app.snapshot import Snapshot
+from console.access import allow, can
+from console.web.responses import whole_number
+from skills_app.core.call import Caller
+from skills_app.routing.tiers import MOST_CORE, Tier
+from skills_app.services.skills import get_skill
+
+TIERS = {
+    Tier.CORE: _("Core"),
+    Tier.TEMPORARY: _("Temporary"),
+    Tier.RECENT: _("Just used"),
+    Tier.GROUP: _("Group"),
+    Tier.MATCH: _("Best match"),
+    Tier.PREREQUISITE: _("Prerequisite"),
+    Tier.ROOM: _("All fit"),
+    Tier.SEARCH: _("Search again"),
+}
+# Each gate's title, and the words and page of its fix.
+GATES = {
+    "agent": (_("Agent"), _("Open the agent's settings"), "agent-settings"),
+    "switch": (_("Switch"), _("Open the skill"), "skill"),
+    "allowlist": (_("Allowlist"), _("Edit the allowlist"), "skill-access"),
+    "version": (_("Version and bucket"), _("Publish or roll out"), "skill-rollout"),
+    "rank": (_("Routing rank"), _("Add this message as an example, or sharpen the description"), "skill-edit"),
+    "length": (_("List length"), _("Open the agent's settings"), "agent-settings"),
+    "lint": (_("Lint"), _("Edit the skill"), "skill-edit"),
+}
+TONES = {"passed": "good", "warning": "warn", "blocked": "bad", "skipped": ""}
+OUTCOMES = {"passed": _("Passed"), "warning": _("Warning"), "blocked": _("Blocked"), "skipped": _("Not checked")}
+
+
+@allow(read="viewer")
+def routing(request: HttpRequest) -> HttpResponse:
+    snapshot = async_to_sync(snapshots.fresh)()
+    trial = _trial(request, snapshot)
+    context = _form(snapshot, trial)
+    if trial and trial.message.strip():
+        context |= _ranking(async_to_sync(inspection.inspect)(snapshot, trial))
+    if trial:
+        served = snapshot.offered(trial.caller)
+        core = sum(tool.definition.core for tool in served)
+        context |= {"available": len(served), "too_many_core": core if core > MOST_CORE else 0}
+    return render(request, "routing/try.html", context | {"status": model_status()})
+
+
+@allow(read="viewer")
+def confusable(request: HttpRequest) -> HttpResponse:
+    snapshot = async_to_sync(snapshots.fresh)()
+    trial = _trial(request, snapshot)
+    context = _form(snapshot, trial)
+    if trial:
+        context["ranker"], context["pairs"] = inspection.confusable(snapshot, trial.caller.agent)
+    return render(request, "routing/confusable.html", context | {"status": model_status()})
+
+
+@allow(read="viewer")
+def status(request: HttpRequest) -> HttpResponse:
+    return render(request, "routing/status.html", {"status": model_status()})
+
+
+@allow(read="viewer")
+def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
+    skill = get_skill(name)
+    snapshot = async_to_sync(snapshots.fresh)()
+    trial = _trial(request, snapshot, next((agent for agent in skill.allowlist if agent in snapshot.agents), ""))
+    context = _form(snapshot, trial) | {"skill": skill}
+    if trial:
+        verdict = async_to_sync(why)(snapshot, name, trial)
+        context["gates"] = [_gate(request, gate, name, trial.caller.agent) for gate in verdict.gates]
+        context["blocked_by"] = verdict.blocked_by and GATES[verdict.blocked_by][0]
+        if verdict.inspection:
+            context |= _ranking(verdict.inspection)
+    return render(request, "routing/why.html", context)
+
+
+def _trial(request: HttpRequest, snapshot: Snapshot, usual: str = "") -> Trial | None:
+    """None while the store has no agent. The agent with the most skills of its own is the likeliest subject."""
+    if not snapshot.agents:
+        return None
+    asked = request.GET
+    agent = asked.get("agent") or usual or max(sorted(snapshot.agents), key=lambda a: len(snapshot.grants.get(a, ())))
+    caller = Caller(agent, asked.get("user", "").strip()[:256], asked.get("conversation", "").strip()[:256])
+    inspection.check_agent(snapshot, agent)
+    return Trial(caller, asked.get("message", ""), min(whole_number(asked.get("limit")) or 0, 1000) or None)
+
+
+def _form(snapshot: Snapshot, trial: Trial | None) -> dict[str, Any]:
+    usual_limit = trial and snapshot.agents[trial.caller.agent].skill_limit
+    return {"agents": sorted(snapshot.agents), "trial": trial, "usual_limit": usual_limit}
+
+
+def _ranking(result: Inspection) -> dict[str, Any]:
+    return {"result": result, "rows": [(placed, placed.tier and TIERS[placed.tier]) for placed in result.skills]}
+
+
+def _gate(request: HttpRequest, gate: Gate, skill: str, agent: str) -> dict[str, Any]:
+    title, fix, page = GATES[gate.gate]
+    fixable = gate.outcome in ("warning", "blocked") and can(request.user, "editor")
+    return {
+        "title": title,
+        "tone": TONES[gate.outcome],
+        "outcome": OUTCOMES[gate.outcome],
+        "findings": gate.findings,
+        "fix": fix,
+        "url": fixable and reverse(page, args=[agent if page.startswith("agent") else skill]),
+    }
+
+
+urlpatterns = [
+    path("routing", routing, name="routing"),
+    path("routing/confusable", confusable, name="routing-confusable"),
+    path("routing/status", status, name="routing-status"),
+    path("skills/<name>/why", why_not_used, name="skill-why"),
+]
