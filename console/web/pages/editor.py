@@ -65,10 +65,21 @@ def edit_skill(request: HttpRequest, name: str) -> HttpResponse:
         with refusals_on(form):
             return _saved(request, skill, base, form)
     form.fields["name"].widget.attrs["readonly"] = True
-    # A form that came back for another reason must not pass for having seen the other person's change.
-    context["revision"] = expected_revision(request) if form.is_bound else skill.revision
-    context["seen"] = request.POST.get("seen") if form.is_bound else context["newest"].number
+    context["seen"] = _seen(request, form, context)
     return render(request, "editor/edit.html", context | _editor(form))
+
+
+def _seen(request: HttpRequest, form: DefinitionForm, context: dict[str, Any]) -> dict[str, Any]:
+    """The state that the form was opened on. One that comes back with an error has seen nothing newer."""
+    skill = context["skill"]
+    now = {
+        "skill": skill.name,
+        "base": context["base"].number,
+        "newest": context["newest"].number,
+        "from_current": "true" if context["base"] == skill.current else "",
+        "expected_revision": skill.revision,
+    }
+    return {name: request.POST.get(name, "") for name in now} if form.is_bound else now
 
 
 def _saved(request: HttpRequest, skill: Skill, base: Version, form: DefinitionForm) -> HttpResponse:
@@ -90,7 +101,7 @@ def _after_conflict(
 ) -> tuple[DefinitionForm, dict[str, Any]]:
     """Lay the operator's edits over the other person's work, so that saving again undoes none of it."""
     base = context["base"]
-    if request.POST.get("seen") != str(context["newest"].number):
+    if request.POST.get("newest") != str(context["newest"].number):
         base = context["newest"]
     elif request.POST.get("from_current"):
         base = context["skill"].current
