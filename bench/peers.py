@@ -75,9 +75,8 @@ def main():
     print("| Requests/s | Ours | Peer | | Ratio | Target |\n|---|--:|---|--:|--:|--:|")
     for ours, peer, target in CONTESTS:
         if peer in rate:
-            print(
-                f"| {ours} | {rate[ours]:,.0f} | {peer} | {rate[peer]:,.0f} | {rate[ours] / rate[peer]:.1f} | {target} |"
-            )
+            ratio = rate[ours] / rate[peer]
+            print(f"| {ours} | {rate[ours]:,.0f} | {peer} | {rate[peer]:,.0f} | {ratio:.1f} | {target} |")
     if "Unleash" not in rate:
         print("\nUnleash was left out, since npm was not found.")
     answered = sum(each[name].answers for each in rounds for name in ("Call, REST", "Call, MCP"))

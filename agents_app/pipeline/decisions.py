@@ -31,10 +31,14 @@ class _Decision:
     """Whether the call, or a workflow around it, is no longer allowed."""
 
 
-async def decide(call_id: str, approve: bool, *, caller: Caller | None = None, operator: str = "") -> Answer:
+async def decide(
+    call_id: str, approve: bool, *, caller: Caller | None = None, operator: str = "", held: str = ""
+) -> Answer:
     """Decide as the call's user, relayed by `caller`, or as an operator. Repeating a decision changes nothing.
 
     The answer is that of the outermost call, since approving a step lets its whole workflow go on.
+    `held` is the `confirmation.call_id` that the person saw. If the workflow has since moved on to another
+    question, that one is left undecided.
     """
     snapshot = await snapshots.fresh()
     if caller and caller.key_digest and snapshot.agent_of(caller.key_digest) is None:
@@ -45,7 +49,11 @@ async def decide(call_id: str, approve: bool, *, caller: Caller | None = None, o
         outermost = await stored.fetch(outermost.row["parent"])
     if all(call.answer.status is Status.AWAITING_CONFIRMATION for call in (asked, outermost)):
         decision = _Decision(approve, operator or "user", operator)
-        if asked.confirmation["call_id"] == outermost.confirmation["call_id"] and (
+        questions = {
+            held or asked.confirmation["call_id"],
+            *(call.confirmation["call_id"] for call in (asked, outermost)),
+        }
+        if len(questions) == 1 and (
             flight := await asyncio.shield(background.calls.spawn(_resume(snapshot, outermost, decision)))
         ):
             return flight.answer

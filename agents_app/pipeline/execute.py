@@ -13,6 +13,7 @@ from agents_app.isolation import slots
 from agents_app.pipeline import outcomes
 from agents_app.pipeline.flight import Flight
 from agents_app.pipeline.rows import state_row
+from agents_app.selection import finder
 from agents_app.snapshot import Snapshot
 from skills_app.core.call import CallError, Status
 from skills_app.executors.base import Failure, Job, Output
@@ -49,10 +50,9 @@ class _Attempt:
 
     async def _run(self) -> Output:
         job = _job(self.snapshot, self.flight)
-        if job.definition.name == "find_skills":
-            from agents_app.selection import finder
-
-            return Output(await finder.find(self.snapshot, job.caller, job.arguments))
+        if self.flight.tool is finder.TOOL:
+            client_run = self.flight.request.channel != "mcp"
+            return Output(await finder.find(self.snapshot, job.caller, job.arguments, client_run=client_run))
         caps = [(name, end.max_concurrent) for name, end in job.connections.items() if end.max_concurrent]
         if not caps:
             self.sent = True

@@ -8,6 +8,7 @@ from agents_app.pipeline import outcomes, stored
 from agents_app.pipeline.execute import conclude
 from agents_app.pipeline.messages import Answer
 from agents_app.pipeline.rows import state_row
+from agents_app.pipeline.versions import exact_tool
 from skills_app import encryption
 from skills_app.core import jsontext
 from skills_app.core.call import Caller, Status
@@ -24,7 +25,7 @@ async def report(call_id: str, caller: Caller, result: Any = None, error: Any = 
     while True:
         call = await stored.fetch(call_id, caller.agent)
         if call.sealed.get("answer", {}).get("status") != Status.READY:
-            if call.row["status"] in (Status.OK, Status.FAILED):
+            if call.row["status"] in (Status.OK, Status.FAILED) and await _client_run(call):
                 return call.answer
             raise Conflict(Text("This call is not waiting for a result."), code="NOT_READY")
         flight = await call.revive(snapshots.current)
@@ -32,6 +33,11 @@ async def report(call_id: str, caller: Caller, result: Any = None, error: Any = 
         flight.duration_ms = (time.time() - call.sealed["flight"]["since"]) * 1000
         if await call.swap(state_row(flight)):
             return flight.answer
+
+
+async def _client_run(call: stored.StoredCall) -> bool:
+    tool = await exact_tool(snapshots.current, call.row["skill"], call.row["version"])
+    return tool is None or tool.definition.client_run  # A temporary skill has no stored version.
 
 
 async def settle(call_id: str, happened: bool, *, operator: str, note: str = "") -> Answer:

@@ -1,10 +1,10 @@
 """What the pipeline needs from a snapshot beyond the resolver's plain answer."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from agents_app import database
 from agents_app.pipeline.flight import Scope
+from agents_app.selection import finder
 from agents_app.snapshot import Resolution, Snapshot
 from agents_app.tools import Tool, load_tool
 from skills_app.core.call import Caller
@@ -29,16 +29,8 @@ async def resolve_pinned(snapshot: Snapshot, caller: Caller, name: str, number: 
 
 def built_in(snapshot: Snapshot, caller: Caller, name: str) -> Tool | None:
     agent = snapshot.agents.get(caller.agent)
-    if name == "find_skills" and agent and (agent.find_skills or agent.mcp_search_only):
-        return _finder()
-    return None
-
-
-@cache
-def _finder() -> Tool:
-    from agents_app.selection import finder
-
-    return Tool(finder.DEFINITION)
+    searches = agent and (agent.find_skills or agent.mcp_search_only)
+    return finder.TOOL if searches and name == finder.TOOL.name else None
 
 
 def redactor_for(snapshot: Snapshot, tools: Sequence[Tool], scope: Scope | None) -> Redactor:

@@ -17,7 +17,7 @@ from skills_app.encryption import key_digest
 MAX_BODY_BYTES = 8 * 1024 * 1024
 MAX_ID_CHARS = 256
 
-_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -89,7 +89,7 @@ def idempotency_key(request: Request) -> str | None:
 
 def traceparent(request: Request) -> str:
     value = request.headers.get("traceparent", "")
-    return value if value and _TRACEPARENT.fullmatch(value) else ""
+    return value if value and TRACEPARENT.fullmatch(value) else ""
 
 
 def _identifier(request: Request, fields: Mapping[str, Any], name: str, header: str) -> str:

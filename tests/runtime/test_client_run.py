@@ -40,6 +40,10 @@ def test_a_held_call_cannot_be_reported_until_it_is_approved(agent, make_skill, 
     assert report(held, result=None)["status"] == "ok"
 
 
+def test_a_call_that_the_server_ran_takes_no_report(agent, make_skill, downstream, report):
+    assert report(agent.call(make_skill(executor=downstream.executor())), 409, result=1)["error"]["code"] == "NOT_READY"
+
+
 def test_a_silent_client_is_swept_and_may_still_report(agent, make_skill, report, wait_until):
     action = agent.call(make_skill(kind="action", confirmation_policy="never", timeout_s=0.1))
     query = agent.call(make_skill(timeout_s=0.1))

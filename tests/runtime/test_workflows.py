@@ -101,7 +101,9 @@ def test_a_workflow_with_an_action_is_an_action(api, agent, shop, workflow, down
     assert expect(api.get(f"/skills/{name}"))["definition"]["kind"] == "action"
     held = agent.call(name, {"order_id": 7})
     assert not downstream.requests
-    assert confirm(confirm(held))["status"] == "ok"
+    at_step = confirm(held, held=held["call_id"])
+    assert confirm(held, held=held["call_id"]) == at_step
+    assert confirm(held)["status"] == "ok"
 
 
 def test_each_step_is_authorised(api, agent, shop, workflow, downstream):

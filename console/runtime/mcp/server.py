@@ -11,7 +11,7 @@ from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestPar
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from agents_app.pipeline import Answer, CallRequest
-from console.runtime.http import _TRACEPARENT
+from console.runtime.http import TRACEPARENT
 from console.runtime.mcp import elicitation, tools
 from skills_app.core.call import Caller
 from skills_app.core.errors import Forbidden, NotFound
@@ -62,7 +62,7 @@ def _request(visit: Visit, name: str, sent: Any) -> CallRequest:
         sent.get("arguments"),
         key=key or None,
         channel="mcp",
-        traceparent=trace if _TRACEPARENT.fullmatch(trace := str(meta.get("traceparent"))) else visit.traceparent,
+        traceparent=trace if TRACEPARENT.fullmatch(trace := str(meta.get("traceparent"))) else visit.traceparent,
     )
 
 
