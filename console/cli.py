@@ -25,7 +25,7 @@ COMMANDS = (
     *("serve", "token", "reset-password", "import", "export", "eval"),
     *("backup", "restore", "accept-key", "web", "worker", "scheduler"),
 )
-WITHOUT_DATABASE = {"check", "compilemessages", "makemessages", "makemigrations", "spectacular"}
+WITHOUT_DATABASE = {"check", "compilemessages", "makemessages", "makemigrations"}
 WITH_ANY_KEY = {"accept-key", "backup", "restore"}
 
 

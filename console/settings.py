@@ -76,7 +76,6 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "rest_framework",
-    "drf_spectacular",
     "axes",
     "allauth",
     "allauth.account",
@@ -111,7 +110,7 @@ REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_SCHEMA_CLASS": "console.openapi.document.Operation",
     "EXCEPTION_HANDLER": "console.api.errors.handle",
 }
-SPECTACULAR_SETTINGS = {"OAS_VERSION": "3.1.0"}
+SPECTACULAR_SETTINGS = {"OAS_VERSION": "3.1.0", "POSTPROCESSING_HOOKS": [], "DISABLE_ERRORS_AND_WARNINGS": True}
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

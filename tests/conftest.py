@@ -23,7 +23,7 @@ def pytest_runtest_makereport(item):
     report = yield
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"Nothing may be skipped in CI: {report.longrepr}"
-    if report.failed and "server" in getattr(item, "funcargs", {}):
+    if report.failed and report.when == "call" and "server" in getattr(item, "funcargs", {}):
         report.sections.append(("The server's latest output", item.funcargs["server"].output[-4000:]))
     return report
 

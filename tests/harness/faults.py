@@ -121,13 +121,16 @@ def postgres_frozen(trial, seconds=10):
 
 @fault
 def lost_notify(trial):
-    def listeners():
-        return trial.server.sql(
-            "SELECT pid FROM pg_stat_activity WHERE application_name LIKE '%listen%' OR query ILIKE 'LISTEN%'"
-        )
+    """The listening sessions are known by their last statement, which is their check of the revision."""
+    listeners = "SELECT pid FROM pg_stat_activity WHERE query = 'SELECT revision FROM skills_app_store'"
+    wait_until(lambda: len(trial.server.sql(listeners)) >= 2)
+    trial.server.sql(f"SELECT pg_terminate_backend(pid) FROM ({listeners}) listeners")
+    added = trial.server.api.make_skill(allowlist=[trial.agent.name])
 
-    for listener in wait_until(listeners):
-        trial.server.sql("SELECT pg_terminate_backend(%s)", [listener["pid"]])
+    def listed_by_some_worker():
+        return added in trial.agent.get("/tools", headers={"Connection": "close"}).json()["versions"]
+
+    wait_until(lambda: all(listed_by_some_worker() for _ in range(10)))
 
 
 @fault

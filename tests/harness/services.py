@@ -43,8 +43,8 @@ def ordinary_folder():
 
 def find_postgres():
     """The folder of a system Postgres's programs. The embedded one is built without TLS."""
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    return found and Path(found).parent
+    found = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
+    return found and Path(found).resolve().parent
 
 
 class ExternalPostgres:

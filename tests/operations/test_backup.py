@@ -40,7 +40,8 @@ def backup(server, shop, tmp_path):
 
 
 def assert_is_the_shop(server, shop):
-    with server.api as api, Agent(server.url, shop.agent.name, shop.agent.key) as agent:
+    api = server.api
+    with Agent(server.url, shop.agent.name, shop.agent.key) as agent:
         assert expect(api.get(f"/skills/{shop.skill}"))["definition"]["description"] == TEXT
         assert expect(api.get(f"/calls/{shop.call_id}"))["arguments"] == {"text": TEXT}
         assert agent.call(shop.skill)["status"] == "ok"
@@ -62,16 +63,17 @@ def test_a_backup_holds_no_secret_and_says_so(server, shop, tmp_path):
 
 def test_a_round_trip_while_serving_undoes_later_changes_and_repeats_no_action(server, shop, tmp_path):
     refund = server.api.make_skill(executor=shop.executor("/refund", "POST"), allowlist=["*"])
+    switched = server.api.make_skill(allowlist=["*"])
     held = shop.agent.call(refund)["call_id"]
     server.cli("backup", tmp_path / "store.zip")
     assert expect(shop.agent.post(f"/calls/{held}/confirm", json={"approve": True}))["status"] == "ok"
-    expect(server.api.patch(f"/skills/{shop.skill}", json={"enabled": False}))
+    expect(server.api.patch(f"/skills/{switched}", json={"enabled": False}))
     later = server.api.make_skill(allowlist=["*"])
 
     server.cli("restore", tmp_path / "store.zip")
 
     for _ in range(4):
-        assert shop.agent.call(shop.skill, headers={"Connection": "close"})["status"] == "ok"
+        assert shop.agent.call(switched, headers={"Connection": "close"})["status"] == "ready"
         assert shop.agent.call(later, headers={"Connection": "close"})["status"] == "rejected"
     shop.agent.post(f"/calls/{held}/confirm", json={"approve": True})
     assert expect(shop.agent.get(f"/calls/{held}"))["error"]["code"] == "EXPIRED"
