@@ -1,6 +1,8 @@
 """Creating skills, and deciding whether and for whom they are on."""
 
-from collections.abc import Collection, Mapping, Sequence
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +14,7 @@ from agents_app.rollouts import gate
 from skills_app.changes import Change, change
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.fields import Strict
+from skills_app.core.jsontext import storable
 from skills_app.core.text import Text
 from skills_app.models import Skill, Version
 from skills_app.models.skills import EVERYONE
@@ -84,50 +87,50 @@ def add_skills(edit: Change, new: Sequence[NewSkill], references: References | N
 def update_skill(actor: str, name: str, changes: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
     """`changes` has fields of `SkillSettings`; the others are unchanged."""
     with change(actor) as edit:
-        skill = skill_to_change(name, expected_revision)
-        _apply(edit, skill, changes)
-    return skill
+        _apply(edit, [(skill_to_change(name, expected_revision), changes)])
+        return get_skill(name)
 
 
 def update_skills(actor: str, names: Collection[str], changes: Mapping[str, Any]) -> None:
     with change(actor) as edit:
-        for skill in _named(names):
-            _apply(edit, skill, changes)
+        _apply(edit, [(skill, changes) for skill in _named(names)])
 
 
 def set_access(actor: str, agent: str, *, grant: Collection[str] = (), revoke: Collection[str] = ()) -> None:
     """Edit allowlists from the agent's side. A skill that is open to everyone cannot be revoked here."""
     with change(actor) as edit:
         get_agent(agent)
-        for skill in _named(grant):
-            _apply(edit, skill, {"allowlist": [*skill.allowlist, agent]})
-        for skill in _named(revoke):
-            if EVERYONE in skill.allowlist:
-                message = Text("{name} is open to every agent. Change that on the skill.", name=skill.name)
-                raise Conflict.about("revoke", message)
-            _apply(edit, skill, {"allowlist": [name for name in skill.allowlist if name != agent]})
+        _apply(edit, [(skill, {"allowlist": [*skill.allowlist, agent]}) for skill in _named(grant)])
+        revoked = _named(revoke)
+        if open_to_all := [skill.name for skill in revoked if EVERYONE in skill.allowlist]:
+            message = Text("{name} is open to every agent. Change that on the skill.", name=open_to_all[0])
+            raise Conflict.about("revoke", message)
+        _apply(edit, [(skill, {"allowlist": [a for a in skill.allowlist if a != agent]}) for skill in revoked])
 
 
-def _apply(edit: Change, skill: Skill, changes: Mapping[str, Any]) -> None:
-    before = {field: getattr(skill, field) for field in SkillSettings.model_fields}
-    settings = SkillSettings.parse(before | dict(changes))
-    if added := set(settings.allowlist) - {EVERYONE, *skill.allowlist}:
-        check_agents(added, "allowlist")
-    after = settings.model_dump() | {"allowlist": _tidy(settings.allowlist)}
-    if after == before:
-        return
-    if before["require_evaluation"] and not after["require_evaluation"]:
-        gate.require_admin(edit)
-    for field, value in after.items():
-        setattr(skill, field, value)
-    if skill.archived:
-        Rollout.objects.filter(skill=skill).delete()
-    edit.save(skill)
-    edit.record_difference("skill.update", before, after, skill=skill.name)
+def _apply(edit: Change, changes: Iterable[tuple[Skill, Mapping[str, Any]]]) -> None:
+    """Skills that end up with the same new values share one statement."""
+    alike = defaultdict(list)
+    agents: set[str] = set()
+    for skill, wanted in changes:
+        before = {field: getattr(skill, field) for field in SkillSettings.model_fields}
+        settings = SkillSettings.parse(before | dict(wanted))
+        agents |= set(settings.allowlist) - {EVERYONE, *skill.allowlist}
+        after = settings.model_dump() | {"allowlist": _tidy(settings.allowlist)}
+        if skill.require_evaluation and not settings.require_evaluation:
+            gate.require_admin(edit)
+        if different := {field: value for field, value in after.items() if value != before[field]}:
+            alike[json.dumps(different)].append(skill.id)
+            edit.record_difference("skill.update", before, after, skill=skill.name)
+    check_agents(agents, "allowlist")
+    for values, ids in alike.items():
+        edit.update(Skill.objects.filter(id__in=ids), **json.loads(values))
+    Rollout.objects.filter(skill__archived=True).delete()
 
 
 def _named(names: Collection[str]) -> list[Skill]:
-    return [skill_to_change(name) for name in dict.fromkeys(names)]
+    found = Skill.objects.in_bulk([storable(name) for name in names], field_name="name")
+    return [found.get(name) or get_skill(name) for name in dict.fromkeys(names)]
 
 
 def _tidy(allowlist: Collection[str]) -> list[str]:

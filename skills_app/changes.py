@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from skills_app.models import AuditRecord, Skill, Store
@@ -47,6 +47,10 @@ class Change:
         skill.stamp = self.revision
         skill.updated_at = timezone.now()
         skill.save()
+
+    def update(self, skills: QuerySet[Skill], **values: Any) -> None:
+        """Like `save`, for many skills at once."""
+        skills.update(revision=F("revision") + 1, stamp=self.revision, updated_at=timezone.now(), **values)
 
 
 @contextmanager
