@@ -41,7 +41,7 @@ def _read_single_file(tree: Tree, target: Target | None, reading: Reading) -> No
         with reading.skipping(path):
             folder = tree.name if name.stem.lower() == "skill" else name.stem
             reading.found.append(read_skill(path, folder, {"SKILL.md": content}, {}))
-    else:
+    elif is_document(path) or name.suffix.lower() in ("", ".txt"):
         _read_document(path, read_document(path, content), target, reading)
 
 

@@ -1,0 +1,154 @@
+"""Import and export: upload, preview, pick, confirm; and what changed on upstream MCP servers."""
+
+from dataclasses import replace
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_POST
+
+from agents_app.imports import Options, export_store, jobs, listed_tools, upstream
+from agents_app.imports.reports import Report, unpacked
+from agents_app.models.imports import Import
+from agents_app.tasks import imports as tasks
+from console.access import allow, can
+from console.web.forms import refusals_on
+from console.web.responses import actor, is_htmx
+from console.wording import translate
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
+from skills_app.importers.export import zipped
+from skills_app.importers.trees import MAX_UPLOAD_BYTES
+from skills_app.models import Connection
+
+# Up to this many skills are stored within the request. More go to a worker, with a progress bar.
+_QUICK = 200
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(required=False)
+    connection = forms.ChoiceField(
+        label=gettext_lazy("Connection"),
+        required=False,
+        help_text=gettext_lazy("Needed for OpenAPI and for an MCP server."),
+    )
+    base_path = forms.CharField(
+        label=gettext_lazy("Base path"),
+        required=False,
+        help_text=gettext_lazy("OpenAPI only. Leave it empty to use the document's."),
+    )
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        usable = Connection.objects.filter(kind__in=("http", "mcp")).order_by("name").values_list("name", "kind")
+        choices = [("", "\N{EN DASH}"), *((name, f"{name} ({kind.upper()})") for name, kind in usable)]
+        self.fields["connection"].choices = choices  # type: ignore[attr-defined]
+
+
+@allow(read="editor", write="editor")
+def imports(request: HttpRequest) -> HttpResponse:
+    form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+    if form.is_valid():
+        with refusals_on(form):
+            url = reverse("import", args=[_preview(request, **form.cleaned_data).id])
+            return HttpResponse(headers={"HX-Redirect": url}) if is_htmx(request) else redirect(url)
+    recent = Import.objects.exclude(status=Import.PREVIEWED).defer("content", "report", "options")
+    context = {
+        "form": form,
+        "limit": MAX_UPLOAD_BYTES >> 20,
+        "offers": upstream.upstream_changes(),
+        "servers": upstream.servers(),
+        "recent": recent.order_by("-updated_at")[:8],
+    }
+    return render(request, "imports/start.html", context)
+
+
+def _preview(request: HttpRequest, file: Any, connection: str, base_path: str) -> Import:
+    name, content = (file.name, file.read(MAX_UPLOAD_BYTES + 1)) if file else listed_tools(connection)
+    options = Options(connection, base_path or None, as_admin=can(request.user, "admin"))
+    return jobs.preview(actor(request), name, content, options)
+
+
+@allow(read="editor", write="editor")
+def one_import(request: HttpRequest, import_id: UUID) -> HttpResponse:
+    job = jobs.get_import(import_id)
+    report = jobs.report_of_job(job)
+    if request.method == "POST":
+        if report and job.status == Import.PREVIEWED:
+            _confirm(request, job, report)
+        return redirect("import", job.id)
+    if is_htmx(request) and job.status in (Import.DONE, Import.FAILED):
+        return HttpResponse(headers={"HX-Refresh": "true"})
+    context = {"job": job, "report": report, "problem": unpacked(job.problem)}
+    return render(request, "imports/job.html", context | (_sections(report) if report else {}))
+
+
+def _confirm(request: HttpRequest, job: Import, report: Report) -> None:
+    picked = [*request.POST.getlist("created"), *request.POST.getlist("updated")]
+    publish = "publish" in request.POST
+    if not picked and not publish:
+        raise Invalid(Text("Select at least one skill."))
+    options = replace(
+        Options(**job.options),
+        only=None if len(picked) == len(report["skills"]) else [*picked, *report["unchanged"]],
+        queries=request.POST.getlist("query"),
+        publish=publish,
+        as_admin=can(request.user, "admin"),
+    )
+    jobs.confirm(job, actor(request), options)
+    if len(report["skills"]) + len(report["unchanged"]) <= _QUICK:
+        jobs.run(job.id)
+    else:
+        tasks.run_import.delay(str(job.id))
+
+
+def _sections(report: Report) -> dict[str, Any]:
+    created = [skill for skill in report["skills"] if skill["outcome"] == "created"]
+    has_grants = any(skill["allowlist"] for skill in created)
+    return {
+        "created": created,
+        "updated": [skill for skill in report["skills"] if skill["outcome"] == "updated"],
+        "published": set(report["published"]),
+        "has_posts": any(skill["may_be_query"] for skill in created),
+        "has_grants": has_grants,
+        "ungranted": created and not has_grants,
+    }
+
+
+@allow(read="editor", write="editor")
+def export(request: HttpRequest) -> HttpResponse:
+    headers = {"Content-Disposition": 'attachment; filename="skills.zip"'}
+    return HttpResponse(zipped(export_store()), content_type="application/zip", headers=headers)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def check_upstream(request: HttpRequest, name: str) -> HttpResponse:
+    if problem := upstream.check(name).problem:
+        messages.error(request, translate(problem))
+    else:
+        messages.success(request, _("Checked %(name)s.") % {"name": name})
+    return redirect("imports")
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def dismiss(request: HttpRequest, name: str) -> HttpResponse:
+    upstream.dismiss(actor(request), name)
+    messages.success(request, _("Dismissed. The version stays in the skill's history."))
+    return redirect("imports")
+
+
+urlpatterns = [
+    path("imports", imports, name="imports"),
+    path("imports/export", export, name="export"),
+    path("imports/<uuid:import_id>", one_import, name="import"),
+    path("imports/upstreams/<name>/check", check_upstream, name="upstream-check"),
+    path("imports/changes/<name>/dismiss", dismiss, name="upstream-dismiss"),
+]
