@@ -1,5 +1,6 @@
 """One selection: rank what the caller is offered, then fill the list tier by tier."""
 
+import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -17,6 +18,7 @@ from skills_app.core.jsontext import storable
 from skills_app.routing.tiers import Candidates, Tier, affordable, fill
 
 RECENT_SKILLS = 5
+RECENT_TIMEOUT_S = 2
 
 _RECENT = f"""
     SELECT skill FROM agents_app_call
@@ -101,8 +103,9 @@ async def _recent_skills(caller: Caller) -> list[str]:
     if not caller.conversation:
         return []
     try:
-        rows = await database.pool.query(_RECENT, [storable(caller.conversation), caller.agent])
-    except Unavailable:  # Lists are served while Postgres is away.
+        async with asyncio.timeout(RECENT_TIMEOUT_S):
+            rows = await database.pool.query(_RECENT, [storable(caller.conversation), caller.agent])
+    except (Unavailable, TimeoutError):  # Lists are served while Postgres is away.
         return []
     return [row["skill"] for row in rows]
 

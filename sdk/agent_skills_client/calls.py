@@ -85,7 +85,7 @@ class Calls:
     def _decide(self, call: Call, approve: bool, scope: Scope) -> Flow[Call]:
         """By the id of the very step that is held, so that a retry cannot approve a workflow's next step unseen."""
         held = (call.confirmation or {}).get("call_id", call.call_id)
-        body = {"approve": approve, "user": scope.get("user")}
+        body = {"approve": approve, "held": held, "user": scope.get("user")}
         return Call.from_body((yield from self.api.fetch("POST", f"/calls/{held}/confirm", body)))
 
     def _run_here(self, call: Call) -> Flow[Call]:
