@@ -175,9 +175,11 @@ def _mentions(text: str) -> Q:
     lookup = "contains" if text.lower() == text.upper() else "icontains"
     spellings = {text, jsontext.dumps(text)[1:-1]}
     tests = [(f"{column}__{lookup}", spelling) for column in _SEARCHED for spelling in spellings]
-    # Arguments that could not be parsed exist only as the model sent them, perhaps escaped.
-    escaped = Q(arguments=None, raw_arguments__icontains=json.dumps(text)[1:-1])
-    return Q(*tests, escaped, Q(id=text) if _CALL_ID.fullmatch(text) else Q(), _connector=Q.OR)
+    # Raw text is kept as it came, and many JSON writers escape Chinese, some in upper case.
+    escaped = json.dumps(text)[1:-1]
+    escapes = {escaped, escaped.upper().replace("\\U", "\\u")} if not text.isascii() else set()
+    tests += [(f"{column}__{lookup}", spelling) for column in ("raw_arguments", "raw_result") for spelling in escapes]
+    return Q(*tests, Q(id=text) if _CALL_ID.fullmatch(text) else Q(), _connector=Q.OR)
 
 
 def _chunks(rows: QuerySet[Call], after: UUID | None, *, whole: bool) -> Iterator[tuple[QuerySet[Call], UUID | None]]:

@@ -11,6 +11,7 @@ from agents_app import retention
 from agents_app.agents import check_agents
 from agents_app.models import Call, Rollout, TemporarySkill
 from agents_app.models.evaluations import TestCase
+from agents_app.models.handovers import Handover
 from skills_app.changes import Change, change
 from skills_app.core import jsontext
 from skills_app.core.fields import Strict
@@ -28,6 +29,7 @@ class Traces(BaseModel):
     """How many things name the user."""
 
     calls: int
+    chat_turns: int
     temporary_skills: int
     test_cases: int
     pins: int
@@ -39,6 +41,7 @@ def traces(person: EndUser) -> Traces:
     user = jsontext.storable(person.user)
     return Traces(
         calls=_calls(person).count(),
+        chat_turns=Handover.objects.filter(_whose(person)).count(),
         temporary_skills=_temporary_skills(person).count(),
         test_cases=_test_cases(person).count(),
         pins=_pins(user).count(),
@@ -50,6 +53,7 @@ def erase(actor: str, person: EndUser) -> Traces:
     """The calls go last, since they lead to the rest: an erasure that was cut short can be repeated."""
     found = traces(person)
     with change(actor) as edit:
+        Handover.objects.filter(_whose(person)).delete()
         _temporary_skills(person).delete()
         _test_cases(person).delete()
         _unpin(edit, jsontext.storable(person.user))

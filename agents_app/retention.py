@@ -12,6 +12,7 @@ from pydantic import Field
 from agents_app import rollups
 from agents_app.call_ids import first_id
 from agents_app.models import Call
+from agents_app.models.handovers import Handover
 from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup
 from skills_app.changes import change
 from skills_app.core.fields import Strict
@@ -52,6 +53,7 @@ def prune() -> int:
     """Remove the calls past retention, none before it has been counted."""
     now = timezone.now()
     Rollup.objects.filter(skill=ALL_SKILLS, seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
+    Handover.objects.filter(at__lt=now - timedelta(days=MIN_RETENTION_DAYS)).delete()
     return remove(Call.objects.filter(id__lt=min(rollups.roll_up(), first_id(now - timedelta(days=days())))))
 
 

@@ -9,6 +9,7 @@ from django.db import transaction
 from agents_app import agents, catalog
 from agents_app.imports import Options, run_import
 from agents_app.models import Agent, AgentKey
+from console.demo import releases
 from console.demo.state import State
 from skills_app import encryption
 from skills_app.importers.trees import from_disk
@@ -58,6 +59,7 @@ def _create(state: State, port: int) -> None:
         allowlist = definition.pop("allowlist")
         catalog.create_skill(ACTOR, definition, allowlist=allowlist, label="1.0.0")
     run_import(ACTOR, from_disk(FOLDERS), Options(as_admin=True), with_code=True)
+    releases.seed(ACTOR)
 
 
 def _replace_lost_keys(state: State) -> None:

@@ -40,13 +40,11 @@ class Chart:
             self.shapes.append(Shape(f"bars {css}", "".join(bars)))
 
     def draw_line(self, css: str, values: Sequence[float | None]) -> None:
-        """A slot without calls is a gap. `h0` with round caps shows a point that stands alone."""
-        points = (
-            f"{'L' if x and values[x - 1] is not None else 'M'}{x}.5 {self.y(value)}h0"
-            for x, value in enumerate(values)
-            if value is not None
-        )
-        self.shapes.append(Shape(f"line {css}", "".join(points)))
+        """A slot without calls is a gap. A point with no neighbour is a dot: `h0` with round caps."""
+        points = {x: f"{x}.5 {self.y(value)}" for x, value in enumerate(values) if value is not None}
+        line = (f"{'L' if x - 1 in points else 'M'}{point}" for x, point in points.items())
+        dots = (f"M{point}h0" for x, point in points.items() if x - 1 not in points and x + 1 not in points)
+        self.shapes.extend([Shape(f"line {css}", "".join(line)), Shape(f"line dots {css}", "".join(dots))])
 
 
 def round_top(largest: float) -> float:

@@ -1,4 +1,3 @@
-
 from asgiref.sync import async_to_sync
 from django.http import HttpResponseBase
 from django.urls import path
@@ -25,6 +24,7 @@ class CallPage(PageQuery, calls.CallFilter):
 
 class Decision(Strict):
     approve: bool
+    held: str = Field("", description="The `confirmation.call_id` that was shown, so that a retry decides no other.")
 
 
 class Finding(Strict):
@@ -67,8 +67,8 @@ def one_call(request: Request, call_id: str) -> Response:
 @describe("POST", "Approve or decline a held call", body=Decision, answer=LoggedCall, details="Approving runs it.")
 @api_view(["POST"])
 def decision(request: Request, call_id: str) -> Response:
-    approve = Decision.parse(body(request)).approve
-    async_to_sync(pipeline.decide)(call_id, approve, operator=actor(request))
+    given = Decision.parse(body(request))
+    async_to_sync(pipeline.decide)(call_id, given.approve, operator=actor(request), held=given.held)
     return _present_state(request, call_id)
 
 

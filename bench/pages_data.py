@@ -1,0 +1,98 @@
+"""A large store for `bench.pages`: skills through the product's own service, calls by SQL."""
+
+from datetime import UTC, datetime, timedelta
+
+from tests.harness.waiting import wait_until
+
+DAYS = 29
+AGENTS = 50
+BATCH = 250_000
+
+_SKILLS = """
+from agents_app import agents, catalog, releases
+from skills_app.changes import change
+from skills_app.core.definition import parse_definition
+from skills_app.services import connections, skills
+
+for number in range({agents}):
+    agents.create_agent("bench", f"agent_{{number}}")
+connections.create_connection("bench", {{"name": "erp", "url": "http://127.0.0.1:9/never-called"}})
+
+def new(number):
+    definition = parse_definition({{
+        "name": f"skill_{{number}}",
+        "description": f"当用户询问第 {{number}} 类订单时使用。Use for orders of type {{number}}.",
+        "group": f"group_{{number % 40}}",
+        "parameters": {{"properties": {{"order_id": {{"type": "string"}}, "city": {{"type": "string"}}}}}},
+        "executor": {{"type": "http", "connection": "erp", "path": "/orders/{{order_id}}"}},
+    }})
+    return catalog.NewSkill(skills.Draft(definition), [f"agent_{{number % {agents}}}"])
+
+with change("bench") as edit:
+    catalog.add_skills(edit, [new(number) for number in range({skills})])
+for number in range(5):
+    skills.create_version("bench", f"skill_{{number}}", {{"description": "Use when the user asks where an order is."}})
+    releases.set_rollout("bench", f"skill_{{number}}", {{"version": 2, "percent": 30, "guard": False}})
+"""
+
+# Calls are evenly spaced in time, and a skill's share falls with its rank: skill_0 has about a twelfth of them.
+_CALLS = """
+    INSERT INTO agents_app_call (id, at, finished_at, agent, skill, version, arm, "user", conversation, message,
+        raw_arguments, arguments, precheck, status, error_code, error, fault, raw_result, result, duration_ms)
+    SELECT (lpad(to_hex(floor(extract(epoch FROM at) * 1000)::bigint), 12, '0')
+            || '70008' || left(md5(n::text), 15))::uuid,
+        at, at, 'agent_' || rank %% %(agents)s, 'skill_' || rank, 1 + (arm = 'candidate')::int, arm,
+        'user_' || n / 4 %% 100000, 'chat_' || n / 4, '请查一下我的订单 Please look up my order SO-' || n,
+        arguments, arguments,
+        CASE status WHEN 'rejected'
+            THEN '{"verdict":"rejected","repairs":[],"problems":[{"field":"order_id","message":"It is required."}]}'
+            ELSE '{"verdict":"passed","repairs":[],"problems":[]}' END,
+        status, code, CASE WHEN code <> '' THEN format('{"code":"%%s","message":"No.","action":""}', code) END,
+        status = 'failed', '{"code":0,"msg":"ok","data":' || result || '}', result,
+        CASE WHEN status <> 'rejected' THEN 5 + 400 * random() ^ 4 END
+    FROM (
+        SELECT n, %(start)s + n * %(spacing)s AS at, floor(power(%(skills)s + 1, random()))::int - 1 AS rank,
+            CASE WHEN n %% 53 = 0 THEN 'rejected' WHEN n %% 101 = 0 THEN 'failed' ELSE 'ok' END AS status
+        FROM generate_series(%(first)s::int, %(last)s::int) n
+    ) drawn, LATERAL (
+        SELECT CASE WHEN rank < 5 THEN CASE WHEN n / 4 %% 10 < 3 THEN 'candidate' ELSE 'live' END ELSE '' END AS arm,
+            CASE status WHEN 'ok' THEN '' WHEN 'failed' THEN 'DOWNSTREAM_ERROR' ELSE 'INVALID_ARGUMENTS' END AS code,
+            format('{"order_id":"SO-%%s","city":"深圳市"}', n) AS arguments,
+            CASE status WHEN 'ok' THEN format(
+                '{"order_id":"SO-%%s","status":"paid","amount":429,"items":[{"name":"机械键盘","qty":1}],"ref":"%%s"}',
+                n, md5(n::text)
+            ) END AS result
+    ) derived
+"""
+
+_HOLD = """
+    UPDATE agents_app_call SET status = 'awaiting_confirmation', deadline = now() + interval '1 day',
+        confirmation = format('{"call_id":"%s","message":"Refund 429?","confirm_by":"operator"}', id)
+    WHERE id IN (SELECT id FROM agents_app_call ORDER BY id DESC LIMIT 100)
+"""
+
+
+def load(server, skills, calls):
+    server.python(_SKILLS.format(agents=AGENTS, skills=skills))
+    span = timedelta(days=DAYS)
+    shape = {"agents": AGENTS, "skills": skills, "start": datetime.now(UTC) - span, "spacing": span / calls}
+    for first in range(0, calls, BATCH):
+        server.sql(_CALLS, shape | {"first": first, "last": min(first + BATCH, calls) - 1})
+    server.sql(_HOLD)
+    server.sql(
+        "UPDATE agents_app_rollout SET started_at = now() - interval '1 day', percent_since = now() - interval '1 day'"
+    )
+    server.sql("VACUUM ANALYZE")
+    recount(server)
+    server.sql("VACUUM ANALYZE")
+
+
+def recount(server):
+    """The rollups' horizon is past these calls. Set back, it has the worker count them as after a long absence."""
+    server.sql(
+        "UPDATE agents_app_rolluphorizon SET call_id = '00000000-0000-0000-0000-000000000000';"
+        "TRUNCATE agents_app_rollup, agents_app_countedcall, agents_app_argumentmistake"
+    )
+    ended = server.sql("SELECT count(*) FROM agents_app_call WHERE deadline IS NULL")[0]["count"]
+    counted = "SELECT sum(ok + rejected + failed) FROM agents_app_rollup WHERE skill = '' AND seconds = 3600"
+    wait_until(lambda: server.sql(counted)[0]["sum"] == ended, timeout=3600, interval=1)

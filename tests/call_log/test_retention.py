@@ -1,0 +1,89 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.harness.clients import expect
+
+
+@pytest.mark.parametrize("days", [6, 3651, "30", None])
+def test_retention_has_limits(api, days):
+    assert "days" in expect(api.put("/retention", json={"days": days}), 400)["error"]["fields"]
+
+
+def test_only_an_admin_changes_retention_or_erases(as_role):
+    editor = as_role("editor")
+    assert expect(editor.get("/retention"))["days"] == 30
+    assert editor.put("/retention", json={"days": 7}).status_code == 403
+    assert editor.post("/erasures", json={"user": "u1"}).status_code == 403
+
+
+def test_old_calls_go_with_their_steps_and_their_figures_stay(start_server, add_row):
+    server = start_server()
+    api, skill = server.api, server.api.make_skill()
+    old = [add_row(skill, timedelta(days=11, seconds=n), on=server) for n in range(5)]
+    step = add_row(skill, timedelta(days=9), on=server, parent=old[0])
+    add_row(skill, timedelta(days=9), on=server, parent=step)
+    kept = add_row(skill, timedelta(days=9), on=server)
+    case = {"agent": api.make_agent().name, "message": "Where is it?", "skill": skill}
+    expect(api.post("/test-cases", json=case), 201)
+    server.sql("UPDATE agents_app_testcase SET call_id = %s", [old[0]])
+    assert expect(api.put("/retention", json={"days": 10}))["days"] == 10
+
+    # As if the worker had been away all that time: nothing is counted yet.
+    server.sql("UPDATE agents_app_rolluphorizon SET call_id = '00000000-0000-0000-0000-000000000000'")
+    server.python("from agents_app import retention, rollups; retention.BATCH = rollups.BATCH = 2; retention.prune()")
+
+    assert [call["call_id"] for call in expect(api.get("/calls"))["results"]] == [kept]
+    assert expect(api.get(f"/skills/{skill}/statistics"))["versions"][0]["calls"] == 8
+    assert expect(api.get("/statistics?period=30d"))["total"]["calls"] == 8
+    assert len(expect(api.get("/test-cases"))["results"]) == 1
+    assert expect(api.get("/audit"))["results"][0]["after"] == {"days": 10}
+
+
+def tables_naming(server, text):
+    tables = server.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+    search = 'SELECT 1 FROM "{}" AS row WHERE strpos(row::text, %s) > 0 LIMIT 1'
+    return {table["tablename"] for table in tables if server.sql(search.format(table["tablename"]), [text])}
+
+
+def test_erasing_leaves_the_user_in_no_table(server, api, agent, make_skill, downstream, model, unique, listed):
+    user, other = unique("user"), unique("user")
+    downstream.on("*", {})
+    query = make_skill(executor=downstream.executor(), bind={"customer": "user"})
+    workflow = make_skill(executor={"type": "workflow", "steps": [{"skill": query}]})
+    action = make_skill(executor=downstream.executor("/pay", "POST"))
+    expect(api.post(f"/skills/{query}/versions", json={"description": "Another."}), 201)
+    expect(api.put(f"/skills/{query}/rollout", json={"version": 2, "percent": 0, "users": [user, other]}))
+    for name in (user, other):
+        temporary = {"name": "show_page", "description": f"Shows the page of {name}."}
+        expect(agent.post(f"/conversations/chat-{name}/skills", json=temporary), 201)
+    asked = agent.call(workflow, user=user, conversation=f"chat-{user}", message=f"I am {user}.")
+    held = agent.call(action, user=user)
+    kept = agent.call(query, user=other, conversation=f"chat-{other}")
+    expect(api.post(f"/calls/{asked['call_id']}/test-case"), 201)
+
+    model.script(model.calls((action, {})))
+    expect(api.patch(f"/agents/{agent.name}", json={"connection": model.connection, "model": "any"}))
+    expect(agent.post("/chat/completions", json={"messages": [{"role": "user", "content": "Pay."}], "user": user}))
+
+    found = expect(api.post("/erasures", json={"user": user, "dry_run": True}))
+    assert found == {"calls": 4, "chat_turns": 1, "temporary_skills": 1, "test_cases": 1, "pins": 1, "audit_records": 1}
+    assert len(tables_naming(server, user)) >= 5
+
+    assert expect(api.post("/erasures", json={"user": user})) == found
+    assert tables_naming(server, user) == set()
+    assert listed() == [kept["call_id"]]
+    assert (agent.versions(user=user)[query], agent.versions(user=other)[query]) == (1, 2)
+    assert "show_page" not in agent.versions(conversation=f"chat-{user}")
+    assert "show_page" in agent.versions(conversation=f"chat-{other}")
+    assert agent.post(f"/calls/{held['call_id']}/confirm", json={"approve": True, "user": user}).status_code == 404
+
+
+def test_erasing_one_agents_user_spares_a_namesake(api, agent, make_agent, unique, listed):
+    user, another = unique("user"), make_agent()
+    kept = agent.call("anything", user=user)["call_id"]
+    another.call("anything", user=user)
+    assert expect(api.post("/erasures", json={"user": user, "agent": another.name}))["calls"] == 1
+    assert listed(user=user, agent="") == [kept]
+    assert "user" in expect(api.post("/erasures", json={"user": ""}), 400)["error"]["fields"]
+    assert "agent" in expect(api.post("/erasures", json={"user": user, "agent": "nobody"}), 400)["error"]["fields"]
