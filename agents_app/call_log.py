@@ -129,7 +129,7 @@ class CallLog:
 
 
 def storable(row: Row) -> Row:
-    return {column: jsontext.storable(value) if type(value) is str else value for column, value in row.items()}
+    return {column: jsontext.storable(value) if isinstance(value, str) else value for column, value in row.items()}
 
 
 call_log = CallLog()
