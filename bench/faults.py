@@ -5,6 +5,8 @@ import resource
 import sys
 from functools import partial
 
+import httpx2
+
 from tests.harness.faults import FAULTS
 from tests.harness.server import Server
 from tests.harness.trial import Trial
@@ -16,9 +18,9 @@ def row(name, fault):
         trial = Trial(server)
         try:
             verdict = trial.run(fault)
-        except AssertionError as error:
+        except (AssertionError, httpx2.TransportError) as error:
             print(server.output[-3000:], file=sys.stderr)
-            return f"| {name} | | | | | FAILED: {str(error).splitlines()[:1]} |", False
+            return f"| {name} | | | | | FAILED: {error!r:.200} |", False
     result = f"FAILED: {verdict.broken}" if verdict.broken else f"held. {trial.note}".strip(". ")
     counts = f"{verdict.answered} | {verdict.ran} | {verdict.unknown} | {verdict.recovery_s:.1f}"
     return f"| {name} | {counts} | {result} |", not verdict.broken
