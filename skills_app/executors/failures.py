@@ -46,9 +46,10 @@ def too_large(endpoint: Endpoint) -> Failure:
 
 
 def bad_status(endpoint: Endpoint, status: int, detail: str = "", raw: str | None = None) -> Failure:
-    message = Text("{connection} answered HTTP {status}.", connection=endpoint.name, status=status)
+    facts = {"connection": endpoint.name, "status": status}
+    message = Text("{connection} answered HTTP {status}.", **facts)
     if detail:
-        message = Text("{summary} {detail}", summary=message, detail=shortened(detail, endpoint))
+        message = Text("{connection} answered HTTP {status}. {detail}", detail=shortened(detail, endpoint), **facts)
     error = CallError("DOWNSTREAM_ERROR", message, _advice(status))
     passing = status in (502, 503, 504) or (status == 401 and endpoint.oauth is not None)
     # A gateway says 502 or 504 without knowing what the system behind it did.

@@ -47,7 +47,9 @@ def test_arguments_reach_their_places(call, downstream):
 
 def test_multipart_sends_fields_and_files(agent, make_skill, downstream):
     parameters = {"properties": {"title": {"type": "string"}, "file": {"type": "string"}}}
-    executor = downstream.executor("/upload", "POST", encoding="multipart", place={"file": {"location": "body", "style": "file"}})
+    executor = downstream.executor(
+        "/upload", "POST", encoding="multipart", place={"file": {"location": "body", "style": "file"}}
+    )
     skill = make_skill(parameters=parameters, executor=executor, confirmation_policy="never")
     assert agent.call(skill, {"title": "合同", "file": "a,b"})["status"] == "ok"
     [sent] = downstream.requests

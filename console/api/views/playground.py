@@ -1,0 +1,97 @@
+"""The playground, and an agent's ready snippets."""
+
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django.urls import path
+from pydantic import BaseModel, Field
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents_app import calls
+from agents_app.agents import get_agent
+from agents_app.conversation import playground
+from agents_app.conversation.playground import CallTrial, ChatTrial, Replay
+from agents_app.live import snapshots
+from agents_app.pipeline import Answer
+from console.access import allow
+from console.api.base import actor, body, describe
+from console.calls_json import LoggedCall, logged
+from console.snippets import snippets
+
+_HELD = "An action is held after the precheck. Decide it with `POST /calls/{call_id}/decision`."
+
+
+class OfferedSkill(BaseModel):
+    name: str
+    version: int
+    tokens: int = Field(description="An estimate.")
+
+
+class ChatTurn(BaseModel):
+    offered: list[OfferedSkill]
+    message: dict[str, Any] = Field(description="What the model said.")
+    calls: list[LoggedCall]
+
+
+class ChatOutcome(BaseModel):
+    message: dict[str, Any] = Field(description="Append it to `messages` to go on.")
+    finish_reason: str
+    usage: dict[str, int]
+    resumed: list[LoggedCall] = Field(description="The calls that the last message left open.")
+    turns: list[ChatTurn]
+
+
+class Snippets(BaseModel):
+    curl: str
+    client: str
+    openai: str
+    mcp: str
+
+
+def _shown(answers: list[Answer]) -> list[dict[str, Any]]:
+    return [logged(calls.get_call(answer.call_id), True) for answer in answers if answer.call_id]
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Chat as an agent, and see each turn", body=ChatTrial, answer=ChatOutcome)
+@api_view(["POST"])
+def chat(request: Request) -> Response:
+    reply = playground.chat(actor(request), ChatTrial.parse(body(request)))
+    turns = [
+        {"offered": playground.offered(turn), "message": turn.message, "calls": _shown(turn.answers)}
+        for turn in reply.turns
+    ]
+    ending = {"message": reply.message, "finish_reason": reply.finish_reason, "usage": reply.usage}
+    return Response(ending | {"resumed": _shown(reply.resumed), "turns": turns})
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Try one skill without a model", body=CallTrial, answer=LoggedCall, details=_HELD)
+@api_view(["POST"])
+def call(request: Request) -> Response:
+    return Response(_shown([playground.call(CallTrial.parse(body(request)))])[0])
+
+
+@allow(read="editor", write="editor")
+@describe("POST", "Replay a logged query, on any version", body=Replay, answer=LoggedCall)
+@api_view(["POST"])
+def replay(request: Request, call_id: str) -> Response:
+    return Response(_shown([playground.replay(call_id, Replay.parse(body(request)))])[0])
+
+
+@allow(read="viewer")
+@describe("GET", "Get code that connects an agent", answer=Snippets)
+@api_view(["GET"])
+def agent_snippets(request: Request, name: str) -> Response:
+    agent = get_agent(name)
+    return Response(snippets(async_to_sync(snapshots.fresh)(), agent.name))
+
+
+urlpatterns = [
+    path("playground/chat", chat),
+    path("playground/calls", call),
+    path("calls/<call_id>/replay", replay),
+    path("agents/<name>/snippets", agent_snippets),
+]

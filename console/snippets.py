@@ -1,0 +1,65 @@
+"""Ready code that connects an agent, written around one of its own skills. The key is never in it."""
+
+import json
+import shlex
+from typing import Any
+
+from django.conf import settings
+
+from agents_app.snapshot import Snapshot
+from skills_app.core import jsontext
+from skills_app.core.call import Caller
+from skills_app.core.expectations import example
+from skills_app.core.shapes import Shapes
+
+KEY = "AGENT_SKILLS_KEY"
+
+_CURL = """\
+curl {url}/runtime/v1/tools -H "Authorization: Bearer ${key}"
+
+curl {url}/runtime/v1/calls -H "Authorization: Bearer ${key}" \\
+  -H "Content-Type: application/json" \\
+  -d {body}"""
+
+_CLIENT = """\
+import os
+from agent_skills_client import Client
+
+skills = Client("{url}", key=os.environ["{key}"])
+tools = skills.tools(user="u1")  # give these to your model, and its calls to skills.execute()
+print(skills.call({skill!r}, {arguments!r}, user="u1"))"""
+
+_OPENAI = """\
+import os
+from openai import OpenAI
+
+client = OpenAI(base_url="{url}/runtime/v1", api_key=os.environ["{key}"])
+messages = [{{"role": "user", "content": {message!r}}}]
+reply = client.chat.completions.create(model={agent!r}, messages=messages, user="u1")
+print(reply.choices[0].message.content)"""
+
+
+def snippets(snapshot: Snapshot, agent: str) -> dict[str, str]:
+    url = settings.PUBLIC_URL.rstrip("/")
+    offered = [tool.definition for tool in snapshot.offered(Caller(agent, "u1"))]
+    # Pasting an example must change nothing, so it never calls an action.
+    queries = (definition for definition in offered if not definition.is_action)
+    chosen = min(queries, key=lambda one: (one.client_run, bool(one.requires), not one.core), default=None)
+    skill = chosen.name if chosen else "SKILL_NAME"
+    arguments = _arguments(chosen.visible_parameters) if chosen else {}
+    body = shlex.quote(jsontext.dumps({"skill": skill, "arguments": arguments, "user": "u1"}))
+    message = chosen.examples[0] if chosen and chosen.examples else "What can you do?"
+    values = {"url": url, "key": KEY, "agent": agent, "skill": skill, "arguments": arguments}
+    server = {"type": "http", "url": f"{url}/mcp", "headers": {"Authorization": f"Bearer ${{{KEY}}}"}}
+    return {
+        "curl": _CURL.format(body=body, **values),
+        "client": _CLIENT.format(**values),
+        "openai": _OPENAI.format(message=message, **values),
+        "mcp": json.dumps({"mcpServers": {agent: server}}, indent=2, ensure_ascii=False),
+    }
+
+
+def _arguments(parameters: dict[str, Any]) -> dict[str, Any]:
+    shape = Shapes(parameters).root
+    given = {name: example(child) for name, child in shape.properties.items() if name in shape.required}
+    return {name: "..." if value is None else value for name, value in given.items()}

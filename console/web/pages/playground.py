@@ -1,0 +1,152 @@
+"""The playground: chat as an agent, try one skill, or replay a logged query."""
+
+from collections.abc import Iterable
+from typing import Any
+from uuid import UUID
+
+from asgiref.sync import async_to_sync
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.utils.http import urlencode
+from django.views.decorators.http import require_POST
+
+from agents_app import calls, pipeline
+from agents_app.conversation import playground
+from agents_app.conversation.chat import Reply
+from agents_app.conversation.loop import ModelFailed
+from agents_app.live import snapshots
+from console.access import allow
+from console.calls_json import logged, parsed
+from console.web.forms import explain
+from console.web.playground_forms import ArgumentsForm, SetupForm
+from console.web.responses import actor, with_toast
+from skills_app.core import jsontext
+from skills_app.core.call import Status
+from skills_app.core.errors import Conflict, Invalid
+from skills_app.core.redaction import MASK
+from skills_app.core.text import Text
+
+
+@allow(read="editor", write="editor")
+def chat_page(request: HttpRequest) -> HttpResponse:
+    if replay := request.GET.get("replay"):
+        return redirect(f"{reverse('playground-skill')}?{urlencode({'replay': replay})}")
+    setup = SetupForm(async_to_sync(snapshots.fresh)(), request.GET.dict(), needs_skill=False)
+    context = _frame(setup) | {"agent": setup.snapshot.agents.get(setup.data["agent"]), "history": "[]"}
+    return render(request, "playground/chat.html", context)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def say(request: HttpRequest) -> HttpResponse:
+    setup = _submitted(request, needs_skill=False)
+    skill, version = setup.cleaned_data["skill"], setup.cleaned_data["version"]
+    said = request.POST.get("decision") or request.POST.get("message", "").replace("\r\n", "\n")
+    results = zip(request.POST.getlist("tool_call_id"), request.POST.getlist("result"), strict=False)
+    messages = [
+        *_history(request),
+        *({"role": "tool", "tool_call_id": id, "content": result} for id, result in results),
+        *([{"role": "user", "content": said}] if said else []),
+    ]
+    fields = setup.audience() | {"messages": messages, "versions": {skill: version} if version else {}}
+    try:
+        reply = playground.chat(actor(request), playground.ChatTrial.parse(fields))
+    except ModelFailed as failure:
+        # Nothing is swapped in, so the form keeps what was typed.
+        return with_toast(HttpResponse(status=204), explain(failure), "error")
+    context = _exchange(reply) | {"said": said, "history": jsontext.dumps([*messages, reply.message])}
+    return render(request, "playground/exchange.html", context)
+
+
+@allow(read="editor", write="editor")
+def skill_page(request: HttpRequest) -> HttpResponse:
+    given, original = request.GET.dict(), None
+    if replay := given.get("replay"):
+        original = playground.replayable(replay)
+        given = {name: getattr(original, name) for name in ("agent", "user", "conversation", "skill")} | given
+    setup = SetupForm(async_to_sync(snapshots.fresh)(), given, needs_skill=True)
+    definition = setup.definition()
+    context = _frame(setup) | {"definition": definition, "form": ArgumentsForm(definition)}
+    if original and original.skill == setup.data["skill"]:
+        context |= {"original": _card(original.id), "masked": MASK in original.raw_arguments}
+    elif original and "skill" not in request.GET:
+        raise Conflict(Text("{agent} is no longer allowed {name}.", agent=original.agent, name=original.skill))
+    return render(request, "playground/skill.html", context)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def run(request: HttpRequest) -> HttpResponse:
+    setup = _submitted(request, needs_skill=True)
+    arguments = (
+        request.POST.get("raw", "").strip() or ArgumentsForm(setup.definition(), request.POST.dict()).arguments()
+    )
+    chosen = {name: setup.cleaned_data[name] for name in ("skill", "version")}
+    answer = playground.call(playground.CallTrial.parse(setup.audience() | chosen | {"arguments": arguments}))
+    replay = request.POST.get("replay")
+    context = {"card": _card(answer.call_id), "original": _card(replay) if replay else None}
+    return render(request, "playground/outcome.html", context)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    approve = request.POST.get("approve") == "true"
+    answer = async_to_sync(pipeline.decide)(str(call_id), approve, operator=actor(request), held=str(call_id))
+    return render(request, "playground/outcome.html", {"card": _card(answer.call_id)})
+
+
+def _frame(setup: SetupForm) -> dict[str, Any]:
+    kept = {name: setup.data[name] for name in ("agent", "user", "context") if setup.data[name]}
+    return {"setup": setup, "kept": urlencode(kept)}
+
+
+def _submitted(request: HttpRequest, *, needs_skill: bool) -> SetupForm:
+    setup = SetupForm(async_to_sync(snapshots.fresh)(), request.POST.dict(), needs_skill=needs_skill)
+    if not setup.is_valid():
+        raise Invalid.by_field({name: [str(error) for error in errors] for name, errors in setup.errors.items()})
+    # The form falls back to other choices, and nothing may run in place of what was asked for.
+    if any(setup.data[name] != request.POST.get(name, "") for name in ("agent", "skill", "version")):
+        raise Conflict(Text("The agent's skills have changed. Reload the page."))
+    return setup
+
+
+def _history(request: HttpRequest) -> list[Any]:
+    history = parsed(request.POST.get("history", "[]"))
+    if not isinstance(history, list):
+        raise Invalid(Text("Expected a list."))
+    return history
+
+
+def _exchange(reply: Reply) -> dict[str, Any]:
+    turns = []
+    for turn in reply.turns:
+        offered = playground.offered(turn)
+        said = "" if turn is reply.turns[-1] and not turn.answers else turn.message["content"]
+        cost = {"offered": offered, "tokens": sum(skill["tokens"] for skill in offered)}
+        thought = turn.message.get("reasoning_content")
+        turns.append(cost | {"said": said, "thought": thought, "cards": _cards(turn.answers)})
+    waits = "tool_calls" not in reply.message
+    held = [answer for answer in reply.answers if waits and answer.status is Status.AWAITING_CONFIRMATION]
+    return {"reply": reply, "resumed": _cards(reply.resumed), "turns": turns, "held": held}
+
+
+def _cards(answers: Iterable[pipeline.Answer]) -> list[dict[str, Any]]:
+    return [_card(answer.call_id) for answer in answers if answer.call_id]
+
+
+def _card(call_id: object) -> dict[str, Any]:
+    call = logged(calls.get_call(call_id), True)
+    raw_result = parsed(call["raw_result"])
+    reshaped = call["raw_result"] is not None and raw_result != call["result"]
+    return {"call": call, "sent": parsed(call["raw_arguments"]), "raw_result": raw_result, "reshaped": reshaped}
+
+
+urlpatterns = [
+    path("playground", chat_page, name="playground"),
+    path("playground/say", say, name="playground-say"),
+    path("playground/skill", skill_page, name="playground-skill"),
+    path("playground/run", run, name="playground-run"),
+    path("playground/calls/<uuid:call_id>", decide, name="playground-decide"),
+]

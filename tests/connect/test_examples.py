@@ -1,0 +1,94 @@
+"""The examples in the manual, and the snippets on an agent's page, run as a reader would run them."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import httpx2
+import pytest
+
+from tests.harness.clients import expect
+from tests.harness.server import ROOT
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def run(server, agent):
+    def execute(code, interpreter=sys.executable, typed=""):
+        env = os.environ | {"AGENT_SKILLS_KEY": agent.key, "PYTHONPATH": str(ROOT / "sdk"), "NO_PROXY": "127.0.0.1"}
+        command = [interpreter, "-c", code.replace("http://127.0.0.1:8000", server.url)]
+        done = subprocess.run(command, env=env, input=typed, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return execute
+
+
+def tools_by_configuration(text, key):
+    [configuration] = json.loads(text.replace("${AGENT_SKILLS_KEY}", key))["mcpServers"].values()
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    answer = httpx2.post(configuration["url"], headers=configuration["headers"], json=listing, timeout=60)
+    return [tool["name"] for tool in expect(answer)["result"]["tools"]]
+
+
+def test_the_mcp_page(run, server, agent, make_skill, downstream, wait_until):
+    skill = make_skill(parameters={"order_id": {"type": "string"}}, executor=downstream.executor("/{order_id}"))
+    [code], [configuration] = blocks("mcp.md", "python"), blocks("mcp.md", "json")
+    assert run(code.replace("order_query", skill)) == f"{[skill]}\n{{'ok': True}}\n"
+    assert tools_by_configuration(configuration.replace("http://127.0.0.1:8000", server.url), agent.key) == [skill]
+
+
+def test_the_chat_page(run, chatty, model, make_refund, make_skill, downstream):
+    streaming, resuming = blocks("chat.md", "python")
+    model.script("On its way.", model.calls((make_refund(), {"amount": 9})), model.calls((make_skill(), {})), "Done.")
+    assert run(streaming) == "On its way."
+    assert re.fullmatch(r"Refund ¥9\?\s+Reply yes or no\. \[#\w+\]Done\.\n", run(resuming, typed="yes\n"))
+    assert len(downstream.requests) == 1
+
+
+def test_the_executors_page(server, api, agent, make_skill, unique, downstream, model, tmp_path):
+    def create(block, connection):
+        definition = json.loads(block) | {"name": unique("example"), "confirmation_policy": "never"}
+        definition["executor"]["connection"] = connection
+        return make_skill(**definition)
+
+    http, mcp, prompt = blocks("executors.md", "json")
+    downstream.on("/orders/A1/notes", lambda sent: {"code": 0, "data": [sent.json, sent.headers["X-Tenant"]]})
+    arguments = {"order_id": "A1", "text": "hi", "tenant": "t"}
+    assert agent.call(create(http, downstream.connection), arguments)["result"] == [{"text": "hi"}, "t"]
+    model.script('{"parties": ["A"]}')
+    assert agent.call(create(prompt, model.connection), {"text": "..."})["result"] == {"parties": ["A"]}
+
+    # The server's own /mcp stands in for the upstream.
+    upstream = make_skill(parameters={"query": {"type": "string"}}, executor=downstream.executor())
+    connection = api.make_connection(f"{server.url}/mcp", "mcp", headers={"Authorization": f"Bearer {agent.key}"})
+    slow_start = mcp.replace('"search_issues", "read', f'"{upstream}", "read').replace("{", '{"timeout_s": 60,', 1)
+    assert agent.call(create(slow_start, connection), {"query": "crash"})["result"] == {"ok": True}
+
+    folder = tmp_path / unique("greet")
+    folder.mkdir()
+    (folder / "SKILL.md").write_text("Greets the user.")
+    (folder / "schema.json").write_text('{"name": {"type": "string"}}')
+    (folder / "executor.py").write_text(*blocks("executors.md", "python"))
+    server.cli("import", folder, "--publish")
+    expect(api.patch(f"/skills/{folder.name}", json={"allowlist": [agent.name]}))
+    assert agent.call(folder.name, {"name": "Li"}, user="u1")["result"] == {"greeting": "Hello, Li"}
+    assert agent.call(folder.name, {"name": "Li"})["error"]["code"] == "NO_USER"
+
+
+def test_an_agents_snippets(run, api, chatty, make_skill, make_refund, downstream):
+    make_refund(confirmation_policy="never")
+    parameters = {"name": {"type": "string", "required": True, "examples": ["O'Brien $HOME"]}}
+    skill = make_skill(parameters=parameters, executor=downstream.executor("/people"))
+    code = expect(api.get(f"/agents/{chatty.name}/snippets"))
+    assert '"status":"ok"' in run(code["curl"], "sh")
+    assert "'ok': True" in run(code["client"])
+    assert run(code["openai"]) == "OK\n"
+    assert skill in tools_by_configuration(code["mcp"], chatty.key)
+    assert [(sent.path, sent.query["name"]) for sent in downstream.requests] == [("/people", "O'Brien $HOME")] * 2
+    assert chatty.key not in str(code)

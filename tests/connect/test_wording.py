@@ -1,0 +1,24 @@
+"""Telling a promised call from an answer."""
+
+import pytest
+
+from agents_app.conversation.wording import announced_call
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("我将调用 get_user_info 工具来获取用户信息", "get_user_info"),
+        ("好的。我来使用get_user_info查询。", "get_user_info"),
+        ("Sure! Let me check that with `get_user_info`.", "get_user_info"),
+        ("I'll call the lookup tool now.", "a tool"),
+        ('<tool_call>\n{"name": "get_user_info"}', "get_user_info"),
+        ("I called get_user_info, and your level is gold.", None),
+        ("I'll use get_user_info once I know who you are. What is your id?", None),
+        ("I can use get_user_info for that. Let me know.", None),
+        ("Let me know if you want to search for more.", None),
+        ("你好！我会尽力帮助你。", None),
+    ],
+)
+def test_promises(content, name):
+    assert announced_call(content, ["get_user_info", "search"]) == name
