@@ -23,8 +23,7 @@ class Question:
 class Rank(Question):
     message: str
     patient: bool = False  # Wait for the model and the embeddings.
-    explain: int = 0  # How many of the best rows to give reasons for.
-    explain_row: int | None = None
+    explain: Sequence[int] = ()  # The rows to give reasons for.
 
 
 @dataclass(frozen=True, kw_only=True)

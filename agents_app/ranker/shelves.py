@@ -18,6 +18,7 @@ from agents_app.ranker.questions import Confusable, ModelStatus, Pairs, Question
 from skills_app.routing.documents import Document
 from skills_app.routing.index import Index, Scores
 from skills_app.routing.passages import Entry, Floats, Integers, Passage, entry_of
+from skills_app.routing.words import shared_words
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +97,7 @@ class Shelves:
         scores = index.score(message, offered)
         order = np.argsort(-scores.final, kind="stable")
         rows = offered[order]
-        places = [*range(min(question.explain, len(rows))), *np.flatnonzero(rows == question.explain_row).tolist()]
+        places = np.flatnonzero(np.isin(rows, question.explain)).tolist() if question.explain else []
         return Ranking(
             ranker="keyword" if scores.cosine is None else "hybrid",
             rows=array("i", rows.astype(np.intc).tobytes()),
@@ -178,7 +179,7 @@ def _reasons(
     ahead = np.count_nonzero(scores.own > scores.own[at]) + np.count_nonzero(scores.own[:at] == scores.own[at])
     return Reasons(
         score=round(float(scores.final[at]), 2),
-        words=index.shared_words(message.text, row)[:8],
+        words=shared_words(message.text, entries[row].views[-1].text)[:8],
         similarity=None if scores.cosine is None else round(float(scores.cosine[at]), 3),
         examples=examples,
         learned=int(index.counts[row]) - examples,

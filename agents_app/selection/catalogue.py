@@ -1,5 +1,6 @@
 """An agent's skills, laid out once so that each selection does little work."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ KEPT_CATALOGUES = 256
 
 _documents: WeakKeyDictionary[Tool, tuple[Document, bytes]] = WeakKeyDictionary()
 _catalogues: dict[str, tuple[object, "Catalogue"]] = {}
+_building = threading.Lock()
 _keyword = lru_cache(maxsize=50_000)(phrase)
 
 
@@ -90,14 +92,15 @@ class Offer:
 
 def catalogue_of(snapshot: Snapshot, agent: str) -> Catalogue:
     """A snapshot keeps its predecessor's `grants` unless a skill changed, and the catalogue stays with them."""
-    grants, catalogue = _catalogues.pop(agent, (None, None))
-    if catalogue is None or grants is not snapshot.grants:
-        skills = snapshot.granted(agent)
-        tools = [tool for skill in skills for tool in skill.tools]
-        catalogue = Catalogue(tools, [skill for skill in skills if skill.candidate])
-    _catalogues[agent] = snapshot.grants, catalogue
-    for unused in list(_catalogues)[:-KEPT_CATALOGUES]:
-        _catalogues.pop(unused, None)
+    with _building:
+        grants, catalogue = _catalogues.pop(agent, (None, None))
+        if catalogue is None or grants is not snapshot.grants:
+            skills = snapshot.granted(agent)
+            tools = [tool for skill in skills for tool in skill.tools]
+            catalogue = Catalogue(tools, [skill for skill in skills if skill.candidate])
+        _catalogues[agent] = snapshot.grants, catalogue
+        if len(_catalogues) > KEPT_CATALOGUES:
+            del _catalogues[next(iter(_catalogues))]
     return catalogue
 
 

@@ -1,7 +1,6 @@
 """A selection taken apart for operators. It runs the runtime's own code, and shows no past message."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -74,7 +73,7 @@ async def inspect(snapshot: Snapshot, trial: Trial) -> Inspection:
 
     def work() -> Inspection:
         offer = catalogue_of(snapshot, caller.agent).offer(caller)
-        ranking = offer.rank(trial.message, explain=wish.limit + NEAR_MISSES, explain_row=offer.row(trial.also))
+        ranking = offer.rank(trial.message)
         selection = compose(offer, ranking, wish, trial.message)
         everything = snapshot.offered(caller)
         return Inspection(
@@ -86,7 +85,7 @@ async def inspect(snapshot: Snapshot, trial: Trial) -> Inspection:
             tokens=sum(map(tokens_of, selection.tools)),
             tokens_of_all=sum(map(tokens_of, everything)),
             triggered=offer.triggered(snapshot.groups, trial.message),
-            skills=_placed(offer, ranking, selection, trial.also),
+            skills=_placed(offer, ranking, selection, trial),
         )
 
     return await client.off_loop(work)
@@ -108,22 +107,22 @@ def _pair(similarity: float, one: Tool, other: Tool) -> Pair:
     return Pair(similarity=round(similarity, 3), skills=(one.name, other.name), descriptions=descriptions)
 
 
-def _placed(offer: Offer, ranking: Ranking, selection: Selection, also: str) -> list[Placed]:
+def _placed(offer: Offer, ranking: Ranking, selection: Selection, trial: Trial) -> list[Placed]:
     ranks = {row: rank for rank, row in enumerate(ranking.rows[: ranking.matches], 1)}
     missed = [tool for tool in offer.tools(ranks) if tool.name not in selection.tiers][:NEAR_MISSES]
-    asked = [offer.tool(also)] if offer.row(also) is not None else []
-
-    def place(tool: Tool) -> Placed:
-        row: Any = offer.row(tool.name)
-        return Placed(
+    asked = [] if offer.row(trial.also) is None else [offer.tool(trial.also)]
+    rows = {tool: offer.row(tool.name) for tool in [*selection.tools, *missed, *asked]}
+    reasons = offer.rank(trial.message, explain=[row for row in rows.values() if row is not None]).reasons
+    return [
+        Placed(
             skill=tool.name,
             version=tool.number,
             description=tool.definition.description,
             group=tool.definition.group,
             tokens=tokens_of(tool),
-            rank=ranks.get(row),
+            rank=None if row is None else ranks.get(row),
             tier=selection.tiers.get(tool.name),
-            reasons=ranking.reasons.get(row),
+            reasons=None if row is None else reasons[row],
         )
-
-    return [place(tool) for tool in dict.fromkeys([*selection.tools, *missed, *asked])]
+        for tool, row in rows.items()
+    ]

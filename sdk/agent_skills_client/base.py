@@ -65,7 +65,7 @@ class BaseClient:
             raise TypeError(f"Unexpected keyword argument {min(unknown)!r}.")
         given: Any = {name: value for name, value in scope.items() if value is not None}
         given |= {name: str(given[name]) for name in ("user", "conversation") if name in given}
-        return self._defaults | given  # type: ignore[no-any-return]
+        return self._defaults | given
 
     def _select(
         self,

@@ -86,7 +86,7 @@ class _Graph:
         states = self.normalise("tokens", "embeddings.LayerNorm")
         for number in range(self.config["num_hidden_layers"]):
             states = self.layer(states, f"encoder.layer.{number}")
-        shape = [1, "length", self.config["hidden_size"]]
+        shape: list[int | str] = [1, "length", self.config["hidden_size"]]
         ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)] for name in ("tokens", states)]
         graph = helper.make_graph(self.nodes, "encoder", ends[0], ends[1], self.constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skills_app.routing.keywords import Keywords
-from skills_app.routing.passages import Entry, Floats, Integers, Passage, term_ids
-from skills_app.routing.words import terms_of, words
+from skills_app.routing.passages import Entry, Floats, Integers, Passage
 
 # A request for nothing in particular. What a message shares with it says nothing about the skill it needs.
 BARE_REQUEST = "Can you help me find some information, please? 请帮我查一下"
@@ -71,15 +70,6 @@ class Index:
         informed += POPULARITY_WEIGHT * np.log1p(self.counts[offered]) * (informed > 0)
         return Scores(_reorder(own, informed, taught, 0 if cosine is None else PROMOTION_MARGIN), own, cosine)
 
-    def shared_words(self, message: str, row: int) -> list[str]:
-        """The message's words that the skill's own text has, the rarest first."""
-        stems = {word: terms_of(word)[0] for word in words(message)}
-        ids = term_ids(stems.values())
-        shared = np.isin(ids, self.entries[row].views[-1].terms)
-        found = [word for _, word, has in sorted(zip(self.own_words.holders(ids), stems, shared, strict=True)) if has]
-        pairs = "".join(word for word in found if len(word) == 2)
-        return [word for word in found if len(word) > 1 or word not in pairs]
-
     @cached_property
     def neighbours(self) -> list[tuple[float, int, int]]:
         """Each row with its nearest other row and their cosine, the closest pairs first."""
@@ -101,7 +91,7 @@ class _Meaning:
 
     def __init__(self, entries: Sequence[Entry], taught: Integers, bare: Floats) -> None:
         views = (_vectors(entry.views[view] for entry in entries) for view in range(len(VIEW_WEIGHTS)))
-        self.own = _unit(sum(weight * view for weight, view in zip(VIEW_WEIGHTS, views, strict=True)))
+        self.own = _unit(np.asarray(sum(weight * view for weight, view in zip(VIEW_WEIGHTS, views, strict=True))))
         means = [_vectors(entries[row].examples).mean(axis=0) for row in taught]
         typical = (sum(means) + PRIOR_SKILLS * 0.5 * bare) / (len(means) + PRIOR_SKILLS)
         self.own_offset = 0.4 * (self.own @ typical)

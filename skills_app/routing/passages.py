@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from skills_app.routing.documents import Document
 from skills_app.routing.words import terms
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 
 

@@ -46,6 +46,20 @@ def terms_of(word: str) -> tuple[str, ...]:
     return stem, f"{stem[:4]}*"
 
 
+def shared_words(message: str, text: str) -> list[str]:
+    """The message's words that the text also has. Overlapping pairs of characters are joined up again."""
+    known = set(terms(text))
+    found: list[str] = []
+    for word in words(message):
+        if terms_of(word)[0] not in known or len(word) == 1:
+            continue
+        if found and _RUNS.findall(word)[0][0] and found[-1] + word[1] in message and found[-1][-1] == word[0]:
+            found[-1] += word[1]
+        else:
+            found.append(word)
+    return list(dict.fromkeys(found))
+
+
 def phrase(text: str) -> str:
     """A form in which one text holds another only at whole words: `refund` is in `Refunds?`, `art` not in `start`."""
     runs = _RUNS.findall(unicodedata.normalize("NFKC", text).casefold())

@@ -11,7 +11,7 @@ from skills_app.core.definition import parse_definition
 from skills_app.routing.documents import document_of
 from skills_app.routing.index import Index
 from skills_app.routing.passages import Passage, entry_of
-from skills_app.routing.words import phrase
+from skills_app.routing.words import phrase, shared_words
 
 SHOP = [
     {"name": "queryOrderStatus", "description": "Where a parcel is."},
@@ -73,9 +73,8 @@ def test_a_bound_argument_is_not_searched():
 
 
 def test_shared_words_are_the_users_own():
-    index = Index(entries(SHOP))
-    assert index.shared_words("Any parcels for me?", 0) == ["parcels"]
-    assert index.shared_words("还有库存吗", 2) == ["库存"]
+    assert shared_words("Any parcels for me?", "Where a parcel is.") == ["parcels"]
+    assert shared_words("查去北京的火车票和机票", "预订火车票或机票，查询余票") == ["火车票", "机票"]
 
 
 def test_the_closest_pair_comes_first():
