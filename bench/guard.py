@@ -1,6 +1,6 @@
 """Runs the product's guard over seeded traffic: false alarms, and how soon harm is caught.
 
-python -m bench.guard [--runs 200] [--only WORD]
+python -m bench.guard [--runs 400] [--only WORD]
 
 The figures count calls, not seconds, so they are the same on any machine. The exit status is 1
 if a target is missed.
@@ -56,6 +56,7 @@ HARMLESS = [
     ),
     Scenario("One busy, healthy user on the live version", busy_user=True),
     Scenario("Users differ in how often they call and fail", uneven=True),
+    Scenario("An outage at 90%", percents=(90,), outage=OUTAGE),
     Scenario("Ten users at 50%, and an outage", users=10, percents=(50,), outage=OUTAGE),
     Scenario("100%, and one user fails a thousand times", percents=(100,), stuck_user=True),
 ]
@@ -65,6 +66,7 @@ HARMFUL = [
     Scenario("2% → 50%", harm=0.5),
     Scenario("2% → 20% after 100,000 healthy calls", 130_000, harm=0.2, harm_from=100_000, target=60),
     Scenario("2% → 20% after a shared outage", outage=OUTAGE, harm=0.2, harm_from=15_000),
+    Scenario("2% → 100% late, 45 users at 50%", users=45, percents=(50,), harm=1, harm_from=25_000),
     Scenario("2% → 50% at 100% (ceiling)", percents=(100,), harm=0.5),
     Scenario("2% → 50% with one subject (ceiling)", users=1, percents=(50,), harm=0.5),
 ]
@@ -138,7 +140,7 @@ def harmful_row(scenario: Scenario, outcomes: list[float | None]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=400)
     parser.add_argument("--only", default="", help="scenarios whose name holds this")
     options = parser.parse_args()
     tables = [

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agents_app.agent_settings import AgentSettings
@@ -48,15 +49,20 @@ async def ask_model(endpoint: Endpoint, question: Question, offers: list[list[To
 
 
 async def _reply(client: "AsyncOpenAI", endpoint: Endpoint, question: Question, tools: tuple[bytes, ...]) -> Any:
+    from openai import BadRequestError
+
     agent = question.agent
     messages: list[Any] = [{"role": "system", "content": agent.system_prompt}] if agent.system_prompt else []
     options: dict[str, Any] = {"tools": list(map(jsontext.loads, tools))} if tools else {}
     if (agent.connection, agent.model) == (endpoint.name, question.model):
         options["extra_body"] = agent.extra_body
+    messages.append({"role": "user", "content": question.message})
+    ask = partial(client.chat.completions.create, model=question.model, messages=messages, **options)
     with model_failures(endpoint):
-        return await client.chat.completions.create(
-            model=question.model, messages=[*messages, {"role": "user", "content": question.message}], **options
-        )
+        try:
+            return await ask(temperature=0)  # Sampling would flip cases that the change did not.
+        except BadRequestError:  # Reasoning models refuse a temperature.
+            return await ask()
 
 
 def _answer(question: Question, reply: Any, tools: list[Tool]) -> Answer:

@@ -164,7 +164,7 @@ def case_from_call(actor: str, call_id: UUID) -> TestCase:
             Text("Have the agent send “message” with its calls, or type the case."),
         )
     skill = Skill.objects.filter(name=call.skill).first()
-    version = skill.versions.filter(number=call.version).first() if skill else None
+    version = skill.versions.filter(number=call.version or 0).first() if skill else None
     sent = jsontext.loads(call.arguments) if call.arguments and call.status == Status.OK else {}
     arguments = {
         name: value

@@ -149,7 +149,8 @@ def _running(evaluation: Evaluation) -> QuerySet[Evaluation]:
 
 
 def pair_of(trial: Trial) -> scoring.Pair:
-    return scoring.Pair(trial.expected, scoring.Answer(**trial.baseline), scoring.Answer(**trial.candidate))
+    baseline, candidate = (scoring.Answer(**(answer or {})) for answer in (trial.baseline, trial.candidate))
+    return scoring.Pair(trial.expected, baseline, candidate)
 
 
 def progress(evaluation: Evaluation) -> Progress:

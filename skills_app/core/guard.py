@@ -54,10 +54,11 @@ class Guard:
         return sum(self.winnings) / len(RATIOS) + _unpaid_stake(self.failures)
 
     def set_percent(self, percent: int) -> None:
-        """Keeps the evidence, but forgets a traffic share that no longer holds."""
+        """Keeps the evidence, but forgets who was on which version."""
         if percent != self.percent:
             self.percent = percent
             self._shares.clear()
+            self.ceiling = Ceiling()
 
     def observe(self, subject: int, arm: str, harm: bool, fault: bool) -> Alarm | None:
         """Takes one finished call. A fault is harm that is a timeout or a server error."""
@@ -65,10 +66,8 @@ class Guard:
         if compared and self._compare(subject, arm == CANDIDATE, harm):
             return Alarm("comparison", self._figures())
         self.ceiling.add(subject, arm, fault)
-        if fault and not (compared and self.ceiling.comparable()):
-            breach = self.ceiling.breach()
-            return Alarm("ceiling", breach) if breach else None
-        return None
+        breach = self.ceiling.breach(compared) if fault else None
+        return Alarm("ceiling", breach) if breach else None
 
     def _compare(self, subject: int, candidate: bool, harm: bool) -> bool:
         failed_at = self._failed.get(subject)

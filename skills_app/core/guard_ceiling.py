@@ -5,6 +5,8 @@ from typing import Any, Self
 LIVE, CANDIDATE, PINNED = "live", "candidate", "pinned"
 
 CEILING = 0.25
+# With enough subjects the comparison decides. But it counts each once, so a few dozen may not suffice.
+BACKSTOP = 0.5
 FEWEST_FAULTS = 10
 WINDOW = 100
 CALLS_PER_SUBJECT = 20
@@ -49,41 +51,37 @@ class Ceiling:
         self._seen += 1
         (self._live if arm == LIVE else self._candidate).add(self._seen, subject, arm, fault)
 
-    def comparable(self) -> bool:
-        """Whether both versions have enough subjects for the comparison to decide alone."""
-        return (
-            self._candidate.subjects(CANDIDATE) >= SUBJECTS_TO_COMPARE
-            and self._live.subjects(LIVE) >= SUBJECTS_TO_COMPARE
-        )
-
-    def breach(self) -> dict[str, float] | None:
+    def breach(self, compared: bool) -> dict[str, float] | None:
         """The figures, if the call just added took the candidate over the ceiling."""
         calls = self._candidate.calls
+        if self._seen not in calls:
+            return None
         faults = {number: subject for number, (subject, _, fault) in calls.items() if fault}
-        if self._seen not in faults or len(faults) < FEWEST_FAULTS:
+        if len(faults) < FEWEST_FAULTS:
             return None
-        subjects = {subject for subject, _, _ in calls.values()}
-        affected = set(faults.values())
+        backstop = compared and self._comparable()
+        ceiling = BACKSTOP if backstop else CEILING
+        subjects, affected = {subject for subject, _, _ in calls.values()}, set(faults.values())
         rate = len(faults) / len(calls)
-        if rate <= CEILING or len(affected) / len(subjects) <= CEILING:
+        if min(rate, len(affected) / len(subjects)) <= ceiling:
             return None
+        meanwhile = self._live_faults(since=min(faults))
         # The longer look covers a live version that is called too seldom to show in the shorter.
-        live_rate = max(self._live_rate(min(faults)), self._live_rate(self._seen - 2 * WINDOW))
-        if live_rate >= rate * SHARED_OUTAGE:
-            # Otherwise the outage's faults would be held against the candidate once it is over.
-            self._candidate = _Window()
+        for live in (meanwhile, self._live_faults(since=self._seen - 2 * WINDOW)):
+            if live and sum(live) / len(live) >= rate * SHARED_OUTAGE:
+                # Otherwise the outage's faults would be held against the candidate once it is over.
+                self._candidate = _Window()
+                return None
+        if backstop and len(meanwhile) < SUBJECTS_TO_COMPARE:
             return None
-        return {
-            "ceiling": CEILING,
-            "calls": len(calls),
-            "faults": len(faults),
-            "subjects": len(subjects),
-            "affected_subjects": len(affected),
-        }
+        counts = {"calls": len(calls), "faults": len(faults), "subjects": len(subjects), "affected": len(affected)}
+        return {"ceiling": ceiling, **counts}
 
-    def _live_rate(self, since: int) -> float:
-        faults = [fault for number, (_, _, fault) in self._live.calls.items() if number > since]
-        return sum(faults) / len(faults) if faults else 0.0
+    def _comparable(self) -> bool:
+        return min(self._candidate.subjects(CANDIDATE), self._live.subjects(LIVE)) >= SUBJECTS_TO_COMPARE
+
+    def _live_faults(self, since: int) -> list[bool]:
+        return [fault for number, (_, _, fault) in self._live.calls.items() if number > since]
 
     def data(self) -> list[Any]:
         calls = self._live.calls | self._candidate.calls

@@ -87,6 +87,13 @@ def test_a_providers_error_is_not_a_wrong_answer(api, shop, new_version, evaluat
     assert "401" in error and "model-key" not in error
 
 
+def test_a_model_that_refuses_a_temperature_is_asked_without(shop, evaluate, reader, model):
+    answer, refusal = model.default, {"error": {"message": "Unsupported value: temperature"}}
+    model.default = lambda chat: web.json_response(refusal, status=400) if "temperature" in chat else answer(chat)
+    assert evaluate(shop[0], **reader)["summary"]["errors"] == 0
+    assert model.chats[0]["temperature"] == 0
+
+
 def test_with_no_model_it_evaluates_routing_and_says_so(shop, new_version, evaluate):
     new_version(shop[0], description="Where is order? Where is order? Order stock.", examples=["Where is order 1?"])
     evaluation = evaluate(shop[0], connection="")

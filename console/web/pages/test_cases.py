@@ -21,6 +21,7 @@ from console.web.paging import paginate
 from console.web.responses import actor
 from skills_app.core.case_files import ENCODINGS, MAX_BYTES
 from skills_app.core.jsontext import storable
+from skills_app.models import Skill
 
 
 def _agents() -> list[tuple[str, str]]:
@@ -33,6 +34,7 @@ class CaseForm(forms.Form):
         label=gettext_lazy("Expected skill"),
         help_text=gettext_lazy("Leave it empty if the model should call nothing."),
         required=False,
+        widget=forms.TextInput({"list": "skill-names", "autocomplete": "off"}),
     )
     arguments = JsonField(
         label=gettext_lazy("Expected arguments"),
@@ -50,6 +52,10 @@ class UploadForm(forms.Form):
         help_text=gettext_lazy("Excel on Chinese Windows saves plain CSV as GB18030."),
         choices=[(name, name.upper()) for name in ENCODINGS],
     )
+
+
+def _suggested_skills() -> list[str]:
+    return list(Skill.objects.filter(archived=False).order_by("-updated_at").values_list("name", flat=True)[:1000])
 
 
 def _to_list(skill: str) -> HttpResponse:
@@ -72,7 +78,7 @@ def add(request: HttpRequest) -> HttpResponse:
             case = cases.create_case(actor(request), form.cleaned_data)
             messages.success(request, _("The test case was added."))
             return redirect(request.get_full_path()) if "another" in request.POST else _to_list(case.skill)
-    return render(request, "evaluations/case.html", {"form": form})
+    return render(request, "evaluations/case.html", {"form": form, "skills": _suggested_skills()})
 
 
 @allow(read="editor", write="editor")
@@ -84,7 +90,7 @@ def edit(request: HttpRequest, case_id: int) -> HttpResponse:
             case = cases.update_case(actor(request), case_id, form.cleaned_data)
             messages.success(request, _("Saved."))
             return _to_list(case.skill)
-    return render(request, "evaluations/case.html", {"form": form, "case": case})
+    return render(request, "evaluations/case.html", {"form": form, "case": case, "skills": _suggested_skills()})
 
 
 @allow(read="editor", write="editor")
