@@ -15,7 +15,6 @@ logger = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 
-PATIENCE_S = 10.0
 RETRY_S = 0.25
 
 
@@ -73,7 +72,7 @@ class CallLog:
         if self._next is None:
             loop = asyncio.get_running_loop()
             self._next = batch = _Batch(loop.create_future())
-            timer = loop.call_later(PATIENCE_S, batch.settle, None)
+            timer = loop.call_later(database.PATIENCE_S, batch.settle, None)
             batch.written.add_done_callback(lambda _: timer.cancel())
             self._work.set()
         return self._next

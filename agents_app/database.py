@@ -1,21 +1,25 @@
 """Postgres for async code: plain queries that hold no thread, and the ORM where a thread is affordable."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 import psycopg
 from django import db
 from django.conf import settings
 from psycopg.rows import DictRow, dict_row
-from psycopg_pool import AsyncConnectionPool, PoolTimeout
+from psycopg_pool import AsyncConnectionPool
 
+from agents_app.background import chores
 from skills_app.core.errors import Unavailable
 from skills_app.core.text import Text
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Parameters = Sequence[Any] | Mapping[str, Any]
 Session = psycopg.AsyncConnection[DictRow]
+
+PATIENCE_S = 10.0
 
 _OPTIONS: dict[str, Any] = {
     "autocommit": True,
@@ -33,6 +37,20 @@ def away() -> Unavailable:
 async def connect() -> Session:
     """A session of one's own, for LISTEN, locks or a steady stream of writes."""
     return await Session.connect(settings.DATABASE_CONNINFO, **_OPTIONS)
+
+
+async def fetch(session: Session, sql: str, parameters: Parameters = ()) -> list[DictRow]:
+    cursor = await session.execute(sql, parameters)
+    return await cursor.fetchall() if cursor.description else []
+
+
+async def in_time(work: Coroutine[Any, Any, T]) -> T:
+    """Give up on a Postgres that is frozen. Cancelling alone would not, as psycopg then waits for the server."""
+    task = chores.spawn(work)
+    await asyncio.wait([task], timeout=PATIENCE_S)
+    if task.cancel():
+        raise away()
+    return task.result()
 
 
 class Pool:
@@ -55,25 +73,25 @@ class Pool:
     async def close(self) -> None:
         await self._pool.close(timeout=1)
 
-    async def query(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[DictRow]:
+    async def query(self, sql: str, parameters: Parameters = ()) -> list[DictRow]:
         """Run a statement that is safe to send twice, since a session may have died while it was idle."""
+        if not self.reachable:
+            raise away()
         try:
-            try:
-                return await self._query(sql, parameters)
-            except PoolTimeout:
-                raise
-            except psycopg.OperationalError:
-                await self._pool.check()
-                return await self._query(sql, parameters)
+            return await in_time(self._query(sql, parameters))
         except (psycopg.OperationalError, psycopg.InternalError) as error:
             raise away() from error
 
-    async def _query(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[DictRow]:
-        if not self.reachable:
-            raise away()
+    async def _query(self, sql: str, parameters: Parameters) -> list[DictRow]:
         async with self._pool.connection() as session:
-            cursor = await session.execute(sql, parameters)
-            return await cursor.fetchall() if cursor.description else []
+            try:
+                return await fetch(session, sql, parameters)
+            except psycopg.OperationalError:
+                if not session.broken:
+                    raise
+        await self._pool.check()
+        async with self._pool.connection() as session:
+            return await fetch(session, sql, parameters)
 
 
 pool = Pool()

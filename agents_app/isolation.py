@@ -106,7 +106,7 @@ class Slots:
         try:
             if self._session is None or self._session.closed:
                 self._session = await database.connect()
-            return await (await self._session.execute(sql, parameters)).fetchall()
+            return await database.fetch(self._session, sql, parameters)
         except psycopg.OperationalError:
             return []
 

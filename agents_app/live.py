@@ -83,14 +83,16 @@ class Snapshots:
             database.pool.reachable = False
             raise
         database.pool.reachable = True
-        async with session:
+        try:
             await session.execute(f"LISTEN {CHANNEL}")
             while True:
-                (store,) = await (await session.execute(_REVISION)).fetchall()
+                (store,) = await database.in_time(database.fetch(session, _REVISION))
                 if store["revision"] != self.current.revision:
                     await self.catch_up(store["revision"])
                 async for _ in session.notifies(timeout=POLL_S, stop_after=1):
                     pass
+        finally:
+            await session.close()
 
     async def _store_fetches(self) -> None:
         while True:
