@@ -16,7 +16,8 @@ from console.access import rule_of
 MANAGEMENT = "/api/v1/"
 _INTRODUCTION = (
     "The management API, under `/api/v1`, takes a management token and can do all that the console can. "
-    "The runtime API, under `/runtime/v1`, takes an agent's key, and lists and calls that agent's skills."
+    "The runtime API, under `/runtime/v1`, takes an agent's key, and lists and calls that agent's skills. "
+    "The same key opens the MCP server at `/mcp`, which speaks JSON-RPC and is not described here."
 )
 _SCHEMES = {
     "managementToken": {"type": "http", "scheme": "bearer", "description": "From `agent-skills token`."},

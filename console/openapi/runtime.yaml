@@ -30,11 +30,11 @@ paths:
               examples: [{message: "Where is my order?", limit: 5}]
               properties:
                 message: {type: string}
-                limit: {type: integer, minimum: 1, description: "The agent's `skill_limit` by default."}
+                limit: {type: integer, minimum: 1, maximum: 1000, description: "The agent's `skill_limit` by default."}
                 format: {$ref: "#/components/schemas/ToolFormat"}
-                groups: {type: array, items: {type: string}, description: Only skills in these groups.}
-                tags: {type: array, items: {type: string}, description: Only skills with these tags.}
-                max_tokens: {type: integer, minimum: 1, description: A budget for the list.}
+                groups: {type: array, items: {type: string}, description: Groups whose skills are pulled in.}
+                tags: {type: array, items: {type: string}, description: Tags whose skills are pulled in.}
+                max_tokens: {type: integer, minimum: 1, description: "A budget for the list, in estimated tokens."}
                 user: &user {type: string, maxLength: 256, description: "The end user's id, or the header `X-User-Id`."}
                 conversation: &conversation
                   {type: string, maxLength: 256, description: "The conversation's id, or the header `X-Conversation-Id`."}
@@ -143,6 +143,9 @@ paths:
               properties:
                 approve: {type: boolean}
                 user: {type: string, description: "The call's user, if it had one."}
+                held:
+                  type: string
+                  description: The `confirmation.call_id` that the user was shown. A workflow that has since paused at a later step stays undecided.
       responses: {"200": *call}
   /runtime/v1/calls/{call_id}/result:
     post:
@@ -196,6 +199,7 @@ paths:
       tags: [Conversations]
       summary: Chat, with the agent's skills
       description: OpenAI's chat request and answer. The model and the system prompt are set on the agent.
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       requestBody:
         required: true
         content:
@@ -213,7 +217,24 @@ paths:
       responses:
         "200":
           description: A chat completion, or a stream of its chunks.
-          content: {application/json: {schema: {type: object}}, text/event-stream: {schema: {type: string}}}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  choices: {type: array, items: {type: object}}
+                  calls: {description: The calls that were made on the way.}
+                  pending: {description: The calls that wait for a confirmation or for the client.}
+            text/event-stream: {schema: {type: string}}
+  /runtime/v1/models:
+    get:
+      operationId: get_runtime_models
+      tags: [Conversations]
+      summary: List the agent as a model, for chat applications
+      responses:
+        "200":
+          description: OpenAI's list of models.
+          content: {application/json: {schema: {type: object, properties: {data: {type: array, items: {type: object}}}}}}
 
 components:
   parameters:

@@ -57,7 +57,7 @@ def store():
         said = {"message": PAYLOAD, "conversation": "walked", "user": "walked"}
         calls = [agent.call(skill, {"text": PAYLOAD}, **said)["call_id"] for skill in ("walked", "held")]
         urls = [SimpleNamespace(**url) for url in json.loads(server.python(LIST_URLS))]
-        yield SimpleNamespace(server=server, agent=agent, calls=calls, urls=urls, stack=stack)
+        yield SimpleNamespace(server=server, agent=agent, calls=calls, urls=urls, stack=stack, visitors={})
 
 
 def visitor(store, who):
@@ -84,7 +84,7 @@ def address(route, call_id):
 
 
 def walk(store, who, *, writing):
-    client = visitor(store, who)
+    client = store.visitors[who] = store.visitors.get(who) or visitor(store, who)
     for url in store.urls:
         for method in url.methods:
             if (method != "GET") == writing and url.route != "sign-out":

@@ -12,7 +12,7 @@ def names(api, **filters):
 def test_a_new_skill_is_live_and_allowed_to_nobody(api, agent, unique):
     name = unique("skill")
     skill = expect(api.post("/skills", json={"name": name, "description": "查询订单"}), 201)
-    assert skill == expect(api.get(f"/skills/{name}"))
+    assert skill == expect(api.get(f"/skills/{name}")) | {"warnings": []}
     assert (skill["enabled"], skill["allowlist"], skill["live_version"], skill["rollout"]) == (True, [], 1, None)
     assert skill["definition"]["description"] == "查询订单"
     assert agent.call(name)["error"]["code"] == "SKILL_UNAVAILABLE"

@@ -55,13 +55,16 @@ BulkChange = written("BulkChange", SkillSettings, base=Names)
 
 @allow(read="viewer", write="editor")
 @describe("GET", "List skills", query=SkillQuery, answer=shapes.Skill, many=True)
-@describe("POST", "Create a skill", body=NewSkill, answer=shapes.Skill, status=201)
+@describe(
+    "POST", "Create a skill", body=NewSkill, answer=shapes.Skill, status=201, details="The answer adds `warnings`."
+)
 @api_view(["GET", "POST"])
 def skills(request: Request) -> Response:
     if request.method == "POST":
         data = body(request)
         launch = take(data, Launch)
-        return Response(show_skill(catalog.create_skill(actor(request), data, **launch.model_dump())), status=201)
+        created = catalog.create_skill(actor(request), data, **launch.model_dump())
+        return Response(show_skill(created) | {"warnings": releases.warnings(created.current)}, status=201)
     filters = query(request, SkillQuery)
     found = find_skills(SkillFilter(**filters.model_dump(exclude={"limit", "after"})))
     return paged(request, found.select_related("live", "shown", "rollout__version"), show_skill, filters, order="name")
