@@ -33,7 +33,7 @@ class Task(DjangoTask):
 
 
 # Celery's Django fix-up would put the working folder first on the import path.
-app = Celery("agent_skills", fixups=[], task_cls=Task)
+app: "Celery[Any]" = Celery("agent_skills", fixups=[], task_cls=Task)
 app.set_default()
 app.conf.update(
     broker_connection_max_retries=None,

@@ -4,6 +4,8 @@ import os
 import signal
 import sys
 from importlib.metadata import version
+from io import TextIOWrapper
+from typing import cast
 
 import django
 from django.conf import settings
@@ -15,7 +17,7 @@ from django.core.management import (
     get_commands,
     load_command_class,
 )
-from django.db import OperationalError
+from django.db import DatabaseError
 
 from console import environment
 from skills_app.core.errors import Refusal
@@ -33,9 +35,10 @@ def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     # As an exception, so that a command that is told to stop still releases Postgres.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # a name must not crash an ASCII terminal
     try:
         _run(*sys.argv[1:])
-    except (CommandError, ImproperlyConfigured, OperationalError, OSError, Refusal) as error:
+    except (CommandError, ImproperlyConfigured, DatabaseError, OSError, Refusal) as error:
         print(f"agent-skills: {error}", file=sys.stderr)
         sys.exit(getattr(error, "returncode", 1))
     except KeyboardInterrupt:

@@ -4,13 +4,14 @@ import logging
 import os
 import signal
 import socket
+import sys
 import time
 from functools import partial
 
 import psycopg
 from celery.app import trace
 from celery.beat import Scheduler
-from celery.worker import WorkController, state
+from celery.worker import WorkController
 from django.conf import settings
 
 from console.celery import THREADS, app, beat_schedule, load_tasks
@@ -29,12 +30,14 @@ def scheduler() -> Child:
     return Child("scheduler", _schedule)
 
 
-def _work(queue: str) -> None:
-    def stop(*_: object) -> None:
-        state.should_stop = 0
+def _leave(*_: object) -> None:
+    """Celery answers SystemExit by letting the running tasks finish."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit()
 
-    signal.signal(signal.SIGTERM, stop)
-    app.set_current()
+
+def _work(queue: str) -> None:
+    signal.signal(signal.SIGTERM, _leave)
     name = f"{queue}-{os.getpid()}@{socket.gethostname()}"
     trace.setup_worker_optimizations(app, name)
     WorkController(

@@ -19,10 +19,10 @@ embedded = Postgres() if settings.EMBEDDED_DATABASE else None
 def available(check_key: bool) -> Iterator[None]:
     with embedded.in_use() if embedded else nullcontext():
         try:
-            with schema_lock():
-                _migrate()
-                if check_key:
-                    secret_key.check()
+            _connect().close()  # Django's pool would only report that it had waited in vain
+            _migrate()
+            if check_key:
+                secret_key.check()
             yield
         finally:
             disconnect()
@@ -30,20 +30,30 @@ def available(check_key: bool) -> Iterator[None]:
 
 @contextmanager
 def schema_lock() -> Iterator[None]:
-    """Nodes that start together take turns, so the first one migrates and the others find nothing to do."""
-    try:
-        holder = psycopg.connect(settings.DATABASE_CONNINFO, autocommit=True)
-    except psycopg.OperationalError as error:
-        raise CommandError(f"The database cannot be reached. Check AGENT_SKILLS_DATABASE_URL.\n{error}") from None
-    with holder:
+    """Held while the tables are being changed, or copied."""
+    with _connect() as holder:
         holder.execute("SELECT pg_advisory_lock(hashtext('schema'))")
         yield
 
 
+def _connect() -> psycopg.Connection:
+    try:
+        session = psycopg.connect(settings.DATABASE_CONNINFO, autocommit=True)
+    except psycopg.OperationalError as error:
+        advice = "Run this command where the server runs." if embedded else "Check AGENT_SKILLS_DATABASE_URL."
+        raise CommandError(f"The database cannot be reached. {advice}\n{error}") from None
+    if (encoding := session.info.parameter_status("server_encoding")) != "UTF8":
+        session.close()
+        raise CommandError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
+    return session
+
+
 def _migrate() -> None:
+    """Nodes that start together take turns, so the first one migrates and the others find nothing to do."""
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        with schema_lock():
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
 def disconnect() -> None:

@@ -68,6 +68,16 @@ class Postgres:
                 self._start()
             self._wait_until_ready()
 
+    def is_reachable(self) -> bool:
+        return bool(self.postmaster()) and (self.sockets / ".s.PGSQL.5432").exists()
+
+    def revive(self) -> None:
+        """Start it again after it has died, or has lost its socket to something that cleans /tmp."""
+        with self._alone():
+            if not self.is_reachable():
+                self._stop()
+        self.ensure_running()
+
     def postmaster(self) -> psutil.Process | None:
         """The running server. After a crash or a reboot, the recorded id may be another program's."""
         with suppress(OSError, ValueError, IndexError, psutil.Error):
@@ -131,7 +141,7 @@ class Postgres:
         self._own(draft)
         # Only the socket folder's owner can connect, so there is no password to keep.
         options = ["--no-sync", "--auth=trust", "--encoding=UTF8", "--locale=C", "--locale-provider=builtin"]
-        command = [programs / "initdb", *options, "--builtin-locale=C.UTF-8", "-U", environment.DATABASE_USER]
+        command = [str(programs / "initdb"), *options, "--builtin-locale=C.UTF-8", "-U", environment.DATABASE_USER]
         done = subprocess.run(command, capture_output=True, text=True, **self._in(draft))
         if done.returncode:
             raise CommandError(f"Postgres could not make its data folder in {self.home}:\n{done.stderr}")

@@ -3,6 +3,8 @@
 import http.client
 import os
 import runpy
+import shlex
+import shutil
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
@@ -59,6 +61,11 @@ def _run_demo(url: str) -> None:
     runpy.run_module("console.demo", run_name="__main__")
 
 
+def _program() -> str:
+    """The command as it can be typed here: after `make run`, it is not on the PATH."""
+    return "agent-skills" if shutil.which("agent-skills") else shlex.quote(sys.argv[0])
+
+
 class _Banner:
     def __init__(self, url: str, demo: bool) -> None:
         self.url = url
@@ -67,7 +74,7 @@ class _Banner:
         self.lines = [f"\nAgent Skills is ready. Listening on {url}", f"Data folder: {settings.HOME}"]
         admin = first_admin()
         if admin.has_usable_password() or admin.last_login:
-            self.lines.append(f"Sign in as {admin.username}. If the password is lost, run: agent-skills reset-password")
+            self.lines.append(f"Sign in as {admin.username}. If the password is lost, run: {_program()} reset-password")
         else:
             self.lines.append(f"\nChoose a password for {admin.username} with this one-time link:")
             self.lines.append(f"  {password_link(admin)}")

@@ -8,6 +8,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -67,7 +68,7 @@ class Child:
 class Supervisor:
     def __init__(self, children: list[Child]) -> None:
         self.children = children
-        self.stop_requests = 0
+        self.stopping = self.impatient = False
 
     def run(self, each_tick: Callable[[], None] = lambda: None, on_stop: Callable[[], None] = lambda: None) -> None:
         for number in STOP_SIGNALS:
@@ -76,7 +77,7 @@ class Supervisor:
         database.disconnect()
         gc.freeze()  # or each child's collector would write to, and so copy, every shared page
         try:
-            while not self.stop_requests:
+            while not self.stopping:
                 self._revive()
                 each_tick()
                 time.sleep(TICK_S)
@@ -85,8 +86,10 @@ class Supervisor:
             on_stop()
             self._stop()
 
-    def _request_stop(self, *_: object) -> None:
-        self.stop_requests += 1
+    def _request_stop(self, number: int, _: object) -> None:
+        # Not a second SIGTERM: `make` and `timeout` pass on the one that their whole group was sent.
+        self.impatient |= self.stopping and number == signal.SIGINT
+        self.stopping = True
 
     def _revive(self) -> None:
         for child in self.children:
@@ -98,22 +101,25 @@ class Supervisor:
                 child.start()
 
     def _revive_postgres(self) -> None:
-        if database.embedded and not self.stop_requests and not database.embedded.postmaster():
-            logger.warning("Postgres has ended; restarting it.")
+        if database.embedded and not self.stopping and not database.embedded.is_reachable():
+            logger.warning("Postgres has gone; restarting it.")
             try:
-                database.embedded.ensure_running()
-            except CommandError as error:
+                database.embedded.revive()
+            except (CommandError, OSError) as error:
                 logger.error("%s", error)
                 time.sleep(RESTART_GAP_S)
 
     def _stop(self) -> None:
-        """Let each child finish its work, unless told to stop a second time."""
+        """Let each child finish its work, unless Ctrl-C is pressed again."""
+        if sys.stderr.isatty():
+            with suppress(OSError):  # the terminal may have closed
+                print("\nStopping once the calls in flight have ended. Ctrl-C again stops at once.", file=sys.stderr)
         began = time.monotonic()
         running = [(child.process, began + child.grace_s) for child in self.children if child.process]
         for process, _ in running:
             process.terminate()
         while running := [(process, deadline) for process, deadline in running if process.is_alive()]:
             for process, deadline in running:
-                if self.stop_requests > 1 or time.monotonic() > deadline:
+                if self.impatient or time.monotonic() > deadline:
                     process.kill()
             time.sleep(0.02)

@@ -11,7 +11,7 @@ from skills_app.models import Connection
 @transaction.atomic
 def start_afresh() -> str:
     """Adopt the present key, and say what the old one took with it. The connections' old secrets are not deleted."""
-    secret_key.record()
+    secret_key.replace()
     sweeper.expire_held()
     changes.start_epoch()
     names = ", ".join(Connection.objects.order_by("name").values_list("name", flat=True)) or "none"

@@ -111,4 +111,4 @@ def _advance_sequences() -> None:
         for table in backup.tables():
             for sequence in connection.introspection.get_sequences(cursor, table):
                 highest = f"SELECT max({quote(sequence['column'])}) FROM {quote(table)}"
-                cursor.execute(f"SELECT setval(%(name)s, greatest(nextval(%(name)s), ({highest})))", sequence)
+                cursor.execute(f"SELECT setval(%s, greatest(nextval(%s), ({highest})))", [sequence["name"]] * 2)

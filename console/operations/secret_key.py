@@ -2,7 +2,7 @@
 
 from django.conf import settings
 from django.core.management import CommandError
-from django.db import connection
+from django.db import connection, transaction
 
 from console import environment
 from skills_app import encryption
@@ -23,17 +23,24 @@ def whereabouts() -> str:
 
 
 def check() -> None:
-    stored = stored_mark()
-    if stored is None:
-        record()
-    elif stored != mark():
+    if stored_mark() is None:
+        _record_unless_known()
+    if stored_mark() != mark():
         raise CommandError(
             f"The secret key in {whereabouts()} is not the one that this store was made with. Put the right one there. "
             "If it is lost, run `agent-skills accept-key`, and then enter each connection's secrets again."
         )
 
 
-def record() -> None:
+@transaction.atomic
+def _record_unless_known() -> None:
+    """Of two new nodes with different keys, the first wins."""
     with connection.cursor() as cursor:
-        cursor.execute("DELETE FROM console_key_check WHERE mark <> %s", [mark()])
-        cursor.execute("INSERT INTO console_key_check VALUES (%s) ON CONFLICT DO NOTHING", [mark()])
+        cursor.execute("LOCK console_key_check")
+        cursor.execute("INSERT INTO console_key_check SELECT %s WHERE NOT EXISTS (TABLE console_key_check)", [mark()])
+
+
+def replace() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("DELETE FROM console_key_check")
+    check()

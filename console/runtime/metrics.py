@@ -49,10 +49,10 @@ def _family(name: str, kind: str, meaning: str, samples: Iterable[Sample]) -> li
 
 def _calls() -> Iterator[str]:
     hours = Rollup.objects.filter(seconds=HOUR).exclude(skill=ALL_SKILLS)
-    rows = hours.values("skill", "version").annotate(*map(Sum, OUTCOMES)).order_by("skill", "version")
-    versions = [(f'skill="{row["skill"]}",version="{row["version"]}"', row) for row in rows]
-    settled = ((f'{{{labels},status="{s}"}}', row[f"{s}__sum"]) for labels, row in versions for s in _SETTLED)
-    unknown = ((f"{{{labels}}}", row["unknown__sum"]) for labels, row in versions)
+    rows = hours.values_list("skill", "version").annotate(*(Sum(outcome) for outcome in OUTCOMES))
+    versions = [(f'skill="{s}",version="{v}"', dict(zip(OUTCOMES, sums, strict=True))) for s, v, *sums in rows]
+    settled = ((f'{{{labels},status="{s}"}}', row[s]) for labels, row in versions for s in _SETTLED)
+    unknown = ((f"{{{labels}}}", row["unknown"]) for labels, row in versions)
     yield from _family("calls_total", "counter", "Calls that have ended.", settled)
     yield from _family("calls_unknown", "gauge", "Actions whose outcome is still unknown.", unknown)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import shutil
 import signal
 import socket
 import time
@@ -10,6 +11,7 @@ from contextlib import suppress
 import psutil
 import psycopg
 from aiohttp import web
+from psycopg.conninfo import conninfo_to_dict
 
 from tests.harness.clients import Agent
 from tests.harness.processes import is_alive, memory_mb
@@ -43,6 +45,14 @@ def kill_celery(trial):
 @fault
 def kill_postgres(trial):
     trial.server.postgres().kill()
+
+
+@fault
+def tmp_cleaned(trial):
+    """Postgres's socket is deleted while it runs."""
+    before = trial.server.postgres()
+    shutil.rmtree(conninfo_to_dict(trial.server.conninfo)["host"])
+    wait_until(lambda: not is_alive(before))
 
 
 @fault

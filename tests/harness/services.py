@@ -76,13 +76,13 @@ class ExternalPostgres:
         self.process.send_signal(signal.SIGINT)
         self.process.wait(timeout=60)
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         """The URL of an empty database, for an owner who is no superuser."""
         name = unique("store")
         address = {"host": str(self.folder), "port": self.port, "user": "root", "dbname": "postgres"}
         with psycopg.connect(**address, autocommit=True) as admin:
             admin.execute(f"CREATE ROLE {name} LOGIN PASSWORD $${PASSWORD}$$")
-            admin.execute(f"CREATE DATABASE {name} OWNER {name}")
+            admin.execute(f"CREATE DATABASE {name} OWNER {name} TEMPLATE template0 ENCODING {encoding} LOCALE 'C'")
         tls = f"sslmode=verify-full&sslrootcert={self.folder}/data/server.crt"
         return f"postgresql://{name}:{quote(PASSWORD, safe='')}@127.0.0.1:{self.port}/{name}?{tls}"
 

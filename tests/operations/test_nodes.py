@@ -75,3 +75,14 @@ def test_web_worker_and_scheduler_run_apart_on_redis(idle_server, external, redi
     wait_until(lambda: heartbeat(web) > taken_over)
     assert counted() == 5
     assert web.sql("SELECT count(*) FROM pgmq.q_quick") == [{"count": 0}]
+
+
+def test_a_node_with_another_key_or_a_database_that_cannot_hold_chinese_is_refused(
+    idle_server, external, external_postgres
+):
+    def complaint(**settings):
+        return idle_server(**external | settings).cli("token", check=False).stderr
+
+    assert complaint() == ""
+    assert "not the one that this store was made with" in complaint(SECRET_KEY="another key, of enough characters")
+    assert "encoding is LATIN1" in complaint(DATABASE_URL=external_postgres.new_database("LATIN1"))
