@@ -9,10 +9,12 @@ from django.conf import settings
 from agents_app.snapshot import Snapshot
 from skills_app.core import jsontext
 from skills_app.core.call import Caller
+from skills_app.core.definition import Definition
 from skills_app.core.expectations import example
 from skills_app.core.shapes import Shapes
 
 KEY = "AGENT_SKILLS_KEY"
+_FILL_IN = "FILL_IN"
 
 _CURL = """\
 curl {url}/runtime/v1/tools -H "Authorization: Bearer ${key}"
@@ -44,7 +46,7 @@ def snippets(snapshot: Snapshot, agent: str) -> dict[str, str]:
     offered = [tool.definition for tool in snapshot.offered(Caller(agent, "u1"))]
     # Pasting an example must change nothing, so it never calls an action.
     queries = (definition for definition in offered if not definition.is_action)
-    chosen = min(queries, key=lambda one: (one.client_run, bool(one.requires), not one.core), default=None)
+    chosen = min(queries, key=_awkwardness, default=None)
     skill = chosen.name if chosen else "SKILL_NAME"
     arguments = _arguments(chosen.visible_parameters) if chosen else {}
     body = shlex.quote(jsontext.dumps({"skill": skill, "arguments": arguments, "user": "u1"}))
@@ -59,7 +61,13 @@ def snippets(snapshot: Snapshot, agent: str) -> dict[str, str]:
     }
 
 
+def _awkwardness(definition: Definition) -> tuple[bool, ...]:
+    """The best example works as it is pasted, with no earlier call, real user or missing value."""
+    incomplete = _FILL_IN in _arguments(definition.visible_parameters).values()
+    return definition.client_run, bool(definition.requires), incomplete, bool(definition.bind), not definition.core
+
+
 def _arguments(parameters: dict[str, Any]) -> dict[str, Any]:
     shape = Shapes(parameters).root
     given = {name: example(child) for name, child in shape.properties.items() if name in shape.required}
-    return {name: "..." if value is None else value for name, value in given.items()}
+    return {name: _FILL_IN if value is None else value for name, value in given.items()}

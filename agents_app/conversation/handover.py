@@ -15,6 +15,7 @@ from agents_app import database, pipeline
 from agents_app.conversation import wording
 from agents_app.conversation.chat import Chat, text_of
 from agents_app.conversation.completion import Message
+from agents_app.conversation.history import parsed
 from agents_app.pipeline import Answer
 from skills_app import encryption
 from skills_app.core import jsontext
@@ -140,7 +141,7 @@ def _agreed(handover: Handover, reply: Message, said: list[Message]) -> bool | N
 async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], agreed: bool | None) -> None:
     async def report(call_id: str, text: str) -> None:
         with contextlib.suppress(Conflict, NotFound):
-            await pipeline.report(call_id, chat.caller, _parsed(text))
+            await pipeline.report(call_id, chat.caller, parsed(text))
 
     async def decide(call_id: str) -> None:
         caller = None if chat.operator else chat.caller
@@ -149,13 +150,6 @@ async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], 
 
     reports = [report(call_id, returned[id]) for id, call_id in handover.calls.items() if id in returned]
     await asyncio.gather(*reports, *map(decide, handover.asked if agreed is not None else []))
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return jsontext.loads(text)
-    except ValueError:
-        return text
 
 
 async def _update(

@@ -3,12 +3,11 @@
 import contextlib
 from collections import Counter
 from datetime import datetime
-from itertools import takewhile
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from agents_app import pipeline
-from agents_app.conversation import handover, wording
+from agents_app.conversation import handover, history, wording
 from agents_app.conversation.chat import Chat, Reply, Turn, text_of
 from agents_app.conversation.completion import Completion, Message, OnDelta, complete
 from agents_app.conversation.offer import Offer
@@ -50,7 +49,7 @@ class _Loop:
             raise Conflict(message, Text("Set its model and connection on the agent's page."), code="NO_MODEL")
         self.endpoint = endpoint
         self.reply = Reply()
-        self.history: list[Message] = []
+        self.earlier: list[Message] = []
         self.unseen: list[Message] = []
         self.user_message = ""
         self.sent: Counter[str] = Counter()
@@ -58,18 +57,19 @@ class _Loop:
 
     async def run(self) -> Reply:
         restored = await handover.restore(self.chat)
-        self.history, self.reply.resumed = restored.messages, restored.answers
+        self.earlier, self.reply.resumed = restored.messages, restored.answers
         if restored.open:
             return await self._hand_over(restored.open, [])
-        self.user_message = next((text_of(m) for m in reversed(self.history) if m["role"] == "user"), "")
+        self.user_message = history.last_user_message(self.earlier)
         offer = await Offer.select(self.snapshot, self.chat, self.user_message)
-        may_nudge = not _turns_taken(self.history)
-        for _ in range(self.agent.max_turns - _turns_taken(self.history)):
-            completion = await self._ask(offer)
+        taken = history.turns_taken(self.earlier)
+        may_nudge = not taken
+        for _ in range(taken, self.agent.max_turns):
+            completion = await self._ask(offer, streamed=self.on_delta is not None)
             if calls := completion.message.get("tool_calls"):
                 may_nudge = False
-                own = [call for call in calls if offer.is_own(call["function"]["name"])]
-                answers = await self._run([call for call in calls if call not in own])
+                own = [call for call in calls if call["function"]["name"] in offer.own]
+                answers = await self._run([call for call in calls if call not in own], offer)
                 offer.widen(answers)
                 if (waiting := [answer for answer in answers if answer.status in handover.OPEN]) or own:
                     return await self._hand_over(waiting, own)
@@ -80,12 +80,12 @@ class _Loop:
                 return self._answer(completion.message, completion.finish_reason)
         return await self._last_word()
 
-    async def _ask(self, offer: Offer | None) -> Completion:
+    async def _ask(self, offer: Offer | None, *, streamed: bool) -> Completion:
         link = pipeline.executors.link(self.endpoint)
         cap = self.endpoint.max_concurrent
         try:
             async with slots.hold(self.endpoint.name, cap) if cap else contextlib.nullcontext():
-                on_delta = self._pass_on if self.on_delta else None
+                on_delta = self._pass_on if streamed else None
                 completion = await complete(await link.model(), self.endpoint, self._body(offer), on_delta)
         except Failure as failure:
             raise ModelFailed(Redactor((), link.credentials.tokens).for_model(failure.error.message)) from None
@@ -94,26 +94,36 @@ class _Loop:
             self.reply.usage[name] = self.reply.usage.get(name, 0) + (used if isinstance(used, int) else 0)
         self.unseen.append(completion.message)
         self.reply.turns.append(Turn(list(offer.tools) if offer else [], completion.message))
-        self.gap = "\n\n" if completion.message["content"] else self.gap
+        if streamed and completion.message["content"]:
+            self.gap = "\n\n"
         return completion
 
     def _body(self, offer: Offer | None) -> Message:
         tools = offer.rendered() if offer else []
         # Many chat templates take one system message, and only at the start.
-        written = [self.agent.system_prompt, *(text_of(m) for m in self.history if m["role"] in _SYSTEM)]
+        written = [self.agent.system_prompt, *(text_of(m) for m in self.earlier if m["role"] in _SYSTEM)]
         system = wording.system_prompt(written, datetime.now(ZoneInfo(self.agent.time_zone)), bool(tools))
-        rest = [message for message in self.history if message["role"] not in _SYSTEM]
+        rest = [message for message in [*self.earlier, *self.unseen] if message["role"] not in _SYSTEM]
+        if "deepseek" in self.agent.model.lower() or any("reasoning_content" in message for message in rest):
+            # A thinking model may insist on the field in every reply, and most clients keep only the content.
+            rest = [{"reasoning_content": ""} | m if m["role"] == "assistant" else m for m in rest]
         # Unlike other models, Qwen's make one call at a time unless told otherwise.
         body: Message = {"parallel_tool_calls": True} if self.agent.model.lower().startswith("qwen") else {}
         body |= {**self.chat.options, **self.agent.extra_body, "model": self.agent.model, "stream": None}
-        body["messages"] = [{"role": "system", "content": system}, *rest, *self.unseen]
+        body["messages"] = [{"role": "system", "content": system}, *rest]
         # `tool_choice` is never sent, since thinking models refuse a forced one.
         body |= {"tools": tools} if tools else {"parallel_tool_calls": None}
         return {name: value for name, value in body.items() if value is not None}
 
-    async def _run(self, calls: list[Message]) -> list[Answer]:
-        answers = self.reply.turns[-1].answers = await pipeline.batch([self._request(call) for call in calls])
-        results = {answer.id: answer.content() for answer in answers if answer.status is not Status.READY}
+    async def _run(self, calls: list[Message], offer: Offer) -> list[Answer]:
+        # Some models answer a result by making the same call again. For an action, that would pay twice.
+        made = history.just_made([*self.earlier, *self.unseen[:-1]])
+        results = {
+            call["id"]: wording.REPEATED for call in calls if offer.is_action(call) and history.signature(call) in made
+        }
+        answers = await pipeline.batch([self._request(call) for call in calls if call["id"] not in results])
+        self.reply.turns[-1].answers = answers
+        results |= {answer.id: answer.content() for answer in answers if answer.status is not Status.READY}
         self.unseen += [
             {"role": "tool", "tool_call_id": call["id"], "content": results.get(call["id"], handover.NO_RESULT)}
             for call in self.unseen[-1]["tool_calls"]
@@ -127,7 +137,7 @@ class _Loop:
         request.version, request.traceparent = chat.versions.get(name), chat.traceparent
         if chat.key:
             # When the request is repeated the model may order its calls differently, so a key names what is called.
-            what = fingerprint(f"{name}\n{arguments}")
+            what = fingerprint(history.signature(call))
             self.sent[what] += 1
             request.key = f"{chat.key}\n{what}\n{self.sent[what]}"
         return request
@@ -141,11 +151,11 @@ class _Loop:
 
     async def _last_word(self) -> Reply:
         self.unseen.append({"role": "user", "content": wording.LAST_TURN})
-        completion = await self._ask(None)
-        content = completion.message["content"]
-        if not content.strip():
+        # Not streamed, since a model that is stuck spells out one more call, which nobody should be shown.
+        content = (await self._ask(None, streamed=False)).message["content"]
+        if not content.strip() or wording.spells_a_call(content):
             content = wording.phrase("gave_up", self.user_message)
-            await self._pass_on({"content": content})
+        await self._pass_on({"content": content})
         return self._answer({"role": "assistant", "content": content}, "stop")
 
     async def _pass_on(self, delta: dict[str, Any]) -> None:
@@ -159,9 +169,3 @@ class _Loop:
         self.reply.message = message
         self.reply.finish_reason = "stop" if finish_reason == "tool_calls" and not has_calls else finish_reason
         return self.reply
-
-
-def _turns_taken(history: list[Message]) -> int:
-    """Since the user last spoke, so that calls handed back and forth cannot go on for ever either."""
-    since = takewhile(lambda message: message["role"] != "user", reversed(history))
-    return sum(bool(message.get("tool_calls")) for message in since)

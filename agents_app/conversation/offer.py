@@ -46,8 +46,11 @@ class Offer:
     def names(self) -> list[str]:
         return [*(tool.name for tool in self.tools), *self.own]
 
-    def is_own(self, name: str) -> bool:
-        return name in self.own
+    def is_action(self, call: Message) -> bool:
+        name = call["function"]["name"]
+        tool = next((tool for tool in self.tools if tool.name == name), None)
+        tool = tool or self.snapshot.resolve(self.chat.caller, name).tool
+        return tool is not None and tool.definition.is_action
 
     def rendered(self) -> list[Any]:
         return [*(render_tool(tool.definition, "openai") for tool in self.tools), *self.own.values()]

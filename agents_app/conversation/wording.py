@@ -9,6 +9,7 @@ NUDGE = (
     "You said that you would call {name}, but you sent no tool call. "
     "Send the call now, or answer without it if it is not needed."
 )
+REPEATED = "Not run again: you made this very call a moment ago. Answer the user from its result."
 LAST_TURN = "No more tools can be called. Answer now from what you have, and say plainly what is still not done."
 
 _GUIDANCE = (
@@ -33,6 +34,7 @@ _INTENT = re.compile(
     r"|我将|我会|我来|我要|我先|让我|我需要|正在|现在调用|将调用|将使用|马上|<tool_call>",
     re.IGNORECASE,
 )
+_CALL_MARKUP = re.compile(r'<[^<>]{0,20}(?:tool|function).call|"name": ?"[\w-]+", ?"(?:arguments|parameters)"')
 _CALLS_A_TOOL = re.compile(
     r"\b(?:call|calling|use|invoke)\b.{0,60}\b(?:tool|function|skill)\b|(?:调用|使用).{0,40}(?:工具|技能)"
 )
@@ -52,6 +54,10 @@ def phrase(name: str, like: str) -> str:
 def is_yes(reply: str) -> bool:
     """Only a bare yes counts: "yes, but make it 50" approves nothing."""
     return unicodedata.normalize("NFKC", reply).lower().strip(' \t\r\n.!。"“”') in _YES
+
+
+def spells_a_call(content: str) -> bool:
+    return _CALL_MARKUP.search(content) is not None
 
 
 def announced_call(content: str, names: Iterable[str]) -> str | None:

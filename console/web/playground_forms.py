@@ -55,7 +55,7 @@ class SetupForm(forms.Form):
         for name, options in choices.items():
             self.fields[name].choices = list(options)  # type: ignore[attr-defined]
         if not needs_skill:
-            self.fields["skill"].label = gettext("Choose the version of")
+            self.fields["skill"].label = gettext("Skill under test")
 
     def _misfit(self, agent: str, data: Mapping[str, str], needs_skill: bool) -> tuple[bool, bool]:
         """Orders agents so that the first can do what was asked."""

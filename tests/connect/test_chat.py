@@ -99,6 +99,17 @@ def test_the_loop_ends_with_a_plain_answer(chat, model, lookup, downstream, conf
     assert len(downstream.requests) == 3
 
 
+def test_a_stuck_model_neither_repeats_an_action_nor_shows_its_markup(chat, model, make_refund, downstream, configure):
+    configure(max_turns=4)
+    skill = make_refund(confirmation_policy="never")
+    downstream.on("/refunds", lambda request: web.Response(status=429) if len(downstream.requests) == 1 else {})
+    spellings = ['{"amount": 5}', '{"amount": 5}', '{ "amount":5 }', '{"amount": 5}']
+    model.script(*(model.calls((skill, text)) for text in spellings), f'<tool_call>{{"name": "{skill}"}}</tool_call>')
+    assert chat.send("Refund me.").content == "I could not finish this in the steps allowed."
+    assert len(downstream.requests) == 2
+    assert [result.startswith("Not run again") for result in results(model.chats[-1])] == [False, False, True, True]
+
+
 def test_a_promised_call_is_prompted_for_once(chat, model, lookup):
     model.default = f"I will call {lookup} now."
     assert chat.send("Where is order 7?").content.endswith(model.default)
@@ -206,12 +217,14 @@ def test_thinking_models_get_what_they_insist_on(chat, model, lookup, make_refun
     script = [(lookup, {"id": 1}), (make_refund(), {"amount": 3})]
 
     def strict(request):
-        calls = [message for message in request["messages"] if message.get("tool_calls")]
+        replies = [message for message in request["messages"] if message["role"] == "assistant"]
+        calls = [message for message in replies if message.get("tool_calls")]
         roles = [message["role"] for message in request["messages"]]
         if (
             request.get("tool_choice", "auto") != "auto"
             or not request.get("enable_thinking")
             or "system" in roles[1:]
+            or any("reasoning_content" not in message for message in replies)
             or any(message.get("reasoning_content") != "Hmm, so." for message in calls)
         ):
             return web.json_response({"error": {"message": "refused"}}, status=400)
@@ -227,6 +240,7 @@ def test_thinking_models_get_what_they_insist_on(chat, model, lookup, make_refun
     model.default = strict
     chat.send("Refund order 1.", tool_choice="required")
     assert chat.send({"role": "user", "content": [{"type": "text", "text": "yes"}]}).content == "Done."
+    assert chat.send("Thanks.").content == "Done."
     assert model.chats[0]["parallel_tool_calls"] is True
 
 
