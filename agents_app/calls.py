@@ -39,10 +39,14 @@ def _with_plus(moment: Any) -> Any:
     return re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", moment) if isinstance(moment, str) else moment
 
 
+def _in_utc(moment: datetime) -> datetime:
+    """Postgres takes fewer offsets than Python, and an id holds no time before 1970."""
+    earliest, latest = datetime(1970, 1, 2, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+    return min(max(moment.replace(tzinfo=moment.tzinfo or UTC), earliest), latest).astimezone(UTC)
+
+
 Name = Annotated[str, Field(max_length=1000), AfterValidator(jsontext.storable)]
-Moment = Annotated[
-    datetime, BeforeValidator(_with_plus), AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or UTC))
-]
+Moment = Annotated[datetime, BeforeValidator(_with_plus), AfterValidator(_in_utc)]
 
 
 class CallFilter(Strict):
@@ -110,9 +114,9 @@ def steps_of(call: Call) -> QuerySet[Call]:
 def definitions(calls: Sequence[Call]) -> dict[UUID, Definition]:
     """What each call ran, by its id. A call to a temporary or unavailable skill is absent."""
     wanted = Q(*(Q(skill__name=call.skill, number=call.version) for call in calls if call.version), _connector=Q.OR)
-    versions = Version.objects.filter(wanted).annotate(name=F("skill__name")) if wanted else []
-    found = {(version.name, version.number): version.definition for version in versions}
-    return {call.id: found[call.skill, call.version] for call in calls if (call.skill, call.version) in found}
+    versions = Version.objects.filter(wanted).select_related("skill") if wanted else []
+    found = {(version.skill.name, version.number): version.definition for version in versions}
+    return {call.id: ran for call in calls if (ran := found.get((call.skill, call.version or 0)))}
 
 
 def waiting() -> QuerySet[Call]:
@@ -149,16 +153,12 @@ def _indexed(filters: CallFilter) -> QuerySet[Call]:
     if _CALL_ID.fullmatch(text := filters.q.strip()) and Call.objects.filter(id=text).exists():
         rows = rows.filter(id=text)
     # An id holds its time a little less exactly than `at`, so it narrows the scan and `at` decides.
+    margin = timedelta(seconds=1)
     if filters.since:
-        rows = rows.filter(id__gte=_id_near(filters.since, -1), at__gte=filters.since)
+        rows = rows.filter(id__gte=first_id(filters.since - margin), at__gte=filters.since)
     if filters.until:
-        rows = rows.filter(id__lt=_id_near(filters.until, 1), at__lt=filters.until)
+        rows = rows.filter(id__lt=first_id(filters.until + margin), at__lt=filters.until)
     return rows
-
-
-def _id_near(moment: datetime, seconds: int) -> UUID:
-    earliest, latest = datetime(1970, 1, 2, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
-    return first_id(min(max(moment, earliest), latest) + timedelta(seconds=seconds))
 
 
 def _unindexed(filters: CallFilter) -> Q:

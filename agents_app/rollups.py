@@ -9,9 +9,8 @@ ones behind it, were last counted. Only the difference is added.
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Sequence
 from datetime import timedelta
-from functools import cache
 from uuid import UUID
 
 from django.db import connection, transaction
@@ -127,23 +126,28 @@ def _advance(horizon: RollupHorizon) -> bool:
     return batch_end is None
 
 
-def _mistakes(prechecks: Iterable[tuple[str, int, str, str | None, int]]) -> list[tuple[object, ...]]:
+def _mistakes(prechecks: Sequence[tuple[str, int, str, str | None, int]]) -> list[tuple[str | int, ...]]:
     """Read here and not in SQL, because jsonb refuses some of the names that a model can send."""
-    declared = cache(_parameters)
+    declared = _parameters({(skill, version) for skill, version, *_ in prechecks})
     counts: dict[tuple[str, int, str], Counter[str]] = {}
     for skill, version, status, text, calls in prechecks:
-        precheck = json.loads(text or "{}")
+        precheck, names = json.loads(text or "{}"), declared.get((skill, version), ())
         for kind, findings in ((status, precheck.get("problems")), ("repaired", precheck.get("repairs"))):
-            for parameter in {_parameter(found["field"], declared(skill, version)) for found in findings or ()}:
+            for parameter in {_parameter(found["field"], names) for found in findings or ()}:
                 counts.setdefault((skill, version, parameter), Counter())[kind] += calls
     return [(*key, count["rejected"], count["needs_input"], count["repaired"]) for key, count in counts.items()]
 
 
-def _parameters(skill: str, number: int) -> set[str]:
-    data = Version.objects.filter(skill__name=skill, number=number).values_list("data", flat=True).first()
-    return set(data["parameters"].get("properties", ())) if data else set()
+def _parameters(versions: set[tuple[str, int]]) -> dict[tuple[str, int], Container[str]]:
+    found = Version.objects.filter(
+        skill__name__in={skill for skill, _ in versions}, number__in={number for _, number in versions}
+    )
+    return {
+        (skill, number): data["parameters"].get("properties", ())
+        for skill, number, data in found.values_list("skill__name", "number", "data")
+    }
 
 
-def _parameter(path: str, declared: set[str]) -> str:
+def _parameter(path: str, declared: Container[str]) -> str:
     """An invented name is not kept: there is no end to them, and one might quote a user."""
     return next((storable(name) for name in (path, re.split(r"[.\[]", path)[0]) if name in declared), "")

@@ -14,14 +14,23 @@ from console.demo.state import State
 from skills_app import encryption
 from skills_app.importers.trees import from_disk
 from skills_app.models import AuditRecord, Connection, Skill
-from skills_app.services import connections
+from skills_app.models.groups import Group
+from skills_app.services import connections, groups
 
-ACTOR = "demo"
+ACTOR = "demo shop"  # No person's name has a space, so these audit records are the demo's own.
 HERE = Path(__file__).parent
 FOLDERS = HERE / "skills"
 AGENTS = {
     "default_agent": "员工助手：库存、报销和文档。The staff assistant: stock, expenses and documents.",
     "customer_service_agent": "客服：订单、物流和退款。Customer service: orders, parcels and refunds.",
+}
+GROUP_KEYWORDS = {
+    "orders": ["订单", "快递", "包裹", "order", "parcel"],
+    "after_sales": ["退款", "退货", "refund"],
+    "inventory": ["库存", "有货", "stock"],
+    "office": ["报销", "expense"],
+    "contracts": ["合同", "条款", "contract"],
+    "tools": ["文件", "链接", "file", "link"],
 }
 
 
@@ -46,8 +55,11 @@ def seed(state: State, port: int) -> None:
 def _names_are_free() -> bool:
     """The demo's calls must never reach somebody's real skill, agent or connection of the same name."""
     skills = [skill["name"] for skill in _skills()] + [path.parent.name for path in FOLDERS.rglob("SKILL.md")]
-    wanted = {Skill: skills, Agent: list(AGENTS), Connection: [each["name"] for each in _connections(0)]}
-    return not any(model.objects.filter(name__in=names).exists() for model, names in wanted.items())
+    return not (
+        Skill.objects.filter(name__in=skills).exists()
+        or Agent.objects.filter(name__in=AGENTS).exists()
+        or Connection.objects.filter(name__in=[each["name"] for each in _connections(0)]).exists()
+    )
 
 
 def _create(state: State, port: int) -> None:
@@ -59,6 +71,9 @@ def _create(state: State, port: int) -> None:
         allowlist = definition.pop("allowlist")
         catalog.create_skill(ACTOR, definition, allowlist=allowlist, label="1.0.0")
     run_import(ACTOR, from_disk(FOLDERS), Options(as_admin=True), with_code=True)
+    for name, keywords in GROUP_KEYWORDS.items():
+        if not Group.objects.filter(name=name).exists():
+            groups.save_group(ACTOR, name, {"keywords": keywords})
     releases.seed(ACTOR)
 
 
@@ -73,7 +88,7 @@ def _follow_the_shop(port: int) -> None:
     """Move the connections to the shop's new port, except one that somebody has pointed elsewhere."""
     for wanted in _connections(port):
         name, url = wanted["name"], wanted["url"]
-        last_set = AuditRecord.objects.filter(actor=ACTOR, target=name).latest("id").after["url"]
+        last_set = AuditRecord.objects.filter(actor=ACTOR, target=name).values("after").latest("id")["after"]["url"]
         if url != last_set and Connection.objects.filter(name=name, url=last_set).exists():
             connections.update_connection(ACTOR, name, {"url": url})
 

@@ -16,6 +16,7 @@
       order_id: &order_id
         type: string
         pattern: ^SO-[0-9]{4}$
+        examples: [SO-1001]
         description: 订单号，SO- 加四位数字，如 SO-1001。The order number, such as SO-1001.
       customer_id: &customer_id
         type: string
@@ -48,10 +49,12 @@
       warehouse_id:
         type: string
         pattern: ^[0-9]{4}$
+        examples: ["1001"]
         description: 仓库编号，四位数字，如 1001。Four digits; 1001 is 华东, 1002 华南, 1003 华北.
       sku_code:
         type: string
         pattern: ^[0-9]{13}$
+        examples: ["2000000000015"]
         description: 商品条码，13 位数字，如 2000000000015。The product's barcode.
     required: [warehouse_id, sku_code]
   output_fields: [wh, nm, st]

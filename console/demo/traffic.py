@@ -42,7 +42,15 @@ class Conversation:
     def sometimes(self, share: float) -> bool:
         return self.chance.random() < share
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.keys[self.agent]}"}
+
     async def call(self, skill: str, message: str, **arguments: Any) -> dict[str, Any]:
+        """As in a real agent's turn: fetch the skills, and call one only if it is on offer."""
+        async with self.http.get("/runtime/v1/tools", params={"user": self.user}, headers=self.headers) as response:
+            if skill not in (await response.json()).get("versions", ()):
+                return {}
         return await self.post(
             "calls",
             skill=skill,
@@ -53,8 +61,7 @@ class Conversation:
         )
 
     async def post(self, path: str, **body: Any) -> dict[str, Any]:
-        headers = {"Authorization": f"Bearer {self.keys[self.agent]}"}
-        async with self.http.post(f"/runtime/v1/{path}", json=body, headers=headers) as response:
+        async with self.http.post(f"/runtime/v1/{path}", json=body, headers=self.headers) as response:
             answer: dict[str, Any] = await response.json()
             return answer
 

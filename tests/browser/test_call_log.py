@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -115,3 +116,20 @@ def test_an_admin_erases_an_end_user(page, api, agent, skill, unique):
     page.get_by_role("dialog").get_by_role("button", name="Erase").click()
     expect(page.get_by_role("status")).to_contain_text("erased")
     assert answered(api.get("/calls", params={"user": user}))["results"] == []
+
+
+def test_awkward_text_breaks_no_page(page, agent, make_skill, downstream):
+    awkward = "a\0b\ud800<b>&/?#"
+    downstream.on("*", json.dumps({awkward: awkward}).encode(), headers={"Content-Type": "application/json"})
+    parameters = {"properties": {"text": {"type": "string"}}}
+    query = make_skill(parameters=parameters, executor=downstream.executor(method="POST"), kind="query")
+    action = make_skill(parameters=parameters, confirmation_policy="always", confirmation_message="{text}?")
+    for skill in (query, action, awkward):
+        body = dict.fromkeys(("id", "user", "conversation", "message"), awkward)
+        body |= {"skill": skill, "arguments": json.dumps({"text": awkward, awkward: 10**30})}
+        call = answered(agent.post("/calls", content=json.dumps(body)))
+        assert page.goto(f"/calls/{call['call_id']}").ok
+    page.locator("[href^='/calls/conversation']").click()
+    expect(page.locator(".timeline > .made")).to_have_count(3)
+    for address in ("/approvals", f"/calls?agent={agent.name}", f"/calls.csv?agent={agent.name}"):
+        assert page.request.get(address).ok

@@ -49,7 +49,7 @@ def test_filters(agent, skill, listed):
     assert listed(status="rejected", skill=skill) == [rejected]
     assert listed(since=between.astimezone(timezone(timedelta(hours=8))).isoformat()) == [absent, rejected]
     assert listed(until=between.replace(tzinfo=None).isoformat()) == [first]
-    assert listed(since="0001-01-01", until="9999-12-31") == listed()
+    assert listed(since="0001-01-01", until="9999-12-31") == listed(until="2420-10-12T08:55+17:54") == listed()
     assert listed(version=2) == listed(user="a\0b") == []
 
 

@@ -5,7 +5,6 @@ from uuid import UUID
 from asgiref.sync import async_to_sync
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
@@ -16,6 +15,7 @@ from console.calls_json import listed
 from console.web import labels
 from console.web.paging import paginate
 from console.web.responses import actor, back
+from console.web.verbatim import render_verbatim
 from skills_app.core.call import Status
 
 
@@ -25,7 +25,7 @@ def approvals(request: HttpRequest) -> HttpResponse:
     definitions = calls.definitions(page.rows)
     held = [(listed(call, True), definitions.get(call.id), call.deadline) for call in page.rows]
     context = {"page": page, "held": held, "unknown_actions": calls.count_up_to(calls.unsettled())}
-    return render(request, "calls/approvals.html", context)
+    return render_verbatim(request, "calls/approvals.html", context)
 
 
 @allow(read="editor", write="editor")

@@ -6,7 +6,7 @@ from uuid import UUID
 from asgiref.sync import async_to_sync
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
@@ -16,6 +16,7 @@ from agents_app.models import Call
 from console.access import allow, sees_payloads
 from console.calls_json import logged, parsed
 from console.web.responses import actor
+from console.web.verbatim import render_verbatim
 from skills_app.core.call import Status
 from skills_app.core.definition import Definition, Step
 
@@ -48,9 +49,9 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
         "sent": parsed(call["raw_arguments"]),
         "raw_result": raw_result,
         "reshaped": call["raw_result"] is not None and raw_result != call["result"],
-        "held": row.status == Status.AWAITING_CONFIRMATION and row.confirmation["call_id"] == str(row.id),
+        "held": calls.waiting().filter(id=row.id).exists(),
     }
-    return render(request, "calls/call.html", context)
+    return render_verbatim(request, "calls/call.html", context)
 
 
 @allow(read="editor", write="editor")
