@@ -41,6 +41,7 @@ class Embedder:
         self._identity = ""
         self._error = ""
         self._jobs: WeakSet[Job] = WeakSet()
+        self._refused: WeakSet[Passage] = WeakSet()
         self._changed = threading.Condition()
         self.bare: Floats | None = None
         if setting != "off":
@@ -69,7 +70,7 @@ class Embedder:
         """Leaves the message without a vector if the source fails, so that keywords still serve."""
         if source := self._source:
             try:
-                message.vector = self._embed(source, [message.text], MESSAGE_TIMEOUT_S)[0]
+                self._fill_messages(source, [message], MESSAGE_TIMEOUT_S)
             except Exception as error:
                 self._fail(error)
 
@@ -86,7 +87,8 @@ class Embedder:
         pause = 1
         while True:
             try:
-                self._step(self._source or self._open())
+                source = self._source
+                self._step(source if source and not source.outdated() else self._open())
                 pause = 1
             except Exception as error:
                 self._fail(error)
@@ -114,7 +116,7 @@ class Embedder:
                 return
         job = min(jobs, key=lambda job: len(job.left))
         batch = [passage for passage in job.left[-BATCH:] if passage.vector is None]
-        (self._fill_and_store if job.stored else self._fill)(source, batch)
+        (self._fill_and_store if job.stored else self._fill_messages)(source, batch)
         with self._changed:
             del job.left[-BATCH:]
             self._changed.notify_all()
@@ -131,8 +133,18 @@ class Embedder:
             Embedding.objects.bulk_create(rows, ignore_conflicts=True)
         connection.close()
 
-    def _fill(self, source: Source, batch: Sequence[Passage]) -> None:
-        vectors = self._embed(source, [passage.text for passage in batch], BATCH_TIMEOUT_S)
+    def _fill_messages(self, source: Source, batch: Sequence[Passage], timeout: float = BATCH_TIMEOUT_S) -> None:
+        """A provider may refuse what one user wrote, and quote it. That must neither stop ranking nor be logged."""
+        try:
+            self._fill(source, [message for message in batch if message not in self._refused], timeout)
+        except Failure as failure:
+            if failure.fault:
+                raise ValueError("The connection failed while embedding a message.") from None
+            self._embed(source, [BARE_REQUEST], timeout)  # Raises if the key or the model is what it refuses.
+            self._refused.update(batch)
+
+    def _fill(self, source: Source, batch: Sequence[Passage], timeout: float = BATCH_TIMEOUT_S) -> None:
+        vectors = self._embed(source, [passage.text for passage in batch], timeout)
         for passage, vector in zip(batch, vectors, strict=True):
             passage.vector = vector
 
@@ -144,9 +156,6 @@ class Embedder:
 
     def _fail(self, error: Exception) -> None:
         cause = str(error) or repr(error)
-        if isinstance(error, Failure):
-            # A connection's own words may echo a user's message, so only their summary is kept.
-            cause = str(getattr(error.error.message, "values", {}).get("summary", error.error.message))
         if cause != self._error:
             log.warning("Ranking by keywords, since the embedding model failed: %s", cause)
         with self._changed:

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
+from django.db import DatabaseError, connection
 
 from skills_app.core.endpoint import Endpoint
 from skills_app.executors.model import model_failures, openai_client
+from skills_app.models import Connection
 from skills_app.routing.passages import Floats
 from skills_app.services.connections import get_connection
 
@@ -21,6 +23,8 @@ class Source(Protocol):
     identity: str  # The same for two sources only if their vectors can be compared.
 
     def embed(self, texts: Sequence[str], timeout: float) -> list[Floats]: ...
+
+    def outdated(self) -> bool: ...
 
 
 def open_source(setting: str) -> Source:
@@ -39,6 +43,9 @@ class Local:
 
     def embed(self, texts: Sequence[str], timeout: float) -> list[Floats]:
         return [self._encoder.encode(text) for text in texts]
+
+    def outdated(self) -> bool:
+        return False
 
 
 class Remote:
@@ -62,6 +69,16 @@ class Remote:
             request = asyncio.wait_for(self._request(batch), timeout)
             vectors += asyncio.run_coroutine_threadsafe(request, self._loop).result()
         return vectors
+
+    def outdated(self) -> bool:
+        """Whether an admin has changed or deleted the connection, after which no message may go to the old one."""
+        try:
+            stored = Connection.objects.filter(name=self._endpoint.name).first()
+        except DatabaseError:
+            return False
+        finally:
+            connection.close()
+        return stored is None or stored.endpoint().model_dump() != self._endpoint.model_dump()
 
     async def _request(self, texts: list[str]) -> list[Floats]:
         with model_failures(self._endpoint):

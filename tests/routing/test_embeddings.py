@@ -1,6 +1,7 @@
 """Ranking by meaning: with the real model once, and with a scripted embeddings connection for the rest."""
 
 import pytest
+from aiohttp import web
 
 from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
@@ -11,6 +12,9 @@ TOPICS = [("forecast", "brolly"), ("refund", "reimburse"), ("giraffe", "zoo")]
 
 
 def embeddings(request):
+    if "forbidden forecast" in request.json["input"]:
+        return web.json_response({"error": {"message": "Refused: forbidden forecast"}}, status=400)
+
     def vector(text):
         return [float(any(word in text.lower() for word in topic)) for topic in TOPICS] + [0.1]
 
@@ -42,12 +46,15 @@ def test_a_connection_embeds_each_text_once_and_keywords_serve_without_it(start_
     provider.on("/embeddings", {"error": {"message": "Bad key sesame-123"}}, status=401)
     assert best(shop, "forecast") == ("keyword", [shop["weather"]])
     failed = wait_until(lambda: (now := status(server))["state"] == "failed" and now)
-    assert failed["error"] == "vectors answered HTTP 401."
+    assert "HTTP 401" in failed["error"]
+    assert "sesame" not in failed["error"] + server.output
 
     provider.on("/embeddings", embeddings)
     wait_until(lambda: best(shop, "brolly?") == ("hybrid", [shop["weather"]]))
     assert provider.requests[-1].json["model"] == "org/small"
+    assert best(shop, "forbidden forecast") == ("keyword", [shop["weather"]])
     assert status(server)["state"] == "ready"
+    assert "forbidden" not in server.output
 
     new = shop.add("animals", "Facts about the giraffe.")
     wait_until(lambda: best(shop, "at the zoo") == ("hybrid", [new]))
@@ -63,6 +70,12 @@ def test_a_connection_embeds_each_text_once_and_keywords_serve_without_it(start_
     assert sent.count("Facts about the giraffe.") == 1
 
     provider.on("/embeddings", {}, status=503)
+    assert best(shop, "forecast") == ("keyword", [shop["weather"]])
+
+    provider.on("/embeddings", embeddings)
+    wait_until(lambda: best(shop, "brolly?")[0] == "hybrid")
+    assert server.api.delete("/connections/vectors").status_code == 204
+    wait_until(lambda: status(server)["error"] == "No connection is called vectors.")
     assert best(shop, "forecast") == ("keyword", [shop["weather"]])
 
 
