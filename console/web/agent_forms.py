@@ -46,8 +46,11 @@ class AgentSettingsForm(forms.Form):
         super().__init__(data, initial=settings.model_dump() | {"extra_body": settings.extra_body or None})
         models = Connection.objects.filter(kind="openai").order_by("name").values_list("name", "name")
         self.fields["connection"].choices = [("", _("None")), *models]  # type: ignore[attr-defined]
+        for field in self.fields.values():
+            field.show_hidden_initial = True
 
     def changes(self) -> dict[str, Any]:
-        """An emptied field goes back to its default."""
+        """Only what the operator edited, so that no one else's change is undone. Empty means the default."""
         defaults = AgentSettings().model_dump()
-        return {name: defaults[name] if value in (None, "") else value for name, value in self.cleaned_data.items()}
+        edited = {name: self.cleaned_data[name] for name in self.changed_data}
+        return {name: defaults[name] if value in (None, "") else value for name, value in edited.items()}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, resolve, reverse
+from django.urls import resolve, reverse
 from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext_lazy as _
 
@@ -83,8 +83,9 @@ def menu(request: HttpRequest) -> list[tuple[object, list[Link]]]:
     groups = [(title, _links(request, entries)) for title, entries in MENU]
     everything = [link for _title, links in groups for link in links]
     _mark_current(request, everything)
+    approvals = reverse("approvals")
     for link in everything:
-        if link.icon == "approval":
+        if link.url == approvals:
             link.count = waiting_count()
     return [(title, links) for title, links in groups if links]
 
@@ -98,10 +99,7 @@ def tabs(request: HttpRequest, entries: Iterable[Entry], name: str) -> list[Link
 def _links(request: HttpRequest, entries: Iterable[Entry], *args: str) -> list[Link]:
     links = []
     for name, label, icon in entries:
-        try:
-            url = reverse(name, args=args)
-        except NoReverseMatch:
-            continue
+        url = reverse(name, args=args)
         rule = rule_of(resolve(url).func)
         if rule and can(request.user, rule.read or "viewer"):
             links.append(Link(url, label, icon))

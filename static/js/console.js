@@ -129,6 +129,9 @@ on("change", "[data-check-all]", (box) => {
 one("[aria-invalid=true]")?.focus();
 document.addEventListener("htmx:afterSettle", ({ target }) => target.matches("form") && one("[aria-invalid=true]")?.focus());
 
+// On a phone the tabs scroll sideways, and the current one may be out of sight.
+for (const tab of all(".tabs [aria-current]")) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;
+
 // Theme
 
 on("click", "button[data-theme]", (button) => {

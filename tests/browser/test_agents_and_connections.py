@@ -54,8 +54,9 @@ def test_granting_from_the_agents_side_shows_in_what_it_is_served(page, api, mak
         expect(page.locator("#served summary", has_text=wanted).locator(".badge")).to_have_text(version)
 
 
-def test_agent_settings_are_saved(page, api, agent, model):
+def test_agent_settings_are_saved_without_undoing_someone_elses(page, api, agent, model):
     page.goto(f"/agents/{agent.name}/settings")
+    answer(api.patch(f"/agents/{agent.name}", json={"enabled": False}))
     page.get_by_label("Most calls a minute").fill("120")
     page.get_by_label("Model connection").select_option(model.connection)
     page.get_by_label("System prompt").fill("你是客服。\n简短回答。")
@@ -68,7 +69,7 @@ def test_agent_settings_are_saved(page, api, agent, model):
     expect(page.locator(".toast")).to_contain_text("is saved")
     saved = answer(api.get(f"/agents/{agent.name}"))
     assert (saved["rate_limit"], saved["connection"], saved["mcp_search_only"]) == (120, model.connection, True)
-    assert saved["system_prompt"] == "你是客服。\n简短回答。"
+    assert (saved["system_prompt"], saved["enabled"]) == ("你是客服。\n简短回答。", False)
 
 
 def test_a_connections_secret_survives_errors_and_edits_but_is_never_sent_back(page, downstream, unique):

@@ -17,8 +17,7 @@ import json
 from console.web.urls import urlpatterns
 print(json.dumps({url.name: url.pattern.regex.pattern for url in urlpatterns if hasattr(url, "name")}))
 """
-# Downloads, and the API reference, which another library draws.
-NOT_OURS = {"calls-csv", "export", "api-docs"}
+DOWNLOADS = {"calls-csv", "export"}
 
 COUNT_QUERIES = """
 import json
@@ -36,7 +35,7 @@ for address in {addresses!r}:
 print(json.dumps(counts))
 """
 # These ask a web worker's snapshot, which a test client does not have.
-NEED_A_WORKER = {"agent", "playground", "skill-why", "routing"}
+NEED_A_WORKER = re.compile("agent|playground.*|skill-why|routing.*")
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +56,7 @@ def pages(server, browser):
         for link in re.findall(r'<a [^>]*href="(/[^"]*)"', page.request.get(waiting.pop(0)).text()):
             path = urlsplit(link).path[1:]
             name = next((name for name, pattern in patterns.items() if re.match(pattern, path)), None)
-            if name and name not in found and name not in NOT_OURS:
+            if name and name not in found and name not in DOWNLOADS:
                 found[name] = link.replace("&amp;", "&")
                 waiting.append(found[name])
     page.context.close()
@@ -92,7 +91,7 @@ def test_every_page_is_accessible_and_fits_the_screen(sign_in, pages, locale, co
 
 
 def test_query_counts_do_not_grow_with_rows(server, pages):
-    addresses = [address for name, address in pages.items() if name not in NEED_A_WORKER]
+    addresses = [address for name, address in pages.items() if not NEED_A_WORKER.fullmatch(name)]
     addresses += ["/skills?sort=health", "/go-to?q=e"]
     before = json.loads(server.python(COUNT_QUERIES.format(addresses=addresses)))
 

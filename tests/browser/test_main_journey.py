@@ -77,7 +77,7 @@ def test_switch_grey_release_roll_back_and_read_the_log(page, server, agent, mak
     assert {call["version"] for call in last} == {1}
     wait_until(lambda: {served(agent, name, user) for user in USERS} == {(1, OLD)})
 
-    page.get_by_role("main").get_by_role("link", name="Calls").click()
+    page.get_by_role("main").get_by_role("link", name="Call log").click()
     page.locator(f"main a[href$='/calls/{last[-1]['call_id']}']").first.click()
     for seen in ('"1001"', USERS[-1], "已发货"):
         expect(page.get_by_role("main")).to_contain_text(seen)

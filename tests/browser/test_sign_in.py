@@ -50,6 +50,13 @@ def test_a_link_sets_a_password_once_and_lifts_a_lockout(sign_in, server, unique
     attempt(page, name, PASSWORD + "!")
     expect(page.get_by_role("heading", name="Agents", exact=True)).to_be_visible()
 
+    page.goto("/change-password")
+    page.get_by_label("Old password").fill(PASSWORD + "!")
+    page.get_by_label("New password", exact=True).fill(PASSWORD)
+    page.get_by_label("New password again").fill(PASSWORD)
+    page.get_by_role("button", name="Change password").click()
+    expect(page.locator(".toast")).to_contain_text("Your password is changed")
+
 
 def test_language_follows_the_browser_until_chosen_and_the_theme_is_remembered(sign_in):
     page = sign_in("viewer", locale="zh-CN", color_scheme="light")

@@ -79,6 +79,28 @@ def test_bulk_changes_touch_only_the_selected_skills(page, api, make_skill, make
     assert state(spared) == (True, False, None)
 
 
+def test_a_bulk_change_can_reach_past_the_page(page, server, make_skill, unique):
+    tag = unique("tag")
+    names = [make_skill(tags=[tag]) for _ in range(51)]
+    spared = make_skill()
+    page.goto(f"/skills?q={tag}")
+    page.get_by_label("Select all on this page").check()
+    page.get_by_label("All 51 that match").check()
+    page.get_by_role("button", name="Archive").click()
+    confirm(page)
+    expect(page.locator(".toast")).to_contain_text("Changed 51 skills")
+    left = server.sql("SELECT name FROM skills_app_skill WHERE NOT archived AND name = ANY(%s)", [[*names, spared]])
+    assert left == [{"name": spared}]
+
+
+def test_a_switch_works_by_keyboard_and_updates_the_counts(page, make_skill):
+    page.goto(f"/skills?q={make_skill()}")
+    off = int(page.locator("#count-off").inner_text())
+    page.get_by_role("switch").press("Space")
+    expect(page.locator("#count-off")).to_have_text(str(off + 1))
+    expect(page.get_by_role("switch")).to_be_focused()
+
+
 def test_a_stale_switch_changes_nothing_and_shows_the_present_state(page, api, make_skill):
     name = make_skill()
     page.goto(f"/skills?q={name}")

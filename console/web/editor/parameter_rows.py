@@ -32,6 +32,7 @@ def fits_rows(schema: Any) -> bool:
         isinstance(schema, dict)
         and isinstance(schema.get("properties", {}), dict)
         and isinstance(schema.get("required", []), list)
+        and all(isinstance(name, str) for name in schema.get("required", []))
     )
 
 
@@ -50,7 +51,7 @@ def with_rows(schema: dict[str, Any], rows: list[Row]) -> dict[str, Any]:
     if rows == shown:
         return schema
     before = schema.get("properties", {})
-    origins = {row.original: (row, *item) for row, item in zip(shown, before.items(), strict=True)}
+    origins = {row.original: (row, name, child) for row, (name, child) in zip(shown, before.items(), strict=True)}
     properties: dict[str, Any] = {}
     needed = []
     for row in rows:
@@ -60,14 +61,10 @@ def with_rows(schema: dict[str, Any], rows: list[Row]) -> dict[str, Any]:
             raise Invalid.about("parameters", Text("Give each parameter a name of its own."))
         properties[name] = child if row == old else _edited(child, old, row)
         needed += [name] if row.required else []
-    kept = [name for name in schema.get("required", []) if name in needed or not _is_key(name, before)]
+    kept = [name for name in schema.get("required", []) if name in needed or name not in before]
     required = kept + [name for name in needed if name not in kept]
     edited = schema | {"properties": properties, "required": required}
     return edited if required else {key: value for key, value in edited.items() if key != "required"}
-
-
-def _is_key(name: Any, properties: dict[str, Any]) -> bool:
-    return isinstance(name, str) and name in properties
 
 
 def _row(original: str, name: str, child: dict[str, Any], required: bool) -> Row:

@@ -126,7 +126,7 @@ def _rows(names: list[str]) -> list[dict[str, Any]]:
 
 
 def _row(request: HttpRequest, name: str) -> HttpResponse:
-    return render(request, "skills/row.html", {"row": _rows([name])[0]})
+    return render(request, "skills/switched.html", {"row": _rows([name])[0], "counts": state_counts()})
 
 
 urlpatterns = [
