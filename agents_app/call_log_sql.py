@@ -60,6 +60,7 @@ _LOOPING = f"""
         SELECT status, finished_at FROM agents_app_call AS past
         WHERE past.conversation <> '' AND past.conversation = new.conversation AND past.skill = new.skill
             AND past.agent = new.agent AND past.status IN ('ok', 'failed', 'unknown', 'rejected')
+            AND (past.channel = 'playground') = (new.channel = 'playground')
             AND past.error_code NOT IN ('LOOP_DETECTED', 'SKILL_UNAVAILABLE')
         ORDER BY past.id DESC LIMIT {LOOP_FAILURES}
     ) AS latest

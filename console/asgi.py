@@ -2,14 +2,24 @@
 
 import os
 
-from django.core.asgi import get_asgi_application
+import django
+from django.core.handlers.asgi import ASGIHandler
+from starlette.datastructures import Headers
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import Receive, Scope, Send
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
-_django = get_asgi_application()
+django.setup(set_prefix=False)
 
-from console.runtime.app import build  # noqa: E402 (it imports models, so Django is set up first)
+# These import models, so Django is set up first.
+from console.runtime.app import build  # noqa: E402
+from console.runtime.http import refusal_response, too_large  # noqa: E402
+from skills_app.importers.trees import MAX_UPLOAD_BYTES  # noqa: E402
 
+# Django writes a whole body to disk before it looks at who sent it.
+_MAX_DJANGO_BYTES = MAX_UPLOAD_BYTES + 1024 * 1024
+
+_django = RequestBodyLimitMiddleware(ASGIHandler(), _MAX_DJANGO_BYTES)
 _runtime = build()
 _RUNTIME_PATHS = frozenset(getattr(route, "path", "") for route in _runtime.routes)
 
@@ -17,5 +27,7 @@ _RUNTIME_PATHS = frozenset(getattr(route, "path", "") for route in _runtime.rout
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "lifespan" or scope["path"] in _RUNTIME_PATHS or scope["path"].startswith("/runtime/"):
         await _runtime(scope, receive, send)
+    elif int(Headers(scope=scope).get("content-length", 0)) > _MAX_DJANGO_BYTES:
+        await refusal_response(too_large(MAX_UPLOAD_BYTES))(scope, receive, send)
     else:
         await _django(scope, receive, send)

@@ -29,6 +29,7 @@ _SUCCEEDED = """
     SELECT name FROM unnest(%s::text[]) AS name WHERE EXISTS (
         SELECT FROM agents_app_call
         WHERE conversation <> '' AND conversation = %s AND skill = name AND agent = %s AND status = 'ok'
+            AND (channel <> 'playground' OR channel = %s)
     )
 """
 
@@ -140,7 +141,12 @@ async def _check_prerequisites(flight: Flight) -> None:
     caller = flight.request.caller
     met = set(flight.scope.succeeded if flight.scope else ())
     if caller.conversation:
-        wanted = [flight.definition.requires, jsontext.storable(caller.conversation), caller.agent]
+        wanted = [
+            flight.definition.requires,
+            jsontext.storable(caller.conversation),
+            caller.agent,
+            flight.request.channel,
+        ]
         met.update(row["name"] for row in await database.pool.query(_SUCCEEDED, wanted))
     if missing := [name for name in flight.definition.requires if name not in met]:
         flight.refuse(outcomes.prerequisite(missing, bool(caller.conversation)))

@@ -60,7 +60,11 @@ async def read_json(request: Request) -> dict[str, Any]:
                 return _parse(b"".join(chunks))
         except ClientDisconnect:
             raise Invalid(Text("The body was cut off.")) from None
-    raise TooLarge(Text("A request's body is at most {limit} MB.", limit=MAX_BODY_BYTES >> 20))
+    raise too_large(MAX_BODY_BYTES)
+
+
+def too_large(limit: int) -> TooLarge:
+    return TooLarge(Text("A request's body is at most {limit} MB.", limit=limit >> 20))
 
 
 def only(fields: Mapping[str, Any], known: frozenset[str]) -> None:

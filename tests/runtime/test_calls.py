@@ -1,5 +1,6 @@
 import asyncio
 import json
+import socket
 
 import pytest
 
@@ -155,3 +156,9 @@ def test_an_agent_sees_only_its_own_calls(agent, make_agent, make_skill):
 )
 def test_a_bad_request_is_refused_with_its_cause(agent, body, status, cause):
     assert cause in expect(post_text(agent, body), status)["error"]["message"]
+
+
+def test_a_huge_upload_is_refused_before_it_is_read(server):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as client:
+        client.sendall(b"POST /api/v1/imports HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10000000000\r\n\r\n")
+        assert client.recv(100).startswith(b"HTTP/1.1 413")
