@@ -49,6 +49,7 @@ class Redactor:
         if not isinstance(value, dict | list):
             return value
         spelled = jsontext.dumps(value)
+        # JSON doubles a backslash, so a secret that has one must be sought in the strings themselves.
         if not any(secret in spelled or ("\\" in secret and "\\\\" in spelled) for secret in self._secrets):
             return value
         if isinstance(value, list):
@@ -108,14 +109,13 @@ class Redactor:
             return MASK
         text = self._without_secrets(text)
         for known in self._sought:
-            if known in text:
+            if known not in text:
+                continue
+            if len(known) < 8 and known.isascii():
                 # A short value, such as a card's 123, is not masked inside order A12345.
-                short = len(known) < 8 and known.isascii()
-                text = (
-                    re.sub(rf"(?<!\w){re.escape(known)}(?!\w)", MASK, text, flags=re.A)
-                    if short
-                    else text.replace(known, MASK)
-                )
+                text = re.sub(rf"(?<!\w){re.escape(known)}(?!\w)", MASK, text, flags=re.ASCII)
+            else:
+                text = text.replace(known, MASK)
         return text
 
     def _masked_text(self, text: str, trail: Trail, depth: int) -> str:

@@ -30,8 +30,8 @@ _DRAFTS: dict[str, Any] = {
     "draft-07": jsonschema_rs.Draft7Validator,
     "2019-09": jsonschema_rs.Draft201909Validator,
 }
-_BY_NAME = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"})
-_DIRECT = frozenset(
+BY_NAME = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"})
+DIRECT = frozenset(
     {"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "propertyNames"}
     | {"additionalProperties", "unevaluatedProperties"}
     | {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
@@ -205,9 +205,9 @@ def subschemas(schema: Any) -> Iterator[tuple[dict[str, Any], int]]:
             continue
         yield node, depth
         for keyword, value in node.items():
-            if keyword in _BY_NAME and isinstance(value, dict):
+            if keyword in BY_NAME and isinstance(value, dict):
                 waiting += [(each, depth + 1) for each in value.values()]
-            elif keyword in _DIRECT:
+            elif keyword in DIRECT:
                 waiting += [(each, depth + 1) for each in (value if type(value) is list else [value])]
 
 

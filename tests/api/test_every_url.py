@@ -56,6 +56,7 @@ def store():
         expect(api.put("/skills/walked/rollout", json={"version": 2, "percent": 50}))
         said = {"message": PAYLOAD, "conversation": "walked", "user": "walked"}
         calls = [agent.call(skill, {"text": PAYLOAD}, **said)["call_id"] for skill in ("walked", "held")]
+        expect(api.post(f"/calls/{calls[0]}/test-case"), 201)
         urls = [SimpleNamespace(**url) for url in json.loads(server.python(LIST_URLS))]
         yield SimpleNamespace(server=server, agent=agent, calls=calls, urls=urls, stack=stack, visitors={})
 

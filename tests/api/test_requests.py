@@ -69,3 +69,30 @@ def test_following_next_gives_each_row_once_while_rows_are_added(api, make_skill
         page = expect(api.get(page["next"]))
         seen += page["results"]
     assert [skill["name"] for skill in seen] == names
+
+
+COUNT_QUERIES = """
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+client = Client(headers={{"host": "localhost", "authorization": "Bearer {token}"}})
+for address in {addresses!r}:
+    counts = []
+    for limit in (1, 100):
+        with CaptureQueriesContext(connection) as queries:
+            assert client.get("/api/v1" + address, {{"limit": limit}}).status_code == 200
+        counts.append(sum(query["sql"].startswith("SELECT") for query in queries))
+    print(address, "same" if counts[0] == counts[1] else counts)
+"""
+
+
+def test_a_long_page_costs_no_more_queries_than_a_short_one(api, server, make_agent, make_skill, unique):
+    for _ in range(3):
+        name = make_skill(allowlist=[make_agent().name])
+        expect(api.post(f"/skills/{name}/versions", json={"description": "Second."}), 201)
+        expect(api.put(f"/skills/{name}/rollout", json={"version": 2, "percent": 1}))
+        expect(api.post("/users", json={"name": unique("user")}), 201)
+        expect(api.post("/tokens"), 201)
+    addresses = ["/skills", f"/skills/{name}/versions", "/agents", "/users", "/tokens", "/audit"]
+    printed = server.python(COUNT_QUERIES.format(token=api.token, addresses=addresses))
+    assert printed.splitlines() == [f"{address} same" for address in addresses]

@@ -3,48 +3,28 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-Schema = dict[str, Any]
+from skills_app.core.schema import BY_NAME, DIRECT, subschemas
 
-_HOLDS_ONE = frozenset(
-    {
-        *("items", "additionalItems", "unevaluatedItems", "contains", "contentSchema"),
-        *("additionalProperties", "unevaluatedProperties", "propertyNames"),
-        *("not", "if", "then", "else"),
-    }
-)
-_HOLDS_LIST = frozenset({"allOf", "anyOf", "oneOf", "prefixItems", "items"})
-_HOLDS_MAP = frozenset({"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"})
+Schema = dict[str, Any]
 
 
 def rewrite(schema: Any, change: Callable[[Schema], Schema]) -> Any:
     """A copy in which `change` has seen every subschema, innermost first."""
+    if isinstance(schema, list):
+        return [rewrite(item, change) for item in schema]
     if not isinstance(schema, dict):
         return schema
     copy = dict(schema)
     for keyword, value in schema.items():
-        if isinstance(value, list) and keyword in _HOLDS_LIST:
-            copy[keyword] = [rewrite(item, change) for item in value]
-        elif keyword in _HOLDS_ONE:
+        if keyword in DIRECT:
             copy[keyword] = rewrite(value, change)
-        elif isinstance(value, dict) and keyword in _HOLDS_MAP:
+        elif keyword in BY_NAME and isinstance(value, dict):
             copy[keyword] = {name: rewrite(item, change) for name, item in value.items()}
     return change(copy)
 
 
-def subschemas(schema: Any) -> Iterator[Schema]:
-    """The schema and everything inside it, without following references."""
-    if not isinstance(schema, dict):
-        return
-    yield schema
-    for keyword, value in schema.items():
-        if isinstance(value, list) and keyword in _HOLDS_LIST:
-            for item in value:
-                yield from subschemas(item)
-        elif keyword in _HOLDS_ONE:
-            yield from subschemas(value)
-        elif isinstance(value, dict) and keyword in _HOLDS_MAP:
-            for item in value.values():
-                yield from subschemas(item)
+def nodes_of(schema: Any) -> Iterator[Schema]:
+    return (node for node, _ in subschemas(schema))
 
 
 def as_schema(value: Any) -> Schema:
