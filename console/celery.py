@@ -19,7 +19,7 @@ SCHEDULE = {
     "sweep": (2, QUICK),
     "deliver_notifications": (2, QUICK),
     "roll_up": (10, QUICK),
-    "prune": (3600, QUICK),
+    "prune": (3600, SLOW),
     "check_upstreams": (900, SLOW),
 }
 

@@ -33,6 +33,7 @@ WITH_ANY_KEY = {"accept-key", "backup", "restore"}
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    environment.forget_other_applications()
     # As an exception, so that a command that is told to stop still releases Postgres.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # a name must not crash an ASCII terminal

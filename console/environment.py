@@ -78,6 +78,20 @@ def database() -> dict[str, str]:
     return {**patience, "tcp_user_timeout": "25000", **given}
 
 
+def broker_url() -> str:
+    url = text("BROKER_URL")
+    if url and not url.startswith(("redis://", "rediss://", "amqp://", "amqps://")):
+        raise ImproperlyConfigured("AGENT_SKILLS_BROKER_URL must start with redis://, rediss://, amqp:// or amqps://.")
+    return url
+
+
+def forget_other_applications() -> None:
+    """Celery and libpq read variables of their own, which could lead to some other application's queue or database."""
+    foreign = ("CELERY_",) if text("DATABASE_URL") else ("CELERY_", "PG")
+    for name in [name for name in os.environ if name.startswith(foreign)]:
+        del os.environ[name]
+
+
 def public_url() -> str:
     url = text("PUBLIC_URL").rstrip("/")
     parts = urlsplit(url)

@@ -45,7 +45,7 @@ SILENCED_SYSTEM_CHECKS = ["security.W021"]
 # Postgres and the broker
 
 EMBEDDED_DATABASE = not environment.text("DATABASE_URL")
-BROKER_URL = environment.text("BROKER_URL")
+BROKER_URL = environment.broker_url()
 _database = environment.database()
 DATABASE_CONNINFO = make_conninfo("", **_database)
 DATABASES: dict[str, dict[str, Any]] = {

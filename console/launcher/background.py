@@ -7,14 +7,16 @@ import socket
 import sys
 import time
 from functools import partial
+from typing import Any
 
 import psycopg
 from celery.app import trace
-from celery.beat import Scheduler
+from celery.beat import ScheduleEntry, Scheduler, SchedulingError
 from celery.worker import WorkController
 from django.conf import settings
+from kombu import Queue
 
-from console.celery import THREADS, app, beat_schedule, load_tasks
+from console.celery import QUICK, THREADS, app, beat_schedule, load_tasks
 from console.launcher.supervisor import Child
 
 logger = logging.getLogger(__name__)
@@ -38,6 +40,8 @@ def _leave(*_: object) -> None:
 
 def _work(queue: str) -> None:
     signal.signal(signal.SIGTERM, _leave)
+    if queue == QUICK:
+        _drop_backlog()
     name = f"{queue}-{os.getpid()}@{socket.gethostname()}"
     trace.setup_worker_optimizations(app, name)
     WorkController(
@@ -52,6 +56,14 @@ def _work(queue: str) -> None:
     ).start()
 
 
+def _drop_backlog() -> None:
+    """The quick queue holds only jobs that are due again in seconds. A day of old ones would hold up the guard."""
+    with app.connection_for_write() as broker:
+        queue = Queue(QUICK, channel=broker.ensure_connection().default_channel)
+        queue.queue_declare()
+        queue.purge()
+
+
 def _schedule() -> None:
     """Any number of schedulers may run. The one that holds the lock sends the jobs, and the others wait for it."""
     app.conf.beat_schedule = beat_schedule()
@@ -61,13 +73,19 @@ def _schedule() -> None:
                 while holder.execute("SELECT pg_try_advisory_lock(hashtext('scheduler'))").fetchone() != (True,):
                     time.sleep(1)
                 _lead(holder)
-        except psycopg.OperationalError as error:
-            logger.warning("The scheduler is waiting for Postgres: %s", str(error).partition("\n")[0])
+        except (psycopg.OperationalError, SchedulingError) as error:
+            logger.warning("The scheduler will try again: %s", str(error).partition("\n")[0])
             time.sleep(2)
 
 
+class _Beat(Scheduler):
+    def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
+        """Let a failure out, where Celery would log pages of it for every job while the broker is away."""
+        self.apply_async(entry, producer=producer, advance=False)
+
+
 def _lead(holder: psycopg.Connection) -> None:
-    beat = Scheduler(app, max_interval=1)
+    beat = _Beat(app, max_interval=1)
     try:
         while True:
             holder.execute("SELECT 1")  # fails once the lock is lost

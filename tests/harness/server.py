@@ -145,5 +145,6 @@ class Server:
 
     def _as_configured(self, read):
         user = self.popen.get("user", os.geteuid())
-        with patch.dict(os.environ, self.env, clear=True), patch("os.geteuid", return_value=user):
+        ours = {name: value for name, value in self.env.items() if name.startswith("AGENT_SKILLS_")}
+        with patch.dict(os.environ, ours, clear=True), patch("os.geteuid", return_value=user):
             return read()

@@ -81,8 +81,9 @@ def test_commands_work_with_no_server_and_leave_nothing_running(idle_server):
 
 def test_an_instance_beside_another_shares_nothing(server, make_skill, start_server, wait_until):
     name = make_skill()
-    # Another application's DATABASE_URL leads to the first instance, and must not be followed.
-    other = start_server(environ={"DATABASE_URL": server.conninfo})
+    # Another application's variables must not be followed.
+    foreign = {"DATABASE_URL": server.conninfo, "CELERY_BROKER_URL": "memory://", "PGSERVICE": "another"}
+    other = start_server(environ=foreign)
 
     assert other.api.get(f"/skills/{name}").status_code == 404
     assert other.api.get("/skills", headers=server.api.headers).status_code == 401
@@ -138,6 +139,7 @@ def test_a_second_postgres_is_never_started_on_a_folder_in_use(server, idle_serv
             "must look like postgresql",
         ),
         ({"PUBLIC_URL": "skills.example.com"}, ["serve"], "must look like https://"),
+        ({"BROKER_URL": "memcached:hunter2"}, ["token"], "must start with redis://"),
         ({"LOG_FORMAT": "xml"}, ["serve"], "must be one of text, json"),
         ({}, ["serve", "--workers", "0"], "must be 1 or more"),
         ({}, ["sevre"], "no command called 'sevre'"),
