@@ -14,10 +14,11 @@ from skills_app.changes import change
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.text import Text
 from skills_app.importers.found import reason_of
+from skills_app.models import Skill
 from skills_app.services.connections import create_connection
-from skills_app.services.skills import References, add_version, skill_to_change
+from skills_app.services.skills import References, add_version
 
-BATCH = 200
+BATCH = 100
 
 Progress = Callable[[int, int], None]
 
@@ -32,17 +33,16 @@ def apply_plan(actor: str, plan: Plan, progress: Progress | None = None, *, offe
             create_agent(actor, name, with_key=False)
     references = PlannedStore(plan)
     drafts = [item for item in plan.items if item.draft]
-    to_publish = [item for item in plan.items if item.publish]
     report = progress or (lambda done, total: None)
-    total = len(drafts) + len(to_publish)
+    total = len(drafts) + sum(item.publish for item in plan.items)
     for start in range(0, len(drafts), BATCH):
         report(start, total)
         _store(actor, plan, drafts[start : start + BATCH], references, offered)
     _remember([item for item in plan.items if item.version and not item.draft], offered=False)
-    for done, item in enumerate(to_publish, len(drafts)):
-        report(done, total)
-        if item.version:
-            _publish(actor, plan, item, item.version.number)
+    to_publish = [item for item in plan.items if item.publish]
+    for start in range(0, len(to_publish), BATCH):
+        report(len(drafts) + start, total)
+        _publish(actor, plan, to_publish[start : start + BATCH])
     report(total, total)
 
 
@@ -50,13 +50,12 @@ def _store(actor: str, plan: Plan, batch: list[Item], references: References, of
     try:
         with change(actor) as edit:
             new = [item for item in batch if item.skill is None]
-            skills = add_skills(edit, [_new_skill(item) for item in new], references)
-            for item, skill in zip(new, skills, strict=True):
+            for item, skill in zip(new, add_skills(edit, [*map(_new_skill, new)], references), strict=True):
                 item.version = skill.current
+            stored = _stored(batch)
             for item in batch:
                 if item.skill and item.draft:
-                    unchanged = skill_to_change(item.name, item.skill.revision)
-                    item.version = add_version(edit, unchanged, item.draft, references)
+                    item.version = add_version(edit, _as_planned(item, stored), item.draft, references)
             _remember(batch, offered)
     except Refusal as refusal:
         # Someone changed the store since the plan was made. Only the skills that they touched are left out.
@@ -66,6 +65,35 @@ def _store(actor: str, plan: Plan, batch: list[Item], references: References, of
                 plan.skip(item, reason_of(refusal))
             else:
                 _store(actor, plan, [item], references, offered)
+
+
+def _publish(actor: str, plan: Plan, batch: list[Item]) -> None:
+    """An ordinary release, so that a skill's gate holds for imports too."""
+    with change(actor) as edit:
+        stored = _stored(batch)
+        for item in batch:
+            assert item.version is not None
+            try:
+                if item.lacks_packages:
+                    raise Conflict(Text("Its code needs a package that is not installed."))
+                skill = _as_planned(item, stored, own_changes=1 if item.draft else 0)
+                releases.make_live(edit, skill, item.version, "skill.publish")
+            except Refusal as refusal:
+                number, item.publish = item.version.number, False
+                item.warn(Text("Version {number} was not published. {cause}", number=number, cause=refusal.message))
+                plan.held_back.append(item.name)
+
+
+def _stored(batch: list[Item]) -> dict[int, Skill]:
+    return Skill.objects.select_related("live", "shown", "rollout").in_bulk([i.skill.id for i in batch if i.skill])
+
+
+def _as_planned(item: Item, stored: dict[int, Skill], own_changes: int = 0) -> Skill:
+    assert item.skill is not None
+    skill = stored[item.skill.id]
+    if skill.revision != item.skill.revision + own_changes:
+        raise Conflict(Text("Someone changed {name} during the import. Import it again.", name=item.name))
+    return skill
 
 
 def _new_skill(item: Item) -> NewSkill:
@@ -88,15 +116,3 @@ def _remember(items: list[Item], offered: bool) -> None:
     ]
     Origin.objects.filter(offered=True, skill__in=[origin.skill_id for origin in origins]).update(offered=False)
     Origin.objects.bulk_create(origins, batch_size=1000)
-
-
-def _publish(actor: str, plan: Plan, item: Item, number: int) -> None:
-    """Through the ordinary release, so that a skill's gate holds for imports too."""
-    try:
-        if any("package" in getattr(warning, "values", ()) for warning in item.found.warnings):
-            raise Conflict(Text("Its code needs a package that is not installed."))
-        releases.publish(actor, item.name, number)
-    except Refusal as refusal:
-        item.publish = False
-        item.warn(Text("Version {number} was not published. {cause}", number=number, cause=refusal.message))
-        plan.held_back.append(item.name)

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from django.db.models import F
-
 from agents_app.catalog import RESERVED_NAMES
 from agents_app.imports.items import Item
 from agents_app.models.imports import Origin
@@ -21,7 +19,7 @@ def identify(reading: Reading) -> list[Item]:
     """A name given once stays, whatever else a later file holds and in whatever order."""
     unique = _without_repeats(reading)
     origins = _origins(unique)
-    names = {key: history[-1].skill_name for key, history in origins.items()}  # type: ignore[attr-defined]
+    names = {key: history[-1].skill.name for key, history in origins.items()}
     namer = _Namer(set(names.values()), [found for key, found in unique.items() if key not in names])
     for key in sorted(unique.keys() - names.keys(), key=lambda key: (not is_safe(key[1]), key)):
         names[key] = namer.name(unique[key])
@@ -46,7 +44,7 @@ def _origins(keys: Iterable[Key]) -> dict[Key, list[Origin]]:
     wanted = set(keys)
     rows = Origin.objects.filter(connection__in={key[0] for key in wanted}, original__in={key[1] for key in wanted})
     histories = defaultdict(list)
-    for origin in rows.annotate(skill_name=F("skill__name")).order_by("id"):
+    for origin in rows.select_related("skill").order_by("id"):
         if (key := (origin.connection, origin.original)) in wanted:
             histories[key].append(origin)
     return histories

@@ -34,16 +34,18 @@ class Names:
 
 @dataclass
 class Item:
-    """One skill of an import. `draft` is a version to store; `version` is a stored one that says the same."""
+    """One skill of an import. Its `proposal` is the `draft` to store, unless a stored `version` says the same."""
 
     found: Found
     name: str
     skill: Skill | None
     origins: list[Origin]
     digests: dict[str, str] = field(default_factory=dict)
+    proposal: Draft | None = None
     draft: Draft | None = None
     version: Version | None = None
     publish: bool = False
+    lacks_packages: bool = False
 
     @property
     def outcome(self) -> Literal["created", "updated", "unchanged"]:

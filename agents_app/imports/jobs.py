@@ -1,7 +1,7 @@
 """Imports that outlast a request: a preview that waits for its confirmation, and a long run with progress."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 from uuid import UUID
 
@@ -25,7 +25,8 @@ _PRESUMED_DEAD = timedelta(minutes=2)
 
 
 def preview(actor: str, filename: str, content: bytes, options: Options) -> Import:
-    report = run_import(actor, from_upload(filename, content), options, dry_run=True)
+    # As if publishing, so that versions which an earlier import left unpublished are shown too.
+    report = run_import(actor, from_upload(filename, content), replace(options, publish=True), dry_run=True)
     return _create(actor, filename, content, options, report=with_notes(report, packed))
 
 
@@ -78,7 +79,7 @@ def get_import(job_id: UUID) -> Import:
 
 
 def report_of_job(job: Import) -> Report | None:
-    return with_notes(job.report, unpacked) if job.status in (Import.PREVIEWED, Import.DONE) else None
+    return with_notes(job.report, unpacked) if job.report and job.status in (Import.PREVIEWED, Import.DONE) else None
 
 
 def _cut_short() -> Text:

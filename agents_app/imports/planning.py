@@ -74,7 +74,7 @@ class _Planner:
         item.digests = _digests(item, files)
         if item.skill is None:
             _check_agent_names(item)
-            item.draft = self._draft(item, derived | item.found.fields, files)
+            item.proposal = item.draft = self._draft(item, derived | item.found.fields, files)
         else:
             self._revise(item, derived, files)
         if item.draft:
@@ -86,7 +86,7 @@ class _Planner:
         if skill.archived:
             raise Conflict(Text("{name} is archived. Restore it to import it again.", name=item.name))
         revising.warn_of_ignored_config(item, skill)
-        if item.repeats_last_import and item.name not in self._queries:
+        if item.repeats_last_import and not self._newly_a_query(item):
             last = item.origins[-1]
             if not self._options.publish or last.version_id == skill.live_id:
                 return
@@ -95,6 +95,9 @@ class _Planner:
                 return
         revising.settle(item, skill, self._draft(item, revising.merged_fields(item, skill, derived), files))
         item.publish = self._options.publish and not (item.version and item.version.id == skill.live_id)
+
+    def _newly_a_query(self, item: Item) -> bool:
+        return item.name in self._queries and may_be_query(item.origins[-1].version.definition)
 
     def _complete(self, item: Item) -> dict[str, Any]:
         """Fill in what the file leaves to the import. Returns what follows from a workflow's steps."""
@@ -123,6 +126,7 @@ class _Planner:
             if "package" not in problem.values:
                 raise Invalid(problem)
             item.warn(problem)
+            item.lacks_packages = True
         return Files(item.found.files, is_code=True)
 
     def _draft(self, item: Item, fields: dict[str, Any], files: Files | None) -> Draft:

@@ -9,6 +9,7 @@ from agents_app.imports.planning import may_be_query
 from skills_app.core.diff import changed_fields
 from skills_app.core.formats.tools import shortened
 from skills_app.core.text import Text
+from skills_app.services.bundles import Files
 
 Report = dict[str, Any]
 
@@ -26,7 +27,7 @@ def report_of(plan: Plan) -> Report:
         "warnings": [{"source": source, "reason": reason} for source, reason in [*plan.reading.warnings, *notes]],
         "agents": plan.agents,
         "connections": [settings["name"] for settings in plan.connections],
-        "skills": [_summary(item) for item in plan.items if item.draft],
+        "skills": [_summary(item) for item in plan.items if item.draft or item.publish],
     }
 
 
@@ -53,8 +54,8 @@ def with_notes(report: Report, convert: Callable[[Any], Any]) -> Report:
 
 
 def _summary(item: Item) -> dict[str, Any]:
-    assert item.draft is not None
-    definition, executor = item.draft.definition, item.draft.definition.executor
+    assert item.proposal is not None
+    definition, executor = item.proposal.definition, item.proposal.definition.executor
     return {
         "name": item.name,
         "source": item.found.source,
@@ -71,11 +72,11 @@ def _summary(item: Item) -> dict[str, Any]:
 
 
 def _changes(item: Item) -> list[dict[str, Any]]:
-    assert item.draft is not None and item.skill is not None
+    assert item.proposal is not None and item.skill is not None
     before = item.before
-    after = item.draft.definition.data() | {"label": item.draft.label or before["label"]}
-    files, bundle = item.draft.files, item.skill.current.bundle_id and item.skill.current.bundle
-    if files is not None:
+    after = item.proposal.definition.data() | {"label": item.proposal.label or before["label"]}
+    if isinstance(files := item.proposal.files, Files):
+        bundle = item.skill.current.bundle
         before = before | {f"file {path}": _shown(code) for path, code in (bundle.contents() if bundle else {}).items()}
         after |= {f"file {path}": _shown(content) for path, content in files.contents.items()}
     return [difference._asdict() for difference in changed_fields(before, after)]

@@ -8,6 +8,7 @@ from agents_app.releases import rollout_of
 from skills_app.core.text import Text
 from skills_app.importers.workflows import DERIVED_OPENING
 from skills_app.models import AuditRecord, Skill, Version
+from skills_app.services.bundles import Files
 from skills_app.services.skills import Draft
 
 # Sources never state these, so they outlive a change to the rest of the request.
@@ -36,10 +37,11 @@ def merged_fields(item: Item, skill: Skill, derived: dict[str, Any]) -> dict[str
 
 def settle(item: Item, skill: Skill, draft: Draft) -> None:
     """Decide between the draft and a stored version that says the same."""
+    item.proposal = draft
     if _says_the_same(skill.current, draft):
         item.version = skill.current
-    elif _says_the_same(newest := skill.versions.latest("number"), draft):
-        item.version = newest
+    elif (waiting := _waiting_version(item, skill)) and _says_the_same(waiting, draft):
+        item.version = waiting
     else:
         item.draft = draft
         if edited := _edits_replaced(item, skill, draft):
@@ -68,6 +70,11 @@ def warn_of_ignored_config(item: Item, skill: Skill) -> None:
         item.warn(Text("Its allowlist here differs and stays: the config applies only when a skill is created."))
 
 
+def _waiting_version(item: Item, skill: Skill) -> Version | None:
+    """What the last import stored, unless that is what is being served."""
+    return item.origins[-1].version if item.origins and item.origins[-1].version_id != skill.current.id else None
+
+
 def _baseline(item: Item, skill: Skill) -> Origin | None:
     """The last import that the live version descends from. One that was never published is not it."""
     for origin in reversed(item.origins):
@@ -86,7 +93,7 @@ def _numbers_in_audit(skill: Skill, key: str, action: str = "skill.") -> set[int
 
 def _says_the_same(version: Version, draft: Draft) -> bool:
     files = draft.files
-    same_files = files is None or version.bundle_id == (files.digest if files.contents else None)
+    same_files = not isinstance(files, Files) or version.bundle_id == (files.digest if files.contents else None)
     return same_files and draft.label in ("", version.label) and version.data == draft.definition.data()
 
 

@@ -6,13 +6,10 @@ from typing import Any
 
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.importers.documents import mapping, read_literal_yaml, sequence, text_of, words
+from skills_app.importers.documents import mapping, read_literal_yaml, sequence, text_of, words, yes_or_no
 from skills_app.importers.found import Found, Note, Reading, at
 
 CONNECTION_FIELDS = ("kind", "url", "max_concurrent", "success", "result_path", "error_path")
-_YES_OR_NO = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "n", "0"), False
-)
 
 
 def is_config(path: str) -> bool:
@@ -46,7 +43,7 @@ def apply_config(source: str, content: bytes, reading: Reading, *, partial: bool
 
 def _apply_entry(found: Found, entry: dict[str, Any]) -> None:
     if entry.get("enabled") is not None:
-        found.enabled = _YES_OR_NO.get(str(entry["enabled"]).strip().lower())
+        found.enabled = yes_or_no(entry["enabled"])
         if found.enabled is None:
             raise Invalid(Text("enabled should be true or false."))
     if "allowlist" in entry:

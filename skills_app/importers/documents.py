@@ -14,11 +14,15 @@ from skills_app.core.text import Text
 SUFFIXES = (".json", ".yaml", ".yml")
 MAX_REPEATED_NODES = 1_000_000
 
+_YES_OR_NO = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "n", "0"), False
+)
+
 
 class _Literal(yaml.CSafeLoader):
     """Every scalar but null stays as typed, so that `2.10` keeps its zero and a date is text."""
 
-    yaml_implicit_resolvers = {}  # type: ignore[var-annotated]
+    yaml_implicit_resolvers = {}
     yaml_constructors = {
         tag: construct
         for tag, construct in yaml.SafeLoader.yaml_constructors.items()
@@ -92,12 +96,17 @@ def words(value: Any) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
+def yes_or_no(value: Any) -> bool | None:
+    """None when the value is neither."""
+    return _YES_OR_NO.get(str(value).strip().lower())
+
+
 def _read_yaml(text: str, loader: type[_Literal]) -> Any:
     try:
         _check_shape(text)
         value = yaml.load(text, loader)
     except (yaml.YAMLError, ValueError, LookupError) as error:
-        raise Invalid(Text("Not valid YAML: {cause}", cause=_cause(error))) from None
+        raise Invalid(Text("Not valid YAML: {cause}", cause=_cause(error, text))) from None
     if jsontext.too_deep(value):
         raise _too_deep()
     return value
@@ -129,7 +138,12 @@ def _too_deep() -> Invalid:
     return Invalid(Text("The YAML is nested more than {limit} levels deep.", limit=jsontext.MAX_DEPTH))
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        return f"{error.problem}: line {error.problem_mark.line + 1} column {error.problem_mark.column + 1}"
-    return " ".join(str(error).split())
+def _cause(error: Exception, text: str) -> str:
+    mark = error.problem_mark if isinstance(error, yaml.MarkedYAMLError) else None
+    if mark is None:
+        return " ".join(str(error).split())
+    # These look like spaces in an editor, and the parser's own words do not point at them.
+    for number, line in enumerate(text.split("\n")[: mark.line + 1][-2:], max(mark.line, 1)):
+        if re.match(r" *\t|.*[:-][\xa0\u3000]| *[\xa0\u3000]", line):
+            return Text("line {number} has a tab or a special space where it needs plain spaces", number=number)
+    return f"{getattr(error, 'problem', '')}: line {mark.line + 1} column {mark.column + 1}"

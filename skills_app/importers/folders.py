@@ -1,11 +1,12 @@
 """Skill folders: public Agent Skills, and `skills/[domain/]NAME/{SKILL.md, schema.json, executor.py}`."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from skills_app.core.errors import Invalid
+from skills_app.core.errors import Invalid, TooLarge
 from skills_app.core.text import Text
 from skills_app.importers import schema_json
 from skills_app.importers.documents import mapping, read_document, text_of, words
@@ -17,6 +18,10 @@ from skills_app.importers.workflows import workflow_fields
 Folder = tuple[str, ...]
 
 IN_SKILL_MD = {"description": str, "instructions": str, "extra": dict}
+# Every web worker holds the files of a skill that is in use.
+MAX_BUNDLED_FILES = 2000
+MAX_BUNDLE_BYTES = 25 * 1024 * 1024
+_READS_ARGUMENTS = re.compile(rb"\bparams(\[|\.get\()")
 
 
 @dataclass
@@ -45,6 +50,7 @@ def read_folders(tree: Tree, reading: Reading) -> Files:
 def read_skill(source: str, folder: str, files: Files, common: Files) -> Found:
     files = dict(files)
     md = read_skill_md(text_of(files.pop("SKILL.md")))
+    empty_schema = not files.get("schema.json", b"{}").strip()
     stated = _stated(files)
     fields = _frontmatter_fields(md) | (stated or {})
     name = words(fields.pop("name", ""))
@@ -59,6 +65,13 @@ def read_skill(source: str, folder: str, files: Files, common: Files) -> Found:
     label = fields.pop("version", None) or _version(md.extra)
     found = Found(source, original, "folder", fields, folder=folder, label=str(label or ""))
     found.files = _bundle(mapping(fields.get("executor"), "executor").get("type"), files, common)
+    if len(found.files) > MAX_BUNDLED_FILES or sum(map(len, found.files.values())) > MAX_BUNDLE_BYTES:
+        limits = {"files": MAX_BUNDLED_FILES, "size": MAX_BUNDLE_BYTES >> 20}
+        raise TooLarge(Text("A skill holds at most {files} files and {size} MB.", **limits))
+    if empty_schema:
+        found.warnings.append(Text("schema.json is empty, so the skill takes no parameters."))
+    elif "parameters" not in fields and _READS_ARGUMENTS.search(found.files.get("executor.py", b"")):
+        found.warnings.append(Text("executor.py reads params, but schema.json declares none, so it will get none."))
     if md.repaired:
         found.warnings.append(Text("The frontmatter is not valid YAML, so it was read line by line."))
     return found
@@ -121,8 +134,8 @@ def _frontmatter_fields(md: SkillMd) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     if 0 < len(title := words(md.extra.get("title"))) <= 200:
         fields["title"] = title
-    if md.extra.get("confirmation_policy") in ("never", "always", "on_risk"):
-        fields["confirmation_policy"] = md.extra["confirmation_policy"]
+    if (policy := words(md.extra.get("confirmation_policy")).lower()) in ("never", "always", "on_risk"):
+        fields["confirmation_policy"] = policy
     for name in ("tags", "examples"):
         value = md.extra.get(name)
         if name == "tags" and isinstance(value, str):

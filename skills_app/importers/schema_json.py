@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from skills_app.core.formats.walk import Schema, rewrite
+
 PARAMETER_KEYS = ("parameters", "inputSchema", "input_schema")
 
 _OBJECT_SETTINGS = frozenset({"bind", "returns", "output_labels", "executor", "extra", *PARAMETER_KEYS})
@@ -26,7 +28,19 @@ def fields_of(document: dict[str, Any]) -> dict[str, Any]:
     fields = {key: value for key, value in rest.items() if not _is_extension(key)}
     if "strict_mode" in fields:
         fields["strict"] = fields.pop("strict_mode")
-    return fields | ({"parameters": schema} if schema else {})
+    return fields | ({"parameters": tidied(schema)} if schema else {})
+
+
+def tidied(schema: Any) -> Any:
+    return rewrite(schema, tidied_node)
+
+
+def tidied_node(node: Schema) -> Schema:
+    """Serialisers write null for a keyword that is not set, and Gemini writes types in capitals."""
+    node = {key: value for key, value in node.items() if value is not None or key in ("default", "const")}
+    if isinstance(node.get("type"), str) and node["type"].isupper():
+        node["type"] = node["type"].lower()
+    return node
 
 
 def _flat(document: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -8,7 +8,7 @@ from skills_app.core.schema import schema_problems
 from skills_app.core.text import Text
 from skills_app.importers.documents import mapping, words
 from skills_app.importers.found import Found, Reading, Target
-from skills_app.importers.schema_json import PARAMETER_KEYS
+from skills_app.importers.schema_json import PARAMETER_KEYS, tidied
 
 _SCHEMA_KEYS = (*PARAMETER_KEYS, "parametersJsonSchema")
 _LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations", "skills")
@@ -46,7 +46,7 @@ def _read_tool(source: str, tool: dict[str, Any], target: Target | None) -> Foun
     annotations = mapping(tool.get("annotations"), "annotations")
     title = words(tool.get("title")) or words(annotations.get("title"))
     fields = {key: value for key, value in tool.items() if key in _OWN_FIELDS and value is not None}
-    fields["parameters"] = next((tool[key] for key in _SCHEMA_KEYS if key in tool), None)
+    fields["parameters"] = next((tidied(tool[key]) for key in _SCHEMA_KEYS if key in tool), None)
     fields["description"] = words(tool.get("description")) or title or words(tool["name"])
     found = Found(source, words(tool["name"]), "tool", fields | ({"title": title[:200]} if title else {}))
     if not words(tool.get("description")):

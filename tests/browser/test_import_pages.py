@@ -2,6 +2,7 @@
 
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.imports.documents import OK, TEXT, body, fields
@@ -43,14 +44,17 @@ def test_preview_pick_mark_queries_and_confirm(page, api, downstream, unique):
     assert (api.get(f"/skills/{read}").status_code, api.get(f"/skills/{unwanted}").status_code) == (200, 404)
 
 
-def test_a_changed_file_shows_its_diff_and_can_be_published(page, api, unique):
+@pytest.mark.parametrize("already_stored", [False, True])
+def test_a_changed_file_shows_its_diff_and_can_be_published(page, api, unique, already_stored):
     name = unique("tool")
     upload(api, [{"name": name, "description": "Finds an order."}])
+    if already_stored:
+        upload(api, [{"name": name, "description": "Finds an invoice."}])
     choose(page, [{"name": name, "description": "Finds an invoice."}])
     press(page, "Preview")
     expect(page.locator("#changed del")).to_have_text("order")
     expect(page.locator("#changed ins")).to_have_text("invoice")
-    page.get_by_label("Publish the file's versions now").check()
+    page.get_by_label("Publish the changes now").check()
     press(page, "Import the selected")
     expect(page.locator("#changed .badge")).to_have_text("Live")
     assert skill(api, name)["live_version"] == 2

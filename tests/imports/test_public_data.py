@@ -1,7 +1,7 @@
 """Real skills, tool lists and API documents, as their authors published them."""
 
 import json
-from urllib.parse import urlsplit
+import re
 
 import pytest
 import yaml
@@ -66,7 +66,7 @@ def test_every_request_matches_its_document(api, agent, downstream, shared_data,
     assert report["skipped"] == [] and len(report["created"]) == expected["operations"]
     grant(api, agent, report["created"])
     document = as_openapi_3(json.loads(content) if name.endswith("json") else yaml.load(content, yaml.CSafeLoader))
-    base = urlsplit(document.get("servers", [{"url": ""}])[0]["url"]).path.rstrip("/")
+    base = re.sub(r"^[^/]*//[^/]*", "", document.get("servers", [{"url": ""}])[0]["url"]).rstrip("/")
     judge = OpenAPI.from_dict(document | {"servers": [{"url": f"http://mock{base}"}]}, Config(spec_validator_cls=None))
     for skill_name in report["created"]:
         definition = skill(api, skill_name)["definition"]

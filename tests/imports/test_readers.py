@@ -108,7 +108,7 @@ def test_config_values_mean_what_was_typed():
 def test_an_unclear_switch_skips_the_skill_and_an_unreadable_config_stops_the_import():
     reading = read({"skills/a/SKILL.md": "Does.", "config.yaml": "skills: {a: {enabled: flase}}"})
     assert reading.found == [] and "true or false" in reading.skipped[0].reason
-    with pytest.raises(Invalid, match=r"config\.yaml: Not valid YAML.*line 2"):
+    with pytest.raises(Invalid, match=r"config\.yaml: Not valid YAML: line 2 has a tab"):
         read({"skills/a/SKILL.md": "Does.", "config.yaml": "skills:\n\ta: {}"})
 
 
@@ -151,6 +151,19 @@ def test_a_zip_past_the_limit_is_refused_before_it_is_unpacked(tmp_path):
         trees.from_disk(tmp_path / "big.zip")
 
 
+def test_a_skill_with_too_many_files_is_skipped_and_an_empty_schema_is_a_warning():
+    many = {f"a/{number}.md": "" for number in range(2001)}
+    reading = read({"a/SKILL.md": "Does.", **many, "b/SKILL.md": "Does.", "b/schema.json": ""})
+    assert "at most 2000 files" in reading.skipped[0].reason
+    assert reading.found[0].warnings == ["schema.json is empty, so the skill takes no parameters."]
+
+
+def test_code_that_reads_undeclared_arguments_is_a_warning():
+    files = {"a/SKILL.md": "Does.", "a/executor.py": "def run(params): return params['id']"}
+    assert "declares none" in only(files | {"a/schema.json": {"output_fields": ["id"]}}).warnings[0]
+    assert only(files | {"a/schema.json": SHELF}).warnings == []
+
+
 def test_secrets_and_links_out_of_a_folder_are_not_bundled(tmp_path):
     write(tmp_path, {"private.txt": "x", "a/SKILL.md": "Does.", "a/.env": "KEY=1", "a/notes.md": "Text."})
     (tmp_path / "a/link.txt").symlink_to(tmp_path / "private.txt")
@@ -178,7 +191,8 @@ TOOL = {"name": "find", "description": "Finds."}
         {"model": "m", "tools": [TOOL | {"type": "function", "parameters": SHELF}]},
         [TOOL | {"input_schema": SHELF, "cache_control": {"type": "ephemeral"}}],
         {"jsonrpc": "2.0", "result": {"tools": [TOOL | {"inputSchema": SHELF, "annotations": {"readOnlyHint": True}}]}},
-        {"tools": [{"functionDeclarations": [TOOL | {"parameters": SHELF}]}]},
+        {"tools": [{"functionDeclarations": [TOOL | {"parameters": SHELF | {"type": "OBJECT"}}]}]},
+        [TOOL | {"title": None, "strict": None, "parameters": SHELF | {"description": None}}],
         TOOL | {"parameters": SHELF},
     ],
 )

@@ -94,8 +94,19 @@ def test_publishing_the_same_file_again_does_not_undo_a_rollback(api, name):
     upload(api, [tool(name)])
     upload(api, [tool(name, "Worse.")], publish=True)
     expect(api.post(f"/skills/{name}/rollback", json={"version": 1}))
-    assert "rolled back" in reasons(upload(api, [tool(name, "Worse.")], publish=True)["warnings"])
+    assert "rolled back" in reasons(upload(api, [tool(name, "Worse.")], publish=True, queries="*")["warnings"])
     assert skill(api, name)["live_version"] == 1
+
+
+@pytest.mark.parametrize(("ended", "live"), [(False, 2), (True, 1)])
+def test_publish_finishes_a_running_rollout_but_does_not_revive_an_ended_one(api, name, ended, live):
+    upload(api, [tool(name)])
+    upload(api, [tool(name, "Candidate.")])
+    expect(api.put(f"/skills/{name}/rollout", json={"version": 2, "percent": 10}))
+    if ended:
+        expect(api.delete(f"/skills/{name}/rollout"))
+    upload(api, [tool(name, "Candidate.")], publish=True)
+    assert (skill(api, name)["live_version"], skill(api, name)["rollout"]) == (live, None)
 
 
 def test_what_was_added_in_the_console_survives_changes_to_the_file(api, name):

@@ -84,6 +84,22 @@ def test_an_offer_ends_when_it_is_dismissed_or_the_server_changes_back(api, upst
     assert offers(api, upstream) == []
 
 
+def test_one_bad_tool_of_a_server_is_skipped(api, downstream, unique):
+    good = unique("good")
+    tools = [{"name": "bad", "inputSchema": {"type": "objekt"}}, {"name": good, "inputSchema": {"type": "object"}}]
+
+    def answer(request):
+        """By hand, since the official SDK would not serve such a tool."""
+        info = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "old", "version": "1"}}
+        result = {"initialize": info, "tools/list": {"tools": tools}}.get(request.json["method"])
+        outcome = {"result": result} if result else {"error": {"code": -32601, "message": "Method not found"}}
+        return {"jsonrpc": "2.0", "id": request.json.get("id"), **outcome}
+
+    downstream.on("/mcp", answer, method="POST")
+    report = expect(api.post("/imports", json={"connection": api.make_connection(f"{downstream.url}/mcp", "mcp")}))
+    assert report["created"] == [good] and "objekt" in report["skipped"][0]["reason"]
+
+
 def test_new_and_removed_tools_and_an_outage_are_reported_and_change_no_skill(api, upstream, unique):
     extra = unique("extra")
     upstream.add_tool(add, extra)

@@ -51,7 +51,9 @@ class ImportReport(BaseModel):
     warnings: list[ImportNote]
     agents: list[str] = Field(description="Agents created without keys.")
     connections: list[str] = Field(description="Connections created without secrets.")
-    skills: list[dict[str, Any]] = Field(description="Each created or updated skill, with its `changes` by field.")
+    skills: list[dict[str, Any]] = Field(
+        description="Each created, updated or published skill, with its `changes` by field."
+    )
 
 
 class ImportProgress(BaseModel):
@@ -98,7 +100,7 @@ def imports(request: Request) -> Response:
     if form.background and form.dry_run:
         raise Invalid.about("background", Text("A dry run cannot go to the background."))
     upload = request.FILES.get("file")
-    name, content = (upload.name, upload.read(MAX_UPLOAD_BYTES + 1)) if upload else listed_tools(form.connection)
+    name, content = (str(upload.name), upload.read(MAX_UPLOAD_BYTES + 1)) if upload else listed_tools(form.connection)
     tree = from_upload(name, content)
     as_admin = can(request.user, "admin")
     options = Options(form.connection, form.base_path, form.publish, form.only, form.queries, as_admin)

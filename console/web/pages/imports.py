@@ -91,18 +91,18 @@ def one_import(request: HttpRequest, import_id: UUID) -> HttpResponse:
 
 def _confirm(request: HttpRequest, job: Import, report: Report) -> None:
     picked = [*request.POST.getlist("created"), *request.POST.getlist("updated")]
-    publish = "publish" in request.POST
-    if not picked and not publish:
+    shown = {skill["name"] for skill in report["skills"]}
+    if not picked:
         raise Invalid(Text("Select at least one skill."))
     options = replace(
         Options(**job.options),
-        only=None if len(picked) == len(report["skills"]) else [*picked, *report["unchanged"]],
+        only=[*picked, *(name for name in report["unchanged"] if name not in shown)],
         queries=request.POST.getlist("query"),
-        publish=publish,
+        publish="publish" in request.POST,
         as_admin=can(request.user, "admin"),
     )
     jobs.confirm(job, actor(request), options)
-    if len(report["skills"]) + len(report["unchanged"]) <= _QUICK:
+    if len(shown) + len(report["unchanged"]) <= _QUICK:
         jobs.run(job.id)
     else:
         tasks.run_import.delay(str(job.id))
@@ -113,7 +113,8 @@ def _sections(report: Report) -> dict[str, Any]:
     has_grants = any(skill["allowlist"] for skill in created)
     return {
         "created": created,
-        "updated": [skill for skill in report["skills"] if skill["outcome"] == "updated"],
+        "updated": [skill for skill in report["skills"] if skill["outcome"] != "created"],
+        "unchanged": sorted(set(report["unchanged"]) - {skill["name"] for skill in report["skills"]}),
         "published": set(report["published"]),
         "has_posts": any(skill["may_be_query"] for skill in created),
         "has_grants": has_grants,

@@ -6,7 +6,7 @@ from typing import Any
 
 from skills_app.core.formats.merging import CHOICES
 from skills_app.core.formats.references import target
-from skills_app.core.formats.walk import Schema, as_schema, described, rewrite, subschemas
+from skills_app.core.formats.walk import Schema, as_schema, described, nodes_of, rewrite
 
 ANTHROPIC_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 GEMINI_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
@@ -65,7 +65,7 @@ def restored(value: Any, shapes: list[Any], definitions: Schema, real: dict[str,
 
 
 def _property_names(schema: Schema) -> set[str]:
-    return {name for node in subschemas(schema) for name in node.get("properties", ())}
+    return {name for node in nodes_of(schema) for name in node.get("properties", ())}
 
 
 def _item_shapes(node: Schema) -> list[Any]:

@@ -11,7 +11,7 @@ from skills_app.core.formats.merging import object_root
 from skills_app.core.formats.references import with_plain_references
 from skills_app.core.formats.strict import strict_schema
 from skills_app.core.formats.subset import DoesNotFit
-from skills_app.core.formats.walk import Schema, as_schema, numeric_bounds, rewrite, subschemas, types_of, without
+from skills_app.core.formats.walk import Schema, as_schema, nodes_of, numeric_bounds, rewrite, types_of, without
 
 
 class Parameters:
@@ -66,7 +66,7 @@ def restore_arguments(definition: Definition, arguments: dict[str, Any]) -> dict
 
 def _tidy(schema: Schema) -> Schema:
     """Shares the author's schema, and its memory, unless something in it has to change."""
-    if any(_needs_items(node) for node in subschemas(schema)):
+    if any(_needs_items(node) for node in nodes_of(schema)):
         return as_schema(rewrite(schema, _with_items))
     return schema
 

@@ -8,7 +8,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from skills_app.core.formats.walk import Schema, as_schema, rewrite, subschemas, without
+from skills_app.core.formats.walk import Schema, as_schema, nodes_of, rewrite, without
 
 PREFIX = "#/$defs/"
 _PLAIN = re.compile(r"#/\$defs/[A-Za-z0-9_.-]+")
@@ -42,7 +42,7 @@ def gather(schema: Schema, lookup: Callable[[str], Any]) -> Schema:
 
 def with_plain_references(schema: Schema, whole: Schema) -> Schema:
     """References are looked up in `whole`, which still has the arguments hidden from the model."""
-    if all(_is_plain(node, schema) for node in subschemas(schema)):
+    if all(_is_plain(node, schema) for node in nodes_of(schema)):
         return schema
     resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(whole))
 

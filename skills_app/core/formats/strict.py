@@ -5,7 +5,7 @@ from typing import Any
 
 from skills_app.core.formats.references import PREFIX
 from skills_app.core.formats.subset import WORDS, DoesNotFit, Reduction, item_of, words_of
-from skills_app.core.formats.walk import Schema, as_schema, subschemas, types_of
+from skills_app.core.formats.walk import Schema, as_schema, nodes_of, types_of
 
 MAX_LEVELS = 10
 
@@ -94,7 +94,7 @@ def _nullable(node: Schema) -> Schema:
 
 
 def _check_ceilings(schema: Schema) -> None:
-    nodes = list(subschemas(schema))
+    nodes = list(nodes_of(schema))
     names = [name for node in nodes for name in node.get("properties", ())]
     names += [PREFIX + name for name in schema.get("$defs", ())]
     enums = [[str(value) for value in node["enum"]] for node in nodes if "enum" in node]

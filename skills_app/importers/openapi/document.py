@@ -5,10 +5,11 @@ from typing import Any
 
 from skills_app.core.errors import Invalid
 from skills_app.core.formats.references import PREFIX, gather
-from skills_app.core.formats.walk import Schema, as_schema, numeric_bounds, rewrite, subschemas, without
+from skills_app.core.formats.walk import Schema, as_schema, nodes_of, numeric_bounds, rewrite, without
 from skills_app.core.shapes import follow_pointer
 from skills_app.core.text import Text
-from skills_app.importers.documents import mapping
+from skills_app.importers.documents import mapping, yes_or_no
+from skills_app.importers.schema_json import tidied_node
 
 _ONLY_FOR_OPENAPI = ("nullable", "x-nullable", "example", "xml", "externalDocs", "discriminator", "$schema")
 _MAX_INLINED_LEVELS = 4
@@ -48,7 +49,11 @@ class Document:
             raise Invalid(Text("$ref {reference} points to nothing.", reference=reference)) from None
 
     def _converted(self, written: Schema) -> Schema:
-        node = {key: value for key, value in written.items() if key not in _ONLY_FOR_OPENAPI and key[:2] != "x-"}
+        node = {
+            key: value
+            for key, value in tidied_node(written).items()
+            if key not in _ONLY_FOR_OPENAPI and key[:2] != "x-"
+        }
         if node.get("type") == "file":
             node |= {"type": "string", "format": "binary"}
         if isinstance(written.get("example"), str | int | float) and "examples" not in node:
@@ -59,7 +64,7 @@ class Document:
             # A discriminator picks the branch, so the branches themselves may overlap.
             node["anyOf"] = node.pop("oneOf")
         node = numeric_bounds(self._for_requests(node))
-        return _nullable(node) if written.get("nullable") or written.get("x-nullable") else node
+        return _nullable(node) if yes_or_no(written.get("nullable", written.get("x-nullable"))) else node
 
     def _for_requests(self, node: Schema) -> Schema:
         """A read-only property is never sent, even where it is required."""
@@ -89,7 +94,7 @@ def readable(schema: Schema) -> Schema:
     def lookup(reference: str) -> Any:
         return definitions[reference.removeprefix(PREFIX)]
 
-    uses = Counter(node.get("$ref") for node in subschemas(gather(schema, lookup)))
+    uses = Counter(node.get("$ref") for node in nodes_of(gather(schema, lookup)))
 
     def inlined(part: Any, level: int) -> Any:
         def in_place(node: Schema) -> Schema:
@@ -110,7 +115,7 @@ def _nullable(node: Schema) -> Schema:
         allowed = node.get("enum")
         enum = {"enum": [*allowed, None]} if isinstance(allowed, list) and None not in allowed else {}
         return {**node, "type": [node["type"], "null"], **enum}
-    told = {key: node[key] for key in ("title", "description", "default") if key in node}
+    told: Schema = {key: node[key] for key in ("title", "description", "default") if key in node}
     rest = without(node, *told)
     # Generators write "or null" as a branch that says nothing but `nullable`.
     return {**told, "anyOf": [rest, {"type": "null"}]} if rest else told or {"type": "null"}

@@ -6,7 +6,7 @@ from typing import Any
 from skills_app.core.errors import Invalid
 from skills_app.core.formats.walk import Schema, without
 from skills_app.core.text import Text
-from skills_app.importers.documents import mapping, sequence, words
+from skills_app.importers.documents import mapping, sequence, words, yes_or_no
 from skills_app.importers.openapi.document import Document
 
 JSON = "application/json"
@@ -65,7 +65,7 @@ def request_of(
 def _parameter(entry: dict[str, Any], swagger: bool) -> Parameter:
     name, location = entry.get("name"), entry.get("in")
     if not words(name) or location not in ("path", "query", "header", "cookie", "body", "formData"):
-        raise Invalid(Text("Each parameter needs a name, and an `in` such as query."))
+        raise Invalid(Text("Each parameter needs a name, and a place such as in: query."))
     manner = _style(entry)
     if content := mapping(entry.get("content"), "content"):
         media_type, media = next(iter(content.items()))
@@ -78,7 +78,9 @@ def _parameter(entry: dict[str, Any], swagger: bool) -> Parameter:
     if swagger and schema.get("type") == "array" and location in ("query", "formData"):
         manner = _collection_format(entry)
     told = {key: entry[key] for key in ("description", "example") if entry.get(key) is not None}
-    return Parameter(str(name), location, location == "path" or entry.get("required") is True, schema | told, manner)
+    return Parameter(
+        str(name), location, location == "path" or bool(yes_or_no(entry.get("required"))), schema | told, manner
+    )
 
 
 def _style(entry: dict[str, Any]) -> dict[str, Any]:
@@ -102,7 +104,7 @@ def _request_body(written: dict[str, Any]) -> Body | None:
     media = mapping(content[media_type], media_type)
     manners = {name: _style(mapping(way, name)) for name, way in mapping(media.get("encoding"), "encoding").items()}
     schema = mapping(media.get("schema"), "schema")
-    return Body(media_type, schema, written.get("required") is True, written.get("description"), manners)
+    return Body(media_type, schema, bool(yes_or_no(written.get("required"))), written.get("description"), manners)
 
 
 def _swagger_body(parameters: list[Parameter], consumes: list[str]) -> Body | None:
