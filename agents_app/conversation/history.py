@@ -24,7 +24,7 @@ def turns_taken(messages: list[Message]) -> int:
 
 def just_made(messages: list[Message]) -> set[str]:
     """The signatures of the last turn's calls, except those that certainly had no effect."""
-    results = {}
+    results: dict[str, str] = {}
     for message in _since_user(messages):
         if calls := message.get("tool_calls"):
             return {signature(call) for call in calls if not _did_nothing(results.get(str(call.get("id")), ""))}

@@ -131,6 +131,10 @@ class _TellingTransport(ConnectionTransport):
             return _fault(503, None, repr(error))
         except Failure as failure:
             return _fault(503, None, failure.raw or failure.error.message)
+        if response.status_code == 400 and "mcp-session-id" in request.headers:
+            # The specification says 404 for a forgotten session, but many servers say 400.
+            body = await response.aread()
+            return httpx2.Response(404 if b"session" in body.lower() else 400, headers=response.headers, content=body)
         if response.status_code not in (401, 403, 407, 429, 502, 503, 504):
             return response
         await response.aclose()

@@ -5,6 +5,7 @@ import json
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import httpx2
 import openai
 import pytest
 from aiohttp import web
@@ -259,7 +260,7 @@ def test_each_user_turn_selects_and_find_skills_adds(client, model, make_skill, 
     assert third == second | {skills["parcel"]}
 
 
-def test_words_are_streamed_before_the_model_has_finished(client, model, downstream):
+def test_words_are_streamed_before_the_model_has_finished(client, model):
     seen = asyncio.Event()
 
     async def slowly(request):
@@ -273,7 +274,7 @@ def test_words_are_streamed_before_the_model_has_finished(client, model, downstr
     stream = client.chat.completions.create(model="m", messages=[{"role": "user", "content": "Hi"}], stream=True)
     assert next(chunk.choices[0].delta.content for chunk in stream if chunk.choices[0].delta.content) == "First"
     model.on("/v1/models", lambda request: seen.set())
-    client._client.get(f"{model.url}/models")
+    httpx2.get(f"{model.url}/models", trust_env=False)
     with pytest.raises(openai.APIError, match="ended early"):
         list(stream)
 

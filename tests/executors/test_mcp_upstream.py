@@ -55,7 +55,7 @@ class Upstream:
         async def replay():
             return unread.pop(0) if unread else await receive()
 
-        app = Response(status_code=self.faults.pop(0)) if is_call and self.faults else self.app
+        app = Response("No valid session", self.faults.pop(0)) if is_call and self.faults else self.app
         return await app(scope, replay, send)
 
 
@@ -104,8 +104,9 @@ def test_only_a_query_is_retried(call, upstream, fault, read_only, status, sent)
 
 
 @pytest.mark.parametrize("upstream", ["old"], indirect=True)
-def test_a_lost_session_is_replaced(call, upstream):
-    upstream.faults.append(404)
+@pytest.mark.parametrize("status", [404, 400])
+def test_a_lost_session_is_replaced(call, upstream, status):
+    upstream.faults.append(status)
     assert call("add", a=1, b=2)["result"] == {"sum": 3}
 
 
