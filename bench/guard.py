@@ -57,6 +57,7 @@ HARMLESS = [
     Scenario("One busy, healthy user on the live version", busy_user=True),
     Scenario("Users differ in how often they call and fail", uneven=True),
     Scenario("An outage at 90%", percents=(90,), outage=OUTAGE),
+    Scenario("A rollout to 75% begins during an outage", percents=(75,), outage=range(3000)),
     Scenario("Ten users at 50%, and an outage", users=10, percents=(50,), outage=OUTAGE),
     Scenario("100%, and one user fails a thousand times", percents=(100,), stuck_user=True),
 ]

@@ -141,7 +141,7 @@ def update_case(actor: str, case_id: int, changes: Mapping[str, Any]) -> TestCas
 def delete_case(actor: str, case_id: int) -> None:
     with change(actor) as edit:
         case = get_case(case_id)
-        edit.record("case.delete", skill=case.skill, target=str(case.id))
+        edit.record("case.delete", skill=case.skill, target=f"#{case.id}")
         case.delete()
 
 
@@ -150,7 +150,7 @@ def _save(edit: Change, case: TestCase, action: str) -> None:
         raise Conflict.about("message", Text("{agent} already has a test case with this message.", agent=case.agent))
     case.save()
     # The message is an end user's, so it stays out of the audit log, which viewers read.
-    edit.record(action, skill=case.skill, target=str(case.id))
+    edit.record(action, skill=case.skill, target=f"#{case.id}")
 
 
 def case_from_call(actor: str, call_id: UUID) -> TestCase:

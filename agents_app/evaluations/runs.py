@@ -128,7 +128,7 @@ def cancel(actor: str, evaluation_id: int) -> Evaluation:
     with change(actor) as edit:
         evaluation = get_evaluation(evaluation_id)
         if _running(evaluation).update(status=Evaluation.CANCELLED, finished_at=timezone.now()):
-            edit.record("evaluation.cancel", skill=evaluation.skill.name, target=str(evaluation.id))
+            edit.record("evaluation.cancel", skill=evaluation.skill.name, target=f"#{evaluation.id}")
     return get_evaluation(evaluation_id)
 
 

@@ -13,7 +13,7 @@ from skills_app.core.guard_ceiling import CANDIDATE, CEILING, LIVE, PINNED, SUBJ
 from skills_app.core.intervals import Estimate, quantile, rate
 from skills_app.core.text import Text
 
-LATEST_CALLS = 10_000
+LATEST_CALLS = 5000
 NOTICEABLY_SLOWER = 1.5
 NOTICEABLE_MS = 50
 
@@ -59,10 +59,10 @@ def compare(rollout: Rollout) -> Comparison:
     calls = finished_calls().filter(
         skill=rollout.skill.name, finished_at__gte=rollout.started_at, at__gte=rollout.started_at
     )
-    fields = ("arm", "subject", "status", "error_code", "duration_ms", "finished_at")
-    rows = list(calls.annotate(subject=SUBJECT).order_by("-finished_at").values_list(*fields)[:LATEST_CALLS])
+    calls = calls.order_by("-finished_at")
+    rows = list(calls.values_list("arm", SUBJECT, "status", "error_code", "duration_ms")[:LATEST_CALLS])
     live, candidate, pinned = (_side([row for row in rows if row[0] == arm]) for arm in (LIVE, CANDIDATE, PINNED))
-    since = rows[-1][-1] if len(rows) == LATEST_CALLS else rollout.started_at
+    since = calls.values_list("finished_at", flat=True)[LATEST_CALLS:].first() or rollout.started_at
     verdict = _verdict(rollout, live, candidate)
     evidence = rollout.watch.get("evidence", 1.0)
     return Comparison(since, live, candidate, pinned, evidence, verdict, VERDICTS[verdict])

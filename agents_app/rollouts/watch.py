@@ -47,8 +47,9 @@ def _look(rollout: Rollout, until: datetime) -> tuple[Alarm | None, bool]:
     if not rows:
         return None, True
 
-    guard = Guard.from_data(rollout.watch["guard"]) if rollout.watch else Guard(rollout.percent)
-    guard.set_percent(rollout.percent)
+    guard = Guard.from_data(rollout.watch["guard"]) if rollout.watch else Guard(100)
+    # A new skill has no live version, so whatever its percentage, the candidate makes every call.
+    guard.set_percent(rollout.percent if rollout.skill.live_id else 100)
     served = set(ramp.served_subjects(rollout))
     needed = rollout.ramp["subjects"] if rollout.ramp else 0
     alarm = None

@@ -37,6 +37,9 @@ class _Window:
         if not own:
             del self._by_subject[subject]
 
+    def forgive(self) -> None:
+        self.calls = {number: (subject, arm, False) for number, (subject, arm, _) in self.calls.items()}
+
     def subjects(self, arm: str) -> int:
         return len({subject for subject, its_arm, _ in self.calls.values() if its_arm == arm})
 
@@ -59,9 +62,11 @@ class Ceiling:
         faults = {number: subject for number, (subject, _, fault) in calls.items() if fault}
         if len(faults) < FEWEST_FAULTS:
             return None
-        backstop = compared and self._comparable()
-        ceiling = BACKSTOP if backstop else CEILING
         subjects, affected = {subject for subject, _, _ in calls.values()}, set(faults.values())
+        # While most calls still bring a new subject, it is too early to say that there are few.
+        filling = len(calls) < min(WINDOW, 2 * len(subjects))
+        backstop = compared and (filling or self._comparable())
+        ceiling = BACKSTOP if backstop else CEILING
         rate = len(faults) / len(calls)
         if min(rate, len(affected) / len(subjects)) <= ceiling:
             return None
@@ -70,7 +75,7 @@ class Ceiling:
         for live in (meanwhile, self._live_faults(since=self._seen - 2 * WINDOW)):
             if live and sum(live) / len(live) >= rate * SHARED_OUTAGE:
                 # Otherwise the outage's faults would be held against the candidate once it is over.
-                self._candidate = _Window()
+                self._candidate.forgive()
                 return None
         if backstop and len(meanwhile) < SUBJECTS_TO_COMPARE:
             return None

@@ -121,6 +121,14 @@ def test_the_ceiling_counts_server_errors_but_not_a_missing_record(
     assert guard_records(api, skill)[0]["after"]["test"] == "ceiling"
 
 
+def test_a_new_skill_meets_the_ceiling(api, agent, make_skill, downstream, wait_until):
+    downstream.on("/new", {"error": "broken"}, status=500)
+    name = make_skill(executor=downstream.executor("/new"), publish=False)
+    expect(api.put(f"/skills/{name}/rollout", json={"version": 1, "percent": 50}))
+    call_as(agent, name, users_on(name, 50, 10))
+    assert wait_until(lambda: guard_records(api, name))[0]["after"]["test"] == "ceiling"
+
+
 def test_one_stuck_user_ends_nothing(api, agent, skill, downstream, roll_out, rollout, settled):
     roll_out(50)
     call_as(agent, skill, users_on(skill, 50, 25) + users_on(skill, 50, 25, candidate=False))

@@ -16,10 +16,10 @@ from agents_app.evaluations import runs
 from agents_app.models.evaluations import Evaluation, TestCase
 from agents_app.tasks.evaluations import start_evaluation
 from console.access import allow
+from console.web.editor.comparison import compare
 from console.web.forms import refusals_on
 from console.web.paging import paginate
 from console.web.responses import actor, is_htmx
-from skills_app.core.diff import changed_fields
 from skills_app.models import Connection, Skill
 from skills_app.services.skills import get_skill
 
@@ -94,7 +94,7 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     context |= {
         "reason": runs.reason(evaluation),
         "chance": runs.chance(evaluation),
-        "changes": changed_fields(baseline.data, evaluation.version.data) if baseline else [],
+        "changes": compare(baseline.data, evaluation.version.data) if baseline else [],
         "releasable": evaluation.verdict == "passed" and evaluation.version != skill.live and not skill.archived,
     }
     return render(request, "evaluations/evaluation.html", context | _trials(request, evaluation))

@@ -16,9 +16,9 @@ from agents_app import releases
 from agents_app.models import Agent, Rollout
 from agents_app.rollouts import comparison, gate, preview, ramp
 from console.access import allow
+from console.web.editor.comparison import compare
 from console.web.forms import LinesField, refusals_on, textarea
 from console.web.responses import actor, is_htmx
-from skills_app.core.diff import changed_fields
 from skills_app.core.errors import Invalid
 from skills_app.core.guard import ALPHA
 from skills_app.core.text import Text
@@ -155,7 +155,7 @@ def _choice(skill: Skill, number: int) -> dict[str, Any]:
         return {}
     return {
         "version": version,
-        "changes": changed_fields(skill.live.data, version.data) if skill.live else [],
+        "changes": compare(skill.live.data, version.data) if skill.live else [],
         "warnings": releases.warnings(version),
         "gate_closed": gate.is_closed(skill, version),
         "evaluation": gate.deciding_evaluation(skill, version),
