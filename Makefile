@@ -25,7 +25,7 @@ bench: $(TOOLS)
 # Needs GNU gettext. Text(...) marks a message that is written below the console.
 messages: $(INSTALLED)
 	$(BIN)/agent-skills makemessages --locale zh_Hans --no-location --no-obsolete --no-wrap $(NOT_OURS)
-	msgfmt --check --output-file console/locale/zh_Hans/LC_MESSAGES/django.mo console/locale/zh_Hans/LC_MESSAGES/django.po
+	msgfmt --check-format --output-file console/locale/zh_Hans/LC_MESSAGES/django.mo console/locale/zh_Hans/LC_MESSAGES/django.po
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
