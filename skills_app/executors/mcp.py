@@ -48,6 +48,7 @@ class Upstream:
         self._credentials = credentials
         self._endpoint = credentials.endpoint
         self._client: asyncio.Future[Client] | None = None
+        self._listed: list[dict[str, Any]] | None = None
         self._holders: dict[asyncio.Future[Client], asyncio.Task[None]] = {}
 
     async def run(self, job: Job, executor: McpExecutor) -> Output:
@@ -63,17 +64,24 @@ class Upstream:
         return _output(result, self._endpoint)
 
     async def tools(self) -> list[dict[str, Any]]:
-        tools: list[dict[str, Any]] = []
+        tools = self._listed = []
         cursor = None
         with _as_failure(self._endpoint):
             client = await self._connected()
             while len(tools) <= MAX_TOOLS:
                 page = await client.list_tools(cursor=cursor)
-                tools += [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in page.tools]
                 if (cursor := page.next_cursor) is None:
                     return tools
         message = Text("{connection} lists more than {limit} tools.", connection=self._endpoint.name, limit=MAX_TOOLS)
         raise failures.downstream(message)
+
+    async def _take_tools(self, message: Any, call_next: Any) -> Any:
+        """The SDK would refuse a whole list over one malformed tool, so the tools are taken before it looks."""
+        result = await call_next(message)
+        if self._listed is None or message.method != "tools/list" or not isinstance(result.get("tools"), list):
+            return result
+        self._listed += result["tools"]
+        return {**result, "tools": []}
 
     async def close(self) -> None:
         for holder in self._holders.values():
@@ -102,7 +110,7 @@ class Upstream:
                     max_sse_event_size=failures.MAX_ANSWER_BYTES,
                     keep_open_on_network_error=True,
                 )
-                client = Client(streams, validate_tool_results=False, cache=None)
+                client = Client(streams, validate_tool_results=False, cache=None, middleware=[self._take_tools])
                 async with asyncio.timeout(_CONNECT_TIMEOUT_S):
                     ready.set_result(await stack.enter_async_context(client))
                 await asyncio.Event().wait()
