@@ -88,7 +88,7 @@ def _follow_the_shop(port: int) -> None:
     """Move the connections to the shop's new port, except one that somebody has pointed elsewhere."""
     for wanted in _connections(port):
         name, url = wanted["name"], wanted["url"]
-        last_set = AuditRecord.objects.filter(actor=ACTOR, target=name).values("after").latest("id")["after"]["url"]
+        last_set = (AuditRecord.objects.filter(actor=ACTOR, target=name).latest("id").after or {}).get("url")
         if url != last_set and Connection.objects.filter(name=name, url=last_set).exists():
             connections.update_connection(ACTOR, name, {"url": url})
 

@@ -30,7 +30,10 @@ def test_old_calls_go_with_their_steps_and_their_figures_stay(start_server, add_
     assert expect(api.put("/retention", json={"days": 10}))["days"] == 10
 
     # As if the worker had been away all that time: nothing is counted yet.
-    server.sql("UPDATE agents_app_rolluphorizon SET call_id = '00000000-0000-0000-0000-000000000000'")
+    server.sql(
+        "UPDATE agents_app_rolluphorizon SET call_id = '00000000-0000-0000-0000-000000000000';"
+        "DELETE FROM agents_app_rollup"
+    )
     server.python("from agents_app import retention, rollups; retention.BATCH = rollups.BATCH = 2; retention.prune()")
 
     assert [call["call_id"] for call in expect(api.get("/calls"))["results"]] == [kept]
