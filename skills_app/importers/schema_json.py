@@ -37,7 +37,7 @@ def tidied(schema: Any) -> Any:
 
 def tidied_node(node: Schema) -> Schema:
     """Serialisers write null for a keyword that is not set, and Gemini writes types in capitals."""
-    node = {key: value for key, value in node.items() if value is not None or key in ("default", "const")}
+    node = {key: value for key, value in node.items() if value is not None or not _never_null(key)}
     if isinstance(node.get("type"), str) and node["type"].isupper():
         node["type"] = node["type"].lower()
     return node
@@ -69,6 +69,11 @@ def _is_parameter(key: str, value: Any) -> bool:
         return True
     only_described = value.keys() == {"description"} and isinstance(value["description"], str)
     return isinstance(value.get("required"), bool) or (only_described and key not in ("bind", "output_labels", "extra"))
+
+
+def _never_null(keyword: str) -> bool:
+    known = keyword in _SCHEMA_KEYWORDS or keyword in ("items", "enum", "format", "pattern", "multipleOf")
+    return (known and keyword not in ("default", "example")) or keyword.startswith(("min", "max", "exclusive"))
 
 
 def _is_extension(key: str) -> bool:

@@ -66,7 +66,9 @@ OPENAPI = {
         },
     },
     "components": {
-        "parameters": {"Id": parameter("id", "path", {"type": "integer", "minimum": 0, "exclusiveMinimum": True})},
+        "parameters": {
+            "Id": parameter("id", "path", {"type": "integer", "minimum": 0, "exclusiveMinimum": True, "readOnly": True})
+        },
         "schemas": {
             "Node": fields("name", name=TEXT, parent=ref("Node")),
             "Stamped": fields("created", created={"type": "string", "readOnly": True}),

@@ -1,6 +1,8 @@
 """Each provider's rules for a tool, written from their documentation and independently of the converters."""
 
+import json
 import re
+from functools import lru_cache
 
 from jsonschema import Draft202012Validator
 
@@ -47,9 +49,15 @@ def _schema(schema):
             assert node["$ref"].removeprefix("#/$defs/") in schema["$defs"]
 
 
+@lru_cache(maxsize=8)
+def _check_against_metaschema(text):
+    """Slow, and several providers usually get the same schema."""
+    Draft202012Validator.check_schema(json.loads(text), format_checker=None)
+
+
 def _plain_root(schema):
     _schema(schema)
-    Draft202012Validator.check_schema(schema, format_checker=None)
+    _check_against_metaschema(json.dumps(schema))
     assert not schema.keys() & {"oneOf", "anyOf", "allOf", "enum", "not", "$ref"}
 
 

@@ -35,6 +35,7 @@ DEFINITIONS = st.fixed_dictionaries(
             st.sampled_from(["license", "metadata", "allowed-tools", "tags", "name"]) | TEXTS, JSON, max_size=3
         ),
         "executor": st.sampled_from([{"type": "instructions"}, {"type": "client"}]),
+        "parameters": st.just({"properties": {"a": {"default": None, "example": None, "x-b": None}}}),
         "kind": st.sampled_from(["query", "action"]),
     },
 )

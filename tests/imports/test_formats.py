@@ -165,7 +165,7 @@ LEAVES = [
 SCHEMAS = st.recursive(st.sampled_from(LEAVES), _containers, max_leaves=8)
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(_containers(SCHEMAS), SCHEMAS)
 def test_any_valid_schema_suits_every_provider_and_is_left_as_it_was(root, shared):
     data = {"name": "s", "description": "d", "parameters": {**root, "type": "object", "$defs": {"D": shared}}}

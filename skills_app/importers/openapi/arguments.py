@@ -53,19 +53,19 @@ def arguments_of(
     arguments = Arguments(method, path)
     sent = _sendable(parameters, headers, arguments)
     shapes = {f"{each.location}:{each.name}": each.schema for each in sent} | ({"body": body.schema} if body else {})
-    whole = document.standalone({"properties": shapes})
+    whole = document.standalone(shapes)
     # Everything after this point relies on the schemas being well formed.
     if problems := schema_problems(whole):
         raise Invalid(problems[0])
     arguments.definitions = whole.get("$defs", {})
     for parameter in sent:
-        shape = as_schema(whole["properties"].get(f"{parameter.location}:{parameter.name}"))
+        shape = as_schema(whole["properties"][f"{parameter.location}:{parameter.name}"])
         manner = parameter.manner
         if parameter.location == "query" and "object" in types_of(intersection(shape, arguments.definitions)):
             manner = {"style": "form", **manner}  # without a style, an object is sent as JSON
         arguments.add(parameter.name, shape, parameter.required, parameter.location, **manner)
     if body:
-        _add_body(arguments, body, as_schema(whole["properties"].get("body")))
+        _add_body(arguments, body, as_schema(whole["properties"]["body"]))
     return arguments
 
 

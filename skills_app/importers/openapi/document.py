@@ -31,9 +31,10 @@ class Document:
             node = {**mapping(self._at(reference), reference), **without(node, "$ref")}
         return node
 
-    def standalone(self, schema: Schema) -> Schema:
-        """A request's schema with the components that it uses under `$defs`."""
-        return gather(rewrite(schema, self._converted), self._component)
+    def standalone(self, parts: dict[str, Schema]) -> Schema:
+        """The parts of a request as one object schema, with the components that they use under `$defs`."""
+        properties = {name: rewrite(schema, self._converted) for name, schema in parts.items()}
+        return gather({"properties": properties}, self._component)
 
     def _component(self, reference: str) -> Any:
         if reference not in self._schemas:
