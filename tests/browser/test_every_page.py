@@ -90,23 +90,25 @@ def test_every_page_is_accessible_and_fits_the_screen(sign_in, pages, locale, co
     assert not faults, "\n".join(faults)
 
 
-def test_query_counts_do_not_grow_with_rows(server, pages):
-    addresses = [address for name, address in pages.items() if not NEED_A_WORKER.fullmatch(name)]
-    addresses += ["/skills?sort=health", "/go-to?q=e"]
-    before = json.loads(server.python(COUNT_QUERIES.format(addresses=addresses)))
-
-    api, more = server.api, 8
-    for number in range(more):
+def add_rows(api, count):
+    for _ in range(count):
         with api.make_agent() as agent:
             connection = api.make_connection("https://erp.example.com")
             name = api.make_skill(allowlist=[agent.name], group=connection, kind="action")
             expect(api.post(f"/skills/{name}/versions", json={"description": "Another wording."}), 201)
             expect(api.put(f"/skills/{name}/rollout", json={"version": 2, "percent": 50}))
-            expect(api.post("/skills/order_query/versions", json={"description": f"Wording {number}."}), 201)
+            expect(api.post("/skills/order_query/versions", json={"description": f"Like {name}."}), 201)
             expect(api.post("/users", json={"name": agent.name}), 201)
             agent.call(name)
 
-    after = json.loads(server.python(COUNT_QUERIES.format(addresses=addresses)))
-    # A section that was empty may now cost a query or two. One for each row would cost `more`.
+
+def test_query_counts_do_not_grow_with_rows(server, pages):
+    addresses = [address for name, address in pages.items() if not NEED_A_WORKER.fullmatch(name)]
+    script = COUNT_QUERIES.format(addresses=[*addresses, "/skills?sort=health", "/go-to?q=e"])
+    add_rows(server.api, 1)
+    before = json.loads(server.python(script))
+    add_rows(server.api, 8)
+    after = json.loads(server.python(script))
+    # The demo's traffic may fill an empty section meanwhile. A query for each row would add eight.
     grown = {address: (before[address], count) for address, count in after.items() if count > before[address] + 2}
     assert not grown
