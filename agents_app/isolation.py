@@ -79,7 +79,9 @@ class Slots:
         try:
             return await asyncio.shield(taking)
         except asyncio.CancelledError:
-            taking.add_done_callback(lambda _: taking.cancelled() or self._release(connection, taking.result()))
+            taking.add_done_callback(
+                lambda _: self._release(connection, None if taking.cancelled() else taking.result())
+            )
             raise
 
     async def _take(self, connection: str, cap: int) -> int | None:

@@ -1,12 +1,13 @@
 """One server, two paths: the runtime's async routes, and Django for everything else."""
 
 import os
+from typing import cast
 
 import django
 from django.core.handlers.asgi import ASGIHandler
 from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 django.setup(set_prefix=False)
@@ -19,7 +20,7 @@ from skills_app.importers.trees import MAX_UPLOAD_BYTES  # noqa: E402
 # Django writes a whole body to disk before it looks at who sent it.
 _MAX_DJANGO_BYTES = MAX_UPLOAD_BYTES + 1024 * 1024
 
-_django = RequestBodyLimitMiddleware(ASGIHandler(), _MAX_DJANGO_BYTES)
+_django = RequestBodyLimitMiddleware(cast(ASGIApp, ASGIHandler()), _MAX_DJANGO_BYTES)
 _runtime = build()
 _RUNTIME_PATHS = frozenset(getattr(route, "path", "") for route in _runtime.routes)
 

@@ -12,7 +12,7 @@ MAX_SOURCE_CHARS = 2000
 MAX_MAPPED_ITEMS = 2000
 
 FUNCTIONS = frozenset(
-    {"size", "contains", "startsWith", "endsWith", "matches", "type", "dyn"}
+    {"contains", "startsWith", "endsWith", "matches", "type", "dyn"}
     | {"string", "bytes", "int", "uint", "double", "timestamp", "duration"}
     | {"getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"}
     | {"getHours", "getMinutes", "getSeconds", "getMilliseconds"}
@@ -21,7 +21,11 @@ FUNCTIONS = frozenset(
 _TYPE_NAMES = frozenset({"int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "optional"})
 _LOOP_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
 _BUILDS_LISTS = re.compile(r"\.\s*(?:map|filter)\s*\(")
-_STRING_OR_INTEGER = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\[\d+\])|(?<![\w.])\d+(?![\w.])""")
+_STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+_STRING_OR_INTEGER = re.compile(rf"({_STRING}|\[\d+\])|(?<![\w.])\d+(?![\w.])")
+# The library's size() counts a string's bytes, so 深圳 would be 6 long. Ours has a name of the same length.
+_STRING_OR_SIZE = re.compile(rf"({_STRING})|\bsize(?=\s*\()")
+_SIZE = "_len"
 
 
 class EvaluationError(Exception):
@@ -50,6 +54,8 @@ class Expression:
         used = {name: variables[name] for name in self._names if name in variables}
         if self._builds_lists and _longest_list(used) > MAX_MAPPED_ITEMS:
             raise EvaluationError(f"map() and filter() take at most {MAX_MAPPED_ITEMS} items")
+        if "size" in self.source:
+            used[_SIZE] = len
         try:
             answer = self._evaluate(used)
         except KeyError as error:
@@ -85,7 +91,7 @@ def _compile(source: str) -> Any:
     import cel  # Late: it loads a command line too, which stores without rules never need
 
     try:
-        return cel.compile(source)
+        return cel.compile(_STRING_OR_SIZE.sub(lambda found: found[1] or _SIZE, source))
     except ValueError as error:
         found = re.search(r"ERROR: <input>:\d+:(\d+): (.*?)(?: expecting |\n|$)", str(error))
         raise ValueError(f"{found[2]} (column {found[1]})" if found else str(error)) from None

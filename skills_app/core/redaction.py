@@ -20,6 +20,7 @@ Trail = tuple[str, ...]
 
 _STRING = r""""[^"\\]*+(?:\\.?[^"\\]*+)*+"?|'[^'\\]*+(?:\\.?[^'\\]*+)*+'?"""
 _TOKEN = re.compile(rf"""{_STRING}|[{{}}\[\]:,=]|[^\s{{}}\[\]:,="&;?]+""", re.DOTALL)
+_URL_PASSWORD = re.compile(r"""(://[^\s:/?#@"]*+:)[^\s/?#@"]++(?=@)""")
 _UNQUOTED_VALUE = re.compile(r"""[^\r\n{}\[\],"&;]*""")
 
 
@@ -75,7 +76,7 @@ class Redactor:
         if isinstance(value, str):
             if len(value) > 4 and ('"' in value or "=" in value or ": " in value):
                 return self._masked_text(value, trail, 1)
-            return self._without_values(value) if self._secrets or self._known else value
+            return self._without_values(value) if self._secrets or self._known or "@" in value else value
         if isinstance(value, dict):
             return self._masked_object(value, trail)
         if isinstance(value, list):
@@ -108,6 +109,8 @@ class Redactor:
         if text in self._known:
             return MASK
         text = self._without_secrets(text)
+        if "@" in text:
+            text = _URL_PASSWORD.sub(rf"\1{MASK}", text)
         for known in self._sought:
             if known not in text:
                 continue

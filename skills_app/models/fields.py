@@ -6,7 +6,7 @@ from django.db import models
 from skills_app.core import jsontext
 
 
-class JSONText(models.Field):  # type: ignore[type-arg]
+class JSONText(models.Field):
     """JSON kept as text, because jsonb reorders a schema's properties and refuses NUL."""
 
     empty_strings_allowed = False

@@ -69,3 +69,10 @@ def test_pick(path, found):
 def test_pick_raises_for_what_is_not_there(path):
     with pytest.raises(LookupError):
         pick(VALUE, path)
+
+
+def test_size_counts_characters():
+    source = "size(args.city) == 2 && args.city.size() == 2 && size(args.ids) == 1 && args.size == 'size(x)'"
+    assert compile_expression(source).test({"args": {"city": "深圳", "ids": [7], "size": "size(x)"}})
+    with pytest.raises(EvaluationError):
+        compile_expression("size(args.n) > 0").test({"args": {"n": 5}})

@@ -84,3 +84,10 @@ def test_no_secret_survives_in_text_cut_anywhere(before, after, ascii_only, data
     assert json.loads(redactor.text(text))["b"] == [{"密码": "***", "card": "***"}]
     assert "S3" not in redactor.text(text[: data.draw(st.integers(0, len(text)))])
     assert "S3CRET" not in redactor.text(json.dumps(text))
+
+
+def test_a_password_in_a_url_is_masked():
+    plain = {"to": "name@example.com", "page": "https://example.com:8443/a@b"}
+    assert Redactor().value(plain) is plain
+    assert Redactor().value({"dsn": "postgres://app:hunter2@db/x"}) == {"dsn": "postgres://app:***@db/x"}
+    assert Redactor().text('{"dsn": "redis://:hunter2@db"') == '{"dsn": "redis://:***@db"'
