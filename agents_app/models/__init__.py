@@ -1,11 +1,28 @@
-import importlib
-import pkgutil
-
 from agents_app.models.agents import Agent, AgentKey, RateWindow, TemporarySkill
 from agents_app.models.calls import Call, Heartbeat
+from agents_app.models.evaluations import Evaluation, TestCase, Trial
+from agents_app.models.handovers import Handover
+from agents_app.models.imports import Import, Origin, Upstream
 from agents_app.models.rollouts import Rollout
+from agents_app.models.rollups import ArgumentMistake, CountedCall, Rollup, RollupHorizon
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
-
-__all__ = ["Agent", "AgentKey", "Call", "Heartbeat", "RateWindow", "Rollout", "TemporarySkill"]
+__all__ = [
+    "Agent",
+    "AgentKey",
+    "ArgumentMistake",
+    "Call",
+    "CountedCall",
+    "Evaluation",
+    "Handover",
+    "Heartbeat",
+    "Import",
+    "Origin",
+    "RateWindow",
+    "Rollout",
+    "Rollup",
+    "RollupHorizon",
+    "TemporarySkill",
+    "TestCase",
+    "Trial",
+    "Upstream",
+]

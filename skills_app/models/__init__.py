@@ -1,13 +1,25 @@
-import importlib
-import pkgutil
-
 from skills_app.models.audit import AuditRecord
 from skills_app.models.connections import Connection
+from skills_app.models.embeddings import Embedding
+from skills_app.models.groups import Group
+from skills_app.models.notifications import Delivery, Webhook
 from skills_app.models.people import Role, Token, User
 from skills_app.models.skills import Bundle, BundleFile, Skill, Version
 from skills_app.models.store import Store
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
-
-__all__ = ["AuditRecord", "Bundle", "BundleFile", "Connection", "Role", "Skill", "Store", "Token", "User", "Version"]
+__all__ = [
+    "AuditRecord",
+    "Bundle",
+    "BundleFile",
+    "Connection",
+    "Delivery",
+    "Embedding",
+    "Group",
+    "Role",
+    "Skill",
+    "Store",
+    "Token",
+    "User",
+    "Version",
+    "Webhook",
+]
