@@ -29,7 +29,7 @@ async def _refused(request: Request, refusal: Any) -> Response:
 
 async def _misaddressed(request: Request, error: Any) -> Response:
     code = "NOT_FOUND" if error.status_code == 404 else "METHOD_NOT_ALLOWED"
-    refusal = Refusal(f"There is no {request.method} at this address.", "See /api/docs for the routes.", code=code)
+    refusal = Refusal(f"There is no {request.method} at this address.", "See /api-docs for the routes.", code=code)
     return json_response(refusal.body(), error.status_code, error.headers)
 
 

@@ -1,8 +1,12 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
 
 from skills_app.core.schema import MAX_PROBLEMS, Validator, schema_problems
+from tests.core.json_values import json_values
 
 REMOTE = "needs a schema from the suite's own server, and nothing is ever fetched"
 EXCEPTIONS = {
@@ -165,3 +169,20 @@ def nested(depth):
 )
 def test_an_unusable_schema_is_refused_with_the_cause(schema, cause):
     assert cause in " ".join(schema_problems(schema))
+
+
+LEAVES = [True, False, {"minimum": 0}, {"maxLength": 2}, {"enum": [1, "a", None]}, {"required": ["a"]}, {"minItems": 1}]
+LEAVES += [{"type": name} for name in ("string", "integer", "number", "boolean", "array", "object", "null")]
+schemas = st.recursive(
+    st.sampled_from(LEAVES),
+    lambda inner: (
+        st.dictionaries(st.sampled_from(["items", "additionalProperties", "not", "contains"]), inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["anyOf", "oneOf", "allOf"]), st.lists(inner, min_size=1, max_size=3))
+    ),
+    max_leaves=6,
+)
+
+
+@given(schemas, json_values)
+def test_agrees_with_the_jsonschema_package(schema, value):
+    assert (not Validator(schema).problems(value)) == Draft202012Validator(schema).is_valid(value)
