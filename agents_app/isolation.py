@@ -12,7 +12,7 @@ import psycopg
 
 from agents_app import database
 from agents_app.background import chores
-from skills_app.core.errors import RateLimited
+from skills_app.core.errors import RateLimited, TooLarge
 from skills_app.core.text import Text
 
 _COUNT = """
@@ -35,6 +35,8 @@ class RateLimits:
         self._blocked_until: dict[tuple[str, int], float] = {}
 
     async def count(self, agent: str, limit: int, calls: int) -> None:
+        if calls > limit:
+            raise TooLarge(Text("{agent} may make {limit} calls a minute.", agent=agent, limit=limit))
         left_s = self._blocked_until.get((agent, limit), 0) - time.monotonic()
         if left_s <= 0:
             (window,) = await database.pool.query(_COUNT, [agent, calls])

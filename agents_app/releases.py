@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from django.utils import timezone
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from agents_app.agents import check_agents
 from agents_app.models import Rollout
@@ -28,6 +28,10 @@ from skills_app.services.skills import (
 )
 
 ROLLBACK = "skill.rollback"
+# Applications often keep ids as numbers, and the runtime reads those as text too.
+UserId = Annotated[
+    str, Field(min_length=1, max_length=256), BeforeValidator(lambda id: str(id) if type(id) is int else id)
+]
 Override = Annotated[str, Field(max_length=2000, description="An admin's reason for passing the evaluation gate.")]
 
 
@@ -35,7 +39,7 @@ class RolloutPlan(Strict):
     version: int
     percent: int = Field(ge=0, le=100)
     agents: list[str] = Field([], max_length=1000)
-    users: list[Annotated[str, Field(min_length=1, max_length=256)]] = Field([], max_length=10_000)
+    users: list[UserId] = Field([], max_length=10_000)
     guard: bool = True
     ramp: Ramp | None = None
     override: Override = ""
@@ -59,6 +63,9 @@ def warnings(version: Version) -> list[Text]:
         for name, causes in broken_workflows(version.definition).items()
         for cause in causes
     ]
+    executor = version.definition.executor
+    if executor.type == "http" and executor.method in ("PUT", "PATCH", "DELETE") and not version.definition.is_action:
+        broken.append(Text("It sends {method} but is not an action, so it may be retried.", method=executor.method))
     return [*broken, *formats.losses(version.definition)]
 
 

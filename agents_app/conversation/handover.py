@@ -146,7 +146,7 @@ async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], 
     async def decide(call_id: str) -> None:
         caller = None if chat.operator else chat.caller
         with contextlib.suppress(Conflict, NotFound):
-            await pipeline.decide(call_id, bool(agreed), caller=caller, operator=chat.operator, held=call_id)
+            await pipeline.decide(call_id, bool(agreed), caller=caller, operator=chat.operator)
 
     reports = [report(call_id, returned[id]) for id, call_id in handover.calls.items() if id in returned]
     await asyncio.gather(*reports, *map(decide, handover.asked if agreed is not None else []))

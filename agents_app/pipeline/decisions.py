@@ -31,40 +31,35 @@ class _Decision:
     """Whether the call, or a workflow around it, is no longer allowed."""
 
 
-async def decide(
-    call_id: str, approve: bool, *, caller: Caller | None = None, operator: str = "", held: str = ""
-) -> Answer:
+async def decide(call_id: str, approve: bool, *, caller: Caller | None = None, operator: str = "") -> Answer:
     """Decide as the call's user, relayed by `caller`, or as an operator. Repeating a decision changes nothing.
 
-    The answer is that of the outermost call, since approving a step lets its whole workflow go on.
-    `held` is the `confirmation.call_id` that the person saw. If the workflow has since moved on to another
-    question, that one is left undecided.
+    An id answers one question, so that a retry cannot approve a workflow's next step unseen; that step has an id
+    of its own. The answer is that of the outermost call, since approving a step lets its whole workflow go on.
     """
     snapshot = await snapshots.fresh()
     if caller and caller.key_digest and snapshot.agent_of(caller.key_digest) is None:
         raise bad_key()
-    asked = outermost = await stored.fetch(call_id, caller.agent if caller else None)
+    asked = await stored.fetch(call_id, caller.agent if caller else None)
     _check(asked, approve, caller)
-    while outermost.row["parent"]:
-        outermost = await stored.fetch(outermost.row["parent"])
-    if all(call.answer.status is Status.AWAITING_CONFIRMATION for call in (asked, outermost)):
+    outermost = await asked.outermost()
+    if asked.undecided and outermost.waits_for(asked.confirmation["call_id"]):
         decision = _Decision(approve, operator or "user", operator)
-        questions = {
-            held or asked.confirmation["call_id"],
-            *(call.confirmation["call_id"] for call in (asked, outermost)),
-        }
-        if len(questions) == 1 and (
-            flight := await asyncio.shield(background.calls.spawn(_resume(snapshot, outermost, decision)))
-        ):
+        if flight := await asyncio.shield(background.calls.spawn(_resume(snapshot, outermost, decision))):
             return flight.answer
-        _check(await stored.fetch(call_id), approve, caller)
-    return await stored.lookup(outermost.row["id"])
+        asked = await stored.fetch(call_id)
+        _check(asked, approve, caller)
+        outermost = await asked.outermost()
+    if caller and not await outermost.hand_over():
+        outermost.answer.status = Status.RUNNING
+    return outermost.answer
 
 
 def _check(call: StoredCall, approve: bool, caller: Caller | None) -> None:
     if not call.confirmation:
         raise Conflict(Text("This call does not need confirmation."), code="NOT_HELD")
-    if caller and (call.confirmation["confirm_by"] == "operator" or call.row["channel"] == "playground"):
+    for_operators = call.confirmation["confirm_by"] == "operator" and not call.row["decided_by"]
+    if caller and (for_operators or call.row["channel"] == "playground"):
         raise Forbidden(Text("Only an operator can confirm this call."), Text("Wait for the operator's decision."))
     if caller and call.row["user"] and storable(caller.user) != call.row["user"]:
         raise Forbidden(Text("Only the call's own user can confirm it."), Text("Send the user that the call had."))
@@ -72,6 +67,9 @@ def _check(call: StoredCall, approve: bool, caller: Caller | None) -> None:
     declined = answer.error is not None and answer.error.code == outcomes.DECLINED.code
     if not approve and answer.status not in (Status.AWAITING_CONFIRMATION, Status.DECLINED, Status.REJECTED):
         raise Conflict(Text("This call was already approved."), code="ALREADY_DECIDED")
+    if answer.status is Status.AWAITING_CONFIRMATION and not call.undecided and not (caller and approve):
+        message = Text("This call was already approved, and now waits for {step}.", step=call.confirmation["call_id"])
+        raise Conflict(message, Text("Decide that step by its own id."), code="ALREADY_DECIDED")
     if approve and declined and not caller:
         raise Conflict(Text("This call was already declined."), code="ALREADY_DECIDED")
 
@@ -81,7 +79,7 @@ async def _resume(snapshot: Snapshot, call: StoredCall, decision: _Decision) -> 
     flight = await call.revive(snapshot)
     decision = replace(decision, withdrawn=decision.withdrawn or not await _still_allowed(snapshot, flight))
     held_step = flight.progress.held_step if flight.progress else None
-    flight.decided_by = decision.by
+    flight.decided_by, flight.handed = decision.by, not decision.operator
     if held_step or (decision.approve and not decision.withdrawn):
         flight.go_ahead()
     elif decision.approve:

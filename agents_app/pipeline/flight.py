@@ -60,6 +60,8 @@ class Flight:
     shown_question: str = ""
     """The confirmation message as the log may hold it."""
     decided_by: str = ""
+    handed: bool = True
+    """Whether the agent hears `ready` in this very answer, as it does unless an operator approved."""
 
     value: Any = None
     """The result before fields, labels and cuts, which is what a workflow's mappings read."""

@@ -44,6 +44,8 @@ class Answer:
     """When `ready`, what the client should run; when held, what will run."""
     confirmation: dict[str, Any] | None = None
     """When held: `message`, `confirm_by`, and the `call_id` to confirm, which in a workflow is the step's."""
+    asks_again: bool = False
+    """A workflow that is held again goes by its step's id, since its own has been used to decide."""
 
     def body(self) -> dict[str, Any]:
         body = {
@@ -61,6 +63,8 @@ class Answer:
             body["arguments"] = self.arguments
         elif self.status is Status.AWAITING_CONFIRMATION:
             body |= {"arguments": self.arguments, "confirmation": self.confirmation}
+            if self.asks_again and self.confirmation:
+                body["call_id"] = self.confirmation["call_id"]
         return body
 
     def content(self) -> str:

@@ -56,4 +56,4 @@ async def settle(call_id: str, happened: bool, *, operator: str, note: str = "")
     }
     if row["status"] != Status.UNKNOWN or not await call.swap(state, operator, "call.settle"):
         raise Conflict(Text("The outcome of this call is already known."), code="ALREADY_KNOWN")
-    return await stored.lookup(call_id)
+    return (await stored.fetch(call_id)).answer

@@ -7,12 +7,14 @@ from dataclasses import asdict
 from typing import Any
 
 from agents_app.call_log import Row
+from agents_app.live import snapshots
 from agents_app.pipeline.flight import Flight
 from agents_app.pipeline.messages import CallRequest
 from skills_app import encryption
 from skills_app.core import jsontext
 from skills_app.core.call import Status
 from skills_app.core.clipping import clip
+from skills_app.core.precheck import bound_value
 
 MAX_RAW_RESULT_BYTES = 256 * 1024
 MAX_MESSAGE_CHARS = 2000
@@ -86,7 +88,10 @@ def fingerprint(request: CallRequest) -> str:
     if isinstance(arguments, str):
         with suppress(ValueError):
             arguments = jsontext.loads(arguments) if arguments.strip() else None
-    return encryption.fingerprint(json.dumps([request.skill, request.caller.user, arguments or {}], sort_keys=True))
+    caller, skill = request.caller, snapshots.current.skills.get(request.skill)
+    sources = {source for tool in (skill.tools if skill else ()) for source in tool.definition.bind.values()}
+    bound = {source: bound_value(source, caller) for source in sources - {"user", "agent"}}
+    return encryption.fingerprint(json.dumps([request.skill, caller.user, arguments or {}, bound], sort_keys=True))
 
 
 def _result(flight: Flight) -> tuple[str | None, str | None, bool]:
@@ -117,6 +122,7 @@ def _seal(flight: Flight, waits: bool) -> str:
     state: dict[str, Any] = {"answer": flight.answer.body()}
     if waits:
         caller = flight.request.caller
+        state["handed"] = flight.handed
         state["flight"] = {
             "user": caller.user,
             "conversation": caller.conversation,

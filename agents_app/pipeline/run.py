@@ -37,6 +37,8 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
     if not requests:
         return []
     await _count(requests)
+    if requests[0].key:
+        await stored.first_uses(requests)  # A batch that is refused for one key must not run its other items.
     tasks = [background.calls.spawn(_answer(request)) for request in requests]
     results = await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
     # With a key, or if nothing ran, the application can simply send the batch again.
@@ -53,10 +55,13 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
 
 
 async def _count(requests: Sequence[CallRequest]) -> None:
-    name = requests[0].caller.agent
-    agent = snapshots.current.agents.get(name)
-    if agent and agent.rate_limit and requests[0].channel != "playground":
-        await rate_limits.count(name, agent.rate_limit, len(requests))
+    if limit := _rate_limit(snapshots.current, requests[0]):
+        await rate_limits.count(requests[0].caller.agent, limit, len(requests))
+
+
+def _rate_limit(snapshot: Snapshot, request: CallRequest) -> int | None:
+    agent = snapshot.agents.get(request.caller.agent)
+    return agent.rate_limit if agent and request.channel != "playground" else None
 
 
 async def _answer(request: CallRequest) -> Answer:
@@ -77,7 +82,10 @@ async def _fly(request: CallRequest, within: StepOf | None) -> Flight | None:
     declined = await call_log.open(opening_row(flight, snapshot.revision))
     if declined and declined.cause == "stale":
         # This snapshot holds every change made before the call began, so a still newer one need not stop it.
+        counted = within or _rate_limit(snapshot, request)
         snapshot = await snapshots.catch_up(declined.revision)
+        if not counted:
+            await _count([request])
         flight = await admit(snapshot, request, within)
         declined = await call_log.open(opening_row(flight, None))
     if declined and declined.cause == "looping":

@@ -1,6 +1,7 @@
 """Calls that are already in the log: reading their answers, and taking them up again."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,11 +23,12 @@ from skills_app.core.errors import Conflict, KeyReused, NotFound
 from skills_app.core.text import Text
 
 _SELECT = """
-    SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, channel, "user", tool_call_id,
-        parent::text, step, status, error, result, truncated, notes, duration_ms, confirmation, decided_by,
-        key, fingerprint, sealed, deadline < now() AS overdue
+    SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, is_action, channel, "user",
+        tool_call_id, parent::text, step, status, error, result, truncated, notes, duration_ms, confirmation,
+        decided_by, key, fingerprint, sealed, deadline < now() AS overdue
     FROM agents_app_call
 """
+_CLAIM = "UPDATE agents_app_call SET sealed = %s WHERE id = %s AND sealed = %s RETURNING id"
 
 
 @dataclass
@@ -55,7 +57,25 @@ class StoredCall:
         answer.result, answer.notes, answer.truncated = body["result"], body["notes"] or [], row["truncated"]
         answer.error = CallError(**body["error"]) if body["error"] else None
         answer.arguments, answer.confirmation = body.get("arguments"), body.get("confirmation")
+        answer.asks_again = bool(row["decided_by"])
         return answer
+
+    @property
+    def undecided(self) -> bool:
+        return self.answer.status is Status.AWAITING_CONFIRMATION and not self.row["decided_by"]
+
+    def waits_for(self, call_id: str) -> bool:
+        return self.answer.status is Status.AWAITING_CONFIRMATION and self.confirmation["call_id"] == call_id
+
+    async def outermost(self) -> "StoredCall":
+        return await (await fetch(self.row["parent"])).outermost() if self.row["parent"] else self
+
+    async def hand_over(self) -> bool:
+        """False if this is a client-run action that the agent has already been told to run."""
+        if self.answer.status is not Status.READY or not self.row["is_action"]:
+            return True
+        claim = [encryption.seal(self.sealed | {"handed": True}), self.row["id"], self.row["sealed"]]
+        return not self.sealed["handed"] and bool(await database.pool.query(_CLAIM, claim))
 
     async def revive(self, snapshot: Snapshot) -> Flight:
         """The flight of a call that is held or that waits for its client, in whichever worker is asked."""
@@ -112,18 +132,27 @@ async def fetch(call_id: str, agent: str | None = None) -> StoredCall:
 
 
 async def lookup(call_id: str, caller: Caller | None = None) -> Answer:
-    return (await fetch(call_id, caller.agent if caller else None)).answer
+    """A step's id gives its workflow, which is the call that the agent made."""
+    call = await fetch(call_id, caller.agent if caller else None)
+    return (await call.outermost()).answer
+
+
+async def first_uses(requests: Sequence[CallRequest]) -> list[Row]:
+    """The calls that already hold these requests' Idempotency-Keys, each of which must be the same call."""
+    by_key = {rows.key_digest(request): request for request in requests}
+    found = await database.pool.query(f"{_SELECT} WHERE key = ANY(%s)", [list(by_key)])
+    if any(row["fingerprint"] != rows.fingerprint(by_key[row["key"]]) for row in found):
+        raise KeyReused(Text("This Idempotency-Key was used with another skill, user or arguments."))
+    return found
 
 
 async def replay(request: CallRequest) -> Answer:
     """The present state of the call that first used this Idempotency-Key."""
-    found = await database.pool.query(f"{_SELECT} WHERE key = %s", [rows.key_digest(request)])
-    if found and found[0]["fingerprint"] != rows.fingerprint(request):
-        raise KeyReused(Text("This Idempotency-Key was used with another skill, user or arguments."))
-    if not found or found[0]["status"] == Status.RUNNING:
+    call = next(map(StoredCall, await first_uses([request])), None)
+    if call is None or call.row["status"] == Status.RUNNING or not await call.hand_over():
         message = Text("The call with this Idempotency-Key is still running.")
         raise Conflict(message, Text("Try again after the time in Retry-After."), code="IN_PROGRESS", retry_after=1)
-    answer = StoredCall(found[0]).answer
+    answer = call.answer
     answer.id = request.id or answer.id  # The model may have given its retry a new id, and must get that back.
     return answer
 

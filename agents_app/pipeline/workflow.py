@@ -120,6 +120,7 @@ class Workflow:
         self._progress.held_step = held.answer.call_id
         flight.end(Status.AWAITING_CONFIRMATION, held.answer.error)
         flight.answer.confirmation, flight.answer.arguments = held.answer.confirmation, held.answer.arguments
+        flight.answer.asks_again = bool(flight.decided_by)
         flight.held_for_s, flight.shown_question = held.held_for_s, held.shown_question
 
     def _stop(self, stop: _Stop) -> None:

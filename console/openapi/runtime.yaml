@@ -143,9 +143,6 @@ paths:
               properties:
                 approve: {type: boolean}
                 user: {type: string, description: "The call's user, if it had one."}
-                held:
-                  type: string
-                  description: The `confirmation.call_id` that the user was shown. A workflow that has since paused at a later step stays undecided.
       responses: {"200": *call}
   /runtime/v1/calls/{call_id}/result:
     post:

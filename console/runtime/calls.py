@@ -28,7 +28,7 @@ from skills_app.core.text import Text
 _CALLER = frozenset({"user", "conversation", "context"})
 _CALL = _CALLER | {"skill", "arguments", "id", "message"}
 _BATCH = _CALLER | {"tool_calls", "message"}
-_CONFIRM = _CALLER | {"approve", "held"}
+_CONFIRM = _CALLER | {"approve"}
 _RESULT = _CALLER | {"result", "error"}
 
 
@@ -74,8 +74,7 @@ async def confirm(request: Request) -> Response:
     caller, body = await _read(request, _CONFIRM)
     if not isinstance(body.get("approve"), bool):
         raise Invalid.by_field({"approve": [Text("Expected true or false.")]})
-    held = text_field(body, "held")
-    answer = await pipeline.decide(request.path_params["call_id"], body["approve"], caller=caller, held=held)
+    answer = await pipeline.decide(request.path_params["call_id"], body["approve"], caller=caller)
     return json_response(answer.body())
 
 

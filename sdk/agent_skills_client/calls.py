@@ -45,11 +45,13 @@ class Calls:
         return Call.from_body((yield from self.api.fetch("GET", f"/calls/{quote(call_id, safe='')}")))
 
     def decide(self, call_id: str, approve: bool, scope: Scope) -> Flow[Call]:
-        held = yield from self.get(call_id)
-        return (yield from self._finish((yield from self._decide(held, approve, scope)), scope))
+        return (yield from self._finish((yield from self._decide(call_id, approve, scope)), scope))
 
     def resume(self, call_id: str, scope: Scope) -> Flow[Call]:
-        return (yield from self._finish((yield from self.get(call_id)), scope))
+        call = yield from self.get(call_id)
+        if call.status == "ready":  # Repeating the approval hands an action to one asker only.
+            call = yield from self._decide(call_id, True, scope)
+        return (yield from self._finish(call, scope))
 
     def _submit(self, path: str, body: Mapping[str, Any], key: str | None) -> Flow[Any]:
         """The key makes a retry safe. A retry is told 409 while the first attempt still runs."""
@@ -71,22 +73,22 @@ class Calls:
             if call.status == "running" and time.monotonic() < deadline:
                 yield POLL_S
                 call = yield from self.get(call.call_id)
+                if call.status == "ready":  # Whoever was told first is running it.
+                    call = replace(call, status="running")
             elif self.confirm and _for_the_user(call):
                 approve = yield partial(self.confirm, call)
                 if approve is None:
                     return call
                 if not isinstance(approve, bool):  # The text "no" must not approve.
                     raise TypeError(f"The confirm callback returned {approve!r}. Return True, False or None.")
-                call = yield from self._decide(call, approve, scope)
+                call = yield from self._decide(call.call_id, approve, scope)
                 deadline = time.monotonic() + self.api.timeout
             else:
                 return call
 
-    def _decide(self, call: Call, approve: bool, scope: Scope) -> Flow[Call]:
-        """By the id of the very step that is held, so that a retry cannot approve a workflow's next step unseen."""
-        held = (call.confirmation or {}).get("call_id", call.call_id)
-        body = {"approve": approve, "held": held, "user": scope.get("user")}
-        return Call.from_body((yield from self.api.fetch("POST", f"/calls/{held}/confirm", body)))
+    def _decide(self, call_id: str, approve: bool, scope: Scope) -> Flow[Call]:
+        body = {"approve": approve, "user": scope.get("user")}
+        return Call.from_body((yield from self.api.fetch("POST", f"/calls/{quote(call_id, safe='')}/confirm", body)))
 
     def _run_here(self, call: Call) -> Flow[Call]:
         outcome = yield from self._outcome(call)

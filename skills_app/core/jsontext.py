@@ -2,9 +2,11 @@
 
 import json
 import math
+import re
 from typing import Any, NoReturn
 
 MAX_DEPTH = 64
+_WHOLE = re.compile(r"-?\d+\.0+")
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
 
 
@@ -14,9 +16,12 @@ def _refuse_constant(name: str) -> NoReturn:
 
 def _finite(text: str) -> float:
     number = float(text)
+    if abs(number) < 2**53:
+        return number
     if math.isinf(number):
         raise ValueError(f"{text[:40]} is too large a number")
-    return number
+    # An id spelled 12345678901234567890.0 has more digits than a float holds.
+    return int(text.partition(".")[0]) if _WHOLE.fullmatch(text) else number
 
 
 _decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)

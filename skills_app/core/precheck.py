@@ -13,7 +13,7 @@ from skills_app.core.definition import Definition, HttpExecutor
 from skills_app.core.definition_checks import PLACEHOLDER
 from skills_app.core.expectations import TYPE_WORDS, with_example
 from skills_app.core.formats import restore_arguments
-from skills_app.core.repairs import MAX_LISTED, Repairs, repair
+from skills_app.core.repairs import MAX_LISTED, Repairs, has_whole_float, repair
 from skills_app.core.schema import MAX_PROBLEMS, Path, Problem, Validator, undeclared
 from skills_app.core.shapes import Shape, type_of
 from skills_app.core.surrogates import SURROGATE
@@ -50,6 +50,7 @@ class Prechecker:
         self._definition = definition
         self._validator = Validator(definition.parameters)
         self._shape = self._validator.shape
+        self._has_integers = '"integer"' in jsontext.dumps(definition.parameters)
         self._rules = [(compile_expression(rule.check), rule.message) for rule in definition.rules]
         self._path_arguments = _path_arguments(definition)
         # A bound argument need not be a parameter; then the schema has no say about it.
@@ -72,7 +73,8 @@ class Prechecker:
             self._drop_undeclared(arguments, repairs, notes)
         self._bind(arguments, caller, repairs)
         aside = {name: arguments.pop(name) for name in self._bound_only}
-        problems = [] if self._validator.accepts(arguments) else self._repair(arguments, repairs)
+        clean = self._validator.accepts(arguments) and not (self._has_integers and has_whole_float(arguments))
+        problems = [] if clean else self._repair(arguments, repairs)
         if definition.strict:
             problems = list(dict.fromkeys([*islice(_undeclared(arguments, self._shape), MAX_PROBLEMS), *problems]))
         arguments.update(aside)
@@ -122,7 +124,7 @@ class Prechecker:
 
     def _bind(self, arguments: dict[str, Any], caller: Caller, repairs: Repairs) -> None:
         for name, source in self._definition.bind.items():
-            value = _bound_value(source, caller)
+            value = bound_value(source, caller)
             if value is None or value == "":
                 message = f"This skill needs `{source}` from the application, and the call had none."
                 raise _Refused([Problem((name,), "bind", message)], "MISSING_CONTEXT")
@@ -204,7 +206,7 @@ def _undeclared(value: Any, shape: Shape, path: Path = ()) -> Iterator[Problem]:
                 yield from _undeclared(item, shape.child(name), (*path, name))
 
 
-def _bound_value(source: str, caller: Caller) -> Any:
+def bound_value(source: str, caller: Caller) -> Any:
     if not source.startswith("context."):
         return getattr(caller, source)
     try:

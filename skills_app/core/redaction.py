@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from skills_app.core import jsontext, paths
 from skills_app.core.secret_names import HINTS, classify, plain
@@ -63,9 +63,12 @@ class Redactor:
         if masked is arguments:
             return self
         found = dict.fromkeys(text for text in _hidden(arguments, masked) if len(text) >= (3 if text.isascii() else 2))
+        # An error often repeats the URL that held the value.
+        sought = list(islice(found, MAX_SOUGHT))
+        sought += [encode(text, safe="", errors="replace") for text in sought for encode in (quote, quote_plus)]
         wiser = copy.copy(self)
         wiser._known = self._known.union(found)
-        wiser._sought = tuple(sorted({*self._sought, *islice(found, MAX_SOUGHT)}, key=len, reverse=True))
+        wiser._sought = tuple(sorted({*self._sought, *sought}, key=len, reverse=True))
         return wiser
 
     def _hides(self, trail: Trail, *, loosely: bool = False) -> bool:

@@ -34,6 +34,9 @@ def repair(value: Any, shape: Shape, repairs: Repairs, path: Path = ()) -> Any:
     """A copy of the value in which each part of an impossible type is converted, where that is lossless."""
     if type_of(value) not in shape.types:
         value = _converted(value, shape, repairs, path)
+    elif _is_whole_float(value) and "number" not in shape.types:
+        # 1001.0 is a valid integer, so this is no repair; but /orders/1001.0 would be another address.
+        value = int(value)
     if len(path) >= jsontext.MAX_DEPTH:
         return value
     if isinstance(value, list):
@@ -48,6 +51,16 @@ def repair(value: Any, shape: Shape, repairs: Repairs, path: Path = ()) -> Any:
         else:
             repaired[name] = repair(item, child, repairs, (*path, name))
     return repaired
+
+
+def has_whole_float(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(has_whole_float, value.values() if isinstance(value, dict) else value))
+    return _is_whole_float(value)
+
+
+def _is_whole_float(value: Any) -> bool:
+    return type(value) is float and value.is_integer()
 
 
 def _converted(value: Any, shape: Shape, repairs: Repairs, path: Path) -> Any:

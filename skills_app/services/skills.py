@@ -150,6 +150,9 @@ def create_version(
         skill = skill_to_change(name, expected_revision)
         references = References()
         original = skill.current if base is None else get_version(skill, base)
+        if changes.keys() >= original.data.keys():
+            # A definition that was read and sent back repeats the defaults, which must still follow its executor.
+            changes = {field: value for field, value in changes.items() if value != original.data.get(field, ...)}
         definition = references.parse(original.definition.authored() | dict(changes))
         return add_version(edit, skill, Draft(definition, label, note, original.bundle), references)
 
@@ -178,5 +181,11 @@ def broken_workflows(definition: Definition) -> dict[str, list[Text]]:
     """The workflows that releasing this definition would break, and how."""
     references = References([definition])
     users = Skill.objects.select_related("shown").filter(archived=False, shown__steps__contains=[definition.name])
-    faults = {skill.name: workflow_faults(skill.current.definition, references.skill) for skill in users}
-    return {name: [text for texts in found.values() for text in texts] for name, found in faults.items() if found}
+    broken = {}
+    for workflow in (skill.current.definition for skill in users):
+        faults = [text for texts in workflow_faults(workflow, references.skill).values() for text in texts]
+        if definition.is_action and not workflow.is_action:
+            faults.append(Text("It is marked as a query, and this step is an action."))
+        if faults:
+            broken[workflow.name] = faults
+    return broken

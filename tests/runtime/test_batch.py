@@ -68,3 +68,12 @@ def test_the_size_of_a_batch(agent, echo, downstream):
     assert expect(agent.post("/calls/batch", json={"tool_calls": []})) == {"calls": [], "messages": []}
     expect(agent.post("/calls/batch", json={"tool_calls": [tool_call("a", echo, "")] * 129}), 413)
     assert not downstream.requests
+
+
+def test_a_batch_that_is_refused_for_its_key_runs_nothing(agent, echo, downstream):
+    def send(*skus):
+        calls = [tool_call(sku, echo, {"sku": sku}) for sku in skus]
+        return agent.post("/calls/batch", json={"tool_calls": calls}, headers={"Idempotency-Key": "k"}).status_code
+
+    assert (send("a"), send("b", "c")) == (200, 422)
+    assert len(downstream.requests) == 1

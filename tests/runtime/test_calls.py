@@ -162,3 +162,16 @@ def test_a_huge_upload_is_refused_before_it_is_read(server):
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as client:
         client.sendall(b"POST /api/v1/imports HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10000000000\r\n\r\n")
         assert client.recv(100).startswith(b"HTTP/1.1 413")
+
+
+@pytest.mark.parametrize("digits", ["1001", "12345678901234567890"])
+def test_an_integer_spelled_with_a_point_goes_downstream_as_an_integer(agent, make_skill, downstream, digits):
+    name = make_skill(parameters=ORDER | {"price": {"type": "number"}}, executor=downstream.executor("/{order_id}"))
+    agent.call(name, f'{{"order_id": {digits}.0, "price": 20.0}}')
+    assert downstream.requests[0].target == f"/{digits}?price=20.0"
+
+
+def test_a_sensitive_value_is_masked_in_an_echoed_url(agent, make_skill, downstream, logged):
+    downstream.on("*", lambda request: {"error": f"No route for {request.target}"}, status=404)
+    name = make_skill(parameters={"id": {"type": "string"}}, sensitive=["id"], executor=downstream.executor("/{id}"))
+    assert "9876" not in str(logged(agent.call(name, {"id": "6222 9876 深"}))["raw_result"])

@@ -83,3 +83,16 @@ def test_a_temporary_skill_cannot_shadow_run_on_the_server_or_pile_up(api, agent
         add_temporary(agent, "c", name=f"t{number}")
     assert add_temporary(agent, "c", 409)["error"]["code"] == "TOO_MANY_SKILLS"
     add_temporary(agent, "c", name="t0", description="Replaced.")
+
+
+def test_a_client_run_action_is_handed_over_once(api, agent, make_skill, at_once):
+    keyed = at_once(
+        10, "/calls", {"skill": make_skill(kind="action", confirmation_policy="never")}, {"Idempotency-Key": "k"}
+    )
+    assert sorted(answer.status_code for answer in keyed) == [200] + [409] * 9
+
+    by_user, by_operator = (agent.call(make_skill(kind="action", confirm_by=who)) for who in ("user", "operator"))
+    expect(api.post(f"/calls/{by_operator['call_id']}/decision", json={"approve": True}))
+    for held in (by_user, by_operator):
+        answers = at_once(10, f"/calls/{held['call_id']}/confirm", {"approve": True})
+        assert sorted(answer.json()["status"] for answer in answers) == ["ready"] + ["running"] * 9

@@ -92,3 +92,18 @@ def test_an_approval_survives_new_wording_but_not_new_behaviour(agent, refund, d
 
 def test_a_call_that_was_never_held_cannot_be_confirmed(agent, make_skill, confirm):
     assert confirm(agent.call(make_skill()), status=409)["error"]["code"] == "NOT_HELD"
+
+
+def test_a_definition_that_is_read_and_sent_back_as_a_post_needs_confirmation(
+    api, agent, make_skill, downstream, release
+):
+    name = make_skill(executor=downstream.executor())
+    definition = expect(api.get(f"/skills/{name}"))["definition"]
+    definition["executor"]["method"] = "POST"
+    number = expect(api.post(f"/skills/{name}/versions", json=definition), 201)["version"]
+    expect(api.post(f"/skills/{name}/publish", json={"version": number}))
+    assert agent.call(name)["status"] == "awaiting_confirmation"
+    release(name, kind="query")
+    assert agent.call(name)["status"] == "ok"
+    deletes = {"executor": downstream.executor(method="DELETE")}
+    assert "not an action" in expect(api.post(f"/skills/{name}/versions", json=deletes), 201)["warnings"][0]

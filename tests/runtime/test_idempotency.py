@@ -92,3 +92,12 @@ def test_a_key_is_forgotten_after_seven_days(server, agent, pay, downstream, wai
     wait_until(lambda: server.sql("SELECT 1 FROM agents_app_call WHERE id = %s AND sealed IS NULL", [older]))
     agent.call(name, headers=KEY)
     assert len(downstream.requests) == 2
+
+
+def test_a_key_covers_bound_context_and_no_other(agent, pay):
+    name = pay(bind={"to": "context.tenant"})
+
+    def send(**context):
+        return agent.post("/calls", json={"skill": name, "context": context}, headers=KEY).status_code
+
+    assert (send(tenant="a", attempt=1), send(tenant="a", attempt=2), send(tenant="b")) == (200, 200, 422)

@@ -82,9 +82,9 @@ def test_a_paused_workflow_outlasts_a_restart_and_its_own_timeout(start_server):
 
 
 def test_repeating_a_steps_approval_does_not_approve_the_next(agent, shop, workflow, downstream, confirm):
-    first = agent.call(workflow(shop.refund, workflow(shop.order, shop.refund)), {"order_id": 7})["confirmation"]
-    second = confirm(first)["confirmation"]
-    assert confirm(first)["confirmation"] == second != first
+    first = agent.call(workflow(shop.refund, workflow(shop.order, shop.refund)), {"order_id": 7})
+    second = confirm(first)
+    assert confirm(first) == confirm(first["confirmation"]) == second != first
     assert paths(downstream) == ["/refund", "/order"]
     assert confirm(second)["status"] == "ok"
     assert paths(downstream) == ["/refund", "/order", "/refund"]
@@ -101,9 +101,12 @@ def test_a_workflow_with_an_action_is_an_action(api, agent, shop, workflow, down
     assert expect(api.get(f"/skills/{name}"))["definition"]["kind"] == "action"
     held = agent.call(name, {"order_id": 7})
     assert not downstream.requests
-    at_step = confirm(held, held=held["call_id"])
-    assert confirm(held, held=held["call_id"]) == at_step
-    assert confirm(held)["status"] == "ok"
+    at_step = confirm(held)
+    assert confirm(held) == at_step == expect(agent.get(f"/calls/{at_step['call_id']}"))
+    assert api.post(f"/calls/{held['call_id']}/decision", json={"approve": True}).status_code == 409
+    assert paths(downstream) == ["/order"]
+    done = confirm(at_step)
+    assert (done["status"], done["call_id"]) == ("ok", held["call_id"])
 
 
 def test_each_step_is_authorised(api, agent, shop, workflow, downstream):
@@ -177,3 +180,8 @@ def test_a_version_that_would_break_a_workflow_is_flagged(api, shop, workflow):
     (warning,) = expect(api.post(f"/skills/{shop.order}/versions", json=stricter), 201)["warnings"]
     assert name in warning
     assert "region" in warning
+
+
+def test_a_step_that_becomes_an_action_is_flagged(api, shop, workflow):
+    name = workflow(shop.order)
+    assert name in expect(api.post(f"/skills/{shop.order}/versions", json={"kind": "action"}), 201)["warnings"][0]

@@ -24,7 +24,6 @@ class CallPage(PageQuery, calls.CallFilter):
 
 class Decision(Strict):
     approve: bool
-    held: str = Field("", description="The `confirmation.call_id` that was shown, so that a retry decides no other.")
 
 
 class Finding(Strict):
@@ -68,7 +67,7 @@ def one_call(request: Request, call_id: str) -> Response:
 @api_view(["POST"])
 def decision(request: Request, call_id: str) -> Response:
     given = Decision.parse(body(request))
-    async_to_sync(pipeline.decide)(call_id, given.approve, operator=actor(request), held=given.held)
+    async_to_sync(pipeline.decide)(call_id, given.approve, operator=actor(request))
     return _present_state(request, call_id)
 
 

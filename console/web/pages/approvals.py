@@ -32,7 +32,7 @@ def approvals(request: HttpRequest) -> HttpResponse:
 @require_POST
 def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
     approve = request.POST.get("approve") == "true"
-    answer = async_to_sync(pipeline.decide)(str(call_id), approve, operator=actor(request), held=str(call_id))
+    answer = async_to_sync(pipeline.decide)(str(call_id), approve, operator=actor(request))
     if not approve:
         messages.success(request, _("Declined. The call did not run."))
     elif answer.status is Status.OK:
