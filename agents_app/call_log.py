@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -52,7 +53,7 @@ class CallLog:
     async def open(self, row: Row) -> Declined | None:
         """Returns once the row is committed, or with the reason why it was not written."""
         batch = self._batch()
-        batch.opening.append(storable(row))
+        batch.opening.append(row)
         declined = await batch.written
         if declined is None:
             raise database.away()
@@ -61,7 +62,7 @@ class CallLog:
     async def finish(self, row: Row) -> None:
         """Never fails: the call has run, so its caller gets the result while the write is tried again."""
         batch = self._batch()
-        batch.finishing[row["id"]] = storable(row)
+        batch.finishing[row["id"]] = row
         await batch.written
 
     async def writable(self) -> bool:
@@ -112,7 +113,7 @@ class CallLog:
         if self._abandoned:
             await self._session.execute(call_log_sql.ABANDON, [self._abandoned])
             self._abandoned = []
-        rows = jsontext.dumps(opening), jsontext.dumps(list(self._unwritten.values()))
+        rows = as_json(opening), as_json(self._unwritten.values())
         cursor = await self._session.execute(call_log_sql.WRITE, rows, prepare=True)
         self._unwritten = {}
         return {row["id"]: Declined(row["cause"], row["revision"]) for row in await cursor.fetchall()}
@@ -127,8 +128,16 @@ class CallLog:
         self._session = None
 
 
-def storable(row: Row) -> Row:
-    return {column: jsontext.storable(value) if isinstance(value, str) else value for column, value in row.items()}
+def as_json(rows: Collection[Row]) -> str:
+    """The rows for Postgres, which refuses the escapes of NUL and of a lone surrogate."""
+    text = jsontext.dumps(list(rows))
+    if "\\u" not in text:
+        return text
+    return jsontext.dumps([{column: _storable(value) for column, value in row.items()} for row in rows])
+
+
+def _storable(value: Any) -> Any:
+    return jsontext.storable(value) if isinstance(value, str) else value
 
 
 call_log = CallLog()

@@ -104,7 +104,7 @@ ABANDON = "DELETE FROM agents_app_call WHERE id = ANY(%s::uuid[])"
 SWAP = f"""
     WITH swapped AS (
         UPDATE agents_app_call AS call SET {_SET_STATE}
-        FROM json_to_record(%(row)s::json) AS {_STATE_RECORD}
+        FROM json_to_recordset(%(row)s::json) AS {_STATE_RECORD}
         WHERE call.id = %(id)s AND call.status = %(status)s AND call.sealed IS NOT DISTINCT FROM %(sealed)s
             AND (call.status <> 'awaiting_confirmation' OR call.deadline > now())
         RETURNING call.id, call.skill

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from agents_app import call_log_sql, database
-from agents_app.call_log import Row, storable
+from agents_app.call_log import Row, as_json
 from agents_app.pipeline import outcomes, rows
 from agents_app.pipeline.flight import Flight, Progress, Scope
 from agents_app.pipeline.messages import Answer, CallRequest
@@ -111,7 +111,7 @@ class StoredCall:
     async def swap(self, state: Row, operator: str = "", action: str = "") -> bool:
         """Write a new state unless someone else got there first. An operator's change is audited."""
         parameters = {name: self.row[name] for name in ("id", "status", "sealed")} | {
-            "row": jsontext.dumps(storable(state)),
+            "row": as_json([state]),
             "actor": operator,
             "action": action,
             "before": jsontext.dumps({"status": self.row["status"]}),

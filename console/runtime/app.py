@@ -14,6 +14,9 @@ from console.discovery import declared_in
 from console.runtime.http import json_response, refusal_response
 from skills_app.core.errors import Refusal
 
+# Routes are tried in order.
+_BUSIEST = ("/runtime/v1/tools", "/runtime/v1/calls", "/mcp")
+
 
 @asynccontextmanager
 async def _lifespan(app: Starlette) -> AsyncIterator[None]:
@@ -39,8 +42,9 @@ async def _crashed(request: Request, error: Exception) -> Response:
 
 
 def build() -> Starlette:
+    routes = [route for routes in declared_in("console.runtime", "routes") for route in routes]
     app = Starlette(
-        routes=[route for routes in declared_in("console.runtime", "routes") for route in routes],
+        routes=sorted(routes, key=lambda route: route.path not in _BUSIEST),
         exception_handlers={Refusal: _refused, HTTPException: _misaddressed, Exception: _crashed},
         lifespan=_lifespan,
     )

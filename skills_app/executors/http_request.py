@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -82,7 +83,7 @@ def _target(template: str, path: Placed, query: Placed) -> str:
 
 def _segment(template: str, path: Placed) -> str:
     if "{" not in template:
-        return quote(template, safe=_URL_CHARACTERS)
+        return _literal(template)
     names = PLACEHOLDER.findall(template)
     given = all(path.get(name, (None,))[0] not in (None, "") for name in names)
     segment = _fill(template, path) if given else ""
@@ -93,11 +94,14 @@ def _segment(template: str, path: Placed) -> str:
 
 
 def _fill(template: str, path: Placed) -> str:
-    pieces = PLACEHOLDER.split(template)
-    return "".join(
-        _in_path(piece, *path[piece]) if index % 2 else quote(piece, safe=_URL_CHARACTERS)
-        for index, piece in enumerate(pieces)
-    )
+    pieces = enumerate(PLACEHOLDER.split(template))
+    return "".join([_in_path(piece, *path[piece]) if index % 2 else _literal(piece) for index, piece in pieces])
+
+
+@lru_cache(maxsize=16_384)
+def _literal(text: str) -> str:
+    """A part of the path that the skill's author wrote."""
+    return quote(text, safe=_URL_CHARACTERS)
 
 
 def _in_path(name: str, value: Any, placement: Placement) -> str:
