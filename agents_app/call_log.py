@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 Row = dict[str, Any]
 
 RETRY_S = 0.25
+QUIET_TURNS = 8  # Of the event loop: microseconds each, when it has nothing else to do.
+FULL_BATCH = 32
 
 
 class Declined(NamedTuple):
@@ -32,6 +34,13 @@ class _Batch:
     """None if it could not be written."""
     opening: list[Row] = field(default_factory=list)
     finishing: dict[str, Row] = field(default_factory=dict)
+
+    async def fill(self) -> None:
+        """Let calls that are about to need the log join in, since a statement costs far more than a row does."""
+        quiet_turns = 0
+        while quiet_turns < QUIET_TURNS and (size := len(self.opening) + len(self.finishing)) < FULL_BATCH:
+            await asyncio.sleep(0)
+            quiet_turns = quiet_turns + 1 if size == len(self.opening) + len(self.finishing) else 0
 
     def settle(self, outcome: dict[str, Declined] | None) -> None:
         if not self.written.done():
@@ -82,6 +91,7 @@ class CallLog:
         while True:
             await self._work.wait()
             batch = self._batch()
+            await batch.fill()
             self._next = None
             self._work.clear()
             if not await self._write(batch) and (self._unwritten or self._abandoned):

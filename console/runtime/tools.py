@@ -17,16 +17,27 @@ from skills_app.core.call import Caller
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
+# Finished lists by their format and tools. A tool never changes, so an entry is never stale.
+_recent: dict[tuple[str | Tool, ...], tuple[bytes, str]] = {}
+_RECENT_LISTS, _RECENT_BYTES = 256, 128 * 1024
+
 
 async def tools(request: Request) -> Response:
     _, offered = await _offered(request)
-    return _revalidated(request, tools_body(offered, format_of(request.query_params)))
+    key = format_of(request.query_params), *offered
+    if (tagged := _recent.get(key)) is None:
+        tagged = _tagged(tools_body(offered, key[0]))
+        if len(_recent) >= _RECENT_LISTS:
+            _recent.clear()
+        if len(tagged[0]) <= _RECENT_BYTES:
+            _recent[key] = tagged
+    return _revalidated(request, *tagged)
 
 
 async def config(request: Request) -> Response:
     caller, offered = await _offered(request)
     skills = b",".join([tool.config for tool in offered])
-    return _revalidated(request, b'{"agent":%b,"skills":[%b]}' % (jsontext.encode(caller.agent), skills))
+    return _revalidated(request, *_tagged(b'{"agent":%b,"skills":[%b]}' % (jsontext.encode(caller.agent), skills)))
 
 
 def format_of(fields: Mapping[str, Any]) -> str:
@@ -53,8 +64,11 @@ async def _offered(request: Request) -> tuple[Caller, list[Tool]]:
     return caller, snapshots.current.offered(caller)
 
 
-def _revalidated(request: Request, body: bytes) -> Response:
-    tag = f'"{mmh3.mmh3_x64_128_digest(body).hex()}"'
+def _tagged(body: bytes) -> tuple[bytes, str]:
+    return body, f'"{mmh3.mmh3_x64_128_digest(body).hex()}"'
+
+
+def _revalidated(request: Request, body: bytes, tag: str) -> Response:
     headers = {"etag": tag, "cache-control": "private, no-cache"}
     # A proxy that compresses weakens the tag to W/"...", which still contains it.
     if tag in request.headers.get("if-none-match", ""):
