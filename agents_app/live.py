@@ -1,6 +1,7 @@
 """Keeps a web worker's snapshot current."""
 
 import asyncio
+import gc
 import logging
 
 import psycopg
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 POLL_S = 1.0  # Covers a notification that was lost.
 RECONNECT_S = 0.1
 FETCHES_S = 5.0
+FREEZE_SKILLS = 500
 
 _REVISION = "SELECT revision FROM skills_app_store"
 
@@ -28,7 +30,7 @@ class Snapshots:
         self.fetched: set[str] = set()
         """The agents that fetched their skills since that was last stored."""
         self._loading = asyncio.Lock()
-        self._loads_begun = self._last_load = 0
+        self._loads_begun = self._last_load = self._unfrozen = 0
 
     async def start(self) -> None:
         chores.spawn(self._follow())
@@ -45,9 +47,19 @@ class Snapshots:
         async with self._loading:
             if self._last_load <= asked_after:
                 self._loads_begun += 1
-                self.current = await database.in_thread(load_snapshot, self.current)
+                self.current = await database.in_thread(self._load)
                 self._last_load = self._loads_begun
         return self.current
+
+    def _load(self) -> Snapshot:
+        old, new = self.current, load_snapshot(self.current)
+        if new.skills is not old.skills:
+            self._unfrozen += sum(skill is not old.skills.get(name) for name, skill in new.skills.items())
+        if self._unfrozen >= FREEZE_SKILLS:
+            # Each full collection would walk every definition, and pause all calls for 150 ms among 10,000.
+            gc.freeze()
+            self._unfrozen = 0
+        return new
 
     async def catch_up(self, revision: int) -> Snapshot:
         """A snapshot at least as new as a revision that the store has just reported."""

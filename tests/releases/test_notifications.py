@@ -23,7 +23,7 @@ def latest(api, wait_until):
 
 
 def test_a_message_is_signed_and_retried_under_the_same_id(api, downstream, add_webhook, latest):
-    hook = add_webhook(events=["guard.rollback"])  # Other tests leave approvals waiting.
+    hook = add_webhook(events=["rollout.guard_rollback"])  # Other tests leave approvals waiting.
     downstream.on("/hook", {}, status=503)
     expect(api.post(f"/webhooks/{hook['name']}/test"), 202)
     first = latest(hook["name"])
