@@ -1,6 +1,6 @@
 """Routing through the HTTP API: recall beside plain BM25 and plain embeddings, starvation, and latency.
 
-The data is ../shared/data/routing. A full run embeds some 20,000 texts and takes about ten minutes.
+`--data` is the folder of public routing sets. A full run embeds some 20,000 texts and takes about ten minutes.
 """
 
 import argparse
