@@ -18,15 +18,16 @@ from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
 # Finished lists by their format and tools. A tool never changes, so an entry is never stale.
-_recent: dict[tuple[str | Tool, ...], tuple[bytes, str]] = {}
+_recent: dict[tuple[str, tuple[Tool, ...]], tuple[bytes, str]] = {}
 _RECENT_LISTS, _RECENT_BYTES = 256, 128 * 1024
 
 
 async def tools(request: Request) -> Response:
     _, offered = await _offered(request)
-    key = format_of(request.query_params), *offered
+    format = format_of(request.query_params)
+    key = format, tuple(offered)
     if (tagged := _recent.get(key)) is None:
-        tagged = _tagged(tools_body(offered, key[0]))
+        tagged = _tagged(tools_body(offered, format))
         if len(_recent) >= _RECENT_LISTS:
             _recent.clear()
         if len(tagged[0]) <= _RECENT_BYTES:

@@ -95,7 +95,7 @@ def run(request: HttpRequest) -> HttpResponse:
 @require_POST
 def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
     approve = request.POST.get("approve") == "true"
-    answer = async_to_sync(pipeline.decide)(str(call_id), approve, operator=actor(request), held=str(call_id))
+    answer = async_to_sync(pipeline.decide)(str(call_id), approve, operator=actor(request))
     return render_verbatim(request, "playground/outcome.html", {"card": _card(answer.call_id)})
 
 
