@@ -72,7 +72,7 @@ def test_web_worker_and_scheduler_run_apart_on_redis(idle_server, external, redi
     assert leader.stop() == 0
     wait_until(lambda: web.sql(SCHEDULERS) not in ([], [led_by]))
     taken_over = web.sql("SELECT now() + interval '1 s' AS at")[0]["at"]
-    wait_until(lambda: heartbeat(web) > taken_over)
+    wait_until(lambda: (heartbeat(web) or taken_over) > taken_over)
     assert counted() == 5
     assert web.sql("SELECT count(*) FROM pgmq.q_quick") == [{"count": 0}]
 
