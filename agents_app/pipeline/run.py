@@ -81,10 +81,10 @@ async def _fly(request: CallRequest, within: StepOf | None) -> Flight | None:
     flight = await admit(snapshot, request, within)
     declined = await call_log.open(opening_row(flight, snapshot.revision))
     if declined and declined.cause == "stale":
-        # This snapshot holds every change made before the call began, so a still newer one need not stop it.
         counted = within or _rate_limit(snapshot, request)
+        # This snapshot holds every change made before the call began, so a still newer one need not stop it.
         snapshot = await snapshots.catch_up(declined.revision)
-        if not counted:
+        if not counted:  # The change may have been a new rate limit.
             await _count([request])
         flight = await admit(snapshot, request, within)
         declined = await call_log.open(opening_row(flight, None))

@@ -24,7 +24,7 @@ from skills_app.core.text import Text
 
 _SELECT = """
     SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, is_action, channel, "user",
-        tool_call_id, parent::text, step, status, error, result, truncated, notes, duration_ms, confirmation,
+        tool_call_id, parent::text, status, error, result, truncated, notes, duration_ms, confirmation,
         decided_by, key, fingerprint, sealed, deadline < now() AS overdue
     FROM agents_app_call
 """

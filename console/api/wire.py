@@ -9,12 +9,11 @@ from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 
+from console.bodies import MAX_BODY_BYTES, too_large
 from skills_app.core import jsontext
-from skills_app.core.errors import Invalid, TooLarge, Unauthorized
+from skills_app.core.errors import Invalid, Unauthorized
 from skills_app.core.text import Text
 from skills_app.services import people
-
-MAX_BODY_BYTES = 8 * 1024 * 1024
 
 
 class BearerToken(BaseAuthentication):
@@ -40,7 +39,7 @@ class Json(BaseParser):
     def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
         raw = stream.read(MAX_BODY_BYTES + 1)
         if len(raw) > MAX_BODY_BYTES:
-            raise TooLarge(Text("A request's body is at most {limit} MB.", limit=MAX_BODY_BYTES >> 20))
+            raise too_large()
         try:
             return jsontext.loads(raw) if raw.strip() else {}
         except ValueError as error:

@@ -8,13 +8,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from agents_app.live import snapshots
+from console.bodies import MAX_BODY_BYTES, too_large
 from skills_app.core import jsontext
 from skills_app.core.call import Caller
-from skills_app.core.errors import Invalid, Refusal, TooLarge, Unauthorized
+from skills_app.core.errors import Invalid, Refusal, Unauthorized
 from skills_app.core.text import Text
 from skills_app.encryption import key_digest
 
-MAX_BODY_BYTES = 8 * 1024 * 1024
 MAX_ID_CHARS = 256
 
 TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
@@ -60,11 +60,7 @@ async def read_json(request: Request) -> dict[str, Any]:
                 return _parse(b"".join(chunks))
         except ClientDisconnect:
             raise Invalid(Text("The body was cut off.")) from None
-    raise too_large(MAX_BODY_BYTES)
-
-
-def too_large(limit: int) -> TooLarge:
-    return TooLarge(Text("A request's body is at most {limit} MB.", limit=limit >> 20))
+    raise too_large()
 
 
 def only(fields: Mapping[str, Any], known: frozenset[str]) -> None:
