@@ -35,7 +35,7 @@ def check_size(data: dict[str, Any]) -> None:
     if jsontext.too_deep(data):
         raise Invalid(Text("A definition is nested at most {limit} levels deep.", limit=jsontext.MAX_DEPTH))
     try:
-        size = len(jsontext.encode(data))
+        size = len(jsontext.encode_checked(data))
     except (TypeError, ValueError) as error:
         raise Invalid(Text("A definition holds only JSON values: {cause}", cause=str(error))) from None
     if size > MAX_DEFINITION_BYTES:

@@ -1,0 +1,34 @@
+import json
+from datetime import date
+
+import pytest
+from hypothesis import given
+
+from skills_app.core import jsontext
+from skills_app.core.definition import parse_definition
+from skills_app.core.errors import Invalid
+from tests.core.json_values import json_values
+
+
+@given(json_values)
+def test_any_value_comes_back_as_it_was(value):
+    assert json.loads(jsontext.encode(value)) == json.loads(jsontext.encode_checked(value)) == value
+
+
+@pytest.mark.parametrize(
+    ("value", "spelled"),
+    [
+        ({"订单": [1, 2.0, None]}, '{"订单":[1,2.0,null]}'),
+        ([2**64, -(2**63) - 1], "[18446744073709551616,-9223372036854775809]"),
+        ("half \ud83d", '"half \\ud83d"'),
+        ({1: True}, '{"1":true}'),
+    ],
+)
+def test_spelling_is_compact_exact_and_readable(value, spelled):
+    assert jsontext.dumps(value) == spelled
+
+
+@pytest.mark.parametrize("default", [float("nan"), float("inf"), date(2027, 1, 2)])
+def test_a_definition_never_turns_a_value_into_another(default):
+    with pytest.raises(Invalid, match="only JSON values"):
+        parse_definition({"name": "a", "description": "A.", "parameters": {"n": {"default": default}}})
