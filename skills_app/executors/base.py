@@ -12,7 +12,7 @@ from skills_app.core.endpoint import Endpoint, OAuth
 __all__ = ["Endpoint", "Failure", "Job", "OAuth", "Output", "reported_failure"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Job:
     call_id: str
     definition: Definition
@@ -24,7 +24,7 @@ class Job:
     traceparent: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Output:
     value: Any
     raw: str | None = None

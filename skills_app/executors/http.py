@@ -16,7 +16,7 @@ MAX_REDIRECTS = 5
 # Below the five seconds after which Apache, Node and uvicorn close an idle socket. An action written
 # to a socket that is just closing would have an unknown outcome.
 _KEEP_ALIVE_S = 4
-_HEADERS = {"User-Agent": "agent-skills", "Accept": "application/json, */*;q=0.5"}
+_HEADERS = CIMultiDict({"User-Agent": "agent-skills", "Accept": "application/json, */*;q=0.5"})
 
 
 class HttpPool:
@@ -54,8 +54,7 @@ class HttpPool:
         await self._session.close()
 
     async def _follow(self, request: Request, is_action: bool) -> Response:
-        start = self._prefix if request.target.startswith("/") else str(self._base)
-        url = URL(start + request.target, encoded=True)
+        url = self._url(request.target)
         for _ in range(MAX_REDIRECTS + 1):
             response, location = await self._send(request, url)
             if location is None:
@@ -68,6 +67,11 @@ class HttpPool:
                 raise self._not_followed(response.status, location)
             return await self._see_other(request, url)
         raise failures.downstream(Text("{connection} redirects without end.", connection=self._endpoint.name))
+
+    def _url(self, target: str) -> URL:
+        base, (path, _, query) = self._base, target.partition("?")
+        path = base.raw_path.rstrip("/") + path if path else base.raw_path
+        return URL.build(scheme=base.scheme, authority=base.raw_authority, path=path, query_string=query, encoded=True)
 
     async def _see_other(self, request: Request, url: URL) -> Response:
         """The work is done, and its result is elsewhere. Failing to fetch that does not undo it."""
@@ -100,7 +104,7 @@ class HttpPool:
     async def _send(self, request: Request, url: URL) -> tuple[Response, str | None]:
         """One exchange: the answer, and where it redirects to."""
         secret_headers = await self._credentials.headers()
-        headers = CIMultiDict(_HEADERS)
+        headers = _HEADERS.copy()
         headers.update(request.headers)
         headers.update(secret_headers)
         body = request.body if request.parts is None else _multipart(request.parts)

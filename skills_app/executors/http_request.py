@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlencode
 
 from skills_app.core import jsontext
@@ -22,6 +22,7 @@ _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"
 _CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
 _PLAIN_TEXT = "text/plain; charset=utf-8"
 _URL_CHARACTERS = "/%:@!$&'()*+,;=?"
+_UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
 _CLIMBS = re.compile(r"(^|[/\\])\.\.($|[/\\;])")
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
@@ -39,6 +40,20 @@ class Request:
     """A multipart body: each field's name, its content, and whether it is sent as a file."""
 
 
+class _Template(NamedTuple):
+    """A segment of a path, or a pair of a query, with the author's own text already encoded."""
+
+    start: str
+    slots: list[tuple[str, str]]
+    """Each placeholder's name, and the text that follows it."""
+
+
+class _Address(NamedTuple):
+    segments: list[_Template]
+    pairs: list[_Template]
+    names: frozenset[str]
+
+
 def build_request(definition: Definition, executor: HttpExecutor, arguments: dict[str, Any]) -> Request:
     places = _sort_into_places(definition, executor, arguments)
     try:
@@ -54,59 +69,74 @@ def build_request(definition: Definition, executor: HttpExecutor, arguments: dic
 
 def _sort_into_places(definition: Definition, executor: HttpExecutor, arguments: dict[str, Any]) -> dict[str, Placed]:
     places: dict[str, Placed] = {"path": {}, "query": {}, "header": {}, "body": {}, "whole_body": {}}
-    in_path = set(PLACEHOLDER.findall(executor.path))
-    in_path -= {place.name for place in executor.place.values() if place.location == "path"}
+    in_path, placed, bound, names = _address(executor.path).names, executor.place, definition.bind, list(arguments)
+    if placed or bound:
+        in_path -= {place.name for place in placed.values() if place.location == "path"}
+        # Of two arguments with one name on the wire the later wins, so the model cannot displace a bound one.
+        names.sort(key=lambda name: (name in bound, name in placed))
     usual = _IN_BODY if executor.method in _BODY_METHODS else _IN_QUERY
-    # Of two arguments with one name on the wire the later wins, so the model cannot displace a bound one.
-    for name in sorted(arguments, key=lambda name: (name in definition.bind, name in executor.place)):
-        placement = executor.place.get(name) or (_IN_PATH if name in in_path else usual)
+    for name in names:
+        placement = placed.get(name) or (_IN_PATH if name in in_path else usual)
         places[placement.location][placement.name or name] = arguments[name], placement
         if name in in_path and placement.location != "path":
             places["path"][name] = arguments[name], _IN_PATH
     return places
 
 
-def _target(template: str, path: Placed, query: Placed) -> str:
-    route, _, fixed = template.partition("?")
-    segments = [_segment(segment, path) for segment in route.removeprefix("/").split("/")]
-    target = "/" + "/".join(segments) if route else ""
-    written = [
-        _fill(pair, path)
-        for pair in fixed.split("&")
-        if pair and all(path.get(name, (None,))[0] is not None for name in PLACEHOLDER.findall(pair))
-    ]
-    taken = {unquote(pair.partition("=")[0]) for pair in written}
-    if given := [pair for pair in _pairs(query) if pair[0] not in taken]:
-        written.append(urlencode(given, quote_via=quote))
-    return f"{target}?{'&'.join(written)}" if written else target
+@lru_cache(maxsize=16_384)
+def _address(written: str) -> _Address:
+    route, _, query = written.partition("?")
+    segments = ["", *route.removeprefix("/").split("/")] if route else []
+    pairs = [_template(pair) for pair in query.split("&") if pair]
+    return _Address([_template(segment) for segment in segments], pairs, frozenset(PLACEHOLDER.findall(written)))
 
 
-def _segment(template: str, path: Placed) -> str:
-    if "{" not in template:
-        return _literal(template)
-    names = PLACEHOLDER.findall(template)
-    given = all(path.get(name, (None,))[0] not in (None, "") for name in names)
-    segment = _fill(template, path) if given else ""
+def _template(written: str) -> _Template:
+    pieces = PLACEHOLDER.split(written)
+    first, *literals = (quote(piece, safe=_URL_CHARACTERS) for piece in pieces[::2])
+    return _Template(first, list(zip(pieces[1::2], literals, strict=True)))
+
+
+def _target(written: str, path: Placed, query: Placed) -> str:
+    address = _address(written)
+    target = "/".join([_segment(each, path) if each.slots else each.start for each in address.segments])
+    pairs, taken = [], set()
+    for template in address.pairs:
+        if (pair := _fill(template, path, (None,))) is not None:
+            pairs.append(pair)
+            taken.add(unquote(pair.partition("=")[0]))
+    pairs += [f"{_quoted(name)}={_quoted(text)}" for name, text in _pairs(query) if name not in taken]
+    return f"{target}?{'&'.join(pairs)}" if pairs else target
+
+
+def _segment(template: _Template, path: Placed) -> str:
+    segment = _fill(template, path, (None, ""))
     # Some servers decode a path before they resolve it, so even an encoded `../` is refused.
-    if segment in ("", ".") or _CLIMBS.search(unquote(segment)):
-        raise _unusable(Text("{name} cannot be used in a path.", name=", ".join(names)))
+    if not segment or segment == "." or _CLIMBS.search(unquote(segment)):
+        raise _unusable(Text("{name} cannot be used in a path.", name=", ".join(name for name, _ in template.slots)))
     return segment
 
 
-def _fill(template: str, path: Placed) -> str:
-    pieces = enumerate(PLACEHOLDER.split(template))
-    return "".join([_in_path(piece, *path[piece]) if index % 2 else _literal(piece) for index, piece in pieces])
+def _fill(template: _Template, path: Placed, absent: tuple[Any, ...]) -> str | None:
+    """None if one of its arguments is absent."""
+    text = template.start
+    for name, literal in template.slots:
+        value, placement = path.get(name, (None, _IN_PATH))
+        if value in absent:
+            return None
+        text += _in_path(name, value, placement) + literal
+    return text
 
 
-@lru_cache(maxsize=16_384)
-def _literal(text: str) -> str:
-    """A part of the path that the skill's author wrote."""
-    return quote(text, safe=_URL_CHARACTERS)
+def _quoted(text: str) -> str:
+    return text if _UNRESERVED.fullmatch(text) else quote(text, safe="")
 
 
 def _in_path(name: str, value: Any, placement: Placement) -> str:
+    if placement.style is None and isinstance(value, str):
+        return _quoted(value)
     explode = bool(placement.explode)
-    items = [quote(item, safe="") for item in _flat(value)]
+    items = [_quoted(item) for item in _flat(value)]
     if explode and isinstance(value, dict):
         items = _assignments(items)
     if placement.style == "label":
@@ -130,11 +160,12 @@ def _pairs(placed: Placed) -> Iterator[tuple[str, str]]:
     for name, (value, placement) in placed.items():
         if value is None:
             continue
+        if not isinstance(value, (dict, list)):
+            yield name, as_text(value)
+            continue
         style = placement.style or "form"
         explode = style == "form" if placement.explode is None else placement.explode
-        if not isinstance(value, dict | list):
-            yield name, as_text(value)
-        elif style == "deepObject":
+        if style == "deepObject":
             yield from _deep_pairs(name, value)
         elif style == "json" or (isinstance(value, dict) and not _spreads(placement)):
             yield name, as_text(value)
@@ -180,7 +211,7 @@ def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed
 
 def _takes_body(executor: HttpExecutor) -> bool:
     """Whether to send an empty object when every field of the body was left out."""
-    locations = {place.location for place in executor.place.values()}
+    locations = {place.location for place in executor.place.values()} if executor.place else ()
     if "whole_body" in locations or executor.encoding == "text":
         return False
     return "body" in locations or executor.method in _BODY_METHODS

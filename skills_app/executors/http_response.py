@@ -15,7 +15,7 @@ from skills_app.executors.http_request import as_text
 
 _TEXTUAL = re.compile(r"^$|^text/|json|xml$|yaml|javascript|urlencoded")
 # As in browsers: servers that say GB2312 send GBK.
-_CHARSETS = {"": "utf-8-sig", "utf-8": "utf-8-sig", "gb2312": "gb18030", "gbk": "gb18030"}
+_CHARSETS = {"": "utf-8", "gb2312": "gb18030", "gbk": "gb18030"}
 
 
 @dataclass(slots=True)
@@ -56,6 +56,7 @@ def _read(response: Response, endpoint: Endpoint) -> tuple[Any, str]:
     text = ""
     try:
         text = response.content.decode(_CHARSETS.get(response.charset, response.charset), errors="replace")
+        text = text.removeprefix("\ufeff")
         return (jsontext.loads(text) if response.content_type.endswith("json") else json_or_text(text)), text
     except (LookupError, ValueError) as error:
         if response.status >= 300:
