@@ -4,12 +4,13 @@ import asyncio
 import logging
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import psycopg
 
 from agents_app import call_log_sql, database
 from agents_app.background import chores
+from agents_app.busy_session import BusySession
 from skills_app.core import jsontext
 
 logger = logging.getLogger(__name__)
@@ -17,14 +18,15 @@ logger = logging.getLogger(__name__)
 Row = dict[str, Any]
 
 RETRY_S = 0.25
-QUIET_TURNS = 8  # Of the event loop: microseconds each, when it has nothing else to do.
+QUIET_TURNS = 4  # Of the event loop: microseconds each, when it has nothing else to do.
 FULL_BATCH = 32
 
 
 class Declined(NamedTuple):
     """Why a row was not opened."""
 
-    cause: Literal["stale", "looping", "repeated"]
+    cause: str
+    """`stale`, `looping` or `repeated`."""
     revision: int
 
 
@@ -49,7 +51,7 @@ class _Batch:
 
 class CallLog:
     def __init__(self) -> None:
-        self._session: database.Session | None = None
+        self._session: BusySession | None = None
         self._next: _Batch | None = None
         self._work = asyncio.Event()
         # Left by writes that failed: results still to store, and rows of calls that were refused with 503.
@@ -118,15 +120,13 @@ class CallLog:
 
     async def _send(self, opening: list[Row]) -> dict[str, Declined]:
         if self._session is None:
-            self._session = await database.connect()
-            await self._session.execute(call_log_sql.SESSION)
+            self._session = await BusySession.open(call_log_sql.SESSION)
         if self._abandoned:
-            await self._session.execute(call_log_sql.ABANDON, [self._abandoned])
+            await self._session.run(call_log_sql.ABANDON, ",".join(self._abandoned).encode())
             self._abandoned = []
-        rows = as_json(opening), as_json(self._unwritten.values())
-        cursor = await self._session.execute(call_log_sql.WRITE, rows, prepare=True)
+        declined = await self._session.run(call_log_sql.WRITE, as_json(opening), as_json(self._unwritten.values()))
         self._unwritten = {}
-        return {row["id"]: Declined(row["cause"], row["revision"]) for row in await cursor.fetchall()}
+        return {call_id: Declined(cause, int(revision)) for call_id, cause, revision in declined}
 
     async def _failed(self, opening: list[Row], error: psycopg.Error) -> None:
         if self._session is None:
@@ -138,12 +138,12 @@ class CallLog:
         self._session = None
 
 
-def as_json(rows: Collection[Row]) -> str:
+def as_json(rows: Collection[Row]) -> bytes:
     """The rows for Postgres, which refuses the escapes of NUL and of a lone surrogate."""
-    text = jsontext.dumps(list(rows))
-    if "\\u" not in text:
+    text = jsontext.encode(list(rows))
+    if b"\\u" not in text:
         return text
-    return jsontext.dumps([{column: _storable(value) for column, value in row.items()} for row in rows])
+    return jsontext.encode([{column: _storable(value) for column, value in row.items()} for row in rows])
 
 
 def _storable(value: Any) -> Any:

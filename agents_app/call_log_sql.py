@@ -75,7 +75,7 @@ WRITE = f"""
             WHEN NOT new.guarded THEN NULL
             WHEN ({_LOOPING}) THEN 'looping'
         END AS cause
-        FROM skills_app_store AS store, json_to_recordset(%s::json)
+        FROM skills_app_store AS store, json_to_recordset($1)
             AS new(id uuid, at float8, seen bigint, guarded bool, wait_s float8, {_typed(_FACTS | _STATE)})
     ), opened AS (
         INSERT INTO agents_app_call (id, at, deadline, finished_at, {_COLUMNS})
@@ -85,7 +85,7 @@ WRITE = f"""
         RETURNING id
     ), finished AS (
         UPDATE agents_app_call AS call SET {_SET_STATE}
-        FROM json_to_recordset(%s::json) AS {_STATE_RECORD} WHERE call.id = new.id
+        FROM json_to_recordset($2) AS {_STATE_RECORD} WHERE call.id = new.id
     )
     SELECT id::text, coalesce(cause, 'repeated') AS cause, revision
     FROM judged WHERE id NOT IN (SELECT id FROM opened)
@@ -97,7 +97,7 @@ SESSION = """
     SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off
 """
 
-ABANDON = "DELETE FROM agents_app_call WHERE id = ANY(%s::uuid[])"
+ABANDON = "DELETE FROM agents_app_call WHERE id = ANY(string_to_array($1, ',')::uuid[])"
 
 # Changes a row only if it is as the caller read it; `sealed` differs after every write, thanks to its nonce.
 # An operator's decision and its audit record are one statement.

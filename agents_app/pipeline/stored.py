@@ -111,7 +111,7 @@ class StoredCall:
     async def swap(self, state: Row, operator: str = "", action: str = "") -> bool:
         """Write a new state unless someone else got there first. An operator's change is audited."""
         parameters = {name: self.row[name] for name in ("id", "status", "sealed")} | {
-            "row": as_json([state]),
+            "row": as_json([state]).decode(),
             "actor": operator,
             "action": action,
             "before": jsontext.dumps({"status": self.row["status"]}),
