@@ -1,6 +1,7 @@
 """The web workers and the sockets on which they listen."""
 
 import errno
+import gc
 import ipaddress
 import resource
 import socket
@@ -14,6 +15,7 @@ import uvicorn
 from django.conf import settings
 from django.core.management import CommandError
 
+from console.launcher.protocol import Protocol
 from console.launcher.supervisor import Child
 
 BACKLOG = 4096
@@ -37,7 +39,7 @@ class WebWorkers:
         config = uvicorn.Config(
             "console.asgi:application",
             loop="uvloop",
-            http="httptools",
+            http=Protocol,
             ws="none",
             lifespan="on",
             log_config=None,
@@ -55,6 +57,8 @@ class WebWorkers:
     def _serve(self, config: uvicorn.Config, number: int) -> None:
         mine = self.sockets.pop(number % len(self.sockets))
         self.close()
+        # Calls in flight hold thousands of objects. At the usual 700, the collector would keep walking them.
+        gc.set_threshold(20_000)
         uvicorn.Server(config).run([mine])
 
     def close(self) -> None:
