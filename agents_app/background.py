@@ -17,6 +17,10 @@ class Tasks:
         task.add_done_callback(self._running.discard)
         return task
 
+    async def shielded(self, work: Coroutine[Any, Any, T]) -> T:
+        """The work goes on if whoever waits for it is cancelled."""
+        return await asyncio.shield(self.spawn(work))
+
     async def close(self, grace_s: float = 0) -> None:
         if self._running and grace_s:
             await asyncio.wait(self._running, timeout=grace_s)

@@ -36,6 +36,15 @@ _CALL = f"""
     counted.status AS counted_status, counted.bucket AS counted_bucket
 """
 
+_SUMS = f"""
+    {", ".join(f"sum(CASE status WHEN '{name}' THEN calls ELSE 0 END)" for name in OUTCOMES)}, sum(repaired),
+    ARRAY[{", ".join(f"sum(CASE bucket WHEN {n + 1} THEN calls ELSE 0 END)" for n in range(len(EDGES_MS)))}]
+"""
+_ADD = f"""
+    {", ".join(f"{name} = old.{name} + excluded.{name}" for name in COUNTS)},
+    latency = ARRAY(SELECT had + more FROM unnest(old.latency, excluded.latency) AS bucket (had, more))
+"""
+
 # A call that failed without a duration was given up on by the sweeper, and its true result may yet come.
 _COUNT = f"""
     WITH changed AS MATERIALIZED (
@@ -72,13 +81,12 @@ _COUNT = f"""
         GROUP BY 1, 2, 3, 4, 5, 6
     ), added AS (
         INSERT INTO agents_app_rollup AS old (skill, version, seconds, start, {", ".join(COUNTS)}, latency)
-        SELECT skill, version, seconds, start,
-            {", ".join(f"sum(CASE status WHEN '{name}' THEN calls ELSE 0 END)" for name in OUTCOMES)}, sum(repaired),
-            ARRAY[{", ".join(f"sum(CASE bucket WHEN {n + 1} THEN calls ELSE 0 END)" for n in range(len(EDGES_MS)))}]
-        FROM difference GROUP BY 1, 2, 3, 4
-        ON CONFLICT (skill, seconds, start, version) DO UPDATE SET
-            {", ".join(f"{name} = old.{name} + excluded.{name}" for name in COUNTS)},
-            latency = ARRAY(SELECT had + more FROM unnest(old.latency, excluded.latency) AS bucket (had, more))
+        SELECT skill, version, seconds, start, {_SUMS} FROM difference GROUP BY 1, 2, 3, 4
+        ON CONFLICT (skill, seconds, start, version) DO UPDATE SET {_ADD}
+    ), totalled AS (
+        INSERT INTO agents_app_total AS old (skill, version, {", ".join(COUNTS)}, latency)
+        SELECT skill, version, {_SUMS} FROM difference WHERE seconds = {HOUR} GROUP BY 1, 2
+        ON CONFLICT (skill, version) DO UPDATE SET {_ADD}
     )
     SELECT skill, version, status, precheck, count(*) FROM changed
     WHERE first AND version > 0 AND (repaired OR error_code IN ('INVALID_ARGUMENTS', 'ASK_USER'))

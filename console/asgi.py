@@ -14,7 +14,7 @@ django.setup(set_prefix=False)
 
 # These import models, so Django is set up first.
 from console.bodies import too_large  # noqa: E402
-from console.runtime.app import build  # noqa: E402
+from console.runtime.app import lifespan, runtime, serves  # noqa: E402
 from console.runtime.http import refusal_response  # noqa: E402
 from skills_app.importers.trees import MAX_UPLOAD_BYTES  # noqa: E402
 
@@ -22,13 +22,13 @@ from skills_app.importers.trees import MAX_UPLOAD_BYTES  # noqa: E402
 _MAX_DJANGO_BYTES = MAX_UPLOAD_BYTES + 1024 * 1024
 
 _django = RequestBodyLimitMiddleware(cast(ASGIApp, ASGIHandler()), _MAX_DJANGO_BYTES)
-_runtime = build()
-_RUNTIME_PATHS = frozenset(getattr(route, "path", "") for route in _runtime.routes)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
-    if scope["type"] == "lifespan" or scope["path"] in _RUNTIME_PATHS or scope["path"].startswith("/runtime/"):
-        await _runtime(scope, receive, send)
+    if scope["type"] == "lifespan":
+        await lifespan(scope, receive, send)
+    elif serves(scope["path"]):
+        await runtime(scope, receive, send)
     elif int(Headers(scope=scope).get("content-length", 0)) > _MAX_DJANGO_BYTES:
         await refusal_response(too_large(MAX_UPLOAD_BYTES))(scope, receive, send)
     else:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from asgiref.sync import async_to_sync
 from pydantic import Field
 
-from agents_app import calls, pipeline
+from agents_app import background, calls, pipeline
 from agents_app.agents import check_agents
 from agents_app.conversation.chat import Chat, Reply, Turn, checked_messages
 from agents_app.conversation.loop import converse
@@ -66,7 +66,7 @@ def call(trial: CallTrial) -> Answer:
     caller = trial.caller({trial.skill: trial.version} if trial.version else {})
     async_to_sync(snapshots.fresh)()
     request = CallRequest(caller, trial.skill, trial.arguments, channel="playground", version=trial.version)
-    return async_to_sync(pipeline.call)(request)
+    return async_to_sync(background.calls.shielded)(pipeline.call(request))
 
 
 def replayable(call_id: object) -> Call:

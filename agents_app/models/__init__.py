@@ -4,7 +4,7 @@ from agents_app.models.evaluations import Evaluation, TestCase, Trial
 from agents_app.models.handovers import Handover
 from agents_app.models.imports import Import, Origin, Upstream
 from agents_app.models.rollouts import Rollout
-from agents_app.models.rollups import ArgumentMistake, CountedCall, Rollup, RollupHorizon
+from agents_app.models.rollups import ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
 
 __all__ = [
     "Agent",
@@ -23,6 +23,7 @@ __all__ = [
     "RollupHorizon",
     "TemporarySkill",
     "TestCase",
+    "Total",
     "Trial",
     "Upstream",
 ]

@@ -32,6 +32,28 @@ class Rollup(models.Model):
         return f"{self.skill} {self.start}"
 
 
+class Total(models.Model):
+    """The sum of one version's hours, so that reading it takes no longer as the years pass."""
+
+    skill = models.TextField()
+    version = models.IntegerField()
+
+    ok = models.BigIntegerField()
+    rejected = models.BigIntegerField()
+    needs_input = models.BigIntegerField()
+    declined = models.BigIntegerField()
+    failed = models.BigIntegerField()
+    unknown = models.BigIntegerField()
+    repaired = models.BigIntegerField()
+    latency = ArrayField(models.BigIntegerField())
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["skill", "version"], name="one_total"),)
+
+    def __str__(self) -> str:
+        return f"{self.skill} {self.version}"
+
+
 class ArgumentMistake(models.Model):
     """How often models got one parameter of one version wrong."""
 

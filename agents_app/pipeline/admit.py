@@ -117,9 +117,9 @@ def _plan(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:
 
 def _precheck(flight: Flight, tool: Tool) -> None:
     checked = tool.prechecker.check(flight.request.arguments, flight.request.caller)
-    flight.arguments, flight.answer.notes = checked.arguments, checked.notes
+    flight.take_arguments(checked.arguments)
+    flight.answer.notes = checked.notes
     flight.precheck |= {"repairs": checked.repairs, "problems": checked.problems}
-    flight.learn(checked.arguments)
     if checked.status:
         flight.precheck["verdict"] = checked.status.value
         flight.end(checked.status, checked.error)
@@ -133,8 +133,7 @@ def _keep_arguments_searchable(flight: Flight) -> None:
     except ValueError:
         return
     if isinstance(arguments, dict):
-        flight.arguments = arguments
-        flight.learn(arguments)
+        flight.take_arguments(arguments)
 
 
 async def _check_prerequisites(flight: Flight) -> None:

@@ -1,6 +1,5 @@
 """Approving or declining a held call."""
 
-import asyncio
 from dataclasses import dataclass, replace
 
 from agents_app import background
@@ -45,7 +44,7 @@ async def decide(call_id: str, approve: bool, *, caller: Caller | None = None, o
     outermost = await asked.outermost()
     if asked.undecided and outermost.waits_for(asked.confirmation["call_id"]):
         decision = _Decision(approve, operator or "user", operator)
-        if flight := await asyncio.shield(background.calls.spawn(_resume(snapshot, outermost, decision))):
+        if flight := await background.calls.shielded(_resume(snapshot, outermost, decision)):
             return flight.answer
         asked = await stored.fetch(call_id)
         _check(asked, approve, caller)

@@ -46,6 +46,8 @@ class Flight:
     tool: Tool | None = None
     arm: str = ""
     arguments: dict[str, Any] | None = None
+    shown_arguments: dict[str, Any] | None = None
+    """As the log may hold them."""
     precheck: dict[str, Any] = field(default_factory=dict)
 
     parent: str | None = None
@@ -101,6 +103,12 @@ class Flight:
         self.end(Status.OK, None)
         self.answer.result, self.answer.truncated = clipped.value, clipped.truncated
         self.answer.notes = self.answer.notes + clipped.notes
+
+    def take_arguments(self, arguments: dict[str, Any] | None) -> None:
+        before = self.redactor
+        self.learn(arguments)
+        self.arguments = arguments
+        self.shown_arguments = arguments if self.redactor is before else self.redactor.value(arguments)
 
     def learn(self, value: Any) -> None:
         """From now on, mask this value's hidden parts wherever they are repeated."""

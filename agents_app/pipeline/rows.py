@@ -43,7 +43,7 @@ def opening_row(flight: Flight, seen: int | None) -> Row:
         "parent": flight.parent,
         "step": flight.step,
         "raw_arguments": redactor.text(request.raw_arguments),
-        "arguments": _json(redactor.value(flight.arguments)),
+        "arguments": _json(flight.shown_arguments),
         "precheck": _json(redactor.value(precheck)) if precheck["repairs"] or precheck["problems"] else _PASSED,
         "key": key_digest(request),
         "fingerprint": fingerprint(request) if request.key else None,
@@ -126,7 +126,7 @@ def _seal(flight: Flight, waits: bool) -> str:
         state["flight"] = {
             "user": caller.user,
             "conversation": caller.conversation,
-            "context": caller.context,
+            "context": dict(caller.context),
             "traceparent": flight.request.traceparent,
             "arguments": flight.arguments,
             "time_left_s": flight.time_left_s,

@@ -26,8 +26,9 @@ MAX_BATCH = 128
 
 
 async def call(request: CallRequest) -> Answer:
+    """Must not be cancelled. uvicorn lets a request run on when its client hangs up; Django and MCP's SDK do not."""
     await _count([request])
-    return await asyncio.shield(background.calls.spawn(_answer(request)))
+    return await _answer(request)
 
 
 async def batch(requests: Sequence[CallRequest]) -> list[Answer]:

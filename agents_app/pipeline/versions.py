@@ -34,9 +34,13 @@ def built_in(snapshot: Snapshot, caller: Caller, name: str) -> Tool | None:
 
 
 def redactor_for(snapshot: Snapshot, tools: Sequence[Tool], scope: Scope | None) -> Redactor:
-    sensitive = [path for tool in tools for path in tool.sensitive]
-    endpoints = [snapshot.connections.get(name) for tool in tools for name in tool.definition.connections]
-    secrets = [secret for endpoint in endpoints if endpoint for secret in endpoint.secrets]
+    sensitive: list[str] = []
+    secrets: list[str] = []
+    for tool in tools:
+        sensitive += tool.sensitive
+        for name in tool.definition.connections:
+            if endpoint := snapshot.connections.get(name):
+                secrets += endpoint.secrets
     if scope is None:
         return Redactor(sensitive, secrets)
     redactor = Redactor(sensitive + scope.sensitive, secrets)

@@ -1,52 +1,55 @@
-"""The async half of the server: every module here that exports `routes`, and their lifespans."""
+"""The async half of the server: every module here that exports `routes`.
 
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+Starlette's own application would add five layers to each request, and a tenth to the cost of a list or a call.
+"""
 
-from starlette.applications import Starlette
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.routing import Match, Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agents_app import pipeline
 from console.discovery import declared_in
 from console.runtime.http import json_response, refusal_response
 from skills_app.core.errors import Refusal
 
-# Routes are tried in order.
-_BUSIEST = ("/runtime/v1/tools", "/runtime/v1/calls", "/mcp")
+_ROUTES: list[Route] = [route for routes in declared_in("console.runtime", "routes") for route in routes]
+_FIXED = {(method, each.path): each for each in _ROUTES if not each.param_convertors for method in each.methods or ()}
+_PATHS = frozenset(path for _, path in _FIXED)
+_CRASHED = Refusal("The server met a fault.", "Look in the server's log.", code="SERVER_ERROR")
+
+lifespan = Router(lifespan=lambda _: pipeline.running()).lifespan
 
 
-@asynccontextmanager
-async def _lifespan(app: Starlette) -> AsyncIterator[None]:
-    async with pipeline.running(), AsyncExitStack() as stack:
-        for lifespan in declared_in("console.runtime", "lifespan"):
-            await stack.enter_async_context(lifespan())
-        yield
+def serves(path: str) -> bool:
+    return path.startswith("/runtime/") or path in _PATHS
 
 
-async def _refused(request: Request, refusal: Any) -> Response:
-    return refusal_response(refusal)
+async def runtime(scope: Scope, receive: Receive, send: Send) -> None:
+    request = Request(scope, receive)
+    route = _FIXED.get((scope["method"], scope["path"])) or _matching(scope)
+    try:
+        response = await route.endpoint(request) if route else _misaddressed(scope)
+    except Refusal as refusal:
+        response = refusal_response(refusal)
+    except Exception:
+        await json_response(_CRASHED.body(), 500)(scope, receive, send)
+        raise
+    await response(scope, receive, send)
 
 
-async def _misaddressed(request: Request, error: Any) -> Response:
-    code = "NOT_FOUND" if error.status_code == 404 else "METHOD_NOT_ALLOWED"
-    refusal = Refusal(f"There is no {request.method} at this address.", "See /api-docs for the routes.", code=code)
-    return json_response(refusal.body(), error.status_code, error.headers)
+def _matching(scope: Scope) -> Route | None:
+    for route in _ROUTES:
+        match, found = route.matches(scope)
+        if match is Match.FULL:
+            scope.update(found)
+            return route
+    return None
 
 
-async def _crashed(request: Request, error: Exception) -> Response:
-    refusal = Refusal("The server met a fault.", "Look in the server's log.", code="SERVER_ERROR")
-    return json_response(refusal.body(), 500)
-
-
-def build() -> Starlette:
-    routes = [route for routes in declared_in("console.runtime", "routes") for route in routes]
-    app = Starlette(
-        routes=sorted(routes, key=lambda route: route.path not in _BUSIEST),
-        exception_handlers={Refusal: _refused, HTTPException: _misaddressed, Exception: _crashed},
-        lifespan=_lifespan,
-    )
-    app.router.redirect_slashes = False
-    return app
+def _misaddressed(scope: Scope) -> ASGIApp:
+    known = next((route for route in _ROUTES if route.matches(scope)[0] is Match.PARTIAL), None)
+    message, action = f"There is no {scope['method']} at this address.", "See /api-docs for the routes."
+    if known is None:
+        return json_response(Refusal(message, action, code="NOT_FOUND").body(), 404)
+    allowed = {"Allow": ", ".join(sorted(known.methods or ()))}
+    return json_response(Refusal(message, action, code="METHOD_NOT_ALLOWED").body(), 405, allowed)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
 from agents_app.live import snapshots
@@ -28,9 +28,18 @@ def refusal_response(refusal: Refusal) -> Response:
     return json_response(refusal.body(), refusal.status, refusal.headers())
 
 
+def header(request: Request, name: bytes) -> str:
+    """Empty if it was not sent, which `request.headers` is slow to find out."""
+    value: bytes
+    for sent, value in request.scope["headers"]:
+        if sent == name:
+            return value.decode("latin-1")
+    return ""
+
+
 async def authenticate(request: Request) -> Caller:
     """The agent that the key belongs to, with no user yet."""
-    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    scheme, _, key = header(request, b"authorization").partition(" ")
     if scheme.lower() != "bearer" or not key.strip():
         raise Unauthorized(Text("No agent key was sent."))
     digest = key_digest(key.strip())
@@ -40,27 +49,25 @@ async def authenticate(request: Request) -> Caller:
 def identify(agent: Caller, request: Request, fields: Mapping[str, Any]) -> Caller:
     """Add the user, conversation and context from a body or a query, or from the equivalent headers."""
     context = fields.get("context")
-    if not isinstance(context, dict | None):
+    if context is not None and not isinstance(context, dict):
         raise Invalid.by_field({"context": [Text("Expected an object.")]})
-    user = _identifier(request, fields, "user", "x-user-id")
-    conversation = _identifier(request, fields, "conversation", "x-conversation-id")
+    user = _identifier(request, fields, "user", b"x-user-id")
+    conversation = _identifier(request, fields, "conversation", b"x-conversation-id")
     return Caller(agent.agent, user, conversation, context or {}, agent.key_digest)
 
 
 async def read_json(request: Request) -> dict[str, Any]:
-    declared = request.headers.get("content-length", "")
-    chunks, size = [], 0
-    if not declared.isdigit() or int(declared) <= MAX_BODY_BYTES:
-        try:
-            async for chunk in request.stream():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > MAX_BODY_BYTES:
-                    break
-            else:
-                return _parse(b"".join(chunks))
-        except ClientDisconnect:
-            raise Invalid(Text("The body was cut off.")) from None
-    raise too_large()
+    declared = header(request, b"content-length")
+    if declared.isdigit() and int(declared) > MAX_BODY_BYTES:
+        raise too_large()
+    body = bytearray()
+    while (message := await request.receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > MAX_BODY_BYTES:
+            raise too_large()
+        if not message.get("more_body"):
+            return _parse(bytes(body))
+    raise Invalid(Text("The body was cut off."))
 
 
 def only(fields: Mapping[str, Any], known: frozenset[str]) -> None:
@@ -83,24 +90,26 @@ def text_field(fields: Mapping[str, Any], name: str, limit: int = MAX_BODY_BYTES
 
 
 def idempotency_key(request: Request) -> str | None:
-    key = request.headers.get("idempotency-key", "").strip()
+    key = header(request, b"idempotency-key").strip()
     return (key[1:-1] if len(key) > 1 and key[0] == key[-1] == '"' else key) or None
 
 
 def traceparent(request: Request) -> str:
-    value = request.headers.get("traceparent", "")
+    value = header(request, b"traceparent")
     return value if value and TRACEPARENT.fullmatch(value) else ""
 
 
-def _identifier(request: Request, fields: Mapping[str, Any], name: str, header: str) -> str:
+def _identifier(request: Request, fields: Mapping[str, Any], name: str, header_name: bytes) -> str:
     given = text_field(fields, name, MAX_ID_CHARS)
-    sent = request.headers.get(header)
+    sent = header(request, header_name)
     if not sent:
         return given
-    # Starlette reads headers as Latin-1, and clients send Chinese ids as UTF-8.
+    # Headers are read as Latin-1, and clients send Chinese ids as UTF-8.
     sent = text_field({name: sent.encode("latin-1").decode(errors="surrogateescape")}, name, MAX_ID_CHARS)
     if given and given != sent:
-        raise Invalid.by_field({name: [Text("It differs from the header {header}.", header=header.title())]})
+        raise Invalid.by_field(
+            {name: [Text("It differs from the header {header}.", header=header_name.decode().title())]}
+        )
     return sent
 
 

@@ -1,12 +1,13 @@
 """Prometheus metrics. They are read from the store, so every worker of every node gives the same answer."""
 
+import asyncio
 import hmac
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 from django.conf import settings
 from django.db import DatabaseError, connection
-from django.db.models import Count, Sum
+from django.db.models import Count
 from django.utils import timezone
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
@@ -14,7 +15,7 @@ from starlette.routing import Route
 
 from agents_app import calls
 from agents_app.models import Heartbeat, Rollout
-from agents_app.models.rollups import ALL_SKILLS, HOUR, Rollup
+from agents_app.models.rollups import ALL_SKILLS, Total
 from skills_app.core.figures import OUTCOMES
 from skills_app.core.latency import EDGES_MS
 from skills_app.models import Skill
@@ -26,12 +27,16 @@ Sample = tuple[str, float]
 _SETTLED = [outcome for outcome in OUTCOMES if outcome != "unknown"]
 
 
-def metrics(request: Request) -> PlainTextResponse:
+async def metrics(request: Request) -> PlainTextResponse:
     if not settings.METRICS_TOKEN:
         return PlainTextResponse("Metrics are off. Set AGENT_SKILLS_METRICS_TOKEN.\n", 404)
     given = request.headers.get("authorization", "")
     if not hmac.compare_digest(given.encode(), f"Bearer {settings.METRICS_TOKEN}".encode()):
         return PlainTextResponse("Send the metrics token as a bearer token.\n", 401, {"WWW-Authenticate": "Bearer"})
+    return await asyncio.to_thread(_report)
+
+
+def _report() -> PlainTextResponse:
     try:
         lines, up = [*_calls(), *_durations(), *_state()], 1
     except DatabaseError:
@@ -48,8 +53,7 @@ def _family(name: str, kind: str, meaning: str, samples: Iterable[Sample]) -> li
 
 
 def _calls() -> Iterator[str]:
-    hours = Rollup.objects.filter(seconds=HOUR).exclude(skill=ALL_SKILLS)
-    rows = hours.values_list("skill", "version").annotate(*(Sum(outcome) for outcome in OUTCOMES))
+    rows = Total.objects.exclude(skill=ALL_SKILLS).values_list("skill", "version", *OUTCOMES)
     versions = [(f'skill="{s}",version="{v}"', dict(zip(OUTCOMES, sums, strict=True))) for s, v, *sums in rows]
     settled = ((f'{{{labels},status="{s}"}}', row[s]) for labels, row in versions for s in _SETTLED)
     unknown = ((f"{{{labels}}}", row["unknown"]) for labels, row in versions)
@@ -58,8 +62,8 @@ def _calls() -> Iterator[str]:
 
 
 def _durations() -> list[str]:
-    hours = Rollup.objects.filter(skill=ALL_SKILLS, seconds=HOUR).values_list("latency", flat=True)
-    counts = list(accumulate(map(sum, zip([0] * len(EDGES_MS), *hours, strict=True))))
+    latency = Total.objects.filter(skill=ALL_SKILLS).values_list("latency", flat=True).first()
+    counts = list(accumulate(latency or [0] * len(EDGES_MS)))
     bounds = [*(edge / 1000 for edge in EDGES_MS[1:]), "+Inf"]
     buckets = [(f'_bucket{{le="{bound}"}}', count) for bound, count in zip(bounds, counts, strict=True)]
     return _family("call_duration_seconds", "histogram", "How long calls ran.", [*buckets, ("_count", counts[-1])])

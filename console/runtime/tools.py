@@ -11,7 +11,7 @@ from starlette.routing import Route
 
 from agents_app.live import snapshots
 from agents_app.tools import Tool
-from console.runtime.http import authenticate, identify
+from console.runtime.http import authenticate, header, identify
 from skills_app.core import formats, jsontext
 from skills_app.core.call import Caller
 from skills_app.core.errors import Invalid
@@ -72,7 +72,7 @@ def _tagged(body: bytes) -> tuple[bytes, str]:
 def _revalidated(request: Request, body: bytes, tag: str) -> Response:
     headers = {"etag": tag, "cache-control": "private, no-cache"}
     # A proxy that compresses weakens the tag to W/"...", which still contains it.
-    if tag in request.headers.get("if-none-match", ""):
+    if tag in header(request, b"if-none-match"):
         return Response(None, 304, headers)
     return Response(body, 200, headers, "application/json")
 

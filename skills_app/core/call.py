@@ -1,9 +1,10 @@
 """The words that every stage of a call shares."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 
 class Status(StrEnum):
@@ -18,14 +19,13 @@ class Status(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(NamedTuple):
     """Who is calling. The agent's application sets all of it; the model sets none."""
 
     agent: str
     user: str = ""
     conversation: str = ""
-    context: Mapping[str, Any] = field(default_factory=dict)
+    context: Mapping[str, Any] = MappingProxyType({})
     key_digest: str = ""
     """The agent key that was shown, if any, so that its revocation stops the very next call."""
 

@@ -175,19 +175,19 @@ class Definition(Strict):
             return self.description
         return f"{self.description}\nFirst call {', '.join(self.requires)} in this conversation."
 
-    @property
+    @cached_property
     def is_action(self) -> bool:
         return self.kind == "action"
 
-    @property
+    @cached_property
     def client_run(self) -> bool:
         return self.executor.type == "client"
 
-    @property
+    @cached_property
     def steps(self) -> list[Step]:
         return self.executor.steps if isinstance(self.executor, WorkflowExecutor) else []
 
-    @property
+    @cached_property
     def connections(self) -> list[str]:
         if isinstance(self.executor, HttpExecutor | McpExecutor | PromptExecutor):
             return [self.executor.connection]

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -84,7 +85,7 @@ class Redactor:
             return self._masked_object(value, trail)
         if isinstance(value, list):
             items = [self._masked(item, trail) for item in value]
-            return value if all(new is old for new, old in zip(items, value, strict=True)) else items
+            return value if all(map(operator.is_, items, value)) else items
         return MASK if self._known and type(value) in (int, float) and str(value) in self._known else value
 
     def _masked_object(self, fields: dict[str, Any], trail: Trail) -> dict[str, Any]:

@@ -54,9 +54,14 @@ def repair(value: Any, shape: Shape, repairs: Repairs, path: Path = ()) -> Any:
 
 
 def has_whole_float(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(has_whole_float, value.values() if isinstance(value, dict) else value))
-    return _is_whole_float(value)
+    containers: list[Any] = [[value]]
+    for container in containers:
+        for item in container.values() if isinstance(container, dict) else container:
+            if isinstance(item, (dict, list)):
+                containers.append(item)
+            elif isinstance(item, float) and _is_whole_float(item):
+                return True
+    return False
 
 
 def _is_whole_float(value: Any) -> bool:

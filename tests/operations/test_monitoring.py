@@ -86,3 +86,25 @@ def test_pages_insist_on_https_and_know_the_client_behind_the_proxy(deployed):
         client.post("/sign-in", headers=headers, data=form)
 
     assert deployed.sql("SELECT host(ip_address) FROM axes_accessattempt") == [{"host": "127.0.0.7"}]
+
+
+def test_a_backup_from_before_the_totals_keeps_its_counts(tmp_path):
+    with Server(METRICS_TOKEN="scrape") as server:
+        server.sql(
+            "INSERT INTO agents_app_rollup"
+            " (skill, version, seconds, start, ok, rejected, needs_input, declined, failed, unknown, repaired, latency)"
+            " SELECT skill, version, seconds, now() - hours * interval '1 hour', 2e9, 0, 0, 0, hours, 0, 0,"
+            "     ARRAY[hours, 1] || array_fill(0, ARRAY[35])"
+            " FROM (VALUES ('find', 1, 3600), ('', 0, 3600), ('', 0, 60)) AS place (skill, version, seconds),"
+            "     generate_series(1, 3) AS hours"
+        )
+        server.python(
+            "from django.core.management import call_command; from console.operations import backup; import pathlib\n"
+            "call_command('migrate', 'agents_app', '0001', verbosity=0)\n"
+            f"backup.write(pathlib.Path({str(tmp_path / 'old.zip')!r}))"
+        )
+        server.cli("restore", tmp_path / "old.zip")
+
+        found = scrape(server)
+        assert (found["calls_total", "find", "1", "ok"], found["calls_total", "find", "1", "failed"]) == (6e9, 6)
+        assert (found["call_duration_seconds_bucket", "0.001"], found["call_duration_seconds_count",]) == (6, 9)

@@ -1,6 +1,6 @@
 """The SDK's server and its two handlers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -10,6 +10,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from agents_app import background
 from agents_app.pipeline import Answer, CallRequest
 from console.runtime.http import TRACEPARENT
 from console.runtime.mcp import elicitation, tools
@@ -27,6 +28,8 @@ class Visit:
     caller: Caller
     can_ask: bool = False
     traceparent: str = ""
+    cancellable: bool = False
+    """The SDK's own HTTP layer cancels a handler whose client hangs up."""
     to_confirm: Answer | None = None
     """A held call about which an older client must be asked, on a stream."""
 
@@ -40,7 +43,8 @@ async def _list_tools(context: ServerRequestContext[Any, Any], params: Paginated
 async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRequestParams) -> dict[str, Any]:
     visit, sent = _visit(context), context.params or {}
     if params.request_state is None:
-        answer = await tools.call(_request(visit, params.name, sent))
+        calling = tools.call(_request(visit, params.name, sent))
+        answer = await (background.calls.shielded(calling) if visit.cancellable else calling)
     else:
         answer = await _resume(visit, params.request_state, (sent.get("inputResponses") or {}).get(elicitation.KEY))
     if visit.can_ask and (confirmation := elicitation.for_user(answer)):
@@ -57,7 +61,7 @@ def _request(visit: Visit, name: str, sent: Any) -> CallRequest:
     if not isinstance(given, dict | None) or not isinstance(key, str | None):
         raise MCPError(INVALID_PARAMS, f"In _meta, {CONTEXT} is an object and {IDEMPOTENCY_KEY} is text.")
     return CallRequest(
-        replace(caller, context=given) if given else caller,
+        caller._replace(context=given) if given else caller,
         name,
         sent.get("arguments"),
         key=key or None,

@@ -46,6 +46,7 @@ async def respond(request: Request, caller: Caller, message: dict[str, Any]) -> 
                 return await _serve(request, message, visit, connection)
         case {"jsonrpc": "2.0", "id": str(reply_to)} if "method" not in message and reply_to.startswith("confirm:"):
             return Response(status_code=202, background=BackgroundTask(elicitation.take_reply, message, caller))
+    visit.cancellable = True
     return await _through_manager(jsontext.encode(message))
 
 
