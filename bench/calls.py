@@ -3,15 +3,16 @@
 import argparse
 import asyncio
 import json
-import statistics
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import aiohttp
 
 from bench import catalogue
 from bench.load import Target, load, need, nginx
+from bench.timing import median_ms
 from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
 from tests.harness.server import Server
@@ -30,23 +31,17 @@ with change("bench") as edit:
 """
 
 
-def median_ms(work, times=200):
-    work()
-    spans = []
-    for _ in range(times):
-        began = time.perf_counter()
-        work()
-        spans.append(time.perf_counter() - began)
-    return f"{statistics.median(spans) * 1000:.1f} ms"
+def timed(work, times):
+    return f"{median_ms(work, times):.1f} ms"
 
 
 def describe(measured):
     return f"{measured.per_second:,.0f}/s, p50 {measured.p50_ms:.1f} ms, p99 {measured.p99_ms:.1f} ms"
 
 
-def succeed(agent, body, path="/calls"):
+def send(agent, body, path="/calls", status="ok"):
     answer = expect(agent.post(path, content=body))
-    assert {call["status"] for call in answer.get("calls", [answer])} == {"ok"}, answer
+    assert {call["status"] for call in answer.get("calls", [answer])} == {status}, answer
 
 
 def single_requests(server, agent, downstream):
@@ -54,23 +49,28 @@ def single_requests(server, agent, downstream):
     item = {"id": "c", "function": {"name": skill, "arguments": json.dumps(catalogue.ARGUMENTS)}}
     for size in (1, 10, 100):
         body = json.dumps({"tool_calls": [item] * size})
-        yield f"A batch of {size}", median_ms(lambda body=body: succeed(agent, body, "/calls/batch"), 50)
+        yield f"A batch of {size}", timed(partial(send, agent, body, "/calls/batch"), 50)
     for size in (3, 30):
         executor = {"type": "workflow", "steps": [{"skill": skill}] * size}
         name = api.make_skill(parameters=catalogue.PARAMETERS, executor=executor, **allowed)
         body = json.dumps({"skill": name, "arguments": catalogue.ARGUMENTS})
-        yield f"A workflow of {size} steps", median_ms(lambda body=body: succeed(agent, body), 50)
+        yield f"A workflow of {size} steps", timed(partial(send, agent, body), 50)
     executor = {"type": "http", "connection": api.make_connection(downstream), "method": "POST"}
-    parameters = {"text": {"type": "string"}, "rows": {"type": "array", "items": catalogue.PARAMETERS}}
+    rows = {"anyOf": [{"type": "array", "items": catalogue.PARAMETERS}, {"type": "null"}]}
+    parameters, many = {"text": {"type": "string"}, "rows": rows}, [catalogue.ARGUMENTS] * 20_000
     name = api.make_skill(parameters=parameters, executor=executor, kind="query", **allowed)
-    for label, arguments in [
-        ("100 KB of text", {"text": "订单 order " * 7_700}),
-        ("1 MB of text", {"text": "订单 order " * 77_000}),
-        ("100 KB of objects", {"rows": [catalogue.ARGUMENTS] * 2_000}),
-        ("1 MB of objects", {"rows": [catalogue.ARGUMENTS] * 20_000}),
+    for label, arguments, status in [
+        ("100 KB of text", {"text": "订单 order " * 7_700}, "ok"),
+        ("1 MB of text", {"text": "订单 order " * 77_000}, "ok"),
+        ("100 KB of objects", {"rows": many[:2_000]}, "ok"),
+        ("1 MB of objects", {"rows": many}, "ok"),
+        ("1 MB of objects, the last one repaired", {"rows": [*many, {"order_id": "A", "limit": "5"}]}, "ok"),
+        ("1 MB of objects, the last one masked", {"rows": [*many, {"order_id": "A", "password": "letmein"}]}, "ok"),
+        ("1 MB of objects, the last one wrong", {"rows": [*many, {}]}, "rejected"),
+        ("1 MB of objects, all but the first 200 wrong", {"rows": many[:200] + [{"limit": 0}] * 80_000}, "rejected"),
     ]:
         body = json.dumps({"skill": name, "arguments": json.dumps(arguments, ensure_ascii=False)}, ensure_ascii=False)
-        yield f"A call with {label}", median_ms(lambda body=body: succeed(agent, body), 10)
+        yield f"A call with {label}", timed(partial(send, agent, body, status=status), 10)
 
 
 def beside_slow_calls(server, agent, call, seconds):
@@ -106,7 +106,7 @@ def while_saving(server, call, seconds):
         number = expect(server.api.post(f"{path}/versions", json={"description": str(time.time())}), 201)["version"]
         expect(server.api.post(f"{path}/publish", json={"version": number}))
 
-    yield "Saving and publishing a version", median_ms(release, 20)
+    yield "Saving and publishing a version", timed(release, 20)
     with ThreadPoolExecutor(1) as threads:
         measuring = threads.submit(load, call, seconds)
         while not measuring.done():
@@ -134,7 +134,7 @@ def measure(server, downstream, options):
     time.sleep(3)
     yield f"**With {options.skills:,} more skills and {options.agents:,} agents**", ""
     yield "Lists of 30", describe(load(listing, seconds))
-    yield f"One list of {options.skills:,}", median_ms(lambda: wide.get("/tools").raise_for_status(), 20)
+    yield f"One list of {options.skills:,}", timed(lambda: wide.get("/tools").raise_for_status(), 20)
     yield "Calls", describe(load(call, seconds))
     yield from while_saving(server, call, seconds)
 

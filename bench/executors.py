@@ -2,14 +2,14 @@
 
 import argparse
 import json
-import statistics
 import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from agent_skills_client import Client
 from bench.load import RESULT, listening, need, nginx
+from bench.timing import median_ms
 from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
 from tests.harness.model import Model
@@ -26,17 +26,6 @@ async def order() -> dict:
     return {RESULT!r}
 uvicorn.run(server.streamable_http_app(json_response=True), port=int(sys.argv[1]), log_level="error")
 """
-
-
-def median_ms(work, times):
-    for _ in range(3):  # Starts the processes, and loads the packages.
-        work()
-    spans = []
-    for _ in range(times):
-        began = time.perf_counter()
-        work()
-        spans.append(time.perf_counter() - began)
-    return statistics.median(spans) * 1000
 
 
 def import_code(server, agent):
@@ -93,6 +82,9 @@ def measure(server, agent, model, skills, times):
     ]:
         took = one(executor)
         yield label, took, took - base, target
+    with Client(server.url, agent.key) as client:
+        yield "`http`, from the Python client", median_ms(lambda: client.call(skills["http"]), times), None, ""
+        yield "The list, from the Python client", median_ms(client.tools, times), None, ""
     yield "A batch of ten 200 ms `http` calls", ten(skills["slow"], "{}"), None, "under 300 ms"
     yield "A batch of ten 200 ms `python` calls", ten(skills["python"], '{"wait": 0.2}'), None, "under 300 ms"
     settings = {"connection": server.api.make_connection(model.url, "openai"), "model": "m"}

@@ -6,13 +6,13 @@ A time is the median of several requests over loopback, from sending one to the 
 import argparse
 import json
 import re
-import statistics
 import sys
-import time
+from functools import partial
 
 import httpx2
 
 from bench import pages_data
+from bench.timing import median_ms
 from tests.harness.server import Server
 
 PAGE_TARGET_MS, SEARCH_TARGET_MS = 200, 1000
@@ -41,6 +41,7 @@ VARIANTS = [
     "/calls?skill=skill_0&agent=agent_0&status=failed&within=7d",
     "/calls/conversation?agent=agent_0&conversation=chat_7",
     "/go-to?q=skill",
+    "/metrics",
 ]
 # Nothing matches the last two, so they read the whole day.
 SEARCHES = [f"/calls?within=24h&q={text}" for text in ("深圳", "北京市", "Nowhere")]
@@ -63,15 +64,10 @@ def addresses(server, routes):
             yield route
 
 
-def median_ms(http, address, repeats):
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        response = http.get(address)
-        times.append((time.perf_counter() - started) * 1000)
-        assert response.status_code == 200, f"{address} gave {response.status_code}"
-        assert "The search paused" not in response.text, f"{address} did not reach the end of its period"
-    return statistics.median(times)
+def fetch(http, address):
+    response = http.get(address, headers={"Authorization": "Bearer scrape"} if address == "/metrics" else {})
+    assert response.status_code == 200, f"{address} gave {response.status_code}"
+    assert "The search paused" not in response.text, f"{address} did not reach the end of its period"
 
 
 def is_page(http, address):
@@ -86,7 +82,7 @@ def measure(server, repeats):
     with httpx2.Client(base_url=server.url, cookies=cookies, timeout=120, trust_env=False) as http:
         pages = [address for address in addresses(server, routes) if is_page(http, address)]
         targets = dict.fromkeys(sorted(pages + VARIANTS), PAGE_TARGET_MS) | dict.fromkeys(SEARCHES, SEARCH_TARGET_MS)
-        return [(address, median_ms(http, address, repeats), target) for address, target in targets.items()]
+        return [(each, median_ms(partial(fetch, http, each), repeats, 0), target) for each, target in targets.items()]
 
 
 def main():
@@ -95,7 +91,7 @@ def main():
     parser.add_argument("--calls", type=int, default=200_000)
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
-    with Server() as server:
+    with Server(METRICS_TOKEN="scrape") as server:
         pages_data.load(server, options.skills, options.calls)
         rows = measure(server, options.repeats)
     print(f"Console pages with {options.skills:,} skills and {options.calls:,} calls over {pages_data.DAYS} days\n")

@@ -40,13 +40,14 @@ def targets(stack):
     key, fastmcp = catalogue.stock(server, downstream).key, stack.enter_context(rivals.fastmcp(downstream))
     auth, call = {"Authorization": f"Bearer {key}"}, {"name": SKILL, "arguments": catalogue.ARGUMENTS}
     body = {"skill": SKILL, "arguments": catalogue.ARGUMENTS, "user": "user-$n", "id": "call_$n"}
+    # No peer runs right after our calls, since counting them into the statistics would then slow the peer.
     found = {
-        "List, REST": Target(server.url, "/runtime/v1/tools?user=user-$n", LAST, auth),
         "FastMCP list": mcp(fastmcp, rivals.KEY, "tools/list", LAST),
-        "List, MCP": mcp(server.url, key, "tools/list", LAST),
-        "Call, REST": Target(server.url, "/runtime/v1/calls", "shipped", auth, body),
         "FastMCP call": mcp(fastmcp, rivals.KEY, "tools/call", "shipped", **call),
+        "Call, REST": Target(server.url, "/runtime/v1/calls", "shipped", auth, body),
         "Call, MCP": mcp(server.url, key, "tools/call", "shipped", **call),
+        "List, MCP": mcp(server.url, key, "tools/list", LAST),
+        "List, REST": Target(server.url, "/runtime/v1/tools?user=user-$n", LAST, auth),
     }
     if shutil.which("npm"):
         url, token = stack.enter_context(rivals.unleash())
