@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from agents_app import calls, statistics
+from agents_app.call_log import calls, statistics
 from agents_app.imports import upstream_changes
 from agents_app.models import Agent, Call, Heartbeat, Rollout
 from skills_app.core.figures import Figures

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agents_app.call_ids import first_id
+from agents_app.call_log.ids import first_id
 from agents_app.models import Call, Heartbeat, TemporarySkill
 from agents_app.pipeline import outcomes
 from skills_app.core.call import CallError, Status

@@ -10,7 +10,7 @@ from asgiref.sync import sync_to_async
 from django.db import connection
 from django.http import StreamingHttpResponse
 
-from agents_app import calls
+from agents_app.call_log import calls
 
 COLUMNS = (
     *("at", "agent", "skill", "version", "status", "error_code", "duration_ms"),

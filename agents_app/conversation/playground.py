@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from asgiref.sync import async_to_sync
 from pydantic import Field
 
-from agents_app import background, calls, pipeline
+from agents_app import background, pipeline
 from agents_app.agents import check_agents
+from agents_app.call_log import calls
 from agents_app.conversation.chat import Chat, Reply, Turn, checked_messages
 from agents_app.conversation.loop import converse
 from agents_app.live import snapshots

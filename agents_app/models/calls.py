@@ -7,7 +7,7 @@ from skills_app.models.fields import JSONText
 class Call(models.Model):
     """One row of the call log. Everything readable here is masked; `sealed` holds what execution needs."""
 
-    id = models.UUIDField(primary_key=True)  # Ordered by time: see `call_ids`.
+    id = models.UUIDField(primary_key=True)  # Ordered by time: see `call_log.ids`.
     at = models.DateTimeField()
     agent = models.TextField()
     skill = models.TextField()  # As the model wrote it, even if there is no such skill.

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from agents_app import database
-from agents_app.call_ids import new_id
+from agents_app.call_log.ids import new_id
 from agents_app.live import bad_key
 from agents_app.pipeline import confirmation, outcomes
 from agents_app.pipeline.flight import Flight, Scope

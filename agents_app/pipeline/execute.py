@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from agents_app import database
 from agents_app.background import chores
-from agents_app.call_log import call_log
+from agents_app.call_log.writer import call_log
 from agents_app.isolation import slots
 from agents_app.pipeline import outcomes
 from agents_app.pipeline.flight import Flight

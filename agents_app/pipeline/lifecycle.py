@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from agents_app import background, database
-from agents_app.call_log import call_log
+from agents_app.call_log.writer import call_log
 from agents_app.live import snapshots
 from agents_app.pipeline.execute import executors
 from skills_app.core.errors import Unavailable

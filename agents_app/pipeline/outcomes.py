@@ -1,6 +1,6 @@
 """What a model is told when the pipeline itself ends or holds a call."""
 
-from agents_app.call_log_sql import LOOP_FAILURES
+from agents_app.call_log.statements import LOOP_FAILURES
 from skills_app.core.call import CallError
 from skills_app.core.definition import Definition
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from agents_app.call_log import Row
+from agents_app.call_log.writer import Row
 from agents_app.live import snapshots
 from agents_app.pipeline.flight import Flight
 from agents_app.pipeline.messages import CallRequest

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 
 from agents_app import background
-from agents_app.call_log import call_log
+from agents_app.call_log.writer import call_log
 from agents_app.isolation import rate_limits
 from agents_app.live import snapshots
 from agents_app.pipeline import outcomes, stored

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from agents_app import call_log_sql, database
-from agents_app.call_log import Row, as_json
+from agents_app import database
+from agents_app.call_log import statements
+from agents_app.call_log.writer import Row, as_json
 from agents_app.pipeline import outcomes, rows
 from agents_app.pipeline.flight import Flight, Progress, Scope
 from agents_app.pipeline.messages import Answer, CallRequest
@@ -117,7 +118,7 @@ class StoredCall:
             "before": jsontext.dumps({"status": self.row["status"]}),
             "after": jsontext.dumps({"status": state["status"]}),
         }
-        return bool(await database.pool.query(call_log_sql.SWAP, parameters))
+        return bool(await database.pool.query(statements.SWAP, parameters))
 
 
 async def fetch(call_id: str, agent: str | None = None) -> StoredCall:

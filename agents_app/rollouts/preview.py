@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from agents_app.call_ids import first_id
+from agents_app.call_log.ids import first_id
 from agents_app.models import Call
 from agents_app.releases import RolloutPlan, rollout_of
 from skills_app.core.bucketing import bucket

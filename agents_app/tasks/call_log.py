@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from agents_app import retention, rollups
+from agents_app.call_log import retention, rollups
 
 
 @shared_task

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
-from agents_app import calls
+from agents_app.call_log import calls
 from agents_app.models import Heartbeat, Rollout
 from agents_app.models.rollups import ALL_SKILLS, Total
 from skills_app.core.figures import OUTCOMES

@@ -4,8 +4,8 @@ from typing import Any
 
 from django import template
 
-from agents_app.calls import MAX_COUNTED
-from agents_app.statistics import Timeline
+from agents_app.call_log.calls import MAX_COUNTED
+from agents_app.call_log.statistics import Timeline
 from console.web import charts
 
 register = template.Library()

@@ -8,7 +8,7 @@ from django.urls import resolve, reverse
 from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext_lazy as _
 
-from agents_app.calls import waiting_count
+from agents_app.call_log.calls import waiting_count
 from console.access import can, rule_of
 
 Entry = tuple[str, object, str]

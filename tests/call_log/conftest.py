@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agents_app.call_ids import new_id
+from agents_app.call_log.ids import new_id
 from tests.harness.clients import Api, expect
 
 

@@ -34,7 +34,9 @@ def test_old_calls_go_with_their_steps_and_their_figures_stay(start_server, add_
         "UPDATE agents_app_rolluphorizon SET call_id = '00000000-0000-0000-0000-000000000000';"
         "DELETE FROM agents_app_rollup"
     )
-    server.python("from agents_app import retention, rollups; retention.BATCH = rollups.BATCH = 2; retention.prune()")
+    server.python(
+        "from agents_app.call_log import retention, rollups; retention.BATCH = rollups.BATCH = 2; retention.prune()"
+    )
 
     assert [call["call_id"] for call in expect(api.get("/calls"))["results"]] == [kept]
     assert expect(api.get(f"/skills/{skill}/statistics"))["versions"][0]["calls"] == 8

@@ -12,7 +12,7 @@ def counted(server, api):
     """A skill's statistics, once everything so far is counted."""
 
     def counted(skill):
-        server.python("from agents_app import rollups; rollups.roll_up(); rollups.roll_up()")
+        server.python("from agents_app.call_log import rollups; rollups.roll_up(); rollups.roll_up()")
         return expect(api.get(f"/skills/{skill}/statistics"))
 
     return counted
@@ -78,7 +78,9 @@ def test_outcomes_that_change_behind_the_horizon(start_server, add_row):
     add_row(skill, on=server, duration_ms=5)
 
     def counted():
-        server.python("from agents_app import rollups; rollups.LATENESS *= 0; rollups.roll_up(); rollups.roll_up()")
+        server.python(
+            "from agents_app.call_log import rollups; rollups.LATENESS *= 0; rollups.roll_up(); rollups.roll_up()"
+        )
         return expect(server.api.get(f"/skills/{skill}/statistics"))["versions"][0]
 
     assert counts(counted()) == {"ok": 1, "failed": 1, "unknown": 1}

@@ -6,7 +6,8 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app import calls, pipeline
+from agents_app import pipeline
+from agents_app.call_log import calls
 from console import calls_csv
 from console.access import allow, sees_payloads
 from console.api.base import PageQuery, Query, actor, body, describe, listing, query

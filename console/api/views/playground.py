@@ -9,8 +9,8 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app import calls
 from agents_app.agents import get_agent
+from agents_app.call_log import calls
 from agents_app.conversation import playground
 from agents_app.conversation.playground import CallTrial, ChatTrial, Replay
 from agents_app.live import snapshots

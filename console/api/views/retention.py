@@ -3,7 +3,7 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app import erasure, retention
+from agents_app.call_log import erasure, retention
 from console.access import allow
 from console.api.base import actor, body, describe
 

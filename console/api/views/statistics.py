@@ -3,8 +3,8 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app import statistics
 from agents_app.attention import attention
+from agents_app.call_log import statistics
 from console.access import allow
 from console.api.base import Query, describe, query
 from skills_app.services.skills import get_skill

@@ -9,7 +9,8 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from agents_app import calls, pipeline
+from agents_app import pipeline
+from agents_app.call_log import calls
 from console.access import allow
 from console.calls_json import listed
 from console.web import labels

@@ -11,7 +11,8 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from agents_app import calls, pipeline
+from agents_app import pipeline
+from agents_app.call_log import calls
 from agents_app.models import Call
 from console.access import allow, sees_payloads
 from console.calls_json import logged, parsed

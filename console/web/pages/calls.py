@@ -11,7 +11,7 @@ from django.urls import path
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from agents_app import calls
+from agents_app.call_log import calls
 from agents_app.models import Agent, Call
 from console import calls_csv
 from console.access import allow, sees_payloads

@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from agents_app import statistics
 from agents_app.attention import attention, first_steps
+from agents_app.call_log import statistics
 from console.access import allow
 from console.web.periods import PERIODS
 

@@ -12,7 +12,8 @@ from django.urls import path, reverse
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
-from agents_app import calls, pipeline
+from agents_app import pipeline
+from agents_app.call_log import calls
 from agents_app.conversation import playground
 from agents_app.conversation.chat import Reply
 from agents_app.conversation.loop import ModelFailed

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
-from agents_app import erasure, retention
+from agents_app.call_log import erasure, retention
 from console.access import allow
 from console.web.forms import refusals_on
 from console.web.responses import actor

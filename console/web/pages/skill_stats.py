@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from agents_app import statistics
+from agents_app.call_log import statistics
 from agents_app.releases import rollout_of
 from console.access import allow
 from console.web.periods import PERIODS

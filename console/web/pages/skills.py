@@ -13,9 +13,9 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from agents_app import catalog, groups
+from agents_app.call_log.statistics import health
 from agents_app.models import Agent
 from agents_app.skill_search import SkillFilter, find_skills, state_counts
-from agents_app.statistics import health
 from console.access import allow
 from console.web import labels
 from console.web.paging import paginate

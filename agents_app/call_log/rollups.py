@@ -16,7 +16,7 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.utils import timezone
 
-from agents_app.call_ids import first_id
+from agents_app.call_log.ids import first_id
 from agents_app.models import Call
 from agents_app.models.rollups import HOUR, MINUTE, RollupHorizon
 from skills_app.core.figures import COUNTS, OUTCOMES

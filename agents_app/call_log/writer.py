@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import psycopg
 
-from agents_app import call_log_sql, database
+from agents_app import database
 from agents_app.background import chores
-from agents_app.busy_session import BusySession
+from agents_app.call_log import statements
+from agents_app.call_log.busy_session import BusySession
 from skills_app.core import jsontext
 
 logger = logging.getLogger(__name__)
@@ -120,11 +121,11 @@ class CallLog:
 
     async def _send(self, opening: list[Row]) -> dict[str, Declined]:
         if self._session is None:
-            self._session = await BusySession.open(call_log_sql.SESSION)
+            self._session = await BusySession.open(statements.SESSION)
         if self._abandoned:
-            await self._session.run(call_log_sql.ABANDON, ",".join(self._abandoned).encode())
+            await self._session.run(statements.ABANDON, ",".join(self._abandoned).encode())
             self._abandoned = []
-        declined = await self._session.run(call_log_sql.WRITE, as_json(opening), as_json(self._unwritten.values()))
+        declined = await self._session.run(statements.WRITE, as_json(opening), as_json(self._unwritten.values()))
         self._unwritten = {}
         return {call_id: Declined(cause, int(revision)) for call_id, cause, revision in declined}
 

@@ -7,8 +7,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from pydantic import BaseModel, Field
 
-from agents_app import retention
 from agents_app.agents import check_agents
+from agents_app.call_log import retention
 from agents_app.models import Call, Rollout, TemporarySkill
 from agents_app.models.evaluations import TestCase
 from agents_app.models.handovers import Handover

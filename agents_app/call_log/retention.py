@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
-from agents_app import rollups
-from agents_app.call_ids import first_id
+from agents_app.call_log import rollups
+from agents_app.call_log.ids import first_id
 from agents_app.models import Call
 from agents_app.models.handovers import Handover
 from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup

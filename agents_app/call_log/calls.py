@@ -14,7 +14,7 @@ from django.db.models.functions import Cast, Coalesce, StrIndex
 from django.db.models.lookups import Exact
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from agents_app.call_ids import first_id
+from agents_app.call_log.ids import first_id
 from agents_app.models import Call
 from skills_app.core import jsontext
 from skills_app.core.call import Status
