@@ -22,13 +22,6 @@ def text(name: str, default: str = "") -> str:
     return os.environ.get(f"AGENT_SKILLS_{name}", "").strip() or default
 
 
-def number(name: str, default: int) -> int:
-    value = text(name, str(default))
-    if not value.isdecimal():
-        raise ImproperlyConfigured(f"AGENT_SKILLS_{name} must be a whole number, not {value!r}.")
-    return int(value)
-
-
 def choice(name: str, *options: str) -> str:
     """One of `options`; the first is the default."""
     value = text(name, options[0]).lower()

@@ -1,6 +1,8 @@
 """`agent-skills serve`, as someone starts and stops it."""
 
+import os
 import re
+import shutil
 import signal
 import stat
 import subprocess
@@ -8,10 +10,14 @@ import subprocess
 import httpx2
 import psutil
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from tests.harness.browser import PASSWORD
 from tests.harness.clients import expect
 from tests.harness.processes import is_alive
+from tests.harness.services import as_ordinary_user, ordinary_folder
+
+needs_root = pytest.mark.xfail(os.geteuid() != 0, run=False, reason="Only root runs Postgres as another user.")
 
 
 def password_link(text):
@@ -54,6 +60,53 @@ def test_a_new_store_is_empty_private_and_has_no_default_password(start_server):
     server.start()
     assert "/set-password/" not in server.output
     assert server.api.get("/skills").status_code == 200
+
+
+def nobody_can(*command):
+    return subprocess.run(command, capture_output=True, **as_ordinary_user()).returncode == 0
+
+
+def within_nobodys_reach(server):
+    pid, sockets = server.postgres().pid, conninfo_to_dict(server.conninfo)["host"]
+    attempts = {
+        "folder": ("ls", server.home),
+        "files": ("cat", server.home / "postgres/PG_VERSION"),
+        "log": ("cat", server.home / "postgres.log"),
+        "socket": ("test", "-w", f"{sockets}/.s.PGSQL.5432"),
+        "process": ("cat", f"/proc/{pid}/cwd/PG_VERSION"),
+    }
+    return {name for name, command in attempts.items() if nobody_can(*command)}
+
+
+@needs_root
+def test_roots_store_is_closed_to_other_programs_even_in_an_open_folder(start_server, cleanup):
+    home = ordinary_folder()
+    cleanup.callback(shutil.rmtree, home)
+    os.chown(home, 0, 0)
+    home.chmod(0o755)
+    server = start_server(home=home)
+    skill = server.api.make_skill()
+
+    assert within_nobodys_reach(server) == {"folder"}
+
+    assert server.stop() == 0
+    subprocess.run(["chown", "-R", "nobody:", home / "postgres"], check=True)
+    (home / "postgres.log").chmod(0o644)
+    server.start()
+
+    assert server.api.get(f"/skills/{skill}").status_code == 200
+    assert within_nobodys_reach(server) == {"folder"}
+
+
+def test_the_socket_folder_is_never_free_for_another_user_to_take(start_server, wait_until, cleanup):
+    server = start_server()
+    sockets = conninfo_to_dict(server.conninfo)["host"]
+    first = os.open(sockets, os.O_RDONLY)
+    cleanup.callback(os.close, first)
+    server.postgres().kill()
+    wait_until(lambda: (server.home / "postgres.log").read_text().count("ready to accept connections") == 2)
+
+    assert os.path.samestat(os.fstat(first), os.stat(sockets))
 
 
 def test_ctrl_c_stops_everything_quietly(start_server):
