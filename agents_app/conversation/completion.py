@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from skills_app.core import jsontext
+from skills_app.core.endpoint import Endpoint
 from skills_app.executors import failures
-from skills_app.executors.base import Endpoint
 from skills_app.executors.model import model_failures
 
 if TYPE_CHECKING:

@@ -7,8 +7,7 @@ from typing import Any
 from agents_app.imports.items import Item, Plan
 from agents_app.imports.planning import may_be_query
 from skills_app.core.diff import changed_fields
-from skills_app.core.formats.tools import shortened
-from skills_app.core.text import Text
+from skills_app.core.text import Text, shortened
 from skills_app.services.bundles import Files
 
 Report = dict[str, Any]

@@ -14,7 +14,8 @@ from skills_app.core import jsontext
 from skills_app.core.call import Caller, Status
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
-from skills_app.executors.base import Output, reported_failure
+from skills_app.executors.base import Output
+from skills_app.executors.failures import reported_failure
 
 
 async def report(call_id: str, caller: Caller, result: Any = None, error: Any = None) -> Answer:

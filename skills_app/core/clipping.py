@@ -9,7 +9,7 @@ import regex
 
 from skills_app.core import paths
 from skills_app.core.definition import Definition
-from skills_app.core.jsontext import dumps
+from skills_app.core.jsontext import as_text, dumps
 
 ELLIPSIS = "…"
 _ADVICE = "Narrow the query to see the rest."
@@ -115,7 +115,7 @@ def _fit(value: Any, room: int) -> Any:
         return _fit_list(value, room)
     if isinstance(value, dict):
         return _fit_object(value, room)
-    return _fit_text(value if isinstance(value, str) else dumps(value), room)
+    return _fit_text(as_text(value), room)
 
 
 def _fit_text(text: str, room: int) -> str:

@@ -12,6 +12,8 @@ from skills_app.core.errors import Invalid
 from skills_app.core.fields import Strict
 from skills_app.core.text import Text
 
+BODY_METHODS = ("POST", "PUT", "PATCH")
+
 Filled = Annotated[str, Field(min_length=1)]
 Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"],

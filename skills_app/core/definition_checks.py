@@ -24,9 +24,9 @@ MAX_DEFINITION_BYTES = 2 * 1024 * 1024
 RULE_VARIABLES = ("args", "user", "agent", "context")
 SUCCESS_VARIABLES = ("status", "body")
 
-_BIND_SOURCE = re.compile(r"user|conversation|agent|context\..+")
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_TRANSPORT_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
+TRANSPORT_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
+_BIND_SOURCE = re.compile(r"user|conversation|agent|context\..+")
 
 Faults = Iterator[tuple[str, str]]
 
@@ -127,7 +127,7 @@ def _request(executor: HttpExecutor, known: set[str]) -> Faults:
         header = place.name or name
         if name not in known:
             yield "executor.place", _not_a_parameter(name)
-        elif place.location == "header" and (header.lower() in _TRANSPORT_HEADERS or not HEADER_NAME.fullmatch(header)):
+        elif place.location == "header" and (header.lower() in TRANSPORT_HEADERS or not HEADER_NAME.fullmatch(header)):
             yield "executor.place", Text("An argument cannot set the header {name}.", name=header)
 
 

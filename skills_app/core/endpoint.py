@@ -19,15 +19,19 @@ from skills_app.core.text import Text
 _PLAIN_HEADER = re.compile(r"accept.*|content-.*|user-agent|cache-control|.*version", re.IGNORECASE)
 
 
-def _check_url(url: str) -> str:
-    url = url.strip()
+def is_http_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and url.isprintable()
     except ValueError:
-        usable = False
-    if not usable or not url.isprintable() or " " in url:
+        return False
+
+
+def _check_url(url: str) -> str:
+    url = url.strip()
+    if not is_http_url(url) or " " in url:
         raise ValueError(Text("Give an http or https URL, such as https://erp.example.com/api."))
+    parts = urlsplit(url)
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError(Text("Leave credentials and the query out of the URL. Secrets go in headers."))
     return url

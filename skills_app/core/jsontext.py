@@ -57,6 +57,14 @@ def loads(source: str | bytes) -> Any:
     return value
 
 
+def json_or_text(text: str) -> Any:
+    """Many systems label JSON as plain text or HTML."""
+    try:
+        return loads(text) if text.lstrip().startswith(("{", "[")) else text
+    except ValueError:
+        return text
+
+
 def encode(value: Any) -> bytes:
     """Compact UTF-8 JSON. Ten times faster than `encode_checked`, but NaN and infinity become null."""
     try:
@@ -72,6 +80,11 @@ def encode_checked(value: Any) -> bytes:
 
 def dumps(value: Any) -> str:
     return encode(value).decode()
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else dumps(value)
 
 
 def storable(text: str) -> str:

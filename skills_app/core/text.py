@@ -1,4 +1,4 @@
-"""Messages that the console can translate later."""
+"""Messages that the console can translate later, and text cut to a length."""
 
 from typing import Self
 
@@ -14,3 +14,7 @@ class Text(str):
         text.template = template
         text.values = values
         return text
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: max(limit - 1, 0)].rstrip() + "…"

@@ -12,9 +12,10 @@ from urllib.parse import quote_plus, urlsplit
 import aiohttp
 
 from skills_app.core import jsontext
+from skills_app.core.endpoint import Endpoint, OAuth
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Endpoint, Failure, OAuth
+from skills_app.executors.base import Failure
 
 _TOKEN_TIMEOUT = aiohttp.ClientTimeout(total=10)
 _ASSUMED_LIFETIME_S = 300
@@ -78,7 +79,7 @@ class Credentials:
                 "The token server of {connection} gave no token: HTTP {status} {cause}",
                 connection=self.endpoint.name,
                 status=status,
-                cause=failures.shortened(str(body.get("error", "")), self.endpoint),
+                cause=failures.excerpt(str(body.get("error", "")), self.endpoint),
             )
             raise failures.downstream(message)
         seconds = str(body.get("expires_in")).partition(".")[0]

@@ -1,12 +1,17 @@
-"""The failures that every executor with a downstream system words alike."""
+"""The failures that every executor words alike."""
 
+from typing import Any
+
+from skills_app.core import jsontext
 from skills_app.core.call import CallError
+from skills_app.core.endpoint import Endpoint
 from skills_app.core.redaction import Redactor
 from skills_app.core.text import Text
-from skills_app.executors.base import Endpoint, Failure
+from skills_app.executors.base import Failure
 
 MAX_ANSWER_BYTES = 10 * 1024 * 1024
 DETAIL_CHARS = 1000
+_REPORTED_CHARS = 2000
 
 TELL_USER = Text("Tell the user what went wrong. Do not repeat the same call.")
 TRY_LATER = Text("Tell the user that the system is unavailable, and to try again later.")
@@ -49,7 +54,7 @@ def bad_status(endpoint: Endpoint, status: int, detail: str = "", raw: str | Non
     facts = {"connection": endpoint.name, "status": status}
     message = Text("{connection} answered HTTP {status}.", **facts)
     if detail:
-        message = Text("{connection} answered HTTP {status}. {detail}", detail=shortened(detail, endpoint), **facts)
+        message = Text("{connection} answered HTTP {status}. {detail}", detail=excerpt(detail, endpoint), **facts)
     error = CallError("DOWNSTREAM_ERROR", message, _advice(status))
     passing = status in (502, 503, 504) or (status == 401 and endpoint.oauth is not None)
     # A gateway says 502 or 504 without knowing what the system behind it did.
@@ -60,18 +65,37 @@ def bad_status(endpoint: Endpoint, status: int, detail: str = "", raw: str | Non
 def reported(endpoint: Endpoint, detail: str, raw: str, uncertain: bool = False) -> Failure:
     """An error inside an answer that HTTP calls a success."""
     message = Text(
-        "{connection} reported an error: {detail}", connection=endpoint.name, detail=shortened(detail, endpoint)
+        "{connection} reported an error: {detail}", connection=endpoint.name, detail=excerpt(detail, endpoint)
     )
     return Failure(CallError("DOWNSTREAM_ERROR", message, CHECK_ARGUMENTS), raw, uncertain, fault=uncertain)
 
 
+def reported_failure(value: Any) -> Failure | None:
+    """The failure that a Python or client result describes, if it has one of the two error shapes."""
+    if not isinstance(value, dict):
+        return None
+    advice = value.get("action") or value.get("fallback_message")
+    if value.get("status") == "error" and (value.get("code") or value.get("message")):
+        code, message = value.get("code"), value.get("message")
+    elif value.get("error") and advice:
+        code, message = value["error"], value.get("message") or value["error"]
+    else:
+        return None
+    error = CallError(
+        str(code)[:100] if isinstance(code, str | int) and code != "" else "EXECUTOR_ERROR",
+        jsontext.as_text(message or code)[:_REPORTED_CHARS],
+        jsontext.as_text(advice or TELL_USER)[:_REPORTED_CHARS],
+    )
+    return Failure(error, jsontext.dumps(value), fault=False)
+
+
 def unreadable(endpoint: Endpoint, cause: object, raw: str | None = None) -> Failure:
-    shown = shortened(str(cause), endpoint)
+    shown = excerpt(str(cause), endpoint)
     message = Text("The answer of {connection} cannot be read: {cause}", connection=endpoint.name, cause=shown)
     return downstream(message, raw=raw, uncertain=True)
 
 
-def shortened(detail: str, *endpoints: Endpoint) -> str:
+def excerpt(detail: str, *endpoints: Endpoint) -> str:
     """Masked first, since half of a secret could not be recognised afterwards."""
     secrets = [secret for endpoint in endpoints for secret in endpoint.secrets]
     masked: str = Redactor((), secrets).for_model(detail[: DETAIL_CHARS * 20])

@@ -9,15 +9,15 @@ from urllib.parse import quote, unquote, urlencode
 
 from skills_app.core import jsontext
 from skills_app.core.call import CallError
-from skills_app.core.definition import Definition, HttpExecutor, Placement
+from skills_app.core.definition import BODY_METHODS, Definition, HttpExecutor, Placement
 from skills_app.core.definition_checks import PLACEHOLDER
+from skills_app.core.jsontext import as_text
 from skills_app.core.text import Text
 from skills_app.executors.base import Failure
 
 _IN_PATH = Placement(location="path")
 _IN_QUERY = Placement(location="query")
 _IN_BODY = Placement(location="body")
-_BODY_METHODS = ("POST", "PUT", "PATCH")
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
 _CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
 _PLAIN_TEXT = "text/plain; charset=utf-8"
@@ -74,7 +74,7 @@ def _sort_into_places(definition: Definition, executor: HttpExecutor, arguments:
         in_path -= {place.name for place in placed.values() if place.location == "path"}
         # Of two arguments with one name on the wire the later wins, so the model cannot displace a bound one.
         names.sort(key=lambda name: (name in bound, name in placed))
-    usual = _IN_BODY if executor.method in _BODY_METHODS else _IN_QUERY
+    usual = _IN_BODY if executor.method in BODY_METHODS else _IN_QUERY
     for name in names:
         placement = placed.get(name) or (_IN_PATH if name in in_path else usual)
         places[placement.location][placement.name or name] = arguments[name], placement
@@ -214,11 +214,7 @@ def _takes_body(executor: HttpExecutor) -> bool:
     locations = {place.location for place in executor.place.values()} if executor.place else ()
     if "whole_body" in locations or executor.encoding == "text":
         return False
-    return "body" in locations or executor.method in _BODY_METHODS
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else jsontext.dumps(value)
+    return "body" in locations or executor.method in BODY_METHODS
 
 
 def _flat(value: Any) -> list[str]:

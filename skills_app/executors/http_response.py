@@ -7,11 +7,12 @@ from typing import Any
 from skills_app.core import jsontext
 from skills_app.core.cel import EvaluationError, compile_expression
 from skills_app.core.definition import HttpExecutor
+from skills_app.core.endpoint import Endpoint
+from skills_app.core.jsontext import as_text, json_or_text
 from skills_app.core.paths import pick
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Endpoint, Failure, Output
-from skills_app.executors.http_request import as_text
+from skills_app.executors.base import Failure, Output
 
 _TEXTUAL = re.compile(r"^$|^text/|json|xml$|yaml|javascript|urlencoded")
 # As in browsers: servers that say GB2312 send GBK.
@@ -64,14 +65,6 @@ def _read(response: Response, endpoint: Endpoint) -> tuple[Any, str]:
         raise failures.unreadable(endpoint, error, text) from None
 
 
-def json_or_text(text: str) -> Any:
-    """Many systems label JSON as plain text or HTML."""
-    try:
-        return jsontext.loads(text) if text.lstrip().startswith(("{", "[")) else text
-    except ValueError:
-        return text
-
-
 def _succeeded(success: str, status: int, body: Any, raw: str, endpoint: Endpoint) -> bool:
     if not success:
         return 200 <= status < 300
@@ -83,7 +76,7 @@ def _succeeded(success: str, status: int, body: Any, raw: str, endpoint: Endpoin
         message = Text(
             "The answer of {connection} does not fit its success rule: {cause}",
             connection=endpoint.name,
-            cause=failures.shortened(str(error), endpoint),
+            cause=failures.excerpt(str(error), endpoint),
         )
         raise failures.downstream(message, raw=raw, uncertain=True) from None
 

@@ -6,16 +6,18 @@ import asyncio
 import importlib
 from typing import TYPE_CHECKING
 
-from skills_app.executors.base import Endpoint
+from skills_app.core.endpoint import Endpoint
+from skills_app.executors import failures
 from skills_app.executors.credentials import Credentials
 from skills_app.executors.http import HttpPool
-from skills_app.executors.model import openai_client
+from skills_app.executors.model import check_model, openai_client
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
     from skills_app.executors.mcp import Upstream
 
+CHECK_TIMEOUT_S = 10
 _loaded: set[str] = set()
 
 
@@ -54,3 +56,20 @@ class Link:
         for client in (self._http, self._mcp, self._model):
             if client:
                 await client.close()
+
+
+async def check(endpoint: Endpoint) -> None:
+    """Raises `Failure` unless the system answers and accepts the credentials. It uses fresh sockets."""
+    link = Link(endpoint)
+    try:
+        async with asyncio.timeout(CHECK_TIMEOUT_S):
+            if endpoint.kind == "mcp":
+                await (await link.mcp()).tools()
+            elif endpoint.kind == "openai":
+                await check_model(await link.model(), endpoint)
+            else:
+                await link.http().check()
+    except TimeoutError:
+        raise failures.unreachable(endpoint, f"no answer within {CHECK_TIMEOUT_S} s") from None
+    finally:
+        await link.close()

@@ -16,11 +16,12 @@ from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, CallTool
 
 from skills_app.core import jsontext
 from skills_app.core.definition import McpExecutor
+from skills_app.core.endpoint import Endpoint
+from skills_app.core.jsontext import json_or_text
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Endpoint, Failure, Job, Output
+from skills_app.executors.base import Failure, Job, Output
 from skills_app.executors.credentials import Credentials
-from skills_app.executors.http_response import json_or_text
 from skills_app.executors.transport import ConnectionTransport
 
 MAX_TOOLS = 10_000

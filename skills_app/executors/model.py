@@ -6,8 +6,9 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from skills_app.core.endpoint import Endpoint
 from skills_app.executors import failures
-from skills_app.executors.base import Endpoint, Failure
+from skills_app.executors.base import Failure
 from skills_app.executors.credentials import Credentials
 
 if TYPE_CHECKING:

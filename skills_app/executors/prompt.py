@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from skills_app.core import jsontext
 from skills_app.core.definition import PromptExecutor
+from skills_app.core.jsontext import as_text
 from skills_app.core.parameters import declared
 from skills_app.core.schema import Validator
 from skills_app.core.text import Text
 from skills_app.executors import failures
 from skills_app.executors.base import Job, Output
-from skills_app.executors.http_request import as_text
 from skills_app.executors.model import model_failures
 
 if TYPE_CHECKING:

@@ -14,10 +14,7 @@ from weakref import WeakValueDictionary
 from skills_app.core import jsontext
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Job, Output, reported_failure
-from skills_app.executors.python_check import check_code
-
-__all__ = ["PythonPool", "check_code"]
+from skills_app.executors.base import Job, Output
 
 MAX_BUSY_PER_BUNDLE = 16
 MAX_IDLE = 32
@@ -109,10 +106,10 @@ class PythonPool:
                 raise
             self._rest(child)
         if "error" in answer:
-            cause = failures.shortened(answer["error"], *job.connections.values())
+            cause = failures.excerpt(answer["error"], *job.connections.values())
             message = Text("The skill's code failed: {cause}", cause=cause)
             raise failures.executor(message, answer["trace"], uncertain=answer["ran"])
-        if failure := reported_failure(answer["result"]):
+        if failure := failures.reported_failure(answer["result"]):
             raise failure
         return Output(answer["result"])
 

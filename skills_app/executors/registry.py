@@ -13,17 +13,16 @@ from skills_app.core.definition import (
     PromptExecutor,
     PythonExecutor,
 )
+from skills_app.core.endpoint import Endpoint
 from skills_app.core.redaction import Redactor
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Endpoint, Failure, Job, Output
+from skills_app.executors.base import Failure, Job, Output
 from skills_app.executors.instructions import read_instructions
 from skills_app.executors.link import Link
-from skills_app.executors.model import check_model
 from skills_app.executors.prompt import run_prompt
 from skills_app.executors.python import LoadFiles, PythonPool
 
-CHECK_TIMEOUT_S = 10
 _RETRY_PAUSE_S = 0.05
 # Longer than any call, so that editing a connection cuts none short.
 _RETIRE_S = 1200
@@ -50,22 +49,6 @@ class Executors:
             raise
         mask = _token_mask(links)
         return Output(mask(output.value), mask(output.raw)) if mask else output
-
-    async def check(self, endpoint: Endpoint) -> None:
-        """Raises `Failure` unless the system answers and accepts the credentials. It uses fresh sockets."""
-        link = Link(endpoint)
-        try:
-            async with asyncio.timeout(CHECK_TIMEOUT_S):
-                if endpoint.kind == "mcp":
-                    await (await link.mcp()).tools()
-                elif endpoint.kind == "openai":
-                    await check_model(await link.model(), endpoint)
-                else:
-                    await link.http().check()
-        except TimeoutError:
-            raise failures.unreachable(endpoint, f"no answer within {CHECK_TIMEOUT_S} s") from None
-        finally:
-            await link.close()
 
     def link(self, endpoint: Endpoint) -> Link:
         link = self._links.get(endpoint.name)

@@ -9,8 +9,7 @@ import yaml
 
 from skills_app.core import jsontext
 from skills_app.core.errors import Invalid
-from skills_app.core.formats.tools import shortened
-from skills_app.core.text import Text
+from skills_app.core.text import Text, shortened
 from skills_app.importers.documents import read_literal_yaml, words
 
 REAL_NAME = "agent-skills-name"
@@ -89,7 +88,7 @@ def _portable(extra: dict[str, Any]) -> dict[str, Any]:
             front[key] = _encodable(value)
             del rest[key]
     texts = {
-        _encodable(key): _encodable(value if isinstance(value, str) else jsontext.dumps(value))
+        _encodable(key): _encodable(jsontext.as_text(value))
         for key, value in {**rest, **metadata}.items()
         if key != REAL_NAME and key and key.isprintable() and len(key) <= 100
     }

@@ -7,9 +7,8 @@ from skills_app.core.definition import Definition, Step, WorkflowExecutor
 from skills_app.core.errors import Invalid
 from skills_app.core.formats.parameters import parameters_of
 from skills_app.core.formats.references import PREFIX, gather
-from skills_app.core.formats.tools import shortened
 from skills_app.core.formats.walk import Schema, rewrite
-from skills_app.core.text import Text
+from skills_app.core.text import Text, shortened
 from skills_app.importers.documents import words
 from skills_app.importers.found import Found
 

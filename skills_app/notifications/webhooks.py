@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, field_validator
 
 from skills_app import encryption
 from skills_app.changes import change
+from skills_app.core.endpoint import is_http_url
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.fields import Strict
 from skills_app.core.jsontext import storable
@@ -36,13 +37,9 @@ class WebhookSettings(Strict):
     @classmethod
     def _check_url(cls, url: str) -> str:
         url = url.strip()
-        try:
-            parts = urlsplit(url)
-            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
-                return url
-        except ValueError:
-            pass
-        raise ValueError(Text("Give the webhook's http or https URL."))
+        if not is_http_url(url):
+            raise ValueError(Text("Give the webhook's http or https URL."))
+        return url
 
 
 def describe(webhook: Webhook) -> dict[str, Any]:

@@ -5,20 +5,16 @@ from dataclasses import replace
 from asgiref.sync import async_to_sync
 
 from skills_app.core.redaction import Redactor
+from skills_app.executors import link
 from skills_app.executors.base import Failure
-from skills_app.executors.registry import Executors
 from skills_app.services.connections import get_connection
-
-
-async def _no_files(digest: str) -> dict[str, bytes]:
-    raise LookupError(digest)
 
 
 def check_connection(name: str) -> Failure | None:
     """Why the system cannot be used, with secrets masked, or None if it answers and accepts the credentials."""
     endpoint = get_connection(name).endpoint()
     try:
-        async_to_sync(Executors(_no_files).check)(endpoint)
+        async_to_sync(link.check)(endpoint)
     except Failure as failure:
         mask = Redactor((), endpoint.secrets).for_model
         return Failure(replace(failure.error, message=mask(failure.error.message)), mask(failure.raw))

@@ -13,7 +13,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from skills_app.core.call import Caller
 from skills_app.core.definition import parse_definition
-from skills_app.executors.base import Endpoint, Failure, Job
+from skills_app.core.endpoint import Endpoint
+from skills_app.executors import link
+from skills_app.executors.base import Failure, Job
 from skills_app.executors.registry import Executors
 from tests.harness.downstream import Downstream
 from tests.harness.model import Model
@@ -121,9 +123,9 @@ def test_a_private_ca_is_trusted_only_where_it_is_set(tmp_path, kind):
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=context).start()
         url = f"https://127.0.0.1:{runner.addresses[0][1]}"
-        await Executors(None).check(Endpoint(name="erp", kind=kind, url=url, ca_certificate=certificate))
+        await link.check(Endpoint(name="erp", kind=kind, url=url, ca_certificate=certificate))
         with pytest.raises(Failure) as refused:
-            await Executors(None).check(Endpoint(name="erp", kind=kind, url=url))
+            await link.check(Endpoint(name="erp", kind=kind, url=url))
         await runner.cleanup()
         return refused.value
 
@@ -133,17 +135,17 @@ def test_a_private_ca_is_trusted_only_where_it_is_set(tmp_path, kind):
 def test_the_check_accepts_a_missing_page_but_not_a_refused_key(service):
     endpoint = Endpoint(name="erp", url=service.url)
     service.on("/", {}, status=404)
-    asyncio.run(Executors(None).check(endpoint))
+    asyncio.run(link.check(endpoint))
     service.on("/", {}, status=401)
     with pytest.raises(Failure, match="HTTP 401"):
-        asyncio.run(Executors(None).check(endpoint))
+        asyncio.run(link.check(endpoint))
 
 
 def test_a_model_gets_only_its_connections_credentials(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "from-the-environment")
     monkeypatch.setenv("OPENAI_ORG_ID", "from-the-environment")
     with Model() as model:
-        asyncio.run(Executors(None).check(Endpoint(name="llm", kind="openai", url=model.url, headers={"api-key": "k"})))
+        asyncio.run(link.check(Endpoint(name="llm", kind="openai", url=model.url, headers={"api-key": "k"})))
     [sent] = model.requests
     assert (sent.path, sent.headers["api-key"]) == ("/v1/models", "k")
     assert "Authorization" not in sent.headers

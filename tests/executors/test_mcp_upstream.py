@@ -12,7 +12,8 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from starlette.responses import JSONResponse, Response
 
-from skills_app.executors.base import Endpoint, Failure
+from skills_app.core.endpoint import Endpoint
+from skills_app.executors.base import Failure
 from skills_app.executors.mcp import list_tools
 from tests.harness.waiting import wait_until
 

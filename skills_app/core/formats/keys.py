@@ -6,7 +6,7 @@ from typing import Any
 
 from skills_app.core.formats.merging import CHOICES
 from skills_app.core.formats.references import target
-from skills_app.core.formats.walk import Schema, as_schema, described, nodes_of, rewrite
+from skills_app.core.formats.walk import Schema, as_schema, described, item_shapes, nodes_of, rewrite
 
 ANTHROPIC_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 GEMINI_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
@@ -50,7 +50,7 @@ def restored(value: Any, shapes: list[Any], definitions: Schema, real: dict[str,
         return value
     nodes = _applying(shapes, definitions)
     if isinstance(value, list):
-        items = [shape for node in nodes for shape in _item_shapes(node)]
+        items = [shape for node in nodes for shape in item_shapes(node)]
         return [restored(item, items, definitions, real) for item in value]
     declared = [node["properties"] for node in nodes if "properties" in node]
     others = [node["additionalProperties"] for node in nodes if "additionalProperties" in node]
@@ -66,11 +66,6 @@ def restored(value: Any, shapes: list[Any], definitions: Schema, real: dict[str,
 
 def _property_names(schema: Schema) -> set[str]:
     return {name for node in nodes_of(schema) for name in node.get("properties", ())}
-
-
-def _item_shapes(node: Schema) -> list[Any]:
-    items = node.get("items", [])
-    return [*node.get("prefixItems", []), *(items if isinstance(items, list) else [items])]
 
 
 def _applying(shapes: list[Any], definitions: Schema) -> list[Schema]:

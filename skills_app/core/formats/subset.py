@@ -5,7 +5,8 @@ from typing import Any
 
 from skills_app.core import jsontext
 from skills_app.core.formats.merging import CHOICES, alternatives, intersection, one_object
-from skills_app.core.formats.walk import Schema, as_schema, described, types_of, without
+from skills_app.core.formats.walk import Schema, as_schema, described, item_shapes, types_of, without
+from skills_app.core.shapes import type_of
 
 WORDS = ("title", "description")
 MAX_NODES = 5000
@@ -24,14 +25,6 @@ _IMPLIED_BY = {
     "array": ("items", "prefixItems"),
     "string": ("pattern", "format", "minLength", "maxLength"),
     "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
-}
-_JSON_TYPES = {
-    str: "string",
-    bool: "boolean",
-    int: "integer",
-    list: "array",
-    dict: "object",
-    type(None): "null",
 }
 
 
@@ -80,9 +73,7 @@ def words_of(node: Schema) -> Schema:
 
 def item_of(node: Schema) -> Schema:
     """A tuple becomes a list whose items may take any of the tuple's shapes."""
-    items = node.get("items")
-    shapes = [*node.get("prefixItems", []), *(items if isinstance(items, list) else [items])]
-    shapes = [shape for shape in shapes if isinstance(shape, dict)]
+    shapes = item_shapes(node)
     return {"anyOf": shapes} if len(shapes) > 1 else as_schema(next(iter(shapes), None))
 
 
@@ -96,5 +87,5 @@ def _spread(node: Schema, branches: list[Schema]) -> Schema:
 def _implied_types(node: Schema) -> list[str]:
     values: list[Any] = node.get("enum", [])
     if values:
-        return list(dict.fromkeys(_JSON_TYPES.get(type(value), "number") for value in values))
+        return list(dict.fromkeys(map(type_of, values)))
     return [name for name, hints in _IMPLIED_BY.items() if any(hint in node for hint in hints)][:1]

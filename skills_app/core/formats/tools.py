@@ -7,6 +7,7 @@ from skills_app.core.definition import Definition
 from skills_app.core.formats.parameters import parameters_of
 from skills_app.core.formats.references import with_plain_references
 from skills_app.core.formats.walk import Schema
+from skills_app.core.text import shortened
 
 OPENAI_DESCRIPTION_LIMIT = 1024
 _PROMPT_LINE_LIMIT = 200
@@ -24,10 +25,6 @@ def render_tool(definition: Definition, format: str) -> Any:
 def prompt_text(lines: Iterable[str]) -> str:
     listed = "\n".join(lines)
     return f"{_INSTRUCTION}\n\n{listed}\n" if listed else ""
-
-
-def shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: max(limit - 1, 0)].rstrip() + "…"
 
 
 def _function(definition: Definition) -> Schema:

@@ -41,6 +41,13 @@ def types_of(schema: Schema) -> list[str]:
     return [declared] if isinstance(declared, str) else list(declared)
 
 
+def item_shapes(schema: Schema) -> list[Schema]:
+    """What a list's items may be, by position and after."""
+    items = schema.get("items")
+    shapes = [*schema.get("prefixItems", []), *(items if isinstance(items, list) else [items])]
+    return [shape for shape in shapes if isinstance(shape, dict)]
+
+
 def described(schema: Schema, remark: str) -> Schema:
     """Says in words what the provider's schema cannot say."""
     if not remark:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from skills_app.core.definition_checks import PLACEHOLDER
+from skills_app.core.definition import BODY_METHODS
+from skills_app.core.definition_checks import PLACEHOLDER, TRANSPORT_HEADERS
 from skills_app.core.errors import Invalid
 from skills_app.core.formats.merging import intersection
 from skills_app.core.formats.walk import Schema, as_schema, types_of
@@ -14,7 +15,7 @@ from skills_app.importers.openapi.document import Document, readable
 from skills_app.importers.openapi.requests import Body, Parameter
 
 # The request itself, or the connection, supplies these.
-_OWN_HEADERS = frozenset({"accept", "content-type", "content-length", "authorization", "host", "connection"})
+_OWN_HEADERS = frozenset({"accept", "content-type", "authorization", *TRANSPORT_HEADERS})
 _NOT_FLAT = ("anyOf", "oneOf", "not", "if", "patternProperties", "minProperties", "dependentRequired")
 
 
@@ -38,7 +39,7 @@ class Arguments:
             self.required.append(argument)
         if argument != name and location != "whole_body":
             manner["name"] = name
-        if manner or location not in ("path", "body" if self.method in ("POST", "PUT", "PATCH") else "query"):
+        if manner or location not in ("path", "body" if self.method in BODY_METHODS else "query"):
             self.place[argument] = {"location": location, **manner}
 
     def schema(self) -> Schema:

@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 from skills_app.core.definition_checks import PLACEHOLDER
 from skills_app.core.errors import Invalid
-from skills_app.core.formats.tools import shortened
-from skills_app.core.text import Text
+from skills_app.core.text import Text, shortened
 from skills_app.importers.documents import mapping, sequence, words
 from skills_app.importers.found import Found, Note, Reading, Target
 from skills_app.importers.naming import is_safe
