@@ -71,8 +71,9 @@ class BusySession:
             if (result := self._libpq.get_result()) is None:
                 break
             results.append(result)
-        if results[0].status == ExecStatus.FATAL_ERROR:
-            raise psycopg.errors.error_from_result(results[0])
+        for result in results:  # A commit that fails comes after the statement's own success.
+            if result.status == ExecStatus.FATAL_ERROR:
+                raise psycopg.errors.error_from_result(result)
         return results[0]
 
     async def _wait(self) -> None:

@@ -66,7 +66,7 @@ class CallLog:
         """Returns once the row is committed, or with the reason why it was not written."""
         batch = self._batch()
         batch.opening.append(row)
-        declined = await batch.written
+        declined = await batch.written  # Cancelling this wait would cancel it for the whole batch.
         if declined is None:
             raise database.away()
         return declined.get(row["id"])
@@ -108,7 +108,7 @@ class CallLog:
             opening = [] if batch.written.done() else batch.opening
             try:
                 declined = await self._send(opening)
-            except psycopg.Error as error:
+            except (psycopg.Error, OSError) as error:
                 await self._failed(opening, error)
                 continue
             if batch.written.done() and opening:
@@ -129,10 +129,11 @@ class CallLog:
         self._unwritten = {}
         return {call_id: Declined(cause, int(revision)) for call_id, cause, revision in declined}
 
-    async def _failed(self, opening: list[Row], error: psycopg.Error) -> None:
+    async def _failed(self, opening: list[Row], error: Exception) -> None:
         if self._session is None:
             return
-        logger.warning("The call log could not be written: %s", error.diag.message_primary or error)
+        # Only the first line, since the details may quote a row.
+        logger.warning("The call log could not be written: %s", str(error).partition("\n")[0])
         if self._session.broken:  # The commit may have gone through unheard.
             self._abandoned += [row["id"] for row in opening]
         await self._session.close()

@@ -1,0 +1,81 @@
+"""Nothing runs before its row is committed, whatever becomes of the session that writes it."""
+
+import pytest
+
+from tests.harness.clients import expect
+
+REFUSE = "RAISE EXCEPTION 'refused'"
+DIE = "PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(10)"
+
+
+@pytest.fixture
+def pay(make_skill, downstream):
+    return make_skill(executor=downstream.executor("/pay", "POST"), confirmation_policy="never")
+
+
+@pytest.fixture
+def upset(server, agent, cleanup):
+    """Have Postgres do something to the first writes of this agent's rows, midway or as it commits them."""
+    name = f"upset_{agent.name}"
+
+    def arrange(deed, write, moment, times):
+        cleanup.callback(server.sql, f"DROP FUNCTION {name} CASCADE; DROP SEQUENCE {name}")
+        server.sql(f"""
+            CREATE SEQUENCE {name};
+            CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$
+                BEGIN IF nextval('{name}') <= {times} THEN {deed}; END IF; RETURN NULL; END $$;
+            CREATE CONSTRAINT TRIGGER {name} AFTER {write} ON agents_app_call DEFERRABLE INITIALLY {moment}
+                FOR EACH ROW WHEN (NEW.agent = '{agent.name}') EXECUTE FUNCTION {name}()
+        """)
+
+    return arrange
+
+
+def statuses(server, agent):
+    return [row["status"] for row in server.sql("SELECT status FROM agents_app_call WHERE agent = %s", [agent.name])]
+
+
+@pytest.mark.parametrize("moment", ["IMMEDIATE", "DEFERRED"])
+@pytest.mark.parametrize("deed", [REFUSE, DIE], ids=["refused", "died"])
+def test_a_call_whose_row_is_not_committed_does_not_run(server, agent, pay, downstream, upset, deed, moment):
+    upset(deed, "INSERT", moment, times=100)
+    expect(agent.post("/calls", json={"skill": pay}), 503)
+    assert (downstream.requests, statuses(server, agent)) == ([], [])
+
+
+@pytest.mark.parametrize("moment", ["IMMEDIATE", "DEFERRED"])
+def test_a_result_that_is_not_committed_is_written_again(server, agent, pay, downstream, upset, wait_until, moment):
+    upset(DIE, "UPDATE", moment, times=3)
+    assert agent.call(pay)["status"] == "ok"
+    wait_until(lambda: statuses(server, agent) != ["running"])
+    assert (len(downstream.requests), statuses(server, agent)) == (1, ["ok"])
+
+
+def test_a_session_that_died_while_idle_costs_no_call(server, agent, pay, downstream):
+    agent.call(pay)
+    assert server.sql("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE query ~ '^\\s*WITH judged'")
+    assert agent.call(pay)["status"] == "ok"
+    assert (len(downstream.requests), statuses(server, agent)) == (2, ["ok", "ok"])
+
+
+def test_the_writer_outlasts_a_shortage_of_file_descriptors(server):
+    printed = server.python("""
+import asyncio, contextlib, os, resource
+from agents_app.call_log.writer import call_log
+
+async def main():
+    call_log.start()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
+    taken = []
+    with contextlib.suppress(OSError):
+        while True:
+            taken.append(os.dup(1))
+    os.close(taken.pop())
+    print(await call_log.writable())
+    for descriptor in taken:
+        os.close(descriptor)
+    print(await call_log.writable())
+
+asyncio.run(main())
+""")
+    assert printed.split() == ["False", "True"]
