@@ -24,7 +24,7 @@ from skills_app.services.connections import get_connection
 
 # Trials of one evaluation at once: gentle on a provider's rate limit, and leaving slots for others.
 LANES = 4
-# Longer than a trial can take, and shorter than the broker waits to redeliver a dead worker's task.
+# Longer than a model may take to answer. After it, the trial's worker is taken for dead.
 CLAIM = timedelta(seconds=240)
 
 logger = logging.getLogger(__name__)

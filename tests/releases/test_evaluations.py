@@ -137,6 +137,31 @@ print(evaluation.id)
     assert (summary["cases"], len(model.chats)) == (9, 18)
 
 
+def test_an_evaluation_outlasts_a_killed_worker(api, server, shop, reader, model, wait_until):
+    answer, release = model.default, threading.Event()
+
+    async def slow(chat):
+        await asyncio.to_thread(release.wait, 60)
+        return answer(chat)
+
+    model.default = slow
+    evaluation_id = expect(api.post(f"/skills/{shop[0]}/evaluations", json=reader), 202)["id"]
+    path = f"/evaluations/{evaluation_id}"
+    wait_until(lambda: len(model.chats) == 4)
+    server.children("worker-slow")[0].kill()
+    release.set()
+
+    # The tasks come back before their claims lapse, as when they had waited long for a thread.
+    assert len(server.sql("UPDATE pgmq.q_slow SET vt = now() RETURNING msg_id")) >= 4
+    wait_until(lambda: expect(api.get(path))["progress"]["done"] == 5)
+    wait_until(lambda: not server.sql("SELECT 1 FROM pgmq.q_slow WHERE message #>> '{headers,eta}' IS NULL"))
+    lapse = "UPDATE agents_app_trial SET claimed_at = claimed_at - interval '5 minutes' WHERE evaluation_id = %s"
+    server.sql(lapse, [evaluation_id])
+
+    summary = wait_until(lambda: expect(api.get(path))["summary"], timeout=30)
+    assert (summary["cases"], summary["errors"], len(model.chats)) == (9, 0, 4 + 18)
+
+
 def test_the_gate(api, shop, new_version, evaluate, reader, as_role):
     stock, editor = shop[0], as_role("editor")
     path = f"/skills/{stock}"
