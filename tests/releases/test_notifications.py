@@ -5,6 +5,7 @@ import hmac
 import pytest
 
 from tests.harness.clients import expect
+from tests.imports.mcp_server import add, close_issue, mcp_server
 
 
 def signed(key, content):
@@ -92,6 +93,29 @@ def test_a_call_held_for_an_operator_is_announced_once_without_its_arguments(
     assert "等待审批" in announced()[0].json["text"]
     assert b"DE89" not in announced()[0].body
     assert latest(name)["event"] == "approval.waiting"
+
+
+def test_changed_new_and_removed_upstream_tools_are_announced_once(api, downstream, add_webhook, latest, unique):
+    hook = add_webhook(events=["upstream.changed"])["name"]
+    changed, removed, added = unique("changed"), unique("removed"), unique("added")
+    with mcp_server() as upstream:
+        upstream.add_tool(add, changed)
+        upstream.add_tool(close_issue, removed)
+        connection = api.make_connection(upstream.url, "mcp")
+        expect(api.post("/imports", json={"connection": connection}))
+        expect(api.post(f"/upstreams/{connection}/check"))
+        upstream.remove_tool(changed)
+        upstream.remove_tool(removed)
+        upstream.add_tool(add, changed, description="Adds, and then some.")
+        upstream.add_tool(add, added)
+        for _ in range(2):
+            expect(api.post(f"/upstreams/{connection}/check"))
+
+    assert latest(hook)["status"] == "delivered"
+    assert len(expect(api.get("/deliveries", params={"webhook": hook}))["results"]) == 1
+    message = downstream.sent_to("/hook")[0].json
+    assert message["data"] == {"connection": connection, "skills": [changed], "added": [added], "missing": [removed]}
+    assert connection in message["text"]
 
 
 def test_the_url_and_the_secret_are_shown_nowhere(api, server, add_webhook):
