@@ -67,7 +67,28 @@ def _skills(previous: Snapshot) -> dict[str, Any]:
             pins = frozenset(rollout.agents), frozenset(rollout.users)
             candidate = Candidate(tools[rollout.version_id], rollout.percent, *pins)
         skills[name] = SkillState(name, enabled, archived, frozenset(allowlist), tools.get(live_id), candidate)
+    skills |= _workflows(skills)
     return {"skills": skills, "grants": _grants(skills)}
+
+
+def _workflows(skills: Mapping[str, SkillState]) -> dict[str, SkillState]:
+    """The workflows whose kind has to follow a change of their steps, nested ones too."""
+    steps = defaultdict(set)
+    for skill in skills.values():
+        for tool in skill.tools:
+            for step in tool.definition.steps:
+                steps[skill.name].add(step.skill)
+    used = (skills[name] for names in steps.values() for name in names if name in skills)
+    actions = {skill.name for skill in used if any((tool.saved or tool).definition.is_action for tool in skill.tools)}
+    while holders := {name for name in steps.keys() - actions if steps[name] & actions}:
+        actions |= holders
+    served = {}
+    for skill in (skills[name] for name in steps):
+        live, candidate = skill.live and skill.live.among(actions), skill.candidate
+        candidate = candidate and replace(candidate, tool=candidate.tool.among(actions))
+        if (live, candidate) != (skill.live, skill.candidate):
+            served[skill.name] = replace(skill, live=live, candidate=candidate)
+    return served
 
 
 def _grants(skills: Mapping[str, SkillState]) -> dict[str, list[SkillState]]:

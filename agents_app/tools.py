@@ -1,6 +1,7 @@
 """A version in the form that the runtime uses: checked, rendered and masked without further work."""
 
-from dataclasses import dataclass, field
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from skills_app.core import formats, jsontext
@@ -18,7 +19,9 @@ class Tool:
     version_id: int | None = None
     label: str = ""
     bundle: str | None = None
-    _rendered: dict[str, bytes] = field(default_factory=dict, repr=False)
+    saved: "Tool | None" = None
+    """The version as it is stored, where this one differs: see `among`."""
+    _rendered: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, version: Version) -> "Tool":
@@ -47,6 +50,17 @@ class Tool:
             {"name": self.name, "version": self.number, "label": self.label, "definition": seen_by_model}
             | definition.model_dump(include=settings)
             | {"client_run": definition.client_run}
+        )
+
+    def among(self, actions: Container[str]) -> "Tool":
+        """A workflow is served as an action while one of its steps is, whatever it was when it was saved."""
+        saved = self.saved or self
+        if saved.definition.is_action or not any(step.skill in actions for step in saved.definition.steps):
+            return saved
+        if self.saved:
+            return self
+        return replace(
+            self, definition=Definition.model_validate(self.definition.data() | {"kind": "action"}), saved=self
         )
 
     def rendered(self, format: str) -> bytes:

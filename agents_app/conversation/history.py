@@ -7,6 +7,7 @@ from typing import Any
 from agents_app.conversation import wording
 from agents_app.conversation.chat import text_of
 from agents_app.conversation.completion import Message
+from agents_app.pipeline.outcomes import ALREADY_DONE
 from skills_app.core import jsontext
 from skills_app.core.call import Status
 
@@ -56,4 +57,6 @@ def _from_user(message: Message) -> bool:
 
 def _did_nothing(content: str) -> bool:
     outcome = parsed(content)
-    return isinstance(outcome, dict) and "error" in outcome and outcome.get("status") in _DID_NOTHING
+    if not isinstance(outcome, dict) or outcome.get("status") not in _DID_NOTHING or "error" not in outcome:
+        return False
+    return ALREADY_DONE not in str(outcome["error"])  # A workflow may fail after one of its actions has run.

@@ -1,11 +1,15 @@
 """What a model is told when the pipeline itself ends or holds a call."""
 
+from dataclasses import replace
+
 from agents_app.call_log.statements import LOOP_FAILURES
 from skills_app.core.call import CallError
 from skills_app.core.definition import Definition
 
 CHECK_FIRST = "It may have taken effect. Do not repeat it: check with a query, or tell the user that it is unconfirmed."
 TRY_LATER = "Tell the user that the system is not answering, and to try again later."
+TELL = "Tell the user that this could not be completed."
+ALREADY_DONE = "Already done: "
 
 DECLINED = CallError("DECLINED", "The call was declined, so it did not run.", "Do not send it again unless asked to.")
 EXPIRED = CallError("EXPIRED", "Nobody confirmed the call in time.", "Ask the user whether they still want it.")
@@ -57,3 +61,11 @@ def held(confirm_by: str) -> CallError:
 def timed_out(definition: Definition, uncertain: bool) -> CallError:
     message = definition.fallback_message or f"The skill did not answer within {definition.timeout_s:g} s."
     return CallError("SKILL_TIMEOUT", message, CHECK_FIRST if uncertain else TRY_LATER)
+
+
+def after_actions(error: CallError, acted: list[str], *, uncertain: bool = False) -> CallError:
+    """A workflow's error with other advice, since sending the call again would repeat the actions that have run."""
+    if not acted:
+        return error
+    rest = f"As for the step that stopped it: {CHECK_FIRST}" if uncertain else TELL
+    return replace(error, action=f"{ALREADY_DONE}{', '.join(acted)}. Do not send this call again. {rest}")

@@ -48,10 +48,12 @@ class StoredCall:
     def answer(self) -> Answer:
         row = self.row
         answer = Answer(row["id"], row["tool_call_id"], row["skill"], row["version"], Status(row["status"]))
-        if answer.status is Status.AWAITING_CONFIRMATION and row["overdue"]:
-            answer.status, answer.error = Status.DECLINED, outcomes.EXPIRED
-            return answer
         body = self.sealed.get("answer", {})
+        # Sealed while it was held, and since overdue or ended by the sweeper.
+        if body.get("status") == Status.AWAITING_CONFIRMATION and (row["overdue"] or answer.status is Status.DECLINED):
+            acted = (self.sealed["flight"]["scope"] or {}).get("acted", [])
+            answer.status, answer.error = Status.DECLINED, outcomes.after_actions(outcomes.EXPIRED, acted)
+            return answer
         # Otherwise nothing was masked, or the sweeper has ended the call since it was sealed.
         if body.get("status") != row["status"]:
             body = {name: _parsed(row[name]) for name in ("result", "notes", "error")}

@@ -9,6 +9,7 @@ from agents_app.pipeline import outcomes
 from agents_app.pipeline.admit import StepOf
 from agents_app.pipeline.flight import Flight, Progress, Scope
 from agents_app.pipeline.messages import CallRequest
+from agents_app.pipeline.outcomes import TELL
 from agents_app.pipeline.versions import exact_tool
 from agents_app.snapshot import Snapshot
 from skills_app.core import paths
@@ -21,8 +22,6 @@ from skills_app.core.workflows import MAX_NESTING, inputs
 
 CallStep = Callable[[CallRequest, StepOf], Awaitable[Flight]]
 Resume = Callable[[], Awaitable[Flight]]
-
-_TELL = "Tell the user that this could not be completed."
 
 
 class _Stop(Exception):
@@ -45,7 +44,7 @@ class Workflow:
         except _Stop as stop:
             self._stop(stop)
         except Unavailable:
-            self._stop(_Stop(CallError("EXECUTOR_ERROR", "The step could not be logged, so it did not run.", _TELL)))
+            self._stop(_Stop(CallError("EXECUTOR_ERROR", "The step could not be logged, so it did not run.", TELL)))
         flight.time_left_s = self._ends_at - time.perf_counter()
         flight.duration_ms = (flight.duration_ms or 0) + (time.perf_counter() - started) * 1000
 
@@ -75,7 +74,7 @@ class Workflow:
                 self._progress.variables | variables | {"vars": self._progress.variables}
             )
         except EvaluationError as error:
-            raise _Stop(CallError("EXECUTOR_ERROR", f"Its condition could not be checked: {error}", _TELL)) from None
+            raise _Stop(CallError("EXECUTOR_ERROR", f"Its condition could not be checked: {error}", TELL)) from None
 
     async def _call(self, step: Step) -> Flight:
         flight, variables = self._flight, self._progress.variables
@@ -86,7 +85,7 @@ class Workflow:
         tool = await exact_tool(self._snapshot, step.skill, number) if number else None
         # Saving refuses both, but a later version of a step can bring them about.
         if tool and (tool.definition.client_run or flight.depth > MAX_NESTING):
-            raise _Stop(CallError("EXECUTOR_ERROR", "It is client-run, or leads back to this workflow.", _TELL))
+            raise _Stop(CallError("EXECUTOR_ERROR", "It is client-run, or leads back to this workflow.", TELL))
         mapping = inputs(step, tool.definition) if tool else {}
         arguments = {parameter: variables[name] for parameter, name in mapping.items() if name in variables}
         request = replace(
@@ -130,11 +129,9 @@ class Workflow:
         if error.code == "SKILL_TIMEOUT" and flight.definition.fallback_message:
             message = flight.definition.fallback_message
         error = replace(error, message=f"Step {index + 1} ({flight.definition.steps[index].skill}): {message}")
-        if acted:
-            # "Did not run" would be untrue, and sending the call again would repeat those actions.
-            status = Status.FAILED if status in (Status.REJECTED, Status.NEEDS_INPUT) else status
-            error = replace(error, action=f"Already done: {', '.join(acted)}. Do not send this call again. {_TELL}")
-        flight.end(status, error)
+        if acted and status in (Status.REJECTED, Status.NEEDS_INPUT):
+            status = Status.FAILED  # "Did not run" would be untrue.
+        flight.end(status, outcomes.after_actions(error, acted, uncertain=status is Status.UNKNOWN))
         flight.fault = stop.fault
 
 

@@ -111,6 +111,16 @@ def test_a_stuck_model_neither_repeats_an_action_nor_shows_its_markup(chat, mode
     assert [result.startswith("Not run again") for result in results(model.chats[-1])] == [False, False, True, True]
 
 
+def test_a_workflow_that_failed_after_its_action_is_not_repeated(chat, model, make_skill, make_refund, downstream):
+    downstream.on("/receipt", {}, status=404)
+    steps = [make_refund(confirmation_policy="never"), make_skill(executor=downstream.executor("/receipt"))]
+    executor = {"type": "workflow", "steps": [{"skill": step} for step in steps]}
+    name = make_skill(executor=executor, confirmation_policy="never")
+    model.script(model.calls((name, {})), model.calls((name, {})), "Sorry.")
+    assert chat.send("Refund me.").content == "Sorry."
+    assert len(downstream.sent_to("/refunds")) == 1
+
+
 def test_a_promised_call_is_prompted_for_once(chat, model, lookup):
     model.default = f"I will call {lookup} now."
     assert chat.send("Where is order 7?").content.endswith(model.default)

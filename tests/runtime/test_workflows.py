@@ -185,3 +185,64 @@ def test_a_version_that_would_break_a_workflow_is_flagged(api, shop, workflow):
 def test_a_step_that_becomes_an_action_is_flagged(api, shop, workflow):
     name = workflow(shop.order)
     assert name in expect(api.post(f"/skills/{shop.order}/versions", json={"kind": "action"}), 201)["warnings"][0]
+
+
+def test_a_workflow_is_served_as_an_action_while_a_step_is_one(api, agent, shop, workflow, release, wait_until):
+    inner = workflow(shop.order)
+    names = [inner, workflow(inner)]
+
+    def served_as(kind, read_only):
+        tools = {tool["name"]: tool for tool in expect(agent.get("/tools", params={"format": "mcp"}))["tools"]}
+        kinds = {skill["name"]: skill["kind"] for skill in expect(agent.get("/config"))["skills"]}
+        return all(
+            name in tools and (kinds[name], tools[name]["annotations"]["readOnlyHint"]) == (kind, read_only)
+            for name in names
+        )
+
+    wait_until(lambda: served_as("query", True))
+    release(shop.order, kind="action", confirmation_policy="never")
+    assert agent.call(names[1], {"order_id": 7})["status"] == "ok"
+    wait_until(lambda: served_as("action", False), timeout=10)
+    expect(api.post(f"/skills/{shop.order}/rollback", json={"version": 1}))
+    wait_until(lambda: served_as("query", True))
+    expect(api.put(f"/skills/{shop.order}/rollout", json={"version": 2, "percent": 100}))
+    wait_until(lambda: served_as("action", False))
+
+
+def test_a_silent_workflow_whose_step_became_an_action_is_unknown(
+    server, agent, shop, workflow, downstream, release, wait_until
+):
+    def fall_silent(request):
+        """As the sweeper finds the rows of a worker that died."""
+        server.sql("UPDATE agents_app_call SET deadline = now() WHERE agent = %s", [agent.name])
+        ended = "SELECT status, error FROM agents_app_call WHERE skill = %s AND deadline IS NULL"
+        swept.extend(wait_until(lambda: server.sql(ended, [name])))
+
+    swept, name = [], workflow(shop.order)
+    release(shop.order, kind="action", confirmation_policy="never", timeout_s=60)
+    downstream.on("/order", fall_silent)
+    agent.call(name, {"order_id": 7})
+    assert swept[0]["status"] == "unknown"
+    assert "Do not repeat it" in swept[0]["error"]
+
+
+def test_an_unknown_step_after_an_action_is_not_called_a_failure(
+    agent, shop, workflow, downstream, make_skill, confirm
+):
+    downstream.on("/ship", {}, status=504)
+    ship = make_skill(executor=downstream.executor("/ship", "POST"), confirmation_policy="never")
+    answer = confirm(agent.call(workflow(shop.refund, ship), {"order_id": 7}))
+    assert answer["status"] == "unknown"
+    assert f"Already done: {shop.refund}" in answer["error"]["action"]
+    assert "may have taken effect" in answer["error"]["action"]
+
+
+def test_a_wait_that_expires_says_what_was_already_done(server, agent, shop, workflow, confirm, logged, wait_until):
+    first = agent.call(workflow(shop.refund, shop.refund), {"order_id": 7})
+    second = confirm(first)
+    server.sql("UPDATE agents_app_call SET deadline = now() WHERE agent = %s AND deadline > now()", [agent.name])
+    at_once = confirm(second)
+    wait_until(lambda: logged(first)["status"] == "declined")
+    for answer in (at_once, expect(agent.get(f"/calls/{first['call_id']}"))):
+        assert (answer["status"], answer["error"]["code"]) == ("declined", "EXPIRED")
+        assert f"Already done: {shop.refund}" in answer["error"]["action"]
