@@ -1,6 +1,8 @@
 """What the endpoints share: reading a request, paging an answer, and describing both."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import wraps
+from operator import itemgetter
 from typing import Annotated, Any, TypeVar
 
 from django.core.exceptions import ValidationError
@@ -39,15 +41,20 @@ def actor(request: Request) -> str:
 
 def body(request: Request) -> dict[str, Any]:
     """The request's JSON object. No body is an empty one."""
-    if request.query_params:
-        # Ignoring `?expected_revision=3` would be a write without its safeguard.
-        raise Invalid.by_field({name: [Text("Send this in the JSON body.")] for name in request.query_params})
     data: Any = request.data
     if isinstance(data, QueryDict) and not data:
         return {}
     if type(data) is not dict:
         raise Invalid(Text("The body must be a JSON object."), code="MALFORMED")
     return dict(data)
+
+
+def form_fields(request: Request, lists: Collection[str] = ()) -> dict[str, Any]:
+    """What came beside an uploaded `file`, or else the JSON object. An empty field counts as absent."""
+    data: Any = request.data
+    if not isinstance(data, QueryDict):
+        return body(request)
+    return {name: data.getlist(name) if name in lists else data[name] for name in data if name != "file" and data[name]}
 
 
 def query(request: Request, model: type[Filters]) -> Filters:
@@ -80,6 +87,13 @@ def paged(
     return listing(request, map(render, found[: page.limit]), after)
 
 
+def paged_in_memory(request: Request, results: Iterable[dict[str, Any]], order: str) -> Response:
+    """One page of a list that no single query gives, by a unique field."""
+    page = query(request, PageQuery)
+    found = sorted((result for result in results if result[order] > page.after), key=itemgetter(order))
+    return listing(request, found[: page.limit], found[page.limit - 1][order] if len(found) > page.limit else None)
+
+
 def describe(
     method: str,
     summary: str,
@@ -94,10 +108,11 @@ def describe(
     """One operation of the OpenAPI document.
 
     `body` and `answer` are pydantic models, or whatever `extend_schema` takes. `many` is a list of `answer`.
+    An operation without a `query` refuses every parameter.
     """
     if method == "PATCH" and isinstance(body, type) and issubclass(body, BaseModel):
         body = written(f"{body.__name__}Patch", body)
-    return extend_schema(
+    document = extend_schema(
         methods=[method],
         summary=summary,
         description=details,
@@ -105,6 +120,33 @@ def describe(
         responses={status: None if status == 204 else _page_of(answer) if many else answer},
         extensions={"x-query": query.model_json_schema(ref_template="#/components/schemas/{model}")} if query else None,
     )
+
+    def decorate(view: Any) -> Any:
+        if query is None:
+            setattr(view.cls, method.lower(), _without_parameters(getattr(view.cls, method.lower())))
+        return document(view)
+
+    return decorate
+
+
+def _without_parameters(handler: Callable[..., Any]) -> Callable[..., Any]:
+    """Ignoring `?dry_run=true` or `?expected_revision=3` would be a write without its safeguard."""
+
+    @wraps(handler)
+    def checked(view: object, request: Request, **path: Any) -> Any:
+        if request.query_params:
+            cause = Text("There is no such field.") if request.method == "GET" else Text("Send this in the body.")
+            raise Invalid.by_field({name: [cause] for name in request.query_params})
+        return handler(view, request, **path)
+
+    return checked
+
+
+def multipart(fields: type[Query], about_file: str = "", required: Collection[str] = ()) -> dict[str, Any]:
+    """For the document: a `file`, and these fields beside it."""
+    file = {"type": "string", "format": "binary", "description": about_file}
+    properties = {"file": file} | fields.model_json_schema()["properties"]
+    return {"multipart/form-data": {"type": "object", "required": list(required), "properties": properties}}
 
 
 def written(

@@ -122,7 +122,7 @@ def _curl(method: str, path: str, request: dict[str, Any]) -> str:
     schema = _content(request)
     needed = {name: _resolved(schema["properties"][name]) for name in schema.get("required", ())}
     if "multipart/form-data" in request.get("content", ()):
-        lines += [f"-F {name}=@FILE" for name in needed]
+        lines.append("-F file=@FILE")
     elif schema and method != "DELETE":
         sample = {name: _PLACEHOLDERS.get(str(child.get("type")), "…") for name, child in needed.items()}
         lines.append(f"--json {shlex.quote(json.dumps(schema.get('examples', [sample])[0], ensure_ascii=False))}")

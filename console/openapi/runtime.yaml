@@ -221,7 +221,7 @@ paths:
                 properties:
                   choices: {type: array, items: {type: object}}
                   calls: {description: The calls that were made on the way.}
-                  pending: {description: The calls that wait for a confirmation or for the client.}
+                  pending: {description: The calls that wait for a confirmation.}
             text/event-stream: {schema: {type: string}}
   /runtime/v1/models:
     get:

@@ -1,5 +1,9 @@
 """What every management endpoint shares: tokens, the error shape, strict input and paging."""
 
+import json
+import re
+from uuid import UUID
+
 import httpx2
 import pytest
 
@@ -96,3 +100,35 @@ def test_a_long_page_costs_no_more_queries_than_a_short_one(api, server, make_ag
     addresses = ["/skills", f"/skills/{name}/versions", "/agents", "/users", "/tokens", "/audit"]
     printed = server.python(COUNT_QUERIES.format(token=api.token, addresses=addresses))
     assert printed.splitlines() == [f"{address} same" for address in addresses]
+
+
+def test_a_dry_run_asked_for_in_the_address_imports_nothing(api, unique):
+    name = unique("tool")
+    file = ("tools.json", json.dumps([{"name": name, "description": "Finds an order."}]))
+    assert list(refusal(api.post("/imports?dry_run=true", files={"file": file}), 400)["fields"]) == ["dry_run"]
+    assert api.get(f"/skills/{name}").status_code == 404
+
+
+def test_no_operation_ignores_an_unknown_parameter(api, make_agent, make_skill):
+    name, ignoring = make_agent(make_skill()).name, []
+    for path, operations in expect(api.get("/openapi.json"))["paths"].items():
+        address = re.sub(r"{(call|import)_id}", str(UUID(int=0)), path).replace("{name}", name)
+        for method in operations if path.startswith("/api/") else ():
+            response = api.request(method, api.url + re.sub(r"{\w+}", "0", address), params={"dryrun": "1"})
+            if response.status_code != 400 or "dryrun" not in response.json()["error"].get("fields", ()):
+                ignoring.append((method, path))
+    assert ignoring == []
+
+
+def test_an_upload_of_test_cases_refuses_an_unknown_field(api):
+    response = api.post("/test-cases/import", files={"file": ("cases.csv", "message,skill\n")}, data={"agnet": "a"})
+    assert list(refusal(response, 400)["fields"]) == ["agnet"]
+
+
+def test_groups_are_paged_like_any_list(api, unique):
+    prefix = unique("group")
+    for letter in "abc":
+        expect(api.put(f"/groups/{prefix}{letter}", json={}))
+    page = expect(api.get("/groups", params={"limit": 2, "after": prefix}))
+    assert [group["name"] for group in page["results"]] == [f"{prefix}a", f"{prefix}b"]
+    assert expect(api.get(page["next"]))["results"][0]["name"] == f"{prefix}c"

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from agents_app.groups import move_skills
 from console.access import allow
-from console.api.base import actor, body, describe, listing
+from console.api.base import PageQuery, actor, body, describe, paged_in_memory
 from skills_app.core.fields import Strict
 from skills_app.services.groups import GroupSettings, GroupSummary, delete_group, get_group, list_groups, save_group
 
@@ -19,10 +19,10 @@ class Move(Strict):
 
 
 @allow(read="viewer")
-@describe("GET", "List groups", answer=GroupSummary, many=True)
+@describe("GET", "List groups", query=PageQuery, answer=GroupSummary, many=True)
 @api_view(["GET"])
 def groups(request: Request) -> Response:
-    return listing(request, (group.model_dump() for group in list_groups()))
+    return paged_in_memory(request, (group.model_dump() for group in list_groups()), "name")
 
 
 @allow(read="viewer", write="editor")

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
 from django.urls import path
 from pydantic import BaseModel, Field
 from rest_framework.decorators import api_view
@@ -17,13 +17,11 @@ from agents_app.imports.reports import unpacked
 from agents_app.models.imports import Import
 from agents_app.tasks import imports as tasks
 from console.access import allow, can
-from console.api.base import Query, actor, body, describe, listing
+from console.api.base import PageQuery, Query, actor, describe, form_fields, multipart, paged_in_memory
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.importers.export import zipped
 from skills_app.importers.trees import MAX_UPLOAD_BYTES, from_upload
-
-_LISTS = ("only", "queries")
 
 
 class ImportForm(Query):
@@ -82,21 +80,17 @@ class UpstreamServer(BaseModel):
     not_imported: list[str]
 
 
-_FILE = {"file": {"type": "string", "format": "binary", "description": "A zip, SKILL.md, tool JSON or OpenAPI."}}
-_MULTIPART = {"type": "object", "properties": _FILE | ImportForm.model_json_schema()["properties"]}
-
-
 @allow(read="editor", write="editor")
 @describe(
     "POST",
     "Import skills",
-    body={"multipart/form-data": _MULTIPART},
+    body=multipart(ImportForm, "A zip, SKILL.md, tool JSON or OpenAPI."),
     answer=ImportReport,
     details="A bad item is skipped with its reason, and the rest arrive. A skill with an `executor.py` is skipped.",
 )
 @api_view(["POST"])
 def imports(request: Request) -> Response:
-    form = ImportForm.parse(_fields(request))
+    form = ImportForm.parse(form_fields(request, lists=("only", "queries")))
     if form.background and form.dry_run:
         raise Invalid.about("background", Text("A dry run cannot go to the background."))
     upload = request.FILES.get("file")
@@ -127,10 +121,10 @@ def export(request: Request) -> HttpResponse:
 
 
 @allow(read="viewer", write="editor")
-@describe("GET", "List the MCP servers that are checked for changes", answer=UpstreamServer, many=True)
+@describe("GET", "List the MCP servers that are checked for changes", query=PageQuery, answer=UpstreamServer, many=True)
 @api_view(["GET"])
 def upstreams(request: Request) -> Response:
-    return listing(request, map(asdict, upstream.servers()))
+    return paged_in_memory(request, map(asdict, upstream.servers()), "connection")
 
 
 @allow(read="editor", write="editor")
@@ -141,10 +135,12 @@ def check_upstream(request: Request, name: str) -> Response:
 
 
 @allow(read="viewer", write="editor")
-@describe("GET", "List the unpublished versions that upstream changes made", answer=UpstreamChange, many=True)
+@describe(
+    "GET", "List the unpublished versions that upstream changes made", query=PageQuery, answer=UpstreamChange, many=True
+)
 @api_view(["GET"])
 def upstream_changes(request: Request) -> Response:
-    return listing(request, map(asdict, upstream.upstream_changes()))
+    return paged_in_memory(request, map(asdict, upstream.upstream_changes()), "skill")
 
 
 @allow(read="editor", write="editor")
@@ -153,15 +149,6 @@ def upstream_changes(request: Request) -> Response:
 def upstream_change(request: Request, name: str) -> Response:
     upstream.dismiss(actor(request), name)
     return Response(status=204)
-
-
-def _fields(request: Request) -> dict[str, Any]:
-    data: Any = request.data
-    if not isinstance(data, QueryDict):
-        return body(request)
-    return {
-        name: data.getlist(name) if name in _LISTS else data[name] for name in data if name != "file" and data[name]
-    }
 
 
 def _progress(job: Import) -> dict[str, Any]:

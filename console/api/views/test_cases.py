@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from uuid import UUID
 
-from django.core.files.uploadedfile import UploadedFile
 from django.urls import path
+from pydantic import Field
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,20 +12,15 @@ from rest_framework.response import Response
 from agents_app.evaluations import cases
 from agents_app.models.evaluations import TestCase
 from console.access import allow
-from console.api.base import PageQuery, actor, body, describe, paged, query
+from console.api.base import PageQuery, Query, actor, body, describe, form_fields, multipart, paged, query
 from skills_app.core.case_files import ENCODINGS, MAX_BYTES
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
-UPLOAD = {
-    "type": "object",
-    "required": ["file"],
-    "properties": {
-        "file": {"type": "string", "format": "binary"},
-        "agent": {"type": "string", "description": "For the rows that name none."},
-        "encoding": {"enum": list(ENCODINGS)},
-    },
-}
+
+class Upload(Query):
+    agent: str = Field("", description="For the rows that name none.")
+    encoding: str = Field(ENCODINGS[0], json_schema_extra={"enum": [*ENCODINGS]})
 
 
 class CaseQuery(PageQuery):
@@ -60,16 +55,13 @@ def case(request: Request, case_id: int) -> Response:
 
 
 @allow(read="editor", write="editor")
-@describe("POST", "Import test cases from CSV or JSON Lines", body={"multipart/form-data": UPLOAD})
+@describe("POST", "Import test cases from CSV or JSON Lines", body=multipart(Upload, required=["file"]))
 @api_view(["POST"])
 def import_cases(request: Request) -> Response:
-    file = request.FILES.get("file")
-    if not isinstance(file, UploadedFile):
+    form, file = Upload.parse(form_fields(request)), request.FILES.get("file")
+    if file is None:
         raise Invalid.about("file", Text("This field is required."))
-    agent, encoding = request.POST.get("agent", ""), request.POST.get("encoding") or ENCODINGS[0]
-    return Response(
-        asdict(cases.import_cases(actor(request), file.read(MAX_BYTES + 1), agent=agent, encoding=encoding))
-    )
+    return Response(asdict(cases.import_cases(actor(request), file.read(MAX_BYTES + 1), **form.model_dump())))
 
 
 @allow(read="editor", write="editor")
