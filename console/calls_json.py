@@ -11,7 +11,10 @@ from agents_app.models import Call
 
 
 class ListedCall(BaseModel):
-    """For a viewer, every field that can hold an end user's data is null, and `error` has only its code."""
+    """For a viewer, every field that can hold an end user's data is null.
+
+    `error` has only its code, and `precheck` only its verdict.
+    """
 
     call_id: UUID
     id: str | None = Field(description="The model's own id for the call.")
@@ -45,13 +48,14 @@ class LoggedCall(ListedCall):
 
 _RECORDED = (
     *("at", "agent", "user", "conversation", "channel", "skill", "version", "status", "duration_ms"),
-    *("parent", "step", "decided_by", "precheck", "truncated"),
+    *("parent", "step", "decided_by", "truncated"),
 )
 
 
 def listed(call: Call, sees_payloads: bool) -> dict[str, Any]:
     fields = {"call_id": call.id, "id": call.tool_call_id} | {name: getattr(call, name) for name in _RECORDED}
     payloads = {
+        "precheck": call.precheck,
         "error": call.error,
         "message": call.message,
         "raw_arguments": call.raw_arguments,
@@ -63,7 +67,15 @@ def listed(call: Call, sees_payloads: bool) -> dict[str, Any]:
     if sees_payloads:
         return fields | payloads
     # An error's message may quote the downstream's answer.
-    return fields | dict.fromkeys(payloads) | {"error": {"code": call.error_code} if call.error_code else None}
+    error = {"code": call.error_code} if call.error_code else None
+    return fields | dict.fromkeys(payloads) | {"precheck": _verdict(call), "error": error}
+
+
+def _verdict(call: Call) -> Any:
+    """The precheck without its findings, which may quote arguments. Why a skill was unavailable quotes none."""
+    if not call.precheck or (call.precheck["verdict"], call.error_code) == ("rejected", "SKILL_UNAVAILABLE"):
+        return call.precheck
+    return call.precheck | {"repairs": [], "problems": []}
 
 
 def logged(call: Call, sees_payloads: bool) -> dict[str, Any]:

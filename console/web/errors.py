@@ -2,13 +2,12 @@
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
 from console.access import can, public
 from console.web.forms import explain
-from console.web.responses import back, is_htmx, with_toast
+from console.web.responses import back, is_htmx, render, with_toast
 from skills_app.core.errors import Forbidden, NotFound, Refusal
 
 

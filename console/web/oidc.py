@@ -8,9 +8,10 @@ from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from django.contrib.auth import login
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 
 from console.access import can
+from console.web.responses import render
 from skills_app.services import people
 
 logger = logging.getLogger(__name__)

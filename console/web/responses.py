@@ -1,10 +1,22 @@
 """Small pieces of an answer that many pages share."""
 
 import json
+from collections.abc import Mapping
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.utils.http import url_has_allowed_host_and_scheme
+
+from skills_app.core.jsontext import storable
+
+
+def render(
+    request: HttpRequest, template: str, context: Mapping[str, Any] | None = None, status: int = 200
+) -> HttpResponse:
+    """Calls and definitions may hold a lone surrogate, which UTF-8 cannot. It is shown as its escape."""
+    return HttpResponse(storable(render_to_string(template, context, request)), status=status)
 
 
 def is_htmx(request: HttpRequest) -> bool:

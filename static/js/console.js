@@ -148,14 +148,23 @@ function step(links, by) {
   links[Math.max(0, Math.min(links.length - 1, here + by))]?.focus();
 }
 
+// Enter may come before the answer to what was typed.
+let goWhenFound = false;
+on("htmx:afterSwap", "#jump-results", (results, { detail }) => {
+  results.dataset.query = detail.requestConfig.formData.get("q");
+  if (goWhenFound && one("#jump[open] input")?.value === results.dataset.query) results.querySelector("a")?.click();
+});
+
 function jumpKey(event) {
+  goWhenFound = false;
   const links = all("#jump-results a");
   const box = one("#jump input");
   if (event.key === "ArrowDown" || event.key === "ArrowUp") {
     event.preventDefault();
     step(links, event.key === "ArrowUp" ? -1 : event.target === box ? 2 : 1);
   } else if (event.key === "Enter" && event.target === box) {
-    links[0]?.click();
+    goWhenFound = one("#jump-results").dataset.query !== box.value;
+    if (!goWhenFound) links[0]?.click();
   } else if (event.key.length === 1 || event.key === "Backspace") {
     box.focus();
   }

@@ -133,3 +133,15 @@ def test_awkward_text_breaks_no_page(page, agent, make_skill, downstream):
     expect(page.locator(".timeline > .made")).to_have_count(3)
     for address in ("/approvals", f"/calls?agent={agent.name}", f"/calls.csv?agent={agent.name}"):
         assert page.request.get(address).ok
+
+
+def test_a_viewer_sees_no_arguments_in_the_precheck(sign_in, api, agent, make_skill):
+    rule = {"check": "int(args.count) > 0", "message": "Give a count."}
+    parameters = {"count": {"type": "string"}, "prices": {"type": "object", "additionalProperties": {"type": "number"}}}
+    skill, viewer = make_skill(parameters=parameters, rules=[rule]), sign_in("viewer")
+    for arguments in ({"count": "Private"}, {"prices": {"Private": []}}, {"count": "1", "prices": {"Private": "2"}}):
+        address = f"/calls/{agent.call(skill, arguments)['call_id']}"
+        assert "Private" not in viewer.request.get(address).text()
+        assert "Private" in api.get(address).text
+    answered(api.patch(f"/skills/{skill}", json={"enabled": False}))
+    assert "switched off" in viewer.request.get(f"/calls/{agent.call(skill)['call_id']}").text()

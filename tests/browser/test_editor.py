@@ -148,3 +148,26 @@ def test_a_clone_has_the_same_definition_under_a_new_name(page, api, make_skill)
     page.get_by_role("button", name="Create skill").click()
     expect(page.get_by_text("No agent may call this skill yet.")).to_be_visible()
     assert stored(api, f"{name}_copy", 1) == stored(api, name, 1) | {"name": f"{name}_copy"}
+
+
+def test_half_a_character_is_shown_and_kept(page, api, unique):
+    name, cut = unique("skill"), "A smile: \ud83d"
+    definition = {"name": name, "description": "First", "tags": [cut], "instructions": cut, "fallback_message": cut}
+    answer(api.post("/skills", content=json.dumps(definition)), 201)
+    assert "A smile: \\ud83d" in page.request.get(f"/skills/{name}").text()
+    page.goto(f"/skills/{name}/edit")
+    page.get_by_label("Description", exact=True).fill("Second")
+    save(page)
+    expect(page.get_by_role("heading", name="Version 2")).to_be_visible()
+    assert stored(api, name, 2) == stored(api, name, 1) | {"description": "Second"}
+
+
+def test_a_conflict_keeps_parameters_that_fit_no_rows(page, api, make_skill):
+    name = make_skill()
+    page.goto(f"/skills/{name}/edit")
+    page.get_by_role("button", name="JSON").click()
+    page.get_by_label("Parameters as JSON Schema").fill('["city"]')
+    answer(api.post(f"/skills/{name}/versions", json={"timeout_s": 9}), 201)
+    save(page)
+    expect(page.get_by_role("alert")).to_contain_text("Someone else changed this skill")
+    assert json.loads(page.get_by_label("Parameters as JSON Schema").input_value()) == ["city"]

@@ -184,3 +184,17 @@ def test_the_keyboard_reaches_a_skill_from_anywhere(page, make_skill):
     expect(page.locator("#jump-results a")).to_have_count(1)
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name=name)).to_be_visible()
+
+
+def test_enter_in_the_go_to_box_waits_for_what_was_typed(page, make_skill):
+    name = make_skill()
+    page.goto("/agents")
+    page.keyboard.press("Control+k")
+    expect(page.locator("#jump-results a").first).to_have_text("Overview")
+    type_and_enter = """(box, name) => {
+        box.value = name;
+        box.dispatchEvent(new Event("input"));
+        box.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
+    }"""
+    page.locator("#jump input").evaluate(type_and_enter, name)
+    expect(page.get_by_role("heading", level=1)).to_have_text(name)

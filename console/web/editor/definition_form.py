@@ -144,7 +144,7 @@ class DefinitionForm(forms.Form):
     def rows(self) -> list[Row] | None:
         """The parameters as rows, or None while they are edited as JSON."""
         if not self.is_bound:
-            return rows_of(self.initial["parameters"])
+            return rows_of(self.initial["parameters"]) if fits_rows(self.initial["parameters"]) else None
         return posted_rows(self.data) if self.data.get("parameters_as") == "form" else None
 
     def clean_parameters(self) -> Any:

@@ -7,7 +7,7 @@ from asgiref.sync import async_to_sync
 from django.contrib import messages
 from django.db.models import Count, F, Func, Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -16,13 +16,13 @@ from django.views.decorators.http import require_POST
 from agents_app import agents as service
 from agents_app import catalog
 from agents_app.live import snapshots
-from agents_app.models import Agent
+from agents_app.models import Agent, AgentKey
 from agents_app.skill_search import SkillFilter, find_skills
 from console.access import allow
 from console.web.agent_forms import AgentSettingsForm, NewAgentForm
 from console.web.forms import refusals_on
 from console.web.paging import paginate
-from console.web.responses import actor, back, whole_number
+from console.web.responses import actor, back, render, whole_number
 from skills_app import encryption
 from skills_app.core.call import Caller
 from skills_app.core.formats import render_tool
@@ -55,10 +55,11 @@ def agent(request: HttpRequest, name: str) -> HttpResponse:
     caller = Caller(name, user=request.GET.get("user", "").strip())
     tools = async_to_sync(snapshots.fresh)().offered(caller)
     page = paginate(request, tools, 20)
+    keys = [key for key in found.keys.order_by("-id") if key.active]
     context = {
         "agent": found,
-        "keys": [key for key in found.keys.order_by("-id") if key.active],
-        "new_key": _key_to_show(request),
+        "keys": keys,
+        "new_key": _key_to_show(request, keys),
         "caller": caller,
         "count": len(tools),
         "page": page,
@@ -77,11 +78,13 @@ def _show_once(name: str, key: str) -> HttpResponse:
     return response
 
 
-def _key_to_show(request: HttpRequest) -> str | None:
+def _key_to_show(request: HttpRequest, keys: list[AgentKey]) -> str | None:
+    """Only one of these keys, since the cookie could hold anything else that the store has sealed."""
     try:
-        return encryption.unseal(request.COOKIES[_NEW_KEY]) if _NEW_KEY in request.COOKIES else None
-    except (encryption.WrongKey, ValueError):
+        key = str(encryption.unseal(request.COOKIES[_NEW_KEY]))
+    except (KeyError, encryption.WrongKey, ValueError):
         return None
+    return key if encryption.key_digest(key) in {each.digest for each in keys} else None
 
 
 @allow(read="editor", write="editor")

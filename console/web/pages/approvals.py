@@ -15,8 +15,7 @@ from console.access import allow
 from console.calls_json import listed
 from console.web import labels
 from console.web.paging import paginate
-from console.web.responses import actor, back
-from console.web.verbatim import render_verbatim
+from console.web.responses import actor, back, render
 from skills_app.core.call import Status
 
 
@@ -26,7 +25,7 @@ def approvals(request: HttpRequest) -> HttpResponse:
     definitions = calls.definitions(page.rows)
     held = [(listed(call, True), definitions.get(call.id), call.deadline) for call in page.rows]
     context = {"page": page, "held": held, "unknown_actions": calls.count_up_to(calls.unsettled())}
-    return render_verbatim(request, "calls/approvals.html", context)
+    return render(request, "calls/approvals.html", context)
 
 
 @allow(read="editor", write="editor")

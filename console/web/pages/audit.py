@@ -1,11 +1,12 @@
 """The audit log: who changed what, from what, to what."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404
 from django.urls import path
 
 from console.access import allow
 from console.web.audit_words import ACTIONS, Entry
+from console.web.responses import render
 from skills_app.audit import audit_records
 from skills_app.models import AuditRecord
 

@@ -16,8 +16,7 @@ from agents_app.call_log import calls
 from agents_app.models import Call
 from console.access import allow, sees_payloads
 from console.calls_json import logged, parsed
-from console.web.responses import actor
-from console.web.verbatim import render_verbatim
+from console.web.responses import actor, render
 from skills_app.core.call import Status
 from skills_app.core.definition import Definition, Step
 
@@ -52,7 +51,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
         "reshaped": call["raw_result"] is not None and raw_result != call["result"],
         "held": calls.waiting().filter(id=row.id).exists(),
     }
-    return render_verbatim(request, "calls/call.html", context)
+    return render(request, "calls/call.html", context)
 
 
 @allow(read="editor", write="editor")

@@ -6,7 +6,6 @@ from typing import Any
 from django.db.models import QuerySet
 from django.db.models.functions import Coalesce, Left
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
 from django.urls import path
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -17,7 +16,7 @@ from console import calls_csv
 from console.access import allow, sees_payloads
 from console.web import labels
 from console.web.forms import explain
-from console.web.responses import is_htmx
+from console.web.responses import is_htmx, render
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 

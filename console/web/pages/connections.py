@@ -7,7 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.db.models import F, Func
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
@@ -16,7 +16,7 @@ from console.access import allow
 from console.web import labels
 from console.web.forms import PairsField, TextField, line, number, refusals_on, textarea
 from console.web.paging import paginate
-from console.web.responses import actor, go_to
+from console.web.responses import actor, go_to, render
 from skills_app.models import Connection, Skill
 from skills_app.services import connections as service
 from skills_app.services.connection_check import check_connection

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
 
@@ -17,7 +17,7 @@ from console.web.editor.definition_form import DefinitionForm
 from console.web.editor.parameter_rows import TYPES, Row
 from console.web.editor.starting_point import cloned, starting_point
 from console.web.forms import refusals_on
-from console.web.responses import actor, expected_revision
+from console.web.responses import actor, expected_revision, render
 from skills_app.core import formats
 from skills_app.core.definition import HttpExecutor
 from skills_app.models import Skill, Version

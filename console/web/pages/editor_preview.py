@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
@@ -14,6 +13,7 @@ from console.web.editor.definition_form import DefinitionForm
 from console.web.editor.parameter_rows import TYPES, Row, fits_rows, rows_of
 from console.web.editor.starting_point import cloned, starting_point
 from console.web.forms import pretty, refusals_on
+from console.web.responses import render
 from skills_app.core import formats, jsontext
 from skills_app.core.parameters import object_schema
 from skills_app.services.skills import References, get_skill

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -19,7 +19,7 @@ from console.access import allow
 from console.web.editor.comparison import compare
 from console.web.forms import refusals_on
 from console.web.paging import paginate
-from console.web.responses import actor, is_htmx
+from console.web.responses import actor, is_htmx, render
 from skills_app.models import Connection, Skill
 from skills_app.services.skills import get_skill
 

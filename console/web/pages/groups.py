@@ -6,14 +6,14 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
 from console.access import allow
 from console.web.forms import TextField, line, refusals_on, textarea
 from console.web.paging import paginate
-from console.web.responses import actor
+from console.web.responses import actor, render
 from skills_app.models import Skill
 from skills_app.services import groups as service
 

@@ -7,7 +7,7 @@ from uuid import UUID
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -19,7 +19,7 @@ from agents_app.models.imports import Import
 from agents_app.tasks import imports as tasks
 from console.access import allow, can
 from console.web.forms import refusals_on
-from console.web.responses import actor, is_htmx
+from console.web.responses import actor, is_htmx, render
 from console.wording import translate
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text

@@ -2,13 +2,13 @@
 
 from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import path, reverse
 
 from agents_app.models import Agent
 from agents_app.skill_search import SkillFilter, find_skills
 from console.access import allow
 from console.web.navigation import menu
+from console.web.responses import render
 from skills_app.core.jsontext import storable
 
 

@@ -1,12 +1,12 @@
 """The editor's advice, refreshed as the author types."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
 from agents_app.advice import advise
 from console.access import allow
+from console.web.responses import render
 from skills_app.core import jsontext
 from skills_app.core.definition import parse_definition
 from skills_app.core.errors import Refusal

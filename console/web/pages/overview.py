@@ -1,13 +1,13 @@
 """The first page: what needs attention, then how calls are going."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import path
 
 from agents_app.attention import attention, first_steps
 from agents_app.call_log import statistics
 from console.access import allow
 from console.web.periods import PERIODS
+from console.web.responses import render
 
 
 @allow(read="viewer")

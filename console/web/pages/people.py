@@ -8,7 +8,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -19,7 +19,7 @@ from console.launcher.first_admin import password_link
 from console.web.forms import refusals_on
 from console.web.labels import ROLES
 from console.web.paging import paginate
-from console.web.responses import actor
+from console.web.responses import actor, render
 from skills_app.core.jsontext import storable
 from skills_app.models import User
 from skills_app.services import people as service

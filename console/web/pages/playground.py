@@ -22,8 +22,7 @@ from console.access import allow
 from console.calls_json import logged, parsed
 from console.web.forms import explain
 from console.web.playground_forms import ArgumentsForm, SetupForm
-from console.web.responses import actor, with_toast
-from console.web.verbatim import render_verbatim
+from console.web.responses import actor, render, with_toast
 from skills_app.core import jsontext
 from skills_app.core.call import Status
 from skills_app.core.errors import Conflict, Invalid
@@ -37,7 +36,7 @@ def chat_page(request: HttpRequest) -> HttpResponse:
         return redirect(f"{reverse('playground-skill')}?{urlencode({'replay': replay})}")
     setup = SetupForm(async_to_sync(snapshots.fresh)(), request.GET.dict(), needs_skill=False)
     context = _frame(setup) | {"agent": setup.snapshot.agents.get(setup.data["agent"]), "history": "[]"}
-    return render_verbatim(request, "playground/chat.html", context)
+    return render(request, "playground/chat.html", context)
 
 
 @allow(read="editor", write="editor")
@@ -59,7 +58,7 @@ def say(request: HttpRequest) -> HttpResponse:
         # Nothing is swapped in, so the form keeps what was typed.
         return with_toast(HttpResponse(status=204), explain(failure), "error")
     context = _exchange(reply) | {"said": said, "history": jsontext.dumps([*messages, reply.message])}
-    return render_verbatim(request, "playground/exchange.html", context)
+    return render(request, "playground/exchange.html", context)
 
 
 @allow(read="editor", write="editor")
@@ -75,7 +74,7 @@ def skill_page(request: HttpRequest) -> HttpResponse:
         context |= {"original": _card(original.id), "masked": MASK in original.raw_arguments}
     elif original and "skill" not in request.GET:
         raise Conflict(Text("{agent} is no longer allowed {name}.", agent=original.agent, name=original.skill))
-    return render_verbatim(request, "playground/skill.html", context)
+    return render(request, "playground/skill.html", context)
 
 
 @allow(read="editor", write="editor")
@@ -89,7 +88,7 @@ def run(request: HttpRequest) -> HttpResponse:
     answer = playground.call(playground.CallTrial.parse(setup.audience() | chosen | {"arguments": arguments}))
     replay = request.POST.get("replay")
     context = {"card": _card(answer.call_id), "original": _card(replay) if replay else None}
-    return render_verbatim(request, "playground/outcome.html", context)
+    return render(request, "playground/outcome.html", context)
 
 
 @allow(read="editor", write="editor")
@@ -97,7 +96,7 @@ def run(request: HttpRequest) -> HttpResponse:
 def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
     approve = request.POST.get("approve") == "true"
     answer = async_to_sync(pipeline.decide)(str(call_id), approve, operator=actor(request))
-    return render_verbatim(request, "playground/outcome.html", {"card": _card(answer.call_id)})
+    return render(request, "playground/outcome.html", {"card": _card(answer.call_id)})
 
 
 def _frame(setup: SetupForm) -> dict[str, Any]:

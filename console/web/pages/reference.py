@@ -1,11 +1,11 @@
 """The API reference, drawn from the OpenAPI document with no script."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import path
 
 from console.access import allow
 from console.openapi.reference import sections
+from console.web.responses import render
 
 
 @allow(read="viewer")

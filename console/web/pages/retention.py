@@ -5,14 +5,14 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
 from agents_app.call_log import erasure, retention
 from console.access import allow
 from console.web.forms import refusals_on
-from console.web.responses import actor
+from console.web.responses import actor, render
 from skills_app.models.store import MIN_RETENTION_DAYS
 
 

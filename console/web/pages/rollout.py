@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -18,7 +18,7 @@ from agents_app.rollouts import comparison, gate, preview, ramp
 from console.access import allow
 from console.web.editor.comparison import compare
 from console.web.forms import LinesField, refusals_on, textarea
-from console.web.responses import actor, is_htmx
+from console.web.responses import actor, is_htmx, render
 from skills_app.core.errors import Invalid
 from skills_app.core.guard import ALPHA
 from skills_app.core.text import Text

@@ -4,7 +4,6 @@ from typing import Any
 
 from asgiref.sync import async_to_sync
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import path, reverse
 from django.utils.translation import gettext_lazy as _
 
@@ -15,7 +14,7 @@ from agents_app.selection.inspection import Inspection, Trial
 from agents_app.selection.why import Gate, why
 from agents_app.snapshot import Snapshot
 from console.access import allow, can
-from console.web.responses import whole_number
+from console.web.responses import render, whole_number
 from skills_app.core.call import Caller
 from skills_app.routing.tiers import MOST_CORE, Tier
 from skills_app.services.skills import get_skill

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
@@ -14,7 +14,7 @@ from agents_app.models import Agent
 from console.access import allow
 from console.web.editor.parameter_rows import rows_of
 from console.web.forms import explain
-from console.web.responses import actor, expected_revision
+from console.web.responses import actor, expected_revision, render
 from skills_app.core.definition import Definition
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.workflows import inputs

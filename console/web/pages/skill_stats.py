@@ -1,13 +1,13 @@
 """The part of a skill's page that compares its versions on real traffic."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import path
 
 from agents_app.call_log import statistics
 from agents_app.releases import rollout_of
 from console.access import allow
 from console.web.periods import PERIODS
+from console.web.responses import render
 from skills_app.core.figures import Figures
 from skills_app.models import Version
 from skills_app.services.skills import get_skill

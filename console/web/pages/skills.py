@@ -6,7 +6,6 @@ from typing import Any
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -19,7 +18,7 @@ from agents_app.skill_search import SkillFilter, find_skills, state_counts
 from console.access import allow
 from console.web import labels
 from console.web.paging import paginate
-from console.web.responses import actor, back, expected_revision, is_htmx, with_toast
+from console.web.responses import actor, back, expected_revision, is_htmx, render, with_toast
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.models import Skill

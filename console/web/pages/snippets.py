@@ -2,13 +2,13 @@
 
 from asgiref.sync import async_to_sync
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import path
 
 from agents_app.agents import get_agent
 from agents_app.live import snapshots
 from console.access import allow
 from console.snippets import KEY, snippets
+from console.web.responses import render
 
 
 @allow(read="viewer")

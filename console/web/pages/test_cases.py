@@ -6,7 +6,7 @@ from django import forms
 from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -18,7 +18,7 @@ from agents_app.models.evaluations import TestCase
 from console.access import allow
 from console.web.forms import JsonField, TextField, refusals_on
 from console.web.paging import paginate
-from console.web.responses import actor
+from console.web.responses import actor, render
 from skills_app.core.case_files import ENCODINGS, MAX_BYTES
 from skills_app.core.jsontext import storable
 from skills_app.models import Skill

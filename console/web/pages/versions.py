@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
@@ -14,7 +14,7 @@ from console.access import allow
 from console.web.editor.comparison import compare
 from console.web.forms import explain
 from console.web.paging import paginate
-from console.web.responses import actor, expected_revision, whole_number
+from console.web.responses import actor, expected_revision, render, whole_number
 from skills_app.core.errors import Conflict
 from skills_app.models import Skill, Version
 from skills_app.services.skills import get_skill, get_version
