@@ -13,6 +13,7 @@ from skills_app.core.errors import Forbidden, Unauthorized
 from skills_app.core.text import Text
 
 if TYPE_CHECKING:
+    from django.http import HttpRequest
     from rest_framework.request import Request
     from rest_framework.views import APIView
 
@@ -58,6 +59,11 @@ def can(user: object, role: str) -> bool:
     """Whether the user holds this role or a higher one."""
     held = getattr(user, "role", "") if getattr(user, "is_active", False) else ""
     return held != "" and ROLES.index(held) >= ROLES.index(role)
+
+
+def actor(request: "HttpRequest | Request") -> str:
+    """The name that the audit log records."""
+    return request.user.get_username()
 
 
 def sees_payloads(user: object) -> bool:

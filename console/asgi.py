@@ -13,7 +13,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 django.setup(set_prefix=False)
 
 # These import models, so Django is set up first.
-from console.bodies import too_large  # noqa: E402
+from console.refusals import too_large  # noqa: E402
 from console.runtime.app import lifespan, runtime, serves  # noqa: E402
 from console.runtime.http import refusal_response  # noqa: E402
 from skills_app.importers.trees import MAX_UPLOAD_BYTES  # noqa: E402

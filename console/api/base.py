@@ -34,11 +34,6 @@ class PageQuery(Query):
 Filters = TypeVar("Filters", bound=Query)
 
 
-def actor(request: Request) -> str:
-    """The name that the audit log records."""
-    return request.user.get_username()
-
-
 def body(request: Request) -> dict[str, Any]:
     """The request's JSON object. No body is an empty one."""
     data: Any = request.data

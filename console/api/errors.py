@@ -11,22 +11,11 @@ from rest_framework import exceptions
 from rest_framework.response import Response
 
 from console.access import public
+from console.refusals import Crash, WrongMethod
 from skills_app.core.errors import Invalid, NotFound, Refusal, Unavailable
 from skills_app.core.text import Text
 
 logger = logging.getLogger(__name__)
-
-
-class WrongMethod(Refusal):
-    status = 405
-    code = "METHOD_NOT_ALLOWED"
-    action = "Use a method from the Allow header."
-
-
-class Crash(Refusal):
-    status = 500
-    code = "INTERNAL_ERROR"
-    action = "The server's log has the cause."
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response:
@@ -50,7 +39,7 @@ def _as_refusal(error: Exception) -> Refusal:
             logger.warning("The database failed a request: %s", error)
             return Unavailable("The database is not available.")
     logger.error("A management request failed", exc_info=error)
-    return Crash("The server failed.")
+    return Crash()
 
 
 @public

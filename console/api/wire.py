@@ -9,7 +9,7 @@ from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 
-from console.bodies import MAX_BODY_BYTES, too_large
+from console.refusals import MAX_BODY_BYTES, too_large
 from skills_app.core import jsontext
 from skills_app.core.errors import Invalid, Unauthorized
 from skills_app.core.text import Text

@@ -9,13 +9,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agents_app import pipeline
 from console.discovery import declared_in
-from console.runtime.http import json_response, refusal_response
-from skills_app.core.errors import Refusal
+from console.refusals import Crash, WrongMethod
+from console.runtime.http import refusal_response
+from skills_app.core.errors import NotFound, Refusal
 
 _ROUTES: list[Route] = [route for routes in declared_in("console.runtime", "routes") for route in routes]
 _FIXED = {(method, each.path): each for each in _ROUTES if not each.param_convertors for method in each.methods or ()}
 _PATHS = frozenset(path for _, path in _FIXED)
-_CRASHED = Refusal("The server met a fault.", "Look in the server's log.", code="SERVER_ERROR")
 
 lifespan = Router(lifespan=lambda _: pipeline.running()).lifespan
 
@@ -32,7 +32,7 @@ async def runtime(scope: Scope, receive: Receive, send: Send) -> None:
     except Refusal as refusal:
         response = refusal_response(refusal)
     except Exception:
-        await json_response(_CRASHED.body(), 500)(scope, receive, send)
+        await refusal_response(Crash())(scope, receive, send)
         raise
     await response(scope, receive, send)
 
@@ -48,8 +48,9 @@ def _matching(scope: Scope) -> Route | None:
 
 def _misaddressed(scope: Scope) -> ASGIApp:
     known = next((route for route in _ROUTES if route.matches(scope)[0] is Match.PARTIAL), None)
-    message, action = f"There is no {scope['method']} at this address.", "See /api-docs for the routes."
+    message = f"There is no {scope['method']} at this address."
     if known is None:
-        return json_response(Refusal(message, action, code="NOT_FOUND").body(), 404)
-    allowed = {"Allow": ", ".join(sorted(known.methods or ()))}
-    return json_response(Refusal(message, action, code="METHOD_NOT_ALLOWED").body(), 405, allowed)
+        return refusal_response(NotFound(message, "See /api-docs for the routes."))
+    response = refusal_response(WrongMethod(message))
+    response.headers["Allow"] = ", ".join(sorted(known.methods or ()))
+    return response

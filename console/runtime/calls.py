@@ -7,7 +7,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agents_app import pipeline
-from agents_app.live import bad_key, snapshots
 from agents_app.pipeline import CallRequest
 from console.runtime import tool_calls
 from console.runtime.http import (
@@ -18,6 +17,7 @@ from console.runtime.http import (
     json_response,
     only,
     read_json,
+    still_authenticated,
     text_field,
     traceparent,
 )
@@ -66,7 +66,7 @@ async def batch(request: Request) -> Response:
 
 
 async def lookup(request: Request) -> Response:
-    caller = await _current(await authenticate(request))
+    caller = await still_authenticated(await authenticate(request))
     return json_response((await pipeline.lookup(request.path_params["call_id"], caller)).body())
 
 
@@ -83,7 +83,7 @@ async def result(request: Request) -> Response:
     if "result" not in body and body.get("error") is None:
         raise Invalid.by_field({"result": [Text("Send either result or error.")]})
     call_id = request.path_params["call_id"]
-    answer = await pipeline.report(call_id, await _current(caller), body.get("result"), body.get("error"))
+    answer = await pipeline.report(call_id, await still_authenticated(caller), body.get("result"), body.get("error"))
     return json_response(answer.body())
 
 
@@ -92,12 +92,6 @@ async def _read(request: Request, known: frozenset[str]) -> tuple[Caller, dict[s
     body = await read_json(request)
     only(body, known)
     return identify(agent, request, body), body
-
-
-async def _current(caller: Caller) -> Caller:
-    if (await snapshots.fresh()).agent_of(caller.key_digest) is None:
-        raise bad_key()
-    return caller
 
 
 routes = [

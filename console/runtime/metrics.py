@@ -1,21 +1,21 @@
 """Prometheus metrics. They are read from the store, so every worker of every node gives the same answer."""
 
-import asyncio
 import hmac
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 from django.conf import settings
-from django.db import DatabaseError, connection
 from django.db.models import Count
 from django.utils import timezone
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
+from agents_app import database
 from agents_app.call_log import calls
 from agents_app.models import Heartbeat, Rollout
 from agents_app.models.rollups import ALL_SKILLS, Total
+from skills_app.core.errors import Unavailable
 from skills_app.core.figures import OUTCOMES
 from skills_app.core.latency import EDGES_MS
 from skills_app.models import Skill
@@ -33,16 +33,10 @@ async def metrics(request: Request) -> PlainTextResponse:
     given = request.headers.get("authorization", "")
     if not hmac.compare_digest(given.encode(), f"Bearer {settings.METRICS_TOKEN}".encode()):
         return PlainTextResponse("Send the metrics token as a bearer token.\n", 401, {"WWW-Authenticate": "Bearer"})
-    return await asyncio.to_thread(_report)
-
-
-def _report() -> PlainTextResponse:
     try:
-        lines, up = [*_calls(), *_durations(), *_state()], 1
-    except DatabaseError:
+        lines, up = await database.in_thread(lambda: [*_calls(), *_durations(), *_state()]), 1
+    except Unavailable:
         lines, up = [], 0
-    finally:
-        connection.close()
     lines += _family("database_up", "gauge", "Whether Postgres answered.", [("", up)])
     return PlainTextResponse("\n".join([*lines, ""]), media_type="text/plain; version=0.0.4")
 

@@ -7,8 +7,8 @@ from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
 from agents_app.agent_settings import AgentSettings
+from console.web import choices
 from console.web.forms import JsonField, TextField, line, number, textarea
-from skills_app.models import Connection
 
 
 class NewAgentForm(forms.Form):
@@ -44,8 +44,7 @@ class AgentSettingsForm(forms.Form):
 
     def __init__(self, data: QueryDict | None, settings: AgentSettings) -> None:
         super().__init__(data, initial=settings.model_dump() | {"extra_body": settings.extra_body or None})
-        models = Connection.objects.filter(kind="openai").order_by("name").values_list("name", "name")
-        self.fields["connection"].choices = [("", _("None")), *models]  # type: ignore[attr-defined]
+        choices.offer(self, "connection", {"": _("None")} | choices.connections(kind="openai"))
         for field in self.fields.values():
             field.show_hidden_initial = True
 

@@ -31,3 +31,5 @@ STATUSES = {
     "failed": (_("Failed"), "bad"),
     "unknown": (_("Unknown"), "bad"),
 }
+
+PERIODS = {"1h": _("1 hour"), "24h": _("24 hours"), "7d": _("7 days"), "30d": _("30 days"), "1y": _("1 year")}

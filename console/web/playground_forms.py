@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agents_app.snapshot import Snapshot
 from agents_app.tools import load_tool
+from console.web.choices import offer
 from console.web.forms import JsonField, TextField, textarea
 from skills_app.core import jsontext
 from skills_app.core.call import Caller
@@ -50,10 +51,9 @@ class SetupForm(forms.Form):
         data["version"] = _among(data["version"], list(versions))
         data["conversation"] = data["conversation"] or f"playground-{secrets.token_hex(4)}"
         super().__init__(data)
-        choices = {"agent": zip(agents, agents, strict=True), "version": versions.items()}
-        choices["skill"] = [(name, name or gettext("None")) for name in skills]
-        for name, options in choices.items():
-            self.fields[name].choices = list(options)  # type: ignore[attr-defined]
+        offer(self, "agent", {name: name for name in agents})
+        offer(self, "skill", {name: name or gettext("None") for name in skills})
+        offer(self, "version", versions)
         if not needs_skill:
             self.fields["skill"].label = gettext("Skill under test")
 

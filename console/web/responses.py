@@ -23,11 +23,6 @@ def is_htmx(request: HttpRequest) -> bool:
     return "HX-Request" in request.headers
 
 
-def actor(request: HttpRequest) -> str:
-    """The name that the audit log records for this request."""
-    return request.user.get_username()
-
-
 def previous_page(request: HttpRequest) -> str:
     url = request.headers.get("Referer", "")
     return url if url_has_allowed_host_and_scheme(url, {request.get_host()}) else "/"

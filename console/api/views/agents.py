@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from asgiref.sync import async_to_sync
 from django.urls import path
 from pydantic import BaseModel, Field
 from rest_framework.decorators import api_view
@@ -13,9 +12,9 @@ from rest_framework.response import Response
 from agents_app import agents as service
 from agents_app import catalog, models
 from agents_app.agent_settings import AgentSettings
-from agents_app.live import snapshots
-from console.access import allow
-from console.api.base import PageQuery, Query, actor, body, describe, paged, query
+from console.access import actor, allow
+from console.api.base import PageQuery, Query, body, describe, paged, query
+from console.snapshot import fresh_snapshot
 from skills_app.core.call import Caller
 from skills_app.core.fields import Strict
 from skills_app.core.formats import render_tool
@@ -129,7 +128,7 @@ def access(request: Request, name: str) -> Response:
 def tools(request: Request, name: str) -> Response:
     asked = query(request, Audience)
     caller = Caller(service.get_agent(name).name, asked.user, asked.conversation)
-    offered = async_to_sync(snapshots.fresh)().offered(caller)
+    offered = fresh_snapshot().offered(caller)
     rendered = [render_tool(tool.definition, asked.format) for tool in offered]
     return Response({"tools": rendered, "versions": {tool.name: tool.number for tool in offered}})
 

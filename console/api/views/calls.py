@@ -9,8 +9,8 @@ from rest_framework.response import Response
 from agents_app import pipeline
 from agents_app.call_log import calls
 from console import calls_csv
-from console.access import allow, sees_payloads
-from console.api.base import PageQuery, Query, actor, body, describe, listing, query
+from console.access import actor, allow, sees_payloads
+from console.api.base import PageQuery, Query, body, describe, listing, query
 from console.calls_json import ListedCall, LoggedCall, listed, logged
 from skills_app.core.fields import Strict
 

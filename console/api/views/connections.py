@@ -6,8 +6,8 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.access import allow
-from console.api.base import PageQuery, actor, body, describe, paged, query, written
+from console.access import actor, allow
+from console.api.base import PageQuery, body, describe, paged, query, written
 from skills_app import models
 from skills_app.core.endpoint import Endpoint
 from skills_app.services import connections as service

@@ -7,8 +7,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents_app.groups import move_skills
-from console.access import allow
-from console.api.base import PageQuery, actor, body, describe, paged_in_memory
+from console.access import actor, allow
+from console.api.base import PageQuery, body, describe, paged_in_memory
 from skills_app.core.fields import Strict
 from skills_app.services.groups import GroupSettings, GroupSummary, delete_group, get_group, list_groups, save_group
 

@@ -12,16 +12,16 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.imports import Options, export_store, jobs, listed_tools, run_import, upstream
+from agents_app.imports import Options, jobs, run_import, upstream
 from agents_app.imports.reports import unpacked
 from agents_app.models.imports import Import
 from agents_app.tasks import imports as tasks
-from console.access import allow, can
-from console.api.base import PageQuery, Query, actor, describe, form_fields, multipart, paged_in_memory
+from console import skill_files
+from console.access import actor, allow, can
+from console.api.base import PageQuery, Query, describe, form_fields, multipart, paged_in_memory
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.importers.export import zipped
-from skills_app.importers.trees import MAX_UPLOAD_BYTES, from_upload
+from skills_app.importers.trees import from_upload
 
 
 class ImportForm(Query):
@@ -93,8 +93,7 @@ def imports(request: Request) -> Response:
     form = ImportForm.parse(form_fields(request, lists=("only", "queries")))
     if form.background and form.dry_run:
         raise Invalid.about("background", Text("A dry run cannot go to the background."))
-    upload = request.FILES.get("file")
-    name, content = (str(upload.name), upload.read(MAX_UPLOAD_BYTES + 1)) if upload else listed_tools(form.connection)
+    name, content = skill_files.to_import(request.FILES.get("file"), form.connection)
     tree = from_upload(name, content)
     as_admin = can(request.user, "admin")
     options = Options(form.connection, form.base_path, form.publish, form.only, form.queries, as_admin)
@@ -116,8 +115,7 @@ def import_progress(request: Request, import_id: UUID) -> Response:
 @describe("GET", "Export the live skills as a zip", answer=bytes, details="Secrets are left out.")
 @api_view(["GET"])
 def export(request: Request) -> HttpResponse:
-    headers = {"Content-Disposition": 'attachment; filename="skills.zip"'}
-    return HttpResponse(zipped(export_store()), content_type="application/zip", headers=headers)
+    return skill_files.download()
 
 
 @allow(read="viewer", write="editor")

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from asgiref.sync import async_to_sync
 from django.urls import path
 from pydantic import BaseModel, Field
 from rest_framework.decorators import api_view
@@ -13,11 +12,11 @@ from agents_app.agents import get_agent
 from agents_app.call_log import calls
 from agents_app.conversation import playground
 from agents_app.conversation.playground import CallTrial, ChatTrial, Replay
-from agents_app.live import snapshots
 from agents_app.pipeline import Answer
-from console.access import allow
-from console.api.base import actor, body, describe
+from console.access import actor, allow
+from console.api.base import body, describe
 from console.calls_json import LoggedCall, logged
+from console.snapshot import fresh_snapshot
 from console.snippets import snippets
 
 _HELD = "An action is held after the precheck. Decide it with `POST /calls/{call_id}/decision`."
@@ -86,7 +85,7 @@ def replay(request: Request, call_id: str) -> Response:
 @api_view(["GET"])
 def agent_snippets(request: Request, name: str) -> Response:
     agent = get_agent(name)
-    return Response(snippets(async_to_sync(snapshots.fresh)(), agent.name))
+    return Response(snippets(fresh_snapshot(), agent.name))
 
 
 urlpatterns = [

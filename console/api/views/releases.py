@@ -11,8 +11,8 @@ from rest_framework.response import Response
 
 from agents_app import releases
 from agents_app.rollouts import comparison, preview, ramp
-from console.access import allow
-from console.api.base import actor, body, describe
+from console.access import actor, allow
+from console.api.base import body, describe
 from console.api.skill_shapes import Revision, Skill, show_skill, take
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text

@@ -9,13 +9,13 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.live import snapshots
 from agents_app.ranker.client import model_status
 from agents_app.ranker.questions import Kind
 from agents_app.selection import inspection, why
 from agents_app.selection.inspection import Inspection, Pair, Trial
 from console.access import allow
 from console.api.base import Query, describe, query
+from console.snapshot import fresh_snapshot
 from skills_app.core.call import Caller
 
 
@@ -70,7 +70,7 @@ def status(request: Request) -> Response:
 @api_view(["GET"])
 def selection(request: Request) -> Response:
     trial = query(request, TrialQuery).trial()
-    return Response(async_to_sync(inspection.inspect)(async_to_sync(snapshots.fresh)(), trial).model_dump())
+    return Response(async_to_sync(inspection.inspect)(fresh_snapshot(), trial).model_dump())
 
 
 @allow(read="viewer")
@@ -78,7 +78,7 @@ def selection(request: Request) -> Response:
 @api_view(["GET"])
 def confusable(request: Request) -> Response:
     asked = query(request, PairsQuery)
-    ranker, pairs = inspection.confusable(async_to_sync(snapshots.fresh)(), asked.agent, asked.limit)
+    ranker, pairs = inspection.confusable(fresh_snapshot(), asked.agent, asked.limit)
     return Response(ConfusablePairs(ranker=ranker, pairs=pairs).model_dump())
 
 
@@ -87,7 +87,7 @@ def confusable(request: Request) -> Response:
 @api_view(["GET"])
 def why_not_used(request: Request, name: str) -> Response:
     trial = query(request, TrialQuery).trial()
-    verdict = async_to_sync(why.why)(async_to_sync(snapshots.fresh)(), name, trial)
+    verdict = async_to_sync(why.why)(fresh_snapshot(), name, trial)
     return Response({"blocked_by": verdict.blocked_by, "gates": [gate._asdict() for gate in verdict.gates]})
 
 

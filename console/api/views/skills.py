@@ -11,9 +11,9 @@ from rest_framework.response import Response
 from agents_app import catalog, releases
 from agents_app.catalog import SkillSettings
 from agents_app.skill_search import SkillFilter, find_skills
-from console.access import allow
+from console.access import actor, allow
 from console.api import skill_shapes as shapes
-from console.api.base import PageQuery, actor, body, describe, paged, query, written
+from console.api.base import PageQuery, body, describe, paged, query, written
 from console.api.skill_shapes import Revision, show_skill, show_version, take
 from skills_app.core.definition import Definition
 from skills_app.core.fields import Strict

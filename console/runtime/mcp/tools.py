@@ -5,9 +5,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agents_app import pipeline
-from agents_app.live import bad_key, snapshots
+from agents_app.live import snapshots
 from agents_app.pipeline import Answer, CallRequest
 from agents_app.tools import Tool
+from console.runtime.http import still_authenticated
 from skills_app.core import jsontext
 from skills_app.core.call import Caller, CallError, Status
 from skills_app.core.errors import NotFound
@@ -106,8 +107,7 @@ def _fits(value: Any, tool: Tool | None) -> bool:
 
 
 async def _check(request: CallRequest) -> Answer:
-    if (await snapshots.fresh()).agent_of(request.caller.key_digest) is None:
-        raise bad_key()
+    await still_authenticated(request.caller)
     try:
         given = jsontext.loads(request.raw_arguments)
         return await pipeline.lookup(str(given["call_id"]), request.caller)

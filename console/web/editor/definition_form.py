@@ -10,12 +10,11 @@ from django import forms
 from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
-from console.web import labels
+from console.web import choices, labels
 from console.web.editor.parameter_rows import Row, fits_rows, many_lines, one_line, rows_of, with_rows
 from console.web.forms import JsonField, LinesField, PairsField, TextField, explain, line, number, textarea
 from skills_app.core.definition import Definition, Executor
 from skills_app.core.errors import Invalid
-from skills_app.models import Connection
 
 NO_PARAMETERS = {"type": "object", "properties": {}}
 EXECUTOR_FIELDS = {model.model_fields["type"].default: list(model.model_fields) for model in get_args(Executor)}
@@ -133,12 +132,8 @@ class DefinitionForm(forms.Form):
         # Code enters only through an import on the server, so only a skill that has some can choose it.
         self.has_code = self.stored["executor_type"] == "python"
         executors = {key: name for key, name in labels.EXECUTORS.items() if key != "python" or self.has_code}
-        connections = Connection.objects.order_by("name").values_list("name", flat=True)
-        self._offer("executor_type", executors)
-        self._offer("executor_connection", {"": _("Choose…")} | {name: name for name in connections})
-
-    def _offer(self, name: str, choices: dict[str, Any]) -> None:
-        self.fields[name].choices = choices  # type: ignore[attr-defined]
+        choices.offer(self, "executor_type", executors)
+        choices.offer(self, "executor_connection", {"": _("Choose…")} | choices.connections())
 
     @property
     def rows(self) -> list[Row] | None:

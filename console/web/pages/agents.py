@@ -3,7 +3,6 @@
 from collections import Counter
 from urllib.parse import quote
 
-from asgiref.sync import async_to_sync
 from django.contrib import messages
 from django.db.models import Count, F, Func, Q
 from django.http import HttpRequest, HttpResponse
@@ -15,14 +14,15 @@ from django.views.decorators.http import require_POST
 
 from agents_app import agents as service
 from agents_app import catalog
-from agents_app.live import snapshots
 from agents_app.models import Agent, AgentKey
 from agents_app.skill_search import SkillFilter, find_skills
-from console.access import allow
+from console.access import actor, allow
+from console.snapshot import fresh_snapshot
+from console.snippets import KEY, snippets
 from console.web.agent_forms import AgentSettingsForm, NewAgentForm
 from console.web.forms import refusals_on
 from console.web.paging import paginate
-from console.web.responses import actor, back, render, whole_number
+from console.web.responses import back, render, whole_number
 from skills_app import encryption
 from skills_app.core.call import Caller
 from skills_app.core.formats import render_tool
@@ -53,7 +53,7 @@ def agents(request: HttpRequest) -> HttpResponse:
 def agent(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_agent(name)
     caller = Caller(name, user=request.GET.get("user", "").strip())
-    tools = async_to_sync(snapshots.fresh)().offered(caller)
+    tools = fresh_snapshot().offered(caller)
     page = paginate(request, tools, 20)
     keys = [key for key in found.keys.order_by("-id") if key.active]
     context = {
@@ -129,11 +129,19 @@ def settings(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "agents/settings.html", {"agent": found, "form": form})
 
 
+@allow(read="viewer")
+def agent_snippets(request: HttpRequest, name: str) -> HttpResponse:
+    found = service.get_agent(name)
+    code = snippets(fresh_snapshot(), found.name)
+    return render(request, "agents/snippets.html", {"agent": found, "code": code, "key": KEY})
+
+
 urlpatterns = [
     path("agents", agents, name="agents"),
     path("agents/<name>", agent, name="agent"),
     path("agents/<name>/skills", skills, name="agent-skills"),
     path("agents/<name>/settings", settings, name="agent-settings"),
+    path("agents/<name>/snippets", agent_snippets, name="agent-snippets"),
     path("agents/<name>/rotate", rotate, name="agent-rotate"),
     path("agents/<name>/revoke", revoke, name="agent-revoke"),
 ]

@@ -11,11 +11,11 @@ from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
 from agents_app.call_log import calls
-from console.access import allow
+from console.access import actor, allow
 from console.calls_json import listed
 from console.web import labels
 from console.web.paging import paginate
-from console.web.responses import actor, back, render
+from console.web.responses import back, render
 from skills_app.core.call import Status
 
 

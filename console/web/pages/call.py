@@ -14,9 +14,9 @@ from django.views.decorators.http import require_POST
 from agents_app import pipeline
 from agents_app.call_log import calls
 from agents_app.models import Call
-from console.access import allow, sees_payloads
-from console.calls_json import logged, parsed
-from console.web.responses import actor, render
+from console.access import actor, allow, sees_payloads
+from console.web.call_stages import stages
+from console.web.responses import render
 from skills_app.core.call import Status
 from skills_app.core.definition import Definition, Step
 
@@ -37,18 +37,12 @@ class Link:
 @allow(read="viewer")
 def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     row = calls.get_call(call_id)
-    call = logged(row, sees_payloads(request.user))
     definition = calls.definitions([row]).get(row.id)
-    raw_result = parsed(call["raw_result"])
-    context = {
-        "call": call,
+    context = stages(row, sees_payloads(request.user)) | {
         "deadline": row.deadline,
         "arm": row.arm,
         "definition": definition,
         "chain": _chain(row, definition) if definition else [],
-        "sent": parsed(call["raw_arguments"]),
-        "raw_result": raw_result,
-        "reshaped": call["raw_result"] is not None and raw_result != call["result"],
         "held": calls.waiting().filter(id=row.id).exists(),
     }
     return render(request, "calls/call.html", context)

@@ -11,10 +11,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from agents_app.call_log import calls
-from agents_app.models import Agent, Call
+from agents_app.models import Call
 from console import calls_csv
 from console.access import allow, sees_payloads
-from console.web import labels
+from console.web import choices, labels
 from console.web.forms import explain
 from console.web.responses import is_htmx, render
 from skills_app.core.errors import Invalid
@@ -43,7 +43,7 @@ def call_list(request: HttpRequest) -> HttpResponse:
     if is_htmx(request):
         return render(request, "calls/rows.html", context)
     context |= {
-        "agents": Agent.objects.order_by("name").values_list("name", flat=True),
+        "agents": choices.agents(),
         "statuses": [(status, label) for status, (label, _tone) in labels.STATUSES.items()],
         "periods": [(name, label) for name, (label, _length) in WITHIN.items()],
         "more_filters": any(request.GET.get(name) for name in _LESS_USED),

@@ -12,11 +12,11 @@ from django.urls import path
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from console.access import allow
+from console.access import actor, allow
 from console.web import labels
 from console.web.forms import PairsField, TextField, line, number, refusals_on, textarea
 from console.web.paging import paginate
-from console.web.responses import actor, go_to, render
+from console.web.responses import go_to, render
 from skills_app.models import Connection, Skill
 from skills_app.services import connections as service
 from skills_app.services.connection_check import check_connection

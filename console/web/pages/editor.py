@@ -10,14 +10,14 @@ from django.urls import path, reverse
 from django.utils.translation import gettext as _
 
 from agents_app import catalog
-from agents_app.models import Agent
-from console.access import allow
+from console.access import actor, allow
+from console.web import choices
 from console.web.editor.comparison import compare
 from console.web.editor.definition_form import DefinitionForm
 from console.web.editor.parameter_rows import TYPES, Row
 from console.web.editor.starting_point import cloned, starting_point
 from console.web.forms import refusals_on
-from console.web.responses import actor, expected_revision, render
+from console.web.responses import expected_revision, render
 from skills_app.core import formats
 from skills_app.core.definition import HttpExecutor
 from skills_app.models import Skill, Version
@@ -46,7 +46,7 @@ def new_skill(request: HttpRequest) -> HttpResponse:
             skill = catalog.create_skill(actor(request), form.definition(), allowlist=allowlist, files_of=source)
             messages.success(request, _("%(name)s is created.") % {"name": skill.name})
             return redirect("skill", skill.name)
-    agents = Agent.objects.order_by("name").values_list("name", flat=True)
+    agents = choices.agents()
     context = {"source": source, "agents": agents, "allowlist": allowlist}
     return render(request, "editor/new.html", context | _editor(form))
 

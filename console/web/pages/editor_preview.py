@@ -7,6 +7,7 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
+from agents_app.advice import advise
 from console.access import allow
 from console.web.editor.comparison import compare
 from console.web.editor.definition_form import DefinitionForm
@@ -15,6 +16,8 @@ from console.web.editor.starting_point import cloned, starting_point
 from console.web.forms import pretty, refusals_on
 from console.web.responses import render
 from skills_app.core import formats, jsontext
+from skills_app.core.definition import parse_definition
+from skills_app.core.errors import Refusal
 from skills_app.core.parameters import object_schema
 from skills_app.services.skills import References, get_skill
 
@@ -62,7 +65,18 @@ def parameters(request: HttpRequest) -> HttpResponse:
     return render(request, "editor/parameters.html", context)
 
 
+@allow(read="editor", write="editor")
+@require_POST
+def lint(request: HttpRequest) -> HttpResponse:
+    try:
+        advice = advise(parse_definition(jsontext.loads(request.POST.get("definition", ""))))
+    except (ValueError, Refusal):  # Half-typed, which the editor itself points out.
+        advice = None
+    return render(request, "editor/advice.html", {"advice": advice})
+
+
 urlpatterns = [
+    path("skills/-/lint", lint, name="skill-lint"),
     path("skills/-/preview", preview, name="editor-preview"),
     path("skills/-/parameters", parameters, name="editor-parameters"),
 ]

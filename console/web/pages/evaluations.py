@@ -15,12 +15,13 @@ from agents_app import catalog
 from agents_app.evaluations import runs
 from agents_app.models.evaluations import Evaluation, TestCase
 from agents_app.tasks.evaluations import start_evaluation
-from console.access import allow
+from console.access import actor, allow
+from console.web import choices
 from console.web.editor.comparison import compare
 from console.web.forms import refusals_on
 from console.web.paging import paginate
-from console.web.responses import actor, is_htmx, render
-from skills_app.models import Connection, Skill
+from console.web.responses import is_htmx, render
+from skills_app.models import Skill
 from skills_app.services.skills import get_skill
 
 OUTCOMES = {
@@ -42,9 +43,9 @@ class EvaluationForm(forms.Form):
     def __init__(self, skill: Skill, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
         numbers = skill.versions.order_by("-number").values_list("number", flat=True)
-        self.models = list(Connection.objects.filter(kind="openai").order_by("name").values_list("name", "name"))
-        self.fields["version"].choices = [(number, f"v{number}") for number in numbers]  # type: ignore[attr-defined]
-        self.fields["connection"].choices = [*self.models, ("", _("None: routing alone"))]  # type: ignore[attr-defined]
+        self.models = choices.connections(kind="openai")
+        choices.offer(self, "version", {number: f"v{number}" for number in numbers})
+        choices.offer(self, "connection", self.models | {"": _("None: routing alone")})
 
 
 @allow(read="viewer", write="editor")
@@ -54,7 +55,7 @@ def skill_tests(request: HttpRequest, name: str) -> HttpResponse:
     initial = {"version": request.GET.get("version"), "connection": connection or None, "model": model}
     form = EvaluationForm(skill, request.POST or None, initial)
     if not connection and form.models:
-        form.initial["connection"] = form.models[0][0]
+        form.initial["connection"] = next(iter(form.models))
     if form.is_valid():
         with refusals_on(form):
             return redirect("evaluation", start_evaluation(actor(request), name, form.cleaned_data).id)

@@ -10,10 +10,10 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
-from console.access import allow
+from console.access import actor, allow
 from console.web.forms import TextField, line, refusals_on, textarea
 from console.web.paging import paginate
-from console.web.responses import actor, render
+from console.web.responses import render
 from skills_app.models import Skill
 from skills_app.services import groups as service
 

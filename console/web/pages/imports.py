@@ -8,22 +8,23 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import path, reverse
+from django.urls import path
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
-from agents_app.imports import Options, export_store, jobs, listed_tools, upstream
+from agents_app.imports import Options, jobs, upstream
 from agents_app.imports.reports import Report, unpacked
 from agents_app.models.imports import Import
 from agents_app.tasks import imports as tasks
-from console.access import allow, can
+from console import skill_files
+from console.access import actor, allow, can
+from console.web import choices
 from console.web.forms import refusals_on
-from console.web.responses import actor, is_htmx, render
+from console.web.responses import go_to, is_htmx, render
 from console.wording import translate
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.importers.export import zipped
 from skills_app.importers.trees import MAX_UPLOAD_BYTES
 from skills_app.models import Connection
 
@@ -47,8 +48,9 @@ class UploadForm(forms.Form):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         usable = Connection.objects.filter(kind__in=("http", "mcp")).order_by("name").values_list("name", "kind")
-        choices = [("", "\N{EN DASH}"), *((name, f"{name} ({kind.upper()})") for name, kind in usable)]
-        self.fields["connection"].choices = choices  # type: ignore[attr-defined]
+        choices.offer(
+            self, "connection", {"": "\N{EN DASH}"} | {name: f"{name} ({kind.upper()})" for name, kind in usable}
+        )
 
 
 @allow(read="editor", write="editor")
@@ -56,8 +58,7 @@ def imports(request: HttpRequest) -> HttpResponse:
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
         with refusals_on(form):
-            url = reverse("import", args=[_preview(request, **form.cleaned_data).id])
-            return HttpResponse(headers={"HX-Redirect": url}) if is_htmx(request) else redirect(url)
+            return go_to(request, "import", str(_preview(request, **form.cleaned_data).id))
     recent = Import.objects.exclude(status=Import.PREVIEWED).defer("content", "report", "options")
     context = {
         "form": form,
@@ -70,7 +71,7 @@ def imports(request: HttpRequest) -> HttpResponse:
 
 
 def _preview(request: HttpRequest, file: Any, connection: str, base_path: str) -> Import:
-    name, content = (file.name, file.read(MAX_UPLOAD_BYTES + 1)) if file else listed_tools(connection)
+    name, content = skill_files.to_import(file, connection)
     options = Options(connection, base_path or None, as_admin=can(request.user, "admin"))
     return jobs.preview(actor(request), name, content, options)
 
@@ -124,8 +125,7 @@ def _sections(report: Report) -> dict[str, Any]:
 
 @allow(read="editor", write="editor")
 def export(request: HttpRequest) -> HttpResponse:
-    headers = {"Content-Disposition": 'attachment; filename="skills.zip"'}
-    return HttpResponse(zipped(export_store()), content_type="application/zip", headers=headers)
+    return skill_files.download()
 
 
 @allow(read="editor", write="editor")

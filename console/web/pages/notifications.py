@@ -10,13 +10,12 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import get_language, gettext_lazy
 from django.utils.translation import gettext as _
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from console.access import allow
+from console.access import actor, allow
 from console.web.forms import refusals_on
 from console.web.paging import paginate
-from console.web.responses import actor, is_htmx, render
+from console.web.responses import is_htmx, render
 from skills_app.models.notifications import Delivery, Webhook
 from skills_app.notifications import outbox, webhooks
 
@@ -70,7 +69,6 @@ def notifications(request: HttpRequest) -> HttpResponse:
 
 
 @allow(read="admin")
-@never_cache
 def add(request: HttpRequest) -> HttpResponse:
     form = WebhookForm(request.POST or None, initial={"events": list(EVENTS), "language": get_language()})
     if form.is_valid():

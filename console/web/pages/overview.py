@@ -6,7 +6,7 @@ from django.urls import path
 from agents_app.attention import attention, first_steps
 from agents_app.call_log import statistics
 from console.access import allow
-from console.web.periods import PERIODS
+from console.web.labels import PERIODS
 from console.web.responses import render
 
 

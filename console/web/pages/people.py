@@ -14,12 +14,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
-from console.access import allow
+from console.access import actor, allow
 from console.launcher.first_admin import password_link
 from console.web.forms import refusals_on
 from console.web.labels import ROLES
 from console.web.paging import paginate
-from console.web.responses import actor, render
+from console.web.responses import render
 from skills_app.core.jsontext import storable
 from skills_app.models import User
 from skills_app.services import people as service

@@ -7,8 +7,7 @@ from uuid import UUID
 
 from asgiref.sync import async_to_sync
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.urls import path, reverse
+from django.urls import path
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
@@ -17,12 +16,13 @@ from agents_app.call_log import calls
 from agents_app.conversation import playground
 from agents_app.conversation.chat import Reply
 from agents_app.conversation.loop import ModelFailed
-from agents_app.live import snapshots
-from console.access import allow
-from console.calls_json import logged, parsed
+from console.access import actor, allow
+from console.calls_json import parsed
+from console.snapshot import fresh_snapshot
+from console.web.call_stages import stages
 from console.web.forms import explain
 from console.web.playground_forms import ArgumentsForm, SetupForm
-from console.web.responses import actor, render, with_toast
+from console.web.responses import render, with_toast
 from skills_app.core import jsontext
 from skills_app.core.call import Status
 from skills_app.core.errors import Conflict, Invalid
@@ -32,9 +32,7 @@ from skills_app.core.text import Text
 
 @allow(read="editor", write="editor")
 def chat_page(request: HttpRequest) -> HttpResponse:
-    if replay := request.GET.get("replay"):
-        return redirect(f"{reverse('playground-skill')}?{urlencode({'replay': replay})}")
-    setup = SetupForm(async_to_sync(snapshots.fresh)(), request.GET.dict(), needs_skill=False)
+    setup = SetupForm(fresh_snapshot(), request.GET.dict(), needs_skill=False)
     context = _frame(setup) | {"agent": setup.snapshot.agents.get(setup.data["agent"]), "history": "[]"}
     return render(request, "playground/chat.html", context)
 
@@ -67,7 +65,7 @@ def skill_page(request: HttpRequest) -> HttpResponse:
     if replay := given.get("replay"):
         original = playground.replayable(replay)
         given = {name: getattr(original, name) for name in ("agent", "user", "conversation", "skill")} | given
-    setup = SetupForm(async_to_sync(snapshots.fresh)(), given, needs_skill=True)
+    setup = SetupForm(fresh_snapshot(), given, needs_skill=True)
     definition = setup.definition()
     context = _frame(setup) | {"definition": definition, "form": ArgumentsForm(definition)}
     if original and original.skill == setup.data["skill"]:
@@ -105,7 +103,7 @@ def _frame(setup: SetupForm) -> dict[str, Any]:
 
 
 def _submitted(request: HttpRequest, *, needs_skill: bool) -> SetupForm:
-    setup = SetupForm(async_to_sync(snapshots.fresh)(), request.POST.dict(), needs_skill=needs_skill)
+    setup = SetupForm(fresh_snapshot(), request.POST.dict(), needs_skill=needs_skill)
     if not setup.is_valid():
         raise Invalid.by_field({name: [str(error) for error in errors] for name, errors in setup.errors.items()})
     # The form falls back to other choices, and nothing may run in place of what was asked for.
@@ -139,12 +137,10 @@ def _cards(answers: Iterable[pipeline.Answer]) -> list[dict[str, Any]]:
 
 
 def _card(call_id: object) -> dict[str, Any]:
-    call = logged(calls.get_call(call_id), True)
-    sent, raw_result = parsed(call["raw_arguments"]), parsed(call["raw_result"])
-    reshaped = call["raw_result"] is not None and raw_result != call["result"]
+    card = stages(calls.get_call(call_id), True)
+    sent, raw = card["sent"], card["call"]["raw_arguments"]
     # Models often escape Chinese, which the one-line summary should not.
-    summary = json.dumps(sent, ensure_ascii=False) if isinstance(sent, dict) else call["raw_arguments"]
-    return {"call": call, "sent": sent, "summary": summary, "raw_result": raw_result, "reshaped": reshaped}
+    return card | {"summary": json.dumps(sent, ensure_ascii=False) if isinstance(sent, dict) else raw}
 
 
 urlpatterns = [

@@ -10,9 +10,9 @@ from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
 from agents_app.call_log import erasure, retention
-from console.access import allow
+from console.access import actor, allow
 from console.web.forms import refusals_on
-from console.web.responses import actor, render
+from console.web.responses import render
 from skills_app.models.store import MIN_RETENTION_DAYS
 
 

@@ -13,16 +13,18 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from agents_app import releases
-from agents_app.models import Agent, Rollout
+from agents_app.models import Rollout
 from agents_app.rollouts import comparison, gate, preview, ramp
-from console.access import allow
+from console.access import actor, allow
+from console.web import choices
 from console.web.editor.comparison import compare
 from console.web.forms import LinesField, refusals_on, textarea
-from console.web.responses import actor, is_htmx, render
+from console.web.responses import is_htmx, render
 from skills_app.core.errors import Invalid
 from skills_app.core.guard import ALPHA
 from skills_app.core.text import Text
 from skills_app.models import AuditRecord, Skill, Version
+from skills_app.models.skills import EVERYONE
 from skills_app.notifications.outbox import GUARD_ROLLBACK
 from skills_app.services.skills import get_skill
 
@@ -76,11 +78,10 @@ class RolloutForm(ChangeForm):
         self.versions = {
             number: " · ".join(filter(None, [f"v{number}", label, note[:40]])) for number, label, note in others
         }
-        self.fields["version"].choices = self.versions.items()  # type: ignore[attr-defined]
+        choices.offer(self, "version", self.versions)
         rollout = releases.rollout_of(skill)
         named = {*skill.allowlist, *(rollout.agents if rollout else ())}
-        agents = Agent.objects.all() if "*" in named else Agent.objects.filter(name__in=named)
-        self.fields["agents"].choices = agents.order_by("name").values_list("name", "name")  # type: ignore[attr-defined]
+        choices.offer(self, "agents", {name: name for name in choices.agents() if EVERYONE in named or name in named})
 
     def plan(self) -> dict[str, Any]:
         typed = self.cleaned_data

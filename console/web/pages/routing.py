@@ -7,13 +7,13 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path, reverse
 from django.utils.translation import gettext_lazy as _
 
-from agents_app.live import snapshots
 from agents_app.ranker.client import model_status
 from agents_app.selection import inspection
 from agents_app.selection.inspection import Inspection, Trial
 from agents_app.selection.why import Gate, why
 from agents_app.snapshot import Snapshot
 from console.access import allow, can
+from console.snapshot import fresh_snapshot
 from console.web.responses import render, whole_number
 from skills_app.core.call import Caller
 from skills_app.routing.tiers import MOST_CORE, Tier
@@ -45,7 +45,7 @@ OUTCOMES = {"passed": _("Passed"), "warning": _("Warning"), "blocked": _("Blocke
 
 @allow(read="viewer")
 def routing(request: HttpRequest) -> HttpResponse:
-    snapshot = async_to_sync(snapshots.fresh)()
+    snapshot = fresh_snapshot()
     trial = _trial(request, snapshot)
     context = _form(snapshot, trial)
     if trial and trial.message.strip():
@@ -59,7 +59,7 @@ def routing(request: HttpRequest) -> HttpResponse:
 
 @allow(read="viewer")
 def confusable(request: HttpRequest) -> HttpResponse:
-    snapshot = async_to_sync(snapshots.fresh)()
+    snapshot = fresh_snapshot()
     trial = _trial(request, snapshot)
     context = _form(snapshot, trial)
     if trial:
@@ -75,7 +75,7 @@ def status(request: HttpRequest) -> HttpResponse:
 @allow(read="viewer")
 def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
-    snapshot = async_to_sync(snapshots.fresh)()
+    snapshot = fresh_snapshot()
     trial = _trial(request, snapshot, next((agent for agent in skill.allowlist if agent in snapshot.agents), ""))
     context = _form(snapshot, trial) | {"skill": skill}
     if trial:

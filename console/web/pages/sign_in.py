@@ -3,6 +3,7 @@
 from typing import Any
 
 from axes.utils import reset as lift_lockout
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import get_user_model, login, logout, update_session_auth_hash
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
@@ -10,7 +11,7 @@ from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import NoReverseMatch, path, reverse
+from django.urls import path, reverse
 from django.utils.http import url_has_allowed_host_and_scheme, urlsafe_base64_decode
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
@@ -36,10 +37,7 @@ def locked_out(request: HttpRequest, *_details: Any) -> HttpResponse:
 
 
 def _sign_in_page(request: HttpRequest, form: AuthenticationForm, locked: bool = False) -> HttpResponse:
-    try:
-        provider_url = reverse("oidc-sign-in")
-    except NoReverseMatch:
-        provider_url = None
+    provider_url = reverse("oidc-sign-in") if settings.OIDC_ISSUER else None
     context = {"form": form, "locked": locked, "provider_url": provider_url, "next": _destination(request)}
     response = render(request, "sign_in/sign_in.html", context, status=429 if locked else 200)
     if provider_url:

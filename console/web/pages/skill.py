@@ -11,10 +11,10 @@ from django.views.decorators.http import require_POST
 
 from agents_app import catalog
 from agents_app.models import Agent
-from console.access import allow
+from console.access import actor, allow
 from console.web.editor.parameter_rows import rows_of
 from console.web.forms import explain
-from console.web.responses import actor, expected_revision, render
+from console.web.responses import expected_revision, render
 from skills_app.core.definition import Definition
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.workflows import inputs

@@ -6,7 +6,7 @@ from django.urls import path
 from agents_app.call_log import statistics
 from agents_app.releases import rollout_of
 from console.access import allow
-from console.web.periods import PERIODS
+from console.web.labels import PERIODS
 from console.web.responses import render
 from skills_app.core.figures import Figures
 from skills_app.models import Version

@@ -13,12 +13,11 @@ from django.views.decorators.http import require_POST
 
 from agents_app import catalog, groups
 from agents_app.call_log.statistics import health
-from agents_app.models import Agent
 from agents_app.skill_search import SkillFilter, find_skills, state_counts
-from console.access import allow
-from console.web import labels
+from console.access import actor, allow
+from console.web import choices, labels
 from console.web.paging import paginate
-from console.web.responses import actor, back, expected_revision, is_htmx, render, with_toast
+from console.web.responses import back, expected_revision, is_htmx, render, with_toast
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.models import Skill
@@ -41,7 +40,7 @@ def skills(request: HttpRequest) -> HttpResponse:
         "sort": sort,
         "counts": state_counts(),
         "groups": [group.name for group in list_groups()],
-        "agents": Agent.objects.order_by("name").values_list("name", flat=True),
+        "agents": choices.agents(),
         "executors": labels.EXECUTORS,
     }
     return render(request, "skills/list.html", context)

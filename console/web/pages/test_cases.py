@@ -13,19 +13,19 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from agents_app.evaluations import cases
-from agents_app.models import Agent
 from agents_app.models.evaluations import TestCase
-from console.access import allow
+from console.access import actor, allow
+from console.web import choices
 from console.web.forms import JsonField, TextField, refusals_on
 from console.web.paging import paginate
-from console.web.responses import actor, render
+from console.web.responses import render
 from skills_app.core.case_files import ENCODINGS, MAX_BYTES
 from skills_app.core.jsontext import storable
 from skills_app.models import Skill
 
 
 def _agents() -> list[tuple[str, str]]:
-    return [("", _("One that may call the skill")), *Agent.objects.order_by("name").values_list("name", "name")]
+    return [("", _("One that may call the skill")), *choices.agents().items()]
 
 
 class CaseForm(forms.Form):

@@ -10,11 +10,11 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import releases
-from console.access import allow
+from console.access import actor, allow
 from console.web.editor.comparison import compare
 from console.web.forms import explain
 from console.web.paging import paginate
-from console.web.responses import actor, expected_revision, render, whole_number
+from console.web.responses import expected_revision, render, whole_number
 from skills_app.core.errors import Conflict
 from skills_app.models import Skill, Version
 from skills_app.services.skills import get_skill, get_version
