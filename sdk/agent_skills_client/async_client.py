@@ -68,14 +68,12 @@ class AsyncClient(BaseClient):
         return await self._run(self._calls.resume(call_id, self._scope(scope)))
 
     async def add_temporary_skill(self, conversation: str, definition: Mapping[str, Any], ttl_s: int = 3600) -> None:
-        await self._run(self._add_temporary(conversation, {**definition, "ttl_s": ttl_s}))
+        await self._run(self._add_temporary(conversation, definition, ttl_s))
 
     async def register_skill(
         self, name: str, description: str, parameters: Mapping[str, Any], handler: Handler, **fields: Any
     ) -> None:
-        await self._run(
-            self._register({"name": name, "description": description, "parameters": parameters} | fields, handler)
-        )
+        await self._run(self._register(name, description, parameters, handler, fields))
 
     async def get_skill_definitions(self, **scope: Unpack[Scope]) -> list[Any]:
         return await self.tools("openai", **scope)

@@ -82,10 +82,14 @@ class BaseClient:
         body = {name: value for name, value in asked.items() if value is not None}
         return (yield from self._runtime.fetch("POST", "/tools/select", body))["tools"]
 
-    def _register(self, definition: Mapping[str, Any], handler: Handler) -> Flow[None]:
+    def _register(
+        self, name: str, description: str, parameters: Mapping[str, Any], handler: Handler, fields: Mapping[str, Any]
+    ) -> Flow[None]:
         if self._management:
+            definition = {"name": name, "description": description, "parameters": parameters, **fields}
             yield from declare(self._runtime, self._management, definition)
-        self._handlers[definition["name"]] = handler
+        self._handlers[name] = handler
 
-    def _add_temporary(self, conversation: str, definition: Mapping[str, Any]) -> Flow[None]:
-        yield from self._runtime.send("POST", f"/conversations/{quote(conversation, safe='')}/skills", definition)
+    def _add_temporary(self, conversation: str, definition: Mapping[str, Any], ttl_s: int) -> Flow[None]:
+        path = f"/conversations/{quote(str(conversation), safe='')}/skills"
+        yield from self._runtime.send("POST", path, {**definition, "ttl_s": ttl_s})

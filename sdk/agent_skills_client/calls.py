@@ -4,14 +4,16 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from agent_skills_client import providers
 from agent_skills_client.steps import Api, Flow, to_json
-from agent_skills_client.values import Call, Confirm, Handler, Refused, Scope, SkillError, SkillsError
+from agent_skills_client.values import Call, Confirm, Handler, Refused, Scope, SkillError, SkillsError, Unreachable
 
 log = logging.getLogger("agent_skills_client")
 
@@ -27,19 +29,22 @@ class Calls:
 
     def one(self, skill: str, arguments: Any, message: str, key: str | None, scope: Scope) -> Flow[Call]:
         body = {"skill": skill, "arguments": arguments, "message": message, **scope}
-        answer = yield from self._submit("/calls", body, key)
-        return (yield from self._finish(Call.from_body(answer), scope))
+        with _repeatable(key) as key:
+            answer = yield from self._submit("/calls", body, key)
+            return (yield from self._finish(Call.from_body(answer), scope))
 
     def batch(self, tool_calls: Iterable[Any] | None, message: str, key: str | None, scope: Scope) -> Flow[list[Any]]:
-        requested = list(tool_calls or ())
+        requested = providers.calls_among(tool_calls or ())
         if not requested:
             return []
-        answer = yield from self._submit("/calls/batch", {"tool_calls": requested, "message": message, **scope}, key)
-        messages: list[Any] = answer["messages"]
-        for position, call in enumerate(map(Call.from_body, answer["calls"])):
-            if (finished := (yield from self._finish(call, scope))) is not call:
-                _rewrite(messages, position, finished)
-        return messages
+        body = {"tool_calls": requested, "message": message, **scope}
+        with _repeatable(key) as key:
+            answer = yield from self._submit("/calls/batch", body, key)
+            messages: list[Any] = answer["messages"]
+            for position, call in enumerate(map(Call.from_body, answer["calls"])):
+                if (finished := (yield from self._finish(call, scope))) is not call:
+                    providers.rewrite(messages, position, finished)
+            return messages
 
     def get(self, call_id: str) -> Flow[Call]:
         return Call.from_body((yield from self.api.fetch("GET", f"/calls/{quote(call_id, safe='')}")))
@@ -53,13 +58,12 @@ class Calls:
             call = yield from self._decide(call_id, True, scope)
         return (yield from self._finish(call, scope))
 
-    def _submit(self, path: str, body: Mapping[str, Any], key: str | None) -> Flow[Any]:
+    def _submit(self, path: str, body: Mapping[str, Any], key: str) -> Flow[Any]:
         """The key makes a retry safe. A retry is told 409 while the first attempt still runs."""
-        headers = {"Idempotency-Key": key or str(uuid.uuid4())}
         deadline = time.monotonic() + self.api.timeout
         while True:
             try:
-                return (yield from self.api.fetch("POST", path, body, headers=headers))
+                return (yield from self.api.fetch("POST", path, body, headers={"Idempotency-Key": key}))
             except Refused as refusal:
                 if refusal.status != 409 or time.monotonic() > deadline:
                     raise
@@ -112,18 +116,18 @@ class Calls:
             return {"error": SkillError(f"{type(error).__name__}: {error}", action=TELL_USER).error}
 
 
+@contextmanager
+def _repeatable(given: str | None) -> Iterator[str]:
+    """A call's idempotency key. Whichever of its requests goes unanswered, the application learns the key."""
+    key = str(given or uuid.uuid4()).strip()
+    if not key or not key.isprintable():
+        raise ValueError("An idempotency_key is one line of text.")
+    try:
+        yield key
+    except Unreachable as error:
+        error.idempotency_key = key
+        raise
+
+
 def _for_the_user(call: Call) -> bool:
     return call.status == "awaiting_confirmation" and (call.confirmation or {}).get("confirm_by") != "operator"
-
-
-def _rewrite(messages: list[Any], position: int, call: Call) -> None:
-    """Put a call's final outcome in the messages, which are in the format of the provider that made the calls."""
-    match messages[0]:
-        case {"type": "function_call_output"}:
-            messages[position]["output"] = call.content()
-        case {"content": list(blocks)}:
-            blocks[position] |= {"content": call.content(), "is_error": not call.ok}
-        case {"parts": list(parts)}:
-            parts[position]["functionResponse"]["response"] = {"output" if call.ok else "error": call.content()}
-        case _:
-            messages[position]["content"] = call.content()

@@ -77,15 +77,13 @@ class Client(BaseClient):
 
     def add_temporary_skill(self, conversation: str, definition: Mapping[str, Any], ttl_s: int = 3600) -> None:
         """Offer a client-run skill in one conversation only."""
-        self._run(self._add_temporary(conversation, {**definition, "ttl_s": ttl_s}))
+        self._run(self._add_temporary(conversation, definition, ttl_s))
 
     def register_skill(
         self, name: str, description: str, parameters: Mapping[str, Any], handler: Handler, **fields: Any
     ) -> None:
         """Run this skill with `handler`. With a management token, also create it, with any further `fields`."""
-        self._run(
-            self._register({"name": name, "description": description, "parameters": parameters} | fields, handler)
-        )
+        self._run(self._register(name, description, parameters, handler, fields))
 
     def get_skill_definitions(self, **scope: Unpack[Scope]) -> list[Any]:
         """`tools()` in OpenAI's format."""

@@ -6,8 +6,9 @@ A flow is a generator. It yields steps, and the client that drives it sends back
 import dataclasses
 import json
 import random
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, TypeVar
 
 import httpx2
@@ -24,14 +25,16 @@ LONGEST_PAUSE_S = 10
 
 
 def plain(value: Any) -> Any:
-    """What `json` cannot write by itself: models, dataclasses and sets; dates, decimals and the like as text."""
+    """What `json` cannot write by itself: models, dataclasses and collections; dates, decimals and the like as text."""
     if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", exclude_none=True)
+        return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, set | frozenset):
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Collection | Iterator) and not isinstance(value, str | bytes):
         return list(value)
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
@@ -62,16 +65,13 @@ class Api:
     ) -> Flow[httpx2.Response]:
         """`retry` is for requests that do no harm when they arrive twice."""
         seconds = min(timeout or self.timeout, self.timeout)
+        usual = {"Authorization": f"Bearer {self.credential}", "Content-Type": "application/json"}
         request = httpx2.Request(
             method,
             self.url + path,
             params=query,
             content=None if body is None else to_json(body),
-            headers={
-                "Authorization": f"Bearer {self.credential}",
-                "Content-Type": "application/json",
-                **(headers or {}),
-            },
+            headers=httpx2.Headers({**usual, **(headers or {})}, encoding="utf-8"),
             extensions={"timeout": httpx2.Timeout(seconds, connect=min(seconds, 5)).as_dict()},
         )
         attempts = self.retries + 1 if retry else 1
@@ -91,7 +91,7 @@ class Api:
                     return _accepted(response)
             if attempt < attempts:
                 yield min(pause, float(LONGEST_PAUSE_S))
-        raise Unreachable(f"{self.url} did not answer: {cause}", request.headers.get("Idempotency-Key"))
+        raise Unreachable(f"{self.url} did not answer: {cause}")
 
     def fetch(self, method: str, path: str, body: Any = None, **options: Any) -> Flow[Any]:
         return (yield from self.send(method, path, body, **options)).json()

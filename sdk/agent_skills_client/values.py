@@ -72,17 +72,19 @@ class SkillsError(Exception):
 class Unreachable(SkillsError):
     """No answer, after the retries. A call may have run: repeat it only with this `idempotency_key`."""
 
-    def __init__(self, message: str, idempotency_key: str | None = None) -> None:
-        super().__init__(message)
-        self.idempotency_key = idempotency_key
+    idempotency_key: str | None = None
 
 
 class Refused(SkillsError):
     """The request is at fault, or its key."""
 
     def __init__(self, status: int, error: Mapping[str, Any]) -> None:
-        super().__init__(f"HTTP {status}: {error.get('message', '')} {error.get('action', '')}".strip())
+        super().__init__(status, error)  # Pickling, as between task workers, rebuilds it from these.
         self.status, self.code, self.fields = status, error.get("code"), error.get("fields")
+
+    def __str__(self) -> str:
+        status, error = self.args
+        return f"HTTP {status}: {error.get('message', '')} {error.get('action', '')}".strip()
 
 
 class SkillError(Exception):

@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+import pickle
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from enum import Enum
 
 import pytest
+from pydantic import BaseModel
 
 from agent_skills_client import AsyncClient, Client, Refused, SkillError, Unreachable
 from tests.harness.clients import expect
@@ -90,6 +93,42 @@ def test_a_local_result_reads_as_the_servers_would(client, make_skill, downstrea
     assert repr(client.execute([spell(local)])) == repr(client.execute([spell(remote)])).replace(remote, local)
 
 
+@pytest.mark.parametrize(
+    ("beside", "spell"),
+    [
+        ({"type": "text", "text": "One moment."}, lambda name: {"type": "tool_use", "id": "1", "name": name}),
+        ({"type": "reasoning", "id": "r"}, lambda name: {"type": "function_call", "call_id": "1", "name": name}),
+        ({"type": "mcp_call", "name": "x"}, lambda name: {"type": "function_call", "call_id": "1", "name": name}),
+        ({"text": "One moment."}, lambda name: {"functionCall": {"name": name}}),
+    ],
+)
+def test_a_replys_other_blocks_are_not_calls(client, make_skill, beside, spell):
+    name = make_skill()
+    client.skill(name)(lambda: "done")
+    assert client.execute([beside, spell(name)]) == client.execute([spell(name)])
+    assert client.execute([beside]) == []
+
+
+def test_a_providers_own_objects_are_read(client, make_skill):
+    class Part(BaseModel):
+        text: str | None = None
+        function_call: dict | None = None
+
+    name = make_skill()
+    client.skill(name)(lambda: "done")
+    (message,) = client.execute([Part(text="One moment."), Part(function_call={"name": name})])
+    assert message["parts"] == [{"functionResponse": {"name": name, "response": {"output": "done"}}}]
+
+
+def test_a_local_result_keeps_its_values(client, make_skill):
+    class Order(BaseModel):
+        shipped: date | None = None
+
+    name, state = make_skill(), Enum("State", {"PAID": "paid"})
+    client.skill(name)(lambda: [Order(), state.PAID, {"a": 1}.keys(), (n * n for n in (2, 3))])
+    assert client.call(name).result == [{"shipped": None}, "paid", ["a"], [4, 9]]
+
+
 def test_local_functions_may_return_rich_values_or_fail(client, make_skill):
     @dataclass
     class Bill:
@@ -122,13 +161,37 @@ def test_lost_answers_run_an_action_once(connect, proxy, refund, downstream):
     assert (len(proxy.requests), len(downstream.requests)) == (4, 1)
 
 
-def test_an_unreachable_call_can_be_repeated_with_its_key(connect, proxy, refund, downstream):
-    name, client = refund(confirmation_policy="never"), connect(proxy.url, retries=0)
-    proxy.lose("/calls")
+@pytest.mark.parametrize(("policy", "lost"), [("never", "/calls"), ("always", "/confirm")])
+def test_an_unreachable_call_can_be_repeated_with_its_key(connect, proxy, refund, downstream, policy, lost):
+    name, client = refund(confirmation_policy=policy), connect(proxy.url, retries=0, confirm=lambda call: True)
+    proxy.lose(lost)
     with pytest.raises(Unreachable) as raised:
         client.call(name, {"n": 1})
     assert client.call(name, {"n": 1}, idempotency_key=raised.value.idempotency_key).ok
     assert len(downstream.requests) == 1
+
+
+def test_a_batch_that_is_cut_off_midway_can_be_repeated_with_its_key(connect, proxy, refund, downstream):
+    calls = [asked(refund(confirmation_policy="never"), '{"n": 1}'), asked(refund(), '{"n": 2}')]
+    client = connect(proxy.url, retries=0, confirm=lambda call: True)
+    proxy.down = lambda path: path.endswith("/confirm")
+    with pytest.raises(Unreachable) as raised:
+        client.execute(calls)
+    proxy.down = lambda path: False
+    client.execute(calls, idempotency_key=raised.value.idempotency_key)
+    assert [request.json for request in downstream.requests] == [{"n": 1}, {"n": 2}]
+
+
+def test_a_key_may_be_any_text(client, refund, downstream):
+    name = refund(confirmation_policy="never")
+    for key in ("退款-1", "退款-1", "退款-2"):
+        assert client.call(name, {"n": 1}, idempotency_key=key).ok
+    assert len(downstream.requests) == 2
+
+
+def test_errors_can_cross_to_another_process():
+    refused = pickle.loads(pickle.dumps(Refused(403, {"code": "FORBIDDEN", "message": "No."})))
+    assert (refused.status, refused.code, str(refused)) == (403, "FORBIDDEN", "HTTP 403: No.")
 
 
 def test_a_result_that_cannot_be_reported_still_reaches_the_model(connect, proxy, make_skill):
@@ -224,6 +287,10 @@ def test_mistakes_are_named(server, client, downstream, monkeypatch):
         Client(server.url)
     with pytest.raises(TypeError, match="usr"):
         client.tools(usr="u1")
+    with pytest.raises(TypeError, match="list of the model's calls"):
+        client.execute(asked("one_call", "{}"))
+    with pytest.raises(ValueError, match="idempotency_key"):
+        client.call("any", idempotency_key="a\nb")
     with pytest.raises(Refused, match="limit"):
         client.select("hello", limit=0)
     downstream.on("*", b"<html>", headers={"Content-Type": "text/html"})
