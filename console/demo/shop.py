@@ -7,7 +7,6 @@ owns the orders SO-1007, SO-2007 and SO-3007.
 
 import asyncio
 import hmac
-import re
 import uuid
 from dataclasses import dataclass
 from typing import Any
@@ -61,10 +60,12 @@ def orders_of(customer: int) -> list[str]:
     return [f"SO-{customer + offset}" for offset in (0, 1000, 2000)]
 
 
+OWNERS = {order: customer for customer in CUSTOMERS for order in orders_of(customer)}
+
+
 def find_order(order_id: str, customer_id: str | None) -> Order:
     """Somebody else's order is answered like one that does not exist."""
-    customer = re.fullmatch(r"C([0-9]{4})", customer_id or "")
-    if not customer or order_id not in orders_of(int(customer[1])):
+    if order_id not in OWNERS or customer_id != f"C{OWNERS[order_id]}":
         raise ShopError(40401, "该客户没有这个订单 (this customer has no such order)")
     number = int(order_id.removeprefix("SO-"))
     turn = number + number // 1000

@@ -113,7 +113,7 @@ async def refund_in_full(chat: Conversation) -> None:
 async def meet_the_slow_order(chat: Conversation) -> None:
     """A workflow that fails at its second step, then an action whose outcome is unknown."""
     order = shop.SLOW_ORDER
-    chat.customer = next(number for number in shop.CUSTOMERS if order in shop.orders_of(number))
+    chat.customer = shop.OWNERS[order]
     await chat.call("after_sales_refund_assess", f"{order} 能退多少钱？", order_id=order)
     await refund(chat, shop.find_order(order, chat.user), 20)
 
@@ -160,7 +160,7 @@ EVERYDAY: dict[Script, int] = {
     open_order_page: 4,
     count_words: 3,
 }
-# These leave work for an operator, so they are played once and do not pile up.
+# These leave work for an operator, so each start plays them only once.
 ONCE: list[Script] = [refund_in_full, draft_expense, meet_the_slow_order]
 
 

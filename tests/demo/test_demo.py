@@ -44,11 +44,13 @@ def test_the_log_fills_with_real_calls(demo):
     wait_until(lambda: statuses() >= {"ok", "rejected", "needs_input", "awaiting_confirmation", "failed", "unknown"})
 
 
-def test_customers_see_only_their_own_orders(demo):
+@pytest.mark.parametrize(("order", "user"), [("SO-1001", "C1002"), ("SO-2001", "C2001")])
+def test_customers_see_only_their_own_orders(demo, order, user):
     agent = agent_of(demo, "customer_service_agent")
     for skill in ("order_query", "logistics_track", "after_sales_refund_assess"):
-        answer = agent.call(skill, {"order_id": "SO-1001", "customer_id": "C1001"}, user="C1002")
-        assert (answer["status"], answer["error"]["code"]) == ("failed", "DOWNSTREAM_ERROR")
+        answer = agent.call(skill, {"order_id": order, "customer_id": "C1001"}, user=user)
+        assert answer["status"] == "failed"
+        assert "no such order" in answer["error"]["message"]
 
 
 def test_inventory_is_labelled(demo):

@@ -101,5 +101,7 @@ def test_the_title_of_an_allowed_page(load, site):
 
     body = "<TITLE lang=zh>\n 退货 &amp; 退款 </TITLE>".encode("gbk")
     assert fetch(site(body, Content_Type="text/html; charset=gbk"))["title"] == "退货 & 退款"
+    for meta in (b'<meta charset="gbk">', b'<meta http-equiv=Content-Type content="text/html; charset=gb2312">'):
+        assert fetch(site(meta + body, Content_Type="text/html"))["title"] == "退货 & 退款"
     assert fetch(site(b"<p>Untitled</p>"))["code"] == "NO_TITLE"
     assert fetch(site(status=404))["code"] == "FETCH_FAILED"

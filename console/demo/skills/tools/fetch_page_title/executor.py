@@ -10,6 +10,7 @@ from common.results import error
 
 MAX_BYTES = 512 * 1024
 TITLE = re.compile(r"<title(?:\s[^<>]*)?>([^<]*)", re.IGNORECASE)
+META_CHARSET = re.compile(rb"""<meta\s[^<>]*charset=["']?([\w-]+)""", re.IGNORECASE)
 
 
 class PrivateAddressError(Exception):
@@ -47,4 +48,5 @@ async def download(url: str, allowed: Callable[[str], bool]) -> str:
         body = bytearray()
         while len(body) < MAX_BYTES and (chunk := await response.content.readany()):
             body += chunk
-        return body.decode(response.charset or "utf-8", errors="replace")
+        declared = meta[1].decode() if (meta := META_CHARSET.search(body)) else "utf-8"
+        return body.decode(response.charset or declared, errors="replace")
