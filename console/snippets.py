@@ -25,7 +25,7 @@ curl {url}/runtime/v1/calls -H "Authorization: Bearer ${key}" \\
 
 _CLIENT = """\
 import os
-from agent_skills_client import Client
+from agent_skills_client import Client  # pip install ./sdk, in a clone of the server's repository
 
 skills = Client("{url}", key=os.environ["{key}"])
 tools = skills.tools(user="u1")  # give these to your model, and its calls to skills.execute()
