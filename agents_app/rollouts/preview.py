@@ -29,7 +29,7 @@ class Preview:
     split_by_conversation: int
     """Calls with no user id, whose users may meet both versions."""
     split_by_agent: dict[str, bool]
-    """The agents that sent no id at all, and whether each would get the candidate."""
+    """The agents that sent no id with most of their calls, and whether each would get the candidate."""
 
 
 def preview(skill: Skill, plan: RolloutPlan) -> Preview:
@@ -49,7 +49,10 @@ def preview(skill: Skill, plan: RolloutPlan) -> Preview:
     after, before = {caller.subject for caller, _ in chosen}, set()
     if (rollout := rollout_of(skill)) and rollout.version.number == plan.version:
         before = {caller.subject for caller, _ in reached(rollout.percent, set(rollout.agents), set(rollout.users))}
-    anonymous = sorted(agent for agent, user, conversation in made if not user and not conversation)
+    by_agent = Counter[str]()
+    for caller, calls in callers:
+        by_agent[caller.agent] += calls
+    anonymous = sorted(agent for agent, calls in by_agent.items() if 2 * made[agent, "", ""] > calls)
     return Preview(
         calls=made.total(),
         subjects=len({caller.subject for caller, _ in callers}),

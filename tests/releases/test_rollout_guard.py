@@ -195,4 +195,7 @@ def test_the_preview_says_who_moves_and_when_the_split_is_by_agent(api, agent, s
     after = {user for user in [*users, ""] if agent.call(skill, {}, user=user)["version"] == 2}
     assert (preview["subjects"], preview["candidate_subjects"]) == (31, len(after))
     assert (preview["joining"], preview["leaving"]) == (len(after - before), 0)
+    assert preview["split_by_agent"] == {}
+    call_as(agent, skill, [""] * 100)
+    preview = expect(api.post(f"/skills/{skill}/rollout/preview", json={"version": 2, "percent": 60}))
     assert preview["split_by_agent"] == {agent.name: "" in after}
