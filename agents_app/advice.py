@@ -12,6 +12,7 @@ from skills_app.core.lint_changes import breaking_changes
 from skills_app.core.text import Text
 from skills_app.core.tokens import estimate_tokens
 from skills_app.models import Skill
+from skills_app.models.skills import EVERYONE
 from skills_app.routing.words import terms
 
 TOO_CLOSE = 0.7
@@ -36,8 +37,8 @@ def advise(definition: Definition) -> Advice:
 def _close_siblings(definition: Definition, skill: Skill | None) -> list[Finding]:
     """Siblings are the skills that an agent may be offered together with this one."""
     siblings = Skill.objects.filter(archived=False).exclude(name=definition.name)
-    if skill and skill.allowlist and "*" not in skill.allowlist:
-        siblings = siblings.filter(allowlist__overlap=[*skill.allowlist, "*"])
+    if skill and skill.allowlist and EVERYONE not in skill.allowlist:
+        siblings = siblings.filter(allowlist__overlap=[*skill.allowlist, EVERYONE])
     own = set(_terms(definition.description[:_COMPARED_CHARS]))
     likeness = (
         (_likeness(own, _terms(description[:_COMPARED_CHARS])), name)

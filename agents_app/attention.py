@@ -10,6 +10,7 @@ from agents_app.imports import upstream_changes
 from agents_app.models import Agent, Call, Heartbeat, Rollout
 from skills_app.core.figures import Figures
 from skills_app.models import AuditRecord, Skill
+from skills_app.notifications.outbox import GUARD_ROLLBACK
 
 # The sweeper runs every two seconds.
 SILENCE = timedelta(seconds=30)
@@ -44,9 +45,7 @@ def attention() -> Attention:
         last_heartbeat=Heartbeat.objects.values_list("at", flat=True).first(),
         failing_since=since,
         failing=_failing(since),
-        guard_rollbacks=list(
-            AuditRecord.objects.filter(action="rollout.guard_rollback", at__gte=yesterday).order_by("-id")
-        ),
+        guard_rollbacks=list(AuditRecord.objects.filter(action=GUARD_ROLLBACK, at__gte=yesterday).order_by("-id")),
         unknown_actions=calls.count_up_to(calls.unsettled()),
         approvals=calls.waiting_count(),
         upstream_changes=[offer.skill for offer in upstream_changes()],

@@ -36,7 +36,7 @@ class RateLimits:
 
     async def count(self, agent: str, limit: int, calls: int) -> None:
         if calls > limit:
-            raise TooLarge(Text("{agent} may make {limit} calls a minute.", agent=agent, limit=limit))
+            raise TooLarge(_rule(agent, limit))
         left_s = self._blocked_until.get((agent, limit), 0) - time.monotonic()
         if left_s <= 0:
             (window,) = await database.pool.query(_COUNT, [agent, calls])
@@ -44,8 +44,11 @@ class RateLimits:
                 return
             left_s = window["left_s"]
             self._blocked_until[agent, limit] = time.monotonic() + left_s
-        message = Text("{agent} may make {limit} calls a minute.", agent=agent, limit=limit)
-        raise RateLimited(message, retry_after=max(1, math.ceil(left_s)))
+        raise RateLimited(_rule(agent, limit), retry_after=max(1, math.ceil(left_s)))
+
+
+def _rule(agent: str, limit: int) -> Text:
+    return Text("{agent} may make {limit} calls a minute.", agent=agent, limit=limit)
 
 
 @dataclass

@@ -11,6 +11,7 @@ from agents_app.background import chores
 from agents_app.snapshot import Snapshot
 from agents_app.snapshot_loader import load_snapshot
 from skills_app.changes import CHANNEL
+from skills_app.core.call import Caller
 from skills_app.core.errors import Unauthorized, Unavailable
 from skills_app.core.text import Text
 
@@ -22,6 +23,10 @@ FETCHES_S = 5.0
 FREEZE_SKILLS = 500
 
 _REVISION = "SELECT revision FROM skills_app_store"
+_STORE_FETCHES = """
+    UPDATE agents_app_agent SET fetched_at = now()
+    WHERE id IN (SELECT id FROM agents_app_agent WHERE name = ANY(%s) FOR NO KEY UPDATE SKIP LOCKED)
+"""
 
 
 class Snapshots:
@@ -32,7 +37,7 @@ class Snapshots:
         self._loading = asyncio.Lock()
         self._loads_begun = self._last_load = self._unfrozen = 0
 
-    async def start(self) -> None:
+    def start(self) -> None:
         chores.spawn(self._follow())
         chores.spawn(self._store_fetches())
 
@@ -40,6 +45,13 @@ class Snapshots:
         """A snapshot with every change that was acknowledged before now."""
         (store,) = await database.pool.query(_REVISION)
         return self.current if store["revision"] == self.current.revision else await self.reload()
+
+    async def fresh_for(self, caller: Caller | None) -> Snapshot:
+        """A fresh snapshot, unless it refuses the key that the caller showed."""
+        snapshot = await self.fresh()
+        if caller and caller.key_digest and snapshot.agent_of(caller.key_digest) is None:
+            raise bad_key()
+        return snapshot
 
     async def reload(self) -> Snapshot:
         """Callers who wait together share one load, as long as it began after they asked."""
@@ -115,12 +127,6 @@ class Snapshots:
                     await database.pool.query(_STORE_FETCHES, [list(agents)])
             except Unavailable:
                 self.fetched |= agents
-
-
-_STORE_FETCHES = """
-    UPDATE agents_app_agent SET fetched_at = now()
-    WHERE id IN (SELECT id FROM agents_app_agent WHERE name = ANY(%s) FOR NO KEY UPDATE SKIP LOCKED)
-"""
 
 
 def bad_key() -> Unauthorized:

@@ -1,11 +1,10 @@
-"""A version in the form that the runtime uses: checked, rendered and masked without further work."""
+"""A version in the form that the runtime uses: checked and rendered without further work."""
 
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from skills_app.core import formats, jsontext
-from skills_app.core.clipping import sensitive_paths
 from skills_app.core.definition import Definition
 from skills_app.core.precheck import Prechecker
 from skills_app.models import Version
@@ -34,10 +33,6 @@ class Tool:
     @cached_property
     def prechecker(self) -> Prechecker:
         return Prechecker(self.definition)
-
-    @cached_property
-    def sensitive(self) -> tuple[str, ...]:
-        return tuple(sensitive_paths(self.definition))
 
     @cached_property
     def config(self) -> bytes:

@@ -1,10 +1,6 @@
 """Announces calls that wait for an operator. It reads the log, so the call path does no work for it."""
 
-from django.db.models import TextField
-from django.db.models.functions import Cast
-
-from agents_app.models import Call
-from skills_app.core.call import Status
+from agents_app.call_log import calls
 from skills_app.models.notifications import Delivery
 from skills_app.notifications.outbox import APPROVAL_WAITING, notify, subscribers
 
@@ -15,10 +11,7 @@ def announce_waiting() -> None:
     """Once for each call. Those that the end user confirms in the conversation need no operator."""
     if not subscribers(APPROVAL_WAITING).exists():
         return
-    held = Call.objects.filter(status=Status.AWAITING_CONFIRMATION).exclude(channel="playground")
-    held = held.alias(text=Cast("confirmation", TextField())).filter(text__contains='"confirm_by":"operator"')
-    # A paused workflow names its held step, which has a row of its own.
-    held = held.filter(text__contains=Cast("id", TextField()))
+    held = calls.for_operators(calls.waiting()).exclude(channel="playground")
     announced = Delivery.objects.filter(event=APPROVAL_WAITING).values("message_id")
     for call in held.exclude(id__in=announced).values("id", "skill", "agent", "deadline")[:BATCH]:
         expiry = call["deadline"] and call["deadline"].isoformat()

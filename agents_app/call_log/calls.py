@@ -11,7 +11,7 @@ from uuid import UUID
 
 from django.db.models import F, Func, IntegerField, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Coalesce, StrIndex
-from django.db.models.lookups import Exact
+from django.db.models.lookups import GreaterThan
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from agents_app.call_log.ids import first_id
@@ -32,6 +32,7 @@ MAX_COUNTED = 1000
 
 _SEARCHED = ("message", "raw_arguments", "arguments", "raw_result", "result", "error")
 _CALL_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_FOR_OPERATOR = GreaterThan(StrIndex("confirmation", Value('"confirm_by":"operator"')), 0)
 
 
 def _with_plus(moment: Any) -> Any:
@@ -127,9 +128,11 @@ def waiting() -> QuerySet[Call]:
 
 def operators_first(held: QuerySet[Call]) -> QuerySet[Call]:
     """Those that no end user can confirm, then the rest; in each, the longest waiting first."""
-    return held.alias(for_operator=StrIndex("confirmation", Value('"confirm_by":"operator"'))).order_by(
-        Exact(F("for_operator"), 0), "id"
-    )
+    return held.order_by(_FOR_OPERATOR.desc(), "id")
+
+
+def for_operators(held: QuerySet[Call]) -> QuerySet[Call]:
+    return held.filter(_FOR_OPERATOR)
 
 
 def unsettled() -> QuerySet[Call]:

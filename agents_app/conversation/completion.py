@@ -106,4 +106,4 @@ def _tool_call(call: Message, taken: set[str]) -> Message:
 
 
 def _as_text(arguments: Any) -> str:
-    return arguments if isinstance(arguments, str) else "" if arguments is None else jsontext.dumps(arguments)
+    return "" if arguments is None else jsontext.as_text(arguments)

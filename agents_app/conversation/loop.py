@@ -12,7 +12,7 @@ from agents_app.conversation.chat import Chat, Reply, Turn, text_of
 from agents_app.conversation.completion import Completion, Message, OnDelta, complete
 from agents_app.conversation.offer import Offer
 from agents_app.isolation import slots
-from agents_app.live import bad_key, snapshots
+from agents_app.live import snapshots
 from agents_app.pipeline import Answer, CallRequest
 from agents_app.snapshot import Snapshot
 from skills_app.core.call import Status
@@ -33,10 +33,7 @@ class ModelFailed(Refusal):
 
 async def converse(chat: Chat, on_delta: OnDelta | None = None) -> Reply:
     """With `on_delta`, the model's text is passed on as it comes."""
-    snapshot = await snapshots.fresh()
-    if chat.caller.key_digest and snapshot.agent_of(chat.caller.key_digest) is None:
-        raise bad_key()
-    return await _Loop(snapshot, chat, on_delta).run()
+    return await _Loop(await snapshots.fresh_for(chat.caller), chat, on_delta).run()
 
 
 class _Loop:

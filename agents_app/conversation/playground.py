@@ -14,12 +14,12 @@ from agents_app.conversation.loop import converse
 from agents_app.live import snapshots
 from agents_app.models import Call
 from agents_app.pipeline import Answer, CallRequest
+from agents_app.selection.catalogue import tokens_of
 from skills_app.core.call import Caller
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.fields import Strict
 from skills_app.core.redaction import MASK
 from skills_app.core.text import Text
-from skills_app.core.tokens import estimate_tokens
 from skills_app.services.skills import get_skill, get_version
 
 Number = Annotated[int, Field(ge=1, lt=2**31)]
@@ -88,7 +88,4 @@ def replay(call_id: object, changes: Replay) -> Answer:
 
 def offered(turn: Turn) -> list[dict[str, Any]]:
     """The skills that the model saw in a turn, with an estimate of what each cost."""
-    return [
-        {"name": tool.name, "version": tool.number, "tokens": estimate_tokens(tool.rendered("openai").decode())}
-        for tool in turn.offered
-    ]
+    return [{"name": tool.name, "version": tool.number, "tokens": tokens_of(tool)} for tool in turn.offered]

@@ -9,7 +9,6 @@ from agents_app.agent_settings import AgentSettings
 from agents_app.tools import Tool
 from skills_app.core import jsontext
 from skills_app.core.call import Caller, Status
-from skills_app.core.clipping import sensitive_paths
 from skills_app.core.definition import Definition
 from skills_app.core.endpoint import Endpoint
 from skills_app.core.precheck import Prechecker
@@ -87,7 +86,7 @@ def _arguments(definition: Definition, raw: Any, expected: dict[str, Any] | None
     # Binding and rules need a real caller, and are not the model's doing.
     seen = definition.model_copy(update={"parameters": definition.visible_parameters, "bind": {}, "rules": []})
     checked = Prechecker(seen).check(raw, Caller(""))
-    shown = Redactor(sensitive_paths(definition), ()).text(raw if isinstance(raw, str) else jsontext.dumps(raw))
+    shown = Redactor(definition.sensitive).text(jsontext.as_text(raw))
     if expected is None:
         return shown[:_MAX_KEPT_CHARS], None
     wanted = {name: value for name, value in expected.items() if name not in definition.bind}

@@ -9,7 +9,8 @@ from uuid import UUID
 
 from pydantic import Field
 
-from agents_app.models import Agent, Call
+from agents_app.call_log.calls import get_call
+from agents_app.models import Agent
 from agents_app.models.evaluations import TestCase
 from skills_app.changes import Change, change
 from skills_app.core import jsontext
@@ -155,9 +156,7 @@ def _save(edit: Change, case: TestCase, action: str) -> None:
 
 def case_from_call(actor: str, call_id: UUID) -> TestCase:
     """Expects what the call did. Its arguments count only if it succeeded, less the masked and the bound."""
-    call = Call.objects.filter(id=call_id).first()
-    if call is None:
-        raise NotFound(Text("There is no such call."))
+    call = get_call(call_id)
     if not call.message:
         raise Invalid(
             Text("This call was logged without the user's message."),

@@ -97,7 +97,7 @@ def _begin(snapshot: Snapshot, request: CallRequest, resolution: Resolution, wit
 
 def _plan(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:
     """Fix the version of every step, nested ones too, and gather what they keep out of the log."""
-    scope = Scope(sensitive=list(workflow.sensitive))
+    scope = Scope(sensitive=list(workflow.definition.sensitive))
     steps = workflow.definition.steps
     for _ in range(MAX_NESTING + 1):
         nested = []
@@ -105,9 +105,9 @@ def _plan(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:
             skill = snapshot.skills.get(step.skill)
             if skill is None or (tool := skill.choose(caller).tool) is None:
                 continue
-            mapping = inputs(step, tool.definition)
-            heads = (path.partition(".") for path in tool.sensitive)
-            scope.sensitive += [*tool.sensitive, *(mapping[a] + dot + b for a, dot, b in heads if a in mapping)]
+            mapping, sensitive = inputs(step, tool.definition), tool.definition.sensitive
+            heads = (path.partition(".") for path in sensitive)
+            scope.sensitive += [*sensitive, *(mapping[a] + dot + b for a, dot, b in heads if a in mapping)]
             if step.skill not in scope.versions:
                 scope.versions[step.skill] = tool.number
                 nested += tool.definition.steps

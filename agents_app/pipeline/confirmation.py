@@ -44,10 +44,9 @@ def hold(flight: Flight) -> None:
 def _question(definition: Definition, arguments: Any) -> str:
     def spell(placeholder: re.Match[str]) -> str:
         try:
-            value = paths.pick(arguments, placeholder[1])
+            return jsontext.as_text(paths.pick(arguments, placeholder[1]))
         except LookupError:
             return "—"
-        return value if isinstance(value, str) else jsontext.dumps(value)
 
     if definition.confirmation_message:
         question = PLACEHOLDER.sub(spell, definition.confirmation_message)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from agents_app import background
-from agents_app.live import bad_key, snapshots
+from agents_app.live import snapshots
 from agents_app.pipeline import outcomes, stored
 from agents_app.pipeline.flight import Flight
 from agents_app.pipeline.messages import Answer
@@ -36,9 +36,7 @@ async def decide(call_id: str, approve: bool, *, caller: Caller | None = None, o
     An id answers one question, so that a retry cannot approve a workflow's next step unseen; that step has an id
     of its own. The answer is that of the outermost call, since approving a step lets its whole workflow go on.
     """
-    snapshot = await snapshots.fresh()
-    if caller and caller.key_digest and snapshot.agent_of(caller.key_digest) is None:
-        raise bad_key()
+    snapshot = await snapshots.fresh_for(caller)
     asked = await stored.fetch(call_id, caller.agent if caller else None)
     _check(asked, approve, caller)
     outermost = await asked.outermost()

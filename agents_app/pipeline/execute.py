@@ -17,6 +17,7 @@ from agents_app.selection import finder
 from agents_app.snapshot import Snapshot
 from skills_app.core.call import CallError, Status
 from skills_app.executors.base import Failure, Job, Output
+from skills_app.executors.failures import TRY_LATER
 from skills_app.executors.registry import Executors
 from skills_app.models import Bundle
 
@@ -111,7 +112,7 @@ def _job(snapshot: Snapshot, flight: Flight) -> Job:
         connections = {name: snapshot.connections[name] for name in definition.connections}
     except KeyError as missing:
         message = f"The connection {missing} cannot be used."
-        raise Failure(CallError("EXECUTOR_ERROR", message, outcomes.TRY_LATER)) from None
+        raise Failure(CallError("EXECUTOR_ERROR", message, TRY_LATER)) from None
     bundle = flight.tool.bundle if flight.tool else None
     arguments = flight.arguments or {}
     return Job(flight.answer.call_id, definition, arguments, request.caller, connections, bundle, request.traceparent)

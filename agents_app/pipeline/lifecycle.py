@@ -17,7 +17,7 @@ async def running() -> AsyncIterator[None]:
     await database.pool.open()
     with suppress(Unavailable):  # The worker then starts unready, and loads when Postgres is back.
         await snapshots.reload()
-    await snapshots.start()
+    snapshots.start()
     call_log.start()
     try:
         yield

@@ -70,7 +70,7 @@ class Answer:
     def content(self) -> str:
         """What the model should read: the bare result where there is nothing to add."""
         if self.status is Status.OK and not self.notes:
-            return self.result if isinstance(self.result, str) else jsontext.dumps(self.result)
+            return jsontext.as_text(self.result)
         content: dict[str, Any] = {"status": self.status.value}
         if self.status is Status.OK:
             content |= {"result": self.result, "truncated": self.truncated}

@@ -5,9 +5,9 @@ from dataclasses import replace
 from agents_app.call_log.statements import LOOP_FAILURES
 from skills_app.core.call import CallError
 from skills_app.core.definition import Definition
+from skills_app.executors.failures import TRY_LATER
 
 CHECK_FIRST = "It may have taken effect. Do not repeat it: check with a query, or tell the user that it is unconfirmed."
-TRY_LATER = "Tell the user that the system is not answering, and to try again later."
 TELL = "Tell the user that this could not be completed."
 ALREADY_DONE = "Already done: "
 

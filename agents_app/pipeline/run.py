@@ -19,6 +19,7 @@ from agents_app.snapshot import Snapshot
 from skills_app.core.call import CallError, Status
 from skills_app.core.errors import Refusal, TooLarge
 from skills_app.core.text import Text
+from skills_app.executors.failures import TRY_LATER
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
     answers = []
     for request, result in zip(requests, results, strict=True):
         if isinstance(result, Refusal) and not repeatable:
-            error = CallError(result.code, result.message, outcomes.TRY_LATER)
+            error = CallError(result.code, result.message, TRY_LATER)
             result = Answer("", request.id, request.skill, status=Status.REJECTED, error=error)
         if isinstance(result, BaseException):
             raise result

@@ -37,7 +37,7 @@ def redactor_for(snapshot: Snapshot, tools: Sequence[Tool], scope: Scope | None)
     sensitive: list[str] = []
     secrets: list[str] = []
     for tool in tools:
-        sensitive += tool.sensitive
+        sensitive += tool.definition.sensitive
         for name in tool.definition.connections:
             if endpoint := snapshot.connections.get(name):
                 secrets += endpoint.secrets

@@ -43,13 +43,6 @@ def clip(definition: Definition, value: Any) -> Clipped:
     return Clipped(value, bool(notes), notes)
 
 
-def sensitive_paths(definition: Definition) -> list[str]:
-    """The sensitive paths, and the same again as labels respell them in a clipped result."""
-    labels = {paths.split(path)[-1:]: label for path, label in definition.output_labels.items()}
-    respelled = [".".join(labels.get((step,), step) for step in paths.split(path)) for path in definition.sensitive]
-    return list(dict.fromkeys([*definition.sensitive, *respelled]))
-
-
 @dataclass(slots=True)
 class _Branch:
     """Paths that share a beginning. ``path`` is set where one of them ends."""

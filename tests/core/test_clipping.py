@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.clipping import clip, sensitive_paths
+from skills_app.core.clipping import clip
 from skills_app.core.definition import parse_definition
 from skills_app.core.jsontext import dumps
 from tests.core.json_values import json_values
@@ -33,11 +33,6 @@ def test_fields_and_labels_apply_to_each_item():
 
 def test_a_label_never_replaces_another_field():
     assert clip(definition(output_labels={"st": "stock"}), {"st": 1, "stock": 2}).value == {"st": 1, "stock": 2}
-
-
-def test_a_labelled_field_stays_sensitive():
-    shown = definition(sensitive=["user.tel"], output_labels={"rows.user.tel": "电话"})
-    assert sensitive_paths(shown) == ["user.tel", "user.电话"]
 
 
 def test_max_results_cuts_lists_and_advises():

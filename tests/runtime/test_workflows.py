@@ -246,3 +246,13 @@ def test_a_wait_that_expires_says_what_was_already_done(server, agent, shop, wor
     for answer in (at_once, expect(agent.get(f"/calls/{first['call_id']}"))):
         assert (answer["status"], answer["error"]["code"]) == ("declined", "EXPIRED")
         assert f"Already done: {shop.refund}" in answer["error"]["action"]
+
+
+def test_a_labelled_field_stays_sensitive(server, agent, make_skill, workflow, downstream):
+    downstream.on("/user", {"user": {"tel": "13800138000"}})
+    step = make_skill(sensitive=["user.tel"], output_labels={"user.tel": "电话"}, executor=downstream.executor("/user"))
+    for name in (step, workflow(step)):
+        assert agent.call(name, {"order_id": 7})["result"] == {"user": {"电话": "13800138000"}}
+    rows = server.sql("SELECT result, raw_result FROM agents_app_call WHERE agent = %s", [agent.name])
+    assert [row["result"] for row in rows] == ['{"user":{"电话":"***"}}'] * 3
+    assert "13800138000" not in str(rows)
