@@ -68,6 +68,8 @@ class CallLog:
         batch.opening.append(row)
         declined = await batch.written  # Cancelling this wait would cancel it for the whole batch.
         if declined is None:
+            if batch is self._next:  # It timed out behind a write that is stuck, and would grow until that ends.
+                batch.opening.clear()
             raise database.away()
         return declined.get(row["id"])
 

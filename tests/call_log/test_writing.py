@@ -1,5 +1,6 @@
 """Nothing runs before its row is committed, whatever becomes of the session that writes it."""
 
+import psycopg
 import pytest
 
 from tests.harness.clients import expect
@@ -79,3 +80,34 @@ async def main():
 asyncio.run(main())
 """)
     assert printed.split() == ["False", "True"]
+
+
+def test_calls_refused_while_a_write_is_stuck_are_not_kept_in_memory(server):
+    with psycopg.connect(server.conninfo) as blocker:
+        blocker.execute("LOCK agents_app_call IN SHARE MODE")
+        printed = server.python("""
+import asyncio, contextlib, gc, weakref
+from agents_app import database
+from agents_app.call_log.writer import call_log
+from skills_app.core.errors import Unavailable
+
+class Row(dict):
+    pass
+
+async def refused():
+    row = Row()
+    with contextlib.suppress(Unavailable):
+        await call_log.open(row)
+    return weakref.ref(row)
+
+async def main():
+    database.PATIENCE_S = 0.2
+    call_log.start()
+    print(await call_log.writable())
+    rows = [await refused() for _ in range(100)]
+    gc.collect()
+    print(sum(row() is not None for row in rows))
+
+asyncio.run(main())
+""")
+    assert printed.split() == ["False", "0"]
