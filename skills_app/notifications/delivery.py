@@ -11,6 +11,7 @@ from django.utils import timezone, translation
 from skills_app import encryption
 from skills_app.changes import change
 from skills_app.core import webhooks
+from skills_app.executors.credentials import proxy_for
 from skills_app.models.notifications import Delivery, Webhook
 from skills_app.notifications.outbox import announcement
 
@@ -62,7 +63,9 @@ async def _send(session: aiohttp.ClientSession, delivery: Delivery) -> tuple[int
     """The HTTP status, or 0, and what went wrong, if anything."""
     try:
         request = _request(delivery)
-        async with session.post(request.url, data=request.body, headers=request.headers, allow_redirects=False) as sent:
+        async with session.post(
+            request.url, data=request.body, headers=request.headers, allow_redirects=False, proxy=proxy_for(request.url)
+        ) as sent:
             answer = b""
             while len(answer) < _MAX_ANSWER_BYTES and (chunk := await sent.content.read(_MAX_ANSWER_BYTES)):
                 answer += chunk
