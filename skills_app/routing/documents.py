@@ -31,7 +31,7 @@ def document_of(definition: Definition) -> Document:
     description = definition.description.strip()[:MAX_CHARS] or name
     labels = [*definition.tags, *filter(None, [definition.group])]
     whole = " ".join([f"{name}: {description}", *labels, *_parameters(definition.visible_parameters)])
-    examples = dict.fromkeys(example.strip()[:MAX_EXAMPLE_CHARS] for example in definition.examples)
+    examples = dict.fromkeys(storable(example.strip()[:MAX_EXAMPLE_CHARS]) for example in definition.examples)
     kept = tuple(filter(None, examples))[:MAX_EXAMPLES]
     return Document(definition.name, name, description, storable(whole[: 2 * MAX_CHARS]), kept)
 

@@ -123,3 +123,8 @@ def test_a_skill_without_examples_drops_one_place_at_most(skills, message):
     for row, entry in enumerate(indexed):
         if not entry.examples:
             assert (scored.final > scored.final[row] + 1e-4).sum() <= (scored.own > scored.own[row]).sum() + 1
+
+
+def test_half_a_character_in_an_example_never_reaches_the_embedding_model():
+    [entry] = entries([{"name": "s", "description": "d", "examples": ["refund \ud83d"]}])
+    assert entry.examples[0].text.encode() == b"refund \\ud83d"
