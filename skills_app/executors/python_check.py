@@ -29,8 +29,19 @@ def check_code(files: Mapping[str, bytes]) -> list[Text]:
         for package in sorted({module.partition(".")[0] for module in modules} - bundled):
             if package not in sys.modules and importlib.util.find_spec(package) is None:
                 problems.append(Text("{file} imports {package}, which is not installed.", file=path, package=package))
+        inside = {module.split(".")[1] for module in modules if module.startswith("skills.")}
+        problems += [_outside(path, f"skills.{name}") for name in sorted(inside - bundled)]
         reached += sorted({found for module in modules for found in _paths(module) if found in files} - {*reached})
     return problems
+
+
+def _outside(path: str, package: str) -> Text:
+    return Text(
+        "{file} imports {package}, which is not among the skill's files. "
+        "Import a sibling by its own name, and move shared code to common/.",
+        file=path,
+        package=package,
+    )
 
 
 def _names_bound(tree: ast.Module) -> set[str]:

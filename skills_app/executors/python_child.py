@@ -59,11 +59,11 @@ class Skill:
         import inspect
 
         sys.path.insert(0, os.getcwd())
-        # In its author's repository the file is skills/NAME/executor.py, and it may import as if it still were.
-        for name in ("skills", "skills.current"):
+        # In its author's repository the file is skills/[DOMAIN/]NAME/executor.py, and may import as if it still were.
+        for name in ("skills", "skills.domain", "skills.domain.current"):
             sys.modules[name] = types.ModuleType(name)
             sys.modules[name].__path__ = [os.getcwd()]
-        run: Callable[..., Any] = importlib.import_module("skills.current.executor").run
+        run: Callable[..., Any] = importlib.import_module("skills.domain.current.executor").run
         parameters = list(inspect.signature(run).parameters.values())[1:2]
         self._takes_context = any(each.kind <= each.VAR_POSITIONAL for each in parameters)
         self._run = run

@@ -1,7 +1,6 @@
 """Skill folders: public Agent Skills, and `skills/[domain/]NAME/{SKILL.md, schema.json, executor.py}`."""
 
 import os
-import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from skills_app.core.errors import Invalid, TooLarge
 from skills_app.core.text import Text
 from skills_app.importers import schema_json
+from skills_app.importers.code_parameters import parameters_read_by
 from skills_app.importers.documents import mapping, read_document, text_of, words
 from skills_app.importers.found import Files, Found, Reading, at
 from skills_app.importers.skill_md import SkillMd, as_written, read_skill_md
@@ -21,7 +21,6 @@ IN_SKILL_MD = {"description": str, "instructions": str, "extra": dict}
 # Every web worker holds the files of a skill that is in use.
 MAX_BUNDLED_FILES = 2000
 MAX_BUNDLE_BYTES = 25 * 1024 * 1024
-_READS_ARGUMENTS = re.compile(rb"\bparams(\[|\.get\()")
 
 
 @dataclass
@@ -64,14 +63,17 @@ def read_skill(source: str, folder: str, files: Files, common: Files) -> Found:
         fields["executor"] = {"type": "python" if "executor.py" in files else "instructions"}
     label = fields.pop("version", None) or _version(md.extra)
     found = Found(source, original, "folder", fields, folder=folder, label=str(label or ""))
-    found.files = _bundle(mapping(fields.get("executor"), "executor").get("type"), files, common)
+    runs = mapping(fields.get("executor"), "executor").get("type")
+    found.files = _bundle(runs, files, common)
     if len(found.files) > MAX_BUNDLED_FILES or sum(map(len, found.files.values())) > MAX_BUNDLE_BYTES:
         limits = {"files": MAX_BUNDLED_FILES, "size": MAX_BUNDLE_BYTES >> 20}
         raise TooLarge(Text("A skill holds at most {files} files and {size} MB.", **limits))
-    if empty_schema:
+    code = found.files.get("executor.py", b"") if runs == "python" and "parameters" not in fields else b""
+    if implied := parameters_read_by(code):
+        fields["parameters"], found.implied = implied, ("parameters",)
+        found.warnings.append(Text("schema.json declares no parameters, so their names were taken from executor.py."))
+    elif empty_schema:
         found.warnings.append(Text("schema.json is empty, so the skill takes no parameters."))
-    elif "parameters" not in fields and _READS_ARGUMENTS.search(found.files.get("executor.py", b"")):
-        found.warnings.append(Text("executor.py reads params, but schema.json declares none, so it will get none."))
     if md.repaired:
         found.warnings.append(Text("The frontmatter is not valid YAML, so it was read line by line."))
     return found

@@ -20,6 +20,7 @@ import helper
 from common.money import CURRENCY
 from . import helper as relative
 from ..common import money
+from ...common import money as above_a_domain
 
 async def later():
     await asyncio.sleep(0)
@@ -37,7 +38,7 @@ def meet(folder):
 
 def run(params, context):
     return {
-        "imports": lambda: [helper.VERSION, relative.VERSION, CURRENCY, money.CURRENCY],
+        "imports": lambda: [helper.VERSION, relative.VERSION, CURRENCY, money.CURRENCY, above_a_domain.CURRENCY],
         "async": later,
         "pid": os.getpid,
         "context": lambda: [context["user"], context.agent, context.connections["CONNECTION"]["url"]],
@@ -110,7 +111,7 @@ def candidate(api, imported, cleanup):
 @pytest.mark.parametrize(
     ("what", "result"),
     [
-        ("imports", [1, 1, "¥", "¥"]),
+        ("imports", [1, 1, "¥", "¥", "¥"]),
         ("async", "async"),
         ("noise", [None, None, 1, ""]),
         ("types", ["2025-01-02", "1.10", ["深圳"], 10**20 + 1]),
@@ -214,3 +215,9 @@ def test_the_check_follows_imports_and_leaves_optional_ones_alone():
     assert broken.startswith("common/tools.py is not valid Python")
     assert missing == "helper.py imports no_such_package, which is not installed."
     assert check_code({"executor.py": b"def main(): pass"}) == ["executor.py has no function run(params)."]
+
+
+def test_the_check_reports_an_import_that_only_the_authors_repository_could_satisfy():
+    code = b"from skills.common import money\nfrom . import helper\nfrom skills.orders.helper import x\nrun = x"
+    [problem] = check_code({"executor.py": code, "helper.py": b"", "common/money.py": b""})
+    assert problem.startswith("executor.py imports skills.orders, which is not among the skill's files.")

@@ -70,6 +70,16 @@ def test_a_library_with_code_config_and_a_workflow_imports_and_runs(server, api,
     assert agent.call(f"{prefix}_order", {"order_id": "a1"})["result"]["order_id"] == "a1"
 
 
+def test_a_library_whose_schemas_declare_no_parameters_runs(server, agent, prefix, tmp_path):
+    files = {path: content for path, content in library(prefix, agent.name).items() if "schema.json" not in path}
+    files[f"skills/orders/{prefix}_order/schema.json"] = {"output_fields": ["order_id", "state"]}
+    files[f"skills/orders/{prefix}_order/executor.py"] = ORDER.replace("from common", "from ...common")
+    server.cli("import", write(tmp_path, files))
+    answer = agent.call(f"{prefix}_order", {"order_id": "a1", "is_admin": True})
+    assert answer["result"] == {"order_id": "A1", "state": "sent"} and "is_admin" in answer["notes"][0]
+    assert agent.call(f"{prefix}_assess", {"order_id": "a1"})["result"] == {"refund": True, "for": "A1"}
+
+
 def test_code_never_enters_through_the_api(api, agent, prefix):
     files = library(prefix, agent.name) | {
         "skills/plain/SKILL.md": skill_md(f"{prefix}_plain"),

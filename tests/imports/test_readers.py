@@ -158,10 +158,28 @@ def test_a_skill_with_too_many_files_is_skipped_and_an_empty_schema_is_a_warning
     assert reading.found[0].warnings == ["schema.json is empty, so the skill takes no parameters."]
 
 
-def test_code_that_reads_undeclared_arguments_is_a_warning():
+@pytest.mark.parametrize("schema", [{}, {"a/schema.json": ""}, {"a/schema.json": {"output_fields": ["id"]}}])
+@pytest.mark.parametrize(
+    ("code", "names", "is_open"),
+    [
+        ("def run(params): return params['id'], params.get(\"仓库\", 1), params['id']", ["id", "仓库"], False),
+        ("async def run(\n    args: dict, context): return args['id'] == context['user']", ["id"], False),
+        ("def run(params): return search(params['q'], **params)", ["q"], True),
+    ],
+)
+def test_undeclared_parameters_are_those_that_the_code_reads(schema, code, names, is_open):
+    files = {"a/SKILL.md": "Does.", "a/executor.py": code} | schema
+    parameters = definition(files).parameters
+    assert (list(parameters["properties"]), "additionalProperties" in parameters) == (names, is_open)
+    [warning] = only(files).warnings
+    assert "taken from executor.py" in warning
+
+
+def test_the_code_adds_nothing_to_declared_parameters_or_when_it_reads_none():
     files = {"a/SKILL.md": "Does.", "a/executor.py": "def run(params): return params['id']"}
-    assert "declares none" in only(files | {"a/schema.json": {"output_fields": ["id"]}}).warnings[0]
-    assert only(files | {"a/schema.json": SHELF}).warnings == []
+    assert definition(files | {"a/schema.json": SHELF}).parameters == SHELF
+    found = only(files | {"a/executor.py": "def run(params): return 7"})
+    assert "parameters" not in found.fields and found.warnings == []
 
 
 def test_secrets_and_links_out_of_a_folder_are_not_bundled(tmp_path):
