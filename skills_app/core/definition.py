@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from skills_app.core import parameters
-from skills_app.core.definition_checks import check_definition, check_size
+from skills_app.core.definition_checks import PLACEHOLDER, check_definition, check_size
 from skills_app.core.errors import Invalid
 from skills_app.core.fields import Strict
 from skills_app.core.text import Text
@@ -188,6 +188,14 @@ class Definition(Strict):
     @cached_property
     def steps(self) -> list[Step]:
         return self.executor.steps if isinstance(self.executor, WorkflowExecutor) else []
+
+    @property
+    def path_arguments(self) -> list[str]:
+        """The arguments that fill a URL's path, without which there is no request."""
+        if not isinstance(self.executor, HttpExecutor):
+            return []
+        renamed = {place.name: name for name, place in self.executor.place.items() if place.location == "path"}
+        return [renamed.get(name, name) for name in PLACEHOLDER.findall(self.executor.path.partition("?")[0])]
 
     @cached_property
     def connections(self) -> list[str]:

@@ -26,6 +26,10 @@ SUCCESS_VARIABLES = ("status", "body")
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 TRANSPORT_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
+_STYLES = (
+    *("form", "spaceDelimited", "pipeDelimited", "tabDelimited", "deepObject"),
+    *("simple", "label", "matrix", "json", "file"),
+)
 _BIND_SOURCE = re.compile(r"user|conversation|agent|context\..+")
 
 Faults = Iterator[tuple[str, str]]
@@ -120,15 +124,25 @@ def _request(executor: HttpExecutor, known: set[str]) -> Faults:
     if re.search(r"^[A-Za-z][\w+.-]*://|^//|(^|/)\.\.?(/|$)|[\\\x00-\x1f]", route):
         yield "executor.path", Text("Give a path below the connection's URL, such as /orders.")
     renamed = {place.name for place in executor.place.values() if place.location == "path"}
-    for name in PLACEHOLDER.findall(executor.path):
+    placeholders = PLACEHOLDER.findall(executor.path)
+    for name in placeholders:
         if name not in known and name not in renamed:
             yield "executor.path", _not_a_parameter(name)
     for name, place in executor.place.items():
-        header = place.name or name
+        sent_as = place.name or name
         if name not in known:
             yield "executor.place", _not_a_parameter(name)
-        elif place.location == "header" and (header.lower() in TRANSPORT_HEADERS or not HEADER_NAME.fullmatch(header)):
-            yield "executor.place", Text("An argument cannot set the header {name}.", name=header)
+        elif place.location == "header" and (
+            sent_as.lower() in TRANSPORT_HEADERS or not HEADER_NAME.fullmatch(sent_as)
+        ):
+            yield "executor.place", Text("An argument cannot set the header {name}.", name=sent_as)
+        elif place.location == "path" and sent_as not in placeholders:
+            yield "executor.place", Text("{name} is placed in the path, which does not name it.", name=sent_as)
+        elif place.style not in (None, *_STYLES):
+            yield (
+                "executor.place",
+                Text("{name} is unknown here. Use {known}.", name=place.style, known=", ".join(_STYLES)),
+            )
 
 
 def _not_a_parameter(name: str) -> Text:

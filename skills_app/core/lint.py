@@ -37,8 +37,14 @@ class Finding:
 
 def lint(definition: Definition, tokens: int) -> list[Finding]:
     """What can be told from one definition alone."""
-    found = list(islice(parameters(Shapes(definition.visible_parameters).root), MAX_PARAMETERS))
-    findings = [*_trigger(definition), *_vague_parameters(found), *_alike_parameters(found)]
+    root = Shapes(definition.visible_parameters).root
+    found = list(islice(parameters(root), MAX_PARAMETERS))
+    findings = [
+        *_trigger(definition),
+        *_optional_in_path(definition, root),
+        *_vague_parameters(found),
+        *_alike_parameters(found),
+    ]
     if tokens > COSTLY_TOKENS:
         message = Text("Offering this skill costs about {tokens} tokens on every request. Shorten it.", tokens=tokens)
         findings.append(Finding("costly", "description", message))
@@ -61,6 +67,13 @@ def _trigger(definition: Definition) -> Iterator[Finding]:
     if not _TRIGGER.search(definition.description):
         message = Text("Say when to use it, as in “When the user asks about …, use this to …”.")
         yield Finding("no_trigger", "description", message)
+
+
+def _optional_in_path(definition: Definition, root: Shape) -> Iterator[Finding]:
+    for name in dict.fromkeys(definition.path_arguments):
+        if name not in root.required and name not in definition.bind:
+            message = Text("{name} fills the path, so a call without it is rejected. Make it required.", name=name)
+            yield Finding("optional_in_path", "parameters", message)
 
 
 def _meaning(shape: Shape) -> str:

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from skills_app.core.shapes import follow_pointer, is_pointer
+
 _HOLDS_SCHEMAS = {"properties", "patternProperties", "additionalProperties", "$defs", "definitions", "not", "if"}
+_COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 
 def object_schema(written: dict[str, Any] | None) -> dict[str, Any]:
@@ -17,6 +20,8 @@ def object_schema(written: dict[str, Any] | None) -> dict[str, Any]:
 
 def _lift_required(schema: dict[str, Any]) -> dict[str, Any]:
     """Move each `required: true` from its property to the object's list."""
+    if isinstance(schema.get("items"), dict):
+        schema = schema | {"items": _lift_required(schema["items"])}
     properties, required = schema.get("properties"), schema.get("required", [])
     if not isinstance(properties, dict) or not isinstance(required, list):
         return schema
@@ -32,16 +37,23 @@ def _lift_required(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def without(schema: dict[str, Any], names: set[str]) -> dict[str, Any]:
-    """The schema with these top-level arguments taken out, in its root combinators too."""
-    rest = dict(schema)
-    if "properties" in rest:
-        rest["properties"] = {name: child for name, child in rest["properties"].items() if name not in names}
-    if "required" in rest:
-        rest["required"] = [name for name in rest["required"] if name not in names]
-    for keyword in ("allOf", "anyOf", "oneOf"):
-        if keyword in rest:
-            rest[keyword] = [without(part, names) if isinstance(part, dict) else part for part in rest[keyword]]
-    return rest
+    """The schema with these top-level arguments taken out, through root combinators and local references."""
+
+    def stripped(part: Any) -> Any:
+        if not isinstance(part, dict):
+            return part
+        rest = dict(part)
+        if (target := _target(part, schema)) is not None:
+            # A copy, since a nested object may have the same definition and must keep its fields.
+            del rest["$ref"]
+            rest["allOf"] = [target, *rest.get("allOf", ())]
+        if "properties" in rest:
+            rest["properties"] = {name: child for name, child in rest["properties"].items() if name not in names}
+        if "required" in rest:
+            rest["required"] = [name for name in rest["required"] if name not in names]
+        return rest | {keyword: list(map(stripped, rest[keyword])) for keyword in _COMBINATORS if keyword in rest}
+
+    return dict(stripped(schema))
 
 
 def declared(schema: dict[str, Any]) -> set[str]:
@@ -55,9 +67,13 @@ def declared(schema: dict[str, Any]) -> set[str]:
             continue
         seen.add(id(part))
         names.update(part.get("properties", ()), part.get("required", ()))
-        pending += [child for keyword in ("allOf", "anyOf", "oneOf") for child in part.get(keyword, ())]
-        pending += [part.get("then"), part.get("else")]
-        match part.get("$ref", "").split("/"):
-            case ["#", folder, name]:
-                pending.append(schema.get(folder, {}).get(name))
+        pending += [child for keyword in _COMBINATORS for child in part.get(keyword, ())]
+        pending += [part.get("then"), part.get("else"), _target(part, schema)]
     return names
+
+
+def _target(part: dict[str, Any], root: dict[str, Any]) -> Any:
+    try:
+        return follow_pointer(root, part["$ref"]) if is_pointer(part.get("$ref")) else None
+    except LookupError:  # relative to a nested $id
+        return None

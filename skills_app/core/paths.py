@@ -7,11 +7,11 @@ from typing import Any
 
 @lru_cache(maxsize=4096)
 def split(path: str) -> tuple[str, ...]:
-    """The steps of a path. JSONPath habits (``$.a[*].b``, ``a[0]``) mean what they seem to."""
+    """The steps of a path. JSONPath habits (``$.a[*].b``, ``a.*.b``, ``a[0]``) mean what they seem to."""
     if path == "$":
         return ()
     plain = path.removeprefix("$.").replace("[*]", "").replace("[", ".").replace("]", "")
-    return tuple(step for step in plain.split(".") if step)
+    return tuple(step for step in plain.split(".") if step not in ("", "*"))
 
 
 def pick(value: Any, path: str) -> Any:

@@ -9,8 +9,7 @@ from typing import Any
 from skills_app.core import jsontext, paths
 from skills_app.core.call import Caller, CallError, Status
 from skills_app.core.cel import EvaluationError, compile_expression
-from skills_app.core.definition import Definition, HttpExecutor
-from skills_app.core.definition_checks import PLACEHOLDER
+from skills_app.core.definition import Definition
 from skills_app.core.expectations import TYPE_WORDS, with_example
 from skills_app.core.formats import restore_arguments
 from skills_app.core.repairs import MAX_LISTED, Repairs, has_whole_float, repair
@@ -52,7 +51,7 @@ class Prechecker:
         self._shape = self._validator.shape
         self._has_integers = '"integer"' in jsontext.dumps(definition.parameters)
         self._rules = [(compile_expression(rule.check), rule.message) for rule in definition.rules]
-        self._path_arguments = _path_arguments(definition)
+        self._path_arguments = definition.path_arguments
         # A bound argument need not be a parameter; then the schema has no say about it.
         self._bound_only = [name for name in definition.bind if name not in self._shape.properties]
 
@@ -222,14 +221,6 @@ def _is_blank(arguments: dict[str, Any], path: str) -> bool:
         return True
     values = found if isinstance(found, list) and path not in arguments else [found]
     return any(value is None or (isinstance(value, str) and not value.strip()) for value in values)
-
-
-def _path_arguments(definition: Definition) -> list[str]:
-    executor = definition.executor
-    if not isinstance(executor, HttpExecutor):
-        return []
-    renamed = {place.name: name for name, place in executor.place.items() if place.location == "path"}
-    return [renamed.get(name, name) for name in PLACEHOLDER.findall(executor.path.partition("?")[0])]
 
 
 def _is_segment(value: Any) -> bool:

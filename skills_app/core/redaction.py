@@ -168,7 +168,7 @@ def _compile_paths(sensitive: tuple[str, ...]) -> tuple[dict[str, list[Trail]], 
     by_last: dict[str, list[Trail]] = {}
     hints = list(HINTS)
     for path in sensitive:
-        steps = [step for step in paths.split(path) if step != "*" and not step.isdecimal()]
+        steps = [step for step in paths.split(path) if not step.isdecimal()]
         if not steps:
             continue
         within = steps[1:] if steps[0] in ("args", "arguments", "result") else steps

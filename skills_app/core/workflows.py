@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from skills_app.core import paths
 from skills_app.core.definition import Definition, Step
 from skills_app.core.definition_checks import RULE_VARIABLES, expression_problem
 from skills_app.core.parameters import declared
@@ -86,7 +87,8 @@ def _child(schema: dict[str, Any], name: str) -> dict[str, Any]:
 
 def _at(schema: Any, path: str) -> dict[str, Any] | None:
     """The schema at a dotted path: empty where the schema does not say, None where it rules the path out."""
-    for part in path.split("."):
+    is_one_name = isinstance(schema, dict) and path in schema.get("properties", ())
+    for part in (path,) if is_one_name else paths.split(path):
         if not isinstance(schema, dict) or not schema.get("properties"):
             return {}
         if part not in schema["properties"]:

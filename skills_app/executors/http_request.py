@@ -13,6 +13,7 @@ from skills_app.core.definition import BODY_METHODS, Definition, HttpExecutor, P
 from skills_app.core.definition_checks import PLACEHOLDER
 from skills_app.core.jsontext import as_text
 from skills_app.core.text import Text
+from skills_app.executors import failures
 from skills_app.executors.base import Failure
 
 _IN_PATH = Placement(location="path")
@@ -205,6 +206,9 @@ def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed
             return
         if executor.encoding == "form":
             value = urlencode(list(_pairs(fields)))
+    elif fields:
+        message = Text("{name} has no place in a body that is not an object. Set executor.place.", name=min(fields))
+        raise failures.executor(message)
     request.body = jsontext.encode(value) if executor.encoding == "json" else as_text(value).encode()
     request.headers["Content-Type"] = executor.content_type or _CONTENT_TYPES.get(executor.encoding, _PLAIN_TEXT)
 

@@ -1,6 +1,7 @@
 """A downstream's answer becomes a result or a failure."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,9 @@ def _read(response: Response, endpoint: Endpoint) -> tuple[Any, str]:
     if not response.content:
         return None, ""
     if not response.charset and not _TEXTUAL.search(response.content_type):
+        if response.content_type == "application/octet-stream":  # What file servers call anything unfamiliar.
+            with suppress(ValueError):
+                return jsontext.loads(response.content), response.content.decode()
         note = "The answer is a binary file, which cannot be shown."
         body = {"content_type": response.content_type, "bytes": len(response.content), "note": note}
         return body, jsontext.dumps(body)

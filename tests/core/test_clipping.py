@@ -35,6 +35,11 @@ def test_a_label_never_replaces_another_field():
     assert clip(definition(output_labels={"st": "stock"}), {"st": 1, "stock": 2}).value == {"st": 1, "stock": 2}
 
 
+@pytest.mark.parametrize("path", ["rows.id", "rows.*.id", "rows[].id", "$.rows[*].id"])
+def test_each_item_may_be_spelled_out(path):
+    assert clip(definition(output_fields=[path]), {"rows": [{"id": 1, "cost": 2}]}).value == {"rows": [{"id": 1}]}
+
+
 def test_max_results_cuts_lists_and_advises():
     clipped = clip(definition(max_results=2), {"rows": [1, 2, 3]})
     assert (clipped.value, clipped.truncated) == ({"rows": [1, 2]}, True)

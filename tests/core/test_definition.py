@@ -4,6 +4,8 @@ from hypothesis import strategies as st
 
 from skills_app.core.definition import Definition, parse_definition
 from skills_app.core.errors import Refusal
+from skills_app.core.formats import FORMATS, render_tool
+from skills_app.core.workflows import workflow_faults
 from tests.core.json_values import json_values
 
 BARE = {"name": "order_query", "description": "Looks up an order."}
@@ -63,6 +65,11 @@ def test_a_flat_map_is_read_as_the_schema_that_it_means():
         ({"executor": GET | {"path": "/{id}"}}, "executor.path"),
         ({"executor": GET | {"path": "https://other.example/"}}, "executor.path"),
         ({"executor": GET | {"path": "/a/%2e%2e/b"}}, "executor.path"),
+        ({"parameters": {"id": {}}, "executor": GET | {"place": {"id": {"location": "path"}}}}, "executor.place"),
+        (
+            {"parameters": {"f": {}}, "executor": GET | {"place": {"f": {"location": "query", "style": "deepobject"}}}},
+            "executor.place",
+        ),
     ],
 )
 def test_a_fault_is_reported_beside_its_field(fields, field):
@@ -79,3 +86,33 @@ def test_any_input_gives_a_stable_definition_or_a_refusal(fields):
         assert refusal.message
     else:
         assert parse_definition(definition.data()) == definition
+
+
+def test_a_field_of_a_lists_items_may_say_that_it_is_required():
+    item = {"type": "object", "properties": {"sku": {"type": "string", "required": True}}}
+    definition = parse_definition(BARE | {"parameters": {"rows": {"type": "array", "items": item}}})
+    lifted = {"type": "object", "properties": {"sku": {"type": "string"}}, "required": ["sku"]}
+    assert definition.parameters["properties"]["rows"]["items"] == lifted
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("root", [{"$ref": "#/$defs/Ask"}, {"allOf": [{"$ref": "#/$defs/Ask"}]}])
+def test_a_bound_argument_behind_a_reference_is_hidden(root, format):
+    properties = {"customer_id": {"type": "string"}, "order": {"$ref": "#/$defs/Id"}}
+    ask = {"type": "object", "properties": properties, "required": ["customer_id", "order"]}
+    schema = root | {"$defs": {"Ask": ask, "Id": {"type": "integer"}}}
+    shown = str(render_tool(parse_definition(BARE | {"parameters": schema, "bind": {"customer_id": "user"}}), format))
+    assert "customer_id" not in shown
+    assert "integer" in shown or format == "prompt"
+
+
+@pytest.mark.parametrize(
+    ("path", "fits"),
+    [("$", True), ("$.total", True), ("items[0].id", True), ("@odata.count", True), ("$.totl", False)],
+)
+def test_a_workflow_may_map_every_path_that_its_runner_can_follow(path, fits):
+    returns = {"properties": {"total": {}, "items": {"type": "array"}, "@odata.count": {}}}
+    step = parse_definition(BARE | {"returns": returns, "executor": GET})
+    executor = {"type": "workflow", "steps": [{"skill": step.name, "output_mapping": {path: "v"}}]}
+    workflow = parse_definition(BARE | {"name": "flow", "executor": executor})
+    assert (workflow_faults(workflow, {step.name: step}.get) == {}) is fits

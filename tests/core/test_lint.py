@@ -85,3 +85,13 @@ def test_added_and_removed_parameters():
     assert breaking_changes(skill(x={}), skill(x={}, y={})) == []
     messages = [finding.message for finding in breaking_changes(skill(x={}), skill(y={}, required=["y"]))]
     assert [message.values["name"] for message in messages] == ["y", "x"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [({}, ["optional_in_path"]), ({"required": ["id"]}, []), ({"bind": {"id": "user"}}, [])],
+)
+def test_an_argument_in_the_path_should_be_required(fields, expected):
+    written = skill(id={"type": "integer", "description": "The book."}, **fields).authored()
+    executor = {"type": "http", "connection": "c", "path": "/books/{id}"}
+    assert codes(parse_definition(written | {"executor": executor})) == expected

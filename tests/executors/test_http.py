@@ -84,6 +84,7 @@ def test_cookies_do_not_pass_from_one_call_to_the_next(agent, make_skill, downst
         ("喆".encode("gbk"), "text/plain; charset=gb2312", "喆"),
         (b'\xef\xbb\xbf{"a": 1}', "text/plain", {"a": 1}),
         (b'{"a": "\\u0000"}', "application/problem+json", {"a": "\0"}),
+        (b'{"a": 1}', "application/octet-stream", {"a": 1}),
     ],
 )
 def test_bodies_of_every_kind(call, downstream, body, content_type, result):
@@ -94,6 +95,8 @@ def test_bodies_of_every_kind(call, downstream, body, content_type, result):
 def test_no_content_and_binary_are_successes(call, downstream):
     downstream.on("/gone", status=204)
     downstream.on("/logo", b"\x89PNG\0\0", headers={"Content-Type": "image/png"})
+    downstream.on("/file", b"{\xff", headers={"Content-Type": "application/octet-stream"})
+    assert call("/file")["result"]["bytes"] == 2
     assert call("/gone", "DELETE")["result"] == {"status": 204}
     assert call("/logo")["result"].items() >= {"content_type": "image/png", "bytes": 6}.items()
 

@@ -116,3 +116,12 @@ def test_queries_and_forms_decode_to_what_was_given(arguments):
     form = build(arguments, method="POST", encoding="form").body or b""
     for encoded in (query, form.decode()):
         assert dict(parse_qsl(encoded, keep_blank_values=True)) == arguments
+
+
+def test_an_argument_is_never_left_out_of_a_body_that_is_a_list():
+    manner = {"method": "POST", "bind": {"customer": "user"}}
+    place, arguments = {"rows": {"location": "whole_body"}}, {"rows": [1], "customer": "u1"}
+    with pytest.raises(Failure, match="customer has no place"):
+        build(arguments, place=place, **manner)
+    request = build(arguments, place=place | {"customer": {"location": "query"}}, **manner)
+    assert (request.target, request.body) == ("/x?customer=u1", b"[1]")

@@ -42,7 +42,8 @@ def gather(schema: Schema, lookup: Callable[[str], Any]) -> Schema:
 
 def with_plain_references(schema: Schema, whole: Schema) -> Schema:
     """References are looked up in `whole`, which still has the arguments hidden from the model."""
-    if all(_is_plain(node, schema) for node in nodes_of(schema)):
+    may_show_hidden = schema is not whole and "$defs" in schema
+    if not may_show_hidden and all(_is_plain(node, schema) for node in nodes_of(schema)):
         return schema
     resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(whole))
 
