@@ -70,7 +70,7 @@ def read_skill(source: str, folder: str, files: Files, common: Files) -> Found:
         raise TooLarge(Text("A skill holds at most {files} files and {size} MB.", **limits))
     code = found.files.get("executor.py", b"") if runs == "python" and "parameters" not in fields else b""
     if implied := parameters_read_by(code):
-        fields["parameters"], found.implied = implied, ("parameters",)
+        fields["parameters"], found.parameters_implied = implied, True
         found.warnings.append(Text("schema.json declares no parameters, so their names were taken from executor.py."))
     elif empty_schema:
         found.warnings.append(Text("schema.json is empty, so the skill takes no parameters."))

@@ -42,8 +42,8 @@ class Found:
     enabled: bool | None = None
     allowlist: list[str] | None = None
     warnings: list[str] = field(default_factory=list)
-    implied: tuple[str, ...] = ()
-    """Fields that the source does not state, so an edit in the console outranks them."""
+    parameters_implied: bool = False
+    """They are only names taken from the code, so parameters described in the console outrank them."""
 
     @property
     def authored(self) -> bool:
