@@ -54,7 +54,7 @@ async def batch(request: Request) -> Response:
     if not isinstance(items, list):
         raise Invalid.by_field({"tool_calls": [Text("Expected a list.")]})
     key, message, trace = idempotency_key(request), text_field(body, "message"), traceparent(request)
-    parsed = [tool_calls.read(item) for item in items]
+    parsed = tool_calls.read(items)
     answers = await pipeline.batch(
         [
             CallRequest(caller, *item.call, message, key and f"{key}\n{position}", "batch", traceparent=trace)

@@ -14,7 +14,21 @@ class ToolCall(NamedTuple):
     """The skill, the arguments and the id."""
 
 
-def read(item: Any) -> ToolCall:
+def read(items: Sequence[Any]) -> list[ToolCall]:
+    """The calls in a reply, whose words and thoughts need no answer."""
+    return [_read(item) for item in items if not _is_words(item)]
+
+
+def _is_words(item: Any) -> bool:
+    match item:
+        case {"type": "text" | "thinking" | "redacted_thinking" | "reasoning" | "message"}:
+            return True
+        case {"text": str()}:  # Gemini's parts have no type.
+            return not (item.get("functionCall") or item.get("function_call") or "function" in item or "name" in item)
+    return False
+
+
+def _read(item: Any) -> ToolCall:
     """An item that cannot be read names no skill, so that it is rejected alone."""
     match item:
         case {"function": dict(function)}:
@@ -31,7 +45,7 @@ def read(item: Any) -> ToolCall:
 
 
 def messages(calls: Sequence[ToolCall], answers: Sequence[Answer]) -> list[dict[str, Any]]:
-    match calls[0].provider if calls else "openai":
+    match next((each.provider for each in calls if each.call[0]), "openai"):
         case "responses":
             return [{"type": "function_call_output", "call_id": each.id, "output": each.content()} for each in answers]
         case "anthropic":

@@ -125,7 +125,7 @@ def _field(label: str, shape: Shape) -> forms.Field:
 
 
 def _spelled(value: Any) -> str:
-    return jsontext.storable(value) if isinstance(value, str) else jsontext.dumps(value)
+    return jsontext.storable(jsontext.as_text(value))
 
 
 def _value(text: str, shape: Shape) -> Any:

@@ -57,6 +57,14 @@ def test_an_approval_that_comes_too_late_says_so(page, api, agent, make_skill, d
     assert not downstream.requests
 
 
+def test_an_approved_call_that_fails_shows_why(page, agent, make_skill, downstream, unique):
+    downstream.on("/loans", {"message": "All are lent out"}, status=400)
+    question = unique("lend")
+    agent.call(make_skill(executor=downstream.executor("/loans", "POST"), confirmation_message=question))
+    open_card(page, question).get_by_role("button", name="Approve").click()
+    expect(page.get_by_role("main")).to_contain_text("All are lent out", timeout=5000)
+
+
 def test_an_operator_records_what_became_of_an_unknown_action(page, agent, make_skill, downstream):
     downstream.on("/refunds", {}, status=504)
     call = agent.call(make_skill(executor=downstream.executor("/refunds", "POST"), confirmation_policy="never"))

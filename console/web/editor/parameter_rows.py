@@ -71,7 +71,7 @@ def _row(original: str, name: str, child: dict[str, Any], required: bool) -> Row
     declared, values = child.get("type"), child.get("enum")
     kind = declared if declared in TYPES else ""
     listed = values if isinstance(values, list) else []
-    choices = [value if isinstance(value, str) else jsontext.dumps(value) for value in listed]
+    choices = [jsontext.as_text(value) for value in listed]
     shown = {"description", "enum", "type" if kind else ""}
     return Row(
         original,

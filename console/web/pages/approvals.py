@@ -5,6 +5,7 @@ from uuid import UUID
 from asgiref.sync import async_to_sync
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
@@ -42,6 +43,7 @@ def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
     else:
         outcome = {"status": labels.STATUSES[answer.status][0], "code": answer.error.code if answer.error else ""}
         messages.warning(request, _("The call did not succeed: %(status)s, %(code)s.") % outcome)
+        return redirect("call", answer.call_id)
     return back(request)
 
 
