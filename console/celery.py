@@ -1,5 +1,7 @@
 """The Celery application: its broker, its two queues and its schedule."""
 
+import logging
+import ssl
 from datetime import UTC, datetime
 from typing import Any
 
@@ -7,8 +9,11 @@ from celery import Celery
 from celery.contrib.django.task import DjangoTask
 from django.conf import settings
 from django.db import connection, connections
+from kombu.exceptions import OperationalError
 
 from console.discovery import declared_in
+
+logger = logging.getLogger(__name__)
 
 # Each queue has its own worker process, so evaluations never delay the guard or the sweeper.
 QUICK, SLOW = "quick", "slow"
@@ -19,6 +24,7 @@ SCHEDULE = {
     "sweep": (2, QUICK),
     "deliver_notifications": (2, QUICK),
     "roll_up": (10, QUICK),
+    "resume": (15, SLOW),
     "prune": (3600, SLOW),
     "check_upstreams": (900, SLOW),
 }
@@ -26,8 +32,22 @@ SCHEDULE = {
 # A job holds one thread at most, so the quick queue always has one to spare.
 THREADS = {QUICK: sum(queue == QUICK for _, queue in SCHEDULE.values()) + 1, SLOW: 6}
 
+# Left to itself, Celery checks no certificate for Redis, and not the host's name for RabbitMQ.
+TLS = {
+    "rediss": {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
+    "amqps": {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": None},  # None stands for the URL's host
+}
+
 
 class Task(DjangoTask):
+    def delay(self, *args: Any, **kwargs: Any) -> Any:
+        """The work to be done is in the store, where the `resume` job finds what the broker never got."""
+        try:
+            return super().delay(*args, **kwargs)
+        except OperationalError as error:
+            logger.warning("%s waits for the broker: %s", self.name, error)
+            return None
+
     def after_return(self, *outcome: Any) -> None:
         connections.close_all()  # back to the pool, which replaces a broken one
 
@@ -46,7 +66,11 @@ app.conf.update(
     worker_prefetch_multiplier=2,
 )
 if settings.BROKER_URL:
-    app.conf.update(broker_url=settings.BROKER_URL, broker_transport_options={"visibility_timeout": 300})
+    app.conf.update(
+        broker_url=settings.BROKER_URL,
+        broker_use_ssl=TLS.get(settings.BROKER_URL.partition(":")[0], False),
+        broker_transport_options={"visibility_timeout": 300},
+    )
 else:
     app.conf.update(
         broker_url="pgmq://store",
@@ -84,5 +108,4 @@ def beat_schedule() -> dict[str, dict[str, Any]]:
             "last_run_at": datetime.fromtimestamp(0, UTC),  # due at once, or frequent restarts would starve `prune`
         }
         for job, (seconds, queue) in SCHEDULE.items()
-        if job in names
     }

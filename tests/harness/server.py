@@ -88,8 +88,8 @@ class Server:
                         process.kill()
                 self.process.wait()
         if self.home.is_relative_to(self.scratch) or not (self.home / "postgres/postmaster.pid").exists():
-            for folder in (environment.run_folder, environment.socket_folder):
-                shutil.rmtree(self._as_configured(folder), ignore_errors=True)
+            for folder in self.folders_in_tmp():
+                shutil.rmtree(folder, ignore_errors=True)
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     @property
@@ -118,6 +118,10 @@ class Server:
             cursor = connection.execute(query, params)
             return cursor.fetchall() if cursor.description else []
 
+    def last_sweep(self):
+        """When the sweeper last ran, or None. It shows that scheduler, broker and worker are all at work."""
+        return self.sql("SELECT max(at) AS at FROM agents_app_heartbeat")[0]["at"]
+
     @cached_property
     def token(self):
         return self.cli("token").stdout.strip()
@@ -142,6 +146,9 @@ class Server:
 
     def postgres(self):
         return psutil.Process(int((self.home / "postgres/postmaster.pid").read_text().split()[0]))
+
+    def folders_in_tmp(self):
+        return [self._as_configured(folder) for folder in (environment.run_folder, environment.socket_folder)]
 
     def _as_configured(self, read):
         user = self.popen.get("user", os.geteuid())

@@ -1,4 +1,4 @@
-"""The servers that a company would bring: its own Postgres, which insists on TLS, and Redis."""
+"""The servers that a company would bring: its own Postgres and Redis, which both insist on TLS."""
 
 import os
 import pwd
@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -47,15 +46,18 @@ def find_postgres():
     return found and Path(found).resolve().parent
 
 
+def make_certificate(key, certificate):
+    """The command that writes a self-signed certificate for 127.0.0.1."""
+    subject = ["-subj", "/CN=tests", "-addext", "subjectAltName=IP:127.0.0.1"]
+    return ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, "-keyout", key, "-out", certificate]
+
+
 class ExternalPostgres:
     def __enter__(self):
         self.folder, self.port = ordinary_folder(), free_port()
         self._as_owner = {"cwd": self.folder, "env": {"PATH": os.environ["PATH"], "LC_ALL": "C"}, **as_ordinary_user()}
         self._run(find_postgres() / "initdb", "--no-sync", "-D", "data", "-U", "root", "-E", "UTF8", "--locale=C.UTF-8")
-        self._run(
-            *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"),
-            *("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "data/server.key", "-out", "data/server.crt"),
-        )
+        self._run(*make_certificate("data/server.key", "data/server.crt"))
         (self.folder / "data/pg_hba.conf").write_text("local all all trust\nhostssl all all 127.0.0.1/32 scram-sha-256")
         return self.start()
 
@@ -90,13 +92,20 @@ class ExternalPostgres:
         subprocess.run(command, check=True, capture_output=True, **self._as_owner)
 
 
-@contextmanager
-def redis_server():
-    port = free_port()
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        try:
-            wait_until(lambda: is_listening(port))
-            yield f"redis://127.0.0.1:{port}/0"
-        finally:
-            process.terminate()
+class Redis:
+    """It saves nothing, so a restart loses what was queued."""
+
+    def __init__(self, folder):
+        self.port, self.key, self.certificate = free_port(), folder / "redis.key", folder / "redis.crt"
+        self.url = f"rediss://127.0.0.1:{self.port}/0?ssl_ca_certs={self.certificate}"
+        subprocess.run(make_certificate(self.key, self.certificate), check=True, capture_output=True)
+
+    def start(self):
+        tls = ["--tls-cert-file", self.certificate, "--tls-key-file", self.key, "--tls-auth-clients", "no"]
+        address = ["--bind", "127.0.0.1", "--port", "0", "--tls-port", str(self.port)]
+        self.process = subprocess.Popen(["redis-server", *address, *tls, "--save", ""], stdout=subprocess.DEVNULL)
+        wait_until(lambda: is_listening(self.port))
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()

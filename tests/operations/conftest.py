@@ -23,11 +23,13 @@ def external(external_postgres):
 
 
 @pytest.fixture
-def redis_url():
+def redis(tmp_path):
     if not shutil.which("redis-server"):
         pytest.skip("redis-server was not found.")
-    with services.redis_server() as url:
-        yield url
+    server = services.Redis(tmp_path)
+    server.start()
+    yield server
+    server.stop()
 
 
 @pytest.fixture

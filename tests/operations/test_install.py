@@ -62,7 +62,7 @@ def assert_serves_the_demo(server, wait_until):
         assert "登录" in page
         assert {browser.get(asset).status_code for asset in assets} == {200}
     assert re.search(r'"status": ?"ok"', run("sh", "-c", command, env={**os.environ, "no_proxy": "*"}))
-    wait_until(lambda: server.sql("SELECT at FROM agents_app_heartbeat"))
+    wait_until(server.last_sweep)
     assert server.stop() == 0
 
 

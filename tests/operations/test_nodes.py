@@ -1,6 +1,6 @@
 """Several nodes on one external Postgres, which accepts only TLS."""
 
-import redis
+from redis import Redis
 
 from tests.harness import faults
 from tests.harness.clients import Agent, expect
@@ -16,10 +16,6 @@ def start_together(*nodes):
     return [node.wait_until_ready() for node in nodes if node.subcommand in ("serve", "web")]
 
 
-def heartbeat(node):
-    return node.sql("SELECT max(at) AS at FROM agents_app_heartbeat")[0]["at"]
-
-
 def test_two_nodes_migrate_once_and_keep_the_promises(idle_server, external, external_postgres, wait_until, cleanup):
     first, second = start_together(idle_server(**external), idle_server(**external))
 
@@ -27,7 +23,7 @@ def test_two_nodes_migrate_once_and_keep_the_promises(idle_server, external, ext
     assert first.sql("SELECT username FROM skills_app_user") == [{"username": "admin"}]
     assert not (first.home / "postgres").exists()
     # Jobs get through only if the broker, too, connects with TLS.
-    wait_until(lambda: heartbeat(first))
+    wait_until(first.last_sweep)
     assert len(first.sql(SCHEDULERS)) == 1
 
     here = first.api.make_agent()
@@ -47,15 +43,15 @@ def test_two_nodes_migrate_once_and_keep_the_promises(idle_server, external, ext
     assert Trial(first, second).run(break_both).broken == {}
 
 
-def test_web_worker_and_scheduler_run_apart_on_redis(idle_server, external, redis_url, wait_until):
+def test_web_worker_and_scheduler_run_apart_on_redis(idle_server, external, redis, wait_until):
     def node(subcommand):
-        return idle_server(subcommand=subcommand, BROKER_URL=redis_url, **external)
+        return idle_server(subcommand=subcommand, BROKER_URL=redis.url, **external)
 
     leader = node("scheduler")
     [web] = start_together(node("web"), leader)
-    with redis.Redis.from_url(redis_url) as broker:
+    with Redis.from_url(redis.url) as broker:
         wait_until(lambda: broker.llen("quick"))
-    assert heartbeat(web) is None
+    assert web.last_sweep() is None
 
     start_together(node("worker"), node("worker"), node("scheduler"))
     with web.api.make_agent() as agent:
@@ -72,9 +68,45 @@ def test_web_worker_and_scheduler_run_apart_on_redis(idle_server, external, redi
     assert leader.stop() == 0
     wait_until(lambda: web.sql(SCHEDULERS) not in ([], [led_by]))
     taken_over = web.sql("SELECT now() + interval '1 s' AS at")[0]["at"]
-    wait_until(lambda: (heartbeat(web) or taken_over) > taken_over)
+    wait_until(lambda: (web.last_sweep() or taken_over) > taken_over)
     assert counted() == 5
     assert web.sql("SELECT count(*) FROM pgmq.q_quick") == [{"count": 0}]
+
+
+def test_work_goes_on_by_itself_after_redis_was_away(idle_server, external, redis, wait_until):
+    settings = {"BROKER_URL": redis.url, **external}
+    first, second = start_together(idle_server(**settings), idle_server(subcommand="web", **settings))
+    api, started = first.api, {}
+
+    def redis_away(trial):
+        expect(
+            api.post("/test-cases", json={"message": "Do it", "skill": trial.steady, "agent": trial.agent.name}), 201
+        )
+        redis.stop()
+        evaluation = expect(api.post(f"/skills/{trial.steady}/evaluations", json={"connection": ""}), 202)
+        tools = ("tools.json", '[{"name": "imported", "description": "Arrives late."}]')
+        job = expect(api.post("/imports", files={"file": tools}, data={"background": "true"}), 202)
+        started.update({f"/evaluations/{evaluation['id']}": "finished", f"/imports/{job['id']}": "done"})
+        trial.wait_for_success()
+        redis.start()
+
+    assert Trial(first, second).run(redis_away).broken == {}
+    wait_until(lambda: {path: expect(api.get(path))["status"] for path in started} == started)
+    assert api.get("/skills/imported").status_code == 200
+
+
+def test_a_broker_is_refused_unless_its_certificate_is_trusted_and_names_it(server, redis):
+    def connect(address, trusted):
+        environ = server.env | {"AGENT_SKILLS_BROKER_URL": f"{address}:{redis.port}/0"}
+        environ |= {"SSL_CERT_FILE": str(redis.certificate)} if trusted else {}
+        code = "from console.celery import app; app.connection_for_write().connect()"
+        return server.cli("shell", "-c", code, env=environ, check=False)
+
+    # The handshake comes before either protocol, so one server does for both. 127.1 is its address by another name.
+    for scheme in ("rediss", "amqps"):
+        assert "self-signed certificate" in connect(f"{scheme}://127.0.0.1", trusted=False).stderr
+        assert "not valid for '127.1'" in connect(f"{scheme}://127.1", trusted=True).stderr
+    assert connect("rediss://127.0.0.1", trusted=True).returncode == 0
 
 
 def test_a_node_with_another_key_or_a_database_that_cannot_hold_chinese_is_refused(
