@@ -81,6 +81,5 @@ def _load(name: str) -> BaseCommand:
 
 
 def _overview() -> str:
-    present = [name for name in COMMANDS if name.replace("-", "_") in get_commands()]
-    lines = [f"  {name:<16}{_load(name).help}" for name in present]
+    lines = [f"  {name:<16}{_load(name).help}" for name in COMMANDS]
     return "\n".join(["Usage: agent-skills COMMAND [--help]", "", *lines])

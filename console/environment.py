@@ -1,7 +1,10 @@
 """Reads the AGENT_SKILLS_* variables and the files of the data folder. Nothing here needs Django to be set up."""
 
+import fcntl
 import hashlib
+import ipaddress
 import os
+import re
 import secrets
 import stat
 import tempfile
@@ -54,6 +57,13 @@ def make_private(folder: Path) -> None:
         raise ImproperlyConfigured(f"{folder} is needed for sockets, but is not private. Remove it.")
 
 
+def keep_from_cleaning(folder: Path) -> int:
+    """systemd deletes what lies unused in /tmp for days, but not while the returned descriptor is open."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    fcntl.flock(descriptor, fcntl.LOCK_SH)
+    return descriptor
+
+
 def database() -> dict[str, str]:
     """libpq's connection parameters."""
     url = text("DATABASE_URL")
@@ -73,9 +83,19 @@ def database() -> dict[str, str]:
 
 def broker_url() -> str:
     url = text("BROKER_URL")
-    if url and not url.startswith(("redis://", "rediss://", "amqp://", "amqps://")):
-        raise ImproperlyConfigured("AGENT_SKILLS_BROKER_URL must start with redis://, rediss://, amqp:// or amqps://.")
+    if url and not all(_is_url(one, "redis", "rediss", "amqp", "amqps") for one in url.split(";")):
+        raise ImproperlyConfigured(
+            "AGENT_SKILLS_BROKER_URL must look like redis://:password@host:6379/0, with punctuation in the password "
+            "percent-encoded. It may start with rediss://, amqp:// or amqps:// too."
+        )
     return url
+
+
+def _is_url(url: str, *schemes: str) -> bool:
+    try:
+        return urlsplit(url).port != 0 and url.partition("://")[0] in schemes
+    except ValueError:  # the port is no number, or a bracket is not closed
+        return False
 
 
 def forget_other_applications() -> None:
@@ -86,11 +106,22 @@ def forget_other_applications() -> None:
 
 
 def public_url() -> str:
-    url = text("PUBLIC_URL").rstrip("/")
-    parts = urlsplit(url)
-    if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.path or parts.query):
+    url = text("PUBLIC_URL").rstrip("/").lower()
+    if url and not (_is_url(url, "http", "https") and re.fullmatch(r"\w+://[^/?#@\s:][^/?#@\s]*", url)):
         raise ImproperlyConfigured(f"AGENT_SKILLS_PUBLIC_URL must look like https://skills.example.com, not {url!r}.")
     return url
+
+
+def trusted_proxies() -> list[str]:
+    proxies = text("TRUSTED_PROXIES", "127.0.0.1,::1").replace(",", " ").split()
+    for proxy in set(proxies) - {"*"}:
+        try:
+            ipaddress.ip_network(proxy)
+        except ValueError:
+            raise ImproperlyConfigured(
+                f"AGENT_SKILLS_TRUSTED_PROXIES takes addresses and networks, such as 10.0.0.0/8. {proxy!r} is neither."
+            ) from None
+    return proxies
 
 
 def stored(name: str) -> str:
@@ -110,6 +141,7 @@ def prepare_home() -> None:
     if mark.exists() and mark.stat().st_uid != os.geteuid():
         raise ImproperlyConfigured(f"{home()} belongs to {mark.owner()}. Run this command as that user.")
     make_private(run_folder())
+    keep_from_cleaning(run_folder())
     if not secret_key() and not text("DATABASE_URL"):
         _generate_key()
     if len(secret_key()) < SHORTEST_KEY:

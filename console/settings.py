@@ -1,6 +1,7 @@
 """Django's settings, derived from the AGENT_SKILLS_* variables that docs/settings.md lists."""
 
 import hashlib
+import re
 import warnings
 from datetime import timedelta
 from pathlib import Path
@@ -30,8 +31,8 @@ LOGGING = logs.configuration(
 
 PROXY_URL = environment.public_url()
 PUBLIC_URL = PROXY_URL or environment.stored("address") or "http://127.0.0.1:8000"
-TRUSTED_PROXIES = environment.text("TRUSTED_PROXIES", "127.0.0.1,::1")
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(PUBLIC_URL).hostname or ""]
+TRUSTED_PROXIES = environment.trusted_proxies()
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", re.sub(r":\d*$", "", urlsplit(PUBLIC_URL).netloc)]
 CSRF_TRUSTED_ORIGINS = [PROXY_URL] if PROXY_URL else []
 if PROXY_URL.startswith("https:"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")

@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, TextIO
@@ -107,10 +107,12 @@ class Postgres:
             yield
 
     def _start(self) -> None:
-        with open(self.home / "postgres.running", "a") as claim, open(self.log, "a") as log:
+        with open(self.home / "postgres.running", "a") as claim, open(self.log, "a") as log, ExitStack() as stack:
             self.log.chmod(0o600)
             self._claim(claim)
             self._empty_socket_folder()
+            kept = environment.keep_from_cleaning(self.sockets)
+            stack.callback(os.close, kept)
             programs = self._programs()
             if not self.data.exists():
                 self._create(programs)
@@ -120,7 +122,7 @@ class Postgres:
                 [programs / "postgres", *(f"--{name}={value}" for name, value in settings.items())],
                 stdout=log,
                 stderr=log,
-                pass_fds=[claim.fileno()],
+                pass_fds=[claim.fileno(), kept],
                 start_new_session=True,  # so that Ctrl-C reaches it only after the workers have drained
                 **self._in(self.data, self.user),
             )

@@ -31,7 +31,8 @@ class WebWorkers:
         bound, port = self.sockets[0].getsockname()[:2]
         address = ipaddress.ip_address(bound)
         self.on_loopback = address.is_loopback
-        host = "127.0.0.1" if address.is_unspecified else host
+        if address.is_unspecified:
+            host = "127.0.0.1" if address.version == 4 else "::1"
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
     def children(self) -> list[Child]:

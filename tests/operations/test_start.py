@@ -1,9 +1,11 @@
 """`agent-skills serve`, as someone starts and stops it."""
 
+import fcntl
 import os
 import re
 import shutil
 import signal
+import socket
 import stat
 import subprocess
 
@@ -42,7 +44,7 @@ def test_a_new_store_is_empty_private_and_has_no_default_password(start_server):
     assert [user["password"][0] for user in server.sql("SELECT password FROM skills_app_user")] == ["!"]
     assert stat.S_IMODE(server.home.stat().st_mode) == 0o700
     assert stat.S_IMODE((server.home / "secret_key").stat().st_mode) == 0o600
-    sockets = [socket for process in server.family() for socket in process.net_connections("tcp")]
+    sockets = [s for process in server.family() for s in process.net_connections("tcp")]
     assert {tuple(s.laddr) for s in sockets if s.status == psutil.CONN_LISTEN} == {("127.0.0.1", server.port)}
     assert server.postgres().uids().effective != 0
     assert server.api.get(f"{server.url}/sign-in", headers={"Host": "rebound.example"}).status_code == 400
@@ -109,6 +111,32 @@ def test_the_socket_folder_is_never_free_for_another_user_to_take(start_server, 
     assert os.path.samestat(os.fstat(first), os.stat(sockets))
 
 
+def test_the_folders_in_tmp_are_locked_which_keeps_systemd_from_cleaning_them(server, cleanup):
+    for folder in server.folders_in_tmp():
+        descriptor = os.open(folder, os.O_RDONLY)
+        cleanup.callback(os.close, descriptor)
+        with pytest.raises(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+@pytest.mark.xfail(not socket.has_dualstack_ipv6(), run=False, reason="This machine has no IPv6.")
+def test_the_address_that_is_announced_for_all_of_ipv6_answers(server):
+    announced = server.python(
+        "import socket; from urllib.parse import urlsplit; from console.launcher.web import WebWorkers\n"
+        "web = WebWorkers('::', 0, 1); url = urlsplit(web.url)\n"
+        "socket.create_connection((url.hostname, url.port)); print(url.hostname)"
+    )
+
+    assert announced == "::1"
+
+
+def test_a_public_url_counts_however_it_is_spelled(idle_server):
+    server = idle_server(PUBLIC_URL="HTTPS://[2001:DB8::1]:8443")
+    code = "from django.conf import settings as s; print(s.SESSION_COOKIE_SECURE, s.ALLOWED_HOSTS[-1])"
+
+    assert server.python(code) == "True [2001:db8::1]"
+
+
 def test_ctrl_c_stops_everything_quietly(start_server):
     server = start_server()
     family = server.family()
@@ -140,7 +168,7 @@ def test_an_instance_beside_another_shares_nothing(server, make_skill, start_ser
 
     assert other.api.get(f"/skills/{name}").status_code == 404
     assert other.api.get("/skills", headers=server.api.headers).status_code == 401
-    wait_until(lambda: other.sql("SELECT at FROM agents_app_heartbeat"))
+    wait_until(other.last_sweep)
     assert other.stop() == 0
     assert server.api.get(f"/skills/{name}").status_code == 200
 
@@ -192,7 +220,11 @@ def test_a_second_postgres_is_never_started_on_a_folder_in_use(server, idle_serv
             "must look like postgresql",
         ),
         ({"PUBLIC_URL": "skills.example.com"}, ["serve"], "must look like https://"),
-        ({"BROKER_URL": "memcached:hunter2"}, ["token"], "must start with redis://"),
+        ({"BROKER_URL": "memcached:hunter2"}, ["token"], "must look like redis://"),
+        ({"PUBLIC_URL": "https://[::1"}, ["token"], "must look like https://"),
+        ({"PUBLIC_URL": "https://skills.example.com:port"}, ["token"], "must look like https://"),
+        ({"BROKER_URL": "redis://:hunter2/x@127.0.0.1/0"}, ["token"], "must look like redis://"),
+        ({"TRUSTED_PROXIES": "10.0.0.1, proxy"}, ["token"], "'proxy' is neither"),
         ({"LOG_FORMAT": "xml"}, ["serve"], "must be one of text, json"),
         ({}, ["serve", "--workers", "0"], "must be 1 or more"),
         ({}, ["sevre"], "no command called 'sevre'"),

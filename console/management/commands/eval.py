@@ -15,7 +15,7 @@ LISTED_CASES = 20
 
 
 class Command(BaseCommand):
-    help = "Runs the test cases on a version and on the live one. Exits 1 on a regression, and 2 if it cannot tell."
+    help = "Run the test cases, and exit 1 on a regression or 2 if they cannot tell."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("skill", nargs="?", help="by default, every skill that has test cases")
