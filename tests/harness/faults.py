@@ -135,6 +135,7 @@ def lost_notify(trial):
     listeners = "SELECT pid FROM pg_stat_activity WHERE query = 'SELECT revision FROM skills_app_store'"
     wait_until(lambda: len(trial.server.sql(listeners)) >= 2)
     trial.server.sql(f"SELECT pg_terminate_backend(pid) FROM ({listeners}) listeners")
+    trial.switch_off()
     added = trial.server.api.make_skill(allowlist=[trial.agent.name])
 
     def listed_by_some_worker():

@@ -30,12 +30,13 @@ class Verdict:
 
 
 class Trial:
-    """Two action skills are called without pause, at every node in turn. One is switched off just after the fault."""
+    """Two action skills are called without pause, at each node in turn. One is switched off by the end."""
 
     def __init__(self, server, *other_nodes):
         self.server, self.urls = server, [node.url for node in (server, *other_nodes)]
         self.behave = self.behave_well
         self.note = ""
+        self.switched_off_at = None
 
     def run(self, fault):
         with ExitStack() as stack:
@@ -44,16 +45,23 @@ class Trial:
                 self.wait_for_success()
                 fault(self)
                 ended = time.monotonic()
-                wait_until(self._switch_off)
-                switched_off = time.monotonic()
+                self.switch_off()
                 self.wait_for_success()
                 recovery_s = time.monotonic() - ended
             self._wait_for_background_jobs()
-            return self._judge(switched_off, recovery_s)
+            return self._judge(recovery_s)
 
     def traffic(self, **options):
         self._loads.append(Traffic(self.urls, self.agent.key, [self.steady, self.switched], **options))
         return self._loads[-1]
+
+    def switch_off(self):
+        def acknowledged():
+            with suppress(httpx2.TransportError):
+                return self.server.api.patch(f"/skills/{self.switched}", json={"enabled": False}).status_code == 200
+
+        wait_until(acknowledged)
+        self.switched_off_at = self.switched_off_at or time.monotonic()
 
     def wait_for_success(self, count=20):
         since = time.monotonic()
@@ -77,10 +85,6 @@ class Trial:
         }
         self.steady, self.switched = (api.make_skill(**skill, allowlist=[self.agent.name]) for _ in range(2))
 
-    def _switch_off(self):
-        with suppress(httpx2.TransportError):
-            return self.server.api.patch(f"/skills/{self.switched}", json={"enabled": False}).status_code == 200
-
     def _wait_for_background_jobs(self):
         """The sweeper has run since, and no row is left open."""
         since = self.server.sql("SELECT now()")[0]["now"]
@@ -93,7 +97,7 @@ class Trial:
 
         wait_until(settled, timeout=120, interval=0.2)
 
-    def _judge(self, switched_off, recovery_s):
+    def _judge(self, recovery_s):
         query = "SELECT id, status, arguments::json ->> 'mark' AS mark FROM agents_app_call WHERE agent = %s"
         rows = self.server.sql(query, [self.agent.name])
         logged, marks = {row["id"].hex: row["status"] for row in rows}, {row["mark"] for row in rows}
@@ -107,7 +111,7 @@ class Trial:
             "run but not in the log": len(runs.keys() - marks),
             "run twice": sum(count > 1 for count in runs.values()),
             "run after being switched off": sum(
-                a.skill == self.switched and a.began > switched_off and a.mark in runs for a in attempts
+                a.skill == self.switched and a.began > self.switched_off_at and a.mark in runs for a in attempts
             ),
             "ok but not run": sum(a.answer["status"] == "ok" and a.mark not in runs for a, _ in answered),
             "rejected but run": sum(a.answer["status"] == "rejected" and a.mark in runs for a, _ in answered),

@@ -36,13 +36,17 @@ def test_nothing_is_lost_or_done_twice(server, name):
     assert verdict.broken == {}
 
 
-def test_the_trial_notices_a_lost_row_and_a_second_run(server):
+def test_the_trial_notices_a_lost_row_a_second_run_and_a_switch_that_is_ignored(server):
     def cheat(trial):
         server.sql("DELETE FROM agents_app_call WHERE id = %s", [trial.load.answers()[0]["call_id"]])
         trial.downstream.requests.append(trial.downstream.requests[0])
+        trial.switch_off()
+        server.api.patch(f"/skills/{trial.switched}", json={"enabled": True})
+        trial.wait_for_success()
 
     assert set(Trial(server).run(cheat).broken) == {
         "answered but not in the log",
         "run but not in the log",
         "run twice",
+        "run after being switched off",
     }
