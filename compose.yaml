@@ -3,12 +3,15 @@
 #   printf 'AGENT_SKILLS_SECRET_KEY=%s\nPOSTGRES_PASSWORD=%s\n' $(openssl rand -hex 32) $(openssl rand -hex 16) > .env
 #   docker compose up --build --detach
 #   docker compose logs web    # shows the link for the first password
+#
+# Other settings, such as AGENT_SKILLS_PUBLIC_URL, go in .env too.
 
 x-node: &node
   build: .
   init: true
   restart: unless-stopped
   stop_grace_period: 80s # calls in flight are given 65 s
+  env_file: .env
   environment:
     AGENT_SKILLS_DATABASE_URL: postgresql://skills:${POSTGRES_PASSWORD:?see the top of compose.yaml}@postgres/skills
     AGENT_SKILLS_BROKER_URL: redis://redis:6379/0
@@ -31,6 +34,7 @@ services:
   worker:
     <<: *node
     command: [worker]
+    volumes: ["worker:/data"]
   scheduler:
     <<: *node
     command: [scheduler]
@@ -52,4 +56,6 @@ services:
 
 volumes:
   postgres:
+  # These keep only the downloaded embedding model.
   web:
+  worker:
