@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+import threading
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx2
 import pytest
@@ -192,6 +195,23 @@ def test_the_oldest_revisions_shake_hands(post, lookup, revision):
     call = {"method": "tools/call", "params": {"name": lookup, "arguments": {"id": 1}}}
     result = expect(post(call, mcp_protocol_version=revision, x_user_id="u1"))["result"]
     assert (result["isError"], "resultType" in result) == (False, False)
+
+
+@pytest.mark.parametrize("revision", REVISIONS.values())
+def test_a_call_goes_on_when_its_client_hangs_up(server, agent, make_skill, downstream, wait_until, revision):
+    gone = threading.Event()
+    downstream.on("*", lambda request: asyncio.to_thread(gone.wait, 30))
+    name = make_skill(timeout_s=30, executor=downstream.executor())
+    params = {"name": name} | ({"_meta": ENVELOPE} if revision == REVISIONS["auto"] else {})
+    headers = {"Authorization": f"Bearer {agent.key}", "Content-Type": "application/json", "Accept": "application/json"}
+    headers |= {"MCP-Protocol-Version": revision, "Mcp-Method": "tools/call", "Mcp-Name": name}
+    with closing(HTTPConnection("127.0.0.1", server.port)) as client:
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        client.request("POST", "/mcp", json.dumps(message), headers)
+        wait_until(lambda: downstream.requests)
+    agent.call(make_skill())  # By now the server has seen it go.
+    gone.set()
+    wait_until(lambda: server.sql("SELECT 1 FROM agents_app_call WHERE skill = %s AND status = 'ok'", [name]))
 
 
 def test_refusals_have_the_statuses_of_the_specification(post, server, agent):
