@@ -26,6 +26,8 @@ def merged_fields(item: Item, skill: Skill, derived: dict[str, Any]) -> dict[str
         changed = {name: value for name, value in stated.items() if baseline.digests.get(name) != item.digests[name]}
         taken, dropped = stated if item.found.authored else changed, baseline.digests.keys() - item.digests.keys()
     merged = {name: value for name, value in live.items() if name not in dropped} | taken
+    if item.found.parameters_implied and any(live.get("parameters", {}).get("properties", {}).values()):
+        merged["parameters"] = live["parameters"]
     if "executor" in taken and item.found.shape == "operation":
         tuned = {key: value for key, value in live.get("executor", {}).items() if key in _TUNED_BY_PEOPLE}
         merged["executor"] = taken["executor"] | tuned

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.harness.clients import expect
-from tests.imports.files import reasons, skill, skill_md, upload, zip_of
+from tests.imports.files import reasons, skill, skill_md, upload, write, zip_of
 
 TEXT = {"type": "string"}
 
@@ -118,6 +118,17 @@ def test_what_was_added_in_the_console_survives_changes_to_the_file(api, name):
     live = skill(api, name)["definition"]
     assert (live["description"], live["bind"], live["tags"]) == ("Tuned.", {"owner": "user"}, ["new"])
     assert list(live["parameters"]["properties"]) == ["owner", "a"]
+
+
+def test_names_taken_from_code_follow_it_until_they_are_described_in_the_console(server, api, name, tmp_path):
+    def imported(reads):
+        files = {f"{name}/SKILL.md": "Does.", f"{name}/executor.py": f"def run(params): return params['{reads}']"}
+        server.cli("import", write(tmp_path, files), "--publish")
+        return skill(api, name)["definition"]["parameters"]["properties"]
+
+    assert (imported("a"), imported("b")) == ({"a": {}}, {"b": {}})
+    edit(api, name, parameters={"b": TEXT, "c": TEXT})
+    assert imported("c") == imported("b") == {"b": TEXT, "c": TEXT}
 
 
 def test_a_file_that_overrides_an_edit_says_so(api, name):
