@@ -127,7 +127,7 @@ def cancel(actor: str, evaluation_id: int) -> Evaluation:
     """Safe to repeat. Questions already put to the model are still answered."""
     with change(actor) as edit:
         evaluation = get_evaluation(evaluation_id)
-        if _running(evaluation.id).update(status=Evaluation.CANCELLED, finished_at=timezone.now()):
+        if _running(evaluation).update(status=Evaluation.CANCELLED, finished_at=timezone.now()):
             edit.record("evaluation.cancel", skill=evaluation.skill.name, target=f"#{evaluation.id}")
     return get_evaluation(evaluation_id)
 
@@ -139,17 +139,13 @@ def conclude(evaluation: Evaluation) -> None:
     pairs = [pair_of(trial) for trial in evaluation.trials.exclude(outcome=SKIPPED)]
     summary = scoring.summarize(evaluation.skill.name, pairs, is_new=evaluation.baseline is None)
     verdict = summary.pop("verdict")
-    _running(evaluation.id).update(
+    _running(evaluation).update(
         status=Evaluation.FINISHED, verdict=verdict, summary=summary, finished_at=timezone.now()
     )
 
 
-def is_running(evaluation_id: int) -> bool:
-    return _running(evaluation_id).exists()
-
-
-def _running(evaluation_id: int) -> QuerySet[Evaluation]:
-    return Evaluation.objects.filter(id=evaluation_id, status=Evaluation.RUNNING)
+def _running(evaluation: Evaluation) -> QuerySet[Evaluation]:
+    return Evaluation.objects.filter(id=evaluation.id, status=Evaluation.RUNNING)
 
 
 def pair_of(trial: Trial) -> scoring.Pair:

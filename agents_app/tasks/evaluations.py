@@ -7,20 +7,20 @@ from django.db import DatabaseError
 from agents_app.evaluations import runs, trials
 from agents_app.models.evaluations import Evaluation
 
-LOOK_AGAIN_S = 5
-
 
 @shared_task(acks_late=True, autoretry_for=(DatabaseError,), retry_backoff=True, max_retries=12)
 def run_trial(evaluation_id: int) -> None:
     """Each task queues the next, so that a large evaluation never fills the queue ahead of a small one."""
     if trials.run_next(evaluation_id):
         run_trial.delay(evaluation_id)
-    elif runs.is_running(evaluation_id):  # The rest are claimed, perhaps by a worker that has died.
-        run_trial.apply_async((evaluation_id,), countdown=LOOK_AGAIN_S)
 
 
 def start_evaluation(actor: str, name: str, data: Mapping[str, Any]) -> Evaluation:
     evaluation = runs.create_evaluation(actor, name, data)
+    queue_lanes(evaluation)
+    return evaluation
+
+
+def queue_lanes(evaluation: Evaluation) -> None:
     for _ in range(trials.LANES):
         run_trial.delay(evaluation.id)
-    return evaluation

@@ -154,11 +154,11 @@ def test_an_evaluation_outlasts_a_killed_worker(api, server, shop, reader, model
     # The tasks come back before their claims lapse, as when they had waited long for a thread.
     assert len(server.sql("UPDATE pgmq.q_slow SET vt = now() RETURNING msg_id")) >= 4
     wait_until(lambda: expect(api.get(path))["progress"]["done"] == 5)
-    wait_until(lambda: not server.sql("SELECT 1 FROM pgmq.q_slow WHERE message #>> '{headers,eta}' IS NULL"))
+    wait_until(lambda: not server.sql("SELECT 1 FROM pgmq.q_slow"))
     lapse = "UPDATE agents_app_trial SET claimed_at = claimed_at - interval '5 minutes' WHERE evaluation_id = %s"
     server.sql(lapse, [evaluation_id])
 
-    summary = wait_until(lambda: expect(api.get(path))["summary"], timeout=30)
+    summary = wait_until(lambda: expect(api.get(path))["summary"])
     assert (summary["cases"], summary["errors"], len(model.chats)) == (9, 0, 4 + 18)
 
 
