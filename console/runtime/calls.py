@@ -7,6 +7,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agents_app import pipeline
+from agents_app.live import snapshots
 from agents_app.pipeline import CallRequest
 from console.runtime import tool_calls
 from console.runtime.http import (
@@ -17,7 +18,6 @@ from console.runtime.http import (
     json_response,
     only,
     read_json,
-    still_authenticated,
     text_field,
     traceparent,
 )
@@ -66,7 +66,8 @@ async def batch(request: Request) -> Response:
 
 
 async def lookup(request: Request) -> Response:
-    caller = await still_authenticated(await authenticate(request))
+    caller = await authenticate(request)
+    await snapshots.fresh_for(caller)
     return json_response((await pipeline.lookup(request.path_params["call_id"], caller)).body())
 
 
@@ -83,7 +84,8 @@ async def result(request: Request) -> Response:
     if "result" not in body and body.get("error") is None:
         raise Invalid.by_field({"result": [Text("Send either result or error.")]})
     call_id = request.path_params["call_id"]
-    answer = await pipeline.report(call_id, await still_authenticated(caller), body.get("result"), body.get("error"))
+    await snapshots.fresh_for(caller)
+    answer = await pipeline.report(call_id, caller, body.get("result"), body.get("error"))
     return json_response(answer.body())
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agents_app.live import bad_key, snapshots
+from agents_app.live import snapshots
 from console.refusals import MAX_BODY_BYTES, too_large
 from skills_app.core import jsontext
 from skills_app.core.call import Caller
@@ -44,13 +44,6 @@ async def authenticate(request: Request) -> Caller:
         raise Unauthorized(Text("No agent key was sent."))
     digest = key_digest(key.strip())
     return Caller(await snapshots.agent_of(digest), key_digest=digest)
-
-
-async def still_authenticated(caller: Caller) -> Caller:
-    """For a request that opens no log row, and so would not otherwise learn that its key was just revoked."""
-    if (await snapshots.fresh()).agent_of(caller.key_digest) is None:
-        raise bad_key()
-    return caller
 
 
 def identify(agent: Caller, request: Request, fields: Mapping[str, Any]) -> Caller:

@@ -76,15 +76,15 @@ on("click", "[data-copy]", async (button) => {
 
 // Dialogs and menus
 
-function ask(question, button, proceed) {
+function ask(question, button, proceed, withdraw) {
   const dialog = one("#confirm");
-  const label = button?.dataset.confirmLabel || button?.textContent.trim() || dialog.dataset.label;
+  const label = button?.textContent.trim() || dialog.dataset.label;
   const yes = dialog.querySelector("[value=yes]");
   dialog.querySelector("h2").textContent = yes.textContent = label;
   dialog.querySelector("p").textContent = question;
   yes.classList.toggle("danger", Boolean(button?.matches(".danger")));
   dialog.returnValue = "";
-  dialog.onclose = () => dialog.returnValue === "yes" && proceed();
+  dialog.onclose = () => (dialog.returnValue === "yes" ? proceed() : withdraw());
   dialog.showModal();
 }
 
@@ -95,19 +95,13 @@ document.addEventListener("submit", (event) => {
   if (!question || form === confirmed) return;
   event.preventDefault();
   event.stopPropagation();
-  ask(question, submitter, () => {
+  const proceed = () => {
     confirmed = form;
     form.requestSubmit(submitter);
     confirmed = null;
-  });
+  };
+  ask(question, submitter, proceed, () => "submitOnChange" in form.dataset && form.reset());
 }, true);
-
-document.addEventListener("htmx:confirm", (event) => {
-  const { question, elt, triggeringEvent, issueRequest } = event.detail;
-  if (!question) return;
-  event.preventDefault();
-  ask(question, triggeringEvent?.submitter ?? elt.closest("button"), () => issueRequest(true));
-});
 
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
 on("click", "[data-close]", (button) => button.closest("dialog").close());

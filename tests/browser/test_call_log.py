@@ -145,3 +145,13 @@ def test_a_viewer_sees_no_arguments_in_the_precheck(sign_in, api, agent, make_sk
         assert "Private" in api.get(address).text
     answered(api.patch(f"/skills/{skill}", json={"enabled": False}))
     assert "switched off" in viewer.request.get(f"/calls/{agent.call(skill)['call_id']}").text()
+
+
+def test_a_workflow_that_came_to_hold_an_action_offers_no_replay(page, api, agent, make_skill, downstream):
+    downstream.on("*", {})
+    step = make_skill(executor=downstream.executor())
+    workflow = make_skill(executor={"type": "workflow", "steps": [{"skill": step}]})
+    assert "Replay in" in page.request.get(f"/calls/{agent.call(workflow)['call_id']}").text()
+    answered(api.post(f"/skills/{step}/versions", json={"kind": "action", "confirmation_policy": "never"}), 201)
+    answered(api.post(f"/skills/{step}/publish", json={"version": 2}))
+    assert "Replay in" not in page.request.get(f"/calls/{agent.call(workflow)['call_id']}").text()

@@ -81,3 +81,11 @@ def test_the_api_reference_needs_nothing_from_elsewhere(server, sign_in):
     page.locator("#post_skills summary").click()
     see(page.locator("#post_skills pre")).to_contain_text(f"curl -X POST {server.url}/api/v1/skills")
     assert all(url.startswith(server.url) for url in fetched)
+
+
+def test_a_cancelled_change_of_ones_own_role_is_not_shown_as_made(page):
+    page.goto(f"/people?q={page.username}")
+    role = page.get_by_label(f"Role of {page.username}")
+    role.select_option("viewer")
+    page.get_by_role("dialog").get_by_role("button", name="Cancel").click()
+    see(role).to_have_value("admin", timeout=5000)

@@ -8,7 +8,6 @@ from agents_app import pipeline
 from agents_app.live import snapshots
 from agents_app.pipeline import Answer, CallRequest
 from agents_app.tools import Tool
-from console.runtime.http import still_authenticated
 from skills_app.core import jsontext
 from skills_app.core.call import Caller, CallError, Status
 from skills_app.core.errors import NotFound
@@ -107,7 +106,7 @@ def _fits(value: Any, tool: Tool | None) -> bool:
 
 
 async def _check(request: CallRequest) -> Answer:
-    await still_authenticated(request.caller)
+    await snapshots.fresh_for(request.caller)
     try:
         given = jsontext.loads(request.raw_arguments)
         return await pipeline.lookup(str(given["call_id"]), request.caller)

@@ -40,6 +40,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     definition = calls.definitions([row]).get(row.id)
     context = stages(row, sees_payloads(request.user)) | {
         "deadline": row.deadline,
+        "is_action": row.is_action,
         "arm": row.arm,
         "definition": definition,
         "chain": _chain(row, definition) if definition else [],
