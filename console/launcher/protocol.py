@@ -1,9 +1,19 @@
-"""uvicorn's HTTP protocol, but an answer's head and body leave together, so that the client wakes once."""
+"""uvicorn's HTTP protocol, with two changes.
+
+An answer's head and body leave together, so that the client wakes once. And a request's head, of which httptools
+would hold any amount, has a limit.
+"""
 
 import asyncio
+import json
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from skills_app.core.errors import TooLarge
+
+MAX_HEAD_BYTES = 64 * 1024
+LINGER_S = 5
 
 
 class _Joining:
@@ -39,6 +49,34 @@ class Protocol(HttpToolsProtocol):
         super().connection_made(transport)
         self._joining = _Joining(transport)
         self.transport = cast(asyncio.Transport, self._joining)
+        self._held = 0  # bytes read since the parser last gave a whole head or some of a body
+
+    def data_received(self, data: bytes) -> None:
+        if self._held > MAX_HEAD_BYTES:
+            return
+        self._held += len(data)
+        cycle = self.cycle
+        super().data_received(data)
+        if self.cycle is not cycle:
+            self._held = 0
+        elif self._held > MAX_HEAD_BYTES:
+            self._refuse_head()
+
+    def on_body(self, body: bytes) -> None:
+        self._held = 0
+        super().on_body(body)
+
+    def _refuse_head(self) -> None:
+        if self.transport.is_closing() or (self.cycle and not self.cycle.response_complete):
+            self.transport.close()
+            return
+        refusal = TooLarge(f"The request's line and headers are larger than {MAX_HEAD_BYTES // 1024} KB.")
+        body = json.dumps(refusal.body())
+        self.transport.write(
+            "HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-type: application/json\r\n"
+            f"content-length: {len(body)}\r\nconnection: close\r\n\r\n{body}".encode()
+        )
+        self.loop.call_later(LINGER_S, self.transport.close)  # closed at once, a sender would see only a reset
 
     def on_response_complete(self) -> None:
         self._joining.flush()  # The answer to HEAD has no body.
