@@ -15,9 +15,10 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from console.launcher.first_admin import first_admin, password_link
+from console.launcher.first_admin import first_admin
 from console.launcher.supervisor import Child, Supervisor
 from console.launcher.web import WebWorkers, allow_many_connections
+from console.password_links import password_link
 
 
 def add_options(parser: ArgumentParser) -> None:

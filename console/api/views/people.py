@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from console.access import actor, allow
 from console.api.base import PageQuery, body, describe, paged, query
-from console.launcher.first_admin import password_link
+from console.password_links import password_link
 from skills_app import models
 from skills_app.services import people
 from skills_app.services.people import NewToken, NewUser, UserSettings

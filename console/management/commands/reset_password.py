@@ -3,7 +3,8 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from console.launcher.first_admin import find_user, password_link
+from console.launcher.first_admin import find_user
+from console.password_links import password_link
 from skills_app.services import people
 
 

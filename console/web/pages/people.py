@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from console.access import actor, allow
-from console.launcher.first_admin import password_link
+from console.password_links import password_link
 from console.web.forms import refusals_on
 from console.web.labels import ROLES
 from console.web.paging import paginate
