@@ -103,7 +103,7 @@ paths:
               additionalProperties: false
               examples: [{tool_calls: [{id: call_1, type: function, function: {name: order_query, arguments: "{}"}}]}]
               properties:
-                tool_calls: {type: array, items: {type: object}, description: "As OpenAI, Anthropic or Gemini gave them. Text and thoughts among them are passed over."}
+                tool_calls: {type: array, items: {type: object}, description: "As OpenAI, Anthropic or Gemini gave them. Text, thoughts and the provider's own tools are passed over."}
                 user: *user
                 conversation: *conversation
                 context: *context

@@ -15,17 +15,19 @@ class ToolCall(NamedTuple):
 
 
 def read(items: Sequence[Any]) -> list[ToolCall]:
-    """The calls in a reply, whose words and thoughts need no answer."""
-    return [_read(item) for item in items if not _is_words(item)]
+    """The calls in a reply. Its words, its thoughts and the tools that the provider ran need no answer."""
+    return [_read(item) for item in items if _is_call(item)]
 
 
-def _is_words(item: Any) -> bool:
+def _is_call(item: Any) -> bool:
     match item:
-        case {"type": "text" | "thinking" | "redacted_thinking" | "reasoning" | "message"}:
+        case {"function": dict()} | {"functionCall": dict()} | {"function_call": dict()}:
             return True
-        case {"text": str()}:  # Gemini's parts have no type.
-            return not (item.get("functionCall") or item.get("function_call") or "function" in item or "name" in item)
-    return False
+        case {"type": str(kind)}:
+            return kind in ("function", "function_call", "tool_use", "tool_call", "custom")
+        case dict() if item:  # Gemini's other parts have neither.
+            return "name" in item or "id" in item
+    return True
 
 
 def _read(item: Any) -> ToolCall:

@@ -1,4 +1,4 @@
-"""A batch takes a provider's whole reply, with its words and thoughts among the calls."""
+"""A batch takes a provider's whole reply, with its words, thoughts and own tools among the calls."""
 
 import pytest
 
@@ -10,14 +10,20 @@ def replies(skill):
         "tool_result": [
             {"type": "thinking", "thinking": "Stock first.", "signature": "s"},
             {"type": "text", "text": "Let me look."},
+            {"type": "server_tool_use", "id": "s", "name": skill, "input": {}},
             {"type": "tool_use", "id": "t", "name": skill, "input": {}},
         ],
         "function_call_output": [
             {"type": "reasoning", "id": "rs", "summary": []},
             {"type": "message", "id": "m", "role": "assistant", "content": []},
+            {"type": "mcp_call", "id": "c", "name": skill, "arguments": "{}"},
             {"type": "function_call", "call_id": "r", "name": skill, "arguments": "{}"},
         ],
-        "functionResponse": [{"text": "Let me look."}, {"functionCall": {"name": skill, "args": {}}}],
+        "functionResponse": [
+            {"text": "Let me look."},
+            {"inlineData": {}},
+            {"functionCall": {"name": skill, "args": {}}},
+        ],
     }
 
 

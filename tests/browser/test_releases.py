@@ -12,7 +12,7 @@ def test_the_slider_previews_then_rolls_out_and_publishes(page, api, agent, make
     downstream.on("/stock", {})
     skill = make_skill(executor=downstream.executor("/stock"))
     expect(api.post(f"/skills/{skill}/versions", json={"description": "When asked, use this."}), 201)
-    for user in ("ann", "bo", ""):
+    for user in ("ann", "bo", "", "", ""):
         agent.call(skill, {}, user=user)
 
     page.goto(f"/skills/{skill}/rollout")
