@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from agent_skills_client import providers
 from agent_skills_client.steps import Api, Flow, to_json
 from agent_skills_client.values import Call, Confirm, Handler, Refused, Scope, SkillError, SkillsError, Unreachable
 
@@ -34,7 +33,9 @@ class Calls:
             return (yield from self._finish(Call.from_body(answer), scope))
 
     def batch(self, tool_calls: Iterable[Any] | None, message: str, key: str | None, scope: Scope) -> Flow[list[Any]]:
-        requested = providers.calls_among(tool_calls or ())
+        if isinstance(tool_calls, Mapping | str) or hasattr(tool_calls, "model_dump"):
+            raise TypeError("Pass a list of the model's calls, such as reply.tool_calls.")
+        requested = list(tool_calls or ())
         if not requested:
             return []
         body = {"tool_calls": requested, "message": message, **scope}
@@ -43,7 +44,7 @@ class Calls:
             messages: list[Any] = answer["messages"]
             for position, call in enumerate(map(Call.from_body, answer["calls"])):
                 if (finished := (yield from self._finish(call, scope))) is not call:
-                    providers.rewrite(messages, position, finished)
+                    _rewrite(messages, position, finished)
             return messages
 
     def get(self, call_id: str) -> Flow[Call]:
@@ -131,3 +132,16 @@ def _repeatable(given: str | None) -> Iterator[str]:
 
 def _for_the_user(call: Call) -> bool:
     return call.status == "awaiting_confirmation" and (call.confirmation or {}).get("confirm_by") != "operator"
+
+
+def _rewrite(messages: list[Any], position: int, call: Call) -> None:
+    """Put a call's final outcome in the messages, which are in the format of the provider that made the calls."""
+    match messages[0]:
+        case {"type": "function_call_output"}:
+            messages[position]["output"] = call.content()
+        case {"content": list(blocks)}:
+            blocks[position] |= {"content": call.content(), "is_error": not call.ok}
+        case {"parts": list(parts)}:
+            parts[position]["functionResponse"]["response"] = {"output" if call.ok else "error": call.content()}
+        case _:
+            messages[position]["content"] = call.content()
