@@ -115,7 +115,7 @@ async def restore(chat: Chat) -> Restored:
         said = said[1:] if agreed else said
         restored.messages += [*handover.messages, *said]
         if end is None:
-            restored.answers, restored.open = answers, _still_open(handover, answers, bool(said))
+            restored.answers, restored.open = answers, await _still_open(chat, handover, answers, bool(said))
     return restored
 
 
@@ -169,7 +169,10 @@ async def _update(
     return answers
 
 
-def _still_open(handover: Handover, answers: list[Answer], user_spoke: bool) -> list[Answer]:
+async def _still_open(chat: Chat, handover: Handover, answers: list[Answer], user_spoke: bool) -> list[Answer]:
     """A call is handed to the client only once, and a wait never keeps the model from answering the user."""
     waiting = [answer for answer in answers if answer.status in OPEN and answer.id not in handover.handed.values()]
+    for answer in waiting:
+        if answer.status is Status.READY and not await pipeline.claim_for_chat(answer.call_id, chat.caller):
+            answer.status = Status.RUNNING  # The request was sent before, and its reply held this call.
     return waiting if not user_spoke or any(answer.status is Status.READY for answer in waiting) else []

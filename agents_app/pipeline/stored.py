@@ -73,12 +73,12 @@ class StoredCall:
     async def outermost(self) -> "StoredCall":
         return await (await fetch(self.row["parent"])).outermost() if self.row["parent"] else self
 
-    async def hand_over(self) -> bool:
+    async def hand_over(self, mark: str = "handed") -> bool:
         """False if this is a client-run action that the agent has already been told to run."""
         if self.answer.status is not Status.READY or not self.row["is_action"]:
             return True
-        claim = [encryption.seal(self.sealed | {"handed": True}), self.row["id"], self.row["sealed"]]
-        return not self.sealed["handed"] and bool(await database.pool.query(_CLAIM, claim))
+        claim = [encryption.seal(self.sealed | {mark: True}), self.row["id"], self.row["sealed"]]
+        return not self.sealed.get(mark) and bool(await database.pool.query(_CLAIM, claim))
 
     async def revive(self, snapshot: Snapshot) -> Flight:
         """The flight of a call that is held or that waits for its client, in whichever worker is asked."""
@@ -138,6 +138,11 @@ async def lookup(call_id: str, caller: Caller | None = None) -> Answer:
     """A step's id gives its workflow, which is the call that the agent made."""
     call = await fetch(call_id, caller.agent if caller else None)
     return (await call.outermost()).answer
+
+
+async def claim_for_chat(call_id: str, caller: Caller) -> bool:
+    """Once for an action. A chat's client runs what is in a reply, even if it also heard `ready` on confirming."""
+    return await (await fetch(call_id, caller.agent)).hand_over("handed_in_chat")
 
 
 async def first_uses(requests: Sequence[CallRequest]) -> list[Row]:

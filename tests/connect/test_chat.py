@@ -222,6 +222,24 @@ def test_a_client_run_action_is_confirmed_and_then_handed_back(chat, model, make
     assert results(model.chats[-1]) == ["printed"]
 
 
+@pytest.mark.parametrize("with_buttons", [False, True])
+def test_a_resent_request_does_not_hand_over_an_action_again(client, agent, model, make_skill, with_buttons):
+    chat = Conversation(client, False)
+    model.script(model.calls((make_skill(kind="action"), {})))
+    chat.send("Go.")
+    if with_buttons:
+        expect(agent.post(f"/calls/{chat.last.pending[0]['call_id']}/confirm", json={"approve": True, "user": "u1"}))
+    [call] = chat.send(*([] if with_buttons else ["yes"])).tool_calls
+    first_reply = chat.messages.pop()
+
+    again = chat.send()
+    assert not again.tool_calls and "still running" in again.content
+
+    chat.messages[-1] = first_reply
+    assert chat.send(returned(call, "printed")).content == "OK"
+    assert results(model.chats[-1]) == ["printed"]
+
+
 def test_thinking_models_get_what_they_insist_on(chat, model, lookup, make_refund, configure):
     """As DeepSeek and Qwen do, the mock refuses a forced choice, and a call that comes back without its reasoning."""
     configure(model="qwen-plus", extra_body={"enable_thinking": True})
