@@ -67,13 +67,17 @@ _COUNT = f"""
         SELECT id, status, bucket, final FROM changed
         WHERE id >= %(next_horizon)s OR NOT final OR counted_status IS NOT NULL
         ON CONFLICT (id) DO UPDATE SET status = excluded.status, bucket = excluded.bucket, final = excluded.final
+    ), alike AS (
+        SELECT skill, version, date_bin('1 minute', at, 'epoch') AS at, status, bucket, counted_status, counted_bucket,
+            count(*) AS calls, count(*) FILTER (WHERE first AND repaired) AS repaired
+        FROM changed GROUP BY 1, 2, 3, 4, 5, 6, 7
     ), difference AS (
-        SELECT place.*, entry.status, entry.bucket, sum(entry.calls) AS calls, sum(entry.repaired::int) AS repaired
-        FROM changed,
-        LATERAL (VALUES (status, bucket, 1, first AND repaired), (counted_status, counted_bucket, -1, false))
+        SELECT place.*, entry.status, entry.bucket, sum(entry.calls) AS calls, sum(entry.repaired) AS repaired
+        FROM alike,
+        LATERAL (VALUES (status, bucket, calls, repaired), (counted_status, counted_bucket, -calls, 0))
             AS entry (status, bucket, calls, repaired),
         LATERAL (VALUES
-            ('', 0, {MINUTE}, date_trunc('minute', at)),
+            ('', 0, {MINUTE}, at),
             ('', 0, {HOUR}, date_trunc('hour', at, 'UTC')),
             (skill, nullif(version, 0), {HOUR}, date_trunc('hour', at, 'UTC'))
         ) AS place (skill, version, seconds, start)
