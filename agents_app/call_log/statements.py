@@ -1,56 +1,17 @@
 """The statements that write the call log. Rows arrive as JSON, so one plan serves batches of any size."""
 
+from agents_app.call_log.records import Opening, State, as_table
+
 LOOP_FAILURES = 3
 LOOP_PAUSE_S = 60
 
-# Set when a call is opened, and never again.
-_FACTS = {
-    "agent": "text",
-    "skill": "text",
-    "version": "int",
-    "arm": "text",
-    "is_action": "bool",
-    "channel": "text",
-    '"user"': "text",
-    "conversation": "text",
-    "message": "text",
-    "tool_call_id": "text",
-    "parent": "uuid",
-    "step": "smallint",
-    "raw_arguments": "text",
-    "arguments": "text",
-    "precheck": "text",
-    "key": "text",
-    "fingerprint": "text",
-}
-# Set at each change of status.
-_STATE = {
-    "status": "text",
-    "error_code": "text",
-    "error": "text",
-    "fault": "bool",
-    "raw_result": "text",
-    "result": "text",
-    "truncated": "bool",
-    "notes": "text",
-    "duration_ms": "float8",
-    "confirmation": "text",
-    "decided_by": "text",
-    "sealed": "text",
-}
-
-
-def _typed(columns: dict[str, str]) -> str:
-    return ", ".join(f"{name} {kind}" for name, kind in columns.items())
-
-
-# `wait_s` is how long the call may stay in its status; null when it has ended.
-_STATE_RECORD = f"new(id uuid, wait_s float8, {_typed(_STATE)})"
+_STATE = [name for name in State.__struct_fields__ if name not in ("id", "wait_s")]
+_FACTS = [name for name in Opening.__struct_fields__ if name not in (*State.__struct_fields__, "at", "seen", "guarded")]
 _DEADLINE = "now() + make_interval(secs => new.wait_s)"
 _FINISHED_AT = "CASE WHEN new.wait_s IS NULL THEN now() END"
 _SET_STATE = ", ".join([*(f"{name} = new.{name}" for name in _STATE), f"deadline = {_DEADLINE}"])
 _SET_STATE += f", finished_at = {_FINISHED_AT}"
-_COLUMNS = ", ".join(_FACTS | _STATE)
+_COLUMNS = ", ".join(f'"{name}"' for name in _FACTS + _STATE)
 
 # Asking the user, waiting and being declined are not failures, and do not end a run of failures either.
 _LOOPING = f"""
@@ -75,8 +36,7 @@ WRITE = f"""
             WHEN NOT new.guarded THEN NULL
             WHEN ({_LOOPING}) THEN 'looping'
         END AS cause
-        FROM skills_app_store AS store, json_to_recordset($1)
-            AS new(id uuid, at float8, seen bigint, guarded bool, wait_s float8, {_typed(_FACTS | _STATE)})
+        FROM skills_app_store AS store, {as_table(Opening, "$1")} AS new
     ), opened AS (
         INSERT INTO agents_app_call (id, at, deadline, finished_at, {_COLUMNS})
         SELECT id, to_timestamp(at), {_DEADLINE}, {_FINISHED_AT}, {_COLUMNS}
@@ -85,7 +45,7 @@ WRITE = f"""
         RETURNING id
     ), finished AS (
         UPDATE agents_app_call AS call SET {_SET_STATE}
-        FROM json_to_recordset($2) AS {_STATE_RECORD} WHERE call.id = new.id
+        FROM {as_table(State, "$2")} AS new WHERE call.id = new.id
     )
     SELECT id::text, coalesce(cause, 'repeated') AS cause, revision
     FROM judged WHERE id NOT IN (SELECT id FROM opened)
@@ -104,7 +64,7 @@ ABANDON = "DELETE FROM agents_app_call WHERE id = ANY(string_to_array($1, ',')::
 SWAP = f"""
     WITH swapped AS (
         UPDATE agents_app_call AS call SET {_SET_STATE}
-        FROM json_to_recordset(%(row)s::json) AS {_STATE_RECORD}
+        FROM {as_table(State, "%(row)s")} AS new
         WHERE call.id = %(id)s AND call.status = %(status)s AND call.sealed IS NOT DISTINCT FROM %(sealed)s
             AND (call.status <> 'awaiting_confirmation' OR call.deadline > now())
         RETURNING call.id, call.skill

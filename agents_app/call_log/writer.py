@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psycopg
 
@@ -12,11 +11,9 @@ from agents_app import database
 from agents_app.background import chores
 from agents_app.call_log import statements
 from agents_app.call_log.busy_session import BusySession
-from skills_app.core import jsontext
+from agents_app.call_log.records import Opening, State, as_json
 
 logger = logging.getLogger(__name__)
-
-Row = dict[str, Any]
 
 RETRY_S = 0.25
 QUIET_TURNS = 4  # Of the event loop: microseconds each, when it has nothing else to do.
@@ -35,8 +32,8 @@ class Declined(NamedTuple):
 class _Batch:
     written: asyncio.Future[dict[str, Declined] | None]
     """None if it could not be written."""
-    opening: list[Row] = field(default_factory=list)
-    finishing: dict[str, Row] = field(default_factory=dict)
+    opening: list[Opening] = field(default_factory=list)
+    finishing: dict[str, State] = field(default_factory=dict)
 
     async def fill(self) -> None:
         """Let calls that are about to need the log join in, since a statement costs far more than a row does."""
@@ -56,13 +53,13 @@ class CallLog:
         self._next: _Batch | None = None
         self._work = asyncio.Event()
         # Left by writes that failed: results still to store, and rows of calls that were refused with 503.
-        self._unwritten: dict[str, Row] = {}
+        self._unwritten: dict[str, State] = {}
         self._abandoned: list[str] = []
 
     def start(self) -> None:
         chores.spawn(self._write_forever())
 
-    async def open(self, row: Row) -> Declined | None:
+    async def open(self, row: Opening) -> Declined | None:
         """Returns once the row is committed, or with the reason why it was not written."""
         batch = self._batch()
         batch.opening.append(row)
@@ -71,12 +68,12 @@ class CallLog:
             if batch is self._next:  # It timed out behind a write that is stuck, and would grow until that ends.
                 batch.opening.clear()
             raise database.away()
-        return declined.get(row["id"])
+        return declined.get(row.id)
 
-    async def finish(self, row: Row) -> None:
+    async def finish(self, row: State) -> None:
         """Never fails: the call has run, so its caller gets the result while the write is tried again."""
         batch = self._batch()
-        batch.finishing[row["id"]] = row
+        batch.finishing[row.id] = row
         await batch.written
 
     async def writable(self) -> bool:
@@ -114,14 +111,14 @@ class CallLog:
                 await self._failed(opening, error)
                 continue
             if batch.written.done() and opening:
-                self._abandoned += [row["id"] for row in opening]
+                self._abandoned += [row.id for row in opening]
                 self._work.set()
             batch.settle(declined)
             return True
         batch.settle(None)
         return False
 
-    async def _send(self, opening: list[Row]) -> dict[str, Declined]:
+    async def _send(self, opening: list[Opening]) -> dict[str, Declined]:
         if self._session is None:
             self._session = await BusySession.open(statements.SESSION)
         if self._abandoned:
@@ -131,27 +128,15 @@ class CallLog:
         self._unwritten = {}
         return {call_id: Declined(cause, int(revision)) for call_id, cause, revision in declined}
 
-    async def _failed(self, opening: list[Row], error: Exception) -> None:
+    async def _failed(self, opening: list[Opening], error: Exception) -> None:
         if self._session is None:
             return
         # Only the first line, since the details may quote a row.
         logger.warning("The call log could not be written: %s", str(error).partition("\n")[0])
         if self._session.broken:  # The commit may have gone through unheard.
-            self._abandoned += [row["id"] for row in opening]
+            self._abandoned += [row.id for row in opening]
         await self._session.close()
         self._session = None
-
-
-def as_json(rows: Collection[Row]) -> bytes:
-    """The rows for Postgres, which refuses the escapes of NUL and of a lone surrogate."""
-    text = jsontext.encode(list(rows))
-    if b"\\u" not in text:
-        return text
-    return jsontext.encode([{column: _storable(value) for column, value in row.items()} for row in rows])
-
-
-def _storable(value: Any) -> Any:
-    return jsontext.storable(value) if isinstance(value, str) else value
 
 
 call_log = CallLog()

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from agents_app import background
 from agents_app.live import snapshots
 from agents_app.pipeline import outcomes, stored
@@ -92,7 +94,8 @@ async def _resume(snapshot: Snapshot, call: StoredCall, decision: _Decision) -> 
         resumed = (
             await _resume(snapshot, step, decision) if step.answer.status is Status.AWAITING_CONFIRMATION else None
         )
-        return resumed or replace(flight, answer=replace(step.answer, status=Status.DECLINED, error=outcomes.EXPIRED))
+        expired = structs.replace(step.answer, status=Status.DECLINED, error=outcomes.EXPIRED)
+        return resumed or structs.replace(flight, answer=expired)
 
     await carry_out(snapshot, flight, resume_step if held_step else None)
     return flight

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import logging
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from agents_app import database
 from agents_app.background import chores
@@ -34,8 +36,7 @@ async def _load_files(digest: str) -> dict[str, bytes]:
 executors = Executors(_load_files)
 
 
-@dataclass(slots=True)
-class _Attempt:
+class _Attempt(Struct):
     snapshot: Snapshot
     flight: Flight
     sent: bool = False

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
+
 from agents_app.pipeline.messages import Answer, CallRequest
 from agents_app.tools import Tool
 from skills_app.core.call import CallError, Status
@@ -37,8 +39,7 @@ class Progress:
     held_step: str | None = None
 
 
-@dataclass(slots=True)
-class Flight:
+class Flight(Struct):
     request: CallRequest
     answer: Answer
     at: float
@@ -48,7 +49,7 @@ class Flight:
     arguments: dict[str, Any] | None = None
     shown_arguments: dict[str, Any] | None = None
     """As the log may hold them."""
-    precheck: dict[str, Any] = field(default_factory=dict)
+    precheck: dict[str, Any] = {}
 
     parent: str | None = None
     step: int | None = None

@@ -1,14 +1,14 @@
 """What goes into the pipeline, and what comes out."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from skills_app.core import jsontext
 from skills_app.core.call import Caller, CallError, Status
 
 
-@dataclass(slots=True)
-class CallRequest:
+class CallRequest(Struct):
     caller: Caller
     skill: str
     arguments: Any = None
@@ -29,8 +29,7 @@ class CallRequest:
         return jsontext.dumps(self.arguments)
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(Struct):
     call_id: str
     id: str | None
     skill: str
@@ -38,7 +37,7 @@ class Answer:
     status: Status = Status.RUNNING
     result: Any = None
     truncated: bool = False
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = []
     error: CallError | None = None
     arguments: dict[str, Any] | None = None
     """When `ready`, what the client should run; when held, what will run."""

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from agents_app.call_log.records import State
 from agents_app.live import snapshots
 from agents_app.pipeline import outcomes, stored
 from agents_app.pipeline.execute import conclude
@@ -46,15 +47,16 @@ async def settle(call_id: str, happened: bool, *, operator: str, note: str = "")
     call = await stored.fetch(call_id)
     row, error = call.row, None if happened else outcomes.NOT_DONE
     finding = "An operator found that the action took effect." if happened else outcomes.NOT_DONE.message
-    state = {name: row[name] for name in ("id", "truncated", "duration_ms", "confirmation")} | {
-        "status": Status.OK if happened else Status.FAILED,
-        "error_code": error.code if error else "",
-        "error": jsontext.dumps(error.body()) if error else None,
-        "fault": not happened,
-        "notes": jsontext.dumps([f"{finding} {note[:2000]}".strip()]),
-        "decided_by": operator,
-        "sealed": encryption.seal({}),  # The sweeper finds keys to forget by their seals.
-    }
+    state = State(
+        **{name: row[name] for name in ("id", "truncated", "duration_ms", "confirmation")},
+        status=Status.OK if happened else Status.FAILED,
+        error_code=error.code if error else "",
+        error=jsontext.dumps(error.body()) if error else None,
+        fault=not happened,
+        notes=jsontext.dumps([f"{finding} {note[:2000]}".strip()]),
+        decided_by=operator,
+        sealed=encryption.seal({}),  # The sweeper finds keys to forget by their seals.
+    )
     if row["status"] != Status.UNKNOWN or not await call.swap(state, operator, "call.settle"):
         raise Conflict(Text("The outcome of this call is already known."), code="ALREADY_KNOWN")
     return (await stored.fetch(call_id)).answer

@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from agents_app.call_log.writer import Row
+from msgspec import structs
+
+from agents_app.call_log.records import Opening, State
 from agents_app.live import snapshots
 from agents_app.pipeline.flight import Flight
 from agents_app.pipeline.messages import CallRequest
@@ -23,59 +25,58 @@ MAX_SKILL_CHARS = 128
 _PASSED = jsontext.dumps({"verdict": "passed", "repairs": [], "problems": []})
 
 
-def opening_row(flight: Flight, seen: int | None) -> Row:
+def opening_row(flight: Flight, seen: int | None) -> Opening:
     request, caller, redactor = flight.request, flight.request.caller, flight.redactor
     precheck = flight.precheck
-    return state_row(flight) | {
-        "at": flight.at,
-        "seen": seen,
-        "guarded": bool(caller.conversation and flight.tool and not flight.parent) and not _stopped_loop(flight),
-        "agent": caller.agent,
-        "skill": request.skill[:MAX_SKILL_CHARS],
-        "version": flight.answer.version,
-        "arm": flight.arm,
-        "is_action": bool(flight.tool and flight.definition.is_action),
-        "channel": request.channel,
-        "user": caller.user,
-        "conversation": caller.conversation,
-        "message": request.message and redactor.text(request.message)[:MAX_MESSAGE_CHARS],
-        "tool_call_id": request.id,
-        "parent": flight.parent,
-        "step": flight.step,
-        "raw_arguments": redactor.text(request.raw_arguments),
-        "arguments": _json(flight.shown_arguments),
-        "precheck": _json(redactor.value(precheck)) if precheck["repairs"] or precheck["problems"] else _PASSED,
-        "key": key_digest(request),
-        "fingerprint": fingerprint(request) if request.key else None,
-    }
+    return Opening(
+        *structs.astuple(state_row(flight)),
+        at=flight.at,
+        seen=seen,
+        guarded=bool(caller.conversation and flight.tool and not flight.parent) and not _stopped_loop(flight),
+        agent=caller.agent,
+        skill=request.skill[:MAX_SKILL_CHARS],
+        version=flight.answer.version,
+        arm=flight.arm,
+        is_action=bool(flight.tool and flight.definition.is_action),
+        channel=request.channel,
+        user=caller.user,
+        conversation=caller.conversation,
+        message=request.message and redactor.text(request.message)[:MAX_MESSAGE_CHARS],
+        tool_call_id=request.id,
+        parent=flight.parent,
+        step=flight.step,
+        raw_arguments=redactor.text(request.raw_arguments),
+        arguments=_json(flight.shown_arguments),
+        precheck=_json(redactor.value(precheck)) if precheck["repairs"] or precheck["problems"] else _PASSED,
+        key=key_digest(request),
+        fingerprint=fingerprint(request) if request.key else None,
+    )
 
 
-def state_row(flight: Flight) -> Row:
+def state_row(flight: Flight) -> State:
     answer, redactor = flight.answer, flight.redactor
     error = answer.error.body() if answer.error else None
     shown_error = error and redactor.value(error)
     result, raw_result, result_masked = _result(flight)
-    wait_s = flight.wait_s
     # A running call needs nothing sealed: only the worker that runs it can finish it.
     waits = answer.status is Status.READY or answer.status is Status.AWAITING_CONFIRMATION
-    return {
-        "id": answer.call_id,
-        "wait_s": wait_s,
-        "status": answer.status.value,
-        "error_code": answer.error.code if answer.error else "",
-        "error": _json(shown_error),
-        "fault": flight.fault,
-        "raw_result": raw_result,
-        "result": result,
-        "truncated": answer.truncated,
-        "notes": _json(redactor.value(answer.notes)) if answer.notes else None,
-        "duration_ms": flight.duration_ms,
-        "confirmation": _json(answer.confirmation and _shown_confirmation(flight)),
-        "decided_by": flight.decided_by,
-        "sealed": _seal(flight, waits)
-        if waits or flight.request.key or result_masked or shown_error != error
-        else None,
-    }
+    needs_truth = waits or flight.request.key or result_masked or shown_error != error
+    return State(
+        id=answer.call_id,
+        wait_s=flight.wait_s,
+        status=answer.status.value,
+        error_code=answer.error.code if answer.error else "",
+        error=_json(shown_error),
+        fault=flight.fault,
+        raw_result=raw_result,
+        result=result,
+        truncated=answer.truncated,
+        notes=_json(redactor.value(answer.notes)) if answer.notes else None,
+        duration_ms=flight.duration_ms,
+        confirmation=_json(answer.confirmation and _shown_confirmation(flight)),
+        decided_by=flight.decided_by,
+        sealed=_seal(flight, waits) if needs_truth else None,
+    )
 
 
 def key_digest(request: CallRequest) -> str | None:
@@ -126,7 +127,7 @@ def _seal(flight: Flight, waits: bool) -> str:
         state["flight"] = {
             "user": caller.user,
             "conversation": caller.conversation,
-            "context": dict(caller.context),
+            "context": caller.context,
             "traceparent": flight.request.traceparent,
             "arguments": flight.arguments,
             "time_left_s": flight.time_left_s,

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from agents_app import database
 from agents_app.call_log import statements
-from agents_app.call_log.writer import Row, as_json
+from agents_app.call_log.records import State, as_json
 from agents_app.pipeline import outcomes, rows
 from agents_app.pipeline.flight import Flight, Progress, Scope
 from agents_app.pipeline.messages import Answer, CallRequest
@@ -34,7 +34,7 @@ _CLAIM = "UPDATE agents_app_call SET sealed = %s WHERE id = %s AND sealed = %s R
 
 @dataclass
 class StoredCall:
-    row: Row
+    row: database.DictRow
 
     @cached_property
     def sealed(self) -> dict[str, Any]:
@@ -111,14 +111,14 @@ class StoredCall:
             decided_by=row["decided_by"],
         )
 
-    async def swap(self, state: Row, operator: str = "", action: str = "") -> bool:
+    async def swap(self, state: State, operator: str = "", action: str = "") -> bool:
         """Write a new state unless someone else got there first. An operator's change is audited."""
         parameters = {name: self.row[name] for name in ("id", "status", "sealed")} | {
             "row": as_json([state]).decode(),
             "actor": operator,
             "action": action,
             "before": jsontext.dumps({"status": self.row["status"]}),
-            "after": jsontext.dumps({"status": state["status"]}),
+            "after": jsontext.dumps({"status": state.status}),
         }
         return bool(await database.pool.query(statements.SWAP, parameters))
 
@@ -145,7 +145,7 @@ async def claim_for_chat(call_id: str, caller: Caller) -> bool:
     return await (await fetch(call_id, caller.agent)).hand_over("handed_in_chat")
 
 
-async def first_uses(requests: Sequence[CallRequest]) -> list[Row]:
+async def first_uses(requests: Sequence[CallRequest]) -> list[database.DictRow]:
     """The calls that already hold these requests' Idempotency-Keys, each of which must be the same call."""
     by_key = {rows.key_digest(request): request for request in requests}
     found = await database.pool.query(f"{_SELECT} WHERE key = ANY(%s)", [list(by_key)])

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
+from msgspec import structs
+
 from agents_app.pipeline import outcomes
 from agents_app.pipeline.admit import StepOf
 from agents_app.pipeline.flight import Flight, Progress, Scope
@@ -88,7 +90,7 @@ class Workflow:
             raise _Stop(CallError("EXECUTOR_ERROR", "It is client-run, or leads back to this workflow.", TELL))
         mapping = inputs(step, tool.definition) if tool else {}
         arguments = {parameter: variables[name] for parameter, name in mapping.items() if name in variables}
-        request = replace(
+        request = structs.replace(
             flight.request, skill=step.skill, arguments=arguments, id=None, message="", key=None, version=None
         )
         return await self._call_step(request, StepOf(flight, self._progress.index))

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 
 class Status(StrEnum):
@@ -19,13 +20,13 @@ class Status(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Caller(NamedTuple):
+class Caller(Struct, frozen=True):
     """Who is calling. The agent's application sets all of it; the model sets none."""
 
     agent: str
     user: str = ""
     conversation: str = ""
-    context: Mapping[str, Any] = MappingProxyType({})
+    context: Mapping[str, Any] = {}
     key_digest: str = ""
     """The agent key that was shown, if any, so that its revocation stops the very next call."""
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import regex
+from msgspec import Struct
 
 from skills_app.core import paths
 from skills_app.core.definition import Definition
@@ -19,11 +20,10 @@ _WORTH_A_PART = 200
 _LAST_GRAPHEME = regex.compile(r"\X\Z")
 
 
-@dataclass(slots=True)
-class Clipped:
+class Clipped(Struct):
     value: Any
     truncated: bool = False
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = []
 
 
 def clip(definition: Definition, value: Any) -> Clipped:

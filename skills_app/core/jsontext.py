@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any, NoReturn
 
-import orjson
+import msgspec
 
 MAX_DEPTH = 64
 _WHOLE = re.compile(r"-?\d+\.0+")
@@ -26,8 +26,9 @@ def _finite(text: str) -> float:
     return int(text.partition(".")[0]) if _WHOLE.fullmatch(text) else number
 
 
+# msgspec is several times faster. What it refuses goes to `json`, which takes lone surrogates and names the cause.
+_quick_decoder = msgspec.json.Decoder(float_hook=_finite)
 _decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)
-_PLAIN_ONLY = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
 _encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
@@ -49,12 +50,19 @@ def loads(source: str | bytes) -> Any:
     """Parse strict JSON, or raise ValueError with the cause."""
     text = source if isinstance(source, str) else source.decode().removeprefix("\ufeff")
     try:
-        value = _decoder.decode(text)
+        value = _decode(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     if text.count("{") + text.count("[") > MAX_DEPTH and too_deep(value):
         raise ValueError(_TOO_DEEP)
     return value
+
+
+def _decode(text: str) -> Any:
+    try:
+        return _quick_decoder.decode(text)
+    except ValueError:
+        return _decoder.decode(text)
 
 
 def json_or_text(text: str) -> Any:
@@ -66,10 +74,10 @@ def json_or_text(text: str) -> Any:
 
 
 def encode(value: Any) -> bytes:
-    """Compact UTF-8 JSON. Ten times faster than `encode_checked`, but NaN and infinity become null."""
+    """Compact UTF-8 JSON. Unlike `encode_checked`, it spells NaN as null, and dates and sets as text and lists."""
     try:
-        return orjson.dumps(value, None, _PLAIN_ONLY)
-    except TypeError:  # orjson takes neither an integer beyond 64 bits nor a lone surrogate.
+        return msgspec.json.encode(value)
+    except (TypeError, ValueError):
         return encode_checked(value)
 
 

@@ -1,10 +1,11 @@
 """The precheck: from what the model sent to arguments that are safe to run, or a reason it can act on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import islice
 from json import JSONDecodeError
 from typing import Any
+
+from msgspec import Struct
 
 from skills_app.core import jsontext, paths
 from skills_app.core.call import Caller, CallError, Status
@@ -24,15 +25,14 @@ _ACTIONS = {
 }
 
 
-@dataclass(slots=True)
-class Precheck:
+class Precheck(Struct):
     """``status`` is None when the call may go on. A refused call keeps whatever could be parsed."""
 
     status: Status | None = None
     arguments: dict[str, Any] | None = None
-    repairs: list[dict[str, str]] = field(default_factory=list)
-    problems: list[dict[str, str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    repairs: list[dict[str, str]] = []
+    problems: list[dict[str, str]] = []
+    notes: list[str] = []
     error: CallError | None = None
 
 

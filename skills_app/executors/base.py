@@ -1,16 +1,16 @@
 """What the pipeline hands to an executor, and what it gets back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from skills_app.core.call import Caller, CallError
 from skills_app.core.definition import Definition
 from skills_app.core.endpoint import Endpoint
 
 
-@dataclass(slots=True)
-class Job:
+class Job(Struct):
     call_id: str
     definition: Definition
     arguments: dict[str, Any]
@@ -21,8 +21,7 @@ class Job:
     traceparent: str = ""
 
 
-@dataclass(slots=True)
-class Output:
+class Output(Struct):
     value: Any
     raw: str | None = None
     """The answer as the downstream sent it, where that is not simply `value` as JSON."""

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlencode
+
+from msgspec import Struct
 
 from skills_app.core import jsontext
 from skills_app.core.call import CallError
@@ -30,12 +31,11 @@ _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 Placed = dict[str, tuple[Any, Placement]]
 
 
-@dataclass(slots=True)
-class Request:
+class Request(Struct):
     method: str
     target: str
     """The encoded path and query, to follow the base URL."""
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = {}
     body: bytes | None = None
     parts: list[tuple[str, bytes, bool]] | None = None
     """A multipart body: each field's name, its content, and whether it is sent as a file."""

@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from skills_app.core import jsontext
 from skills_app.core.cel import EvaluationError, compile_expression
@@ -20,8 +21,7 @@ _TEXTUAL = re.compile(r"^$|^text/|json|xml$|yaml|javascript|urlencoded")
 _CHARSETS = {"": "utf-8", "gb2312": "gb18030", "gbk": "gb18030"}
 
 
-@dataclass(slots=True)
-class Response:
+class Response(Struct):
     status: int
     content_type: str
     charset: str

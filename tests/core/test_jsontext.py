@@ -3,6 +3,7 @@ from datetime import date
 
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 from skills_app.core import jsontext
 from skills_app.core.definition import parse_definition
@@ -13,6 +14,19 @@ from tests.core.json_values import json_values
 @given(json_values)
 def test_any_value_comes_back_as_it_was(value):
     assert json.loads(jsontext.encode(value)) == json.loads(jsontext.encode_checked(value)) == value
+
+
+@given(json_values, st.booleans())
+def test_text_is_read_as_the_standard_library_reads_it(value, ensure_ascii):
+    text = json.dumps(value, ensure_ascii=ensure_ascii, indent=1)
+    assert repr(jsontext.loads(text)) == repr(json.loads(text, parse_float=jsontext._finite))
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [('"\\ud83d"', "\ud83d"), ("12345678901234567890123.0", 12345678901234567890123)]
+)
+def test_nothing_is_lost_in_reading(text, value):
+    assert jsontext.loads(text) == value
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from mcp.server.lowlevel.server import Server
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from msgspec import structs
 
 from agents_app import background
 from agents_app.pipeline import Answer, CallRequest
@@ -61,7 +62,7 @@ def _request(visit: Visit, name: str, sent: Any) -> CallRequest:
     if not isinstance(given, dict | None) or not isinstance(key, str | None):
         raise MCPError(INVALID_PARAMS, f"In _meta, {CONTEXT} is an object and {IDEMPOTENCY_KEY} is text.")
     return CallRequest(
-        caller._replace(context=given) if given else caller,
+        structs.replace(caller, context=given) if given else caller,
         name,
         sent.get("arguments"),
         key=key or None,

@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from msgspec import structs
+
 from agents_app import pipeline
 from agents_app.live import snapshots
 from agents_app.pipeline import Answer, CallRequest
@@ -61,7 +63,7 @@ def listed(caller: Caller) -> list[dict[str, Any]]:
 async def call(request: CallRequest) -> Answer:
     if request.skill == CALL_SKILL["name"] and _searches(request.caller):
         given = request.arguments or {}
-        request = replace(request, skill=str(given.get("name", "")), arguments=given.get("arguments"))
+        request = structs.replace(request, skill=str(given.get("name", "")), arguments=given.get("arguments"))
     if request.skill == CHECK_CALL["name"] and _is_free(request.skill):
         return await _check(request)
     return await pipeline.call(request)
@@ -76,7 +78,7 @@ def result(answer: Answer, caller: Caller, asked: str) -> dict[str, Any]:
     value = answer.result
     if not _fits(value, snapshots.current.resolve(caller, asked).tool):
         # Clients throw such a result away. As an error it still reaches the model.
-        return _error(replace(answer, notes=[*answer.notes, _DIFFERS]).content())
+        return _error(structs.replace(answer, notes=[*answer.notes, _DIFFERS]).content())
     text = answer.content()
     shown: dict[str, Any] = {"content": [{"type": "text", "text": text}], "isError": False, "resultType": "complete"}
     # Older revisions take only an object here.

@@ -1,0 +1,77 @@
+"""What is written about a call, and how Postgres reads it: as a JSON array, with the fields in this order."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct, structs
+
+from skills_app.core import jsontext
+
+
+class State(Struct):
+    """Written at each change of status. Most fields are the columns of `Call`, with JSON as text."""
+
+    id: str
+    status: str
+    wait_s: float | None = None
+    """How long the call may stay in its status, or None when it has ended."""
+    error_code: str = ""
+    error: str | None = None
+    fault: bool = False
+    raw_result: str | None = None
+    result: str | None = None
+    truncated: bool = False
+    notes: str | None = None
+    duration_ms: float | None = None
+    confirmation: str | None = None
+    decided_by: str = ""
+    sealed: str | None = None
+
+
+class Opening(State, kw_only=True):
+    """The first state, and what never changes."""
+
+    at: float
+    seen: int | None
+    """The revision that judged the call, if a newer one must stop it."""
+    guarded: bool
+    """Whether earlier failures in its conversation may stop it."""
+    agent: str
+    skill: str
+    version: int | None
+    arm: str
+    is_action: bool
+    channel: str
+    user: str
+    conversation: str
+    message: str
+    tool_call_id: str | None
+    parent: str | None
+    step: int | None
+    raw_arguments: str
+    arguments: str | None
+    precheck: str | None
+    key: str | None
+    fingerprint: str | None
+
+
+_TYPES: dict[Any, str] = {str: "text", int: "bigint", float: "float8", bool: "bool"}
+_TYPES |= {kind | None: name for kind, name in _TYPES.items()}
+
+
+def as_table(record: type[State], parameter: str) -> str:
+    """SQL for the rows that `as_json` put in this parameter."""
+    columns = (
+        f'(item->>{n})::{"uuid" if field.name in ("id", "parent") else _TYPES[field.type]} AS "{field.name}"'
+        for n, field in enumerate(structs.fields(record))
+    )
+    return f"(SELECT {', '.join(columns)} FROM jsonb_array_elements({parameter}::jsonb) AS item)"
+
+
+def as_json(records: Iterable[State]) -> bytes:
+    """Postgres refuses the escapes of NUL and of a lone surrogate."""
+    rows = list(map(structs.astuple, records))
+    text = jsontext.encode(rows)
+    if b"\\u" not in text:
+        return text
+    return jsontext.encode([[jsontext.storable(v) if isinstance(v, str) else v for v in row] for row in rows])
