@@ -65,13 +65,17 @@ def as_table(record: type[State], parameter: str) -> str:
         f'(item->>{n})::{"uuid" if field.name in ("id", "parent") else _TYPES[field.type]} AS "{field.name}"'
         for n, field in enumerate(structs.fields(record))
     )
-    return f"(SELECT {', '.join(columns)} FROM jsonb_array_elements({parameter}::jsonb) AS item)"
+    return f"(SELECT {', '.join(columns)} FROM unnest(string_to_array({parameter}, chr(10))::jsonb[]) AS item)"
 
 
 def as_json(records: Iterable[State]) -> bytes:
+    """A line each, since one jsonb value holds at most 256 MB."""
+    return b"\n".join([_line(structs.astuple(record)) for record in records])
+
+
+def _line(row: tuple[Any, ...]) -> bytes:
     """Postgres refuses the escapes of NUL and of a lone surrogate."""
-    rows = list(map(structs.astuple, records))
-    text = jsontext.encode(rows)
+    text = jsontext.encode(row)
     if b"\\u" not in text:
         return text
-    return jsontext.encode([[jsontext.storable(v) if isinstance(v, str) else v for v in row] for row in rows])
+    return jsontext.encode([jsontext.storable(value) if isinstance(value, str) else value for value in row])

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 RETRY_S = 0.25
 QUIET_TURNS = 4  # Of the event loop: microseconds each, when it has nothing else to do.
 FULL_BATCH = 32
+MAX_RESULTS_BYTES = 64 * 1024 * 1024  # In one statement.
 
 
 class Declined(NamedTuple):
@@ -124,7 +125,13 @@ class CallLog:
         if self._abandoned:
             await self._session.run(statements.ABANDON, ",".join(self._abandoned).encode())
             self._abandoned = []
-        declined = await self._session.run(statements.WRITE, as_json(opening), as_json(self._unwritten.values()))
+        results = as_json(self._unwritten.values())
+        if len(results) > MAX_RESULTS_BYTES:  # They pile up while Postgres is away, and it takes 1 GB at most.
+            for row in list(self._unwritten.values()):
+                await self._session.run(statements.WRITE, b"", as_json([row]))
+                del self._unwritten[row.id]
+            results = b""
+        declined = await self._session.run(statements.WRITE, as_json(opening), results)
         self._unwritten = {}
         return {call_id: Declined(cause, int(revision)) for call_id, cause, revision in declined}
 

@@ -111,3 +111,23 @@ async def main():
 asyncio.run(main())
 """)
     assert printed.split() == ["False", "0"]
+
+
+def test_results_that_together_outgrow_one_statement_are_all_written(server, agent, make_skill):
+    calls = [{"id": str(n), "function": {"name": skill}} for skill in [make_skill()] for n in range(40)]
+    ids = [call["call_id"] for call in expect(agent.post("/calls/batch", json={"tool_calls": calls}))["calls"]]
+    server.python(f"""
+import asyncio
+from agents_app import database
+from agents_app.call_log.records import State
+from agents_app.call_log.writer import call_log
+
+async def main():
+    database.PATIENCE_S = 120
+    call_log.start()
+    await asyncio.gather(*(call_log.finish(State(id, "ok", sealed="x" * 9_000_000)) for id in {ids}))
+
+asyncio.run(main())
+""")
+    assert statuses(server, agent) == ["ok"] * 40
+    server.sql("DELETE FROM agents_app_call WHERE agent = %s", [agent.name])
