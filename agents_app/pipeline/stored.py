@@ -73,12 +73,13 @@ class StoredCall:
     async def outermost(self) -> "StoredCall":
         return await (await fetch(self.row["parent"])).outermost() if self.row["parent"] else self
 
-    async def hand_over(self, mark: str = "handed") -> bool:
+    async def hand_over(self, *, unless: str = "handed", in_chat: bool = False) -> bool:
         """False if this is a client-run action that the agent has already been told to run."""
         if self.answer.status is not Status.READY or not self.row["is_action"]:
             return True
-        claim = [encryption.seal(self.sealed | {mark: True}), self.row["id"], self.row["sealed"]]
-        return not self.sealed.get(mark) and bool(await database.pool.query(_CLAIM, claim))
+        marks = {"handed": True} | ({"handed_in_chat": True} if in_chat else {})
+        claim = [encryption.seal(self.sealed | marks), self.row["id"], self.row["sealed"]]
+        return not self.sealed.get(unless) and bool(await database.pool.query(_CLAIM, claim))
 
     async def revive(self, snapshot: Snapshot) -> Flight:
         """The flight of a call that is held or that waits for its client, in whichever worker is asked."""
@@ -142,7 +143,7 @@ async def lookup(call_id: str, caller: Caller | None = None) -> Answer:
 
 async def claim_for_chat(call_id: str, caller: Caller) -> bool:
     """Once for an action. A chat's client runs what is in a reply, even if it also heard `ready` on confirming."""
-    return await (await fetch(call_id, caller.agent)).hand_over("handed_in_chat")
+    return await (await fetch(call_id, caller.agent)).hand_over(unless="handed_in_chat", in_chat=True)
 
 
 async def first_uses(requests: Sequence[CallRequest]) -> list[database.DictRow]:
@@ -157,7 +158,8 @@ async def first_uses(requests: Sequence[CallRequest]) -> list[database.DictRow]:
 async def replay(request: CallRequest) -> Answer:
     """The present state of the call that first used this Idempotency-Key."""
     call = next(map(StoredCall, await first_uses([request])), None)
-    if call is None or call.row["status"] == Status.RUNNING or not await call.hand_over():
+    in_chat = request.channel == "chat"
+    if call is None or call.row["status"] == Status.RUNNING or not await call.hand_over(in_chat=in_chat):
         message = Text("The call with this Idempotency-Key is still running.")
         raise Conflict(message, Text("Try again after the time in Retry-After."), code="IN_PROGRESS", retry_after=1)
     answer = call.answer

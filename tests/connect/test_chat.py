@@ -3,6 +3,7 @@
 import asyncio
 import json
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import httpx2
@@ -238,6 +239,23 @@ def test_a_resent_request_does_not_hand_over_an_action_again(client, agent, mode
     chat.messages[-1] = first_reply
     assert chat.send(returned(call, "printed")).content == "OK"
     assert results(model.chats[-1]) == ["printed"]
+
+
+@pytest.mark.parametrize("resend_first", [False, True])
+def test_a_key_and_a_later_turn_do_not_both_hand_over_an_action(client, api, model, make_skill, resend_first):
+    first = model.calls((make_skill(kind="action", confirm_by="operator"), {}))
+    model.default = lambda asked: "OK" if len(asked["messages"]) > 2 else first
+    chat, keyed = Conversation(client, False), {"extra_headers": {"Idempotency-Key": "go"}}
+    chat.send("Go.", **keyed)
+    expect(api.post(f"/calls/{chat.last.pending[0]['call_id']}/decision", json={"approve": True}))
+    resend = partial(Conversation(client.with_options(max_retries=0), False).send, "Go.", **keyed)
+    if resend_first:
+        assert resend().tool_calls
+        assert not chat.send("And now?").tool_calls
+    else:
+        assert chat.send("And now?").tool_calls
+        with pytest.raises(openai.ConflictError):
+            resend()
 
 
 def test_thinking_models_get_what_they_insist_on(chat, model, lookup, make_refund, configure):
