@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from skills_app.core import jsontext
 from skills_app.core.shapes import follow_pointer, is_pointer
 
 _HOLDS_SCHEMAS = {"properties", "patternProperties", "additionalProperties", "$defs", "definitions", "not", "if"}
@@ -39,13 +40,15 @@ def _lift_required(schema: dict[str, Any]) -> dict[str, Any]:
 def without(schema: dict[str, Any], names: set[str]) -> dict[str, Any]:
     """The schema with these top-level arguments taken out, through root combinators and local references."""
 
+    copied: list[str] = []
+
     def stripped(part: Any) -> Any:
         if not isinstance(part, dict):
             return part
         rest = dict(part)
         if (target := _target(part, schema)) is not None:
             # A copy, since a nested object may have the same definition and must keep its fields.
-            del rest["$ref"]
+            copied.append(rest.pop("$ref"))
             rest["allOf"] = [target, *rest.get("allOf", ())]
         if "properties" in rest:
             rest["properties"] = {name: child for name, child in rest["properties"].items() if name not in names}
@@ -53,7 +56,18 @@ def without(schema: dict[str, Any], names: set[str]) -> dict[str, Any]:
             rest["required"] = [name for name in rest["required"] if name not in names]
         return rest | {keyword: list(map(stripped, rest[keyword])) for keyword in _COMBINATORS if keyword in rest}
 
-    return dict(stripped(schema))
+    shown = dict(stripped(schema))
+    for reference in copied:
+        _drop_if_unused(shown, reference)
+    return shown
+
+
+def _drop_if_unused(schema: dict[str, Any], reference: str) -> None:
+    section, _, name = reference.removeprefix("#/").partition("/")
+    if section in ("$defs", "definitions"):
+        others = {key: part for key, part in schema[section].items() if key != name}
+        if reference not in jsontext.dumps(schema | {section: others}):
+            schema[section] = others
 
 
 def declared(schema: dict[str, Any]) -> set[str]:

@@ -101,8 +101,9 @@ def test_a_bound_argument_behind_a_reference_is_hidden(root, format):
     properties = {"customer_id": {"type": "string"}, "order": {"$ref": "#/$defs/Id"}}
     ask = {"type": "object", "properties": properties, "required": ["customer_id", "order"]}
     schema = root | {"$defs": {"Ask": ask, "Id": {"type": "integer"}}}
-    shown = str(render_tool(parse_definition(BARE | {"parameters": schema, "bind": {"customer_id": "user"}}), format))
-    assert "customer_id" not in shown
+    definition = parse_definition(BARE | {"parameters": schema, "bind": {"customer_id": "user"}})
+    shown = str(render_tool(definition, format))
+    assert "customer_id" not in shown + str(definition.visible_parameters)
     assert "integer" in shown or format == "prompt"
 
 
