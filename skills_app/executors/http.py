@@ -11,11 +11,9 @@ from skills_app.executors.base import Failure, Job, Output
 from skills_app.executors.credentials import Credentials, proxy_for, read_bounded
 from skills_app.executors.http_request import Request, build_request
 from skills_app.executors.http_response import Response, interpret
+from skills_app.executors.sockets import Sockets
 
 MAX_REDIRECTS = 5
-# Below the five seconds after which Apache, Node and uvicorn close an idle socket. An action written
-# to a socket that is just closing would have an unknown outcome.
-_KEEP_ALIVE_S = 4
 _HEADERS = CIMultiDict({"User-Agent": "agent-skills", "Accept": "application/json, */*;q=0.5"})
 
 
@@ -25,16 +23,7 @@ class HttpPool:
         self._endpoint = credentials.endpoint
         self._base = URL(self._endpoint.url)
         self._prefix = str(self._base).rstrip("/")
-        # The pipeline caps concurrent calls and enforces their timeouts.
-        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S, ssl=credentials.tls)
-        self._session = aiohttp.ClientSession(
-            connector=connector,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
-            proxy=proxy_for(self._endpoint.url),
-        )
-        # Left on, aiohttp repeats a PUT or a DELETE whose connection broke. It has no public switch.
-        self._session._retry_connection = False
+        self._sockets = Sockets(credentials.tls, proxy_for(self._endpoint.url))
 
     async def run(self, job: Job, executor: HttpExecutor) -> Output:
         request = build_request(job.definition, executor, job.arguments)
@@ -51,7 +40,7 @@ class HttpPool:
             raise failures.bad_status(self._endpoint, response.status)
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._sockets.close()
 
     async def _follow(self, request: Request, is_action: bool) -> Response:
         url = self._url(request.target)
@@ -109,9 +98,7 @@ class HttpPool:
         headers.update(secret_headers)
         body = request.body if request.parts is None else _multipart(request.parts)
         try:
-            async with self._session.request(
-                request.method, url, headers=headers, data=body, allow_redirects=False
-            ) as answer:
+            async with await self._sockets.exchange(request.method, url, headers, body) as answer:
                 content = await read_bounded(answer, self._endpoint)
         except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError, aiohttp.InvalidURL) as error:
             raise failures.unreachable(self._endpoint, error) from None
