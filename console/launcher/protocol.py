@@ -1,7 +1,7 @@
-"""uvicorn's HTTP protocol, with two changes.
+"""uvicorn's HTTP protocol, with three changes.
 
-An answer's head and body leave together, so that the client wakes once. And a request's head, of which httptools
-would hold any amount, has a limit.
+An answer's head and body leave together, so that the client wakes once. An idle connection is found by one timer,
+instead of a new one for each request. And a request's head, of which httptools would hold any amount, has a limit.
 """
 
 import asyncio
@@ -50,6 +50,19 @@ class Protocol(HttpToolsProtocol):
         self._joining = _Joining(transport)
         self.transport = cast(asyncio.Transport, self._joining)
         self._held = 0  # bytes read since the parser last gave a whole head or some of a body
+        self._watch(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watching.cancel()
+        super().connection_lost(exc)
+
+    def _watch(self, answered: object) -> None:
+        """Hang up if the last request was already answered at the previous look."""
+        if self.cycle and self.cycle is answered:
+            self.transport.close()
+            return
+        answered = self.cycle if self.cycle and self.cycle.response_complete else None
+        self._watching = self.loop.call_later(self.timeout_keep_alive, self._watch, answered)
 
     def data_received(self, data: bytes) -> None:
         if self._held > MAX_HEAD_BYTES:
@@ -80,4 +93,7 @@ class Protocol(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self._joining.flush()  # The answer to HEAD has no body.
-        super().on_response_complete()
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
