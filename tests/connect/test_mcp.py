@@ -239,3 +239,9 @@ def test_it_works_behind_a_proxy(start_server):
         for method in ("ping", "tools/list"):
             message = {"jsonrpc": "2.0", "id": 1, "method": method}
             assert "result" in expect(agent.post(f"{server.url}/mcp", json=message, headers=headers))
+
+
+@pytest.mark.parametrize("origin", ["", "null", "https://elsewhere.example"])
+def test_an_origin_that_is_not_ours_is_refused(server, agent, origin):
+    message = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    expect(agent.post(f"{server.url}/mcp", json=message, headers={"Origin": origin}), 403)

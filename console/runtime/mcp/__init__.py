@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from console.runtime.http import authenticate, header, identify, json_response, read_json
+from console.runtime.http import authenticate, identify, json_response, read_json
 from skills_app.core.errors import Forbidden, Refusal
 from skills_app.core.text import Text
 from skills_app.executors.link import load
@@ -18,7 +18,7 @@ _PARSE_ERROR, _SERVER_ERROR = -32700, -32000
 
 async def mcp(request: Request) -> ASGIApp:
     try:
-        _check_origin(header(request, b"origin"))
+        _check_origin(request.headers.get("origin"))
         caller = identify(await authenticate(request), request, {})
         if request.method != "POST":
             # Without sessions there is no stream to open, and nothing to delete.
@@ -33,8 +33,8 @@ async def mcp(request: Request) -> ASGIApp:
         return _refused(refusal)
 
 
-def _check_origin(origin: str) -> None:
-    if not origin:
+def _check_origin(origin: str | None) -> None:
+    if origin is None:
         return
     try:
         given, own = urlsplit(origin.lower()), urlsplit(settings.PUBLIC_URL.lower())
