@@ -24,9 +24,7 @@ class CallRequest(Struct):
 
     @property
     def raw_arguments(self) -> str:
-        if self.arguments is None or isinstance(self.arguments, str):
-            return self.arguments or ""
-        return jsontext.dumps(self.arguments)
+        return "" if self.arguments is None else jsontext.as_text(self.arguments)
 
 
 class Answer(Struct):

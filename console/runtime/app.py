@@ -1,6 +1,6 @@
 """The async half of the server: every module here that exports `routes`.
 
-Starlette's own application would add five layers to each request, and a tenth to the cost of a list or a call.
+Starlette's own application would add five layers to each request.
 """
 
 from starlette.requests import Request
