@@ -1,13 +1,34 @@
 """What the pipeline hands to an executor, and what it gets back."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from skills_app.core.call import Caller, CallError
 from skills_app.core.definition import Definition
 from skills_app.core.endpoint import Endpoint
+
+
+async def _always_allowed() -> None:
+    pass
+
+
+class Delivery(Struct):
+    """Whether a job's request has left. An action that times out is `failed` if it has not, and `unknown` if it has."""
+
+    check_access: Callable[[], Awaitable[None]] = _always_allowed
+    """Raises `Failure` if the call may no longer run."""
+    waited: bool = False
+    """Set by whatever kept the job waiting: a free slot, a process, a token, a session or a pause before a retry."""
+    sent: bool = False
+
+    async def begin(self) -> None:
+        """An executor awaits this last of all before it hands the request over."""
+        if self.waited:
+            await self.check_access()
+            self.waited = False
+        self.sent = True
 
 
 class Job(Struct):
@@ -19,6 +40,7 @@ class Job(Struct):
     """The connections that the definition names, and no others."""
     bundle: str | None = None
     traceparent: str = ""
+    delivery: Delivery = field(default_factory=Delivery)
 
 
 class Output(Struct):
