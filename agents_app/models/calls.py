@@ -15,6 +15,7 @@ class Call(models.Model):
     arm = models.TextField(db_default="")  # During a rollout: live, candidate or pinned.
     is_action = models.BooleanField(db_default=False)
     channel = models.TextField(db_default="rest")  # rest, batch, mcp, chat or playground.
+    operator = models.TextField(db_default="")  # Who made a playground call.
     user = models.TextField(db_default="")
     conversation = models.TextField(db_default="")
     message = models.TextField(db_default="")
@@ -40,14 +41,31 @@ class Call(models.Model):
 
     # Set once it has been held: message, confirm_by, and call_id, which is a step's if a step is held.
     confirmation = JSONText(null=True)
-    decided_by = models.TextField(db_default="")  # Who approved, declined, or recorded what happened.
+    decided_by = models.TextField(db_default="")  # Who approved or declined it.
+    # A digest of who asked for what. A call that is sent again finds by it the one that still waits.
+    likeness = models.TextField(null=True)
+
+    # What is known about a call whose answer did not come in time. None of these ever overwrites another.
+    open_until = models.DateTimeField(null=True)  # Until then its request is still open, and may yet be answered.
+    finding = JSONText(null=True)  # What an operator found: by, happened, note and at.
+    late_answer = JSONText(null=True)  # The answer that came after all: status, at, and conflict with the finding.
+    presumed = models.BooleanField(db_default=False)  # The status is the sweeper's or an operator's, not an answer.
+    disputed = models.BooleanField(db_default=False)  # The two conflict, and no operator has dealt with that yet.
 
     key = models.TextField(null=True)  # A digest of the agent and the Idempotency-Key.
     fingerprint = models.TextField(null=True)  # Of the skill, user and arguments sent with that key.
     sealed = models.TextField(null=True)
 
     class Meta:
-        constraints = (models.UniqueConstraint(fields=["key"], condition=Q(key__isnull=False), name="call_by_key"),)
+        constraints = (
+            models.UniqueConstraint(fields=["key"], condition=Q(key__isnull=False), name="call_by_key"),
+            # A workflow that paused at a step has a duration. It was opened long before, so it cannot be refused.
+            models.UniqueConstraint(
+                fields=["likeness"],
+                condition=Q(status="awaiting_confirmation", duration_ms__isnull=True),
+                name="call_held_once",
+            ),
+        )
         indexes = (
             models.Index(fields=["skill", "id"], name="call_by_skill"),
             models.Index(fields=["agent", "id"], name="call_by_agent"),
@@ -63,6 +81,8 @@ class Call(models.Model):
                 name="call_in_rollout",
             ),
             models.Index(fields=["agent", "id"], condition=Q(status="ok") & ~Q(message=""), name="call_to_learn_from"),
+            models.Index(fields=["likeness"], condition=Q(status="awaiting_confirmation"), name="call_by_likeness"),
+            models.Index(fields=["id"], condition=Q(disputed=True), name="call_disputed"),
             models.Index(fields=["id"], condition=Q(sealed__isnull=False), name="call_sealed"),
         )
 

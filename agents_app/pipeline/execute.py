@@ -92,7 +92,7 @@ def conclude(flight: Flight, outcome: Output | Failure) -> None:
         code = error.code if error.code == "SKILL_TIMEOUT" else "INTERRUPTED"
         flight.end(Status.UNKNOWN, replace(error, code=code, action=outcomes.CHECK_FIRST))
     else:
-        flight.end(Status.FAILED, error)
+        flight.end(outcome.status, error)
     flight.raw_result, flight.fault = outcome.raw, outcome.fault
 
 

@@ -21,6 +21,8 @@ class CallRequest(Struct):
     version: int | None = None
     """A version other than the caller's own. Only the playground chooses one."""
     traceparent: str = ""
+    operator: str = ""
+    """Who made the call, if it is a trial."""
 
     @property
     def raw_arguments(self) -> str:
@@ -41,6 +43,8 @@ class Answer(Struct):
     """When `ready`, what the client should run; when held, what will run."""
     confirmation: dict[str, Any] | None = None
     """When held: `message`, `confirm_by`, and the `call_id` to confirm, which in a workflow is the step's."""
+    acted: list[str] = []
+    """The actions that a workflow had already run when it stopped. Sending the call again would repeat them."""
     asks_again: bool = False
     """A workflow that is held again goes by its step's id, since its own has been used to decide."""
 

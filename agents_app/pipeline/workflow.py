@@ -134,7 +134,7 @@ class Workflow:
         if acted and status in (Status.REJECTED, Status.NEEDS_INPUT):
             status = Status.FAILED  # "Did not run" would be untrue.
         flight.end(status, outcomes.after_actions(error, acted, uncertain=status is Status.UNKNOWN))
-        flight.fault = stop.fault
+        flight.fault, flight.answer.acted = stop.fault, acted
 
 
 def _shape(workflow: Definition, last: Flight | None) -> Definition:

@@ -20,6 +20,33 @@ class Status(StrEnum):
     UNKNOWN = "unknown"
 
 
+class Channel(StrEnum):
+    """The way by which a call came, and the rules that follow from it."""
+
+    REST = "rest"
+    BATCH = "batch"
+    MCP = "mcp"
+    CHAT = "chat"
+    PLAYGROUND = "playground"
+
+    @property
+    def is_trial(self) -> bool:
+        """An operator is trying a skill out.
+
+        A trial may choose its version, and every action in it waits for confirmation, which no agent's key can give.
+        It counts towards no statistic or rate limit, and has no effect on real calls in the same conversation.
+        """
+        return self is Channel.PLAYGROUND
+
+    @property
+    def can_run_client_skills(self) -> bool:
+        """MCP has no way to hand a call back to the client."""
+        return self is not Channel.MCP
+
+
+TRIAL_CHANNELS = tuple(channel.value for channel in Channel if channel.is_trial)
+
+
 class Caller(Struct, frozen=True):
     """Who is calling. The agent's application sets all of it; the model sets none."""
 
@@ -44,7 +71,9 @@ class CallError:
     message: str
     action: str = ""
     fields: Any = None
+    url: str = ""
+    """A page that the user must open before the call can succeed."""
 
     def body(self) -> dict[str, Any]:
         error = {"code": self.code, "message": self.message, "action": self.action}
-        return error | {"fields": self.fields} if self.fields else error
+        return error | {name: value for name, value in (("fields", self.fields), ("url", self.url)) if value}

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from skills_app.core.call import Caller, CallError
+from skills_app.core.call import Caller, CallError, Status
 from skills_app.core.definition import Definition
 from skills_app.core.endpoint import Endpoint
 
@@ -50,13 +50,22 @@ class Output(Struct):
 
 
 class Failure(Exception):
-    def __init__(self, error: CallError, raw: str | None = None, uncertain: bool = False, fault: bool = True) -> None:
+    def __init__(
+        self,
+        error: CallError,
+        raw: str | None = None,
+        uncertain: bool = False,
+        fault: bool = True,
+        status: Status = Status.FAILED,
+    ) -> None:
         """`uncertain` says that the work may have been done, which makes an action's outcome unknown.
 
         `fault` is false where a healthy system said no, as with a 404 or a failed `success` rule.
+        `status` is `needs_input` or `rejected` where the work was refused before it began.
         """
         super().__init__(error.message)
         self.error = error
         self.raw = raw
         self.uncertain = uncertain
         self.fault = fault
+        self.status = status

@@ -1,0 +1,70 @@
+import skills_app.models.fields
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("agents_app", "0002_totals"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="call",
+            name="disputed",
+            field=models.BooleanField(db_default=False),
+        ),
+        migrations.AddField(
+            model_name="call",
+            name="finding",
+            field=skills_app.models.fields.JSONText(null=True),
+        ),
+        migrations.AddField(
+            model_name="call",
+            name="late_answer",
+            field=skills_app.models.fields.JSONText(null=True),
+        ),
+        migrations.AddField(
+            model_name="call",
+            name="likeness",
+            field=models.TextField(null=True),
+        ),
+        migrations.AddField(
+            model_name="call",
+            name="open_until",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="call",
+            name="operator",
+            field=models.TextField(db_default=""),
+        ),
+        migrations.AddField(
+            model_name="call",
+            name="presumed",
+            field=models.BooleanField(db_default=False),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                condition=models.Q(("status", "awaiting_confirmation")), fields=["likeness"], name="call_by_likeness"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(condition=models.Q(("disputed", True)), fields=["id"], name="call_disputed"),
+        ),
+        migrations.AddConstraint(
+            model_name="call",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("duration_ms__isnull", True), ("status", "awaiting_confirmation")),
+                fields=("likeness",),
+                name="call_held_once",
+            ),
+        ),
+        # The sweeper left no duration on the calls that it gave up on.
+        migrations.RunSQL(
+            "UPDATE agents_app_call SET presumed = true"
+            " WHERE status IN ('failed', 'unknown') AND status <> 'ok' AND duration_ms IS NULL",
+            migrations.RunSQL.noop,
+        ),
+    ]
