@@ -57,6 +57,7 @@ class Endpoint(Strict):
     oauth: OAuth | None = None
     ca_certificate: str = Field("", max_length=100_000, repr=False)
     max_concurrent: int | None = Field(None, ge=1, le=1000)
+    shared_session: bool = False
     success: str = ""
     result_path: str = Field("", max_length=200)
     error_path: str = Field("", max_length=200)

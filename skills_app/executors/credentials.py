@@ -15,7 +15,7 @@ from skills_app.core import jsontext
 from skills_app.core.endpoint import Endpoint, OAuth
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Failure
+from skills_app.executors.base import Delivery, Failure
 
 _TOKEN_TIMEOUT = aiohttp.ClientTimeout(total=10)
 _ASSUMED_LIFETIME_S = 300
@@ -54,9 +54,11 @@ class Credentials:
             message = Text("The CA certificate of {connection} is not valid PEM.", connection=self.endpoint.name)
             raise failures.executor(message, str(error)) from None
 
-    async def headers(self) -> dict[str, str]:
+    async def headers(self, delivery: Delivery | None = None) -> dict[str, str]:
         oauth = self.endpoint.oauth
         if oauth and time.monotonic() >= self._renew_at:
+            if delivery:
+                delivery.waited = True
             async with self._renewing:
                 if time.monotonic() >= self._renew_at:
                     await self._renew(oauth)

@@ -7,11 +7,11 @@ from yarl import URL
 from skills_app.core.definition import HttpExecutor
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Failure, Job, Output
+from skills_app.executors.base import Delivery, Failure, Job, Output
 from skills_app.executors.credentials import Credentials, proxy_for, read_bounded
 from skills_app.executors.http_request import Request, build_request
 from skills_app.executors.http_response import Response, interpret
-from skills_app.executors.sockets import Sockets
+from skills_app.executors.sockets import NotRead, Sockets
 
 MAX_REDIRECTS = 5
 _HEADERS = CIMultiDict({"User-Agent": "agent-skills", "Accept": "application/json, */*;q=0.5"})
@@ -30,26 +30,27 @@ class HttpPool:
         request.headers["X-Call-Id"] = job.call_id
         if job.traceparent:
             request.headers["traceparent"] = job.traceparent
-        response = await self._follow(request, job.definition.is_action)
+        response = await self._follow(request, job.delivery, job.definition.is_action)
         return interpret(response, executor, self._endpoint, job.definition.is_action)
 
     async def check(self) -> None:
         """Few APIs serve their base URL, so any answer will do but a refused credential or a server error."""
-        response, _ = await self._send(Request("GET", ""), self._base)
+        response, _ = await self._send(Request("GET", ""), self._base, Delivery())
         if response.status in (401, 403, 407, 500, 502, 503, 504):
             raise failures.bad_status(self._endpoint, response.status)
 
     async def close(self) -> None:
         await self._sockets.close()
 
-    async def _follow(self, request: Request, is_action: bool) -> Response:
+    async def _follow(self, request: Request, delivery: Delivery, is_action: bool) -> Response:
         url = self._url(request.target)
         for _ in range(MAX_REDIRECTS + 1):
-            response, location = await self._send(request, url)
+            response, location = await self._send(request, url, delivery, is_action)
             if location is None:
                 return response
             url = self._redirected(url, location, response.status)
             if response.status in (307, 308) or (request.method in ("GET", "HEAD") and not is_action):
+                delivery.sent = False
                 continue
             if response.status != 303:
                 # A browser would turn the request into a GET, whose success says nothing about ours.
@@ -66,7 +67,7 @@ class HttpPool:
         """The work is done, and its result is elsewhere. Failing to fetch that does not undo it."""
         headers = {name: value for name, value in request.headers.items() if name != "Content-Type"}
         try:
-            response, _ = await self._send(Request("GET", "", headers), url)
+            response, _ = await self._send(Request("GET", "", headers), url, Delivery())
             if response.status >= 300:
                 raise failures.bad_status(self._endpoint, response.status)
         except Failure as failure:
@@ -90,16 +91,24 @@ class HttpPool:
         )
         return failures.downstream(message, raw=f"Location: {location}", uncertain=status in (302, 303))
 
-    async def _send(self, request: Request, url: URL) -> tuple[Response, str | None]:
+    async def _send(
+        self, request: Request, url: URL, delivery: Delivery, is_action: bool = False, resent: bool = False
+    ) -> tuple[Response, str | None]:
         """One exchange: the answer, and where it redirects to."""
-        secret_headers = await self._credentials.headers()
+        secret_headers = await self._credentials.headers(delivery)
         headers = _HEADERS.copy()
         headers.update(request.headers)
         headers.update(secret_headers)
         body = request.body if request.parts is None else _multipart(request.parts)
         try:
-            async with await self._sockets.exchange(request.method, url, headers, body) as answer:
+            async with await self._sockets.exchange(
+                request.method, url, headers, body, delivery, watch=is_action
+            ) as answer:
                 content = await read_bounded(answer, self._endpoint)
+        except NotRead:
+            if resent:
+                raise failures.unreachable(self._endpoint, "it closes each socket before the request") from None
+            return await self._send(request, url, delivery, is_action, resent=True)
         except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError, aiohttp.InvalidURL) as error:
             raise failures.unreachable(self._endpoint, error) from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:

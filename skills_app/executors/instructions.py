@@ -20,7 +20,7 @@ def read_instructions(job: Job, files: Mapping[str, bytes]) -> Output:
         return Output(job.definition.instructions + (listing if files else ""))
     if path not in files:
         advice = Text("Choose one of: {names}", names=names) if files else Text("Call again without a file.")
-        message = Text("This skill has no file {name}.", name=asked[:200])
+        message = Text("This skill has no file {name}.", name=asked)
         raise Failure(CallError("EXECUTOR_ERROR", message, advice), fault=False)
     try:
         return Output(files[path].decode("utf-8-sig"))

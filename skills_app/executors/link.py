@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from skills_app.core.endpoint import Endpoint
 from skills_app.executors import failures
+from skills_app.executors.base import Delivery
 from skills_app.executors.credentials import Credentials
 from skills_app.executors.http import HttpPool
 from skills_app.executors.model import check_model, openai_client
@@ -21,9 +22,11 @@ CHECK_TIMEOUT_S = 10
 _loaded: set[str] = set()
 
 
-async def load(module: str) -> None:
+async def load(module: str, delivery: Delivery | None = None) -> None:
     """Import a large package when it is first needed, in a thread, so that other calls go on meanwhile."""
     if module not in _loaded:
+        if delivery:
+            delivery.waited = True
         await asyncio.to_thread(importlib.import_module, module)
         _loaded.add(module)
 
@@ -40,15 +43,16 @@ class Link:
         self._http = self._http or HttpPool(self.credentials)
         return self._http
 
-    async def mcp(self) -> Upstream:
-        await load("skills_app.executors.mcp")
+    async def mcp(self, delivery: Delivery | None = None) -> Upstream:
+        await load("skills_app.executors.mcp", delivery)
         from skills_app.executors.mcp import Upstream
 
         self._mcp = self._mcp or Upstream(self.credentials)
         return self._mcp
 
-    async def model(self) -> AsyncOpenAI:
-        await load("openai.resources.chat")
+    async def model(self, delivery: Delivery | None = None) -> AsyncOpenAI:
+        await load("openai.resources.chat", delivery)
+        await self.credentials.headers(delivery)
         self._model = self._model or openai_client(self.endpoint, self.credentials)
         return self._model
 

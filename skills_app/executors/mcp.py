@@ -55,12 +55,17 @@ class Upstream:
     async def run(self, job: Job, executor: McpExecutor) -> Output:
         meta: Any = {"traceparent": job.traceparent} if job.traceparent else None
         with _as_failure(self._endpoint):
+            job.delivery.waited |= not (self._client and self._client.done())
             client = await self._connected()
+            await self._credentials.headers(job.delivery)
             try:
+                await job.delivery.begin()
                 result = await client.call_tool(executor.tool, job.arguments, meta=meta)
             except SessionNotFoundError:
                 # The server turned the request away unread, so even an action may be sent on a new session.
+                job.delivery.sent, job.delivery.waited = False, True
                 client = await self._connected(lost=client)
+                await job.delivery.begin()
                 result = await client.call_tool(executor.tool, job.arguments, meta=meta)
         return _output(result, self._endpoint)
 

@@ -26,6 +26,7 @@ async def run_prompt(client: AsyncOpenAI, job: Job, executor: PromptExecutor) ->
     schema = executor.output_schema
     # DeepSeek and Qwen take `json_object` but not `json_schema`, so the schema travels in the prompt.
     as_json = {"response_format": {"type": "json_object"}} if schema and schema.get("type") == "object" else {}
+    await job.delivery.begin()
     with model_failures(endpoint):
         completion = await client.with_options(max_retries=0).chat.completions.create(
             model=executor.model,

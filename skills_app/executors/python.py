@@ -20,6 +20,7 @@ MAX_BUSY_PER_BUNDLE = 16
 MAX_IDLE = 32
 IDLE_S = 300
 _CHILD = str(Path(__file__).with_name("python_child.py"))
+_LOAD = "load"  # The id of a process's first request, which only imports the code.
 _INHERITED = ("PATH", "TZ", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 LoadFiles = Callable[[str], Awaitable[Mapping[str, bytes]]]
@@ -49,11 +50,12 @@ class Child:
         )
         return cls(bundle, process, folder)
 
-    async def ask(self, request: bytes) -> dict[str, Any]:
+    async def ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        """After a `Failure` the process must not be used again."""
         assert self.process.stdin and self.process.stdout
-        self.process.stdin.write(request + b"\n")
+        self.process.stdin.write(jsontext.encode(request) + b"\n")
         try:
-            answer: dict[str, Any] = jsontext.loads(await self.process.stdout.readuntil(b"\n"))
+            answer = jsontext.loads(await self.process.stdout.readuntil(b"\n"))
         except asyncio.LimitOverrunError:
             limit = failures.MAX_ANSWER_BYTES >> 20
             message = Text("The skill's code returned more than {limit} MB.", limit=limit)
@@ -62,8 +64,11 @@ class Child:
         except ValueError as error:
             message = Text("The skill's code failed: {cause}", cause=str(error))
         else:
-            return answer
-        raise failures.executor(message, uncertain=True)
+            if isinstance(answer, dict) and answer.get("id") == request["id"]:
+                return answer
+            # What it said may be another caller's result, so not even the log gets it.
+            message = Text("The skill's process answered out of turn, and was replaced.")
+        raise failures.executor(message, uncertain=request["id"] != _LOAD)
 
     def kill(self) -> None:
         """Its whole group, so that programs which the skill started go too."""
@@ -96,19 +101,18 @@ class PythonPool:
     async def run(self, job: Job, connections: dict[str, Any]) -> Output:
         if job.bundle is None:
             raise failures.executor(Text("There is no executor.py."))
-        request = jsontext.encode(_request(job, connections))
-        async with self._slots.setdefault(job.bundle, asyncio.Semaphore(MAX_BUSY_PER_BUNDLE)):
-            child = self._take(job.bundle) or await Child.start(job.bundle, await self._load_files(job.bundle))
+        slots = self._slots.setdefault(job.bundle, asyncio.Semaphore(MAX_BUSY_PER_BUNDLE))
+        job.delivery.waited |= slots.locked()
+        async with slots:
+            child = self._take(job.bundle) or await self._start(job, job.bundle)
             try:
-                answer = await child.ask(request)
+                await job.delivery.begin()
+                answer = await child.ask(_request(job, connections))
             except BaseException:
                 self._end(child)
                 raise
             self._rest(child)
-        if "error" in answer:
-            cause = failures.excerpt(answer["error"], *job.connections.values())
-            message = Text("The skill's code failed: {cause}", cause=cause)
-            raise failures.executor(message, answer["trace"], uncertain=answer["ran"])
+        _raise_error(answer, job)
         if failure := failures.reported_failure(answer["result"]):
             raise failure
         return Output(answer["result"])
@@ -118,6 +122,17 @@ class PythonPool:
             self._end(child)
         if self._ending:
             await asyncio.wait(self._ending, timeout=2)
+
+    async def _start(self, job: Job, bundle: str) -> Child:
+        """A process that has imported the code. Whatever goes wrong until then, the call has not run."""
+        job.delivery.waited = True
+        child = await Child.start(bundle, await self._load_files(bundle))
+        try:
+            _raise_error(await child.ask({"id": _LOAD, "timeout_s": job.definition.timeout_s}), job)
+        except BaseException:
+            self._end(child)
+            raise
+        return child
 
     def _take(self, bundle: str) -> Child | None:
         """The one used last, so that the rest of a burst's processes grow idle and end."""
@@ -144,6 +159,13 @@ class PythonPool:
         task.add_done_callback(self._ending.discard)
 
 
+def _raise_error(answer: dict[str, Any], job: Job) -> None:
+    if "error" in answer:
+        cause = failures.excerpt(answer["error"], *job.connections.values())
+        message = Text("The skill's code failed: {cause}", cause=cause)
+        raise failures.executor(message, answer["trace"], uncertain=answer["ran"])
+
+
 def _request(job: Job, connections: dict[str, Any]) -> dict[str, Any]:
     context = {
         "call_id": job.call_id,
@@ -154,4 +176,4 @@ def _request(job: Job, connections: dict[str, Any]) -> dict[str, Any]:
         "traceparent": job.traceparent,
         "connections": connections,
     }
-    return {"params": job.arguments, "context": context, "timeout_s": job.definition.timeout_s}
+    return {"id": job.call_id, "params": job.arguments, "context": context, "timeout_s": job.definition.timeout_s}

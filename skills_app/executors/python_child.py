@@ -1,7 +1,7 @@
 """Runs one version's `executor.py`, call after call, in a process of its own.
 
 This file is started by its path and imports nothing of the server, so that it is quick and small.
-Each message, in either direction, is one line of JSON.
+Each message, in either direction, is one line of JSON, and an answer repeats its request's `id`.
 """
 
 import importlib
@@ -28,24 +28,28 @@ class Skill:
         self._run: Callable[..., Any] | None = None
         self._takes_context = False
         self._loop: Any = None
+        self.pid = os.getpid()
 
     def answer(self, request: dict[str, Any]) -> bytes:
         ran = False
         try:
-            result = self._call(request)
+            result = self._call(request) if self._run else self._load()
             ran = True
-            return json.dumps({"result": result}, allow_nan=False, default=_plain).encode()
+            return json.dumps({"id": request["id"], "result": result}, allow_nan=False, default=_plain).encode()
         except (Exception, SystemExit) as error:
+            if os.getpid() != self.pid:
+                raise  # A fork of the skill's ends as it would in any program.
             import traceback
 
             trace = traceback.format_exc().replace(os.getcwd() + os.sep, "")
-            return json.dumps({"error": f"{type(error).__name__}: {error}", "trace": trace, "ran": ran}).encode()
+            cause = f"{type(error).__name__}: {error}"
+            return json.dumps({"id": request["id"], "error": cause, "trace": trace, "ran": ran}).encode()
 
     def _call(self, request: dict[str, Any]) -> Any:
-        run = self._run or self._load()
+        assert self._run
         context = Context(request["context"])
         context["connections"] = {name: Context(fields) for name, fields in context["connections"].items()}
-        result = run(request["params"], context) if self._takes_context else run(request["params"])
+        result = self._run(request["params"], context) if self._takes_context else self._run(request["params"])
         if not hasattr(result, "__await__"):
             return result
         if self._loop is None:
@@ -55,7 +59,7 @@ class Skill:
             self._loop = asyncio.new_event_loop()
         return self._loop.run_until_complete(result)
 
-    def _load(self) -> Callable[..., Any]:
+    def _load(self) -> None:
         import inspect
 
         sys.path.insert(0, os.getcwd())
@@ -67,7 +71,6 @@ class Skill:
         parameters = list(inspect.signature(run).parameters.values())[1:2]
         self._takes_context = any(each.kind <= each.VAR_POSITIONAL for each in parameters)
         self._run = run
-        return run
 
 
 def _plain(value: Any) -> Any:
@@ -92,12 +95,21 @@ def main() -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
+
+    def drop_pipes() -> None:
+        os.dup2(nowhere, requests.fileno())
+        os.dup2(nowhere, answers.fileno())
+
+    # A fork that kept the pipes would hide this process's death from the server.
+    os.register_at_fork(after_in_child=drop_pipes)
     skill = Skill()
     for line in requests:
         request = json.loads(line)
         # The server kills a call that overruns. The alarm does it if the server was killed first.
         signal.alarm(int(request["timeout_s"]) + 5)
         answer = skill.answer(request)
+        if os.getpid() != skill.pid:
+            break  # A fork came back from the skill's code. Only the first process answers.
         signal.alarm(0)
         answers.write(answer + b"\n")
         answers.flush()

@@ -82,11 +82,11 @@ class Executors:
             case HttpExecutor():
                 return await _retrying_queries(links[executor.connection].http().run, job, executor)
             case McpExecutor():
-                return await _retrying_queries((await links[executor.connection].mcp()).run, job, executor)
+                return await _retrying_queries((await links[executor.connection].mcp(job.delivery)).run, job, executor)
             case PromptExecutor():
-                return await run_prompt(await links[executor.connection].model(), job, executor)
+                return await run_prompt(await links[executor.connection].model(job.delivery), job, executor)
             case PythonExecutor():
-                return await self._python.run(job, {name: await _for_code(link) for name, link in links.items()})
+                return await self._python.run(job, {name: await _for_code(link, job) for name, link in links.items()})
             case InstructionsExecutor():
                 return read_instructions(job, await self._load_files(job.bundle) if job.bundle else {})
         raise TypeError(f"the pipeline runs {executor.type} skills itself")
@@ -96,12 +96,13 @@ async def _retrying_queries(run: Callable[[Job, Any], Awaitable[Output]], job: J
     if not job.definition.is_action:
         with contextlib.suppress(failures.Transient):
             return await run(job, executor)
+        job.delivery.waited = True
         await asyncio.sleep(_RETRY_PAUSE_S)
     return await run(job, executor)
 
 
-async def _for_code(link: Link) -> dict[str, Any]:
-    headers = await link.credentials.headers()
+async def _for_code(link: Link, job: Job) -> dict[str, Any]:
+    headers = await link.credentials.headers(job.delivery)
     return {"url": link.endpoint.url, "headers": headers, "ca_certificate": link.endpoint.ca_certificate}
 
 

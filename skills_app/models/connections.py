@@ -15,6 +15,7 @@ class Connection(models.Model):
     url = models.TextField()
     ca_certificate = models.TextField(blank=True)
     max_concurrent = models.PositiveIntegerField(null=True)
+    shared_session = models.BooleanField(default=False)
     success = models.TextField(blank=True)
     result_path = models.TextField(blank=True)
     error_path = models.TextField(blank=True)

@@ -8,6 +8,7 @@ import pytest
 from multidict import CIMultiDict
 from yarl import URL
 
+from skills_app.executors.base import Delivery
 from skills_app.executors.sockets import Sockets
 from tests.executors.test_credentials import self_signed
 
@@ -40,7 +41,7 @@ def test_an_answer_is_read_whole_through_a_proxy_with_a_password(tmp_path, metho
             address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
             sockets = Sockets(ssl.create_default_context(cadata=certificate), f"http://a:b@{address}")
             url, headers = URL(f"https://{address}/x"), CIMultiDict({"X-Key": "hush"})
-            async with await sockets.exchange(method, url, headers, None) as response:
+            async with await sockets.exchange(method, url, headers, None, Delivery()) as response:
                 read = await response.read()
             await sockets.close()
             return read
