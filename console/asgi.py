@@ -1,5 +1,6 @@
 """One server, two paths: the runtime's async routes, and Django for everything else."""
 
+import asyncio
 import os
 from typing import cast
 
@@ -7,7 +8,7 @@ import django
 from django.core.handlers.asgi import ASGIHandler
 from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 django.setup(set_prefix=False)
@@ -32,4 +33,19 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     elif int(Headers(scope=scope).get("content-length", 0)) > _MAX_DJANGO_BYTES:
         await refusal_response(too_large(MAX_UPLOAD_BYTES))(scope, receive, send)
     else:
-        await _django(scope, receive, send)
+        await _django(scope, receive if scope.get("method") == "GET" else _body_only(receive), send)
+
+
+def _body_only(receive: Receive) -> Receive:
+    """Django cancels a request when its browser leaves. A write that has arrived whole must run to its end."""
+    arrived = False
+
+    async def receive_body() -> Message:
+        nonlocal arrived
+        if arrived:
+            await asyncio.Future()
+        message = await receive()
+        arrived = not message.get("more_body")
+        return message
+
+    return receive_body

@@ -3,6 +3,7 @@
 import logging
 import ssl
 from datetime import UTC, datetime
+from importlib import import_module
 from typing import Any
 
 from celery import Celery
@@ -25,6 +26,7 @@ SCHEDULE = {
     "deliver_notifications": (2, QUICK),
     "roll_up": (10, QUICK),
     "resume": (15, SLOW),
+    "forget_submissions": (60, SLOW),
     "prune": (3600, SLOW),
     "check_upstreams": (900, SLOW),
 }
@@ -95,6 +97,7 @@ def scheduled(name: str) -> None:
 
 def load_tasks() -> None:
     declared_in("agents_app.tasks", "__name__")
+    import_module("console.tasks")
 
 
 def beat_schedule() -> dict[str, dict[str, Any]]:

@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from console import wording
-from console.web import labels, navigation
+from console.web import labels, navigation, stale
 from console.web.forms import pretty
 from skills_app.core.diff import word_diff
 from skills_app.models.skills import EVERYONE
@@ -39,6 +39,11 @@ def field(bound: forms.BoundField) -> dict[str, Any]:
 def form_errors(form: forms.BaseForm) -> dict[str, Any]:
     hidden = [error for bound in form.hidden_fields() for error in bound.errors]
     return {"errors": [*form.non_field_errors(), *hidden]}
+
+
+@register.simple_tag
+def drawn_from(*state: Any) -> SafeString:
+    return stale.state_input(*state)
 
 
 @register.simple_tag

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from agents_app.agent_settings import AgentSettings
 from console.web import choices
 from console.web.forms import JsonField, TextField, line, number, textarea
+from console.web.merging import MergingForm
 
 
 class NewAgentForm(forms.Form):
@@ -16,7 +17,7 @@ class NewAgentForm(forms.Form):
     description = line(_("Description"))
 
 
-class AgentSettingsForm(forms.Form):
+class AgentSettingsForm(MergingForm):
     description = TextField(label=_("Description"), required=False, widget=textarea(2))
     enabled = forms.BooleanField(
         label=_("This agent is on"), required=False, help_text=_("While it is off, its keys are refused.")
@@ -45,11 +46,8 @@ class AgentSettingsForm(forms.Form):
     def __init__(self, data: QueryDict | None, settings: AgentSettings) -> None:
         super().__init__(data, initial=settings.model_dump() | {"extra_body": settings.extra_body or None})
         choices.offer(self, "connection", {"": _("None")} | choices.connections(kind="openai"))
-        for field in self.fields.values():
-            field.show_hidden_initial = True
 
-    def changes(self) -> dict[str, Any]:
-        """Only what the operator edited, so that no one else's change is undone. Empty means the default."""
+    def values(self) -> dict[str, Any]:
+        """Empty means the default."""
         defaults = AgentSettings().model_dump()
-        edited = {name: self.cleaned_data[name] for name in self.changed_data}
-        return {name: defaults[name] if value in (None, "") else value for name, value in edited.items()}
+        return {name: defaults[name] if value in (None, "") else value for name, value in self.cleaned_data.items()}

@@ -28,7 +28,7 @@ class SecurityHeaders(MiddlewareMixin):
 
 class Access(MiddlewareMixin):
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
-        if issubclass(getattr(view, "cls", object), APIView):
+        if is_api(view):
             return None  # It asks through access.RolePermission, once it has read the token.
         try:
             access.enforce(request.user, view, request.method or "")
@@ -40,6 +40,10 @@ class Access(MiddlewareMixin):
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         return errors.refused(request, exception) if isinstance(exception, Refusal) else None
+
+
+def is_api(view: Callable[..., Any]) -> bool:
+    return issubclass(getattr(view, "cls", object), APIView)
 
 
 def _to_sign_in(request: HttpRequest) -> HttpResponse:

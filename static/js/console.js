@@ -116,6 +116,17 @@ document.addEventListener("click", (event) => closeMenus(event.target));
 
 // Forms
 
+// The server acts once on each submission (console/web/once.py). A form that stays on its page is a
+// new submission once it has been answered. What htmx posts without being pressed is a preview.
+const submissions = new WeakMap();
+document.addEventListener("htmx:configRequest", ({ detail: { verb, elt, headers, triggeringEvent } }) => {
+  if (verb !== "post") return;
+  if (!submissions.has(elt)) submissions.set(elt, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  if (elt.matches("form, button") || triggeringEvent?.type === "click") headers["X-Submission"] = submissions.get(elt);
+  else headers["X-Preview"] = "true";
+});
+document.addEventListener("htmx:beforeOnLoad", ({ detail }) => submissions.delete(detail.elt));
+
 on("change", "[data-submit-on-change]", (element, event) => event.target.form?.requestSubmit());
 on("change", "[data-check-all]", (box) => {
   for (const other of all(`input[name="${box.dataset.checkAll}"]:enabled`)) other.checked = box.checked;

@@ -1,7 +1,6 @@
 """Agents: their keys, their settings, and the skills that they are served."""
 
 from collections import Counter
-from urllib.parse import quote
 
 from django.contrib import messages
 from django.db.models import Count, F, Func, Q
@@ -14,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from agents_app import agents as service
 from agents_app import catalog
-from agents_app.models import Agent, AgentKey
+from agents_app.models import Agent
 from agents_app.skill_search import SkillFilter, find_skills
 from console.access import actor, allow
 from console.snapshot import fresh_snapshot
@@ -23,14 +22,13 @@ from console.web.agent_forms import AgentSettingsForm, NewAgentForm
 from console.web.forms import refusals_on
 from console.web.paging import paginate
 from console.web.responses import back, render, whole_number
-from skills_app import encryption
+from console.web.shown_once import redirect_with_secret, render_with_secret
+from console.web.stale import in_turn
 from skills_app.core.call import Caller
 from skills_app.core.formats import render_tool
 from skills_app.core.jsontext import storable
 from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
-
-_NEW_KEY = "new_key"
 
 
 @allow(read="viewer", write="editor")
@@ -39,7 +37,8 @@ def agents(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             name, description = form.cleaned_data["name"], form.cleaned_data["description"]
-            return _show_once(name, service.create_agent(actor(request), name, {"description": description})[1])
+            key = service.create_agent(actor(request), name, {"description": description})[1]
+            return redirect_with_secret(request, key, "agent", name)
     working = Q(keys__expires_at=None) | Q(keys__expires_at__gt=timezone.now())
     found = Agent.objects.filter(name__icontains=storable(request.GET.get("q", "").strip()))
     page = paginate(request, found.annotate(key_count=Count("keys", filter=working)).order_by("name"))
@@ -59,32 +58,12 @@ def agent(request: HttpRequest, name: str) -> HttpResponse:
     context = {
         "agent": found,
         "keys": keys,
-        "new_key": _key_to_show(request, keys),
         "caller": caller,
         "count": len(tools),
         "page": page,
         "tools": [(tool, render_tool(tool.definition, "openai")) for tool in page.rows],
     }
-    response = render(request, "agents/overview.html", context)
-    if _NEW_KEY in request.COOKIES:
-        response.delete_cookie(_NEW_KEY, path=quote(request.path))
-    return response
-
-
-def _show_once(name: str, key: str) -> HttpResponse:
-    """Carry a new key over the redirect in a sealed cookie, so that the store never holds it."""
-    response = redirect("agent", name)
-    response.set_cookie(_NEW_KEY, encryption.seal(key), max_age=60, path=response.url, httponly=True, samesite="Lax")
-    return response
-
-
-def _key_to_show(request: HttpRequest, keys: list[AgentKey]) -> str | None:
-    """Only one of these keys, since the cookie could hold anything else that the store has sealed."""
-    try:
-        key = str(encryption.unseal(request.COOKIES[_NEW_KEY]))
-    except (KeyError, encryption.WrongKey, ValueError):
-        return None
-    return key if encryption.key_digest(key) in {each.digest for each in keys} else None
+    return render_with_secret(request, "agents/overview.html", context)
 
 
 @allow(read="editor", write="editor")
@@ -92,7 +71,7 @@ def _key_to_show(request: HttpRequest, keys: list[AgentKey]) -> str | None:
 def rotate(request: HttpRequest, name: str) -> HttpResponse:
     overlap = whole_number(request.POST.get("overlap_s"))
     key = service.rotate_key(actor(request), name, service.DEFAULT_OVERLAP_S if overlap is None else overlap)
-    return _show_once(name, key)
+    return redirect_with_secret(request, key, "agent", name)
 
 
 @allow(read="editor", write="editor")
@@ -118,12 +97,13 @@ def skills(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @allow(read="viewer", write="editor")
+@in_turn
 def settings(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_agent(name)
     form = AgentSettingsForm(request.POST or None, found.settings)
     if form.is_valid():
         with refusals_on(form):
-            service.update_agent(actor(request), name, form.changes())
+            service.update_agent(actor(request), name, form.values())
             messages.success(request, _("%(name)s is saved.") % {"name": name})
             return redirect("agent-settings", name)
     return render(request, "agents/settings.html", {"agent": found, "form": form})
