@@ -21,6 +21,6 @@ def first_admin() -> User:
 
 def find_user(name: str | None) -> User:
     admin = first_admin()
-    if user := User.objects.filter(username=name or admin.username, is_active=True).first():
+    if (user := people.find_user(name or admin.username)) and user.is_active:
         return user
     raise CommandError(f"No active user is called {name}. The first admin is {admin.username}.")

@@ -1,5 +1,6 @@
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
 
@@ -12,6 +13,15 @@ class Role(models.TextChoices):
 class User(AbstractUser):
     # Blank opens nothing: signing in through an identity provider grants no access by itself.
     role = models.CharField(max_length=10, choices=Role, blank=True, default="")
+    # Sessions are signed with the first of these, and password links with both, so a new value voids the older ones.
+    deactivated_at = models.DateTimeField(null=True)
+    link_made_at = models.DateTimeField(null=True)
+
+    def get_session_auth_hash(self) -> str:
+        of_password = super().get_session_auth_hash()
+        if self.deactivated_at is None:
+            return of_password
+        return salted_hmac("session", f"{of_password}{self.deactivated_at.timestamp()}", algorithm="sha256").hexdigest()
 
 
 class Token(models.Model):

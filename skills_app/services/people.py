@@ -22,6 +22,8 @@ from skills_app.models import Role, Token, User
 
 # Recording every use would make each read a write.
 _USE_PRECISION = timedelta(minutes=1)
+# The server's own names in the audit log. Its others, such as "command line", have a space, which no person's can.
+RESERVED_NAMES = frozenset({"system", "guard", "ramp"})
 
 
 class UserSettings(Strict):
@@ -53,6 +55,8 @@ class NewUser(UserSettings):
             name = ""
         if not name.strip(".-"):
             raise ValueError(Text("Use letters of any language, digits and @ . + - _, with no spaces."))
+        if fold(name) in RESERVED_NAMES:
+            raise ValueError(Text("The audit log uses the name {name} for the server itself.", name=name))
         return name
 
 
@@ -60,8 +64,25 @@ class NewToken(Strict):
     name: str = Field("", max_length=100, description="What the token is for.")
 
 
+def fold(name: str) -> str:
+    """Equal for names that differ only in case. Postgres would answer according to the database's locale."""
+    return User.normalize_username(name).casefold()
+
+
+def find_user(name: str) -> User | None:
+    """In any case. Where two stored names differ only in case, each answers to its exact spelling."""
+    if user := User.objects.filter(username=storable(name)).first():
+        return user
+    alike = [stored for stored in User.objects.values_list("username", flat=True) if fold(stored) == fold(name)]
+    return User.objects.filter(username=alike[0]).first() if len(alike) == 1 else None
+
+
+def _taken_names() -> set[str]:
+    return {*RESERVED_NAMES, *map(fold, User.objects.values_list("username", flat=True))}
+
+
 def get_user(name: str) -> User:
-    user = User.objects.filter(username=storable(name)).first()
+    user = find_user(name)
     if user is None:
         raise NotFound(Text("No user is called {name}.", name=name))
     return user
@@ -75,7 +96,7 @@ def create_user(actor: str, data: Mapping[str, Any]) -> User:
     """A user without a password. `data` has the fields of `NewUser`."""
     new = NewUser.parse(data)
     with change(actor) as edit:
-        if User.objects.filter(username__iexact=new.name).exists():
+        if fold(new.name) in _taken_names():
             raise Conflict.about("name", Text("A user is already called {name}.", name=new.name))
         user = User.objects.create_user(new.name, new.email, role=new.role, is_active=new.active)
         edit.record("user.create", target=new.name, after=settings_of(user))
@@ -86,10 +107,8 @@ def admit_newcomer(preferred_name: str, email: str) -> User:
     """A user with no role, for someone whom the identity provider vouches for. A taken name gets a number."""
     stem = re.sub(r"[^\w.@+-]+", "-", User.normalize_username(preferred_name or email)).strip(".-")[:140] or "user"
     with change("single sign-on") as edit:
-        taken = {
-            name.lower() for name in User.objects.filter(username__istartswith=stem).values_list("username", flat=True)
-        }
-        name = next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if name.lower() not in taken)
+        taken = _taken_names()
+        name = next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if fold(name) not in taken)
         user = User.objects.create_user(name, email)
         edit.record("user.create", target=name, after=settings_of(user))
     return user
@@ -103,9 +122,11 @@ def update_user(actor: str, name: str, changes: Mapping[str, Any]) -> User:
         after = UserSettings.parse(before | dict(changes))
         if after.role != "admin" or not after.active:
             _keep_an_admin(user)
+        if user.is_active and not after.active:
+            user.deactivated_at = timezone.now()
         user.role, user.email, user.is_active = after.role, after.email, after.active
-        user.save(update_fields=["role", "email", "is_active"])
-        edit.record_difference("user.update", before, settings_of(user), target=name)
+        user.save(update_fields=["role", "email", "is_active", "deactivated_at"])
+        edit.record_difference("user.update", before, settings_of(user), target=user.username)
     return user
 
 
@@ -114,17 +135,19 @@ def delete_user(actor: str, name: str) -> None:
     with change(actor) as edit:
         user = get_user(name)
         _keep_an_admin(user)
-        edit.record("user.delete", target=name, before=settings_of(user))
+        edit.record("user.delete", target=user.username, before=settings_of(user))
         user.delete()
 
 
 def allow_new_password(actor: str, name: str) -> User:
-    """Record that someone is about to be given a link with which to become this user."""
+    """Record that someone is about to be given a link with which to become this user. Older links die."""
     with change(actor) as edit:
         user = get_user(name)
         if not user.is_active:
             raise Conflict(Text("{name} is not active.", name=name), Text("Activate them first."))
-        edit.record("user.password_link", target=name)
+        user.link_made_at = timezone.now()
+        user.save(update_fields=["link_made_at"])
+        edit.record("user.password_link", target=user.username)
     return user
 
 

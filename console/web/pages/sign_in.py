@@ -7,7 +7,6 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import get_user_model, login, logout, update_session_auth_hash
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
-from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -18,13 +17,23 @@ from django.views.decorators.http import require_POST
 from django.views.i18n import set_language
 
 from console.access import allow, public
+from console.password_links import link_tokens
 from console.web.middleware import POLICY_WITHOUT_FORMS
 from console.web.responses import render
+from skills_app.services import people
+
+
+class SignInForm(AuthenticationForm):
+    def clean_username(self) -> str:
+        """One spelling for each name, stored or not, so that changing its case earns no more tries at the password."""
+        typed = self.cleaned_data["username"]
+        user = people.find_user(typed)
+        return user.username if user else people.fold(typed)
 
 
 @public
 def sign_in(request: HttpRequest) -> HttpResponse:
-    form = AuthenticationForm(request, request.POST or None)
+    form = SignInForm(request, request.POST or None)
     if form.is_valid():
         login(request, form.get_user())
         return redirect(_destination(request))
@@ -32,11 +41,11 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 
 
 def locked_out(request: HttpRequest, *_details: Any) -> HttpResponse:
-    form = AuthenticationForm(request, initial={"username": request.POST.get("username", "")})
+    form = SignInForm(request, initial={"username": request.POST.get("username", "")})
     return _sign_in_page(request, form, locked=True)
 
 
-def _sign_in_page(request: HttpRequest, form: AuthenticationForm, locked: bool = False) -> HttpResponse:
+def _sign_in_page(request: HttpRequest, form: SignInForm, locked: bool = False) -> HttpResponse:
     provider_url = reverse("oidc-sign-in") if settings.OIDC_ISSUER else None
     context = {"form": form, "locked": locked, "provider_url": provider_url, "next": _destination(request)}
     response = render(request, "sign_in/sign_in.html", context, status=429 if locked else 200)
@@ -66,7 +75,7 @@ def set_password(request: HttpRequest, uidb64: str, token: str) -> HttpResponse:
         user = get_user_model().objects.get(pk=urlsafe_base64_decode(uidb64).decode(), is_active=True)
     except (ValueError, ValidationError, ObjectDoesNotExist):
         user = None
-    if user is None or not default_token_generator.check_token(user, token):
+    if user is None or not link_tokens.check_token(user, token):
         return render(request, "sign_in/link_used.html", status=410)
     form = SetPasswordForm(user, request.POST or None)
     if form.is_valid():

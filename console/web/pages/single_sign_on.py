@@ -23,13 +23,12 @@ def callback(request: HttpRequest, provider_id: str) -> HttpResponse:
 def _through_allauth(request: HttpRequest, step: str) -> HttpResponse:
     # Imported late, so that a store without a provider never loads an OAuth client.
     from allauth.socialaccount.providers.openid_connect import views
-    from requests import RequestException
 
     from console.web.oidc import failed
 
     try:
         response: HttpResponse = getattr(views, step)(request, settings.OIDC_ISSUER)
-    except (RequestException, KeyError) as error:  # The provider is away, or its answer lacks a required field.
+    except (OSError, KeyError) as error:  # The provider is away, or its answer lacks a required field.
         return failed(request, repr(error))
     return response
 
