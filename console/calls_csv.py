@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
@@ -11,12 +11,20 @@ from django.db import connection
 from django.http import StreamingHttpResponse
 
 from agents_app.call_log import calls
+from agents_app.models import Call
+from skills_app.core.jsontext import storable
 
 COLUMNS = (
     *("at", "agent", "skill", "version", "status", "error_code", "duration_ms"),
     *("user", "conversation", "channel", "parent"),
 )
-PAYLOAD_COLUMNS = ("message", "raw_arguments", "arguments", "result")
+PAYLOAD_COLUMNS = ("message", "raw_arguments", "arguments", "result", "error_message")
+
+# The columns that are worked out from the row. Any other is copied.
+_DERIVED: dict[str, Callable[[Call], object]] = {
+    "duration_ms": lambda call: None if call.duration_ms is None else round(call.duration_ms, 1),
+    "error_message": lambda call: call.error and call.error["message"],
+}
 
 # Spreadsheets skip leading blanks, and Chinese editions take the full-width signs too.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
@@ -45,15 +53,19 @@ async def _stream(filters: calls.CallFilter, columns: tuple[str, ...]) -> AsyncI
 def _page(filters: calls.CallFilter, after: UUID | None, columns: tuple[str, ...]) -> tuple[str, UUID | None]:
     try:
         found = calls.find(filters, after, limit=1000)
-        return _lines(found.calls.values_list("id", *columns)), found.after
+        return _lines(_row(call, columns) for call in found.calls), found.after
     finally:
         connection.close()  # Back to the pool, which a slow download must not drain.
+
+
+def _row(call: Call, columns: tuple[str, ...]) -> list[object]:
+    return [call.id, *(_DERIVED[name](call) if name in _DERIVED else getattr(call, name) for name in columns)]
 
 
 def _lines(rows: Iterable[Iterable[object]]) -> str:
     lines = io.StringIO()
     csv.writer(lines).writerows(map(_cell, row) for row in rows)
-    return lines.getvalue()
+    return storable(lines.getvalue())
 
 
 def _cell(value: object) -> object:

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import traceback
 from importlib.metadata import version
 from io import TextIOWrapper
 from typing import cast
@@ -29,6 +30,8 @@ COMMANDS = (
 )
 WITHOUT_DATABASE = {"check", "compilemessages", "makemessages", "makemigrations"}
 WITH_ANY_KEY = {"accept-key", "backup", "restore"}
+# `eval` keeps 1 for a regression, so that CI can tell one from a database that is away.
+FAILURE_STATUS = {"eval": 2}
 
 
 def main() -> None:
@@ -37,11 +40,15 @@ def main() -> None:
     # As an exception, so that a command that is told to stop still releases Postgres.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # a name must not crash an ASCII terminal
+    failure = FAILURE_STATUS.get("".join(sys.argv[1:2]), 1)
     try:
         _run(*sys.argv[1:])
     except (CommandError, ImproperlyConfigured, DatabaseError, OSError, Refusal) as error:
         print(f"agent-skills: {error}", file=sys.stderr)
-        sys.exit(getattr(error, "returncode", 1))
+        sys.exit(max(getattr(error, "returncode", 1), failure))
+    except Exception:
+        traceback.print_exc()
+        sys.exit(failure)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
 
