@@ -3,13 +3,13 @@
 import json
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from uuid import UUID
 
-from django.db.models import F, Func, IntegerField, Q, QuerySet, TextField, Value
+from django.db.models import Exists, F, Func, IntegerField, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Coalesce, StrIndex
 from django.db.models.lookups import GreaterThan
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
@@ -30,7 +30,8 @@ SCAN_SECONDS = 2.0
 MAX_PAGE_BYTES = 16 * 1024 * 1024
 MAX_COUNTED = 1000
 
-_SEARCHED = ("message", "raw_arguments", "arguments", "raw_result", "result", "error")
+TEXT_COLUMNS = ("message", "raw_arguments", "arguments", "raw_result", "result", "error")
+_IDS = ("user", "conversation", "tool_call_id")
 _CALL_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _FOR_OPERATOR = GreaterThan(StrIndex("confirmation", Value('"confirm_by":"operator"')), 0)
 
@@ -59,7 +60,8 @@ class CallFilter(Strict):
     version: int | None = Field(None, ge=0, lt=2**31)
     user: Name = ""
     conversation: Name = ""
-    q: Name = Field("", description="Text in the message, arguments, result or error, in any case; or a call's id.")
+    q: Name = Field("", description="Text in a call's ids, message, arguments, result or error, in any case.")
+    unsettled: bool = Field(False, description="Only `unknown` actions, with a workflow standing for its step.")
     since: Moment | None = Field(None, description="Calls from this moment on. UTC unless it has an offset.")
     until: Moment | None = Field(None, description="Calls before this moment.")
 
@@ -136,8 +138,21 @@ def for_operators(held: QuerySet[Call]) -> QuerySet[Call]:
 
 
 def unsettled() -> QuerySet[Call]:
-    """The actions of which nobody knows yet whether they took effect."""
-    return Call.objects.filter(status=Status.UNKNOWN)
+    """The actions of which nobody knows yet whether they took effect. A workflow stands for its unknown step."""
+    unknown = Call.objects.filter(status=Status.UNKNOWN)
+    return unknown.exclude(Exists(unknown.filter(id=OuterRef("parent"))))
+
+
+def with_workflows(ids: Collection[UUID]) -> set[UUID]:
+    """These calls, the workflows that they are steps of, and all of those workflows' steps, at any depth."""
+    family: set[UUID] = set()
+    added = set(ids)
+    while added:
+        family |= added
+        parents = Call.objects.filter(id__in=added, parent__isnull=False).values_list("parent", flat=True)
+        steps = Call.objects.filter(parent__in=added).values_list("id", flat=True)
+        added = {*filter(None, parents), *steps} - family
+    return family
 
 
 def count_up_to(calls: QuerySet[Call]) -> int:
@@ -150,7 +165,8 @@ def waiting_count() -> int:
 
 def _indexed(filters: CallFilter) -> QuerySet[Call]:
     equal = {name: getattr(filters, name) for name in ("skill", "agent", "user", "conversation")}
-    rows = Call.objects.filter(**{name: value for name, value in equal.items() if value}).order_by("-id")
+    rows = unsettled() if filters.unsettled else Call.objects.all()
+    rows = rows.filter(**{name: value for name, value in equal.items() if value}).order_by("-id")
     if filters.status and filters.status != Status.OK:
         rows = rows.filter(status=filters.status)
     if _CALL_ID.fullmatch(text := filters.q.strip()) and Call.objects.filter(id=text).exists():
@@ -177,7 +193,7 @@ def _mentions(text: str) -> Q:
     # Folding case is most of the cost, and Chinese and numbers have none.
     lookup = "contains" if text.lower() == text.upper() else "icontains"
     spellings = {text, jsontext.dumps(text)[1:-1]}
-    tests = [(f"{column}__{lookup}", spelling) for column in _SEARCHED for spelling in spellings]
+    tests = [(f"{column}__{lookup}", spelling) for column in (*TEXT_COLUMNS, *_IDS) for spelling in spellings]
     # Raw text is kept as it came, and many JSON writers escape Chinese, some in upper case.
     escaped = json.dumps(text)[1:-1]
     escapes = {escaped, escaped.upper().replace("\\U", "\\u")} if not text.isascii() else set()
@@ -196,7 +212,7 @@ def _chunks(rows: QuerySet[Call], after: UUID | None, *, whole: bool) -> Iterato
 
 
 def _size() -> Any:
-    lengths = (Func(F(column), function="octet_length", output_field=IntegerField()) for column in _SEARCHED)
+    lengths = (Func(F(column), function="octet_length", output_field=IntegerField()) for column in TEXT_COLUMNS)
     return sum(Coalesce(length, 0) for length in lengths)
 
 

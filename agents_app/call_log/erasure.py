@@ -1,106 +1,225 @@
 """Erasing what is stored about one end user."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from agents_app.agents import check_agents
-from agents_app.call_log import retention
-from agents_app.models import Call, Rollout, TemporarySkill
-from agents_app.models.evaluations import TestCase
-from agents_app.models.handovers import Handover
+from agents_app.call_log import calls, retention
+from agents_app.models import Call, Erasure, Handover, Rollout, TemporarySkill, TestCase, Trial
+from skills_app import encryption
 from skills_app.changes import Change, change
 from skills_app.core import jsontext
+from skills_app.core.call import CallError
 from skills_app.core.fields import Strict
 from skills_app.models import AuditRecord
 
 ERASED = "(erased)"
+# A shorter id, such as "ann" or 10000, would be found in the text of other people's calls.
+MIN_SEARCHED_CHARS, MIN_SEARCHED_DIGITS = 5, 8
+
+_NO_DETAILS = "The details of this call were erased."
+# What is left of an action that holds an idempotency key. Any other column is cleared.
+_STUB_COLUMNS = (
+    *("id", "at", "agent", "skill", "version", "arm", "is_action", "channel", "status", "error_code", "fault"),
+    *("duration_ms", "finished_at", "key", "fingerprint"),
+)
 
 
 class EndUser(Strict):
     user: str = Field(min_length=1, max_length=1000, description="The id that the agent's application sent.")
     agent: str = Field("", description="Only this agent's user. Leave it out to erase the id under every agent.")
+    search_text: bool = Field(True, description="Also erase calls that were sent without `user` and mention the id.")
 
 
 class Traces(BaseModel):
     """How many things name the user."""
 
     calls: int
+    calls_without_user: int = Field(description="Sent without `user`, in the user's conversations or naming the id.")
     chat_turns: int
     temporary_skills: int
     test_cases: int
+    evaluation_answers: int
     pins: int
     audit_records: int
 
+    @computed_field(description="False if nothing is stored under this id, as when it was mistyped.")  # type: ignore[prop-decorator]
+    @property
+    def found(self) -> bool:
+        return any(count for _name, count in self)
+
 
 def traces(person: EndUser) -> Traces:
-    check_agents([person.agent] if person.agent else [], "agent")
-    user = jsontext.storable(person.user)
-    return Traces(
-        calls=_calls(person).count(),
-        chat_turns=Handover.objects.filter(_whose(person)).count(),
-        temporary_skills=_temporary_skills(person).count(),
-        test_cases=_test_cases(person).count(),
-        pins=_pins(user).count(),
-        audit_records=len(list(_scrubbed_records(person))),
-    )
+    return _find(person).count()
 
 
 def erase(actor: str, person: EndUser) -> Traces:
     """The calls go last, since they lead to the rest: an erasure that was cut short can be repeated."""
-    found = traces(person)
+    stored = _find(person)
+    found = stored.count()
     with change(actor) as edit:
-        Handover.objects.filter(_whose(person)).delete()
-        _temporary_skills(person).delete()
-        _test_cases(person).delete()
-        _unpin(edit, jsontext.storable(person.user))
-        AuditRecord.objects.bulk_update(list(_scrubbed_records(person)), ["before", "after"], batch_size=500)
-        edit.record("end_user.erase", target=person.agent, after=found.model_dump())
-    retention.remove(_calls(person))
+        digest = encryption.fingerprint(stored.user)
+        Erasure.objects.create(digest=digest, agent=stored.agent, calls_without_user=stored.without_user)
+        stored.erase_all_but_calls(edit)
+        if found.found:
+            edit.record("end_user.erase", target=person.agent, after=dict(found))
+    stored.erase_calls()
     return found
 
 
-def _whose(person: EndUser) -> Q:
-    return Q(user=jsontext.storable(person.user)) & (Q(agent=person.agent) if person.agent else Q())
+def repeat(erasures: Iterable[Erasure]) -> None:
+    """After a restore, carry out those of the replaced store's erasures that came after the backup."""
+    done = set(Erasure.objects.values_list("id", flat=True))
+    if not (missing := [erasure for erasure in erasures if erasure.id not in done]):
+        return
+    digests = {erasure.digest for erasure in missing}
+    users = {digest: user for user in _every_user() if (digest := encryption.fingerprint(user)) in digests}
+    with change("system") as edit:
+        for erasure in Erasure.objects.bulk_create(missing):
+            stored = _Stored(users.get(erasure.digest, ""), erasure.agent, erasure.calls_without_user)
+            stored.erase_all_but_calls(edit)
+            stored.erase_calls()
 
 
-def _calls(person: EndUser) -> QuerySet[Call]:
-    return Call.objects.filter(_whose(person))
+def is_searchable(user: str) -> bool:
+    return len(user) >= (MIN_SEARCHED_DIGITS if user.isdecimal() else MIN_SEARCHED_CHARS)
 
 
-def _temporary_skills(person: EndUser) -> QuerySet[TemporarySkill]:
-    joined = _calls(person).filter(agent=OuterRef("agent"), conversation=OuterRef("conversation"))
-    return TemporarySkill.objects.filter(Exists(joined))
+@dataclass(frozen=True)
+class _Stored:
+    """Everything that is stored about one end user."""
+
+    user: str
+    """Empty when only calls without a user are left of them."""
+    agent: str
+    without_user: list[UUID]
+
+    def count(self) -> Traces:
+        return Traces(
+            calls=Call.objects.filter(self._theirs).count(),
+            calls_without_user=len(self.without_user),
+            chat_turns=Handover.objects.filter(self._theirs).count(),
+            temporary_skills=self._temporary_skills.count(),
+            test_cases=self._test_cases.count(),
+            evaluation_answers=self._trials.count(),
+            pins=self._pins.count(),
+            audit_records=len(list(self._scrubbed_records())),
+        )
+
+    def erase_all_but_calls(self, edit: Change) -> None:
+        Handover.objects.filter(self._theirs).delete()
+        self._temporary_skills.delete()
+        self._trials.delete()
+        self._test_cases.delete()
+        for rollout in self._pins:
+            rollout.users = [pinned for pinned in rollout.users if pinned != self.user]
+            rollout.save(update_fields=["users"])
+            edit.save(rollout.skill)
+        AuditRecord.objects.bulk_update(list(self._scrubbed_records()), ["before", "after"], batch_size=500)
+
+    def erase_calls(self) -> None:
+        """An action with an idempotency key leaves a stub, or the agent's retry would run it a second time."""
+        keyed = Q(is_action=True, key__isnull=False, deadline=None)
+        retention.remove(self._calls.exclude(keyed))
+        for kept in self._calls.filter(keyed).values(*_STUB_COLUMNS):
+            error = CallError(kept["error_code"], _NO_DETAILS).body() if kept["error_code"] else None
+            # The sweeper forgets the keys of sealed rows only.
+            Call(**kept, error=error, notes=[_NO_DETAILS], sealed=encryption.seal({})).save(force_update=True)
+
+    @property
+    def _theirs(self) -> Q:
+        return Q(user=self.user) & _under(self.agent) if self.user else Q(pk__in=[])
+
+    @property
+    def _calls(self) -> QuerySet[Call]:
+        return Call.objects.filter(self._theirs | Q(id__in=self.without_user))
+
+    @property
+    def _from_their_messages(self) -> Q:
+        return self._theirs | Q(Exists(self._calls.filter(id=OuterRef("call_id"))))
+
+    @property
+    def _test_cases(self) -> QuerySet[TestCase]:
+        return TestCase.objects.filter(self._from_their_messages)
+
+    @property
+    def _trials(self) -> QuerySet[Trial]:
+        return Trial.objects.filter(self._from_their_messages | Q(case__in=self._test_cases))
+
+    @property
+    def _temporary_skills(self) -> QuerySet[TemporarySkill]:
+        joined = self._calls.filter(agent=OuterRef("agent"), conversation=OuterRef("conversation"))
+        return TemporarySkill.objects.filter(Exists(joined))
+
+    @property
+    def _pins(self) -> QuerySet[Rollout]:
+        return Rollout.objects.filter(users__contains=[self.user]).select_related("skill")
+
+    def _scrubbed_records(self) -> Iterator[AuditRecord]:
+        """The audit records that name the user, with the name taken out. What was done, and by whom, stays."""
+        for record in _records_with(jsontext.dumps(self.user)) if self.user else ():
+            sides = [record.before, record.after]
+            record.before, record.after = scrubbed = [_without(self.user, side) for side in sides]
+            if scrubbed != sides:
+                yield record
 
 
-def _test_cases(person: EndUser) -> QuerySet[TestCase]:
-    return TestCase.objects.filter(_whose(person) | Exists(_calls(person).filter(id=OuterRef("call_id"))))
-
-
-def _pins(user: str) -> QuerySet[Rollout]:
-    return Rollout.objects.filter(users__contains=[user]).select_related("skill")
-
-
-def _unpin(edit: Change, user: str) -> None:
-    for rollout in _pins(user):
-        rollout.users = [pinned for pinned in rollout.users if pinned != user]
-        rollout.save(update_fields=["users"])
-        edit.save(rollout.skill)
-
-
-def _scrubbed_records(person: EndUser) -> Iterator[AuditRecord]:
-    """The audit records that name the user, with the name taken out. What was done, and by whom, stays."""
+def _find(person: EndUser) -> _Stored:
+    check_agents([person.agent] if person.agent else [], "agent")
     user = jsontext.storable(person.user)
-    quoted = jsontext.dumps(user)
+    of_agent = Call.objects.filter(_under(person.agent))
+    ids = set(_in_conversations_of(user, of_agent).values_list("id", flat=True))
+    if person.search_text and is_searchable(user):
+        ids.update(of_agent.filter(_mentioning(user), user="").values_list("id", flat=True))
+    return _Stored(user, person.agent, sorted(calls.with_workflows(ids)))
+
+
+def _under(agent: str) -> Q:
+    return Q(agent=agent) if agent else Q()
+
+
+def _in_conversations_of(user: str, among: QuerySet[Call]) -> QuerySet[Call]:
+    """The calls without a user in the conversations where this user, and no other, was named."""
+    beside = Call.objects.filter(agent=OuterRef("agent"), conversation=OuterRef("conversation"))
+    joined = among.filter(user=user).exclude(conversation="").values("conversation")
+    candidates = among.filter(user="", conversation__in=joined).exclude(conversation="")
+    return candidates.filter(Exists(beside.filter(user=user)), ~Exists(beside.exclude(user__in=["", user])))
+
+
+def _mentioning(user: str) -> Q:
+    """The whole id: C1001 is not found in C10012 or C1001-2, but is between Chinese characters."""
+    whole = rf"(?<![A-Za-z0-9][._@-]?){re.escape(user)}(?![._@-]?[A-Za-z0-9])"
+    tests = (Q((f"{column}__contains", user), (f"{column}__regex", whole)) for column in calls.TEXT_COLUMNS)
+    return Q(*tests, _connector=Q.OR)
+
+
+def _every_user() -> Iterator[str]:
+    for model in (Call, Handover, TestCase, Trial):
+        yield from model.objects.exclude(user="").values_list("user", flat=True).distinct().iterator()
+    yield from chain.from_iterable(Rollout.objects.values_list("users", flat=True))
+    for record in _records_with('"users"'):
+        yield from chain(_pinned_in(record.before), _pinned_in(record.after))
+
+
+def _records_with(text: str) -> QuerySet[AuditRecord]:
     records = AuditRecord.objects.alias(old=Cast("before", TextField()), new=Cast("after", TextField()))
-    for record in records.filter(Q(old__contains=quoted) | Q(new__contains=quoted)):
-        sides = [record.before, record.after]
-        record.before, record.after = scrubbed = [_without(user, side) for side in sides]
-        if scrubbed != sides:
-            yield record
+    return records.filter(Q(old__contains=text) | Q(new__contains=text))
+
+
+def _pinned_in(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _pinned_in(item, name)
+    elif isinstance(value, list) and key == "users":
+        yield from (item for item in value if isinstance(item, str))
 
 
 def _without(user: str, value: Any, key: str = "") -> Any:

@@ -9,12 +9,13 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
-from agents_app.call_log import rollups
+from agents_app.call_log import calls, rollups
 from agents_app.call_log.ids import first_id
 from agents_app.models import Call
 from agents_app.models.handovers import Handover
 from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup
 from skills_app.changes import change
+from skills_app.core.call import Status
 from skills_app.core.fields import Strict
 from skills_app.models import Store
 from skills_app.models.store import MIN_RETENTION_DAYS
@@ -50,21 +51,23 @@ def log_bytes() -> int:
 
 
 def prune() -> int:
-    """Remove the calls past retention, none before it has been counted."""
+    """Remove the calls past retention, none before it has been counted, and no unknown action until it is settled."""
     now = timezone.now()
     Rollup.objects.filter(skill=ALL_SKILLS, seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
     Handover.objects.filter(at__lt=now - timedelta(days=MIN_RETENTION_DAYS)).delete()
-    return remove(Call.objects.filter(id__lt=min(rollups.roll_up(), first_id(now - timedelta(days=days())))))
+    old = Call.objects.filter(id__lt=min(rollups.roll_up(), first_id(now - timedelta(days=days()))))
+    unknown = Call.objects.filter(status=Status.UNKNOWN).values_list("id", flat=True)
+    return remove(old.exclude(id__in=calls.with_workflows(unknown)))
 
 
-def remove(calls: QuerySet[Call]) -> int:
+def remove(doomed: QuerySet[Call]) -> int:
     """Each batch is its own short transaction, so the log's writers never wait for long."""
     removed = 0
-    rest = calls
+    rest = doomed
     while batch := list(rest.order_by("id").values_list("id", flat=True)[:BATCH]):
         with transaction.atomic():
             removed += _remove_with_steps(batch)
-        rest = calls.filter(id__gt=batch[-1])
+        rest = doomed.filter(id__gt=batch[-1])
     return removed
 
 

@@ -133,8 +133,6 @@ def update_case(actor: str, case_id: int, changes: Mapping[str, Any]) -> TestCas
         old = get_case(case_id)
         case = _Checker(old.author).case(_fields(old) | dict(changes))
         case.id, case.call_id, case.created_at = old.id, old.call_id, old.created_at
-        if case.digest != old.digest:
-            old.trials.all().delete()  # They answered another message.
         _save(edit, case, "case.update")
     return case
 

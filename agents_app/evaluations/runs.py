@@ -86,11 +86,7 @@ def create_evaluation(actor: str, name: str, data: Mapping[str, Any]) -> Evaluat
             model=model,
             author=actor,
         )
-        expectations = cases_for(skill).order_by("id").values_list("id", "skill", "arguments")
-        trials = (
-            Trial(evaluation=evaluation, case_id=case_id, expected=expected, expected_arguments=arguments)
-            for case_id, expected, arguments in expectations
-        )
+        trials = (Trial.of(case, evaluation) for case in cases_for(skill).order_by("id"))
         Trial.objects.bulk_create(trials, batch_size=1000)
         edit.record("evaluation.start", skill=skill.name, after={"version": version.number, "model": model})
     return evaluation

@@ -46,7 +46,7 @@ def _claim(evaluation: Evaluation) -> Trial | None:
     now = timezone.now()
     free = evaluation.trials.filter(Q(claimed_at=None) | Q(claimed_at__lt=now - CLAIM), outcome="")
     with transaction.atomic():
-        trial = free.select_related("case").select_for_update(skip_locked=True, of=["self"]).order_by("id").first()
+        trial = free.select_for_update(skip_locked=True).order_by("id").first()
         if trial:
             free.filter(id=trial.id).update(claimed_at=now)
     return trial
@@ -72,20 +72,20 @@ def _result(evaluation: Evaluation, trial: Trial) -> dict[str, Any]:
 
 def _answers(evaluation: Evaluation, trial: Trial) -> list[Answer]:
     """The baseline's and the candidate's, or none if the case can say nothing about this skill."""
-    name, case, store = evaluation.skill.name, trial.case, _current_store()
-    others = [tool for tool in store.offered(Caller(case.agent, case.user)) if tool.name != name]
+    name, store = evaluation.skill.name, _current_store()
+    others = [tool for tool in store.offered(Caller(trial.agent, trial.user)) if tool.name != name]
     sides = [
         sorted([*others, Tool.of(version)], key=lambda tool: tool.name) if version else others
         for version in (evaluation.baseline, evaluation.version)
     ]
     if not evaluation.connection:
-        return [_first_ranked(tools, case.message) for tools in sides] if trial.expected else []
+        return [_first_ranked(tools, trial.message) for tools in sides] if trial.expected else []
 
-    settings = store.agents[case.agent]
-    offers = [selection.select_among(store, tools, case.message, settings.skill_limit).tools for tools in sides]
+    settings = store.agents[trial.agent]
+    offers = [selection.select_among(store, tools, trial.message, settings.skill_limit).tools for tools in sides]
     if trial.expected != name and not any(tool.name == name for tools in offers for tool in tools):
         return []
-    question = Question(name, case.message, trial.expected, trial.expected_arguments, evaluation.model, settings)
+    question = Question(name, trial.message, trial.expected, trial.expected_arguments, evaluation.model, settings)
     return asyncio.run(ask_model(get_connection(evaluation.connection).endpoint(), question, offers))
 
 

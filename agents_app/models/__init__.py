@@ -1,5 +1,6 @@
 from agents_app.models.agents import Agent, AgentKey, RateWindow, TemporarySkill
 from agents_app.models.calls import Call, Heartbeat
+from agents_app.models.erasures import Erasure
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
 from agents_app.models.handovers import Handover
 from agents_app.models.imports import Import, Origin, Upstream
@@ -12,6 +13,7 @@ __all__ = [
     "ArgumentMistake",
     "Call",
     "CountedCall",
+    "Erasure",
     "Evaluation",
     "Handover",
     "Heartbeat",

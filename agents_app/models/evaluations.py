@@ -1,3 +1,5 @@
+from typing import Self
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -50,11 +52,18 @@ class Evaluation(models.Model):
 
 
 class Trial(models.Model):
-    """One test case within one evaluation. It is pending until it has an outcome."""
+    """One test case within one evaluation. It is pending until it has an outcome.
+
+    It copies the case as it stood then, so that a report stays as it was when the case is edited or deleted.
+    """
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="trials")
-    case = models.ForeignKey(TestCase, models.CASCADE, related_name="trials")
-    expected = models.TextField(blank=True)  # As the case stood then.
+    case = models.ForeignKey(TestCase, models.SET_NULL, null=True, related_name="trials")
+    agent = models.TextField(default="")
+    message = models.TextField(default="")
+    user = models.TextField(blank=True, default="")
+    call_id = models.UUIDField(null=True)
+    expected = models.TextField(blank=True)
     expected_arguments = JSONText(null=True)
     claimed_at = models.DateTimeField(null=True)
     outcome = models.TextField(blank=True)
@@ -66,6 +75,11 @@ class Trial(models.Model):
 
     def __str__(self) -> str:
         return self.outcome
+
+    @classmethod
+    def of(cls, case: TestCase, evaluation: Evaluation) -> Self:
+        copied = {name: getattr(case, name) for name in ("agent", "message", "user", "call_id")}
+        return cls(evaluation=evaluation, case=case, expected=case.skill, expected_arguments=case.arguments, **copied)
 
     @property
     def arguments_text(self) -> str:

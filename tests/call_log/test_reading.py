@@ -150,3 +150,18 @@ def test_an_operator_decides_over_the_api(api, agent, make_skill, downstream, as
     assert not downstream.requests
     assert expect(as_role("editor").post(approved, json={"approve": True}))["result"] == {"paid": True}
     assert len(downstream.requests) == 1
+
+
+def test_the_search_finds_a_user_or_a_conversation_by_part_of_its_id(agent, listed):
+    call = agent.call("anything", user="Customer-77", conversation="ticket-9")["call_id"]
+    agent.call("anything")
+    assert listed(q="customer-7") == listed(q="ticket-9") == [call]
+
+
+def test_the_csv_has_the_errors_message_for_editors_and_rounded_durations(api, as_role, agent, add_row):
+    error = '{"code": "EXECUTOR_ERROR", "message": "=No such order", "action": ""}'
+    add_row("orders", status="failed", error_code="EXECUTOR_ERROR", error=error, duration_ms=12.3456789)
+    full, limited = (client.get("/calls.csv", params={"agent": agent.name}).text for client in (api, as_role("viewer")))
+    [row] = csv.DictReader(full.splitlines())
+    assert (row["error_message"], row["duration_ms"]) == ("'=No such order", "12.3")
+    assert "No such order" not in limited

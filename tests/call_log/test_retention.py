@@ -45,6 +45,24 @@ def test_old_calls_go_with_their_steps_and_their_figures_stay(start_server, add_
     assert expect(api.get("/audit"))["results"][0]["after"] == {"days": 10}
 
 
+def test_an_unknown_action_is_kept_with_its_workflow_until_it_is_settled(server, add_row, listed):
+    def add(seconds, **columns):
+        return add_row("refund", timedelta(days=40, seconds=-seconds), is_action=True, **columns)
+
+    add(0)
+    alone, workflow = add(1, status="unknown"), add(2, status="unknown")
+    first, inner = add(3, parent=workflow), add(4, parent=workflow, status="unknown")
+    step = add(5, parent=inner, status="unknown")
+    assert listed(unsettled=True) == [workflow, alone]
+
+    prune = "from agents_app.call_log import retention; retention.prune()"
+    server.python(prune)
+    assert listed() == [step, inner, first, workflow, alone]
+    server.sql("UPDATE agents_app_call SET status = 'ok' WHERE id = ANY(%s::uuid[])", [listed()])
+    server.python(prune)
+    assert listed() == []
+
+
 def tables_naming(server, text):
     tables = server.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
     search = 'SELECT 1 FROM "{}" AS row WHERE strpos(row::text, %s) > 0 LIMIT 1'
@@ -72,7 +90,10 @@ def test_erasing_leaves_the_user_in_no_table(server, api, agent, make_skill, dow
     expect(agent.post("/chat/completions", json={"messages": [{"role": "user", "content": "Pay."}], "user": user}))
 
     found = expect(api.post("/erasures", json={"user": user, "dry_run": True}))
-    assert found == {"calls": 4, "chat_turns": 1, "temporary_skills": 1, "test_cases": 1, "pins": 1, "audit_records": 1}
+    assert found == {
+        "found": True, "calls": 4, "calls_without_user": 0, "chat_turns": 1, "temporary_skills": 1,
+        "test_cases": 1, "evaluation_answers": 0, "pins": 1, "audit_records": 1,
+    }
     assert len(tables_naming(server, user)) >= 5
 
     assert expect(api.post("/erasures", json={"user": user})) == found
@@ -92,3 +113,57 @@ def test_erasing_one_agents_user_spares_a_namesake(api, agent, make_agent, uniqu
     assert listed(user=user, agent="") == [kept]
     assert "user" in expect(api.post("/erasures", json={"user": ""}), 400)["error"]["fields"]
     assert "agent" in expect(api.post("/erasures", json={"user": user, "agent": "nobody"}), 400)["error"]["fields"]
+
+
+def test_erasing_a_mistyped_id_says_that_nothing_was_found(api, agent, unique):
+    assert expect(api.post("/erasures", json={"user": unique("typo"), "agent": agent.name}))["found"] is False
+    assert expect(api.get("/audit", params={"action": "end_user.erase", "target": agent.name}))["results"] == []
+
+
+def test_erasing_finds_calls_that_were_sent_without_a_user(api, agent, listed):
+    def call(arguments=None, **body):
+        return agent.call("anything", arguments, **body)["call_id"]
+
+    def erase(user, **options):
+        return expect(api.post("/erasures", json={"user": user, "agent": agent.name} | options))["calls_without_user"]
+
+    for conversation in ("hers", "shared"):
+        call(user="C1001", conversation=conversation)
+    call(conversation="hers"), call({"customer": "C1001"}), call(message="我是C1001的本人")
+    others = [call(user="C2", conversation="shared"), call(conversation="shared"), call({"amount": 10000})]
+    others += [call({"customer": "C10012"}), call(message="Order C1001-2"), call({"customer": "C1001"}, user="clerk")]
+
+    assert erase("C1001", dry_run=True, search_text=False) == 1
+    assert (erase("C1001"), erase("10000")) == (3, 0)
+    assert listed() == others[::-1]
+
+
+def test_a_retry_after_an_erasure_does_not_run_the_action_again(server, api, agent, make_skill, downstream, unique):
+    user = unique("user")
+    downstream.on("/pay", {"paid": user})
+    action = make_skill(executor=downstream.executor("/pay", "POST"), confirmation_policy="never")
+    retry = {"user": user, "message": f"I am {user}.", "headers": {"Idempotency-Key": unique("key")}}
+    first = agent.call(action, **retry)
+    expect(api.post("/erasures", json={"user": user}))
+
+    again = agent.call(action, **retry)
+    assert (again["call_id"], again["status"], len(downstream.requests)) == (first["call_id"], "ok", 1)
+    assert tables_naming(server, user) == set()
+
+
+def test_an_erasure_is_repeated_on_data_from_before_it(server, api, agent, unique, add_row, listed):
+    user = unique("user")
+    mention = add_row("anything", message=f"I am {user}.")
+    expect(api.post("/erasures", json={"user": user, "agent": agent.name}))
+
+    # What a restore brings back.
+    add_row("anything", id=mention, message=f"I am {user}.")
+    add_row("anything", user=user)
+    other = add_row("anything", user=unique("user"))
+    server.python(
+        "from agents_app.call_log import erasure; from agents_app.models import Erasure\n"
+        f"later = Erasure.objects.filter(agent={agent.name!r})\n"
+        "kept = list(later); later.delete(); erasure.repeat(kept)"
+    )
+    assert listed() == [other]
+    assert tables_naming(server, user) == set()

@@ -40,10 +40,8 @@ def _show(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _show_trial(trial: Trial) -> dict[str, Any]:
-    stored = ("id", "case_id", "expected_arguments", "baseline", "candidate")
+    stored = ("id", "case_id", "message", "agent", "expected_arguments", "baseline", "candidate")
     return {field: getattr(trial, field) for field in stored} | {
-        "message": trial.case.message,
-        "agent": trial.case.agent,
         "expected": trial.expected or None,
         "outcome": trial.outcome or None,
     }
@@ -77,7 +75,7 @@ def evaluation(request: Request, evaluation_id: int) -> Response:
 @api_view(["GET"])
 def trials(request: Request, evaluation_id: int) -> Response:
     filters = query(request, TrialQuery)
-    rows = runs.get_evaluation(evaluation_id).trials.select_related("case")
+    rows = runs.get_evaluation(evaluation_id).trials.all()
     return paged(request, rows.filter(outcome=filters.outcome) if filters.outcome else rows, _show_trial, filters, "id")
 
 

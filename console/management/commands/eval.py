@@ -1,3 +1,4 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,7 +11,7 @@ from skills_app.core.errors import Refusal
 from skills_app.models import Skill
 
 ACTOR = "command line"
-REGRESSED, UNDECIDED = 1, 2
+REGRESSED = 1  # Every other failure exits 2: see `console.cli`.
 LISTED_CASES = 20
 
 
@@ -30,23 +31,24 @@ class Command(BaseCommand):
 
     def handle(self, skill: str | None, number: int | None, **options: Any) -> None:
         if number is not None and not skill:
-            raise CommandError("Name the skill that --version belongs to.", returncode=UNDECIDED)
+            raise CommandError("Name the skill that --version belongs to.")
         tested = Skill.objects.filter(archived=False, name__in=TestCase.objects.values("skill")).order_by("name")
         names = [skill] if skill else list(tested.values_list("name", flat=True))
         if not names:
-            raise CommandError("No skill has test cases.", returncode=UNDECIDED)
+            raise CommandError("No skill has test cases.")
         plan = {"version": number, "connection": options["connection"], "model": options["model"]}
         verdicts = [self._evaluate(name, plan) for name in names]
         if "regressed" in verdicts:
-            raise CommandError(f"{verdicts.count('regressed')} of {len(names)} regressed.", returncode=REGRESSED)
+            self.stderr.write(f"agent-skills: {verdicts.count('regressed')} of {len(names)} regressed.")
+            sys.exit(REGRESSED)
         if undecided := len(names) - verdicts.count("passed"):
-            raise CommandError(f"{undecided} of {len(names)} could not be decided.", returncode=UNDECIDED)
+            raise CommandError(f"{undecided} of {len(names)} could not be decided.")
 
     def _evaluate(self, name: str, plan: dict[str, Any]) -> str:
         try:
             evaluation = runs.create_evaluation(ACTOR, name, plan)
         except Refusal as refusal:
-            raise CommandError(refusal.message, returncode=UNDECIDED) from None
+            raise CommandError(refusal.message) from None
         # Threads in place of Celery, since no server need be running.
         with ThreadPoolExecutor(trials.LANES) as pool:
             try:
@@ -61,11 +63,11 @@ class Command(BaseCommand):
         self.stdout.write(f"{versions}: {evaluation.verdict or evaluation.status}. {runs.reason(evaluation)}")
         lines = [runs.scope(evaluation), *_figures(evaluation.summary), runs.chance(evaluation)]
         for outcome in ("stolen", "lost", "error"):
-            for trial in evaluation.trials.filter(outcome=outcome).select_related("case").order_by("id")[:LISTED_CASES]:
+            for trial in evaluation.trials.filter(outcome=outcome).order_by("id")[:LISTED_CASES]:
                 pair = runs.pair_of(trial)
                 got = f"expected {pair.expected or 'no skill'}, got {pair.candidate.skill or 'no skill'}"
                 wrong = f" with {pair.candidate.arguments}" if pair.candidate.arguments_right is False else ""
-                lines.append(f"{outcome}: {trial.case.message[:80]!r}: {pair.error or got + wrong}")
+                lines.append(f"{outcome}: {trial.message[:80]!r}: {pair.error or got + wrong}")
         for line in filter(None, lines):
             self.stdout.write(f"  {line}")
 

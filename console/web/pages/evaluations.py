@@ -108,7 +108,7 @@ def _trials(request: HttpRequest, evaluation: Evaluation) -> dict[str, Any]:
     tabs = [tab for tab in tabs if tab[2] and tab[0] not in ("lost", "gained")]
     keys = [key for key, _label, _count in tabs]
     shown = request.GET.get("show", "") if request.GET.get("show") in keys else next(iter(keys), "flipped")
-    trials = evaluation.trials.filter(outcome__in=FLIPS if shown == "flipped" else [shown]).select_related("case")
+    trials = evaluation.trials.filter(outcome__in=FLIPS if shown == "flipped" else [shown])
     page = paginate(request, trials.order_by("-outcome", "id"))  # Stolen, then lost, then gained.
     rows = [(trial, runs.pair_of(trial), OUTCOMES[trial.outcome]) for trial in page.rows]
     return {"tabs": tabs, "shown": shown, "page": page, "rows": rows, "skipped": counts.get(runs.SKIPPED)}
