@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("skills_app", "0002_store_row"),
+        ("skills_app", "0003_shared_session"),
     ]
 
     operations = [

@@ -8,7 +8,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("agents_app", "0002_totals"),
+        ("agents_app", "0003_call_lifecycle"),
     ]
 
     operations = [
