@@ -6,14 +6,13 @@ from agents_app import releases
 from skills_app.changes import change
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
-from skills_app.services.skills import Draft, References, add_version, skill_to_change
+from skills_app.services.skills import skill_to_change
 
 
 def move_skills(actor: str, names: Collection[str], group: str) -> None:
     """All of them move, or none. An empty `group` takes them out of theirs."""
     target = group.strip() or None
     with change(actor) as edit:
-        references = References()
         for skill in map(skill_to_change, dict.fromkeys(names)):
             current = skill.current
             if current.definition.group == target:
@@ -21,7 +20,4 @@ def move_skills(actor: str, names: Collection[str], group: str) -> None:
             if releases.rollout_of(skill):
                 message = Text("{name} is being rolled out, and moving it would end the rollout.", name=skill.name)
                 raise Conflict(message, Text("Finish the rollout first."))
-            definition = references.parse(current.definition.authored() | {"group": target})
-            version = add_version(edit, skill, Draft(definition, current.label, f"→ {target or '∅'}"), references)
-            if skill.live:
-                releases.make_live(edit, skill, version, "skill.publish")
+            releases.amend(edit, skill, {"group": target}, f"→ {target or '∅'}", label=current.label)

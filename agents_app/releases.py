@@ -8,10 +8,12 @@ from pydantic import BeforeValidator, Field
 
 from agents_app.agents import check_agents
 from agents_app.models import Rollout
-from agents_app.rollouts.gate import pass_gate
+from agents_app.models.imports import Origin
+from agents_app.rollouts import gate
 from agents_app.rollouts.ramp import Ramp
 from skills_app.changes import Change, change
 from skills_app.core import formats
+from skills_app.core.definition import Definition
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.fields import Strict
 from skills_app.core.jsontext import storable
@@ -25,9 +27,10 @@ from skills_app.services.skills import (
     get_skill,
     get_version,
     skill_to_change,
+    store_version,
 )
 
-ROLLBACK = "skill.rollback"
+PUBLISH, ROLLBACK = "skill.publish", "skill.rollback"
 # Applications often keep ids as numbers, and the runtime reads those as text too.
 UserId = Annotated[
     str, Field(min_length=1, max_length=256), BeforeValidator(lambda id: str(id) if type(id) is int else id)
@@ -72,14 +75,22 @@ def warnings(version: Version) -> list[Text]:
 def publish(actor: str, name: str, number: int, expected_revision: int | None = None, override: str = "") -> Skill:
     with change(actor) as edit:
         skill = _releasable(name, expected_revision)
-        make_live(edit, skill, get_version(skill, number), "skill.publish", override)
+        make_live(edit, skill, get_version(skill, number), override)
     return get_skill(name)
 
 
 def roll_back(
-    actor: str, name: str, number: int, only: str | None = None, expected_revision: int | None = None
+    actor: str,
+    name: str,
+    number: int,
+    only: str | None = None,
+    expected_revision: int | None = None,
+    override: str = "",
 ) -> Skill:
-    """Serve an earlier version again or, with `only="description"`, its description on today's definition."""
+    """Serve an earlier version or, with `only="description"`, its description on today's definition.
+
+    If that version was never live, this is a publish like any other.
+    """
     if only not in (None, "description"):
         raise Invalid.about("only", Text("Expected {expected}.", expected="'description'"))
     with change(actor) as edit:
@@ -87,12 +98,13 @@ def roll_back(
         version = get_version(skill, number)
         if skill.live is None or number > skill.live.number:
             raise Invalid.about("version", Text("Roll back to a version before the live one, or publish this one."))
-        if only and version.definition.description == skill.live.definition.description:
-            version = skill.live
-        elif only:
-            definition = skill.live.definition.authored() | {"description": version.definition.description}
-            version = add_version(edit, skill, Draft(References().parse(definition), note=f"↩ v{number}"))
-        make_live(edit, skill, version, ROLLBACK)
+        description = version.definition.description
+        if not only:
+            make_live(edit, skill, version, override)
+        elif description == skill.live.definition.description:
+            make_live(edit, skill, skill.live)
+        else:
+            amend(edit, skill, {"description": description}, f"↩ v{number}", override=override, taken_from=version)
     return get_skill(name)
 
 
@@ -109,13 +121,15 @@ def set_rollout(actor: str, name: str, data: Mapping[str, Any], expected_revisio
         References().check_version(version)
         check_agents(plan.agents, "agents")
         rollout = rollout_of(skill)
+        if rollout and rollout.version != version:
+            _end(edit, rollout)
+            rollout = None
         before = describe_rollout(rollout)
-        is_new = rollout is None or rollout.version != version
-        if rollout is None or is_new:
-            Rollout.objects.filter(skill=skill).delete()
+        if rollout is None:
             rollout = Rollout.objects.create(skill=skill, version=version, percent=plan.percent)
-        if is_new or (_widens(rollout, plan) and not rollout.overridden):
-            rollout.overridden = pass_gate(edit, skill, version, plan.override)
+            Version.objects.filter(id=version.id).update(tried_at=rollout.started_at)
+        if gate.holds(rollout) and (before is None or _widens(rollout, plan) or plan.override.strip()):
+            rollout.overridden = gate.pass_gate(edit, skill, version, plan.override)
         _follow(rollout, plan)
         edit.save(skill)
         edit.record("rollout.set", skill=name, before=before, after=describe_rollout(rollout))
@@ -141,25 +155,72 @@ def end_rollout(actor: str, name: str, expected_revision: int | None = None) -> 
     with change(actor) as edit:
         skill = skill_to_change(name, expected_revision)
         if rollout := rollout_of(skill):
-            edit.record("rollout.end", skill=name, before=describe_rollout(rollout))
-            rollout.delete()
+            _end(edit, rollout)
             edit.save(skill)
     return get_skill(name)
 
 
-def make_live(edit: Change, skill: Skill, version: Version, action: str, override: str = "") -> None:
-    """Serve this version to everyone, ending any rollout."""
+def _end(edit: Change, rollout: Rollout) -> None:
+    edit.record("rollout.end", skill=rollout.skill.name, before=describe_rollout(rollout))
+    rollout.delete()
+
+
+def make_live(
+    edit: Change, skill: Skill, version: Version, override: str = "", taken_from: Version | None = None
+) -> None:
+    """Serve this version to everyone, ending any rollout.
+
+    `taken_from` is the version that all its changes were copied from. If that was live before, this is a rollback.
+    """
     rollout = describe_rollout(rollout_of(skill))
     if version == skill.live and rollout is None:
         return
     References().check_version(version)
-    if action != ROLLBACK:
-        pass_gate(edit, skill, version, override)
+    is_rollback = version == skill.live or gate.is_rollback(skill, taken_from or version)
+    if not is_rollback:
+        gate.pass_gate(edit, skill, version, override)
     before = {"live_version": skill.live.number if skill.live else None, "rollout": rollout}
     Rollout.objects.filter(skill=skill).delete()
+    if skill.live and skill.live != version:
+        Version.objects.filter(id=skill.live.id).update(retired_at=timezone.now())
     skill.live = skill.shown = version
     edit.save(skill)
-    edit.record(action, skill=skill.name, before=before, after={"live_version": version.number, "rollout": None})
+    after = {"live_version": version.number, "rollout": None}
+    edit.record(ROLLBACK if is_rollback else PUBLISH, skill=skill.name, before=before, after=after)
+
+
+def amend(
+    edit: Change,
+    skill: Skill,
+    changes: Mapping[str, Any],
+    note: str,
+    *,
+    label: str = "",
+    override: str = "",
+    taken_from: Version | None = None,
+) -> None:
+    """Publish the live definition with these fields replaced. What waited for review waits on, with the same change."""
+    live, references = skill.current, References()
+    offered = skill.versions.filter(id__in=Origin.objects.offers().filter(skill=skill).values("version"))
+    waiting = list((skill.drafts() | offered).order_by("number"))
+    definition = references.parse(live.definition.authored() | dict(changes))
+    version = add_version(edit, skill, Draft(definition, label, note), references)
+    if skill.live is None:
+        return
+    try:
+        make_live(edit, skill, version, override, taken_from)
+    except gate.Closed:
+        # The refusal also undoes the new version, so there would be nothing to evaluate.
+        raise gate.Closed(
+            Text("{name} requires an evaluation, so this change cannot go live at once.", name=skill.name),
+            Text("Make it in the editor, evaluate the new version, then publish that."),
+        ) from None
+    for old in waiting:
+        untouched = {field: value for field, value in changes.items() if old.data.get(field) == live.data.get(field)}
+        draft = Draft(Definition.model_validate(old.data | untouched), old.label, old.note)
+        copy = draft.version(skill, skill.versions.count() + 1, old.author, old.bundle)
+        store_version(edit, skill, copy)
+        Origin.objects.filter(skill=skill, version=old).update(version=copy)
 
 
 def _releasable(name: str, expected_revision: int | None) -> Skill:

@@ -51,7 +51,7 @@ with change("bench") as edit, open({path!r}) as file:
     for skill in Skill.objects.select_related("live", "shown"):
         if skill.live.definition.examples != (wanted := examples.get(skill.name, [])):
             draft = Draft(parse_definition(skill.live.definition.authored() | dict(examples=wanted)))
-            releases.make_live(edit, skill, add_version(edit, skill, draft), "skill.publish")
+            releases.make_live(edit, skill, add_version(edit, skill, draft))
 """
 
 

@@ -77,7 +77,7 @@ def _publish(actor: str, plan: Plan, batch: list[Item]) -> None:
                 if item.lacks_packages:
                     raise Conflict(Text("Its code needs a package that is not installed."))
                 skill = _as_planned(item, stored, own_changes=1 if item.draft else 0)
-                releases.make_live(edit, skill, item.version, "skill.publish")
+                releases.make_live(edit, skill, item.version)
             except Refusal as refusal:
                 number, item.publish = item.version.number, False
                 item.warn(Text("Version {number} was not published. {cause}", number=number, cause=refusal.message))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents_app.imports.applying import apply_plan
@@ -48,9 +48,8 @@ class Server:
 
 
 def upstream_changes() -> list[Offer]:
-    waiting = Origin.objects.filter(offered=True, skill__archived=False, version__number__gt=F("skill__live__number"))
     columns = ("skill__name", "version__number", "skill__live__number", "connection", "created_at")
-    return [Offer(*row) for row in waiting.order_by("-id").values_list(*columns)]
+    return [Offer(*row) for row in Origin.objects.offers().order_by("-id").values_list(*columns)]
 
 
 def dismiss(actor: str, skill: str) -> None:

@@ -1,5 +1,6 @@
-import skills_app.models.fields
 from django.db import migrations, models
+
+import skills_app.models.fields
 
 
 class Migration(migrations.Migration):

@@ -7,6 +7,13 @@ from skills_app.models import Connection, Skill, Version
 from skills_app.models.fields import JSONText
 
 
+class OriginManager(models.Manager["Origin"]):
+    def offers(self) -> models.QuerySet["Origin"]:
+        """Changes found upstream that nobody has released, dismissed or published a later version over."""
+        unreleased = self.filter(offered=True, version__retired_at=None, version__tried_at=None)
+        return unreleased.filter(skill__archived=False, version__number__gt=models.F("skill__live__number"))
+
+
 class Origin(models.Model):
     """What a source said about a skill at one import, so that the next can tell its changes from people's."""
 
@@ -17,6 +24,8 @@ class Origin(models.Model):
     digests = models.JSONField()  # Of each field that the source stated.
     offered = models.BooleanField(default=False)  # Found by the upstream check, and not yet dismissed.
     created_at = models.DateTimeField(default=timezone.now)
+
+    objects = OriginManager()
 
     class Meta:
         indexes = (models.Index(fields=["skill"], condition=models.Q(offered=True), name="origin_offered"),)

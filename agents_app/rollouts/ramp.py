@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from agents_app.models import Rollout
+from agents_app.rollouts import gate
 from skills_app.core.fields import Strict
 from skills_app.core.text import Text
 
@@ -34,9 +35,11 @@ class Progress:
     subjects: int
     subjects_needed: int
     suspicious: bool
+    gated: bool
 
     def ready(self, now: datetime) -> bool:
-        return now >= self.not_before and self.subjects >= self.subjects_needed and not self.suspicious
+        held = self.suspicious or self.gated
+        return now >= self.not_before and self.subjects >= self.subjects_needed and not held
 
 
 def served_subjects(rollout: Rollout) -> list[int]:
@@ -56,4 +59,5 @@ def progress(rollout: Rollout) -> Progress | None:
         subjects=len(served_subjects(rollout)),
         subjects_needed=ramp.subjects,
         suspicious=rollout.watch.get("evidence", 0) >= SUSPICIOUS_EVIDENCE,
+        gated=gate.holds(rollout),
     )

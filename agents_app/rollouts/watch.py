@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from agents_app.models import Rollout
 from agents_app.releases import describe_rollout
-from agents_app.rollouts import ramp
+from agents_app.rollouts import gate, ramp
 from agents_app.rollouts.outcomes import SUBJECT, finished_calls, is_harm
 from skills_app.changes import change
 from skills_app.core.call import Status
@@ -91,7 +91,7 @@ def _roll_back(watched: Rollout, alarm: Alarm) -> None:
 def _step_up(watched: Rollout, progress: ramp.Progress) -> None:
     with change("ramp") as edit:
         unchanged = Rollout.objects.filter(id=watched.id, percent_since=watched.percent_since, ramp=watched.ramp)
-        if rollout := unchanged.first():
+        if (rollout := unchanged.first()) and not gate.holds(rollout):
             before = describe_rollout(rollout)
             rollout.percent, rollout.percent_since = progress.next_percent, timezone.now()
             rollout.save(update_fields=["percent", "percent_since"])

@@ -33,6 +33,17 @@ class Skill(models.Model):
         assert self.shown is not None  # It is null only inside the transaction that creates the skill.
         return self.shown
 
+    def drafts(self) -> models.QuerySet["Version"]:
+        """The versions saved since the last one that any caller was given, oldest first."""
+        released = models.Q(id=self.live_id) | models.Q(retired_at__isnull=False) | models.Q(tried_at__isnull=False)
+        last = self.versions.filter(released).aggregate(number=models.Max("number", default=0))
+        return self.versions.filter(number__gt=last["number"]).order_by("number")
+
+    @property
+    def waiting(self) -> "Version | None":
+        """The version to offer for review and release: never one that was rolled back, stopped or passed over."""
+        return self.drafts().last()
+
 
 class Bundle(models.Model):
     """Files that come with a version, stored once under a digest of their contents."""
@@ -58,7 +69,7 @@ class BundleFile(models.Model):
 
 
 class Version(models.Model):
-    """One immutable definition."""
+    """One immutable definition, and whether callers have had it."""
 
     skill = models.ForeignKey(Skill, models.PROTECT, related_name="versions", db_index=False)
     number = models.PositiveIntegerField()
@@ -68,6 +79,8 @@ class Version(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     data = JSONText()
     bundle = models.ForeignKey(Bundle, models.PROTECT, null=True, related_name="+")
+    retired_at = models.DateTimeField(null=True)  # When it last stopped being the live version.
+    tried_at = models.DateTimeField(null=True)  # When its last rollout began.
 
     # Copied from `data`, so that lists can search and filter without reading definitions.
     title = models.TextField()

@@ -160,9 +160,14 @@ def create_version(
 def add_version(edit: Change, skill: Skill, draft: Draft, references: References | None = None) -> Version:
     if draft.definition.name != skill.name:
         raise Invalid.about("name", Text("A skill's name never changes. Clone the skill instead."))
-    base = skill.current
-    version = draft.version(skill, skill.versions.count() + 1, edit.actor, base.bundle)
+    version = draft.version(skill, skill.versions.count() + 1, edit.actor, skill.current.bundle)
     (references or References()).check_version(version)
+    store_version(edit, skill, version)
+    return version
+
+
+def store_version(edit: Change, skill: Skill, version: Version) -> None:
+    base = skill.current
     version.save()
     if skill.live is None:
         skill.shown = version
@@ -174,7 +179,6 @@ def add_version(edit: Change, skill: Skill, draft: Draft, references: References
         before={"version": base.number} | {field: base.data.get(field) for field in changed},
         after={"version": version.number} | {field: version.data[field] for field in changed},
     )
-    return version
 
 
 def broken_workflows(definition: Definition) -> dict[str, list[Text]]:

@@ -28,8 +28,7 @@ class Publication(Revision):
     override: releases.Override = ""
 
 
-class Rollback(Revision):
-    version: int
+class Rollback(Publication):
     only: Literal["description"] | None = Field(None, description="Put only its description on today's definition.")
 
 
@@ -73,11 +72,17 @@ def publish(request: Request, name: str) -> Response:
 
 
 @allow(read="editor", write="editor")
-@describe("POST", "Roll back to an earlier version", body=Rollback, answer=Skill, details="Any rollout ends.")
+@describe(
+    "POST",
+    "Roll back to an earlier version",
+    body=Rollback,
+    answer=Skill,
+    details="Any rollout ends. If the version was never live, this is a publish and has to pass the gate.",
+)
 @api_view(["POST"])
 def rollback(request: Request, name: str) -> Response:
     asked = Rollback.parse(body(request))
-    skill = releases.roll_back(actor(request), name, asked.version, asked.only, asked.expected_revision)
+    skill = releases.roll_back(actor(request), name, asked.version, asked.only, asked.expected_revision, asked.override)
     return Response(show_skill(skill))
 
 
