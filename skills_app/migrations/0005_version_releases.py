@@ -19,7 +19,7 @@ def read_the_audit_log(apps: Any, _: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = (("skills_app", "0003_shared_session"),)
+    dependencies = (("skills_app", "0004_voiding_sessions_and_links"),)
 
     operations = (
         migrations.AddField("version", "retired_at", models.DateTimeField(null=True)),
