@@ -1,6 +1,8 @@
 """Fixtures. Tests share one real server, so each makes its own agents and skills, under unique names."""
 
 import os
+import shutil
+import tempfile
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -13,9 +15,31 @@ from tests.harness import waiting
 from tests.harness.downstream import Downstream
 from tests.harness.model import Model
 from tests.harness.server import ROOT, Server
+from tests.harness.template import Template
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("seeded")
+
+BROWSER = chromium.SharedBrowser()
+
+
+def pytest_configure(config):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command that a test runs would compile the product
+    if not hasattr(config, "workerinput"):  # parallel workers inherit the folder
+        os.environ["TEST_TEMPLATE"] = tempfile.mkdtemp(prefix="agent-skills-test-")
+        config.add_cleanup(partial(shutil.rmtree, os.environ["TEST_TEMPLATE"]))
+    Server.template = Template(Path(os.environ["TEST_TEMPLATE"]), Server)
+    config.add_cleanup(BROWSER.close)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """Files of browser tests share one browser. It closes before any other file, since it blocks `asyncio.run`."""
+    try:
+        return (yield)
+    finally:
+        if not nextitem or (nextitem.path != item.path and "browser" not in nextitem.fixturenames):
+            BROWSER.close()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -93,14 +117,9 @@ def model(api):
 
 @pytest.fixture(scope="module")
 def browser():
-    """One for each module, since a running Playwright keeps other tests from using asyncio."""
     if not chromium.find_chromium():
         pytest.skip("Chromium was not found.")
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright:
-        yield chromium.launch(playwright)
+    return BROWSER.get()
 
 
 @pytest.fixture

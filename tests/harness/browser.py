@@ -1,13 +1,25 @@
 """Chromium, and people who are signed in to it."""
 
+import json
 import os
 import shutil
 from functools import cache
+
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
+from playwright.sync_api import expect, sync_playwright
 
 from tests.harness.waiting import unique
 
 PASSWORD = "a password for tests"
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SIGN_IN = """
+import json
+from django.test import Client
+from skills_app.models import User
+client = Client()
+client.force_login(User.objects.get(username={name!r}), "django.contrib.auth.backends.ModelBackend")
+print(json.dumps({{name: cookie.value for name, cookie in client.cookies.items()}}))
+"""
 
 
 def find_chromium():
@@ -20,15 +32,46 @@ def launch(playwright):
     return playwright.chromium.launch(executable_path=find_chromium(), args=OFFLINE)
 
 
+class SharedBrowser:
+    """Starts when it is first asked for, and again after `close`."""
+
+    def __init__(self):
+        self._playwright = self._browser = None
+
+    def get(self):
+        if not self._playwright:
+            expect.set_options(timeout=20_000)
+            self._playwright = sync_playwright().start()
+            self._browser = launch(self._playwright)
+        return self._browser
+
+    def close(self):
+        if self._playwright:
+            self._playwright.stop()
+            self._playwright = None
+
+
+@cache
+def _password_hash():
+    """Hashing takes a third of a second, so all accounts share one hash."""
+    hasher = PBKDF2PasswordHasher()
+    return hasher.encode(PASSWORD, hasher.salt())
+
+
 @cache
 def account(server, role):
     """The name of a user with this role, whose password is PASSWORD."""
     name = unique(role)
     server.python(
         "from skills_app.models import User\n"
-        f"user = User(username={name!r}, role={role!r}); user.set_password({PASSWORD!r}); user.save()"
+        f"User.objects.create(username={name!r}, role={role!r}, password={_password_hash()!r})"
     )
     return name
+
+
+def session_cookies(server, name):
+    """The cookies of a new session of this user, as {name: value}, without going through the sign-in page."""
+    return json.loads(server.python(SIGN_IN.format(name=name)))
 
 
 def open_page(browser, server, role="admin", **options):
@@ -41,11 +84,9 @@ def open_page(browser, server, role="admin", **options):
     page.on("console", lambda message: _note(page, message))
     if role:
         page.username = account(server, role)
-        page.goto("/sign-in")
-        page.fill("[name=username]", page.username)
-        page.fill("[name=password]", PASSWORD)
-        page.press("[name=password]", "Enter")
-        page.wait_for_url(lambda url: "/sign-in" not in url)
+        cookies = session_cookies(server, page.username).items()
+        page.context.add_cookies([{"name": name, "value": value, "url": server.url} for name, value in cookies])
+        page.goto("/")
     return page
 
 

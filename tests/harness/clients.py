@@ -1,8 +1,13 @@
 """HTTP clients for the two APIs. `.get`, `.post` and the like return the response, whatever its status."""
 
+import ssl
+
 import httpx2
 
 from tests.harness.waiting import unique
+
+# Left to itself, each client would spend 25 ms on loading the public certificates, which no test needs.
+NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def expect(response, status=200):
@@ -13,7 +18,8 @@ def expect(response, status=200):
 
 class Client(httpx2.Client):
     def __init__(self, url, key):
-        super().__init__(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=60, trust_env=False)
+        headers = {"Authorization": f"Bearer {key}"}
+        super().__init__(base_url=url, headers=headers, timeout=60, trust_env=False, verify=NO_CERTIFICATES)
 
 
 class Agent(Client):

@@ -18,6 +18,7 @@ from psycopg.rows import dict_row
 
 from console import environment
 from tests.harness.clients import Api
+from tests.harness.shell import Shell
 from tests.harness.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -26,6 +27,9 @@ COMMAND = (sys.executable, str(ROOT / "manage.py"))
 
 class Server:
     """Settings may be named with or without their prefix: `LOG_FORMAT="json"`. `environ` holds any other variables."""
+
+    template = None
+    """Under pytest, the data folder that `with Server()` starts from. `Server().start()` makes a new one."""
 
     def __init__(self, *args, home=None, command=COMMAND, subcommand="serve", environ=None, popen=None, **settings):
         self.scratch = Path(tempfile.mkdtemp(prefix="agent-skills-test-"))
@@ -36,11 +40,13 @@ class Server:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_SKILLS_")}
         self.env |= {f"AGENT_SKILLS_{name.removeprefix('AGENT_SKILLS_')}": str(v) for name, v in settings.items()}
         self.env |= environ or {}
-        self.process = None
+        self.process = self._shell = None
         self.port = 0
 
     def __enter__(self):
         try:
+            if self.template and self.home.parent == self.scratch and "AGENT_SKILLS_DATABASE_URL" not in self.env:
+                self.token = self.template.copy_to(self.home)
             return self.start()
         except BaseException:
             self.close()
@@ -77,6 +83,8 @@ class Server:
     def close(self):
         if "api" in vars(self):
             self.api.close()
+        if self._shell:
+            self._shell.close()
         if self.process and self.process.poll() is None:
             family = self.family()
             self.process.terminate()
@@ -106,7 +114,11 @@ class Server:
 
     def python(self, code):
         """Run Python with Django set up on this server's store, and return what it printed."""
-        return self.cli("shell", "--no-imports", "-c", code).stdout.strip()
+        serving = self.process and self.process.poll() is None
+        if not serving or self.command != list(COMMAND):
+            return self.cli("shell", "--no-imports", "-c", code).stdout.strip()
+        self._shell = self._shell or Shell(ROOT, self.env)
+        return self._shell.run(code).strip()
 
     @cached_property
     def conninfo(self):
@@ -125,6 +137,12 @@ class Server:
     @cached_property
     def token(self):
         return self.cli("token").stdout.strip()
+
+    def token_of(self, name):
+        """A new management token for this user."""
+        return self.python(
+            f"from skills_app.services import people\nprint(people.issue_token(people.get_user({name!r}), 'test'))"
+        )
 
     @cached_property
     def api(self):

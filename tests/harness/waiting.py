@@ -1,5 +1,13 @@
-import secrets
+import hashlib
+import itertools
+import os
 import time
+from collections import defaultdict
+
+# With no vowel and no digit, a name never spells a word or a number that a test looks for.
+LETTERS = "bcdfghjklmnpqrtvwz"
+
+_names_made = defaultdict(itertools.count)
 
 
 def wait_until(condition, timeout=60, interval=0.05):
@@ -12,5 +20,8 @@ def wait_until(condition, timeout=60, interval=0.05):
 
 
 def unique(prefix="name"):
-    """A name that no other test on the shared server uses."""
-    return f"{prefix}_{secrets.token_hex(4)}"
+    """A name that no other test uses. A test gets the same names in every run, alone or among others."""
+    path, _, test = os.environ.get("PYTEST_CURRENT_TEST", "").partition("::")
+    seed = f"{os.path.basename(path)}::{test}"
+    digest = hashlib.sha256(f"{seed} {next(_names_made[seed])}".encode()).digest()
+    return f"{prefix}_x" + "".join(LETTERS[byte % len(LETTERS)] for byte in digest[:8])

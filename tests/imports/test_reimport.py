@@ -74,7 +74,7 @@ def test_a_dry_run_shows_the_difference_and_changes_nothing(api, name):
 
 def test_only_the_picked_skills_arrive(api, name):
     tools = [tool(f"{name}_{suffix}") for suffix in ("a1", "a2", "b", "c")]
-    assert upload(api, tools, only=["*_a*", f"{name}_c"])["created"] == [f"{name}_{s}" for s in ("a1", "a2", "c")]
+    assert upload(api, tools, only=[f"{name}_a*", f"{name}_c"])["created"] == [f"{name}_{s}" for s in ("a1", "a2", "c")]
 
 
 def test_a_changed_file_makes_one_unpublished_version_and_publish_releases_it(api, name):

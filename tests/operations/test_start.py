@@ -37,8 +37,8 @@ def choose_password(link):
         return "/set-password/" not in str(browser.post(form.url, data=data).url)
 
 
-def test_a_new_store_is_empty_private_and_has_no_default_password(start_server):
-    server = start_server()
+def test_a_new_store_is_empty_private_and_has_no_default_password(idle_server):
+    server = idle_server().start()
 
     assert expect(server.api.get("/skills"))["results"] == []
     assert [user["password"][0] for user in server.sql("SELECT password FROM skills_app_user")] == ["!"]
@@ -160,11 +160,11 @@ def test_commands_work_with_no_server_and_leave_nothing_running(idle_server):
         assert server.api.get("/skills", headers={"Authorization": f"Bearer {token.strip()}"}).status_code == 200
 
 
-def test_an_instance_beside_another_shares_nothing(server, make_skill, start_server, wait_until):
+def test_an_instance_beside_another_shares_nothing(server, make_skill, idle_server, wait_until):
     name = make_skill()
     # Another application's variables must not be followed.
     foreign = {"DATABASE_URL": server.conninfo, "CELERY_BROKER_URL": "memory://", "PGSERVICE": "another"}
-    other = start_server(environ=foreign)
+    other = idle_server(environ=foreign).start()
 
     assert other.api.get(f"/skills/{name}").status_code == 404
     assert other.api.get("/skills", headers=server.api.headers).status_code == 401

@@ -50,6 +50,6 @@ def as_role(api, unique, cleanup, server):
     def make(role):
         username = unique(role)
         expect(api.post("/users", json={"name": username, "role": role}), 201)
-        return cleanup.enter_context(Api(server.url, server.cli("token", "--user", username).stdout.strip()))
+        return cleanup.enter_context(Api(server.url, server.token_of(username)))
 
     return make
