@@ -10,6 +10,7 @@ from agents_app.tools import Tool
 from skills_app.core.bucketing import bucket
 from skills_app.core.call import Caller
 from skills_app.core.endpoint import Endpoint
+from skills_app.core.workflows import MAX_NESTING
 from skills_app.models.skills import EVERYONE
 
 Reason = Literal["", "unknown", "archived", "off", "not_allowed", "unpublished", "client_run"]
@@ -111,10 +112,21 @@ class Snapshot:
             tool
             for skill in self.granted(caller.agent)
             if (tool := skill.choose(caller).tool if skill.candidate else skill.live)
+            and not (tool.definition.steps and self.missing_step(caller, tool))
         ]
         if temporary := self.temporary(caller):
             return sorted(tools + temporary, key=lambda tool: tool.name)
         return tools
+
+    def missing_step(self, caller: Caller, tool: Tool, depth: int = 0) -> str:
+        """A step that this workflow always needs and that the caller cannot run, if there is one."""
+        for step in tool.definition.steps:
+            if step.when or depth > MAX_NESTING:
+                continue
+            served = self.resolve(caller, step.skill).tool
+            if missing := self.missing_step(caller, served, depth + 1) if served else step.skill:
+                return missing
+        return ""
 
     def granted(self, agent: str) -> list[SkillState]:
         """The skills that are on and that the agent is allowed, in order of name."""
