@@ -10,6 +10,7 @@ from skills_app.core import parameters
 from skills_app.core.definition_checks import PLACEHOLDER, check_definition, check_size
 from skills_app.core.errors import Invalid
 from skills_app.core.fields import Strict
+from skills_app.core.shapes import Shape, Shapes
 from skills_app.core.text import Text
 
 BODY_METHODS = ("POST", "PUT", "PATCH")
@@ -166,6 +167,17 @@ class Definition(Strict):
         defaults = {name: field.default for name, field in type(self).model_fields.items()}
         defaults |= _derived_defaults(data)
         return {name: value for name, value in data.items() if value != defaults[name]}
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shapes(self.parameters).root
+
+    @cached_property
+    def variables_shape(self) -> Shape:
+        """A workflow's variables. Nothing checks what a step returns, so only arguments keep their schema."""
+        outputs = {variable for step in self.steps for variable in step.output_mapping.values()}
+        kept = {name: child.schema for name, child in self.shape.properties.items() if name not in outputs}
+        return Shapes(self.parameters).of({"type": "object", "properties": kept})
 
     @cached_property
     def visible_parameters(self) -> dict[str, Any]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from skills_app.core import jsontext
-from skills_app.core.cel import compile_expression
+from skills_app.core.cel import expression_problem as expression_problem
+from skills_app.core.conditions import SUCCESS_VARIABLES as SUCCESS_VARIABLES
+from skills_app.core.conditions import rule_problem, success_problem
 from skills_app.core.errors import Invalid, TooLarge
 from skills_app.core.parameters import declared
 from skills_app.core.schema import schema_problems
@@ -21,8 +23,6 @@ if TYPE_CHECKING:
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 MAX_DEFINITION_BYTES = 2 * 1024 * 1024
-RULE_VARIABLES = ("args", "user", "agent", "context")
-SUCCESS_VARIABLES = ("status", "body")
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 TRANSPORT_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
@@ -48,11 +48,11 @@ def check_size(data: dict[str, Any]) -> None:
 
 def check_definition(definition: Definition) -> None:
     fields = defaultdict(list)
-    for check in (_wording, _schemas, _expressions):
+    for check in (_wording, _schemas):
         for field, message in check(definition):
             fields[field].append(message)
     if "parameters" not in fields:
-        for field, message in _arguments(definition):
+        for field, message in (*_expressions(definition), *_arguments(definition)):
             fields[field].append(message)
     if fields:
         raise Invalid.by_field(fields)
@@ -85,23 +85,13 @@ def _expressions(definition: Definition) -> Faults:
     sources = {"risk": definition.risk}
     sources |= {f"rules.{index}.check": rule.check for index, rule in enumerate(definition.rules)}
     for field, source in sources.items():
-        if problem := expression_problem(source, RULE_VARIABLES):
+        if problem := rule_problem(source, definition):
             yield field, problem
     success = definition.executor.success if definition.executor.type == "http" else None
-    if problem := expression_problem(success, SUCCESS_VARIABLES):
+    if problem := success_problem(success):
         yield "executor.success", problem
     if definition.confirmation_policy == "on_risk" and not definition.risk:
         yield "risk", Text("The policy on_risk needs a risk expression, such as args.amount > 500.")
-
-
-def expression_problem(source: str | None, variables: Collection[str]) -> Text | None:
-    try:
-        unknown = compile_expression(source).variables.difference(variables) if source else None
-    except ValueError as error:
-        return Text("Not a valid CEL expression: {cause}", cause=str(error))
-    if unknown:
-        return Text("{name} is unknown here. Use {known}.", name=min(unknown), known=", ".join(variables))
-    return None
 
 
 def _arguments(definition: Definition) -> Faults:

@@ -9,7 +9,9 @@ from msgspec import Struct
 
 from skills_app.core import jsontext, paths
 from skills_app.core.call import Caller, CallError, Status
-from skills_app.core.cel import EvaluationError, compile_expression
+from skills_app.core.cel import EvaluationError
+from skills_app.core.conditions import rule_holds
+from skills_app.core.conditions import rule_variables as rule_variables
 from skills_app.core.definition import Definition
 from skills_app.core.expectations import TYPE_WORDS, with_example
 from skills_app.core.formats import restore_arguments
@@ -17,6 +19,7 @@ from skills_app.core.repairs import MAX_LISTED, Repairs, has_whole_float, repair
 from skills_app.core.schema import MAX_PROBLEMS, Path, Problem, Validator, undeclared
 from skills_app.core.shapes import Shape, type_of
 from skills_app.core.surrogates import SURROGATE
+from skills_app.core.text import Text
 
 _ACTIONS = {
     "INVALID_ARGUMENTS": "Correct the arguments and call again. Ask the user for any value that you do not know.",
@@ -50,7 +53,6 @@ class Prechecker:
         self._validator = Validator(definition.parameters)
         self._shape = self._validator.shape
         self._has_integers = '"integer"' in jsontext.dumps(definition.parameters)
-        self._rules = [(compile_expression(rule.check), rule.message) for rule in definition.rules]
         self._path_arguments = definition.path_arguments
         # A bound argument need not be a parameter; then the schema has no say about it.
         self._bound_only = [name for name in definition.bind if name not in self._shape.properties]
@@ -83,7 +85,7 @@ class Prechecker:
             self._ask_user(arguments)
         if problems:
             raise _Refused(problems)
-        if self._rules:
+        if definition.rules:
             self._apply_rules(arguments, caller)
 
     def _parse(self, raw: Any, repairs: Repairs) -> dict[str, Any]:
@@ -125,8 +127,7 @@ class Prechecker:
         for name, source in self._definition.bind.items():
             value = bound_value(source, caller)
             if value is None or value == "":
-                message = f"This skill needs `{source}` from the application, and the call had none."
-                raise _Refused([Problem((name,), "bind", message)], "MISSING_CONTEXT")
+                raise _Refused([Problem((name,), "bind", _needs(source))], "MISSING_CONTEXT")
             if name in arguments and arguments[name] != value:
                 repairs.note((name,), "bound", f"What the model sent was replaced by the call's {source}.")
             arguments[name] = repair(value, self._shape.child(name), Repairs())
@@ -160,26 +161,28 @@ class Prechecker:
         return [Problem((name,), "path", message.format(name)) for name in unsafe]
 
     def _apply_rules(self, arguments: dict[str, Any], caller: Caller) -> None:
-        variables = rule_variables(arguments, caller)
         broken = []
-        for expression, message in self._rules:
+        for rule in self._definition.rules:
             try:
-                if not expression.test(variables):
-                    broken.append(Problem((), "rule", message))
+                if not rule_holds(rule.check, self._definition, arguments, caller):
+                    broken.append(Problem((), "rule", rule.message))
             except EvaluationError as error:
+                if error.missing.startswith("context."):
+                    raise _Refused([Problem((), "rule", _needs(error.missing))], "MISSING_CONTEXT") from None
                 # A rule that cannot be checked has not been kept.
-                if error.missing and f"context.{error.missing}" in expression.source:
-                    needs = f"This skill needs `context.{error.missing}` from the application, and the call had none."
-                    raise _Refused([Problem((), "rule", needs)], "MISSING_CONTEXT") from None
-                cause = f"`{error.missing}` is needed to check this" if error.missing else f"Not checked: {error}"
-                broken.append(Problem((), "rule", f"{message} ({cause[:200]}.)"))
+                broken.append(Problem((), "rule", _unchecked(rule.message, error)))
         if broken:
             raise _Refused(broken)
 
 
-def rule_variables(arguments: dict[str, Any], caller: Caller) -> dict[str, Any]:
-    """What `rules` and `risk` can read."""
-    return {"args": arguments, "user": caller.user, "agent": caller.agent, "context": dict(caller.context)}
+def _needs(source: str) -> Text:
+    return Text("This skill needs `{source}` from the application, and the call had none.", source=source)
+
+
+def _unchecked(rule: str, error: EvaluationError) -> Text:
+    if field := error.missing.removeprefix("args."):
+        return Text("{rule} (`{field}` is needed to check this.)", rule=rule, field=field)
+    return Text("{rule} (Not checked: {cause}.)", rule=rule, cause=error.message)
 
 
 def _refuse(outcome: Precheck, refusal: _Refused) -> None:

@@ -123,6 +123,12 @@ class Shape:
         return types
 
     @cached_property
+    def is_integer(self) -> bool:
+        """Whether a number here is an integer by declaration. A `number` whose options are all whole is not."""
+        declared = {name for said in self.says("type") for name in ([said] if isinstance(said, str) else said)}
+        return "number" not in self.types and ("integer" in declared or "number" not in declared)
+
+    @cached_property
     def required(self) -> frozenset[str]:
         names = set(self.schema.get("required", ())).union(*(p.required for p in self._parts))
         for group in self._choices:

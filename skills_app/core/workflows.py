@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from skills_app.core import paths
+from skills_app.core.conditions import step_problem
 from skills_app.core.definition import Definition, Step
-from skills_app.core.definition_checks import RULE_VARIABLES, expression_problem
 from skills_app.core.parameters import declared
 from skills_app.core.text import Text
 
@@ -28,7 +28,7 @@ def workflow_faults(workflow: Definition, lookup: Lookup) -> dict[str, list[Text
     variables |= {name: {} for name in workflow.bind if name not in variables}
     for index, step in enumerate(workflow.steps):
         definition = lookup(step.skill)
-        if found := list(_step_faults(workflow.name, step, definition, variables, lookup)):
+        if found := list(_step_faults(workflow, step, definition, variables, lookup)):
             faults[f"executor.steps.{index}"] = found
         returns = definition.returns if definition else None
         variables |= {variable: _at(returns, path) or {} for path, variable in step.output_mapping.items()}
@@ -36,11 +36,11 @@ def workflow_faults(workflow: Definition, lookup: Lookup) -> dict[str, list[Text
 
 
 def _step_faults(
-    workflow: str, step: Step, definition: Definition | None, variables: dict[str, Any], lookup: Lookup
+    workflow: Definition, step: Step, definition: Definition | None, variables: dict[str, Any], lookup: Lookup
 ) -> Iterator[Text]:
-    if problem := expression_problem(step.when, [*RULE_VARIABLES, "vars", *variables]):
+    if problem := step_problem(step.when, workflow, variables):
         yield problem
-    if step.skill == workflow or _leads_to(workflow, step.skill, lookup):
+    if step.skill == workflow.name or _leads_to(workflow.name, step.skill, lookup):
         yield Text(
             "{name} leads back to this workflow, or nests more than {limit} deep.", name=step.skill, limit=MAX_NESTING
         )
