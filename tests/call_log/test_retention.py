@@ -91,8 +91,15 @@ def test_erasing_leaves_the_user_in_no_table(server, api, agent, make_skill, dow
 
     found = expect(api.post("/erasures", json={"user": user, "dry_run": True}))
     assert found == {
-        "found": True, "calls": 4, "calls_without_user": 0, "chat_turns": 1, "temporary_skills": 1,
-        "test_cases": 1, "evaluation_answers": 0, "pins": 1, "audit_records": 1,
+        "found": True,
+        "calls": 4,
+        "calls_without_user": 0,
+        "chat_turns": 1,
+        "temporary_skills": 1,
+        "test_cases": 1,
+        "evaluation_answers": 0,
+        "pins": 1,
+        "audit_records": 1,
     }
     assert len(tables_naming(server, user)) >= 5
 

@@ -139,7 +139,9 @@ def test_no_answer_is_an_error_that_quotes_no_value(source, arguments, cause):
 
 def test_long_lists_and_odd_text_are_no_obstacle():
     items = [{"count": 1}] * 5000
-    assert holds("size(args.items.map(x, x.count).filter(x, x > 0)) == 5000 && args.name != ''", items=items, name="\ud800")
+    assert holds(
+        "size(args.items.map(x, x.count).filter(x, x > 0)) == 5000 && args.name != ''", items=items, name="\ud800"
+    )
 
 
 CANNOT_RUN = {

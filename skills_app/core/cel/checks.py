@@ -51,7 +51,7 @@ def _described(shape: Shape | None) -> _Known:
 def expression_problem(
     source: str | None, variables: Mapping[str, Shape | None], arguments: Collection[str] | None = None
 ) -> Text | None:
-    """Why the condition cannot be used. ``arguments`` are all the fields that ``args`` can have, where that is known."""
+    """Why the condition cannot be used. ``arguments`` are all the fields that ``args`` can have, if known."""
     try:
         scope = {name: _described(shape) for name, shape in variables.items()}
         if source and "bool" not in _Checker(scope, arguments).of(parse(source)).types:

@@ -188,8 +188,15 @@ def _define_conversions() -> None:
         "double": {**dict.fromkeys(NUMBERS, float), "string": partial(_spelled, _FRACTION, float)},
         "bool": {"string": _TRUTHS.__getitem__},
         "bytes": {"string": str.encode},
-        "string": {"int": str, "uint": str, "double": _spell_double, "bool": lambda truth: str(truth).lower()}
-        | {"bytes": bytes.decode, TIMESTAMP: times.spell_timestamp, DURATION: times.spell_duration},
+        "string": {
+            "int": str,
+            "uint": str,
+            "double": _spell_double,
+            "bool": lambda truth: str(truth).lower(),
+            "bytes": bytes.decode,
+            TIMESTAMP: times.spell_timestamp,
+            DURATION: times.spell_duration,
+        },
         TIMESTAMP: {"string": times.timestamp, "int": _from_seconds, "double": _from_seconds},
         DURATION: {"string": times.duration},
     }

@@ -58,7 +58,9 @@ def zone(name: str) -> tzinfo:
     try:
         return ZoneInfo(name)
     except (LookupError, ValueError, OSError):
-        raise EvaluationError(Text("a time zone is a name such as Asia/Shanghai, or an offset such as +08:00")) from None
+        raise EvaluationError(
+            Text("a time zone is a name such as Asia/Shanghai, or an offset such as +08:00")
+        ) from None
 
 
 def spell_timestamp(moment: datetime) -> str:
