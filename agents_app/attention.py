@@ -8,6 +8,7 @@ from django.utils import timezone
 from agents_app.call_log import calls, statistics
 from agents_app.imports import upstream_changes
 from agents_app.models import Agent, Call, Heartbeat, Rollout
+from skills_app.core.call import TRIAL_CHANNELS
 from skills_app.core.figures import Figures
 from skills_app.models import AuditRecord, Skill
 from skills_app.notifications.outbox import GUARD_ROLLBACK
@@ -23,6 +24,7 @@ class Attention:
     failing: dict[str, Figures]
     guard_rollbacks: list[AuditRecord]
     unknown_actions: int
+    disputed_actions: int
     approvals: int
     upstream_changes: list[str]
     rollouts: list[Rollout]
@@ -34,7 +36,8 @@ class Attention:
     @property
     def calm(self) -> bool:
         lists = (self.failing, self.guard_rollbacks, self.upstream_changes, self.rollouts)
-        return not (self.worker_stopped or self.unknown_actions or self.approvals or any(lists))
+        counts = (self.unknown_actions, self.disputed_actions, self.approvals)
+        return not (self.worker_stopped or any(counts) or any(lists))
 
 
 def attention() -> Attention:
@@ -47,6 +50,7 @@ def attention() -> Attention:
         failing=_failing(since),
         guard_rollbacks=list(AuditRecord.objects.filter(action=GUARD_ROLLBACK, at__gte=yesterday).order_by("-id")),
         unknown_actions=calls.count_up_to(calls.unsettled()),
+        disputed_actions=calls.count_up_to(calls.disputed()),
         approvals=calls.waiting_count(),
         upstream_changes=[offer.skill for offer in upstream_changes()],
         rollouts=list(rollouts.order_by("-started_at")),
@@ -62,7 +66,7 @@ def _failing(since: datetime) -> dict[str, Figures]:
 
 def first_steps() -> dict[str, bool] | None:
     """How far a new store has come on the way to its first call. None once it has had one."""
-    if Call.objects.exclude(channel="playground").exists() or statistics.first_counted():
+    if Call.objects.exclude(channel__in=TRIAL_CHANNELS).exists() or statistics.first_counted():
         return None
     return {
         "skill": Skill.objects.exists(),

@@ -18,12 +18,17 @@ COLUMNS = (
     *("at", "agent", "skill", "version", "status", "error_code", "duration_ms"),
     *("user", "conversation", "channel", "parent"),
 )
-PAYLOAD_COLUMNS = ("message", "raw_arguments", "arguments", "result", "error_message")
+PAYLOAD_COLUMNS = ("message", "raw_arguments", "arguments", "result", "error_message", "finding_note")
+DECISION_COLUMNS = ("operator", "decided_by", "finding_by", "finding_happened", "late_status")
 
 # The columns that are worked out from the row. Any other is copied.
 _DERIVED: dict[str, Callable[[Call], object]] = {
     "duration_ms": lambda call: None if call.duration_ms is None else round(call.duration_ms, 1),
     "error_message": lambda call: call.error and call.error["message"],
+    "finding_by": lambda call: call.finding and call.finding["by"],
+    "finding_happened": lambda call: call.finding and call.finding["happened"],
+    "finding_note": lambda call: call.finding and call.finding["note"],
+    "late_status": lambda call: call.late_answer and call.late_answer["status"],
 }
 
 # Spreadsheets skip leading blanks, and Chinese editions take the full-width signs too.
@@ -34,7 +39,7 @@ _BOM = "\ufeff"
 
 def download(filters: calls.CallFilter, sees_payloads: bool) -> StreamingHttpResponse:
     filters.check_readable(sees_payloads)
-    columns = COLUMNS + PAYLOAD_COLUMNS if sees_payloads else COLUMNS
+    columns = (*COLUMNS, *(PAYLOAD_COLUMNS if sees_payloads else ()), *DECISION_COLUMNS)
     headers = {"Content-Disposition": 'attachment; filename="calls.csv"'}
     return StreamingHttpResponse(_stream(filters, columns), content_type="text/csv; charset=utf-8", headers=headers)
 

@@ -17,7 +17,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from agents_app.call_log.ids import first_id
 from agents_app.models import Call
 from skills_app.core import jsontext
-from skills_app.core.call import Status
+from skills_app.core.call import TRIAL_CHANNELS, Status
 from skills_app.core.definition import Definition
 from skills_app.core.errors import Forbidden, Invalid, NotFound
 from skills_app.core.fields import Strict
@@ -61,7 +61,10 @@ class CallFilter(Strict):
     user: Name = ""
     conversation: Name = ""
     q: Name = Field("", description="Text in a call's ids, message, arguments, result or error, in any case.")
-    unsettled: bool = Field(False, description="Only `unknown` actions, with a workflow standing for its step.")
+    unsettled: bool = Field(
+        False, description="Only `unknown` actions with no finding. A workflow stands for its step."
+    )
+    playground: bool | None = Field(None, description="False leaves out playground calls, as the statistics do.")
     since: Moment | None = Field(None, description="Calls from this moment on. UTC unless it has an offset.")
     until: Moment | None = Field(None, description="Calls before this moment.")
 
@@ -140,7 +143,12 @@ def for_operators(held: QuerySet[Call]) -> QuerySet[Call]:
 def unsettled() -> QuerySet[Call]:
     """The actions of which nobody knows yet whether they took effect. A workflow stands for its unknown step."""
     unknown = Call.objects.filter(status=Status.UNKNOWN)
-    return unknown.exclude(Exists(unknown.filter(id=OuterRef("parent"))))
+    return unknown.filter(finding__isnull=True).exclude(Exists(unknown.filter(id=OuterRef("parent"))))
+
+
+def disputed() -> QuerySet[Call]:
+    """The actions whose late answer contradicts what an operator recorded, and that nobody has dealt with."""
+    return Call.objects.filter(disputed=True)
 
 
 def with_workflows(ids: Collection[UUID]) -> set[UUID]:
@@ -184,6 +192,8 @@ def _unindexed(filters: CallFilter) -> Q:
     test = _mentions(text) if (text := filters.q.strip()) else Q()
     if filters.status == Status.OK:
         test &= Q(status=Status.OK)
+    if filters.playground is not None:
+        test &= Q(channel__in=TRIAL_CHANNELS) if filters.playground else ~Q(channel__in=TRIAL_CHANNELS)
     if filters.version is not None:
         test &= Q(version=filters.version)
     return test

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
@@ -51,13 +51,19 @@ def log_bytes() -> int:
 
 
 def prune() -> int:
-    """Remove the calls past retention, none before it has been counted, and no unknown action until it is settled."""
+    """Remove the calls past retention, none before it has been counted."""
     now = timezone.now()
     Rollup.objects.filter(skill=ALL_SKILLS, seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
     Handover.objects.filter(at__lt=now - timedelta(days=MIN_RETENTION_DAYS)).delete()
-    old = Call.objects.filter(id__lt=min(rollups.roll_up(), first_id(now - timedelta(days=days()))))
-    unknown = Call.objects.filter(status=Status.UNKNOWN).values_list("id", flat=True)
-    return remove(old.exclude(id__in=calls.with_workflows(unknown)))
+    counted = rollups.roll_up()
+    return remove(expired(days()).filter(id__lt=counted))
+
+
+def expired(kept_days: int) -> QuerySet[Call]:
+    """An action that is unknown or disputed stays, with its whole workflow, until an operator has dealt with it."""
+    open_cases = Call.objects.filter(Q(status=Status.UNKNOWN) | Q(disputed=True)).values_list("id", flat=True)
+    old = Call.objects.filter(id__lt=first_id(timezone.now() - timedelta(days=kept_days)))
+    return old.exclude(id__in=calls.with_workflows(open_cases))
 
 
 def remove(doomed: QuerySet[Call]) -> int:

@@ -1,5 +1,7 @@
 """People, tokens, the audit log and the API reference, in a browser."""
 
+import re
+
 from playwright.sync_api import expect as see
 
 from tests.harness.browser import PASSWORD
@@ -23,6 +25,8 @@ def test_an_admin_invites_someone_and_later_deactivates_them(page, sign_in, uniq
     form.get_by_label("User name").fill(name)
     form.get_by_role("button", name="Add").click()
     link = page.locator("#password-link pre").inner_text()
+    page.reload()
+    see(page.locator("#password-link, .errors")).to_have_count(0)
 
     invited = sign_in(None)
     invited.goto(link)
@@ -50,8 +54,9 @@ def test_a_viewer_makes_a_token_sees_it_once_and_revokes_it(server, sign_in, cle
     script = cleanup.enter_context(Api(server.url, page.locator("#secret pre").first.inner_text()))
     assert expect(script.get("/me"))["name"] == page.username
 
-    page.goto("/tokens")
+    page.reload()
     assert script.token not in page.content()
+    see(page.get_by_role("row", name=name)).to_have_count(1)
     page.get_by_role("row", name=name).get_by_role("button", name="Revoke").click()
     confirm(page)
     see(page.locator(".toast")).to_contain_text("revoked")
@@ -83,9 +88,42 @@ def test_the_api_reference_needs_nothing_from_elsewhere(server, sign_in):
     assert all(url.startswith(server.url) for url in fetched)
 
 
-def test_a_cancelled_change_of_ones_own_role_is_not_shown_as_made(page):
-    page.goto(f"/people?q={page.username}")
-    role = page.get_by_label(f"Role of {page.username}")
-    role.select_option("viewer")
-    page.get_by_role("dialog").get_by_role("button", name="Cancel").click()
-    see(role).to_have_value("admin", timeout=5000)
+def test_a_role_changes_only_on_save_and_never_from_a_stale_page(api, page, unique):
+    name = unique("colleague")
+    expect(api.post("/users", json={"name": name, "role": "editor"}), 201)
+    page.goto(f"/people?q={name}")
+    role, save = page.get_by_label(f"Role of {name}"), page.get_by_role("button", name="Save")
+    see(save).to_be_hidden()
+    role.press("ArrowDown")
+    see(role).to_have_value("admin")
+    see(save).to_be_visible()
+    assert expect(api.get(f"/users/{name}"))["role"] == "editor"
+
+    expect(api.patch(f"/users/{name}", json={"role": "viewer"}))
+    save.click()
+    see(page.locator(".toast")).to_contain_text("nothing was done")
+    see(role).to_have_value("viewer")
+    role.select_option("editor")
+    save.click()
+    see(page.locator(".toast")).to_contain_text("Saved")
+    assert expect(api.get(f"/users/{name}"))["role"] == "editor"
+
+
+def test_the_audit_log_names_a_switch_off_links_to_calls_and_filters_by_date(api, page, agent, make_skill, downstream):
+    downstream.on("/pay", {})
+    name = make_skill(executor=downstream.executor("/pay", "POST"))
+    call_id = agent.call(name)["call_id"]
+    expect(api.post(f"/calls/{call_id}/decision", json={"approve": False}))
+    for change in ({"enabled": False}, {"enabled": True}, {"allowlist": []}):
+        expect(api.patch(f"/skills/{name}", json=change))
+    page.goto(f"/audit?skill={name}")
+    rows = page.locator("tbody tr")
+    see(rows).to_contain_text(["Changed who may call", "Switched a skill on", "Switched a skill off", "Declined"])
+    see(page.get_by_role("link", name="Open the call")).to_have_attribute("href", f"/calls/{call_id}")
+
+    page.get_by_label("Kind of change").select_option(label="Switched a skill off")
+    see(rows).to_have_text([re.compile("Switched a skill off")])
+    page.get_by_label("Until").fill("2020-01-01T00:00")
+    page.get_by_role("button", name="Apply").click()
+    see(rows).to_have_count(0)
+    see(page.get_by_label("Until")).to_have_value("2020-01-01T00:00")

@@ -1,14 +1,15 @@
 """The audit log."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from django.urls import path
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from agents_app.call_log.calls import Moment
 from console.access import allow
 from console.api.base import PageQuery, describe, paged, query
 from skills_app import models
@@ -18,16 +19,11 @@ from skills_app.audit import audit_records
 class AuditQuery(PageQuery):
     skill: str = ""
     actor: str = ""
-    action: str = Field("", description="Such as `skill.publish`, or `skill` for all of its actions.")
+    action: str = Field("", description="Such as `skill.publish`, `skill.switch_off`, or `skill` for all of its own.")
     target: str = Field("", description="An agent, connection, user or call.")
     q: str = Field("", description="Part of the skill, target or actor.")
-    since: datetime | None = None
-    until: datetime | None = None
-
-    @field_validator("since", "until")
-    @classmethod
-    def _in_utc(cls, moment: datetime) -> datetime:
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    since: Moment | None = None
+    until: Moment | None = None
 
 
 class AuditRecord(BaseModel):

@@ -58,6 +58,7 @@ def needs_attention(request: Request) -> Response:
             "failing": list(found.failing),
             "guard_rollbacks": [record.skill for record in found.guard_rollbacks],
             "unknown_actions": found.unknown_actions,
+            "disputed_actions": found.disputed_actions,
             "approvals": found.approvals,
             "upstream_changes": found.upstream_changes,
             "rollouts": [rollout.skill.name for rollout in found.rollouts],

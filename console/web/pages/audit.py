@@ -3,20 +3,31 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
+from pydantic import ConfigDict
 
+from agents_app.call_log.calls import Moment
 from console.access import allow
 from console.web.audit_words import ACTIONS, Entry
 from console.web.responses import render
 from skills_app.audit import audit_records
+from skills_app.core.fields import Strict
 from skills_app.models import AuditRecord
 
 PAGE_SIZE = 50
 
 
+class Period(Strict):
+    model_config = ConfigDict(strict=False)
+
+    since: Moment | None = None
+    until: Moment | None = None
+
+
 @allow(read="viewer")
 def audit(request: HttpRequest) -> HttpResponse:
     filters = {name: request.GET.get(name, "") for name in ("q", "action", "skill", "actor", "target")}
-    records = audit_records(filters)
+    period = Period.parse({name: request.GET[name] for name in Period.model_fields if request.GET.get(name)})
+    records = audit_records(filters | dict(period))
     if (after := request.GET.get("after", "")).isdecimal() and len(after) < 19:
         records = records.filter(id__lt=int(after))
     found = list(records[: PAGE_SIZE + 1])
@@ -24,6 +35,8 @@ def audit(request: HttpRequest) -> HttpResponse:
         "entries": [Entry(record) for record in found[:PAGE_SIZE]],
         "older_than": found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None,
         "filters": filters,
+        "period": period,
+        "filtered": any(filters.values()) or period.since or period.until,
         "pinned": {name: filters[name] for name in ("skill", "actor", "target") if filters[name]},
         "actions": ACTIONS,
     }

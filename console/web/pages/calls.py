@@ -25,8 +25,11 @@ WITHIN = {
     "24h": (_("Last 24 hours"), timedelta(days=1)),
     "7d": (_("Last 7 days"), timedelta(days=7)),
 }
-_LESS_USED = ("version", "user", "conversation", "since", "until")
-_SHOWN = ("at", "agent", "skill", "version", "user", "status", "error_code", "duration_ms", "parent", "channel")
+_LESS_USED = ("version", "user", "conversation", "since", "until", "playground", "unsettled")
+_SHOWN = (
+    *("at", "agent", "skill", "version", "user", "status", "error_code", "duration_ms", "parent", "channel"),
+    *("operator", "disputed"),
+)
 
 
 @allow(read="viewer")

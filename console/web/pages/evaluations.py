@@ -21,6 +21,7 @@ from console.web.editor.comparison import compare
 from console.web.forms import refusals_on
 from console.web.paging import paginate
 from console.web.responses import is_htmx, render
+from console.web.stale import in_turn, require_unchanged
 from skills_app.models import Skill
 from skills_app.services.skills import get_skill
 
@@ -73,7 +74,9 @@ def skill_tests(request: HttpRequest, name: str) -> HttpResponse:
 
 @allow(read="editor", write="editor")
 @require_POST
+@in_turn
 def switch_gate(request: HttpRequest, name: str) -> HttpResponse:
+    require_unchanged(request, get_skill(name).require_evaluation)
     catalog.update_skill(actor(request), name, {"require_evaluation": request.POST.get("required") == "true"})
     return redirect("skill-tests", name)
 

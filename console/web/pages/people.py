@@ -19,7 +19,9 @@ from console.password_links import password_link
 from console.web.forms import refusals_on
 from console.web.labels import ROLES
 from console.web.paging import paginate
-from console.web.responses import render
+from console.web.responses import back
+from console.web.shown_once import redirect_with_secret, render_with_secret
+from console.web.stale import in_turn, require_unchanged
 from skills_app.core.jsontext import storable
 from skills_app.models import User
 from skills_app.services import people as service
@@ -41,11 +43,10 @@ def people(request: HttpRequest) -> HttpResponse:
 
 
 def _with_link(request: HttpRequest, user: User) -> HttpResponse:
-    """Shown in the answer itself, so that the link is stored nowhere."""
-    return _page(request, PersonForm(), invited=user, link=password_link(user))
+    return redirect_with_secret(request, {"name": user.username, "link": password_link(user)}, "people")
 
 
-def _page(request: HttpRequest, form: PersonForm, **extra: Any) -> HttpResponse:
+def _page(request: HttpRequest, form: PersonForm) -> HttpResponse:
     users = User.objects.annotate(
         single_sign_on=Exists(SocialAccount.objects.filter(user=OuterRef("pk"))), waiting=Q(role="", is_active=True)
     )
@@ -53,12 +54,21 @@ def _page(request: HttpRequest, form: PersonForm, **extra: Any) -> HttpResponse:
         users = users.filter(Q(username__icontains=words) | Q(email__icontains=words))
     page = paginate(request, users.order_by("-waiting", "-is_active", "username"))
     context = {"page": page, "form": form, "roles": ROLES, "has_provider": bool(settings.OIDC_ISSUER)}
-    return render(request, "people/list.html", context | extra)
+    return render_with_secret(request, "people/list.html", context)
+
+
+def _as_shown(request: HttpRequest, name: str) -> User:
+    """The person, unless their role or state has changed since the page was drawn."""
+    person = service.get_user(name)
+    require_unchanged(request, person.pk, person.role, person.is_active)
+    return person
 
 
 @allow(read="admin")
 @require_POST
+@in_turn
 def change_person(request: HttpRequest, name: str) -> HttpResponse:
+    person = _as_shown(request, name)
     changes: dict[str, Any] = {}
     if "role" in request.POST:
         changes["role"] = request.POST["role"]
@@ -66,19 +76,21 @@ def change_person(request: HttpRequest, name: str) -> HttpResponse:
         changes["active"] = request.POST["active"] == "true"
     service.update_user(actor(request), name, changes)
     messages.success(request, _("Saved the change to %(name)s.") % {"name": name})
-    return redirect("/" if name == actor(request) else "people")
+    return redirect("/") if person == request.user else back(request)
 
 
 @allow(read="admin")
 @require_POST
+@in_turn
 def new_password(request: HttpRequest, name: str) -> HttpResponse:
-    return _with_link(request, service.allow_new_password(actor(request), name))
+    return _with_link(request, service.allow_new_password(actor(request), _as_shown(request, name).username))
 
 
 @allow(read="admin")
 @require_POST
+@in_turn
 def delete_person(request: HttpRequest, name: str) -> HttpResponse:
-    service.delete_user(actor(request), name)
+    service.delete_user(actor(request), _as_shown(request, name).username)
     messages.success(request, _("Deleted %(name)s.") % {"name": name})
     return redirect("people")
 

@@ -9,14 +9,27 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
-from agents_app.call_log import erasure, retention
+from agents_app.call_log import calls, erasure, retention
 from console.access import actor, allow
 from console.web.forms import refusals_on
+from console.web.merging import MergingForm
 from console.web.responses import render
+from console.web.stale import in_turn
 from skills_app.models.store import MIN_RETENTION_DAYS
 
+TRACES = {
+    "calls": _("Calls"),
+    "calls_without_user": _("Calls sent without a user"),
+    "chat_turns": _("Paused chat turns"),
+    "temporary_skills": _("Temporary skills"),
+    "test_cases": _("Test cases"),
+    "evaluation_answers": _("Answers in evaluations"),
+    "pins": _("Pins in rollouts"),
+    "audit_records": _("Audit records, which stay without the id"),
+}
 
-class RetentionForm(forms.Form):
+
+class RetentionForm(MergingForm):
     days = forms.IntegerField(
         label=_("Days to keep calls"),
         help_text=_("At least 7, because idempotency keys are kept with their calls for a week."),
@@ -28,12 +41,24 @@ class RetentionForm(forms.Form):
 class EndUserForm(forms.Form):
     user = forms.CharField(label=_("End user"), help_text=_("The id that the agent's application sends."))
     agent = forms.CharField(label=_("Agent"), help_text=_("Leave it empty to cover every agent."), required=False)
+    search_text = forms.BooleanField(
+        label=_("Also calls sent without a user whose text holds this id"),
+        help_text=_("Only for an id of at least 5 characters, or 8 digits."),
+        required=False,
+        initial=True,
+    )
 
 
 @allow(read="viewer", write="admin")
+@in_turn
 def retention_page(request: HttpRequest) -> HttpResponse:
+    """A shorter period that would remove calls says how many, and waits for a second press."""
     form = RetentionForm(request.POST or None, initial={"days": retention.days()})
     if form.is_valid():
+        days = form.cleaned_data["days"]
+        doomed = days < retention.days() and calls.count_up_to(retention.expired(days))
+        if doomed and request.POST.get("confirmed") != str(days):
+            return _page(request, form=form, doomed=doomed)
         retention.set_days(actor(request), retention.Retention.parse(form.cleaned_data))
         messages.success(request, _("Saved."))
         return redirect("retention")
@@ -49,11 +74,22 @@ def erase(request: HttpRequest) -> HttpResponse:
         with refusals_on(form):
             person = erasure.EndUser.parse(form.cleaned_data)
             if "confirmed" in request.POST:
-                erasure.erase(actor(request), person)
-                messages.success(request, _("The end user was erased."))
+                _report(request, erasure.erase(actor(request), person))
                 return redirect("retention")
             traces = erasure.traces(person)
-    return _page(request, erase_form=form, traces=traces)
+    return _page(request, erase_form=form, counts=traces and _counts(traces), found=traces and traces.found)
+
+
+def _counts(traces: erasure.Traces) -> list[tuple[Any, int]]:
+    return [(TRACES[name], count) for name, count in traces]
+
+
+def _report(request: HttpRequest, erased: erasure.Traces) -> None:
+    if erased.found:
+        listed = " · ".join(f"{label} {count:,}" for label, count in _counts(erased) if count)
+        messages.success(request, _("The end user was erased: %(listed)s") % {"listed": listed})
+    else:
+        messages.warning(request, _("Nothing is stored under this id, so nothing was erased."))
 
 
 def _page(request: HttpRequest, **given: Any) -> HttpResponse:

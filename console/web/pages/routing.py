@@ -16,6 +16,7 @@ from console.access import allow, can
 from console.snapshot import fresh_snapshot
 from console.web.responses import render, whole_number
 from skills_app.core.call import Caller
+from skills_app.routing.documents import MAX_EXAMPLE_CHARS
 from skills_app.routing.tiers import MOST_CORE, Tier
 from skills_app.services.skills import get_skill
 
@@ -80,7 +81,7 @@ def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
     context = _form(snapshot, trial) | {"skill": skill}
     if trial:
         verdict = async_to_sync(why)(snapshot, name, trial)
-        context["gates"] = [_gate(request, gate, name, trial.caller.agent) for gate in verdict.gates]
+        context["gates"] = [_gate(request, gate, name, trial) for gate in verdict.gates]
         context["blocked_by"] = verdict.blocked_by and GATES[verdict.blocked_by][0]
         if verdict.inspection:
             context |= _ranking(verdict.inspection)
@@ -107,16 +108,18 @@ def _ranking(result: Inspection) -> dict[str, Any]:
     return {"result": result, "rows": [(placed, placed.tier and TIERS[placed.tier]) for placed in result.skills]}
 
 
-def _gate(request: HttpRequest, gate: Gate, skill: str, agent: str) -> dict[str, Any]:
+def _gate(request: HttpRequest, gate: Gate, skill: str, trial: Trial) -> dict[str, Any]:
     title, fix, page = GATES[gate.gate]
     fixable = gate.outcome in ("warning", "blocked") and can(request.user, "editor")
+    subject = trial.caller.agent if page.startswith("agent") else skill
+    query = {"example": trial.message.strip()[:MAX_EXAMPLE_CHARS]} if gate.gate == "rank" else None
     return {
         "title": title,
         "tone": TONES[gate.outcome],
         "outcome": OUTCOMES[gate.outcome],
         "findings": gate.findings,
         "fix": fix,
-        "url": fixable and reverse(page, args=[agent if page.startswith("agent") else skill]),
+        "url": fixable and reverse(page, args=[subject], query=query),
     }
 
 

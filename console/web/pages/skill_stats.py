@@ -20,13 +20,15 @@ _CHOICES: tuple[statistics.Period, ...] = ("24h", "7d", "30d")
 def skill_stats(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
     period = next((choice for choice in _CHOICES if choice == request.GET.get("period")), None)
-    figures = statistics.by_version(skill.name, statistics.start_of(period) if period else None)
+    since = statistics.start_of(period) if period else None
+    figures = statistics.by_version(skill.name, since)
     versions = skill.versions.filter(number__in=figures).only("skill", "number", "label", "description")
     rows = [(version, figures[version.number]) for version in versions.order_by("-number")[:MAX_VERSIONS]]
     context = {
         "skill": skill,
         "rollout": rollout_of(skill),
         "period": period,
+        "since": since,
         "periods": [(choice, PERIODS[choice]) for choice in _CHOICES],
         "rows": rows,
         "pair": _pair(request, rows),

@@ -17,8 +17,10 @@ from agents_app.models.evaluations import TestCase
 from console.access import actor, allow
 from console.web import choices
 from console.web.forms import JsonField, TextField, refusals_on
+from console.web.merging import MergingForm
 from console.web.paging import paginate
 from console.web.responses import render
+from console.web.stale import in_turn, require_unchanged
 from skills_app.core.case_files import ENCODINGS, MAX_BYTES
 from skills_app.core.jsontext import storable
 from skills_app.models import Skill
@@ -28,7 +30,7 @@ def _agents() -> list[tuple[str, str]]:
     return [("", _("One that may call the skill")), *choices.agents().items()]
 
 
-class CaseForm(forms.Form):
+class CaseForm(MergingForm):
     message = TextField(label=gettext_lazy("The user's message"))
     skill = forms.CharField(
         label=gettext_lazy("Expected skill"),
@@ -72,7 +74,7 @@ def all_cases(request: HttpRequest) -> HttpResponse:
 
 @allow(read="editor", write="editor")
 def add(request: HttpRequest) -> HttpResponse:
-    form = CaseForm(request.POST or None, initial={"skill": request.GET.get("skill", "")})
+    form = CaseForm(request.POST) if request.POST else CaseForm(initial={"skill": request.GET.get("skill", "")})
     if form.is_valid():
         with refusals_on(form):
             case = cases.create_case(actor(request), form.cleaned_data)
@@ -82,6 +84,7 @@ def add(request: HttpRequest) -> HttpResponse:
 
 
 @allow(read="editor", write="editor")
+@in_turn
 def edit(request: HttpRequest, case_id: int) -> HttpResponse:
     case = cases.get_case(case_id)
     form = CaseForm(request.POST or None, initial=cases.describe_case(case))
@@ -95,10 +98,13 @@ def edit(request: HttpRequest, case_id: int) -> HttpResponse:
 
 @allow(read="editor", write="editor")
 @require_POST
+@in_turn
 def delete(request: HttpRequest, case_id: int) -> HttpResponse:
-    skill = cases.get_case(case_id).skill
+    case = cases.get_case(case_id)
+    require_unchanged(request, case.digest, case.skill, case.arguments)
     cases.delete_case(actor(request), case_id)
-    return _to_list(skill)
+    messages.success(request, _("The test case was deleted."))
+    return _to_list(case.skill)
 
 
 @allow(read="editor", write="editor")

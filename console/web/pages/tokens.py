@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 from console.access import allow
 from console.web.forms import refusals_on
 from console.web.paging import paginate
-from console.web.responses import render
+from console.web.shown_once import redirect_with_secret, render_with_secret
 from skills_app.models import User
 from skills_app.services import people
 
@@ -26,17 +26,14 @@ class TokenForm(forms.Form):
 
 @allow(read="viewer", write="viewer")
 def tokens(request: HttpRequest) -> HttpResponse:
-    user, form, secret = cast(User, request.user), TokenForm(request.POST or None), ""
+    user, form = cast(User, request.user), TokenForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form):
-            secret = people.issue_token(user, form.cleaned_data["name"])
-    context = {
-        "page": paginate(request, people.tokens_managed_by(user).order_by("-id")),
-        "form": TokenForm() if secret else form,
-        "secret": secret,
-        "example": f'curl {settings.PUBLIC_URL}/api/v1/skills -H "Authorization: Bearer {secret}"',
-    }
-    return render(request, "people/tokens.html", context)
+            token = people.issue_token(user, form.cleaned_data["name"])
+            example = f'curl {settings.PUBLIC_URL}/api/v1/skills -H "Authorization: Bearer {token}"'
+            return redirect_with_secret(request, {"token": token, "example": example}, "tokens")
+    page = paginate(request, people.tokens_managed_by(user).order_by("-id"))
+    return render_with_secret(request, "people/tokens.html", {"page": page, "form": form})
 
 
 @allow(read="viewer", write="viewer")
