@@ -10,14 +10,14 @@ from pydantic import Field
 
 from agents_app.models import Agent
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
-from agents_app.releases import ROLLBACK
+from agents_app.releases import rollout_of
 from skills_app.changes import change
 from skills_app.core import scoring
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.fields import Strict
 from skills_app.core.jsontext import storable
 from skills_app.core.text import Text
-from skills_app.models import AuditRecord, Connection, Skill, Version
+from skills_app.models import Connection, Skill, Version
 from skills_app.models.skills import EVERYONE
 from skills_app.services.skills import get_skill, get_version
 
@@ -93,10 +93,9 @@ def create_evaluation(actor: str, name: str, data: Mapping[str, Any]) -> Evaluat
 
 
 def _newest(skill: Skill) -> Version:
-    """Unless it was rolled back, or it would fail every CI run until another is made."""
-    newest = skill.versions.latest("number")
-    withdrawn = AuditRecord.objects.filter(skill=skill.name, action=ROLLBACK, at__gt=newest.created_at).exists()
-    return skill.current if withdrawn else newest
+    """Never one that was withdrawn, or it would fail every CI run until another is made."""
+    rollout = rollout_of(skill)
+    return skill.waiting or (rollout.version if rollout else skill.current)
 
 
 def _baseline(skill: Skill, version: Version) -> Version | None:

@@ -1,6 +1,7 @@
 """What follows a sign-in at the identity provider. It proves who someone is; only an admin gives a role."""
 
 import logging
+from datetime import timedelta
 from typing import Any, NoReturn
 
 from allauth.core.exceptions import ImmediateHttpResponse
@@ -9,12 +10,16 @@ from django.contrib.auth import login
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 
 from console.access import can
 from console.web.responses import render
 from skills_app.services import people
 
 logger = logging.getLogger(__name__)
+
+# The provider does not tell us when it removes someone, so it is asked again each working day.
+SESSION_LIFETIME = timedelta(hours=12)
 
 
 class Adapter(DefaultSocialAccountAdapter):
@@ -33,6 +38,7 @@ class Adapter(DefaultSocialAccountAdapter):
         if not can(user, "viewer"):
             raise ImmediateHttpResponse(render(request, "people/no_access.html", {"person": user}, status=403))
         login(request, user, "django.contrib.auth.backends.ModelBackend")
+        request.session.set_expiry(timezone.now() + SESSION_LIFETIME)
         raise ImmediateHttpResponse(redirect(sociallogin.get_redirect_url(request) or "/"))
 
     def on_authentication_error(

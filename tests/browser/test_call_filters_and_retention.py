@@ -34,7 +34,7 @@ def test_a_skills_call_count_links_to_the_calls_that_it_counts(page, server, age
     server.sql("UPDATE agents_app_call SET channel = 'playground' WHERE id = %s", [trial])
     server.python("from agents_app.call_log import rollups; rollups.roll_up()")
     page.goto(f"/skills/{name}")
-    page.locator("td.num a[href^='/calls']").click()
+    page.locator("td.num a[href^='/calls']").first.click()
     see(page.locator("table.calls tbody tr")).to_have_count(1)
 
 

@@ -31,6 +31,8 @@ def test_a_closed_gate_links_to_its_fix(page, api):
     shop.change("gift", allowlist=[shop.agent.name])
     page.goto(f"/skills/{name}/why?agent={shop.agent.name}&message=refund&limit=2")
     expect(page.get_by_text("The first closed gate: Routing rank")).to_be_visible()
+    add_example = page.get_by_role("link", name="Add this message as an example")
+    expect(add_example).to_have_attribute("href", f"/skills/{name}/edit?example=refund")
     page.get_by_label("The user's message").fill("wrap my presents")
     page.get_by_label("Most skills").fill("")
     page.get_by_role("button", name="Check the gates").click()

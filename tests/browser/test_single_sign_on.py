@@ -5,7 +5,8 @@ import hashlib
 import time
 from urllib.parse import parse_qsl, urlencode
 
-import jwt
+import jwtimport time
+
 import pytest
 from aiohttp import web
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -80,12 +81,15 @@ def test_signing_on_grants_nothing_until_an_admin_gives_a_role(server, provider,
     admin.goto("/people")
     see(admin.locator("tbody tr").first).to_contain_text("new@example.com")
     admin.get_by_label("Role of 新-同事").select_option("viewer")
+    admin.get_by_role("button", name="Save").click()
     see(admin.locator(".toast")).to_contain_text("Saved")
 
     provider.claims |= {"preferred_username": "renamed", "email": "other@example.com"}
     sign_on(page, "/audit?q=同事")
     see(page.get_by_role("link", name="Added a person")).to_have_count(1)
     assert page.goto("/people").status == 403
+    session = next(cookie for cookie in page.context.cookies() if cookie["name"].startswith("session_"))
+    assert 0 < session["expires"] - time.time() <= 12 * 3600
 
     expect(server.api.patch("/users/新-同事", json={"active": False}))
     sign_on(page)

@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -53,12 +54,13 @@ def test_an_unknown_action_is_kept_with_its_workflow_until_it_is_settled(server,
     alone, workflow = add(1, status="unknown"), add(2, status="unknown")
     first, inner = add(3, parent=workflow), add(4, parent=workflow, status="unknown")
     step = add(5, parent=inner, status="unknown")
+    disputed = add(6, disputed=True)
     assert listed(unsettled=True) == [workflow, alone]
 
     prune = "from agents_app.call_log import retention; retention.prune()"
     server.python(prune)
-    assert listed() == [step, inner, first, workflow, alone]
-    server.sql("UPDATE agents_app_call SET status = 'ok' WHERE id = ANY(%s::uuid[])", [listed()])
+    assert listed() == [disputed, step, inner, first, workflow, alone]
+    server.sql("UPDATE agents_app_call SET status = 'ok', disputed = false WHERE id = ANY(%s::uuid[])", [listed()])
     server.python(prune)
     assert listed() == []
 
@@ -151,6 +153,8 @@ def test_a_retry_after_an_erasure_does_not_run_the_action_again(server, api, age
     action = make_skill(executor=downstream.executor("/pay", "POST"), confirmation_policy="never")
     retry = {"user": user, "message": f"I am {user}.", "headers": {"Idempotency-Key": unique("key")}}
     first = agent.call(action, **retry)
+    finding = json.dumps({"by": "admin", "happened": True, "note": f"{user} said so."})
+    server.sql("UPDATE agents_app_call SET finding = %s WHERE id = %s", [finding, first["call_id"]])
     expect(api.post("/erasures", json={"user": user}))
 
     again = agent.call(action, **retry)

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 from agents_app import catalog
 from agents_app.evaluations import runs
 from agents_app.models.evaluations import Evaluation, TestCase
+from agents_app.rollouts import gate
 from agents_app.tasks.evaluations import start_evaluation
 from console.access import actor, allow
 from console.web import choices
@@ -95,11 +96,14 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         response["HX-Refresh"] = "false" if evaluation.status == Evaluation.RUNNING else "true"
         return response
     baseline, skill = evaluation.baseline, evaluation.skill
+    passed = evaluation.verdict == "passed"
+    needs_model = passed and gate.is_closed(skill, evaluation.version) and not gate.counts(evaluation)
     context |= {
         "reason": runs.reason(evaluation),
         "chance": runs.chance(evaluation),
         "changes": compare(baseline.data, evaluation.version.data) if baseline else [],
-        "releasable": evaluation.verdict == "passed" and evaluation.version != skill.live and not skill.archived,
+        "needs_model": needs_model,
+        "releasable": passed and not needs_model and evaluation.version != skill.live and not skill.archived,
     }
     return render(request, "evaluations/evaluation.html", context | _trials(request, evaluation))
 
