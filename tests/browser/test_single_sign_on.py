@@ -5,8 +5,7 @@ import hashlib
 import time
 from urllib.parse import parse_qsl, urlencode
 
-import jwtimport time
-
+import jwt
 import pytest
 from aiohttp import web
 from cryptography.hazmat.primitives.asymmetric import rsa
