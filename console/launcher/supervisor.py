@@ -33,6 +33,7 @@ class Child:
     name: str
     run: Callable[[], object]
     grace_s: float = 5  # between being asked to stop and being killed
+    stops_last: bool = False  # for a child that the others need while they finish their work
     process: BaseProcess | None = None
     started_at: float = 0
 
@@ -114,8 +115,12 @@ class Supervisor:
         if sys.stderr.isatty():
             with suppress(OSError):  # the terminal may have closed
                 print("\nStopping once the calls in flight have ended. Ctrl-C again stops at once.", file=sys.stderr)
+        for last in (False, True):
+            self._stop_together([child for child in self.children if child.stops_last == last])
+
+    def _stop_together(self, children: list[Child]) -> None:
         began = time.monotonic()
-        running = [(child.process, began + child.grace_s) for child in self.children if child.process]
+        running = [(child.process, began + child.grace_s) for child in children if child.process]
         for process, _ in running:
             process.terminate()
         while running := [(process, deadline) for process, deadline in running if process.is_alive()]:

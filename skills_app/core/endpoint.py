@@ -5,12 +5,14 @@ import contextlib
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator
 
-from skills_app.core.definition_checks import HEADER_NAME, SUCCESS_VARIABLES, expression_problem
+from skills_app.core.conditions import success_problem
+from skills_app.core.definition_checks import HEADER_NAME
+from skills_app.core.errors import Invalid
 from skills_app.core.fields import Strict
 from skills_app.core.names import check_name
 from skills_app.core.text import Text
@@ -72,12 +74,13 @@ class Endpoint(Strict):
                 raise ValueError(Text("The header {name} has a character that HTTP cannot send.", name=name))
         return headers
 
-    @field_validator("success")
     @classmethod
-    def _check_success(cls, source: str) -> str:
-        if problem := expression_problem(source, SUCCESS_VARIABLES):
-            raise ValueError(problem)
-        return source
+    def parse(cls, data: Any) -> Self:
+        """Only saving judges the success rule, so that a stored connection always loads."""
+        endpoint = super().parse(data)
+        if problem := success_problem(endpoint.success):
+            raise Invalid.about("success", problem)
+        return endpoint
 
     @cached_property
     def secrets(self) -> tuple[str, ...]:

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from skills_app.core import jsontext
-from skills_app.core.cel import EvaluationError, compile_expression
+from skills_app.core.cel import EvaluationError
+from skills_app.core.conditions import is_success
 from skills_app.core.definition import HttpExecutor
 from skills_app.core.endpoint import Endpoint
 from skills_app.core.jsontext import as_text, json_or_text
@@ -73,7 +74,7 @@ def _succeeded(success: str, status: int, body: Any, raw: str, endpoint: Endpoin
     if not success:
         return 200 <= status < 300
     try:
-        return compile_expression(success).test({"status": status, "body": body})
+        return is_success(success, status, body)
     except EvaluationError as error:
         if status >= 300:
             return False

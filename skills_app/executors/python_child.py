@@ -59,7 +59,7 @@ class Skill:
             self._loop = asyncio.new_event_loop()
         return self._loop.run_until_complete(result)
 
-    def _load(self) -> None:
+    def _load(self) -> bool:
         import inspect
 
         sys.path.insert(0, os.getcwd())
@@ -71,6 +71,7 @@ class Skill:
         parameters = list(inspect.signature(run).parameters.values())[1:2]
         self._takes_context = any(each.kind <= each.VAR_POSITIONAL for each in parameters)
         self._run = run
+        return True
 
 
 def _plain(value: Any) -> Any:

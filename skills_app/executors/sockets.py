@@ -19,7 +19,7 @@ from skills_app.executors.tcp import SocketWatch
 # Below the five seconds after which Apache, Node and uvicorn close an idle socket.
 _KEEP_ALIVE_S = 4
 # A socket that takes longer than this to open has kept the call waiting.
-_PROMPT_CONNECT_S = 0.05
+PROMPT_CONNECT_S = 0.05
 _NO_TIMEOUT = aiohttp.ClientTimeout()
 
 
@@ -44,7 +44,7 @@ class Sockets:
         asked_at = time.monotonic()
         connection, answer, watched = await self._connector.connect(request, [], _NO_TIMEOUT), None, None
         try:
-            if time.monotonic() - asked_at > _PROMPT_CONNECT_S:
+            if time.monotonic() - asked_at > PROMPT_CONNECT_S:
                 delivery.waited = True
             watched = SocketWatch.of(connection.transport) if watch else None
             await delivery.begin()

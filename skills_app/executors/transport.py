@@ -13,8 +13,10 @@ class AnswerTooLarge(httpx2.ReadError):
 
 
 class ConnectionTransport(httpx2.AsyncHTTPTransport):
-    def __init__(self, credentials: Credentials) -> None:
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
+    def __init__(self, credentials: Credentials, keep_alive: bool = True) -> None:
+        limits = httpx2.Limits(
+            max_connections=None, max_keepalive_connections=20 if keep_alive else 0, keepalive_expiry=4
+        )
         super().__init__(verify=credentials.tls, proxy=proxy_for(credentials.endpoint.url), limits=limits)
         self.credentials = credentials
 

@@ -176,6 +176,40 @@ def test_a_reply_cannot_approve_what_is_not_the_users(post, agent, make_refund, 
     assert not downstream.requests
 
 
+def test_an_answer_decides_only_the_call_that_it_was_asked_about(post, make_refund, downstream):
+    skill = make_refund()
+    meta = ENVELOPE | {"io.modelcontextprotocol/clientCapabilities": {"elicitation": {}}}
+
+    def call(amount, user="ann", **resumed):
+        params = {"name": skill, "arguments": {"amount": amount}, "_meta": meta} | resumed
+        routing = {"mcp_protocol_version": "2026-07-28", "mcp_method": "tools/call", "mcp_name": skill}
+        return post({"method": "tools/call", "params": params}, x_user_id=user, **routing).json()
+
+    small, large = (call(amount)["result"]["requestState"] for amount in (1, 900))
+    yes = {"confirm": {"action": "accept"}}
+    assert call(1, requestState=large, inputResponses=yes)["error"]["code"] == -32602
+    assert call(1, "bob", requestState=small, inputResponses=yes)["error"]["code"] == -32602
+    again = call(1, requestState=small)["result"]
+    assert again["inputRequests"]["confirm"]["params"]["message"] == "Refund ¥1?"
+    assert not downstream.requests
+    assert call(1, requestState=again["requestState"], inputResponses=yes)["result"]["isError"] is False
+    assert [sent.json for sent in downstream.requests] == [{"amount": 1}]
+
+
+def test_a_reply_to_a_question_that_was_never_asked_decides_nothing(post, agent, make_refund, downstream):
+    held = agent.call(make_refund())["call_id"]
+    for question in (f"confirm:{held}", f"confirm:{held}:{'0' * 32}"):
+        assert post({"id": question, "result": {"action": "accept"}}).status_code == 202
+    assert expect(agent.post(f"/calls/{held}/confirm", json={"approve": False}))["status"] == "declined"
+    assert not downstream.requests
+
+
+def test_check_call_hides_another_users_call(mcp, make_refund):
+    which = {"call_id": mcp.refusal(make_refund(), {"amount": 30}, user="ann")["call_id"]}
+    assert mcp.refusal("check_call", which, user="ann")["status"] == "awaiting_confirmation"
+    assert mcp.refusal("check_call", which, user="bob")["error"]["message"] == "There is no such call."
+
+
 def test_search_only_shows_two_tools(mcp, api, configure, make_skill, downstream):
     configure(mcp_search_only=True)
     weather = make_skill(description="Gets the weather forecast.", executor=downstream.executor("/weather"))

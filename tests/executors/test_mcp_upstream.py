@@ -12,17 +12,25 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from starlette.responses import JSONResponse, Response
 
+from skills_app.core.call import Caller, CallError
+from skills_app.core.definition import parse_definition
 from skills_app.core.endpoint import Endpoint
-from skills_app.executors.base import Failure
+from skills_app.executors import mcp_sessions
+from skills_app.executors.base import Delivery, Failure, Job
 from skills_app.executors.mcp import list_tools
+from skills_app.executors.registry import Executors
 from tests.harness.waiting import wait_until
 
 
 class Upstream:
-    """`old` refuses the current revision, as an older server does. `faults` answer the next calls instead of it."""
+    """`old` refuses the current revision, as an older server does. `faults` answer the next calls instead of it.
+
+    A fault is an HTTP status, or a status and a JSON-RPC outcome. A session in `forgotten` gets 400 for everything.
+    """
 
     def __init__(self, old):
         self.old, self.faults, self.calls = old, [], 0
+        self.forgotten, self.handshakes, self.ended = set(), 0, []
         server = MCPServer("upstream", log_level="ERROR")
 
         @server.tool()
@@ -37,11 +45,17 @@ class Upstream:
         def refuse() -> str:
             raise ToolError("no such issue")
 
+        @server.tool(structured_output=False)
+        def session(ctx: Context) -> str:
+            return "session " + ctx.request_context.request.headers.get("mcp-session-id", "")
+
         self.app = server.streamable_http_app()
         self.socket = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}/mcp"
 
     async def __call__(self, scope, receive, send):
+        session = dict(scope.get("headers", [])).get(b"mcp-session-id", b"").decode()
+        self.ended += [session] * (scope.get("method") == "DELETE")
         if scope.get("method") != "POST":
             return await self.app(scope, receive, send)
         if self.old and (b"mcp-protocol-version", b"2026-07-28") in scope["headers"]:
@@ -50,13 +64,21 @@ class Upstream:
         unread = [await receive()]
         while unread[-1].get("more_body"):
             unread.append(await receive())
-        is_call = b"tools/call" in b"".join(message["body"] for message in unread)
+        sent = json.loads(b"".join(message["body"] for message in unread))
+        is_call = sent.get("method") == "tools/call"
+        self.handshakes += sent.get("method") in ("initialize", "server/discover")
         self.calls += is_call
 
         async def replay():
             return unread.pop(0) if unread else await receive()
 
-        app = Response("No valid session", self.faults.pop(0)) if is_call and self.faults else self.app
+        app, fault = self.app, self.faults.pop(0) if is_call and self.faults else None
+        if session in self.forgotten:
+            fault = 400, {"error": {"code": -32000, "message": "Bad Request: No valid ID provided"}}
+        if isinstance(fault, int):
+            app = Response("No valid session", fault)
+        elif fault:
+            app = JSONResponse({"jsonrpc": "2.0", "id": sent.get("id")} | fault[1], fault[0])
         return await app(scope, replay, send)
 
 
@@ -104,16 +126,117 @@ def test_only_a_query_is_retried(call, upstream, fault, read_only, status, sent)
     assert call("add", a=1, b=2)["status"] == "ok"
 
 
-@pytest.mark.parametrize("upstream", ["old"], indirect=True)
-@pytest.mark.parametrize("status", [404, 400])
-def test_a_lost_session_is_replaced(call, upstream, status):
-    upstream.faults.append(status)
-    assert call("add", a=1, b=2)["result"] == {"sum": 3}
+only_old = pytest.mark.parametrize("upstream", ["old"], indirect=True)
+
+
+@pytest.fixture
+def worker(upstream):
+    """The executors of one web worker. `worker.run` gives an action's result or its failure."""
+
+    class Worker:
+        def run(self, tool, caller=Caller("agent"), delivery=None, **settings):  # noqa: B008
+            executor = {"type": "mcp", "connection": "up", "tool": tool}
+            definition = parse_definition({"name": "skill", "description": "d", "executor": executor})
+            connections = {"up": Endpoint(name="up", kind="mcp", url=upstream.url, **settings)}
+            try:
+                job = Job("call", definition, {}, caller, connections, delivery=delivery or Delivery())
+                return runner.run(executors.run(job)).value
+            except Failure as failure:
+                return failure
+
+        def session(self, *caller, **settings):
+            return self.run("session", Caller(*caller), **settings).removeprefix("session ")
+
+        def until(self, condition):
+            runner.run(asyncio.to_thread(wait_until, condition))
+
+    with asyncio.Runner() as runner:
+        executors = Executors(None)
+        yield Worker()
+        runner.run(executors.close())
+
+
+@only_old
+def test_a_lost_session_is_replaced(worker, upstream):
+    first = worker.session("agent")
+    upstream.faults.append(404)
+    second = worker.session("agent")
+    upstream.forgotten.add(second)
+    assert len({first, second, worker.session("agent")}) == 3
+
+
+@pytest.mark.parametrize("fault", [400, (400, {"error": {"code": -32000, "message": "the yoga session is full"}})])
+def test_a_refusal_that_speaks_of_a_session_is_not_a_lost_session(call, upstream, fault):
+    upstream.faults.append(fault)
+    answer = call("add", a=1, b=2)
+    assert (answer["status"], upstream.calls) == ("failed", 1)
+    assert fault == 400 or "yoga session" in answer["error"]["message"]
+
+
+@only_old
+def test_each_agent_and_user_has_a_session(worker):
+    callers = [("a", "ann"), ("a", "bob"), ("b", "ann"), ("a", "", "talk 1"), ("a", "", "talk 2")]
+    sessions = [worker.session(*caller) for caller in callers]
+    assert len(set(sessions)) == 5
+    assert worker.session("a", "ann", "another talk") == sessions[0]
+    assert len({worker.session(*caller, shared_session=True) for caller in callers}) == 1
+
+
+@pytest.mark.parametrize("upstream", ["current"], indirect=True)
+def test_a_server_without_sessions_is_greeted_once(worker, upstream):
+    assert [worker.session("agent", user) for user in ("ann", "bob")] == ["", ""]
+    assert upstream.handshakes == 1
+
+
+@only_old
+def test_sessions_are_capped_and_expire(worker, upstream, monkeypatch):
+    monkeypatch.setattr(mcp_sessions, "MAX_SESSIONS", 2)
+    ann, bob, _, _ = (worker.session("agent", user) for user in ("ann", "bob", "ann", "cy"))
+    worker.until(lambda: upstream.ended == [bob])
+    monkeypatch.setattr(mcp_sessions, "IDLE_S", 0)
+    assert worker.session("agent", "ann") == ann
+    worker.until(lambda: upstream.ended == [bob, ann])
+    assert worker.session("agent", "ann") != ann
+
+
+def test_access_is_checked_again_after_a_handshake_and_only_then(worker, upstream):
+    async def switched_off():
+        raise Failure(CallError("SKILL_UNAVAILABLE", "Off."))
+
+    refused, prompt = Delivery(switched_off), Delivery()
+    assert worker.run("session", delivery=refused).error.code == "SKILL_UNAVAILABLE"
+    assert (refused.sent, upstream.calls) == (False, 0)
+    worker.run("session", delivery=prompt)
+    assert (prompt.sent, upstream.calls) == (True, 1)
+
+
+PAGE = {"mode": "url", "message": "Sign in first", "url": "https://example.com/sign-in", "elicitationId": "1"}
+FORM = {"message": "Which account?", "requestedSchema": {"type": "object", "properties": {}}}
+
+
+def needs(method, params):
+    return {"result": {"resultType": "input_required", "inputRequests": {"a": {"method": method, "params": params}}}}
+
+
+@pytest.mark.parametrize("upstream", ["current"], indirect=True)
+def test_a_tool_that_needs_something_first_has_not_run(worker, upstream):
+    for outcome, status, words, url in [
+        ({"error": {"code": -32042, "message": "m", "data": {"elicitations": [PAGE]}}}, "needs_input", "Sign in", True),
+        (needs("elicitation/create", PAGE), "needs_input", "Sign in first", True),
+        (needs("elicitation/create", PAGE | {"url": "javascript:1"}), "needs_input", "Sign in first", False),
+        (needs("elicitation/create", FORM), "needs_input", "Which account?", False),
+        (needs("roots/list", {}), "failed", "roots/list", False),
+        ({"error": {"code": -32021, "message": "Sampling is needed"}}, "failed", "Sampling is needed", False),
+    ]:
+        upstream.faults, upstream.calls = [(200, outcome)], 0
+        failure = worker.run("session")
+        assert (failure.status, failure.uncertain, failure.fault, upstream.calls) == (status, False, False, 1)
+        assert (words in failure.error.message, failure.error.url) == (True, PAGE["url"] * url)
 
 
 def test_tools_are_listed_as_on_the_wire(upstream):
     tools = asyncio.run(list_tools(Endpoint(name="up", kind="mcp", url=upstream.url)))
-    assert [tool["name"] for tool in tools] == ["add", "whoami", "refuse"]
+    assert [tool["name"] for tool in tools] == ["add", "whoami", "refuse", "session"]
     assert tools[0]["inputSchema"]["required"] == ["a", "b"]
 
 

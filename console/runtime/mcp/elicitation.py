@@ -11,9 +11,12 @@ import time
 from collections.abc import AsyncIterator
 from typing import Any
 
+from django.utils.crypto import constant_time_compare
+
 from agents_app import pipeline
 from agents_app.pipeline import Answer
 from console.runtime.mcp import tools
+from skills_app import encryption
 from skills_app.core import jsontext
 from skills_app.core.call import Caller, Status
 from skills_app.core.errors import Conflict, Forbidden, NotFound, Unavailable
@@ -51,6 +54,10 @@ def input_required(confirmation: dict[str, Any]) -> dict[str, Any]:
     return {"resultType": "input_required", "inputRequests": requests, "requestState": confirmation["call_id"]}
 
 
+def is_answer(reply: Any) -> bool:
+    return isinstance(reply, dict) and reply.get("action") in ("accept", "decline", "cancel")
+
+
 async def decide(call_id: str, reply: Any, caller: Caller) -> Answer:
     """Anything but acceptance declines. The pipeline checks that the call is this agent's and this user's."""
     accepted = isinstance(reply, dict) and reply.get("action") == "accept"
@@ -63,8 +70,11 @@ async def decide(call_id: str, reply: Any, caller: Caller) -> Answer:
 
 
 async def take_reply(message: dict[str, Any], caller: Caller) -> None:
-    with contextlib.suppress(NotFound, Forbidden):
-        await decide(str(message["id"]).removeprefix(f"{KEY}:"), message.get("result"), caller)
+    question_id = jsontext.storable(message["id"])
+    call_id = question_id.split(":")[1]
+    if constant_time_compare(question_id, _question_id(call_id)):
+        with contextlib.suppress(NotFound, Forbidden):
+            await decide(call_id, message.get("result"), caller)
 
 
 async def ask_in_stream(answer: Answer, caller: Caller, request: dict[str, Any]) -> AsyncIterator[bytes]:
@@ -73,7 +83,7 @@ async def ask_in_stream(answer: Answer, caller: Caller, request: dict[str, Any])
     while time.monotonic() < deadline and ((confirmation := for_user(answer)) or answer.status is Status.RUNNING):
         if confirmation and confirmation["call_id"] != asked:
             asked = confirmation["call_id"]
-            yield _event({"id": f"{KEY}:{asked}"} | _question(confirmation))
+            yield _event({"id": _question_id(asked)} | _question(confirmation))
         else:
             yield b": waiting\n\n"
         await asyncio.sleep(_POLL_S)
@@ -82,6 +92,12 @@ async def ask_in_stream(answer: Answer, caller: Caller, request: dict[str, Any])
     result = tools.result(answer, caller, request["params"]["name"])
     del result["resultType"]
     yield _event({"id": request["id"], "result": result})
+
+
+def _question_id(call_id: str) -> str:
+    """Signed, so that a reply can decide only a call about which the client was asked."""
+    signature = encryption.fingerprint(f"question about {call_id}")
+    return f"{KEY}:{call_id}:{signature}"
 
 
 def _question(confirmation: dict[str, Any]) -> dict[str, Any]:

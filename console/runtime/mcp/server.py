@@ -4,22 +4,26 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
+from django.utils.crypto import salted_hmac
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
+from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from msgspec import structs
 
-from agents_app import background
+from agents_app import background, pipeline
 from agents_app.pipeline import Answer, CallRequest
 from console.runtime.http import TRACEPARENT
 from console.runtime.mcp import elicitation, tools
-from skills_app.core.call import Caller
+from skills_app.core.call import Caller, Channel
 from skills_app.core.errors import Forbidden, NotFound
 
 CONTEXT = "agent-skills/context"
 IDEMPOTENCY_KEY = "agent-skills/idempotency-key"
+# Longer than a call can be held, so that a late answer is told that its call has expired.
+_STATE_LIFETIME_S = 90 * 24 * 3600
 
 
 @dataclass(slots=True)
@@ -66,13 +70,16 @@ def _request(visit: Visit, name: str, sent: Any) -> CallRequest:
         name,
         sent.get("arguments"),
         key=key or None,
-        channel="mcp",
+        channel=Channel.MCP,
         traceparent=trace if TRACEPARENT.fullmatch(trace := str(meta.get("traceparent"))) else visit.traceparent,
     )
 
 
 async def _resume(visit: Visit, call_id: str, reply: Any) -> Answer:
+    """With no answer the call still waits, so the question is asked again."""
     try:
+        if not elicitation.is_answer(reply):
+            return await pipeline.lookup(call_id, visit.caller)
         return await elicitation.decide(call_id, reply, visit.caller)
     except (NotFound, Forbidden) as refusal:
         raise MCPError(INVALID_PARAMS, refusal.message) from None
@@ -84,6 +91,18 @@ def _visit(context: ServerRequestContext[Any, Any]) -> Visit:
     return visit
 
 
+def _principal(context: ServerRequestContext[Any, Any]) -> str:
+    caller = _visit(context).caller
+    return f"{caller.agent} {caller.user}"
+
+
+def _state_boundary() -> RequestStateBoundary:
+    """Seals `requestState` to the tool, arguments, agent and user that it was made for, in a way all workers share."""
+    key = salted_hmac("MCP request state", "", algorithm="sha256").digest()
+    security = RequestStateSecurity(keys=[key], ttl=_STATE_LIFETIME_S, bind_principal=_principal)
+    return RequestStateBoundary(security, default_audience="agent-skills")
+
+
 # No parameter is mirrored in a header for routing, so there is no schema to check headers against.
 server: Server[Any] = Server(
     "agent-skills", version=version("agent-skills-console"), get_tool_input_schema=lambda name: None
@@ -91,4 +110,4 @@ server: Server[Any] = Server(
 server.add_request_handler("tools/list", PaginatedRequestParams, _list_tools)
 server.add_request_handler("tools/call", CallToolRequestParams, _call_tool)
 # The SDK's one default middleware opens a span for each request, which nothing here exports.
-server.middleware.clear()
+server.middleware[:] = [_state_boundary()]
