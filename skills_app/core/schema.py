@@ -11,7 +11,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from skills_app.core import paths, patterns
+from skills_app.core import metaschema, paths, patterns
 from skills_app.core.expectations import expectation, with_example
 from skills_app.core.shapes import Shape, Shapes, follow_pointer, is_pointer, type_of
 from skills_app.core.surrogates import without_surrogates
@@ -180,14 +180,17 @@ class _EnumKeyword:
             raise ValueError("not listed")
 
 
-def _compile(schema: Any, formats: bool = True) -> Any:
+def _draft_of(schema: Any) -> str:
     declared = str(schema.get("$schema")) if isinstance(schema, dict) else ""
-    draft = next((_DRAFTS[name] for name in _DRAFTS if name in declared), None)
-    if draft is None:
-        # A list under `items` is a tuple from before 2020-12, and its authors rarely say so.
-        has_tuples = any(isinstance(each.get("items"), list) for each, _ in subschemas(schema))
-        draft = _DRAFTS["2019-09"] if has_tuples else jsonschema_rs.Draft202012Validator
-    return draft(
+    if older := next((name for name in _DRAFTS if name in declared), None):
+        return older
+    # A list under `items` is a tuple from before 2020-12, and its authors rarely say so.
+    has_tuples = any(isinstance(each.get("items"), list) for each, _ in subschemas(schema))
+    return "2019-09" if has_tuples else "2020-12"
+
+
+def _compile(schema: Any, formats: bool = True) -> Any:
+    return _DRAFTS.get(_draft_of(schema), jsonschema_rs.Draft202012Validator)(
         schema,
         validate_formats=formats,
         offline=True,
@@ -235,29 +238,32 @@ def _dangling(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
 
 
 def _malformed(schema: Any) -> list[Text]:
+    """`jsonschema` judges the schema. Compiling it then finds what no metaschema can, such as a broken pattern."""
+    if fault := metaschema.first_fault(schema, _draft_of(schema)):
+        return [_schema_fault(fault)]
     try:
         _compile(schema)
     except jsonschema_rs.ValidationError as error:
-        return [_schema_fault(error)]
+        return [_schema_fault(metaschema.Fault(tuple(error.instance_path), error.instance, error.message))]
     except (ValueError, TypeError, jsonschema_rs.ReferencingError) as error:
         return [Text("This is not a valid JSON Schema: {reason}", reason=str(error)[:300])]
     return []
 
 
-def _schema_fault(error: jsonschema_rs.ValidationError) -> Text:
-    place = paths.join(error.instance_path)
-    if "Retrieval is disabled" in error.message:
-        reference = error.message.split("'")[1]
+def _schema_fault(fault: metaschema.Fault) -> Text:
+    place = paths.join(fault.path)
+    if "Retrieval is disabled" in fault.message:
+        reference = fault.message.split("'")[1]
         return Text(
             "$ref {reference} is outside this schema and is never fetched. Put it in $defs.", reference=reference
         )
-    if error.instance_path[-1:] == ["type"]:
+    if fault.path[-1:] == ("type",):
         return Text(
             "{place}: {value} is not a type. Use string, integer, number, boolean, array, object or null.",
             place=place,
-            value=str(error.instance)[:100],
+            value=str(fault.value)[:100],
         )
-    reason = f"{place}: {error.message}" if place else error.message
+    reason = f"{place}: {fault.message}" if place else fault.message
     return Text("This is not a valid JSON Schema: {reason}", reason=reason[:300])
 
 
