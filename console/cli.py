@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import traceback
+from contextlib import nullcontext
 from importlib.metadata import version
 from io import TextIOWrapper
 from typing import cast
@@ -32,6 +33,7 @@ WITHOUT_DATABASE = {"check", "compilemessages", "makemessages", "makemigrations"
 WITH_ANY_KEY = {"accept-key", "backup", "restore"}
 # `eval` keeps 1 for a regression, so that CI can tell one from a database that is away.
 FAILURE_STATUS = {"eval": 2}
+WITH_RANKER = {"eval"}
 
 
 def main() -> None:
@@ -71,12 +73,15 @@ def _run(name: str = "--help", *arguments: str) -> None:
 def _run_with_database(name: str, arguments: list[str]) -> None:
     environment.prepare_home()
     django.setup()
-    from console.launcher import database
+    from console.launcher import database, ranker
 
     command = _load(name)
     command._called_from_command_line = True  # type: ignore[attr-defined]
     options = vars(command.create_parser("agent-skills", name).parse_args(arguments))
-    with database.available(check_key=name not in WITH_ANY_KEY):
+    with (
+        database.available(check_key=name not in WITH_ANY_KEY),
+        ranker.running() if name in WITH_RANKER else nullcontext(),
+    ):
         command.execute(*options.pop("args", ()), **options | {"skip_checks": True})
 
 

@@ -1,5 +1,5 @@
-"""The ranker: one process for each machine, which holds the embedding model and the indexes.
+"""The ranker: the process that holds the embedding model and the indexes. One serves each machine.
 
 Building an index takes seconds of CPU and the model takes memory, so neither belongs in a web worker.
-Other processes import only `client` and `questions`.
+The launcher runs `server`. Other processes import only `client` and `questions`.
 """

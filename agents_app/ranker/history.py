@@ -1,6 +1,6 @@
 """The messages that led an agent to a successful call.
 
-They are read from the call log and kept only in the ranker's memory, so they go when their calls go.
+They are read from the call log and kept only in the ranker's memory, so deleting a call also forgets its message.
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ from skills_app.routing.passages import Passage, passage
 RECENT_CALLS = 5000
 PER_SKILL = 30
 
-History = dict[str, frozenset[Passage]]
+History = dict[str, frozenset[Passage]]  # By the skill's name.
 
 
 def read_history(agent: str) -> History:

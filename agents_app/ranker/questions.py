@@ -6,45 +6,51 @@ from typing import Literal
 
 from skills_app.routing.documents import Document
 
-Kind = Literal["keyword", "hybrid"]
+CONNECTION_PREFIX = "connection:"  # As in AGENT_SKILLS_EMBEDDINGS=connection:NAME/MODEL.
+
+Kind = Literal["keyword", "hybrid"]  # Ranked by words alone, or by words and meaning.
 
 
 @dataclass(frozen=True)
 class Question:
-    """About one catalogue of documents. They are sent only when the ranker does not know the key."""
+    """A question about a list of documents, one for each version of a skill. A row is a position in that list."""
 
-    key: bytes
-    agent: str  # Whose past messages count. Empty for nobody's.
-    hidden: Sequence[int] = ()  # The rows of versions that this caller does not get.
-    documents: Sequence[Document] | None = None
+    key: bytes  # A digest of the documents.
+    agent: str  # The agent whose past messages count as examples. Empty to use none.
+    hidden: Sequence[int] = ()  # The rows of versions that this caller is not served.
+    documents: Sequence[Document] | None = None  # Sent only when the ranker does not know the key.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rank(Question):
+    """Which rows suit this message best?"""
+
     message: str
-    patient: bool = False  # Wait for the model and the embeddings.
+    wait_for_model: bool = False  # Otherwise keywords answer until the model is loaded and the skills are embedded.
     explain: Sequence[int] = ()  # The rows to give reasons for.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Confusable(Question):
+    """Which rows read most alike?"""
+
     limit: int
 
 
 @dataclass(frozen=True)
 class Reasons:
     score: float
-    words: list[str]
-    similarity: float | None
-    examples: int
-    learned: int
+    words: list[str]  # The words that the message and the skill share.
+    similarity: float | None  # The cosine of their embeddings.
+    examples: int  # How many examples the definition has.
+    learned: int  # How many past messages count as further examples.
     moved: int  # Places gained through examples and past messages.
 
 
 @dataclass(frozen=True)
 class Ranking:
     ranker: Kind
-    rows: Sequence[int]  # Every offered row, best first.
+    rows: Sequence[int]  # Every row that is not hidden, best first.
     matches: int  # How many of them have anything in common with the message.
     reasons: dict[int, Reasons]
 
@@ -52,12 +58,12 @@ class Ranking:
 @dataclass(frozen=True)
 class Pairs:
     ranker: Kind
-    pairs: list[tuple[float, int, int]]
+    pairs: list[tuple[float, int, int]]  # A similarity and two rows, the most alike first.
 
 
 @dataclass(frozen=True)
 class ModelStatus:
     model: str
-    state: Literal["off", "idle", "loading", "embedding", "ready", "failed"]
+    state: Literal["off", "unsupported", "idle", "loading", "embedding", "ready", "failed"]
     waiting: int = 0  # Texts still to embed.
     error: str = ""

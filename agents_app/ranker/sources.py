@@ -8,19 +8,19 @@ from typing import Protocol
 import numpy as np
 from django.db import DatabaseError, connection
 
+from agents_app.ranker.questions import CONNECTION_PREFIX
 from skills_app.core.endpoint import Endpoint
 from skills_app.executors.model import model_failures, openai_client
 from skills_app.models import Connection
 from skills_app.routing.passages import Floats
 from skills_app.services.connections import get_connection
 
-CONNECTION = "connection:"
 # Small enough for providers that refuse large batches, or texts past 512 tokens.
 PER_REQUEST, MAX_CHARS = 10, 500
 
 
 class Source(Protocol):
-    identity: str  # The same for two sources only if their vectors can be compared.
+    identity: str  # Names the model. Vectors can be compared only if their sources have the same identity.
 
     def embed(self, texts: Sequence[str], timeout: float) -> list[Floats]: ...
 
@@ -28,15 +28,15 @@ class Source(Protocol):
 
 
 def open_source(setting: str) -> Source:
-    if setting.startswith(CONNECTION):
-        name, _, model = setting.removeprefix(CONNECTION).partition("/")
-        return Remote(get_connection(name).endpoint(), model)
-    return Local(setting)
+    if setting.startswith(CONNECTION_PREFIX):
+        name, _, model = setting.removeprefix(CONNECTION_PREFIX).partition("/")
+        return ConnectionModel(get_connection(name).endpoint(), model)
+    return LocalModel(setting)
 
 
-class Local:
+class LocalModel:
     def __init__(self, model: str) -> None:
-        from skills_app.routing.encoder import Encoder  # Its libraries take memory even when unused.
+        from skills_app.routing.encoder import Encoder  # Imported late: its libraries are large, and optional.
 
         self._encoder = Encoder(model)
         self.identity = self._encoder.identity
@@ -48,7 +48,7 @@ class Local:
         return False
 
 
-class Remote:
+class ConnectionModel:
     _loop: asyncio.AbstractEventLoop | None = None
 
     def __init__(self, endpoint: Endpoint, model: str) -> None:
@@ -57,9 +57,9 @@ class Remote:
         self._endpoint, self._model = endpoint, model
         self._client = openai_client(endpoint).with_options(max_retries=0)
         self.identity = f"{endpoint.name}/{model}"
-        if Remote._loop is None:
-            Remote._loop = asyncio.new_event_loop()
-            threading.Thread(target=Remote._loop.run_forever, daemon=True).start()
+        if ConnectionModel._loop is None:
+            ConnectionModel._loop = asyncio.new_event_loop()
+            threading.Thread(target=ConnectionModel._loop.run_forever, daemon=True).start()
 
     def embed(self, texts: Sequence[str], timeout: float) -> list[Floats]:
         assert self._loop is not None
@@ -71,7 +71,7 @@ class Remote:
         return vectors
 
     def outdated(self) -> bool:
-        """Whether an admin has changed or deleted the connection, after which no message may go to the old one."""
+        """Whether an admin has changed or deleted the connection. Messages must then stop going to the old address."""
         try:
             stored = Connection.objects.filter(name=self._endpoint.name).first()
         except DatabaseError:

@@ -1,4 +1,4 @@
-"""An agent's skills, laid out once so that each selection does little work."""
+"""An agent's skills as a table with one row for each version. It is built once, and every selection reuses it."""
 
 import threading
 from collections import defaultdict
@@ -20,21 +20,21 @@ from skills_app.routing.documents import Document, document_of
 from skills_app.routing.words import phrase
 
 MESSAGE_CHARS = 4000
-KEPT_CATALOGUES = 256
+KEPT_TABLES = 256
 
 _documents: WeakKeyDictionary[Tool, tuple[Document, bytes]] = WeakKeyDictionary()
-_catalogues: dict[str, tuple[object, "Catalogue"]] = {}
+_tables: dict[str, tuple[object, "SkillTable"]] = {}
 _building = threading.Lock()
 _keyword = lru_cache(maxsize=50_000)(phrase)
 
 
-class Catalogue:
-    """Both versions of a skill in a rollout have a row, so that all of an agent's users share one index."""
+class SkillTable:
+    """A skill in a rollout has two rows, so that all of an agent's users can share one index in the ranker."""
 
     def __init__(self, tools: Sequence[Tool], rollouts: Sequence[SkillState] = ()) -> None:
         self.tools, self.rollouts = tools, rollouts
         self.names = [tool.name for tool in tools]
-        described = [_described(tool) for tool in tools]
+        described = [_document_and_digest(tool) for tool in tools]
         self.documents = [document for document, _ in described]
         self.key = blake2b(b"".join([digest for _, digest in described]), digest_size=16).digest()
         self.core = [row for row, tool in enumerate(tools) if tool.definition.core]
@@ -42,66 +42,67 @@ class Catalogue:
         self.by_group = _rows_by(filter(None, [tool.definition.group]) for tool in tools)
         self.by_tag = _rows_by(tool.definition.tags for tool in tools)
 
-    def offer(self, caller: Caller) -> "Offer":
+    def available_to(self, caller: Caller) -> "Available":
         hidden = set()
         for skill in self.rollouts:
             served = skill.choose(caller).tool
             hidden |= {row for row in self.by_name[skill.name] if self.tools[row] is not served}
-        return Offer(self, hidden, caller.agent)
+        return Available(self, hidden, caller.agent)
 
 
 @dataclass(frozen=True)
-class Offer:
-    """A catalogue without the versions that one caller does not get."""
+class Available:
+    """The table as one caller sees it: of a skill in a rollout, only the version that this caller is served."""
 
-    catalogue: Catalogue
+    table: SkillTable
     hidden: Collection[int] = ()
-    agent: str = ""  # Whose history counts.
+    agent: str = ""  # The agent whose past messages count as examples.
 
     def __len__(self) -> int:
-        return len(self.catalogue.tools) - len(self.hidden)
+        return len(self.table.tools) - len(self.hidden)
 
     def row(self, name: str) -> int | None:
-        return next((row for row in self.catalogue.by_name.get(name, ()) if row not in self.hidden), None)
+        return next((row for row in self.table.by_name.get(name, ()) if row not in self.hidden), None)
 
     def tool(self, name: str) -> Tool:
-        return self.tools(self.catalogue.by_name[name])[0]
+        return self.tools(self.table.by_name[name])[0]
 
     def tools(self, rows: Iterable[int]) -> list[Tool]:
-        return [self.catalogue.tools[row] for row in rows if row not in self.hidden]
+        return [self.table.tools[row] for row in rows if row not in self.hidden]
 
     def members(self, groups: Iterable[str], tags: Iterable[str]) -> set[str]:
-        rows = [self.catalogue.by_group.get(group, ()) for group in set(groups)]
-        rows += [self.catalogue.by_tag.get(tag, ()) for tag in set(tags)]
-        return {tool.name for some in rows for tool in self.tools(some)}
+        """The names of the skills that are in any of these groups or have any of these tags."""
+        rows = [self.table.by_group.get(group, ()) for group in set(groups)]
+        rows += [self.table.by_tag.get(tag, ()) for tag in set(tags)]
+        return {tool.name for members in rows for tool in self.tools(members)}
 
     def triggered(self, keywords: Mapping[str, Sequence[str]], message: str) -> dict[str, str]:
-        """The groups that the message triggers, each with the keyword that did it."""
-        groups = [group for group in keywords if group in self.catalogue.by_group]
-        said = phrase(_clipped(message)) if groups else ""
-        return {group: word for group in groups for word in keywords[group] if _keyword(word) in said}
+        """The groups that have a keyword in the message, each with that keyword."""
+        groups = [group for group in keywords if group in self.table.by_group]
+        text = phrase(_clipped(message)) if groups else ""
+        return {group: word for group in groups for word in keywords[group] if _keyword(word) in text}
 
     def rank(self, message: str, **options: Any) -> Ranking:
-        """Blocks until the ranker answers."""
+        """Ask the ranker, and block until it answers. `options` are further fields of `Rank`."""
         if not self:
             return Ranking("keyword", [], 0, {})
-        question = Rank(self.catalogue.key, self.agent, list(self.hidden), message=_clipped(message), **options)
-        ranking: Ranking = client.ask(question, self.catalogue.documents)
+        question = Rank(self.table.key, self.agent, list(self.hidden), message=_clipped(message), **options)
+        ranking: Ranking = client.ask(question, self.table.documents)
         return ranking
 
 
-def catalogue_of(snapshot: Snapshot, agent: str) -> Catalogue:
-    """A snapshot keeps its predecessor's `grants` unless a skill changed, and the catalogue stays with them."""
+def table_of(snapshot: Snapshot, agent: str) -> SkillTable:
+    """The agent's table. It is rebuilt only when a skill has changed, which gives the snapshot a new `grants`."""
     with _building:
-        grants, catalogue = _catalogues.pop(agent, (None, None))
-        if catalogue is None or grants is not snapshot.grants:
+        grants, table = _tables.pop(agent, (None, None))
+        if table is None or grants is not snapshot.grants:
             skills = snapshot.granted(agent)
             tools = [tool for skill in skills for tool in skill.tools]
-            catalogue = Catalogue(tools, [skill for skill in skills if skill.candidate])
-        _catalogues[agent] = snapshot.grants, catalogue
-        if len(_catalogues) > KEPT_CATALOGUES:
-            del _catalogues[next(iter(_catalogues))]
-    return catalogue
+            table = SkillTable(tools, [skill for skill in skills if skill.candidate])
+        _tables[agent] = snapshot.grants, table
+        if len(_tables) > KEPT_TABLES:
+            del _tables[next(iter(_tables))]
+    return table
 
 
 @lru_cache(maxsize=20_000)
@@ -109,7 +110,7 @@ def tokens_of(tool: Tool, format: str = "openai") -> int:
     return estimate_tokens(tool.rendered(format).decode())
 
 
-def _described(tool: Tool) -> tuple[Document, bytes]:
+def _document_and_digest(tool: Tool) -> tuple[Document, bytes]:
     if (known := _documents.get(tool)) is None:
         document = document_of(tool.definition)
         known = _documents[tool] = document, document.digest()
@@ -118,14 +119,14 @@ def _described(tool: Tool) -> tuple[Document, bytes]:
 
 def _rows_by(labels: Iterable[Iterable[str]]) -> dict[str, list[int]]:
     rows = defaultdict(list)
-    for row, some in enumerate(labels):
-        for label in some:
+    for row, row_labels in enumerate(labels):
+        for label in row_labels:
             rows[label].append(row)
     return dict(rows)
 
 
 def _clipped(message: str) -> str:
-    """Both ends of a long message, since the request comes before or after what was pasted."""
+    """Keep the start and the end of a long message: users put their request before or after the text they paste."""
     message = message.strip()
     if len(message) > MESSAGE_CHARS:
         message = f"{message[: MESSAGE_CHARS // 2]} {message[-MESSAGE_CHARS // 2 :]}"

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from agents_app.ranker import client
-from agents_app.selection.catalogue import catalogue_of
+from agents_app.selection.catalogue import table_of
 from agents_app.snapshot import Snapshot
 from agents_app.tools import Tool
 from skills_app.core.call import Caller
 from skills_app.core.definition import Definition
 
-FOUND = 5
+DEFAULT_LIMIT = 5
 
 DEFINITION = Definition.model_validate(
     {
@@ -25,13 +25,18 @@ DEFINITION = Definition.model_validate(
                     "minLength": 1,
                     "description": "What needs doing, in any language, such as: cancel an order",
                 },
-                "limit": {"type": "integer", "minimum": 1, "maximum": 20, "description": f"{FOUND} by default."},
+                "limit": {
+                    "type": "integer",
+                    "minimum": 1,
+                    "maximum": 20,
+                    "description": f"{DEFAULT_LIMIT} by default.",
+                },
             },
             "required": ["query"],
         },
-        "executor": {"type": "instructions"},  # Any but `client`: the pipeline itself calls `find`.
+        "executor": {"type": "instructions"},  # Never used: the pipeline calls `find`. It must not be `client`.
         "timeout_s": 60,
-        "max_chars": 1_000_000,  # A schema that was cut cannot be called.
+        "max_chars": 1_000_000,  # A model cannot call a skill whose schema was cut short.
     }
 )
 TOOL = Tool(DEFINITION)
@@ -40,15 +45,15 @@ TOOL = Tool(DEFINITION)
 async def find(
     snapshot: Snapshot, caller: Caller, arguments: Mapping[str, Any], *, client_run: bool = True
 ) -> dict[str, Any]:
-    """`arguments` have passed the precheck. Without `client_run`, only skills that the server runs are found."""
+    """Run the tool on prechecked arguments. Without `client_run`, it finds only skills that the server runs."""
 
     def search() -> list[Definition]:
-        offer = catalogue_of(snapshot, caller.agent).offer(caller)
-        ranking = offer.rank(arguments["query"])
-        definitions = (tool.definition for tool in offer.tools(ranking.rows[: ranking.matches]))
+        available = table_of(snapshot, caller.agent).available_to(caller)
+        ranking = available.rank(arguments["query"])
+        definitions = (tool.definition for tool in available.tools(ranking.rows[: ranking.matches]))
         return [found for found in definitions if client_run or not found.client_run]
 
-    found = (await client.off_loop(search))[: int(arguments.get("limit", FOUND))]
+    found = (await client.in_thread(search))[: int(arguments.get("limit", DEFAULT_LIMIT))]
     skills = [
         {"name": one.name, "description": one.visible_description, "parameters": one.visible_parameters}
         for one in found

@@ -1,4 +1,4 @@
-"""A selection taken apart for operators. It runs the runtime's own code, and shows no past message."""
+"""Explains a selection to operators. It runs the same code as the runtime, and never shows users' past messages."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 
 from agents_app.ranker import client
 from agents_app.ranker.questions import Confusable, Kind, Pairs, Ranking, Reasons
-from agents_app.selection.catalogue import Catalogue, Offer, catalogue_of, tokens_of
-from agents_app.selection.choice import Selection, compose, wish_of
+from agents_app.selection.catalogue import Available, SkillTable, table_of, tokens_of
+from agents_app.selection.choice import Selection, build_selection, criteria_for
 from agents_app.snapshot import Snapshot
 from agents_app.tools import Tool
 from skills_app.core.call import Caller
@@ -42,6 +42,7 @@ class Inspection(BaseModel):
 
     @property
     def saved(self) -> float:
+        """The share of tokens saved, compared with offering every skill."""
         return max(0, 1 - self.tokens / self.tokens_of_all) if self.tokens_of_all else 0
 
 
@@ -53,7 +54,7 @@ class Pair(BaseModel):
 
 @dataclass(frozen=True)
 class Trial:
-    """A message to try. `also` names a skill to show wherever it ranks."""
+    """A message to try. `also` names a skill to include in the result, however low it ranks."""
 
     caller: Caller
     message: str
@@ -69,36 +70,36 @@ def check_agent(snapshot: Snapshot, name: str) -> None:
 async def inspect(snapshot: Snapshot, trial: Trial) -> Inspection:
     caller = trial.caller
     check_agent(snapshot, caller.agent)
-    wish = await wish_of(snapshot, caller, trial.limit or snapshot.agents[caller.agent].skill_limit)
+    criteria = await criteria_for(snapshot, caller, trial.limit or snapshot.agents[caller.agent].skill_limit)
 
     def work() -> Inspection:
-        offer = catalogue_of(snapshot, caller.agent).offer(caller)
-        ranking = offer.rank(trial.message)
-        selection = compose(offer, ranking, wish, trial.message)
+        available = table_of(snapshot, caller.agent).available_to(caller)
+        ranking = available.rank(trial.message)
+        selection = build_selection(available, ranking, criteria, trial.message)
         everything = snapshot.offered(caller)
         return Inspection(
             ranker=ranking.ranker,
-            limit=wish.limit,
+            limit=criteria.limit,
             available=len(everything),
             offered=len(selection.tools),
-            core=len(offer.tools(offer.catalogue.core)),
+            core=len(available.tools(available.table.core)),
             tokens=sum(map(tokens_of, selection.tools)),
             tokens_of_all=sum(map(tokens_of, everything)),
-            triggered=offer.triggered(snapshot.groups, trial.message),
-            skills=_placed(offer, ranking, selection, trial),
+            triggered=available.triggered(snapshot.groups, trial.message),
+            skills=_placed(available, ranking, selection, trial),
         )
 
-    return await client.off_loop(work)
+    return await client.in_thread(work)
 
 
 def confusable(snapshot: Snapshot, agent: str, limit: int = 20) -> tuple[Kind, list[Pair]]:
-    """The agent's skills that read most alike, each with its nearest. It blocks."""
+    """The pairs of the agent's skills that read most alike. It blocks until the ranker answers."""
     check_agent(snapshot, agent)
     tools = [skill.tools[0] for skill in snapshot.granted(agent) if skill.tools]
     if len(tools) < 2:
         return "keyword", []
-    catalogue = Catalogue(tools)
-    answer: Pairs = client.ask(Confusable(catalogue.key, "", limit=limit), catalogue.documents)
+    table = SkillTable(tools)
+    answer: Pairs = client.ask(Confusable(table.key, "", limit=limit), table.documents)
     return answer.ranker, [_pair(similarity, tools[one], tools[other]) for similarity, one, other in answer.pairs]
 
 
@@ -107,12 +108,13 @@ def _pair(similarity: float, one: Tool, other: Tool) -> Pair:
     return Pair(similarity=round(similarity, 3), skills=(one.name, other.name), descriptions=descriptions)
 
 
-def _placed(offer: Offer, ranking: Ranking, selection: Selection, trial: Trial) -> list[Placed]:
+def _placed(available: Available, ranking: Ranking, selection: Selection, trial: Trial) -> list[Placed]:
+    """The chosen skills, then the nearest misses, then the skill that was asked about."""
     ranks = {row: rank for rank, row in enumerate(ranking.rows[: ranking.matches], 1)}
-    missed = [tool for tool in offer.tools(ranks) if tool.name not in selection.tiers][:NEAR_MISSES]
-    asked = [] if offer.row(trial.also) is None else [offer.tool(trial.also)]
-    rows = {tool: offer.row(tool.name) for tool in [*selection.tools, *missed, *asked]}
-    reasons = offer.rank(trial.message, explain=[row for row in rows.values() if row is not None]).reasons
+    missed = [tool for tool in available.tools(ranks) if tool.name not in selection.tiers][:NEAR_MISSES]
+    asked = [] if available.row(trial.also) is None else [available.tool(trial.also)]
+    rows = {tool: available.row(tool.name) for tool in [*selection.tools, *missed, *asked]}
+    reasons = available.rank(trial.message, explain=[row for row in rows.values() if row is not None]).reasons
     return [
         Placed(
             skill=tool.name,

@@ -1,4 +1,4 @@
-"""Why a skill is not used: each gate between it and the model, in the order that the runtime applies them."""
+"""Why a skill is not used: the checks that it must pass to reach the model, in the order of the runtime."""
 
 from dataclasses import replace
 from typing import Literal, NamedTuple

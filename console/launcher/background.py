@@ -32,14 +32,14 @@ def scheduler() -> Child:
     return Child("scheduler", _schedule)
 
 
-def _leave(*_: object) -> None:
-    """Celery answers SystemExit by letting the running tasks finish."""
+def _stop_gently(*_: object) -> None:
+    """Stop by raising SystemExit, on which Celery lets the running tasks finish."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     sys.exit()
 
 
 def _work(queue: str) -> None:
-    signal.signal(signal.SIGTERM, _leave)
+    signal.signal(signal.SIGTERM, _stop_gently)
     if queue == QUICK:
         _drop_backlog()
     name = f"{queue}-{os.getpid()}@{socket.gethostname()}"
@@ -57,7 +57,7 @@ def _work(queue: str) -> None:
 
 
 def _drop_backlog() -> None:
-    """The quick queue holds only jobs that are due again in seconds. A day of old ones would hold up the guard."""
+    """Empty the quick queue. Its jobs are all sent again within seconds, and old ones would delay the guard."""
     with app.connection_for_write() as broker:
         queue = Queue(QUICK, channel=broker.ensure_connection().default_channel)
         queue.queue_declare()
@@ -69,10 +69,10 @@ def _schedule() -> None:
     app.conf.beat_schedule = beat_schedule()
     while True:
         try:
-            with psycopg.connect(settings.DATABASE_CONNINFO, autocommit=True) as holder:
-                while holder.execute("SELECT pg_try_advisory_lock(hashtext('scheduler'))").fetchone() != (True,):
+            with psycopg.connect(settings.DATABASE_CONNINFO, autocommit=True) as lock_session:
+                while lock_session.execute("SELECT pg_try_advisory_lock(hashtext('scheduler'))").fetchone() != (True,):
                     time.sleep(1)
-                _lead(holder)
+                _send_jobs(lock_session)
         except (psycopg.OperationalError, SchedulingError) as error:
             logger.warning("The scheduler will try again: %s", str(error).partition("\n")[0])
             time.sleep(2)
@@ -80,15 +80,15 @@ def _schedule() -> None:
 
 class _Beat(Scheduler):
     def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
-        """Let a failure out, where Celery would log pages of it for every job while the broker is away."""
+        """Raise if the broker is down. Celery's own version logs a long traceback for every job instead."""
         self.apply_async(entry, producer=producer, advance=False)
 
 
-def _lead(holder: psycopg.Connection) -> None:
+def _send_jobs(lock_session: psycopg.Connection) -> None:
     beat = _Beat(app, max_interval=1)
     try:
         while True:
-            holder.execute("SELECT 1")  # fails once the lock is lost
+            lock_session.execute("SELECT 1")  # Raises if the session has ended, which also releases the lock.
             time.sleep(max(beat.tick() or 0, 0))
     finally:
         beat.connection.release()

@@ -1,4 +1,4 @@
-"""What `serve` and `web` share: their options, and running web workers until told to stop."""
+"""What `serve` and `web` share: their options, and running the web workers and the ranker until told to stop."""
 
 import http.client
 import os
@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
+from console.launcher import ranker
 from console.launcher.first_admin import first_admin
 from console.launcher.supervisor import Child, Supervisor
 from console.launcher.web import WebWorkers, allow_many_connections
@@ -35,24 +36,29 @@ def _positive(text: str) -> int:
 
 
 def serve(host: str, port: int, workers: int, others: Callable[[], list[Child]] = list, demo: bool = False) -> None:
+    """Run until stopped. `others` gives the further processes to supervise."""
     allow_many_connections()
     web = WebWorkers(host, port, workers)
-    _adopt_address(web)
-    children = others() + ([Child("demo", partial(_run_demo, web.url))] if demo else [])
+    _use_own_address(web)
+    children = [ranker.child(), *others()]
+    if demo:
+        children.append(Child("demo", partial(_run_demo, web.url)))
     children = web.children() + [replace(child, run=partial(_without_sockets, web, child.run)) for child in children]
     Supervisor(children).run(each_tick=_Banner(web.url, demo).print_when_ready, on_stop=web.close)
 
 
-def _adopt_address(web: WebWorkers) -> None:
+def _use_own_address(web: WebWorkers) -> None:
+    """Unless a public URL is set, links and the check of the Host header use the address that we listen on."""
     if settings.PROXY_URL:
         return
     settings.PUBLIC_URL = web.url
     (settings.HOME / "address").write_text(web.url)
-    # On loopback, refusing other names stops DNS rebinding. Elsewhere the names are the network's to choose.
+    # On loopback, refusing other host names stops DNS rebinding. On a network, we cannot know the server's names.
     settings.ALLOWED_HOSTS.append(urlsplit(web.url).hostname or "" if web.on_loopback else "*")
 
 
 def _without_sockets(web: WebWorkers, run: Callable[[], object]) -> None:
+    """Run a child that serves no HTTP. It first closes the listening sockets that it inherited."""
     web.close()
     run()
 
@@ -63,11 +69,13 @@ def _run_demo(url: str) -> None:
 
 
 def _program() -> str:
-    """The command as it can be typed here: after `make run`, it is not on the PATH."""
+    """How to type the command on this machine. After `make run` it is not on the PATH, so its full path is given."""
     return "agent-skills" if shutil.which("agent-skills") else shlex.quote(sys.argv[0])
 
 
 class _Banner:
+    """The lines that are printed once the server answers: its address, and how to sign in."""
+
     def __init__(self, url: str, demo: bool) -> None:
         self.url = url
         self.demo = demo
@@ -86,7 +94,8 @@ class _Banner:
         self.printed = True
         print(*self.lines, "", sep="\n", flush=True)
         if self.demo:
-            Child("banner", self._print_demo).start()  # it waits for the demo, and supervision must not
+            # These lines wait until the demo is seeded. A process of their own keeps the supervisor from waiting too.
+            Child("banner", self._print_demo).start()
 
     def _print_demo(self) -> None:
         from console.demo import banner

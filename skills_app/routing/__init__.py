@@ -1,1 +1,1 @@
-"""Index and ranking. Skills and past messages come in as plain data; nothing here touches the database."""
+"""The index that scores skills for a message. It takes plain data, and never touches the database."""

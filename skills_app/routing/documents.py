@@ -1,4 +1,4 @@
-"""The words of a skill that ranking reads."""
+"""The text of a skill that ranking reads."""
 
 from collections.abc import Iterator
 from hashlib import blake2b
@@ -15,9 +15,9 @@ MAX_EXAMPLE_CHARS = 1000
 
 class Document(NamedTuple):
     skill: str
-    name: str
+    name: str  # The name as words, and the title.
     description: str
-    whole: str
+    whole: str  # The name, description, tags, group and parameters together.
     examples: tuple[str, ...]
 
     def digest(self) -> bytes:
@@ -37,6 +37,7 @@ def document_of(definition: Definition) -> Document:
 
 
 def _parameters(schema: Any) -> Iterator[str]:
+    """One line for each parameter, at any depth: its name, its description and its choices."""
     if not isinstance(schema, dict):
         return
     for name, field in schema.get("properties", {}).items():

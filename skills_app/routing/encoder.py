@@ -1,6 +1,7 @@
 """Runs a BERT-family sentence-transformers model without torch.
 
-Publishers all ship safetensors, but few ship int8 ONNX, so the graph is assembled here from the weights.
+Nearly every model is published as safetensors, but few as int8 ONNX, so the ONNX graph is built here from the weights.
+Importing onnx also teaches numpy the bfloat16 type, in which some weights are stored.
 """
 
 import json
@@ -9,7 +10,6 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  Teaches numpy the bfloat16 that some weights are stored in.
 import numpy as np
 import onnxruntime
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -23,12 +23,12 @@ from skills_app.routing.passages import Floats
 MAX_TOKENS = 128
 # Where each architecture starts counting positions.
 FIRST_POSITION = {"bert": 0, "xlm-roberta": 2}
-# Weights and activations share a scale in blocks this long. One scale for a whole matrix costs recall.
+# Each block of this many weights gets its own int8 scale. With one scale for a whole matrix, ranking is worse.
 BLOCK = 128
 
 
 class Encoder:
-    """Text to a unit vector. `model` is a folder, or a name on the Hugging Face hub."""
+    """Turns text into a vector of length 1. `model` is a folder, or a name on the Hugging Face hub."""
 
     def __init__(self, model: str) -> None:
         config = json.loads(_file(model, "config.json").read_bytes())
@@ -46,7 +46,7 @@ class Encoder:
         self._words = self._weights.get_slice("embeddings.word_embeddings.weight")
         positions = self._weight("embeddings.position_embeddings.weight")[FIRST_POSITION[config["model_type"]] :]
         self._positions = positions + self._weight("embeddings.token_type_embeddings.weight")[0]
-        # Training changes these weights too, so they tell models apart wherever the files came from.
+        # These weights differ between any two trained models, so their digest identifies the model.
         self.identity = blake2b(self._positions.tobytes(), digest_size=16).hexdigest()
 
         options = onnxruntime.SessionOptions()
@@ -54,7 +54,7 @@ class Encoder:
         self._session = onnxruntime.InferenceSession(_Graph(self._weight, config).build(), options)
 
     def encode(self, text: str) -> Floats:
-        """One text at a time: without padding it is as fast as a batch, and no text changes another's vector."""
+        """Embed one text. A batch would need padding, and be no faster."""
         ids = self._tokenizer.encode(text).ids
         words = np.concatenate([self._words[token : token + 1] for token in ids]).astype(np.float32)
         states = self._session.run(None, {"tokens": (words + self._positions[: len(ids)])[None]})[0][0]
@@ -66,7 +66,7 @@ class Encoder:
 
 
 def _file(model: str, name: str) -> Path:
-    """A cached file is used as it is, so that a restart needs no network and the model never changes unasked."""
+    """One of the model's files. A cached one is never refreshed, so a restart needs no network."""
     if Path(model).is_absolute() or Path(model).is_dir():
         return Path(model, name)
     cached = try_to_load_from_cache(model, name)
@@ -95,11 +95,11 @@ class _Graph:
     def layer(self, states: str, name: str) -> str:
         parts = [self.dense(states, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
         attended = self.node("MultiHeadAttention", parts, "com.microsoft", num_heads=self.config["num_attention_heads"])
-        states = self.add_back(states, attended, f"{name}.attention.output")
+        states = self.residual(states, attended, f"{name}.attention.output")
         widened = self.node("Gelu", [self.dense(states, f"{name}.intermediate.dense")], "com.microsoft")
-        return self.add_back(states, widened, f"{name}.output")
+        return self.residual(states, widened, f"{name}.output")
 
-    def add_back(self, states: str, update: str, name: str) -> str:
+    def residual(self, states: str, update: str, name: str) -> str:
         return self.normalise(self.node("Add", [states, self.dense(update, f"{name}.dense")]), f"{name}.LayerNorm")
 
     def dense(self, states: str, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Texts with their search terms and vectors, each worked out once however many indexes hold the text."""
+"""A passage is a text with its search terms and its vector. Indexes that hold the same text share one passage."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ Integers = NDArray[np.integer]
 
 
 def term_ids(found: Iterable[str]) -> Integers:
-    """Hashes stand in for terms, so that no vocabulary outlives the messages that it came from."""
+    """The terms as hashes. No list of words is kept, so nothing remains of a message once it is erased."""
     return np.fromiter((crc32(term.encode()) for term in found), np.uint32)
 
 
@@ -40,10 +40,10 @@ class Entry(NamedTuple):
     """One version of a skill in an index."""
 
     skill: str
-    views: tuple[Passage, Passage, Passage]
+    texts: tuple[Passage, Passage, Passage]  # The document's name, description and whole text.
     examples: Sequence[Passage]
 
 
 def entry_of(document: Document) -> Entry:
-    views = passage(document.name), passage(document.description), passage(document.whole)
-    return Entry(document.skill, views, [passage(example) for example in document.examples])
+    texts = passage(document.name), passage(document.description), passage(document.whole)
+    return Entry(document.skill, texts, [passage(example) for example in document.examples])

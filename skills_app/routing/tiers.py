@@ -9,6 +9,8 @@ MOST_CORE = 10  # Past this, core skills crowd out the matches, and the console 
 
 
 class Tier(StrEnum):
+    """The reason that a skill is in a list."""
+
     CORE = "core"
     TEMPORARY = "temporary"
     RECENT = "recent"
@@ -16,12 +18,12 @@ class Tier(StrEnum):
     MATCH = "match"
     PREREQUISITE = "prerequisite"
     ROOM = "room"  # Offered only because every skill fits.
-    SEARCH = "search"
+    SEARCH = "search"  # The find_skills tool.
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Skills by name. Those that are always offered are not among them."""
+    """The names of the skills that compete for a place. Core and temporary skills do not have to."""
 
     ranked: Sequence[str]  # All of them, best first.
     matches: int  # How many have anything in common with the message.
@@ -31,9 +33,9 @@ class Candidates:
 
 
 def fill(candidates: Candidates, room: int) -> dict[str, Tier]:
-    """At most `room` skills, the most deserving first."""
+    """Choose at most `room` skills, in order of priority."""
     chosen: dict[str, Tier] = {}
-    for name, tier in _wishes(candidates, room):
+    for name, tier in _by_priority(candidates, room):
         if len(chosen) >= room:
             break
         chosen.setdefault(name, tier)
@@ -44,8 +46,11 @@ def fill(candidates: Candidates, room: int) -> dict[str, Tier]:
     return chosen
 
 
-def _wishes(candidates: Candidates, room: int) -> Iterator[tuple[str, Tier]]:
-    """Neither the last topic nor a large group may take every place from the best matches."""
+def _by_priority(candidates: Candidates, room: int) -> Iterator[tuple[str, Tier]]:
+    """The candidates in the order in which they get a place. A name may come more than once.
+
+    The best matches go first for a few places, so that recent skills or a large group cannot take them all.
+    """
     ranked, recent = candidates.ranked, candidates.recent[: max(room, 0) // 2]
     pulled = [name for name in ranked if name in candidates.pulled] if candidates.pulled else []
     crowded = len({*pulled, *recent}) > room
@@ -60,8 +65,8 @@ def _wishes(candidates: Candidates, room: int) -> Iterator[tuple[str, Tier]]:
         yield from ((name, Tier.ROOM) for name in ranked)
 
 
-def affordable(names: Iterable[str], cost: Callable[[str], int], budget: int) -> list[str]:
-    """The names that fit the budget, taken in order. One that is too costly leaves room for the next."""
+def within_budget(names: Iterable[str], cost: Callable[[str], int], budget: int) -> list[str]:
+    """The names that fit the budget, taken in order. One that does not fit is skipped, and the next is tried."""
     kept = []
     for name in names:
         if (tokens := cost(name)) <= budget:

@@ -1,15 +1,15 @@
-"""Text to search terms, for languages with and without spaces."""
+"""Turns text into search terms, for languages with and without spaces."""
 
 import unicodedata
 from functools import lru_cache
 
 import regex
-from py_rust_stemmers import SnowballStemmer
+import snowballstemmer
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"
 _RUNS = regex.compile(rf"([{UNSPACED}]+)|([[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|\d+)", regex.V1)
-_JOINTS = regex.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_.-]+")
-_FILLER = frozenset(
+_WORD_BREAKS = regex.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_.-]+")
+_STOP_WORDS = frozenset(
     "a about am an and any are as at be been but by can could d did do does for from had has have he her hi his "  # noqa: SIM905
     "how i if in into is it its just like ll m me my of on or our please re s she should so some t than that the "
     "their them then there these they this those to us ve was we were what which who will with would you your".split()
@@ -17,8 +17,8 @@ _FILLER = frozenset(
 
 
 def spaced(identifier: str) -> str:
-    """`getOrder_status` as `get Order status`."""
-    return _JOINTS.sub(" ", identifier).strip()
+    """Split an identifier into words: `getOrder_status` becomes `get Order status`."""
+    return _WORD_BREAKS.sub(" ", identifier).strip()
 
 
 def terms(text: str) -> list[str]:
@@ -26,23 +26,23 @@ def terms(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    """Words; and of unspaced scripts each character and each pair, which needs no dictionary."""
+    """The text's words. For a script without spaces, such as Chinese: each character, and each pair of neighbours."""
     found: list[str] = []
     for unspaced, word in _RUNS.findall(spaced(unicodedata.normalize("NFKC", text)).casefold()):
         if unspaced:
             found += unspaced
             found += (unspaced[start : start + 2] for start in range(len(unspaced) - 1))
-        elif word not in _FILLER:
+        elif word not in _STOP_WORDS:
             found.append(word)
     return found
 
 
 @lru_cache(maxsize=50_000)
 def terms_of(word: str) -> tuple[str, ...]:
-    """The stem, and its start, which joins what a stemmer leaves apart: `analyse` and `analysis`."""
+    """The word's stem and its first four letters. The latter match `analyse` to `analysis`, whose stems differ."""
     if not (word.isascii() and word.isalpha()):
         return (word,)
-    stem = SnowballStemmer("english").stem_word(word)
+    stem = snowballstemmer.stemmer("english").stemWord(word)  # A new one each time, since threads cannot share one.
     return stem, f"{stem[:4]}*"
 
 
@@ -61,6 +61,9 @@ def shared_words(message: str, text: str) -> list[str]:
 
 
 def phrase(text: str) -> str:
-    """A form in which one text holds another only at whole words: `refund` is in `Refunds?`, `art` not in `start`."""
+    """The text as stems between spaces, so that `phrase(keyword) in phrase(message)` matches whole words only.
+
+    `refund` is then found in `Refunds?`, and `art` is not found in `start`.
+    """
     runs = _RUNS.findall(unicodedata.normalize("NFKC", text).casefold())
     return f" {' '.join(' '.join(unspaced) or terms_of(word)[0] for unspaced, word in runs)} "

@@ -1,9 +1,5 @@
 """An agent with a few skills, for tests of routing."""
 
-from contextlib import suppress
-
-import psutil
-
 from tests.harness.clients import expect
 from tests.harness.waiting import unique
 
@@ -20,14 +16,6 @@ SKILLS = {
 def selected(agent, message, **body):
     answer = expect(agent.post("/tools/select", json={"message": message, **body}))
     return [tool["function"]["name"] for tool in answer["tools"]]
-
-
-def rankers(server):
-    found = []
-    for process in server.family():
-        with suppress(psutil.Error):
-            found += [process] if "agents_app.ranker" in process.cmdline() else []
-    return found
 
 
 class Shop:

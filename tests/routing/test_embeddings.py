@@ -1,12 +1,16 @@
 """Ranking by meaning: with the real model once, and with a scripted embeddings connection for the rest."""
 
+from importlib.util import find_spec
+
 import pytest
 from aiohttp import web
 
 from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
 from tests.harness.waiting import wait_until
-from tests.routing.shop import open_shop, rankers
+from tests.routing.shop import open_shop
+
+needs_onnxruntime = pytest.mark.xfail(not find_spec("onnxruntime"), reason="onnxruntime is not installed", run=False)
 
 TOPICS = [("forecast", "brolly"), ("refund", "reimburse"), ("giraffe", "zoo")]
 
@@ -63,7 +67,7 @@ def test_a_connection_embeds_each_text_once_and_keywords_serve_without_it(start_
     wait_until(lambda: any("my private message" in request.json["input"] for request in provider.requests))
     assert server.sql("SELECT count(*) FROM skills_app_embedding")[0]["count"] == 3 * len(shop.names)
 
-    for process in rankers(server):
+    for process in server.children("ranker"):
         process.kill()
     wait_until(lambda: best(shop, "reimburse me") == ("hybrid", [shop["refund"]]))
     sent = [text for request in provider.requests for text in request.json["input"]]
@@ -79,6 +83,7 @@ def test_a_connection_embeds_each_text_once_and_keywords_serve_without_it(start_
     assert best(shop, "forecast") == ("keyword", [shop["weather"]])
 
 
+@needs_onnxruntime
 def test_a_folder_without_a_model_is_reported(start_server, tmp_path):
     server = start_server(EMBEDDINGS=tmp_path)
     shop = open_shop(server.api)
@@ -86,6 +91,7 @@ def test_a_folder_without_a_model_is_reported(start_server, tmp_path):
     assert str(tmp_path / "config.json") in wait_until(lambda: status(server)["error"])
 
 
+@needs_onnxruntime
 def test_the_default_model_finds_skills_across_languages(start_server):
     server = start_server(EMBEDDINGS="")
     shop = open_shop(server.api)

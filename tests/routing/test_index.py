@@ -115,7 +115,7 @@ def test_a_skill_without_examples_drops_one_place_at_most(skills, message):
         for row, (description, examples) in enumerate(skills)
     )
     for entry in indexed:
-        for passage in (*entry.views, *entry.examples):
+        for passage in (*entry.texts, *entry.examples):
             embedded(passage)
     scored = scores(Index(indexed, embedded(Passage("bare")).vector), embedded(Passage(message)))
 

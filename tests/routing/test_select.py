@@ -7,7 +7,7 @@ from skills_app.core import jsontext
 from skills_app.core.tokens import estimate_tokens
 from tests.harness.clients import expect
 from tests.harness.waiting import unique, wait_until
-from tests.routing.shop import open_shop, rankers, selected
+from tests.routing.shop import open_shop, selected
 
 
 def test_core_skills_come_first_then_the_best_matches(shop):
@@ -159,7 +159,7 @@ def test_successful_messages_teach_one_agent_until_their_calls_go(own, shop):
 
 def test_a_ranker_that_dies_is_replaced(own, shop):
     shop.select("weather")
-    killed = rankers(own)
+    killed = own.children("ranker")
     for process in killed:
         process.kill()
     assert killed
@@ -169,7 +169,7 @@ def test_a_ranker_that_dies_is_replaced(own, shop):
 def test_the_ranker_ends_with_the_server(start_server):
     server = start_server()
     open_shop(server.api).select("weather")
-    started = rankers(server)
+    started = server.children("ranker")
     assert started
     server.stop()
     wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in started))

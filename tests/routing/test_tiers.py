@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skills_app.routing.tiers import Candidates, Tier, affordable, fill
+from skills_app.routing.tiers import Candidates, Tier, fill, within_budget
 
 NAMES = list("abcdefghijklmnopqrstuvwxyz")
 SOME = st.lists(st.sampled_from(NAMES), unique=True)
@@ -36,4 +36,4 @@ def test_a_skill_brings_its_prerequisite():
 
 
 def test_a_costly_skill_leaves_its_tokens_to_the_next():
-    assert affordable("abc", {"a": 5, "b": 50, "c": 5}.get, 10) == ["a", "c"]
+    assert within_budget("abc", {"a": 5, "b": 50, "c": 5}.get, 10) == ["a", "c"]

@@ -42,7 +42,10 @@ class ConfusablePairs(BaseModel):
 
 class RankerStatus(BaseModel):
     model: str
-    state: str = Field(description="off, idle (not needed yet), loading, embedding, ready or failed.")
+    state: str = Field(
+        description="off, unsupported (a local model cannot run on this Python), idle (not needed yet), "
+        "loading, embedding, ready or failed."
+    )
     waiting: int = Field(description="Texts still to embed.")
     error: str
 

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from console.celery import THREADS
-from console.launcher import background
+from console.celery import SLOW, THREADS
+from console.launcher import background, ranker
 from console.launcher.supervisor import Supervisor
 
 
@@ -15,4 +15,8 @@ class Command(BaseCommand):
         parser.add_argument("--queue", choices=list(THREADS), help="work on this queue alone (default: both)")
 
     def handle(self, *, queue: str | None, **options: Any) -> None:
-        Supervisor(background.workers([queue] if queue else list(THREADS))).run()
+        queues = [queue] if queue else list(THREADS)
+        children = background.workers(queues)
+        if SLOW in queues:  # Evaluations run there, and they rank skills.
+            children.append(ranker.child())
+        Supervisor(children).run()
