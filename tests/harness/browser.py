@@ -23,7 +23,8 @@ print(json.dumps({{name: cookie.value for name, cookie in client.cookies.items()
 
 
 def find_chromium():
-    names = [os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome"]
+    """The headless shell comes first: it opens a page in less than half the time."""
+    names = [os.environ.get("CHROMIUM", ""), "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
     names.append("/Applications/Google Chrome.app/Contents/MacOS/Google Chrome")
     return next(filter(None, map(shutil.which, names)), None)
 
