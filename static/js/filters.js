@@ -29,7 +29,7 @@ function updateLinks() {
 form.addEventListener("input", updateLinks);
 addEventListener("pageshow", updateLinks); // Going back restores what was typed.
 
-form.querySelector("[aria-controls]")?.addEventListener("click", ({ currentTarget: button }) => {
+form.querySelector("[aria-controls]").addEventListener("click", ({ currentTarget: button }) => {
   const hidden = document.querySelector("#more-filters").toggleAttribute("hidden");
   button.setAttribute("aria-expanded", !hidden);
 });

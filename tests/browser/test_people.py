@@ -123,6 +123,7 @@ def test_the_audit_log_names_a_switch_off_links_to_calls_and_filters_by_date(api
 
     page.get_by_label("Kind of change").select_option(label="Switched a skill off")
     see(rows).to_have_text([re.compile("Switched a skill off")])
+    page.get_by_role("button", name="Period").click()
     page.get_by_label("Until").fill("2020-01-01T00:00")
     page.get_by_role("button", name="Apply").click()
     see(rows).to_have_count(0)
