@@ -16,7 +16,7 @@ from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.fields import Strict
 from skills_app.core.jsontext import storable
 from skills_app.core.text import Text
-from skills_app.models import Skill, Version
+from skills_app.models import Connection, Skill, Version
 from skills_app.models.skills import EVERYONE
 from skills_app.services.skills import Draft, References, get_skill, skill_to_change
 
@@ -112,20 +112,35 @@ def _apply(edit: Change, changes: Iterable[tuple[Skill, Mapping[str, Any]]]) -> 
     """Skills that end up with the same new values share one statement."""
     alike = defaultdict(list)
     agents: set[str] = set()
+    restored = []
     for skill, wanted in changes:
         before = {field: getattr(skill, field) for field in SkillSettings.model_fields}
         settings = SkillSettings.parse(before | dict(wanted))
         agents |= set(settings.allowlist) - {EVERYONE, *skill.allowlist}
         after = settings.model_dump() | {"allowlist": _tidy(settings.allowlist)}
+        if skill.archived and not settings.archived:
+            restored.append(skill.id)
         if skill.require_evaluation and not settings.require_evaluation:
             gate.require_admin(edit)
         if different := {field: value for field, value in after.items() if value != before[field]}:
             alike[json.dumps(different)].append(skill.id)
             edit.record_difference("skill.update", before, after, skill=skill.name)
     check_agents(agents, "allowlist")
+    _check_connections(restored)
     for values, ids in alike.items():
         edit.update(Skill.objects.filter(id__in=ids), **json.loads(values))
     Rollout.objects.filter(skill__archived=True).delete()
+
+
+def _check_connections(restored: Collection[int]) -> None:
+    """A connection may have been deleted while its skills were archived."""
+    known = Connection.objects.values_list("name", flat=True)
+    for name, needed in Skill.objects.filter(id__in=restored).values_list("name", "shown__connections"):
+        if missing := [connection for connection in needed if connection not in known]:
+            raise Conflict(
+                Text("{name} needs the connection {connection}, which was deleted.", name=name, connection=missing[0]),
+                Text("Create a connection with that name, then restore the skill."),
+            )
 
 
 def _named(names: Collection[str]) -> list[Skill]:

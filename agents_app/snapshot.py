@@ -10,7 +10,6 @@ from agents_app.tools import Tool
 from skills_app.core.bucketing import bucket
 from skills_app.core.call import Caller
 from skills_app.core.endpoint import Endpoint
-from skills_app.core.workflows import MAX_NESTING
 from skills_app.models.skills import EVERYONE
 
 Reason = Literal["", "unknown", "archived", "off", "not_allowed", "unpublished", "client_run"]
@@ -62,6 +61,11 @@ class SkillState:
         return Resolution(self.live, missing, "live" if self.live else "", number)
 
     @property
+    def varies(self) -> bool:
+        """Whether users of one agent may be served differently: by its own rollout, or by one of a step."""
+        return bool(self.candidate or (self.live and self.live.definition.steps))
+
+    @property
     def tools(self) -> list[Tool]:
         """Every version that some caller gets."""
         return [tool for tool in (self.live, self.candidate.tool if self.candidate else None) if tool]
@@ -108,24 +112,26 @@ class Snapshot:
 
     def offered(self, caller: Caller) -> list[Tool]:
         """Everything that this caller may call, in order of name."""
-        tools = [
-            tool
-            for skill in self.granted(caller.agent)
-            if (tool := skill.choose(caller).tool if skill.candidate else skill.live)
-            and not (tool.definition.steps and self.missing_step(caller, tool))
-        ]
+        tools = [tool for skill in self.granted(caller.agent) if (tool := self.serves(caller, skill))]
         if temporary := self.temporary(caller):
             return sorted(tools + temporary, key=lambda tool: tool.name)
         return tools
 
-    def missing_step(self, caller: Caller, tool: Tool, depth: int = 0) -> str:
+    def serves(self, caller: Caller, skill: SkillState) -> Tool | None:
+        """The version of a granted skill that goes in the caller's list. A workflow that can only fail does not."""
+        tool = skill.choose(caller).tool if skill.candidate else skill.live
+        return None if tool and tool.definition.steps and self.missing_step(caller, tool) else tool
+
+    def missing_step(self, caller: Caller, workflow: Tool) -> str:
         """A step that this workflow always needs and that the caller cannot run, if there is one."""
-        for step in tool.definition.steps:
-            if step.when or depth > MAX_NESTING:
+        steps, seen = list(workflow.definition.steps), set()
+        for step in steps:  # Grows by the steps of nested workflows.
+            if step.when or step.skill in seen:
                 continue
-            served = self.resolve(caller, step.skill).tool
-            if missing := self.missing_step(caller, served, depth + 1) if served else step.skill:
-                return missing
+            seen.add(step.skill)
+            if (served := self.resolve(caller, step.skill).tool) is None:
+                return step.skill
+            steps += served.definition.steps
         return ""
 
     def granted(self, agent: str) -> list[SkillState]:

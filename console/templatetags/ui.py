@@ -10,6 +10,7 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
+from agents_app.dependents import Dependents
 from console import wording
 from console.web import labels, navigation, stale
 from console.web.forms import pretty
@@ -183,4 +184,16 @@ def audience(skill: Any) -> str:
         return _("It is open to every agent.")
     if not names:
         return _("It is open to no agent.")
-    return _("It is open to %(names)s.") % {"names": ", ".join(names[:8]) + (" …" if names[8:] else "")}
+    return _("It is open to %(names)s.") % {"names": listed(names)}
+
+
+@register.filter
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (" …" if names[8:] else "")
+
+
+@register.filter
+def lost_steps(skill: Any, dependents: Dependents | None = None) -> str:
+    """What switching this skill off does to workflows, as a sentence. Empty if it does nothing."""
+    workflows = (dependents or Dependents()).of([skill.name])
+    return _("These workflows lose a step: %(names)s.") % {"names": listed(workflows)} if workflows else ""

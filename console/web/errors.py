@@ -1,13 +1,14 @@
 """Error pages."""
 
 from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
-from console.access import can, public
+from console.access import can, public, rule_of
 from console.web.forms import explain
-from console.web.responses import back, is_htmx, render, with_toast
+from console.web.responses import back, go_to, is_htmx, previous_page, render, with_toast
 from skills_app.core.errors import Forbidden, NotFound, Refusal
 
 
@@ -45,16 +46,29 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return _bare_page(500, _("Something went wrong"), _("The cause is in the server's log. Try again in a moment."))
 
 
+def to_sign_in(request: HttpRequest) -> HttpResponse:
+    """Sign in, then return to the page. unsent.js brings back what was typed there."""
+    if "X-Preview" in request.headers:
+        text = _("You have been signed out. Saving will ask you to sign in, and what you typed is kept.")
+        return with_toast(HttpResponse(status=204), text, "warning")
+    is_page = request.method == "GET" and not is_htmx(request)
+    return go_to(request, redirect_to_login(request.get_full_path() if is_page else previous_page(request)).url)
+
+
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    rule = rule_of(request.resolver_match.func) if request.resolver_match else None
+    if rule and rule.write and not request.user.is_authenticated:
+        return to_sign_in(request)
     text = _("Go back, reload the page and send it again. Behind a proxy, set AGENT_SKILLS_PUBLIC_URL.")
-    return _page(request, 403, _("This form has expired"), text)
+    return _page(request, 403, _("This form has expired"), text, form_url=previous_page(request))
 
 
-def _page(request: HttpRequest, status: int, title: str, text: str) -> HttpResponse:
+def _page(request: HttpRequest, status: int, title: str, text: str, form_url: str = "") -> HttpResponse:
     if is_htmx(request):
         return with_toast(HttpResponse(status=status), text, "error")
     frame = "base.html" if can(getattr(request, "user", None), "viewer") else "doorway.html"
-    return render(request, "error.html", {"frame": frame, "title": title, "text": text}, status=status)
+    context = {"frame": frame, "title": title, "text": text, "form_url": form_url}
+    return render(request, "error.html", context, status=status)
 
 
 def _bare_page(status: int, title: str, text: str) -> HttpResponse:

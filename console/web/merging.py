@@ -1,6 +1,7 @@
 """The form that edits something stored, without undoing what others saved after its page was drawn."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -23,24 +24,36 @@ class MergingForm(forms.Form):
     another value gets an error that quotes theirs, and saving again then replaces it.
     """
 
+    unseen: Mapping[str, str] = {}
+    """For each field whose stored value is never drawn, such as a secret: a keyed digest of that value."""
+
     def drawn_from(self) -> SafeString:
-        return drawn_from_input(json.dumps(self._stored(), default=sorted))
+        return drawn_from_input(json.dumps({**self._stored(), **self.unseen}, default=sorted))
 
     def full_clean(self) -> None:
-        clashes = self._merge() if self.is_bound else {}
+        if not self.is_bound:
+            super().full_clean()
+            return
+        drawn = _parse(self.data.get(FIELD, ""))
+        clashes = self._merge(drawn)
         super().full_clean()
         for name, theirs in clashes.items():
             text = _("Someone else changed this to “%(value)s” in the meantime. Save again to replace it with yours.")
             self.add_error(name, text % {"value": _label(self.fields[name], theirs)})
+        for name, digest in self.unseen.items():
+            if self.cleaned_data.get(name) and drawn.get(name) != digest:
+                self.add_error(
+                    name, _("Someone else changed this in the meantime. Save again to replace it with yours.")
+                )
 
     def _stored(self) -> dict[str, Any]:
         editable = {name: field for name, field in self.fields.items() if name in self.initial and not field.disabled}
         return {name: _as_typed(field, self.initial[name]) for name, field in editable.items()}
 
-    def _merge(self) -> dict[str, Any]:
+    def _merge(self, drawn: dict[str, Any]) -> dict[str, Any]:
         """Put the others' changes into the form's data. Returns their value for each field that clashes."""
         assert isinstance(self.data, MultiValueDict)
-        drawn, data, clashes = _parse(self.data.get(FIELD, "")), self.data.copy(), {}
+        data, clashes = self.data.copy(), {}
         for name, theirs in self._stored().items():
             field = self.fields[name]
             base = _as_typed(field, drawn[name]) if name in drawn else ABSENT

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.deprecation import MiddlewareMixin
@@ -11,7 +10,6 @@ from rest_framework.views import APIView
 
 from console import access
 from console.web import errors
-from console.web.responses import go_to, is_htmx, previous_page
 from skills_app.core.errors import Refusal, Unauthorized
 
 POLICY_WITHOUT_FORMS = "default-src 'self'; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
@@ -33,7 +31,7 @@ class Access(MiddlewareMixin):
         try:
             access.enforce(request.user, view, request.method or "")
         except Unauthorized:
-            return _to_sign_in(request)
+            return errors.to_sign_in(request)
         except Refusal as refusal:
             return errors.refused(request, refusal)
         return None
@@ -44,8 +42,3 @@ class Access(MiddlewareMixin):
 
 def is_api(view: Callable[..., Any]) -> bool:
     return issubclass(getattr(view, "cls", object), APIView)
-
-
-def _to_sign_in(request: HttpRequest) -> HttpResponse:
-    is_page = request.method == "GET" and not is_htmx(request)
-    return go_to(request, redirect_to_login(request.get_full_path() if is_page else previous_page(request)).url)

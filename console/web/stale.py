@@ -35,14 +35,15 @@ def in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
 
 def state_input(*state: Any) -> SafeString:
     """The hidden input of a one-button form. `state` is what the operator sees when deciding to press it."""
-    return drawn_from_input(_digest(state))
+    return drawn_from_input(digest(state))
 
 
 def require_unchanged(request: HttpRequest, *state: Any) -> None:
     """Refuse a one-button form unless `{% drawn_from %}` was given the same state."""
-    if request.POST.get(FIELD) != _digest(state):
+    if request.POST.get(FIELD) != digest(state):
         raise Conflict(Text("Someone changed this after you opened the page, so nothing was done. Look again."))
 
 
-def _digest(state: Any) -> str:
+def digest(state: Any) -> str:
+    """Tells whether something changed, without giving it away."""
     return encryption.fingerprint(json.dumps(state, sort_keys=True, default=str))

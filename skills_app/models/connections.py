@@ -24,7 +24,17 @@ class Connection(models.Model):
     oauth = JSONText(null=True)  # The OAuth client without its secret.
     created_at = models.DateTimeField(auto_now_add=True)
 
-    PLAIN_FIELDS = ("name", "kind", "url", "ca_certificate", "max_concurrent", "success", "result_path", "error_path")
+    PLAIN_FIELDS = (
+        "name",
+        "kind",
+        "url",
+        "ca_certificate",
+        "max_concurrent",
+        "success",
+        "result_path",
+        "error_path",
+        "shared_session",
+    )
 
     def __str__(self) -> str:
         return self.name

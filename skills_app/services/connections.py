@@ -4,15 +4,13 @@ import ssl
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import QuerySet
-
 from skills_app import encryption
 from skills_app.changes import change
 from skills_app.core.endpoint import Endpoint
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.jsontext import storable
 from skills_app.core.text import Text
-from skills_app.models import Connection, Skill
+from skills_app.models import Connection
 
 
 def get_connection(name: str) -> Connection:
@@ -20,11 +18,6 @@ def get_connection(name: str) -> Connection:
     if connection is None:
         raise NotFound(Text("No connection is called {name}.", name=name))
     return connection
-
-
-def skills_using(name: str) -> QuerySet[Skill]:
-    """The skills in use that name the connection in any version, since each version can be released."""
-    return Skill.objects.filter(archived=False, versions__connections__contains=[name]).distinct().order_by("name")
 
 
 def create_connection(actor: str, data: Mapping[str, Any]) -> Connection:
@@ -51,18 +44,6 @@ def update_connection(actor: str, name: str, changes: Mapping[str, Any]) -> Conn
         replaced = {"secrets_replaced": True} if changes.get("headers") or changes.get("oauth") else {}
         edit.record("connection.update", target=name, before=before, after=connection.public() | replaced)
     return connection
-
-
-def delete_connection(actor: str, name: str) -> None:
-    with change(actor) as edit:
-        connection = get_connection(name)
-        if users := list(skills_using(name).values_list("name", flat=True)[:5]):
-            raise Conflict(
-                Text("These skills use the connection: {names}.", names=", ".join(users)),
-                Text("Archive them first."),
-            )
-        edit.record("connection.delete", target=name, before=connection.public())
-        connection.delete()
 
 
 def _with_secrets(connection: Connection, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,16 +1,9 @@
 // Behaviour shared by every page. Pages opt in with data attributes, since the
 // Content-Security-Policy allows no inline script.
 
-const root = document.documentElement;
-const one = (selector) => document.querySelector(selector);
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+import { all, dismissLater, on, one, toast } from "./dom.js";
 
-function on(type, selector, handle) {
-  document.addEventListener(type, (event) => {
-    const element = event.target.closest?.(selector);
-    if (element) handle(element, event);
-  });
-}
+const root = document.documentElement;
 
 // Times
 
@@ -40,15 +33,6 @@ document.addEventListener("htmx:afterSwap", showTimes);
 
 // Toasts
 
-function dismissLater(toast) {
-  if (!toast.matches(".error, .warning")) setTimeout(() => toast.remove(), 5000);
-}
-
-function toast(text, level = "success") {
-  const element = Object.assign(document.createElement("div"), { className: `toast ${level}`, textContent: text });
-  one(".toasts").replaceChildren(element);
-  dismissLater(element);
-}
 all(".toast").forEach(dismissLater);
 on("click", ".toast", (element) => element.remove());
 document.addEventListener("toast", ({ detail }) => toast(detail.text, detail.level));
@@ -76,63 +60,15 @@ on("click", "[data-copy]", async (button) => {
 
 // Dialogs and menus
 
-function ask(question, button, proceed, withdraw) {
-  const dialog = one("#confirm");
-  const label = button?.textContent.trim() || dialog.dataset.label;
-  const yes = dialog.querySelector("[value=yes]");
-  dialog.querySelector("h2").textContent = yes.textContent = label;
-  dialog.querySelector("p").textContent = question;
-  yes.classList.toggle("danger", Boolean(button?.matches(".danger")));
-  dialog.returnValue = "";
-  dialog.onclose = () => (dialog.returnValue === "yes" ? proceed() : withdraw());
-  dialog.showModal();
-}
-
-let confirmed = null;
-document.addEventListener("submit", (event) => {
-  const { target: form, submitter } = event;
-  const question = submitter?.dataset.confirm ?? form.dataset.confirm;
-  if (!question || form === confirmed) return;
-  event.preventDefault();
-  event.stopPropagation();
-  const proceed = () => {
-    confirmed = form;
-    form.requestSubmit(submitter);
-    confirmed = null;
-  };
-  ask(question, submitter, proceed, () => "submitOnChange" in form.dataset && form.reset());
-}, true);
-
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 on("click", "#jump", (dialog, event) => event.target === dialog && dialog.close());
 on("click", "[data-sidebar]", (button) => button.setAttribute("aria-expanded", one(".sidebar").classList.toggle("open")));
-all("dialog[data-opened]").forEach((dialog) => dialog.showModal());
 
 function closeMenus(except) {
   for (const menu of all(".menu[open]")) menu.open = menu.contains(except);
 }
 document.addEventListener("click", (event) => closeMenus(event.target));
-
-// Forms
-
-// The server acts once on each submission (console/web/once.py). A form that stays on its page is a
-// new submission once it has been answered. What htmx posts without being pressed is a preview.
-const submissions = new WeakMap();
-document.addEventListener("htmx:configRequest", ({ detail: { verb, elt, headers, triggeringEvent } }) => {
-  if (verb !== "post") return;
-  if (!submissions.has(elt)) submissions.set(elt, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-  if (elt.matches("form, button") || triggeringEvent?.type === "click") headers["X-Submission"] = submissions.get(elt);
-  else headers["X-Preview"] = "true";
-});
-document.addEventListener("htmx:beforeOnLoad", ({ detail }) => submissions.delete(detail.elt));
-
-on("change", "[data-submit-on-change]", (element, event) => event.target.form?.requestSubmit());
-on("change", "[data-check-all]", (box) => {
-  for (const other of all(`input[name="${box.dataset.checkAll}"]:enabled`)) other.checked = box.checked;
-});
-one("[aria-invalid=true]")?.focus();
-document.addEventListener("htmx:afterSettle", ({ target }) => target.matches("form") && one("[aria-invalid=true]")?.focus());
 
 // On a phone the tabs scroll sideways, and the current one may be out of sight.
 for (const tab of all(".tabs [aria-current]")) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;

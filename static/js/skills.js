@@ -1,23 +1,37 @@
 // The list of skills: its bar of bulk changes, and filters that keep the address short.
 
+import { all, on, one } from "./dom.js";
+
 function showSelection() {
-  const bar = document.querySelector("#bulk");
+  const bar = one("#bulk");
   if (!bar) return;
-  const count = document.querySelectorAll("[name=skill]:checked").length;
+  const ticked = all("[name=skill]:checked").map((box) => box.value);
   const everything = bar.elements.all_matching;
-  if (everything && !count) everything.checked = false;
-  bar.hidden = !count;
-  bar.querySelector("[data-count]").textContent = everything?.checked ? everything.value : count;
+  if (everything && !ticked.length) everything.checked = false;
+  const elsewhere = everything?.checked ? everything.value - all("[name=skill]").length : 0;
+  bar.hidden = !ticked.length;
+  bar.querySelector("[data-count]").textContent = ticked.length + elsewhere;
+  warnOfWorkflows(bar, ticked, everything?.checked);
 }
+
+function warnOfWorkflows(bar, ticked, everything) {
+  const steps = Object.entries(JSON.parse(bar.dataset.steps));
+  const chosen = steps.filter(([name, step]) => ticked.includes(name) || (everything && step.elsewhere));
+  const workflows = [...new Set(chosen.flatMap(([, step]) => step.workflows))];
+  const warning = workflows.length ? ` ${bar.dataset.lost.replace("{names}", workflows.join(", "))}` : "";
+  for (const button of all("[data-question]", bar)) button.dataset.confirm = button.dataset.question + warning;
+}
+
+// "All that match" ticks this page's rows too, and a row that is then unticked is left out.
+on("change", "[name=all_matching]", ({ checked }) => {
+  if (checked) for (const box of all("[name=skill], [data-check-all]")) box.checked = true;
+});
 document.addEventListener("change", showSelection);
 document.addEventListener("htmx:afterSwap", showSelection);
 addEventListener("pageshow", showSelection);
 
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.isComposing) return;
-  // Enter would press the form's first button, which belongs to another change.
-  if (event.target.matches("#bulk input, [name=skill], [data-filter-rows]")) event.preventDefault();
-  if (event.target.matches("#bulk-group-name")) document.querySelector("#bulk [value=group].primary").click();
+on("keydown", "#bulk-group-name", (_, event) => {
+  if (event.key === "Enter" && !event.isComposing && !event.repeat) one("#bulk [value=group].primary").click();
 });
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
@@ -25,7 +39,7 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   for (const [name, value] of [...detail.formData]) if (!value) detail.formData.delete(name);
 });
 
-document.querySelector("[data-filter-rows]")?.addEventListener("input", ({ target }) => {
+one("[data-filter-rows]")?.addEventListener("input", ({ target }) => {
   const wanted = target.value.trim().toLowerCase();
-  for (const row of document.querySelectorAll("[data-name]")) row.hidden = !row.dataset.name.toLowerCase().includes(wanted);
+  for (const row of all("[data-name]")) row.hidden = !row.dataset.name.toLowerCase().includes(wanted);
 });

@@ -107,6 +107,6 @@ def test_a_connections_secret_survives_errors_and_edits_but_is_never_sent_back(p
 def test_the_page_of_a_new_key_decrypts_nothing_else(sign_in, server, agent):
     sealed = server.python(f"from skills_app.encryption import seal; print(seal({SECRET!r}))")
     viewer = sign_in("viewer")
-    viewer.context.add_cookies([{"name": "new_key", "value": sealed, "url": server.url}])
+    viewer.context.add_cookies([{"name": "shown_once", "value": sealed, "url": server.url}])
     assert viewer.goto(f"/agents/{agent.name}").ok
     assert SECRET not in viewer.content()

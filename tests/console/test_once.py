@@ -52,14 +52,14 @@ def test_a_repeat_gets_the_first_message(console, unique):
         assert f"{name} is saved." in console.post("/groups/-/new", data=form, follow_redirects=True).text
 
 
-def test_a_redrawn_or_answered_form_can_be_used_again(console, agent):
-    page, url = f"/agents/{agent.name}", f"/agents/{agent.name}/rotate"
-    redrawn = [console.post(url, data=console.draw(page)) for _ in range(2)]
-    form = console.draw(page)
-    swapped = [console.post(url, data=form, headers={"HX-Request": "true", "X-Submission": id}) for id in "aab"]
-    keys = [answer.cookies["shown_once"] for answer in redrawn + swapped]
-    assert keys[2] == keys[3]
-    assert len(set(keys)) == 4
+def test_a_redrawn_or_answered_form_is_a_new_submission(console, unique):
+    def was_created(form, **headers):
+        return "already called" not in console.post("/agents", data=form, headers=headers).text
+
+    name = unique("agent")
+    assert [was_created(console.draw("/agents") | {"name": name}) for _ in range(2)] == [True, False]
+    form = console.draw("/agents") | {"name": unique("agent")}
+    assert [was_created(form, **{"X-Submission": id}) for id in "aab"] == [True, True, False]
 
 
 def test_a_late_repeat_is_refused_once_the_answer_is_forgotten(console, server, api, agent):
@@ -72,3 +72,11 @@ def test_a_late_repeat_is_refused_once_the_answer_is_forgotten(console, server, 
     late = console.post(f"/agents/{agent.name}/rotate", data=form, follow_redirects=True)
     assert "already sent" in late.text
     assert key_count(api, agent) == 2
+
+
+def test_granting_to_no_agent_asks_for_one(console, api, make_skill):
+    name = make_skill()
+    listed = f"{name} {expect(api.get(f'/skills/{name}'))['revision']}"
+    form = console.draw("/skills") | {"skill": name, "listed": listed, "change": "grant"}
+    page = console.post("/skills/-/bulk", data=form, follow_redirects=True)
+    assert (page.status_code, "Choose an agent." in page.text) == (200, True)

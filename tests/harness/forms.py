@@ -1,5 +1,6 @@
 """Sends the console's forms over plain HTTP, as a browser would."""
 
+import html
 import re
 
 import httpx2
@@ -13,5 +14,6 @@ class Console(httpx2.Client):
         self.post("/sign-in", data=self.draw("/sign-in") | {"username": account(server, role), "password": PASSWORD})
 
     def draw(self, url):
-        """The token of a freshly drawn page."""
-        return {"csrfmiddlewaretoken": re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', self.get(url).text)[1]}
+        """The token of a freshly drawn page, and what its last form was drawn from."""
+        hidden = re.findall(r'name="(csrfmiddlewaretoken|drawn_from)" value="([^"]*)"', self.get(url).text)
+        return {name: html.unescape(value) for name, value in hidden}

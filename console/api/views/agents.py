@@ -127,8 +127,8 @@ def access(request: Request, name: str) -> Response:
 @api_view(["GET"])
 def tools(request: Request, name: str) -> Response:
     asked = query(request, Audience)
-    caller = Caller(service.get_agent(name).name, asked.user, asked.conversation)
-    offered = fresh_snapshot().offered(caller)
+    found = service.get_agent(name)
+    offered = fresh_snapshot().offered(Caller(name, asked.user, asked.conversation)) if found.settings.enabled else []
     rendered = [render_tool(tool.definition, asked.format) for tool in offered]
     return Response({"tools": rendered, "versions": {tool.name: tool.number for tool in offered}})
 

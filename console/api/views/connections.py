@@ -6,6 +6,7 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from agents_app.connections import delete_connection, users_of
 from console.access import actor, allow
 from console.api.base import PageQuery, body, describe, paged, query, written
 from skills_app import models
@@ -25,10 +26,13 @@ class Connection(BaseModel):
     success: str
     result_path: str
     error_path: str
+    shared_session: bool
 
 
 class ConnectionInUse(Connection):
     skills: list[str] = Field(description="The skills that name it in any version.")
+    archived_skills: list[str] = Field(description="These cannot be restored without it.")
+    agents: list[str] = Field(description="The agents whose model it is.")
 
 
 class Verdict(BaseModel):
@@ -56,16 +60,21 @@ def connections(request: Request) -> Response:
     answer=ConnectionInUse,
     details="An omitted field is unchanged. `headers` replaces them all; `oauth` may leave out its secret.",
 )
-@describe("DELETE", "Delete a connection", status=204, details="Refused while a skill uses it.")
+@describe(
+    "DELETE",
+    "Delete a connection",
+    status=204,
+    details="Refused while an agent, or a skill that is not archived, uses it.",
+)
 @api_view(["GET", "PATCH", "DELETE"])
 def connection(request: Request, name: str) -> Response:
     if request.method == "DELETE":
-        service.delete_connection(actor(request), name)
+        delete_connection(actor(request), name)
         return Response(status=204)
     if request.method == "PATCH":
         service.update_connection(actor(request), name, body(request))
     shown = service.get_connection(name).public()
-    return Response(shown | {"skills": list(service.skills_using(name).values_list("name", flat=True))})
+    return Response(shown | users_of(name)._asdict())
 
 
 @allow(read="admin")

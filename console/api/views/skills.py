@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from agents_app import catalog, releases
 from agents_app.catalog import SkillSettings
+from agents_app.dependents import Dependents
 from agents_app.skill_search import SkillFilter, find_skills
 from console.access import actor, allow
 from console.api import skill_shapes as shapes
@@ -44,6 +45,10 @@ class SkillChange(SkillSettings, Revision):
     pass
 
 
+class SkillInUse(shapes.Skill):
+    workflows: list[str] = Field(description="The workflows that lose a step while this skill is off or archived.")
+
+
 class Names(Strict):
     skills: list[str] = Field(min_length=1, max_length=10_000)
 
@@ -71,12 +76,12 @@ def skills(request: Request) -> Response:
 
 
 @allow(read="viewer", write="editor")
-@describe("GET", "Get a skill", answer=shapes.Skill)
-@describe("PATCH", "Switch, grant or restore a skill", body=SkillChange, answer=shapes.Skill)
+@describe("GET", "Get a skill", answer=SkillInUse)
+@describe("PATCH", "Switch, grant or restore a skill", body=SkillChange, answer=SkillInUse)
 @describe(
     "DELETE",
     "Archive a skill",
-    answer=shapes.Skill,
+    answer=SkillInUse,
     details='Its versions and calls stay. `PATCH` with `{"archived": false}` restores it. '
     "A JSON body may hold `expected_revision`.",
 )
@@ -88,7 +93,7 @@ def skill(request: Request, name: str) -> Response:
         catalog.update_skill(actor(request), name, changes, revision)
     elif request.method == "DELETE":
         catalog.update_skill(actor(request), name, {"archived": True}, Revision.parse(body(request)).expected_revision)
-    return Response(show_skill(get_skill(name)))
+    return Response(show_skill(get_skill(name)) | {"workflows": Dependents().of([name])})
 
 
 @allow(read="editor", write="editor")

@@ -15,6 +15,7 @@ from agents_app import agents as service
 from agents_app import catalog
 from agents_app.models import Agent
 from agents_app.skill_search import SkillFilter, find_skills
+from agents_app.snapshot import Snapshot
 from console.access import actor, allow
 from console.snapshot import fresh_snapshot
 from console.snippets import KEY, snippets
@@ -23,7 +24,7 @@ from console.web.forms import refusals_on
 from console.web.paging import paginate
 from console.web.responses import back, render, whole_number
 from console.web.shown_once import redirect_with_secret, render_with_secret
-from console.web.stale import in_turn
+from console.web.stale import in_turn, require_unchanged
 from skills_app.core.call import Caller
 from skills_app.core.formats import render_tool
 from skills_app.core.jsontext import storable
@@ -52,23 +53,39 @@ def agents(request: HttpRequest) -> HttpResponse:
 def agent(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_agent(name)
     caller = Caller(name, user=request.GET.get("user", "").strip())
-    tools = fresh_snapshot().offered(caller)
+    snapshot = fresh_snapshot()
+    tools = snapshot.offered(caller) if found.settings.enabled else []
     page = paginate(request, tools, 20)
     keys = [key for key in found.keys.order_by("-id") if key.active]
     context = {
         "agent": found,
         "keys": keys,
+        "key_ids": _key_ids(found),
         "caller": caller,
         "count": len(tools),
+        "withheld": _withheld(snapshot, caller),
         "page": page,
         "tools": [(tool, render_tool(tool.definition, "openai")) for tool in page.rows],
     }
     return render_with_secret(request, "agents/overview.html", context)
 
 
+def _withheld(snapshot: Snapshot, caller: Caller) -> list[tuple[str, str]]:
+    """The workflows that the agent is allowed but not served, each with the step that it lacks."""
+    tools = (skill.choose(caller).tool for skill in snapshot.granted(caller.agent))
+    return [(tool.name, step) for tool in tools if tool and (step := snapshot.missing_step(caller, tool))]
+
+
+def _key_ids(agent: Agent) -> list[int]:
+    return list(agent.keys.order_by("id").values_list("id", flat=True))
+
+
 @allow(read="editor", write="editor")
 @require_POST
+@in_turn
 def rotate(request: HttpRequest, name: str) -> HttpResponse:
+    # A new key ends the older ones, and someone may have just made and deployed one.
+    require_unchanged(request, _key_ids(service.get_agent(name)))
     overlap = whole_number(request.POST.get("overlap_s"))
     key = service.rotate_key(actor(request), name, service.DEFAULT_OVERLAP_S if overlap is None else overlap)
     return redirect_with_secret(request, key, "agent", name)

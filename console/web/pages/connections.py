@@ -12,11 +12,15 @@ from django.urls import path
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
+from agents_app.connections import delete_connection, users_of
 from console.access import actor, allow
 from console.web import labels
 from console.web.forms import PairsField, TextField, line, number, refusals_on, textarea
+from console.web.merging import MergingForm
 from console.web.paging import paginate
 from console.web.responses import go_to, render
+from console.web.stale import digest, in_turn, require_unchanged
+from skills_app import encryption
 from skills_app.models import Connection, Skill
 from skills_app.services import connections as service
 from skills_app.services.connection_check import check_connection
@@ -33,7 +37,7 @@ class SecretArea(forms.Textarea):
 _KEPT: dict[str, Any] = {"hx-preserve": True, "class": "mono", "spellcheck": "false"}
 
 
-class ConnectionForm(forms.Form):
+class ConnectionForm(MergingForm):
     use_required_attribute = False
 
     name = line(_("Name"), _("Skills refer to it by this name. It cannot be changed later."), "erp", required=True)
@@ -48,6 +52,13 @@ class ConnectionForm(forms.Form):
     )
     no_headers = forms.BooleanField(label=_("Remove the stored headers"), required=False)
     max_concurrent = number(_("Most calls at once"), _("Keeps a slow system from holding up the others."))
+    shared_session = forms.BooleanField(
+        label=_("All callers share one MCP session"),
+        required=False,
+        help_text=_(
+            "Only for a server that keeps nothing between calls. Otherwise each agent and user gets their own."
+        ),
+    )
     success = line(
         _("Success rule"), _("CEL over status and body. Empty accepts any 2xx."), "body.code == 0", mono=True
     )
@@ -87,7 +98,8 @@ def connections(request: HttpRequest) -> HttpResponse:
 
 @allow(read="admin")
 def new_connection(request: HttpRequest) -> HttpResponse:
-    form = ConnectionForm(request.POST or None, initial={"kind": request.GET.get("kind")})
+    form = ConnectionForm(request.POST or None)
+    form.fields["kind"].initial = request.GET.get("kind")
     if form.is_valid():
         with refusals_on(form):
             created = service.create_connection(actor(request), form.values())
@@ -97,18 +109,28 @@ def new_connection(request: HttpRequest) -> HttpResponse:
 
 
 @allow(read="viewer", write="admin")
+@in_turn
 def connection(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_connection(name)
     initial = found.plain() | {f"oauth_{field}": value for field, value in (found.oauth or {}).items()}
     form = ConnectionForm(request.POST or None, initial=initial)
     form.fields["name"].disabled = form.fields["kind"].disabled = True
+    form.unseen = _secret_digests(found)
     if form.is_valid():
         with refusals_on(form):
             service.update_connection(actor(request), name, form.values())
             messages.success(request, _("%(name)s is saved.") % {"name": name})
             return go_to(request, "connection", name)
-    users = service.skills_using(name).values_list("name", flat=True)[:9]
-    return render(request, "connections/form.html", {"form": form, "connection": found, "users": list(users)})
+    return render(request, "connections/form.html", {"form": form, "connection": found, "users": users_of(name)})
+
+
+def _secret_digests(connection: Connection) -> dict[str, str]:
+    try:
+        secrets = encryption.unseal(connection.sealed)
+    except encryption.WrongKey:
+        return {}
+    headers, client_secret = digest(secrets["headers"]), digest((secrets["oauth"] or {}).get("client_secret"))
+    return {"headers": headers, "no_headers": headers, "oauth_client_secret": client_secret}
 
 
 @allow(read="admin")
@@ -119,8 +141,11 @@ def test(request: HttpRequest, name: str) -> HttpResponse:
 
 @allow(read="admin")
 @require_POST
+@in_turn
 def delete(request: HttpRequest, name: str) -> HttpResponse:
-    service.delete_connection(actor(request), name)
+    # Every save seals the secrets afresh, so `sealed` serves as a revision.
+    require_unchanged(request, service.get_connection(name).sealed, users_of(name).archived_skills)
+    delete_connection(actor(request), name)
     messages.success(request, _("%(name)s is deleted.") % {"name": name})
     return redirect("connections")
 

@@ -3,34 +3,54 @@
 import re
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import path
+from django.urls import path, register_converter
+from django.urls.converters import PathConverter
 from django.utils.translation import gettext_lazy as _
 
 from console.access import actor, allow
-from console.web.forms import TextField, line, refusals_on, textarea
+from console.web.forms import LinesField, line, refusals_on, textarea
+from console.web.merging import MergingForm
 from console.web.paging import paginate
 from console.web.responses import render
+from console.web.stale import in_turn, require_unchanged
 from skills_app.models import Skill
 from skills_app.services import groups as service
 
 SHOWN_SKILLS = 12
 
 
-class KeywordsField(TextField):
+class KeywordsField(LinesField):
     """A list as people type one, in either language."""
 
     def prepare_value(self, value: Any) -> Any:
         return ", ".join(value) if isinstance(value, list) else value
 
     def clean(self, value: Any) -> list[str]:
-        return re.split(r"[\n,，、;；]", super().clean(value))
+        return super().clean(re.sub("[,，、;；]", "\n", value or ""))
 
 
-class GroupForm(forms.Form):
+class GroupName(PathConverter):
+    """Any text can name a group. Browsers resolve `.` and `..` in a path, and `-` starts our own pages,
+    so such a segment is written with `~` before it."""
+
+    regex = r"[\s\S]+"
+
+    def to_url(self, value: str) -> str:
+        return "/".join(f"~{part}" if re.fullmatch(r"~*(\.\.?|-|)", part) else part for part in value.split("/"))
+
+    def to_python(self, value: str) -> str:
+        return "/".join(
+            part.removeprefix("~") if re.fullmatch(r"~+(\.\.?|-|)", part) else part for part in value.split("/")
+        )
+
+
+register_converter(GroupName, "group")
+
+
+class GroupForm(MergingForm):
     name = line(_("Name"), _("Skills join it by naming it as their group."), "orders", required=True)
     description = line(_("Description"), _("For people. No model sees it."))
     keywords = KeywordsField(
@@ -47,6 +67,7 @@ def groups(request: HttpRequest) -> HttpResponse:
 
 
 @allow(read="editor", write="editor")
+@in_turn
 def new_group(request: HttpRequest) -> HttpResponse:
     form = GroupForm(request.POST or None)
     if form.is_valid() and any(one.name == form.cleaned_data["name"] for one in service.list_groups()):
@@ -55,9 +76,11 @@ def new_group(request: HttpRequest) -> HttpResponse:
 
 
 @allow(read="viewer", write="editor")
+@in_turn
 def group(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_group(name)
     if "delete" in request.POST:
+        require_unchanged(request, found.model_dump())
         service.delete_group(actor(request), name)
         messages.success(request, _("%(name)s is deleted.") % {"name": name})
         return redirect("groups")
@@ -81,5 +104,5 @@ def _save(request: HttpRequest, form: GroupForm) -> HttpResponse | None:
 urlpatterns = [
     path("groups", groups, name="groups"),
     path("groups/-/new", new_group, name="group-new"),
-    path("groups/<path:name>", group, name="group"),
+    path("groups/<group:name>", group, name="group"),
 ]

@@ -1,5 +1,6 @@
 """Webhooks, and what was sent to them."""
 
+from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -14,8 +15,12 @@ from django.views.decorators.http import require_POST
 
 from console.access import actor, allow
 from console.web.forms import refusals_on
+from console.web.merging import MergingForm
 from console.web.paging import paginate
 from console.web.responses import is_htmx, render
+from console.web.shown_once import redirect_with_secret, render_with_secret
+from console.web.stale import digest, in_turn, require_unchanged
+from skills_app import encryption
 from skills_app.models.notifications import Delivery, Webhook
 from skills_app.notifications import outbox, webhooks
 
@@ -49,7 +54,7 @@ class WebhookForm(forms.Form):
     language = forms.ChoiceField(label=gettext_lazy("Language"), choices=settings.LANGUAGES)
 
 
-class ChangeWebhookForm(WebhookForm):
+class ChangeWebhookForm(WebhookForm, MergingForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         del self.fields["name"], self.fields["format"]
@@ -75,28 +80,34 @@ def add(request: HttpRequest) -> HttpResponse:
         with refusals_on(form):
             webhook, secret = webhooks.create_webhook(actor(request), form.cleaned_data)
             if secret:
-                return render(request, "notifications/form.html", {"webhook": webhook, "secret": secret})
+                return redirect_with_secret(request, secret, "webhook", webhook.name)
             messages.success(request, _("Saved."))
             return redirect("notifications")
     return render(request, "notifications/form.html", {"form": form})
 
 
 @allow(read="admin")
+@in_turn
 def edit(request: HttpRequest, name: str) -> HttpResponse:
     webhook = webhooks.get_webhook(name)
     form = ChangeWebhookForm(request.POST or None, initial=webhooks.describe(webhook))
+    with suppress(encryption.WrongKey):
+        form.unseen = {field: digest(value) for field, value in encryption.unseal(webhook.sealed).items()}
     if form.is_valid():
         with refusals_on(form):
             typed = {field: value for field, value in form.cleaned_data.items() if value}
             webhooks.update_webhook(actor(request), name, typed)
             messages.success(request, _("Saved."))
             return redirect("notifications")
-    return render(request, "notifications/form.html", {"form": form, "webhook": webhook})
+    return render_with_secret(request, "notifications/form.html", {"form": form, "webhook": webhook})
 
 
 @allow(read="admin")
 @require_POST
+@in_turn
 def switch(request: HttpRequest, name: str) -> HttpResponse:
+    # Every save seals the secrets afresh, so `sealed` serves as a revision.
+    require_unchanged(request, webhooks.get_webhook(name).sealed)
     webhooks.update_webhook(actor(request), name, {"enabled": request.POST.get("enabled") == "true"})
     return redirect("notifications")
 
@@ -111,14 +122,18 @@ def send_test(request: HttpRequest, name: str) -> HttpResponse:
 
 @allow(read="admin")
 @require_POST
+@in_turn
 def delete(request: HttpRequest, name: str) -> HttpResponse:
+    require_unchanged(request, webhooks.get_webhook(name).sealed)
     webhooks.delete_webhook(actor(request), name)
+    messages.success(request, _("%(name)s is deleted.") % {"name": name})
     return redirect("notifications")
 
 
 @allow(read="admin")
 @require_POST
 def retry(request: HttpRequest, delivery_id: int) -> HttpResponse:
+    require_unchanged(request, Delivery.objects.filter(id=delivery_id).values_list("status", flat=True).first())
     webhooks.retry(delivery_id)
     messages.success(request, _("The message is on its way."))
     return redirect("notifications")

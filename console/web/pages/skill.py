@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -12,11 +13,12 @@ from django.views.decorators.http import require_POST
 from agents_app import catalog
 from agents_app.models import Agent
 from console.access import actor, allow
+from console.web import choices
 from console.web.editor.parameter_rows import rows_of
-from console.web.forms import explain
+from console.web.merging import MergingForm
 from console.web.responses import expected_revision, render
+from console.web.stale import in_turn
 from skills_app.core.definition import Definition
-from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.workflows import inputs
 from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
@@ -34,7 +36,6 @@ def skill(request: HttpRequest, name: str) -> HttpResponse:
         "definition": version.definition,
         "parameters": [(row, version.definition.bind.get(row.name)) for row in rows_of(version.definition.parameters)],
         "chain": _chain(version.definition),
-        "newest": found.versions.order_by("-number").values_list("number", flat=True).first(),
         "workflows": workflows.values_list("name", flat=True),
         "files": version.bundle.files.order_by("path").values_list("path", flat=True) if version.bundle else [],
     }
@@ -55,21 +56,29 @@ def _chain(definition: Definition) -> list[dict[str, Any]]:
     ]
 
 
+class AccessForm(MergingForm):
+    allowlist = forms.MultipleChoiceField(required=False)
+
+
 @allow(read="viewer", write="editor")
+@in_turn
 def access(request: HttpRequest, name: str) -> HttpResponse:
-    found = get_skill(name)
-    chosen, problem = set(found.allowlist), ""
-    if request.method == "POST":
-        allowlist = request.POST.getlist("allowlist")
-        try:
-            catalog.update_skill(actor(request), name, {"allowlist": allowlist}, expected_revision(request))
-        except (Conflict, Invalid) as refusal:
-            chosen, problem = set(allowlist), explain(refusal)
+    found, agents = get_skill(name), list(Agent.objects.order_by("name"))
+    form = AccessForm(request.POST or None, initial={"allowlist": found.allowlist})
+    choices.offer(form, "allowlist", {each: each for each in (EVERYONE, *(agent.name for agent in agents))})
+    if form.is_valid():
+        allowlist = form.cleaned_data["allowlist"]
+        if EVERYONE in allowlist and EVERYONE not in request.POST.getlist("allowlist"):
+            # Saving would claim that the agents left unticked are shut out.
+            text = _("Someone else opened it to every agent in the meantime. Untick that to keep to your choice.")
+            form.add_error("allowlist", text)
         else:
+            catalog.update_skill(actor(request), name, {"allowlist": allowlist})
             messages.success(request, _("Access is saved. Agents follow it at once."))
             return redirect("skill-access", name)
-    agents = sorted(Agent.objects.order_by("name"), key=lambda agent: agent.name not in chosen)
-    context = {"skill": found, "agents": agents, "chosen": chosen, "everyone": EVERYONE in chosen, "problem": problem}
+    chosen = set(form["allowlist"].value() or ())
+    agents.sort(key=lambda agent: agent.name not in chosen)
+    context = {"skill": found, "form": form, "agents": agents, "chosen": chosen, "everyone": EVERYONE in chosen}
     return render(request, "skills/access.html", context)
 
 

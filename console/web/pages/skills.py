@@ -1,5 +1,6 @@
 """The list of skills, with its switches and bulk changes."""
 
+import json
 from dataclasses import fields
 from typing import Any
 
@@ -13,12 +14,15 @@ from django.views.decorators.http import require_POST
 
 from agents_app import catalog, groups
 from agents_app.call_log.statistics import health
+from agents_app.dependents import Dependents
 from agents_app.skill_search import SkillFilter, find_skills, state_counts
 from console.access import actor, allow
 from console.web import choices, labels
 from console.web.paging import paginate
 from console.web.responses import back, expected_revision, is_htmx, render, with_toast
+from console.web.stale import in_turn, require_unchanged
 from skills_app.core.errors import Conflict, Invalid
+from skills_app.core.jsontext import storable
 from skills_app.core.text import Text
 from skills_app.models import Skill
 from skills_app.services.groups import list_groups
@@ -31,12 +35,22 @@ def skills(request: HttpRequest) -> HttpResponse:
     wanted = _filter(request)
     sort = request.GET.get("sort", "")
     page = paginate(request, _ordered_names(find_skills(wanted), sort))
+    paged = bool(page.next or page.previous)
+    elsewhere = _revisions(find_skills(wanted).exclude(name__in=page.rows)) if paged else {}
+    dependents = Dependents()
+    steps = {
+        step: {"workflows": dependents.of([step]), "elsewhere": step in elsewhere}
+        for step in dependents.steps & {*page.rows, *elsewhere}
+    }
     context = {
         "page": page,
         "rows": _rows(page.rows),
         "wanted": wanted,
         "filtered": wanted != SkillFilter(),
-        "matching": find_skills(wanted).count() if page.next or page.previous else 0,
+        "matching": len(page.rows) + len(elsewhere) if paged else 0,
+        "elsewhere": elsewhere,
+        "dependents": dependents,
+        "steps": json.dumps(steps),
         "sort": sort,
         "counts": state_counts(),
         "groups": [group.name for group in list_groups()],
@@ -68,16 +82,33 @@ def switch(request: HttpRequest, name: str) -> HttpResponse:
 
 @allow(read="editor", write="editor")
 @require_POST
+@in_turn
 def bulk(request: HttpRequest) -> HttpResponse:
-    names = request.POST.getlist("skill")
-    if request.POST.get("all_matching"):
-        names = list(find_skills(_filter(request)).values_list("name", flat=True))
+    names = _selected(request)
     if not names:
         raise Invalid(Text("Select at least one skill."))
     _change_all(request, names)
     done = ngettext("Changed %(count)d skill.", "Changed %(count)d skills.", len(names))
     messages.success(request, done % {"count": len(names)})
     return back(request)
+
+
+def _selected(request: HttpRequest) -> list[str]:
+    """The ticked rows and, with "All that match", the other pages' too. None may have changed since they were drawn."""
+    listed = dict(entry.partition(" ")[::2] for entry in request.POST.getlist("listed"))
+    names = request.POST.getlist("skill")
+    for name, revision in _revisions(Skill.objects.filter(name__in=map(storable, names))).items():
+        if listed.get(name) != str(revision):
+            raise Conflict(Text("Someone else changed {name} in the meantime. Nothing was saved.", name=name))
+    if request.POST.get("all_matching"):
+        elsewhere = _revisions(find_skills(_filter(request)).exclude(name__in=map(storable, listed)))
+        require_unchanged(request, elsewhere)
+        names += elsewhere
+    return names
+
+
+def _revisions(found: QuerySet[Skill]) -> dict[str, int]:
+    return dict(found.values_list("name", "revision"))
 
 
 def _change_all(request: HttpRequest, names: list[str]) -> None:
@@ -87,6 +118,8 @@ def _change_all(request: HttpRequest, names: list[str]) -> None:
             catalog.update_skills(who, names, {"enabled": state == "on"})
         case "archive" | "restore" as state:
             catalog.update_skills(who, names, {"archived": state == "archive"})
+        case "grant" | "revoke" if not agent:
+            raise Invalid(Text("Choose an agent."))
         case "grant":
             catalog.set_access(who, agent, grant=names)
         case "revoke":
@@ -124,7 +157,9 @@ def _rows(names: list[str]) -> list[dict[str, Any]]:
 
 
 def _row(request: HttpRequest, name: str) -> HttpResponse:
-    return render(request, "skills/switched.html", {"row": _rows([name])[0], "counts": state_counts()})
+    return render(
+        request, "skills/switched.html", {"row": _rows([name])[0], "counts": state_counts(), "dependents": Dependents()}
+    )
 
 
 urlpatterns = [

@@ -1,0 +1,33 @@
+// An agent's Access: a tick that is not saved yet survives searching and paging, as hidden inputs.
+
+import { all, on, one } from "./dom.js";
+
+const form = one("#grants");
+const elsewhere = one("#grants-elsewhere");
+const boxes = () => all("[type=checkbox][name=granted]", form);
+const changed = () => boxes().filter((box) => box.checked !== "was" in box.dataset);
+
+function showCount() {
+  const count = changed().length + elsewhere.children.length;
+  one("#unsaved").hidden = !count;
+  one("#unsaved [data-count]").textContent = count;
+}
+
+on("htmx:beforeSwap", "#grants", (_, { detail }) => {
+  if (!detail.shouldSwap) return;
+  for (const { checked, value } of changed()) {
+    const name = checked ? "granted" : "was_granted";
+    elsewhere.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
+  }
+});
+on("htmx:afterSwap", "#grants", () => {
+  for (const input of [...elsewhere.children]) {
+    const box = boxes().find(({ value }) => value === input.value);
+    if (!box) continue;
+    box.checked = input.name === "granted";
+    input.remove();
+  }
+  showCount();
+});
+document.addEventListener("change", showCount);
+addEventListener("pageshow", showCount);

@@ -1,0 +1,60 @@
+// Brings back a form that was being edited when its page had to give way to the sign-in page.
+// The whole form is kept, in this tab only, with its added rows and what it was drawn from.
+// This script runs before the others, so that they find the restored form.
+
+import { all, one, toast } from "./dom.js";
+
+const KEY = "unsent";
+const SECRETS = "[type=password], [type=file], [hx-preserve]";
+const forms = () => all("main.page form[method=post]");
+const place = () => `${document.body.dataset.user} ${location.pathname}${location.search}`;
+
+function withTypedValues(form) {
+  const copy = form.cloneNode(true);
+  const originals = all("input, textarea, option", form);
+  all("input, textarea, option", copy).forEach((control, index) => {
+    const { value, checked, selected } = originals[index];
+    if (control.matches("option")) control.defaultSelected = selected;
+    else if (control.matches("[type=checkbox], [type=radio]")) control.defaultChecked = checked;
+    else if (!control.matches(SECRETS)) control.defaultValue = value;
+  });
+  for (const button of all("button", copy)) {
+    button.classList.remove("settling");
+    button.removeAttribute("aria-busy");
+  }
+  return copy.outerHTML;
+}
+
+// A page may have several forms, and one address may have several too.
+function keyOf(form) {
+  const action = form.getAttribute("action");
+  return `${action} ${forms().filter((other) => other.getAttribute("action") === action).indexOf(form)}`;
+}
+
+function restore(form, html) {
+  const token = form.elements.csrfmiddlewaretoken.value;
+  form.insertAdjacentHTML("afterend", html);
+  const restored = form.nextElementSibling;
+  form.remove();
+  restored.elements.csrfmiddlewaretoken.value = token;
+  restored.closest("dialog")?.showModal();
+  toast(document.body.dataset.restored, "warning");
+}
+
+const kept = JSON.parse(sessionStorage.getItem(KEY));
+sessionStorage.removeItem(KEY);
+if (one("[data-expired]") || (one(".doorway") && new URLSearchParams(location.search).has("next"))) {
+  if (kept) sessionStorage.setItem(KEY, JSON.stringify({ ...kept, interrupted: true }));
+} else if (kept?.interrupted && kept.place === place()) {
+  for (const form of forms()) if (kept.forms[keyOf(form)]) restore(form, kept.forms[keyOf(form)]);
+}
+
+let interrupted = false;
+document.addEventListener("htmx:responseError", ({ detail }) => (interrupted ||= detail.xhr.status === 403));
+document.addEventListener("input", ({ target }) => target.closest("form:not(.bulk)")?.toggleAttribute("data-unsaved", true), true);
+addEventListener("pagehide", () => {
+  const edited = forms().filter((form) => form.matches("[data-unsaved], :has([aria-invalid=true])"));
+  if (!edited.length) return;
+  const typed = Object.fromEntries(edited.map((form) => [keyOf(form), withTypedValues(form)]));
+  sessionStorage.setItem(KEY, JSON.stringify({ place: place(), forms: typed, interrupted }));
+});
