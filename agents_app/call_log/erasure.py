@@ -7,8 +7,10 @@ from itertools import chain
 from typing import Any
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
+from django.utils import timezone
 from pydantic import BaseModel, Field, computed_field
 
 from agents_app.agents import check_agents
@@ -17,7 +19,7 @@ from agents_app.models import Call, Erasure, Handover, Rollout, TemporarySkill, 
 from skills_app import encryption
 from skills_app.changes import Change, change
 from skills_app.core import jsontext
-from skills_app.core.call import CallError
+from skills_app.core.call import CallError, Status
 from skills_app.core.fields import Strict
 from skills_app.models import AuditRecord
 
@@ -31,6 +33,12 @@ _STUB_COLUMNS = (
     *("id", "at", "agent", "skill", "version", "arm", "is_action", "channel", "status", "error_code", "fault"),
     *("duration_ms", "finished_at", "key", "fingerprint"),
 )
+# A stub cannot go on, so a call that has not ended gets this status and error code.
+_UNFINISHED = {
+    Status.AWAITING_CONFIRMATION: (Status.DECLINED, "DECLINED"),
+    Status.RUNNING: (Status.UNKNOWN, "INTERRUPTED"),
+    Status.READY: (Status.UNKNOWN, "INTERRUPTED"),
+}
 
 
 class EndUser(Strict):
@@ -89,7 +97,13 @@ def repeat(erasures: Iterable[Erasure]) -> None:
             stored.erase_calls()
 
 
-def is_searchable(user: str) -> bool:
+def keep_erased(before: Call) -> None:
+    """For whoever has just written a late answer: if the call was a stub, only the answer's status may stay."""
+    if before.key and before.precheck is None:  # Every other call has its precheck from the start.
+        _leave_stub(before.id)
+
+
+def _is_searchable(user: str) -> bool:
     return len(user) >= (MIN_SEARCHED_DIGITS if user.isdecimal() else MIN_SEARCHED_CHARS)
 
 
@@ -127,12 +141,10 @@ class _Stored:
 
     def erase_calls(self) -> None:
         """An action with an idempotency key leaves a stub, or the agent's retry would run it a second time."""
-        keyed = Q(is_action=True, key__isnull=False, deadline=None)
+        keyed = Q(is_action=True, key__isnull=False)
         retention.remove(self._calls.exclude(keyed))
-        for kept in self._calls.filter(keyed).values(*_STUB_COLUMNS):
-            error = CallError(kept["error_code"], _NO_DETAILS).body() if kept["error_code"] else None
-            # The sweeper forgets the keys of sealed rows only.
-            Call(**kept, error=error, notes=[_NO_DETAILS], sealed=encryption.seal({})).save(force_update=True)
+        for call_id in self._calls.filter(keyed).values_list("id", flat=True):
+            _leave_stub(call_id)
 
     @property
     def _theirs(self) -> Q:
@@ -177,9 +189,19 @@ def _find(person: EndUser) -> _Stored:
     user = jsontext.storable(person.user)
     of_agent = Call.objects.filter(_under(person.agent))
     ids = set(_in_conversations_of(user, of_agent).values_list("id", flat=True))
-    if person.search_text and is_searchable(user):
+    if person.search_text and _is_searchable(user):
         ids.update(of_agent.filter(_mentioning(user), user="").values_list("id", flat=True))
     return _Stored(user, person.agent, sorted(calls.with_workflows(ids)))
+
+
+@transaction.atomic
+def _leave_stub(call_id: UUID) -> None:
+    for kept in Call.objects.select_for_update().filter(id=call_id).values(*_STUB_COLUMNS):
+        if ending := _UNFINISHED.get(kept["status"]):
+            kept |= {"status": ending[0], "error_code": ending[1], "finished_at": timezone.now()}
+        error = CallError(kept["error_code"], _NO_DETAILS).body() if kept["error_code"] else None
+        # The sweeper forgets the keys of sealed rows only.
+        Call(**kept, error=error, notes=[_NO_DETAILS], sealed=encryption.seal({})).save(force_update=True)
 
 
 def _under(agent: str) -> Q:

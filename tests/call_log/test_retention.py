@@ -162,6 +162,21 @@ def test_a_retry_after_an_erasure_does_not_run_the_action_again(server, api, age
     assert tables_naming(server, user) == set()
 
 
+def test_an_action_in_flight_leaves_a_stub_that_takes_only_a_status(server, api, unique, add_row):
+    user = unique("user")
+    call_id = add_row("pay", user=user, status="running", is_action=True, key=unique("key"), precheck="{}")
+    expect(api.post("/erasures", json={"user": user}))
+    assert expect(api.get(f"/calls/{call_id}"))["status"] == "unknown"
+
+    server.python(
+        "from agents_app.call_log import erasure; from agents_app.models import Call\n"
+        f"call = Call.objects.filter(id={call_id!r}); before = call.get()\n"
+        f"call.update(status='ok', error_code='', raw_result={user!r}); erasure.keep_erased(before)"
+    )
+    assert expect(api.get(f"/calls/{call_id}"))["status"] == "ok"
+    assert tables_naming(server, user) == set()
+
+
 def test_an_erasure_is_repeated_on_data_from_before_it(server, api, agent, unique, add_row, listed):
     user = unique("user")
     mention = add_row("anything", message=f"I am {user}.")
