@@ -15,12 +15,18 @@ from agents_app.background import chores
 from skills_app.core.errors import RateLimited, TooLarge
 from skills_app.core.text import Text
 
+# Counts the calls only if they all fit, so that a refusal costs the agent nothing.
 _COUNT = """
-    INSERT INTO agents_app_ratewindow AS old (agent, started_at, calls) VALUES (%s, now(), %s)
+    INSERT INTO agents_app_ratewindow AS old (agent, started_at, calls) VALUES (%(agent)s, now(), %(calls)s)
     ON CONFLICT (agent) DO UPDATE SET
         started_at = CASE WHEN old.started_at > now() - interval '1 minute' THEN old.started_at ELSE now() END,
         calls = excluded.calls + CASE WHEN old.started_at > now() - interval '1 minute' THEN old.calls ELSE 0 END
-    RETURNING calls, 60 - extract(epoch FROM now() - started_at)::float8 AS left_s
+    WHERE old.started_at <= now() - interval '1 minute' OR old.calls + excluded.calls <= %(limit)s
+    RETURNING calls
+"""
+_WINDOW = """
+    SELECT calls, 60 - extract(epoch FROM now() - started_at)::float8 AS left_s
+    FROM agents_app_ratewindow WHERE agent = %s
 """
 _TAKE = "SELECT slot FROM unnest(%s::int[]) AS slot WHERE pg_try_advisory_lock(hashtext(%s), slot) LIMIT 1"
 _FREE = "SELECT pg_advisory_unlock(hashtext(%s), %s::int)"
@@ -39,11 +45,12 @@ class RateLimits:
             raise TooLarge(_rule(agent, limit))
         left_s = self._blocked_until.get((agent, limit), 0) - time.monotonic()
         if left_s <= 0:
-            (window,) = await database.pool.query(_COUNT, [agent, calls])
-            if window["calls"] <= limit:
+            if await database.pool.query(_COUNT, {"agent": agent, "calls": calls, "limit": limit}):
                 return
+            (window,) = await database.pool.query(_WINDOW, [agent])
             left_s = window["left_s"]
-            self._blocked_until[agent, limit] = time.monotonic() + left_s
+            if window["calls"] >= limit:
+                self._blocked_until[agent, limit] = time.monotonic() + left_s
         raise RateLimited(_rule(agent, limit), retry_after=max(1, math.ceil(left_s)))
 
 

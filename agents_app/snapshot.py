@@ -12,7 +12,7 @@ from skills_app.core.call import Caller
 from skills_app.core.endpoint import Endpoint
 from skills_app.models.skills import EVERYONE
 
-Reason = Literal["", "unknown", "archived", "off", "not_allowed", "unpublished", "client_run"]
+Reason = Literal["", "unknown", "archived", "off", "not_allowed", "unpublished", "client_run", "missing_step"]
 Arm = Literal["", "live", "candidate", "pinned"]
 
 

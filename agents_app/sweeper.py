@@ -8,8 +8,9 @@ from django.utils import timezone
 
 from agents_app.call_log.ids import first_id
 from agents_app.models import Call, Heartbeat, TemporarySkill
-from agents_app.pipeline import outcomes
+from agents_app.pipeline import errors, findings
 from skills_app.core.call import CallError, Status
+from skills_app.core.lifecycle import Event, sources
 
 KEY_LIFETIME = timedelta(days=7)
 _BATCH = 5000
@@ -17,10 +18,10 @@ _BATCH = 5000
 
 def sweep() -> None:
     overdue = Call.objects.filter(deadline__lt=Now())
-    _end(overdue.filter(status=Status.AWAITING_CONFIRMATION), Status.DECLINED, outcomes.EXPIRED)
-    silent = overdue.filter(status__in=[Status.RUNNING, Status.READY])
-    _end(silent.filter(is_action=True), Status.UNKNOWN, outcomes.INTERRUPTED_ACTION)
-    _end(silent.filter(is_action=False), Status.FAILED, outcomes.INTERRUPTED_QUERY)
+    _give_up(overdue, Status.DECLINED, errors.EXPIRED)
+    _give_up(overdue.filter(is_action=True), Status.UNKNOWN, errors.INTERRUPTED_ACTION)
+    _give_up(overdue.filter(is_action=False), Status.FAILED, errors.INTERRUPTED_QUERY)
+    findings.follow_up_overdue()
 
     kept = Call.objects.filter(sealed__isnull=False, id__lt=first_id(timezone.now() - KEY_LIFETIME), deadline=None)
     Call.objects.filter(id__in=kept.order_by("id").values("id")[:_BATCH]).update(
@@ -32,15 +33,17 @@ def sweep() -> None:
 
 def expire_held() -> None:
     """After a restore: a call that was held at the time of the backup may have been approved and run since."""
-    _end(Call.objects.filter(status=Status.AWAITING_CONFIRMATION), Status.DECLINED, outcomes.EXPIRED)
+    _give_up(Call.objects.all(), Status.DECLINED, errors.EXPIRED)
 
 
-def _end(calls: QuerySet[Call], status: Status, error: CallError) -> None:
-    calls.update(
+def _give_up(calls: QuerySet[Call], status: Status, error: CallError) -> None:
+    """End those of the calls that silence can bring to this status."""
+    calls.filter(status__in=sources(Event.SILENCE, status)).update(
         status=status,
         error_code=error.code,
         error=error.body(),
         fault=status != Status.DECLINED,
+        presumed=status != Status.DECLINED,
         deadline=None,
         finished_at=Now(),
     )

@@ -69,3 +69,12 @@ def load_tool(name: str, number: int) -> Tool | None:
     """Any stored version, served or not."""
     version = Version.objects.filter(skill__name=name, number=number).first()
     return Tool.of(version) if version else None
+
+
+def load_superseded_tool(name: str, number: int) -> Tool | None:
+    """A version that was live and made way for a later one. None if it was never live, or was rolled back."""
+    versions = Version.objects.filter(skill__name=name)
+    version = versions.filter(number=number, retired_at__isnull=False).first()
+    if version is None or versions.filter(number__lt=number, retired_at__gt=version.retired_at).exists():
+        return None
+    return Tool.of(version)

@@ -29,7 +29,12 @@ class ListedCall(BaseModel):
     duration_ms: float | None
     parent: UUID | None = Field(description="For a workflow's step, the workflow's call.")
     step: int | None
-    decided_by: str
+    operator: str = Field(description="Who made the call, if it came from the playground.")
+    decided_by: str = Field(description="Who approved or declined it.")
+    open_until: datetime | None = Field(description="Until then, an unknown action's request may yet be answered.")
+    finding: dict[str, Any] | None = Field(description="What an operator found: `by`, `happened`, `note` and `at`.")
+    late_answer: dict[str, Any] | None = Field(description="`status`, `at`, and `conflict` with the finding.")
+    disputed: bool = Field(description="Whether such a conflict has yet to be dealt with.")
     precheck: dict[str, Any] | None
     truncated: bool
     error: dict[str, Any] | None
@@ -48,7 +53,7 @@ class LoggedCall(ListedCall):
 
 _RECORDED = (
     *("at", "agent", "user", "conversation", "channel", "skill", "version", "status", "duration_ms"),
-    *("parent", "step", "decided_by", "truncated"),
+    *("parent", "step", "operator", "decided_by", "open_until", "late_answer", "disputed", "truncated"),
 )
 
 
@@ -63,12 +68,14 @@ def listed(call: Call, sees_payloads: bool) -> dict[str, Any]:
         "result": parsed(call.result),
         "notes": call.notes or [],
         "confirmation": call.confirmation,
+        "finding": call.finding,
     }
     if sees_payloads:
         return fields | payloads
     # An error's message may quote the downstream's answer.
     error = {"code": call.error_code} if call.error_code else None
-    return fields | dict.fromkeys(payloads) | {"precheck": _verdict(call), "error": error}
+    finding = call.finding and call.finding | {"note": ""}
+    return fields | dict.fromkeys(payloads) | {"precheck": _verdict(call), "error": error, "finding": finding}
 
 
 def _verdict(call: Call) -> Any:

@@ -23,8 +23,10 @@ class State(Struct):
     truncated: bool = False
     notes: str | None = None
     duration_ms: float | None = None
+    open_s: float | None = None
+    """How much longer the request of an unknown action stays open."""
     confirmation: str | None = None
-    decided_by: str = ""
+    """None leaves the last question in place."""
     sealed: str | None = None
 
 
@@ -42,6 +44,7 @@ class Opening(State, kw_only=True):
     arm: str
     is_action: bool
     channel: str
+    operator: str
     user: str
     conversation: str
     message: str
@@ -53,6 +56,7 @@ class Opening(State, kw_only=True):
     precheck: str | None
     key: str | None
     fingerprint: str | None
+    likeness: str | None
 
 
 _TYPES: dict[Any, str] = {str: "text", int: "bigint", float: "float8", bool: "bool"}

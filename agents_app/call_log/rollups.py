@@ -17,6 +17,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app.call_log.ids import first_id
+from agents_app.call_log.statements import is_trial
 from agents_app.models import Call
 from agents_app.models.rollups import HOUR, MINUTE, RollupHorizon
 from skills_app.core.figures import COUNTS, OUTCOMES
@@ -30,7 +31,7 @@ LATENESS = timedelta(minutes=1)
 _LAST_ID = UUID(int=2**128 - 1)
 
 _CALL = f"""
-    call.id, call.at, call.skill, call.version, call.status, call.error_code, call.precheck,
+    call.id, call.at, call.skill, call.version, call.status, call.error_code, call.precheck, call.presumed,
     CASE WHEN call.status IN ('ok', 'failed', 'unknown') AND call.duration_ms >= 0
         THEN width_bucket(call.duration_ms, ARRAY{list(EDGES_MS)}::float8[]) END AS bucket,
     counted.status AS counted_status, counted.bucket AS counted_bucket
@@ -45,17 +46,16 @@ _ADD = f"""
     latency = ARRAY(SELECT had + more FROM unnest(old.latency, excluded.latency) AS bucket (had, more))
 """
 
-# A call that failed without a duration was given up on by the sweeper, and its true result may yet come.
+# A status is final unless it is unknown or only presumed, in which case the true result may yet come.
 _COUNT = f"""
     WITH changed AS MATERIALIZED (
         SELECT *, status = ANY(%(outcomes)s) AND NOT coalesce(counted_status = ANY(%(outcomes)s), false) AS first,
-            status = ANY(%(outcomes)s) AND status <> 'unknown' AND (status, bucket) IS DISTINCT FROM ('failed', NULL)
-                AS final,
+            status = ANY(%(outcomes)s) AND status <> 'unknown' AND NOT presumed AS final,
             coalesce(strpos(precheck, '"repairs":[{{') > 0, false) AS repaired
         FROM (
             SELECT {_CALL} FROM agents_app_call call
             LEFT JOIN agents_app_countedcall counted ON counted.id = call.id AND counted.id >= %(horizon)s
-            WHERE call.id >= %(horizon)s AND call.id < %(end)s AND call.channel <> 'playground'
+            WHERE call.id >= %(horizon)s AND call.id < %(end)s AND NOT {is_trial("call.channel")}
             UNION ALL
             SELECT {_CALL} FROM agents_app_countedcall counted,
             LATERAL (SELECT * FROM agents_app_call WHERE id = counted.id LIMIT 1) call

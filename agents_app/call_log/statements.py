@@ -1,54 +1,90 @@
 """The statements that write the call log. Rows arrive as JSON, so one plan serves batches of any size."""
 
+from collections.abc import Iterable
+
 from agents_app.call_log.records import Opening, State, as_table
+from agents_app.models import Call
+from skills_app.core.call import TRIAL_CHANNELS
+from skills_app.core.lifecycle import Event, sources
+from skills_app.models import AuditRecord, Store
 
 LOOP_FAILURES = 3
 LOOP_PAUSE_S = 60
 
-_STATE = [name for name in State.__struct_fields__ if name not in ("id", "wait_s")]
-_FACTS = [name for name in Opening.__struct_fields__ if name not in (*State.__struct_fields__, "at", "seen", "guarded")]
-_DEADLINE = "now() + make_interval(secs => new.wait_s)"
-_FINISHED_AT = "CASE WHEN new.wait_s IS NULL THEN now() END"
-_SET_STATE = ", ".join([*(f"{name} = new.{name}" for name in _STATE), f"deadline = {_DEADLINE}"])
-_SET_STATE += f", finished_at = {_FINISHED_AT}"
-_COLUMNS = ", ".join(f'"{name}"' for name in _FACTS + _STATE)
+CALLS = Call._meta.db_table
+
+
+def _one_of(values: Iterable[str]) -> str:
+    return "(" + ", ".join(f"'{value}'" for value in values) + ")"
+
+
+def is_trial(channel: str) -> str:
+    """SQL that tells whether this column or parameter names a channel for trials."""
+    return f"({channel} IN {_one_of(TRIAL_CHANNELS)})"
+
+
+# Each column that a state sets, and its value.
+_STATE = {name: f"new.{name}" for name in State.__struct_fields__ if name not in ("id", "wait_s", "open_s")} | {
+    "deadline": "now() + make_interval(secs => new.wait_s)",
+    "open_until": "now() + make_interval(secs => new.open_s)",
+    "finished_at": "CASE WHEN new.wait_s IS NULL THEN now() END",
+}
+_NOT_FACTS = (*State.__struct_fields__, "at", "seen", "guarded")
+_OPENING = {"id": "new.id", "at": "to_timestamp(new.at)"} | _STATE
+_OPENING |= {f'"{name}"': f'new."{name}"' for name in Opening.__struct_fields__ if name not in _NOT_FACTS}
+_CHANGES = _STATE | {"confirmation": "coalesce(new.confirmation, call.confirmation)"}
+_SET_STATE = ", ".join(f"{column} = {value}" for column, value in _CHANGES.items())
 
 # Asking the user, waiting and being declined are not failures, and do not end a run of failures either.
 _LOOPING = f"""
     SELECT count(*) FILTER (WHERE status <> 'ok') = {LOOP_FAILURES}
         AND max(finished_at) > now() - interval '{LOOP_PAUSE_S} seconds'
     FROM (
-        SELECT status, finished_at FROM agents_app_call AS past
+        SELECT status, finished_at FROM {CALLS} AS past
         WHERE past.conversation <> '' AND past.conversation = new.conversation AND past.skill = new.skill
             AND past.agent = new.agent AND past.status IN ('ok', 'failed', 'unknown', 'rejected')
-            AND (past.channel = 'playground') = (new.channel = 'playground')
+            AND {is_trial("past.channel")} = {is_trial("new.channel")}
             AND past.error_code NOT IN ('LOOP_DETECTED', 'SKILL_UNAVAILABLE')
         ORDER BY past.id DESC LIMIT {LOOP_FAILURES}
     ) AS latest
 """
+_ALREADY_WAITING = f"""
+    SELECT true FROM {CALLS} AS held
+    WHERE held.likeness = new.likeness AND held.status = 'awaiting_confirmation' LIMIT 1
+"""
 
-# A row is opened only if the snapshot that judged it (`seen`) is still current, which is how a call obeys
-# every acknowledged change without a query of its own. Keys go in order, so that workers cannot deadlock.
+# Opens the rows in $1, and gives the $3 rows in $2 their results.
+#
+# A row is opened only if the snapshot that judged its call (`seen`) is still current. That is how a call obeys every
+# acknowledged change without a query of its own. Rows go in by their unique values, so that workers cannot deadlock.
+#
+# It returns each row that it did not open, with the cause. If some result found its call no longer running, it also
+# returns the ids of those that did, as one row with the cause `finished`.
 WRITE = f"""
     WITH judged AS MATERIALIZED (
         SELECT new.*, store.revision, CASE
             WHEN new.seen <> store.revision THEN 'stale'
+            WHEN new.likeness IS NOT NULL AND ({_ALREADY_WAITING}) THEN 'repeated'
             WHEN NOT new.guarded THEN NULL
             WHEN ({_LOOPING}) THEN 'looping'
         END AS cause
-        FROM skills_app_store AS store, {as_table(Opening, "$1")} AS new
+        FROM {Store._meta.db_table} AS store, {as_table(Opening, "$1")} AS new
     ), opened AS (
-        INSERT INTO agents_app_call (id, at, deadline, finished_at, {_COLUMNS})
-        SELECT id, to_timestamp(at), {_DEADLINE}, {_FINISHED_AT}, {_COLUMNS}
-        FROM judged AS new WHERE cause IS NULL ORDER BY key
-        ON CONFLICT (key) WHERE key IS NOT NULL DO NOTHING
+        INSERT INTO {CALLS} ({", ".join(_OPENING)})
+        SELECT {", ".join(_OPENING.values())} FROM judged AS new WHERE cause IS NULL ORDER BY coalesce(key, likeness)
+        ON CONFLICT DO NOTHING
         RETURNING id
     ), finished AS (
-        UPDATE agents_app_call AS call SET {_SET_STATE}
-        FROM {as_table(State, "$2")} AS new WHERE call.id = new.id
+        UPDATE {CALLS} AS call SET {_SET_STATE}
+        FROM {as_table(State, "$2")} AS new
+        -- With `status IN`, Postgres may look the row up by its status, where finished rows linger, and not by its id.
+        WHERE call.id = new.id AND array_position(ARRAY{sorted(map(str, sources(Event.RESULT)))}, call.status) > 0
+        RETURNING call.id
     )
     SELECT id::text, coalesce(cause, 'repeated') AS cause, revision
     FROM judged WHERE id NOT IN (SELECT id FROM opened)
+    UNION ALL
+    SELECT string_agg(id::text, ','), 'finished', 0 FROM finished HAVING count(*) < $3::int
 """
 
 # The plan is made once, perhaps while the log is still empty, and must suit a log of any size.
@@ -57,21 +93,26 @@ SESSION = """
     SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off
 """
 
-ABANDON = "DELETE FROM agents_app_call WHERE id = ANY(string_to_array($1, ',')::uuid[])"
+ABANDON = f"DELETE FROM {CALLS} WHERE id = ANY(string_to_array($1, ',')::uuid[])"
 
-# Changes a row only if it is as the caller read it; `sealed` differs after every write, thanks to its nonce.
-# An operator's decision and its audit record are one statement.
-SWAP = f"""
-    WITH swapped AS (
-        UPDATE agents_app_call AS call SET {_SET_STATE}
+# Writes a state whatever the row holds. Whoever uses it has locked the row, and has checked the transition.
+REPLACE = f"UPDATE {CALLS} AS call SET {_SET_STATE} FROM {as_table(State, '%s')} AS new WHERE call.id = new.id"
+
+# Gives a client-run call its result, if it still waits for one.
+REPORT = f"{REPLACE} AND call.status IN {_one_of(sources(Event.REPORT))} RETURNING call.id"
+
+# Decides a held call, if it is still as it was read: `sealed` differs after every write. The first person to decide
+# stays on the row. An operator's decision and its audit record are one statement.
+DECIDE = f"""
+    WITH decided AS (
+        UPDATE {CALLS} AS call SET {_SET_STATE}, decided_by = coalesce(nullif(call.decided_by, ''), %(by)s)
         FROM {as_table(State, "%(row)s")} AS new
-        WHERE call.id = %(id)s AND call.status = %(status)s AND call.sealed IS NOT DISTINCT FROM %(sealed)s
-            AND (call.status <> 'awaiting_confirmation' OR call.deadline > now())
+        WHERE call.id = %(id)s AND call.status IN {_one_of(sources(Event.DECISION))}
+            AND call.sealed = %(sealed)s AND call.deadline > now()
         RETURNING call.id, call.skill
     ), audited AS (
-        INSERT INTO skills_app_auditrecord (at, actor, action, skill, target, before, after)
-        SELECT now(), %(actor)s, %(action)s, skill, id::text, %(before)s, %(after)s
-        FROM swapped WHERE %(actor)s <> ''
+        INSERT INTO {AuditRecord._meta.db_table} (at, actor, action, skill, target, before, after)
+        SELECT now(), %(by)s, %(action)s, skill, id::text, %(before)s, %(after)s FROM decided WHERE %(audited)s
     )
-    SELECT id FROM swapped
+    SELECT id FROM decided
 """

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -57,7 +58,9 @@ class CallLog:
         self._unwritten: dict[str, State] = {}
         self._abandoned: list[str] = []
 
-    def start(self) -> None:
+    def start(self, on_late: Callable[[State], object]) -> None:
+        """`on_late` is given each result whose call the log had already given up on."""
+        self._on_late = on_late
         chores.spawn(self._write_forever())
 
     async def open(self, row: Opening) -> Declined | None:
@@ -128,12 +131,26 @@ class CallLog:
         results = as_json(self._unwritten.values())
         if len(results) > MAX_RESULTS_BYTES:  # They pile up while Postgres is away, and it takes 1 GB at most.
             for row in list(self._unwritten.values()):
-                await self._session.run(statements.WRITE, b"", as_json([row]))
+                await self._run([], [row], as_json([row]))
                 del self._unwritten[row.id]
             results = b""
-        declined = await self._session.run(statements.WRITE, as_json(opening), results)
+        declined = await self._run(opening, self._unwritten.values(), results)
         self._unwritten = {}
-        return {call_id: Declined(cause, int(revision)) for call_id, cause, revision in declined}
+        return declined
+
+    async def _run(self, opening: list[Opening], finishing: Collection[State], results: bytes) -> dict[str, Declined]:
+        assert self._session is not None
+        declined = {}
+        for ids, cause, revision in await self._session.run(
+            statements.WRITE, as_json(opening), results, b"%d" % len(finishing)
+        ):
+            if cause != "finished":
+                declined[ids] = Declined(cause, int(revision))
+                continue
+            for row in finishing:
+                if row.id not in ids:
+                    self._on_late(row)
+        return declined
 
     async def _failed(self, opening: list[Opening], error: Exception) -> None:
         if self._session is None:

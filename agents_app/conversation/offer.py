@@ -7,7 +7,7 @@ from agents_app import selection
 from agents_app.conversation.chat import Chat
 from agents_app.conversation.completion import Message
 from agents_app.pipeline import Answer
-from agents_app.pipeline.versions import exact_tool
+from agents_app.pipeline.access import exact_tool
 from agents_app.snapshot import Snapshot
 from agents_app.tools import Tool
 from skills_app.core.formats import render_tool

@@ -41,7 +41,7 @@ async def ask_model(endpoint: Endpoint, question: Question, offers: list[list[To
         async with openai_client(endpoint) as client, asyncio.timeout(TIMEOUT_S):
             replies = {tools: await _reply(client, endpoint, question, tools) for tools in dict.fromkeys(lists)}
     except Failure as failure:
-        return [Answer(error=failure.error.message)] * len(offers)
+        return [Answer(error=failure.summary)] * len(offers)
     except TimeoutError:
         return [Answer(error=f"The model did not answer within {TIMEOUT_S} s.")] * len(offers)
     return [_answer(question, replies[listed], tools) for listed, tools in zip(lists, offers, strict=True)]

@@ -54,7 +54,7 @@ def listed_tools(name: str) -> tuple[str, bytes]:
     try:
         tools = async_to_sync(list_tools)(connection.endpoint())
     except Failure as failure:
-        message = Text("The tools could not be listed. {cause}", cause=failure.error.message)
+        message = Text("The tools could not be listed. {cause}", cause=failure.summary)
         raise Invalid(message, fields={"connection": [message]}, code="DOWNSTREAM_ERROR") from None
     return f"{name}.json", jsontext.encode({"tools": tools})
 

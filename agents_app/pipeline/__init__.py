@@ -1,12 +1,13 @@
-"""The one way in for a call, whether it comes by REST, MCP, the chat endpoint or the playground."""
+"""The one way in for a call, whether it comes by REST, MCP, the chat endpoint or the playground. Start at `run`."""
 
 from agents_app.pipeline.decisions import decide
 from agents_app.pipeline.execute import executors
-from agents_app.pipeline.lifecycle import ready, running
-from agents_app.pipeline.messages import Answer, CallRequest
-from agents_app.pipeline.reports import report, settle
+from agents_app.pipeline.findings import record_finding, resolve_conflict
+from agents_app.pipeline.reports import report
+from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.pipeline.run import batch, call
 from agents_app.pipeline.stored import claim_for_chat, lookup
+from agents_app.pipeline.worker import ready, running
 
 __all__ = [
     "Answer",
@@ -18,7 +19,8 @@ __all__ = [
     "executors",
     "lookup",
     "ready",
+    "record_finding",
     "report",
+    "resolve_conflict",
     "running",
-    "settle",
 ]

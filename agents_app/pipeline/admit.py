@@ -1,21 +1,25 @@
 """The stages before anything runs: resolve, precheck, and decide whether a person must confirm."""
 
 import time
-from typing import NamedTuple
+from typing import Any
+
+from msgspec import Struct, structs
 
 from agents_app import database
 from agents_app.call_log.ids import new_id
+from agents_app.call_log.statements import CALLS, is_trial
 from agents_app.live import bad_key
-from agents_app.pipeline import confirmation, outcomes
-from agents_app.pipeline.flight import Flight, Scope
-from agents_app.pipeline.messages import Answer, CallRequest
-from agents_app.pipeline.versions import built_in, exact_tool, redactor_for, resolve_pinned
-from agents_app.snapshot import Resolution, Snapshot
+from agents_app.pipeline import access, confirmation, errors, masking
+from agents_app.pipeline.request import CallRequest
+from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope, go_ahead
+from agents_app.snapshot import Snapshot
 from agents_app.tools import Tool
 from skills_app.core import jsontext
-from skills_app.core.call import Caller, Status
+from skills_app.core.call import Caller, CallError, Status
+from skills_app.core.precheck import Precheck
 from skills_app.core.workflows import MAX_NESTING, inputs
 
+# Why a skill was unavailable. The log says so, and the model is never told.
 _CAUSES = {
     "unknown": "There is no such skill.",
     "archived": "The skill is archived.",
@@ -23,76 +27,79 @@ _CAUSES = {
     "not_allowed": "The agent is not on the skill's allowlist.",
     "unpublished": "The skill has no version for this caller.",
     "client_run": "An MCP client cannot run a client-run skill.",
+    "missing_step": "A step of the workflow is archived, off or not allowed to the agent.",
 }
+_WITHDRAWN = "The workflow or its agent was switched off, or lost its access, while it ran."
 
-_SUCCEEDED = """
+_SUCCEEDED = f"""
     SELECT name FROM unnest(%s::text[]) AS name WHERE EXISTS (
-        SELECT FROM agents_app_call
+        SELECT FROM {CALLS}
         WHERE conversation <> '' AND conversation = %s AND skill = name AND agent = %s AND status = 'ok'
-            AND (channel <> 'playground' OR channel = %s)
+            AND (%s OR NOT {is_trial("channel")})
     )
 """
 
 
-class StepOf(NamedTuple):
-    workflow: Flight
-    index_: int
+class Admission(Struct, frozen=True):
+    """A call whose outcome says what happens next. Nothing has been written or run."""
+
+    call: CheckedCall
+    outcome: Outcome
+    precheck: dict[str, Any] | None = None
+    """What the log says of the precheck, or None if that passed with nothing to say."""
+    arm: str = ""
+
+    def refused(self, error: CallError, cause: str = "") -> "Admission":
+        """Rejected after all, with a cause that only the log will show."""
+        problems = [{"field": "", "message": cause or error.message}]
+        precheck = (self.precheck or {"repairs": []}) | {"verdict": "rejected", "problems": problems}
+        return Admission(self.call, Outcome(Status.REJECTED, error), precheck, self.arm)
 
 
-async def admit(snapshot: Snapshot, request: CallRequest, within: StepOf | None) -> Flight:
-    """A flight whose status says what happens next. Nothing has been written or run."""
-    caller = request.caller
-    if caller.key_digest and not within and snapshot.agent_of(caller.key_digest) is None:
+async def admit(snapshot: Snapshot, request: CallRequest, place: Place | None = None) -> Admission:
+    if not place and request.caller.key_digest and snapshot.agent_of(request.caller.key_digest) is None:
         raise bad_key()
-    resolution = await _resolve(snapshot, request, within)
-    flight = _begin(snapshot, request, resolution, within)
-    if flight.tool is None:
-        _keep_arguments_searchable(flight)
-        flight.refuse(outcomes.unavailable(request.skill), _CAUSES[resolution.reason])
-        return flight
-    _precheck(flight, flight.tool)
-    if flight.answer.status is Status.RUNNING and flight.definition.requires:
-        await _check_prerequisites(flight)
-    if flight.answer.status is Status.RUNNING:
-        if confirmation.needed(flight):
-            confirmation.hold(flight)
-        else:
-            flight.go_ahead()
-    return flight
+    resolution = await access.resolve(snapshot, request, place)
+    admission = _precheck(snapshot, request, resolution.tool, place, resolution.arm)
+    call = admission.call
+    if call.tool is None:
+        return admission.refused(errors.unavailable(request.skill), _CAUSES[resolution.reason])
+    if place and not await access.still_allowed(snapshot, place.workflow, under_way=True):
+        return admission.refused(errors.CHANGED, _WITHDRAWN)
+    if request.version is not None and await access.barred_by_gate(snapshot, call):
+        return admission.refused(errors.GATED)
+    if admission.outcome is not RUNNING:
+        return admission
+    if call.definition.requires and (missing := await _missing_prerequisites(call)):
+        return admission.refused(errors.prerequisite(missing, bool(request.caller.conversation)))
+    outcome = confirmation.hold(snapshot, call) if confirmation.needed(call) else go_ahead(call)
+    return admission if outcome is RUNNING else structs.replace(admission, outcome=outcome)
 
 
-async def _resolve(snapshot: Snapshot, request: CallRequest, within: StepOf | None) -> Resolution:
-    caller, name = request.caller, request.skill
-    if within and within.workflow.scope:
-        return await resolve_pinned(snapshot, caller, name, within.workflow.scope.versions.get(name))
-    resolution = snapshot.resolve(caller, name)
-    if request.version is not None and resolution.reason in ("", "unpublished"):
-        tool = await exact_tool(snapshot, name, request.version)
-        return Resolution(tool, "" if tool else "unpublished")
-    if request.channel == "mcp" and resolution.tool and resolution.tool.definition.client_run:
-        return Resolution(None, "client_run")
-    if resolution.reason == "unknown" and (tool := built_in(snapshot, caller, name)):
-        return Resolution(tool)
-    return resolution
+def _precheck(snapshot: Snapshot, request: CallRequest, tool: Tool | None, place: Place | None, arm: str) -> Admission:
+    checked = tool.prechecker.check(request.arguments, request.caller) if tool else _unchecked(request)
+    time_left_s = tool.definition.timeout_s if tool else 0
+    if place:
+        scope, time_left_s = place.workflow.scope, min(time_left_s, place.workflow.time_left_s)
+    else:
+        scope = _plan(snapshot, request.caller, tool) if tool and tool.definition.steps else None
+    redactor = masking.redactor_for(snapshot, request, tool, scope, place)
+    redactor = masking.learn_from_request(redactor, request, checked)
+    now = time.time()
+    call = CheckedCall(
+        new_id(now), now, request, tool, redactor, checked.arguments, checked.notes, time_left_s, scope, place
+    )
+    if not checked.status and not checked.repairs:
+        return Admission(call, RUNNING, None, arm)
+    verdict = checked.status.value if checked.status else "repaired"
+    precheck = {"verdict": verdict, "repairs": checked.repairs, "problems": checked.problems}
+    return Admission(call, Outcome(checked.status, checked.error) if checked.status else RUNNING, precheck, arm)
 
 
-def _begin(snapshot: Snapshot, request: CallRequest, resolution: Resolution, within: StepOf | None) -> Flight:
-    now, tool = time.time(), resolution.tool
-    scope = within.workflow.scope if within else None
-    if scope is None and tool and tool.definition.steps:
-        scope = _plan(snapshot, request.caller, tool)
-    # Whatever stopped the call, the skill's `sensitive` paths must stay out of the log.
-    known = snapshot.skills.get(request.skill)
-    masking = [tool] if tool else known.tools if known else []
-    answer = Answer(new_id(now), request.id, request.skill, tool.number if tool else None)
-    flight = Flight(request, answer, now, redactor_for(snapshot, masking, scope), tool, resolution.arm, scope=scope)
-    flight.precheck = {"verdict": "passed", "repairs": [], "problems": []}
-    flight.time_left_s = tool.definition.timeout_s if tool else 0
-    if within:
-        flight.parent, flight.step = within.workflow.answer.call_id, within.index_
-        flight.time_left_s = min(flight.time_left_s, within.workflow.time_left_s)
-        flight.depth = within.workflow.depth + 1
-    return flight
+def _unchecked(request: CallRequest) -> Precheck:
+    """With no version to check them by, the arguments are still parsed, so that the log can search and mask them."""
+    arguments = jsontext.json_or_text(request.raw_arguments)
+    return Precheck(Status.REJECTED, arguments if isinstance(arguments, dict) else None)
 
 
 def _plan(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:
@@ -105,9 +112,12 @@ def _plan(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:
             skill = snapshot.skills.get(step.skill)
             if skill is None or (tool := skill.choose(caller).tool) is None:
                 continue
-            mapping, sensitive = inputs(step, tool.definition), tool.definition.sensitive
-            heads = (path.partition(".") for path in sensitive)
-            scope.sensitive += [*sensitive, *(mapping[a] + dot + b for a, dot, b in heads if a in mapping)]
+            mapping = inputs(step, tool.definition)
+            for path in tool.definition.sensitive:
+                parameter, dot, rest = path.partition(".")
+                scope.sensitive.append(path)
+                if parameter in mapping:  # The workflow knows the same value by its variable's name.
+                    scope.sensitive.append(mapping[parameter] + dot + rest)
             if step.skill not in scope.versions:
                 scope.versions[step.skill] = tool.number
                 nested += tool.definition.steps
@@ -115,37 +125,10 @@ def _plan(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:
     return scope
 
 
-def _precheck(flight: Flight, tool: Tool) -> None:
-    checked = tool.prechecker.check(flight.request.arguments, flight.request.caller)
-    flight.take_arguments(checked.arguments)
-    flight.answer.notes = checked.notes
-    flight.precheck |= {"repairs": checked.repairs, "problems": checked.problems}
-    if checked.status:
-        flight.precheck["verdict"] = checked.status.value
-        flight.end(checked.status, checked.error)
-    elif checked.repairs:
-        flight.precheck["verdict"] = "repaired"
-
-
-def _keep_arguments_searchable(flight: Flight) -> None:
-    try:
-        arguments = jsontext.loads(flight.request.raw_arguments)
-    except ValueError:
-        return
-    if isinstance(arguments, dict):
-        flight.take_arguments(arguments)
-
-
-async def _check_prerequisites(flight: Flight) -> None:
-    caller = flight.request.caller
-    met = set(flight.scope.succeeded if flight.scope else ())
+async def _missing_prerequisites(call: CheckedCall) -> list[str]:
+    caller, required = call.request.caller, call.definition.requires
+    met = set(call.scope.succeeded if call.scope else ())
     if caller.conversation:
-        wanted = [
-            flight.definition.requires,
-            jsontext.storable(caller.conversation),
-            caller.agent,
-            flight.request.channel,
-        ]
+        wanted = [required, jsontext.storable(caller.conversation), caller.agent, call.request.channel.is_trial]
         met.update(row["name"] for row in await database.pool.query(_SUCCEEDED, wanted))
-    if missing := [name for name in flight.definition.requires if name not in met]:
-        flight.refuse(outcomes.prerequisite(missing, bool(caller.conversation)))
+    return [name for name in required if name not in met]

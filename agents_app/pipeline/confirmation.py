@@ -3,45 +3,52 @@
 import re
 from typing import Any
 
-from agents_app.pipeline import outcomes
-from agents_app.pipeline.flight import Flight
+from agents_app.pipeline import errors
+from agents_app.pipeline.values import CheckedCall, Outcome, Question
+from agents_app.snapshot import Snapshot
 from skills_app.core import jsontext, paths
 from skills_app.core.call import Status
-from skills_app.core.cel import EvaluationError, compile_expression
+from skills_app.core.cel import EvaluationError
+from skills_app.core.conditions import rule_holds
 from skills_app.core.definition import Definition
 from skills_app.core.definition_checks import PLACEHOLDER
-from skills_app.core.precheck import rule_variables
+from skills_app.core.redaction import Redactor
 
 MAX_QUESTION_CHARS = 4000
 
 
-def needed(flight: Flight) -> bool:
-    definition = flight.definition
-    if definition.is_action and flight.request.channel == "playground":
+def needed(call: CheckedCall) -> bool:
+    definition = call.definition
+    if definition.is_action and call.request.channel.is_trial:
         return True
     if definition.confirmation_policy != "on_risk":
         return definition.confirmation_policy == "always"
     try:
-        variables = rule_variables(flight.arguments or {}, flight.request.caller)
-        return compile_expression(definition.risk or "true").test(variables)
+        return rule_holds(definition.risk or "true", definition, call.arguments or {}, call.request.caller)
     except EvaluationError:
         return True
 
 
-def hold(flight: Flight) -> None:
-    definition, answer = flight.definition, flight.answer
-    flight.end(Status.AWAITING_CONFIRMATION, outcomes.held(definition.confirm_by))
-    flight.held_for_s = definition.confirmation_ttl_s
-    flight.shown_question = _question(definition, flight.redactor.value(flight.arguments))
-    answer.arguments = flight.arguments
-    answer.confirmation = {
-        "call_id": answer.call_id,
-        "message": _question(definition, flight.arguments),
-        "confirm_by": definition.confirm_by,
-    }
+def hold(snapshot: Snapshot, call: CheckedCall) -> Outcome:
+    definition, confirm_by = call.definition, _who_confirms(snapshot, call)
+    logged = call.redactor.value(call.arguments)
+    # The user may be shown a `sensitive` value where the skill's author asks for it, but never a credential.
+    shown = Redactor().knowing(dict(call.request.caller.context)).value(call.arguments)
+    message = _wording(definition, shown if definition.confirmation_message else logged)
+    question = Question(
+        call.id, confirm_by, message, _wording(definition, logged), call.arguments, definition.confirmation_ttl_s
+    )
+    return Outcome(Status.AWAITING_CONFIRMATION, errors.held(confirm_by), question=question)
 
 
-def _question(definition: Definition, arguments: Any) -> str:
+def _who_confirms(snapshot: Snapshot, call: CheckedCall) -> str:
+    """A trial of a draft cannot do without the operator whom the served versions ask for."""
+    skill = snapshot.skills.get(call.request.skill)
+    served = skill.tools if skill and call.request.version is not None else []
+    return "operator" if any(t.definition.confirm_by == "operator" for t in served) else call.definition.confirm_by
+
+
+def _wording(definition: Definition, arguments: Any) -> str:
     def spell(placeholder: re.Match[str]) -> str:
         try:
             return jsontext.as_text(paths.pick(arguments, placeholder[1]))
@@ -51,5 +58,6 @@ def _question(definition: Definition, arguments: Any) -> str:
     if definition.confirmation_message:
         question = PLACEHOLDER.sub(spell, definition.confirmation_message)
     else:
-        question = f"{definition.title} {jsontext.dumps(arguments)}" if arguments else definition.title
+        chosen = {name: value for name, value in (arguments or {}).items() if name not in definition.bind}
+        question = f"{definition.title} {jsontext.dumps(chosen)}" if chosen else definition.title
     return question if len(question) <= MAX_QUESTION_CHARS else question[:MAX_QUESTION_CHARS] + "…"

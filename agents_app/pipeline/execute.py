@@ -5,20 +5,20 @@ import contextlib
 import logging
 import time
 from dataclasses import replace
-
-from msgspec import Struct
+from functools import partial
 
 from agents_app import database
 from agents_app.background import chores
-from agents_app.call_log.writer import call_log
 from agents_app.isolation import slots
-from agents_app.pipeline import outcomes
-from agents_app.pipeline.flight import Flight
-from agents_app.pipeline.rows import state_row
+from agents_app.live import snapshots
+from agents_app.pipeline import access, errors
+from agents_app.pipeline.finish import finish
+from agents_app.pipeline.values import CheckedCall, Outcome
 from agents_app.selection import finder
 from agents_app.snapshot import Snapshot
 from skills_app.core.call import CallError, Status
-from skills_app.executors.base import Failure, Job, Output
+from skills_app.core.errors import Unavailable
+from skills_app.executors.base import Delivery, Failure, Job, Output
 from skills_app.executors.failures import TRY_LATER
 from skills_app.executors.registry import Executors
 from skills_app.models import Bundle
@@ -26,7 +26,7 @@ from skills_app.models import Bundle
 logger = logging.getLogger(__name__)
 
 # How long a timed-out action's request stays open, in case its true result still comes.
-LINGER_S = 120
+OPEN_S = 120
 
 
 async def _load_files(digest: str) -> dict[str, bytes]:
@@ -36,84 +36,98 @@ async def _load_files(digest: str) -> dict[str, bytes]:
 executors = Executors(_load_files)
 
 
-class _Attempt(Struct):
-    snapshot: Snapshot
-    flight: Flight
-    sent: bool = False
+async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
+    definition, started = call.definition, time.perf_counter()
+    delivery = Delivery(partial(_check_access, snapshot, call))
+    attempt = _attempt(snapshot, call, delivery)
+    # Such a request runs as a task of its own, which can outlive the call's timeout.
+    request = chores.spawn(attempt) if definition.is_action and definition.executor.type in ("http", "mcp") else None
+    try:
+        async with asyncio.timeout(call.time_left_s):
+            return outcome_of(call, await (asyncio.shield(request) if request else attempt), _ms_since(started))
+    except TimeoutError:
+        failure = Failure(errors.timed_out(definition, delivery.sent and definition.is_action), uncertain=delivery.sent)
+    if request and delivery.sent:
+        delivery.check_access = partial(_refuse_to_resend, failure.error)
+        chores.spawn(_await_late_answer(call, request, failure, started))
+        return outcome_of(call, failure, _ms_since(started), OPEN_S)
+    if request:
+        request.cancel()
+    return outcome_of(call, failure, _ms_since(started))
 
-    async def run(self) -> Output | Failure:
-        try:
-            return await self._run()
-        except Failure as failure:
-            return failure
-        except Exception:
-            logger.exception("An executor crashed", extra={"call_id": self.flight.answer.call_id})
-            return Failure(outcomes.CRASHED, uncertain=self.sent)
 
-    async def _run(self) -> Output:
-        job = _job(self.snapshot, self.flight)
-        if self.flight.tool is finder.TOOL:
-            client_run = self.flight.request.channel != "mcp"
-            return Output(await finder.find(self.snapshot, job.caller, job.arguments, client_run=client_run))
+def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, open_s: float | None = None) -> Outcome:
+    """An action that may have happened is `unknown`. One that was never sent, or was refused, is not."""
+    if isinstance(ending, Output):
+        value = call.redactor.for_model(ending.value)
+        return Outcome(Status.OK, None, value, call.definition, ending.raw, duration_ms=duration_ms)
+    status, error = ending.status, CallError(**call.redactor.for_model(ending.error.body()))
+    if ending.uncertain and call.definition.is_action:
+        code = error.code if error.code == "SKILL_TIMEOUT" else "INTERRUPTED"
+        status, error = Status.UNKNOWN, replace(error, code=code, action=errors.CHECK_FIRST)
+    return Outcome(status, error, raw=ending.raw, fault=ending.fault, duration_ms=duration_ms, open_s=open_s)
+
+
+async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery) -> Output | Failure:
+    try:
+        job = _job(snapshot, call, delivery)
+        if call.tool is finder.TOOL:
+            client_run = call.request.channel.can_run_client_skills
+            return Output(await finder.find(snapshot, job.caller, job.arguments, client_run=client_run))
         caps = [(name, end.max_concurrent) for name, end in job.connections.items() if end.max_concurrent]
         if not caps:
-            self.sent = True
             return await executors.run(job)
         async with contextlib.AsyncExitStack() as held:
             for name, cap in sorted(caps):
                 await held.enter_async_context(slots.hold(name, cap))
-            self.sent = True
+            delivery.waited = True
             return await executors.run(job)
+    except Failure as failure:
+        return failure
+    except Exception:
+        logger.exception("An executor crashed", extra={"call_id": call.id})
+        return Failure(errors.CRASHED, uncertain=delivery.sent)
 
 
-async def execute(snapshot: Snapshot, flight: Flight) -> None:
-    definition, attempt, started = flight.definition, _Attempt(snapshot, flight), time.perf_counter()
-    lingers = definition.is_action and definition.executor.type in ("http", "mcp")
-    task = chores.spawn(attempt.run()) if lingers else None
+async def _check_access(judged_by: Snapshot, call: CheckedCall) -> None:
+    """Stop a call that has waited, if its skill, key or connection was withdrawn in the meantime."""
     try:
-        async with asyncio.timeout(flight.time_left_s):
-            outcome = await (asyncio.shield(task) if task else attempt.run())
-    except TimeoutError:
-        outcome = Failure(outcomes.timed_out(definition, attempt.sent and definition.is_action), uncertain=attempt.sent)
-        if task and attempt.sent:
-            chores.spawn(_catch_late(flight, task, started))
-        elif task:
-            task.cancel()
-    conclude(flight, outcome)
-    flight.duration_ms = (time.perf_counter() - started) * 1000
+        now = await snapshots.fresh()
+        allowed = await access.still_allowed(now, call)
+    except Unavailable:
+        raise Failure(errors.NOT_CHECKED, fault=False) from None
+    for name in call.definition.connections:
+        old, new = judged_by.connections[name], now.connections.get(name)
+        allowed &= new is not None and (new.url, new.secrets) == (old.url, old.secrets)
+    if not allowed:
+        raise Failure(errors.CHANGED, fault=False, status=Status.REJECTED)
 
 
-def conclude(flight: Flight, outcome: Output | Failure) -> None:
-    if isinstance(outcome, Output):
-        flight.succeed(outcome.value, outcome.raw)
-        return
-    error = CallError(**flight.redactor.for_model(outcome.error.body()))
-    if outcome.uncertain and flight.definition.is_action:
-        code = error.code if error.code == "SKILL_TIMEOUT" else "INTERRUPTED"
-        flight.end(Status.UNKNOWN, replace(error, code=code, action=outcomes.CHECK_FIRST))
-    else:
-        flight.end(outcome.status, error)
-    flight.raw_result, flight.fault = outcome.raw, outcome.fault
+async def _refuse_to_resend(error: CallError) -> None:
+    """An executor that finds that its request was never read may send it again, but not once the call's time is up."""
+    raise Failure(replace(error, action=TRY_LATER))
 
 
-async def _catch_late(flight: Flight, task: asyncio.Task[Output | Failure], started: float) -> None:
+async def _await_late_answer(
+    call: CheckedCall, request: asyncio.Task[Output | Failure], timeout: Failure, started: float
+) -> None:
+    """Whatever comes, even nothing, tells the log that the request is no longer open."""
     try:
-        outcome = await asyncio.wait_for(task, LINGER_S)
+        ending = await asyncio.wait_for(request, OPEN_S)
     except TimeoutError:
-        return
-    if isinstance(outcome, Output) or not outcome.uncertain:
-        conclude(flight, outcome)
-        flight.duration_ms = (time.perf_counter() - started) * 1000
-        await call_log.finish(state_row(flight))
+        ending = timeout
+    await finish(call, outcome_of(call, ending, _ms_since(started)))
 
 
-def _job(snapshot: Snapshot, flight: Flight) -> Job:
-    definition, request = flight.definition, flight.request
+def _job(snapshot: Snapshot, call: CheckedCall, delivery: Delivery) -> Job:
+    definition, request = call.definition, call.request
     try:
         connections = {name: snapshot.connections[name] for name in definition.connections}
     except KeyError as missing:
-        message = f"The connection {missing} cannot be used."
-        raise Failure(CallError("EXECUTOR_ERROR", message, TRY_LATER)) from None
-    bundle = flight.tool.bundle if flight.tool else None
-    arguments = flight.arguments or {}
-    return Job(flight.answer.call_id, definition, arguments, request.caller, connections, bundle, request.traceparent)
+        raise Failure(CallError("EXECUTOR_ERROR", f"The connection {missing} cannot be used.", TRY_LATER)) from None
+    bundle, arguments = call.tool.bundle if call.tool else None, call.arguments or {}
+    return Job(call.id, definition, arguments, request.caller, connections, bundle, request.traceparent, delivery)
+
+
+def _ms_since(started: float) -> float:
+    return (time.perf_counter() - started) * 1000

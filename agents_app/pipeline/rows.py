@@ -1,147 +1,132 @@
-"""A flight as a row of the log: masked where people can read it, sealed where execution needs the truth."""
+"""A call as a row of the log: masked where people can read it, and sealed where execution needs the truth.
 
-import json
+This is the only place where a call's data is masked, and every cut here comes after the masking.
+"""
+
 import time
-from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
 from msgspec import structs
 
 from agents_app.call_log.records import Opening, State
-from agents_app.live import snapshots
-from agents_app.pipeline.flight import Flight
-from agents_app.pipeline.messages import CallRequest
-from skills_app import encryption
+from agents_app.pipeline import repeats
+from agents_app.pipeline.admit import Admission
+from agents_app.pipeline.answers import confirmation_of, cut_error
+from agents_app.pipeline.request import Answer
+from agents_app.pipeline.sealed import Sealed, Waiting
+from agents_app.pipeline.values import CheckedCall, Outcome
 from skills_app.core import jsontext
-from skills_app.core.call import Status
+from skills_app.core.call import CallError, Status
 from skills_app.core.clipping import clip
-from skills_app.core.precheck import bound_value
+from skills_app.core.redaction import Redactor
 
 MAX_RAW_RESULT_BYTES = 256 * 1024
 MAX_MESSAGE_CHARS = 2000
 MAX_SKILL_CHARS = 128
+# How long past its timeout a call may stay silent before the sweeper ends it.
+GRACE_S = 5.0
 
 _PASSED = jsontext.dumps({"verdict": "passed", "repairs": [], "problems": []})
 
 
-def opening_row(flight: Flight, seen: int | None) -> Opening:
-    request, caller, redactor = flight.request, flight.request.caller, flight.redactor
-    precheck = flight.precheck
+def opening_row(admission: Admission, answer: Answer, message: str, seen: int | None) -> Opening:
+    """`message` is the user's message as the log may hold it. `seen` is the revision that judged the call."""
+    call, error = admission.call, admission.outcome.error
+    request, caller, redactor, place = call.request, call.request.caller, call.redactor, call.place
+    may_loop = bool(caller.conversation and call.tool and not place)
     return Opening(
-        *structs.astuple(state_row(flight)),
-        at=flight.at,
+        *structs.astuple(state_row(call, admission.outcome, answer)),
+        at=call.at,
         seen=seen,
-        guarded=bool(caller.conversation and flight.tool and not flight.parent) and not _stopped_loop(flight),
+        guarded=may_loop and not (error and error.code in ("LOOP_DETECTED", "ALREADY_WAITING")),
         agent=caller.agent,
         skill=request.skill[:MAX_SKILL_CHARS],
-        version=flight.answer.version,
-        arm=flight.arm,
-        is_action=bool(flight.tool and flight.definition.is_action),
+        version=answer.version,
+        arm=admission.arm,
+        is_action=bool(call.tool and call.definition.is_action),
         channel=request.channel,
+        operator=request.operator,
         user=caller.user,
         conversation=caller.conversation,
-        message=request.message and redactor.text(request.message)[:MAX_MESSAGE_CHARS],
+        message=message,
         tool_call_id=request.id,
-        parent=flight.parent,
-        step=flight.step,
+        parent=place.workflow.id if place else None,
+        step=place.index if place else None,
         raw_arguments=redactor.text(request.raw_arguments),
-        arguments=_json(flight.shown_arguments),
-        precheck=_json(redactor.value(precheck)) if precheck["repairs"] or precheck["problems"] else _PASSED,
-        key=key_digest(request),
-        fingerprint=fingerprint(request) if request.key else None,
+        arguments=_json(redactor.value(call.arguments)),
+        precheck=_json(_masked_fields(redactor, admission.precheck, "verdict")) if admission.precheck else _PASSED,
+        key=repeats.key_digest(request),
+        fingerprint=repeats.fingerprint(request) if request.key else None,
+        likeness=repeats.likeness(call, admission.outcome),
     )
 
 
-def state_row(flight: Flight) -> State:
-    answer, redactor = flight.answer, flight.redactor
-    error = answer.error.body() if answer.error else None
-    shown_error = error and redactor.value(error)
-    result, raw_result, result_masked = _result(flight)
-    # A running call needs nothing sealed: only the worker that runs it can finish it.
-    waits = answer.status is Status.READY or answer.status is Status.AWAITING_CONFIRMATION
-    needs_truth = waits or flight.request.key or result_masked or shown_error != error
-    return State(
-        id=answer.call_id,
-        wait_s=flight.wait_s,
-        status=answer.status.value,
-        error_code=answer.error.code if answer.error else "",
-        error=_json(shown_error),
-        fault=flight.fault,
-        raw_result=raw_result,
-        result=result,
-        truncated=answer.truncated,
-        notes=_json(redactor.value(answer.notes)) if answer.notes else None,
-        duration_ms=flight.duration_ms,
-        confirmation=_json(answer.confirmation and _shown_confirmation(flight)),
-        decided_by=flight.decided_by,
-        sealed=_seal(flight, waits) if needs_truth else None,
+def state_row(call: CheckedCall, outcome: Outcome, answer: Answer, *, handed: bool = True) -> State:
+    """`handed` is false where a client-run call is `ready` but its agent has not been told so yet."""
+    state, redactor, was_masked = State(call.id, outcome.status.value, _wait_s(call, outcome)), call.redactor, False
+    if outcome.status is Status.RUNNING:
+        return state  # Only the worker that runs it can finish it, so nothing more needs to be kept.
+    if outcome.shaped_by:
+        # A result may repeat its own hidden values, as in {"card": "6222", "summary": "Paid with 6222"}.
+        redactor = redactor.knowing(outcome.value)
+        masked = outcome.value if redactor is call.redactor else redactor.value(outcome.value)
+        was_masked = masked is not outcome.value
+        shown = clip(outcome.shaped_by, masked).value if was_masked else answer.result
+        state.result = jsontext.dumps(shown)
+        if outcome.raw is None:
+            state.raw_result = _cut(state.result if shown is masked else jsontext.dumps(masked))
+    elif outcome.raw:
+        redactor = redactor.knowing(outcome.raw)
+    if outcome.raw is not None:
+        state.raw_result = _cut(redactor.text(outcome.raw))
+    if outcome.error:
+        error = cut_error(CallError(**_masked_fields(redactor, outcome.error.body(), "code")), outcome)
+        state.error_code, state.error, was_masked = error.code, _json(error.body()), error != answer.error
+    if outcome.question:
+        state.confirmation = _json(confirmation_of(outcome.question, outcome.question.logged_message))
+    state.notes = _json(redactor.value(answer.notes)) if answer.notes else None
+    state.fault, state.truncated = outcome.fault, answer.truncated
+    state.duration_ms, state.open_s = outcome.duration_ms, outcome.open_s
+    if state.wait_s is not None:
+        state.sealed = Sealed(answer.body(), _waiting(call, outcome), answer.acted, handed).seal()
+    elif call.request.key or was_masked or answer.acted:
+        state.sealed = Sealed(answer.body(), acted=answer.acted, joined=outcome.joined).seal()
+    return state
+
+
+def _wait_s(call: CheckedCall, outcome: Outcome) -> float | None:
+    """How long the call may stay in its status, or None if it has ended."""
+    if outcome.question:
+        return outcome.question.ttl_s
+    return call.time_left_s + GRACE_S if outcome.status in (Status.RUNNING, Status.READY) else None
+
+
+def _waiting(call: CheckedCall, outcome: Outcome) -> Waiting:
+    caller = call.request.caller
+    return Waiting(
+        user=caller.user,
+        conversation=caller.conversation,
+        context=dict(caller.context),
+        traceparent=call.request.traceparent,
+        arguments=call.arguments,
+        time_left_s=call.time_left_s,
+        since=time.time(),
+        scope=call.scope,
+        progress=outcome.progress,
+        temporary=None if call.tool and call.tool.number else call.definition.data(),
+        hidden=sorted(call.redactor.known.values),
     )
 
 
-def key_digest(request: CallRequest) -> str | None:
-    return encryption.fingerprint(f"{request.caller.agent}\n{request.key}") if request.key else None
-
-
-def fingerprint(request: CallRequest) -> str:
-    """Equal for the same call, however its arguments were spaced, ordered or encoded."""
-    arguments = request.arguments
-    if isinstance(arguments, str):
-        with suppress(ValueError):
-            arguments = jsontext.loads(arguments) if arguments.strip() else None
-    caller, skill = request.caller, snapshots.current.skills.get(request.skill)
-    sources = {source for tool in (skill.tools if skill else ()) for source in tool.definition.bind.values()}
-    bound = {source: bound_value(source, caller) for source in sources - {"user", "agent"}}
-    return encryption.fingerprint(json.dumps([request.skill, caller.user, arguments or {}, bound], sort_keys=True))
-
-
-def _result(flight: Flight) -> tuple[str | None, str | None, bool]:
-    """The log's `result` and `raw_result`, and whether masking changed the first."""
-    raw = flight.raw_result
-    if flight.shaped_by is None or flight.answer.status is not Status.OK:
-        return None, raw and _cut(flight.redactor.text(raw)), False
-    masked = flight.redactor.value(flight.value)
-    # Masking comes before clipping, since a cut could leave half of a secret that is no longer recognised.
-    shown = flight.answer.result if masked is flight.value else clip(flight.shaped_by, masked).value
-    result = jsontext.dumps(shown)
-    raw = flight.redactor.text(raw) if raw is not None else result if shown is masked else jsontext.dumps(masked)
-    return result, _cut(raw), masked is not flight.value
+def _masked_fields(redactor: Redactor, fields: dict[str, Any], but: str) -> dict[str, Any]:
+    """Mask one of our own objects without touching its keys, or the field that programs read."""
+    return {name: value if name == but else redactor.value(value) for name, value in fields.items()}
 
 
 def _cut(text: str) -> str:
     if len(text) <= MAX_RAW_RESULT_BYTES // 4:
         return text
     return text[:MAX_RAW_RESULT_BYTES].encode(errors="backslashreplace")[:MAX_RAW_RESULT_BYTES].decode(errors="ignore")
-
-
-def _shown_confirmation(flight: Flight) -> dict[str, Any]:
-    confirmation = flight.answer.confirmation or {}
-    return confirmation | {"message": flight.shown_question}
-
-
-def _seal(flight: Flight, waits: bool) -> str:
-    state: dict[str, Any] = {"answer": flight.answer.body()}
-    if waits:
-        caller = flight.request.caller
-        state["handed"] = flight.handed
-        state["flight"] = {
-            "user": caller.user,
-            "conversation": caller.conversation,
-            "context": caller.context,
-            "traceparent": flight.request.traceparent,
-            "arguments": flight.arguments,
-            "time_left_s": flight.time_left_s,
-            "depth": flight.depth,
-            "since": time.time(),
-            "scope": flight.scope and asdict(flight.scope),
-            "progress": flight.progress and asdict(flight.progress),
-            "temporary": None if flight.answer.version else flight.definition.data(),
-        }
-    return encryption.seal(state)
-
-
-def _stopped_loop(flight: Flight) -> bool:
-    return flight.answer.error is not None and flight.answer.error.code == "LOOP_DETECTED"
 
 
 def _json(value: Any) -> str | None:

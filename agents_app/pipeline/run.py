@@ -1,22 +1,26 @@
-"""The pipeline: resolve, precheck, confirm, log, execute, clip, log."""
+"""The pipeline: admit (resolve, precheck, confirm), log, execute, answer, log."""
 
 import asyncio
 import logging
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from agents_app import background
 from agents_app.call_log.writer import call_log
 from agents_app.isolation import rate_limits
 from agents_app.live import snapshots
-from agents_app.pipeline import outcomes, stored
-from agents_app.pipeline.admit import StepOf, admit
+from agents_app.pipeline import errors, stored, user_message
+from agents_app.pipeline.admit import Admission, admit
+from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.execute import execute
-from agents_app.pipeline.flight import Flight
-from agents_app.pipeline.messages import Answer, CallRequest
-from agents_app.pipeline.rows import opening_row, state_row
-from agents_app.pipeline.workflow import Resume, Workflow
+from agents_app.pipeline.finish import finish, log_call
+from agents_app.pipeline.request import Answer, CallRequest
+from agents_app.pipeline.rows import opening_row
+from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Stage
+from agents_app.pipeline.workflow import Paused, Workflow
 from agents_app.snapshot import Snapshot
-from skills_app.core.call import CallError, Status
+from skills_app.core.call import CallError, Channel, Status
 from skills_app.core.errors import Refusal, TooLarge
 from skills_app.core.text import Text
 from skills_app.executors.failures import TRY_LATER
@@ -26,10 +30,20 @@ logger = logging.getLogger(__name__)
 MAX_BATCH = 128
 
 
+class _Repeated(Exception):
+    """The log already holds this call, whose answer this is."""
+
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+
+
 async def call(request: CallRequest) -> Answer:
     """Must not be cancelled. uvicorn lets a request run on when its client hangs up; Django and MCP's SDK do not."""
-    await _count([request])
-    return await _answer(request)
+    snapshot = snapshots.current
+    await _count(snapshot, [request])
+    admission = await admit(snapshot, request)
+    message = request.message and await user_message.for_log([admission.call], request.message)
+    return await _answer(snapshot, admission, message)
 
 
 async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
@@ -38,77 +52,114 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
         raise TooLarge(Text("A batch holds at most {limit} calls.", limit=MAX_BATCH))
     if not requests:
         return []
-    await _count(requests)
+    requests = [structs.replace(request, channel=Channel(request.channel)) for request in requests]
     if requests[0].key:
         await stored.first_uses(requests)  # A batch that is refused for one key must not run its other items.
-    tasks = [background.calls.spawn(_answer(request)) for request in requests]
+    # The items learn from each other what to mask, so none may be judged by a version that was just replaced.
+    snapshot = await snapshots.fresh()
+    await _count(snapshot, requests)
+    admissions = _sharing_hidden_values([await admit(snapshot, request) for request in requests])
+    message = await user_message.for_log([admission.call for admission in admissions], requests[0].message)
+    tasks = [background.calls.spawn(_answer(snapshot, admission, message)) for admission in admissions]
     results = await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
+    failures = [result for result in results if isinstance(result, BaseException)]
     # With a key, or if nothing ran, the application can simply send the batch again.
-    repeatable = bool(requests[0].key) or all(isinstance(result, Refusal) for result in results)
-    answers = []
-    for request, result in zip(requests, results, strict=True):
-        if isinstance(result, Refusal) and not repeatable:
-            error = CallError(result.code, result.message, TRY_LATER)
-            result = Answer("", request.id, request.skill, status=Status.REJECTED, error=error)
-        if isinstance(result, BaseException):
-            raise result
-        answers.append(result)
-    return answers
+    if failures and (requests[0].key or len(failures) == len(results)):
+        raise failures[0]
+    return [
+        _not_run(request, result) if isinstance(result, BaseException) else result
+        for request, result in zip(requests, results, strict=True)
+    ]
 
 
-async def _count(requests: Sequence[CallRequest]) -> None:
-    if limit := _rate_limit(snapshots.current, requests[0]):
+async def carry_out(snapshot: Snapshot, call: CheckedCall, paused: Paused | None = None) -> tuple[Stage, Answer]:
+    """Run a call whose row says that it is running, and write how it ended. This never raises."""
+    if call.definition.steps:
+        call, outcome = await Workflow(snapshot, call, _run_step).run(paused)
+    else:
+        outcome = await execute(snapshot, call)
+    return (call, outcome), await finish(call, outcome)
+
+
+async def _answer(snapshot: Snapshot, admission: Admission, message: str) -> Answer:
+    try:
+        snapshot, admission, answer = await _open(snapshot, admission, message)
+    except _Repeated as repeated:
+        return repeated.answer
+    return (await carry_out(snapshot, admission.call))[1] if admission.outcome is RUNNING else answer
+
+
+async def _run_step(request: CallRequest, place: Place) -> Stage:
+    snapshot = snapshots.current
+    snapshot, admission, _ = await _open(snapshot, await admit(snapshot, request, place), "")
+    if admission.outcome is RUNNING:
+        return (await carry_out(snapshot, admission.call))[0]
+    return admission.call, admission.outcome
+
+
+async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple[Snapshot, Admission, Answer]:
+    """Commit the call's row. The log may find that the snapshot was stale, or that the call loops or is a repeat."""
+    request = admission.call.request
+    seen: int | None = snapshot.revision
+    while True:
+        answer = answer_for(admission.call, admission.outcome)
+        row = opening_row(admission, answer, message, seen)
+        declined = await call_log.open(row)
+        if declined is None and admission.outcome.joined:
+            raise _Repeated(await stored.answer_of_joined(admission.outcome.joined, request))
+        if declined is None:
+            if admission.outcome is not RUNNING:
+                log_call(admission.call, answer, None)
+            return snapshot, admission, answer
+        if declined.cause == "stale":
+            # This snapshot holds every change made before the call began, so a still newer one need not stop it.
+            old, snapshot, seen = snapshot, await snapshots.catch_up(declined.revision), None
+            admission = await _admit_again(old, snapshot, admission.call)
+            message = message and await user_message.for_log([admission.call], message)
+        elif declined.cause == "looping":
+            admission = admission.refused(errors.looping(request.skill))
+        elif request.key and (not row.likeness or await stored.first_uses([request])):
+            raise _Repeated(await stored.replay(request))
+        elif held := await stored.held_alike(row.likeness):
+            # The repeat gets a row too, which shows in the log and holds its Idempotency-Key.
+            outcome = Outcome(Status.DECLINED, errors.ALREADY_WAITING, joined=held)
+            admission = structs.replace(admission, outcome=outcome)
+
+
+async def _admit_again(old: Snapshot, snapshot: Snapshot, call: CheckedCall) -> Admission:
+    if not call.place and not _rate_limit(old, call.request):  # The change may have been a new rate limit.
+        await _count(snapshot, [call.request])
+    return _also_hiding(await admit(snapshot, call.request, call.place), call.redactor.known.values)
+
+
+async def _count(snapshot: Snapshot, requests: Sequence[CallRequest]) -> None:
+    if limit := _rate_limit(snapshot, requests[0]):
         await rate_limits.count(requests[0].caller.agent, limit, len(requests))
 
 
 def _rate_limit(snapshot: Snapshot, request: CallRequest) -> int | None:
     agent = snapshot.agents.get(request.caller.agent)
-    return agent.rate_limit if agent and request.channel != "playground" else None
+    return agent.rate_limit if agent and agent.rate_limit and not request.channel.is_trial else None
 
 
-async def _answer(request: CallRequest) -> Answer:
-    flight = await _fly(request, None)
-    return flight.answer if flight else await stored.replay(request)
+def _sharing_hidden_values(admissions: list[Admission]) -> list[Admission]:
+    """What one call of a batch hides must not show on the row of another."""
+    hidden = frozenset().union(*(admission.call.redactor.known.values for admission in admissions))
+    return [_also_hiding(admission, hidden) for admission in admissions]
 
 
-async def _step(request: CallRequest, within: StepOf) -> Flight:
-    flight = await _fly(request, within)
-    assert flight is not None  # A step has no key, so it is never a repeat.
-    return flight
+def _also_hiding(admission: Admission, values: frozenset[str]) -> Admission:
+    if not values:
+        return admission
+    call = structs.replace(admission.call, redactor=admission.call.redactor.also_hiding(values))
+    return structs.replace(admission, call=call)
 
 
-async def _fly(request: CallRequest, within: StepOf | None) -> Flight | None:
-    """None if a call with this Idempotency-Key is already in the log."""
-    snapshot = snapshots.current
-    flight = await admit(snapshot, request, within)
-    declined = await call_log.open(opening_row(flight, snapshot.revision))
-    if declined and declined.cause == "stale":
-        counted = within or _rate_limit(snapshot, request)
-        # This snapshot holds every change made before the call began, so a still newer one need not stop it.
-        snapshot = await snapshots.catch_up(declined.revision)
-        if not counted:  # The change may have been a new rate limit.
-            await _count([request])
-        flight = await admit(snapshot, request, within)
-        declined = await call_log.open(opening_row(flight, None))
-    if declined and declined.cause == "looping":
-        flight.refuse(outcomes.looping(request.skill))
-        flight.answer.confirmation = None
-        declined = await call_log.open(opening_row(flight, None))
-    if declined:
-        return None
-    await carry_out(snapshot, flight)
-    return flight
-
-
-async def carry_out(snapshot: Snapshot, flight: Flight, resume: Resume | None = None) -> None:
-    """Run a call whose row says that it is running, and write how it ended."""
-    answer = flight.answer
-    if answer.status is Status.RUNNING:
-        if flight.definition.steps:
-            await Workflow(snapshot, flight, _step).run(resume)
-        else:
-            await execute(snapshot, flight)
-        await call_log.finish(state_row(flight))
-    if logger.isEnabledFor(logging.INFO):
-        facts = {name: getattr(answer, name) for name in ("call_id", "skill", "version", "status")}
-        logger.info("call", extra=facts | {"agent": flight.request.caller.agent, "duration_ms": flight.duration_ms})
+def _not_run(request: CallRequest, failure: BaseException) -> Answer:
+    """The answer for an item that could not even be logged, in a batch whose other items ran."""
+    if isinstance(failure, Refusal):
+        error = CallError(failure.code, failure.message, TRY_LATER)
+    else:
+        logger.error("A call in a batch could not be started", exc_info=failure)
+        error = errors.CRASHED
+    return Answer("", request.id, request.skill, status=Status.REJECTED, error=error)

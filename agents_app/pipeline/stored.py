@@ -7,29 +7,36 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
+from msgspec import structs
+
 from agents_app import database
-from agents_app.call_log import statements
-from agents_app.call_log.records import State, as_json
-from agents_app.pipeline import outcomes, rows
-from agents_app.pipeline.flight import Flight, Progress, Scope
-from agents_app.pipeline.messages import Answer, CallRequest
-from agents_app.pipeline.versions import exact_tool, redactor_for
+from agents_app.call_log.statements import CALLS
+from agents_app.pipeline import errors, masking, repeats
+from agents_app.pipeline.access import exact_tool
+from agents_app.pipeline.request import Answer, CallRequest
+from agents_app.pipeline.sealed import Sealed, unseal
+from agents_app.pipeline.values import CheckedCall, Place
 from agents_app.snapshot import Snapshot
 from agents_app.tools import Tool
-from skills_app import encryption
-from skills_app.core import jsontext
-from skills_app.core.call import Caller, CallError, Status
+from skills_app.core.call import Caller, CallError, Channel, Status
 from skills_app.core.definition import Definition
 from skills_app.core.errors import Conflict, KeyReused, NotFound
+from skills_app.core.jsontext import storable
 from skills_app.core.text import Text
 
-_SELECT = """
-    SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, is_action, channel, "user",
-        tool_call_id, parent::text, status, error, result, truncated, notes, duration_ms, confirmation,
-        decided_by, key, fingerprint, sealed, deadline < now() AS overdue
-    FROM agents_app_call
+_SELECT = f"""
+    SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, is_action, channel, operator, "user",
+        conversation, tool_call_id, parent::text, status, error, result, truncated, notes, duration_ms, confirmation,
+        decided_by, presumed, key, fingerprint, sealed, deadline < now() AS overdue
+    FROM {CALLS}
 """
-_CLAIM = "UPDATE agents_app_call SET sealed = %s WHERE id = %s AND sealed = %s RETURNING id"
+_CLAIM = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND sealed = %s RETURNING id"
+_HELD_ALIKE = "likeness = %(likeness)s AND status = 'awaiting_confirmation'"
+# One that has expired, but that the sweeper has not ended yet, makes room for a new one.
+_FIND_HELD = f"""
+    WITH expired AS (UPDATE {CALLS} SET likeness = NULL WHERE {_HELD_ALIKE} AND deadline <= now())
+    SELECT id::text FROM {CALLS} WHERE {_HELD_ALIKE} AND deadline > now() LIMIT 1
+"""
 
 
 @dataclass
@@ -37,8 +44,8 @@ class StoredCall:
     row: database.DictRow
 
     @cached_property
-    def sealed(self) -> dict[str, Any]:
-        return encryption.unseal(self.row["sealed"]) if self.row["sealed"] else {}
+    def sealed(self) -> Sealed:
+        return unseal(self.row["sealed"])
 
     @cached_property
     def confirmation(self) -> dict[str, Any]:
@@ -46,16 +53,15 @@ class StoredCall:
 
     @cached_property
     def answer(self) -> Answer:
-        row = self.row
+        row, body, waiting = self.row, self.sealed.answer, self.sealed.waiting
         answer = Answer(row["id"], row["tool_call_id"], row["skill"], row["version"], Status(row["status"]))
-        body = self.sealed.get("answer", {})
-        # Sealed while it was held, and since overdue or ended by the sweeper.
-        if body.get("status") == Status.AWAITING_CONFIRMATION and (row["overdue"] or answer.status is Status.DECLINED):
-            acted = (self.sealed["flight"]["scope"] or {}).get("acted", [])
-            answer.status, answer.error = Status.DECLINED, outcomes.after_actions(outcomes.EXPIRED, acted)
+        answer.acted = waiting.scope.acted if waiting and waiting.scope else self.sealed.acted
+        was_held = body.get("status") == Status.AWAITING_CONFIRMATION
+        if was_held and (row["overdue"] or answer.status is Status.DECLINED):
+            answer.status, answer.error = Status.DECLINED, errors.after_actions(errors.EXPIRED, answer.acted)
             return answer
-        # Otherwise nothing was masked, or the sweeper has ended the call since it was sealed.
-        if body.get("status") != row["status"]:
+        # The row's own columns serve if nothing in them was masked, or if the status has changed since the sealing.
+        if body.get("status") != row["status"] or row["presumed"]:
             body = {name: _parsed(row[name]) for name in ("result", "notes", "error")}
         answer.result, answer.notes, answer.truncated = body["result"], body["notes"] or [], row["truncated"]
         answer.error = CallError(**body["error"]) if body["error"] else None
@@ -70,58 +76,56 @@ class StoredCall:
     def waits_for(self, call_id: str) -> bool:
         return self.answer.status is Status.AWAITING_CONFIRMATION and self.confirmation["call_id"] == call_id
 
+    def belongs_to(self, caller: Caller, *, own_only: bool = False) -> bool:
+        """An application that names no user may read all its agent's calls, unless `own_only`.
+
+        Calls that have no user are told apart by their conversation.
+        """
+        name = "user" if self.row["user"] else "conversation"
+        owner, asker = self.row[name], storable(getattr(caller, name))
+        return not owner or owner == asker or not (asker or (own_only and name == "user"))
+
     async def outermost(self) -> "StoredCall":
         return await (await fetch(self.row["parent"])).outermost() if self.row["parent"] else self
 
-    async def hand_over(self, *, unless: str = "handed", in_chat: bool = False) -> bool:
+    async def hand_over(self, *, in_chat: bool = False, again_in_chat: bool = False) -> bool:
         """False if this is a client-run action that the agent has already been told to run."""
         if self.answer.status is not Status.READY or not self.row["is_action"]:
             return True
-        marks = {"handed": True} | ({"handed_in_chat": True} if in_chat else {})
-        claim = [encryption.seal(self.sealed | marks), self.row["id"], self.row["sealed"]]
-        return not self.sealed.get(unless) and bool(await database.pool.query(_CLAIM, claim))
+        if self.sealed.handed_in_chat if again_in_chat else self.sealed.handed:
+            return False
+        marked = structs.replace(self.sealed, handed=True, handed_in_chat=in_chat or self.sealed.handed_in_chat)
+        return bool(await database.pool.query(_CLAIM, [marked.seal(), self.row["id"], self.row["sealed"]]))
 
-    async def revive(self, snapshot: Snapshot) -> Flight:
-        """The flight of a call that is held or that waits for its client, in whichever worker is asked."""
-        row, state = self.row, self.sealed["flight"]
-        if state["temporary"]:
-            tool: Tool | None = Tool(Definition.model_validate(state["temporary"]))
+    async def revive(self, snapshot: Snapshot, place: Place | None = None) -> CheckedCall:
+        """A call that is held, or that waits for its client, in whichever worker is asked."""
+        row, waiting = self.row, self.sealed.waiting
+        assert waiting is not None
+        if waiting.temporary:
+            tool: Tool | None = Tool(Definition.model_validate(waiting.temporary))
         else:
             tool = await exact_tool(snapshot, row["skill"], row["version"])
-        assert tool is not None  # Versions are never deleted.
-        caller = Caller(row["agent"], state["user"], state["conversation"], state["context"])
-        request = CallRequest(caller, row["skill"], key=row["key"], channel=row["channel"])
-        request.traceparent = state["traceparent"]
-        answer = Answer(row["id"], row["tool_call_id"], row["skill"], row["version"], notes=self.answer.notes)
-        answer.confirmation = self.confirmation or None
-        scope = Scope(**state["scope"]) if state["scope"] else None
-        return Flight(
-            request,
-            answer,
-            row["at"],
-            redactor_for(snapshot, [tool], scope).knowing(state["arguments"]),
-            tool,
-            arguments=state["arguments"],
-            parent=row["parent"],
-            depth=state["depth"],
-            scope=scope,
-            progress=Progress(**state["progress"]) if state["progress"] else None,
-            time_left_s=state["time_left_s"],
-            duration_ms=row["duration_ms"],
-            shown_question=self.confirmation.get("message", ""),
-            decided_by=row["decided_by"],
+        if tool is None:
+            raise Conflict(Text("This call's version is not in the store, which has since been restored."))
+        caller = Caller(row["agent"], waiting.user, waiting.conversation, waiting.context)
+        request = CallRequest(caller, row["skill"], id=row["tool_call_id"], key=row["key"])
+        request.channel, request.operator = Channel(row["channel"]), row["operator"]
+        request.traceparent = waiting.traceparent
+        redactor = masking.redactor_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)
+        redactor = redactor.knowing([waiting.arguments, *(waiting.scope.hidden if waiting.scope else ())])
+        return CheckedCall(
+            id=row["id"],
+            at=row["at"],
+            request=request,
+            tool=tool,
+            redactor=redactor,
+            arguments=waiting.arguments,
+            notes=self.sealed.answer.get("notes", []),
+            time_left_s=waiting.time_left_s,
+            scope=waiting.scope,
+            place=place,
+            was_decided=bool(self.confirmation),
         )
-
-    async def swap(self, state: State, operator: str = "", action: str = "") -> bool:
-        """Write a new state unless someone else got there first. An operator's change is audited."""
-        parameters = {name: self.row[name] for name in ("id", "status", "sealed")} | {
-            "row": as_json([state]).decode(),
-            "actor": operator,
-            "action": action,
-            "before": jsontext.dumps({"status": self.row["status"]}),
-            "after": jsontext.dumps({"status": state.status}),
-        }
-        return bool(await database.pool.query(statements.SWAP, parameters))
 
 
 async def fetch(call_id: str, agent: str | None = None) -> StoredCall:
@@ -131,26 +135,34 @@ async def fetch(call_id: str, agent: str | None = None) -> StoredCall:
     except ValueError:
         found = []
     if not found or agent not in (None, found[0]["agent"]):
-        raise NotFound(Text("There is no such call."))
+        raise _no_such_call()
     return StoredCall(found[0])
 
 
-async def lookup(call_id: str, caller: Caller | None = None) -> Answer:
-    """A step's id gives its workflow, which is the call that the agent made."""
-    call = await fetch(call_id, caller.agent if caller else None)
+async def fetch_own(call_id: str, caller: Caller, *, own_only: bool = False) -> StoredCall:
+    """Another user's call is absent too."""
+    call = await fetch(call_id, caller.agent)
+    if not call.belongs_to(caller, own_only=own_only):
+        raise _no_such_call()
+    return call
+
+
+async def lookup(call_id: str, caller: Caller | None = None, *, own_only: bool = False) -> Answer:
+    """A step's id gives its workflow, which is the call that the agent made. Set `own_only` when a model asks."""
+    call = await (fetch_own(call_id, caller, own_only=own_only) if caller else fetch(call_id))
     return (await call.outermost()).answer
 
 
 async def claim_for_chat(call_id: str, caller: Caller) -> bool:
-    """Once for an action. A chat's client runs what is in a reply, even if it also heard `ready` on confirming."""
-    return await (await fetch(call_id, caller.agent)).hand_over(unless="handed_in_chat", in_chat=True)
+    """True once for an action. A chat's client runs what is in a reply, even if it also heard `ready` on confirming."""
+    return await (await fetch_own(call_id, caller)).hand_over(in_chat=True, again_in_chat=True)
 
 
 async def first_uses(requests: Sequence[CallRequest]) -> list[database.DictRow]:
     """The calls that already hold these requests' Idempotency-Keys, each of which must be the same call."""
-    by_key = {rows.key_digest(request): request for request in requests}
+    by_key = {repeats.key_digest(request): request for request in requests}
     found = await database.pool.query(f"{_SELECT} WHERE key = ANY(%s)", [list(by_key)])
-    if any(row["fingerprint"] != rows.fingerprint(by_key[row["key"]]) for row in found):
+    if any(row["fingerprint"] != repeats.fingerprint(by_key[row["key"]]) for row in found):
         raise KeyReused(Text("This Idempotency-Key was used with another skill, user or arguments."))
     return found
 
@@ -158,13 +170,38 @@ async def first_uses(requests: Sequence[CallRequest]) -> list[database.DictRow]:
 async def replay(request: CallRequest) -> Answer:
     """The present state of the call that first used this Idempotency-Key."""
     call = next(map(StoredCall, await first_uses([request])), None)
-    in_chat = request.channel == "chat"
-    if call is None or call.row["status"] == Status.RUNNING or not await call.hand_over(in_chat=in_chat):
+    if call and call.sealed.joined:
+        return await answer_of_joined(call.sealed.joined, request)
+    return await _answer_again(call, request)
+
+
+async def held_alike(likeness: str | None) -> str | None:
+    """The id of the held call with this likeness. None if that has expired or been decided in the meantime."""
+    found = await database.pool.query(_FIND_HELD, {"likeness": likeness})
+    return found[0]["id"] if found else None
+
+
+async def answer_of_joined(call_id: str, request: CallRequest) -> Answer:
+    answer = await _answer_again(await fetch(call_id), request)
+    answer.notes = [*answer.notes, errors.JOINED]
+    return answer
+
+
+async def _answer_again(call: StoredCall | None, request: CallRequest) -> Answer:
+    in_chat = request.channel is Channel.CHAT
+    if call and not request.key:  # Without a key, the agent must not be told to send it again.
+        if not await call.hand_over(in_chat=in_chat):
+            call.answer.status = Status.RUNNING
+    elif call is None or call.row["status"] == Status.RUNNING or not await call.hand_over(in_chat=in_chat):
         message = Text("The call with this Idempotency-Key is still running.")
         raise Conflict(message, Text("Try again after the time in Retry-After."), code="IN_PROGRESS", retry_after=1)
     answer = call.answer
     answer.id = request.id or answer.id  # The model may have given its retry a new id, and must get that back.
     return answer
+
+
+def _no_such_call() -> NotFound:
+    return NotFound(Text("There is no such call."))
 
 
 def _parsed(text: str | None) -> Any:

@@ -1,143 +1,149 @@
 """Runs a workflow's steps in order. Each step is a call of its own, logged under the workflow's."""
 
+import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from agents_app.pipeline import outcomes
-from agents_app.pipeline.admit import StepOf
-from agents_app.pipeline.flight import Flight, Progress, Scope
-from agents_app.pipeline.messages import CallRequest
-from agents_app.pipeline.outcomes import TELL
-from agents_app.pipeline.versions import exact_tool
+from agents_app.pipeline import errors
+from agents_app.pipeline.access import exact_tool
+from agents_app.pipeline.request import CallRequest
+from agents_app.pipeline.values import CheckedCall, Outcome, Place, Progress, Scope, Stage
 from agents_app.snapshot import Snapshot
 from skills_app.core import paths
 from skills_app.core.call import CallError, Status
-from skills_app.core.cel import EvaluationError, compile_expression
+from skills_app.core.cel import EvaluationError
+from skills_app.core.conditions import step_applies
 from skills_app.core.definition import Definition, Step
 from skills_app.core.errors import Unavailable
-from skills_app.core.precheck import rule_variables
 from skills_app.core.workflows import MAX_NESTING, inputs
 
-CallStep = Callable[[CallRequest, StepOf], Awaitable[Flight]]
-Resume = Callable[[], Awaitable[Flight]]
+logger = logging.getLogger(__name__)
+
+RunStep = Callable[[CallRequest, Place], Awaitable[Stage]]
+
+
+class Paused(NamedTuple):
+    """A workflow whose held step has just been decided."""
+
+    progress: Progress
+    duration_ms: float
+    """How long it had run before."""
+    resume_step: Callable[[Place], Awaitable[Stage]]
 
 
 class _Stop(Exception):
-    def __init__(self, error: CallError, status: Status = Status.FAILED, fault: bool = True) -> None:
-        self.error, self.status, self.fault = error, status, fault
+    """The workflow ends, or pauses, as this step's outcome says."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+def _failed(message: str) -> _Stop:
+    return _Stop(Outcome(Status.FAILED, CallError("EXECUTOR_ERROR", message, errors.TELL), fault=True))
 
 
 class Workflow:
-    def __init__(self, snapshot: Snapshot, flight: Flight, call_step: CallStep) -> None:
-        self._snapshot, self._flight, self._call_step = snapshot, flight, call_step
-        self._scope = flight.scope = flight.scope or Scope()
-        self._progress = flight.progress = flight.progress or Progress(dict(flight.arguments or {}))
+    def __init__(self, snapshot: Snapshot, call: CheckedCall, run_step: RunStep) -> None:
+        self._snapshot, self._call, self._run_step = snapshot, call, run_step
+        self._scope, self._redactor = call.scope or Scope(), call.redactor
+        self._variables, self._index = dict(call.arguments or {}), 0
+        self._held_step: str | None = None
+        self._started = time.perf_counter()
 
-    async def run(self, resume: Resume | None = None) -> None:
-        """Run to the end or to a step that is held. `resume` carries out the step that was held before."""
-        flight, started = self._flight, time.perf_counter()
-        self._ends_at = started + flight.time_left_s
+    async def run(self, paused: Paused | None) -> Stage:
+        """Run to the end, or to a step that is held or does not succeed."""
         try:
-            await self._steps(resume)
+            outcome = await self._steps(paused)
         except _Stop as stop:
-            self._stop(stop)
+            outcome = self._stopped(stop.outcome)
         except Unavailable:
-            self._stop(_Stop(CallError("EXECUTOR_ERROR", "The step could not be logged, so it did not run.", TELL)))
-        flight.time_left_s = self._ends_at - time.perf_counter()
-        flight.duration_ms = (flight.duration_ms or 0) + (time.perf_counter() - started) * 1000
+            outcome = self._stopped(_failed("The step could not be logged, so it did not run.").outcome)
+        except Exception:
+            logger.exception("A workflow crashed", extra={"call_id": self._call.id})
+            outcome = self._stopped(Outcome(Status.FAILED, errors.CRASHED, fault=True))
+        duration_ms = (paused.duration_ms if paused else 0) + (time.perf_counter() - self._started) * 1000
+        return self._as_it_stands(), structs.replace(outcome, duration_ms=duration_ms)
 
-    async def _steps(self, resume: Resume | None) -> None:
-        flight, progress, last = self._flight, self._progress, None
-        for index, step in enumerate(flight.definition.steps[progress.index :], progress.index):
-            progress.index = index
-            if resume:
-                last, resume = await resume(), None
-                self._catch_up(last)
+    async def _steps(self, paused: Paused | None) -> Outcome:
+        definition, last = self._call.definition, None
+        if paused:
+            self._variables, self._index = dict(paused.progress.variables), paused.progress.index
+        for index, step in enumerate(definition.steps[self._index :], self._index):
+            self._index = index
+            if paused and index == paused.progress.index:
+                last = self._take(step, *await paused.resume_step(Place(self._as_it_stands(), index)))
             elif self._applies(step):
-                last = await self._call(step)
-            else:
-                continue
-            if last.answer.status is Status.AWAITING_CONFIRMATION:
-                self._pause(last)
-                return
-            self._take(step, last)
-        flight.succeed(last.value if last else None, shaped_by=_shape(flight.definition, last))
+                last = self._take(step, *await self._run(step))
+        return Outcome(Status.OK, value=last.value if last else None, shaped_by=_shape(definition, last))
+
+    def _as_it_stands(self) -> CheckedCall:
+        time_left_s = self._call.time_left_s - (time.perf_counter() - self._started)
+        return structs.replace(self._call, scope=self._scope, redactor=self._redactor, time_left_s=time_left_s)
 
     def _applies(self, step: Step) -> bool:
         if not step.when:
             return True
-        variables = rule_variables(self._flight.arguments or {}, self._flight.request.caller)
+        call = self._call
         try:
-            return compile_expression(step.when).test(
-                self._progress.variables | variables | {"vars": self._progress.variables}
-            )
+            return step_applies(step.when, call.definition, self._variables, call.arguments or {}, call.request.caller)
         except EvaluationError as error:
-            raise _Stop(CallError("EXECUTOR_ERROR", f"Its condition could not be checked: {error}", TELL)) from None
+            raise _failed(f"Its condition could not be checked: {error}") from None
 
-    async def _call(self, step: Step) -> Flight:
-        flight, variables = self._flight, self._progress.variables
-        flight.time_left_s = self._ends_at - time.perf_counter()
-        if flight.time_left_s <= 0:
-            raise _Stop(outcomes.timed_out(flight.definition, uncertain=False))
+    async def _run(self, step: Step) -> Stage:
+        call = self._as_it_stands()
+        if call.time_left_s <= 0:
+            raise _Stop(Outcome(Status.FAILED, errors.timed_out(call.definition, uncertain=False), fault=True))
         number = self._scope.versions.get(step.skill)
         tool = await exact_tool(self._snapshot, step.skill, number) if number else None
         # Saving refuses both, but a later version of a step can bring them about.
-        if tool and (tool.definition.client_run or flight.depth > MAX_NESTING):
-            raise _Stop(CallError("EXECUTOR_ERROR", "It is client-run, or leads back to this workflow.", TELL))
+        if tool and (tool.definition.client_run or call.depth > MAX_NESTING):
+            raise _failed("It is client-run, or leads back to this workflow.")
         mapping = inputs(step, tool.definition) if tool else {}
-        arguments = {parameter: variables[name] for parameter, name in mapping.items() if name in variables}
+        arguments = {parameter: self._variables[name] for parameter, name in mapping.items() if name in self._variables}
         request = structs.replace(
-            flight.request, skill=step.skill, arguments=arguments, id=None, message="", key=None, version=None
+            call.request, skill=step.skill, arguments=arguments, id=None, message="", key=None, version=None
         )
-        return await self._call_step(request, StepOf(flight, self._progress.index))
+        return await self._run_step(request, Place(call, self._index))
 
-    def _take(self, step: Step, done: Flight) -> None:
-        answer = done.answer
-        if answer.error:
-            raise _Stop(answer.error, answer.status, done.fault)
-        self._scope.succeeded.append(step.skill)
-        if done.definition.is_action and not done.definition.steps:
-            self._scope.acted.append(step.skill)
-        self._flight.learn(done.arguments)
-        self._flight.learn(done.value)
+    def _take(self, step: Step, call: CheckedCall, outcome: Outcome) -> Outcome:
+        """Go on from a step that succeeded, with what it learned and with its result in the variables."""
+        scope = self._scope = call.scope or self._scope
+        self._redactor = self._redactor.also_hiding(call.redactor.known.values)
+        if outcome.status is not Status.OK:
+            self._held_step = call.id
+            raise _Stop(outcome)
+        acted = [step.skill] if call.definition.is_action and not call.definition.steps else []
+        self._scope = structs.replace(scope, succeeded=[*scope.succeeded, step.skill], acted=scope.acted + acted)
+        self._redactor = self._redactor.knowing(outcome.value)
         for path, variable in step.output_mapping.items():
             try:
-                self._progress.variables[variable] = paths.pick(done.value, path)
+                self._variables[variable] = paths.pick(outcome.value, path)
             except LookupError:
-                # An optional field may be absent; a later step that needs it will say so.
-                self._progress.variables.pop(variable, None)
+                # An optional field may be absent. A later step that needs it will say so.
+                self._variables.pop(variable, None)
+        return outcome
 
-    def _catch_up(self, resumed: Flight) -> None:
-        """A resumed step was unsealed with a scope of its own, to which a nested workflow may have added."""
-        if resumed.scope:
-            self._scope = self._flight.scope = resumed.scope
-
-    def _pause(self, held: Flight) -> None:
-        flight = self._flight
-        self._progress.held_step = held.answer.call_id
-        flight.end(Status.AWAITING_CONFIRMATION, held.answer.error)
-        flight.answer.confirmation, flight.answer.arguments = held.answer.confirmation, held.answer.arguments
-        flight.answer.asks_again = bool(flight.decided_by)
-        flight.held_for_s, flight.shown_question = held.held_for_s, held.shown_question
-
-    def _stop(self, stop: _Stop) -> None:
-        flight, index, acted = self._flight, self._progress.index, self._scope.acted
-        error, status = stop.error, stop.status
-        message = error.message
-        if error.code == "SKILL_TIMEOUT" and flight.definition.fallback_message:
-            message = flight.definition.fallback_message
-        error = replace(error, message=f"Step {index + 1} ({flight.definition.steps[index].skill}): {message}")
+    def _stopped(self, step: Outcome) -> Outcome:
+        """The workflow's outcome, given that of the step where it stopped."""
+        definition, acted, status, error = self._call.definition, self._scope.acted, step.status, step.error
+        assert error is not None
+        if step.question:
+            progress = Progress(self._variables, self._index, self._held_step)
+            return Outcome(status, error, question=step.question, progress=progress)
+        if error.code == "SKILL_TIMEOUT" and definition.fallback_message:
+            error = replace(error, message=definition.fallback_message)
+        error = errors.at_step(error, self._index, definition.steps[self._index].skill)
         if acted and status in (Status.REJECTED, Status.NEEDS_INPUT):
-            status = Status.FAILED  # "Did not run" would be untrue.
-        flight.end(status, outcomes.after_actions(error, acted, uncertain=status is Status.UNKNOWN))
-        flight.fault, flight.answer.acted = stop.fault, acted
+            status = Status.FAILED  # Both of those mean that nothing ran.
+        error = errors.after_actions(error, acted, uncertain=status is Status.UNKNOWN)
+        return Outcome(status, error, fault=step.fault, open_s=step.open_s)
 
 
-def _shape(workflow: Definition, last: Flight | None) -> Definition:
+def _shape(workflow: Definition, last: Outcome | None) -> Definition:
     """The last step's result keeps that step's fields, labels and limits, unless the workflow sets its own."""
     if last is None or last.shaped_by is None:
         return workflow

@@ -124,6 +124,7 @@ paths:
       operationId: get_runtime_calls_call_id
       tags: [Calling]
       summary: Look up one of the agent's calls
+      description: With a `user` or `conversation` other than the call's, in the query or a header, the answer is 404.
       parameters: &call_id [{name: call_id, in: path, required: true, schema: {type: string}}]
       responses: {"200": *call}
   /runtime/v1/calls/{call_id}/confirm:
@@ -257,6 +258,7 @@ components:
         code: {type: string}
         message: {type: string}
         action: {type: string, description: What to do about it.}
+        url: {type: string, description: "In a call, a page that the user must open first."}
         fields: {type: [object, array], description: "Messages by field; in a call, the names of the fields at fault."}
     ToolFormat: {enum: [openai, responses, anthropic, gemini, mcp, prompt], default: openai}
     ToolList:

@@ -21,7 +21,7 @@ from console.runtime.http import (
     text_field,
     traceparent,
 )
-from skills_app.core.call import Caller
+from skills_app.core.call import Caller, Channel
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
@@ -57,7 +57,7 @@ async def batch(request: Request) -> Response:
     parsed = tool_calls.read(items)
     answers = await pipeline.batch(
         [
-            CallRequest(caller, *item.call, message, key and f"{key}\n{position}", "batch", traceparent=trace)
+            CallRequest(caller, *item.call, message, key and f"{key}\n{position}", Channel.BATCH, traceparent=trace)
             for position, item in enumerate(parsed)
         ]
     )
@@ -66,7 +66,7 @@ async def batch(request: Request) -> Response:
 
 
 async def lookup(request: Request) -> Response:
-    caller = await authenticate(request)
+    caller = identify(await authenticate(request), request, request.query_params)
     await snapshots.fresh_for(caller)
     return json_response((await pipeline.lookup(request.path_params["call_id"], caller)).body())
 

@@ -43,6 +43,11 @@ class Channel(StrEnum):
         """MCP has no way to hand a call back to the client."""
         return self is not Channel.MCP
 
+    @property
+    def has_idempotency_keys(self) -> bool:
+        """Without them, a call that is sent again can be recognised only by what it says."""
+        return self is not Channel.MCP
+
 
 TRIAL_CHANNELS = tuple(channel.value for channel in Channel if channel.is_trial)
 

@@ -48,7 +48,8 @@ def too_deep(value: Any, limit: int = MAX_DEPTH) -> bool:
 
 def loads(source: str | bytes) -> Any:
     """Parse strict JSON, or raise ValueError with the cause."""
-    text = source if isinstance(source, str) else source.decode().removeprefix("\ufeff")
+    # msgspec refuses a subclass of str, such as Text.
+    text = str(source) if isinstance(source, str) else source.decode().removeprefix("\ufeff")
     try:
         value = _decode(text)
     except RecursionError:

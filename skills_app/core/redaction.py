@@ -1,23 +1,24 @@
-"""Masking for the log: by a field's name, by a `sensitive` path, and by known values wherever they are echoed."""
+"""Masking for the log: by a field's name, by a `sensitive` path, and by known values wherever they are repeated.
+
+Always mask before cutting a text to length, since half of a secret can no longer be recognised.
+"""
 
 import copy
+import html
 import json
 import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from skills_app.core import jsontext, paths
+from skills_app.core.echoes import MASK, KnownValues, Search
 from skills_app.core.secret_names import HINTS, classify, plain
 
-MASK = "***"
-# Each value sought inside text costs a pass over it. Further ones are masked only where they stand alone.
-MAX_SOUGHT = 100
-
 Trail = tuple[str, ...]
+"""The names of the fields that lead to a value."""
 
 _STRING = r""""[^"\\]*+(?:\\.?[^"\\]*+)*+"?|'[^'\\]*+(?:\\.?[^'\\]*+)*+'?"""
 _TOKEN = re.compile(rf"""{_STRING}|[{{}}\[\]:,=]|[^\s{{}}\[\]:,="&;?]+""", re.DOTALL)
@@ -28,104 +29,77 @@ _UNQUOTED_VALUE = re.compile(r"""[^\r\n{}\[\],"&;]*""")
 class Redactor:
     """A `sensitive` path matches wherever a location ends with it, so an envelope around a result hides nothing."""
 
+    known = KnownValues()
+    """The values that it has seen hidden, and therefore hides wherever they are repeated."""
+
     def __init__(self, sensitive: Sequence[str] = (), secrets: Sequence[str] = ()) -> None:
-        self._paths, self._hints = _compile_paths(tuple(sensitive))
-        self._secrets = _spellings(tuple(secrets))
-        self._sought: tuple[str, ...] = ()
-        self._known: frozenset[str] = frozenset()
+        self.paths, self.hints = _compile_paths(tuple(sensitive))
+        self.secrets = _spellings(tuple(secrets))
 
     def value(self, value: Any) -> Any:
         """The value as the log may hold it: the same object when nothing was masked."""
-        return self._masked(value, ())
+        return _Masking(self).value(value, ())
 
     def text(self, text: str) -> str:
         """The text with secrets masked and every other character in place, whether or not it is valid JSON."""
-        return self._masked_text(text, (), 0)
+        return _Masking(self).text(text, (), 0)
 
     def for_model(self, value: Any) -> Any:
         """The value without the connections' secrets. A model may see everything else."""
-        if not self._secrets:
+        if not self.secrets:
             return value
         if isinstance(value, str):
-            return self._without_secrets(value)
+            return _without(self.secrets, value)
         if not isinstance(value, dict | list):
             return value
         spelled = jsontext.dumps(value)
         # JSON doubles a backslash, so a secret that has one must be sought in the strings themselves.
-        if not any(secret in spelled or ("\\" in secret and "\\\\" in spelled) for secret in self._secrets):
+        if not any(secret in spelled or ("\\" in secret and "\\\\" in spelled) for secret in self.secrets):
             return value
         if isinstance(value, list):
             return [self.for_model(item) for item in value]
-        return {self._without_secrets(name): self.for_model(item) for name, item in value.items()}
+        return {_without(self.secrets, name): self.for_model(item) for name, item in value.items()}
 
-    def knowing(self, arguments: Any) -> "Redactor":
-        """A redactor that also masks these arguments' hidden values wherever something repeats them."""
-        masked = self._masked(arguments, ())
-        if masked is arguments:
+    def knowing(self, value: Any) -> "Redactor":
+        """A redactor that has seen this value's hidden parts. It is this very one if there is nothing to mask."""
+        masking = _Masking(self)
+        if masking.value(value, ()) is value:
             return self
-        found = dict.fromkeys(text for text in _hidden(arguments, masked) if len(text) >= (3 if text.isascii() else 2))
-        # An error often repeats the URL that held the value.
-        sought = list(islice(found, MAX_SOUGHT))
-        sought += [encode(text, safe="", errors="replace") for text in sought for encode in (quote, quote_plus)]
-        wiser = copy.copy(self)
-        wiser._known = self._known.union(found)
-        wiser._sought = tuple(sorted({*self._sought, *sought}, key=len, reverse=True))
-        return wiser
+        return copy.copy(self).also_hiding(text for part in masking.hidden for text in _texts_in(part))
 
-    def _hides(self, trail: Trail, *, loosely: bool = False) -> bool:
-        ends = self._paths.get(trail[-1], ())
-        return any(loosely or trail[-len(path) :] == path for path in ends)
+    def also_hiding(self, values: Iterable[str]) -> "Redactor":
+        if not (new := set(values) - self.known.values):
+            return self
+        redactor = copy.copy(self)
+        redactor.known = KnownValues(self.known.values | new)
+        return redactor
 
-    def _masked(self, value: Any, trail: Trail) -> Any:
+
+class _Masking:
+    """One walk through one value or text."""
+
+    __slots__ = ("_hints", "_known", "_paths", "_search", "_secrets", "hidden")
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._paths, self._hints, self._secrets = redactor.paths, redactor.hints, redactor.secrets
+        self._known = redactor.known.values
+        self._search = Search(redactor.known) if self._known else None
+        self.hidden: list[Any] = []
+        """What was masked because of its name or path."""
+
+    def value(self, value: Any, trail: Trail) -> Any:
         if isinstance(value, str):
             if len(value) > 4 and ('"' in value or "=" in value or ": " in value):
-                return self._masked_text(value, trail, 1)
+                return self.text(value, trail, 1)
             return self._without_values(value) if self._secrets or self._known or "@" in value else value
         if isinstance(value, dict):
-            return self._masked_object(value, trail)
+            return self._object(value, trail)
         if isinstance(value, list):
-            items = [self._masked(item, trail) for item in value]
+            items = [self.value(item, trail) for item in value]
             return value if all(map(operator.is_, items, value)) else items
         return MASK if self._known and type(value) in (int, float) and str(value) in self._known else value
 
-    def _masked_object(self, fields: dict[str, Any], trail: Trail) -> dict[str, Any]:
-        changed = {}
-        for name, item in fields.items():
-            bare, secret = classify(name)
-            inner = (*trail, bare) if self._paths else trail
-            if secret or (bare in self._paths and self._hides(inner)):
-                if item is not None:
-                    changed[name] = MASK
-            elif (masked := self._masked(item, inner)) is not item:
-                changed[name] = masked
-        result = fields | changed if changed else fields
-        if (self._secrets or self._known) and any(self._without_values(name) is not name for name in result):
-            return {self._without_values(name): item for name, item in result.items()}
-        return result
-
-    def _without_secrets(self, text: str) -> str:
-        for secret in self._secrets:
-            if secret in text:
-                text = text.replace(secret, MASK)
-        return text
-
-    def _without_values(self, text: str) -> str:
-        if text in self._known:
-            return MASK
-        text = self._without_secrets(text)
-        if "@" in text:
-            text = _URL_PASSWORD.sub(rf"\1{MASK}", text)
-        for known in self._sought:
-            if known not in text:
-                continue
-            if len(known) < 8 and known.isascii():
-                # A short value, such as a card's 123, is not masked inside order A12345.
-                text = re.sub(rf"(?<!\w){re.escape(known)}(?!\w)", MASK, text, flags=re.ASCII)
-            else:
-                text = text.replace(known, MASK)
-        return text
-
-    def _masked_text(self, text: str, trail: Trail, depth: int) -> str:
+    def text(self, text: str, trail: Trail, depth: int) -> str:
         lower = text.lower()
         escaped = "\\" in text and ("\\u" in text or self._secrets or self._known)
         if not escaped and not any(map(lower.__contains__, self._hints)):
@@ -135,6 +109,32 @@ class Redactor:
             pieces += [text[position:start], replacement]
             position = end
         return self._without_values("".join([*pieces, text[position:]]) if pieces else text)
+
+    def _object(self, fields: dict[str, Any], trail: Trail) -> dict[str, Any]:
+        changed = {}
+        for name, item in fields.items():
+            bare, secret = classify(name)
+            inner = (*trail, bare) if self._paths else trail
+            if secret or (bare in self._paths and self._hides(inner)):
+                if item is not None:
+                    changed[name] = MASK
+                    self.hidden.append(item)
+            elif (masked := self.value(item, inner)) is not item:
+                changed[name] = masked
+        result = fields | changed if changed else fields
+        if (self._secrets or self._known) and any(self._without_values(name) is not name for name in result):
+            return {self._without_values(name): item for name, item in result.items()}
+        return result
+
+    def _hides(self, trail: Trail, *, loosely: bool = False) -> bool:
+        ends = self._paths.get(trail[-1], ())
+        return any(loosely or trail[-len(path) :] == path for path in ends)
+
+    def _without_values(self, text: str) -> str:
+        text = _without(self._secrets, text)
+        if "@" in text:
+            text = _URL_PASSWORD.sub(rf"\1{MASK}", text)
+        return self._search.hide(text) if self._search else text
 
     def _replacements(self, text: str, trail: Trail, depth: int) -> Iterator[tuple[int, int, str]]:
         """Read `name: value` and `name=value` from JSON, near-JSON, headers and query strings alike."""
@@ -148,6 +148,7 @@ class Redactor:
                 here = (*parents[-1][-jsontext.MAX_DEPTH :], bare)
                 if (secret or self._hides(here, loosely=loosely)) and (span := _value_span(text, position)):
                     position = span[1]
+                    self.hidden.append(jsontext.json_or_text(_unquoted(text[span[0] : position])))
                     yield *span, f'"{MASK}"' if previous.startswith('"') else MASK
             elif found in ("{", "["):
                 parents.append(here)
@@ -157,7 +158,7 @@ class Redactor:
                 here = parents[-1]
             elif found[0] in "\"'" and depth < 4:
                 inner = _unquoted(found)
-                if (masked := self._masked_text(inner, here, depth + 1)) is not inner:
+                if (masked := self.text(inner, here, depth + 1)) is not inner:
                     yield *token.span(), jsontext.dumps(masked)
             previous = found
 
@@ -181,12 +182,13 @@ def _compile_paths(sensitive: tuple[str, ...]) -> tuple[dict[str, list[Trail]], 
 
 @lru_cache(maxsize=1024)
 def _spellings(secrets: tuple[str, ...]) -> tuple[str, ...]:
-    """Each secret as it is, and as a URL or a JSON string would spell it; longest first."""
-    forms = {
-        form
-        for secret in filter(None, secrets)
-        for form in (secret, quote(secret, safe=""), jsontext.dumps(secret)[1:-1], secret.replace("/", "\\/"))
-    }
+    """Each secret as it is, and as a URL, JSON or HTML would spell it; longest first."""
+    forms = set()
+    for secret in filter(None, secrets):
+        forms |= {secret, quote(secret), quote(secret, safe=""), quote_plus(secret)}
+        forms |= {jsontext.dumps(secret)[1:-1], json.dumps(secret)[1:-1], secret.replace("/", "\\/")}
+        escaped = html.escape(secret)
+        forms |= {escaped, escaped.replace("&#x27;", "&#39;"), html.escape(secret, quote=False)}
     return tuple(sorted(forms, key=lambda form: (-len(form), form)))
 
 
@@ -228,12 +230,19 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _hidden(value: Any, masked: Any) -> Iterable[str]:
-    """The text of each string and number that masking took out of the value."""
-    if masked is value:
-        return ()
+def _without(secrets: tuple[str, ...], text: str) -> str:
+    for secret in secrets:
+        if secret in text:
+            text = text.replace(secret, MASK)
+    return text
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    """The text of each string and number in a value. A credential also counts without its scheme."""
     if isinstance(value, dict | list):
-        items = list(value.values() if isinstance(value, dict) else value)
-        shown = [MASK] * len(items) if masked == MASK else masked.values() if isinstance(masked, dict) else masked
-        return (text for item, mask in zip(items, shown, strict=False) for text in _hidden(item, mask))
-    return [str(value)] if masked == MASK and type(value) in (str, int, float) else ()
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
+    elif isinstance(value, str | int | float) and not isinstance(value, bool) and value != MASK:
+        yield (text := str(value))
+        if text.lower().startswith(("bearer ", "basic ")):
+            yield text.partition(" ")[2]

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from skills_app.core.call import Caller, CallError, Status
 from skills_app.core.definition import Definition
 from skills_app.core.endpoint import Endpoint
+from skills_app.core.text import shortened
 
 
 async def _always_allowed() -> None:
@@ -69,3 +70,8 @@ class Failure(Exception):
         self.uncertain = uncertain
         self.fault = fault
         self.status = status
+
+    @property
+    def summary(self) -> str:
+        """The message, cut to what a page can show. A call's failure is cut by the pipeline instead."""
+        return shortened(self.error.message, 1000)

@@ -81,7 +81,7 @@ class Credentials:
                 "The token server of {connection} gave no token: HTTP {status} {cause}",
                 connection=self.endpoint.name,
                 status=status,
-                cause=failures.excerpt(str(body.get("error", "")), self.endpoint),
+                cause=failures.quoted(str(body.get("error", "")), self.endpoint),
             )
             raise failures.downstream(message)
         seconds = str(body.get("expires_in")).partition(".")[0]

@@ -1,4 +1,4 @@
-"""The failures that every executor words alike."""
+"""The failures that every executor words alike. They quote in full: the pipeline masks them, and then cuts them."""
 
 from typing import Any
 
@@ -10,8 +10,6 @@ from skills_app.core.text import Text
 from skills_app.executors.base import Failure
 
 MAX_ANSWER_BYTES = 10 * 1024 * 1024
-DETAIL_CHARS = 1000
-_REPORTED_CHARS = 2000
 
 TELL_USER = Text("Tell the user what went wrong. Do not repeat the same call.")
 TRY_LATER = Text("Tell the user that the system is unavailable, and to try again later.")
@@ -54,7 +52,7 @@ def bad_status(endpoint: Endpoint, status: int, detail: str = "", raw: str | Non
     facts = {"connection": endpoint.name, "status": status}
     message = Text("{connection} answered HTTP {status}.", **facts)
     if detail:
-        message = Text("{connection} answered HTTP {status}. {detail}", detail=excerpt(detail, endpoint), **facts)
+        message = Text("{connection} answered HTTP {status}. {detail}", detail=quoted(detail, endpoint), **facts)
     error = CallError("DOWNSTREAM_ERROR", message, _advice(status))
     passing = status in (502, 503, 504) or (status == 401 and endpoint.oauth is not None)
     # A gateway says 502 or 504 without knowing what the system behind it did.
@@ -65,7 +63,7 @@ def bad_status(endpoint: Endpoint, status: int, detail: str = "", raw: str | Non
 def reported(endpoint: Endpoint, detail: str, raw: str, uncertain: bool = False) -> Failure:
     """An error inside an answer that HTTP calls a success."""
     message = Text(
-        "{connection} reported an error: {detail}", connection=endpoint.name, detail=excerpt(detail, endpoint)
+        "{connection} reported an error: {detail}", connection=endpoint.name, detail=quoted(detail, endpoint)
     )
     return Failure(CallError("DOWNSTREAM_ERROR", message, CHECK_ARGUMENTS), raw, uncertain, fault=uncertain)
 
@@ -83,23 +81,25 @@ def reported_failure(value: Any) -> Failure | None:
         return None
     error = CallError(
         str(code)[:100] if isinstance(code, str | int) and code != "" else "EXECUTOR_ERROR",
-        jsontext.as_text(message or code)[:_REPORTED_CHARS],
-        jsontext.as_text(advice or TELL_USER)[:_REPORTED_CHARS],
+        jsontext.as_text(message or code),
+        jsontext.as_text(advice or TELL_USER),
     )
     return Failure(error, jsontext.dumps(value), fault=False)
 
 
 def unreadable(endpoint: Endpoint, cause: object, raw: str | None = None) -> Failure:
-    shown = excerpt(str(cause), endpoint)
-    message = Text("The answer of {connection} cannot be read: {cause}", connection=endpoint.name, cause=shown)
+    message = Text(
+        "The answer of {connection} cannot be read: {cause}",
+        connection=endpoint.name,
+        cause=quoted(str(cause), endpoint),
+    )
     return downstream(message, raw=raw, uncertain=True)
 
 
-def excerpt(detail: str, *endpoints: Endpoint) -> str:
-    """Masked first, since half of a secret could not be recognised afterwards."""
-    secrets = [secret for endpoint in endpoints for secret in endpoint.secrets]
-    masked: str = Redactor((), secrets).for_model(detail[: DETAIL_CHARS * 20])
-    return masked.strip()[:DETAIL_CHARS]
+def quoted(detail: str, *endpoints: Endpoint) -> str:
+    """What a downstream system said, without the secrets that we sent it."""
+    masked: str = Redactor((), [secret for endpoint in endpoints for secret in endpoint.secrets]).for_model(detail)
+    return masked.strip()
 
 
 def _advice(status: int) -> str:

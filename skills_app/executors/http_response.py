@@ -81,7 +81,7 @@ def _succeeded(success: str, status: int, body: Any, raw: str, endpoint: Endpoin
         message = Text(
             "The answer of {connection} does not fit its success rule: {cause}",
             connection=endpoint.name,
-            cause=failures.excerpt(str(error), endpoint),
+            cause=failures.quoted(str(error), endpoint),
         )
         raise failures.downstream(message, raw=raw, uncertain=True) from None
 

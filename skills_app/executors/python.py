@@ -161,7 +161,7 @@ class PythonPool:
 
 def _raise_error(answer: dict[str, Any], job: Job) -> None:
     if "error" in answer:
-        cause = failures.excerpt(answer["error"], *job.connections.values())
+        cause = failures.quoted(answer["error"], *job.connections.values())
         message = Text("The skill's code failed: {cause}", cause=cause)
         raise failures.executor(message, answer["trace"], uncertain=answer["ran"])
 

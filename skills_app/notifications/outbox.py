@@ -10,7 +10,8 @@ from skills_app.core.text import Text
 from skills_app.models.notifications import Delivery, Webhook
 
 GUARD_ROLLBACK, APPROVAL_WAITING, UPSTREAM_CHANGED = "rollout.guard_rollback", "approval.waiting", "upstream.changed"
-EVENTS = (GUARD_ROLLBACK, APPROVAL_WAITING, UPSTREAM_CHANGED)
+CALL_CONFLICT = "call.conflict"
+EVENTS = (GUARD_ROLLBACK, APPROVAL_WAITING, CALL_CONFLICT, UPSTREAM_CHANGED)
 TEST = "webhook.test"
 
 
@@ -37,6 +38,9 @@ def announcement(event: str, data: Mapping[str, Any]) -> tuple[Text, str]:
         return text, f"/skills/{data['skill']}/rollout"
     if event == APPROVAL_WAITING:
         text = Text("A call to {skill} by {agent} is waiting for approval.", skill=data["skill"], agent=data["agent"])
+        return text, f"/calls/{data['call_id']}"
+    if event == CALL_CONFLICT:
+        text = Text("A late answer from {skill} contradicts what an operator recorded.", skill=data["skill"])
         return text, f"/calls/{data['call_id']}"
     if event == UPSTREAM_CHANGED:
         return Text("The tools behind the connection {name} have changed.", name=data["connection"]), "/imports"

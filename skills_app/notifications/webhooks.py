@@ -23,6 +23,8 @@ from skills_app.notifications.outbox import EVENTS, TEST
 
 _PLAIN = ("name", "format", "language", "events", "enabled")
 
+Event = Literal["rollout.guard_rollback", "approval.waiting", "call.conflict", "upstream.changed"]
+
 
 class WebhookSettings(Strict):
     name: Annotated[str, AfterValidator(check_name)]
@@ -30,7 +32,7 @@ class WebhookSettings(Strict):
     format: Literal["json", "slack", "feishu", "dingtalk", "wecom"] = "json"
     secret: str = Field("", max_length=200, repr=False, description="Feishu's or DingTalk's. For json, one is made.")
     language: Literal["en", "zh-hans"] = "en"
-    events: list[Literal["rollout.guard_rollback", "approval.waiting", "upstream.changed"]] = list(EVENTS)  # type: ignore[arg-type]
+    events: list[Event] = list(EVENTS)  # type: ignore[arg-type]
     enabled: bool = True
 
     @field_validator("url")

@@ -77,7 +77,15 @@ def decision(request: Request, call_id: str) -> Response:
 @api_view(["POST"])
 def outcome(request: Request, call_id: str) -> Response:
     finding = Finding.parse(body(request))
-    async_to_sync(pipeline.settle)(call_id, finding.happened, operator=actor(request), note=finding.note)
+    pipeline.record_finding(call_id, finding.happened, operator=actor(request), note=finding.note)
+    return _present_state(request, call_id)
+
+
+@allow(read="editor", write="editor")
+@describe("DELETE", "Mark a late answer that contradicts a finding as dealt with", answer=LoggedCall)
+@api_view(["DELETE"])
+def conflict(request: Request, call_id: str) -> Response:
+    pipeline.resolve_conflict(call_id, operator=actor(request))
     return _present_state(request, call_id)
 
 
@@ -91,4 +99,5 @@ urlpatterns = [
     path("calls/<call_id>", one_call),
     path("calls/<call_id>/decision", decision),
     path("calls/<call_id>/outcome", outcome),
+    path("calls/<call_id>/conflict", conflict),
 ]

@@ -84,7 +84,7 @@ def connection(request: Request, name: str) -> Response:
 @api_view(["POST"])
 def test(request: Request, name: str) -> Response:
     failure = check_connection(name)
-    return Response({"ok": failure is None, "problem": failure.error.message if failure else None})
+    return Response({"ok": failure is None, "problem": failure.summary if failure else None})
 
 
 urlpatterns = [

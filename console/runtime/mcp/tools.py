@@ -111,7 +111,7 @@ async def _check(request: CallRequest) -> Answer:
     await snapshots.fresh_for(request.caller)
     try:
         given = jsontext.loads(request.raw_arguments)
-        return await pipeline.lookup(str(given["call_id"]), request.caller)
+        return await pipeline.lookup(str(given["call_id"]), request.caller, own_only=True)
     except (NotFound, LookupError, TypeError, ValueError):
         return Answer("", None, request.skill, status=Status.REJECTED, error=_NO_SUCH_CALL)
 

@@ -12,39 +12,73 @@ from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
 from agents_app.call_log import calls
+from agents_app.models import Call
+from agents_app.pipeline import Answer
 from console.access import actor, allow
 from console.calls_json import listed
-from console.web import labels
+from console.web.forms import explain
 from console.web.paging import paginate
-from console.web.responses import back, render
-from skills_app.core.call import Status
+from console.web.responses import is_htmx, render
+from skills_app.core.call import Channel, Status
+from skills_app.core.errors import Conflict
+
+SHOWN_CONFLICTS = 20
 
 
 @allow(read="editor", write="editor")
 def approvals(request: HttpRequest) -> HttpResponse:
     page = paginate(request, calls.operators_first(calls.waiting()).defer("raw_result", "sealed"), size=20)
     definitions = calls.definitions(page.rows)
-    held = [(listed(call, True), definitions.get(call.id), call.deadline) for call in page.rows]
-    context = {"page": page, "held": held, "unknown_actions": calls.count_up_to(calls.unsettled())}
+    held = [
+        (listed(call, True) | {"is_trial": Channel(call.channel).is_trial}, definitions.get(call.id), call.deadline)
+        for call in page.rows
+    ]
+    context = {
+        "page": page,
+        "held": held,
+        "unknown_actions": calls.count_up_to(calls.unsettled()),
+        "disputed": Call.objects.filter(disputed=True).only("skill").order_by("id")[:SHOWN_CONFLICTS],
+    }
     return render(request, "calls/approvals.html", context)
 
 
 @allow(read="editor", write="editor")
 @require_POST
 def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    approve = request.POST.get("approve") == "true"
-    answer = async_to_sync(pipeline.decide)(str(call_id), approve, operator=actor(request))
-    if not approve:
-        messages.success(request, _("Declined. The call did not run."))
-    elif answer.status is Status.OK:
-        messages.success(request, _("Approved. The call ran."))
-    elif answer.status in (Status.READY, Status.RUNNING, Status.AWAITING_CONFIRMATION):
-        messages.success(request, _("Approved."))
+    """In the inbox, the result takes the place of the buttons, so that no other call moves under the pointer."""
+    approve, shown = request.POST.get("approve") == "true", str(call_id)
+    try:
+        answer = async_to_sync(pipeline.decide)(shown, approve, operator=actor(request))
+    except Conflict as conflict:
+        level, text = messages.WARNING, explain(conflict)
     else:
-        outcome = {"status": labels.STATUSES[answer.status][0], "code": answer.error.code if answer.error else ""}
-        messages.warning(request, _("The call did not succeed: %(status)s, %(code)s.") % outcome)
-        return redirect("call", answer.call_id)
-    return back(request)
+        (level, text), shown = _what_happened(answer), answer.call_id
+    if is_htmx(request):
+        context = {"call_id": shown, "text": text, "went_well": level == messages.SUCCESS}
+        return render(request, "calls/decided.html", context)
+    messages.add_message(request, level, text)
+    return redirect("call", shown)
+
+
+def _what_happened(answer: Answer) -> tuple[int, str]:
+    code = answer.error.code if answer.error else ""
+    if answer.acted and answer.status in (Status.DECLINED, Status.FAILED):
+        text = _("The workflow stopped here (%(code)s). These actions had already run: %(actions)s.")
+        return messages.WARNING, text % {"code": code, "actions": ", ".join(answer.acted)}
+    match answer.status:
+        case Status.OK:
+            return messages.SUCCESS, _("Approved. The call ran.")
+        case Status.READY | Status.RUNNING | Status.AWAITING_CONFIRMATION:
+            return messages.SUCCESS, _("Approved.")
+        case Status.UNKNOWN:
+            return messages.WARNING, _("Approved and sent, but no answer came. It may have taken effect.")
+        case Status.DECLINED if code == "EXPIRED":
+            return messages.WARNING, _("It had expired. The call did not run.")
+        case Status.DECLINED:
+            return messages.SUCCESS, _("Declined. The call did not run.")
+        case Status.REJECTED | Status.NEEDS_INPUT:
+            return messages.WARNING, _("The call did not run: %(code)s.") % {"code": code}
+    return messages.WARNING, _("Approved, but the call failed: %(code)s.") % {"code": code}
 
 
 urlpatterns = [

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from asgiref.sync import async_to_sync
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
@@ -40,6 +40,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     definition = calls.definitions([row]).get(row.id)
     context = stages(row, sees_payloads(request.user)) | {
         "deadline": row.deadline,
+        "still_open": bool(row.open_until and row.open_until > timezone.now()),
         "is_action": row.is_action,
         "arm": row.arm,
         "definition": definition,
@@ -53,18 +54,30 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
 @require_POST
 def settle(request: HttpRequest, call_id: UUID) -> HttpResponse:
     happened = request.POST.get("happened") == "true"
-    async_to_sync(pipeline.settle)(str(call_id), happened, operator=actor(request), note=request.POST.get("note", ""))
-    messages.success(request, _("The outcome was recorded."))
+    pipeline.record_finding(str(call_id), happened, operator=actor(request), note=request.POST.get("note", ""))
+    messages.success(request, _("Your finding is recorded."))
+    return redirect("call", call_id)
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def resolve_conflict(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    pipeline.resolve_conflict(str(call_id), operator=actor(request))
+    messages.success(request, _("The conflict is marked as dealt with."))
     return redirect("call", call_id)
 
 
 def _chain(workflow: Call, definition: Definition) -> list[Link]:
     made = {call.step or 0: call for call in calls.steps_of(workflow)} if definition.steps else {}
     reached = len(definition.steps) if workflow.status == Status.OK else max(made, default=0)
-    return [Link(step, made.get(n), skipped=n not in made and n < reached) for n, step in enumerate(definition.steps)]
+    return [
+        Link(step, made.get(n), skipped=bool(step.when) and n not in made and n < reached)
+        for n, step in enumerate(definition.steps)
+    ]
 
 
 urlpatterns = [
     path("calls/<uuid:call_id>", call_page, name="call"),
     path("calls/<uuid:call_id>/outcome", settle, name="call-outcome"),
+    path("calls/<uuid:call_id>/conflict", resolve_conflict, name="call-conflict"),
 ]

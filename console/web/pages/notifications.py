@@ -34,6 +34,7 @@ FORMATS = {
 EVENTS = {
     outbox.GUARD_ROLLBACK: gettext_lazy("The guard ends a rollout"),
     outbox.APPROVAL_WAITING: gettext_lazy("A call waits for an operator's approval"),
+    outbox.CALL_CONFLICT: gettext_lazy("A late answer contradicts what an operator recorded"),
     outbox.UPSTREAM_CHANGED: gettext_lazy("An upstream's tools change"),
 }
 

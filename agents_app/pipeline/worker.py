@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from agents_app import background, database
 from agents_app.call_log.writer import call_log
 from agents_app.live import snapshots
+from agents_app.pipeline import late_answers
 from agents_app.pipeline.execute import executors
 from skills_app.core.errors import Unavailable
 
@@ -18,7 +19,7 @@ async def running() -> AsyncIterator[None]:
     with suppress(Unavailable):  # The worker then starts unready, and loads when Postgres is back.
         await snapshots.reload()
     snapshots.start()
-    call_log.start()
+    call_log.start(on_late=lambda state: background.calls.spawn(late_answers.record_patiently(state)))
     try:
         yield
     finally:

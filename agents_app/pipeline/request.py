@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from skills_app.core import jsontext
-from skills_app.core.call import Caller, CallError, Status
+from skills_app.core.call import Caller, CallError, Channel, Status
 
 
 class CallRequest(Struct):
@@ -17,12 +17,15 @@ class CallRequest(Struct):
     message: str = ""
     key: str | None = None
     """The Idempotency-Key."""
-    channel: str = "rest"
+    channel: Channel = Channel.REST
     version: int | None = None
-    """A version other than the caller's own. Only the playground chooses one."""
+    """A version other than the caller's own. Only a trial chooses one."""
     traceparent: str = ""
     operator: str = ""
     """Who made the call, if it is a trial."""
+
+    def __post_init__(self) -> None:
+        self.channel = Channel(self.channel)
 
     @property
     def raw_arguments(self) -> str:
@@ -46,7 +49,7 @@ class Answer(Struct):
     acted: list[str] = []
     """The actions that a workflow had already run when it stopped. Sending the call again would repeat them."""
     asks_again: bool = False
-    """A workflow that is held again goes by its step's id, since its own has been used to decide."""
+    """Whether this workflow is held for a second time. It then goes by its step's id, since its own was decided."""
 
     def body(self) -> dict[str, Any]:
         body = {

@@ -1,0 +1,93 @@
+"""Which version a call gets, and whether it may still run after it has waited."""
+
+from agents_app import database
+from agents_app.pipeline.request import CallRequest
+from agents_app.pipeline.values import CheckedCall, Place
+from agents_app.rollouts import gate
+from agents_app.selection import finder
+from agents_app.snapshot import Resolution, Snapshot
+from agents_app.tools import Tool, load_superseded_tool, load_tool
+from skills_app.core.call import Caller
+
+# A new version that differs only in these fields runs a call just as the old one would.
+_WORDING = {"title", "description", "group", "core", "tags", "examples", "instructions", "extra"}
+
+
+async def resolve(snapshot: Snapshot, request: CallRequest, place: Place | None) -> Resolution:
+    caller, name = request.caller, request.skill
+    if place and place.workflow.scope:
+        return await _resolve_pinned(snapshot, caller, name, place.workflow.scope.versions.get(name))
+    resolution = snapshot.resolve(caller, name)
+    if request.version is not None and resolution.reason in ("", "unpublished"):
+        tool = await exact_tool(snapshot, name, request.version)
+        return Resolution(tool, "" if tool else "unpublished")
+    if resolution.tool and resolution.tool.definition.client_run and not request.channel.can_run_client_skills:
+        return Resolution(None, "client_run")
+    if resolution.tool and resolution.tool.definition.steps and snapshot.missing_step(caller, resolution.tool):
+        return Resolution(None, "missing_step")
+    if resolution.reason == "unknown" and name == finder.TOOL.name and _may_search(snapshot, caller):
+        return Resolution(finder.TOOL)
+    return resolution
+
+
+async def exact_tool(snapshot: Snapshot, name: str, number: int) -> Tool | None:
+    """A version by its number, whether or not anyone is served it."""
+    skill = snapshot.skills.get(name)
+    served = next((tool for tool in skill.tools if tool.number == number), None) if skill else None
+    return served or await database.in_thread(load_tool, name, number)
+
+
+async def still_allowed(snapshot: Snapshot, call: CheckedCall, *, under_way: bool = False) -> bool:
+    """Asked after every wait: for a person, for a free slot, or for a workflow's earlier steps.
+
+    `under_way` says that this is a workflow that has begun. Like a step, it keeps its version when a newer one comes.
+    """
+    caller, tool = call.request.caller, call.tool
+    assert tool is not None
+    agent = snapshot.agents.get(caller.agent)
+    if not agent or not agent.enabled or (caller.key_digest and snapshot.agent_of(caller.key_digest) is None):
+        return False
+    if call.place and not await still_allowed(snapshot, call.place.workflow, under_way=True):
+        return False
+    now = snapshot.resolve(caller, tool.name)
+    if call.request.channel.is_trial and not call.place:
+        return now.reason in ("", "unpublished") and not await barred_by_gate(snapshot, call)
+    if now.tool and _runs_alike(now.tool, tool):
+        return True
+    keeps_version = call.place or under_way
+    return bool(keeps_version and (await _resolve_pinned(snapshot, caller, tool.name, tool.number)).tool)
+
+
+async def barred_by_gate(snapshot: Snapshot, call: CheckedCall) -> bool:
+    """A trial may read with any version, but may act only with one that the gate would let out.
+
+    A draft cannot get round that by calling itself a query.
+    """
+    skill = snapshot.skills.get(call.request.skill)
+    if skill is None or call.tool is None or not any(tool.definition.is_action for tool in [call.tool, *skill.tools]):
+        return False
+    return await database.in_thread(gate.bars, skill.name, call.tool.number)
+
+
+async def _resolve_pinned(snapshot: Snapshot, caller: Caller, name: str, number: int | None) -> Resolution:
+    """A workflow keeps the version that it started with, unless that was since switched off or rolled back."""
+    resolution = snapshot.resolve(caller, name)
+    if resolution.tool is None or resolution.tool.number == number:
+        return resolution
+    if number is None or number > resolution.tool.number:
+        return Resolution(None, "unpublished")
+    live = snapshot.skills[name].live
+    tool = live if live and live.number == number else await database.in_thread(load_superseded_tool, name, number)
+    return Resolution(tool, "" if tool else "unpublished")
+
+
+def _runs_alike(one: Tool, other: Tool) -> bool:
+    if one is other:
+        return True
+    first, second = (tool.definition.model_dump(exclude=_WORDING) for tool in (one, other))
+    return one.bundle == other.bundle and first == second
+
+
+def _may_search(snapshot: Snapshot, caller: Caller) -> bool:
+    agent = snapshot.agents.get(caller.agent)
+    return bool(agent and (agent.find_skills or agent.mcp_search_only))

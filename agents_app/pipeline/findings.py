@@ -1,0 +1,133 @@
+"""What an operator found out about an unknown action, and what follows for the workflows around it."""
+
+from dataclasses import replace
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from agents_app.call_log.calls import definitions, get_call
+from agents_app.models import Call
+from agents_app.pipeline import errors
+from skills_app.core.call import CallError, Status
+from skills_app.core.errors import Conflict
+from skills_app.core.lifecycle import Event, allows
+from skills_app.core.redaction import Redactor
+from skills_app.core.text import Text
+from skills_app.models import AuditRecord
+
+MAX_NOTE_CHARS = 2000
+_TOOK_EFFECT = "An operator found that the action took effect."
+
+
+@transaction.atomic
+def record_finding(call_id: str, happened: bool, *, operator: str, note: str = "") -> None:
+    """A workflow and its unknown step are one question, so either id settles both."""
+    call = lock(get_call(call_id).id)
+    while call and (step := Call.objects.filter(parent=call.id, status=Status.UNKNOWN).first()):
+        call = step
+    status = Status.OK if happened else Status.FAILED
+    # A finding that still waits for the request to close can be corrected, when the effect shows up after all.
+    if not call or not allows(Event.FINDING, call.status, status) or (call.finding and not happened):
+        raise Conflict(Text("The outcome of this call is already known."), code="ALREADY_KNOWN")
+    note = Redactor().text(note.strip())[:MAX_NOTE_CHARS]
+    call.finding = {"by": operator, "happened": happened, "note": note, "at": timezone.now().isoformat()}
+    call.save(update_fields=["finding"])
+    follow_up(call)
+    _audit(call, operator, "call.settle", before={"status": Status.UNKNOWN.value}, after={"status": status.value})
+
+
+@transaction.atomic
+def resolve_conflict(call_id: str, *, operator: str) -> None:
+    """An operator has dealt with a late answer that contradicted a finding. Both stay on the call."""
+    call = get_call(call_id)
+    if Call.objects.filter(id=call.id, disputed=True).update(disputed=False):
+        _audit(call, operator, "call.conflict_resolved")
+
+
+def lock(call_id: UUID | str) -> Call | None:
+    """Lock the call, after the workflows around it: always in that order, so that two writers cannot deadlock."""
+    if parent := Call.objects.filter(id=call_id).values_list("parent", flat=True).first():
+        lock(parent)
+    return Call.objects.select_for_update().filter(id=call_id).first()
+
+
+def follow_up(call: Call) -> None:
+    """Let a finding take effect if it can, and tell the same story on each workflow that stopped at this call."""
+    if call.status == Status.UNKNOWN and call.finding:
+        _apply_finding(call, call.finding)
+    _tell_workflows(call)
+
+
+def follow_up_overdue() -> None:
+    """For the sweeper: findings whose requests have closed, and workflows whose step was answered just too early."""
+    unknown = Call.objects.filter(status=Status.UNKNOWN)
+    closed = unknown.filter(finding__isnull=False, open_until__lt=Now())
+    answered = Call.objects.filter(late_answer__isnull=False, presumed=False).exclude(status=Status.UNKNOWN)
+    stale = unknown.filter(Exists(answered.filter(parent=OuterRef("id"))), presumed=False).values("id")
+    for calls in (closed, answered.filter(parent__in=stale)):
+        for call_id in calls.order_by("-id").values_list("id", flat=True):  # Steps come before their workflows.
+            with transaction.atomic():
+                if call := lock(call_id):
+                    follow_up(call)
+
+
+def _apply_finding(call: Call, finding: dict[str, Any]) -> None:
+    """While its request is still open, an action that has had no effect so far may yet have one."""
+    if finding["happened"]:
+        _presume(call, Status.OK, None, f"{_TOOK_EFFECT} {finding['note']}")
+    elif call.open_until and call.open_until > timezone.now():
+        _presume(call, Status.UNKNOWN, errors.STILL_OPEN, finding["note"])
+    else:
+        _presume(call, Status.FAILED, errors.NOT_DONE, f"{errors.NOT_DONE.message} {finding['note']}")
+
+
+def _tell_workflows(call: Call) -> None:
+    without_answer = Call.objects.filter(Q(status=Status.UNKNOWN) | Q(presumed=True))
+    workflow = without_answer.filter(id=call.parent).first() if call.parent else None
+    if workflow and not Call.objects.filter(parent=workflow.id, id__gt=call.id).exists():
+        _follow_step(workflow, call)
+        _tell_workflows(workflow)
+
+
+def _follow_step(workflow: Call, step: Call) -> None:
+    """No later step runs, however the one where it stopped turns out."""
+    index, status, acted = step.step or 0, Status(step.status), _actions_done(workflow)
+    workflow.finding, workflow.open_until = step.finding, step.open_until
+    definition = definitions([workflow]).get(workflow.id)
+    note = " ".join(step.notes or []) if step.presumed else ""
+    if status is Status.OK and definition and index == len(definition.steps) - 1:
+        _presume(workflow, Status.OK, None, note or "Its last step answered late, so there is no result to show.")
+        return
+    error = (
+        CallError(**step.error) if step.error else CallError("INTERRUPTED", "It took effect, but no later step ran.")
+    )
+    if status is not Status.UNKNOWN:
+        status, error = Status.FAILED, replace(error, action=error.action or errors.TELL)
+    error = errors.after_actions(errors.at_step(error, index, step.skill), acted, uncertain=status is Status.UNKNOWN)
+    _presume(workflow, status, error, note)
+
+
+def _actions_done(workflow: Call) -> list[str]:
+    done = []
+    for step in Call.objects.filter(parent=workflow.id, is_action=True).order_by("id").only("skill", "status"):
+        if Call.objects.filter(parent=step.id).exists():
+            done += _actions_done(step)
+        elif step.status == Status.OK:
+            done.append(step.skill)
+    return done
+
+
+def _presume(call: Call, status: Status, error: CallError | None, note: str) -> None:
+    call.status, call.presumed, call.fault = status, True, status is not Status.OK
+    call.error_code, call.error = (error.code, error.body()) if error else ("", None)
+    call.notes, call.finished_at = [note.strip()] if note.strip() else None, timezone.now()
+    changed = ["status", "presumed", "fault", "error_code", "error", "notes", "finished_at", "finding", "open_until"]
+    call.save(update_fields=changed)
+
+
+def _audit(call: Call, operator: str, action: str, **change: object) -> None:
+    AuditRecord.objects.create(actor=operator, action=action, skill=call.skill, target=str(call.id), **change)

@@ -1,0 +1,47 @@
+"""Ends a call that has run. From here on, no fault may hide that it did."""
+
+import logging
+
+from agents_app.call_log.records import State
+from agents_app.call_log.writer import call_log
+from agents_app.pipeline import errors
+from agents_app.pipeline.answers import answer_for
+from agents_app.pipeline.request import Answer
+from agents_app.pipeline.rows import state_row
+from agents_app.pipeline.values import CheckedCall, Outcome
+from skills_app.core import jsontext
+from skills_app.core.call import CallError
+
+logger = logging.getLogger(__name__)
+
+
+async def finish(call: CheckedCall, outcome: Outcome) -> Answer:
+    answer, state = answer_and_row(call, outcome)
+    await call_log.finish(state)
+    log_call(call, answer, outcome.duration_ms)
+    return answer
+
+
+def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, State]:
+    """If the result cannot be shaped or masked, both keep the true status and go without it."""
+    try:
+        answer = answer_for(call, outcome)
+        return answer, state_row(call, outcome, answer)
+    except Exception:
+        logger.exception("A result could not be prepared", extra={"call_id": call.id})
+    error = outcome.error and CallError(outcome.error.code, errors.NO_RESULT, errors.TELL)
+    bare = Outcome(outcome.status, error, fault=outcome.fault, duration_ms=outcome.duration_ms, open_s=outcome.open_s)
+    answer = answer_for(call, bare)
+    answer.notes = [] if error else [errors.NO_RESULT]
+    state = State(call.id, bare.status.value, fault=bare.fault, duration_ms=bare.duration_ms, open_s=bare.open_s)
+    state.notes = jsontext.dumps(answer.notes)
+    if error:
+        state.error_code, state.error = error.code, jsontext.dumps(error.body())
+    return answer, state
+
+
+def log_call(call: CheckedCall, answer: Answer, duration_ms: float | None) -> None:
+    """One line in the server's own log."""
+    if logger.isEnabledFor(logging.INFO):
+        facts = {name: getattr(answer, name) for name in ("call_id", "skill", "version", "status")}
+        logger.info("call", extra=facts | {"agent": call.request.caller.agent, "duration_ms": duration_ms})

@@ -1,0 +1,70 @@
+"""A result, or a client's report, that comes after the call was given up on."""
+
+import asyncio
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from agents_app import database
+from agents_app.call_log import statements
+from agents_app.call_log.records import State, as_json
+from agents_app.models import Call
+from agents_app.pipeline import findings
+from skills_app.core.call import Status
+from skills_app.core.errors import Unavailable
+from skills_app.core.lifecycle import Event, allows
+from skills_app.models import AuditRecord
+from skills_app.notifications.outbox import CALL_CONFLICT, notify
+
+_RETRY_S = 1
+
+
+async def record_patiently(state: State) -> None:
+    """Keep trying while Postgres is away."""
+    while True:
+        try:
+            await database.in_thread(record, state)
+            return
+        except Unavailable:
+            await asyncio.sleep(_RETRY_S)
+
+
+@transaction.atomic
+def record(state: State) -> bool:
+    """Returns whether the answer was taken. It replaces the status, and never the approver or the finding."""
+    call = findings.lock(state.id)
+    if call is None:
+        return False
+    if call.status == state.status == Status.UNKNOWN:  # Still no answer, but now we know whether one may yet come.
+        _write(state)
+        findings.follow_up(Call.objects.get(id=call.id))
+        return False
+    if not allows(Event.LATE_ANSWER, call.status, state.status, presumed=call.presumed):
+        return False
+    _write(state)
+    conflict = call.finding is not None and call.finding["happened"] != (state.status == Status.OK)
+    late_answer = {"status": state.status, "at": timezone.now().isoformat(), "conflict": conflict}
+    Call.objects.filter(id=call.id).update(late_answer=late_answer, presumed=False, disputed=conflict)
+    if conflict:
+        _raise_conflict(call, state.status)
+    findings.follow_up(Call.objects.get(id=call.id))
+    return True
+
+
+def _write(state: State) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(statements.REPLACE, [as_json([state]).decode()])
+
+
+def _raise_conflict(call: Call, status: str) -> None:
+    """The agent may have acted on the finding, for example by sending the action again, so a person must look."""
+    found = {"happened": status != Status.OK}
+    AuditRecord.objects.create(
+        actor="system",
+        action="call.conflict",
+        skill=call.skill,
+        target=str(call.id),
+        before=found,
+        after={"status": status},
+    )
+    notify(CALL_CONFLICT, {"call_id": str(call.id), "skill": call.skill, "agent": call.agent, "status": status} | found)

@@ -1,0 +1,45 @@
+"""Digests by which the log recognises a call that is sent again."""
+
+import json
+from contextlib import suppress
+
+from agents_app.live import snapshots
+from agents_app.pipeline.request import CallRequest
+from agents_app.pipeline.values import CheckedCall, Outcome
+from skills_app import encryption
+from skills_app.core import jsontext
+from skills_app.core.call import Status
+from skills_app.core.precheck import bound_value
+
+
+def key_digest(request: CallRequest) -> str | None:
+    return encryption.fingerprint(f"{request.caller.agent}\n{request.key}") if request.key else None
+
+
+def fingerprint(request: CallRequest) -> str:
+    """What an Idempotency-Key was used for. It does not matter how the arguments were spaced, ordered or encoded."""
+    arguments = request.arguments
+    if isinstance(arguments, str):
+        with suppress(ValueError):
+            arguments = jsontext.loads(arguments) if arguments.strip() else None
+    caller, skill = request.caller, snapshots.current.skills.get(request.skill)
+    sources = {source for tool in (skill.tools if skill else ()) for source in tool.definition.bind.values()}
+    bound = {source: bound_value(source, caller) for source in sources - {"user", "agent"}}
+    return encryption.fingerprint(json.dumps([request.skill, caller.user, arguments or {}, bound], sort_keys=True))
+
+
+def likeness(call: CheckedCall, outcome: Outcome) -> str | None:
+    """Equal for two calls that would do the same for the same person. Only a call that may be held has one."""
+    request, caller = call.request, call.request.caller
+    may_be_held = outcome.question or (call.scope and outcome.status is Status.RUNNING)
+    if not may_be_held or call.place:
+        return None
+    if request.channel.has_idempotency_keys and not (caller.user or caller.conversation):
+        return None  # Two such calls may well be two people's.
+    # Other executors see of the context only what is bound, and that is among the arguments.
+    context = dict(caller.context) if call.definition.executor.type in ("python", "workflow") else None
+    who = [caller.agent, caller.user, "" if caller.user else caller.conversation, request.operator]
+    what = [request.skill, request.version, call.arguments, context]
+    # 20 and 20.0 are the same amount.
+    spelled = json.loads(jsontext.dumps([who, what]), parse_float=lambda n: int(x) if (x := float(n)) % 1 == 0 else x)
+    return encryption.fingerprint(json.dumps(spelled, sort_keys=True))

@@ -1,0 +1,46 @@
+"""The one stored form of what the masked log cannot hold. It is kept encrypted, in a call's `sealed` column."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from agents_app.pipeline.values import Progress, Scope
+from skills_app import encryption
+
+
+class Waiting(Struct, omit_defaults=True):
+    """What any worker needs to take up a call that is held, or that waits for its client's report."""
+
+    user: str
+    conversation: str
+    context: dict[str, Any]
+    traceparent: str
+    arguments: dict[str, Any] | None
+    time_left_s: float
+    since: float
+    scope: Scope | None = None
+    progress: Progress | None = None
+    temporary: dict[str, Any] | None = None
+    """The definition of a skill that has no stored version."""
+    hidden: list[str] = []
+    """The values that the call's redactor knew."""
+
+
+class Sealed(Struct, omit_defaults=True):
+    answer: dict[str, Any] = {}
+    """The answer as the agent got it."""
+    waiting: Waiting | None = field(default=None, name="flight")
+    acted: list[str] = []
+    handed: bool = False
+    """Whether the agent has been told to run this client-run call."""
+    handed_in_chat: bool = False
+    joined: str | None = None
+    """The call whose answer this call's Idempotency-Key stands for."""
+
+    def seal(self) -> str:
+        return encryption.seal(msgspec.to_builtins(self))
+
+
+def unseal(text: str | None) -> Sealed:
+    return msgspec.convert(encryption.unseal(text), Sealed) if text else Sealed()

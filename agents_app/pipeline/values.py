@@ -1,0 +1,108 @@
+"""What the stages hand to each other: a `CheckedCall` says what is to run, and an `Outcome` how it stands."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from agents_app.pipeline.request import CallRequest
+from agents_app.tools import Tool
+from skills_app.core.call import CallError, Status
+from skills_app.core.definition import Definition
+from skills_app.core.redaction import Redactor
+
+
+class Scope(Struct, frozen=True):
+    """What a workflow hands to each step, and gets back from it."""
+
+    versions: dict[str, int] = {}
+    """The version of each step, fixed when the outermost workflow started."""
+    sensitive: list[str] = []
+    """The `sensitive` paths of the workflow and of all its steps."""
+    succeeded: list[str] = []
+    acted: list[str] = []
+    """The actions among `succeeded`."""
+    hidden: list[Any] = []
+    """In a call held by version 0.2.0: values with masked parts. `Waiting.hidden` has taken its place."""
+
+
+class Progress(Struct, frozen=True):
+    """Where a workflow paused."""
+
+    variables: dict[str, Any]
+    index: int = 0
+    held_step: str | None = None
+
+
+class Place(Struct, frozen=True):
+    """Where a step stands in its workflow."""
+
+    workflow: "CheckedCall"
+    index: int
+
+
+class CheckedCall(Struct, frozen=True):
+    id: str
+    at: float
+    request: CallRequest
+    tool: Tool | None
+    """None if the caller gets no version of the skill."""
+    redactor: Redactor
+    arguments: dict[str, Any] | None = None
+    notes: list[str] = []
+    time_left_s: float = 0
+    scope: Scope | None = None
+    """Set for a workflow and for a step."""
+    place: Place | None = None
+    was_decided: bool = False
+    """Whether a person has already answered a question about it."""
+
+    @property
+    def definition(self) -> Definition:
+        assert self.tool is not None  # A call without one is refused before anything asks for this.
+        return self.tool.definition
+
+    @property
+    def depth(self) -> int:
+        return self.place.workflow.depth + 1 if self.place else 0
+
+
+class Question(Struct, frozen=True):
+    """What a person is asked about a held call. In a workflow, that call is the step."""
+
+    call_id: str
+    confirm_by: str
+    message: str
+    logged_message: str
+    arguments: dict[str, Any] | None
+    ttl_s: float
+
+
+class Outcome(Struct, frozen=True):
+    """Nothing here is masked or cut yet, except that `value` holds no connection's secret."""
+
+    status: Status
+    error: CallError | None = None
+    value: Any = None
+    """The result before fields, labels and cuts, which is what a workflow's mappings read."""
+    shaped_by: Definition | None = None
+    """Whose fields, labels and limits apply to `value`."""
+    raw: str | None = None
+    fault: bool = False
+    duration_ms: float | None = None
+    """None if nothing ran."""
+    open_s: float | None = None
+    """How much longer an unknown action's request stays open."""
+    question: Question | None = None
+    progress: Progress | None = None
+    joined: str | None = None
+    """The held call that this one repeats, and whose answer it shares."""
+
+
+RUNNING, READY = Outcome(Status.RUNNING), Outcome(Status.READY)
+
+Stage = tuple[CheckedCall, Outcome]
+"""A call with its outcome. A workflow comes back from running with a new scope and less time left."""
+
+
+def go_ahead(call: CheckedCall) -> Outcome:
+    return READY if call.definition.client_run else RUNNING
