@@ -38,6 +38,11 @@ UserId = Annotated[
 Override = Annotated[str, Field(max_length=2000, description="An admin's reason for passing the evaluation gate.")]
 
 
+class Publication(Strict):
+    version: int
+    override: Override = ""
+
+
 class RolloutPlan(Strict):
     version: int
     percent: int = Field(ge=0, le=100)

@@ -112,7 +112,7 @@ def _remember(items: list[Item], offered: bool) -> None:
             offered=offered,
         )
         for item in items
-        if item.version and (item.draft or not item.repeats_last_import)
+        if item.version and not (item.repeats_last_import and item.origins[-1].version_id == item.version.id)
     ]
     Origin.objects.filter(offered=True, skill__in=[origin.skill_id for origin in origins]).update(offered=False)
     Origin.objects.bulk_create(origins, batch_size=1000)

@@ -23,7 +23,7 @@ def identify(reading: Reading) -> list[Item]:
     namer = _Namer(set(names.values()), [found for key, found in unique.items() if key not in names])
     for key in sorted(unique.keys() - names.keys(), key=lambda key: (not is_safe(key[1]), key)):
         names[key] = namer.name(unique[key])
-    skills = Skill.objects.select_related("shown").in_bulk(names.values(), field_name="name")
+    skills = Skill.objects.select_related("shown", "rollout__version").in_bulk(names.values(), field_name="name")
     return [Item(found, names[key], skills.get(names[key]), origins.get(key, [])) for key, found in unique.items()]
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from agents_app.models.imports import Origin
+from agents_app.releases import rollout_of
 from skills_app.importers.found import Found, Note, Reading
 from skills_app.models import Skill, Version
 from skills_app.services.skills import Draft
@@ -21,6 +22,10 @@ class Options:
     only: list[str] | None = None
     queries: list[str] = field(default_factory=list)
     as_admin: bool = False
+    unpicked: list[str] = field(default_factory=list)
+    """The skills that were unticked in a preview."""
+    previewed: dict[str, list[int]] | None = None
+    """After a preview, only the skills that it showed may change, and only while `Item.serving` is as it was."""
 
 
 class Names:
@@ -59,6 +64,14 @@ class Item:
     def before(self) -> dict[str, Any]:
         """What was being served when the import was planned."""
         return described(self.skill.current) if self.skill else {}
+
+    @cached_property
+    def serving(self) -> list[int]:
+        """The numbers of the versions that publishing would replace: the live one, then any candidate."""
+        if self.skill is None:
+            return []
+        rollout = rollout_of(self.skill)
+        return [self.skill.current.number, *([rollout.version.number] if rollout else [])]
 
     def warn(self, reason: str) -> None:
         self.found.warnings.append(reason)

@@ -10,6 +10,7 @@ from agents_app.imports import revising
 from agents_app.imports.identity import identify
 from agents_app.imports.items import Item, Names, Options, Plan
 from agents_app.models import Agent
+from agents_app.releases import rollout_of
 from skills_app.core.definition import Definition
 from skills_app.core.endpoint import Endpoint
 from skills_app.core.errors import Conflict, Invalid, Refusal
@@ -18,7 +19,7 @@ from skills_app.core.text import Text
 from skills_app.executors.python_check import check_code
 from skills_app.importers.found import Note, Reading, reason_of
 from skills_app.importers.workflows import derived_fields
-from skills_app.models import Connection
+from skills_app.models import Connection, Skill
 from skills_app.models.skills import EVERYONE
 from skills_app.services.bundles import Files
 from skills_app.services.skills import Draft, References
@@ -26,7 +27,8 @@ from skills_app.services.skills import Draft, References
 
 def make_plan(reading: Reading, options: Options, *, with_code: bool = False) -> Plan:
     """`with_code` lets executor.py in. Only the command on the server may set it."""
-    items = identify(reading)
+    unpicked = set(options.unpicked)
+    items = [item for item in identify(reading) if item.name not in unpicked]
     if options.only is not None:
         picked = Names(options.only)
         items = [item for item in items if item.name in picked]
@@ -77,6 +79,13 @@ class _Planner:
             item.proposal = item.draft = self._draft(item, derived | item.found.fields, files)
         else:
             self._revise(item, derived, files)
+        previewed = self._options.previewed
+        if previewed is not None and (item.draft or item.publish) and previewed.get(item.name) != item.serving:
+            message = Text(
+                "{name} changed here after the preview, so it was left as it is. Import the file again to compare.",
+                name=item.name,
+            )
+            raise Conflict(message)
         if item.draft:
             self._arriving[item.name] = item.draft.definition
 
@@ -86,15 +95,29 @@ class _Planner:
         if skill.archived:
             raise Conflict(Text("{name} is archived. Restore it to import it again.", name=item.name))
         revising.warn_of_ignored_config(item, skill)
-        if item.repeats_last_import and not self._newly_a_query(item):
-            last = item.origins[-1]
-            if not self._options.publish or last.version_id == skill.live_id:
-                return
-            if revising.was_withdrawn(skill, last.version):
-                item.warn(Text("This file's version was rolled back or replaced here, so it is not published again."))
-                return
+        if item.repeats_last_import and not self._newly_a_query(item) and self._stays(item, skill):
+            return
         revising.settle(item, skill, self._draft(item, revising.merged_fields(item, skill, derived), files))
         item.publish = self._options.publish and not (item.version and item.version.id == skill.live_id)
+        if item.publish and (rollout := rollout_of(skill)):
+            item.warn(Text("Publishing it ends the rollout of v{number}.", number=rollout.version.number))
+
+    def _stays(self, item: Item, skill: Skill) -> bool:
+        """Whether a file that says what it said last time leaves the skill as it is."""
+        last = item.origins[-1]
+        if last.version_id == skill.live_id:
+            return True
+        rollout = rollout_of(skill)
+        if not self._options.publish:
+            return rollout is not None or not revising.was_passed_over(skill, last)
+        if rollout:
+            item.warn(
+                Text("The file has not changed, so the rollout of v{number} goes on.", number=rollout.version.number)
+            )
+            return True
+        if withdrawn := revising.was_withdrawn(skill, last.version):
+            item.warn(Text("This file's version was rolled back or replaced here, so it is not published again."))
+        return withdrawn
 
     def _newly_a_query(self, item: Item) -> bool:
         return item.name in self._queries and may_be_query(item.origins[-1].version.definition)

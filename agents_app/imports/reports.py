@@ -60,6 +60,7 @@ def _summary(item: Item) -> dict[str, Any]:
         "source": item.found.source,
         "outcome": item.outcome,
         "version": item.version.number if item.version else None,
+        "replaces": item.serving,
         "description": shortened(definition.description, 300),
         "kind": definition.kind,
         "executor": executor.type,

@@ -4,10 +4,9 @@ from typing import Any
 
 from agents_app.imports.items import Item
 from agents_app.models.imports import Origin
-from agents_app.releases import rollout_of
 from skills_app.core.text import Text
 from skills_app.importers.workflows import DERIVED_OPENING
-from skills_app.models import AuditRecord, Skill, Version
+from skills_app.models import Skill, Version
 from skills_app.services.bundles import Files
 from skills_app.services.skills import Draft
 
@@ -23,8 +22,8 @@ def merged_fields(item: Item, skill: Skill, derived: dict[str, Any]) -> dict[str
     if baseline is None:
         taken, dropped = stated, live.keys() if item.found.authored else set()
     else:
-        changed = {name: value for name, value in stated.items() if baseline.digests.get(name) != item.digests[name]}
-        taken, dropped = stated if item.found.authored else changed, baseline.digests.keys() - item.digests.keys()
+        taken = {name: value for name, value in stated.items() if baseline.digests.get(name) != item.digests[name]}
+        dropped = baseline.digests.keys() - item.digests.keys()
     merged = {name: value for name, value in live.items() if name not in dropped} | taken
     if item.found.parameters_implied and any(live.get("parameters", {}).get("properties", {}).values()):
         merged["parameters"] = live["parameters"]
@@ -51,13 +50,14 @@ def settle(item: Item, skill: Skill, draft: Draft) -> None:
 
 
 def was_withdrawn(skill: Skill, version: Version) -> bool:
-    """Whether the version was served and then rolled back, replaced, or stopped by the guard."""
-    rollout = rollout_of(skill) if version.id != skill.live_id else None
-    if version.id == skill.live_id or (rollout and rollout.version_id == version.id):
-        return False
-    return version.number in _numbers_in_audit(skill, "live_version") | _numbers_in_audit(
-        skill, "version", "rollout.set"
-    )
+    """Whether callers were given this version or a later one, which may hold its changes, and no longer are."""
+    since = skill.versions.filter(number__gte=version.number).exclude(id=skill.current.id)
+    return any(later.was_released for later in since.defer("data"))
+
+
+def was_passed_over(skill: Skill, origin: Origin) -> bool:
+    """Whether another version was published over an upstream change that still waited, so that it is offered again."""
+    return origin.offered and not origin.version.was_released and origin.version.number < skill.current.number
 
 
 def warn_of_ignored_config(item: Item, skill: Skill) -> None:
@@ -73,8 +73,9 @@ def warn_of_ignored_config(item: Item, skill: Skill) -> None:
 
 
 def _waiting_version(item: Item, skill: Skill) -> Version | None:
-    """What the last import stored, unless that is what is being served."""
-    return item.origins[-1].version if item.origins and item.origins[-1].version_id != skill.current.id else None
+    """What the last import stored, unless that or a later version is being served."""
+    last = item.origins[-1].version if item.origins else None
+    return last if last and last.number > skill.current.number else None
 
 
 def _baseline(item: Item, skill: Skill) -> Origin | None:
@@ -82,15 +83,8 @@ def _baseline(item: Item, skill: Skill) -> Origin | None:
     for origin in reversed(item.origins):
         if origin.version_id == skill.current.id:
             return origin
-    if not item.origins:
-        return None
-    served = {number for number in _numbers_in_audit(skill, "live_version") if number < skill.current.number}
-    return next((origin for origin in reversed(item.origins) if origin.version.number in served), None)
-
-
-def _numbers_in_audit(skill: Skill, key: str, action: str = "skill.") -> set[int]:
-    afters = AuditRecord.objects.filter(skill=skill.name, action__startswith=action).values_list("after", flat=True)
-    return {after[key] for after in afters if after and after.get(key)}
+    earlier = (origin for origin in reversed(item.origins) if origin.version.number < skill.current.number)
+    return next((origin for origin in earlier if origin.version.retired_at), None)
 
 
 def _says_the_same(version: Version, draft: Draft) -> bool:

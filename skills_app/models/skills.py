@@ -99,6 +99,11 @@ class Version(models.Model):
     def __str__(self) -> str:
         return f"v{self.number}"
 
+    @property
+    def was_released(self) -> bool:
+        """Of a version that is not live: whether it ever was, or was rolled out."""
+        return bool(self.retired_at or self.tried_at)
+
     @cached_property
     def definition(self) -> Definition:
         return Definition.model_validate(self.data)

@@ -4,8 +4,10 @@ const form = document.querySelector("#rollout-form");
 if (form) {
   const slider = form.querySelector("[type=range]");
   const { percent, version } = form.elements;
-  slider.addEventListener("input", () => (percent.value = slider.value));
-  percent.addEventListener("input", () => (slider.value = percent.value || 0));
+  if (slider) {
+    slider.addEventListener("input", () => (percent.value = slider.value));
+    percent.addEventListener("input", () => (slider.value = percent.value || 0));
+  }
   // The diff, the warnings and the gate all belong to the chosen version.
   version.addEventListener("change", () => {
     if (!version.selectedOptions[0].defaultSelected) location.search = `version=${version.value}`;

@@ -60,6 +60,38 @@ def test_a_changed_file_shows_its_diff_and_can_be_published(page, api, unique, a
     assert skill(api, name)["live_version"] == 2
 
 
+def test_a_preview_replaces_nothing_that_it_did_not_show(page, api, unique):
+    edited, taken, calm = (unique(word) for word in ("edited", "taken", "calm"))
+    upload(api, [{"name": name, "description": "Old."} for name in (edited, calm)])
+    choose(page, [{"name": name, "description": "From the file."} for name in (edited, taken, calm)])
+    press(page, "Preview")
+    page.get_by_label("Publish the changes now").check()
+    api.post(f"/skills/{edited}/versions", json={"description": "By hand."})
+    api.post(f"/skills/{edited}/publish", json={"version": 2})
+    upload(api, [{"name": taken, "description": "By hand."}])
+    press(page, "Import the selected")
+    expect(page.get_by_text("changed here after the preview")).to_have_count(2)
+    live = [skill(api, name)["definition"]["description"] for name in (edited, taken, calm)]
+    assert live == ["By hand.", "By hand.", "From the file."]
+
+
+def test_the_result_counts_what_was_skipped_and_grants_only_the_new_skills(page, api, agent, unique):
+    old, new, unwanted = (unique(word) for word in ("old", "new", "unwanted"))
+    upload(api, [{"name": old, "description": "Finds."}])
+    bad = [{"name": unique("bad"), "description": "Finds.", "parameters": {"type": "objekt"}} for _ in range(2)]
+    choose(page, [*({"name": name, "description": "Finds."} for name in (old, new, unwanted)), *bad])
+    press(page, "Preview")
+    page.get_by_label(unwanted, exact=True).uncheck()
+    press(page, "Import the selected")
+    expect(page.get_by_text("The import has finished.")).to_be_visible()
+    expect(page.locator(".stats dd")).to_have_text(["1", "0", "1", "2", "1"])
+    page.get_by_label("Agent", exact=True).select_option(agent.name)
+    press(page, "Grant the selected")
+    expect(page.get_by_text("may now call 1 new skill.")).to_be_visible()
+    expect(page.get_by_text("No agent can call")).to_have_count(0)
+    assert [skill(api, name)["allowlist"] for name in (old, new)] == [[], [agent.name]]
+
+
 def test_a_long_import_finishes_on_a_worker_and_the_export_holds_it(page, unique):
     prefix = unique("many")
     choose(page, [{"name": f"{prefix}-{number}", "description": "Finds."} for number in range(210)])

@@ -98,15 +98,26 @@ def test_publishing_the_same_file_again_does_not_undo_a_rollback(api, name):
     assert skill(api, name)["live_version"] == 1
 
 
-@pytest.mark.parametrize(("ended", "live"), [(False, 2), (True, 1)])
-def test_publish_finishes_a_running_rollout_but_does_not_revive_an_ended_one(api, name, ended, live):
+@pytest.mark.parametrize("candidate", [2, 3])
+def test_publish_leaves_an_unchanged_skills_rollout_alone_and_does_not_revive_it(api, name, candidate):
+    other = f"{name}_other"
+    upload(api, [tool(name), tool(other)])
+    upload(api, [tool(name, "Candidate.")])
+    expect(api.post(f"/skills/{name}/versions", json={"base": 2, "timeout_s": 9}), 201)
+    running = expect(api.put(f"/skills/{name}/rollout", json={"version": candidate, "percent": 5}))
+    report = upload(api, [tool(name, "Candidate."), tool(other, "Edited.")], publish=True)
+    assert (report["published"], report["held_back"], skill(api, name)) == ([other], [], running)
+    assert f"rollout of v{candidate} goes on" in reasons(report["warnings"])
+    expect(api.delete(f"/skills/{name}/rollout"))
+    assert upload(api, [tool(name, "Candidate.")], publish=True)["published"] == []
+
+
+def test_a_changed_file_says_that_publishing_ends_the_rollout(api, name):
     upload(api, [tool(name)])
     upload(api, [tool(name, "Candidate.")])
-    expect(api.put(f"/skills/{name}/rollout", json={"version": 2, "percent": 10}))
-    if ended:
-        expect(api.delete(f"/skills/{name}/rollout"))
-    upload(api, [tool(name, "Candidate.")], publish=True)
-    assert (skill(api, name)["live_version"], skill(api, name)["rollout"]) == (live, None)
+    expect(api.put(f"/skills/{name}/rollout", json={"version": 2, "percent": 5}))
+    assert "ends the rollout of v2" in reasons(upload(api, [tool(name, "Fixed.")], publish=True)["warnings"])
+    assert (skill(api, name)["live_version"], skill(api, name)["rollout"]) == (3, None)
 
 
 def test_what_was_added_in_the_console_survives_changes_to_the_file(api, name):
@@ -135,6 +146,16 @@ def test_a_file_that_overrides_an_edit_says_so(api, name):
     upload(api, [tool(name)])
     edit(api, name, description="Tuned.")
     assert "edited here in: description" in reasons(upload(api, [tool(name, "Rewritten.")])["warnings"])
+
+
+def test_a_folder_keeps_an_edit_to_a_field_that_it_did_not_change(api, name):
+    files = {"a/SKILL.md": skill_md(name), "a/schema.json": {"max_results": 3}}
+    upload(api, zip_of(files), "a.zip")
+    edit(api, name, description="Tuned.")
+    for count in (4, 5):
+        upload(api, zip_of(files | {"a/schema.json": {"max_results": count}}), "a.zip", publish=True)
+        live = skill(api, name)["definition"]
+        assert (live["description"], live["max_results"]) == ("Tuned.", count)
 
 
 def test_a_setting_removed_from_the_file_is_removed_from_the_skill(api, name):

@@ -84,6 +84,25 @@ def test_an_offer_ends_when_it_is_dismissed_or_the_server_changes_back(api, upst
     assert offers(api, upstream) == []
 
 
+def test_an_offer_outlasts_other_changes_to_its_skill_but_not_its_own_rollback(api, upstream):
+    name = upstream.skills[0]
+    change_description(upstream, "Changed.")
+    check(api, upstream)
+    assert api.post("/bulk/group", json={"skills": [name], "group": "maths"}).status_code == 204
+    assert offers(api, upstream) == [(name, 4)]
+    expect(api.post(f"/skills/{name}/versions", json={"timeout_s": 9}), 201)
+    expect(api.post(f"/skills/{name}/publish", json={"version": 5}))
+    check(api, upstream)
+    check(api, upstream)
+    assert offers(api, upstream) == [(name, 6)]
+
+    live = expect(api.post(f"/skills/{name}/publish", json={"version": 6}))["definition"]
+    assert (live["description"], live["group"], live["timeout_s"]) == ("Changed.", "maths", 9)
+    expect(api.post(f"/skills/{name}/rollback", json={"version": 5}))
+    check(api, upstream)
+    assert offers(api, upstream) == []
+
+
 def test_one_bad_tool_of_a_server_is_skipped(api, downstream, unique):
     good = unique("good")
     tools = [{"name": "bad", "inputSchema": {"type": "objekt"}}, {"name": good, "inputSchema": {"type": "object"}}]

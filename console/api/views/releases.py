@@ -23,9 +23,8 @@ class RolloutChange(releases.RolloutPlan, Revision):
     pass
 
 
-class Publication(Revision):
-    version: int
-    override: releases.Override = ""
+class Publication(releases.Publication, Revision):
+    pass
 
 
 class Rollback(Publication):

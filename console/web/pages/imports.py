@@ -10,9 +10,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_POST
 
+from agents_app import catalog
 from agents_app.imports import Options, jobs, upstream
 from agents_app.imports.reports import Report, unpacked
 from agents_app.models.imports import Import
@@ -22,11 +23,12 @@ from console.access import actor, allow, can
 from console.web import choices
 from console.web.forms import refusals_on
 from console.web.responses import go_to, is_htmx, render
+from console.web.stale import in_turn, require_unchanged
 from console.wording import translate
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.importers.trees import MAX_UPLOAD_BYTES
-from skills_app.models import Connection
+from skills_app.models import Connection, Skill
 
 # Up to this many skills are stored within the request. More go to a worker, with a progress bar.
 _QUICK = 200
@@ -87,17 +89,20 @@ def one_import(request: HttpRequest, import_id: UUID) -> HttpResponse:
     if is_htmx(request) and job.status in (Import.DONE, Import.FAILED):
         return HttpResponse(headers={"HX-Refresh": "true"})
     context = {"job": job, "report": report, "problem": unpacked(job.problem)}
-    return render(request, "imports/job.html", context | (_sections(report) if report else {}))
+    if report:
+        context |= _sections(report) | (_granting(report) if job.status == Import.DONE else {})
+    return render(request, "imports/job.html", context)
 
 
 def _confirm(request: HttpRequest, job: Import, report: Report) -> None:
-    picked = [*request.POST.getlist("created"), *request.POST.getlist("updated")]
-    shown = {skill["name"] for skill in report["skills"]}
+    picked = {*request.POST.getlist("created"), *request.POST.getlist("updated")}
+    shown = {skill["name"]: skill.get("replaces", []) for skill in report["skills"]}
     if not picked:
         raise Invalid(Text("Select at least one skill."))
     options = replace(
         Options(**job.options),
-        only=[*picked, *(name for name in report["unchanged"] if name not in shown)],
+        unpicked=sorted(shown.keys() - picked),
+        previewed=shown,
         queries=request.POST.getlist("query"),
         publish="publish" in request.POST,
         as_admin=can(request.user, "admin"),
@@ -119,8 +124,26 @@ def _sections(report: Report) -> dict[str, Any]:
         "published": set(report["published"]),
         "has_posts": any(skill["may_be_query"] for skill in created),
         "has_grants": has_grants,
-        "ungranted": created and not has_grants,
     }
+
+
+def _granting(report: Report) -> dict[str, Any]:
+    closed = Skill.objects.filter(name__in=report["created"], archived=False, allowlist=[])
+    return {"ungranted": set(closed.values_list("name", flat=True)), "agents": choices.agents()}
+
+
+@allow(read="editor", write="editor")
+@require_POST
+def grant(request: HttpRequest, import_id: UUID) -> HttpResponse:
+    names, agent = request.POST.getlist("created"), request.POST.get("agent", "")
+    if not names:
+        raise Invalid(Text("Select at least one skill."))
+    catalog.set_access(actor(request), agent, grant=names)
+    done = ngettext(
+        "%(agent)s may now call %(count)d new skill.", "%(agent)s may now call %(count)d new skills.", len(names)
+    )
+    messages.success(request, done % {"agent": agent, "count": len(names)})
+    return redirect("import", import_id)
 
 
 @allow(read="editor", write="editor")
@@ -140,7 +163,11 @@ def check_upstream(request: HttpRequest, name: str) -> HttpResponse:
 
 @allow(read="editor", write="editor")
 @require_POST
+@in_turn
 def dismiss(request: HttpRequest, name: str) -> HttpResponse:
+    require_unchanged(
+        request, next((offer.version for offer in upstream.upstream_changes() if offer.skill == name), None)
+    )
     upstream.dismiss(actor(request), name)
     messages.success(request, _("Dismissed. The version stays in the skill's history."))
     return redirect("imports")
@@ -150,6 +177,7 @@ urlpatterns = [
     path("imports", imports, name="imports"),
     path("imports/export", export, name="export"),
     path("imports/<uuid:import_id>", one_import, name="import"),
+    path("imports/<uuid:import_id>/grant", grant, name="import-grant"),
     path("imports/upstreams/<name>/check", check_upstream, name="upstream-check"),
     path("imports/changes/<name>/dismiss", dismiss, name="upstream-dismiss"),
 ]

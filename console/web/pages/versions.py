@@ -10,12 +10,12 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import releases
+from agents_app.rollouts import gate
 from console.access import actor, allow
 from console.web.editor.comparison import compare
 from console.web.forms import explain
 from console.web.paging import paginate
 from console.web.responses import expected_revision, render, whole_number
-from skills_app.core.errors import Conflict
 from skills_app.models import Skill, Version
 from skills_app.services.skills import get_skill, get_version
 
@@ -24,16 +24,17 @@ from skills_app.services.skills import get_skill, get_version
 def versions(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
     history = skill.versions.order_by("-number")
-    numbers = list(history.values_list("number", flat=True))
-    version = get_version(skill, whole_number(request.GET.get("version")) or numbers[0])
+    asked, rollout = whole_number(request.GET.get("version")), releases.rollout_of(skill)
+    version = get_version(skill, asked) if asked else skill.waiting or (rollout.version if rollout else skill.current)
     against = _against(skill, version, whole_number(request.GET.get("against")))
     context: dict[str, Any] = {
         "skill": skill,
         "page": paginate(request, history.defer("data"), 25),
-        "numbers": numbers,
+        "choices": history.only("skill", "number", "label", "note"),
         "version": version,
         "against": against,
         "is_earlier": skill.live is not None and version.number < skill.live.number,
+        "is_rollback": gate.is_rollback(skill, version),
         "warnings": [] if version == skill.live else releases.warnings(version),
         "changes": compare(against.data, version.data) if against else [],
         "files_differ": against is not None and against.bundle_id != version.bundle_id,
@@ -56,9 +57,7 @@ def publish(request: HttpRequest, name: str) -> HttpResponse:
     number = whole_number(request.POST.get("version")) or 0
     try:
         return _now_live(request, releases.publish(actor(request), name, number, expected_revision(request)))
-    except Conflict as refusal:
-        if refusal.code != "EVALUATION_REQUIRED":
-            raise
+    except gate.Closed as refusal:
         # The rollout page can run the evaluation, and lets an admin override it.
         messages.warning(request, explain(refusal))
         return redirect(reverse("skill-rollout", args=[name], query={"version": number}))
