@@ -6,7 +6,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app import database
-from agents_app.call_log import statements
+from agents_app.call_log import erasure, statements
 from agents_app.call_log.records import State, as_json
 from agents_app.models import Call
 from agents_app.pipeline import findings
@@ -36,12 +36,12 @@ def record(state: State) -> bool:
     if call is None:
         return False
     if call.status == state.status == Status.UNKNOWN:  # Still no answer, but now we know whether one may yet come.
-        _write(state)
+        _write(call, state)
         findings.follow_up(Call.objects.get(id=call.id))
         return False
     if not allows(Event.LATE_ANSWER, call.status, state.status, presumed=call.presumed):
         return False
-    _write(state)
+    _write(call, state)
     conflict = call.finding is not None and call.finding["happened"] != (state.status == Status.OK)
     late_answer = {"status": state.status, "at": timezone.now().isoformat(), "conflict": conflict}
     Call.objects.filter(id=call.id).update(late_answer=late_answer, presumed=False, disputed=conflict)
@@ -51,9 +51,10 @@ def record(state: State) -> bool:
     return True
 
 
-def _write(state: State) -> None:
+def _write(call: Call, state: State) -> None:
     with connection.cursor() as cursor:
         cursor.execute(statements.REPLACE, [as_json([state]).decode()])
+    erasure.keep_erased(call)
 
 
 def _raise_conflict(call: Call, status: str) -> None:

@@ -76,6 +76,7 @@ def test_outcomes_that_change_behind_the_horizon(start_server, add_row):
         add_row(skill, on=server, status=status) for status in ("awaiting_confirmation", "unknown", "failed", "ready")
     )
     add_row(skill, on=server, duration_ms=5)
+    server.sql("UPDATE agents_app_call SET presumed = true WHERE id = %s", [given_up])
 
     def counted():
         server.python(
@@ -85,7 +86,8 @@ def test_outcomes_that_change_behind_the_horizon(start_server, add_row):
 
     assert counts(counted()) == {"ok": 1, "failed": 1, "unknown": 1}
     assert expect(server.api.post(f"/calls/{unknown}/outcome", json={"happened": True}))["status"] == "ok"
-    server.sql("UPDATE agents_app_call SET status = 'ok', duration_ms = 5 WHERE id IN (%s, %s)", [held, given_up])
+    answered = "UPDATE agents_app_call SET status = 'ok', duration_ms = 5, presumed = false WHERE id IN (%s, %s, %s)"
+    server.sql(answered, [held, given_up, unknown])
     server.sql("DELETE FROM agents_app_call WHERE id = %s", [vanishing])
     assert counts(counted()) == {"ok": 4}
     assert server.sql("SELECT id FROM agents_app_countedcall") == []

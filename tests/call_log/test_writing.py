@@ -65,7 +65,7 @@ import asyncio, contextlib, os, resource
 from agents_app.call_log.writer import call_log
 
 async def main():
-    call_log.start()
+    call_log.start(on_late=print)
     resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
     taken = []
     with contextlib.suppress(OSError):
@@ -102,7 +102,7 @@ async def refused():
 
 async def main():
     database.PATIENCE_S = 0.2
-    call_log.start()
+    call_log.start(on_late=print)
     print(await call_log.writable())
     rows = [await refused() for _ in range(100)]
     gc.collect()
@@ -116,6 +116,7 @@ asyncio.run(main())
 def test_results_that_together_outgrow_one_statement_are_all_written(server, agent, make_skill):
     calls = [{"id": str(n), "function": {"name": skill}} for skill in [make_skill()] for n in range(40)]
     ids = [call["call_id"] for call in expect(agent.post("/calls/batch", json={"tool_calls": calls}))["calls"]]
+    server.sql("UPDATE agents_app_call SET status = 'running', deadline = NULL WHERE agent = %s", [agent.name])
     server.python(f"""
 import asyncio
 from agents_app import database
@@ -124,7 +125,7 @@ from agents_app.call_log.writer import call_log
 
 async def main():
     database.PATIENCE_S = 120
-    call_log.start()
+    call_log.start(on_late=print)
     await asyncio.gather(*(call_log.finish(State(id, "ok", sealed="x" * 9_000_000)) for id in {ids}))
 
 asyncio.run(main())
