@@ -29,6 +29,8 @@ def rollout(api, skill):
 
 
 def test_an_old_or_withdrawn_version_is_not_offered_and_each_button_says_what_it_does(page, api, skill):
+    page.goto(f"/skills/{skill}")
+    see(page.get_by_role("link", name="Review it")).to_be_visible()
     page.goto(f"/skills/{skill}/rollout")
     see(page.get_by_label("Version", exact=True)).to_have_value("3")
     confirm(page, "Publish")
@@ -41,6 +43,8 @@ def test_an_old_or_withdrawn_version_is_not_offered_and_each_button_says_what_it
     confirm(page, "Roll back to v1")
     see(page.get_by_text("Version 1 is live.")).to_be_visible()
 
+    page.goto(f"/skills/{skill}")
+    assert "Review it" not in page.content()
     page.goto(f"/skills/{skill}/versions")
     see(page.get_by_role("heading", name="Version 1")).to_be_visible()
     page.goto(f"/skills/{skill}/rollout")
@@ -107,3 +111,10 @@ def test_a_phone_reaches_every_version(sign_in, api, skill):
     see(phone.locator("#version option")).to_have_count(6)
     phone.get_by_label("Version", exact=True).select_option("1")
     see(phone.get_by_role("heading", name="Version 1")).to_be_visible()
+
+
+def test_switching_off_a_step_names_its_workflow(page, skill, make_skill):
+    workflow = make_skill(executor={"type": "workflow", "steps": [{"skill": skill}]})
+    page.goto(f"/skills/{skill}/versions")
+    page.get_by_role("switch").click()
+    see(page.get_by_role("dialog")).to_contain_text(workflow)
