@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from skills_app.core.definition import Definition
 
 _TEXT, _INTEGER, _OBJECT = (Shapes({"type": name}).root for name in ("string", "integer", "object"))
-SUCCESS_VARIABLES = {"status": _INTEGER, "body": Shapes({}).root}
+_SUCCESS_SHAPES = {"status": _INTEGER, "body": Shapes({}).root}
 
 
 def rule_holds(source: str, definition: Definition, arguments: Mapping[str, Any], caller: Caller) -> bool:
     """For a rule, and for `risk`."""
-    return compile_expression(source).test(rule_variables(arguments, caller), {"args": definition.shape})
+    return compile_expression(source).test(_rule_variables(arguments, caller), {"args": definition.shape})
 
 
 def rule_problem(source: str | None, definition: Definition) -> Text | None:
@@ -29,7 +29,7 @@ def rule_problem(source: str | None, definition: Definition) -> Text | None:
 def step_applies(
     when: str, workflow: Definition, variables: Mapping[str, Any], arguments: Mapping[str, Any], caller: Caller
 ) -> bool:
-    values = {**variables, **rule_variables(arguments, caller), "vars": variables}
+    values = {**variables, **_rule_variables(arguments, caller), "vars": variables}
     return compile_expression(when).test(values, _step_shapes(workflow, variables))
 
 
@@ -38,14 +38,14 @@ def step_problem(when: str | None, workflow: Definition, variables: Iterable[str
 
 
 def is_success(source: str, status: int, body: Any) -> bool:
-    return compile_expression(source).test({"status": status, "body": body}, SUCCESS_VARIABLES)
+    return compile_expression(source).test({"status": status, "body": body}, _SUCCESS_SHAPES)
 
 
 def success_problem(source: str | None) -> Text | None:
-    return expression_problem(source, SUCCESS_VARIABLES)
+    return expression_problem(source, _SUCCESS_SHAPES)
 
 
-def rule_variables(arguments: Mapping[str, Any], caller: Caller) -> dict[str, Any]:
+def _rule_variables(arguments: Mapping[str, Any], caller: Caller) -> dict[str, Any]:
     return {"args": arguments, "user": caller.user, "agent": caller.agent, "context": dict(caller.context)}
 
 

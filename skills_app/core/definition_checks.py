@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from skills_app.core import jsontext
-from skills_app.core.cel import expression_problem as expression_problem
-from skills_app.core.conditions import SUCCESS_VARIABLES as SUCCESS_VARIABLES
 from skills_app.core.conditions import rule_problem, success_problem
 from skills_app.core.errors import Invalid, TooLarge
 from skills_app.core.parameters import declared

@@ -4,46 +4,50 @@ They never repeat the value that was sent: the model has it, and the log must no
 """
 
 import math
+from functools import reduce
 from typing import Any
 
 from skills_app.core.jsontext import dumps
 from skills_app.core.shapes import ALL_TYPES, Shape, type_of
+from skills_app.core.text import Text
 
 MAX_OPTIONS = 30
 TYPE_WORDS = {
-    "string": "a string",
-    "integer": "an integer",
-    "number": "a number",
-    "boolean": "true or false",
-    "array": "an array",
-    "object": "an object",
-    "null": "null",
+    "string": Text("a string"),
+    "integer": Text("an integer"),
+    "number": Text("a number"),
+    "boolean": Text("true or false"),
+    "array": Text("an array"),
+    "object": Text("an object"),
+    "null": Text("null"),
 }
-_SENT_WORDS = TYPE_WORDS | {"number": "a fraction", "boolean": "a boolean"}
+_SENT_WORDS = TYPE_WORDS | {"number": Text("a fraction"), "boolean": Text("a boolean")}
 _LIMITS = {
-    "minimum": "must be at least {}",
-    "maximum": "must be at most {}",
-    "exclusiveMinimum": "must be greater than {}",
-    "exclusiveMaximum": "must be less than {}",
-    "multipleOf": "must be a multiple of {}",
-    "minLength": "must have at least {} character(s)",
-    "maxLength": "must have at most {} character(s)",
-    "minItems": "must have at least {} item(s)",
-    "maxItems": "must have at most {} item(s)",
-    "additionalItems": "must have at most {} item(s)",
-    "minProperties": "must have at least {} field(s)",
-    "maxProperties": "must have at most {} field(s)",
-    "const": "must be {}",
-    "format": "must be a valid {}",
-    "not": "must not match {}",
+    "minimum": Text("must be at least {limit}"),
+    "maximum": Text("must be at most {limit}"),
+    "exclusiveMinimum": Text("must be greater than {limit}"),
+    "exclusiveMaximum": Text("must be less than {limit}"),
+    "multipleOf": Text("must be a multiple of {limit}"),
+    "minLength": Text("must have at least {limit} character(s)"),
+    "maxLength": Text("must have at most {limit} character(s)"),
+    "minItems": Text("must have at least {limit} item(s)"),
+    "maxItems": Text("must have at most {limit} item(s)"),
+    "additionalItems": Text("must have at most {limit} item(s)"),
+    "minProperties": Text("must have at least {limit} field(s)"),
+    "maxProperties": Text("must have at most {limit} field(s)"),
+    "const": Text("must be {limit}"),
+    "format": Text("must be a valid {limit}"),
+    "not": Text("must not match {limit}"),
 }
 _PLAIN = {
-    "uniqueItems": "must not repeat an item",
-    "falseSchema": "is not allowed",
-    "unevaluatedItems": "has more items than are allowed",
-    "propertyNames": "has a field whose name is not allowed",
-    "oneOf": "must match exactly one of the forms in the schema",
-    "anyOf": "must match one of the forms in the schema",
+    "required": Text("is required"),
+    "pattern": Text("must match the pattern"),
+    "uniqueItems": Text("must not repeat an item"),
+    "falseSchema": Text("is not allowed"),
+    "unevaluatedItems": Text("has more items than are allowed"),
+    "propertyNames": Text("has a field whose name is not allowed"),
+    "oneOf": Text("must match exactly one of the forms in the schema"),
+    "anyOf": Text("must match one of the forms in the schema"),
 }
 _FORMAT_EXAMPLES = {
     "date": "2025-01-31",
@@ -59,23 +63,26 @@ _FORMAT_EXAMPLES = {
 }
 
 
-def expectation(keyword: str, detail: Any, shape: Shape, sent: Any) -> str:
+def expectation(keyword: str, detail: Any, shape: Shape, sent: Any) -> Text:
     """The end of a sentence that starts with the field's name."""
     if keyword in _LIMITS:
-        return _LIMITS[keyword].format(detail if keyword == "format" else _short(detail))
+        return Text(_LIMITS[keyword].template, limit=detail if keyword == "format" else _short(detail))
     if keyword == "type":
-        return f"must be {_types(frozenset(detail))}, not {_SENT_WORDS[type_of(sent)]}"
+        return Text("must be {wanted}, not {sent}", wanted=_types(frozenset(detail)), sent=_SENT_WORDS[type_of(sent)])
     if keyword == "enum":
-        options = [option for options in shape.says("enum") for option in options]
-        listed = ", ".join(map(_short, options[:MAX_OPTIONS]))
-        rest = len(options) - MAX_OPTIONS
-        more = f" or the {rest} others in the schema" if rest > 0 else ""
-        return f"must be one of {listed}{more}" if options else "must be one of the listed values"
-    if keyword == "pattern":
-        return f"must match the pattern {' and '.join(shape.says('pattern'))}".rstrip()
-    if keyword == "required":
-        return "is required" + ("" if shape.types == ALL_TYPES else f" ({_types(shape.types)})")
-    return _PLAIN.get(keyword, f"does not satisfy the schema's {keyword}")
+        return _one_of([option for options in shape.says("enum") for option in options])
+    if keyword == "pattern" and (patterns := list(shape.says("pattern"))):
+        return Text("must match the pattern {pattern}", pattern=" and ".join(patterns))
+    if keyword == "required" and shape.types != ALL_TYPES:
+        return Text("is required ({types})", types=_types(shape.types))
+    return _PLAIN.get(keyword) or Text("does not satisfy the schema's {keyword}", keyword=keyword)
+
+
+def _one_of(options: list[Any]) -> Text:
+    listed, rest = ", ".join(map(_short, options[:MAX_OPTIONS])), len(options) - MAX_OPTIONS
+    if rest > 0:
+        return Text("must be one of {options} or the {rest} others in the schema", options=listed, rest=rest)
+    return Text("must be one of {options}", options=listed) if options else Text("must be one of the listed values")
 
 
 def example(shape: Shape, depth: int = 0) -> Any:
@@ -125,9 +132,10 @@ def _number(shape: Shape) -> Any:
     return None
 
 
-def _types(types: frozenset[str]) -> str:
+def _types(types: frozenset[str]) -> Text:
     shown = types - {"integer"} if "number" in types else types
-    return " or ".join(words for name, words in TYPE_WORDS.items() if name in shown) or "absent"
+    words = [words for name, words in TYPE_WORDS.items() if name in shown] or [Text("absent")]
+    return reduce(lambda one, other: Text("{one} or {other}", one=one, other=other), words)
 
 
 def _short(value: Any) -> str:
@@ -135,6 +143,8 @@ def _short(value: Any) -> str:
     return text if len(text) <= 200 else f"{text[:200]}…"
 
 
-def with_example(sentence: str, shape: Shape) -> str:
+def with_example(sentence: Text, shape: Shape) -> Text:
     sample = example(shape)
-    return f"{sentence}." if sample is None else f"{sentence}. Example: {_short(sample)}."
+    if sample is None:
+        return sentence
+    return Text("{sentence} Example: {sample}.", sentence=sentence, sample=_short(sample))

@@ -11,9 +11,9 @@ from skills_app.core import jsontext, paths
 from skills_app.core.call import Caller, CallError, Status
 from skills_app.core.cel import EvaluationError
 from skills_app.core.conditions import rule_holds
-from skills_app.core.conditions import rule_variables as rule_variables
 from skills_app.core.definition import Definition
 from skills_app.core.expectations import TYPE_WORDS, with_example
+from skills_app.core.findings import field_name, finding
 from skills_app.core.formats import restore_arguments
 from skills_app.core.repairs import MAX_LISTED, Repairs, has_whole_float, repair
 from skills_app.core.schema import MAX_PROBLEMS, Path, Problem, Validator, undeclared
@@ -33,8 +33,8 @@ class Precheck(Struct):
 
     status: Status | None = None
     arguments: dict[str, Any] | None = None
-    repairs: list[dict[str, str]] = []
-    problems: list[dict[str, str]] = []
+    repairs: list[dict[str, Any]] = []
+    problems: list[dict[str, Any]] = []
     notes: list[str] = []
     error: CallError | None = None
 
@@ -92,11 +92,12 @@ class Prechecker:
         value = self._read(raw) if isinstance(raw, str) else raw
         if isinstance(value, str) and value.lstrip()[:1] in ("{", ""):
             value = self._read(value)
-            repairs.note((), "unwrapped", "The arguments were encoded twice.")
+            repairs.note((), "unwrapped", Text("The arguments were encoded twice."))
         if value is None:
             return {}
         if not isinstance(value, dict):
-            raise self._unreadable(f"The arguments must be a JSON object, not {TYPE_WORDS[type_of(value)]}")
+            sent = TYPE_WORDS[type_of(value)]
+            raise self._unreadable(Text("The arguments must be a JSON object, not {sent}.", sent=sent))
         return value
 
     def _read(self, text: str) -> Any:
@@ -104,12 +105,14 @@ class Prechecker:
             return jsontext.loads(text) if text and not text.isspace() else None
         except JSONDecodeError as error:
             if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
-                raise self._unreadable("The arguments were cut off midway; send the whole JSON object") from None
-            raise self._unreadable(f"The arguments are not JSON ({error.msg}, character {error.pos})") from None
+                fault = Text("The arguments were cut off midway; send the whole JSON object.")
+            else:
+                fault = Text("The arguments are not JSON ({cause}, character {at}).", cause=error.msg, at=error.pos)
         except ValueError as error:
-            raise self._unreadable(f"The arguments are not JSON ({str(error)[:80]})") from None
+            fault = Text("The arguments are not JSON ({cause}).", cause=str(error))
+        raise self._unreadable(fault)
 
-    def _unreadable(self, sentence: str) -> _Refused:
+    def _unreadable(self, sentence: Text) -> _Refused:
         visible = Validator(self._definition.visible_parameters).shape if self._definition.bind else self._shape
         return _Refused([Problem((), "json", with_example(sentence, visible))])
 
@@ -118,9 +121,9 @@ class Prechecker:
         dropped = [name for name in arguments if name not in bound and not self._shape.admits(name)]
         for name in dropped:
             del arguments[name]
-            repairs.note((name,), "dropped", "This is not a parameter of the skill, so it was left out.")
+            repairs.note((name,), "dropped", Text("This is not a parameter of the skill, so it was left out."))
         if dropped:
-            names = ", ".join(name[:100] for name in dropped[:MAX_LISTED])
+            names = ", ".join(field_name([name]) for name in dropped[:MAX_LISTED])
             notes.append(f"These are not parameters of this skill and were ignored: {names}.")
 
     def _bind(self, arguments: dict[str, Any], caller: Caller, repairs: Repairs) -> None:
@@ -129,7 +132,8 @@ class Prechecker:
             if value is None or value == "":
                 raise _Refused([Problem((name,), "bind", _needs(source))], "MISSING_CONTEXT")
             if name in arguments and arguments[name] != value:
-                repairs.note((name,), "bound", f"What the model sent was replaced by the call's {source}.")
+                replaced = Text("What the model sent was replaced by the call's {source}.", source=source)
+                repairs.note((name,), "bound", replaced)
             arguments[name] = repair(value, self._shape.child(name), Repairs())
 
     def _repair(self, arguments: dict[str, Any], repairs: Repairs) -> list[Problem]:
@@ -149,16 +153,18 @@ class Prechecker:
         if missing:
             raise _Refused([Problem((name,), "ask_user", self._question(name)) for name in missing], "ASK_USER")
 
-    def _question(self, name: str) -> str:
+    def _question(self, name: str) -> Text:
         shape = self._shape.properties.get(name, self._shape.child(""))
         meaning = next((f" ({text[:200]})" for text in shape.says("description")), "")
-        options = next((f", one of {jsontext.dumps(each[:30])}" for each in shape.says("enum")), "")
-        return f"`{name}`{meaning} must come from the user{options}."
+        subject = f"`{name}`{meaning}"
+        if options := next((jsontext.dumps(each[:30]) for each in shape.says("enum")), ""):
+            return Text("{subject} must come from the user, one of {options}.", subject=subject, options=options)
+        return Text("{subject} must come from the user.", subject=subject)
 
     def _unsafe_in_path(self, arguments: dict[str, Any]) -> list[Problem]:
-        message = '`{}` names one resource in a URL, so it cannot be missing, empty, "." or "..".'
+        message = Text('`{name}` names one resource in a URL, so it cannot be missing, empty, "." or "..".')
         unsafe = [name for name in self._path_arguments if not _is_segment(arguments.get(name))]
-        return [Problem((name,), "path", message.format(name)) for name in unsafe]
+        return [Problem((name,), "path", Text(message.template, name=name)) for name in unsafe]
 
     def _apply_rules(self, arguments: dict[str, Any], caller: Caller) -> None:
         broken = []
@@ -187,7 +193,7 @@ def _unchecked(rule: str, error: EvaluationError) -> Text:
 
 def _refuse(outcome: Precheck, refusal: _Refused) -> None:
     outcome.status = Status.NEEDS_INPUT if refusal.code == "ASK_USER" else Status.REJECTED
-    outcome.problems = [{"field": problem.field[:200], "message": problem.message} for problem in refusal.problems]
+    outcome.problems = [finding(problem.field, problem.message) for problem in refusal.problems]
     names = dict.fromkeys(problem["field"] for problem in outcome.problems if problem["field"])
     fields = None if refusal.code == "MISSING_CONTEXT" else list(names) or None
     message = " ".join(problem.message for problem in refusal.problems)

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from skills_app.core import jsontext, paths
+from skills_app.core import jsontext
 from skills_app.core.expectations import TYPE_WORDS
+from skills_app.core.findings import field_name, finding
 from skills_app.core.schema import Path
 from skills_app.core.shapes import Shape, type_of
+from skills_app.core.text import Text
 
 MAX_LISTED = 50
 
@@ -23,11 +25,11 @@ _BOOLEANS = {"true": True, "false": False}
 class Repairs:
     """What was changed, for the log. Entries hold no values, so they never need masking."""
 
-    listed: list[dict[str, str]] = field(default_factory=list)
+    listed: list[dict[str, Any]] = field(default_factory=list)
 
-    def note(self, path: Path, kind: str, message: str) -> None:
+    def note(self, path: Path, kind: str, message: Text) -> None:
         if len(self.listed) < MAX_LISTED:
-            self.listed.append({"field": paths.join(path)[:200], "kind": kind, "message": message})
+            self.listed.append(finding(field_name(path), message) | {"kind": kind})
 
 
 def repair(value: Any, shape: Shape, repairs: Repairs, path: Path = ()) -> Any:
@@ -47,7 +49,7 @@ def repair(value: Any, shape: Shape, repairs: Repairs, path: Path = ()) -> Any:
     for name, item in value.items():
         child = shape.child(name)
         if item is None and "null" not in child.types and name not in shape.required:
-            repairs.note((*path, name), "null", "A null for an optional field was treated as absent.")
+            repairs.note((*path, name), "null", Text("A null for an optional field was treated as absent."))
         else:
             repaired[name] = repair(item, child, repairs, (*path, name))
     return repaired
@@ -78,11 +80,13 @@ def _converted(value: Any, shape: Shape, repairs: Repairs, path: Path) -> Any:
         return value
     if converted is None or type_of(converted) not in shape.types:
         return value
+    now = TYPE_WORDS[type_of(converted)]
     if isinstance(converted, dict | list):
-        repairs.note(path, "unwrapped", f"JSON inside a string was read as {TYPE_WORDS[type_of(converted)]}.")
+        repairs.note(path, "unwrapped", Text("JSON inside a string was read as {type}.", type=now))
+    elif isinstance(value, str):
+        repairs.note(path, "converted", Text("A string was read as {type}.", type=now))
     else:
-        was, now = TYPE_WORDS[type_of(value)].capitalize(), TYPE_WORDS[type_of(converted)]
-        repairs.note(path, "converted", f"{was} was read as {now}.")
+        repairs.note(path, "converted", Text("An integer was read as a string."))
     return converted
 
 

@@ -13,6 +13,7 @@ import jsonschema_rs
 
 from skills_app.core import metaschema, paths, patterns
 from skills_app.core.expectations import expectation, with_example
+from skills_app.core.findings import field_name
 from skills_app.core.shapes import Shape, Shapes, follow_pointer, is_pointer, type_of
 from skills_app.core.surrogates import without_surrogates
 from skills_app.core.text import Text
@@ -50,7 +51,7 @@ class Problem:
 
     @property
     def field(self) -> str:
-        return paths.join(self.path)
+        return field_name(self.path)
 
 
 class Validator:
@@ -73,7 +74,7 @@ class Validator:
             return []
         patterns.renew_budget()
         found = list(dict.fromkeys(islice(self._problems(without_surrogates(value)), MAX_PROBLEMS)))
-        return found or [_problem((), "pattern", "could not be checked in time")]
+        return found or [_problem((), "pattern", Text("could not be checked in time"))]
 
     def _problems(self, value: Any) -> Iterable[Problem]:
         if next(islice(_values(value), _EXPLAIN_FULLY_UP_TO, None), None) is None:
@@ -97,7 +98,7 @@ class Validator:
             for name in detail["unexpected"]:
                 yield undeclared((*path, name), self._shape_at(path))
         elif detail.get("message") == patterns.TOO_SLOW:
-            yield _problem(path, keyword, "took too long to check against its pattern")
+            yield _problem(path, keyword, Text("took too long to check against its pattern"))
         elif keyword == "required":
             yield self._expected((*path, detail["property"]), keyword, None, None)
         else:
@@ -117,10 +118,9 @@ class Validator:
 
     def _expected(self, path: Path, keyword: str, detail: Any, sent: Any) -> Problem:
         shape = self._shape_at(path)
-        sentence = f"{_subject(path)} {expectation(keyword, detail, shape, sent)}"
+        sentence = _sentence(path, expectation(keyword, detail, shape, sent))
         self_evident = keyword in ("enum", "const", "falseSchema")
-        message = f"{sentence}." if self_evident else with_example(sentence, shape)
-        return Problem(path, keyword, message)
+        return Problem(path, keyword, sentence if self_evident else with_example(sentence, shape))
 
     def _shape_at(self, path: Path) -> Shape:
         shape = self.shape
@@ -131,17 +131,21 @@ class Validator:
 
 def undeclared(path: Path, parent: Shape) -> Problem:
     known = ", ".join(islice(parent.properties, 30))
-    hint = f" (the fields are {known})" if known else ""
-    shown = (*path[:-1], str(path[-1])[:100])
-    return _problem(shown, "additionalProperties", f"is not a field of this skill{hint}")
+    predicate = (
+        Text("is not a field of this skill (the fields are {known})", known=known)
+        if known
+        else Text("is not a field of this skill")
+    )
+    return _problem(path, "additionalProperties", predicate)
 
 
-def _problem(path: Path, keyword: str, predicate: str) -> Problem:
-    return Problem(path, keyword, f"{_subject(path)} {predicate}.")
+def _problem(path: Path, keyword: str, predicate: Text) -> Problem:
+    return Problem(path, keyword, _sentence(path, predicate))
 
 
-def _subject(path: Path) -> str:
-    return f"`{paths.join(path)[:200]}`" if path else "The value"
+def _sentence(path: Path, predicate: Text) -> Text:
+    subject = f"`{field_name(path)}`" if path else Text("The value")
+    return Text("{subject} {predicate}.", subject=subject, predicate=predicate)
 
 
 def _distance(errors: list[Any], depth: int) -> tuple[bool, bool, int]:

@@ -219,7 +219,9 @@ def test_what_passes_is_valid_and_what_was_valid_is_untouched(arguments):
     assert (outcome.status is None) == VALIDATOR.accepts(outcome.arguments)
     for name, value in arguments.items():
         if VALIDATOR.accepts({name: value}):
-            assert json.dumps(outcome.arguments[name]) == json.dumps(value)
+            # Where only integers are allowed, 1.0 is written as 1, and that is no repair.
+            spell = repr if name in ("price", "flag", "text", "day") else lambda same: same
+            assert spell(outcome.arguments[name]) == spell(value)
     if outcome.status is None:
         assert CHECKER.check(outcome.arguments, CALLER).repairs == []
 
