@@ -4,6 +4,7 @@ A field that the operator did not touch keeps its stored value exactly, even whe
 a browser cannot show it, such as an example with a line break in it.
 """
 
+from contextlib import suppress
 from typing import Any, get_args
 
 from django import forms
@@ -13,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from console.web import choices, labels
 from console.web.editor.parameter_rows import Row, fits_rows, many_lines, one_line, rows_of, with_rows
 from console.web.forms import JsonField, LinesField, PairsField, TextField, explain, line, number, textarea
+from skills_app.core import jsontext
 from skills_app.core.definition import Definition, Executor
 from skills_app.core.errors import Invalid
 
@@ -152,10 +154,10 @@ class DefinitionForm(forms.Form):
     def changes(self) -> dict[str, Any]:
         """The definition's fields that differ from the base. None restores a default."""
         changed = {name: self._value(name) for name in Definition.model_fields if name != "executor"}
-        changed = {name: value for name, value in changed.items() if value != self.stored.get(name)}
+        changed = {name: value for name, value in changed.items() if _differs(value, self.stored.get(name))}
         names = EXECUTOR_FIELDS[self.cleaned_data["executor_type"] or "client"]
         executor = {name: self._value(f"executor_{name}") for name in names}
-        if any(value != self.stored.get(f"executor_{name}") for name, value in executor.items()):
+        if any(_differs(value, self.stored.get(f"executor_{name}")) for name, value in executor.items()):
             changed["executor"] = {name: value for name, value in executor.items() if value is not None}
         return changed
 
@@ -171,7 +173,28 @@ class DefinitionForm(forms.Form):
         if untouched and stored is not None and name != "parameters":
             return stored
         value = self.cleaned_data.get(name)
+        if stored and value and isinstance(field, LinesField | PairsField):
+            value = _with_untouched_entries(field, value, stored)
         return None if value is False or value in field.empty_values else value
+
+
+def _differs(one: Any, other: Any) -> bool:
+    """As JSON, in which true is not 1 and parameters have an order."""
+    return jsontext.dumps(one) != jsontext.dumps(other)
+
+
+def _with_untouched_entries(field: LinesField | PairsField, typed: Any, stored: Any) -> Any:
+    """Put back each stored entry that the box cannot show exactly, if it was left as it was shown."""
+    entries = list(typed.items() if isinstance(typed, dict) else typed)
+    for entry in stored.items() if isinstance(stored, dict) else stored:
+        with suppress(forms.ValidationError):
+            shown = field.clean(many_lines(field.prepare_value(type(stored)([entry]))))
+            lines: list[Any] = list(shown.items() if isinstance(shown, dict) else shown)
+            if lines and lines != [entry]:
+                starts = (at for at in range(len(entries)) if entries[at : at + len(lines)] == lines)
+                if (start := next(starts, None)) is not None:
+                    entries[start : start + len(lines)] = [entry]
+    return type(stored)(entries)
 
 
 def _flat(definition: dict[str, Any]) -> dict[str, Any]:

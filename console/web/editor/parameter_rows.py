@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from console.web.editor import allowed_values
 from skills_app.core import jsontext
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
@@ -68,10 +69,8 @@ def with_rows(schema: dict[str, Any], rows: list[Row]) -> dict[str, Any]:
 
 
 def _row(original: str, name: str, child: dict[str, Any], required: bool) -> Row:
-    declared, values = child.get("type"), child.get("enum")
+    declared = child.get("type")
     kind = declared if declared in TYPES else ""
-    listed = values if isinstance(values, list) else []
-    choices = [jsontext.as_text(value) for value in listed]
     shown = {"description", "enum", "type" if kind else ""}
     return Row(
         original,
@@ -79,7 +78,7 @@ def _row(original: str, name: str, child: dict[str, Any], required: bool) -> Row
         kind,
         required,
         many_lines(str(child.get("description", ""))),
-        one_line(", ".join(choices)),
+        allowed_values.spell(_enum(child), kind),
         [keyword for keyword in child if keyword not in shown],
     )
 
@@ -91,19 +90,16 @@ def _edited(child: Any, old: Row, row: Row) -> Any:
     if row.description != old.description:
         changes["description"] = row.description
     if row.choices != old.choices or "type" in changes:
-        words = filter(None, (word.strip() for word in re.split("[,，、]", row.choices)))
-        changes["enum"] = [word if row.type == "string" else _literal(word) for word in words]
+        changes["enum"] = allowed_values.read(row.choices, row.type, _enum(child), retyped="type" in changes)
     if not changes:
         return child
     merged = (child if isinstance(child, dict) else {}) | changes
     return {keyword: value for keyword, value in merged.items() if value or keyword not in changes}
 
 
-def _literal(word: str) -> Any:
-    try:
-        return jsontext.loads(word)
-    except ValueError:
-        return word
+def _enum(child: Any) -> list[Any]:
+    values = child.get("enum") if isinstance(child, dict) else None
+    return values if isinstance(values, list) else []
 
 
 def one_line(text: str) -> str:

@@ -12,12 +12,14 @@ from django.utils.translation import gettext as _
 from agents_app import catalog
 from console.access import actor, allow
 from console.web import choices
-from console.web.editor.comparison import compare
+from console.web.editor.combining import combine
+from console.web.editor.comparison import clashing, compare
 from console.web.editor.definition_form import DefinitionForm
 from console.web.editor.parameter_rows import TYPES, Row
-from console.web.editor.starting_point import cloned, starting_point
+from console.web.editor.starting_point import cloned, starting_point, with_example
 from console.web.forms import refusals_on
-from console.web.responses import expected_revision, render
+from console.web.responses import render
+from console.web.stale import in_turn
 from skills_app.core import formats
 from skills_app.core.definition import HttpExecutor
 from skills_app.models import Skill, Version
@@ -52,13 +54,20 @@ def new_skill(request: HttpRequest) -> HttpResponse:
 
 
 @allow(read="editor", write="editor")
+@in_turn
 def edit_skill(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
     base = starting_point(skill, request.POST.get("base") or request.GET.get("from"))
-    form = DefinitionForm(request.POST or None, base.definition.authored())
-    context: dict[str, Any] = {"skill": skill, "base": base, "newest": skill.versions.latest("number")}
-    if form.is_valid() and expected_revision(request) != skill.revision:
-        form, context = _after_conflict(request, form, context)
+    authored = base.definition.authored()
+    suggested = with_example(authored, request.GET.get("example", ""))
+    form = DefinitionForm(request.POST or None, authored, shown=suggested)
+    newest = skill.versions.latest("number")
+    context: dict[str, Any] = {"skill": skill, "base": base, "newest": newest, "unsaved": suggested != authored}
+    if form.is_valid() and (theirs := _overtaken_by(request, skill, base, newest)):
+        merged = combine(authored, form.definition(), theirs.definition.authored())
+        form = DefinitionForm(None, theirs.definition.authored(), shown=merged.value)
+        news = {"their_changes": compare(base.data, theirs.data), "clashes": clashing(merged.clashes)}
+        context |= news | {"conflict": True, "unsaved": True, "base": theirs}
     elif form.is_valid() and not form.changes():
         form.add_error(None, _("Nothing has changed, so there is no new version to save."))
     elif form.is_valid():
@@ -77,7 +86,6 @@ def _seen(request: HttpRequest, form: DefinitionForm, context: dict[str, Any]) -
         "base": context["base"].number,
         "newest": context["newest"].number,
         "from_current": "true" if context["base"] == skill.current else "",
-        "expected_revision": skill.revision,
     }
     return {name: request.POST.get(name, "") for name in now} if form.is_bound else now
 
@@ -90,25 +98,16 @@ def _saved(request: HttpRequest, skill: Skill, base: Version, form: DefinitionFo
         base=base.number,
         label=request.POST.get("label", "").strip(),
         note=request.POST.get("note", "").strip(),
-        expected_revision=expected_revision(request),
     )
     messages.success(request, _("Version %(number)d is saved. No agent gets it yet.") % {"number": version.number})
     return redirect(reverse("skill-versions", args=[skill.name], query={"version": version.number}))
 
 
-def _after_conflict(
-    request: HttpRequest, form: DefinitionForm, context: dict[str, Any]
-) -> tuple[DefinitionForm, dict[str, Any]]:
-    """Lay the operator's edits over the other person's work, so that saving again undoes none of it."""
-    base = context["base"]
-    if request.POST.get("newest") != str(context["newest"].number):
-        base = context["newest"]
-    elif request.POST.get("from_current"):
-        base = context["skill"].current
-    theirs = base.definition.authored()
-    merged = {name: value for name, value in (theirs | form.changes()).items() if value is not None}
-    news = {"conflict": True, "base": base, "their_changes": compare(context["base"].data, base.data)}
-    return DefinitionForm(None, theirs, shown=merged), context | news
+def _overtaken_by(request: HttpRequest, skill: Skill, base: Version, newest: Version) -> Version | None:
+    """The version that someone else has saved or made live since the form was opened."""
+    if request.POST.get("newest") != str(newest.number):
+        return newest if newest != base else None
+    return skill.current if request.POST.get("from_current") and skill.current != base else None
 
 
 def _editor(form: forms.Form) -> dict[str, Any]:
