@@ -49,6 +49,8 @@ class Reply:
     resumed: list[Answer] = field(default_factory=list)
     """The calls that the last reply left open, as they stand now."""
     turns: list[Turn] = field(default_factory=list)
+    questions: list[str] = field(default_factory=list)
+    """What the user's next message is to confirm."""
 
     @property
     def answers(self) -> list[Answer]:

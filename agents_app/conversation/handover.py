@@ -15,7 +15,8 @@ from agents_app import database, pipeline
 from agents_app.conversation import wording
 from agents_app.conversation.chat import Chat, text_of
 from agents_app.conversation.completion import Message
-from agents_app.conversation.history import parsed
+from agents_app.conversation.consent import Consent, consent
+from agents_app.conversation.history import parsed, without_effect
 from agents_app.pipeline import Answer
 from skills_app import encryption
 from skills_app.core import jsontext
@@ -42,6 +43,8 @@ class Handover:
     question: str = ""
     asked: list[str] = field(default_factory=list)
     """The calls that a yes approves. In a workflow they are steps, so that one yes cannot approve the next."""
+    no_effect: list[str] = field(default_factory=list)
+    """The model's ids of those calls of the last turn that certainly did nothing, and so may be made again."""
 
 
 @dataclass
@@ -51,21 +54,26 @@ class Restored:
     """The calls of the last reply."""
     open: list[Answer] = field(default_factory=list)
     """Those that must be handed over again before the model goes on."""
+    unclear: bool = False
+    """Whether the user's reply was neither a yes nor a no, so that they are asked again."""
+    no_effect: set[str] = field(default_factory=set)
 
 
-async def hand_over(chat: Chat, unseen: list[Message], waiting: list[Answer], own: list[Message]) -> Message:
+async def hand_over(
+    chat: Chat, unseen: list[Message], waiting: list[Answer], own: list[Message], no_effect: set[str], *, again: bool
+) -> Message:
     """The assistant message for calls that the client must run or, if there are none, that a person must confirm."""
     reference = secrets.token_hex(6)
-    handover = Handover(unseen, {str(answer.id): answer.call_id for answer in waiting})
+    handover = Handover(unseen, {str(answer.id): answer.call_id for answer in waiting}, no_effect=sorted(no_effect))
     runnable = [*own, *(_as_tool_call(answer) for answer in waiting if answer.status is Status.READY)]
     message: Message = {"role": "assistant", "content": None}
     if runnable:
         handover.handed = {f"call_{reference}_{index}": call["id"] for index, call in enumerate(runnable)}
         message["tool_calls"] = [call | {"id": id} for id, call in zip(handover.handed, runnable, strict=True)]
     else:
-        mine = [answer.confirmation for answer in waiting if answer.confirmation and _may_confirm(chat, answer)]
+        mine = for_user(waiting)
         handover.asked = [confirmation["call_id"] for confirmation in mine]
-        message["content"] = handover.question = f"{_question(chat, waiting, mine)} [#{reference}]"
+        message["content"] = handover.question = f"{_question(chat, waiting, mine, again)} [#{reference}]"
     row = [reference, *_owner(chat), encryption.seal(asdict(handover))]
     await database.pool.query(f"{_SAVE} ON CONFLICT DO NOTHING", row)
     return message
@@ -76,16 +84,19 @@ def _as_tool_call(answer: Answer) -> Message:
     return {"id": answer.id, "type": "function", "function": function}
 
 
-def _may_confirm(chat: Chat, answer: Answer) -> bool:
-    asked = answer.confirmation if answer.status is Status.AWAITING_CONFIRMATION else None
-    return asked is not None and (asked["confirm_by"] == "user" or bool(chat.operator))
+def for_user(answers: list[Answer]) -> list[dict[str, Any]]:
+    """The confirmations that a reply in the chat can give. One that needs an operator is given in the inbox."""
+    held = (answer.confirmation for answer in answers if answer.status is Status.AWAITING_CONFIRMATION)
+    return [confirmation for confirmation in held if confirmation and confirmation["confirm_by"] == "user"]
 
 
-def _question(chat: Chat, waiting: list[Answer], mine: list[dict[str, Any]]) -> str:
+def _question(chat: Chat, waiting: list[Answer], mine: list[dict[str, Any]], again: bool) -> str:
     held = [answer.confirmation for answer in waiting if answer.status is not Status.RUNNING and answer.confirmation]
     lines = [confirmation["message"] for confirmation in mine or held]
     said = "".join(text_of(message) for message in chat.messages if message["role"] == "user")
-    return "\n\n".join([*lines, wording.phrase("confirm" if mine else "operator" if held else "running", said)])
+    ask = "confirm_again" if again else "confirm"
+    ending = wording.phrase(ask if mine else "operator" if held else "running", said, "\n".join(lines))
+    return "\n\n".join([*lines, ending])
 
 
 def _owner(chat: Chat) -> list[str]:
@@ -99,23 +110,35 @@ async def restore(chat: Chat) -> Restored:
     starts = [index for index, message in enumerate(chat.messages) if message["role"] == "assistant"]
     restored = Restored(chat.messages[: starts[0] if starts else None])
     results: dict[str, Message] = {}
+    undecided: list[Message] = []  # Unclear replies to the question that is open.
     for start, end in zip(starts, [*starts[1:], None], strict=False):
         reply, *after = chat.messages[start:end]
         if (handover := handovers.get(references[start])) is None:
-            restored.messages += [reply, *after]
+            restored.messages += [*undecided, reply, *after]
+            undecided = []
             continue
         # A model may use one id in many turns, so the latest message with that id is the one meant.
         results |= {message["tool_call_id"]: message for message in handover.messages if message["role"] == "tool"}
         returned = {handover.handed.get(str(m.get("tool_call_id"))): text_of(m) for m in after if m["role"] == "tool"}
         said = [message for message in after if message["role"] != "tool"]
-        agreed = _agreed(handover, reply, said)
+        answered = _consent(handover, reply, said)
         if end is None:
-            await _act(chat, handover, returned, agreed)
+            await _act(chat, handover, returned, answered)
         answers = await _update(chat, handover, results, returned)
-        said = said[1:] if agreed else said
-        restored.messages += [*handover.messages, *said]
+        if answered is Consent.YES:
+            # The model is shown only the result. After "make it 50?" and then a plain yes, it must not make it 50.
+            undecided, said = [], [message for message in said if message["role"] != "user"]
+        restored.messages += handover.messages
+        if answered is Consent.UNCLEAR:
+            undecided += said
+        else:
+            restored.messages += [*undecided, *said]
+            undecided = []
         if end is None:
-            restored.answers, restored.open = answers, await _still_open(chat, handover, answers, bool(said))
+            restored.unclear = answered is Consent.UNCLEAR and bool(for_user(answers))
+            restored.open = await _still_open(chat, handover, answers, bool(said) and not restored.unclear)
+            restored.answers, restored.no_effect = answers, without_effect(answers).union(handover.no_effect)
+    restored.messages += undecided
     return restored
 
 
@@ -132,13 +155,14 @@ async def _load(chat: Chat, references: list[str]) -> dict[str, Handover]:
     return {row["reference"]: Handover(**encryption.unseal(row["sealed"])) for row in rows}
 
 
-def _agreed(handover: Handover, reply: Message, said: list[Message]) -> bool | None:
+def _consent(handover: Handover, reply: Message, said: list[Message]) -> Consent | None:
     """None unless the user answered the very question that was asked. The model has no say in this."""
     asked = handover.asked and text_of(reply).replace("\r", "").rstrip().endswith(handover.question.replace("\r", ""))
-    return wording.is_yes(text_of(said[0])) if asked and said and said[0]["role"] == "user" else None
+    words = [text_of(message) for message in said if message["role"] == "user"]
+    return consent("\n".join(words), handover.question) if asked and words else None
 
 
-async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], agreed: bool | None) -> None:
+async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], answered: Consent | None) -> None:
     async def report(call_id: str, text: str) -> None:
         with contextlib.suppress(Conflict, NotFound):
             await pipeline.report(call_id, chat.caller, parsed(text))
@@ -146,10 +170,10 @@ async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], 
     async def decide(call_id: str) -> None:
         caller = None if chat.operator else chat.caller
         with contextlib.suppress(Conflict, NotFound):
-            await pipeline.decide(call_id, bool(agreed), caller=caller, operator=chat.operator)
+            await pipeline.decide(call_id, answered is Consent.YES, caller=caller, operator=chat.operator)
 
     reports = [report(call_id, returned[id]) for id, call_id in handover.calls.items() if id in returned]
-    await asyncio.gather(*reports, *map(decide, handover.asked if agreed is not None else []))
+    await asyncio.gather(*reports, *map(decide, handover.asked if answered in (Consent.YES, Consent.NO) else []))
 
 
 async def _update(

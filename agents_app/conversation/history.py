@@ -1,13 +1,14 @@
 """What the messages since the user last spoke tell the loop."""
 
 import json
+from collections.abc import Container, Iterable
 from itertools import takewhile
 from typing import Any
 
 from agents_app.conversation import wording
 from agents_app.conversation.chat import text_of
 from agents_app.conversation.completion import Message
-from agents_app.pipeline.outcomes import ALREADY_DONE
+from agents_app.pipeline import Answer
 from skills_app.core import jsontext
 from skills_app.core.call import Status
 
@@ -23,14 +24,15 @@ def turns_taken(messages: list[Message]) -> int:
     return sum(bool(message.get("tool_calls")) for message in _since_user(messages))
 
 
-def just_made(messages: list[Message]) -> set[str]:
-    """The signatures of the last turn's calls, except those that certainly had no effect."""
-    results: dict[str, str] = {}
-    for message in _since_user(messages):
-        if calls := message.get("tool_calls"):
-            return {signature(call) for call in calls if not _did_nothing(results.get(str(call.get("id")), ""))}
-        results[str(message.get("tool_call_id"))] = text_of(message)
-    return set()
+def just_made(messages: list[Message], no_effect: Container[str]) -> set[str]:
+    """The signatures of the last turn's calls, except those whose ids are in `no_effect`."""
+    calls: list[Message] = next(filter(None, (message.get("tool_calls") for message in _since_user(messages))), [])
+    return {signature(call) for call in calls if str(call.get("id")) not in no_effect}
+
+
+def without_effect(answers: Iterable[Answer]) -> set[str]:
+    """The ids of the calls that certainly did nothing. A workflow may fail after one of its actions has run."""
+    return {str(answer.id) for answer in answers if answer.status in _DID_NOTHING and not answer.acted}
 
 
 def signature(call: Message) -> str:
@@ -53,10 +55,3 @@ def _since_user(messages: list[Message]) -> list[Message]:
 
 def _from_user(message: Message) -> bool:
     return message["role"] == "user" and not text_of(message).startswith(wording.NUDGE.partition("{")[0])
-
-
-def _did_nothing(content: str) -> bool:
-    outcome = parsed(content)
-    if not isinstance(outcome, dict) or outcome.get("status") not in _DID_NOTHING or "error" not in outcome:
-        return False
-    return ALREADY_DONE not in str(outcome["error"])  # A workflow may fail after one of its actions has run.

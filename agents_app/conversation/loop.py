@@ -15,7 +15,7 @@ from agents_app.isolation import slots
 from agents_app.live import snapshots
 from agents_app.pipeline import Answer, CallRequest
 from agents_app.snapshot import Snapshot
-from skills_app.core.call import Status
+from skills_app.core.call import Channel, Status
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.redaction import Redactor
 from skills_app.core.text import Text
@@ -29,6 +29,11 @@ class ModelFailed(Refusal):
     status = 502
     code = "MODEL_ERROR"
     action = Text("Check the agent's model and its connection.")
+
+    def __init__(self, message: str, so_far: Reply) -> None:
+        super().__init__(message)
+        self.so_far = so_far
+        """What had been run and decided before the model failed."""
 
 
 async def converse(chat: Chat, on_delta: OnDelta | None = None) -> Reply:
@@ -50,13 +55,14 @@ class _Loop:
         self.unseen: list[Message] = []
         self.user_message = ""
         self.sent: Counter[str] = Counter()
+        self.no_effect: set[str] = set()
         self.gap = ""
 
     async def run(self) -> Reply:
         restored = await handover.restore(self.chat)
-        self.earlier, self.reply.resumed = restored.messages, restored.answers
+        self.earlier, self.reply.resumed, self.no_effect = restored.messages, restored.answers, restored.no_effect
         if restored.open:
-            return await self._hand_over(restored.open, [])
+            return await self._hand_over(restored.open, [], again=restored.unclear)
         self.user_message = history.last_user_message(self.earlier)
         offer = await Offer.select(self.snapshot, self.chat, self.user_message)
         taken = history.turns_taken(self.earlier)
@@ -85,7 +91,8 @@ class _Loop:
                 on_delta = self._pass_on if streamed else None
                 completion = await complete(await link.model(), self.endpoint, self._body(offer), on_delta)
         except Failure as failure:
-            raise ModelFailed(Redactor((), link.credentials.tokens).for_model(failure.error.message)) from None
+            cause = Redactor((), link.credentials.tokens).for_model(failure.error.message)
+            raise ModelFailed(cause, self.reply) from None
         for name in ("prompt_tokens", "completion_tokens", "total_tokens"):
             used = completion.usage.get(name)
             self.reply.usage[name] = self.reply.usage.get(name, 0) + (used if isinstance(used, int) else 0)
@@ -114,12 +121,12 @@ class _Loop:
 
     async def _run(self, calls: list[Message], offer: Offer) -> list[Answer]:
         # Some models answer a result by making the same call again. For an action, that would pay twice.
-        made = history.just_made([*self.earlier, *self.unseen[:-1]])
+        made = history.just_made([*self.earlier, *self.unseen[:-1]], self.no_effect)
         results = {
             call["id"]: wording.REPEATED for call in calls if offer.is_action(call) and history.signature(call) in made
         }
         answers = await pipeline.batch([self._request(call) for call in calls if call["id"] not in results])
-        self.reply.turns[-1].answers = answers
+        self.reply.turns[-1].answers, self.no_effect = answers, history.without_effect(answers)
         results |= {answer.id: answer.content() for answer in answers if answer.status is not Status.READY}
         self.unseen += [
             {"role": "tool", "tool_call_id": call["id"], "content": results.get(call["id"], handover.NO_RESULT)}
@@ -130,7 +137,7 @@ class _Loop:
     def _request(self, call: Message) -> CallRequest:
         chat, name, arguments = self.chat, call["function"]["name"], call["function"]["arguments"]
         request = CallRequest(chat.caller, name, arguments, call["id"], self.user_message)
-        request.channel = "playground" if chat.operator else "chat"
+        request.channel, request.operator = Channel.PLAYGROUND if chat.operator else Channel.CHAT, chat.operator
         request.version, request.traceparent = chat.versions.get(name), chat.traceparent
         if chat.key:
             # When the request is repeated the model may order its calls differently, so a key names what is called.
@@ -139,10 +146,11 @@ class _Loop:
             request.key = f"{chat.key}\n{what}\n{self.sent[what]}"
         return request
 
-    async def _hand_over(self, waiting: list[Answer], own: list[Message]) -> Reply:
-        message = await handover.hand_over(self.chat, self.unseen, waiting, own)
+    async def _hand_over(self, waiting: list[Answer], own: list[Message], *, again: bool = False) -> Reply:
+        message = await handover.hand_over(self.chat, self.unseen, waiting, own, self.no_effect, again=again)
         if "tool_calls" in message:
             return self._answer(message, "tool_calls")
+        self.reply.questions = [asked["message"] for asked in handover.for_user(waiting)]
         await self._pass_on({"content": message["content"]})
         return self._answer(message, "stop")
 

@@ -15,7 +15,7 @@ from agents_app.live import snapshots
 from agents_app.models import Call
 from agents_app.pipeline import Answer, CallRequest
 from agents_app.selection.catalogue import tokens_of
-from skills_app.core.call import Caller
+from skills_app.core.call import Caller, Channel
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.fields import Strict
 from skills_app.core.redaction import MASK
@@ -63,10 +63,12 @@ def chat(actor: str, trial: ChatTrial) -> Reply:
     )
 
 
-def call(trial: CallTrial) -> Answer:
+def call(actor: str, trial: CallTrial) -> Answer:
     caller = trial.caller({trial.skill: trial.version} if trial.version else {})
     async_to_sync(snapshots.fresh)()
-    request = CallRequest(caller, trial.skill, trial.arguments, channel="playground", version=trial.version)
+    request = CallRequest(
+        caller, trial.skill, trial.arguments, channel=Channel.PLAYGROUND, version=trial.version, operator=actor
+    )
     return async_to_sync(background.calls.shielded)(pipeline.call(request))
 
 
@@ -77,13 +79,13 @@ def replayable(call_id: object) -> Call:
     return logged
 
 
-def replay(call_id: object, changes: Replay) -> Answer:
+def replay(actor: str, call_id: object, changes: Replay) -> Answer:
     logged = replayable(call_id)
     if changes.arguments is None and MASK in logged.raw_arguments:
         raise Invalid.about("arguments", Text("The log masked some of these arguments. Give their real values."))
     same = {name: getattr(logged, name) for name in ("agent", "user", "conversation", "skill")}
     arguments = logged.raw_arguments if changes.arguments is None else changes.arguments
-    return call(CallTrial.parse(same | changes.model_dump() | {"arguments": arguments}))
+    return call(actor, CallTrial.parse(same | changes.model_dump() | {"arguments": arguments}))
 
 
 def offered(turn: Turn) -> list[dict[str, Any]]:

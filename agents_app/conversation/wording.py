@@ -1,7 +1,6 @@
 """What the loop itself says to a model or a person, and what it recognises in what they say."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -18,6 +17,10 @@ _GUIDANCE = (
 )
 _PHRASES = {
     "confirm": ("Reply yes or no.", "请回复“确认”或“取消”。"),
+    "confirm_again": (
+        "This still waits for your answer. Reply yes or no. To change something, reply no first.",
+        "仍在等待您的答复。请回复“确认”或“取消”；如需修改，请先回复“取消”。",
+    ),
     "operator": (
         "An operator must approve this. Ask again to see the outcome.",
         "需要运营人员审批，稍后再问即可查看结果。",
@@ -25,9 +28,8 @@ _PHRASES = {
     "running": ("This is still running. Ask again to see the outcome.", "仍在执行，稍后再问即可查看结果。"),
     "gave_up": ("I could not finish this in the steps allowed.", "抱歉，在允许的步数内未能完成这个请求。"),
 }
-_YES = {"yes", "y", "yes please", "confirm", "confirmed", "approve", "ok", "okay"}
-_YES |= {"是", "是的", "确认", "确定", "同意", "好", "好的"}
 _CHINESE = re.compile(r"[\u4e00-\u9fff]")
+_ARGUMENT = re.compile(r'\{.*\}|"[^"]*"|(?<![A-Za-z-])[A-Za-z-]*[0-9][0-9A-Za-z-]*')
 _SENTENCE = re.compile(r"[^。！？!?\n]+?(?:[。！？!?\n]|\.\s|$)")
 _INTENT = re.compile(
     r"\b(?:i['’]ll|i will(?! not)|i am going to|i['’]m going to|let me(?! know)|i need to|i['’]m calling|calling)\b"
@@ -46,14 +48,12 @@ def system_prompt(written: Iterable[str], now: datetime, has_tools: bool) -> str
     return "\n\n".join(filter(None, [*written, _GUIDANCE if has_tools else "", today]))
 
 
-def phrase(name: str, like: str) -> str:
-    """In the language of the text `like`."""
-    return _PHRASES[name][bool(_CHINESE.search(like))]
-
-
-def is_yes(reply: str) -> bool:
-    """Only a bare yes counts: "yes, but make it 50" approves nothing."""
-    return unicodedata.normalize("NFKC", reply).lower().strip(' \t\r\n.!。"“”') in _YES
+def phrase(name: str, said: str, question: str = "") -> str:
+    """In Chinese if the user has `said` something in Chinese, or the `question` that it follows is in Chinese."""
+    # Quoted arguments and ids say nothing about the language of the words around them.
+    words = _ARGUMENT.sub("", question)
+    in_chinese = len(_CHINESE.findall(words)) > len(re.findall("[A-Za-z]+", words))
+    return _PHRASES[name][in_chinese or bool(_CHINESE.search(said))]
 
 
 def spells_a_call(content: str) -> bool:

@@ -1,6 +1,7 @@
 """The playground's two forms: whom to act as, and a skill's arguments."""
 
 import contextlib
+import re
 import secrets
 from collections.abc import Mapping
 from typing import Any
@@ -16,11 +17,14 @@ from console.web.forms import JsonField, TextField, textarea
 from skills_app.core import jsontext
 from skills_app.core.call import Caller
 from skills_app.core.definition import Definition
+from skills_app.core.errors import Invalid
 from skills_app.core.expectations import example
 from skills_app.core.shapes import Shape, Shapes
+from skills_app.core.text import Text
 from skills_app.models import Version
 
 _RELOADS = {"data-submit-on-change": True}
+_ARGUMENT = re.compile("argument-(text|json)-(.*)")
 
 
 class SetupForm(forms.Form):
@@ -88,21 +92,31 @@ def _versions(skill: str) -> dict[str, str]:
 
 
 class ArgumentsForm(forms.Form):
-    """A field for each parameter. It judges nothing, so that the precheck answers as it would a model."""
+    """A field for each parameter. It judges nothing, so that the precheck answers as it would a model.
 
-    def __init__(self, definition: Definition | None, data: Mapping[str, str] | None = None) -> None:
-        super().__init__(data, prefix="argument")
+    A field is named after its parameter and how its text is read, since the call may go to another version.
+    """
+
+    def __init__(self, definition: Definition | None) -> None:
+        super().__init__()
         root = Shapes(definition.visible_parameters if definition else {}).root
-        self.shapes = root.properties
-        # Numbered, because a parameter's name may hold anything.
-        for index, (name, shape) in enumerate(self.shapes.items()):
-            self.fields[str(index)] = _field(f"{name} *" if name in root.required else name, shape)
+        for name, shape in root.properties.items():
+            # In hexadecimal, because a parameter's name may hold anything.
+            key = f"argument-{'text' if _is_text(shape) else 'json'}-{name.encode(errors='surrogatepass').hex()}"
+            self.fields[key] = _field(f"{name} *" if name in root.required else name, shape)
 
-    def arguments(self) -> dict[str, Any]:
-        typed = (self.data.get(self.add_prefix(name), "").replace("\r\n", "\n") for name in self.fields)
-        return {
-            name: _value(text, shape) for (name, shape), text in zip(self.shapes.items(), typed, strict=True) if text
-        }
+
+def typed_arguments(data: Mapping[str, str]) -> dict[str, Any]:
+    """What was typed into an `ArgumentsForm`."""
+    arguments = {}
+    for key, text in data.items():
+        if text and (found := _ARGUMENT.fullmatch(key)):
+            try:
+                name = bytes.fromhex(found[2]).decode(errors="surrogatepass")
+            except ValueError:
+                raise Invalid.about(key, Text("There is no such field.")) from None
+            arguments[name] = _value(text.replace("\r\n", "\n"), as_json=found[1] == "json")
+    return arguments
 
 
 def _options(shape: Shape) -> list[Any]:
@@ -128,8 +142,8 @@ def _spelled(value: Any) -> str:
     return jsontext.storable(jsontext.as_text(value))
 
 
-def _value(text: str, shape: Shape) -> Any:
-    if not _is_text(shape):
+def _value(text: str, *, as_json: bool) -> Any:
+    if as_json:
         with contextlib.suppress(ValueError):
             return jsontext.loads(text)
     return text

@@ -112,13 +112,17 @@ def test_a_stuck_model_neither_repeats_an_action_nor_shows_its_markup(chat, mode
     assert [result.startswith("Not run again") for result in results(model.chats[-1])] == [False, False, True, True]
 
 
-def test_a_workflow_that_failed_after_its_action_is_not_repeated(chat, model, make_skill, make_refund, downstream):
+@pytest.mark.parametrize("policy", ["never", "always"])
+def test_a_workflow_that_failed_after_its_action_is_not_repeated(
+    chat, model, make_skill, make_refund, downstream, policy
+):
     downstream.on("/receipt", {}, status=404)
-    steps = [make_refund(confirmation_policy="never"), make_skill(executor=downstream.executor("/receipt"))]
+    steps = [make_refund(confirmation_policy=policy), make_skill(executor=downstream.executor("/receipt"))]
     executor = {"type": "workflow", "steps": [{"skill": step} for step in steps]}
     name = make_skill(executor=executor, confirmation_policy="never")
     model.script(model.calls((name, {})), model.calls((name, {})), "Sorry.")
-    assert chat.send("Refund me.").content == "Sorry."
+    reply = chat.send("Refund me.")
+    assert (chat.send("yes") if policy == "always" else reply).content == "Sorry."
     assert len(downstream.sent_to("/refunds")) == 1
 
 
@@ -153,7 +157,7 @@ def test_the_requests_own_tools_are_handed_back_and_count_as_turns(client, model
     assert (reply.content, results(model.chats[-1])) == ("It is noon.", ["noon", "noon"])
 
 
-@pytest.mark.parametrize(("said", "runs"), [("Yes.", True), ("确认", True), ("no", False), ("yes, but 50", False)])
+@pytest.mark.parametrize(("said", "runs"), [("Yes.", True), ("确认", True), ("no", False), ("no, make it 50", False)])
 def test_the_user_confirms_in_the_next_message(chat, model, make_refund, downstream, said, runs):
     model.script(model.calls((make_refund(), {"amount": 30})))
     assert chat.send("Refund me.").content.startswith("Refund ¥30?\n\nReply yes or no.")
@@ -165,6 +169,30 @@ def test_the_user_confirms_in_the_next_message(chat, model, make_refund, downstr
     chat.messages.pop()
     chat.send()
     assert len(downstream.requests) == runs
+
+
+@pytest.mark.parametrize(("last", "runs"), [("好的，退吧", True), ("算了", False)])
+def test_an_unclear_reply_is_asked_again_in_the_questions_language(chat, model, make_refund, downstream, last, runs):
+    model.script(model.calls((make_refund(confirmation_message="退款 ¥{amount}？"), {"amount": 30})))
+    assert chat.send("SO-1007").content.startswith("退款 ¥30？\n\n请回复“确认”或“取消”。")
+    unclear = ["yes, but 50", "可以吗？"]
+    for said in unclear:
+        assert chat.send(said).content.startswith("退款 ¥30？\n\n仍在等待")
+        assert (len(model.chats), downstream.requests) == (1, [])
+    assert chat.send(last).content == "OK"
+    assert [sent.json for sent in downstream.requests] == [{"amount": 30}] * runs
+    heard = [message["content"] for message in model.chats[1]["messages"] if message["role"] == "user"]
+    assert heard == (["SO-1007"] if runs else ["SO-1007", *unclear, last])
+    assert ("refunded" if runs else "DECLINED") in results(model.chats[1])[0]
+
+
+def test_an_unclear_reply_reaches_the_model_once_nothing_waits(client, api, model, make_refund):
+    chat = Conversation(client, False)
+    model.script(model.calls((make_refund(), {"amount": 30})))
+    chat.send("Refund me.")
+    expect(api.post(f"/calls/{chat.last.pending[0]['call_id']}/decision", json={"approve": False}))
+    assert chat.send("What now?").content == "OK"
+    assert model.chats[1]["messages"][-1]["content"] == "What now?"
 
 
 def test_only_the_asked_user_and_the_real_question_can_approve(client, model, make_refund, downstream):

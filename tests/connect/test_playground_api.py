@@ -57,3 +57,13 @@ def test_masked_arguments_are_never_replayed_as_stars(api, agent, make_skill, do
     assert "arguments" in expect(api.post(url), 400)["error"]["fields"]
     assert expect(api.post(url, json={"arguments": {"card": "6223"}}))["status"] == "ok"
     assert [sent.query["card"] for sent in downstream.requests] == ["6222", "6223"]
+
+
+def test_every_kind_of_trial_records_its_operator(api, chatty, model, lookup):
+    audience = {"agent": chatty.name, "user": "u1"}
+    tried = expect(api.post("/playground/calls", json=audience | {"skill": lookup, "arguments": {"id": 1}}))
+    expect(api.post(f"/calls/{tried['call_id']}/replay"))
+    model.script(model.calls((lookup, {"id": 2})))
+    expect(api.post("/playground/chat", json=audience | {"messages": [{"role": "user", "content": "Order 2?"}]}))
+    logged = expect(api.get("/calls", params={"skill": lookup}))["results"]
+    assert tried["operator"] and [call["operator"] for call in logged] == [tried["operator"]] * 3

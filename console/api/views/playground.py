@@ -70,14 +70,14 @@ def chat(request: Request) -> Response:
 @describe("POST", "Try one skill without a model", body=CallTrial, answer=LoggedCall, details=_HELD)
 @api_view(["POST"])
 def call(request: Request) -> Response:
-    return Response(_shown([playground.call(CallTrial.parse(body(request)))])[0])
+    return Response(_shown([playground.call(actor(request), CallTrial.parse(body(request)))])[0])
 
 
 @allow(read="editor", write="editor")
 @describe("POST", "Replay a logged query, on any version", body=Replay, answer=LoggedCall)
 @api_view(["POST"])
 def replay(request: Request, call_id: str) -> Response:
-    return Response(_shown([playground.replay(call_id, Replay.parse(body(request)))])[0])
+    return Response(_shown([playground.replay(actor(request), call_id, Replay.parse(body(request)))])[0])
 
 
 @allow(read="viewer")

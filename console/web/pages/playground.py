@@ -9,6 +9,7 @@ from asgiref.sync import async_to_sync
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.utils.http import urlencode
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
@@ -21,10 +22,9 @@ from console.calls_json import parsed
 from console.snapshot import fresh_snapshot
 from console.web.call_stages import stages
 from console.web.forms import explain
-from console.web.playground_forms import ArgumentsForm, SetupForm
+from console.web.playground_forms import ArgumentsForm, SetupForm, typed_arguments
 from console.web.responses import render, with_toast
 from skills_app.core import jsontext
-from skills_app.core.call import Status
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.redaction import MASK
 from skills_app.core.text import Text
@@ -32,7 +32,8 @@ from skills_app.core.text import Text
 
 @allow(read="editor", write="editor")
 def chat_page(request: HttpRequest) -> HttpResponse:
-    setup = SetupForm(fresh_snapshot(), request.GET.dict(), needs_skill=False)
+    given = request.GET.dict() | ({"conversation": ""} if "new" in request.GET else {})
+    setup = SetupForm(fresh_snapshot(), given, needs_skill=False)
     context = _frame(setup) | {"agent": setup.snapshot.agents.get(setup.data["agent"]), "history": "[]"}
     return render(request, "playground/chat.html", context)
 
@@ -42,21 +43,28 @@ def chat_page(request: HttpRequest) -> HttpResponse:
 def say(request: HttpRequest) -> HttpResponse:
     setup = _submitted(request, needs_skill=False)
     skill, version = setup.cleaned_data["skill"], setup.cleaned_data["version"]
-    said = request.POST.get("decision") or request.POST.get("message", "").replace("\r\n", "\n")
+    typed = "" if "retry" in request.POST else request.POST.get("message", "").replace("\r\n", "\n")
+    said = request.POST.get("decision") or typed
     results = zip(request.POST.getlist("tool_call_id"), request.POST.getlist("result"), strict=False)
     messages = [
         *_history(request),
         *({"role": "tool", "tool_call_id": id, "content": result} for id, result in results),
         *([{"role": "user", "content": said}] if said else []),
     ]
-    fields = setup.audience() | {"messages": messages, "versions": {skill: version} if version else {}}
+    # A call that waits belongs to the user whom the chat began with, whatever the field beside it says by now.
+    user = request.POST.get("chat_user", setup.cleaned_data["user"])
+    if typed and user != setup.cleaned_data["user"]:
+        return _not_sent(_("This chat began with another end user. Start a new chat to speak as this one."))
+    fields = setup.audience() | {"user": user, "messages": messages, "versions": {skill: version} if version else {}}
     try:
-        reply = playground.chat(actor(request), playground.ChatTrial.parse(fields))
-    except ModelFailed as failure:
-        # Nothing is swapped in, so the form keeps what was typed.
-        return with_toast(HttpResponse(status=204), explain(failure), "error")
-    context = _exchange(reply) | {"said": said, "history": jsontext.dumps([*messages, reply.message])}
-    return render(request, "playground/exchange.html", context)
+        reply, failure = playground.chat(actor(request), playground.ChatTrial.parse(fields)), ""
+        messages.append(reply.message)
+    except ModelFailed as error:
+        reply, failure = error.so_far, explain(error)
+        if not reply.answers and (typed or "retry" in request.POST):
+            return _not_sent(failure)
+    context = {"said": said, "failure": failure, "chat_user": user, "history": jsontext.dumps(messages)}
+    return render(request, "playground/exchange.html", _exchange(reply) | context)
 
 
 @allow(read="editor", write="editor")
@@ -79,22 +87,32 @@ def skill_page(request: HttpRequest) -> HttpResponse:
 @require_POST
 def run(request: HttpRequest) -> HttpResponse:
     setup = _submitted(request, needs_skill=True)
-    arguments = (
-        request.POST.get("raw", "").strip() or ArgumentsForm(setup.definition(), request.POST.dict()).arguments()
-    )
+    arguments = request.POST.get("raw", "").strip() or typed_arguments(request.POST.dict())
     chosen = {name: setup.cleaned_data[name] for name in ("skill", "version")}
-    answer = playground.call(playground.CallTrial.parse(setup.audience() | chosen | {"arguments": arguments}))
+    trial = playground.CallTrial.parse(setup.audience() | chosen | {"arguments": arguments})
+    answer = playground.call(actor(request), trial)
     replay = request.POST.get("replay")
     context = {"card": _card(answer.call_id), "original": _card(replay) if replay else None}
     return render(request, "playground/outcome.html", context)
 
 
 @allow(read="editor", write="editor")
-@require_POST
-def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    approve = request.POST.get("approve") == "true"
-    answer = async_to_sync(pipeline.decide)(str(call_id), approve, operator=actor(request))
-    return render(request, "playground/outcome.html", {"card": _card(answer.call_id)})
+def held_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    """Decide the call, or look whether someone else has. Either way, the answer shows where it stands."""
+    refused = ""
+    if request.method == "POST":
+        try:
+            async_to_sync(pipeline.decide)(str(call_id), request.POST.get("approve") == "true", operator=actor(request))
+        except Conflict as conflict:
+            refused = explain(conflict)
+    outermost = async_to_sync(pipeline.lookup)(str(call_id))
+    response = render(request, "playground/outcome.html", {"card": _card(outermost.call_id)})
+    return with_toast(response, refused, "error") if refused else response
+
+
+def _not_sent(cause: str) -> HttpResponse:
+    """Nothing is swapped in, so the form keeps what was typed."""
+    return with_toast(HttpResponse(status=204), cause, "error")
 
 
 def _frame(setup: SetupForm) -> dict[str, Any]:
@@ -127,9 +145,7 @@ def _exchange(reply: Reply) -> dict[str, Any]:
         cost = {"offered": offered, "tokens": sum(skill["tokens"] for skill in offered)}
         thought = turn.message.get("reasoning_content")
         turns.append(cost | {"said": said, "thought": thought, "cards": _cards(turn.answers)})
-    waits = "tool_calls" not in reply.message
-    held = [answer for answer in reply.answers if waits and answer.status is Status.AWAITING_CONFIRMATION]
-    return {"reply": reply, "resumed": _cards(reply.resumed), "turns": turns, "held": held}
+    return {"reply": reply, "resumed": _cards(reply.resumed), "turns": turns}
 
 
 def _cards(answers: Iterable[pipeline.Answer]) -> list[dict[str, Any]]:
@@ -148,5 +164,5 @@ urlpatterns = [
     path("playground/say", say, name="playground-say"),
     path("playground/skill", skill_page, name="playground-skill"),
     path("playground/run", run, name="playground-run"),
-    path("playground/calls/<uuid:call_id>", decide, name="playground-decide"),
+    path("playground/calls/<uuid:call_id>", held_call, name="playground-call"),
 ]
