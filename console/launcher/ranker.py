@@ -9,7 +9,7 @@ from console.launcher.supervisor import Child
 
 
 def child() -> Child:
-    return Child("ranker", serve)
+    return Child("ranker", serve, stops_last=True)
 
 
 @contextmanager
