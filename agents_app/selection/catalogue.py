@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from agents_app.ranker import client
 from agents_app.ranker.questions import Rank, Ranking
-from agents_app.snapshot import SkillState, Snapshot
+from agents_app.snapshot import Snapshot
 from agents_app.tools import Tool
 from skills_app.core.call import Caller
 from skills_app.core.jsontext import storable
@@ -31,8 +31,9 @@ _keyword = lru_cache(maxsize=50_000)(phrase)
 class SkillTable:
     """A skill in a rollout has two rows, so that all of an agent's users can share one index in the ranker."""
 
-    def __init__(self, tools: Sequence[Tool], rollouts: Sequence[SkillState] = ()) -> None:
-        self.tools, self.rollouts = tools, rollouts
+    def __init__(self, tools: Sequence[Tool], varying: Sequence[str] = ()) -> None:
+        """`varying` names the skills whose version, if any, depends on the caller."""
+        self.tools, self.varying = tools, varying
         self.names = [tool.name for tool in tools]
         described = [_document_and_digest(tool) for tool in tools]
         self.documents = [document for document, _ in described]
@@ -42,11 +43,11 @@ class SkillTable:
         self.by_group = _rows_by(filter(None, [tool.definition.group]) for tool in tools)
         self.by_tag = _rows_by(tool.definition.tags for tool in tools)
 
-    def available_to(self, caller: Caller) -> "Available":
+    def available_to(self, snapshot: Snapshot, caller: Caller) -> "Available":
         hidden = set()
-        for skill in self.rollouts:
-            served = skill.choose(caller).tool
-            hidden |= {row for row in self.by_name[skill.name] if self.tools[row] is not served}
+        for name in self.varying:
+            served = snapshot.serves(caller, snapshot.skills[name])
+            hidden |= {row for row in self.by_name[name] if self.tools[row] is not served}
         return Available(self, hidden, caller.agent)
 
 
@@ -98,7 +99,7 @@ def table_of(snapshot: Snapshot, agent: str) -> SkillTable:
         if table is None or grants is not snapshot.grants:
             skills = snapshot.granted(agent)
             tools = [tool for skill in skills for tool in skill.tools]
-            table = SkillTable(tools, [skill for skill in skills if skill.candidate])
+            table = SkillTable(tools, [skill.name for skill in skills if skill.varies])
         _tables[agent] = snapshot.grants, table
         if len(_tables) > KEPT_TABLES:
             del _tables[next(iter(_tables))]

@@ -74,7 +74,7 @@ async def select(
     )
 
     def choose() -> Selection:
-        available = table_of(snapshot, caller.agent).available_to(caller)
+        available = table_of(snapshot, caller.agent).available_to(snapshot, caller)
         return build_selection(available, available.rank(message), criteria, message)
 
     return await client.in_thread(choose)

@@ -48,7 +48,7 @@ async def find(
     """Run the tool on prechecked arguments. Without `client_run`, it finds only skills that the server runs."""
 
     def search() -> list[Definition]:
-        available = table_of(snapshot, caller.agent).available_to(caller)
+        available = table_of(snapshot, caller.agent).available_to(snapshot, caller)
         ranking = available.rank(arguments["query"])
         definitions = (tool.definition for tool in available.tools(ranking.rows[: ranking.matches]))
         return [found for found in definitions if client_run or not found.client_run]

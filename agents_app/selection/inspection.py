@@ -73,7 +73,7 @@ async def inspect(snapshot: Snapshot, trial: Trial) -> Inspection:
     criteria = await criteria_for(snapshot, caller, trial.limit or snapshot.agents[caller.agent].skill_limit)
 
     def work() -> Inspection:
-        available = table_of(snapshot, caller.agent).available_to(caller)
+        available = table_of(snapshot, caller.agent).available_to(snapshot, caller)
         ranking = available.rank(trial.message)
         selection = build_selection(available, ranking, criteria, trial.message)
         everything = snapshot.offered(caller)

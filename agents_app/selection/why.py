@@ -49,8 +49,13 @@ async def why(snapshot: Snapshot, name: str, trial: Trial) -> Verdict:
         raise NotFound(Text("No skill is called {name}.", name=name))
     choice = skill.choose(caller)
     gates = [_agent(snapshot, caller), _switch(skill), _allowlist(skill, caller), _version(skill, caller, choice)]
+    if missing := choice.tool and snapshot.missing_step(caller, choice.tool):
+        finding = Text(
+            "Its step {step} is not served to {agent}, so it could only fail.", step=missing, agent=caller.agent
+        )
+        gates[-1] = Gate("version", "blocked", [finding])
     inspection = None
-    if snapshot.resolve(caller, name).tool is None:
+    if missing or snapshot.resolve(caller, name).tool is None:
         waiting = [Text("This is checked once the gates above are open.")]
         gates += [Gate("rank", "skipped", waiting), Gate("length", "skipped", waiting)]
     elif not trial.message.strip():

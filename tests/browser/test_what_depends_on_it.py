@@ -24,7 +24,8 @@ def test_a_workflow_without_its_step_is_not_served(api, agent, workflow, step, c
     assert answer(api.get(f"/skills/{step}"))["workflows"] == sorted(mine)
 
     def served(expected):
-        return mine & agent.versions().keys() == expected
+        selected = answer(agent.post("/tools/select", json={"message": "Does something", "limit": 100}))
+        return mine & agent.versions().keys() == mine & selected["versions"].keys() == expected
 
     wait_until(lambda: served(mine))
     answer(api.patch(f"/skills/{step}", json=change))
