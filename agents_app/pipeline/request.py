@@ -24,9 +24,6 @@ class CallRequest(Struct):
     operator: str = ""
     """Who made the call, if it is a trial."""
 
-    def __post_init__(self) -> None:
-        self.channel = Channel(self.channel)
-
     @property
     def raw_arguments(self) -> str:
         return "" if self.arguments is None else jsontext.as_text(self.arguments)

@@ -20,7 +20,7 @@ from agents_app.pipeline.rows import opening_row
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Stage
 from agents_app.pipeline.workflow import Paused, Workflow
 from agents_app.snapshot import Snapshot
-from skills_app.core.call import CallError, Channel, Status
+from skills_app.core.call import CallError, Status
 from skills_app.core.errors import Refusal, TooLarge
 from skills_app.core.text import Text
 from skills_app.executors.failures import TRY_LATER
@@ -52,7 +52,6 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
         raise TooLarge(Text("A batch holds at most {limit} calls.", limit=MAX_BATCH))
     if not requests:
         return []
-    requests = [structs.replace(request, channel=Channel(request.channel)) for request in requests]
     if requests[0].key:
         await stored.first_uses(requests)  # A batch that is refused for one key must not run its other items.
     # The items learn from each other what to mask, so none may be judged by a version that was just replaced.

@@ -1,3 +1,0 @@
-"""Wording that chat still looks for."""
-
-ALREADY_DONE = "Already done: "
