@@ -5,7 +5,7 @@
 import { all, one, toast } from "./dom.js";
 
 const KEY = "unsent";
-const SECRETS = "[type=password], [type=file], [hx-preserve]";
+const SECRETS = "[type=password], [type=file], [hx-preserve], [data-secret]";
 const forms = () => all("main.page form[method=post]");
 const place = () => `${document.body.dataset.user} ${location.pathname}${location.search}`;
 

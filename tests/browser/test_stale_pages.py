@@ -46,7 +46,19 @@ def test_a_stale_connection_page_merges_and_shows_clashes(page, api):
     press(page, "Save connection", "is saved")
     saved = answer(api.get(f"/connections/{name}"))
     assert (saved["url"], saved["max_concurrent"], saved["shared_session"]) == (theirs["url"], 4, True)
-    assert saved["header_names"] == ["X-Mine"]
+    assert saved["header_names"] == ["X-Theirs", "X-Mine"]
+
+
+def test_a_typed_header_replaces_only_its_namesake(page, api, downstream):
+    name = api.make_connection(downstream.url, headers={"X-Kept": "1", "X-Replaced": "old", "X-Removed": "3"})
+    downstream.on("*", {})
+    page.goto(f"/connections/{name}")
+    page.get_by_label("Headers", exact=True).fill("x-replaced: new")
+    page.get_by_label("X-Removed").check()
+    press(page, "Save connection", "is saved")
+    answer(api.post(f"/connections/{name}/test"))
+    sent = downstream.requests[-1].headers
+    assert [sent.get(header) for header in ("X-Kept", "x-replaced", "X-Removed")] == ["1", "new", None]
 
 
 def test_a_stale_group_page_keeps_both_peoples_keywords(page, api, unique):

@@ -1,6 +1,6 @@
 """Skills and their versions."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from django.urls import path
 from pydantic import Field
@@ -18,6 +18,7 @@ from console.api.base import PageQuery, body, describe, paged, query, written
 from console.api.skill_shapes import Revision, show_skill, show_version, take
 from skills_app.core.definition import Definition
 from skills_app.core.fields import Strict
+from skills_app.models import Skill
 from skills_app.services.skills import Remarks, create_version, get_skill, get_version
 
 
@@ -60,16 +61,14 @@ BulkChange = written("BulkChange", SkillSettings, base=Names)
 
 @allow(read="viewer", write="editor")
 @describe("GET", "List skills", query=SkillQuery, answer=shapes.Skill, many=True)
-@describe(
-    "POST", "Create a skill", body=NewSkill, answer=shapes.Skill, status=201, details="The answer adds `warnings`."
-)
+@describe("POST", "Create a skill", body=NewSkill, answer=SkillInUse, status=201, details="The answer adds `warnings`.")
 @api_view(["GET", "POST"])
 def skills(request: Request) -> Response:
     if request.method == "POST":
         data = body(request)
         launch = take(data, Launch)
         created = catalog.create_skill(actor(request), data, **launch.model_dump())
-        return Response(show_skill(created) | {"warnings": releases.warnings(created.current)}, status=201)
+        return Response(_in_use(created) | {"warnings": releases.warnings(created.current)}, status=201)
     filters = query(request, SkillQuery)
     found = find_skills(SkillFilter(**filters.model_dump(exclude={"limit", "after"})))
     return paged(request, found.select_related("live", "shown", "rollout__version"), show_skill, filters, order="name")
@@ -93,7 +92,7 @@ def skill(request: Request, name: str) -> Response:
         catalog.update_skill(actor(request), name, changes, revision)
     elif request.method == "DELETE":
         catalog.update_skill(actor(request), name, {"archived": True}, Revision.parse(body(request)).expected_revision)
-    return Response(show_skill(get_skill(name)) | {"workflows": Dependents().of([name])})
+    return Response(_in_use(get_skill(name)))
 
 
 @allow(read="editor", write="editor")
@@ -137,6 +136,10 @@ def version(request: Request, name: str, number: int) -> Response:
     found = get_skill(name)
     row = get_version(found, number)
     return Response(show_version(row, found) | {"warnings": releases.warnings(row)})
+
+
+def _in_use(found: Skill) -> dict[str, Any]:
+    return show_skill(found) | {"workflows": Dependents().of([found.name])}
 
 
 urlpatterns = [

@@ -1,6 +1,7 @@
 """Connections. Secrets go in and are never drawn again, not even in a form that came back with an error."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -14,7 +15,7 @@ from django.views.decorators.http import require_POST
 
 from agents_app.connections import delete_connection, users_of
 from console.access import actor, allow
-from console.web import labels
+from console.web import choices, labels
 from console.web.forms import PairsField, TextField, line, number, refusals_on, textarea
 from console.web.merging import MergingForm
 from console.web.paging import paginate
@@ -50,7 +51,9 @@ class ConnectionForm(MergingForm):
         help_text=_("One to a line. They are encrypted, and never shown again."),
         widget=SecretArea(_KEPT | {"rows": 2, "autocomplete": "off", "placeholder": "Authorization: Bearer …"}),
     )
-    no_headers = forms.BooleanField(label=_("Remove the stored headers"), required=False)
+    removed_headers = forms.MultipleChoiceField(
+        label=_("Remove stored headers"), required=False, widget=forms.CheckboxSelectMultiple
+    )
     max_concurrent = number(_("Most calls at once"), _("Keeps a slow system from holding up the others."))
     shared_session = forms.BooleanField(
         label=_("All callers share one MCP session"),
@@ -76,7 +79,7 @@ class ConnectionForm(MergingForm):
         widget=textarea(4, mono=True, placeholder="-----BEGIN CERTIFICATE-----"),
     )
 
-    def values(self) -> dict[str, Any]:
+    def values(self, stored_headers: Mapping[str, str]) -> dict[str, Any]:
         """What to store. A secret that was left empty is left out, and so stays as it is."""
         data = self.cleaned_data
         values = {name: data[name] for name in Connection.PLAIN_FIELDS}
@@ -84,7 +87,11 @@ class ConnectionForm(MergingForm):
         if not oauth["client_secret"]:
             del oauth["client_secret"]
         values["oauth"] = oauth if oauth["token_url"] or "client_secret" in oauth else None
-        return values | ({"headers": data["headers"]} if data["headers"] or data["no_headers"] else {})
+        if data["headers"] or data["removed_headers"]:
+            gone = {name.lower() for name in (*data["headers"], *data["removed_headers"])}
+            kept = {name: value for name, value in stored_headers.items() if name.lower() not in gone}
+            values["headers"] = kept | data["headers"]
+        return values
 
 
 @allow(read="viewer")
@@ -102,7 +109,7 @@ def new_connection(request: HttpRequest) -> HttpResponse:
     form.fields["kind"].initial = request.GET.get("kind")
     if form.is_valid():
         with refusals_on(form):
-            created = service.create_connection(actor(request), form.values())
+            created = service.create_connection(actor(request), form.values({}))
             messages.success(request, _("%(name)s is created.") % {"name": created.name})
             return go_to(request, "connection", created.name)
     return render(request, "connections/form.html", {"form": form})
@@ -115,22 +122,24 @@ def connection(request: HttpRequest, name: str) -> HttpResponse:
     initial = found.plain() | {f"oauth_{field}": value for field, value in (found.oauth or {}).items()}
     form = ConnectionForm(request.POST or None, initial=initial)
     form.fields["name"].disabled = form.fields["kind"].disabled = True
-    form.unseen = _secret_digests(found)
+    choices.offer(form, "removed_headers", {header: header for header in found.header_names})
+    headers, client_secret = _secrets(found)
+    form.unseen = {"headers": digest(headers), "oauth_client_secret": digest(client_secret)}
     if form.is_valid():
         with refusals_on(form):
-            service.update_connection(actor(request), name, form.values())
+            service.update_connection(actor(request), name, form.values(headers))
             messages.success(request, _("%(name)s is saved.") % {"name": name})
             return go_to(request, "connection", name)
     return render(request, "connections/form.html", {"form": form, "connection": found, "users": users_of(name)})
 
 
-def _secret_digests(connection: Connection) -> dict[str, str]:
+def _secrets(connection: Connection) -> tuple[dict[str, str], str | None]:
+    """The headers and the client secret. After a change of secret key they are unreadable, and are entered again."""
     try:
         secrets = encryption.unseal(connection.sealed)
     except encryption.WrongKey:
-        return {}
-    headers, client_secret = digest(secrets["headers"]), digest((secrets["oauth"] or {}).get("client_secret"))
-    return {"headers": headers, "no_headers": headers, "oauth_client_secret": client_secret}
+        return {}, None
+    return secrets["headers"], (secrets["oauth"] or {}).get("client_secret")
 
 
 @allow(read="admin")

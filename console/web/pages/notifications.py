@@ -42,7 +42,11 @@ EVENTS = {
 class WebhookForm(forms.Form):
     name = forms.CharField(label=gettext_lazy("Name"))
     format = forms.ChoiceField(label=gettext_lazy("Format"), choices=FORMATS)
-    url = forms.CharField(label="URL", help_text=gettext_lazy("It is stored encrypted and not shown again."))
+    url = forms.CharField(
+        label="URL",
+        help_text=gettext_lazy("It is stored encrypted and not shown again."),
+        widget=forms.TextInput({"data-secret": True, "autocomplete": "off"}),
+    )
     secret = forms.CharField(
         label=gettext_lazy("Signing secret"),
         help_text=gettext_lazy("Paste Feishu's or DingTalk's, if the bot has one. For signed JSON, one is made."),
