@@ -1,6 +1,8 @@
 """Postgres for async code: plain queries that hold no thread, and the ORM where a thread is affordable."""
 
 import asyncio
+import contextlib
+import shutil
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, ParamSpec, TypeVar
 
@@ -20,6 +22,7 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 Session = psycopg.AsyncConnection[DictRow]
 
 PATIENCE_S = 10.0
+_WAL_SEGMENT_BYTES = 16 << 20
 
 _OPTIONS: dict[str, Any] = {
     "autocommit": True,
@@ -30,7 +33,18 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def away() -> Unavailable:
+def disk_is_full(error: BaseException | None = None) -> bool:
+    """Postgres says so while it can. With no room for its own log it stops, which shows only on an embedded one."""
+    if error and any(isinstance(each, psycopg.errors.DiskFull) for each in (error, error.__cause__)):
+        return True
+    with contextlib.suppress(OSError):
+        return bool(settings.EMBEDDED_DATABASE) and shutil.disk_usage(settings.HOME).free < _WAL_SEGMENT_BYTES
+    return False
+
+
+def away(error: BaseException | None = None) -> Unavailable:
+    if disk_is_full(error):
+        return Unavailable(Text("The database's disk is full, so nothing was run."))
     return Unavailable(Text("The database cannot be reached, so nothing was run."))
 
 
@@ -80,7 +94,7 @@ class Pool:
         try:
             return await in_time(self._query(sql, parameters))
         except (psycopg.OperationalError, psycopg.InternalError) as error:
-            raise away() from error
+            raise away(error) from error
 
     async def _query(self, sql: str, parameters: Parameters) -> list[DictRow]:
         async with self._pool.connection() as session:
@@ -104,7 +118,7 @@ async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
         try:
             return work(*args, **kwargs)
         except (db.OperationalError, db.InternalError, db.InterfaceError) as error:
-            raise away() from error
+            raise away(error) from error
         finally:
             db.connections.close_all()
 

@@ -11,6 +11,7 @@ from rest_framework import exceptions
 from rest_framework.response import Response
 
 from console.access import public
+from agents_app import database
 from console.refusals import Crash, WrongMethod
 from skills_app.core.errors import Invalid, NotFound, Refusal, Unavailable
 from skills_app.core.text import Text
@@ -37,7 +38,8 @@ def _as_refusal(error: Exception) -> Refusal:
             return Invalid("A value cannot be stored: it holds NUL or half a Unicode character, or is out of range.")
         case OperationalError() | InterfaceError():
             logger.warning("The database failed a request: %s", error)
-            return Unavailable("The database is not available.")
+            full = database.disk_is_full(error)
+            return Unavailable("The database's disk is full." if full else "The database is not available.")
     logger.error("A management request failed", exc_info=error)
     return Crash()
 

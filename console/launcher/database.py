@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import psycopg
 from django.conf import settings
@@ -19,7 +20,9 @@ embedded = Postgres() if settings.EMBEDDED_DATABASE else None
 def available(check_key: bool) -> Iterator[None]:
     with embedded.in_use() if embedded else nullcontext():
         try:
-            _connect().close()  # Django's pool would only report that it had waited in vain
+            with _connect() as session:  # Django's pool would only report that it had waited in vain
+                if not embedded:
+                    _refuse_shared_sessions(session)
             _migrate()
             if check_key:
                 secret_key.check()
@@ -46,6 +49,20 @@ def _connect() -> psycopg.Connection:
         session.close()
         raise CommandError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
     return session
+
+
+def _refuse_shared_sessions(first: psycopg.Connection) -> None:
+    """Behind a pooler in transaction mode, two clients meet the same backend, or one client meets several."""
+    with _connect() as second:
+        met: list[set[Any]] = [set(), set()]
+        for _ in range(3):
+            for session, backends in zip((first, second), met, strict=True):
+                backends.update(session.execute("SELECT pg_backend_pid()", prepare=False))
+    if met[0] & met[1] or any(len(backends) > 1 for backends in met):
+        raise CommandError(
+            "AGENT_SKILLS_DATABASE_URL leads to a pooler in transaction or statement mode, which breaks LISTEN, "
+            "advisory locks and prepared statements. Connect directly, or set PgBouncer's pool_mode to session."
+        )
 
 
 def _migrate() -> None:

@@ -19,6 +19,8 @@ from console.operations import secret_key
 
 MANIFEST = "manifest.json"
 PIECE_BYTES = 1 << 20
+# A session's id would let the file's reader sign in, and the stored answer to a form may show a new key.
+_LEFT_OUT = ("django_session", "console_submission")
 
 
 class Manifest(BaseModel):
@@ -60,15 +62,14 @@ def _fill(archive: ZipFile) -> None:
         made_at=timezone.now(),
         key_mark=secret_key.stored_mark(),
         migrations=set(MigrationRecorder(connection).applied_migrations()),
-        # A session's id would let the file's reader sign in.
-        columns={table: _columns(table) for table in tables() if table != "django_session"},
+        columns={table: columns(table) for table in tables() if table not in _LEFT_OUT},
     )
     archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
-    for table, columns in manifest.columns.items():
-        _copy_out(archive, table, columns)
+    for table, names in manifest.columns.items():
+        _copy_out(archive, table, names)
 
 
-def _columns(table: str) -> list[str]:
+def columns(table: str) -> list[str]:
     with connection.cursor() as cursor:
         cursor.execute(
             "SELECT attname FROM pg_attribute WHERE attrelid = quote_ident(%s)::regclass"

@@ -76,7 +76,7 @@ def test_a_round_trip_while_serving_undoes_later_changes_and_repeats_no_action(s
         assert shop.agent.call(switched, headers={"Connection": "close"})["status"] == "ready"
         assert shop.agent.call(later, headers={"Connection": "close"})["status"] == "rejected"
     shop.agent.post(f"/calls/{held}/confirm", json={"approve": True})
-    assert expect(shop.agent.get(f"/calls/{held}"))["error"]["code"] == "EXPIRED"
+    assert expect(shop.agent.get(f"/calls/{held}"))["status"] == "ok"
     assert len(shop.sent_to("/refund")) == 1
 
     server.cli("restore", max(server.home.glob("before-restore-*.zip")))
@@ -88,8 +88,7 @@ def test_a_backup_and_restore_under_load_disturb_no_call(server, tmp_path):
         server.cli("backup", tmp_path / "store.zip")
         server.cli("restore", tmp_path / "store.zip")
 
-    # The calls between the two are gone from the log, as they should be.
-    assert set(Trial(server).run(round_trip).broken) == {"answered but not in the log", "run but not in the log"}
+    assert Trial(server).run(round_trip).broken == {}
 
 
 def test_moving_to_an_external_postgres_needs_the_key(server, shop, backup, idle_server, external):

@@ -29,11 +29,12 @@ class Command(BaseCommand):
                     "Put that key there. If it is lost, add --accept-key, and then enter each connection's secrets "
                     "again. Nothing was changed."
                 )
-            self._keep_present_store()
-            with transaction.atomic():
-                restore.replace_store(archive, manifest)
-                if other_key:
-                    self.stdout.write(lost_key.start_afresh())
+            with restore.staged(archive, manifest) as tables:
+                self._keep_present_store()
+                with transaction.atomic():
+                    restore.replace_store(tables)
+                    if other_key:
+                        self.stdout.write(lost_key.start_afresh())
         self.stdout.write(f"Restored the store of {manifest.made_at:%Y-%m-%d %H:%M} UTC. Held calls have expired.")
 
     def _keep_present_store(self) -> None:

@@ -1,0 +1,88 @@
+"""What a store has taken away since a backup was made, and a restore must not give back."""
+
+from dataclasses import dataclass
+
+from agents_app.call_log import erasure
+from agents_app.models import Agent, AgentKey, Erasure
+from skills_app.models import AuditRecord, Role, Token, User
+
+_ROLES_BY_POWER = ("", Role.VIEWER, Role.EDITOR, Role.ADMIN)
+# What passwords, sessions and password links are checked against.
+_SIGN_IN_FIELDS = ("password", "last_login", "deactivated_at", "link_made_at")
+
+
+@dataclass(frozen=True)
+class Withdrawals:
+    agents: list[Agent]
+    keys: list[AgentKey]
+    users: list[User]
+    removals: list[AuditRecord]
+    """A row that is missing may have been removed, or not made yet. Only the audit log tells which."""
+    erasures: list[Erasure]
+
+    @classmethod
+    def of_present_store(cls) -> "Withdrawals":
+        removals = AuditRecord.objects.filter(action__in=["key.revoke", "token.revoke", "user.delete"])
+        return cls(
+            list(Agent.objects.all()),
+            list(AgentKey.objects.select_related("agent").order_by("id")),
+            list(User.objects.all()),
+            list(removals.order_by("id")),
+            list(Erasure.objects.all()),
+        )
+
+    def apply(self) -> None:
+        """Take the same things away from the store that has been restored."""
+        self._disable_agents()
+        self._keep_keys()
+        self._narrow_people()
+        self._repeat_removals()
+        self._keep_an_admin()
+        erasure.repeat(self.erasures)
+
+    def _disable_agents(self) -> None:
+        for agent in Agent.objects.filter(name__in=[agent.name for agent in self.agents if not agent.settings.enabled]):
+            agent.data["enabled"] = False
+            agent.save(update_fields=["data"])
+
+    def _keep_keys(self) -> None:
+        """A rotation's new key stays too, or its agent would be left with none."""
+        agents = {(agent.name, agent.created_at): agent for agent in Agent.objects.all()}
+        for key in self.keys:
+            if agent := agents.get((key.agent.name, key.agent.created_at)):
+                restored, _ = AgentKey.objects.get_or_create({"agent": agent, "prefix": key.prefix}, digest=key.digest)
+                ends = filter(None, [key.expires_at, restored.expires_at])
+                restored.created_at, restored.expires_at = key.created_at, min(ends, default=None)
+                restored.save()
+
+    def _narrow_people(self) -> None:
+        for user in self.users:
+            # Another store's `admin` is another person.
+            if restored := User.objects.filter(username=user.username, date_joined=user.date_joined).first():
+                restored.is_active &= user.is_active
+                restored.role = min(restored.role, user.role, key=_ROLES_BY_POWER.index)
+                for field in _SIGN_IN_FIELDS:
+                    setattr(restored, field, getattr(user, field))
+                restored.save()
+
+    def _repeat_removals(self) -> None:
+        for record in self.removals:
+            if record.action == "key.revoke":
+                keys = AgentKey.objects.filter(agent__name=record.target, prefix=record.before["key"])
+                keys.exclude(expires_at__lte=record.at).update(expires_at=record.at)
+            elif record.action == "token.revoke":
+                Token.objects.filter(user__username=record.target, prefix=record.before["token"]).delete()
+            else:
+                User.objects.filter(username=record.target, date_joined__lt=record.at).delete()
+            # The record stays, for the next restore.
+            details = {"actor": record.actor, "before": record.before, "after": record.after}
+            AuditRecord.objects.get_or_create(details, at=record.at, action=record.action, target=record.target)
+
+    def _keep_an_admin(self) -> None:
+        """If all the backup's admins have left since, the present ones stay."""
+        if User.objects.filter(role=Role.ADMIN, is_active=True).exists():
+            return
+        for user in self.users:
+            if user.role == Role.ADMIN and user.is_active:
+                kept = ("role", "is_active", "email", "date_joined", *_SIGN_IN_FIELDS)
+                User.objects.update_or_create({field: getattr(user, field) for field in kept}, username=user.username)
