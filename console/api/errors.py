@@ -10,8 +10,8 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 from rest_framework.response import Response
 
-from console.access import public
 from agents_app import database
+from console.access import public
 from console.refusals import Crash, WrongMethod
 from skills_app.core.errors import Invalid, NotFound, Refusal, Unavailable
 from skills_app.core.text import Text

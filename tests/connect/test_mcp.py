@@ -207,7 +207,8 @@ def test_a_reply_to_a_question_that_was_never_asked_decides_nothing(post, agent,
 def test_check_call_hides_another_users_call(mcp, make_refund):
     which = {"call_id": mcp.refusal(make_refund(), {"amount": 30}, user="ann")["call_id"]}
     assert mcp.refusal("check_call", which, user="ann")["status"] == "awaiting_confirmation"
-    assert mcp.refusal("check_call", which, user="bob")["error"]["message"] == "There is no such call."
+    for user in ("bob", ""):
+        assert mcp.refusal("check_call", which, user=user)["error"]["message"] == "There is no such call."
 
 
 def test_search_only_shows_two_tools(mcp, api, configure, make_skill, downstream):
