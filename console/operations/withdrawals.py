@@ -67,11 +67,12 @@ class Withdrawals:
 
     def _repeat_removals(self) -> None:
         for record in self.removals:
+            removed = record.before or {}
             if record.action == "key.revoke":
-                keys = AgentKey.objects.filter(agent__name=record.target, prefix=record.before["key"])
+                keys = AgentKey.objects.filter(agent__name=record.target, prefix=removed["key"])
                 keys.exclude(expires_at__lte=record.at).update(expires_at=record.at)
             elif record.action == "token.revoke":
-                Token.objects.filter(user__username=record.target, prefix=record.before["token"]).delete()
+                Token.objects.filter(user__username=record.target, prefix=removed["token"]).delete()
             else:
                 User.objects.filter(username=record.target, date_joined__lt=record.at).delete()
             # The record stays, for the next restore.
