@@ -4,15 +4,18 @@ import os
 import shutil
 import tempfile
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
+import httpcore2
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.harness import browser as chromium
 from tests.harness import waiting
+from tests.harness.clients import Api, expect
 from tests.harness.downstream import Downstream
+from tests.harness.in_process import InProcess
 from tests.harness.model import Model
 from tests.harness.server import ROOT, Server
 from tests.harness.template import Template
@@ -21,15 +24,26 @@ settings.register_profile("seeded", derandomize=True, deadline=None, suppress_he
 settings.load_profile("seeded")
 
 BROWSER = chromium.SharedBrowser()
+NO_SHARED_DATA = "The public data sets are not part of the repository: set SHARED_DATA to their folder."
 
 
 def pytest_configure(config):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command that a test runs would compile the product
+    # Each HTTP client would spend 25 ms on loading the public certificates.
+    httpcore2.default_ssl_context = cache(httpcore2.default_ssl_context)
     if not hasattr(config, "workerinput"):  # parallel workers inherit the folder
-        os.environ["TEST_TEMPLATE"] = tempfile.mkdtemp(prefix="agent-skills-test-")
-        config.add_cleanup(partial(shutil.rmtree, os.environ["TEST_TEMPLATE"]))
-    Server.template = Template(Path(os.environ["TEST_TEMPLATE"]), Server)
+        os.environ["TEST_SCRATCH"] = tempfile.mkdtemp(prefix="agent-skills-test-", dir=roomy_memory_folder())
+        config.add_cleanup(partial(shutil.rmtree, os.environ["TEST_SCRATCH"]))
+    Server.scratch_root = Path(os.environ["TEST_SCRATCH"])
+    Server.template = Template(Server.scratch_root, Server)
+    InProcess.current = InProcess()  # before collection, so that any test file may import Django's models
+    config.add_cleanup(InProcess.current.close)
     config.add_cleanup(BROWSER.close)
+
+
+def roomy_memory_folder():
+    """A new store flushes a thousand files, which takes seconds on a busy disk. None means the usual place."""
+    return "/dev/shm" if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**32 else None
 
 
 @pytest.hookimpl(wrapper=True)
@@ -45,10 +59,11 @@ def pytest_runtest_teardown(item, nextitem):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
-        report.outcome, report.longrepr = "failed", f"Nothing may be skipped in CI: {report.longrepr}"
-    if report.failed and report.when == "call" and "server" in getattr(item, "funcargs", {}):
-        report.sections.append(("The server's latest output", item.funcargs["server"].output[-4000:]))
+    excused = hasattr(report, "wasxfail") or (report.skipped and NO_SHARED_DATA in str(report.longrepr))
+    if report.skipped and os.environ.get("CI") and not excused:
+        report.outcome, report.longrepr = "failed", f"No program may be missing in CI: {report.longrepr}"
+    if report.failed and report.when == "call" and (server := getattr(item, "funcargs", {}).get("server")):
+        report.sections.append(("The server's latest output", server.output[-4000:]))
     return report
 
 
@@ -102,6 +117,23 @@ def make_skill(api, agent):
 
 
 @pytest.fixture
+def as_role(api, server, cleanup):
+    """A management client for a new user with this role."""
+
+    def make(role):
+        name = expect(api.post("/users", json={"name": waiting.unique(role), "role": role}), 201)["name"]
+        return cleanup.enter_context(Api(server.url, server.token_of(name)))
+
+    return make
+
+
+@pytest.fixture
+def new_version(api):
+    """Save a version with these changes, and return its number."""
+    return lambda name, **changes: expect(api.post(f"/skills/{name}/versions", json=changes), 201)["version"]
+
+
+@pytest.fixture
 def downstream(api):
     with Downstream() as service:
         service.connection = api.make_connection(service.url)
@@ -147,7 +179,7 @@ def shared_data():
     """Public data sets, which are not part of the repository."""
     folder = Path(os.environ.get("SHARED_DATA") or ROOT.parent / "shared" / "data")
     if not folder.is_dir():
-        pytest.skip("The public data sets were not found: set SHARED_DATA to their folder.")
+        pytest.skip(NO_SHARED_DATA)
     return folder
 
 

@@ -4,26 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agents_app.call_log.ids import new_id
-from tests.harness.clients import Api, expect
-
-
-@pytest.fixture(scope="session")
-def as_role(server, unique):
-    """A management API client for a new user with this role."""
-    clients = {}
-
-    def client(role):
-        if role not in clients:
-            token = server.python(
-                "from skills_app.models import User\nfrom skills_app.services.people import issue_token\n"
-                f"print(issue_token(User.objects.create(username={unique(role)!r}, role={role!r}), 'test'))"
-            )
-            clients[role] = Api(server.url, token)
-        return clients[role]
-
-    yield client
-    for each in clients.values():
-        each.close()
+from tests.harness.clients import expect
 
 
 @pytest.fixture

@@ -94,5 +94,8 @@ def open_page(browser, server, role="admin", **options):
 def _note(page, message):
     # Chromium and htmx report every 4xx answer as an error, but a refusal is the server working.
     refusal = "the server responded with a status of 4" in message.text or "Status Error Code 4" in message.text
-    if message.type == "error" and (not refusal or "/static/" in message.location["url"]):
+    # htmx also reports a request that it dropped for a newer one, which depends on how fast the machine is.
+    # A request that failed has a message of its own, htmx:sendError.
+    dropped = message.text.startswith(("htmx:sendAbort", "htmx:afterRequest"))
+    if message.type == "error" and not dropped and (not refusal or "/static/" in message.location["url"]):
         page.errors.append(f"{message.text} ({message.location['url']})")

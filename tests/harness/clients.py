@@ -1,13 +1,8 @@
 """HTTP clients for the two APIs. `.get`, `.post` and the like return the response, whatever its status."""
 
-import ssl
-
 import httpx2
 
 from tests.harness.waiting import unique
-
-# Left to itself, each client would spend 25 ms on loading the public certificates, which no test needs.
-NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def expect(response, status=200):
@@ -17,9 +12,13 @@ def expect(response, status=200):
 
 
 class Client(httpx2.Client):
+    transports = {}
+    """By address, the products that are reached without a socket."""
+
     def __init__(self, url, key):
         headers = {"Authorization": f"Bearer {key}"}
-        super().__init__(base_url=url, headers=headers, timeout=60, trust_env=False, verify=NO_CERTIFICATES)
+        transport = self.transports.get(f"http://{httpx2.URL(url).netloc.decode()}")
+        super().__init__(base_url=url, headers=headers, timeout=60, trust_env=False, transport=transport)
 
 
 class Agent(Client):

@@ -23,6 +23,12 @@ from tests.harness.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = (sys.executable, str(ROOT / "manage.py"))
+RUN_COMMAND = "import sys; from console.cli import main; sys.argv = {argv!r}; main()"
+
+
+def _checked(done, what):
+    assert not done.returncode, f"{what} ended with {done.returncode}:\n{done.stdout}{done.stderr}"
+    return done
 
 
 class Server:
@@ -30,9 +36,11 @@ class Server:
 
     template = None
     """Under pytest, the data folder that `with Server()` starts from. `Server().start()` makes a new one."""
+    scratch_root = None
+    """Where data folders go. By default, the system's temporary folder."""
 
     def __init__(self, *args, home=None, command=COMMAND, subcommand="serve", environ=None, popen=None, **settings):
-        self.scratch = Path(tempfile.mkdtemp(prefix="agent-skills-test-"))
+        self.scratch = Path(tempfile.mkdtemp(prefix="agent-skills-test-", dir=self.scratch_root))
         self.home = Path(home or self.scratch / "data folder")
         self.command, self.subcommand, self.args = list(command), subcommand, [str(arg) for arg in args]
         self.popen = {"cwd": self.scratch, **(popen or {})}
@@ -40,13 +48,14 @@ class Server:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_SKILLS_")}
         self.env |= {f"AGENT_SKILLS_{name.removeprefix('AGENT_SKILLS_')}": str(v) for name, v in settings.items()}
         self.env |= environ or {}
-        self.process = self._shell = None
+        self.process = None
+        self._shell = Shell(ROOT, self.scratch, dict(self.env))
         self.port = 0
 
     def __enter__(self):
         try:
             if self.template and self.home.parent == self.scratch and "AGENT_SKILLS_DATABASE_URL" not in self.env:
-                self.token = self.template.copy_to(self.home)
+                return self.start_from_template()
             return self.start()
         except BaseException:
             self.close()
@@ -54,6 +63,10 @@ class Server:
 
     def __exit__(self, *_):
         self.close()
+
+    def start_from_template(self):
+        self.token = self.template.copy_to(self.home)
+        return self.start()
 
     def start(self, wait=True):
         """Start, or start again on the same port."""
@@ -75,6 +88,9 @@ class Server:
         self.url, self.port = found[1], int(found[2])
         return self
 
+    def is_serving(self):
+        return bool(self.process) and self.process.poll() is None
+
     def stop(self):
         """Send SIGTERM, and return the exit status."""
         self.process.terminate()
@@ -83,8 +99,7 @@ class Server:
     def close(self):
         if "api" in vars(self):
             self.api.close()
-        if self._shell:
-            self._shell.close()
+        self._shell.close()
         if self.process and self.process.poll() is None:
             family = self.family()
             self.process.terminate()
@@ -107,18 +122,23 @@ class Server:
 
     def cli(self, *args, check=True, **options):
         """Run a subcommand. The result has `.stdout`, `.stderr` and `.returncode`."""
-        options = {"env": self.env, "timeout": 300, **self.popen, **options}
-        done = subprocess.run([*self.command, *map(str, args)], capture_output=True, text=True, **options)
-        assert not (check and done.returncode), f"{args} ended with {done.returncode}:\n{done.stdout}{done.stderr}"
-        return done
+        arguments = list(map(str, args))
+        if not options and self._can_fork():
+            done = self._shell.run(RUN_COMMAND.format(argv=[COMMAND[-1], *arguments]))
+        else:
+            options = {"env": self.env, "timeout": 300, **self.popen, **options}
+            done = subprocess.run([*self.command, *arguments], capture_output=True, text=True, **options)
+        return _checked(done, args) if check else done
 
     def python(self, code):
         """Run Python with Django set up on this server's store, and return what it printed."""
-        serving = self.process and self.process.poll() is None
-        if not serving or self.command != list(COMMAND):
-            return self.cli("shell", "--no-imports", "-c", code).stdout.strip()
-        self._shell = self._shell or Shell(ROOT, self.env)
-        return self._shell.run(code).strip()
+        done = self._shell.run(code) if self._can_fork() else self.cli("shell", "--no-imports", "-c", code)
+        return _checked(done, code).stdout.strip()
+
+    def _can_fork(self):
+        """Beside a running server of this checkout, commands start from the shell, and not from nothing."""
+        as_usual = self.command == list(COMMAND) and self.popen == {"cwd": self.scratch}
+        return as_usual and self.is_serving() and self._shell.env == self.env and not self._shell.busy.locked()
 
     @cached_property
     def conninfo(self):

@@ -66,7 +66,7 @@ class ExternalPostgres:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = ["-D", "data", "-p", str(self.port), "-h", "127.0.0.1", "-k", self.folder, "-N", "200", "-l"]
+        options = ["-D", "data", "-p", str(self.port), "-h", "127.0.0.1", "-k", self.folder, "-N", "200", "-lF"]
         self.process = subprocess.Popen(
             [find_postgres() / "postgres", *options], stderr=subprocess.DEVNULL, **self._as_owner
         )

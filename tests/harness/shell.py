@@ -10,28 +10,35 @@ import subprocess
 import sys
 import tempfile
 import threading
+from importlib import import_module
 
 import django
 
 
 class Shell:
-    def __init__(self, root, env):
-        env = env | {"DJANGO_SETTINGS_MODULE": "console.settings"}
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self._process = subprocess.Popen([sys.executable, "-m", __name__], cwd=root, env=env, **pipes)
-        self._one_at_a_time = threading.Lock()
+    """Its process starts on first use. Code runs in `folder`."""
+
+    def __init__(self, root, folder, env):
+        self.root, self.folder, self.env = root, folder, env
+        self.busy = threading.Lock()
+        self._process = None
 
     def run(self, code):
-        """What the code printed."""
-        with self._one_at_a_time:
+        with self.busy:
+            self._process = self._process or self._start()
             print(json.dumps(code), file=self._process.stdin, flush=True)
-            status, printed, errors = json.loads(self._process.stdout.readline())
-        assert status == 0, f"{code}\nended with {status}:\n{printed}{errors}"
-        return printed
+            return subprocess.CompletedProcess(code, *json.loads(self._process.stdout.readline()))
 
     def close(self):
-        self._process.kill()
-        self._process.communicate()
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+            self._process = None
+
+    def _start(self):
+        env = self.env | {"DJANGO_SETTINGS_MODULE": "console.settings"}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        return subprocess.Popen([sys.executable, "-m", __name__, self.folder], cwd=self.root, env=env, **pipes)
 
 
 def _execute(code, printed, errors):
@@ -40,8 +47,10 @@ def _execute(code, printed, errors):
     exec(code, {"__name__": "__main__"})
 
 
-def _serve():
+def _serve(folder):
     django.setup()
+    import_module("django.test")
+    os.chdir(folder)
     for line in sys.stdin:
         with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as errors:
             child = multiprocessing.get_context("fork").Process(
@@ -56,4 +65,4 @@ def _serve():
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(sys.argv[1])

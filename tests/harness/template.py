@@ -26,7 +26,7 @@ class Template:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (self.folder / "token").exists():
                 self._make()
-        home.mkdir(mode=0o700)
+        home.mkdir(mode=0o700, exist_ok=True)
         shutil.copytree(self.folder / "home/postgres", home / "postgres")
         return (self.folder / "token").read_text()
 

@@ -1,11 +1,6 @@
 import pytest
 
-from tests.harness.clients import Api, expect
-
-
-@pytest.fixture
-def new_version(api):
-    return lambda name, **changes: expect(api.post(f"/skills/{name}/versions", json=changes), 201)["version"]
+from tests.harness.clients import expect
 
 
 @pytest.fixture
@@ -41,15 +36,3 @@ def add_webhook(api, downstream, unique, cleanup):
         return expect(api.post("/webhooks", json=fields), 201)
 
     return add
-
-
-@pytest.fixture
-def as_role(api, unique, cleanup, server):
-    """A management client for a new user with this role."""
-
-    def make(role):
-        username = unique(role)
-        expect(api.post("/users", json={"name": username, "role": role}), 201)
-        return cleanup.enter_context(Api(server.url, server.token_of(username)))
-
-    return make

@@ -1,0 +1,67 @@
+"""The product inside the test's own process, on a real Postgres: no web server, no Celery worker and no scheduler."""
+
+import os
+from contextlib import ExitStack
+
+import django
+import httpx2
+from anyio.from_thread import start_blocking_portal
+
+from console import environment
+from tests.harness.clients import Client
+from tests.harness.server import Server
+
+
+class InProcess(Server):
+    """Django's settings are global, so a process has one of these. Making it sets Django up, and starts nothing."""
+
+    current = None
+    url = "http://localhost"
+
+    def __init__(self):
+        super().__init__()
+        self._running = ExitStack()
+        self._is_running = False
+        os.environ.clear()
+        os.environ.update(self.env, DJANGO_SETTINGS_MODULE="console.settings")
+        environment.prepare_home()
+        django.setup()
+
+    def start(self, wait=True):
+        from agents_app import pipeline
+        from console.asgi import application
+        from console.launcher import database
+
+        enter = self._running.enter_context
+        enter(database.available(check_key=True))
+        portal = enter(start_blocking_portal())
+        enter(portal.wrap_async_context_manager(pipeline.running()))
+        Client.transports[self.url] = _Transport(application, portal)
+        self._is_running = True
+        return self
+
+    @property
+    def output(self):
+        return ""  # pytest captures the log itself
+
+    def is_serving(self):
+        return self._is_running
+
+    def close(self):
+        self._running.close()
+        super().close()
+
+
+class _Transport(httpx2.BaseTransport):
+    """Hands each request to the application, on the one event loop that stands for a web worker."""
+
+    def __init__(self, application, portal):
+        self._asgi, self._portal = httpx2.ASGITransport(application), portal
+
+    def handle_request(self, request):
+        request.read()
+        return self._portal.call(self._answer, request)
+
+    async def _answer(self, request):
+        response = await self._asgi.handle_async_request(request)
+        return httpx2.Response(response.status_code, headers=response.headers, content=await response.aread())

@@ -1,0 +1,24 @@
+"""Here the product runs in the test's own process, so a test may import services, models and tasks, and call them.
+
+`api`, `agent` and the other fixtures work as elsewhere. No job runs by itself, and nothing listens on a port.
+"""
+
+import pytest
+
+from tests.harness.in_process import InProcess
+
+
+@pytest.fixture(scope="session")
+def in_process():
+    """The store is shared by the tests of a process, and closes when pytest ends."""
+    return InProcess.current.start_from_template()
+
+
+@pytest.fixture(autouse=True)
+def server(in_process):
+    return in_process
+
+
+@pytest.fixture
+def api(server):
+    return server.api
