@@ -2,16 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 TOOLS := .venv/.tools
+# A file's tests stay together and in order, since they may share a server.
+PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 NOT_OURS := --ignore .venv --ignore tests --ignore bench --ignore sdk --ignore docs --ignore "console/demo/skills"
 
-.PHONY: run test check bench messages
+.PHONY: run test test-slow check bench messages
 
 # Options go in ARGS: make run ARGS="--port 9000"
 run: $(INSTALLED)
 	@exec $(BIN)/agent-skills serve --demo $(ARGS)
 
+# To run a part: make test ARGS=tests/services
 test: $(TOOLS)
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+# Fresh installs, the real embedding model and long fault runs. It needs a package index and the model's download.
+test-slow: $(TOOLS)
+	$(PYTEST) -m slow $(ARGS)
 
 check: $(TOOLS)
 	$(BIN)/ruff format --check .
@@ -28,7 +35,7 @@ messages: $(INSTALLED)
 	msgfmt --check-format --output-file console/locale/zh_Hans/LC_MESSAGES/django.mo console/locale/zh_Hans/LC_MESSAGES/django.po
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Python 3.11 to 3.14 is needed: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 16) or sys.exit("Python 3.11 to 3.15 is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
 $(INSTALLED): pyproject.toml requirements.txt | $(BIN)/python

@@ -1,4 +1,4 @@
-"""Fixtures. Tests share one real server, so each makes its own agents and skills, under unique names."""
+"""Fixtures. The tests of a process share one real server, so each makes its own agents and skills, under unique names."""
 
 import os
 import shutil
@@ -39,6 +39,12 @@ def pytest_configure(config):
     InProcess.current = InProcess()  # before collection, so that any test file may import Django's models
     config.add_cleanup(InProcess.current.close)
     config.add_cleanup(BROWSER.close)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a job. Each worker runs a server of its own."""
+    return min((os.cpu_count() or 1) + 1, 8)
 
 
 def roomy_memory_folder():

@@ -4,11 +4,12 @@ import asyncio
 import runpy
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
-SKILLS = Path(__file__).parents[2] / "console/demo/skills"
+from tests.harness.server import ROOT
+
+SKILLS = ROOT / "console/demo/skills"
 
 
 @pytest.fixture

@@ -23,6 +23,7 @@ from tests.harness.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = (sys.executable, str(ROOT / "manage.py"))
+NOT_INHERITED = ("AGENT_SKILLS_", "DJANGO_")
 RUN_COMMAND = "import sys; from console.cli import main; sys.argv = {argv!r}; main()"
 
 
@@ -45,7 +46,7 @@ class Server:
         self.command, self.subcommand, self.args = list(command), subcommand, [str(arg) for arg in args]
         self.popen = {"cwd": self.scratch, **(popen or {})}
         settings = {"HOME": self.home, "EMBEDDINGS": "off", **settings}
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_SKILLS_")}
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
         self.env |= {f"AGENT_SKILLS_{name.removeprefix('AGENT_SKILLS_')}": str(v) for name, v in settings.items()}
         self.env |= environ or {}
         self.process = None

@@ -10,12 +10,16 @@ LETTERS = "bcdfghjklmnpqrtvwz"
 _names_made = defaultdict(itertools.count)
 
 
-def wait_until(condition, timeout=60, interval=0.05):
-    """Poll until `condition()` is truthy, and return that value."""
-    deadline = time.monotonic() + timeout
+def wait_until(condition, timeout=60, interval=0.2):
+    """Poll until `condition()` is truthy, and return that value.
+
+    The pauses grow up to `interval`, so a short wait ends at once and a long one leaves the CPU to the server.
+    """
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"Still {value!r} after {timeout} s"
-        time.sleep(interval)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"Still {value!r} after {timeout} s"
+        time.sleep(min(interval, 0.01 + waited / 5))
     return value
 
 

@@ -83,6 +83,7 @@ def test_a_round_trip_while_serving_undoes_later_changes_and_repeats_no_action(s
     assert shop.agent.call(later)["status"] == "ready"
 
 
+@pytest.mark.slow
 def test_a_backup_and_restore_under_load_disturb_no_call(server, tmp_path):
     def round_trip(trial):
         server.cli("backup", tmp_path / "store.zip")

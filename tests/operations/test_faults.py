@@ -1,4 +1,4 @@
-"""The quick faults. `python -m bench.faults` runs them all, at full length."""
+"""Faults under load. `python -m bench.faults` has more of them, and lets each last longer."""
 
 from functools import partial
 
@@ -8,16 +8,18 @@ from tests.harness import faults
 from tests.harness.server import Server
 from tests.harness.trial import Trial
 
-QUICK = {
+SHORT = {
     "kill_web_worker": faults.kill_web_worker,
+    "downstream_resets": faults.downstream_resets,
+    "client_disconnects": faults.client_disconnects,
+}
+LONG = {
     "kill_celery": faults.kill_celery,
     "kill_postgres": faults.kill_postgres,
     "kill_launcher": faults.kill_launcher,
     "postgres_away": partial(faults.postgres_away, seconds=1),
     "lost_notify": faults.lost_notify,
     "writes_refused": partial(faults.writes_refused, seconds=0),
-    "downstream_resets": faults.downstream_resets,
-    "client_disconnects": faults.client_disconnects,
     "sigterm": faults.sigterm,
 }
 
@@ -28,9 +30,9 @@ def server():
         yield private
 
 
-@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.parametrize("name", [*SHORT, *(pytest.param(name, marks=pytest.mark.slow) for name in LONG)])
 def test_nothing_is_lost_or_done_twice(server, name):
-    verdict = Trial(server).run(QUICK[name])
+    verdict = Trial(server).run((SHORT | LONG)[name])
 
     assert verdict.answered > 0
     assert verdict.broken == {}

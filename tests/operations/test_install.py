@@ -13,7 +13,7 @@ import pytest
 from tests.harness.server import ROOT, Server
 from tests.harness.services import as_ordinary_user, ordinary_folder
 
-pytestmark = pytest.mark.install
+pytestmark = pytest.mark.slow
 
 
 def run(*command, **options):

@@ -1,5 +1,6 @@
 """Several nodes on one external Postgres, which accepts only TLS."""
 
+import pytest
 from redis import Redis
 
 from tests.harness import faults
@@ -16,6 +17,7 @@ def start_together(*nodes):
     return [node.wait_until_ready() for node in nodes if node.subcommand in ("serve", "web")]
 
 
+@pytest.mark.slow
 def test_two_nodes_migrate_once_and_keep_the_promises(idle_server, external, external_postgres, wait_until, cleanup):
     first, second = start_together(idle_server(**external), idle_server(**external))
 
@@ -73,6 +75,7 @@ def test_web_worker_and_scheduler_run_apart_on_redis(idle_server, external, redi
     assert web.sql("SELECT count(*) FROM pgmq.q_quick") == [{"count": 0}]
 
 
+@pytest.mark.slow
 def test_work_goes_on_by_itself_after_redis_was_away(idle_server, external, redis, wait_until):
     settings = {"BROKER_URL": redis.url, **external}
     first, second = start_together(idle_server(**settings), idle_server(subcommand="web", **settings))

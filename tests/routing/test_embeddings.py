@@ -91,6 +91,7 @@ def test_a_folder_without_a_model_is_reported(start_server, tmp_path):
     assert str(tmp_path / "config.json") in wait_until(lambda: status(server)["error"])
 
 
+@pytest.mark.slow
 @needs_onnxruntime
 def test_the_default_model_finds_skills_across_languages(start_server):
     server = start_server(EMBEDDINGS="")
