@@ -1,4 +1,4 @@
-"""Fixtures. The tests of a process share one real server, so each makes its own agents and skills, under unique names."""
+"""Fixtures. Tests share a real server, so each makes its own agents and skills, under unique names."""
 
 import os
 import shutil
