@@ -1,6 +1,7 @@
 """A full disk is named as the cause, and is not taken for a database that is away."""
 
 import shutil
+from types import SimpleNamespace
 
 from agents_app import database
 
@@ -24,8 +25,8 @@ def test_a_refusal_passes_on_what_postgres_says(start_server):
         assert agent.call(skill)["status"] == "ready"
 
 
-def test_an_embedded_postgres_that_has_stopped_is_explained_by_its_disk(settings, monkeypatch, tmp_path):
-    settings.EMBEDDED_DATABASE, settings.HOME = True, tmp_path
+def test_an_embedded_postgres_that_has_stopped_is_explained_by_its_disk(monkeypatch, tmp_path):
+    monkeypatch.setattr(database, "settings", SimpleNamespace(EMBEDDED_DATABASE=True, HOME=tmp_path))
     usage = shutil.disk_usage(tmp_path)
     for free, cause in [(1 << 30, "cannot be reached"), (4096, "disk is full")]:
         monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: usage._replace(free=free))
