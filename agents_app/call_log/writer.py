@@ -57,6 +57,7 @@ class CallLog:
         # Left by writes that failed: results still to store, and rows of calls that were refused with 503.
         self._unwritten: dict[str, State] = {}
         self._abandoned: list[str] = []
+        self._error: Exception | None = None
 
     def start(self, on_late: Callable[[State], object]) -> None:
         """`on_late` is given each result whose call the log had already given up on."""
@@ -71,7 +72,7 @@ class CallLog:
         if declined is None:
             if batch is self._next:  # It timed out behind a write that is stuck, and would grow until that ends.
                 batch.opening.clear()
-            raise database.away()
+            raise database.away(self._error)
         return declined.get(row.id)
 
     async def finish(self, row: State) -> None:
@@ -112,11 +113,13 @@ class CallLog:
             try:
                 declined = await self._send(opening)
             except (psycopg.Error, OSError) as error:
+                self._error = error
                 await self._failed(opening, error)
                 continue
             if batch.written.done() and opening:
                 self._abandoned += [row.id for row in opening]
                 self._work.set()
+            self._error = None
             batch.settle(declined)
             return True
         batch.settle(None)

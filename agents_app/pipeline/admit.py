@@ -16,20 +16,22 @@ from agents_app.snapshot import Snapshot
 from agents_app.tools import Tool
 from skills_app.core import jsontext
 from skills_app.core.call import Caller, CallError, Status
+from skills_app.core.findings import finding
 from skills_app.core.precheck import Precheck
+from skills_app.core.text import Text
 from skills_app.core.workflows import MAX_NESTING, inputs
 
 # Why a skill was unavailable. The log says so, and the model is never told.
 _CAUSES = {
-    "unknown": "There is no such skill.",
-    "archived": "The skill is archived.",
-    "off": "The skill is switched off.",
-    "not_allowed": "The agent is not on the skill's allowlist.",
-    "unpublished": "The skill has no version for this caller.",
-    "client_run": "An MCP client cannot run a client-run skill.",
-    "missing_step": "A step of the workflow is archived, off or not allowed to the agent.",
+    "unknown": Text("There is no such skill."),
+    "archived": Text("The skill is archived."),
+    "off": Text("The skill is switched off."),
+    "not_allowed": Text("The agent is not on the skill's allowlist."),
+    "unpublished": Text("The skill has no version for this caller."),
+    "client_run": Text("An MCP client cannot run a client-run skill."),
+    "missing_step": Text("A step of the workflow is archived, off or not allowed to the agent."),
 }
-_WITHDRAWN = "The workflow or its agent was switched off, or lost its access, while it ran."
+_WITHDRAWN = Text("The workflow or its agent was switched off, or lost its access, while it ran.")
 
 _SUCCEEDED = f"""
     SELECT name FROM unnest(%s::text[]) AS name WHERE EXISTS (
@@ -51,7 +53,7 @@ class Admission(Struct, frozen=True):
 
     def refused(self, error: CallError, cause: str = "") -> "Admission":
         """Rejected after all, with a cause that only the log will show."""
-        problems = [{"field": "", "message": cause or error.message}]
+        problems = [finding("", cause or error.message)]
         precheck = (self.precheck or {"repairs": []}) | {"verdict": "rejected", "problems": problems}
         return Admission(self.call, Outcome(Status.REJECTED, error), precheck, self.arm)
 

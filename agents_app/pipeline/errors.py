@@ -5,6 +5,7 @@ from dataclasses import replace
 from agents_app.call_log.statements import LOOP_FAILURES
 from skills_app.core.call import CallError
 from skills_app.core.definition import Definition
+from skills_app.core.text import Text
 from skills_app.executors.failures import TRY_LATER
 
 CHECK_FIRST = "It may have taken effect. Do not repeat it: check with a query, or tell the user that it is unconfirmed."
@@ -29,7 +30,7 @@ STILL_OPEN = CallError(
 NOT_CHECKED = CallError("EXECUTOR_ERROR", "The database could not be reached, so the call was not sent.", TRY_LATER)
 GATED = CallError(
     "EVALUATION_REQUIRED",
-    "This version has not passed an evaluation, so it may not act on a real system.",
+    Text("This version has not passed an evaluation, so it may not act on a real system."),
     "Evaluate it first, or try the live version.",
 )
 CHANGED = CallError(
@@ -49,16 +50,20 @@ def unavailable(name: str) -> CallError:
 def looping(name: str) -> CallError:
     return CallError(
         "LOOP_DETECTED",
-        f"`{name}` has failed {LOOP_FAILURES} times in a row in this conversation, and is paused for a minute.",
+        Text(
+            "`{name}` has failed {times} times in a row in this conversation, and is paused for a minute.",
+            name=name,
+            times=LOOP_FAILURES,
+        ),
         "Stop calling it. Tell the user what went wrong, or ask them for the missing details.",
     )
 
 
 def prerequisite(missing: list[str], has_conversation: bool) -> CallError:
     names = ", ".join(f"`{name}`" for name in missing)
-    message = f"{names} must succeed earlier in this conversation."
+    message = Text("{names} must succeed earlier in this conversation.", names=names)
     if not has_conversation:
-        message += " The application sent no conversation id."
+        message = Text("{rule} The application sent no conversation id.", rule=message)
     return CallError("PREREQUISITE", message, f"Call {names} first, then send this call again.")
 
 
