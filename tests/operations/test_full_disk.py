@@ -18,7 +18,7 @@ def test_a_refusal_passes_on_what_postgres_says(start_server):
     with server.api.make_agent() as agent:
         skill = server.api.make_skill(allowlist=["*"])
         server.sql(FILL)
-        refusals = [server.api.post("/agents", json={"name": "b"})]
+        refusals = [server.api.post("/agents", json={"name": "b"}), agent.post("/calls", json={"skill": skill})]
         for refused in refusals:
             assert (refused.status_code, "disk is full" in refused.json()["error"]["message"]) == (503, True)
         server.sql("DROP FUNCTION no_room CASCADE")
