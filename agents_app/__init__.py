@@ -1,1 +1,1 @@
-"""Who may call which version, and what happened."""
+"""Who is served what, and what happened."""

@@ -18,12 +18,13 @@ from tests.harness.downstream import Downstream
 from tests.harness.server import Server
 
 _GROW = """
-from agents_app import agents, catalog
-from skills_app.changes import change
-from skills_app.core.definition import parse_definition
-from skills_app.services.skills import Draft
+from agents_app.agents import registry
+from agents_app.releases import catalog
+from skills_app.changes.transaction import change
+from skills_app.core.definition.fields import parse_definition
+from skills_app.skills.lookup import Draft
 for n in range({agents}):
-    agents.create_agent("bench", f"agent_{{n}}")
+    registry.create_agent("bench", f"agent_{{n}}")
 drafts = [Draft(parse_definition(dict({definition}, name=f"more_{{n}}"))) for n in range({skills})]
 allowlists = [[{wide!r}] + [f"agent_{{(n + k) % {agents}}}" for k in range(3)] for n in range({skills})]
 with change("bench") as edit:

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 
-from skills_app.core.guard import ALPHA, Guard
-from skills_app.core.guard_ceiling import CANDIDATE, LIVE
+from skills_app.core.guard.ceiling import CANDIDATE, LIVE
+from skills_app.core.guard.harm import ALPHA, Guard
 
 BASE_RATE = 0.02
 STRETCH = 500

@@ -9,14 +9,16 @@ AGENTS = 50
 BATCH = 250_000
 
 _SKILLS = """
-from agents_app import agents, catalog, releases
-from skills_app.changes import change
-from skills_app.core.definition import parse_definition
-from skills_app.services import connections, skills
+from agents_app.agents import registry
+from agents_app.releases import catalog, publishing
+from skills_app.changes.transaction import change
+from skills_app.core.definition.fields import parse_definition
+from skills_app.connections import editing
+from skills_app.skills import lookup
 
 for number in range({agents}):
-    agents.create_agent("bench", f"agent_{{number}}")
-connections.create_connection("bench", {{"name": "erp", "url": "http://127.0.0.1:9/never-called"}})
+    registry.create_agent("bench", f"agent_{{number}}")
+editing.create_connection("bench", {{"name": "erp", "url": "http://127.0.0.1:9/never-called"}})
 
 def new(number):
     definition = parse_definition({{
@@ -26,13 +28,13 @@ def new(number):
         "parameters": {{"properties": {{"order_id": {{"type": "string"}}, "city": {{"type": "string"}}}}}},
         "executor": {{"type": "http", "connection": "erp", "path": "/orders/{{order_id}}"}},
     }})
-    return catalog.NewSkill(skills.Draft(definition), [f"agent_{{number % {agents}}}"])
+    return catalog.NewSkill(lookup.Draft(definition), [f"agent_{{number % {agents}}}"])
 
 with change("bench") as edit:
     catalog.add_skills(edit, [new(number) for number in range({skills})])
 for number in range(5):
-    skills.create_version("bench", f"skill_{{number}}", {{"description": "Use when the user asks where an order is."}})
-    releases.set_rollout("bench", f"skill_{{number}}", {{"version": 2, "percent": 30, "guard": False}})
+    lookup.create_version("bench", f"skill_{{number}}", {{"description": "Use when the user asks where an order is."}})
+    publishing.set_rollout("bench", f"skill_{{number}}", {{"version": 2, "percent": 30, "guard": False}})
 """
 
 # Calls are evenly spaced in time, and a skill's share falls with its rank: skill_0 has about a twelfth of them.

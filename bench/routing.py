@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from skills_app.core.definition import parse_definition
-from skills_app.routing.documents import document_of
-from skills_app.routing.encoder import Encoder
-from skills_app.routing.keywords import Keywords
-from skills_app.routing.passages import Passage
+from agents_app.routing.index.documents import document_of
+from agents_app.routing.index.encoder import Encoder
+from agents_app.routing.index.keywords import Keywords
+from agents_app.routing.index.passages import Passage
+from skills_app.core.definition.fields import parse_definition
 from tests.harness.clients import expect
 from tests.harness.server import ROOT, Server
 from tests.harness.waiting import wait_until
@@ -32,26 +32,26 @@ SETS = {
 # One transaction for all: importing is measured elsewhere.
 ADD_SKILLS = """
 import json
-from agents_app import catalog
-from skills_app.changes import change
-from skills_app.core.definition import parse_definition
-from skills_app.services.skills import Draft
+from agents_app.releases import catalog
+from skills_app.changes.transaction import change
+from skills_app.core.definition.fields import parse_definition
+from skills_app.skills.lookup import Draft
 with change("bench") as edit, open({path!r}) as file:
     catalog.add_skills(edit, [catalog.NewSkill(Draft(parse_definition(one)), [{agent!r}]) for one in json.load(file)])
 """
 SET_EXAMPLES = """
 import json
-from agents_app import releases
-from skills_app.changes import change
-from skills_app.core.definition import parse_definition
+from agents_app.releases import publishing
+from skills_app.changes.transaction import change
+from skills_app.core.definition.fields import parse_definition
 from skills_app.models import Skill
-from skills_app.services.skills import Draft, add_version
+from skills_app.skills.lookup import Draft, add_version
 with change("bench") as edit, open({path!r}) as file:
     examples = json.load(file)
     for skill in Skill.objects.select_related("live", "shown"):
         if skill.live.definition.examples != (wanted := examples.get(skill.name, [])):
             draft = Draft(parse_definition(skill.live.definition.authored() | dict(examples=wanted)))
-            releases.make_live(edit, skill, add_version(edit, skill, draft))
+            publishing.make_live(edit, skill, add_version(edit, skill, draft))
 """
 
 

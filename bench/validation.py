@@ -6,7 +6,7 @@ from functools import partial
 from jsonschema import Draft202012Validator
 
 from bench.catalogue import ARGUMENTS, PARAMETERS
-from skills_app.core.schema import Validator, schema_problems
+from skills_app.core.schema.validator import Validator, schema_problems
 
 
 def best_ms(work):

@@ -14,10 +14,10 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 django.setup(set_prefix=False)
 
 # These import models, so Django is set up first.
-from console.refusals import too_large  # noqa: E402
 from console.runtime.app import lifespan, runtime, serves  # noqa: E402
 from console.runtime.http import refusal_response  # noqa: E402
-from skills_app.importers.trees import MAX_UPLOAD_BYTES  # noqa: E402
+from console.shared.refusals import too_large  # noqa: E402
+from skills_app.files.trees import MAX_UPLOAD_BYTES  # noqa: E402
 
 # Django writes a whole body to disk before it looks at who sent it.
 _MAX_DJANGO_BYTES = MAX_UPLOAD_BYTES + 1024 * 1024

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import connection, connections
 from kombu.exceptions import OperationalError
 
-from console.discovery import declared_in
+from console.shared.discovery import declared_in
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ if settings.BROKER_URL:
 else:
     app.conf.update(
         broker_url="pgmq://store",
-        broker_transport="console.broker:Transport",
+        broker_transport="console.server.postgres.broker:Transport",
         broker_transport_options={"visibility_timeout": 300, "wait_time_seconds": 0, "polling_interval": 0.2},
     )
 

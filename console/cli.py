@@ -21,7 +21,7 @@ from django.core.management import (
 )
 from django.db import DatabaseError
 
-from console import environment
+from console.server.configuration import environment
 from skills_app.core.errors import Refusal
 
 # Listed in this order by --help.
@@ -73,7 +73,8 @@ def _run(name: str = "--help", *arguments: str) -> None:
 def _run_with_database(name: str, arguments: list[str]) -> None:
     environment.prepare_home()
     django.setup()
-    from console.launcher import database, ranker
+    from console.server.launcher import ranker
+    from console.server.postgres import database
 
     command = _load(name)
     command._called_from_command_line = True  # type: ignore[attr-defined]

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from psycopg.conninfo import make_conninfo
 
-from console import environment, logs, oidc_settings
+from console.server.configuration import environment, logs, oidc_settings
 
 PACKAGE = Path(__file__).resolve().parent
 # The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
@@ -86,7 +86,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "console.web.middleware.SecurityHeaders",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "console.web.once.KeepAnswers",
+    "console.web.forms.once.KeepAnswers",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -95,7 +95,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "console.web.middleware.Access",
-    "console.web.once.AnswerRepeats",
+    "console.web.forms.once.AnswerRepeats",
     "axes.middleware.AxesMiddleware",
     "allauth.account.middleware.AccountMiddleware",
 ]
@@ -105,12 +105,12 @@ CSRF_FAILURE_VIEW = "console.web.errors.csrf_failure"
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a bulk form has a field for each skill
 REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["console.api.wire.BearerToken"],
-    "DEFAULT_PERMISSION_CLASSES": ["console.access.RolePermission"],
+    "DEFAULT_PERMISSION_CLASSES": ["console.shared.access.RolePermission"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.MultiPartParser", "console.api.wire.Json"],
     "DEFAULT_RENDERER_CLASSES": ["console.api.wire.ReadableJson"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "console.api.wire.AlwaysJson",
     "DEFAULT_METADATA_CLASS": None,
-    "DEFAULT_SCHEMA_CLASS": "console.openapi.document.Operation",
+    "DEFAULT_SCHEMA_CLASS": "console.shared.openapi.document.Operation",
     "EXCEPTION_HANDLER": "console.api.errors.handle",
 }
 SPECTACULAR_SETTINGS = {"OAS_VERSION": "3.1.0", "POSTPROCESSING_HOOKS": [], "DISABLE_ERRORS_AND_WARNINGS": True}
@@ -125,7 +125,7 @@ TEMPLATES = [
                 "django.template.context_processors.i18n",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "console.web.context.shell",
+                "console.web.display.context.shell",
             ],
         },
     }

@@ -1,1 +1,1 @@
-"""What skills exist, and who may edit them."""
+"""What exists, and who may touch it."""

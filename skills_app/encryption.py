@@ -13,9 +13,9 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.conf import settings
 
-from skills_app.core import jsontext
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 
 _NONCE_BYTES = 12
 

@@ -1,1 +1,1 @@
-"""The log of calls: writing it (`writer`), reading it (`calls`), counting it (`rollups`), and removing from it."""
+"""The log of calls: writing it, reading it, counting it, and removing old calls from it."""

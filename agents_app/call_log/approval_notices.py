@@ -1,7 +1,7 @@
 """Announces calls that wait for an operator. It reads the log, so the call path does no work for it."""
 
 from agents_app.call_log import calls
-from skills_app.core.call import TRIAL_CHANNELS
+from skills_app.core.calls.vocabulary import TRIAL_CHANNELS
 from skills_app.models.notifications import Delivery
 from skills_app.notifications.outbox import APPROVAL_WAITING, notify, subscribers
 

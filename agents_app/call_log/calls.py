@@ -16,12 +16,12 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from agents_app.call_log.ids import first_id
 from agents_app.models import Call
-from skills_app.core import jsontext
-from skills_app.core.call import TRIAL_CHANNELS, Status
-from skills_app.core.definition import Definition
+from skills_app.core.calls.vocabulary import TRIAL_CHANNELS, Status
+from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Forbidden, Invalid, NotFound
-from skills_app.core.fields import Strict
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
+from skills_app.core.values.typed_input import Strict
 from skills_app.models import Version
 
 # What no index covers is scanned a chunk at a time, until the page is full or its time is spent.

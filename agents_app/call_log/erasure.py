@@ -13,14 +13,14 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 from pydantic import BaseModel, Field, computed_field
 
-from agents_app.agents import check_agents
+from agents_app.agents.registry import check_agents
 from agents_app.call_log import calls, retention
 from agents_app.models import Call, Erasure, Handover, Rollout, TemporarySkill, TestCase, Trial
 from skills_app import encryption
-from skills_app.changes import Change, change
-from skills_app.core import jsontext
-from skills_app.core.call import CallError, Status
-from skills_app.core.fields import Strict
+from skills_app.changes.transaction import Change, change
+from skills_app.core.calls.vocabulary import CallError, Status
+from skills_app.core.values import jsontext
+from skills_app.core.values.typed_input import Strict
 from skills_app.models import AuditRecord
 
 ERASED = "(erased)"

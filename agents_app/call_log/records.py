@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from skills_app.core import jsontext
+from skills_app.core.values import jsontext
 
 
 class State(Struct):

@@ -14,9 +14,9 @@ from agents_app.call_log.ids import first_id
 from agents_app.models import Call
 from agents_app.models.handovers import Handover
 from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup
-from skills_app.changes import change
-from skills_app.core.call import Status
-from skills_app.core.fields import Strict
+from skills_app.changes.transaction import change
+from skills_app.core.calls.vocabulary import Status
+from skills_app.core.values.typed_input import Strict
 from skills_app.models import Store
 from skills_app.models.store import MIN_RETENTION_DAYS
 

@@ -20,9 +20,9 @@ from agents_app.call_log.ids import first_id
 from agents_app.call_log.statements import is_trial
 from agents_app.models import Call
 from agents_app.models.rollups import HOUR, MINUTE, RollupHorizon
-from skills_app.core.figures import COUNTS, OUTCOMES
-from skills_app.core.jsontext import storable
-from skills_app.core.latency import EDGES_MS
+from skills_app.core.statistics.figures import COUNTS, OUTCOMES
+from skills_app.core.statistics.latency import EDGES_MS
+from skills_app.core.values.jsontext import storable
 from skills_app.models import Version
 
 BATCH = 50_000

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from agents_app.call_log.records import Opening, State, as_table
 from agents_app.models import Call
-from skills_app.core.call import TRIAL_CHANNELS
-from skills_app.core.lifecycle import Event, sources
+from skills_app.core.calls.lifecycle import Event, sources
+from skills_app.core.calls.vocabulary import TRIAL_CHANNELS
 from skills_app.models import AuditRecord, Store
 
 LOOP_FAILURES = 3

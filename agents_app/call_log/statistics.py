@@ -10,8 +10,8 @@ from django.db.models.functions import RowNumber
 from django.utils import timezone
 
 from agents_app.models.rollups import ALL_SKILLS, HOUR, MINUTE, ArgumentMistake, Rollup
-from skills_app.core.figures import COUNTS, Figures
-from skills_app.core.latency import EDGES_MS
+from skills_app.core.statistics.figures import COUNTS, Figures
+from skills_app.core.statistics.latency import EDGES_MS
 from skills_app.models import AuditRecord
 
 Period = Literal["1h", "24h", "7d", "30d", "1y"]

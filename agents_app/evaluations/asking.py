@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from agents_app.agent_settings import AgentSettings
-from agents_app.tools import Tool
-from skills_app.core import jsontext
-from skills_app.core.call import Caller, Status
-from skills_app.core.definition import Definition
-from skills_app.core.endpoint import Endpoint
-from skills_app.core.precheck import Prechecker
-from skills_app.core.redaction import Redactor
-from skills_app.core.scoring import Answer, arguments_match
+from agents_app.agents.settings import AgentSettings
+from agents_app.snapshot.tools import Tool
+from skills_app.connections.openai_api import model_failures, openai_client
+from skills_app.core.calls.precheck import Prechecker
+from skills_app.core.calls.vocabulary import Caller, Status
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.definition.fields import Definition
+from skills_app.core.evaluations.scoring import Answer, arguments_match
+from skills_app.core.masking.masker import Masker
+from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure
-from skills_app.executors.model import model_failures, openai_client
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -34,12 +34,12 @@ class Question:
     agent: AgentSettings
 
 
-async def ask_model(endpoint: Endpoint, question: Question, offers: list[list[Tool]]) -> list[Answer]:
+async def ask_model(connection: UnsealedConnection, question: Question, offers: list[list[Tool]]) -> list[Answer]:
     """An answer for each list of skills. Lists that read the same share one reply, so that chance flips nothing."""
     lists = [tuple(tool.rendered("openai") for tool in tools) for tools in offers]
     try:
-        async with openai_client(endpoint) as client, asyncio.timeout(TIMEOUT_S):
-            replies = {tools: await _reply(client, endpoint, question, tools) for tools in dict.fromkeys(lists)}
+        async with openai_client(connection) as client, asyncio.timeout(TIMEOUT_S):
+            replies = {tools: await _reply(client, connection, question, tools) for tools in dict.fromkeys(lists)}
     except Failure as failure:
         return [Answer(error=failure.summary)] * len(offers)
     except TimeoutError:
@@ -47,17 +47,19 @@ async def ask_model(endpoint: Endpoint, question: Question, offers: list[list[To
     return [_answer(question, replies[listed], tools) for listed, tools in zip(lists, offers, strict=True)]
 
 
-async def _reply(client: "AsyncOpenAI", endpoint: Endpoint, question: Question, tools: tuple[bytes, ...]) -> Any:
+async def _reply(
+    client: "AsyncOpenAI", connection: UnsealedConnection, question: Question, tools: tuple[bytes, ...]
+) -> Any:
     from openai import BadRequestError
 
     agent = question.agent
     messages: list[Any] = [{"role": "system", "content": agent.system_prompt}] if agent.system_prompt else []
     options: dict[str, Any] = {"tools": list(map(jsontext.loads, tools))} if tools else {}
-    if (agent.connection, agent.model) == (endpoint.name, question.model):
+    if (agent.connection, agent.model) == (connection.name, question.model):
         options["extra_body"] = agent.extra_body
     messages.append({"role": "user", "content": question.message})
     ask = partial(client.chat.completions.create, model=question.model, messages=messages, **options)
-    with model_failures(endpoint):
+    with model_failures(connection):
         try:
             return await ask(temperature=0)  # Sampling would flip cases that the change did not.
         except BadRequestError:  # Reasoning models refuse a temperature.
@@ -86,7 +88,7 @@ def _arguments(definition: Definition, raw: Any, expected: dict[str, Any] | None
     # Binding and rules need a real caller, and are not the model's doing.
     seen = definition.model_copy(update={"parameters": definition.visible_parameters, "bind": {}, "rules": []})
     checked = Prechecker(seen).check(raw, Caller(""))
-    shown = Redactor(definition.sensitive).text(jsontext.as_text(raw))
+    shown = Masker(definition.sensitive).text(jsontext.as_text(raw))
     if expected is None:
         return shown[:_MAX_KEPT_CHARS], None
     wanted = {name: value for name, value in expected.items() if name not in definition.bind}

@@ -12,14 +12,14 @@ from pydantic import Field
 from agents_app.call_log.calls import get_call
 from agents_app.models import Agent
 from agents_app.models.evaluations import TestCase
-from skills_app.changes import Change, change
-from skills_app.core import jsontext
-from skills_app.core.call import Status
-from skills_app.core.case_files import line_fault, read_cases
+from skills_app.changes.transaction import Change, change
+from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, Invalid, NotFound
-from skills_app.core.fields import Strict
-from skills_app.core.redaction import MASK
+from skills_app.core.evaluations.case_files import line_fault, read_cases
+from skills_app.core.masking.masker import MASK
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
+from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
 

@@ -10,16 +10,16 @@ from pydantic import Field
 
 from agents_app.models import Agent
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
-from agents_app.releases import rollout_of
-from skills_app.changes import change
-from skills_app.core import scoring
+from agents_app.releases.publishing import rollout_of
+from skills_app.changes.transaction import change
 from skills_app.core.errors import Conflict, Invalid, NotFound
-from skills_app.core.fields import Strict
-from skills_app.core.jsontext import storable
+from skills_app.core.evaluations import scoring
 from skills_app.core.text import Text
+from skills_app.core.values.jsontext import storable
+from skills_app.core.values.typed_input import Strict
 from skills_app.models import Connection, Skill, Version
 from skills_app.models.skills import EVERYONE
-from skills_app.services.skills import get_skill, get_version
+from skills_app.skills.lookup import get_skill, get_version
 
 SKIPPED = "skipped"
 

@@ -10,17 +10,17 @@ from django.db import DatabaseError, transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from agents_app import selection
 from agents_app.evaluations import runs
 from agents_app.evaluations.asking import Question, ask_model
 from agents_app.models.evaluations import Evaluation, Trial
-from agents_app.snapshot import Snapshot
-from agents_app.snapshot_loader import load_snapshot
-from agents_app.tools import Tool
-from skills_app.core.call import Caller
+from agents_app.routing import selection
+from agents_app.snapshot.loader import load_snapshot
+from agents_app.snapshot.resolver import Snapshot
+from agents_app.snapshot.tools import Tool
+from skills_app.connections.editing import get_connection
+from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Refusal
-from skills_app.core.scoring import Answer, Pair
-from skills_app.services.connections import get_connection
+from skills_app.core.evaluations.scoring import Answer, Pair
 
 # Trials of one evaluation at once: gentle on a provider's rate limit, and leaving slots for others.
 LANES = 4
@@ -82,11 +82,11 @@ def _answers(evaluation: Evaluation, trial: Trial) -> list[Answer]:
         return [_first_ranked(tools, trial.message) for tools in sides] if trial.expected else []
 
     settings = store.agents[trial.agent]
-    offers = [selection.select_among(store, tools, trial.message, settings.skill_limit).tools for tools in sides]
+    offers = [selection.select_from(store, tools, trial.message, settings.skill_limit).tools for tools in sides]
     if trial.expected != name and not any(tool.name == name for tools in offers for tool in tools):
         return []
     question = Question(name, trial.message, trial.expected, trial.expected_arguments, evaluation.model, settings)
-    return asyncio.run(ask_model(get_connection(evaluation.connection).endpoint(), question, offers))
+    return asyncio.run(ask_model(get_connection(evaluation.connection).unsealed(), question, offers))
 
 
 def _current_store() -> Snapshot:
@@ -96,4 +96,4 @@ def _current_store() -> Snapshot:
 
 
 def _first_ranked(tools: list[Tool], message: str) -> Answer:
-    return Answer(next((tool.name for tool in selection.rank_among(tools, message)), ""))
+    return Answer(next((tool.name for tool in selection.rank_tools(tools, message)), ""))

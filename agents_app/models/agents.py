@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from agents_app.agent_settings import AgentSettings
+from agents_app.agents.settings import AgentSettings
 from skills_app.models.fields import JSONText
 
 

@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from skills_app.core import jsontext
+from skills_app.core.values import jsontext
 from skills_app.models import Skill, Version
 from skills_app.models.fields import JSONText
 

@@ -3,11 +3,11 @@
 from agents_app import database
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import CheckedCall, Place
-from agents_app.rollouts import gate
-from agents_app.selection import finder
-from agents_app.snapshot import Resolution, Snapshot
-from agents_app.tools import Tool, load_superseded_tool, load_tool
-from skills_app.core.call import Caller
+from agents_app.releases import gate
+from agents_app.routing.selection import find_skills
+from agents_app.snapshot.resolver import Resolution, Snapshot
+from agents_app.snapshot.tools import Tool, load_superseded_tool, load_tool
+from skills_app.core.calls.vocabulary import Caller
 
 # A new version that differs only in these fields runs a call just as the old one would.
 _WORDING = {"title", "description", "group", "core", "tags", "examples", "instructions", "extra"}
@@ -25,8 +25,8 @@ async def resolve(snapshot: Snapshot, request: CallRequest, place: Place | None)
         return Resolution(None, "client_run")
     if resolution.tool and resolution.tool.definition.steps and snapshot.missing_step(caller, resolution.tool):
         return Resolution(None, "missing_step")
-    if resolution.reason == "unknown" and name == finder.TOOL.name and _may_search(snapshot, caller):
-        return Resolution(finder.TOOL)
+    if resolution.reason == "unknown" and name == find_skills.TOOL.name and _may_search(snapshot, caller):
+        return Resolution(find_skills.TOOL)
     return resolution
 
 

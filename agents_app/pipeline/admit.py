@@ -8,18 +8,18 @@ from msgspec import Struct, structs
 from agents_app import database
 from agents_app.call_log.ids import new_id
 from agents_app.call_log.statements import CALLS, is_trial
-from agents_app.live import bad_key
 from agents_app.pipeline import access, confirmation, errors, masking
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope, go_ahead
-from agents_app.snapshot import Snapshot
-from agents_app.tools import Tool
-from skills_app.core import jsontext
-from skills_app.core.call import Caller, CallError, Status
-from skills_app.core.findings import finding
-from skills_app.core.precheck import Precheck
+from agents_app.snapshot.refresh import bad_key
+from agents_app.snapshot.resolver import Snapshot
+from agents_app.snapshot.tools import Tool
+from skills_app.core.calls.findings import finding
+from skills_app.core.calls.precheck import Precheck
+from skills_app.core.calls.vocabulary import Caller, CallError, Status
+from skills_app.core.definition.workflows import MAX_NESTING, inputs
 from skills_app.core.text import Text
-from skills_app.core.workflows import MAX_NESTING, inputs
+from skills_app.core.values import jsontext
 
 # Why a skill was unavailable. The log says so, and the model is never told.
 _CAUSES = {
@@ -85,11 +85,11 @@ def _precheck(snapshot: Snapshot, request: CallRequest, tool: Tool | None, place
         scope, time_left_s = place.workflow.scope, min(time_left_s, place.workflow.time_left_s)
     else:
         scope = _plan(snapshot, request.caller, tool) if tool and tool.definition.steps else None
-    redactor = masking.redactor_for(snapshot, request, tool, scope, place)
-    redactor = masking.learn_from_request(redactor, request, checked)
+    masker = masking.redactor_for(snapshot, request, tool, scope, place)
+    masker = masking.learn_from_request(masker, request, checked)
     now = time.time()
     call = CheckedCall(
-        new_id(now), now, request, tool, redactor, checked.arguments, checked.notes, time_left_s, scope, place
+        new_id(now), now, request, tool, masker, checked.arguments, checked.notes, time_left_s, scope, place
     )
     if not checked.status and not checked.repairs:
         return Admission(call, RUNNING, None, arm)

@@ -5,8 +5,8 @@ from typing import Any
 
 from agents_app.pipeline.request import Answer
 from agents_app.pipeline.values import CheckedCall, Outcome, Question
-from skills_app.core.call import CallError, Status
-from skills_app.core.clipping import clip
+from skills_app.core.calls.clipping import clip
+from skills_app.core.calls.vocabulary import CallError, Status
 
 MAX_ERROR_CHARS = 2000
 

@@ -5,14 +5,14 @@ from typing import Any
 
 from agents_app.pipeline import errors
 from agents_app.pipeline.values import CheckedCall, Outcome, Question
-from agents_app.snapshot import Snapshot
-from skills_app.core import jsontext, paths
-from skills_app.core.call import Status
+from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.calls.conditions import rule_holds
+from skills_app.core.calls.vocabulary import Status
 from skills_app.core.cel import EvaluationError
-from skills_app.core.conditions import rule_holds
-from skills_app.core.definition import Definition
-from skills_app.core.definition_checks import PLACEHOLDER
-from skills_app.core.redaction import Redactor
+from skills_app.core.definition.checks import PLACEHOLDER
+from skills_app.core.definition.fields import Definition
+from skills_app.core.masking.masker import Masker
+from skills_app.core.values import jsontext, paths
 
 MAX_QUESTION_CHARS = 4000
 
@@ -31,9 +31,9 @@ def needed(call: CheckedCall) -> bool:
 
 def hold(snapshot: Snapshot, call: CheckedCall) -> Outcome:
     definition, confirm_by = call.definition, _who_confirms(snapshot, call)
-    logged = call.redactor.value(call.arguments)
+    logged = call.masker.value(call.arguments)
     # The user may be shown a `sensitive` value where the skill's author asks for it, but never a credential.
-    shown = Redactor().knowing(dict(call.request.caller.context)).value(call.arguments)
+    shown = Masker().knowing(dict(call.request.caller.context)).value(call.arguments)
     message = _wording(definition, shown if definition.confirmation_message else logged)
     question = Question(
         call.id, confirm_by, message, _wording(definition, logged), call.arguments, definition.confirmation_ttl_s

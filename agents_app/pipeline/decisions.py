@@ -6,7 +6,6 @@ from functools import partial
 from agents_app import background, database
 from agents_app.call_log import statements
 from agents_app.call_log.records import State, as_json
-from agents_app.live import snapshots
 from agents_app.pipeline import access, errors, stored
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.finish import log_call
@@ -16,11 +15,12 @@ from agents_app.pipeline.run import carry_out
 from agents_app.pipeline.stored import StoredCall
 from agents_app.pipeline.values import RUNNING, Outcome, Place, Stage, go_ahead
 from agents_app.pipeline.workflow import Paused
-from agents_app.snapshot import Snapshot
-from skills_app.core import jsontext
-from skills_app.core.call import Caller, Channel, Status
+from agents_app.snapshot.refresh import snapshots
+from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.calls.vocabulary import Caller, Channel, Status
 from skills_app.core.errors import Conflict, Forbidden
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 
 
 @dataclass(frozen=True)

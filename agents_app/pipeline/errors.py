@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from agents_app.call_log.statements import LOOP_FAILURES
-from skills_app.core.call import CallError
-from skills_app.core.definition import Definition
+from skills_app.core.calls.vocabulary import CallError
+from skills_app.core.definition.fields import Definition
 from skills_app.core.text import Text
 from skills_app.executors.failures import TRY_LATER
 

@@ -8,15 +8,15 @@ from dataclasses import replace
 from functools import partial
 
 from agents_app import database
+from agents_app.agents.limits import slots
 from agents_app.background import chores
-from agents_app.isolation import slots
-from agents_app.live import snapshots
 from agents_app.pipeline import access, errors
 from agents_app.pipeline.finish import finish
 from agents_app.pipeline.values import CheckedCall, Outcome
-from agents_app.selection import finder
-from agents_app.snapshot import Snapshot
-from skills_app.core.call import CallError, Status
+from agents_app.routing.selection import find_skills
+from agents_app.snapshot.refresh import snapshots
+from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.errors import Unavailable
 from skills_app.executors.base import Delivery, Failure, Job, Output
 from skills_app.executors.failures import TRY_LATER
@@ -59,9 +59,9 @@ async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
 def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, open_s: float | None = None) -> Outcome:
     """An action that may have happened is `unknown`. One that was never sent, or was refused, is not."""
     if isinstance(ending, Output):
-        value = call.redactor.for_model(ending.value)
+        value = call.masker.for_model(ending.value)
         return Outcome(Status.OK, None, value, call.definition, ending.raw, duration_ms=duration_ms)
-    status, error = ending.status, CallError(**call.redactor.for_model(ending.error.body()))
+    status, error = ending.status, CallError(**call.masker.for_model(ending.error.body()))
     if ending.uncertain and call.definition.is_action:
         code = error.code if error.code == "SKILL_TIMEOUT" else "INTERRUPTED"
         status, error = Status.UNKNOWN, replace(error, code=code, action=errors.CHECK_FIRST)
@@ -71,9 +71,9 @@ def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, 
 async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery) -> Output | Failure:
     try:
         job = _job(snapshot, call, delivery)
-        if call.tool is finder.TOOL:
+        if call.tool is find_skills.TOOL:
             client_run = call.request.channel.can_run_client_skills
-            return Output(await finder.find(snapshot, job.caller, job.arguments, client_run=client_run))
+            return Output(await find_skills.find(snapshot, job.caller, job.arguments, client_run=client_run))
         caps = [(name, end.max_concurrent) for name, end in job.connections.items() if end.max_concurrent]
         if not caps:
             return await executors.run(job)

@@ -12,10 +12,10 @@ from django.utils import timezone
 from agents_app.call_log.calls import definitions, get_call
 from agents_app.models import Call
 from agents_app.pipeline import errors
-from skills_app.core.call import CallError, Status
+from skills_app.core.calls.lifecycle import Event, allows
+from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.errors import Conflict
-from skills_app.core.lifecycle import Event, allows
-from skills_app.core.redaction import Redactor
+from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
 from skills_app.models import AuditRecord
 
@@ -33,7 +33,7 @@ def record_finding(call_id: str, happened: bool, *, operator: str, note: str = "
     # A finding that still waits for the request to close can be corrected, when the effect shows up after all.
     if not call or not allows(Event.FINDING, call.status, status) or (call.finding and not happened):
         raise Conflict(Text("The outcome of this call is already known."), code="ALREADY_KNOWN")
-    note = Redactor().text(note.strip())[:MAX_NOTE_CHARS]
+    note = Masker().text(note.strip())[:MAX_NOTE_CHARS]
     call.finding = {"by": operator, "happened": happened, "note": note, "at": timezone.now().isoformat()}
     call.save(update_fields=["finding"])
     follow_up(call)

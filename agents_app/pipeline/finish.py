@@ -9,8 +9,8 @@ from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.request import Answer
 from agents_app.pipeline.rows import state_row
 from agents_app.pipeline.values import CheckedCall, Outcome
-from skills_app.core import jsontext
-from skills_app.core.call import CallError
+from skills_app.core.calls.vocabulary import CallError
+from skills_app.core.values import jsontext
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from agents_app.call_log import erasure, statements
 from agents_app.call_log.records import State, as_json
 from agents_app.models import Call
 from agents_app.pipeline import findings
-from skills_app.core.call import Status
+from skills_app.core.calls.lifecycle import Event, allows
+from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Unavailable
-from skills_app.core.lifecycle import Event, allows
 from skills_app.models import AuditRecord
 from skills_app.notifications.outbox import CALL_CONFLICT, notify
 

@@ -3,13 +3,13 @@
 import json
 from contextlib import suppress
 
-from agents_app.live import snapshots
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import CheckedCall, Outcome
+from agents_app.snapshot.refresh import snapshots
 from skills_app import encryption
-from skills_app.core import jsontext
-from skills_app.core.call import Status
-from skills_app.core.precheck import bound_value
+from skills_app.core.calls.precheck import bound_value
+from skills_app.core.calls.vocabulary import Status
+from skills_app.core.values import jsontext
 
 
 def key_digest(request: CallRequest) -> str | None:

@@ -6,13 +6,13 @@ from typing import Any
 from agents_app import database
 from agents_app.call_log import statements
 from agents_app.call_log.records import as_json
-from agents_app.live import snapshots
 from agents_app.pipeline import late_answers, stored
 from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.execute import outcome_of
 from agents_app.pipeline.finish import answer_and_row
 from agents_app.pipeline.request import Answer
-from skills_app.core.call import Caller, Status
+from agents_app.snapshot.refresh import snapshots
+from skills_app.core.calls.vocabulary import Caller, Status
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
 from skills_app.executors.base import Output

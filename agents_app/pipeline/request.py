@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from skills_app.core import jsontext
-from skills_app.core.call import Caller, CallError, Channel, Status
+from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
+from skills_app.core.values import jsontext
 
 
 class CallRequest(Struct):

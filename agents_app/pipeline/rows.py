@@ -15,10 +15,10 @@ from agents_app.pipeline.answers import confirmation_of, cut_error
 from agents_app.pipeline.request import Answer
 from agents_app.pipeline.sealed import Sealed, Waiting
 from agents_app.pipeline.values import CheckedCall, Outcome
-from skills_app.core import jsontext
-from skills_app.core.call import CallError, Status
-from skills_app.core.clipping import clip
-from skills_app.core.redaction import Redactor
+from skills_app.core.calls.clipping import clip
+from skills_app.core.calls.vocabulary import CallError, Status
+from skills_app.core.masking.masker import Masker
+from skills_app.core.values import jsontext
 
 MAX_RAW_RESULT_BYTES = 256 * 1024
 MAX_MESSAGE_CHARS = 2000
@@ -32,7 +32,7 @@ _PASSED = jsontext.dumps({"verdict": "passed", "repairs": [], "problems": []})
 def opening_row(admission: Admission, answer: Answer, message: str, seen: int | None) -> Opening:
     """`message` is the user's message as the log may hold it. `seen` is the revision that judged the call."""
     call, error = admission.call, admission.outcome.error
-    request, caller, redactor, place = call.request, call.request.caller, call.redactor, call.place
+    request, caller, masker, place = call.request, call.request.caller, call.masker, call.place
     may_loop = bool(caller.conversation and call.tool and not place)
     return Opening(
         *structs.astuple(state_row(call, admission.outcome, answer)),
@@ -52,9 +52,9 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
         tool_call_id=request.id,
         parent=place.workflow.id if place else None,
         step=place.index if place else None,
-        raw_arguments=redactor.text(request.raw_arguments),
-        arguments=_json(redactor.value(call.arguments)),
-        precheck=_json(_masked_fields(redactor, admission.precheck, "verdict")) if admission.precheck else _PASSED,
+        raw_arguments=masker.text(request.raw_arguments),
+        arguments=_json(masker.value(call.arguments)),
+        precheck=_json(_masked_fields(masker, admission.precheck, "verdict")) if admission.precheck else _PASSED,
         key=repeats.key_digest(request),
         fingerprint=repeats.fingerprint(request) if request.key else None,
         likeness=repeats.likeness(call, admission.outcome),
@@ -63,28 +63,28 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
 
 def state_row(call: CheckedCall, outcome: Outcome, answer: Answer, *, handed: bool = True) -> State:
     """`handed` is false where a client-run call is `ready` but its agent has not been told so yet."""
-    state, redactor, was_masked = State(call.id, outcome.status.value, _wait_s(call, outcome)), call.redactor, False
+    state, masker, was_masked = State(call.id, outcome.status.value, _wait_s(call, outcome)), call.masker, False
     if outcome.status is Status.RUNNING:
         return state  # Only the worker that runs it can finish it, so nothing more needs to be kept.
     if outcome.shaped_by:
         # A result may repeat its own hidden values, as in {"card": "6222", "summary": "Paid with 6222"}.
-        redactor = redactor.knowing(outcome.value)
-        masked = outcome.value if redactor is call.redactor else redactor.value(outcome.value)
+        masker = masker.knowing(outcome.value)
+        masked = outcome.value if masker is call.masker else masker.value(outcome.value)
         was_masked = masked is not outcome.value
         shown = clip(outcome.shaped_by, masked).value if was_masked else answer.result
         state.result = jsontext.dumps(shown)
         if outcome.raw is None:
             state.raw_result = _cut(state.result if shown is masked else jsontext.dumps(masked))
     elif outcome.raw:
-        redactor = redactor.knowing(outcome.raw)
+        masker = masker.knowing(outcome.raw)
     if outcome.raw is not None:
-        state.raw_result = _cut(redactor.text(outcome.raw))
+        state.raw_result = _cut(masker.text(outcome.raw))
     if outcome.error:
-        error = cut_error(CallError(**_masked_fields(redactor, outcome.error.body(), "code")), outcome)
+        error = cut_error(CallError(**_masked_fields(masker, outcome.error.body(), "code")), outcome)
         state.error_code, state.error, was_masked = error.code, _json(error.body()), error != answer.error
     if outcome.question:
         state.confirmation = _json(confirmation_of(outcome.question, outcome.question.logged_message))
-    state.notes = _json(redactor.value(answer.notes)) if answer.notes else None
+    state.notes = _json(masker.value(answer.notes)) if answer.notes else None
     state.fault, state.truncated = outcome.fault, answer.truncated
     state.duration_ms, state.open_s = outcome.duration_ms, outcome.open_s
     if state.wait_s is not None:
@@ -114,13 +114,13 @@ def _waiting(call: CheckedCall, outcome: Outcome) -> Waiting:
         scope=call.scope,
         progress=outcome.progress,
         temporary=None if call.tool and call.tool.number else call.definition.data(),
-        hidden=sorted(call.redactor.known.values),
+        hidden=sorted(call.masker.known.values),
     )
 
 
-def _masked_fields(redactor: Redactor, fields: dict[str, Any], but: str) -> dict[str, Any]:
+def _masked_fields(masker: Masker, fields: dict[str, Any], but: str) -> dict[str, Any]:
     """Mask one of our own objects without touching its keys, or the field that programs read."""
-    return {name: value if name == but else redactor.value(value) for name, value in fields.items()}
+    return {name: value if name == but else masker.value(value) for name, value in fields.items()}
 
 
 def _cut(text: str) -> str:

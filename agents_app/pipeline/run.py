@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from agents_app import background
+from agents_app.agents.limits import rate_limits
 from agents_app.call_log.writer import call_log
-from agents_app.isolation import rate_limits
-from agents_app.live import snapshots
 from agents_app.pipeline import errors, stored, user_message
 from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for
@@ -19,8 +18,9 @@ from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.pipeline.rows import opening_row
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Stage
 from agents_app.pipeline.workflow import Paused, Workflow
-from agents_app.snapshot import Snapshot
-from skills_app.core.call import CallError, Status
+from agents_app.snapshot.refresh import snapshots
+from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.errors import Refusal, TooLarge
 from skills_app.core.text import Text
 from skills_app.executors.failures import TRY_LATER
@@ -128,7 +128,7 @@ async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple
 async def _admit_again(old: Snapshot, snapshot: Snapshot, call: CheckedCall) -> Admission:
     if not call.place and not _rate_limit(old, call.request):  # The change may have been a new rate limit.
         await _count(snapshot, [call.request])
-    return _also_hiding(await admit(snapshot, call.request, call.place), call.redactor.known.values)
+    return _also_hiding(await admit(snapshot, call.request, call.place), call.masker.known.values)
 
 
 async def _count(snapshot: Snapshot, requests: Sequence[CallRequest]) -> None:
@@ -143,14 +143,14 @@ def _rate_limit(snapshot: Snapshot, request: CallRequest) -> int | None:
 
 def _sharing_hidden_values(admissions: list[Admission]) -> list[Admission]:
     """What one call of a batch hides must not show on the row of another."""
-    hidden = frozenset().union(*(admission.call.redactor.known.values for admission in admissions))
+    hidden = frozenset().union(*(admission.call.masker.known.values for admission in admissions))
     return [_also_hiding(admission, hidden) for admission in admissions]
 
 
 def _also_hiding(admission: Admission, values: frozenset[str]) -> Admission:
     if not values:
         return admission
-    call = structs.replace(admission.call, redactor=admission.call.redactor.also_hiding(values))
+    call = structs.replace(admission.call, masker=admission.call.masker.also_hiding(values))
     return structs.replace(admission, call=call)
 
 

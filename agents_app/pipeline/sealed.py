@@ -24,7 +24,7 @@ class Waiting(Struct, omit_defaults=True):
     temporary: dict[str, Any] | None = None
     """The definition of a skill that has no stored version."""
     hidden: list[str] = []
-    """The values that the call's redactor knew."""
+    """The values that the call's masker knew."""
 
 
 class Sealed(Struct, omit_defaults=True):

@@ -16,13 +16,13 @@ from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.pipeline.sealed import Sealed, unseal
 from agents_app.pipeline.values import CheckedCall, Place
-from agents_app.snapshot import Snapshot
-from agents_app.tools import Tool
-from skills_app.core.call import Caller, CallError, Channel, Status
-from skills_app.core.definition import Definition
+from agents_app.snapshot.resolver import Snapshot
+from agents_app.snapshot.tools import Tool
+from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
+from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, KeyReused, NotFound
-from skills_app.core.jsontext import storable
 from skills_app.core.text import Text
+from skills_app.core.values.jsontext import storable
 
 _SELECT = f"""
     SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, is_action, channel, operator, "user",
@@ -111,14 +111,14 @@ class StoredCall:
         request = CallRequest(caller, row["skill"], id=row["tool_call_id"], key=row["key"])
         request.channel, request.operator = Channel(row["channel"]), row["operator"]
         request.traceparent = waiting.traceparent
-        redactor = masking.redactor_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)
-        redactor = redactor.knowing([waiting.arguments, *(waiting.scope.hidden if waiting.scope else ())])
+        masker = masking.redactor_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)
+        masker = masker.knowing([waiting.arguments, *(waiting.scope.hidden if waiting.scope else ())])
         return CheckedCall(
             id=row["id"],
             at=row["at"],
             request=request,
             tool=tool,
-            redactor=redactor,
+            masker=masker,
             arguments=waiting.arguments,
             notes=self.sealed.answer.get("notes", []),
             time_left_s=waiting.time_left_s,

@@ -6,10 +6,10 @@ from agents_app import database
 from agents_app.call_log.statements import CALLS
 from agents_app.pipeline.rows import MAX_MESSAGE_CHARS
 from agents_app.pipeline.values import CheckedCall
-from skills_app.core import jsontext
-from skills_app.core.echoes import MASK
 from skills_app.core.errors import Unavailable
-from skills_app.core.redaction import Redactor
+from skills_app.core.masking.echoes import MASK
+from skills_app.core.masking.masker import Masker
+from skills_app.core.values import jsontext
 
 _MASK_EARLIER = f"""
     UPDATE {CALLS} SET message = %s WHERE conversation <> '' AND conversation = %s AND agent = %s AND message = %s
@@ -26,15 +26,15 @@ async def for_log(calls: list[CheckedCall], message: str) -> str:
 def _masked(calls: list[CheckedCall], message: str) -> str:
     if any(map(_hides_what_is_unreadable, calls)):
         return MASK
-    for redactor in {call.request.skill: call.redactor for call in calls}.values():
-        message = redactor.text(message)
+    for masker in {call.request.skill: call.masker for call in calls}.values():
+        message = masker.text(message)
     return message[:MAX_MESSAGE_CHARS]
 
 
 async def _mask_in_earlier_calls(call: CheckedCall, logged: str) -> None:
     """A call may be the first to show that a message is sensitive, after others in its conversation have logged it."""
     request, caller = call.request, call.request.caller
-    if caller.conversation and logged != (earlier := Redactor().text(request.message)[:MAX_MESSAGE_CHARS]):
+    if caller.conversation and logged != (earlier := Masker().text(request.message)[:MAX_MESSAGE_CHARS]):
         with suppress(Unavailable):
             texts = [logged, caller.conversation, caller.agent, earlier]
             await database.pool.query(_MASK_EARLIER, [jsontext.storable(text) for text in texts])
@@ -43,4 +43,4 @@ async def _mask_in_earlier_calls(call: CheckedCall, logged: str) -> None:
 def _hides_what_is_unreadable(call: CheckedCall) -> bool:
     """Arguments that were cut off do not tell which words of the message are sensitive."""
     unreadable = call.arguments is None and bool(call.request.raw_arguments)
-    return unreadable and bool(call.redactor.paths or call.redactor.known.values)
+    return unreadable and bool(call.masker.paths or call.masker.known.values)

@@ -5,10 +5,10 @@ from typing import Any
 from msgspec import Struct
 
 from agents_app.pipeline.request import CallRequest
-from agents_app.tools import Tool
-from skills_app.core.call import CallError, Status
-from skills_app.core.definition import Definition
-from skills_app.core.redaction import Redactor
+from agents_app.snapshot.tools import Tool
+from skills_app.core.calls.vocabulary import CallError, Status
+from skills_app.core.definition.fields import Definition
+from skills_app.core.masking.masker import Masker
 
 
 class Scope(Struct, frozen=True):
@@ -46,7 +46,7 @@ class CheckedCall(Struct, frozen=True):
     request: CallRequest
     tool: Tool | None
     """None if the caller gets no version of the skill."""
-    redactor: Redactor
+    masker: Masker
     arguments: dict[str, Any] | None = None
     notes: list[str] = []
     time_left_s: float = 0

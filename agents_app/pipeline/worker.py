@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager, suppress
 
 from agents_app import background, database
 from agents_app.call_log.writer import call_log
-from agents_app.live import snapshots
 from agents_app.pipeline import late_answers
 from agents_app.pipeline.execute import executors
+from agents_app.snapshot.refresh import snapshots
 from skills_app.core.errors import Unavailable
 
 DRAIN_S = 60

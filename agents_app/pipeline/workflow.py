@@ -12,14 +12,14 @@ from agents_app.pipeline import errors
 from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import CheckedCall, Outcome, Place, Progress, Scope, Stage
-from agents_app.snapshot import Snapshot
-from skills_app.core import paths
-from skills_app.core.call import CallError, Status
+from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.calls.conditions import step_applies
+from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.cel import EvaluationError
-from skills_app.core.conditions import step_applies
-from skills_app.core.definition import Definition, Step
+from skills_app.core.definition.fields import Definition, Step
+from skills_app.core.definition.workflows import MAX_NESTING, inputs
 from skills_app.core.errors import Unavailable
-from skills_app.core.workflows import MAX_NESTING, inputs
+from skills_app.core.values import paths
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def _failed(message: str) -> _Stop:
 class Workflow:
     def __init__(self, snapshot: Snapshot, call: CheckedCall, run_step: RunStep) -> None:
         self._snapshot, self._call, self._run_step = snapshot, call, run_step
-        self._scope, self._redactor = call.scope or Scope(), call.redactor
+        self._scope, self._masker = call.scope or Scope(), call.masker
         self._variables, self._index = dict(call.arguments or {}), 0
         self._held_step: str | None = None
         self._started = time.perf_counter()
@@ -82,7 +82,7 @@ class Workflow:
 
     def _as_it_stands(self) -> CheckedCall:
         time_left_s = self._call.time_left_s - (time.perf_counter() - self._started)
-        return structs.replace(self._call, scope=self._scope, redactor=self._redactor, time_left_s=time_left_s)
+        return structs.replace(self._call, scope=self._scope, masker=self._masker, time_left_s=time_left_s)
 
     def _applies(self, step: Step) -> bool:
         if not step.when:
@@ -112,13 +112,13 @@ class Workflow:
     def _take(self, step: Step, call: CheckedCall, outcome: Outcome) -> Outcome:
         """Go on from a step that succeeded, with what it learned and with its result in the variables."""
         scope = self._scope = call.scope or self._scope
-        self._redactor = self._redactor.also_hiding(call.redactor.known.values)
+        self._masker = self._masker.also_hiding(call.masker.known.values)
         if outcome.status is not Status.OK:
             self._held_step = call.id
             raise _Stop(outcome)
         acted = [step.skill] if call.definition.is_action and not call.definition.steps else []
         self._scope = structs.replace(scope, succeeded=[*scope.succeeded, step.skill], acted=scope.acted + acted)
-        self._redactor = self._redactor.knowing(outcome.value)
+        self._masker = self._masker.knowing(outcome.value)
         for path, variable in step.output_mapping.items():
             try:
                 self._variables[variable] = paths.pick(outcome.value, path)

@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from agents_app.imports import jobs, upstream
+from agents_app.sync import jobs, upstream
 
 
 @shared_task

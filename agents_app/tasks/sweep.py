@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from agents_app import sweeper
+from agents_app.call_log import sweeper
 
 
 @shared_task

@@ -14,8 +14,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from skills_app.core.errors import Invalid
-from skills_app.core.fields import Strict
 from skills_app.core.text import Text
+from skills_app.core.values.typed_input import Strict
 
 View = TypeVar("View", bound=Callable[..., Any])
 

@@ -11,8 +11,8 @@ from rest_framework import exceptions
 from rest_framework.response import Response
 
 from agents_app import database
-from console.access import public
-from console.refusals import Crash, WrongMethod
+from console.shared.access import public
+from console.shared.refusals import Crash, WrongMethod
 from skills_app.core.errors import Invalid, NotFound, Refusal, Unavailable
 from skills_app.core.text import Text
 

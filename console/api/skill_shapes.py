@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from agents_app import releases
-from skills_app.core.definition import Definition
-from skills_app.core.fields import Strict
+from agents_app.releases import publishing
+from skills_app.core.definition.fields import Definition
+from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill as SkillRow
 from skills_app.models import Version as VersionRow
 
@@ -48,7 +48,7 @@ def show_skill(skill: SkillRow) -> dict[str, Any]:
     stored = ("name", "enabled", "archived", "allowlist", "require_evaluation", "revision", "updated_at")
     return {name: getattr(skill, name) for name in stored} | {
         "live_version": skill.live.number if skill.live else None,
-        "rollout": releases.describe_rollout(releases.rollout_of(skill)),
+        "rollout": publishing.describe_rollout(publishing.rollout_of(skill)),
         "definition": skill.current.data,
     }
 

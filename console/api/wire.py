@@ -9,11 +9,11 @@ from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 
-from console.refusals import MAX_BODY_BYTES, too_large
-from skills_app.core import jsontext
+from console.shared.refusals import MAX_BODY_BYTES, too_large
+from skills_app.accounts import people
 from skills_app.core.errors import Invalid, Unauthorized
 from skills_app.core.text import Text
-from skills_app.services import people
+from skills_app.core.values import jsontext
 
 
 class BearerToken(BaseAuthentication):

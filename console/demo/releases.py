@@ -1,8 +1,8 @@
 """The demo's test cases, and a rollout in progress."""
 
-from agents_app import releases
 from agents_app.evaluations.cases import create_case
-from skills_app.services.skills import create_version
+from agents_app.releases import publishing
+from skills_app.skills.lookup import create_version
 
 AGENT = "customer_service_agent"
 SKILL = "warehouse_inventory"
@@ -31,4 +31,4 @@ def seed(actor: str) -> None:
     for message, skill, arguments in CASES:
         create_case(actor, {"message": message, "skill": skill, "arguments": arguments, "agent": AGENT})
     version = create_version(actor, SKILL, {"description": DESCRIPTION}, note="Also answers “how many are left”")
-    releases.set_rollout(actor, SKILL, {"version": version.number, "percent": 30})
+    publishing.set_rollout(actor, SKILL, {"version": version.number, "percent": 30})

@@ -6,16 +6,18 @@ from typing import Any
 import yaml
 from django.db import transaction
 
-from agents_app import agents, catalog
-from agents_app.imports import Options, run_import
+from agents_app.agents import registry
 from agents_app.models import Agent, AgentKey
+from agents_app.releases import catalog
+from agents_app.sync import Options, run_import
 from console.demo import releases
 from console.demo.state import State
 from skills_app import encryption
-from skills_app.importers.trees import from_disk
+from skills_app.connections import editing
+from skills_app.files.trees import from_disk
 from skills_app.models import AuditRecord, Connection, Skill
 from skills_app.models.groups import Group
-from skills_app.services import connections, groups
+from skills_app.skills import groups
 
 ACTOR = "demo shop"  # No person's name has a space, so these audit records are the demo's own.
 HERE = Path(__file__).parent
@@ -64,9 +66,9 @@ def _names_are_free() -> bool:
 
 def _create(state: State, port: int) -> None:
     for name, description in AGENTS.items():
-        _, state.keys[name] = agents.create_agent(ACTOR, name, {"description": description})
+        _, state.keys[name] = registry.create_agent(ACTOR, name, {"description": description})
     for connection in _connections(port):
-        connections.create_connection(ACTOR, connection)
+        editing.create_connection(ACTOR, connection)
     for definition in _skills():
         allowlist = definition.pop("allowlist")
         catalog.create_skill(ACTOR, definition, allowlist=allowlist, label="1.0.0")
@@ -81,7 +83,7 @@ def _replace_lost_keys(state: State) -> None:
     """As after a restore into another data folder. A revoked key is still in the store, and stays revoked."""
     for name in AGENTS:
         if not AgentKey.objects.filter(digest=encryption.key_digest(state.keys.get(name, ""))).exists():
-            state.keys[name] = agents.rotate_key(ACTOR, name, agents.MAX_OVERLAP_S)
+            state.keys[name] = registry.rotate_key(ACTOR, name, registry.MAX_OVERLAP_S)
 
 
 def _follow_the_shop(port: int) -> None:
@@ -90,7 +92,7 @@ def _follow_the_shop(port: int) -> None:
         name, url = wanted["name"], wanted["url"]
         last_set = (AuditRecord.objects.filter(actor=ACTOR, target=name).latest("id").after or {}).get("url")
         if url != last_set and Connection.objects.filter(name=name, url=last_set).exists():
-            connections.update_connection(ACTOR, name, {"url": url})
+            editing.update_connection(ACTOR, name, {"url": url})
 
 
 def _skills() -> list[dict[str, Any]]:

@@ -8,9 +8,9 @@ from starlette.routing import Match, Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agents_app import pipeline
-from console.discovery import declared_in
-from console.refusals import Crash, WrongMethod
 from console.runtime.http import refusal_response
+from console.shared.discovery import declared_in
+from console.shared.refusals import Crash, WrongMethod
 from skills_app.core.errors import NotFound, Refusal
 
 _ROUTES: list[Route] = [route for routes in declared_in("console.runtime", "routes") for route in routes]

@@ -7,8 +7,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agents_app import pipeline
-from agents_app.live import snapshots
 from agents_app.pipeline import CallRequest
+from agents_app.snapshot.refresh import snapshots
 from console.runtime import tool_calls
 from console.runtime.http import (
     MAX_ID_CHARS,
@@ -21,7 +21,7 @@ from console.runtime.http import (
     text_field,
     traceparent,
 )
-from skills_app.core.call import Caller, Channel
+from skills_app.core.calls.vocabulary import Caller, Channel
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 

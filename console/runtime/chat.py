@@ -10,16 +10,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from agents_app.conversation.chat import Chat, Reply, checked_messages
-from agents_app.conversation.completion import Message
-from agents_app.conversation.loop import converse
-from agents_app.live import snapshots
+from agents_app.chat.completion import Message
+from agents_app.chat.loop import converse
+from agents_app.chat.messages import Chat, Reply, checked_messages
+from agents_app.snapshot.refresh import snapshots
 from console.runtime.http import authenticate, idempotency_key, identify, json_response, read_json, traceparent
 from console.runtime.streams import event_stream
-from skills_app.core import jsontext
-from skills_app.core.call import Status
+from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 
 # Only these reach the model. Other fields could choose another model, or another address, at some providers.
 OPTIONS = frozenset(

@@ -5,10 +5,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agents_app import database
-from agents_app.live import snapshots
-from agents_app.temporary import add_temporary_skill
+from agents_app.agents.temporary_skills import add_temporary_skill
+from agents_app.snapshot.refresh import snapshots
 from console.runtime.http import MAX_ID_CHARS, authenticate, json_response, read_json, text_field
-from skills_app.core.jsontext import storable
+from skills_app.core.values.jsontext import storable
 
 
 async def add_skill(request: Request) -> Response:

@@ -7,12 +7,12 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agents_app.live import snapshots
-from console.refusals import MAX_BODY_BYTES, too_large
-from skills_app.core import jsontext
-from skills_app.core.call import Caller
+from agents_app.snapshot.refresh import snapshots
+from console.shared.refusals import MAX_BODY_BYTES, too_large
+from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Invalid, Refusal, Unauthorized
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 from skills_app.encryption import key_digest
 
 MAX_ID_CHARS = 256

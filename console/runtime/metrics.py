@@ -16,8 +16,8 @@ from agents_app.call_log import calls
 from agents_app.models import Heartbeat, Rollout
 from agents_app.models.rollups import ALL_SKILLS, Total
 from skills_app.core.errors import Unavailable
-from skills_app.core.figures import OUTCOMES
-from skills_app.core.latency import EDGES_MS
+from skills_app.core.statistics.figures import OUTCOMES
+from skills_app.core.statistics.latency import EDGES_MS
 from skills_app.models import Skill
 
 # What follows a metric's name on its line, such as labels, and its value. No skill's name needs escaping.

@@ -5,13 +5,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from agents_app import selection
-from agents_app.live import snapshots
+from agents_app.routing import selection
+from agents_app.snapshot.refresh import snapshots
 from console.runtime.http import authenticate, identify, read_json, text_field
 from console.runtime.tools import format_of, tools_body
 from skills_app.core.errors import Invalid
-from skills_app.core.fields import Strict
 from skills_app.core.text import Text
+from skills_app.core.values.typed_input import Strict
 
 _SHARED = frozenset({"user", "conversation", "context", "format", "message"})
 

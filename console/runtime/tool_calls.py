@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from agents_app.pipeline import Answer
 from console.runtime.http import MAX_ID_CHARS
-from skills_app.core.call import Status
+from skills_app.core.calls.vocabulary import Status
 
 
 class ToolCall(NamedTuple):

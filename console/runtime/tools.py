@@ -9,13 +9,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from agents_app.live import snapshots
-from agents_app.tools import Tool
+from agents_app.snapshot.refresh import snapshots
+from agents_app.snapshot.tools import Tool
 from console.runtime.http import authenticate, header, identify
-from skills_app.core import formats, jsontext
-from skills_app.core.call import Caller
+from skills_app.core import formats
+from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 
 # Finished lists by their format and tools. A tool never changes, so an entry is never stale.
 _recent: dict[tuple[str, tuple[Tool, ...]], tuple[bytes, str]] = {}

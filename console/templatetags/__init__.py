@@ -1,0 +1,1 @@
+"""Template tags and filters, in the folder where Django looks for them."""

@@ -6,7 +6,7 @@ from django import template
 
 from agents_app.call_log.calls import MAX_COUNTED
 from agents_app.call_log.statistics import Timeline
-from console.web import charts
+from console.web.display import charts
 
 register = template.Library()
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from django import template
 
-from console.wording import translate
-from skills_app.core.findings import message_of
+from console.shared.wording import translate
+from skills_app.core.calls.findings import message_of
 
 register = template.Library()
 

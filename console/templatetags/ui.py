@@ -10,11 +10,12 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
-from agents_app.dependents import Dependents
-from console import wording
-from console.web import labels, navigation, stale
-from console.web.forms import pretty
-from skills_app.core.diff import word_diff
+from agents_app.releases.dependents import Dependents
+from console.shared import wording
+from console.web.display import labels, navigation
+from console.web.forms import stale
+from console.web.forms.fields import pretty
+from skills_app.core.definition.diff import word_diff
 from skills_app.models.skills import EVERYONE
 
 register = template.Library()

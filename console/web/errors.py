@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
-from console.access import can, public, rule_of
-from console.web.forms import explain
+from console.shared.access import can, public, rule_of
+from console.web.forms.fields import explain
 from console.web.responses import back, go_to, is_htmx, previous_page, render, with_toast
 from skills_app.core.errors import Forbidden, NotFound, Refusal
 

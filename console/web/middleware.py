@@ -8,7 +8,7 @@ from django.http.response import HttpResponseBase
 from django.utils.deprecation import MiddlewareMixin
 from rest_framework.views import APIView
 
-from console import access
+from console.shared import access
 from console.web import errors
 from skills_app.core.errors import Refusal, Unauthorized
 

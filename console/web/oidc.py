@@ -12,9 +12,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from console.access import can
+from console.shared.access import can
 from console.web.responses import render
-from skills_app.services import people
+from skills_app.accounts import people
 
 logger = logging.getLogger(__name__)
 

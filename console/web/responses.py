@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from skills_app.core.jsontext import storable
+from skills_app.core.values.jsontext import storable
 
 
 def render(

@@ -1,1 +1,1 @@
-"""One module per way of running a skill, behind one small interface."""
+"""One module or folder for each way of running a skill, behind one small interface."""

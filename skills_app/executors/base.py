@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from skills_app.core.call import Caller, CallError, Status
-from skills_app.core.definition import Definition
-from skills_app.core.endpoint import Endpoint
+from skills_app.core.calls.vocabulary import Caller, CallError, Status
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.definition.fields import Definition
 from skills_app.core.text import shortened
 
 
@@ -37,7 +37,7 @@ class Job(Struct):
     definition: Definition
     arguments: dict[str, Any]
     caller: Caller
-    connections: Mapping[str, Endpoint]
+    connections: Mapping[str, UnsealedConnection]
     """The connections that the definition names, and no others."""
     bundle: str | None = None
     traceparent: str = ""

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from skills_app.core import jsontext
-from skills_app.core.call import CallError
-from skills_app.core.endpoint import Endpoint
-from skills_app.core.redaction import Redactor
+from skills_app.core.calls.vocabulary import CallError
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure
 
 MAX_ANSWER_BYTES = 10 * 1024 * 1024
@@ -30,40 +30,40 @@ def executor(message: str, raw: str | None = None, uncertain: bool = False) -> F
     return Failure(CallError("EXECUTOR_ERROR", message, TELL_USER), raw, uncertain)
 
 
-def unreachable(endpoint: Endpoint, cause: object) -> Transient:
+def unreachable(connection: UnsealedConnection, cause: object) -> Transient:
     """Nothing was sent. The cause may name internal hosts, so it goes to the log and not to the model."""
-    message = Text("Could not connect to {connection}.", connection=endpoint.name)
+    message = Text("Could not connect to {connection}.", connection=connection.name)
     return Transient(CallError("DOWNSTREAM_ERROR", message, TRY_LATER), str(cause))
 
 
-def interrupted(endpoint: Endpoint, cause: object) -> Transient:
-    message = Text("The connection to {connection} broke before it answered.", connection=endpoint.name)
+def interrupted(connection: UnsealedConnection, cause: object) -> Transient:
+    message = Text("The connection to {connection} broke before it answered.", connection=connection.name)
     return Transient(CallError("DOWNSTREAM_ERROR", message, TRY_LATER), str(cause), uncertain=True)
 
 
-def too_large(endpoint: Endpoint) -> Failure:
+def too_large(connection: UnsealedConnection) -> Failure:
     message = Text(
-        "{connection} answered with more than {limit} MB.", connection=endpoint.name, limit=MAX_ANSWER_BYTES >> 20
+        "{connection} answered with more than {limit} MB.", connection=connection.name, limit=MAX_ANSWER_BYTES >> 20
     )
     return downstream(message, NARROW, uncertain=True)
 
 
-def bad_status(endpoint: Endpoint, status: int, detail: str = "", raw: str | None = None) -> Failure:
-    facts = {"connection": endpoint.name, "status": status}
+def bad_status(connection: UnsealedConnection, status: int, detail: str = "", raw: str | None = None) -> Failure:
+    facts = {"connection": connection.name, "status": status}
     message = Text("{connection} answered HTTP {status}.", **facts)
     if detail:
-        message = Text("{connection} answered HTTP {status}. {detail}", detail=quoted(detail, endpoint), **facts)
+        message = Text("{connection} answered HTTP {status}. {detail}", detail=quoted(detail, connection), **facts)
     error = CallError("DOWNSTREAM_ERROR", message, _advice(status))
-    passing = status in (502, 503, 504) or (status == 401 and endpoint.oauth is not None)
+    passing = status in (502, 503, 504) or (status == 401 and connection.oauth is not None)
     # A gateway says 502 or 504 without knowing what the system behind it did.
     uncertain = status in (502, 504)
     return (Transient if passing else Failure)(error, raw, uncertain, fault=status == 429 or status >= 500)
 
 
-def reported(endpoint: Endpoint, detail: str, raw: str, uncertain: bool = False) -> Failure:
+def reported(connection: UnsealedConnection, detail: str, raw: str, uncertain: bool = False) -> Failure:
     """An error inside an answer that HTTP calls a success."""
     message = Text(
-        "{connection} reported an error: {detail}", connection=endpoint.name, detail=quoted(detail, endpoint)
+        "{connection} reported an error: {detail}", connection=connection.name, detail=quoted(detail, connection)
     )
     return Failure(CallError("DOWNSTREAM_ERROR", message, CHECK_ARGUMENTS), raw, uncertain, fault=uncertain)
 
@@ -87,18 +87,18 @@ def reported_failure(value: Any) -> Failure | None:
     return Failure(error, jsontext.dumps(value), fault=False)
 
 
-def unreadable(endpoint: Endpoint, cause: object, raw: str | None = None) -> Failure:
+def unreadable(connection: UnsealedConnection, cause: object, raw: str | None = None) -> Failure:
     message = Text(
         "The answer of {connection} cannot be read: {cause}",
-        connection=endpoint.name,
-        cause=quoted(str(cause), endpoint),
+        connection=connection.name,
+        cause=quoted(str(cause), connection),
     )
     return downstream(message, raw=raw, uncertain=True)
 
 
-def quoted(detail: str, *endpoints: Endpoint) -> str:
+def quoted(detail: str, *connections: UnsealedConnection) -> str:
     """What a downstream system said, without the secrets that we sent it."""
-    masked: str = Redactor((), [secret for endpoint in endpoints for secret in endpoint.secrets]).for_model(detail)
+    masked: str = Masker((), [secret for connection in connections for secret in connection.secrets]).for_model(detail)
     return masked.strip()
 
 

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Mapping
 
-from skills_app.core.call import CallError
+from skills_app.core.calls.vocabulary import CallError
 from skills_app.core.text import Text
 from skills_app.executors import failures
 from skills_app.executors.base import Failure, Job, Output

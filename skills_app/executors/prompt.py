@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from skills_app.core import jsontext
-from skills_app.core.definition import PromptExecutor
-from skills_app.core.jsontext import as_text
-from skills_app.core.parameters import declared
-from skills_app.core.schema import Validator
+from skills_app.connections.openai_api import model_failures
+from skills_app.core.definition.fields import PromptExecutor
+from skills_app.core.definition.parameters import declared
+from skills_app.core.schema.validator import Validator
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
+from skills_app.core.values.jsontext import as_text
 from skills_app.executors import failures
 from skills_app.executors.base import Job, Output
-from skills_app.executors.model import model_failures
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -22,12 +22,12 @@ _SLOT = re.compile(r"\{\{ *([^{} ]+) *\}\}|\{([^{} ]+)\}")
 
 
 async def run_prompt(client: AsyncOpenAI, job: Job, executor: PromptExecutor) -> Output:
-    endpoint = job.connections[executor.connection]
+    connection = job.connections[executor.connection]
     schema = executor.output_schema
     # DeepSeek and Qwen take `json_object` but not `json_schema`, so the schema travels in the prompt.
     as_json = {"response_format": {"type": "json_object"}} if schema and schema.get("type") == "object" else {}
     await job.delivery.begin()
-    with model_failures(endpoint):
+    with model_failures(connection):
         completion = await client.with_options(max_retries=0).chat.completions.create(
             model=executor.model,
             messages=_messages(job, executor),
@@ -39,7 +39,7 @@ async def run_prompt(client: AsyncOpenAI, job: Job, executor: PromptExecutor) ->
         text = choice.message.content or ""
         answer = text.rpartition("</think>")[2].strip()
     except (AttributeError, LookupError, TypeError):
-        raise failures.unreadable(endpoint, "it is not a chat completion") from None
+        raise failures.unreadable(connection, "it is not a chat completion") from None
     if choice.finish_reason == "length" or not answer:
         raise failures.executor(Text("The model's answer is empty or was cut off."), text)
     return Output(answer if schema is None else _validated(answer, schema), text)

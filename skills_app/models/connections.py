@@ -3,7 +3,7 @@ from typing import Any
 from django.db import models
 
 from skills_app import encryption
-from skills_app.core.endpoint import Endpoint
+from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.models.fields import JSONText
 
 
@@ -46,5 +46,5 @@ class Connection(models.Model):
         """What pages, answers and the audit log may show."""
         return self.plain() | {"header_names": self.header_names, "oauth": self.oauth}
 
-    def endpoint(self) -> Endpoint:
-        return Endpoint.model_validate(self.plain() | encryption.unseal(self.sealed))
+    def unsealed(self) -> UnsealedConnection:
+        return UnsealedConnection.model_validate(self.plain() | encryption.unseal(self.sealed))

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.db import models
 
-from skills_app.core import jsontext
+from skills_app.core.values import jsontext
 
 
 class JSONText(models.Field):

@@ -4,7 +4,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from skills_app.core.definition import Definition
+from skills_app.core.definition.fields import Definition
 from skills_app.models.fields import JSONText
 
 EVERYONE = "*"

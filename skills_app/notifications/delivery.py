@@ -9,9 +9,9 @@ from django.db import transaction
 from django.utils import timezone, translation
 
 from skills_app import encryption
-from skills_app.changes import change
-from skills_app.core import webhooks
-from skills_app.executors.credentials import proxy_for
+from skills_app.changes.transaction import change
+from skills_app.connections.credentials import proxy_for
+from skills_app.core.connections import webhooks
 from skills_app.models.notifications import Delivery, Webhook
 from skills_app.notifications.outbox import announcement
 

@@ -10,14 +10,14 @@ from django.utils import timezone
 from pydantic import AfterValidator, Field, field_validator
 
 from skills_app import encryption
-from skills_app.changes import change
-from skills_app.core.endpoint import is_http_url
+from skills_app.changes.transaction import change
+from skills_app.core.connections.unsealed import is_http_url
+from skills_app.core.connections.webhooks import SECRET_PREFIX
 from skills_app.core.errors import Conflict, Invalid, NotFound
-from skills_app.core.fields import Strict
-from skills_app.core.jsontext import storable
-from skills_app.core.names import check_name
 from skills_app.core.text import Text
-from skills_app.core.webhooks import SECRET_PREFIX
+from skills_app.core.values.jsontext import storable
+from skills_app.core.values.names import check_name
+from skills_app.core.values.typed_input import Strict
 from skills_app.models.notifications import Delivery, Webhook
 from skills_app.notifications.outbox import EVENTS, TEST
 

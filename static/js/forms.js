@@ -107,7 +107,7 @@ on("submit", "form[method=post]", (form, event) => {
   setTimeout(showBusy(form, event.submitter), 10_000);
 });
 
-// The server acts once on each submission (console/web/once.py). A form that htmx sends stays on its page,
+// The server acts once on each submission (console/web/forms/once.py). A form that htmx sends stays on its page,
 // and is a new submission once it has been answered. What htmx posts without being pressed is a preview.
 const submissions = new WeakMap();
 

@@ -26,7 +26,7 @@ ONLY_ADMINS_WRITE = rf"{ONLY_ADMINS_READ}|(api/v1/)?(connections|retention|erasu
 LIST_URLS = """
 import json
 from django.urls import get_resolver
-from console.access import rule_of
+from console.shared.access import rule_of
 def walk(patterns, prefix):
     for each in patterns:
         route = prefix + str(each.pattern)

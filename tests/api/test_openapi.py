@@ -6,14 +6,14 @@ import re
 import httpx2
 import pytest
 
-from skills_app.core.call import Status
+from skills_app.core.calls.vocabulary import Status
 from skills_app.core.formats import FORMATS
-from skills_app.core.schema import Validator
+from skills_app.core.schema.validator import Validator
 from tests.harness.clients import expect
 
 RUNTIME_ROUTES = """
 import json
-from console.discovery import declared_in
+from console.shared.discovery import declared_in
 routes = [route for routes in declared_in("console.runtime", "routes") for route in routes]
 print(json.dumps([[m, r.path] for r in routes for m in getattr(r, "methods", None) or () if m != "HEAD"]))
 """

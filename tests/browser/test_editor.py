@@ -82,7 +82,7 @@ def test_an_edit_changes_nothing_else_even_through_form_and_json(page, api, make
 def test_every_field_of_a_definition_has_an_input(page, server):
     code = (
         "from typing import get_args\n"
-        "from skills_app.core.definition import Definition, Executor\n"
+        "from skills_app.core.definition.fields import Definition, Executor\n"
         "print(*Definition.model_fields.keys() - {'executor'})\n"
         "print(*(f'executor_{name}' for model in get_args(Executor) for name in model.model_fields))"
     )

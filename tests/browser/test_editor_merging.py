@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from console.web.editor.combining import combine
-from console.web.editor.parameter_rows import Row, one_line, rows_of, with_rows
+from console.web.forms.editor.combining import combine
+from console.web.forms.editor.parameter_rows import Row, one_line, rows_of, with_rows
 from skills_app.core.errors import Invalid
 from tests.browser.test_editor import save, stored
 from tests.core.json_values import json_values

@@ -2,8 +2,8 @@
 
 import pytest
 
-from agents_app.conversation.consent import Consent, consent
-from agents_app.conversation.wording import phrase
+from agents_app.chat.consent import Consent, consent
+from agents_app.chat.wording import phrase
 
 QUESTION = "Refund 退款 ¥30？"
 YES = ["Yes.", "ＯＫ！", "ok, go ahead, thanks", "Yes please, refund it", "No problem", "I agree", "确认", "可以", "对"]

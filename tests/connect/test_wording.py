@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents_app.conversation.wording import announced_call
+from agents_app.chat.wording import announced_call
 
 
 @pytest.mark.parametrize(

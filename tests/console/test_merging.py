@@ -8,8 +8,8 @@ from django import forms
 from django.conf import settings
 from django.utils.datastructures import MultiValueDict
 
-from console.web.forms import JsonField, LinesField, TextField, number
-from console.web.merging import MergingForm
+from console.web.forms.fields import JsonField, LinesField, TextField, number
+from console.web.forms.merging import MergingForm
 
 if not settings.configured:
     settings.configure(USE_I18N=False)

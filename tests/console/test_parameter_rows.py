@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from console.web.editor.parameter_rows import Row, rows_of, with_rows
+from console.web.forms.editor.parameter_rows import Row, rows_of, with_rows
 from skills_app.core.errors import Invalid
 
 SCHEMA = {

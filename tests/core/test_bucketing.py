@@ -4,7 +4,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skills_app.core.bucketing import bucket
+from skills_app.core.calls.bucketing import bucket
 
 
 def percentage_cases(folder):

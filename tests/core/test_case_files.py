@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from skills_app.core.case_files import read_cases
 from skills_app.core.errors import Invalid, TooLarge
+from skills_app.core.evaluations.case_files import read_cases
 
 CASES = [
     {"message": "Where is SO-1, please?", "skill": "order_query", "arguments": {"id": "SO-1"}},

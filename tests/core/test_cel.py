@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.call import Caller, Status
+from skills_app.core.calls.conditions import is_success, rule_holds, step_applies, step_problem
+from skills_app.core.calls.precheck import Prechecker
+from skills_app.core.calls.vocabulary import Caller, Status
 from skills_app.core.cel import EvaluationError, compile_expression
-from skills_app.core.conditions import is_success, rule_holds, step_applies, step_problem
-from skills_app.core.definition import Definition, parse_definition
+from skills_app.core.definition.fields import Definition, parse_definition
 from skills_app.core.errors import Invalid
-from skills_app.core.precheck import Prechecker
 
 NUMBER, INTEGER, TEXT = {"type": "number"}, {"type": "integer"}, {"type": "string"}
 PARAMETERS = {

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.clipping import clip
-from skills_app.core.definition import parse_definition
-from skills_app.core.jsontext import dumps
+from skills_app.core.calls.clipping import clip
+from skills_app.core.definition.fields import parse_definition
+from skills_app.core.values.jsontext import dumps
 from tests.core.json_values import json_values
 
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skills_app.core.definition import Definition, parse_definition
+from skills_app.core.definition.fields import Definition, parse_definition
+from skills_app.core.definition.workflows import workflow_faults
 from skills_app.core.errors import Refusal
 from skills_app.core.formats import FORMATS, render_tool
-from skills_app.core.workflows import workflow_faults
 from tests.core.json_values import json_values
 
 BARE = {"name": "order_query", "description": "Looks up an order."}

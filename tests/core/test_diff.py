@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.diff import FieldChange, changed_fields, word_diff
+from skills_app.core.definition.diff import FieldChange, changed_fields, word_diff
 
 texts = st.text(alphabet="ab 查询\n\r。😀_", max_size=40)
 

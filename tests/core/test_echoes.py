@@ -5,7 +5,7 @@ from urllib.parse import quote, quote_plus
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skills_app.core.echoes import WITHHELD, KnownValues, Search
+from skills_app.core.masking.echoes import WITHHELD, KnownValues, Search
 
 ESCAPES = [str, html.escape, quote, quote_plus, lambda text: json.dumps(text)[1:-1]]
 ESCAPES += [lambda text: text.encode("ascii", "xmlcharrefreplace").decode()]

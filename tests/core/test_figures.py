@@ -1,6 +1,6 @@
 import pytest
 
-from skills_app.core.figures import Figures
+from skills_app.core.statistics.figures import Figures
 
 
 def test_asking_and_declining_do_not_lower_the_success_rate():

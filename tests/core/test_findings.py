@@ -2,10 +2,10 @@
 
 import json
 
-from skills_app.core.call import Caller
-from skills_app.core.definition import parse_definition
-from skills_app.core.findings import field_name, finding, message_of
-from skills_app.core.precheck import Prechecker
+from skills_app.core.calls.findings import field_name, finding, message_of
+from skills_app.core.calls.precheck import Prechecker
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.definition.fields import parse_definition
 from skills_app.core.text import Text
 
 PARAMETERS = {

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.guard import HARMFUL, HARMLESS, run
-from skills_app.core.guard import REMEMBERED_SUBJECTS, Guard
+from skills_app.core.guard.harm import REMEMBERED_SUBJECTS, Guard
 
 
 def first_alarm(guard, calls):

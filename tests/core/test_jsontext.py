@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skills_app.core import jsontext
-from skills_app.core.definition import parse_definition
+from skills_app.core.definition.fields import parse_definition
 from skills_app.core.errors import Invalid
+from skills_app.core.values import jsontext
 from tests.core.json_values import json_values
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.latency import EDGES_MS, percentile
+from skills_app.core.statistics.latency import EDGES_MS, percentile
 
 
 def histogram(durations):

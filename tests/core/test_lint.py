@@ -1,8 +1,8 @@
 import pytest
 
-from skills_app.core.definition import parse_definition
-from skills_app.core.lint import lint
-from skills_app.core.lint_changes import breaking_changes
+from skills_app.core.definition.fields import parse_definition
+from skills_app.core.lint.breaking_changes import breaking_changes
+from skills_app.core.lint.wording import lint
 
 
 def skill(description="When the user asks about stock, use this.", required=(), bind=None, **properties):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skills_app.core.merge import ABSENT, Clash, merge
+from skills_app.core.values.merge import ABSENT, Clash, merge
 
 nested = st.recursive(st.integers(0, 2), lambda inner: st.dictionaries(st.sampled_from("abc"), inner), max_leaves=8)
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.definition import parse_definition
+from skills_app.core.definition.fields import parse_definition
 from skills_app.core.errors import Invalid
-from skills_app.core.metaschema import first_fault
-from skills_app.core.schema import Validator, schema_problems
+from skills_app.core.schema.metaschema import first_fault
+from skills_app.core.schema.validator import Validator, schema_problems
 
 DRAFTS = {
     "draft-04": jsonschema.Draft4Validator,

@@ -1,6 +1,6 @@
 import pytest
 
-from skills_app.core.paths import pick
+from skills_app.core.values.paths import pick
 
 VALUE = {"data": {"rows": [{"id": 1}, {"id": 2}], "none": None}, "@odata.count": 2}
 

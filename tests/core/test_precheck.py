@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.call import Caller
-from skills_app.core.definition import Definition, parse_definition
-from skills_app.core.precheck import Prechecker
-from skills_app.core.schema import Validator, schema_problems
+from skills_app.core.calls.precheck import Prechecker
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.definition.fields import Definition, parse_definition
+from skills_app.core.schema.validator import Validator, schema_problems
 from tests.core.json_values import json_values
 
 CALLER = Caller("shop", user="u1")

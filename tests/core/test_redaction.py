@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.redaction import Redactor
+from skills_app.core.masking.masker import Masker
 from tests.core.json_values import json_values
 
-PLAIN = Redactor()
+PLAIN = Masker()
 
 
 @pytest.mark.parametrize("name", ["apiKey", "X-Api-Key", "password", "new_password2", "access_token", "支付密码"])
@@ -26,9 +26,9 @@ def test_what_only_sounds_secret_stays():
 def test_a_sensitive_path_passes_through_lists_and_envelopes():
     value = {"data": {"user": [{"name": "张三", "age": 3}], "shop": {"name": "A"}}}
     masked = {"data": {"user": [{"name": "***", "age": 3}], "shop": {"name": "A"}}}
-    redactor = Redactor(["user.name"])
-    assert redactor.value(value) == masked
-    assert json.loads(redactor.text(json.dumps(value))) == masked
+    masker = Masker(["user.name"])
+    assert masker.value(value) == masked
+    assert json.loads(masker.text(json.dumps(value))) == masked
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_a_sensitive_path_passes_through_lists_and_envelopes():
     ],
 )
 def test_raw_text_is_masked_in_place_even_when_malformed(text, masked):
-    assert Redactor(["user.name"]).text(text) == masked
+    assert Masker(["user.name"]).text(text) == masked
 
 
 def test_json_inside_a_string_is_masked():
@@ -57,20 +57,20 @@ def test_json_inside_a_string_is_masked():
 
 @pytest.mark.parametrize("echo", ["sk/live+1234", "sk%2Flive%2B1234", "sk\\/live+1234"])
 def test_an_echoed_connection_secret_is_masked_for_the_model_too(echo):
-    redactor = Redactor(["phone"], ["sk/live+1234"])
+    masker = Masker(["phone"], ["sk/live+1234"])
     value = {"errors": [f"bad key {echo}!"], "phone": "138", "token": "for the user"}
-    assert redactor.for_model(value) == value | {"errors": ["bad key ***!"]}
-    assert redactor.value(value) == {"errors": ["bad key ***!"], "phone": "***", "token": "***"}
-    assert redactor.text(f"<p>{echo}</p>") == "<p>***</p>"
+    assert masker.for_model(value) == value | {"errors": ["bad key ***!"]}
+    assert masker.value(value) == {"errors": ["bad key ***!"], "phone": "***", "token": "***"}
+    assert masker.text(f"<p>{echo}</p>") == "<p>***</p>"
 
 
 def test_hidden_arguments_are_masked_where_a_downstream_repeats_them():
     arguments = {"card": {"number": 6222021234567890, "cvv": "123"}, "holder": "张三", "order": "A12345"}
-    redactor = Redactor(["card", "holder"]).knowing(arguments)
-    assert redactor.text("张三's card 6222021234567890 (123) for A12345") == "***'s card *** (***) for A12345"
-    assert redactor.text('{"who": "\\u5f20\\u4e09"}') == '{"who": "***"}'
-    assert redactor.value({"pan": 6222021234567890}) == {"pan": "***"}
-    assert redactor.for_model("张三") == "张三"
+    masker = Masker(["card", "holder"]).knowing(arguments)
+    assert masker.text("张三's card 6222021234567890 (123) for A12345") == "***'s card *** (***) for A12345"
+    assert masker.text('{"who": "\\u5f20\\u4e09"}') == '{"who": "***"}'
+    assert masker.value({"pan": 6222021234567890}) == {"pan": "***"}
+    assert masker.for_model("张三") == "张三"
 
 
 seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
@@ -80,14 +80,14 @@ seeded = settings(derandomize=True, max_examples=300, deadline=None, database=No
 @given(json_values, json_values, st.booleans(), st.data())
 def test_no_secret_survives_in_text_cut_anywhere(before, after, ascii_only, data):
     text = json.dumps({"a": before, "b": [{"密码": "S3CRET", "card": "S3CRET"}], "c": after}, ensure_ascii=ascii_only)
-    redactor = Redactor(["b.card"])
-    assert json.loads(redactor.text(text))["b"] == [{"密码": "***", "card": "***"}]
-    assert "S3" not in redactor.text(text[: data.draw(st.integers(0, len(text)))])
-    assert "S3CRET" not in redactor.text(json.dumps(text))
+    masker = Masker(["b.card"])
+    assert json.loads(masker.text(text))["b"] == [{"密码": "***", "card": "***"}]
+    assert "S3" not in masker.text(text[: data.draw(st.integers(0, len(text)))])
+    assert "S3CRET" not in masker.text(json.dumps(text))
 
 
 def test_a_password_in_a_url_is_masked():
     plain = {"to": "name@example.com", "page": "https://example.com:8443/a@b"}
-    assert Redactor().value(plain) is plain
-    assert Redactor().value({"dsn": "postgres://app:hunter2@db/x"}) == {"dsn": "postgres://app:***@db/x"}
-    assert Redactor().text('{"dsn": "redis://:hunter2@db"') == '{"dsn": "redis://:***@db"'
+    assert Masker().value(plain) is plain
+    assert Masker().value({"dsn": "postgres://app:hunter2@db/x"}) == {"dsn": "postgres://app:***@db/x"}
+    assert Masker().text('{"dsn": "redis://:hunter2@db"') == '{"dsn": "redis://:***@db"'

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.intervals import paired_p_value, quantile, rate
-from skills_app.core.scoring import Answer, Pair, arguments_match, summarize
+from skills_app.core.evaluations.scoring import Answer, Pair, arguments_match, summarize
+from skills_app.core.statistics.intervals import paired_p_value, quantile, rate
 
 
 def pair(expected, baseline, candidate):

@@ -11,10 +11,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from skills_app.core.call import Caller
-from skills_app.core.definition import parse_definition
-from skills_app.core.endpoint import Endpoint
-from skills_app.executors import link
+from skills_app.connections import client
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.definition.fields import parse_definition
 from skills_app.executors.base import Failure, Job
 from skills_app.executors.registry import Executors
 from tests.harness.downstream import Downstream
@@ -26,11 +26,11 @@ def oauth(service, lifetime=3600):
     return {"token_url": f"{service.url}/token", "client_id": "id", "client_secret": "the-secret", "scope": "read"}
 
 
-def run(endpoint, times=1, together=False, method="GET"):
+def run(connection, times=1, together=False, method="GET"):
     """The results of calls in one worker, with the failure in place of each that failed."""
-    executor = {"type": "http", "connection": endpoint.name, "path": "/x", "method": method}
+    executor = {"type": "http", "connection": connection.name, "path": "/x", "method": method}
     definition = parse_definition({"name": "skill", "description": "d", "executor": executor})
-    job = Job("call", definition, {}, Caller("agent"), {endpoint.name: endpoint})
+    job = Job("call", definition, {}, Caller("agent"), {connection.name: connection})
 
     async def calls():
         executors = Executors(None)
@@ -49,7 +49,10 @@ def service():
 
 
 def test_calls_share_one_token(service):
-    assert run(Endpoint(name="erp", url=service.url, oauth=oauth(service)), 20, together=True) == [{"ok": True}] * 20
+    assert (
+        run(UnsealedConnection(name="erp", url=service.url, oauth=oauth(service)), 20, together=True)
+        == [{"ok": True}] * 20
+    )
     [asked] = service.sent_to("/token")
     assert asked.body == b"grant_type=client_credentials&scope=read"
     assert asked.headers["Authorization"] == encode_basic_auth("id", "the-secret")
@@ -57,16 +60,16 @@ def test_calls_share_one_token(service):
 
 
 def test_an_expired_token_is_renewed(service):
-    run(Endpoint(name="erp", url=service.url, oauth=oauth(service, lifetime=0)), 2)
+    run(UnsealedConnection(name="erp", url=service.url, oauth=oauth(service, lifetime=0)), 2)
     assert [sent.headers["Authorization"] for sent in service.sent_to("/x")] == ["Bearer token-1", "Bearer token-2"]
 
 
 def test_a_revoked_token_costs_a_query_nothing_and_an_action_one_failure(service):
     service.on("/x", lambda sent: web.Response(status=401) if sent.headers["Authorization"].endswith("-1") else {})
-    endpoint = Endpoint(name="erp", url=service.url, oauth=oauth(service))
-    assert run(endpoint) == [{}]
+    connection = UnsealedConnection(name="erp", url=service.url, oauth=oauth(service))
+    assert run(connection) == [{}]
     service.requests.clear()
-    refused, result = run(endpoint, 2, method="POST")
+    refused, result = run(connection, 2, method="POST")
     assert (refused.uncertain, result, len(service.sent_to("/x"))) == (False, {}, 2)
 
 
@@ -74,8 +77,8 @@ def test_a_token_server_may_want_the_secret_in_the_form(service):
     settings = oauth(service)
     wants = b"client_id=id&client_secret=the-secret"
     service.on("/token", lambda sent: {"access_token": "abcdef"} if wants in sent.body else web.Response(status=401))
-    assert run(Endpoint(name="erp", url=service.url, oauth=settings)) == [{"ok": True}]
-    [failure] = run(Endpoint(name="erp", url=service.url, oauth=settings | {"client_secret": "wrong"}))
+    assert run(UnsealedConnection(name="erp", url=service.url, oauth=settings)) == [{"ok": True}]
+    [failure] = run(UnsealedConnection(name="erp", url=service.url, oauth=settings | {"client_secret": "wrong"}))
     assert "gave no token: HTTP 401" in failure.error.message
 
 
@@ -123,9 +126,9 @@ def test_a_private_ca_is_trusted_only_where_it_is_set(tmp_path, kind):
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=context).start()
         url = f"https://127.0.0.1:{runner.addresses[0][1]}"
-        await link.check(Endpoint(name="erp", kind=kind, url=url, ca_certificate=certificate))
+        await client.check(UnsealedConnection(name="erp", kind=kind, url=url, ca_certificate=certificate))
         with pytest.raises(Failure) as refused:
-            await link.check(Endpoint(name="erp", kind=kind, url=url))
+            await client.check(UnsealedConnection(name="erp", kind=kind, url=url))
         await runner.cleanup()
         return refused.value
 
@@ -133,19 +136,21 @@ def test_a_private_ca_is_trusted_only_where_it_is_set(tmp_path, kind):
 
 
 def test_the_check_accepts_a_missing_page_but_not_a_refused_key(service):
-    endpoint = Endpoint(name="erp", url=service.url)
+    connection = UnsealedConnection(name="erp", url=service.url)
     service.on("/", {}, status=404)
-    asyncio.run(link.check(endpoint))
+    asyncio.run(client.check(connection))
     service.on("/", {}, status=401)
     with pytest.raises(Failure, match="HTTP 401"):
-        asyncio.run(link.check(endpoint))
+        asyncio.run(client.check(connection))
 
 
 def test_a_model_gets_only_its_connections_credentials(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "from-the-environment")
     monkeypatch.setenv("OPENAI_ORG_ID", "from-the-environment")
     with Model() as model:
-        asyncio.run(link.check(Endpoint(name="llm", kind="openai", url=model.url, headers={"api-key": "k"})))
+        asyncio.run(
+            client.check(UnsealedConnection(name="llm", kind="openai", url=model.url, headers={"api-key": "k"}))
+        )
     [sent] = model.requests
     assert (sent.path, sent.headers["api-key"]) == ("/v1/models", "k")
     assert "Authorization" not in sent.headers

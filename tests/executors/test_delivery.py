@@ -8,11 +8,11 @@ import threading
 
 import pytest
 
-from skills_app.core.call import Caller, CallError
-from skills_app.core.definition import parse_definition
-from skills_app.core.endpoint import Endpoint
-from skills_app.executors import python
+from skills_app.core.calls.vocabulary import Caller, CallError
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.definition.fields import parse_definition
 from skills_app.executors.base import Delivery, Failure, Job
+from skills_app.executors.python import executor
 from skills_app.executors.registry import Executors
 from tests.executors.test_credentials import oauth
 from tests.harness.downstream import Downstream
@@ -34,9 +34,9 @@ def run(params):
 """
 
 
-def job(executor, arguments=None, endpoint=None, delivery=None):
+def job(executor, arguments=None, connection=None, delivery=None):
     definition = parse_definition({"name": "skill", "description": "d", "executor": executor})
-    connections = {endpoint.name: endpoint} if endpoint else {}
+    connections = {connection.name: connection} if connection else {}
     delivery = delivery or Delivery()
     return Job(unique("call"), definition, arguments or {}, Caller("agent"), connections, "code", delivery=delivery)
 
@@ -45,8 +45,10 @@ def code(do, delivery=None):
     return job({"type": "python"}, {"do": do}, delivery=delivery)
 
 
-def request(endpoint, method="POST", delivery=None):
-    return job({"type": "http", "connection": endpoint.name, "path": "/x", "method": method}, {}, endpoint, delivery)
+def request(connection, method="POST", delivery=None):
+    return job(
+        {"type": "http", "connection": connection.name, "path": "/x", "method": method}, {}, connection, delivery
+    )
 
 
 async def switched_off():
@@ -91,7 +93,7 @@ def test_code_that_dies_while_it_is_imported_has_not_run(worker):
 
 
 def test_a_python_call_that_waits_is_unsent_and_is_checked_again(worker, monkeypatch):
-    monkeypatch.setattr(python, "MAX_BUSY_PER_BUNDLE", 1)
+    monkeypatch.setattr(executor, "MAX_BUSY_PER_BUNDLE", 1)
     first, second = code("hang"), code("second", Delivery(switched_off))
 
     async def queue_up():
@@ -108,7 +110,9 @@ def test_a_python_call_that_waits_is_unsent_and_is_checked_again(worker, monkeyp
 
 def test_access_is_checked_again_after_fetching_a_token(worker):
     with Downstream() as service:
-        call = request(Endpoint(name="erp", url=service.url, oauth=oauth(service)), delivery=Delivery(switched_off))
+        call = request(
+            UnsealedConnection(name="erp", url=service.url, oauth=oauth(service)), delivery=Delivery(switched_off)
+        )
         assert worker.run(call).error.code == "SKILL_UNAVAILABLE"
         assert (call.delivery.sent, len(service.sent_to("/token")), service.sent_to("/x")) == (False, 1, [])
 
@@ -143,8 +147,8 @@ def test_an_action_on_a_kept_alive_socket_is_resent_only_if_it_was_not_read(work
 
     threading.Thread(target=serve, daemon=True).start()
     with listener:
-        endpoint = Endpoint(name="erp", url=f"http://127.0.0.1:{listener.getsockname()[1]}")
-        assert worker.run(request(endpoint)) == "ok"
-        outcome = worker.run(request(endpoint, delivery=Delivery(keep_the_loop_from_noticing, waited=True)))
+        connection = UnsealedConnection(name="erp", url=f"http://127.0.0.1:{listener.getsockname()[1]}")
+        assert worker.run(request(connection)) == "ok"
+        outcome = worker.run(request(connection, delivery=Delivery(keep_the_loop_from_noticing, waited=True)))
     assert len(read) == 2
     assert outcome == "ok" if ending == "closes before the request" else outcome.uncertain

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skills_app.core.definition import parse_definition
+from skills_app.core.definition.fields import parse_definition
 from skills_app.executors.base import Failure
-from skills_app.executors.http_request import build_request
+from skills_app.executors.http.request import build_request
 
 LIST, OBJECT = ["blue", "black"], {"R": 100, "G": 200}
 

@@ -12,12 +12,12 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from starlette.responses import JSONResponse, Response
 
-from skills_app.core.call import Caller, CallError
-from skills_app.core.definition import parse_definition
-from skills_app.core.endpoint import Endpoint
-from skills_app.executors import mcp_sessions
+from skills_app.core.calls.vocabulary import Caller, CallError
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.definition.fields import parse_definition
 from skills_app.executors.base import Delivery, Failure, Job
-from skills_app.executors.mcp import list_tools
+from skills_app.executors.mcp import sessions
+from skills_app.executors.mcp.executor import list_tools
 from skills_app.executors.registry import Executors
 from tests.harness.waiting import wait_until
 
@@ -137,7 +137,7 @@ def worker(upstream):
         def run(self, tool, caller=Caller("agent"), delivery=None, **settings):  # noqa: B008
             executor = {"type": "mcp", "connection": "up", "tool": tool}
             definition = parse_definition({"name": "skill", "description": "d", "executor": executor})
-            connections = {"up": Endpoint(name="up", kind="mcp", url=upstream.url, **settings)}
+            connections = {"up": UnsealedConnection(name="up", kind="mcp", url=upstream.url, **settings)}
             try:
                 job = Job("call", definition, {}, caller, connections, delivery=delivery or Delivery())
                 return runner.run(executors.run(job)).value
@@ -190,10 +190,10 @@ def test_a_server_without_sessions_is_greeted_once(worker, upstream):
 
 @only_old
 def test_sessions_are_capped_and_expire(worker, upstream, monkeypatch):
-    monkeypatch.setattr(mcp_sessions, "MAX_SESSIONS", 2)
+    monkeypatch.setattr(sessions, "MAX_SESSIONS", 2)
     ann, bob, _, _ = (worker.session("agent", user) for user in ("ann", "bob", "ann", "cy"))
     worker.until(lambda: upstream.ended == [bob])
-    monkeypatch.setattr(mcp_sessions, "IDLE_S", 0)
+    monkeypatch.setattr(sessions, "IDLE_S", 0)
     assert worker.session("agent", "ann") == ann
     worker.until(lambda: upstream.ended == [bob, ann])
     assert worker.session("agent", "ann") != ann
@@ -235,7 +235,7 @@ def test_a_tool_that_needs_something_first_has_not_run(worker, upstream):
 
 
 def test_tools_are_listed_as_on_the_wire(upstream):
-    tools = asyncio.run(list_tools(Endpoint(name="up", kind="mcp", url=upstream.url)))
+    tools = asyncio.run(list_tools(UnsealedConnection(name="up", kind="mcp", url=upstream.url)))
     assert [tool["name"] for tool in tools] == ["add", "whoami", "refuse", "session"]
     assert tools[0]["inputSchema"]["required"] == ["a", "b"]
 
@@ -243,5 +243,7 @@ def test_tools_are_listed_as_on_the_wire(upstream):
 def test_a_server_that_is_away_has_certainly_run_nothing():
     with socket.socket() as closed, pytest.raises(Failure, match="Could not connect") as failure:
         closed.bind(("127.0.0.1", 0))
-        asyncio.run(list_tools(Endpoint(name="up", kind="mcp", url=f"http://127.0.0.1:{closed.getsockname()[1]}")))
+        asyncio.run(
+            list_tools(UnsealedConnection(name="up", kind="mcp", url=f"http://127.0.0.1:{closed.getsockname()[1]}"))
+        )
     assert not failure.value.uncertain

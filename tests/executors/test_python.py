@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from skills_app.executors.python_check import check_code
+from skills_app.executors.python.code_check import check_code
 from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
 from tests.harness.waiting import unique

@@ -9,7 +9,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from skills_app.executors.base import Delivery
-from skills_app.executors.sockets import Sockets
+from skills_app.executors.http.sockets import Sockets
 from tests.executors.test_credentials import self_signed
 
 PACKED = gzip.compress(b"packed")

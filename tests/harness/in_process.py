@@ -7,7 +7,7 @@ import django
 import httpx2
 from anyio.from_thread import start_blocking_portal
 
-from console import environment
+from console.server.configuration import environment
 from tests.harness.clients import Client
 from tests.harness.server import Server
 
@@ -30,7 +30,7 @@ class InProcess(Server):
     def start(self, wait=True):
         from agents_app import pipeline
         from console.asgi import application
-        from console.launcher import database
+        from console.server.postgres import database
 
         enter = self._running.enter_context
         enter(database.available(check_key=True))

@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import psutil
 
-from console.launcher.postgres import is_alive
+from console.server.postgres.embedded import is_alive
 
 __all__ = ["is_alive", "memory_mb"]
 

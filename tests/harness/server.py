@@ -16,7 +16,7 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 from psycopg.rows import dict_row
 
-from console import environment
+from console.server.configuration import environment
 from tests.harness.clients import Api
 from tests.harness.shell import Shell
 from tests.harness.waiting import wait_until
@@ -162,7 +162,7 @@ class Server:
     def token_of(self, name):
         """A new management token for this user."""
         return self.python(
-            f"from skills_app.services import people\nprint(people.issue_token(people.get_user({name!r}), 'test'))"
+            f"from skills_app.accounts import people\nprint(people.issue_token(people.get_user({name!r}), 'test'))"
         )
 
     @cached_property

@@ -5,8 +5,8 @@ import shutil
 
 PREPARE = """
 from django.db import connection
-from console.launcher.first_admin import first_admin
-from skills_app.services.people import issue_token
+from console.server.launcher.first_admin import first_admin
+from skills_app.accounts.people import issue_token
 print(issue_token(first_admin(), "command line"))
 with connection.cursor() as cursor:
     cursor.execute("DELETE FROM console_key_check")  # each copy gets a secret key of its own

@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 
-from skills_app.core.definition import parse_definition
+from skills_app.core.definition.fields import parse_definition
 from skills_app.core.formats import render_tool
 from tests.harness.clients import expect
 from tests.harness.waiting import wait_until

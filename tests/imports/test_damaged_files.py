@@ -9,13 +9,13 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.definition import parse_definition
+from skills_app.core.definition.fields import parse_definition
 from skills_app.core.errors import Refusal
 from skills_app.core.formats import FORMATS, losses, render_tool
-from skills_app.importers.found import Target
-from skills_app.importers.naming import candidates, is_safe
-from skills_app.importers.reader import read_tree
-from skills_app.importers.trees import from_upload
+from skills_app.files.found import Target
+from skills_app.files.naming import candidates, is_safe
+from skills_app.files.reader import read_tree
+from skills_app.files.trees import from_upload
 from tests.imports.documents import OPENAPI, SWAGGER
 from tests.imports.files import as_bytes, skill_md, zip_of
 

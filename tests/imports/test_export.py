@@ -7,10 +7,10 @@ import skills_ref
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.definition import parse_definition
-from skills_app.importers.export import Exported, export_files, zipped
-from skills_app.importers.reader import read_tree
-from skills_app.importers.trees import from_upload
+from skills_app.core.definition.fields import parse_definition
+from skills_app.files.export import Exported, export_files, zipped
+from skills_app.files.reader import read_tree
+from skills_app.files.trees import from_upload
 from tests.harness.clients import expect
 from tests.imports.documents import OPENAPI
 from tests.imports.files import reasons, skill_md, upload, write

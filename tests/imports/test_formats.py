@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from skills_app.core.definition import parse_definition
+from skills_app.core.definition.fields import parse_definition
 from skills_app.core.errors import Invalid
 from skills_app.core.formats import FORMATS, losses, render_tool, restore_arguments
 from tests.harness.clients import expect

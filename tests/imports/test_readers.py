@@ -5,10 +5,10 @@ import zipfile
 
 import pytest
 
-from skills_app.core.definition import parse_definition
+from skills_app.core.definition.fields import parse_definition
 from skills_app.core.errors import Invalid, TooLarge
-from skills_app.importers import trees
-from skills_app.importers.reader import read_tree
+from skills_app.files import trees
+from skills_app.files.reader import read_tree
 from tests.imports.files import as_bytes, skill_md, write, zip_of
 
 

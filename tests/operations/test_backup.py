@@ -118,7 +118,8 @@ def test_a_lost_key_is_named_and_costs_only_the_secrets(server, shop, backup, id
 
 def test_a_backup_from_before_a_migration_is_brought_up_to_date(server, shop, tmp_path):
     server.python(
-        "from django.core.management import call_command; from console.operations import backup; import pathlib\n"
+        "from django.core.management import call_command\n"
+        "from console.server.backups import backup; import pathlib\n"
         "call_command('migrate', 'axes', '0005', verbosity=0)\n"
         f"backup.write(pathlib.Path({str(tmp_path / 'old.zip')!r}))"
     )

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import uvicorn
 from starlette.responses import Response
 
-from console.launcher.protocol import Protocol
+from console.server.launcher.protocol import Protocol
 
 
 async def slow(scope, receive, send):

@@ -99,7 +99,8 @@ def test_a_backup_from_before_the_totals_keeps_its_counts(tmp_path):
             "     generate_series(1, 3) AS hours"
         )
         server.python(
-            "from django.core.management import call_command; from console.operations import backup; import pathlib\n"
+            "from django.core.management import call_command\n"
+            "from console.server.backups import backup; import pathlib\n"
             "call_command('migrate', 'agents_app', '0001', verbosity=0)\n"
             f"backup.write(pathlib.Path({str(tmp_path / 'old.zip')!r}))"
         )

@@ -122,7 +122,7 @@ def test_the_folders_in_tmp_are_locked_which_keeps_systemd_from_cleaning_them(se
 @pytest.mark.xfail(not socket.has_dualstack_ipv6(), run=False, reason="This machine has no IPv6.")
 def test_the_address_that_is_announced_for_all_of_ipv6_answers(server):
     announced = server.python(
-        "import socket; from urllib.parse import urlsplit; from console.launcher.web import WebWorkers\n"
+        "import socket; from urllib.parse import urlsplit; from console.server.launcher.web import WebWorkers\n"
         "web = WebWorkers('::', 0, 1); url = urlsplit(web.url)\n"
         "socket.create_connection((url.hostname, url.port)); print(url.hostname)"
     )

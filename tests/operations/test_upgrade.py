@@ -19,11 +19,11 @@ MAKE_DATA_FOLDER = """
 import gzip, sys
 import django, psycopg
 from pgmq.install import get_embedded_install_sql
-from console import environment
+from console.server.configuration import environment
 
 environment.prepare_home()
 django.setup()
-from console.launcher.database import embedded, settings
+from console.server.postgres.database import embedded, settings
 
 with embedded.in_use(), psycopg.connect(settings.DATABASE_CONNINFO) as session:
     session.execute(get_embedded_install_sql())

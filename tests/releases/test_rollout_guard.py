@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from skills_app.core.bucketing import bucket
+from skills_app.core.calls.bucketing import bucket
 from tests.harness.clients import expect
 
 

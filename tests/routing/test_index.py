@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skills_app.core.definition import parse_definition
-from skills_app.routing.documents import document_of
-from skills_app.routing.index import Index
-from skills_app.routing.passages import Passage, entry_of
-from skills_app.routing.words import phrase, shared_words
+from agents_app.routing.index.documents import document_of
+from agents_app.routing.index.passages import Passage, entry_of
+from agents_app.routing.index.scoring import Index
+from skills_app.core.definition.fields import parse_definition
+from skills_app.core.values.words import phrase, shared_words
 
 SHOP = [
     {"name": "queryOrderStatus", "description": "Where a parcel is."},

@@ -3,8 +3,8 @@
 import psutil
 import pytest
 
-from skills_app.core import jsontext
-from skills_app.core.tokens import estimate_tokens
+from skills_app.core.values import jsontext
+from skills_app.core.values.tokens import estimate_tokens
 from tests.harness.clients import expect
 from tests.harness.waiting import unique, wait_until
 from tests.routing.shop import open_shop, selected

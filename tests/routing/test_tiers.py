@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skills_app.routing.tiers import Candidates, Tier, fill, within_budget
+from agents_app.routing.index.tiers import Candidates, Tier, fill, within_budget
 
 NAMES = list("abcdefghijklmnopqrstuvwxyz")
 SOME = st.lists(st.sampled_from(NAMES), unique=True)

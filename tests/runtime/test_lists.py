@@ -1,6 +1,6 @@
 import pytest
 
-from skills_app.core.bucketing import bucket
+from skills_app.core.calls.bucketing import bucket
 from tests.harness.clients import Agent, expect
 
 ANY_WORKER = {"Connection": "close"}

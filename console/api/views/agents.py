@@ -9,15 +9,16 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app import agents as service
-from agents_app import catalog, models
-from agents_app.agent_settings import AgentSettings
-from console.access import actor, allow
+from agents_app import models
+from agents_app.agents import registry as service
+from agents_app.agents.settings import AgentSettings
+from agents_app.releases import catalog
 from console.api.base import PageQuery, Query, body, describe, paged, query
-from console.snapshot import fresh_snapshot
-from skills_app.core.call import Caller
-from skills_app.core.fields import Strict
+from console.shared.access import actor, allow
+from console.shared.snapshot import fresh_snapshot
+from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.formats import render_tool
+from skills_app.core.values.typed_input import Strict
 
 
 class NewAgent(AgentSettings):

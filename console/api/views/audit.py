@@ -10,10 +10,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents_app.call_log.calls import Moment
-from console.access import allow
 from console.api.base import PageQuery, describe, paged, query
+from console.shared.access import allow
 from skills_app import models
-from skills_app.audit import audit_records
+from skills_app.changes.audit import audit_records
 
 
 class AuditQuery(PageQuery):

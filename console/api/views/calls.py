@@ -8,11 +8,11 @@ from rest_framework.response import Response
 
 from agents_app import pipeline
 from agents_app.call_log import calls
-from console import calls_csv
-from console.access import actor, allow, sees_payloads
 from console.api.base import PageQuery, Query, body, describe, listing, query
-from console.calls_json import ListedCall, LoggedCall, listed, logged
-from skills_app.core.fields import Strict
+from console.shared import calls_csv
+from console.shared.access import actor, allow, sees_payloads
+from console.shared.calls_json import ListedCall, LoggedCall, listed, logged
+from skills_app.core.values.typed_input import Strict
 
 
 class CallQuery(Query, calls.CallFilter):

@@ -1,18 +1,21 @@
 """Connections. Secrets go in and never come out."""
 
 from django.urls import path
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.connections import delete_connection, users_of
-from console.access import actor, allow
+from agents_app.agents.connection_users import delete_connection, users_of
 from console.api.base import PageQuery, body, describe, paged, query, written
+from console.shared.access import actor, allow
 from skills_app import models
-from skills_app.core.endpoint import Endpoint
-from skills_app.services import connections as service
-from skills_app.services.connection_check import check_connection
+from skills_app.connections import editing as service
+from skills_app.connections.checking import check_connection
+from skills_app.core.connections.unsealed import UnsealedConnection
+
+# The OpenAPI document has published it under this name, which generated clients use.
+NewConnection = create_model("Endpoint", __base__=UnsealedConnection)
 
 
 class Connection(BaseModel):
@@ -42,7 +45,7 @@ class Verdict(BaseModel):
 
 @allow(read="viewer", write="admin")
 @describe("GET", "List connections", query=PageQuery, answer=Connection, many=True)
-@describe("POST", "Create a connection", body=Endpoint, answer=Connection, status=201)
+@describe("POST", "Create a connection", body=NewConnection, answer=Connection, status=201)
 @api_view(["GET", "POST"])
 def connections(request: Request) -> Response:
     if request.method == "POST":
@@ -56,7 +59,7 @@ def connections(request: Request) -> Response:
 @describe(
     "PATCH",
     "Change a connection",
-    body=written("Connection", Endpoint, without=("name", "kind")),
+    body=written("Connection", UnsealedConnection, without=("name", "kind")),
     answer=ConnectionInUse,
     details="An omitted field is unchanged. `headers` replaces them all; `oauth` may leave out its secret.",
 )

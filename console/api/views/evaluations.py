@@ -11,8 +11,8 @@ from rest_framework.response import Response
 from agents_app.evaluations import runs
 from agents_app.models.evaluations import Evaluation, Trial
 from agents_app.tasks.evaluations import start_evaluation
-from console.access import actor, allow
 from console.api.base import PageQuery, body, describe, paged, query
+from console.shared.access import actor, allow
 
 
 class EvaluationQuery(PageQuery):

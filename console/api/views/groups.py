@@ -6,11 +6,11 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.groups import move_skills
-from console.access import actor, allow
+from agents_app.releases.regrouping import move_skills
 from console.api.base import PageQuery, body, describe, paged_in_memory
-from skills_app.core.fields import Strict
-from skills_app.services.groups import GroupSettings, GroupSummary, delete_group, get_group, list_groups, save_group
+from console.shared.access import actor, allow
+from skills_app.core.values.typed_input import Strict
+from skills_app.skills.groups import GroupSettings, GroupSummary, delete_group, get_group, list_groups, save_group
 
 
 class Move(Strict):

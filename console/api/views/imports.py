@@ -12,16 +12,16 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.imports import Options, jobs, run_import, upstream
-from agents_app.imports.reports import unpacked
 from agents_app.models.imports import Import
+from agents_app.sync import Options, jobs, run_import, upstream
+from agents_app.sync.reports import unpacked
 from agents_app.tasks import imports as tasks
-from console import skill_files
-from console.access import actor, allow, can
 from console.api.base import PageQuery, Query, describe, form_fields, multipart, paged_in_memory
+from console.shared import skill_files
+from console.shared.access import actor, allow, can
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.importers.trees import from_upload
+from skills_app.files.trees import from_upload
 
 
 class ImportForm(Query):

@@ -5,11 +5,11 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.advice import Advice, advise
-from console.access import allow
 from console.api.base import Query, body, describe, query
-from skills_app.core.definition import parse_definition
-from skills_app.services.skills import get_skill, get_version
+from console.shared.access import allow
+from skills_app.core.definition.fields import parse_definition
+from skills_app.skills.advice import Advice, advise
+from skills_app.skills.lookup import get_skill, get_version
 
 
 class LintQuery(Query):

@@ -7,8 +7,8 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.access import actor, allow
 from console.api.base import PageQuery, body, describe, paged, query
+from console.shared.access import actor, allow
 from skills_app.models.notifications import Delivery, Webhook
 from skills_app.notifications import webhooks
 

@@ -6,8 +6,8 @@ from rest_framework.decorators import api_view, authentication_classes
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.access import public
-from console.openapi.document import document
+from console.shared.access import public
+from console.shared.openapi.document import document
 
 
 @public

@@ -9,12 +9,12 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.access import actor, allow
 from console.api.base import PageQuery, body, describe, paged, query
-from console.password_links import password_link
+from console.shared.access import actor, allow
+from console.shared.password_links import password_link
 from skills_app import models
-from skills_app.services import people
-from skills_app.services.people import NewToken, NewUser, UserSettings
+from skills_app.accounts import people
+from skills_app.accounts.people import NewToken, NewUser, UserSettings
 
 
 class User(NewUser):

@@ -8,16 +8,16 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.agents import get_agent
+from agents_app.agents.registry import get_agent
 from agents_app.call_log import calls
-from agents_app.conversation import playground
-from agents_app.conversation.playground import CallTrial, ChatTrial, Replay
+from agents_app.chat import playground
+from agents_app.chat.playground import CallTrial, ChatTrial, Replay
 from agents_app.pipeline import Answer
-from console.access import actor, allow
 from console.api.base import body, describe
-from console.calls_json import LoggedCall, logged
-from console.snapshot import fresh_snapshot
-from console.snippets import snippets
+from console.shared.access import actor, allow
+from console.shared.calls_json import LoggedCall, logged
+from console.shared.snapshot import fresh_snapshot
+from console.shared.snippets import snippets
 
 _HELD = "An action is held after the precheck. Decide it with `POST /calls/{call_id}/decision`."
 

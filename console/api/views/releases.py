@@ -9,21 +9,20 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app import releases
-from agents_app.rollouts import comparison, preview, ramp
-from console.access import actor, allow
+from agents_app.releases import comparison, preview, publishing, ramp
 from console.api.base import body, describe
 from console.api.skill_shapes import Revision, Skill, show_skill, take
+from console.shared.access import actor, allow
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
-from skills_app.services.skills import get_skill
+from skills_app.skills.lookup import get_skill
 
 
-class RolloutChange(releases.RolloutPlan, Revision):
+class RolloutChange(publishing.RolloutPlan, Revision):
     pass
 
 
-class Publication(releases.Publication, Revision):
+class Publication(publishing.Publication, Revision):
     pass
 
 
@@ -38,16 +37,18 @@ class Rollback(Publication):
 def rollout(request: Request, name: str) -> Response:
     plan = body(request)
     if request.method == "DELETE":
-        return Response(show_skill(releases.end_rollout(actor(request), name, Revision.parse(plan).expected_revision)))
+        return Response(
+            show_skill(publishing.end_rollout(actor(request), name, Revision.parse(plan).expected_revision))
+        )
     revision = take(plan, Revision).expected_revision
-    return Response(show_skill(releases.set_rollout(actor(request), name, plan, revision)))
+    return Response(show_skill(publishing.set_rollout(actor(request), name, plan, revision)))
 
 
 @allow(read="viewer")
 @describe("GET", "Compare a rollout's two versions", details="With 95% intervals, a verdict and the ramp's progress.")
 @api_view(["GET"])
 def compare_versions(request: Request, name: str) -> Response:
-    running = releases.rollout_of(get_skill(name))
+    running = publishing.rollout_of(get_skill(name))
     if running is None:
         raise NotFound(Text("{name} has no rollout.", name=name))
     progress = ramp.progress(running)
@@ -55,10 +56,10 @@ def compare_versions(request: Request, name: str) -> Response:
 
 
 @allow(read="editor", write="editor")
-@describe("POST", "Preview whom a rollout would affect", body=releases.RolloutPlan, details="Nothing is changed.")
+@describe("POST", "Preview whom a rollout would affect", body=publishing.RolloutPlan, details="Nothing is changed.")
 @api_view(["POST"])
 def preview_rollout(request: Request, name: str) -> Response:
-    return Response(asdict(preview.preview(get_skill(name), releases.RolloutPlan.parse(body(request)))))
+    return Response(asdict(preview.preview(get_skill(name), publishing.RolloutPlan.parse(body(request)))))
 
 
 @allow(read="editor", write="editor")
@@ -66,7 +67,7 @@ def preview_rollout(request: Request, name: str) -> Response:
 @api_view(["POST"])
 def publish(request: Request, name: str) -> Response:
     asked = Publication.parse(body(request))
-    skill = releases.publish(actor(request), name, asked.version, asked.expected_revision, asked.override)
+    skill = publishing.publish(actor(request), name, asked.version, asked.expected_revision, asked.override)
     return Response(show_skill(skill))
 
 
@@ -81,7 +82,9 @@ def publish(request: Request, name: str) -> Response:
 @api_view(["POST"])
 def rollback(request: Request, name: str) -> Response:
     asked = Rollback.parse(body(request))
-    skill = releases.roll_back(actor(request), name, asked.version, asked.only, asked.expected_revision, asked.override)
+    skill = publishing.roll_back(
+        actor(request), name, asked.version, asked.only, asked.expected_revision, asked.override
+    )
     return Response(show_skill(skill))
 
 

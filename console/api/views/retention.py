@@ -4,8 +4,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents_app.call_log import erasure, retention
-from console.access import actor, allow
 from console.api.base import body, describe
+from console.shared.access import actor, allow
 
 
 class Erasure(erasure.EndUser):

@@ -9,25 +9,25 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.ranker.client import model_status
-from agents_app.ranker.questions import Kind
-from agents_app.selection import inspection, why
-from agents_app.selection.inspection import Inspection, Pair, Trial
-from console.access import allow
+from agents_app.routing.ranker.client import model_status
+from agents_app.routing.ranker.questions import Kind
+from agents_app.routing.selection import inspection, why
+from agents_app.routing.selection.inspection import Inspection, Pair, Sample
 from console.api.base import Query, describe, query
-from console.snapshot import fresh_snapshot
-from skills_app.core.call import Caller
+from console.shared.access import allow
+from console.shared.snapshot import fresh_snapshot
+from skills_app.core.calls.vocabulary import Caller
 
 
-class TrialQuery(Query):
+class SampleQuery(Query):
     agent: str
     message: str = ""
     user: str = Field("", max_length=256)
     conversation: str = Field("", max_length=256)
     limit: int | None = Field(None, ge=1, le=1000, description="The agent's `skill_limit` by default.")
 
-    def trial(self) -> Trial:
-        return Trial(Caller(self.agent, self.user, self.conversation), self.message, self.limit)
+    def sample(self) -> Sample:
+        return Sample(Caller(self.agent, self.user, self.conversation), self.message, self.limit)
 
 
 class PairsQuery(Query):
@@ -69,11 +69,11 @@ def status(request: Request) -> Response:
 
 
 @allow(read="viewer")
-@describe("GET", "Try a message", query=TrialQuery, answer=Inspection, details="The selection, with its reasons.")
+@describe("GET", "Try a message", query=SampleQuery, answer=Inspection, details="The selection, with its reasons.")
 @api_view(["GET"])
 def selection(request: Request) -> Response:
-    trial = query(request, TrialQuery).trial()
-    return Response(async_to_sync(inspection.inspect)(fresh_snapshot(), trial).model_dump())
+    sample = query(request, SampleQuery).sample()
+    return Response(async_to_sync(inspection.inspect)(fresh_snapshot(), sample).model_dump())
 
 
 @allow(read="viewer")
@@ -86,11 +86,11 @@ def confusable(request: Request) -> Response:
 
 
 @allow(read="viewer")
-@describe("GET", "Find why a skill is not used", query=TrialQuery, answer=WhyNotUsed)
+@describe("GET", "Find why a skill is not used", query=SampleQuery, answer=WhyNotUsed)
 @api_view(["GET"])
 def why_not_used(request: Request, name: str) -> Response:
-    trial = query(request, TrialQuery).trial()
-    verdict = async_to_sync(why.why)(fresh_snapshot(), name, trial)
+    sample = query(request, SampleQuery).sample()
+    verdict = async_to_sync(why.why)(fresh_snapshot(), name, sample)
     return Response({"blocked_by": verdict.blocked_by, "gates": [gate._asdict() for gate in verdict.gates]})
 
 

@@ -8,18 +8,18 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app import catalog, releases
-from agents_app.catalog import SkillSettings
-from agents_app.dependents import Dependents
-from agents_app.skill_search import SkillFilter, find_skills
-from console.access import actor, allow
+from agents_app.releases import catalog, publishing
+from agents_app.releases.catalog import SkillSettings
+from agents_app.releases.dependents import Dependents
 from console.api import skill_shapes as shapes
 from console.api.base import PageQuery, body, describe, paged, query, written
 from console.api.skill_shapes import Revision, show_skill, show_version, take
-from skills_app.core.definition import Definition
-from skills_app.core.fields import Strict
+from console.shared.access import actor, allow
+from skills_app.core.definition.fields import Definition
+from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill
-from skills_app.services.skills import Remarks, create_version, get_skill, get_version
+from skills_app.skills.lookup import Remarks, create_version, get_skill, get_version
+from skills_app.skills.search import SkillFilter, find_skills
 
 
 class SkillQuery(PageQuery):
@@ -68,7 +68,7 @@ def skills(request: Request) -> Response:
         data = body(request)
         launch = take(data, Launch)
         created = catalog.create_skill(actor(request), data, **launch.model_dump())
-        return Response(_in_use(created) | {"warnings": releases.warnings(created.current)}, status=201)
+        return Response(_in_use(created) | {"warnings": publishing.warnings(created.current)}, status=201)
     filters = query(request, SkillQuery)
     found = find_skills(SkillFilter(**filters.model_dump(exclude={"limit", "after"})))
     return paged(request, found.select_related("live", "shown", "rollout__version"), show_skill, filters, order="name")
@@ -122,7 +122,7 @@ def versions(request: Request, name: str) -> Response:
         changes = body(request)
         options = take(changes, VersionOptions).model_dump()
         created = create_version(actor(request), name, changes, **options)
-        extras = {"warnings": releases.warnings(created), "revision": created.skill.revision}
+        extras = {"warnings": publishing.warnings(created), "revision": created.skill.revision}
         return Response(show_version(created, created.skill) | extras, status=201)
     found = get_skill(name)
     page = query(request, PageQuery)
@@ -135,7 +135,7 @@ def versions(request: Request, name: str) -> Response:
 def version(request: Request, name: str, number: int) -> Response:
     found = get_skill(name)
     row = get_version(found, number)
-    return Response(show_version(row, found) | {"warnings": releases.warnings(row)})
+    return Response(show_version(row, found) | {"warnings": publishing.warnings(row)})
 
 
 def _in_use(found: Skill) -> dict[str, Any]:

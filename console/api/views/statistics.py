@@ -3,11 +3,11 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.attention import attention
 from agents_app.call_log import statistics
-from console.access import allow
+from agents_app.call_log.attention import attention
 from console.api.base import Query, describe, query
-from skills_app.services.skills import get_skill
+from console.shared.access import allow
+from skills_app.skills.lookup import get_skill
 
 
 class TimelineQuery(Query):

@@ -11,10 +11,10 @@ from rest_framework.response import Response
 
 from agents_app.evaluations import cases
 from agents_app.models.evaluations import TestCase
-from console.access import actor, allow
 from console.api.base import PageQuery, Query, body, describe, form_fields, multipart, paged, query
-from skills_app.core.case_files import ENCODINGS, MAX_BYTES
+from console.shared.access import actor, allow
 from skills_app.core.errors import Invalid
+from skills_app.core.evaluations.case_files import ENCODINGS, MAX_BYTES
 from skills_app.core.text import Text
 
 

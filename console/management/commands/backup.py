@@ -4,8 +4,9 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from console.launcher.database import schema_lock
-from console.operations import backup, secret_key
+from console.server.backups import backup
+from console.server.postgres.database import schema_lock
+from console.server.secret_key import key_check
 
 
 class Command(BaseCommand):
@@ -24,5 +25,5 @@ class Command(BaseCommand):
         self.stdout.write(f"Wrote {file} ({file.stat().st_size / 1e6:.1f} MB).")
         self.stdout.write(
             "It leaves out the secret key, without which its connections' secrets cannot be read. "
-            f"Keep a copy of {secret_key.whereabouts()} in another place."
+            f"Keep a copy of {key_check.whereabouts()} in another place."
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from agents_app.imports import export_store
+from agents_app.sync import export_store
 
 
 class Command(BaseCommand):

@@ -4,11 +4,11 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from agents_app.imports import Options, listed_tools, run_import
-from agents_app.imports.reports import Report
-from skills_app.core import jsontext
+from agents_app.sync import Options, listed_tools, run_import
+from agents_app.sync.reports import Report
 from skills_app.core.errors import Refusal
-from skills_app.importers.trees import from_disk, from_upload
+from skills_app.core.values import jsontext
+from skills_app.files.trees import from_disk, from_upload
 
 
 class Command(BaseCommand):

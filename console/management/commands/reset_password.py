@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from console.launcher.first_admin import find_user
-from console.password_links import password_link
-from skills_app.services import people
+from console.server.launcher.first_admin import find_user
+from console.shared.password_links import password_link
+from skills_app.accounts import people
 
 
 class Command(BaseCommand):

@@ -8,8 +8,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents_app.models import Agent
-from console.launcher.database import schema_lock
-from console.operations import backup, lost_key, restore, secret_key
+from console.server.backups import backup, restore
+from console.server.postgres.database import schema_lock
+from console.server.secret_key import key_check, lost_key
 from skills_app.models import Connection, Skill
 
 
@@ -22,10 +23,10 @@ class Command(BaseCommand):
 
     def handle(self, *, file: Path, accept_key: bool, **options: Any) -> None:
         with schema_lock(), restore.opened(file) as (archive, manifest):
-            other_key = manifest.key_mark not in (None, secret_key.mark())
+            other_key = manifest.key_mark not in (None, key_check.mark())
             if other_key and not accept_key:
                 raise CommandError(
-                    f"The backup was made with another secret key than the one in {secret_key.whereabouts()}. "
+                    f"The backup was made with another secret key than the one in {key_check.whereabouts()}. "
                     "Put that key there. If it is lost, add --accept-key, and then enter each connection's secrets "
                     "again. Nothing was changed."
                 )

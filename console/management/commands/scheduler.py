@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from console.launcher import background
-from console.launcher.supervisor import Supervisor
+from console.server.launcher import background
+from console.server.launcher.supervisor import Supervisor
 
 
 class Command(BaseCommand):

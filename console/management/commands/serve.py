@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management import BaseCommand
 
 from console.celery import THREADS
-from console.launcher import background, serving
-from console.launcher.supervisor import Child
+from console.server.launcher import background, serving
+from console.server.launcher.supervisor import Child
 
 
 class Command(BaseCommand):

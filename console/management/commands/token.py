@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from console.launcher.first_admin import find_user
-from skills_app.services import people
+from console.server.launcher.first_admin import find_user
+from skills_app.accounts import people
 
 
 class Command(BaseCommand):

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from console.launcher import serving
+from console.server.launcher import serving
 
 
 class Command(BaseCommand):

@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management import BaseCommand
 
 from console.celery import SLOW, THREADS
-from console.launcher import background, ranker
-from console.launcher.supervisor import Supervisor
+from console.server.launcher import background, ranker
+from console.server.launcher.supervisor import Supervisor
 
 
 class Command(BaseCommand):

@@ -9,9 +9,9 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from console.runtime.http import authenticate, identify, json_response, read_json
+from skills_app.connections.client import load
 from skills_app.core.errors import Forbidden, Refusal
 from skills_app.core.text import Text
-from skills_app.executors.link import load
 
 _PARSE_ERROR, _SERVER_ERROR = -32700, -32000
 

@@ -17,9 +17,9 @@ from agents_app import pipeline
 from agents_app.pipeline import Answer
 from console.runtime.mcp import tools
 from skills_app import encryption
-from skills_app.core import jsontext
-from skills_app.core.call import Caller, Status
+from skills_app.core.calls.vocabulary import Caller, Status
 from skills_app.core.errors import Conflict, Forbidden, NotFound, Unavailable
+from skills_app.core.values import jsontext
 
 KEY = "confirm"
 WAIT_S = 600

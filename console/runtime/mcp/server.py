@@ -17,7 +17,7 @@ from agents_app import background, pipeline
 from agents_app.pipeline import Answer, CallRequest
 from console.runtime.http import TRACEPARENT
 from console.runtime.mcp import elicitation, tools
-from skills_app.core.call import Caller, Channel
+from skills_app.core.calls.vocabulary import Caller, Channel
 from skills_app.core.errors import Forbidden, NotFound
 
 CONTEXT = "agent-skills/context"

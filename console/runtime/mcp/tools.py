@@ -7,15 +7,15 @@ from weakref import WeakKeyDictionary
 from msgspec import structs
 
 from agents_app import pipeline
-from agents_app.live import snapshots
 from agents_app.pipeline import Answer, CallRequest
-from agents_app.tools import Tool
-from skills_app.core import jsontext
-from skills_app.core.call import Caller, CallError, Status
+from agents_app.snapshot.refresh import snapshots
+from agents_app.snapshot.tools import Tool
+from skills_app.core.calls.vocabulary import Caller, CallError, Status
 from skills_app.core.errors import NotFound
 from skills_app.core.formats import render_tool
-from skills_app.core.schema import Validator
-from skills_app.core.surrogates import without_surrogates
+from skills_app.core.schema.validator import Validator
+from skills_app.core.values import jsontext
+from skills_app.core.values.surrogates import without_surrogates
 
 CALL_SKILL: dict[str, Any] = {
     "name": "call_skill",
@@ -51,9 +51,9 @@ def listed(caller: Caller) -> list[dict[str, Any]]:
     snapshot = snapshots.current
     snapshots.fetched.add(caller.agent)
     if snapshot.agents[caller.agent].mcp_search_only:
-        from agents_app.selection import finder
+        from agents_app.routing.selection import find_skills
 
-        return [CALL_SKILL, render_tool(finder.DEFINITION, "mcp")]
+        return [CALL_SKILL, render_tool(find_skills.DEFINITION, "mcp")]
     tools = [tool for tool in snapshot.offered(caller) if not tool.definition.client_run]
     entries = [_entry(tool) for tool in tools]
     may_wait = any(tool.definition.confirmation_policy != "never" or tool.definition.steps for tool in tools)

@@ -31,8 +31,8 @@ from console.runtime.http import json_response, traceparent
 from console.runtime.mcp import elicitation
 from console.runtime.mcp.server import Visit, server
 from console.runtime.streams import event_stream
-from skills_app.core import jsontext
-from skills_app.core.call import Caller
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.values import jsontext
 
 _SESSION = "mcp-session-id"
 _TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)

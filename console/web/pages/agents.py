@@ -11,25 +11,25 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from agents_app import agents as service
-from agents_app import catalog
+from agents_app.agents import registry as service
 from agents_app.models import Agent
-from agents_app.skill_search import SkillFilter, find_skills
-from agents_app.snapshot import Snapshot
-from console.access import actor, allow
-from console.snapshot import fresh_snapshot
-from console.snippets import KEY, snippets
-from console.web.agent_forms import AgentSettingsForm, NewAgentForm
-from console.web.forms import refusals_on
-from console.web.paging import paginate
+from agents_app.releases import catalog
+from agents_app.snapshot.resolver import Snapshot
+from console.shared.access import actor, allow
+from console.shared.snapshot import fresh_snapshot
+from console.shared.snippets import KEY, snippets
+from console.web.display.paging import paginate
+from console.web.forms.agent_forms import AgentSettingsForm, NewAgentForm
+from console.web.forms.fields import refusals_on
+from console.web.forms.shown_once import redirect_with_secret, render_with_secret
+from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back, render, whole_number
-from console.web.shown_once import redirect_with_secret, render_with_secret
-from console.web.stale import in_turn, require_unchanged
-from skills_app.core.call import Caller
+from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.formats import render_tool
-from skills_app.core.jsontext import storable
+from skills_app.core.values.jsontext import storable
 from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
+from skills_app.skills.search import SkillFilter, find_skills
 
 
 @allow(read="viewer", write="editor")

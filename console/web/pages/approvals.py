@@ -14,12 +14,12 @@ from agents_app import pipeline
 from agents_app.call_log import calls
 from agents_app.models import Call
 from agents_app.pipeline import Answer
-from console.access import actor, allow
-from console.calls_json import listed
-from console.web.forms import explain
-from console.web.paging import paginate
+from console.shared.access import actor, allow
+from console.shared.calls_json import listed
+from console.web.display.paging import paginate
+from console.web.forms.fields import explain
 from console.web.responses import is_htmx, render
-from skills_app.core.call import Channel, Status
+from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.core.errors import Conflict
 
 SHOWN_CONFLICTS = 20

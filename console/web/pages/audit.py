@@ -6,11 +6,11 @@ from django.urls import path
 from pydantic import ConfigDict
 
 from agents_app.call_log.calls import Moment
-from console.access import allow
-from console.web.audit_words import ACTIONS, Entry
+from console.shared.access import allow
+from console.web.display.audit_words import ACTIONS, Entry
 from console.web.responses import render
-from skills_app.audit import audit_records
-from skills_app.core.fields import Strict
+from skills_app.changes.audit import audit_records
+from skills_app.core.values.typed_input import Strict
 from skills_app.models import AuditRecord
 
 PAGE_SIZE = 50

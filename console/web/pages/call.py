@@ -14,11 +14,11 @@ from django.views.decorators.http import require_POST
 from agents_app import pipeline
 from agents_app.call_log import calls
 from agents_app.models import Call
-from console.access import actor, allow, sees_payloads
-from console.web.call_stages import stages
+from console.shared.access import actor, allow, sees_payloads
+from console.web.display.call_stages import stages
 from console.web.responses import render
-from skills_app.core.call import Status
-from skills_app.core.definition import Definition, Step
+from skills_app.core.calls.vocabulary import Status
+from skills_app.core.definition.fields import Definition, Step
 
 
 @dataclass(frozen=True)

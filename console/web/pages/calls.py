@@ -12,10 +12,11 @@ from django.utils.translation import gettext_lazy as _
 
 from agents_app.call_log import calls
 from agents_app.models import Call
-from console import calls_csv
-from console.access import allow, sees_payloads
-from console.web import choices, labels
-from console.web.forms import explain
+from console.shared import calls_csv
+from console.shared.access import allow, sees_payloads
+from console.web.display import labels
+from console.web.forms import choices
+from console.web.forms.fields import explain
 from console.web.responses import is_htmx, render
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text

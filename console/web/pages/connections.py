@@ -13,18 +13,19 @@ from django.urls import path
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from agents_app.connections import delete_connection, users_of
-from console.access import actor, allow
-from console.web import choices, labels
-from console.web.forms import PairsField, TextField, line, number, refusals_on, textarea
-from console.web.merging import MergingForm
-from console.web.paging import paginate
+from agents_app.agents.connection_users import delete_connection, users_of
+from console.shared.access import actor, allow
+from console.web.display import labels
+from console.web.display.paging import paginate
+from console.web.forms import choices
+from console.web.forms.fields import PairsField, TextField, line, number, refusals_on, textarea
+from console.web.forms.merging import MergingForm
+from console.web.forms.stale import digest, in_turn, require_unchanged
 from console.web.responses import go_to, render
-from console.web.stale import digest, in_turn, require_unchanged
 from skills_app import encryption
+from skills_app.connections import editing as service
+from skills_app.connections.checking import check_connection
 from skills_app.models import Connection, Skill
-from skills_app.services import connections as service
-from skills_app.services.connection_check import check_connection
 
 _OAUTH_FIELDS = ("token_url", "client_id", "client_secret", "scope")
 

@@ -9,21 +9,21 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
 
-from agents_app import catalog
-from console.access import actor, allow
-from console.web import choices
-from console.web.editor.combining import combine
-from console.web.editor.comparison import clashing, compare
-from console.web.editor.definition_form import DefinitionForm
-from console.web.editor.parameter_rows import TYPES, Row
-from console.web.editor.starting_point import cloned, starting_point, with_example
-from console.web.forms import refusals_on
+from agents_app.releases import catalog
+from console.shared.access import actor, allow
+from console.web.forms import choices
+from console.web.forms.editor.combining import combine
+from console.web.forms.editor.comparison import clashing, compare
+from console.web.forms.editor.definition_form import DefinitionForm
+from console.web.forms.editor.parameter_rows import TYPES, Row
+from console.web.forms.editor.starting_point import cloned, starting_point, with_example
+from console.web.forms.fields import refusals_on
+from console.web.forms.stale import in_turn
 from console.web.responses import render
-from console.web.stale import in_turn
 from skills_app.core import formats
-from skills_app.core.definition import HttpExecutor
+from skills_app.core.definition.fields import HttpExecutor
 from skills_app.models import Skill, Version
-from skills_app.services.skills import create_version, get_skill
+from skills_app.skills.lookup import create_version, get_skill
 
 # The folded parts of the form. One opens when a field in it is set or wrong.
 _FOLDS = {

@@ -7,19 +7,20 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from agents_app.advice import advise
-from console.access import allow
-from console.web.editor.comparison import compare
-from console.web.editor.definition_form import DefinitionForm
-from console.web.editor.parameter_rows import TYPES, Row, fits_rows, rows_of
-from console.web.editor.starting_point import cloned, starting_point
-from console.web.forms import pretty, refusals_on
+from console.shared.access import allow
+from console.web.forms.editor.comparison import compare
+from console.web.forms.editor.definition_form import DefinitionForm
+from console.web.forms.editor.parameter_rows import TYPES, Row, fits_rows, rows_of
+from console.web.forms.editor.starting_point import cloned, starting_point
+from console.web.forms.fields import pretty, refusals_on
 from console.web.responses import render
-from skills_app.core import formats, jsontext
-from skills_app.core.definition import parse_definition
+from skills_app.core import formats
+from skills_app.core.definition.fields import parse_definition
+from skills_app.core.definition.parameters import object_schema
 from skills_app.core.errors import Refusal
-from skills_app.core.parameters import object_schema
-from skills_app.services.skills import References, get_skill
+from skills_app.core.values import jsontext
+from skills_app.skills.advice import advise
+from skills_app.skills.lookup import References, get_skill
 
 
 @allow(read="editor", write="editor")

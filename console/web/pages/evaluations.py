@@ -11,20 +11,19 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
-from agents_app import catalog
 from agents_app.evaluations import runs
 from agents_app.models.evaluations import Evaluation, TestCase
-from agents_app.rollouts import gate
+from agents_app.releases import catalog, gate
 from agents_app.tasks.evaluations import start_evaluation
-from console.access import actor, allow
-from console.web import choices
-from console.web.editor.comparison import compare
-from console.web.forms import refusals_on
-from console.web.paging import paginate
+from console.shared.access import actor, allow
+from console.web.display.paging import paginate
+from console.web.forms import choices
+from console.web.forms.editor.comparison import compare
+from console.web.forms.fields import refusals_on
+from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import is_htmx, render
-from console.web.stale import in_turn, require_unchanged
 from skills_app.models import Skill
-from skills_app.services.skills import get_skill
+from skills_app.skills.lookup import get_skill
 
 OUTCOMES = {
     "stolen": gettext_lazy("Stolen"),

@@ -10,14 +10,14 @@ from django.urls import path, register_converter
 from django.urls.converters import PathConverter
 from django.utils.translation import gettext_lazy as _
 
-from console.access import actor, allow
-from console.web.forms import LinesField, line, refusals_on, textarea
-from console.web.merging import MergingForm
-from console.web.paging import paginate
+from console.shared.access import actor, allow
+from console.web.display.paging import paginate
+from console.web.forms.fields import LinesField, line, refusals_on, textarea
+from console.web.forms.merging import MergingForm
+from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import render
-from console.web.stale import in_turn, require_unchanged
 from skills_app.models import Skill
-from skills_app.services import groups as service
+from skills_app.skills import groups as service
 
 SHOWN_SKILLS = 12
 

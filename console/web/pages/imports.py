@@ -13,21 +13,21 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_POST
 
-from agents_app import catalog
-from agents_app.imports import Options, jobs, upstream
-from agents_app.imports.reports import Report, unpacked
 from agents_app.models.imports import Import
+from agents_app.releases import catalog
+from agents_app.sync import Options, jobs, upstream
+from agents_app.sync.reports import Report, unpacked
 from agents_app.tasks import imports as tasks
-from console import skill_files
-from console.access import actor, allow, can
-from console.web import choices
-from console.web.forms import refusals_on
+from console.shared import skill_files
+from console.shared.access import actor, allow, can
+from console.shared.wording import translate
+from console.web.forms import choices
+from console.web.forms.fields import refusals_on
+from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import go_to, is_htmx, render
-from console.web.stale import in_turn, require_unchanged
-from console.wording import translate
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.importers.trees import MAX_UPLOAD_BYTES
+from skills_app.files.trees import MAX_UPLOAD_BYTES
 from skills_app.models import Connection, Skill
 
 # Up to this many skills are stored within the request. More go to a worker, with a progress bar.

@@ -5,11 +5,11 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path, reverse
 
 from agents_app.models import Agent
-from agents_app.skill_search import SkillFilter, find_skills
-from console.access import allow
-from console.web.navigation import menu
+from console.shared.access import allow
+from console.web.display.navigation import menu
 from console.web.responses import render
-from skills_app.core.jsontext import storable
+from skills_app.core.values.jsontext import storable
+from skills_app.skills.search import SkillFilter, find_skills
 
 
 @allow(read="viewer")

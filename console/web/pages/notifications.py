@@ -13,13 +13,13 @@ from django.utils.translation import get_language, gettext_lazy
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from console.access import actor, allow
-from console.web.forms import refusals_on
-from console.web.merging import MergingForm
-from console.web.paging import paginate
+from console.shared.access import actor, allow
+from console.web.display.paging import paginate
+from console.web.forms.fields import refusals_on
+from console.web.forms.merging import MergingForm
+from console.web.forms.shown_once import redirect_with_secret, render_with_secret
+from console.web.forms.stale import digest, in_turn, require_unchanged
 from console.web.responses import is_htmx, render
-from console.web.shown_once import redirect_with_secret, render_with_secret
-from console.web.stale import digest, in_turn, require_unchanged
 from skills_app import encryption
 from skills_app.models.notifications import Delivery, Webhook
 from skills_app.notifications import outbox, webhooks

@@ -3,10 +3,10 @@
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
-from agents_app.attention import attention, first_steps
 from agents_app.call_log import statistics
-from console.access import allow
-from console.web.labels import PERIODS
+from agents_app.call_log.attention import attention, first_steps
+from console.shared.access import allow
+from console.web.display.labels import PERIODS
 from console.web.responses import render
 
 

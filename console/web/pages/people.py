@@ -14,17 +14,17 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
-from console.access import actor, allow
-from console.password_links import password_link
-from console.web.forms import refusals_on
-from console.web.labels import ROLES
-from console.web.paging import paginate
+from console.shared.access import actor, allow
+from console.shared.password_links import password_link
+from console.web.display.labels import ROLES
+from console.web.display.paging import paginate
+from console.web.forms.fields import refusals_on
+from console.web.forms.shown_once import redirect_with_secret, render_with_secret
+from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back
-from console.web.shown_once import redirect_with_secret, render_with_secret
-from console.web.stale import in_turn, require_unchanged
-from skills_app.core.jsontext import storable
+from skills_app.accounts import people as service
+from skills_app.core.values.jsontext import storable
 from skills_app.models import User
-from skills_app.services import people as service
 
 
 class PersonForm(forms.Form):

@@ -14,20 +14,20 @@ from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
 from agents_app.call_log import calls
-from agents_app.conversation import playground
-from agents_app.conversation.chat import Reply
-from agents_app.conversation.loop import ModelFailed
-from console.access import actor, allow
-from console.calls_json import parsed
-from console.snapshot import fresh_snapshot
-from console.web.call_stages import stages
-from console.web.forms import explain
-from console.web.playground_forms import ArgumentsForm, SetupForm, typed_arguments
+from agents_app.chat import playground
+from agents_app.chat.loop import ModelFailed
+from agents_app.chat.messages import Reply
+from console.shared.access import actor, allow
+from console.shared.calls_json import parsed
+from console.shared.snapshot import fresh_snapshot
+from console.web.display.call_stages import stages
+from console.web.forms.fields import explain
+from console.web.forms.playground_forms import ArgumentsForm, SetupForm, typed_arguments
 from console.web.responses import render, with_toast
-from skills_app.core import jsontext
 from skills_app.core.errors import Conflict, Invalid
-from skills_app.core.redaction import MASK
+from skills_app.core.masking.masker import MASK
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 
 
 @allow(read="editor", write="editor")

@@ -3,8 +3,8 @@
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
-from console.access import allow
-from console.openapi.reference import sections
+from console.shared.access import allow
+from console.shared.openapi.reference import sections
 from console.web.responses import render
 
 

@@ -10,11 +10,11 @@ from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
 from agents_app.call_log import calls, erasure, retention
-from console.access import actor, allow
-from console.web.forms import refusals_on
-from console.web.merging import MergingForm
+from console.shared.access import actor, allow
+from console.web.forms.fields import refusals_on
+from console.web.forms.merging import MergingForm
+from console.web.forms.stale import in_turn
 from console.web.responses import render
-from console.web.stale import in_turn
 from skills_app.models.store import MIN_RETENTION_DAYS
 
 TRACES = {

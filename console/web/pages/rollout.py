@@ -10,20 +10,19 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from agents_app import releases
-from agents_app.rollouts import comparison, gate, outcomes, preview, ramp
-from console.access import actor, allow
-from console.web.editor.comparison import compare
-from console.web.forms import refusals_on
+from agents_app.releases import comparison, gate, outcomes, preview, publishing, ramp
+from console.shared.access import actor, allow
+from console.web.forms.editor.comparison import compare
+from console.web.forms.fields import refusals_on
+from console.web.forms.rollout_form import RolloutForm
+from console.web.forms.stale import in_turn
 from console.web.responses import is_htmx, render, whole_number
-from console.web.rollout_form import RolloutForm
-from console.web.stale import in_turn
 from skills_app.core.errors import Conflict
-from skills_app.core.guard import ALPHA
+from skills_app.core.guard.harm import ALPHA
 from skills_app.core.text import Text
 from skills_app.models import AuditRecord, Skill, Version
 from skills_app.notifications.outbox import GUARD_ROLLBACK
-from skills_app.services.skills import get_skill
+from skills_app.skills.lookup import get_skill
 
 TONES = {"worse": "bad", "suspicious": "warn", "slower": "warn", "better": "good", "no_difference": "good"}
 RELEASE_ACTIONS = ("rollout.set", "rollout.end", GUARD_ROLLBACK, "skill.publish", "skill.rollback", "gate.override")
@@ -42,7 +41,7 @@ def rollout_page(request: HttpRequest, name: str) -> HttpResponse:
         with refusals_on(form):
             _require_same_release(request, skill)
             if form.is_valid():
-                releases.set_rollout(actor(request), name, form.plan())
+                publishing.set_rollout(actor(request), name, form.plan())
                 messages.success(request, _("v%(version)d is now at %(percent)d%%.") % form.cleaned_data)
                 return redirect("skill-rollout", name)
     context = _status(skill) | (_choice(skill, version) if version else {}) | {"form": form}
@@ -52,7 +51,7 @@ def rollout_page(request: HttpRequest, name: str) -> HttpResponse:
 def _chosen(request: HttpRequest, skill: Skill) -> Version | None:
     """The version that was asked for, else the candidate, else one that waits. Never one that was withdrawn."""
     asked = whole_number(request.POST.get("version") or request.GET.get("version")) or 0
-    rollout = releases.rollout_of(skill)
+    rollout = publishing.rollout_of(skill)
     found = skill.versions.exclude(id=skill.live_id or 0).filter(number=asked).first()
     return found or (rollout.version if rollout else skill.waiting)
 
@@ -60,7 +59,7 @@ def _chosen(request: HttpRequest, skill: Skill) -> Version | None:
 def _release(skill: Skill) -> str:
     """Changes when a version goes live or a rollout starts or ends. Unlike a revision, it outlasts the ramp's steps."""
     latest = skill.versions.aggregate(retired=Max("retired_at"), tried=Max("tried_at"))
-    return f"{skill.live_id} {releases.rollout_of(skill) is None} {latest['retired']} {latest['tried']}"
+    return f"{skill.live_id} {publishing.rollout_of(skill) is None} {latest['retired']} {latest['tried']}"
 
 
 def _require_same_release(request: HttpRequest, skill: Skill) -> None:
@@ -71,7 +70,7 @@ def _require_same_release(request: HttpRequest, skill: Skill) -> None:
 def _status(skill: Skill) -> dict[str, Any]:
     history = list(AuditRecord.objects.filter(skill=skill.name, action__in=RELEASE_ACTIONS).order_by("-id")[:8])
     context = {"skill": skill, "release": _release(skill), "history": history, "threshold": round(1 / ALPHA)}
-    if (rollout := releases.rollout_of(skill)) is None:
+    if (rollout := publishing.rollout_of(skill)) is None:
         if history and (last := history[0]).action == GUARD_ROLLBACK and last.before:
             failure = outcomes.typical_harm(skill.name, last.before["version"], last.at)
             return context | {"guarded": last, "failure": failure}
@@ -89,7 +88,7 @@ def _choice(skill: Skill, version: Version) -> dict[str, Any]:
         "version": version,
         "is_rollback": gate.is_rollback(skill, version),
         "changes": compare(skill.live.data, version.data) if skill.live else [],
-        "warnings": releases.warnings(version),
+        "warnings": publishing.warnings(version),
         "gate_closed": gate.is_closed(skill, version),
         "evaluation": evaluation,
         "needs_model": evaluation and not gate.counts(evaluation),
@@ -105,7 +104,7 @@ def preview_change(request: HttpRequest, name: str) -> HttpResponse:
         return HttpResponse()
     plan = {field: form.cleaned_data[field] for field in ("version", "percent", "agents", "users")}
     return render(
-        request, "rollouts/preview.html", {"preview": preview.preview(skill, releases.RolloutPlan.parse(plan))}
+        request, "rollouts/preview.html", {"preview": preview.preview(skill, publishing.RolloutPlan.parse(plan))}
     )
 
 
@@ -114,7 +113,7 @@ def preview_change(request: HttpRequest, name: str) -> HttpResponse:
 @in_turn
 def end(request: HttpRequest, name: str) -> HttpResponse:
     _require_same_release(request, get_skill(name))
-    releases.end_rollout(actor(request), name)
+    publishing.end_rollout(actor(request), name)
     messages.success(request, _("The rollout has ended."))
     return redirect("skill-rollout", name)
 
@@ -125,8 +124,8 @@ def end(request: HttpRequest, name: str) -> HttpResponse:
 def publish(request: HttpRequest, name: str) -> HttpResponse:
     _require_same_release(request, get_skill(name))
     number = whole_number(request.POST.get("version")) or 0
-    asked = releases.Publication.parse({"version": number, "override": request.POST.get("override", "")})
-    releases.publish(actor(request), name, asked.version, override=asked.override)
+    asked = publishing.Publication.parse({"version": number, "override": request.POST.get("override", "")})
+    publishing.publish(actor(request), name, asked.version, override=asked.override)
     messages.success(request, _("v%(version)d is now live for everyone.") % {"version": number})
     return redirect("skill-rollout", name)
 

@@ -7,18 +7,18 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path, reverse
 from django.utils.translation import gettext_lazy as _
 
-from agents_app.ranker.client import model_status
-from agents_app.selection import inspection
-from agents_app.selection.inspection import Inspection, Trial
-from agents_app.selection.why import Gate, why
-from agents_app.snapshot import Snapshot
-from console.access import allow, can
-from console.snapshot import fresh_snapshot
+from agents_app.routing.index.documents import MAX_EXAMPLE_CHARS
+from agents_app.routing.index.tiers import MOST_CORE, Tier
+from agents_app.routing.ranker.client import model_status
+from agents_app.routing.selection import inspection
+from agents_app.routing.selection.inspection import Inspection, Sample
+from agents_app.routing.selection.why import Gate, why
+from agents_app.snapshot.resolver import Snapshot
+from console.shared.access import allow, can
+from console.shared.snapshot import fresh_snapshot
 from console.web.responses import render, whole_number
-from skills_app.core.call import Caller
-from skills_app.routing.documents import MAX_EXAMPLE_CHARS
-from skills_app.routing.tiers import MOST_CORE, Tier
-from skills_app.services.skills import get_skill
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.skills.lookup import get_skill
 
 TIERS = {
     Tier.CORE: _("Core"),
@@ -47,12 +47,12 @@ OUTCOMES = {"passed": _("Passed"), "warning": _("Warning"), "blocked": _("Blocke
 @allow(read="viewer")
 def routing(request: HttpRequest) -> HttpResponse:
     snapshot = fresh_snapshot()
-    trial = _trial(request, snapshot)
-    context = _form(snapshot, trial)
-    if trial and trial.message.strip():
-        context |= _ranking(async_to_sync(inspection.inspect)(snapshot, trial))
-    if trial:
-        served = snapshot.offered(trial.caller)
+    sample = _sample(request, snapshot)
+    context = _form(snapshot, sample)
+    if sample and sample.message.strip():
+        context |= _ranking(async_to_sync(inspection.inspect)(snapshot, sample))
+    if sample:
+        served = snapshot.offered(sample.caller)
         core = sum(tool.definition.core for tool in served)
         context |= {"available": len(served), "too_many_core": core if core > MOST_CORE else 0}
     return render(request, "routing/try.html", context | {"status": model_status()})
@@ -61,10 +61,10 @@ def routing(request: HttpRequest) -> HttpResponse:
 @allow(read="viewer")
 def confusable(request: HttpRequest) -> HttpResponse:
     snapshot = fresh_snapshot()
-    trial = _trial(request, snapshot)
-    context = _form(snapshot, trial)
-    if trial:
-        context["ranker"], context["pairs"] = inspection.confusable(snapshot, trial.caller.agent)
+    sample = _sample(request, snapshot)
+    context = _form(snapshot, sample)
+    if sample:
+        context["ranker"], context["pairs"] = inspection.confusable(snapshot, sample.caller.agent)
     return render(request, "routing/confusable.html", context | {"status": model_status()})
 
 
@@ -77,18 +77,18 @@ def status(request: HttpRequest) -> HttpResponse:
 def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
     snapshot = fresh_snapshot()
-    trial = _trial(request, snapshot, next((agent for agent in skill.allowlist if agent in snapshot.agents), ""))
-    context = _form(snapshot, trial) | {"skill": skill}
-    if trial:
-        verdict = async_to_sync(why)(snapshot, name, trial)
-        context["gates"] = [_gate(request, gate, name, trial) for gate in verdict.gates]
+    sample = _sample(request, snapshot, next((agent for agent in skill.allowlist if agent in snapshot.agents), ""))
+    context = _form(snapshot, sample) | {"skill": skill}
+    if sample:
+        verdict = async_to_sync(why)(snapshot, name, sample)
+        context["gates"] = [_gate(request, gate, name, sample) for gate in verdict.gates]
         context["blocked_by"] = verdict.blocked_by and GATES[verdict.blocked_by][0]
         if verdict.inspection:
             context |= _ranking(verdict.inspection)
     return render(request, "routing/why.html", context)
 
 
-def _trial(request: HttpRequest, snapshot: Snapshot, usual: str = "") -> Trial | None:
+def _sample(request: HttpRequest, snapshot: Snapshot, usual: str = "") -> Sample | None:
     """None while the store has no agent. The agent with the most skills of its own is the likeliest subject."""
     if not snapshot.agents:
         return None
@@ -96,23 +96,23 @@ def _trial(request: HttpRequest, snapshot: Snapshot, usual: str = "") -> Trial |
     agent = asked.get("agent") or usual or max(sorted(snapshot.agents), key=lambda a: len(snapshot.grants.get(a, ())))
     caller = Caller(agent, asked.get("user", "").strip()[:256], asked.get("conversation", "").strip()[:256])
     inspection.check_agent(snapshot, agent)
-    return Trial(caller, asked.get("message", ""), min(whole_number(asked.get("limit")) or 0, 1000) or None)
+    return Sample(caller, asked.get("message", ""), min(whole_number(asked.get("limit")) or 0, 1000) or None)
 
 
-def _form(snapshot: Snapshot, trial: Trial | None) -> dict[str, Any]:
-    usual_limit = trial and snapshot.agents[trial.caller.agent].skill_limit
-    return {"agents": sorted(snapshot.agents), "trial": trial, "usual_limit": usual_limit}
+def _form(snapshot: Snapshot, sample: Sample | None) -> dict[str, Any]:
+    usual_limit = sample and snapshot.agents[sample.caller.agent].skill_limit
+    return {"agents": sorted(snapshot.agents), "sample": sample, "usual_limit": usual_limit}
 
 
 def _ranking(result: Inspection) -> dict[str, Any]:
     return {"result": result, "rows": [(placed, placed.tier and TIERS[placed.tier]) for placed in result.skills]}
 
 
-def _gate(request: HttpRequest, gate: Gate, skill: str, trial: Trial) -> dict[str, Any]:
+def _gate(request: HttpRequest, gate: Gate, skill: str, sample: Sample) -> dict[str, Any]:
     title, fix, page = GATES[gate.gate]
     fixable = gate.outcome in ("warning", "blocked") and can(request.user, "editor")
-    subject = trial.caller.agent if page.startswith("agent") else skill
-    query = {"example": trial.message.strip()[:MAX_EXAMPLE_CHARS]} if gate.gate == "rank" else None
+    subject = sample.caller.agent if page.startswith("agent") else skill
+    query = {"example": sample.message.strip()[:MAX_EXAMPLE_CHARS]} if gate.gate == "rank" else None
     return {
         "title": title,
         "tone": TONES[gate.outcome],

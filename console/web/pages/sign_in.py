@@ -16,11 +16,11 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 from django.views.i18n import set_language
 
-from console.access import allow, public
-from console.password_links import link_tokens
+from console.shared.access import allow, public
+from console.shared.password_links import link_tokens
 from console.web.middleware import POLICY_WITHOUT_FORMS
 from console.web.responses import render
-from skills_app.services import people
+from skills_app.accounts import people
 
 
 class SignInForm(AuthenticationForm):

@@ -10,19 +10,19 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from agents_app import catalog
 from agents_app.models import Agent
-from console.access import actor, allow
-from console.web import choices
-from console.web.editor.parameter_rows import rows_of
-from console.web.merging import MergingForm
+from agents_app.releases import catalog
+from console.shared.access import actor, allow
+from console.web.forms import choices
+from console.web.forms.editor.parameter_rows import rows_of
+from console.web.forms.merging import MergingForm
+from console.web.forms.stale import in_turn
 from console.web.responses import expected_revision, render
-from console.web.stale import in_turn
-from skills_app.core.definition import Definition
-from skills_app.core.workflows import inputs
+from skills_app.core.definition.fields import Definition
+from skills_app.core.definition.workflows import inputs
 from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
-from skills_app.services.skills import get_skill
+from skills_app.skills.lookup import get_skill
 
 
 @allow(read="viewer")

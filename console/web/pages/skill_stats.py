@@ -4,13 +4,13 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
 from agents_app.call_log import statistics
-from agents_app.releases import rollout_of
-from console.access import allow
-from console.web.labels import PERIODS
+from agents_app.releases.publishing import rollout_of
+from console.shared.access import allow
+from console.web.display.labels import PERIODS
 from console.web.responses import render
-from skills_app.core.figures import Figures
+from skills_app.core.statistics.figures import Figures
 from skills_app.models import Version
-from skills_app.services.skills import get_skill
+from skills_app.skills.lookup import get_skill
 
 MAX_VERSIONS = 50
 _CHOICES: tuple[statistics.Period, ...] = ("24h", "7d", "30d")

@@ -12,20 +12,21 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
-from agents_app import catalog, groups
 from agents_app.call_log.statistics import health
-from agents_app.dependents import Dependents
-from agents_app.skill_search import SkillFilter, find_skills, state_counts
-from console.access import actor, allow
-from console.web import choices, labels
-from console.web.paging import paginate
+from agents_app.releases import catalog, regrouping
+from agents_app.releases.dependents import Dependents
+from console.shared.access import actor, allow
+from console.web.display import labels
+from console.web.display.paging import paginate
+from console.web.forms import choices
+from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back, expected_revision, is_htmx, render, with_toast
-from console.web.stale import in_turn, require_unchanged
 from skills_app.core.errors import Conflict, Invalid
-from skills_app.core.jsontext import storable
 from skills_app.core.text import Text
+from skills_app.core.values.jsontext import storable
 from skills_app.models import Skill
-from skills_app.services.groups import list_groups
+from skills_app.skills.groups import list_groups
+from skills_app.skills.search import SkillFilter, find_skills, state_counts
 
 _SEVERITY = {"failing": 0, "degraded": 1, "healthy": 2}
 
@@ -125,7 +126,7 @@ def _change_all(request: HttpRequest, names: list[str]) -> None:
         case "revoke":
             catalog.set_access(who, agent, revoke=names)
         case "group":
-            groups.move_skills(who, names, request.POST.get("group", "").strip())
+            regrouping.move_skills(who, names, request.POST.get("group", "").strip())
         case _:
             raise Invalid(Text("Choose what to change."))
 

@@ -14,15 +14,15 @@ from django.views.decorators.http import require_POST
 
 from agents_app.evaluations import cases
 from agents_app.models.evaluations import TestCase
-from console.access import actor, allow
-from console.web import choices
-from console.web.forms import JsonField, TextField, refusals_on
-from console.web.merging import MergingForm
-from console.web.paging import paginate
+from console.shared.access import actor, allow
+from console.web.display.paging import paginate
+from console.web.forms import choices
+from console.web.forms.fields import JsonField, TextField, refusals_on
+from console.web.forms.merging import MergingForm
+from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import render
-from console.web.stale import in_turn, require_unchanged
-from skills_app.core.case_files import ENCODINGS, MAX_BYTES
-from skills_app.core.jsontext import storable
+from skills_app.core.evaluations.case_files import ENCODINGS, MAX_BYTES
+from skills_app.core.values.jsontext import storable
 from skills_app.models import Skill
 
 

@@ -12,12 +12,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
-from console.access import allow
-from console.web.forms import refusals_on
-from console.web.paging import paginate
-from console.web.shown_once import redirect_with_secret, render_with_secret
+from console.shared.access import allow
+from console.web.display.paging import paginate
+from console.web.forms.fields import refusals_on
+from console.web.forms.shown_once import redirect_with_secret, render_with_secret
+from skills_app.accounts import people
 from skills_app.models import User
-from skills_app.services import people
 
 
 class TokenForm(forms.Form):

@@ -9,22 +9,21 @@ from django.urls import path, reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from agents_app import releases
-from agents_app.rollouts import gate
-from console.access import actor, allow
-from console.web.editor.comparison import compare
-from console.web.forms import explain
-from console.web.paging import paginate
+from agents_app.releases import gate, publishing
+from console.shared.access import actor, allow
+from console.web.display.paging import paginate
+from console.web.forms.editor.comparison import compare
+from console.web.forms.fields import explain
 from console.web.responses import expected_revision, render, whole_number
 from skills_app.models import Skill, Version
-from skills_app.services.skills import get_skill, get_version
+from skills_app.skills.lookup import get_skill, get_version
 
 
 @allow(read="viewer")
 def versions(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
     history = skill.versions.order_by("-number")
-    asked, rollout = whole_number(request.GET.get("version")), releases.rollout_of(skill)
+    asked, rollout = whole_number(request.GET.get("version")), publishing.rollout_of(skill)
     version = get_version(skill, asked) if asked else skill.waiting or (rollout.version if rollout else skill.current)
     against = _against(skill, version, whole_number(request.GET.get("against")))
     context: dict[str, Any] = {
@@ -35,7 +34,7 @@ def versions(request: HttpRequest, name: str) -> HttpResponse:
         "against": against,
         "is_earlier": skill.live is not None and version.number < skill.live.number,
         "is_rollback": gate.is_rollback(skill, version),
-        "warnings": [] if version == skill.live else releases.warnings(version),
+        "warnings": [] if version == skill.live else publishing.warnings(version),
         "changes": compare(against.data, version.data) if against else [],
         "files_differ": against is not None and against.bundle_id != version.bundle_id,
     }
@@ -56,7 +55,7 @@ def _against(skill: Skill, version: Version, asked: int | None) -> Version | Non
 def publish(request: HttpRequest, name: str) -> HttpResponse:
     number = whole_number(request.POST.get("version")) or 0
     try:
-        return _now_live(request, releases.publish(actor(request), name, number, expected_revision(request)))
+        return _now_live(request, publishing.publish(actor(request), name, number, expected_revision(request)))
     except gate.Closed as refusal:
         # The rollout page can run the evaluation, and lets an admin override it.
         messages.warning(request, explain(refusal))
@@ -67,7 +66,7 @@ def publish(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 def roll_back(request: HttpRequest, name: str) -> HttpResponse:
     number, only = whole_number(request.POST.get("version")) or 0, request.POST.get("only")
-    return _now_live(request, releases.roll_back(actor(request), name, number, only, expected_revision(request)))
+    return _now_live(request, publishing.roll_back(actor(request), name, number, only, expected_revision(request)))
 
 
 def _now_live(request: HttpRequest, skill: Skill) -> HttpResponse:

@@ -13,7 +13,7 @@ from skills_app.core.cel.values import (
     does_not_take,
     not_a_condition,
 )
-from skills_app.core.shapes import Shape
+from skills_app.core.schema.shapes import Shape
 from skills_app.core.text import Text
 
 _FROM_SCHEMA = {"null": "null_type", "boolean": "bool", "array": "list", "object": "map", "string": "string"}

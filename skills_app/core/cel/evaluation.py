@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
-from skills_app.core import patterns
 from skills_app.core.cel import functions
 from skills_app.core.cel.syntax import Malformed, Node, parse
 from skills_app.core.cel.values import (
@@ -16,7 +15,8 @@ from skills_app.core.cel.values import (
     from_json,
     not_a_condition,
 )
-from skills_app.core.shapes import Shape
+from skills_app.core.schema import patterns
+from skills_app.core.schema.shapes import Shape
 from skills_app.core.text import Text
 
 MAX_STEPS = 1_000_000

@@ -10,7 +10,6 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from skills_app.core import patterns
 from skills_app.core.cel import times
 from skills_app.core.cel.values import (
     ANY_TYPE,
@@ -24,6 +23,7 @@ from skills_app.core.cel.values import (
     Uint,
     does_not_take,
 )
+from skills_app.core.schema import patterns
 from skills_app.core.text import Text
 
 NUMBERS = ("int", "uint", "double")

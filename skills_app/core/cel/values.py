@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from skills_app.core.shapes import Shape
+from skills_app.core.schema.shapes import Shape
 from skills_app.core.text import Text
 
 INTS = range(-(2**63), 2**63)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from skills_app.core.definition import Definition
+from skills_app.core.definition.fields import Definition
 from skills_app.core.formats.merging import loosened_at_root
 from skills_app.core.formats.parameters import Parameters, parameters_of
 from skills_app.core.formats.tools import OPENAI_DESCRIPTION_LIMIT

@@ -4,7 +4,7 @@ import weakref
 from functools import cached_property
 from typing import Any
 
-from skills_app.core.definition import Definition
+from skills_app.core.definition.fields import Definition
 from skills_app.core.formats import keys
 from skills_app.core.formats.gemini import gemini_schema
 from skills_app.core.formats.merging import object_root

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from skills_app.core import jsontext
 from skills_app.core.formats.merging import CHOICES, alternatives, intersection, one_object
 from skills_app.core.formats.walk import Schema, as_schema, described, item_shapes, types_of, without
-from skills_app.core.shapes import type_of
+from skills_app.core.schema.shapes import type_of
+from skills_app.core.values import jsontext
 
 WORDS = ("title", "description")
 MAX_NODES = 5000

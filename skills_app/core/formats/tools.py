@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from skills_app.core.definition import Definition
+from skills_app.core.definition.fields import Definition
 from skills_app.core.formats.parameters import parameters_of
 from skills_app.core.formats.references import with_plain_references
 from skills_app.core.formats.walk import Schema

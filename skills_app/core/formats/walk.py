@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from skills_app.core.schema import BY_NAME, DIRECT, subschemas
+from skills_app.core.schema.validator import BY_NAME, DIRECT, subschemas
 
 Schema = dict[str, Any]
 

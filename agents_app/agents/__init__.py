@@ -1,0 +1,1 @@
+"""Agents: their keys, settings, limits and temporary skills, and the connections that they use."""

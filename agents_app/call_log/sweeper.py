@@ -1,0 +1,49 @@
+"""Ends the calls that nobody else will, and forgets what was kept only for a while."""
+
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from agents_app.call_log.ids import first_id
+from agents_app.models import Call, Heartbeat, TemporarySkill
+from agents_app.pipeline import errors, findings
+from skills_app.core.calls.lifecycle import Event, sources
+from skills_app.core.calls.vocabulary import CallError, Status
+
+KEY_LIFETIME = timedelta(days=7)
+_BATCH = 5000
+
+
+def sweep() -> None:
+    overdue = Call.objects.filter(deadline__lt=Now())
+    _give_up(overdue, Status.DECLINED, errors.EXPIRED)
+    _give_up(overdue.filter(is_action=True), Status.UNKNOWN, errors.INTERRUPTED_ACTION)
+    _give_up(overdue.filter(is_action=False), Status.FAILED, errors.INTERRUPTED_QUERY)
+    findings.follow_up_overdue()
+
+    kept = Call.objects.filter(sealed__isnull=False, id__lt=first_id(timezone.now() - KEY_LIFETIME), deadline=None)
+    Call.objects.filter(id__in=kept.order_by("id").values("id")[:_BATCH]).update(
+        sealed=None, key=None, fingerprint=None
+    )
+    TemporarySkill.objects.filter(expires_at__lt=Now()).delete()
+    Heartbeat.objects.update_or_create({"at": timezone.now()}, id=1)
+
+
+def expire_held() -> None:
+    """After a restore: a call that was held at the time of the backup may have been approved and run since."""
+    _give_up(Call.objects.all(), Status.DECLINED, errors.EXPIRED)
+
+
+def _give_up(calls: QuerySet[Call], status: Status, error: CallError) -> None:
+    """End those of the calls that silence can bring to this status."""
+    calls.filter(status__in=sources(Event.SILENCE, status)).update(
+        status=status,
+        error_code=error.code,
+        error=error.body(),
+        fault=status != Status.DECLINED,
+        presumed=status != Status.DECLINED,
+        deadline=None,
+        finished_at=Now(),
+    )

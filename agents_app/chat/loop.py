@@ -1,0 +1,176 @@
+"""Ask the model, run its calls, and ask again, until it answers or a call needs someone else."""
+
+import contextlib
+from collections import Counter
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from agents_app import pipeline
+from agents_app.agents.limits import slots
+from agents_app.chat import handover, history, wording
+from agents_app.chat.completion import Completion, Message, OnDelta, complete
+from agents_app.chat.messages import Chat, Reply, Turn, text_of
+from agents_app.chat.offer import Offer
+from agents_app.pipeline import Answer, CallRequest
+from agents_app.snapshot.refresh import snapshots
+from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.calls.vocabulary import Channel, Status
+from skills_app.core.errors import Conflict, Refusal
+from skills_app.core.masking.masker import Masker
+from skills_app.core.text import Text
+from skills_app.encryption import fingerprint
+from skills_app.executors.base import Failure
+
+_SYSTEM = ("system", "developer")
+
+
+class ModelFailed(Refusal):
+    status = 502
+    code = "MODEL_ERROR"
+    action = Text("Check the agent's model and its connection.")
+
+    def __init__(self, message: str, so_far: Reply) -> None:
+        super().__init__(message)
+        self.so_far = so_far
+        """What had been run and decided before the model failed."""
+
+
+async def converse(chat: Chat, on_delta: OnDelta | None = None) -> Reply:
+    """With `on_delta`, the model's text is passed on as it comes."""
+    return await _Loop(await snapshots.fresh_for(chat.caller), chat, on_delta).run()
+
+
+class _Loop:
+    def __init__(self, snapshot: Snapshot, chat: Chat, on_delta: OnDelta | None) -> None:
+        self.snapshot, self.chat, self.on_delta = snapshot, chat, on_delta
+        self.agent = snapshot.agents[chat.caller.agent]
+        connection = snapshot.connections.get(self.agent.connection)
+        if connection is None or not self.agent.model:
+            message = Text("The agent {name} has no model.", name=chat.caller.agent)
+            raise Conflict(message, Text("Set its model and connection on the agent's page."), code="NO_MODEL")
+        self.connection = connection
+        self.reply = Reply()
+        self.earlier: list[Message] = []
+        self.unseen: list[Message] = []
+        self.user_message = ""
+        self.sent: Counter[str] = Counter()
+        self.no_effect: set[str] = set()
+        self.gap = ""
+
+    async def run(self) -> Reply:
+        restored = await handover.restore(self.chat)
+        self.earlier, self.reply.resumed, self.no_effect = restored.messages, restored.answers, restored.no_effect
+        if restored.open:
+            return await self._hand_over(restored.open, [], again=restored.unclear)
+        self.user_message = history.last_user_message(self.earlier)
+        offer = await Offer.select(self.snapshot, self.chat, self.user_message)
+        taken = history.turns_taken(self.earlier)
+        may_nudge = not taken
+        for _ in range(taken, self.agent.max_turns):
+            completion = await self._ask(offer, streamed=self.on_delta is not None)
+            if calls := completion.message.get("tool_calls"):
+                may_nudge = False
+                own = [call for call in calls if call["function"]["name"] in offer.own]
+                answers = await self._run([call for call in calls if call not in own], offer)
+                offer.widen(answers)
+                if (waiting := [answer for answer in answers if answer.status in handover.OPEN]) or own:
+                    return await self._hand_over(waiting, own)
+            elif may_nudge and (name := wording.announced_call(completion.message["content"], offer.names)):
+                may_nudge = False
+                self.unseen.append({"role": "user", "content": wording.NUDGE.format(name=name)})
+            else:
+                return self._answer(completion.message, completion.finish_reason)
+        return await self._last_word()
+
+    async def _ask(self, offer: Offer | None, *, streamed: bool) -> Completion:
+        link = pipeline.executors.client(self.connection)
+        cap = self.connection.max_concurrent
+        try:
+            async with slots.hold(self.connection.name, cap) if cap else contextlib.nullcontext():
+                on_delta = self._pass_on if streamed else None
+                completion = await complete(await link.model(), self.connection, self._body(offer), on_delta)
+        except Failure as failure:
+            cause = Masker((), link.credentials.tokens).for_model(failure.error.message)
+            raise ModelFailed(cause, self.reply) from None
+        for name in ("prompt_tokens", "completion_tokens", "total_tokens"):
+            used = completion.usage.get(name)
+            self.reply.usage[name] = self.reply.usage.get(name, 0) + (used if isinstance(used, int) else 0)
+        self.unseen.append(completion.message)
+        self.reply.turns.append(Turn(list(offer.tools) if offer else [], completion.message))
+        if streamed and completion.message["content"]:
+            self.gap = "\n\n"
+        return completion
+
+    def _body(self, offer: Offer | None) -> Message:
+        tools = offer.rendered() if offer else []
+        # Many chat templates take one system message, and only at the start.
+        written = [self.agent.system_prompt, *(text_of(m) for m in self.earlier if m["role"] in _SYSTEM)]
+        system = wording.system_prompt(written, datetime.now(ZoneInfo(self.agent.time_zone)), bool(tools))
+        rest = [message for message in [*self.earlier, *self.unseen] if message["role"] not in _SYSTEM]
+        if "deepseek" in self.agent.model.lower() or any("reasoning_content" in message for message in rest):
+            # A thinking model may insist on the field in every reply, and most clients keep only the content.
+            rest = [{"reasoning_content": ""} | m if m["role"] == "assistant" else m for m in rest]
+        # Unlike other models, Qwen's make one call at a time unless told otherwise.
+        body: Message = {"parallel_tool_calls": True} if self.agent.model.lower().startswith("qwen") else {}
+        body |= {**self.chat.options, **self.agent.extra_body, "model": self.agent.model, "stream": None}
+        body["messages"] = [{"role": "system", "content": system}, *rest]
+        # `tool_choice` is never sent, since thinking models refuse a forced one.
+        body |= {"tools": tools} if tools else {"parallel_tool_calls": None}
+        return {name: value for name, value in body.items() if value is not None}
+
+    async def _run(self, calls: list[Message], offer: Offer) -> list[Answer]:
+        # Some models answer a result by making the same call again. For an action, that would pay twice.
+        made = history.just_made([*self.earlier, *self.unseen[:-1]], self.no_effect)
+        results = {
+            call["id"]: wording.REPEATED for call in calls if offer.is_action(call) and history.signature(call) in made
+        }
+        answers = await pipeline.batch([self._request(call) for call in calls if call["id"] not in results])
+        self.reply.turns[-1].answers, self.no_effect = answers, history.without_effect(answers)
+        results |= {answer.id: answer.content() for answer in answers if answer.status is not Status.READY}
+        self.unseen += [
+            {"role": "tool", "tool_call_id": call["id"], "content": results.get(call["id"], handover.NO_RESULT)}
+            for call in self.unseen[-1]["tool_calls"]
+        ]
+        return answers
+
+    def _request(self, call: Message) -> CallRequest:
+        chat, name, arguments = self.chat, call["function"]["name"], call["function"]["arguments"]
+        request = CallRequest(chat.caller, name, arguments, call["id"], self.user_message)
+        request.channel, request.operator = Channel.PLAYGROUND if chat.operator else Channel.CHAT, chat.operator
+        request.version, request.traceparent = chat.versions.get(name), chat.traceparent
+        if chat.key:
+            # When the request is repeated the model may order its calls differently, so a key names what is called.
+            what = fingerprint(history.signature(call))
+            self.sent[what] += 1
+            request.key = f"{chat.key}\n{what}\n{self.sent[what]}"
+        return request
+
+    async def _hand_over(self, waiting: list[Answer], own: list[Message], *, again: bool = False) -> Reply:
+        message = await handover.hand_over(self.chat, self.unseen, waiting, own, self.no_effect, again=again)
+        if "tool_calls" in message:
+            return self._answer(message, "tool_calls")
+        self.reply.questions = [asked["message"] for asked in handover.for_user(waiting)]
+        await self._pass_on({"content": message["content"]})
+        return self._answer(message, "stop")
+
+    async def _last_word(self) -> Reply:
+        self.unseen.append({"role": "user", "content": wording.LAST_TURN})
+        # Not streamed, since a model that is stuck spells out one more call, which nobody should be shown.
+        content = (await self._ask(None, streamed=False)).message["content"]
+        if not content.strip() or wording.spells_a_call(content):
+            content = wording.phrase("gave_up", self.user_message)
+        await self._pass_on({"content": content})
+        return self._answer({"role": "assistant", "content": content}, "stop")
+
+    async def _pass_on(self, delta: dict[str, Any]) -> None:
+        if "content" in delta:
+            delta, self.gap = delta | {"content": self.gap + delta["content"]}, ""
+        if self.on_delta:
+            await self.on_delta(delta)
+
+    def _answer(self, message: Message, finish_reason: str) -> Reply:
+        has_calls = "tool_calls" in message
+        self.reply.message = message
+        self.reply.finish_reason = "stop" if finish_reason == "tool_calls" and not has_calls else finish_reason
+        return self.reply

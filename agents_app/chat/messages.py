@@ -1,0 +1,78 @@
+"""What goes into the loop, and what comes out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from agents_app.chat.completion import Message
+from agents_app.pipeline import Answer
+from agents_app.snapshot.tools import Tool
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
+
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+
+
+@dataclass(frozen=True)
+class Chat:
+    caller: Caller
+    messages: list[Message]
+    """The conversation as the client has seen it, in OpenAI's form."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Sampling settings, which go to the model as they are."""
+    own_tools: Sequence[Message] = ()
+    """The request's own `tools`, whose calls are handed back unchecked."""
+    use_tools: bool = True
+    key: str | None = None
+    traceparent: str = ""
+    operator: str = ""
+    """Who is trying the agent in the playground."""
+    versions: Mapping[str, int] = field(default_factory=dict)
+    """The playground's chosen versions."""
+
+
+@dataclass
+class Turn:
+    """One request to the model, and the calls that it made."""
+
+    offered: list[Tool]
+    message: Message
+    answers: list[Answer] = field(default_factory=list)
+
+
+@dataclass
+class Reply:
+    message: Message = field(default_factory=dict)
+    finish_reason: str = "stop"
+    usage: dict[str, int] = field(default_factory=dict)
+    resumed: list[Answer] = field(default_factory=list)
+    """The calls that the last reply left open, as they stand now."""
+    turns: list[Turn] = field(default_factory=list)
+    questions: list[str] = field(default_factory=list)
+    """What the user's next message is to confirm."""
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [*self.resumed, *(answer for turn in self.turns for answer in turn.answers)]
+
+
+def checked_messages(messages: Any) -> list[Message]:
+    if not isinstance(messages, list) or not messages:
+        raise Invalid.by_field({"messages": [Text("Expected a list.")]})
+    for index, message in enumerate(messages):
+        if not isinstance(message, dict) or message.get("role") not in _ROLES or not _well_formed(message):
+            fault = Text("Expected a chat message: a role, and content that is text or a list of parts.")
+            raise Invalid.by_field({f"messages.{index}": [fault]})
+    return messages
+
+
+def _well_formed(message: Message) -> bool:
+    content = message.get("content")
+    lists = [message.get("tool_calls") or [], [] if isinstance(content, str | None) else content]
+    return all(isinstance(items, list) and all(isinstance(item, dict) for item in items) for items in lists)
+
+
+def text_of(message: Message) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(str(part.get("text", "")) for part in content)

@@ -1,0 +1,65 @@
+"""The tools that the model sees in one user turn."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from agents_app.chat.completion import Message
+from agents_app.chat.messages import Chat
+from agents_app.pipeline import Answer
+from agents_app.pipeline.access import exact_tool
+from agents_app.routing import selection
+from agents_app.snapshot.resolver import Snapshot
+from agents_app.snapshot.tools import Tool
+from skills_app.core.formats import render_tool
+
+# The most that OpenAI takes in one request.
+MAX_TOOLS = 128
+
+
+@dataclass
+class Offer:
+    snapshot: Snapshot
+    chat: Chat
+    tools: list[Tool]
+    own: dict[str, Message]
+
+    @classmethod
+    async def select(cls, snapshot: Snapshot, chat: Chat, message: str) -> Self:
+        if not chat.use_tools:
+            return cls(snapshot, chat, [], {})
+        caller = chat.caller
+        limit = snapshot.agents[caller.agent].skill_limit
+        selected = await selection.select(snapshot, caller, message, limit, best_first=False)
+        tools = {tool.name: tool for tool in selected.tools}
+        for name, number in chat.versions.items():
+            allowed = snapshot.resolve(caller, name).reason in ("", "unpublished")
+            if allowed and (chosen := await exact_tool(snapshot, name, number)):
+                tools[name] = chosen
+        # A skill wins over a request's tool of the same name, so that its calls are checked and logged.
+        own = {tool["function"]["name"]: tool for tool in chat.own_tools}
+        own = {
+            name: tool for name, tool in own.items() if name not in tools and not snapshot.resolve(caller, name).tool
+        }
+        return cls(snapshot, chat, list(tools.values()), own)
+
+    @property
+    def names(self) -> list[str]:
+        return [*(tool.name for tool in self.tools), *self.own]
+
+    def is_action(self, call: Message) -> bool:
+        name = call["function"]["name"]
+        tool = next((tool for tool in self.tools if tool.name == name), None)
+        tool = tool or self.snapshot.resolve(self.chat.caller, name).tool
+        return tool is not None and tool.definition.is_action
+
+    def rendered(self) -> list[Any]:
+        return [*(render_tool(tool.definition, "openai") for tool in self.tools), *self.own.values()]
+
+    def widen(self, answers: list[Answer]) -> None:
+        """What `find_skills` found can be called in the next turn."""
+        for answer in answers:
+            is_search = answer.skill == "find_skills" and answer.version == 0 and isinstance(answer.result, dict)
+            for found in answer.result.get("skills", []) if is_search else []:
+                tool = self.snapshot.resolve(self.chat.caller, found.get("name", "")).tool
+                if tool and tool.name not in self.names and len(self.names) < MAX_TOOLS:
+                    self.tools.append(tool)

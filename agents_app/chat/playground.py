@@ -1,0 +1,93 @@
+"""Trying an agent or one skill as an operator. These calls are marked, and every action waits to be confirmed."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from asgiref.sync import async_to_sync
+from pydantic import Field
+
+from agents_app import background, pipeline
+from agents_app.agents.registry import check_agents
+from agents_app.call_log import calls
+from agents_app.chat.loop import converse
+from agents_app.chat.messages import Chat, Reply, Turn, checked_messages
+from agents_app.models import Call
+from agents_app.pipeline import Answer, CallRequest
+from agents_app.routing.selection.skill_table import tokens_of
+from agents_app.snapshot.refresh import snapshots
+from skills_app.core.calls.vocabulary import Caller, Channel
+from skills_app.core.errors import Conflict, Invalid
+from skills_app.core.masking.masker import MASK
+from skills_app.core.text import Text
+from skills_app.core.values.typed_input import Strict
+from skills_app.skills.lookup import get_skill, get_version
+
+Number = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class Audience(Strict):
+    agent: str
+    user: str = Field("", max_length=256)
+    conversation: str = Field("", max_length=256)
+    context: dict[str, Any] = {}
+
+    def caller(self, versions: Mapping[str, int]) -> Caller:
+        """Checks that the agent and the chosen versions exist."""
+        check_agents([self.agent], "agent")
+        for name, number in versions.items():
+            get_version(get_skill(name), number)
+        return Caller(self.agent, self.user, self.conversation, self.context)
+
+
+class ChatTrial(Audience):
+    messages: list[dict[str, Any]] = Field(description="The conversation so far, as for the chat endpoint.")
+    versions: dict[str, Number] = Field({}, max_length=128, description="Versions to use instead of the user's own.")
+
+
+class CallTrial(Audience):
+    skill: str
+    version: Number | None = Field(None, description="By default, the version that this user gets.")
+    arguments: Any = Field(None, description="An object, or text as a model would send it.")
+
+
+class Replay(Strict):
+    version: Number | None = Field(None, description="By default, the version that the call's user gets now.")
+    arguments: Any = Field(None, description="Needed where the log masked some of them.")
+    context: dict[str, Any] = Field({}, description="The log does not keep it.")
+
+
+def chat(actor: str, trial: ChatTrial) -> Reply:
+    caller = trial.caller(trial.versions)
+    return async_to_sync(converse)(
+        Chat(caller, checked_messages(trial.messages), operator=actor, versions=trial.versions)
+    )
+
+
+def call(actor: str, trial: CallTrial) -> Answer:
+    caller = trial.caller({trial.skill: trial.version} if trial.version else {})
+    async_to_sync(snapshots.fresh)()
+    request = CallRequest(
+        caller, trial.skill, trial.arguments, channel=Channel.PLAYGROUND, version=trial.version, operator=actor
+    )
+    return async_to_sync(background.calls.shielded)(pipeline.call(request))
+
+
+def replayable(call_id: object) -> Call:
+    logged = calls.get_call(call_id)
+    if logged.is_action:
+        raise Conflict(Text("Only a query can be replayed, and this call is an action."), code="NOT_A_QUERY")
+    return logged
+
+
+def replay(actor: str, call_id: object, changes: Replay) -> Answer:
+    logged = replayable(call_id)
+    if changes.arguments is None and MASK in logged.raw_arguments:
+        raise Invalid.about("arguments", Text("The log masked some of these arguments. Give their real values."))
+    same = {name: getattr(logged, name) for name in ("agent", "user", "conversation", "skill")}
+    arguments = logged.raw_arguments if changes.arguments is None else changes.arguments
+    return call(actor, CallTrial.parse(same | changes.model_dump() | {"arguments": arguments}))
+
+
+def offered(turn: Turn) -> list[dict[str, Any]]:
+    """The skills that the model saw in a turn, with an estimate of what each cost."""
+    return [{"name": tool.name, "version": tool.number, "tokens": tokens_of(tool)} for tool in turn.offered]

@@ -1,0 +1,40 @@
+"""Which logged calls speak about a rollout, and how."""
+
+from collections import Counter
+from datetime import datetime
+
+from django.db.models import Expression, Q, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce, NullIf
+
+from agents_app.models import Call
+from skills_app.core.calls.vocabulary import Status
+
+FAILED = (Status.FAILED, Status.UNKNOWN)
+INVALID = "INVALID_ARGUMENTS"
+_CALLS_TO_EXPLAIN = 500
+
+SUBJECT: Expression = Coalesce(
+    NullIf("user", Value("")), NullIf("conversation", Value("")), "agent", output_field=TextField()
+)
+
+
+def finished_calls() -> QuerySet[Call]:
+    """The condition is that of the index `call_in_rollout`. An operator's experiments are no evidence."""
+    return Call.objects.filter(~Q(arm=""), finished_at__isnull=False).exclude(channel="playground")
+
+
+def is_invalid(status: str, error_code: str) -> bool:
+    return status == Status.REJECTED and error_code == INVALID
+
+
+def is_harm(status: str, error_code: str) -> bool:
+    return status in FAILED or is_invalid(status, error_code)
+
+
+def typical_harm(skill: str, version: int, until: datetime) -> Call | None:
+    """Among a candidate's last calls before then, the latest that met the most common error."""
+    calls = finished_calls().filter(skill=skill, version=version, finished_at__lte=until).order_by("-finished_at")
+    latest = calls.only("status", "error_code", "error")[:_CALLS_TO_EXPLAIN]
+    harmed = [call for call in latest if is_harm(call.status, call.error_code)]
+    counts = Counter(call.error_code for call in harmed)
+    return max(harmed, key=lambda call: counts[call.error_code], default=None)

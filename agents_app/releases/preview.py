@@ -1,0 +1,65 @@
+"""Whom a change of rollout would affect, judged from the skill's recent calls."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.utils import timezone
+
+from agents_app.call_log.ids import first_id
+from agents_app.models import Call
+from agents_app.releases.publishing import RolloutPlan, rollout_of
+from skills_app.core.calls.bucketing import bucket
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.models import Skill
+
+RECENT = timedelta(days=7)
+LATEST_CALLS = 10_000
+
+
+@dataclass(frozen=True)
+class Preview:
+    calls: int
+    subjects: int
+    candidate_calls: int
+    candidate_subjects: int
+    joining: int
+    leaving: int
+    split_by_conversation: int
+    """Calls with no user id, whose users may meet both versions."""
+    split_by_agent: dict[str, bool]
+    """The agents that sent no id with most of their calls, and whether each would get the candidate."""
+
+
+def preview(skill: Skill, plan: RolloutPlan) -> Preview:
+    recent = Call.objects.filter(skill=skill.name, id__gte=first_id(timezone.now() - RECENT))
+    latest = recent.exclude(channel="playground").order_by("-id")[:LATEST_CALLS]
+    made = Counter(latest.values_list("agent", "user", "conversation"))
+    callers = [(Caller(*ids), calls) for ids, calls in made.items()]
+
+    def reached(percent: int, agents: Collection[str], users: Collection[str]) -> list[tuple[Caller, int]]:
+        return [
+            (caller, calls)
+            for caller, calls in callers
+            if caller.agent in agents or caller.user in users or bucket(skill.name, caller.subject) <= percent
+        ]
+
+    chosen = reached(plan.percent, set(plan.agents), set(plan.users))
+    after, before = {caller.subject for caller, _ in chosen}, set()
+    if (rollout := rollout_of(skill)) and rollout.version.number == plan.version:
+        before = {caller.subject for caller, _ in reached(rollout.percent, set(rollout.agents), set(rollout.users))}
+    by_agent = Counter[str]()
+    for caller, calls in callers:
+        by_agent[caller.agent] += calls
+    anonymous = sorted(agent for agent, calls in by_agent.items() if 2 * made[agent, "", ""] > calls)
+    return Preview(
+        calls=made.total(),
+        subjects=len({caller.subject for caller, _ in callers}),
+        candidate_calls=sum(calls for _, calls in chosen),
+        candidate_subjects=len(after),
+        joining=len(after - before),
+        leaving=len(before - after),
+        split_by_conversation=sum(calls for caller, calls in callers if caller.conversation and not caller.user),
+        split_by_agent={agent: agent in after for agent in anonymous},
+    )

@@ -1,0 +1,1 @@
+"""Choosing the skills that suit a message: the index, the ranker's process, and the selection."""

@@ -1,0 +1,29 @@
+"""The messages that led an agent to a successful call.
+
+They are read from the call log and kept only in the ranker's memory, so deleting a call also forgets its message.
+"""
+
+from collections import defaultdict
+
+from agents_app.models import Call
+from agents_app.routing.index.documents import MAX_EXAMPLE_CHARS
+from agents_app.routing.index.passages import Passage, passage
+
+RECENT_CALLS = 5000
+PER_SKILL = 30
+
+History = dict[str, frozenset[Passage]]  # By the skill's name.
+
+
+def read_history(agent: str) -> History:
+    calls = (
+        Call.objects.filter(agent=agent, status="ok", parent=None, version__gt=0)
+        .exclude(message="")
+        .exclude(channel="playground")
+        .order_by("-id")
+    )
+    messages: dict[str, set[str]] = defaultdict(set)
+    for skill, message in calls.values_list("skill", "message")[:RECENT_CALLS]:
+        if len(messages[skill]) < PER_SKILL and message.strip():
+            messages[skill].add(message.strip()[:MAX_EXAMPLE_CHARS])
+    return {skill: frozenset(map(passage, texts)) for skill, texts in messages.items()}

@@ -1,0 +1,138 @@
+"""Reads a snapshot from the store, reusing whatever has not changed since the previous one."""
+
+import logging
+import math
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from agents_app.models import Agent, AgentKey, Rollout, TemporarySkill
+from agents_app.snapshot.resolver import Candidate, Key, SkillState, Snapshot, Temporary
+from agents_app.snapshot.tools import Tool
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.definition.fields import Definition
+from skills_app.encryption import WrongKey
+from skills_app.models import Connection, Skill, Store, Version
+from skills_app.models.groups import Group
+
+logger = logging.getLogger(__name__)
+
+
+def load_snapshot(previous: Snapshot | None = None) -> Snapshot:
+    outermost = not connection.in_atomic_block
+    with transaction.atomic():
+        if outermost:
+            with connection.cursor() as cursor:
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        store = Store.objects.get()
+        if previous is None or previous.epoch != store.epoch or previous.revision > store.revision:
+            previous = Snapshot()
+        if previous.revision == store.revision:
+            return previous
+        shared_changed = store.shared_stamp > previous.revision
+        return replace(
+            previous,
+            revision=store.revision,
+            epoch=store.epoch,
+            temporaries=_temporaries(Snapshot() if shared_changed else previous),
+            **_skills(previous),
+            **(_shared() if shared_changed else {}),
+        )
+
+
+def _skills(previous: Snapshot) -> dict[str, Any]:
+    changed = Skill.objects.filter(stamp__gt=previous.revision)
+    rows = list(changed.values_list("name", "enabled", "archived", "allowlist", "live_id", "id"))
+    if not rows:
+        return {}
+    running = Rollout.objects.filter(skill__stamp__gt=previous.revision).defer("watch")
+    rollouts = {rollout.skill_id: rollout for rollout in running}
+    served = {row[4] for row in rows if row[4]} | {rollout.version_id for rollout in rollouts.values()}
+    tools = {
+        tool.version_id: tool for row in rows if row[0] in previous.skills for tool in previous.skills[row[0]].tools
+    }
+    missing = Version.objects.filter(id__in=served - tools.keys()).only("number", "label", "bundle", "data")
+    tools |= {version.id: Tool.of(version) for version in missing.iterator(500)}
+
+    skills = dict(previous.skills)
+    for name, enabled, archived, allowlist, live_id, skill_id in rows:
+        candidate = None
+        if rollout := rollouts.get(skill_id):
+            pins = frozenset(rollout.agents), frozenset(rollout.users)
+            candidate = Candidate(tools[rollout.version_id], rollout.percent, *pins)
+        skills[name] = SkillState(name, enabled, archived, frozenset(allowlist), tools.get(live_id), candidate)
+    skills |= _workflows(skills)
+    return {"skills": skills, "grants": _grants(skills)}
+
+
+def _workflows(skills: Mapping[str, SkillState]) -> dict[str, SkillState]:
+    """The workflows whose kind has to follow a change of their steps, nested ones too."""
+    steps = defaultdict(set)
+    for skill in skills.values():
+        for tool in skill.tools:
+            for step in tool.definition.steps:
+                steps[skill.name].add(step.skill)
+    used = (skills[name] for names in steps.values() for name in names if name in skills)
+    actions = {skill.name for skill in used if any((tool.saved or tool).definition.is_action for tool in skill.tools)}
+    while holders := {name for name in steps.keys() - actions if steps[name] & actions}:
+        actions |= holders
+    served = {}
+    for skill in (skills[name] for name in steps):
+        live, candidate = skill.live and skill.live.among(actions), skill.candidate
+        candidate = candidate and replace(candidate, tool=candidate.tool.among(actions))
+        if (live, candidate) != (skill.live, skill.candidate):
+            served[skill.name] = replace(skill, live=live, candidate=candidate)
+    return served
+
+
+def _grants(skills: Mapping[str, SkillState]) -> dict[str, list[SkillState]]:
+    grants = defaultdict(list)
+    for name in sorted(skills):
+        skill = skills[name]
+        if skill.enabled and not skill.archived:
+            for agent in skill.allowlist:
+                grants[agent].append(skill)
+    return dict(grants)
+
+
+def _shared() -> dict[str, Any]:
+    keys = AgentKey.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
+    return {
+        "agents": {agent.name: agent.settings for agent in Agent.objects.all()},
+        "keys": {
+            digest: Key(agent, expires_at.timestamp() if expires_at else math.inf)
+            for digest, agent, expires_at in keys.values_list("digest", "agent__name", "expires_at")
+        },
+        "connections": _connections(),
+        "groups": {name: tuple(keywords) for name, keywords in Group.objects.values_list("name", "keywords")},
+    }
+
+
+def _connections() -> dict[str, UnsealedConnection]:
+    connections = {}
+    for row in Connection.objects.all():
+        try:
+            connections[row.name] = row.unsealed()
+        except WrongKey as error:
+            logger.error("The connection %s cannot be used. %s", row.name, error.message)
+    return connections
+
+
+def _temporaries(previous: Snapshot) -> dict[tuple[str, str], Mapping[str, Temporary]]:
+    now = time.time()
+    current = {
+        scope: entries
+        for scope, entries in previous.temporaries.items()
+        if any(entry.expires > now for entry in entries.values())
+    }
+    for row in TemporarySkill.objects.filter(stamp__gt=previous.revision, expires_at__gt=timezone.now()):
+        scope = row.agent, row.conversation
+        entry = Temporary(Tool(Definition.model_validate(row.data)), row.expires_at.timestamp())
+        current[scope] = {**current.get(scope, {}), row.name: entry}
+    return current

@@ -1,0 +1,150 @@
+"""What the store held at one revision, and the one resolver: which version, if any, a caller gets."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from agents_app.agents.settings import AgentSettings
+from agents_app.snapshot.tools import Tool
+from skills_app.core.calls.bucketing import bucket
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.models.skills import EVERYONE
+
+Reason = Literal["", "unknown", "archived", "off", "not_allowed", "unpublished", "client_run", "missing_step"]
+Arm = Literal["", "live", "candidate", "pinned"]
+
+
+class Resolution(NamedTuple):
+    tool: Tool | None
+    reason: Reason = ""
+    """Why there is no tool. The log and the console say; the model is never told."""
+    arm: Arm = ""
+    bucket: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    tool: Tool
+    percent: int
+    agents: frozenset[str]
+    users: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class SkillState:
+    name: str
+    enabled: bool
+    archived: bool
+    allowlist: frozenset[str]
+    live: Tool | None
+    candidate: Candidate | None
+
+    def closed_to(self, agent: str) -> Reason:
+        if self.archived:
+            return "archived"
+        if not self.enabled:
+            return "off"
+        return "" if agent in self.allowlist or EVERYONE in self.allowlist else "not_allowed"
+
+    def choose(self, caller: Caller) -> Resolution:
+        missing: Reason = "" if self.live else "unpublished"
+        candidate = self.candidate
+        if candidate is None:
+            return Resolution(self.live, missing)
+        number = bucket(self.name, caller.subject)
+        if caller.agent in candidate.agents or caller.user in candidate.users:
+            return Resolution(candidate.tool, "", "pinned", number)
+        if number <= candidate.percent:
+            return Resolution(candidate.tool, "", "candidate", number)
+        return Resolution(self.live, missing, "live" if self.live else "", number)
+
+    @property
+    def varies(self) -> bool:
+        """Whether users of one agent may be served differently: by its own rollout, or by one of a step."""
+        return bool(self.candidate or (self.live and self.live.definition.steps))
+
+    @property
+    def tools(self) -> list[Tool]:
+        """Every version that some caller gets."""
+        return [tool for tool in (self.live, self.candidate.tool if self.candidate else None) if tool]
+
+
+class Key(NamedTuple):
+    agent: str
+    expires: float
+
+
+class Temporary(NamedTuple):
+    tool: Tool
+    expires: float
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    revision: int = -1
+    epoch: int = -1
+    skills: Mapping[str, SkillState] = field(default_factory=dict)
+    agents: Mapping[str, AgentSettings] = field(default_factory=dict)
+    keys: Mapping[str, Key] = field(default_factory=dict)
+    connections: Mapping[str, UnsealedConnection] = field(default_factory=dict)
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each group's trigger keywords."""
+    temporaries: Mapping[tuple[str, str], Mapping[str, Temporary]] = field(default_factory=dict)
+    """By agent and conversation, then by name."""
+    grants: Mapping[str, list[SkillState]] = field(default_factory=dict)
+    """The skills that are on, by each name in their allowlists, in order of name."""
+    _granted: dict[str, list[SkillState]] = field(default_factory=dict, init=False, repr=False)
+
+    def agent_of(self, key_digest: str) -> str | None:
+        key = self.keys.get(key_digest)
+        return key.agent if key and key.expires > time.time() and self.agents[key.agent].enabled else None
+
+    def resolve(self, caller: Caller, name: str) -> Resolution:
+        skill = self.skills.get(name)
+        if skill is None:
+            tool = next((tool for tool in self.temporary(caller) if tool.name == name), None)
+            return Resolution(tool, "" if tool else "unknown")
+        if reason := skill.closed_to(caller.agent):
+            return Resolution(None, reason)
+        return skill.choose(caller)
+
+    def offered(self, caller: Caller) -> list[Tool]:
+        """Everything that this caller may call, in order of name."""
+        tools = [tool for skill in self.granted(caller.agent) if (tool := self.serves(caller, skill))]
+        if temporary := self.temporary(caller):
+            return sorted(tools + temporary, key=lambda tool: tool.name)
+        return tools
+
+    def serves(self, caller: Caller, skill: SkillState) -> Tool | None:
+        """The version of a granted skill that goes in the caller's list. A workflow that can only fail does not."""
+        tool = skill.choose(caller).tool if skill.candidate else skill.live
+        return None if tool and tool.definition.steps and self.missing_step(caller, tool) else tool
+
+    def missing_step(self, caller: Caller, workflow: Tool) -> str:
+        """A step that this workflow always needs and that the caller cannot run, if there is one."""
+        steps, seen = list(workflow.definition.steps), set()
+        for step in steps:  # Grows by the steps of nested workflows.
+            if step.when or step.skill in seen:
+                continue
+            seen.add(step.skill)
+            if (served := self.resolve(caller, step.skill).tool) is None:
+                return step.skill
+            steps += served.definition.steps
+        return ""
+
+    def granted(self, agent: str) -> list[SkillState]:
+        """The skills that are on and that the agent is allowed, in order of name."""
+        if (known := self._granted.get(agent)) is None:
+            own, shared = self.grants.get(agent, []), self.grants.get(EVERYONE, [])
+            known = sorted(own + shared, key=lambda skill: skill.name) if own and shared else own or shared
+            self._granted[agent] = known
+        return known
+
+    def temporary(self, caller: Caller) -> list[Tool]:
+        entries = self.temporaries.get((caller.agent, caller.conversation))
+        if not entries:
+            return []
+        now = time.time()
+        return [entry.tool for name, entry in entries.items() if entry.expires > now and name not in self.skills]

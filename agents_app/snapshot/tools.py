@@ -1,0 +1,81 @@
+"""A version in the form that the runtime uses: checked and rendered without further work."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from skills_app.core import formats
+from skills_app.core.calls.precheck import Prechecker
+from skills_app.core.definition.fields import Definition
+from skills_app.core.values import jsontext
+from skills_app.models import Version
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    definition: Definition
+    number: int = 0
+    """0 for a skill that has no stored versions: a temporary or a built-in one."""
+    version_id: int | None = None
+    label: str = ""
+    bundle: str | None = None
+    saved: "Tool | None" = None
+    """The version as it is stored, where this one differs: see `among`."""
+    _rendered: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, version: Version) -> "Tool":
+        return cls(version.definition, version.number, version.id, version.label, version.bundle_id)
+
+    @cached_property
+    def name(self) -> str:
+        return self.definition.name
+
+    @cached_property
+    def prechecker(self) -> Prechecker:
+        return Prechecker(self.definition)
+
+    @cached_property
+    def config(self) -> bytes:
+        """What an agent's application may know of it, as JSON: nothing of how the server runs it."""
+        definition = self.definition
+        seen = {"name": self.name, "description": definition.visible_description}
+        seen_by_model = seen | {"parameters": definition.visible_parameters, "returns": definition.returns}
+        settings = {"title", "kind", "group", "core", "tags", "timeout_s", "confirmation_policy", "confirm_by"}
+        return jsontext.encode(
+            {"name": self.name, "version": self.number, "label": self.label, "definition": seen_by_model}
+            | definition.model_dump(include=settings)
+            | {"client_run": definition.client_run}
+        )
+
+    def among(self, actions: Container[str]) -> "Tool":
+        """A workflow is served as an action while one of its steps is, whatever it was when it was saved."""
+        saved = self.saved or self
+        if saved.definition.is_action or not any(step.skill in actions for step in saved.definition.steps):
+            return saved
+        if self.saved:
+            return self
+        return replace(
+            self, definition=Definition.model_validate(self.definition.data() | {"kind": "action"}), saved=self
+        )
+
+    def rendered(self, format: str) -> bytes:
+        """Its entry in a provider's list of tools, as JSON."""
+        if (known := self._rendered.get(format)) is None:
+            known = self._rendered[format] = jsontext.encode(formats.render_tool(self.definition, format))
+        return known
+
+
+def load_tool(name: str, number: int) -> Tool | None:
+    """Any stored version, served or not."""
+    version = Version.objects.filter(skill__name=name, number=number).first()
+    return Tool.of(version) if version else None
+
+
+def load_superseded_tool(name: str, number: int) -> Tool | None:
+    """A version that was live and made way for a later one. None if it was never live, or was rolled back."""
+    versions = Version.objects.filter(skill__name=name)
+    version = versions.filter(number=number, retired_at__isnull=False).first()
+    if version is None or versions.filter(number__lt=number, retired_at__gt=version.retired_at).exists():
+        return None
+    return Tool.of(version)

@@ -1,0 +1,25 @@
+"""The live skills as files, with the connections that they need and none of their secrets."""
+
+from collections import defaultdict
+
+from skills_app.files.config import CONNECTION_FIELDS
+from skills_app.files.export import Exported, export_files
+from skills_app.files.found import Files
+from skills_app.models import BundleFile, Connection, Skill
+
+
+def export_store() -> Files:
+    skills = list(Skill.objects.filter(archived=False, live__isnull=False).select_related("shown").order_by("name"))
+    bundles: dict[str | None, Files] = defaultdict(dict)
+    for file in BundleFile.objects.filter(bundle__in={skill.current.bundle_id for skill in skills}).order_by("path"):
+        bundles[file.bundle_id][file.path] = bytes(file.content)
+    needed = {name for skill in skills for name in skill.current.connections}
+    connections = {
+        connection.name: {field: value for field in CONNECTION_FIELDS if (value := getattr(connection, field))}
+        for connection in Connection.objects.filter(name__in=needed).order_by("name")
+    }
+    exported = [
+        Exported(version.definition, bundles[version.bundle_id], version.label, skill.enabled, skill.allowlist)
+        for skill, version in ((skill, skill.current) for skill in skills)
+    ]
+    return export_files(exported, connections)

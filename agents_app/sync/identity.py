@@ -1,0 +1,81 @@
+"""Which stored skill each imported item is, or which name it gets."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from agents_app.models.imports import Origin
+from agents_app.releases.catalog import RESERVED_NAMES
+from agents_app.sync.items import Item
+from skills_app.core.text import Text
+from skills_app.core.values.jsontext import storable
+from skills_app.files.found import Found, Note, Reading
+from skills_app.files.naming import candidates, is_safe
+from skills_app.models import Skill
+
+Key = tuple[str, str]
+
+
+def identify(reading: Reading) -> list[Item]:
+    """A name given once stays, whatever else a later file holds and in whatever order."""
+    unique = _without_repeats(reading)
+    origins = _origins(unique)
+    names = {key: history[-1].skill.name for key, history in origins.items()}
+    namer = _Namer(set(names.values()), [found for key, found in unique.items() if key not in names])
+    for key in sorted(unique.keys() - names.keys(), key=lambda key: (not is_safe(key[1]), key)):
+        names[key] = namer.name(unique[key])
+    skills = Skill.objects.select_related("shown", "rollout__version").in_bulk(names.values(), field_name="name")
+    return [Item(found, names[key], skills.get(names[key]), origins.get(key, [])) for key, found in unique.items()]
+
+
+def key_of(found: Found) -> Key:
+    return found.connection, storable(found.original)
+
+
+def _without_repeats(reading: Reading) -> dict[Key, Found]:
+    unique: dict[Key, Found] = {}
+    for found in reading.found:
+        if (first := unique.setdefault(key_of(found), found)) is not found:
+            reason = Text("{source} already has the name {name}.", source=first.source, name=found.original)
+            reading.skipped.append(Note(found.source, reason))
+    return unique
+
+
+def _origins(keys: Iterable[Key]) -> dict[Key, list[Origin]]:
+    wanted = set(keys)
+    rows = Origin.objects.filter(connection__in={key[0] for key in wanted}, original__in={key[1] for key in wanted})
+    histories = defaultdict(list)
+    for origin in rows.select_related("skill").order_by("id"):
+        if (key := (origin.connection, origin.original)) in wanted:
+            histories[key].append(origin)
+    return histories
+
+
+class _Namer:
+    def __init__(self, claimed: set[str], waiting: list[Found]) -> None:
+        self._claimed = claimed | RESERVED_NAMES
+        columns = ("name", "shown__title", "shown__connections")
+        self._stored = {name: rest for name, *rest in Skill.objects.values_list(*columns)} if waiting else {}
+        self._originals: dict[str, set[str]] = defaultdict(set)
+        for name, original in Origin.objects.values_list("skill__name", "original") if waiting else ():
+            self._originals[name].add(original)
+
+    def name(self, found: Found) -> str:
+        name = next(name for name in candidates(found) if name not in self._claimed and self._may_use(found, name))
+        self._claimed.add(name)
+        if name != found.original and is_safe(found.original):
+            reason = Text(
+                "The name {taken} is another skill's, so this one is {name}.", taken=found.original, name=name
+            )
+            found.warnings.append(reason)
+        return name
+
+    def _may_use(self, found: Found, name: str) -> bool:
+        """Whether the name is free, or its skill is the one that the file means."""
+        if name not in self._stored or (found.authored and name == found.original):
+            return True
+        title, connections = self._stored[name]
+        if self._originals[name] - {name, found.original}:
+            return False
+        if found.connection:
+            return found.connection in connections
+        return found.original in (name, title)

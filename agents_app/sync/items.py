@@ -1,0 +1,95 @@
+"""An import's options, and what it will do or has done."""
+
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any, Literal
+
+from agents_app.models.imports import Origin
+from agents_app.releases.publishing import rollout_of
+from skills_app.files.found import Found, Note, Reading
+from skills_app.models import Skill, Version
+from skills_app.skills.lookup import Draft
+
+
+@dataclass(frozen=True)
+class Options:
+    """`only` and `queries` hold skills' names or patterns such as `search_*`."""
+
+    connection: str = ""
+    base_path: str | None = None
+    publish: bool = False
+    only: list[str] | None = None
+    queries: list[str] = field(default_factory=list)
+    as_admin: bool = False
+    unpicked: list[str] = field(default_factory=list)
+    """The skills that were unticked in a preview."""
+    previewed: dict[str, list[int]] | None = None
+    """After a preview, only the skills that it showed may change, and only while `Item.serving` is as it was."""
+
+
+class Names:
+    def __init__(self, written: list[str]) -> None:
+        self._exact = set(written)
+        self._patterns = [name for name in written if "*" in name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._exact or any(fnmatchcase(name, pattern) for pattern in self._patterns)
+
+
+@dataclass
+class Item:
+    """One skill of an import. Its `proposal` is the `draft` to store, unless a stored `version` says the same."""
+
+    found: Found
+    name: str
+    skill: Skill | None
+    origins: list[Origin]
+    digests: dict[str, str] = field(default_factory=dict)
+    proposal: Draft | None = None
+    draft: Draft | None = None
+    version: Version | None = None
+    publish: bool = False
+    lacks_packages: bool = False
+
+    @property
+    def outcome(self) -> Literal["created", "updated", "unchanged"]:
+        return "created" if self.skill is None else "updated" if self.draft else "unchanged"
+
+    @property
+    def repeats_last_import(self) -> bool:
+        return bool(self.origins) and self.origins[-1].digests == self.digests
+
+    @cached_property
+    def before(self) -> dict[str, Any]:
+        """What was being served when the import was planned."""
+        return described(self.skill.current) if self.skill else {}
+
+    @cached_property
+    def serving(self) -> list[int]:
+        """The numbers of the versions that publishing would replace: the live one, then any candidate."""
+        if self.skill is None:
+            return []
+        rollout = rollout_of(self.skill)
+        return [self.skill.current.number, *([rollout.version.number] if rollout else [])]
+
+    def warn(self, reason: str) -> None:
+        self.found.warnings.append(reason)
+
+
+@dataclass
+class Plan:
+    reading: Reading
+    items: list[Item]
+    agents: list[str] = field(default_factory=list)
+    connections: list[dict[str, Any]] = field(default_factory=list)
+    held_back: list[str] = field(default_factory=list)
+    """The skills that were to be published, and were not."""
+
+    def skip(self, item: Item, reason: str) -> None:
+        self.reading.skipped.append(Note(item.found.source, reason))
+        self.items = [other for other in self.items if other is not item]
+
+
+def described(version: Version) -> dict[str, Any]:
+    return {**version.data, "label": version.label}

@@ -1,0 +1,236 @@
+"""Works out what an import would do, without changing anything."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from agents_app.models import Agent
+from agents_app.releases.publishing import rollout_of
+from agents_app.sync import revising
+from agents_app.sync.identity import identify
+from agents_app.sync.items import Item, Names, Options, Plan
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.definition.fields import Definition
+from skills_app.core.errors import Conflict, Invalid, Refusal
+from skills_app.core.text import Text
+from skills_app.core.values.names import check_name
+from skills_app.executors.python.code_check import check_code
+from skills_app.files.found import Note, Reading, reason_of
+from skills_app.files.workflows import derived_fields
+from skills_app.models import Connection, Skill
+from skills_app.models.skills import EVERYONE
+from skills_app.skills.bundles import Files
+from skills_app.skills.lookup import Draft, References
+
+
+def make_plan(reading: Reading, options: Options, *, with_code: bool = False) -> Plan:
+    """`with_code` lets executor.py in. Only the command on the server may set it."""
+    unpicked = set(options.unpicked)
+    items = [item for item in identify(reading) if item.name not in unpicked]
+    if options.only is not None:
+        picked = Names(options.only)
+        items = [item for item in items if item.name in picked]
+    plan = Plan(reading, [])
+    planner = _Planner(options, with_code)
+    for item in _steps_first(items):
+        with reading.skipping(item.found.source):
+            planner.decide(item)
+            plan.items.append(item)
+    _plan_connections(plan, options)
+    while _skip_what_lacks_something(plan):
+        pass
+    named = {name for item in plan.items if item.skill is None for name in item.found.allowlist or ()}
+    plan.agents = sorted(named - {EVERYONE, *Agent.objects.values_list("name", flat=True)})
+    return plan
+
+
+class PlannedStore(References):
+    """The store as it will be once the plan has run."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(item.draft.definition for item in plan.items if item.draft)
+        self._connections.update({settings["name"]: settings.get("kind", "http") for settings in plan.connections})
+
+
+def may_be_query(definition: Definition) -> bool:
+    """POST is often only a way to send a long question, and many MCP tools are simply unmarked."""
+    executor = definition.executor
+    return definition.is_action and (executor.type == "mcp" or (executor.type == "http" and executor.method == "POST"))
+
+
+class _Planner:
+    def __init__(self, options: Options, with_code: bool) -> None:
+        self._options = options
+        self._queries = Names(options.queries)
+        self._with_code = with_code
+        self._stored = References()
+        self._arriving: dict[str, Definition] = {}
+        self._names: dict[str, str] = {}
+
+    def decide(self, item: Item) -> None:
+        self._names[item.found.original] = item.name
+        derived = self._complete(item)
+        files = self._files(item)
+        item.digests = _digests(item, files)
+        if item.skill is None:
+            _check_agent_names(item)
+            item.proposal = item.draft = self._draft(item, derived | item.found.fields, files)
+        else:
+            self._revise(item, derived, files)
+        previewed = self._options.previewed
+        if previewed is not None and (item.draft or item.publish) and previewed.get(item.name) != item.serving:
+            message = Text(
+                "{name} changed here after the preview, so it was left as it is. Import the file again to compare.",
+                name=item.name,
+            )
+            raise Conflict(message)
+        if item.draft:
+            self._arriving[item.name] = item.draft.definition
+
+    def _revise(self, item: Item, derived: dict[str, Any], files: Files | None) -> None:
+        skill = item.skill
+        assert skill is not None
+        if skill.archived:
+            raise Conflict(Text("{name} is archived. Restore it to import it again.", name=item.name))
+        revising.warn_of_ignored_config(item, skill)
+        if item.repeats_last_import and not self._newly_a_query(item) and self._stays(item, skill):
+            return
+        revising.settle(item, skill, self._draft(item, revising.merged_fields(item, skill, derived), files))
+        item.publish = self._options.publish and not (item.version and item.version.id == skill.live_id)
+        if item.publish and (rollout := rollout_of(skill)):
+            item.warn(Text("Publishing it ends the rollout of v{number}.", number=rollout.version.number))
+
+    def _stays(self, item: Item, skill: Skill) -> bool:
+        """Whether a file that says what it said last time leaves the skill as it is."""
+        last = item.origins[-1]
+        if last.version_id == skill.live_id:
+            return True
+        rollout = rollout_of(skill)
+        if not self._options.publish:
+            return rollout is not None or not revising.was_passed_over(skill, last)
+        if rollout:
+            item.warn(
+                Text("The file has not changed, so the rollout of v{number} goes on.", number=rollout.version.number)
+            )
+            return True
+        if withdrawn := revising.was_withdrawn(skill, last.version):
+            item.warn(Text("This file's version was rolled back or replaced here, so it is not published again."))
+        return withdrawn
+
+    def _newly_a_query(self, item: Item) -> bool:
+        return item.name in self._queries and may_be_query(item.origins[-1].version.definition)
+
+    def _complete(self, item: Item) -> dict[str, Any]:
+        """Fill in what the file leaves to the import. Returns what follows from a workflow's steps."""
+        fields, executor = item.found.fields, _executor(item)
+        if item.name != item.found.original:
+            fields.setdefault("title", item.found.original[:200])
+        if executor.get("type") in ("http", "mcp", "prompt") and self._options.connection:
+            executor.setdefault("connection", self._options.connection)
+        if executor.get("type") != "workflow" or {"description", "parameters"} <= fields.keys():
+            return {}
+        for step in _steps(item):
+            step["skill"] = self._names.get(step["skill"], step["skill"])
+        derived = derived_fields(executor, self._definition_of)
+        fields["parameters"] = fields.get("parameters") or derived["parameters"]
+        return derived
+
+    def _definition_of(self, name: str) -> Definition | None:
+        return self._arriving.get(name) or self._stored.skill(name)
+
+    def _files(self, item: Item) -> Files | None:
+        if _executor(item).get("type") != "python":
+            return Files(item.found.files) if item.found.authored else None
+        if not self._with_code:
+            raise Invalid(Text("It has an executor.py. Code enters only through agent-skills import on the server."))
+        for problem in check_code(item.found.files):
+            if "package" not in problem.values:
+                raise Invalid(problem)
+            item.warn(problem)
+            item.lacks_packages = True
+        return Files(item.found.files, is_code=True)
+
+    def _draft(self, item: Item, fields: dict[str, Any], files: Files | None) -> Draft:
+        data = fields | {"name": item.name}
+        steps = (self._definition_of(step["skill"]) for step in _steps(item))
+        definition = References(step for step in steps if step).parse(data)
+        if item.name in self._queries and may_be_query(definition):
+            definition = self._stored.parse(data | {"kind": "query"})
+        return Draft(definition, item.found.label, item.found.source[:2000], files)
+
+
+def _executor(item: Item) -> dict[str, Any]:
+    executor = item.found.fields.get("executor")
+    return executor if isinstance(executor, dict) else {}
+
+
+def _steps(item: Item) -> list[dict[str, Any]]:
+    steps = _executor(item).get("steps")
+    listed = steps if isinstance(steps, list) else []
+    return [step for step in listed if isinstance(step, dict) and isinstance(step.get("skill"), str)]
+
+
+def _steps_first(items: list[Item]) -> Iterator[Item]:
+    """Every workflow after the skills that it runs. A cycle comes last, and is refused when it is checked."""
+    waiting = items
+    while waiting:
+        ahead = {name for item in waiting for name in (item.name, item.found.original)}
+        blocked = [item for item in waiting if any(step["skill"] in ahead for step in _steps(item))]
+        if len(blocked) == len(waiting):
+            blocked = []
+        held = set(map(id, blocked))
+        yield from (item for item in waiting if id(item) not in held)
+        waiting = blocked
+
+
+def _digests(item: Item, files: Files | None) -> dict[str, str]:
+    stated = item.found.fields | {"(label)": item.found.label, "(files)": files and files.digest}
+    return {
+        name: hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+        for name, value in stated.items()
+    }
+
+
+def _check_agent_names(item: Item) -> None:
+    for name in set(item.found.allowlist or ()) - {EVERYONE}:
+        try:
+            check_name(name)
+        except ValueError as error:
+            raise Invalid.about(f"allowlist: {name}", error.args[0]) from None
+
+
+def _plan_connections(plan: Plan, options: Options) -> None:
+    """An export names the connections that its skills need. Their secrets have to be entered again."""
+    needed = {name for item in plan.items if item.draft for name in item.draft.definition.connections}
+    for name in sorted(needed & plan.reading.connections.keys() - {*Connection.objects.values_list("name", flat=True)}):
+        with _as_warning(plan, f"connections: {name}"):
+            if not options.as_admin:
+                raise Invalid(Text("Only an admin can create the connection {name}.", name=name))
+            settings = plan.reading.connections[name] | {"name": name}
+            url = UnsealedConnection.parse(settings).url
+            plan.connections.append(settings)
+            reason = Text("The connection {name} to {url} is new and has no secrets. Add them.", name=name, url=url)
+            plan.reading.warnings.append(Note(f"connections: {name}", reason))
+
+
+@contextmanager
+def _as_warning(plan: Plan, source: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        plan.reading.warnings.append(Note(source, reason_of(refusal)))
+
+
+def _skip_what_lacks_something(plan: Plan) -> bool:
+    """True if anything was skipped, which may in turn leave a workflow without a step."""
+    references, sound = PlannedStore(plan), []
+    for item in plan.items:
+        with plan.reading.skipping(item.found.source):
+            if draft := item.draft:
+                kept_code = draft.files is None and item.before.get("executor", {}).get("type") == "python"
+                references.check(draft.definition, has_code=kept_code or bool(draft.files and draft.files.is_code))
+            sound.append(item)
+    skipped, plan.items = len(sound) < len(plan.items), sound
+    return skipped

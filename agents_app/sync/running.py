@@ -1,0 +1,66 @@
+"""From a file, a folder or an MCP server to skills in the store."""
+
+from asgiref.sync import async_to_sync
+
+from agents_app.sync.applying import Progress, apply_plan
+from agents_app.sync.items import Options
+from agents_app.sync.planning import make_plan
+from agents_app.sync.reports import Report, report_of
+from skills_app.connections.editing import get_connection
+from skills_app.core.errors import Invalid, NotFound
+from skills_app.core.text import Text
+from skills_app.core.values import jsontext
+from skills_app.executors.base import Failure
+from skills_app.files.found import Note, Target
+from skills_app.files.reader import read_tree
+from skills_app.files.trees import Tree
+from skills_app.models import Connection
+
+
+def run_import(
+    actor: str,
+    tree: Tree,
+    options: Options,
+    *,
+    dry_run: bool = False,
+    with_code: bool = False,
+    progress: Progress | None = None,
+) -> Report:
+    reading = read_tree(tree, target_of(options))
+    if options.connection and any(f.shape == "tool" and "executor" not in f.fields for f in reading.found):
+        reason = Text("Tool JSON names no paths, so an HTTP connection cannot run it. New tools are client-run.")
+        reading.warnings.append(Note(options.connection, reason))
+    plan = make_plan(reading, options, with_code=with_code)
+    if not dry_run:
+        apply_plan(actor, plan, progress)
+    return report_of(plan)
+
+
+def target_of(options: Options) -> Target | None:
+    if not options.connection:
+        return None
+    connection = _connection(options.connection)
+    headers = frozenset(name.lower() for name in connection.header_names)
+    return Target(connection.name, connection.kind, connection.url, headers, options.base_path)
+
+
+def listed_tools(name: str) -> tuple[str, bytes]:
+    """An MCP server's tools as a file of tool JSON, so that what was previewed is what is imported."""
+    connection = _connection(name) if name else None
+    if connection is None or connection.kind != "mcp":
+        raise Invalid.about("file", Text("Choose a file, or an MCP connection to take the tools from."))
+    from skills_app.executors.mcp.executor import list_tools  # the MCP SDK is slow to load
+
+    try:
+        tools = async_to_sync(list_tools)(connection.unsealed())
+    except Failure as failure:
+        message = Text("The tools could not be listed. {cause}", cause=failure.summary)
+        raise Invalid(message, fields={"connection": [message]}, code="DOWNSTREAM_ERROR") from None
+    return f"{name}.json", jsontext.encode({"tools": tools})
+
+
+def _connection(name: str) -> Connection:
+    try:
+        return get_connection(name)
+    except NotFound as missing:
+        raise Invalid.about("connection", missing.message) from None

@@ -1,1 +1,0 @@
-"""Embedded Postgres and the processes of `serve`."""

@@ -1,1 +1,0 @@
-"""Looking after a whole store: its backups and its secret key."""

@@ -1,0 +1,1 @@
+"""Running the product: its configuration, its processes, Postgres, backups and the secret key."""

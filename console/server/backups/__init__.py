@@ -1,0 +1,1 @@
+"""Backing up a whole store, and restoring it."""

@@ -1,0 +1,94 @@
+"""A backup is a zip of every table in Postgres's COPY format, read at one instant.
+
+Unlike pg_dump's, it needs no client program, and loads into an older Postgres as well as a newer one.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from django.apps import apps
+from django.db import connection, transaction
+from django.db.migrations.recorder import MigrationRecorder
+from django.utils import timezone
+from psycopg import sql
+from pydantic import AwareDatetime, BaseModel
+
+from console.server.secret_key import key_check
+
+MANIFEST = "manifest.json"
+PIECE_BYTES = 1 << 20
+# A session's id would let the file's reader sign in, and the stored answer to a form may show a new key.
+_LEFT_OUT = ("django_session", "console_submission")
+
+
+class Manifest(BaseModel):
+    made_at: AwareDatetime
+    key_mark: str | None
+    migrations: set[tuple[str, str]]
+    columns: dict[str, list[str]]
+
+
+def tables() -> list[str]:
+    """The store's tables. The database may hold other applications' too."""
+    prefixes = tuple(f"{app.label}_" for app in apps.get_app_configs())
+    ours = set(connection.introspection.django_table_names())
+    return [name for name in connection.introspection.table_names() if name in ours or name.startswith(prefixes)]
+
+
+def copy_statement(table: str, columns: list[str], direction: sql.SQL) -> sql.Composed:
+    names = sql.SQL(", ").join(map(sql.Identifier, columns))
+    return sql.SQL("COPY {} ({}) {}").format(sql.Identifier(table), names, direction)
+
+
+def write(path: Path) -> None:
+    """The file appears only when it is whole, and only its owner can read it."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".backup-") as folder:
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
+            with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+                _fill(archive)
+            draft.flush()
+            os.fsync(draft.fileno())
+        os.replace(draft.name, path)
+
+
+@transaction.atomic
+def _fill(archive: ZipFile) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        cursor.execute("SET LOCAL statement_timeout = 0; SET LOCAL datestyle = ISO")
+    manifest = Manifest(
+        made_at=timezone.now(),
+        key_mark=key_check.stored_mark(),
+        migrations=set(MigrationRecorder(connection).applied_migrations()),
+        columns={table: columns(table) for table in tables() if table not in _LEFT_OUT},
+    )
+    archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
+    for table, names in manifest.columns.items():
+        _copy_out(archive, table, names)
+
+
+def columns(table: str) -> list[str]:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT attname FROM pg_attribute WHERE attrelid = quote_ident(%s)::regclass"
+            " AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum",
+            [table],
+        )
+        return [name for (name,) in cursor.fetchall()]
+
+
+def _copy_out(archive: ZipFile, table: str, columns: list[str]) -> None:
+    with (
+        connection.cursor() as cursor,
+        cursor.copy(copy_statement(table, columns, sql.SQL("TO STDOUT"))) as rows,
+        archive.open(table, "w", force_zip64=True) as entry,
+    ):
+        piece = bytearray()
+        for row in rows:
+            piece += row
+            if len(piece) > PIECE_BYTES:
+                entry.write(piece)
+                piece.clear()
+        entry.write(piece)

@@ -1,0 +1,162 @@
+"""Replaces the store with a backup, in one transaction: if anything fails, nothing has changed.
+
+The backup is first loaded into temporary tables of its own release's shape, and migrated forwards there.
+"""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+import psycopg
+from django.core.management import CommandError
+from django.db import DataError, IntegrityError, OperationalError, connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from psycopg import sql
+from pydantic import ValidationError
+
+from agents_app.call_log import sweeper
+from agents_app.models import Call
+from console.server.backups import backup
+from console.server.backups.backup import Manifest
+from console.server.backups.withdrawals import Withdrawals
+from skills_app.changes.transaction import start_epoch
+
+LOCK_ATTEMPTS = 120
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
+    damage = (BadZipFile, zlib.error, KeyError, EOFError, ValidationError, psycopg.DataError, DataError, IntegrityError)
+    try:
+        with ZipFile(path) as archive:
+            manifest = Manifest.model_validate_json(archive.read(backup.MANIFEST))
+            _check_age(manifest)
+            yield archive, manifest
+    except damage as error:
+        cause = str(error).partition("\n")[0]
+        raise CommandError(f"{path} is damaged, or is not a backup. Nothing was changed. ({cause})") from None
+
+
+def _check_age(manifest: Manifest) -> None:
+    loader = MigrationLoader(None)
+    squashed = {old for migration in loader.replacements.values() for old in migration.replaces}
+    if manifest.migrations - set(loader.disk_migrations) - squashed:
+        raise CommandError("This backup was made by a newer release. Upgrade, and then restore it.")
+
+
+@contextmanager
+def staged(archive: ZipFile, manifest: Manifest) -> Iterator[list[str]]:
+    """Gives the names of the temporary tables, which are those of the store's own. Nothing waits for this."""
+    store_tables, search_path = backup.tables(), _value("SHOW search_path")
+    # Unless it is named last, the temporary schema is searched first, and would hide the store.
+    _execute(f"SET search_path = {search_path}, pg_temp")
+    try:
+        with transaction.atomic():
+            _execute("SET LOCAL search_path = pg_temp; SET LOCAL statement_timeout = 0")
+            _migrate(only=manifest.migrations)
+            _load(archive, manifest, store_tables)
+            _migrate()
+            tables = backup.tables()
+        yield tables
+    finally:
+        _execute("DISCARD TEMP; RESET search_path")
+
+
+@transaction.atomic
+def replace_store(tables: list[str]) -> None:
+    _execute("SET LOCAL statement_timeout = 0; SET CONSTRAINTS ALL DEFERRED")
+    _lock_tables(tables)
+    withdrawals = Withdrawals.of_present_store()
+    _keep_actions()
+    _execute(f"TRUNCATE {_listed(tables)}")
+    for table in tables:
+        name, columns = _listed([table]), _listed(backup.columns(table))
+        _execute(f"INSERT INTO {name} ({columns}) SELECT {columns} FROM pg_temp.{name}")
+    _advance_sequences(tables)
+    withdrawals.apply()
+    # A call that is held in the backup may have been approved and run since, in a store that is lost.
+    sweeper.expire_held()
+    start_epoch()
+    _execute(f"SET CONSTRAINTS ALL IMMEDIATE; ANALYZE {_listed(tables)}")
+
+
+def _migrate(only: set[tuple[str, str]] | None = None) -> None:
+    executor = MigrationExecutor(connection)
+    plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    executor.migrate([], [(step, False) for step, _ in plan if only is None or (step.app_label, step.name) in only])
+
+
+def _load(archive: ZipFile, manifest: Manifest, store_tables: list[str]) -> None:
+    tables = backup.tables()
+    # Migrations add rows of their own.
+    _execute(f"SET CONSTRAINTS ALL IMMEDIATE; TRUNCATE {_listed(tables)}; SET CONSTRAINTS ALL DEFERRED")
+    for table, columns in manifest.columns.items():
+        if table in tables:
+            _copy_in(archive, table, columns)
+        elif table not in store_tables:  # Otherwise it is another application's, and is left alone.
+            raise CommandError(f"The backup has a table, {table}, that this store lacks. Nothing was changed.")
+    _execute("SET CONSTRAINTS ALL IMMEDIATE")
+    _advance_sequences(tables)
+
+
+def _keep_actions() -> None:
+    """A restore undoes nothing downstream. So the store's actions and idempotency keys join the backup's calls."""
+    calls, columns = Call._meta.db_table, _listed(backup.columns(Call._meta.db_table))
+    _execute(f"""
+        CREATE TEMP VIEW kept AS SELECT * FROM {calls} WHERE is_action OR key IS NOT NULL
+        UNION ALL SELECT * FROM {calls}
+        WHERE NOT is_action AND key IS NULL AND parent IN (SELECT id FROM {calls} WHERE is_action);
+        DELETE FROM pg_temp.{calls} WHERE id IN (SELECT id FROM pg_temp.kept);
+        -- What is unique among calls may have passed to a newer one.
+        UPDATE pg_temp.{calls} SET key = NULL, fingerprint = NULL WHERE key IN (SELECT key FROM pg_temp.kept);
+        UPDATE pg_temp.{calls} SET likeness = NULL WHERE likeness IS NOT NULL;
+        INSERT INTO pg_temp.{calls} ({columns}) SELECT {columns} FROM pg_temp.kept
+    """)
+
+
+def _execute(statement: str) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(statement)
+
+
+def _value(query: str) -> str:
+    with connection.cursor() as cursor:
+        cursor.execute(query)
+        return str(cursor.fetchone()[0])
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(connection.ops.quote_name, names))
+
+
+def _lock_tables(tables: list[str]) -> None:
+    """Back off before Postgres would see a deadlock, so that its victim is never a running call."""
+    for _ in range(LOCK_ATTEMPTS):
+        try:
+            with transaction.atomic():
+                _execute(f"SET LOCAL lock_timeout = '500ms'; LOCK {_listed(tables)}; SET LOCAL lock_timeout = 0")
+            return
+        except OperationalError as error:
+            if not isinstance(error.__cause__, psycopg.errors.LockNotAvailable | psycopg.errors.DeadlockDetected):
+                raise
+    raise CommandError("A long transaction is using the store. Nothing was changed; stop the server and try again.")
+
+
+def _copy_in(archive: ZipFile, table: str, columns: list[str]) -> None:
+    statement = backup.copy_statement(table, columns, sql.SQL("FROM STDIN"))
+    with connection.cursor() as cursor, cursor.copy(statement) as rows, archive.open(table) as entry:
+        while piece := entry.read(backup.PIECE_BYTES):
+            rows.write(piece)
+
+
+def _advance_sequences(tables: list[str]) -> None:
+    """Never backwards, so that an id that a worker has cached cannot come to mean another row."""
+    quote = connection.ops.quote_name
+    with connection.cursor() as cursor:
+        for table in tables:
+            for sequence in connection.introspection.get_sequences(cursor, table):
+                highest = f"SELECT max({quote(sequence['column'])}) FROM {quote(table)}"
+                cursor.execute(f"SELECT setval(%s, greatest(nextval(%s), ({highest})))", [sequence["name"]] * 2)

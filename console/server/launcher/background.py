@@ -1,0 +1,94 @@
+"""The Celery workers, and the scheduler that gives them their regular jobs."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import time
+from functools import partial
+from typing import Any
+
+import psycopg
+from celery.app import trace
+from celery.beat import ScheduleEntry, Scheduler, SchedulingError
+from celery.worker import WorkController
+from django.conf import settings
+from kombu import Queue
+
+from console.celery import QUICK, THREADS, app, beat_schedule, load_tasks
+from console.server.launcher.supervisor import Child
+
+logger = logging.getLogger(__name__)
+
+
+def workers(queues: list[str]) -> list[Child]:
+    load_tasks()
+    return [Child(f"worker-{queue}", partial(_work, queue)) for queue in queues]
+
+
+def scheduler() -> Child:
+    load_tasks()
+    return Child("scheduler", _schedule)
+
+
+def _stop_gently(*_: object) -> None:
+    """Stop by raising SystemExit, on which Celery lets the running tasks finish."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit()
+
+
+def _work(queue: str) -> None:
+    signal.signal(signal.SIGTERM, _stop_gently)
+    if queue == QUICK:
+        _drop_backlog()
+    name = f"{queue}-{os.getpid()}@{socket.gethostname()}"
+    trace.setup_worker_optimizations(app, name)
+    WorkController(
+        app=app,
+        hostname=name,
+        queues=[queue],
+        pool_cls="threads",
+        concurrency=THREADS[queue],
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    ).start()
+
+
+def _drop_backlog() -> None:
+    """Empty the quick queue. Its jobs are all sent again within seconds, and old ones would delay the guard."""
+    with app.connection_for_write() as broker:
+        queue = Queue(QUICK, channel=broker.ensure_connection().default_channel)
+        queue.queue_declare()
+        queue.purge()
+
+
+def _schedule() -> None:
+    """Any number of schedulers may run. The one that holds the lock sends the jobs, and the others wait for it."""
+    app.conf.beat_schedule = beat_schedule()
+    while True:
+        try:
+            with psycopg.connect(settings.DATABASE_CONNINFO, autocommit=True) as lock_session:
+                while lock_session.execute("SELECT pg_try_advisory_lock(hashtext('scheduler'))").fetchone() != (True,):
+                    time.sleep(1)
+                _send_jobs(lock_session)
+        except (psycopg.OperationalError, SchedulingError) as error:
+            logger.warning("The scheduler will try again: %s", str(error).partition("\n")[0])
+            time.sleep(2)
+
+
+class _Beat(Scheduler):
+    def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
+        """Raise if the broker is down. Celery's own version logs a long traceback for every job instead."""
+        self.apply_async(entry, producer=producer, advance=False)
+
+
+def _send_jobs(lock_session: psycopg.Connection) -> None:
+    beat = _Beat(app, max_interval=1)
+    try:
+        while True:
+            lock_session.execute("SELECT 1")  # Raises if the session has ended, which also releases the lock.
+            time.sleep(max(beat.tick() or 0, 0))
+    finally:
+        beat.connection.release()

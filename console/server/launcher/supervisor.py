@@ -1,0 +1,130 @@
+"""Runs child processes, restarts any that die, and stops them together.
+
+Children are forked once everything is imported, so they start at once and share most of their memory.
+"""
+
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+from django.core.management import CommandError
+
+from console.server.postgres import database
+
+logger = logging.getLogger(__name__)
+
+TICK_S = 0.1
+RESTART_GAP_S = 1.0
+STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+
+
+@dataclass
+class Child:
+    name: str
+    run: Callable[[], object]
+    grace_s: float = 5  # between being asked to stop and being killed
+    stops_last: bool = False  # for a child that the others need while they finish their work
+    process: BaseProcess | None = None
+    started_at: float = 0
+
+    def start(self) -> None:
+        self.process = multiprocessing.get_context("fork").Process(
+            name=self.name, target=self._main, args=[os.getpid()]
+        )
+        self.started_at = time.monotonic()
+        # Held back over the fork: a signal that met the supervisor's handler in the child would be lost.
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        self.process.start()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+    def _main(self, parent: int) -> None:
+        with suppress(OSError):
+            Path("/proc/self/comm").write_text(self.name)  # the name that `top` and `pstree` show on Linux
+        os.setpgid(0, 0)  # Ctrl-C goes to the supervisor alone, which passes on one SIGTERM
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        threading.Thread(target=self._follow, args=[parent], daemon=True).start()
+        self.run()
+
+    def _follow(self, parent: int) -> None:
+        """A supervisor that is killed outright must not leave children that hold the port."""
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(self.grace_s)
+        os._exit(1)
+
+
+class Supervisor:
+    def __init__(self, children: list[Child]) -> None:
+        self.children = children
+        self.stopping = self.impatient = False
+
+    def run(self, each_tick: Callable[[], None] = lambda: None, on_stop: Callable[[], None] = lambda: None) -> None:
+        for number in STOP_SIGNALS:
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, self._request_stop)
+        database.disconnect()
+        gc.freeze()  # or each child's collector would write to, and so copy, every shared page
+        try:
+            while not self.stopping:
+                self._revive()
+                each_tick()
+                time.sleep(TICK_S)
+                self._revive_postgres()
+        finally:
+            on_stop()
+            self._stop()
+
+    def _request_stop(self, number: int, _: object) -> None:
+        # Not a second SIGTERM: `make` and `timeout` pass on the one that their whole group was sent.
+        self.impatient |= self.stopping and number == signal.SIGINT
+        self.stopping = True
+
+    def _revive(self) -> None:
+        for child in self.children:
+            if not child.process:
+                child.start()
+            elif not child.process.is_alive() and time.monotonic() > child.started_at + RESTART_GAP_S:
+                logger.warning("%s ended with status %s; restarting it.", child.name, child.process.exitcode)
+                child.process.close()
+                child.start()
+
+    def _revive_postgres(self) -> None:
+        if database.embedded and not self.stopping and not database.embedded.is_reachable():
+            logger.warning("Postgres has gone; restarting it.")
+            try:
+                database.embedded.revive()
+            except (CommandError, OSError) as error:
+                logger.error("%s", error)
+                time.sleep(RESTART_GAP_S)
+
+    def _stop(self) -> None:
+        """Let each child finish its work, unless Ctrl-C is pressed again."""
+        if sys.stderr.isatty():
+            with suppress(OSError):  # the terminal may have closed
+                print("\nStopping once the calls in flight have ended. Ctrl-C again stops at once.", file=sys.stderr)
+        for last in (False, True):
+            self._stop_together([child for child in self.children if child.stops_last == last])
+
+    def _stop_together(self, children: list[Child]) -> None:
+        began = time.monotonic()
+        running = [(child.process, began + child.grace_s) for child in children if child.process]
+        for process, _ in running:
+            process.terminate()
+        while running := [(process, deadline) for process, deadline in running if process.is_alive()]:
+            for process, deadline in running:
+                if self.impatient or time.monotonic() > deadline:
+                    process.kill()
+            time.sleep(0.02)

@@ -1,0 +1,101 @@
+"""The web workers and the sockets on which they listen."""
+
+import errno
+import gc
+import ipaddress
+import resource
+import socket
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+
+import uvicorn
+from django.conf import settings
+from django.core.management import CommandError
+
+from console.server.launcher.protocol import Protocol
+from console.server.launcher.supervisor import Child
+
+BACKLOG = 4096
+DRAIN_S = 65  # the longest default timeout of a skill, and time to write its result
+
+
+class WebWorkers:
+    """The supervisor keeps the sockets open, so connections queue while a dead worker is replaced."""
+
+    def __init__(self, host: str, port: int, count: int) -> None:
+        self.count = count
+        self.sockets = _listen(host, port, count)
+        bound, port = self.sockets[0].getsockname()[:2]
+        address = ipaddress.ip_address(bound)
+        self.on_loopback = address.is_loopback
+        if address.is_unspecified:
+            host = "127.0.0.1" if address.version == 4 else "::1"
+        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+    def children(self) -> list[Child]:
+        import_module(settings.ROOT_URLCONF)
+        config = uvicorn.Config(
+            "console.asgi:application",
+            loop="uvloop",
+            http=Protocol,
+            ws="none",
+            lifespan="on",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=bool(settings.PROXY_URL),
+            forwarded_allow_ips=settings.TRUSTED_PROXIES,
+            backlog=BACKLOG,
+            timeout_keep_alive=75,  # longer than proxies and clients wait, so that they hang up first
+            timeout_graceful_shutdown=DRAIN_S,
+        )
+        config.load()
+        return [Child(f"web-{n + 1}", partial(self._serve, config, n), DRAIN_S + 10) for n in range(self.count)]
+
+    def _serve(self, config: uvicorn.Config, number: int) -> None:
+        mine = self.sockets.pop(number % len(self.sockets))
+        self.close()
+        # Calls in flight hold thousands of objects. At the usual 700, the collector would keep walking them.
+        gc.set_threshold(20_000)
+        uvicorn.Server(config).run([mine])
+
+    def close(self) -> None:
+        for listener in self.sockets:
+            listener.close()
+
+
+def allow_many_connections() -> None:
+    """Each call in flight holds two sockets, and the usual limit is 1,024 open files, or 256 on macOS."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
+
+
+def _listen(host: str, port: int, count: int) -> list[socket.socket]:
+    """On Linux each worker gets its own socket, among which the kernel spreads connections evenly."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    first = _claim(host, port, family)
+    if sys.platform != "linux" or count == 1:
+        return [first]
+    # The first socket was not shareable, so it proved that no other server is on this port.
+    address = first.getsockname()
+    first.close()
+    return [socket.create_server(address, family=family, backlog=BACKLOG, reuse_port=True) for _ in range(count)]
+
+
+def _claim(host: str, port: int, family: socket.AddressFamily) -> socket.socket:
+    deadline = time.monotonic() + 3  # the workers of a killed server need a moment to let go
+    while True:
+        try:
+            return socket.create_server((host, port), family=family, backlog=BACKLOG)
+        except (OSError, OverflowError) as error:
+            if getattr(error, "errno", None) != errno.EADDRINUSE:
+                raise CommandError(f"Cannot listen on {host}, port {port}: {error}") from None
+            if time.monotonic() > deadline:
+                raise CommandError(
+                    f"Port {port} is in use. Stop what uses it, or choose another with --port."
+                ) from None
+            time.sleep(0.1)

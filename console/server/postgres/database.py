@@ -1,0 +1,79 @@
+"""A running, migrated database for a command, whether embedded or external."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import psycopg
+from django.conf import settings
+from django.core.management import CommandError, call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from console.server.postgres.embedded import Postgres
+from console.server.secret_key import key_check
+
+embedded = Postgres() if settings.EMBEDDED_DATABASE else None
+
+
+@contextmanager
+def available(check_key: bool) -> Iterator[None]:
+    with embedded.in_use() if embedded else nullcontext():
+        try:
+            with _connect() as session:  # Django's pool would only report that it had waited in vain
+                if not embedded:
+                    _refuse_shared_sessions(session)
+            _migrate()
+            if check_key:
+                key_check.check()
+            yield
+        finally:
+            disconnect()
+
+
+@contextmanager
+def schema_lock() -> Iterator[None]:
+    """Held while the tables are being changed, or copied."""
+    with _connect() as holder:
+        holder.execute("SELECT pg_advisory_lock(hashtext('schema'))")
+        yield
+
+
+def _connect() -> psycopg.Connection:
+    try:
+        session = psycopg.connect(settings.DATABASE_CONNINFO, autocommit=True)
+    except psycopg.OperationalError as error:
+        advice = "Run this command where the server runs." if embedded else "Check AGENT_SKILLS_DATABASE_URL."
+        raise CommandError(f"The database cannot be reached. {advice}\n{error}") from None
+    if (encoding := session.info.parameter_status("server_encoding")) != "UTF8":
+        session.close()
+        raise CommandError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
+    return session
+
+
+def _refuse_shared_sessions(first: psycopg.Connection) -> None:
+    """Behind a pooler in transaction mode, two clients meet the same backend, or one client meets several."""
+    with _connect() as second:
+        met: list[set[Any]] = [set(), set()]
+        for _ in range(3):
+            for session, backends in zip((first, second), met, strict=True):
+                backends.update(session.execute("SELECT pg_backend_pid()", prepare=False))
+    if met[0] & met[1] or any(len(backends) > 1 for backends in met):
+        raise CommandError(
+            "AGENT_SKILLS_DATABASE_URL leads to a pooler in transaction or statement mode, which breaks LISTEN, "
+            "advisory locks and prepared statements. Connect directly, or set PgBouncer's pool_mode to session."
+        )
+
+
+def _migrate() -> None:
+    """Nodes that start together take turns, so the first one migrates and the others find nothing to do."""
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        with schema_lock():
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def disconnect() -> None:
+    """Close every connection and the pool's threads, neither of which survives a fork."""
+    connection.close()
+    connection.close_pool()  # type: ignore[attr-defined]

@@ -1,0 +1,1 @@
+"""What templates draw: labels, charts, the menu and paging."""

@@ -1,0 +1,113 @@
+"""The menu and the tabs. Each shows only what the user's role can open."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.http import HttpRequest
+from django.urls import resolve, reverse
+from django.utils.encoding import escape_uri_path
+from django.utils.translation import gettext_lazy as _
+
+from agents_app.call_log.calls import waiting_count
+from console.shared.access import can, rule_of
+
+Entry = tuple[str, object, str]
+
+MENU: list[tuple[object, list[Entry]]] = [
+    ("", [("overview", _("Overview"), "overview")]),
+    (
+        _("Build"),
+        [
+            ("skills", _("Skills"), "skill"),
+            ("groups", _("Groups"), "group"),
+            ("imports", _("Import"), "upload"),
+            ("playground", _("Playground"), "play"),
+        ],
+    ),
+    (
+        _("Serve"),
+        [
+            ("agents", _("Agents"), "agent"),
+            ("connections", _("Connections"), "connection"),
+            ("routing", _("Routing"), "routing"),
+        ],
+    ),
+    (
+        _("Monitor"),
+        [
+            ("calls", _("Calls"), "call"),
+            ("approvals", _("Approvals"), "approval"),
+            ("evaluations", _("Evaluations"), "test"),
+            ("notifications", _("Notifications"), "bell"),
+        ],
+    ),
+    (
+        _("Administer"),
+        [
+            ("people", _("People"), "people"),
+            ("tokens", _("Tokens"), "key"),
+            ("audit", _("Audit log"), "history"),
+            ("retention", _("Retention"), "database"),
+            ("api-docs", _("API reference"), "book"),
+        ],
+    ),
+]
+
+SKILL_TABS: list[Entry] = [
+    ("skill", _("Overview"), ""),
+    ("skill-edit", _("Edit"), ""),
+    ("skill-versions", _("Versions"), ""),
+    ("skill-rollout", _("Rollout"), ""),
+    ("skill-access", _("Access"), ""),
+    ("skill-tests", _("Tests"), ""),
+    ("skill-why", _("Why not used?"), ""),
+]
+
+AGENT_TABS: list[Entry] = [
+    ("agent", _("Overview"), ""),
+    ("agent-skills", _("Access"), ""),
+    ("agent-settings", _("Settings"), ""),
+]
+
+
+@dataclass
+class Link:
+    url: str
+    label: object
+    icon: str
+    current: bool = False
+    count: int = 0
+
+
+def menu(request: HttpRequest) -> list[tuple[object, list[Link]]]:
+    groups = [(title, _links(request, entries)) for title, entries in MENU]
+    everything = [link for _title, links in groups for link in links]
+    _mark_current(request, everything)
+    approvals = reverse("approvals")
+    for link in everything:
+        if link.url == approvals:
+            link.count = waiting_count()
+    return [(title, links) for title, links in groups if links]
+
+
+def tabs(request: HttpRequest, entries: Iterable[Entry], name: str) -> list[Link]:
+    links = _links(request, entries, name)
+    _mark_current(request, links)
+    return links
+
+
+def _links(request: HttpRequest, entries: Iterable[Entry], *args: str) -> list[Link]:
+    links = []
+    for name, label, icon in entries:
+        url = reverse(name, args=args)
+        rule = rule_of(resolve(url).func)
+        if rule and can(request.user, rule.read or "viewer"):
+            links.append(Link(url, label, icon))
+    return links
+
+
+def _mark_current(request: HttpRequest, links: list[Link]) -> None:
+    path = escape_uri_path(request.path)
+    around = [link for link in links if path == link.url or path.startswith(f"{link.url}/")]
+    if around:
+        max(around, key=lambda link: len(link.url)).current = True

@@ -1,0 +1,53 @@
+"""The forms that create and set up an agent."""
+
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+from django.utils.translation import gettext_lazy as _
+
+from agents_app.agents.settings import AgentSettings
+from console.web.forms import choices
+from console.web.forms.fields import JsonField, TextField, line, number, textarea
+from console.web.forms.merging import MergingForm
+
+
+class NewAgentForm(forms.Form):
+    name = line(_("Name"), _("It cannot be changed later."), "support-bot", required=True)
+    description = line(_("Description"))
+
+
+class AgentSettingsForm(MergingForm):
+    description = TextField(label=_("Description"), required=False, widget=textarea(2))
+    enabled = forms.BooleanField(
+        label=_("This agent is on"), required=False, help_text=_("While it is off, its keys are refused.")
+    )
+    rate_limit = number(_("Most calls a minute"), _("Empty means no limit."))
+    skill_limit = number(_("Most skills for one message"), _("Applies when skills are selected by message."))
+    find_skills = forms.BooleanField(
+        label=_("Let the model search for skills that were left out"),
+        required=False,
+        help_text=_("Adds the find_skills tool to each selection."),
+    )
+    mcp_search_only = forms.BooleanField(
+        label=_("MCP search mode"),
+        required=False,
+        help_text=_("MCP clients see only find_skills and call_skill. It suits a long list of skills."),
+    )
+    connection = forms.ChoiceField(label=_("Model connection"), required=False)
+    model = line(_("Model"), mono=True)
+    system_prompt = TextField(label=_("System prompt"), required=False, widget=textarea(6))
+    max_turns = number(_("Most model turns for one answer"))
+    time_zone = line(_("Time zone"), _("So that the model knows what day it is."), "Asia/Shanghai")
+    extra_body = JsonField(
+        label=_("Extra request fields"), required=False, widget=textarea(2, mono=True, placeholder='{"temperature": 0}')
+    )
+
+    def __init__(self, data: QueryDict | None, settings: AgentSettings) -> None:
+        super().__init__(data, initial=settings.model_dump() | {"extra_body": settings.extra_body or None})
+        choices.offer(self, "connection", {"": _("None")} | choices.connections(kind="openai"))
+
+    def values(self) -> dict[str, Any]:
+        """Empty means the default."""
+        defaults = AgentSettings().model_dump()
+        return {name: defaults[name] if value in (None, "") else value for name, value in self.cleaned_data.items()}

@@ -1,0 +1,83 @@
+"""Two people's edits of one definition, combined. It adds what is known of a definition's lists to `core.merge`."""
+
+from copy import deepcopy
+from functools import reduce
+from typing import Any
+
+from skills_app.core.definition.parameters import object_schema
+from skills_app.core.values import jsontext
+from skills_app.core.values.merge import ABSENT, Clash, Merged, merge
+
+# Lists whose members stand alone. In the first kind, leaving the list out says the same as an empty one.
+_SETS = {"required", "tags", "examples", "ask_user", "requires", "sensitive", "rules", "connections"}
+_RESTRICTIONS = {"enum", "output_fields"}
+
+
+def combine(base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) -> Merged:
+    """Each is a definition as authored. Where the edits clash, the result holds mine."""
+    base, mine, theirs = map(_filled, (base, mine, theirs))
+    clashes = []
+    executors = [side["executor"] for side in (base, mine, theirs)]
+    if executors[1]["type"] != executors[2]["type"] and executors[0] not in executors[1:]:
+        # One kind of executor has no use for the fields of another.
+        clashes.append(Clash(("executor",), *executors[1:]))
+        theirs["executor"] = base["executor"]
+    merged = merge(base, mine, theirs)
+    value = deepcopy(merged.value)
+    for clash in merged.clashes:
+        *parents, name = clash.path
+        both = _combined_list(name, _at(base, clash.path), clash.mine, clash.theirs)
+        if both is None:
+            clashes.append(clash)
+        else:
+            _at(value, parents)[name] = both
+    return Merged(value, clashes + _required_but_removed(base, mine, theirs, value))
+
+
+def _filled(definition: dict[str, Any]) -> dict[str, Any]:
+    """With the mappings that are left out when empty, so that removing the last entry is an edit of that entry."""
+    filled = {"bind": {}, "output_labels": {}, "extra": {}, "executor": {"type": "client"}} | definition
+    parameters = filled.get("parameters")
+    return filled | {"parameters": object_schema(parameters)} if isinstance(parameters, dict | None) else filled
+
+
+def _at(value: Any, path: Any) -> Any:
+    return reduce(lambda part, key: part.get(key, ABSENT) if isinstance(part, dict) else ABSENT, path, value)
+
+
+def _combined_list(name: str, *sides: Any) -> list[Any] | None:
+    """None if they are not lists, or both people changed the same item."""
+    lists: list[Any] = [[] if side is ABSENT and name in _SETS else side for side in sides]
+    base, mine, theirs = lists
+    if not all(isinstance(side, list) for side in lists):
+        return None
+    if name in _SETS | _RESTRICTIONS:
+        old, my_members, their_members = ({jsontext.dumps(item): item for item in side} for side in lists)
+        both_removed = old.keys() - my_members.keys() - their_members.keys()
+        if both_removed and my_members.keys() - old.keys() and their_members.keys() - old.keys():
+            return None
+        return list(merge(old, my_members, their_members).value.values())
+    if not len(base) == len(mine) == len(theirs):
+        return None
+    # By position, and each item whole: if one person moved a step, the other's edit must not land on another.
+    items = [merge(*([item] for item in at_position)) for at_position in zip(*lists, strict=True)]
+    return None if any(item.clashes for item in items) else [item.value[0] for item in items]
+
+
+def _required_but_removed(base: Any, mine: Any, theirs: Any, value: Any) -> list[Clash]:
+    """One person removed a parameter that the other made required. As in any clash, mine stands."""
+    before, kept, required = (
+        _at(side, ("parameters", key))
+        for side, key in ((base, "properties"), (value, "properties"), (value, "required"))
+    )
+    if not (isinstance(before, dict) and isinstance(kept, dict) and isinstance(required, list)):
+        return []
+    clashes = []
+    for name in [name for name in before if name in required and name not in kept]:
+        path = ("parameters", "properties", name)
+        clashes.append(Clash(path, _at(mine, path), _at(theirs, path)))
+        if clashes[-1].mine is ABSENT:
+            required.remove(name)
+        else:
+            kept[name] = clashes[-1].mine
+    return clashes

@@ -1,0 +1,23 @@
+"""What the editor opens with."""
+
+from typing import Any
+
+from console.web.responses import whole_number
+from skills_app.models import Skill, Version
+from skills_app.skills.lookup import get_skill, get_version
+
+
+def starting_point(skill: Skill, asked: str | None) -> Version:
+    number = whole_number(asked)
+    return get_version(skill, number) if number else skill.current
+
+
+def cloned(source: str) -> dict[str, Any]:
+    """A copy of a skill's definition under a new name, or nothing when there is no source."""
+    return get_skill(source).current.definition.authored() | {"name": f"{source[:59]}_copy"} if source else {}
+
+
+def with_example(definition: dict[str, Any], message: str) -> dict[str, Any]:
+    """The definition with one more example message, which the operator has yet to save."""
+    example, examples = " ".join(message.split()), definition.get("examples", [])
+    return definition | {"examples": [*examples, example]} if example and example not in examples else definition

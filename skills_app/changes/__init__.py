@@ -1,0 +1,1 @@
+"""The transaction around every write, and the audit log that it keeps."""

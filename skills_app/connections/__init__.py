@@ -1,0 +1,1 @@
+"""The systems that skills reach: editing and testing a connection, and its clients."""

@@ -1,0 +1,21 @@
+"""The test button of a connection."""
+
+from dataclasses import replace
+
+from asgiref.sync import async_to_sync
+
+from skills_app.connections import client
+from skills_app.connections.editing import get_connection
+from skills_app.core.masking.masker import Masker
+from skills_app.executors.base import Failure
+
+
+def check_connection(name: str) -> Failure | None:
+    """Why the system cannot be used, with secrets masked, or None if it answers and accepts the credentials."""
+    connection = get_connection(name).unsealed()
+    try:
+        async_to_sync(client.check)(connection)
+    except Failure as failure:
+        mask = Masker((), connection.secrets).for_model
+        return Failure(replace(failure.error, message=mask(failure.error.message)), mask(failure.raw))
+    return None

@@ -1,0 +1,75 @@
+"""Connections: the systems that skills may reach, and their secrets."""
+
+import ssl
+from collections.abc import Mapping
+from typing import Any
+
+from skills_app import encryption
+from skills_app.changes.transaction import change
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.errors import Conflict, Invalid, NotFound
+from skills_app.core.text import Text
+from skills_app.core.values.jsontext import storable
+from skills_app.models import Connection
+
+
+def get_connection(name: str) -> Connection:
+    connection = Connection.objects.filter(name=storable(name)).first()
+    if connection is None:
+        raise NotFound(Text("No connection is called {name}.", name=name))
+    return connection
+
+
+def create_connection(actor: str, data: Mapping[str, Any]) -> Connection:
+    """`data` has the fields of `UnsealedConnection`."""
+    unsealed = UnsealedConnection.parse(data)
+    with change(actor) as edit:
+        if Connection.objects.filter(name=unsealed.name).exists():
+            raise Conflict.about("name", Text("A connection is already called {name}.", name=unsealed.name))
+        connection = _save(Connection(), unsealed)
+        edit.record("connection.create", target=connection.name, after=connection.public())
+    return connection
+
+
+def update_connection(actor: str, name: str, changes: Mapping[str, Any]) -> Connection:
+    """An omitted field is unchanged. `headers` replaces them all; `oauth` may leave out its secret."""
+    with change(actor) as edit:
+        connection = get_connection(name)
+        before = connection.public()
+        unsealed = UnsealedConnection.parse(connection.plain() | _with_secrets(connection, changes))
+        for field in ("name", "kind"):
+            if getattr(unsealed, field) != before[field]:
+                raise Invalid.about(field, Text("This field never changes."))
+        _save(connection, unsealed)
+        replaced = {"secrets_replaced": True} if changes.get("headers") or changes.get("oauth") else {}
+        edit.record("connection.update", target=name, before=before, after=connection.public() | replaced)
+    return connection
+
+
+def _with_secrets(connection: Connection, changes: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        stored = encryption.unseal(connection.sealed)
+    except encryption.WrongKey:
+        if not {"headers", "oauth"} & changes.keys():
+            raise
+        stored = {"headers": {}, "oauth": None}
+    merged = {**stored, **changes}
+    if stored["oauth"] and isinstance(merged["oauth"], dict):
+        merged["oauth"] = stored["oauth"] | merged["oauth"]
+    return merged
+
+
+def _save(connection: Connection, unsealed: UnsealedConnection) -> Connection:
+    if unsealed.ca_certificate:
+        try:
+            ssl.create_default_context(cadata=unsealed.ca_certificate)
+        except (ssl.SSLError, TypeError, ValueError):
+            raise Invalid.about("ca_certificate", Text("Paste one or more certificates in PEM form.")) from None
+    for field in Connection.PLAIN_FIELDS:
+        value = getattr(unsealed, field)
+        setattr(connection, field, storable(value) if isinstance(value, str) else value)
+    connection.sealed = encryption.seal(unsealed.model_dump(include={"headers", "oauth"}))
+    connection.header_names = list(unsealed.headers)
+    connection.oauth = unsealed.oauth.model_dump(exclude={"client_secret"}) if unsealed.oauth else None
+    connection.save()
+    return connection

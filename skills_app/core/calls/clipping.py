@@ -1,0 +1,154 @@
+"""What the model sees of a result: chosen fields, readable names, and no more than fits."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import regex
+from msgspec import Struct
+
+from skills_app.core.definition.fields import Definition
+from skills_app.core.values import paths
+from skills_app.core.values.jsontext import as_text, dumps
+
+ELLIPSIS = "…"
+_ADVICE = "Narrow the query to see the rest."
+_SMALLEST_CUT = len(dumps(ELLIPSIS))
+# Below this much room, part of an item would only mislead.
+_WORTH_A_PART = 200
+_LAST_GRAPHEME = regex.compile(r"\X\Z")
+
+
+class Clipped(Struct):
+    value: Any
+    truncated: bool = False
+    notes: list[str] = []
+
+
+def clip(definition: Definition, value: Any) -> Clipped:
+    if definition.output_fields:
+        value = _select(value, _tree(tuple(definition.output_fields)))
+    notes = []
+    if limit := definition.max_results:
+        lengths: list[int] = []
+        value = _shorten(value, limit, lengths)
+        if lengths:
+            notes.append(f"Only the first {limit} of {max(lengths)} items are shown. {_ADVICE}")
+    if definition.output_labels:
+        value = _relabel(value, _tree(tuple(definition.output_labels)), definition.output_labels)
+    if (size := _size(value)) > definition.max_chars:
+        value = _fit(value, definition.max_chars)
+        notes.append(f"The result had {size} characters and was cut to fit {definition.max_chars}. {_ADVICE}")
+    return Clipped(value, bool(notes), notes)
+
+
+@dataclass(slots=True)
+class _Branch:
+    """Paths that share a beginning. ``path`` is set where one of them ends."""
+
+    path: str | None = None
+    children: dict[str, "_Branch"] = field(default_factory=dict)
+
+
+@lru_cache(maxsize=4096)
+def _tree(written: tuple[str, ...]) -> _Branch:
+    root = _Branch()
+    for path in written:
+        # A name may hold a dot itself, as `@odata.count` does.
+        for steps in (paths.split(path), (path,)):
+            branch = root
+            for step in steps:
+                branch = branch.children.setdefault(step, _Branch())
+            branch.path = path
+    return root
+
+
+def _select(value: Any, branch: _Branch) -> Any:
+    if branch.path is not None:
+        return value
+    if isinstance(value, list):
+        return [_select(item, branch) for item in value]
+    if isinstance(value, dict):
+        return {name: _select(value[name], child) for name, child in branch.children.items() if name in value}
+    return value
+
+
+def _relabel(value: Any, branch: _Branch, labels: dict[str, str]) -> Any:
+    if isinstance(value, list) and branch.children:
+        return [_relabel(item, branch, labels) for item in value]
+    if not isinstance(value, dict) or not branch.children:
+        return value
+    relabelled = {}
+    for name, item in value.items():
+        child = branch.children.get(name)
+        label = labels[child.path] if child and child.path else name
+        # A label never replaces another field.
+        relabelled[name if label in value else label] = _relabel(item, child, labels) if child else item
+    return relabelled
+
+
+def _shorten(value: Any, limit: int, lengths: list[int]) -> Any:
+    if isinstance(value, dict):
+        return {name: _shorten(item, limit, lengths) for name, item in value.items()}
+    if not isinstance(value, list):
+        return value
+    if len(value) > limit:
+        lengths.append(len(value))
+    return [_shorten(item, limit, lengths) for item in value[:limit]]
+
+
+def _size(value: Any) -> int:
+    return len(dumps(value))
+
+
+def _fit(value: Any, room: int) -> Any:
+    """As much of an oversized value as JSON can spell in ``room`` characters."""
+    if isinstance(value, list):
+        return _fit_list(value, room)
+    if isinstance(value, dict):
+        return _fit_object(value, room)
+    return _fit_text(as_text(value), room)
+
+
+def _fit_text(text: str, room: int) -> str:
+    # Escapes make some characters longer than others, so the end is searched for.
+    ends = range(1, min(len(text), room))
+    end = bisect_right(ends, room - len(ELLIPSIS), key=lambda end: _size(text[:end]))
+    start = max(0, end - 64)
+    split = _LAST_GRAPHEME.search(text[start : end + 1])
+    return text[: start + split.start() if split else end] + ELLIPSIS
+
+
+def _fit_list(items: list[Any], room: int) -> list[Any]:
+    """Whole items from the front. Part of one is shown only if the list would be mostly empty."""
+    kept: list[Any] = []
+    left = room - len("[]")
+    for item in items:
+        if (size := _size(item)) > left:
+            if left >= (max(_WORTH_A_PART, room // 2) if kept else _SMALLEST_CUT):
+                kept.append(_fit(item, left))
+            break
+        kept.append(item)
+        left -= size + len(",")
+    return kept
+
+
+def _fit_object(fields: dict[str, Any], room: int) -> dict[str, Any]:
+    """Short fields stay whole wherever they stand, and the long ones share what is left."""
+    sizes: dict[str, int] = {}
+    left = reserve = room - len("{}") + len(",")
+    for name, item in fields.items():
+        size, overhead = _size(item), _size(name) + len(":,")
+        least = overhead + min(size, _WORTH_A_PART if sizes else _SMALLEST_CUT)
+        if least > reserve:
+            if sizes and overhead + _SMALLEST_CUT > reserve:
+                break
+            continue
+        sizes[name], reserve, left = size, reserve - least, left - overhead
+    fitted = {}
+    for done, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
+        share = left // (len(sizes) - done)
+        fitted[name] = fields[name] if sizes[name] <= share else _fit(fields[name], share)
+        left -= _size(fitted[name])
+    return {name: fitted[name] for name in sizes}

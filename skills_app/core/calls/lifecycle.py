@@ -1,0 +1,50 @@
+"""The one table of how a call's status may change. Whatever writes a status asks here."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from skills_app.core.calls.vocabulary import Status
+
+
+class Event(StrEnum):
+    DECISION = "decision"
+    """A person approves or declines."""
+    RESULT = "result"
+    """The worker that runs the call says how it went."""
+    REPORT = "report"
+    """The client that ran the call says how it went."""
+    SILENCE = "silence"
+    """The call's time is up, and nobody has said anything."""
+    FINDING = "finding"
+    """An operator says what became of an unknown action."""
+    LATE_ANSWER = "late answer"
+    """The true result comes after all. It also replaces a status that silence or a finding gave."""
+
+
+_HELD = Status.AWAITING_CONFIRMATION
+# A workflow pauses or is declined at a step, and a call that waited for its turn may be rejected after all.
+_RESULTS = {Status.OK, Status.FAILED, Status.UNKNOWN, Status.REJECTED, Status.NEEDS_INPUT, Status.DECLINED, _HELD}
+
+TRANSITIONS: Mapping[Event, Mapping[Status, set[Status]]] = {
+    Event.DECISION: {_HELD: {Status.RUNNING, Status.READY, Status.DECLINED, Status.REJECTED}},
+    Event.RESULT: {Status.RUNNING: _RESULTS},
+    Event.REPORT: {Status.READY: {Status.OK, Status.FAILED}},
+    Event.SILENCE: {
+        _HELD: {Status.DECLINED},
+        Status.RUNNING: {Status.UNKNOWN, Status.FAILED},
+        Status.READY: {Status.UNKNOWN, Status.FAILED},
+    },
+    Event.FINDING: {Status.UNKNOWN: {Status.OK, Status.FAILED}},
+    Event.LATE_ANSWER: {Status.UNKNOWN: _RESULTS - {Status.UNKNOWN}},
+}
+
+
+def allows(event: Event, old: str, new: str, *, presumed: bool = False) -> bool:
+    """`presumed` says that the old status came from silence or a finding, and not from an answer."""
+    before = Status.UNKNOWN if presumed and event is Event.LATE_ANSWER else Status(old)
+    return Status(new) in TRANSITIONS[event].get(before, ())
+
+
+def sources(event: Event, new: Status | None = None) -> list[Status]:
+    """The statuses that this event can change, or that it can change into `new`."""
+    return [old for old, targets in TRANSITIONS[event].items() if new is None or new in targets]

@@ -1,0 +1,107 @@
+"""Repairs that lose nothing, for the slips that models make with types."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from skills_app.core.calls.findings import field_name, finding
+from skills_app.core.schema.expectations import TYPE_WORDS
+from skills_app.core.schema.shapes import Shape, type_of
+from skills_app.core.schema.validator import Path
+from skills_app.core.text import Text
+from skills_app.core.values import jsontext
+
+MAX_LISTED = 50
+
+_HALF_WIDTH = str.maketrans("０１２３４５６７８９．－＋", "0123456789.-+")
+# No leading zeros and no plus sign: "007" and "+8613800138000" are codes, and would lose them.
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,100})?")
+_BOOLEANS = {"true": True, "false": False}
+
+
+@dataclass(slots=True)
+class Repairs:
+    """What was changed, for the log. Entries hold no values, so they never need masking."""
+
+    listed: list[dict[str, Any]] = field(default_factory=list)
+
+    def note(self, path: Path, kind: str, message: Text) -> None:
+        if len(self.listed) < MAX_LISTED:
+            self.listed.append(finding(field_name(path), message) | {"kind": kind})
+
+
+def repair(value: Any, shape: Shape, repairs: Repairs, path: Path = ()) -> Any:
+    """A copy of the value in which each part of an impossible type is converted, where that is lossless."""
+    if type_of(value) not in shape.types:
+        value = _converted(value, shape, repairs, path)
+    elif _is_whole_float(value) and "number" not in shape.types:
+        # 1001.0 is a valid integer, so this is no repair; but /orders/1001.0 would be another address.
+        value = int(value)
+    if len(path) >= jsontext.MAX_DEPTH:
+        return value
+    if isinstance(value, list):
+        return [repair(item, shape.child(index), repairs, (*path, index)) for index, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    repaired = {}
+    for name, item in value.items():
+        child = shape.child(name)
+        if item is None and "null" not in child.types and name not in shape.required:
+            repairs.note((*path, name), "null", Text("A null for an optional field was treated as absent."))
+        else:
+            repaired[name] = repair(item, child, repairs, (*path, name))
+    return repaired
+
+
+def has_whole_float(value: Any) -> bool:
+    containers: list[Any] = [[value]]
+    for container in containers:
+        for item in container.values() if isinstance(container, dict) else container:
+            if isinstance(item, (dict, list)):
+                containers.append(item)
+            elif isinstance(item, float) and _is_whole_float(item):
+                return True
+    return False
+
+
+def _is_whole_float(value: Any) -> bool:
+    return type(value) is float and value.is_integer()
+
+
+def _converted(value: Any, shape: Shape, repairs: Repairs, path: Path) -> Any:
+    if type(value) is int:
+        # Not a fraction: by now 2.10 and 2.1 look the same.
+        converted: Any = str(value)
+    elif isinstance(value, str):
+        converted = _read(value.strip(), len(path))
+    else:
+        return value
+    if converted is None or type_of(converted) not in shape.types:
+        return value
+    now = TYPE_WORDS[type_of(converted)]
+    if isinstance(converted, dict | list):
+        repairs.note(path, "unwrapped", Text("JSON inside a string was read as {type}.", type=now))
+    elif isinstance(value, str):
+        repairs.note(path, "converted", Text("A string was read as {type}.", type=now))
+    else:
+        repairs.note(path, "converted", Text("An integer was read as a string."))
+    return converted
+
+
+def _read(text: str, depth: int) -> Any:
+    """The one value that this text spells exactly, or None."""
+    if text.startswith(("[", "{")):
+        try:
+            value = jsontext.loads(text)
+        except ValueError:
+            return None
+        return None if jsontext.too_deep(value, jsontext.MAX_DEPTH - depth) else value
+    if not _DECIMAL.fullmatch(digits := text.translate(_HALF_WIDTH)):
+        return _BOOLEANS.get(text.lower())
+    whole, _, fraction = digits.partition(".")
+    if not fraction.strip("0"):
+        return int(whole)
+    number = float(digits)
+    return number if math.isfinite(number) and Decimal(repr(number)) == Decimal(digits) else None

@@ -1,0 +1,72 @@
+"""The request that each kind of webhook expects, and how each says that it failed."""
+
+import base64
+import hmac
+import html
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from skills_app.core.values import jsontext
+
+SECRET_PREFIX = "whsec_"
+# WeCom's limit is the lowest of the four.
+_MAX_TEXT_BYTES = 2000
+
+
+@dataclass(frozen=True)
+class Message:
+    id: str
+    payload: dict[str, Any]
+    text: str
+
+
+@dataclass(frozen=True)
+class Request:
+    url: str
+    headers: dict[str, str]
+    body: bytes
+
+
+def build_request(format: str, url: str, secret: str, message: Message, now: int) -> Request:
+    headers = {"Content-Type": "application/json; charset=utf-8"}
+    text = message.text.encode(errors="replace")[:_MAX_TEXT_BYTES].decode(errors="ignore")
+    if format == "json":
+        body = jsontext.encode(message.payload | {"text": message.text})
+        key = base64.b64decode(secret.removeprefix(SECRET_PREFIX))
+        signature = _sign(key, f"{message.id}.{now}.".encode() + body)
+        signed = {"webhook-id": message.id, "webhook-timestamp": str(now), "webhook-signature": f"v1,{signature}"}
+        return Request(url, headers | signed, body)
+    if format == "dingtalk" and secret:
+        sign = _sign(secret.encode(), f"{now * 1000}\n{secret}".encode())
+        url += ("&" if "?" in url else "?") + urlencode({"timestamp": now * 1000, "sign": sign})
+    return Request(url, headers, jsontext.encode(_chat_body(format, text, secret, now)))
+
+
+def _chat_body(format: str, text: str, secret: str, now: int) -> dict[str, Any]:
+    # Each of these reads angle brackets as a mention, so a name could otherwise ping a whole channel.
+    if format == "slack":
+        return {"text": html.escape(text, quote=False), "mrkdwn": False}
+    text = text.replace("<", "＜")
+    if format != "feishu":
+        return {"msgtype": "text", "text": {"content": text}}
+    signed = {"timestamp": str(now), "sign": _sign(f"{now}\n{secret}".encode(), b"")} if secret else {}
+    return {"msg_type": "text", "content": {"text": text}} | signed
+
+
+def _sign(key: bytes, content: bytes) -> str:
+    return base64.b64encode(hmac.digest(key, content, "sha256")).decode()
+
+
+def refusal(format: str, status: int, body: bytes) -> str:
+    """Why the message did not arrive; empty if it did. Three of the chat services fail inside HTTP 200."""
+    if not 200 <= status < 300:
+        return f"HTTP {status}"
+    if format in ("json", "slack"):
+        return ""
+    try:
+        answer = jsontext.loads(body)
+        code = answer.get("errcode") or answer.get("code")
+    except (ValueError, AttributeError):
+        return f"HTTP {status}, but not the JSON that {format} answers with"
+    return jsontext.storable(f"{code}: {answer.get('errmsg') or answer.get('msg')}"[:300]) if code else ""

@@ -1,0 +1,1 @@
+"""A skill's definition: its fields, what they must satisfy, and how two of them differ."""

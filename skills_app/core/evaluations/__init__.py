@@ -1,0 +1,1 @@
+"""Reading files of test cases, and scoring two versions on them."""

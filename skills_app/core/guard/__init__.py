@@ -1,0 +1,1 @@
+"""The statistics that decide whether a rollout is doing harm."""

@@ -1,0 +1,1 @@
+"""Advice on a definition. It never blocks a save."""

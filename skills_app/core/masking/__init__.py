@@ -1,0 +1,1 @@
+"""Keeping secrets and sensitive values out of the log."""

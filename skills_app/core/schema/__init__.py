@@ -1,0 +1,1 @@
+"""JSON Schema: judging a schema, checking a value against it, and explaining what is wrong."""

@@ -1,0 +1,1 @@
+"""Figures about calls, and how sure they are."""

@@ -1,0 +1,1 @@
+"""Small helpers for JSON, text and typed input."""

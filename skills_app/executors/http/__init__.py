@@ -1,0 +1,1 @@
+"""Running a skill as an HTTP request."""

@@ -1,0 +1,102 @@
+"""A downstream's answer becomes a result or a failure."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+
+from skills_app.core.calls.conditions import is_success
+from skills_app.core.cel import EvaluationError
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.definition.fields import HttpExecutor
+from skills_app.core.text import Text
+from skills_app.core.values import jsontext
+from skills_app.core.values.jsontext import as_text, json_or_text
+from skills_app.core.values.paths import pick
+from skills_app.executors import failures
+from skills_app.executors.base import Failure, Output
+
+_TEXTUAL = re.compile(r"^$|^text/|json|xml$|yaml|javascript|urlencoded")
+# As in browsers: servers that say GB2312 send GBK.
+_CHARSETS = {"": "utf-8", "gb2312": "gb18030", "gbk": "gb18030"}
+
+
+class Response(Struct):
+    status: int
+    content_type: str
+    charset: str
+    content: bytes
+
+
+def interpret(response: Response, executor: HttpExecutor, connection: UnsealedConnection, is_action: bool) -> Output:
+    body, raw = _read(response, connection)
+    success = connection.success if executor.success is None else executor.success
+    if not _succeeded(success, response.status, body, raw, connection):
+        error_path = connection.error_path if executor.error_path is None else executor.error_path
+        raise _refusal(response, _detail(body, error_path), raw, connection)
+    if not response.content:
+        return Output({"status": response.status}, raw)
+    result_path = connection.result_path if executor.result_path is None else executor.result_path
+    try:
+        return Output(pick(body, result_path) if result_path else body, raw)
+    except LookupError:
+        if is_action:
+            # It succeeded and has nothing to return. Calling that a failure would invite a repeat.
+            return Output({"status": response.status}, raw)
+        message = Text("The answer of {connection} has no {path}.", connection=connection.name, path=result_path)
+        raise failures.downstream(message, raw=raw) from None
+
+
+def _read(response: Response, connection: UnsealedConnection) -> tuple[Any, str]:
+    """The body as a JSON value, and as text for the log."""
+    if not response.content:
+        return None, ""
+    if not response.charset and not _TEXTUAL.search(response.content_type):
+        if response.content_type == "application/octet-stream":  # What file servers call anything unfamiliar.
+            with suppress(ValueError):
+                return jsontext.loads(response.content), response.content.decode()
+        note = "The answer is a binary file, which cannot be shown."
+        body = {"content_type": response.content_type, "bytes": len(response.content), "note": note}
+        return body, jsontext.dumps(body)
+    text = ""
+    try:
+        text = response.content.decode(_CHARSETS.get(response.charset, response.charset), errors="replace")
+        text = text.removeprefix("\ufeff")
+        return (jsontext.loads(text) if response.content_type.endswith("json") else json_or_text(text)), text
+    except (LookupError, ValueError) as error:
+        if response.status >= 300:
+            return text, text
+        raise failures.unreadable(connection, error, text) from None
+
+
+def _succeeded(success: str, status: int, body: Any, raw: str, connection: UnsealedConnection) -> bool:
+    if not success:
+        return 200 <= status < 300
+    try:
+        return is_success(success, status, body)
+    except EvaluationError as error:
+        if status >= 300:
+            return False
+        message = Text(
+            "The answer of {connection} does not fit its success rule: {cause}",
+            connection=connection.name,
+            cause=failures.quoted(str(error), connection),
+        )
+        raise failures.downstream(message, raw=raw, uncertain=True) from None
+
+
+def _detail(body: Any, error_path: str) -> str:
+    try:
+        detail = pick(body, error_path) if error_path else body
+    except LookupError:
+        detail = body
+    return "" if detail is None else as_text(detail)
+
+
+def _refusal(response: Response, detail: str, raw: str, connection: UnsealedConnection) -> Failure:
+    if response.status >= 300:
+        # An error page's markup tells a model nothing. The log keeps it.
+        markup = detail.lstrip().startswith("<") and response.content_type == "text/html"
+        return failures.bad_status(connection, response.status, "" if markup else detail, raw)
+    return failures.reported(connection, detail, raw)

@@ -1,0 +1,1 @@
+"""Running a skill as a tool of an upstream MCP server."""

@@ -1,0 +1,96 @@
+"""What an MCP server answers becomes a result or a failure."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp_types import CallToolResult, ContentBlock
+from mcp_types.jsonrpc import (
+    HEADER_MISMATCH,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    MISSING_REQUIRED_CLIENT_CAPABILITY,
+    UNSUPPORTED_PROTOCOL_VERSION,
+    URL_ELICITATION_REQUIRED,
+)
+
+from skills_app.core.calls.vocabulary import CallError, Status
+from skills_app.core.connections.unsealed import UnsealedConnection, is_http_url
+from skills_app.core.text import Text
+from skills_app.core.values import jsontext
+from skills_app.executors import failures
+from skills_app.executors.base import Failure, Output
+from skills_app.executors.mcp.transport import HTTP_FAULT
+
+_REFUSALS = (INVALID_PARAMS, METHOD_NOT_FOUND, HEADER_MISMATCH, UNSUPPORTED_PROTOCOL_VERSION)
+_OPEN_PAGE = Text("Give the user the URL. Call again once they have finished there.")
+_PASS_ON = Text("Ask the user. Call again only if one of the skill's parameters can carry the answer.")
+
+
+def output_of(result: CallToolResult, connection: UnsealedConnection) -> Output:
+    text = "\n".join(map(_block_text, result.content))
+    if result.is_error:
+        detail = text or jsontext.dumps(result.structured_content)
+        raise failures.reported(connection, detail, detail)
+    if result.structured_content is not None:
+        return Output(result.structured_content)
+    return Output(jsontext.json_or_text(text), text)
+
+
+def failure_of(error: BaseException, connection: UnsealedConnection, http_status: int = 0) -> Failure:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    match error:
+        case Failure():
+            return error
+        case TimeoutError():
+            return failures.unreachable(connection, "the handshake got no answer")
+        case ConnectionClosedError():
+            return failures.interrupted(connection, error)
+        case MCPError(data=dict(data)) if HTTP_FAULT in data:
+            status = data[HTTP_FAULT]
+            return (
+                failures.bad_status(connection, status) if status else failures.unreachable(connection, error.message)
+            )
+        case MCPError(data={"elicitations": list(asked)}) if error.code == URL_ELICITATION_REQUIRED:
+            return _asking(asked, connection, error.message)
+        case MCPError() if error.code in (URL_ELICITATION_REQUIRED, MISSING_REQUIRED_CLIENT_CAPABILITY):
+            return _asking([], connection, error.message)
+    refused = 400 <= http_status < 500 or (isinstance(error, MCPError) and error.code in _REFUSALS)
+    return failures.reported(connection, str(error), str(error), uncertain=not refused)
+
+
+def input_required(requests: dict[str, Any], connection: UnsealedConnection) -> Failure:
+    """The `inputRequests` of a tool that will not run until they are answered."""
+    sent = [request for request in requests.values() if isinstance(request, dict)]
+    asked = [request.get("params") for request in sent if request.get("method") == "elicitation/create"]
+    return _asking(asked, connection, ", ".join(str(request.get("method")) for request in sent))
+
+
+def _asking(elicitations: Iterable[Any], connection: UnsealedConnection, otherwise: str) -> Failure:
+    """The tool has not run. A question or a page goes to the user; anything else that it needs, nobody can give."""
+    asked = [each for each in elicitations if isinstance(each, dict)]
+    if not asked:
+        message = Text(
+            "{connection} did not run the tool, which needs more than a call can give: {detail}",
+            connection=connection.name,
+            detail=otherwise,
+        )
+        return Failure(CallError("DOWNSTREAM_ERROR", message, failures.TELL_USER), otherwise, fault=False)
+    question = " ".join(str(each.get("message") or otherwise) for each in asked)
+    url = next((each["url"] for each in asked if is_http_url(str(each.get("url")))), "")
+    message = Text(
+        "{connection} did not run the tool, and asks: {question}", connection=connection.name, question=question
+    )
+    error = CallError("ASK_USER", message, _OPEN_PAGE if url else _PASS_ON, url=url)
+    return Failure(error, jsontext.dumps(asked), fault=False, status=Status.NEEDS_INPUT)
+
+
+def _block_text(block: ContentBlock) -> str:
+    if block.type == "text":
+        return block.text
+    if block.type == "resource_link":
+        return f"{block.name}: {block.uri}"
+    if block.type == "resource":
+        return getattr(block.resource, "text", f"[A binary file, which cannot be shown: {block.resource.uri}]")
+    return f"[{block.mime_type} content, which cannot be shown]"

@@ -1,0 +1,110 @@
+"""The `mcp` executor: tools of an upstream MCP server, through the official client.
+
+Importing this module loads the MCP SDK, so callers import it when they first need it.
+"""
+
+import asyncio
+from typing import Any
+
+from mcp.shared.exceptions import MCPError, SessionNotFoundError
+from mcp_types import CallToolResult
+
+from skills_app.connections.credentials import Credentials
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.definition.fields import McpExecutor
+from skills_app.core.text import Text
+from skills_app.executors import failures
+from skills_app.executors.base import Delivery, Job, Output
+from skills_app.executors.mcp.answers import failure_of, input_required, output_of
+from skills_app.executors.mcp.sessions import Sessions
+from skills_app.executors.mcp.transport import ToolCall, current_call
+
+MAX_TOOLS = 10_000
+LIST_TIMEOUT_S = 30
+_SDK_ERRORS = (MCPError, ValueError, RuntimeError)
+
+
+async def list_tools(connection: UnsealedConnection) -> list[dict[str, Any]]:
+    """Every tool of the server, as on the wire. Raises `Failure`."""
+    upstream = Upstream(Credentials(connection))
+    try:
+        async with asyncio.timeout(LIST_TIMEOUT_S):
+            return await upstream.tools()
+    except TimeoutError:
+        raise failures.unreachable(connection, f"no list within {LIST_TIMEOUT_S} s") from None
+    finally:
+        await upstream.close()
+
+
+class Upstream:
+    def __init__(self, credentials: Credentials) -> None:
+        self._connection = credentials.connection
+        self._sessions = Sessions(credentials, [self._take_tools, self._stop_at_questions])
+        self._listed: list[dict[str, Any]] | None = None
+
+    async def run(self, job: Job, executor: McpExecutor) -> Output:
+        call = ToolCall(job.delivery, job.definition.is_action)
+        outside = current_call.set(call)
+        try:
+            try:
+                result = await self._call(job, executor, call)
+            except SessionNotFoundError:
+                # The server turned the request away unread, so even an action may be sent on a new session.
+                result = await self._call(job, executor, call)
+        except _SDK_ERRORS as error:
+            failure = call.failure or failure_of(error, self._connection, call.status)
+            failure.uncertain &= job.delivery.sent
+            raise failure from None
+        finally:
+            call.abandoned = True
+            current_call.reset(outside)
+        return output_of(result, self._connection)
+
+    async def _call(self, job: Job, executor: McpExecutor, call: ToolCall) -> CallToolResult:
+        meta: Any = {"traceparent": job.traceparent} if job.traceparent else None
+        async with self._sessions.use(job.caller, job.delivery) as session:
+            try:
+                return await session.client.call_tool(executor.tool, job.arguments, meta=meta)
+            except SessionNotFoundError:
+                job.delivery.sent, job.delivery.waited = False, True
+                session.retire()
+                raise
+            except MCPError:
+                if call.status == 400 and not session.transport.has_session:
+                    # The server may have been replaced by one that wants a session. A new handshake will tell.
+                    session.retire()
+                raise
+
+    async def tools(self) -> list[dict[str, Any]]:
+        tools = self._listed = []
+        cursor = None
+        try:
+            async with self._sessions.use(None, Delivery()) as session:
+                while len(tools) <= MAX_TOOLS:
+                    page = await session.client.list_tools(cursor=cursor)
+                    if (cursor := page.next_cursor) is None:
+                        return tools
+        except _SDK_ERRORS as error:
+            raise failure_of(error, self._connection) from None
+        message = Text("{connection} lists more than {limit} tools.", connection=self._connection.name, limit=MAX_TOOLS)
+        raise failures.downstream(message)
+
+    async def _take_tools(self, message: Any, call_next: Any) -> Any:
+        """The SDK would refuse a whole list over one malformed tool, so the tools are taken before it looks."""
+        result = await call_next(message)
+        if self._listed is None or message.method != "tools/list" or not isinstance(result.get("tools"), list):
+            return result
+        self._listed += result["tools"]
+        return {**result, "tools": []}
+
+    async def _stop_at_questions(self, message: Any, call_next: Any) -> Any:
+        """`input_required` says that the tool has not run. If it asks nothing, the SDK repeats the call shortly."""
+        result = await call_next(message)
+        if result.get("resultType") == "input_required" and (call := current_call.get()):
+            call.delivery.sent, call.delivery.waited = False, True
+            if isinstance(requests := result.get("inputRequests"), dict) and requests:
+                raise input_required(requests, self._connection)
+        return result
+
+    async def close(self) -> None:
+        await self._sessions.close()

@@ -1,0 +1,113 @@
+"""HTTP beneath the MCP client, which reports every fault alike. This keeps what decides between failed and unknown."""
+
+import time
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+from mcp_types import INTERNAL_ERROR
+
+from skills_app.connections.credentials import Credentials
+from skills_app.connections.transport import ConnectionTransport
+from skills_app.core.values import jsontext
+from skills_app.executors.base import Delivery, Failure
+from skills_app.executors.http.sockets import PROMPT_CONNECT_S
+
+HTTP_FAULT = "agent-skills/http"
+_SESSION = "mcp-session-id"
+_PING = b'{"jsonrpc":"2.0","id":"is-the-session-lost","method":"ping"}'
+
+
+@dataclass
+class ToolCall:
+    """What the executor and the transport tell each other about one call. The SDK sends it from another task."""
+
+    delivery: Delivery
+    is_action: bool
+    abandoned: bool = False
+    failure: Failure | None = None
+    """Why the request was not sent."""
+    status: int = 0
+
+
+current_call: ContextVar[ToolCall | None] = ContextVar("current_call", default=None)
+
+
+class McpTransport(httpx2.AsyncBaseTransport):
+    def __init__(self, credentials: Credentials) -> None:
+        self.has_session = False
+        self._credentials = credentials
+        self._pooled = ConnectionTransport(credentials)
+        # An action written to a kept-alive socket that is just closing would have an unknown outcome.
+        self._fresh = ConnectionTransport(credentials, keep_alive=False)
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if request.method != "POST":
+            return await self._pooled.handle_async_request(request)
+        call = current_call.get()
+        if call and jsontext.loads(request.content).get("method") != "tools/call":
+            call = None
+        try:
+            response = await (self._send_call(request, call) if call else self._pooled.handle_async_request(request))
+        except (httpx2.ConnectError, httpx2.ProxyError) as error:
+            return _fault(503, None, repr(error))
+        except Failure as failure:
+            if call:
+                call.failure = failure
+            return _fault(503, None, failure.raw or failure.error.message)
+        self.has_session |= response.is_success and _SESSION in response.headers
+        if response.status_code == 400 and _SESSION in request.headers:
+            return await self._with_true_status(request, response)
+        if response.status_code not in (401, 403, 407, 429, 502, 503, 504):
+            return response
+        await response.aclose()
+        return _fault(response.status_code, response.status_code, "")
+
+    async def aclose(self) -> None:
+        await self._pooled.aclose()
+        await self._fresh.aclose()
+
+    async def _send_call(self, request: httpx2.Request, call: ToolCall) -> httpx2.Response:
+        await self._credentials.headers(call.delivery)
+        asked_at = time.monotonic()
+
+        async def before_writing(event: str, details: dict[str, Any]) -> None:
+            if event.endswith("send_request_headers.started") and details["request"].method == b"POST":
+                call.delivery.waited |= time.monotonic() - asked_at > PROMPT_CONNECT_S
+                await call.delivery.begin()
+                if call.abandoned:
+                    raise httpx2.ConnectError("the call ended before its request could be sent")
+
+        request.extensions["trace"] = before_writing
+        response = await (self._fresh if call.is_action else self._pooled).handle_async_request(request)
+        call.status = response.status_code
+        return response
+
+    async def _with_true_status(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:
+        """The specification says 404 for a lost session, but many servers say 400, as they do for much else.
+
+        The session is lost if a ping on it is refused in the same words, for then the refusal was not the tool's.
+        """
+        refusal = await response.aread()
+        headers = {name: value for name, value in request.headers.items() if name != "content-length"}
+        try:
+            pong = await self._pooled.handle_async_request(
+                httpx2.Request("POST", request.url, headers=headers, content=_PING)
+            )
+            lost = pong.status_code == 400 and _words(await pong.aread()) == _words(refusal)
+            await pong.aclose()
+        except (httpx2.RequestError, Failure):
+            lost = False
+        content_type = {"content-type": response.headers.get("content-type", "")}
+        return httpx2.Response(404 if lost else 400, headers=content_type, content=refusal)
+
+
+def _words(refusal: bytes) -> Any:
+    body = jsontext.json_or_text(refusal.decode(errors="replace"))
+    return body | {"id": None} if isinstance(body, dict) else body
+
+
+def _fault(status: int, answered: int | None, cause: str) -> httpx2.Response:
+    error = {"code": INTERNAL_ERROR, "message": cause, "data": {HTTP_FAULT: answered}}
+    return httpx2.Response(status, json={"jsonrpc": "2.0", "id": None, "error": error})

@@ -1,0 +1,179 @@
+"""The `python` executor: warm child processes, each holding one version's code and one call at a time."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+from skills_app.core.text import Text
+from skills_app.core.values import jsontext
+from skills_app.executors import failures
+from skills_app.executors.base import Job, Output
+
+MAX_BUSY_PER_BUNDLE = 16
+MAX_IDLE = 32
+IDLE_S = 300
+_CHILD = str(Path(__file__).with_name("child.py"))
+_LOAD = "load"  # The id of a process's first request, which only imports the code.
+_INHERITED = ("PATH", "TZ", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+LoadFiles = Callable[[str], Awaitable[Mapping[str, bytes]]]
+
+
+class Child:
+    def __init__(
+        self, bundle: str, process: asyncio.subprocess.Process, folder: tempfile.TemporaryDirectory[str]
+    ) -> None:
+        self.bundle = bundle
+        self.process = process
+        self._folder = folder
+
+    @classmethod
+    async def start(cls, bundle: str, files: Mapping[str, bytes]) -> "Child":
+        folder = await asyncio.to_thread(_unpack, files)
+        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-X", "utf8", _CHILD),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.DEVNULL,
+            cwd=folder.name,
+            env=environment | {"HOME": folder.name},
+            start_new_session=True,
+            limit=failures.MAX_ANSWER_BYTES,
+        )
+        return cls(bundle, process, folder)
+
+    async def ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        """After a `Failure` the process must not be used again."""
+        assert self.process.stdin and self.process.stdout
+        self.process.stdin.write(jsontext.encode(request) + b"\n")
+        try:
+            answer = jsontext.loads(await self.process.stdout.readuntil(b"\n"))
+        except asyncio.LimitOverrunError:
+            limit = failures.MAX_ANSWER_BYTES >> 20
+            message = Text("The skill's code returned more than {limit} MB.", limit=limit)
+        except (asyncio.IncompleteReadError, OSError):
+            message = Text("The skill's code crashed with exit code {code}.", code=await self.process.wait())
+        except ValueError as error:
+            message = Text("The skill's code failed: {cause}", cause=str(error))
+        else:
+            if isinstance(answer, dict) and answer.get("id") == request["id"]:
+                return answer
+            # What it said may be another caller's result, so not even the log gets it.
+            message = Text("The skill's process answered out of turn, and was replaced.")
+        raise failures.executor(message, uncertain=request["id"] != _LOAD)
+
+    def kill(self) -> None:
+        """Its whole group, so that programs which the skill started go too."""
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+
+    async def clear_away(self) -> None:
+        await self.process.communicate()
+        await asyncio.to_thread(self._folder.cleanup)
+
+
+def _unpack(files: Mapping[str, bytes]) -> tempfile.TemporaryDirectory[str]:
+    folder = tempfile.TemporaryDirectory(prefix="agent-skills-code-", ignore_cleanup_errors=True)
+    root = Path(folder.name).resolve()
+    for name, content in files.items():
+        path = (root / name).resolve()
+        if path.is_relative_to(root):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    return folder
+
+
+class PythonPool:
+    def __init__(self, load_files: LoadFiles) -> None:
+        self._load_files = load_files
+        self._idle: dict[Child, asyncio.TimerHandle] = {}
+        self._slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._ending: set[asyncio.Task[None]] = set()
+
+    async def run(self, job: Job, connections: dict[str, Any]) -> Output:
+        if job.bundle is None:
+            raise failures.executor(Text("There is no executor.py."))
+        slots = self._slots.setdefault(job.bundle, asyncio.Semaphore(MAX_BUSY_PER_BUNDLE))
+        job.delivery.waited |= slots.locked()
+        async with slots:
+            child = self._take(job.bundle) or await self._start(job, job.bundle)
+            try:
+                await job.delivery.begin()
+                answer = await child.ask(_request(job, connections))
+            except BaseException:
+                self._end(child)
+                raise
+            self._rest(child)
+        _raise_error(answer, job)
+        if failure := failures.reported_failure(answer["result"]):
+            raise failure
+        return Output(answer["result"])
+
+    async def close(self) -> None:
+        for child in list(self._idle):
+            self._end(child)
+        if self._ending:
+            await asyncio.wait(self._ending, timeout=2)
+
+    async def _start(self, job: Job, bundle: str) -> Child:
+        """A process that has imported the code. Whatever goes wrong until then, the call has not run."""
+        job.delivery.waited = True
+        child = await Child.start(bundle, await self._load_files(bundle))
+        try:
+            _raise_error(await child.ask({"id": _LOAD, "timeout_s": job.definition.timeout_s}), job)
+        except BaseException:
+            self._end(child)
+            raise
+        return child
+
+    def _take(self, bundle: str) -> Child | None:
+        """The one used last, so that the rest of a burst's processes grow idle and end."""
+        for child in reversed(self._idle):
+            if child.bundle == bundle and child.process.returncode is None:
+                self._idle.pop(child).cancel()
+                return child
+        return None
+
+    def _rest(self, child: Child) -> None:
+        self._idle[child] = asyncio.get_running_loop().call_later(IDLE_S, self._end, child)
+        if len(self._idle) > MAX_IDLE:
+            self._end(next(iter(self._idle)))
+
+    def _end(self, child: Child) -> None:
+        timer = self._idle.pop(child, None)
+        if timer:
+            timer.cancel()
+        # The id of a process that died while idle may be another's by now.
+        if not timer or child.process.returncode is None:
+            child.kill()
+        task = asyncio.create_task(child.clear_away())
+        self._ending.add(task)
+        task.add_done_callback(self._ending.discard)
+
+
+def _raise_error(answer: dict[str, Any], job: Job) -> None:
+    if "error" in answer:
+        cause = failures.quoted(answer["error"], *job.connections.values())
+        message = Text("The skill's code failed: {cause}", cause=cause)
+        raise failures.executor(message, answer["trace"], uncertain=answer["ran"])
+
+
+def _request(job: Job, connections: dict[str, Any]) -> dict[str, Any]:
+    context = {
+        "call_id": job.call_id,
+        "agent": job.caller.agent,
+        "user": job.caller.user,
+        "conversation": job.caller.conversation,
+        "context": dict(job.caller.context),
+        "traceparent": job.traceparent,
+        "connections": connections,
+    }
+    return {"id": job.call_id, "params": job.arguments, "context": context, "timeout_s": job.definition.timeout_s}

@@ -1,0 +1,118 @@
+"""Skills as the folder layout that the readers take back unchanged."""
+
+import hashlib
+import io
+import json
+import re
+import unicodedata
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from skills_app.core.definition.fields import Definition
+from skills_app.files.folders import IN_SKILL_MD
+from skills_app.files.found import Files
+from skills_app.files.naming import slug
+from skills_app.files.skill_md import as_written, write_skill_md
+from skills_app.files.trees import LITTER
+
+_RESERVED_FOLDERS = {"", "skills", "common", *LITTER}
+
+
+@dataclass(frozen=True)
+class Exported:
+    definition: Definition
+    files: Files
+    label: str
+    enabled: bool
+    allowlist: list[str]
+
+
+def export_files(skills: Sequence[Exported], connections: dict[str, dict[str, Any]]) -> Files:
+    folders = _folders([skill.definition.name for skill in skills])
+    domains = _domains({skill.definition.group or "" for skill in skills}, set(folders.values()))
+    common = _shared_code(skills)
+    files = {"config.yaml": _config(skills, connections)} | {f"skills/{path}": code for path, code in common.items()}
+    for skill in skills:
+        folder, group = folders[skill.definition.name], skill.definition.group
+        home = f"skills/{group}/{folder}" if group in domains else f"skills/{folder}"
+        shared = common if skill.definition.executor.type == "python" else {}
+        own = {path: content for path, content in skill.files.items() if path not in shared}
+        own |= _definition_files(skill, folder, group in domains)
+        files |= {f"{home}/{path}": content for path, content in own.items()}
+    return files
+
+
+def zipped(files: Files) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, content in files.items():
+            archive.writestr(path, content)
+    return buffer.getvalue()
+
+
+def _definition_files(skill: Exported, folder: str, in_domain: bool) -> Files:
+    definition = skill.definition
+    md = write_skill_md(folder, definition.name, definition.description, definition.instructions, definition.extra)
+    told_elsewhere = {"name", "group"} if in_domain else {"name"}
+    fields = {
+        name: value
+        for name, value in definition.authored().items()
+        if name not in told_elsewhere and not (name in IN_SKILL_MD and as_written(name, value) == value)
+    }
+    if definition.executor.type == "instructions" and len(fields) == 1 and "executor.py" not in skill.files:
+        return {"SKILL.md": md.encode()}
+    if definition.steps:
+        fields["kind"] = definition.kind  # left out, it would follow from the steps
+    text = json.dumps({"parameters": definition.parameters} | fields, ensure_ascii=False, indent=2)
+    return {"SKILL.md": md.encode(), "schema.json": f"{text}\n".encode(errors="backslashreplace")}
+
+
+def _folders(names: list[str]) -> dict[str, str]:
+    """`order_query` and `order-query` would otherwise share a folder."""
+    uses = Counter(map(slug, names))
+
+    def folder(name: str) -> str:
+        plain = slug(name)
+        if plain not in _RESERVED_FOLDERS and (uses[plain] == 1 or plain == name):
+            return plain
+        return slug(f"{plain[:57]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}")
+
+    return {name: folder(name) for name in names}
+
+
+def _domains(groups: set[str], folders: set[str]) -> set[str]:
+    """The groups that any file system can have as a folder. The others are written in schema.json."""
+    uses = Counter(group.casefold() for group in groups)
+    return {
+        group
+        for group in groups
+        if re.fullmatch(r"\w([\w .-]{0,58}\w)?", group)
+        and unicodedata.is_normalized("NFC", group)
+        and uses[group.casefold()] == 1
+        and group.casefold() not in _RESERVED_FOLDERS
+        and group.casefold() not in folders
+    }
+
+
+def _shared_code(skills: Sequence[Exported]) -> Files:
+    """`common/` is written once if every Python skill has the same copy, and otherwise in each."""
+    copies = [
+        {path: code for path, code in skill.files.items() if path.startswith("common/")}
+        for skill in skills
+        if skill.definition.executor.type == "python"
+    ]
+    return copies[0] if copies and all(copy == copies[0] for copy in copies) else {}
+
+
+def _config(skills: Sequence[Exported], connections: dict[str, dict[str, Any]]) -> bytes:
+    entries = {
+        skill.definition.name: {"enabled": skill.enabled, "version": skill.label, "allowlist": list(skill.allowlist)}
+        for skill in skills
+    }
+    config = {"skills": entries} | ({"connections": connections} if connections else {})
+    return yaml.dump(config, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False).encode()

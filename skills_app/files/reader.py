@@ -1,0 +1,86 @@
+"""Tells what a tree holds, and hands each part to its reader."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
+from skills_app.files.config import apply_config, is_config
+from skills_app.files.documents import is_document, read_document
+from skills_app.files.folders import read_folders, read_skill
+from skills_app.files.found import Note, Reading, Target
+from skills_app.files.openapi.operations import is_openapi, read_openapi
+from skills_app.files.tools import looks_like_tool, read_tools, tools_in
+from skills_app.files.trees import Tree
+from skills_app.files.workflows import is_workflow, read_workflow
+
+MAX_SKILLS = 20_000
+
+
+def read_tree(tree: Tree, target: Target | None = None) -> Reading:
+    """Raises a refusal when there is nothing to import; a bad item among others is only skipped."""
+    reading = Reading(warnings=list(tree.warnings))
+    if tree.single_file:
+        _read_single_file(tree, target, reading)
+    else:
+        _read_many_files(tree, target, reading)
+    if not reading.found and not reading.skipped:
+        raise Invalid(
+            Text("No skills were found."),
+            Text("Import a skill folder, a zip of one, a SKILL.md, tool JSON or an OpenAPI document."),
+        )
+    if len(reading.found) > MAX_SKILLS:
+        raise Invalid(Text("An import holds at most {limit} skills.", limit=MAX_SKILLS))
+    return reading
+
+
+def _read_single_file(tree: Tree, target: Target | None, reading: Reading) -> None:
+    [(path, content)] = tree.files.items()
+    name = PurePosixPath(path)
+    if name.suffix.lower() in (".md", ".markdown"):
+        with reading.skipping(path):
+            folder = tree.name if name.stem.lower() == "skill" else name.stem
+            reading.found.append(read_skill(path, folder, {"SKILL.md": content}, {}))
+    elif is_document(path) or name.suffix.lower() in ("", ".txt"):
+        _read_document(path, read_document(path, content), target, reading)
+
+
+def _read_many_files(tree: Tree, target: Target | None, reading: Reading) -> None:
+    loose = read_folders(tree, reading)
+    for path, content in loose.items():
+        if is_document(path) and not is_config(path) and "/." not in f"/{path}":
+            with reading.skipping(path):
+                document = read_document(path, content)
+                if _is_meant_for_us(document):
+                    _read_document(path, document, target, reading)
+        if PurePosixPath(path).name == "executor.py":
+            reading.warnings.append(Note(path, Text("Its folder has no SKILL.md, so it is not a skill.")))
+    configs = sorted((path for path in loose if is_config(path)), key=lambda path: path.count("/"))
+    for path in configs:
+        if _is_beside_skills(path, reading):
+            apply_config(path, loose[path], reading, partial=tree.partial)
+
+
+def _is_beside_skills(config: str, reading: Reading) -> bool:
+    """A repository may hold other programs' config.yaml too."""
+    folder = config.removesuffix(PurePosixPath(config).name)
+    return any(found.source.startswith(folder) for found in reading.found)
+
+
+def _is_meant_for_us(document: Any) -> bool:
+    return is_openapi(document) or any(is_workflow(e) or looks_like_tool(e) for e in _entries(document))
+
+
+def _read_document(path: str, document: Any, target: Target | None, reading: Reading) -> None:
+    if is_openapi(document):
+        read_openapi(path, document, target, reading)
+        return
+    entries = _entries(document)
+    read_tools(path, [entry for entry in entries if not is_workflow(entry)], target, reading)
+    for entry in filter(is_workflow, entries):
+        with reading.skipping(path):
+            reading.found.append(read_workflow(path, entry))
+
+
+def _entries(document: Any) -> list[Any]:
+    return [document] if is_workflow(document) else tools_in(document) or []

@@ -1,0 +1,138 @@
+"""A folder or a zip as the same thing: clean relative paths and their contents."""
+
+import io
+import os
+import stat
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from skills_app.core.errors import Invalid, NotFound, TooLarge
+from skills_app.core.text import Text
+from skills_app.files.found import Files, Note
+
+MAX_UPLOAD_BYTES = 50 * 1024 * 1024
+MAX_TREE_BYTES = 200 * 1024 * 1024
+MAX_FILES = 100_000
+
+LITTER = frozenset(
+    {"__macosx", "__pycache__", "node_modules", "thumbs.db", "desktop.ini", ".git", ".hg", ".svn", ".venv", "venv"}
+)
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError, OverflowError)
+
+
+@dataclass
+class Tree:
+    """`name` stands for the root folder. A `partial` tree is some of the skills that its config names."""
+
+    name: str
+    files: Files = field(default_factory=dict)
+    single_file: bool = False
+    partial: bool = False
+    warnings: list[Note] = field(default_factory=list)
+
+
+def from_upload(name: str, content: bytes) -> Tree:
+    if len(content) > MAX_UPLOAD_BYTES:
+        raise too_large_upload()
+    path = PureWindowsPath(name)
+    if content.startswith(b"PK\x03\x04") or path.suffix.lower() == ".zip":
+        return _unzipped(path.stem, content)
+    return Tree("", {path.name: content}, single_file=True)
+
+
+def too_large_upload() -> TooLarge:
+    return TooLarge(Text("A file to import is at most {limit} MB.", limit=MAX_UPLOAD_BYTES >> 20))
+
+
+def from_disk(path: Path) -> Tree:
+    path = path.expanduser().resolve()
+    try:
+        if not path.is_file():
+            return _folder(path)
+        if path.name.lower() == "skill.md" and any(path.with_name(n).exists() for n in ("schema.json", "executor.py")):
+            return _folder(path.parent)
+        with path.open("rb") as file:
+            tree = from_upload(path.name, file.read(MAX_UPLOAD_BYTES + 1))
+    except OSError as error:
+        raise NotFound(Text("Cannot read {path}: {cause}", path=error.filename, cause=error.strerror)) from None
+    tree.name = tree.name or path.parent.name
+    return tree
+
+
+def _folder(path: Path) -> Tree:
+    """Part of a `skills` folder is read with what surrounds it, so that it gives the same skills as the whole."""
+    library = next((folder for folder in (path, *path.parents[:2]) if folder.name == "skills"), None)
+    if library is None or (path / "skills").is_dir():
+        root, parts = path, [path]
+    else:
+        shared = [folder / "common" for folder in path.parents if folder.is_relative_to(library)]
+        configs = [folder / name for folder in (library.parent, library) for name in ("config.yaml", "config.yml")]
+        root, parts = library.parent, [path, *(part for part in [*shared, *configs] if part.exists())]
+    tree = Tree(root.name, partial=path not in (root, library))
+    size = 0
+    for file in (file for part in parts for file in _walk(part, root, tree.warnings)):
+        size += file.stat().st_size
+        _check_totals(len(tree.files) + 1, size)
+        tree.files[_composed(file.relative_to(root).as_posix())] = file.read_bytes()
+    return tree
+
+
+def _walk(path: Path, root: Path, warnings: list[Note]) -> Iterator[Path]:
+    if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(root)):
+        reason = Text("A link to a folder, or to a file outside the import, is not followed.")
+        warnings.append(Note(path.relative_to(root).as_posix(), reason))
+    elif path.is_file():
+        if not path.name.startswith("."):
+            yield path
+    elif path.is_dir() or not path.exists():
+        for name in sorted(os.listdir(path)):
+            if name.lower() not in LITTER:
+                yield from _walk(path / name, root, warnings)
+
+
+def _unzipped(name: str, content: bytes) -> Tree:
+    try:
+        # macOS writes UTF-8 names without saying so.
+        with zipfile.ZipFile(io.BytesIO(content), metadata_encoding="utf-8") as archive:
+            entries = {path: entry for entry in archive.infolist() if (path := _entry_path(entry))}
+            _check_totals(len(entries), sum(entry.file_size for entry in entries.values()))
+            return Tree(name, {path: _entry_content(archive, entry) for path, entry in sorted(entries.items())})
+    except UnicodeDecodeError:
+        raise Invalid(Text("The names in the zip are not UTF-8. Zip it with UTF-8 names, as 7-Zip can.")) from None
+    except _ZIP_FAULTS as error:
+        raise Invalid(Text("The zip cannot be read: {cause}", cause=str(error))) from None
+
+
+def _entry_path(entry: zipfile.ZipInfo) -> str:
+    """Empty for what is not worth reading: folders, links, hidden files and litter."""
+    written = entry.filename.replace("\\", "/")
+    path = PurePosixPath(_composed(written))
+    if path.is_absolute() or ".." in path.parts or PureWindowsPath(written).drive:
+        raise Invalid(Text("The zip's entry {name} would land outside its folder.", name=entry.filename))
+    litter = path.name.startswith(".") or any(part.lower() in LITTER for part in path.parts)
+    is_file = path.name and not written.endswith("/") and not stat.S_ISLNK(entry.external_attr >> 16)
+    return str(path) if is_file and not litter else ""
+
+
+def _entry_content(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    # Only deflate is inflated in bounded steps, so only there does the declared size limit the memory.
+    if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise Invalid(Text("The zip has a password or an unusual compression. Make a plain zip."))
+    with archive.open(entry) as file:
+        return file.read(entry.file_size + 1)
+
+
+def _check_totals(files: int, size: int) -> None:
+    if files > MAX_FILES or size > MAX_TREE_BYTES:
+        raise TooLarge(
+            Text("An import holds at most {files} files and {size} MB.", files=MAX_FILES, size=MAX_TREE_BYTES >> 20)
+        )
+
+
+def _composed(path: str) -> str:
+    """macOS stores é as two characters."""
+    return unicodedata.normalize("NFC", path.encode(errors="replace").decode())

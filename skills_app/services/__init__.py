@@ -1,1 +1,0 @@
-"""Writes to the store, each in one transaction with its audit record."""

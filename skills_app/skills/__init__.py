@@ -1,0 +1,1 @@
+"""Stored skills: finding and searching them, their bundled files, their groups, and advice on them."""

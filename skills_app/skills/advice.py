@@ -1,0 +1,65 @@
+"""Lint for a definition as it is being written: by itself, beside its siblings, and against the live version."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from heapq import nlargest
+
+from skills_app.core.definition.fields import Definition
+from skills_app.core.formats import render_tool
+from skills_app.core.lint.breaking_changes import breaking_changes
+from skills_app.core.lint.wording import Finding, lint
+from skills_app.core.text import Text
+from skills_app.core.values import jsontext
+from skills_app.core.values.tokens import estimate_tokens
+from skills_app.core.values.words import terms
+from skills_app.models import Skill
+from skills_app.models.skills import EVERYONE
+
+TOO_CLOSE = 0.7
+_COMPARED_CHARS = 1024
+# Every good description has these, so they make no two alike.
+_FRAME = frozenset(terms("when user asks wants use this 当用户询问 时 用于 的"))
+
+
+@dataclass(frozen=True)
+class Advice:
+    tokens: int
+    findings: list[Finding]
+
+
+def advise(definition: Definition) -> Advice:
+    tokens = estimate_tokens(jsontext.dumps(render_tool(definition, "openai")))
+    skill = Skill.objects.select_related("live").filter(name=definition.name).first()
+    breaking = breaking_changes(skill.live.definition, definition) if skill and skill.live else []
+    return Advice(tokens, [*breaking, *_close_siblings(definition, skill), *lint(definition, tokens)])
+
+
+def _close_siblings(definition: Definition, skill: Skill | None) -> list[Finding]:
+    """Siblings are the skills that an agent may be offered together with this one."""
+    siblings = Skill.objects.filter(archived=False).exclude(name=definition.name)
+    if skill and skill.allowlist and EVERYONE not in skill.allowlist:
+        siblings = siblings.filter(allowlist__overlap=[*skill.allowlist, EVERYONE])
+    own = set(_terms(definition.description[:_COMPARED_CHARS]))
+    likeness = (
+        (_likeness(own, _terms(description[:_COMPARED_CHARS])), name)
+        for name, description in siblings.values_list("name", "shown__description")
+    )
+    return [
+        Finding(
+            "close_sibling",
+            "description",
+            Text("This description is very close to that of {name}. Say when to use which.", name=name),
+        )
+        for score, name in nlargest(3, likeness)
+        if score >= TOO_CLOSE
+    ]
+
+
+@lru_cache(maxsize=12_000)
+def _terms(description: str) -> tuple[str, ...]:
+    return tuple(set(terms(description)) - _FRAME)
+
+
+def _likeness(own: set[str], other: tuple[str, ...]) -> float:
+    """Dice's coefficient."""
+    return 2 * len(own.intersection(other)) / (len(own) + len(other) or 1)
