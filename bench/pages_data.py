@@ -9,6 +9,7 @@ AGENTS = 50
 BATCH = 250_000
 
 _SKILLS = """
+from skills_app.accounts.actor import COMMAND_LINE
 from agents_app.agents import registry
 from agents_app.releases import catalog, publishing
 from skills_app.changes.transaction import change
@@ -17,8 +18,8 @@ from skills_app.connections import editing
 from skills_app.skills import lookup
 
 for number in range({agents}):
-    registry.create_agent("bench", f"agent_{{number}}")
-editing.create_connection("bench", {{"name": "erp", "url": "http://127.0.0.1:9/never-called"}})
+    registry.create_agent(COMMAND_LINE, f"agent_{{number}}")
+editing.create_connection(COMMAND_LINE, {{"name": "erp", "url": "http://127.0.0.1:9/never-called"}})
 
 def new(number):
     definition = parse_definition({{
@@ -30,11 +31,11 @@ def new(number):
     }})
     return catalog.NewSkill(lookup.Draft(definition), [f"agent_{{number % {agents}}}"])
 
-with change("bench") as edit:
+with change(COMMAND_LINE) as edit:
     catalog.add_skills(edit, [new(number) for number in range({skills})])
 for number in range(5):
-    lookup.create_version("bench", f"skill_{{number}}", {{"description": "Use when the user asks where an order is."}})
-    publishing.set_rollout("bench", f"skill_{{number}}", {{"version": 2, "percent": 30, "guard": False}})
+    lookup.create_version(COMMAND_LINE, f"skill_{{number}}", {{"description": "Use to find where an order is."}})
+    publishing.set_rollout(COMMAND_LINE, f"skill_{{number}}", {{"version": 2, "percent": 30, "guard": False}})
 """
 
 # Calls are evenly spaced in time, and a skill's share falls with its rank: skill_0 has about a twelfth of them.

@@ -31,22 +31,24 @@ SETS = {
 
 # One transaction for all: importing is measured elsewhere.
 ADD_SKILLS = """
+from skills_app.accounts.actor import COMMAND_LINE
 import json
 from agents_app.releases import catalog
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import parse_definition
 from skills_app.skills.lookup import Draft
-with change("bench") as edit, open({path!r}) as file:
+with change(COMMAND_LINE) as edit, open({path!r}) as file:
     catalog.add_skills(edit, [catalog.NewSkill(Draft(parse_definition(one)), [{agent!r}]) for one in json.load(file)])
 """
 SET_EXAMPLES = """
+from skills_app.accounts.actor import COMMAND_LINE
 import json
 from agents_app.releases import publishing
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import parse_definition
 from skills_app.models import Skill
 from skills_app.skills.lookup import Draft, add_version
-with change("bench") as edit, open({path!r}) as file:
+with change(COMMAND_LINE) as edit, open({path!r}) as file:
     examples = json.load(file)
     for skill in Skill.objects.select_related("live", "shown"):
         if skill.live.definition.examples != (wanted := examples.get(skill.name, [])):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from agents_app.models import Agent
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import change
 from skills_app.connections.editing import get_connection
 from skills_app.core.errors import Conflict
@@ -26,7 +27,7 @@ def users_of(name: str) -> Users:
     )
 
 
-def delete_connection(actor: str, name: str) -> None:
+def delete_connection(actor: Actor, name: str) -> None:
     """Archived skills do not stand in the way, as they stay for good. Restoring one needs the connection again."""
     with change(actor) as edit:
         connection, users = get_connection(name), users_of(name)

@@ -10,6 +10,7 @@ from django.utils import timezone
 from agents_app.agents.settings import AgentSettings
 from agents_app.models import Agent, AgentKey
 from skills_app import encryption
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import Change, change
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.text import Text
@@ -35,7 +36,7 @@ def check_agents(names: Collection[str], field: str) -> None:
 
 
 def create_agent(
-    actor: str, name: str, settings: Mapping[str, Any] | None = None, *, with_key: bool = True
+    actor: Actor, name: str, settings: Mapping[str, Any] | None = None, *, with_key: bool = True
 ) -> tuple[Agent, str]:
     """The agent and its first key, which cannot be read again."""
     try:
@@ -50,7 +51,7 @@ def create_agent(
         return agent, _add_key(edit, agent) if with_key else ""
 
 
-def update_agent(actor: str, name: str, changes: Mapping[str, Any]) -> Agent:
+def update_agent(actor: Actor, name: str, changes: Mapping[str, Any]) -> Agent:
     """`changes` has fields of `AgentSettings`; the others are unchanged."""
     with change(actor) as edit:
         agent = get_agent(name)
@@ -61,7 +62,7 @@ def update_agent(actor: str, name: str, changes: Mapping[str, Any]) -> Agent:
     return agent
 
 
-def rotate_key(actor: str, name: str, overlap_s: int = DEFAULT_OVERLAP_S) -> str:
+def rotate_key(actor: Actor, name: str, overlap_s: int = DEFAULT_OVERLAP_S) -> str:
     """A new key. The older ones keep working for `overlap_s`, while the new one is deployed."""
     if not 0 <= overlap_s <= MAX_OVERLAP_S:
         raise Invalid.about("overlap_s", Text("The overlap is at most 90 days."))
@@ -72,7 +73,7 @@ def rotate_key(actor: str, name: str, overlap_s: int = DEFAULT_OVERLAP_S) -> str
         return _add_key(edit, agent)
 
 
-def revoke_key(actor: str, name: str, key_id: int) -> None:
+def revoke_key(actor: Actor, name: str, key_id: int) -> None:
     with change(actor) as edit:
         key = get_agent(name).keys.filter(id=key_id).first()
         if key is None:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from agents_app.models import TemporarySkill
 from agents_app.releases.catalog import RESERVED_NAMES
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid, TooLarge
@@ -35,7 +36,7 @@ def add_temporary_skill(agent: str, conversation: str, data: dict[str, Any]) -> 
     if not definition.client_run:
         raise Invalid.about("executor", Text("A temporary skill is always client-run."))
     name, expires_at = definition.name, timezone.now() + timedelta(seconds=lifetime.ttl_s)
-    with change(agent) as edit:
+    with change(Actor.agent(agent)) as edit:
         if name in RESERVED_NAMES or Skill.objects.filter(name=name).exists():
             raise Conflict.about("name", Text("A skill is already called {name}.", name=name))
         others = TemporarySkill.objects.filter(agent=agent, expires_at__gt=timezone.now())

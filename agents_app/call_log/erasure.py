@@ -17,6 +17,7 @@ from agents_app.agents.registry import check_agents
 from agents_app.call_log import calls, retention
 from agents_app.models import Call, Erasure, Handover, Rollout, TemporarySkill, TestCase, Trial
 from skills_app import encryption
+from skills_app.accounts.actor import SYSTEM, Actor
 from skills_app.changes.transaction import Change, change
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.values import jsontext
@@ -69,7 +70,7 @@ def traces(person: EndUser) -> Traces:
     return _find(person).count()
 
 
-def erase(actor: str, person: EndUser) -> Traces:
+def erase(actor: Actor, person: EndUser) -> Traces:
     """The calls go last, since they lead to the rest: an erasure that was cut short can be repeated."""
     stored = _find(person)
     found = stored.count()
@@ -90,7 +91,7 @@ def repeat(erasures: Iterable[Erasure]) -> None:
         return
     digests = {erasure.digest for erasure in missing}
     users = {digest: user for user in _every_user() if (digest := encryption.fingerprint(user)) in digests}
-    with change("system") as edit:
+    with change(SYSTEM) as edit:
         for erasure in Erasure.objects.bulk_create(missing):
             stored = _Stored(users.get(erasure.digest, ""), erasure.agent, erasure.calls_without_user)
             stored.erase_all_but_calls(edit)

@@ -14,6 +14,7 @@ from agents_app.call_log.ids import first_id
 from agents_app.models import Call
 from agents_app.models.handovers import Handover
 from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import change
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.values.typed_input import Strict
@@ -34,7 +35,7 @@ def days() -> int:
     return Store.objects.get().retention_days
 
 
-def set_days(actor: str, retention: Retention) -> None:
+def set_days(actor: Actor, retention: Retention) -> None:
     with change(actor) as edit:
         edit.record_difference("retention.update", {"days": days()}, retention.model_dump())
         Store.objects.update(retention_days=retention.days)

@@ -15,6 +15,7 @@ from agents_app.models import Call
 from agents_app.pipeline import Answer, CallRequest
 from agents_app.routing.selection.skill_table import tokens_of
 from agents_app.snapshot.refresh import snapshots
+from skills_app.accounts.actor import Actor
 from skills_app.core.calls.vocabulary import Caller, Channel
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.masking.masker import MASK
@@ -56,18 +57,18 @@ class Replay(Strict):
     context: dict[str, Any] = Field({}, description="The log does not keep it.")
 
 
-def chat(actor: str, trial: ChatTrial) -> Reply:
+def chat(actor: Actor, trial: ChatTrial) -> Reply:
     caller = trial.caller(trial.versions)
     return async_to_sync(converse)(
-        Chat(caller, checked_messages(trial.messages), operator=actor, versions=trial.versions)
+        Chat(caller, checked_messages(trial.messages), operator=actor.name, versions=trial.versions)
     )
 
 
-def call(actor: str, trial: CallTrial) -> Answer:
+def call(actor: Actor, trial: CallTrial) -> Answer:
     caller = trial.caller({trial.skill: trial.version} if trial.version else {})
     async_to_sync(snapshots.fresh)()
     request = CallRequest(
-        caller, trial.skill, trial.arguments, channel=Channel.PLAYGROUND, version=trial.version, operator=actor
+        caller, trial.skill, trial.arguments, channel=Channel.PLAYGROUND, version=trial.version, operator=actor.name
     )
     return async_to_sync(background.calls.shielded)(pipeline.call(request))
 
@@ -79,7 +80,7 @@ def replayable(call_id: object) -> Call:
     return logged
 
 
-def replay(actor: str, call_id: object, changes: Replay) -> Answer:
+def replay(actor: Actor, call_id: object, changes: Replay) -> Answer:
     logged = replayable(call_id)
     if changes.arguments is None and MASK in logged.raw_arguments:
         raise Invalid.about("arguments", Text("The log masked some of these arguments. Give their real values."))

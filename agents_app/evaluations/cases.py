@@ -12,6 +12,7 @@ from pydantic import Field
 from agents_app.call_log.calls import get_call
 from agents_app.models import Agent
 from agents_app.models.evaluations import TestCase
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import Change, change
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, Invalid, NotFound
@@ -120,15 +121,15 @@ def get_case(case_id: int) -> TestCase:
     return case
 
 
-def create_case(actor: str, data: Mapping[str, Any], call_id: UUID | None = None) -> TestCase:
+def create_case(actor: Actor, data: Mapping[str, Any], call_id: UUID | None = None) -> TestCase:
     with change(actor) as edit:
-        case = _Checker(actor).case(data)
+        case = _Checker(actor.name).case(data)
         case.call_id = call_id
         _save(edit, case, "case.create")
     return case
 
 
-def update_case(actor: str, case_id: int, changes: Mapping[str, Any]) -> TestCase:
+def update_case(actor: Actor, case_id: int, changes: Mapping[str, Any]) -> TestCase:
     with change(actor) as edit:
         old = get_case(case_id)
         case = _Checker(old.author).case(_fields(old) | dict(changes))
@@ -137,7 +138,7 @@ def update_case(actor: str, case_id: int, changes: Mapping[str, Any]) -> TestCas
     return case
 
 
-def delete_case(actor: str, case_id: int) -> None:
+def delete_case(actor: Actor, case_id: int) -> None:
     with change(actor) as edit:
         case = get_case(case_id)
         edit.record("case.delete", skill=case.skill, target=f"#{case.id}")
@@ -152,7 +153,7 @@ def _save(edit: Change, case: TestCase, action: str) -> None:
     edit.record(action, skill=case.skill, target=f"#{case.id}")
 
 
-def case_from_call(actor: str, call_id: UUID) -> TestCase:
+def case_from_call(actor: Actor, call_id: UUID) -> TestCase:
     """Expects what the call did. Its arguments count only if it succeeded, less the masked and the bound."""
     call = get_call(call_id)
     if not call.message:
@@ -172,9 +173,9 @@ def case_from_call(actor: str, call_id: UUID) -> TestCase:
     return create_case(actor, fields | {"arguments": arguments}, call.id)
 
 
-def import_cases(actor: str, content: bytes, *, agent: str = "", encoding: str = "utf-8") -> Imported:
+def import_cases(actor: Actor, content: bytes, *, agent: str = "", encoding: str = "utf-8") -> Imported:
     """All of a file or none of it. `agent` serves the rows that name none; a known message is updated."""
-    cases = _read(_Checker(actor), content, agent, encoding)
+    cases = _read(_Checker(actor.name), content, agent, encoding)
     with change(actor) as edit:
         stored = TestCase.objects.in_bulk(list(cases), field_name="digest")
         changed = [case for case in cases.values() if not _same(case, stored.get(case.digest))]

@@ -11,6 +11,7 @@ from pydantic import Field
 from agents_app.models import Agent
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
 from agents_app.releases.publishing import rollout_of
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import change
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.evaluations import scoring
@@ -67,7 +68,7 @@ def default_model(skill: Skill) -> tuple[str, str]:
     return used.filter(skill=skill).first() or next(usable, None) or used.first() or ("", "")
 
 
-def create_evaluation(actor: str, name: str, data: Mapping[str, Any]) -> Evaluation:
+def create_evaluation(actor: Actor, name: str, data: Mapping[str, Any]) -> Evaluation:
     """An evaluation whose trials wait for `trials.run_next`. `data` has the fields of `EvaluationPlan`."""
     plan = EvaluationPlan.parse(data)
     skill = get_skill(name)
@@ -84,7 +85,7 @@ def create_evaluation(actor: str, name: str, data: Mapping[str, Any]) -> Evaluat
             baseline=_baseline(skill, version),
             connection=connection,
             model=model,
-            author=actor,
+            author=actor.name,
         )
         trials = (Trial.of(case, evaluation) for case in cases_for(skill).order_by("id"))
         Trial.objects.bulk_create(trials, batch_size=1000)
@@ -118,7 +119,7 @@ def _model(skill: Skill, plan: EvaluationPlan) -> tuple[str, str]:
     return connection, model
 
 
-def cancel(actor: str, evaluation_id: int) -> Evaluation:
+def cancel(actor: Actor, evaluation_id: int) -> Evaluation:
     """Safe to repeat. Questions already put to the model are still answered."""
     with change(actor) as edit:
         evaluation = get_evaluation(evaluation_id)

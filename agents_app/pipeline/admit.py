@@ -85,7 +85,7 @@ def _precheck(snapshot: Snapshot, request: CallRequest, tool: Tool | None, place
         scope, time_left_s = place.workflow.scope, min(time_left_s, place.workflow.time_left_s)
     else:
         scope = _plan(snapshot, request.caller, tool) if tool and tool.definition.steps else None
-    masker = masking.redactor_for(snapshot, request, tool, scope, place)
+    masker = masking.masker_for(snapshot, request, tool, scope, place)
     masker = masking.learn_from_request(masker, request, checked)
     now = time.time()
     call = CheckedCall(

@@ -9,7 +9,7 @@ from skills_app.core.masking.masker import Masker
 from skills_app.core.values import jsontext
 
 
-def redactor_for(
+def masker_for(
     snapshot: Snapshot, request: CallRequest, tool: Tool | None, scope: Scope | None, place: Place | None
 ) -> Masker:
     """It knows the skill's `sensitive` paths and connections' secrets, and all that its workflow has hidden."""

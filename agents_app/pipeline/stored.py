@@ -111,7 +111,7 @@ class StoredCall:
         request = CallRequest(caller, row["skill"], id=row["tool_call_id"], key=row["key"])
         request.channel, request.operator = Channel(row["channel"]), row["operator"]
         request.traceparent = waiting.traceparent
-        masker = masking.redactor_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)
+        masker = masking.masker_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)
         masker = masker.knowing([waiting.arguments, *(waiting.scope.hidden if waiting.scope else ())])
         return CheckedCall(
             id=row["id"],

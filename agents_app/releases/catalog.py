@@ -10,7 +10,8 @@ from django.db.models import OuterRef, Subquery
 
 from agents_app.agents.registry import check_agents, get_agent
 from agents_app.models import Rollout
-from agents_app.releases import gate
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Verb, require
 from skills_app.changes.transaction import Change, change
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
@@ -42,7 +43,7 @@ class NewSkill:
 
 
 def create_skill(
-    actor: str,
+    actor: Actor,
     data: Any,
     *,
     allowlist: Sequence[str] = (),
@@ -70,7 +71,7 @@ def add_skills(edit: Change, new: Sequence[NewSkill], references: References | N
         for item, definition in zip(new, definitions, strict=True)
     )
     for item, skill in zip(new, skills, strict=True):
-        version = item.draft.version(skill, 1, edit.actor)
+        version = item.draft.version(skill, 1, edit.actor.name)
         references.check_version(version)
         skill.shown, skill.live = version, version if item.publish else None
         state = {"enabled": skill.enabled, "allowlist": skill.allowlist, "live_version": 1 if item.publish else None}
@@ -84,19 +85,19 @@ def add_skills(edit: Change, new: Sequence[NewSkill], references: References | N
     )
 
 
-def update_skill(actor: str, name: str, changes: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
+def update_skill(actor: Actor, name: str, changes: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
     """`changes` has fields of `SkillSettings`; the others are unchanged."""
     with change(actor) as edit:
         _apply(edit, [(skill_to_change(name, expected_revision), changes)])
         return get_skill(name)
 
 
-def update_skills(actor: str, names: Collection[str], changes: Mapping[str, Any]) -> None:
+def update_skills(actor: Actor, names: Collection[str], changes: Mapping[str, Any]) -> None:
     with change(actor) as edit:
         _apply(edit, [(skill, changes) for skill in _named(names)])
 
 
-def set_access(actor: str, agent: str, *, grant: Collection[str] = (), revoke: Collection[str] = ()) -> None:
+def set_access(actor: Actor, agent: str, *, grant: Collection[str] = (), revoke: Collection[str] = ()) -> None:
     """Edit allowlists from the agent's side. A skill that is open to everyone cannot be revoked here."""
     with change(actor) as edit:
         get_agent(agent)
@@ -121,7 +122,7 @@ def _apply(edit: Change, changes: Iterable[tuple[Skill, Mapping[str, Any]]]) -> 
         if skill.archived and not settings.archived:
             restored.append(skill.id)
         if skill.require_evaluation and not settings.require_evaluation:
-            gate.require_admin(edit)
+            require(edit.actor, Verb.OVERRIDE_GATE, skill)
         if different := {field: value for field, value in after.items() if value != before[field]}:
             alike[json.dumps(different)].append(skill.id)
             edit.record_difference("skill.update", before, after, skill=skill.name)

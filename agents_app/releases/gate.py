@@ -2,12 +2,12 @@
 
 from agents_app.models import Rollout
 from agents_app.models.evaluations import Evaluation
+from skills_app.accounts.policy import Verb, require
 from skills_app.changes.transaction import Change
-from skills_app.core.errors import Conflict, Forbidden
+from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
-from skills_app.models import Connection, Skill, User, Version
-from skills_app.models.people import Role
+from skills_app.models import Connection, Skill, Version
 
 
 class Closed(Conflict):
@@ -66,11 +66,6 @@ def pass_gate(edit: Change, skill: Skill, version: Version, override: str) -> bo
         raise Closed(
             Text("{name} v{number} has not passed an evaluation.", name=skill.name, number=version.number), advice
         )
-    require_admin(edit)
+    require(edit.actor, Verb.OVERRIDE_GATE, skill)
     edit.record("gate.override", skill=skill.name, after={"version": version.number, "reason": override.strip()})
     return True
-
-
-def require_admin(edit: Change) -> None:
-    if not User.objects.filter(username=edit.actor, role=Role.ADMIN, is_active=True).exists():
-        raise Forbidden(Text("Only an admin can override or remove the evaluation gate."))

@@ -7,7 +7,7 @@ from django.db.models import Expression, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce, NullIf
 
 from agents_app.models import Call
-from skills_app.core.calls.vocabulary import Status
+from skills_app.core.calls.vocabulary import TRIAL_CHANNELS, Status
 
 FAILED = (Status.FAILED, Status.UNKNOWN)
 INVALID = "INVALID_ARGUMENTS"
@@ -20,7 +20,7 @@ SUBJECT: Expression = Coalesce(
 
 def finished_calls() -> QuerySet[Call]:
     """The condition is that of the index `call_in_rollout`. An operator's experiments are no evidence."""
-    return Call.objects.filter(~Q(arm=""), finished_at__isnull=False).exclude(channel="playground")
+    return Call.objects.filter(~Q(arm=""), finished_at__isnull=False).exclude(channel__in=TRIAL_CHANNELS)
 
 
 def is_invalid(status: str, error_code: str) -> bool:

@@ -11,6 +11,7 @@ from agents_app.models import Rollout
 from agents_app.models.imports import Origin
 from agents_app.releases import gate
 from agents_app.releases.ramp import Ramp
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import Change, change
 from skills_app.core import formats
 from skills_app.core.definition.fields import Definition
@@ -77,7 +78,7 @@ def warnings(version: Version) -> list[Text]:
     return [*broken, *formats.losses(version.definition)]
 
 
-def publish(actor: str, name: str, number: int, expected_revision: int | None = None, override: str = "") -> Skill:
+def publish(actor: Actor, name: str, number: int, expected_revision: int | None = None, override: str = "") -> Skill:
     with change(actor) as edit:
         skill = _releasable(name, expected_revision)
         make_live(edit, skill, get_version(skill, number), override)
@@ -85,7 +86,7 @@ def publish(actor: str, name: str, number: int, expected_revision: int | None = 
 
 
 def roll_back(
-    actor: str,
+    actor: Actor,
     name: str,
     number: int,
     only: str | None = None,
@@ -113,7 +114,7 @@ def roll_back(
     return get_skill(name)
 
 
-def set_rollout(actor: str, name: str, data: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
+def set_rollout(actor: Actor, name: str, data: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
     """Start a rollout, or change the running one. `data` has the fields of `RolloutPlan`."""
     plan = RolloutPlan.parse(data)
     if plan.ramp and not plan.guard:
@@ -155,7 +156,7 @@ def _follow(rollout: Rollout, plan: RolloutPlan) -> None:
     rollout.save(update_fields=["percent", "percent_since", "agents", "users", "guard", "ramp", "overridden"])
 
 
-def end_rollout(actor: str, name: str, expected_revision: int | None = None) -> Skill:
+def end_rollout(actor: Actor, name: str, expected_revision: int | None = None) -> Skill:
     """Put everyone on the live version. Safe to repeat."""
     with change(actor) as edit:
         skill = skill_to_change(name, expected_revision)

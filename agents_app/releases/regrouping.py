@@ -3,13 +3,14 @@
 from collections.abc import Collection
 
 from agents_app.releases import publishing
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import change
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
 from skills_app.skills.lookup import skill_to_change
 
 
-def move_skills(actor: str, names: Collection[str], group: str) -> None:
+def move_skills(actor: Actor, names: Collection[str], group: str) -> None:
     """All of them move, or none. An empty `group` takes them out of theirs."""
     target = group.strip() or None
     with change(actor) as edit:

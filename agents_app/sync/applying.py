@@ -10,6 +10,7 @@ from agents_app.releases.catalog import NewSkill, add_skills
 from agents_app.sync.identity import key_of
 from agents_app.sync.items import Item, Plan
 from agents_app.sync.planning import PlannedStore
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import change
 from skills_app.connections.editing import create_connection
 from skills_app.core.errors import Conflict, Refusal
@@ -23,7 +24,7 @@ BATCH = 100
 Progress = Callable[[int, int], None]
 
 
-def apply_plan(actor: str, plan: Plan, progress: Progress | None = None, *, offered: bool = False) -> None:
+def apply_plan(actor: Actor, plan: Plan, progress: Progress | None = None, *, offered: bool = False) -> None:
     """An import that is cut short has stored whole skills only, and running it again finishes it."""
     for settings in plan.connections:
         with suppress(Conflict):
@@ -46,7 +47,7 @@ def apply_plan(actor: str, plan: Plan, progress: Progress | None = None, *, offe
     report(total, total)
 
 
-def _store(actor: str, plan: Plan, batch: list[Item], references: References, offered: bool) -> None:
+def _store(actor: Actor, plan: Plan, batch: list[Item], references: References, offered: bool) -> None:
     try:
         with change(actor) as edit:
             new = [item for item in batch if item.skill is None]
@@ -67,7 +68,7 @@ def _store(actor: str, plan: Plan, batch: list[Item], references: References, of
                 _store(actor, plan, [item], references, offered)
 
 
-def _publish(actor: str, plan: Plan, batch: list[Item]) -> None:
+def _publish(actor: Actor, plan: Plan, batch: list[Item]) -> None:
     """An ordinary release, so that a skill's gate holds for imports too."""
     with change(actor) as edit:
         stored = _stored(batch)

@@ -12,6 +12,8 @@ from agents_app.models.imports import Import
 from agents_app.sync.items import Options
 from agents_app.sync.reports import Report, packed, unpacked, with_notes
 from agents_app.sync.running import run_import
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.people import find_user
 from skills_app.core.errors import Conflict, NotFound, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
@@ -24,22 +26,22 @@ KEEP_RESULTS = timedelta(days=30)
 _PRESUMED_DEAD = timedelta(minutes=2)
 
 
-def preview(actor: str, filename: str, content: bytes, options: Options) -> Import:
+def preview(actor: Actor, filename: str, content: bytes, options: Options) -> Import:
     # As if publishing, so that versions which an earlier import left unpublished are shown too.
     report = run_import(actor, from_upload(filename, content), replace(options, publish=True), dry_run=True)
     return _create(actor, filename, content, options, report=with_notes(report, packed))
 
 
-def enqueue(actor: str, filename: str, content: bytes, options: Options) -> Import:
+def enqueue(actor: Actor, filename: str, content: bytes, options: Options) -> Import:
     """The caller starts `run`, here or on a worker."""
     return _create(actor, filename, content, options, status=Import.WAITING)
 
 
-def confirm(job: Import, actor: str, options: Options) -> None:
+def confirm(job: Import, actor: Actor, options: Options) -> None:
     """The caller starts `run`. A second click changes nothing."""
     waiting = {"status": Import.WAITING, "updated_at": timezone.now()}
     if not Import.objects.filter(id=job.id, status=Import.PREVIEWED).update(
-        actor=actor, options=asdict(options), **waiting
+        actor=actor.name, options=asdict(options), **waiting
     ):
         raise Conflict(Text("This import has already been started."))
 
@@ -58,7 +60,10 @@ def run(job_id: UUID | str) -> None:
     try:
         tree = from_upload(job.filename, bytes(job.content))
         report = run_import(
-            job.actor, tree, Options(**job.options), progress=lambda done, total: update(done=done, total=total)
+            Actor.of(find_user(job.actor)),
+            tree,
+            Options(**job.options),
+            progress=lambda done, total: update(done=done, total=total),
         )
     except Refusal as refusal:
         update(status=Import.FAILED, content=b"", problem=packed(refusal.message))
@@ -86,10 +91,10 @@ def _cut_short() -> Text:
     return Text("The import was cut short. What arrived is kept; import the file again for the rest.")
 
 
-def _create(actor: str, filename: str, content: bytes, options: Options, **fields: object) -> Import:
+def _create(actor: Actor, filename: str, content: bytes, options: Options, **fields: object) -> Import:
     now = timezone.now()
     unused = Q(status=Import.PREVIEWED, updated_at__lt=now - KEEP_PREVIEWS)
     Import.objects.filter(unused | Q(updated_at__lt=now - KEEP_RESULTS)).delete()
     return Import.objects.create(
-        actor=actor, filename=storable(filename), content=content, options=asdict(options), **fields
+        actor=actor.name, filename=storable(filename), content=content, options=asdict(options), **fields
     )

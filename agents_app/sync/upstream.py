@@ -14,6 +14,7 @@ from agents_app.sync.items import Options
 from agents_app.sync.planning import make_plan
 from agents_app.sync.reports import packed, unpacked
 from agents_app.sync.running import listed_tools, target_of
+from skills_app.accounts.actor import Actor, Kind
 from skills_app.changes.transaction import change
 from skills_app.core.errors import NotFound, Refusal
 from skills_app.core.text import Text
@@ -23,7 +24,7 @@ from skills_app.files.tools import read_tools
 from skills_app.models import Connection
 from skills_app.notifications.outbox import UPSTREAM_CHANGED, notify
 
-ACTOR = "upstream check"
+ACTOR = Actor(Kind.SERVER, "upstream check")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def upstream_changes() -> list[Offer]:
     return [Offer(*row) for row in Origin.objects.offers().order_by("-id").values_list(*columns)]
 
 
-def dismiss(actor: str, skill: str) -> None:
+def dismiss(actor: Actor, skill: str) -> None:
     """The version stays in the skill's history, and the next change is offered again."""
     with change(actor) as edit:
         if Origin.objects.filter(offered=True, skill__name=jsontext.storable(skill)).update(offered=False):

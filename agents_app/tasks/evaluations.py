@@ -6,6 +6,7 @@ from django.db import DatabaseError
 
 from agents_app.evaluations import runs, trials
 from agents_app.models.evaluations import Evaluation
+from skills_app.accounts.actor import Actor
 
 
 @shared_task(acks_late=True, autoretry_for=(DatabaseError,), retry_backoff=True, max_retries=12)
@@ -15,7 +16,7 @@ def run_trial(evaluation_id: int) -> None:
         run_trial.delay(evaluation_id)
 
 
-def start_evaluation(actor: str, name: str, data: Mapping[str, Any]) -> Evaluation:
+def start_evaluation(actor: Actor, name: str, data: Mapping[str, Any]) -> Evaluation:
     evaluation = runs.create_evaluation(actor, name, data)
     queue_lanes(evaluation)
     return evaluation

@@ -2,6 +2,7 @@
 
 from agents_app.evaluations.cases import create_case
 from agents_app.releases import publishing
+from skills_app.accounts.actor import Actor
 from skills_app.skills.lookup import create_version
 
 AGENT = "customer_service_agent"
@@ -27,7 +28,7 @@ CASES = [
 ]
 
 
-def seed(actor: str) -> None:
+def seed(actor: Actor) -> None:
     for message, skill, arguments in CASES:
         create_case(actor, {"message": message, "skill": skill, "arguments": arguments, "agent": AGENT})
     version = create_version(actor, SKILL, {"description": DESCRIPTION}, note="Also answers “how many are left”")

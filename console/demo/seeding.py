@@ -13,13 +13,15 @@ from agents_app.sync import Options, run_import
 from console.demo import releases
 from console.demo.state import State
 from skills_app import encryption
+from skills_app.accounts.actor import Actor, Kind
 from skills_app.connections import editing
 from skills_app.files.trees import from_disk
 from skills_app.models import AuditRecord, Connection, Skill
 from skills_app.models.groups import Group
 from skills_app.skills import groups
 
-ACTOR = "demo shop"  # No person's name has a space, so these audit records are the demo's own.
+# No person's name has a space, so these audit records are the demo's own.
+ACTOR = Actor(Kind.COMMAND_LINE, "demo shop")
 HERE = Path(__file__).parent
 FOLDERS = HERE / "skills"
 AGENTS = {
@@ -42,7 +44,7 @@ def shop_token() -> str:
 
 def seed(state: State, port: int) -> None:
     with transaction.atomic():
-        if AuditRecord.objects.filter(actor=ACTOR).exists():
+        if AuditRecord.objects.filter(actor=ACTOR.name).exists():
             _replace_lost_keys(state)
             _follow_the_shop(port)
         elif _names_are_free():
@@ -90,7 +92,7 @@ def _follow_the_shop(port: int) -> None:
     """Move the connections to the shop's new port, except one that somebody has pointed elsewhere."""
     for wanted in _connections(port):
         name, url = wanted["name"], wanted["url"]
-        last_set = (AuditRecord.objects.filter(actor=ACTOR, target=name).latest("id").after or {}).get("url")
+        last_set = (AuditRecord.objects.filter(actor=ACTOR.name, target=name).latest("id").after or {}).get("url")
         if url != last_set and Connection.objects.filter(name=name, url=last_set).exists():
             editing.update_connection(ACTOR, name, {"url": url})
 

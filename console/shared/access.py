@@ -1,6 +1,7 @@
-"""Who may open which view. Pages and the management API both ask `enforce`.
+"""Says what each view is about, so that the policy can refuse a request before its body is read.
 
-A view is refused to everyone until it is marked with `allow` or `public`.
+The services and selectors that the view calls ask the policy again, about each row. A view is refused to everyone
+until it is marked with `about` or `public`.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 
-from skills_app.core.errors import Forbidden, Unauthorized
+from skills_app.accounts import policy
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb
+from skills_app.core.errors import Forbidden
 from skills_app.core.text import Text
 
 if TYPE_CHECKING:
@@ -19,25 +23,37 @@ if TYPE_CHECKING:
 
 View = TypeVar("View", bound=Callable[..., object])
 
-ROLES = ("", "viewer", "editor", "admin")
-"""Each role can do all that the ones before it can. The empty role can do nothing."""
-
 
 @dataclass(frozen=True)
 class Rule:
-    """The least role that may read and write. None asks for no sign-in at all."""
+    thing: Thing | None
+    """None asks for no sign-in at all."""
+    read: Verb = Verb.READ
+    write: Verb | None = None
 
-    read: str | None
-    write: str | None
+    def right(self, method: str) -> tuple[Verb, Thing] | None:
+        """What a request needs the policy to allow, or None if the view is public."""
+        if self.thing is None:
+            return None
+        if method in SAFE_METHODS:
+            return self.read, self.thing
+        return (self.write, self.thing) if self.write else (Verb.CHANGE, Thing.ANYTHING_ELSE)
+
+    def lets(self, who: Actor, method: str = "GET") -> bool:
+        right = self.right(method)
+        return right is None or policy.may(who, *right)
+
+    def least_role(self, method: str) -> str | None:
+        right = self.right(method)
+        role = policy.least_role(*right) if right else None
+        return role.value if role else None
 
 
-def allow(read: str, write: str = "admin") -> Callable[[View], View]:
-    """Open a view to `read` for GET, and to `write` for the rest. Put it outermost."""
-    if not 0 < ROLES.index(read) <= ROLES.index(write):
-        raise ValueError("Reading needs a role, and writing needs at least the same one.")
+def about(thing: Thing, read: Verb = Verb.READ, write: Verb | None = None) -> Callable[[View], View]:
+    """A GET does `read` to this kind of thing, and other methods do `write`. Put it outermost."""
 
     def mark(view: View) -> View:
-        view.access_rule = Rule(read, write)  # type: ignore[attr-defined]
+        view.access_rule = Rule(thing, read, write)  # type: ignore[attr-defined]
         return view
 
     return mark
@@ -45,7 +61,7 @@ def allow(read: str, write: str = "admin") -> Callable[[View], View]:
 
 def public(view: View) -> View:
     """Open a view to people who are not signed in."""
-    view.access_rule = Rule(None, None)  # type: ignore[attr-defined]
+    view.access_rule = Rule(None)  # type: ignore[attr-defined]
     return view
 
 
@@ -55,42 +71,16 @@ def rule_of(view: object) -> Rule | None:
     return getattr(marked, "access_rule", None)
 
 
-def can(user: object, role: str) -> bool:
-    """Whether the user holds this role or a higher one."""
-    held = getattr(user, "role", "") if getattr(user, "is_active", False) else ""
-    return held != "" and ROLES.index(held) >= ROLES.index(role)
+def actor(request: "HttpRequest | Request") -> Actor:
+    return Actor.of(getattr(request, "user", None))
 
 
-def actor(request: "HttpRequest | Request") -> str:
-    """The name that the audit log records."""
-    return request.user.get_username()
-
-
-def sees_payloads(user: object) -> bool:
-    """Arguments, results and messages are end users' data, which viewers never see."""
-    return can(user, "editor")
-
-
-def require(user: object, role: str) -> None:
-    if not getattr(user, "is_authenticated", False):
-        raise Unauthorized(
-            Text("You are not signed in."),
-            action=Text("Sign in, or send a management token as a bearer token."),
-        )
-    if not can(user, role):
-        raise Forbidden(
-            Text("This needs the {role} role.", role=role),
-            action=Text("Ask an admin to change your role."),
-        )
-
-
-def enforce(user: object, view: object, method: str) -> None:
+def enforce(request: "HttpRequest | Request", view: object) -> None:
     rule = rule_of(view)
     if rule is None:
         raise Forbidden(Text("This address is not open to any role."))
-    role = rule.read if method in SAFE_METHODS else rule.write
-    if role is not None:
-        require(user, role)
+    if right := rule.right(request.method or ""):
+        policy.require(actor(request), *right)
 
 
 class RolePermission(BasePermission):
@@ -98,5 +88,5 @@ class RolePermission(BasePermission):
 
     def has_permission(self, request: "Request", view: "APIView") -> bool:
         assert request.resolver_match is not None
-        enforce(request.user, request.resolver_match.func, request.method or "")
+        enforce(request, request.resolver_match.func)
         return True

@@ -6,9 +6,10 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
-from console.shared.access import can, public, rule_of
+from console.shared.access import actor, public, rule_of
 from console.web.forms.fields import explain
 from console.web.responses import back, go_to, is_htmx, previous_page, render, with_toast
+from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.errors import Forbidden, NotFound, Refusal
 
 
@@ -57,7 +58,7 @@ def to_sign_in(request: HttpRequest) -> HttpResponse:
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     rule = rule_of(request.resolver_match.func) if request.resolver_match else None
-    if rule and rule.write and not request.user.is_authenticated:
+    if rule and rule.thing and not request.user.is_authenticated:
         return to_sign_in(request)
     text = _("Go back, reload the page and send it again. Behind a proxy, set AGENT_SKILLS_PUBLIC_URL.")
     return _page(request, 403, _("This form has expired"), text, form_url=previous_page(request))
@@ -66,7 +67,7 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 def _page(request: HttpRequest, status: int, title: str, text: str, form_url: str = "") -> HttpResponse:
     if is_htmx(request):
         return with_toast(HttpResponse(status=status), text, "error")
-    frame = "base.html" if can(getattr(request, "user", None), "viewer") else "doorway.html"
+    frame = "base.html" if may(actor(request), Verb.READ, Thing.OWN_ACCOUNT) else "doorway.html"
     context = {"frame": frame, "title": title, "text": text, "form_url": form_url}
     return render(request, "error.html", context, status=status)
 

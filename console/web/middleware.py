@@ -29,7 +29,7 @@ class Access(MiddlewareMixin):
         if is_api(view):
             return None  # It asks through access.RolePermission, once it has read the token.
         try:
-            access.enforce(request.user, view, request.method or "")
+            access.enforce(request, view)
         except Unauthorized:
             return errors.to_sign_in(request)
         except Refusal as refusal:

@@ -12,9 +12,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from console.shared.access import can
 from console.web.responses import render
 from skills_app.accounts import people
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb, may
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ class Adapter(DefaultSocialAccountAdapter):
                 user = sociallogin.account.user = people.admit_newcomer(user.username, user.email)
                 sociallogin.account.extra_data = {}
                 sociallogin.account.save()
-        if not can(user, "viewer"):
+        if not may(Actor.of(user), Verb.READ, Thing.OWN_ACCOUNT):
             raise ImmediateHttpResponse(render(request, "people/no_access.html", {"person": user}, status=403))
         login(request, user, "django.contrib.auth.backends.ModelBackend")
         request.session.set_expiry(timezone.now() + SESSION_LIFETIME)

@@ -13,6 +13,7 @@ from django.utils import timezone
 from pydantic import Field, field_validator
 
 from skills_app import encryption
+from skills_app.accounts.actor import SINGLE_SIGN_ON, Actor
 from skills_app.changes.transaction import change
 from skills_app.core.errors import Conflict, NotFound
 from skills_app.core.text import Text
@@ -92,7 +93,7 @@ def settings_of(user: User) -> dict[str, Any]:
     return {"role": user.role, "email": user.email, "active": user.is_active}
 
 
-def create_user(actor: str, data: Mapping[str, Any]) -> User:
+def create_user(actor: Actor, data: Mapping[str, Any]) -> User:
     """A user without a password. `data` has the fields of `NewUser`."""
     new = NewUser.parse(data)
     with change(actor) as edit:
@@ -106,7 +107,7 @@ def create_user(actor: str, data: Mapping[str, Any]) -> User:
 def admit_newcomer(preferred_name: str, email: str) -> User:
     """A user with no role, for someone whom the identity provider vouches for. A taken name gets a number."""
     stem = re.sub(r"[^\w.@+-]+", "-", User.normalize_username(preferred_name or email)).strip(".-")[:140] or "user"
-    with change("single sign-on") as edit:
+    with change(SINGLE_SIGN_ON) as edit:
         taken = _taken_names()
         name = next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if fold(name) not in taken)
         user = User.objects.create_user(name, email)
@@ -114,7 +115,7 @@ def admit_newcomer(preferred_name: str, email: str) -> User:
     return user
 
 
-def update_user(actor: str, name: str, changes: Mapping[str, Any]) -> User:
+def update_user(actor: Actor, name: str, changes: Mapping[str, Any]) -> User:
     """`changes` has fields of `UserSettings`; the others are unchanged."""
     with change(actor) as edit:
         user = get_user(name)
@@ -130,7 +131,7 @@ def update_user(actor: str, name: str, changes: Mapping[str, Any]) -> User:
     return user
 
 
-def delete_user(actor: str, name: str) -> None:
+def delete_user(actor: Actor, name: str) -> None:
     """Their tokens go too. Versions and audit records keep the name."""
     with change(actor) as edit:
         user = get_user(name)
@@ -139,7 +140,7 @@ def delete_user(actor: str, name: str) -> None:
         user.delete()
 
 
-def allow_new_password(actor: str, name: str) -> User:
+def allow_new_password(actor: Actor, name: str) -> User:
     """Record that someone is about to be given a link with which to become this user. Older links die."""
     with change(actor) as edit:
         user = get_user(name)
@@ -166,7 +167,7 @@ def issue_token(user: User, name: str) -> str:
     """A new token, which cannot be read again."""
     name = NewToken.parse({"name": storable(name)}).name
     key = encryption.new_key("mt")
-    with change(user.username) as edit:
+    with change(Actor.of(user)) as edit:
         Token.objects.create(user=user, name=name, digest=key.digest, prefix=key.prefix)
         edit.record("token.create", target=user.username, after={"token": key.prefix, "name": name})
     return key.secret
@@ -192,7 +193,7 @@ def tokens_managed_by(user: User) -> QuerySet[Token]:
 
 
 def revoke_token(user: User, token_id: int) -> None:
-    with change(user.username) as edit:
+    with change(Actor.of(user)) as edit:
         token = tokens_managed_by(user).filter(id=token_id).first()
         if token is None:
             raise NotFound(Text("There is no such token."))

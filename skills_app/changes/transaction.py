@@ -9,6 +9,7 @@ from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from skills_app.accounts.actor import SYSTEM, Actor
 from skills_app.models import AuditRecord, Skill, Store
 
 CHANNEL = "agent_skills_revision"
@@ -24,13 +25,13 @@ RAISE_REVISION = f"""
 
 @dataclass
 class Change:
-    actor: str
+    actor: Actor
     revision: int
     records: list[AuditRecord] = field(default_factory=list)
 
     def record(self, action: str, *, skill: str = "", target: str = "", before: Any = None, after: Any = None) -> None:
         self.records.append(
-            AuditRecord(actor=self.actor, action=action, skill=skill, target=target, before=before, after=after)
+            AuditRecord(actor=self.actor.name, action=action, skill=skill, target=target, before=before, after=after)
         )
 
     def record_difference(
@@ -54,7 +55,7 @@ class Change:
 
 
 @contextmanager
-def change(actor: str) -> Iterator[Change]:
+def change(actor: Actor) -> Iterator[Change]:
     """Writers run one at a time, so what is read inside cannot change before the commit."""
     with transaction.atomic():
         with connection.cursor() as cursor:
@@ -68,6 +69,6 @@ def change(actor: str) -> Iterator[Change]:
 
 def start_epoch() -> None:
     """Make every worker reload everything, as after a restore."""
-    with change("system") as edit:
+    with change(SYSTEM) as edit:
         Store.objects.update(epoch=F("revision"))
         edit.record("store.restore")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from skills_app import encryption
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import change
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.errors import Conflict, Invalid, NotFound
@@ -20,7 +21,7 @@ def get_connection(name: str) -> Connection:
     return connection
 
 
-def create_connection(actor: str, data: Mapping[str, Any]) -> Connection:
+def create_connection(actor: Actor, data: Mapping[str, Any]) -> Connection:
     """`data` has the fields of `UnsealedConnection`."""
     unsealed = UnsealedConnection.parse(data)
     with change(actor) as edit:
@@ -31,7 +32,7 @@ def create_connection(actor: str, data: Mapping[str, Any]) -> Connection:
     return connection
 
 
-def update_connection(actor: str, name: str, changes: Mapping[str, Any]) -> Connection:
+def update_connection(actor: Actor, name: str, changes: Mapping[str, Any]) -> Connection:
     """An omitted field is unchanged. `headers` replaces them all; `oauth` may leave out its secret."""
     with change(actor) as edit:
         connection = get_connection(name)

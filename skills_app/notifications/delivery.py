@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone, translation
 
 from skills_app import encryption
+from skills_app.accounts.actor import SYSTEM
 from skills_app.changes.transaction import change
 from skills_app.connections.credentials import proxy_for
 from skills_app.core.connections import webhooks
@@ -91,6 +92,6 @@ def _settle(delivery: Delivery, status: int, error: str) -> None:
 
 
 def _switch_off(webhook: Webhook) -> None:
-    with change("system") as edit:
+    with change(SYSTEM) as edit:
         if Webhook.objects.filter(id=webhook.id, enabled=True).update(enabled=False):
             edit.record("webhook.update", target=webhook.name, before={"enabled": True}, after={"enabled": False})

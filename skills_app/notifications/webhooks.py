@@ -10,6 +10,7 @@ from django.utils import timezone
 from pydantic import AfterValidator, Field, field_validator
 
 from skills_app import encryption
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import change
 from skills_app.core.connections.unsealed import is_http_url
 from skills_app.core.connections.webhooks import SECRET_PREFIX
@@ -56,7 +57,7 @@ def get_webhook(name: str) -> Webhook:
     return webhook
 
 
-def create_webhook(actor: str, data: Mapping[str, Any]) -> tuple[Webhook, str]:
+def create_webhook(actor: Actor, data: Mapping[str, Any]) -> tuple[Webhook, str]:
     """The webhook and, if one was made for it, its signing secret, which cannot be read again."""
     settings = WebhookSettings.parse(data)
     made = ""
@@ -70,7 +71,7 @@ def create_webhook(actor: str, data: Mapping[str, Any]) -> tuple[Webhook, str]:
     return webhook, made
 
 
-def update_webhook(actor: str, name: str, changes: Mapping[str, Any]) -> Webhook:
+def update_webhook(actor: Actor, name: str, changes: Mapping[str, Any]) -> Webhook:
     """An omitted field is unchanged."""
     with change(actor) as edit:
         webhook = get_webhook(name)
@@ -86,7 +87,7 @@ def update_webhook(actor: str, name: str, changes: Mapping[str, Any]) -> Webhook
     return webhook
 
 
-def delete_webhook(actor: str, name: str) -> None:
+def delete_webhook(actor: Actor, name: str) -> None:
     with change(actor) as edit:
         webhook = get_webhook(name)
         edit.record("webhook.delete", target=name, before=describe(webhook))

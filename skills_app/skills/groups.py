@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from django.db.models import Count
 from pydantic import AfterValidator, Field
 
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import change
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
@@ -52,7 +53,7 @@ def get_group(name: str) -> GroupSummary:
     raise NotFound(Text("No group is called {name}.", name=name))
 
 
-def save_group(actor: str, name: str, changes: Mapping[str, Any]) -> GroupSummary:
+def save_group(actor: Actor, name: str, changes: Mapping[str, Any]) -> GroupSummary:
     """Create or change a group. `changes` has fields of `GroupSettings`; the others are unchanged."""
     name = GroupSummary.parse({"name": storable(name.strip())}).name
     with change(actor) as edit:
@@ -64,7 +65,7 @@ def save_group(actor: str, name: str, changes: Mapping[str, Any]) -> GroupSummar
     return get_group(name)
 
 
-def delete_group(actor: str, name: str) -> None:
+def delete_group(actor: Actor, name: str) -> None:
     """Remove the keywords and description. Skills name their group in their own versions, which stay."""
     with change(actor) as edit:
         before = get_group(name).model_dump(include=set(GroupSettings.model_fields))

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
+from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import Change, change
 from skills_app.core.definition.checks import NAME
 from skills_app.core.definition.fields import Definition, parse_definition
@@ -136,7 +137,7 @@ def skill_to_change(name: str, expected_revision: int | None = None) -> Skill:
 
 
 def create_version(
-    actor: str,
+    actor: Actor,
     name: str,
     changes: Mapping[str, Any],
     *,
@@ -160,7 +161,7 @@ def create_version(
 def add_version(edit: Change, skill: Skill, draft: Draft, references: References | None = None) -> Version:
     if draft.definition.name != skill.name:
         raise Invalid.about("name", Text("A skill's name never changes. Clone the skill instead."))
-    version = draft.version(skill, skill.versions.count() + 1, edit.actor, skill.current.bundle)
+    version = draft.version(skill, skill.versions.count() + 1, edit.actor.name, skill.current.bundle)
     (references or References()).check_version(version)
     store_version(edit, skill, version)
     return version

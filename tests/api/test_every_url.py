@@ -35,7 +35,8 @@ def walk(patterns, prefix):
         else:
             rule, view = rule_of(each.callback), getattr(each.callback, "cls", None)
             methods = [m.upper() for m in view.http_method_names if m != "options"] if view else ["GET", "POST"]
-            yield {"route": route, "marked": bool(rule), "methods": methods, **(vars(rule) if rule else {})}
+            roles = {"read": rule.least_role("GET"), "write": rule.least_role("POST")} if rule else {}
+            yield {"route": route, "marked": bool(rule), "methods": methods, **roles}
 print(json.dumps(list(walk(get_resolver().url_patterns, ""))))
 """
 

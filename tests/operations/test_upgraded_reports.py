@@ -4,9 +4,10 @@ BACK_AND_FORTH = """
 from django.core.management import call_command
 from agents_app.evaluations import runs
 from agents_app.models import Trial
+from skills_app.accounts.actor import COMMAND_LINE
 from skills_app.models import User
 
-runs.create_evaluation("admin", "orders", {"connection": ""})
+runs.create_evaluation(COMMAND_LINE, "orders", {"connection": ""})
 User.objects.create_user("away", is_active=False)
 call_command("migrate", "agents_app", "0002", verbosity=0)
 call_command("migrate", "skills_app", "0002", verbosity=0)

@@ -123,11 +123,12 @@ def test_redelivered_tasks_finish_a_dead_workers_trial_and_repeat_no_other(
     api, server, shop, reader, model, wait_until
 ):
     evaluation_id = server.python(f"""
+from skills_app.accounts.actor import COMMAND_LINE
 from datetime import timedelta
 from django.utils import timezone
 from agents_app.evaluations import runs
 from agents_app.tasks.evaluations import run_trial
-evaluation = runs.create_evaluation("test", {shop[0]!r}, {reader!r})
+evaluation = runs.create_evaluation(COMMAND_LINE, {shop[0]!r}, {reader!r})
 evaluation.trials.filter(expected="").update(claimed_at=timezone.now() - timedelta(seconds=300))
 for _ in range(20):
     run_trial.delay(evaluation.id)

@@ -14,8 +14,9 @@ from agents_app.agents import registry as service
 from agents_app.agents.settings import AgentSettings
 from agents_app.releases import catalog
 from console.api.base import PageQuery, Query, body, describe, paged, query
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.formats import render_tool
 from skills_app.core.values.typed_input import Strict
@@ -73,7 +74,7 @@ def _show(agent: models.Agent) -> dict[str, Any]:
     return {"name": agent.name, **agent.settings.model_dump(), **times, "keys": keys}
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.AGENT, write=Verb.CHANGE)
 @describe("GET", "List agents", query=PageQuery, answer=Agent, many=True)
 @describe("POST", "Create an agent", body=NewAgent, answer=AgentWithKey, status=201)
 @api_view(["GET", "POST"])
@@ -85,7 +86,7 @@ def agents(request: Request) -> Response:
     return paged(request, models.Agent.objects.prefetch_related("keys"), _show, query(request, PageQuery), order="name")
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.AGENT, write=Verb.CHANGE)
 @describe("GET", "Get an agent", answer=Agent)
 @describe("PATCH", "Change or disable an agent", body=AgentSettings, answer=Agent)
 @api_view(["GET", "PATCH"])
@@ -95,7 +96,7 @@ def agent(request: Request, name: str) -> Response:
     return Response(_show(service.get_agent(name)))
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.AGENT, write=Verb.CHANGE)
 @describe("GET", "List an agent's keys", query=PageQuery, answer=Key, many=True)
 @describe("POST", "Rotate an agent's key", body=Rotation, answer=AgentWithKey, status=201)
 @api_view(["GET", "POST"])
@@ -106,7 +107,7 @@ def keys(request: Request, name: str) -> Response:
     return paged(request, service.get_agent(name).keys.all(), _show_key, query(request, PageQuery))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.AGENT, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("DELETE", "Revoke a key", status=204)
 @api_view(["DELETE"])
 def key(request: Request, name: str, key_id: int) -> Response:
@@ -114,7 +115,7 @@ def key(request: Request, name: str, key_id: int) -> Response:
     return Response(status=204)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.AGENT, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("POST", "Grant or revoke skills", body=AccessChange, status=204, details="Edits those skills' allowlists.")
 @api_view(["POST"])
 def access(request: Request, name: str) -> Response:
@@ -123,7 +124,7 @@ def access(request: Request, name: str) -> Response:
     return Response(status=204)
 
 
-@allow(read="viewer")
+@about(Thing.AGENT)
 @describe("GET", "See what an agent is served", query=Audience, answer=Served, details="It does not count as a fetch.")
 @api_view(["GET"])
 def tools(request: Request, name: str) -> Response:

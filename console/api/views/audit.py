@@ -11,8 +11,9 @@ from rest_framework.response import Response
 
 from agents_app.call_log.calls import Moment
 from console.api.base import PageQuery, describe, paged, query
-from console.shared.access import allow
+from console.shared.access import about
 from skills_app import models
+from skills_app.accounts.policy import Thing
 from skills_app.changes.audit import audit_records
 
 
@@ -41,7 +42,7 @@ def _show(record: models.AuditRecord) -> dict[str, Any]:
     return {name: getattr(record, name) for name in AuditRecord.model_fields}
 
 
-@allow(read="viewer")
+@about(Thing.AUDIT_RECORD)
 @describe("GET", "List changes, newest first", query=AuditQuery, answer=AuditRecord, many=True)
 @api_view(["GET"])
 def audit(request: Request) -> Response:

@@ -10,8 +10,9 @@ from agents_app import pipeline
 from agents_app.call_log import calls
 from console.api.base import PageQuery, Query, body, describe, listing, query
 from console.shared import calls_csv
-from console.shared.access import actor, allow, sees_payloads
+from console.shared.access import about, actor
 from console.shared.calls_json import ListedCall, LoggedCall, listed, logged
+from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.values.typed_input import Strict
 
 
@@ -32,7 +33,7 @@ class Finding(Strict):
     note: str = Field("", max_length=2000, description="How that is known. The agent can read it.")
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 @describe(
     "GET",
     "List calls, newest first",
@@ -43,54 +44,54 @@ class Finding(Strict):
 )
 @api_view(["GET"])
 def call_list(request: Request) -> Response:
-    page, sees = query(request, CallPage), sees_payloads(request.user)
+    page, sees = query(request, CallPage), may(actor(request), Verb.READ_PAYLOADS, Thing.CALL)
     page.check_readable(sees)
     found = calls.find(page, calls.cursor(page.after), page.limit)
     return listing(request, (listed(call, sees) for call in found.calls), found.after)
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 @describe("GET", "Download calls as CSV", query=CallQuery, answer=bytes)
 @api_view(["GET"])
 def download(request: Request) -> HttpResponseBase:
-    return calls_csv.download(query(request, CallQuery), sees_payloads(request.user))
+    return calls_csv.download(query(request, CallQuery), may(actor(request), Verb.READ_PAYLOADS, Thing.CALL))
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 @describe("GET", "Read a call", answer=LoggedCall)
 @api_view(["GET"])
 def one_call(request: Request, call_id: str) -> Response:
     return _present_state(request, call_id)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @describe("POST", "Approve or decline a held call", body=Decision, answer=LoggedCall, details="Approving runs it.")
 @api_view(["POST"])
 def decision(request: Request, call_id: str) -> Response:
     given = Decision.parse(body(request))
-    async_to_sync(pipeline.decide)(call_id, given.approve, operator=actor(request))
+    async_to_sync(pipeline.decide)(call_id, given.approve, operator=actor(request).name)
     return _present_state(request, call_id)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @describe("POST", "Record what became of an unknown action", body=Finding, answer=LoggedCall)
 @api_view(["POST"])
 def outcome(request: Request, call_id: str) -> Response:
     finding = Finding.parse(body(request))
-    pipeline.record_finding(call_id, finding.happened, operator=actor(request), note=finding.note)
+    pipeline.record_finding(call_id, finding.happened, operator=actor(request).name, note=finding.note)
     return _present_state(request, call_id)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @describe("DELETE", "Mark a late answer that contradicts a finding as dealt with", answer=LoggedCall)
 @api_view(["DELETE"])
 def conflict(request: Request, call_id: str) -> Response:
-    pipeline.resolve_conflict(call_id, operator=actor(request))
+    pipeline.resolve_conflict(call_id, operator=actor(request).name)
     return _present_state(request, call_id)
 
 
 def _present_state(request: Request, call_id: str) -> Response:
-    return Response(logged(calls.get_call(call_id), sees_payloads(request.user)))
+    return Response(logged(calls.get_call(call_id), may(actor(request), Verb.READ_PAYLOADS, Thing.CALL)))
 
 
 urlpatterns = [

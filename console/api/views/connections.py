@@ -8,8 +8,9 @@ from rest_framework.response import Response
 
 from agents_app.agents.connection_users import delete_connection, users_of
 from console.api.base import PageQuery, body, describe, paged, query, written
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from skills_app import models
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections import editing as service
 from skills_app.connections.checking import check_connection
 from skills_app.core.connections.unsealed import UnsealedConnection
@@ -43,7 +44,7 @@ class Verdict(BaseModel):
     problem: str | None
 
 
-@allow(read="viewer", write="admin")
+@about(Thing.CONNECTION, write=Verb.CHANGE)
 @describe("GET", "List connections", query=PageQuery, answer=Connection, many=True)
 @describe("POST", "Create a connection", body=NewConnection, answer=Connection, status=201)
 @api_view(["GET", "POST"])
@@ -54,7 +55,7 @@ def connections(request: Request) -> Response:
     return paged(request, rows, models.Connection.public, query(request, PageQuery), order="name")
 
 
-@allow(read="viewer", write="admin")
+@about(Thing.CONNECTION, write=Verb.CHANGE)
 @describe("GET", "Get a connection", answer=ConnectionInUse)
 @describe(
     "PATCH",
@@ -80,7 +81,7 @@ def connection(request: Request, name: str) -> Response:
     return Response(shown | users_of(name)._asdict())
 
 
-@allow(read="admin")
+@about(Thing.CONNECTION, read=Verb.TRY, write=Verb.TRY)
 @describe(
     "POST", "Test a connection", answer=Verdict, details="Whether the system answers and accepts the credentials."
 )

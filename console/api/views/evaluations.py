@@ -12,7 +12,8 @@ from agents_app.evaluations import runs
 from agents_app.models.evaluations import Evaluation, Trial
 from agents_app.tasks.evaluations import start_evaluation
 from console.api.base import PageQuery, body, describe, paged, query
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
+from skills_app.accounts.policy import Thing, Verb
 
 
 class EvaluationQuery(PageQuery):
@@ -47,14 +48,14 @@ def _show_trial(trial: Trial) -> dict[str, Any]:
     }
 
 
-@allow(read="editor", write="editor")
+@about(Thing.EVALUATION, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("POST", "Evaluate a version", body=runs.EvaluationPlan, status=202, details="Poll it until it is finished.")
 @api_view(["POST"])
 def start(request: Request, name: str) -> Response:
     return Response(_show(start_evaluation(actor(request), name, body(request))), status=202)
 
 
-@allow(read="viewer")
+@about(Thing.EVALUATION)
 @describe("GET", "List evaluations", query=EvaluationQuery, many=True)
 @api_view(["GET"])
 def evaluations(request: Request) -> Response:
@@ -63,14 +64,14 @@ def evaluations(request: Request) -> Response:
     return paged(request, rows, _listed, filters)
 
 
-@allow(read="viewer")
+@about(Thing.EVALUATION)
 @describe("GET", "Get an evaluation")
 @api_view(["GET"])
 def evaluation(request: Request, evaluation_id: int) -> Response:
     return Response(_show(runs.get_evaluation(evaluation_id)))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.EVALUATION, read=Verb.READ_PAYLOADS, write=Verb.READ_PAYLOADS)
 @describe("GET", "List an evaluation's trials", query=TrialQuery, many=True)
 @api_view(["GET"])
 def trials(request: Request, evaluation_id: int) -> Response:
@@ -79,7 +80,7 @@ def trials(request: Request, evaluation_id: int) -> Response:
     return paged(request, rows.filter(outcome=filters.outcome) if filters.outcome else rows, _show_trial, filters, "id")
 
 
-@allow(read="editor", write="editor")
+@about(Thing.EVALUATION, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("POST", "Cancel an evaluation")
 @api_view(["POST"])
 def cancel(request: Request, evaluation_id: int) -> Response:

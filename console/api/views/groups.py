@@ -8,7 +8,8 @@ from rest_framework.response import Response
 
 from agents_app.releases.regrouping import move_skills
 from console.api.base import PageQuery, body, describe, paged_in_memory
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.values.typed_input import Strict
 from skills_app.skills.groups import GroupSettings, GroupSummary, delete_group, get_group, list_groups, save_group
 
@@ -18,14 +19,14 @@ class Move(Strict):
     group: str = Field(max_length=100, description="Empty takes the skills out of their groups.")
 
 
-@allow(read="viewer")
+@about(Thing.GROUP)
 @describe("GET", "List groups", query=PageQuery, answer=GroupSummary, many=True)
 @api_view(["GET"])
 def groups(request: Request) -> Response:
     return paged_in_memory(request, (group.model_dump() for group in list_groups()), "name")
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.GROUP, write=Verb.CHANGE)
 @describe("GET", "Get a group", answer=GroupSummary)
 @describe(
     "PUT", "Create or change a group", body=GroupSettings, answer=GroupSummary, details="An omitted field is unchanged."
@@ -40,7 +41,7 @@ def group(request: Request, name: str) -> Response:
     return Response(found.model_dump())
 
 
-@allow(read="editor", write="editor")
+@about(Thing.GROUP, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("POST", "Move skills to a group", body=Move, status=204, details="Each skill gets a new live version.")
 @api_view(["POST"])
 def move(request: Request) -> Response:

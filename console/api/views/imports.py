@@ -18,7 +18,8 @@ from agents_app.sync.reports import unpacked
 from agents_app.tasks import imports as tasks
 from console.api.base import PageQuery, Query, describe, form_fields, multipart, paged_in_memory
 from console.shared import skill_files
-from console.shared.access import actor, allow, can
+from console.shared.access import about, actor
+from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.files.trees import from_upload
@@ -80,7 +81,7 @@ class UpstreamServer(BaseModel):
     not_imported: list[str]
 
 
-@allow(read="editor", write="editor")
+@about(Thing.IMPORT, write=Verb.CHANGE)
 @describe(
     "POST",
     "Import skills",
@@ -95,7 +96,7 @@ def imports(request: Request) -> Response:
         raise Invalid.about("background", Text("A dry run cannot go to the background."))
     name, content = skill_files.to_import(request.FILES.get("file"), form.connection)
     tree = from_upload(name, content)
-    as_admin = can(request.user, "admin")
+    as_admin = may(actor(request), Verb.CHANGE, Thing.CONNECTION)
     options = Options(form.connection, form.base_path, form.publish, form.only, form.queries, as_admin)
     if not form.background:
         return Response(run_import(actor(request), tree, options, dry_run=form.dry_run))
@@ -104,35 +105,35 @@ def imports(request: Request) -> Response:
     return Response(_progress(job), status=202)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.IMPORT, write=Verb.CHANGE)
 @describe("GET", "Follow an import", answer=ImportProgress)
 @api_view(["GET"])
 def import_progress(request: Request, import_id: UUID) -> Response:
     return Response(_progress(jobs.get_import(import_id)))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.IMPORT, write=Verb.CHANGE)
 @describe("GET", "Export the live skills as a zip", answer=bytes, details="Secrets are left out.")
 @api_view(["GET"])
 def export(request: Request) -> HttpResponse:
     return skill_files.download()
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.UPSTREAM, write=Verb.CHANGE)
 @describe("GET", "List the MCP servers that are checked for changes", query=PageQuery, answer=UpstreamServer, many=True)
 @api_view(["GET"])
 def upstreams(request: Request) -> Response:
     return paged_in_memory(request, map(asdict, upstream.servers()), "connection")
 
 
-@allow(read="editor", write="editor")
+@about(Thing.UPSTREAM, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("POST", "Check an MCP server for changes now", answer=UpstreamServer)
 @api_view(["POST"])
 def check_upstream(request: Request, name: str) -> Response:
     return Response(asdict(upstream.check(name)))
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.UPSTREAM, write=Verb.CHANGE)
 @describe(
     "GET", "List the unpublished versions that upstream changes made", query=PageQuery, answer=UpstreamChange, many=True
 )
@@ -141,7 +142,7 @@ def upstream_changes(request: Request) -> Response:
     return paged_in_memory(request, map(asdict, upstream.upstream_changes()), "skill")
 
 
-@allow(read="editor", write="editor")
+@about(Thing.UPSTREAM, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("DELETE", "Dismiss an upstream change", status=204, details="Its version stays in the skill's history.")
 @api_view(["DELETE"])
 def upstream_change(request: Request, name: str) -> Response:

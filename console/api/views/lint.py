@@ -6,7 +6,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.api.base import Query, body, describe, query
-from console.shared.access import allow
+from console.shared.access import about
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.definition.fields import parse_definition
 from skills_app.skills.advice import Advice, advise
 from skills_app.skills.lookup import get_skill, get_version
@@ -21,14 +22,14 @@ def _show(advice: Advice) -> Response:
     return Response({"tokens": advice.tokens, "findings": findings})
 
 
-@allow(read="viewer", write="viewer")
+@about(Thing.SKILL, write=Verb.READ)
 @describe("POST", "Lint a definition", body=dict, details="The body is a definition. Nothing is stored.")
 @api_view(["POST"])
 def lint(request: Request) -> Response:
     return _show(advise(parse_definition(body(request))))
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 @describe("GET", "Lint a stored version", query=LintQuery, details="The live version by default.")
 @api_view(["GET"])
 def lint_version(request: Request, name: str) -> Response:

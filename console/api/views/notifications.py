@@ -8,7 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.api.base import PageQuery, body, describe, paged, query
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.models.notifications import Delivery, Webhook
 from skills_app.notifications import webhooks
 
@@ -26,7 +27,7 @@ def _show_delivery(delivery: Delivery) -> dict[str, Any]:
     }
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, write=Verb.CHANGE)
 @describe("GET", "List webhooks", query=PageQuery, many=True)
 @describe("POST", "Add a webhook", body=webhooks.WebhookSettings, status=201, details="A made `secret` is shown once.")
 @api_view(["GET", "POST"])
@@ -37,7 +38,7 @@ def all_webhooks(request: Request) -> Response:
     return paged(request, Webhook.objects.all(), webhooks.describe, query(request, PageQuery), order="name")
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, write=Verb.CHANGE)
 @describe("GET", "Get a webhook")
 @describe("PATCH", "Change a webhook", body=dict, details="`url`, `secret`, `language`, `events` or `enabled`.")
 @describe("DELETE", "Remove a webhook", status=204)
@@ -51,14 +52,14 @@ def webhook(request: Request, name: str) -> Response:
     return Response(webhooks.describe(webhooks.get_webhook(name)))
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, read=Verb.TRY, write=Verb.TRY)
 @describe("POST", "Send a test message", status=202)
 @api_view(["POST"])
 def send_test(request: Request, name: str) -> Response:
     return Response(_show_delivery(webhooks.send_test(name)), status=202)
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, write=Verb.CHANGE)
 @describe("GET", "List deliveries", query=DeliveryQuery, many=True)
 @api_view(["GET"])
 def deliveries(request: Request) -> Response:
@@ -68,7 +69,7 @@ def deliveries(request: Request) -> Response:
     return paged(request, rows, _show_delivery, filters)
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, write=Verb.CHANGE)
 @describe("POST", "Send a delivery again", status=202)
 @api_view(["POST"])
 def retry(request: Request, delivery_id: int) -> Response:

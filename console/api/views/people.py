@@ -10,11 +10,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.api.base import PageQuery, body, describe, paged, query
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.shared.password_links import password_link
 from skills_app import models
 from skills_app.accounts import people
 from skills_app.accounts.people import NewToken, NewUser, UserSettings
+from skills_app.accounts.policy import Thing, Verb
 
 
 class User(NewUser):
@@ -56,14 +57,14 @@ def _asker(request: Request) -> models.User:
     return cast(models.User, request.user)
 
 
-@allow(read="viewer")
+@about(Thing.OWN_ACCOUNT)
 @describe("GET", "Get the token's user", answer=User)
 @api_view(["GET"])
 def me(request: Request) -> Response:
     return Response(_show_user(_asker(request)))
 
 
-@allow(read="admin")
+@about(Thing.PERSON, write=Verb.CHANGE)
 @describe("GET", "List users", query=PageQuery, answer=User, many=True)
 @describe("POST", "Create a user", body=NewUser, answer=UserWithLink, status=201)
 @api_view(["GET", "POST"])
@@ -73,7 +74,7 @@ def users(request: Request) -> Response:
     return paged(request, models.User.objects.all(), _show_user, query(request, PageQuery), order="username")
 
 
-@allow(read="admin")
+@about(Thing.PERSON, write=Verb.CHANGE)
 @describe("GET", "Get a user", answer=User)
 @describe("PATCH", "Change a user", body=UserSettings, answer=User, details="The last admin stays an active admin.")
 @describe("DELETE", "Delete a user", status=204, details="Their tokens go too. The last admin cannot be deleted.")
@@ -87,14 +88,14 @@ def user(request: Request, name: str) -> Response:
     return Response(_show_user(people.get_user(name)))
 
 
-@allow(read="admin")
+@about(Thing.PERSON, write=Verb.CHANGE)
 @describe("POST", "Make a link for choosing a new password", answer=UserWithLink, status=201)
 @api_view(["POST"])
 def new_password(request: Request, name: str) -> Response:
     return Response(_with_link(people.allow_new_password(actor(request), name)), status=201)
 
 
-@allow(read="viewer", write="viewer")
+@about(Thing.TOKEN, write=Verb.CHANGE)
 @describe("GET", "List tokens", query=PageQuery, answer=Token, many=True, details="Yours, or everyone's for an admin.")
 @describe("POST", "Create a token for yourself", body=NewToken, answer=TokenWithSecret, status=201)
 @api_view(["GET", "POST"])
@@ -105,7 +106,7 @@ def tokens(request: Request) -> Response:
     return paged(request, people.tokens_managed_by(_asker(request)), _show_token, query(request, PageQuery))
 
 
-@allow(read="viewer", write="viewer")
+@about(Thing.TOKEN, write=Verb.CHANGE)
 @describe("DELETE", "Revoke a token", status=204)
 @api_view(["DELETE"])
 def token(request: Request, token_id: int) -> Response:

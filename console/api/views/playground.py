@@ -14,10 +14,11 @@ from agents_app.chat import playground
 from agents_app.chat.playground import CallTrial, ChatTrial, Replay
 from agents_app.pipeline import Answer
 from console.api.base import body, describe
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.shared.calls_json import LoggedCall, logged
 from console.shared.snapshot import fresh_snapshot
 from console.shared.snippets import snippets
+from skills_app.accounts.policy import Thing, Verb
 
 _HELD = "An action is held after the precheck. Decide it with `POST /calls/{call_id}/decision`."
 
@@ -53,7 +54,7 @@ def _shown(answers: list[Answer]) -> list[dict[str, Any]]:
     return [logged(calls.get_call(answer.call_id), True) for answer in answers if answer.call_id]
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 @describe("POST", "Chat as an agent, and see each turn", body=ChatTrial, answer=ChatOutcome)
 @api_view(["POST"])
 def chat(request: Request) -> Response:
@@ -66,21 +67,21 @@ def chat(request: Request) -> Response:
     return Response(ending | {"resumed": _shown(reply.resumed), "turns": turns})
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 @describe("POST", "Try one skill without a model", body=CallTrial, answer=LoggedCall, details=_HELD)
 @api_view(["POST"])
 def call(request: Request) -> Response:
     return Response(_shown([playground.call(actor(request), CallTrial.parse(body(request)))])[0])
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 @describe("POST", "Replay a logged query, on any version", body=Replay, answer=LoggedCall)
 @api_view(["POST"])
 def replay(request: Request, call_id: str) -> Response:
     return Response(_shown([playground.replay(actor(request), call_id, Replay.parse(body(request)))])[0])
 
 
-@allow(read="viewer")
+@about(Thing.AGENT)
 @describe("GET", "Get code that connects an agent", answer=Snippets)
 @api_view(["GET"])
 def agent_snippets(request: Request, name: str) -> Response:

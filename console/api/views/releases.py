@@ -12,7 +12,8 @@ from rest_framework.response import Response
 from agents_app.releases import comparison, preview, publishing, ramp
 from console.api.base import body, describe
 from console.api.skill_shapes import Revision, Skill, show_skill, take
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
 from skills_app.skills.lookup import get_skill
@@ -30,7 +31,7 @@ class Rollback(Publication):
     only: Literal["description"] | None = Field(None, description="Put only its description on today's definition.")
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("PUT", "Start or change a rollout", body=RolloutChange, answer=Skill)
 @describe("DELETE", "End a rollout", body=Revision, answer=Skill, details="Everyone gets the live version.")
 @api_view(["PUT", "DELETE"])
@@ -44,7 +45,7 @@ def rollout(request: Request, name: str) -> Response:
     return Response(show_skill(publishing.set_rollout(actor(request), name, plan, revision)))
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 @describe("GET", "Compare a rollout's two versions", details="With 95% intervals, a verdict and the ramp's progress.")
 @api_view(["GET"])
 def compare_versions(request: Request, name: str) -> Response:
@@ -55,14 +56,14 @@ def compare_versions(request: Request, name: str) -> Response:
     return Response(asdict(comparison.compare(running)) | {"ramp": progress and asdict(progress)})
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("POST", "Preview whom a rollout would affect", body=publishing.RolloutPlan, details="Nothing is changed.")
 @api_view(["POST"])
 def preview_rollout(request: Request, name: str) -> Response:
     return Response(asdict(preview.preview(get_skill(name), publishing.RolloutPlan.parse(body(request)))))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("POST", "Publish a version", body=Publication, answer=Skill, details="Any rollout ends.")
 @api_view(["POST"])
 def publish(request: Request, name: str) -> Response:
@@ -71,7 +72,7 @@ def publish(request: Request, name: str) -> Response:
     return Response(show_skill(skill))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe(
     "POST",
     "Roll back to an earlier version",

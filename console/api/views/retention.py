@@ -5,14 +5,15 @@ from rest_framework.response import Response
 
 from agents_app.call_log import erasure, retention
 from console.api.base import body, describe
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
+from skills_app.accounts.policy import Thing, Verb
 
 
 class Erasure(erasure.EndUser):
     dry_run: bool = False
 
 
-@allow(read="viewer", write="admin")
+@about(Thing.RETENTION, write=Verb.CHANGE)
 @describe("GET", "Read the retention", details="`days`, with `oldest_call` and the log's size in `bytes`.")
 @describe("PUT", "Set the retention", body=retention.Retention, details="Older calls are removed within the hour.")
 @api_view(["GET", "PUT"])
@@ -22,7 +23,7 @@ def log_retention(request: Request) -> Response:
     return Response({"days": retention.days(), "oldest_call": retention.oldest_call(), "bytes": retention.log_bytes()})
 
 
-@allow(read="admin")
+@about(Thing.CALL, read=Verb.ERASE, write=Verb.ERASE)
 @describe("POST", "Erase an end user", body=Erasure, answer=erasure.Traces, details="`dry_run` only counts.")
 @api_view(["POST"])
 def erasures(request: Request) -> Response:

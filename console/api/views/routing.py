@@ -14,8 +14,9 @@ from agents_app.routing.ranker.questions import Kind
 from agents_app.routing.selection import inspection, why
 from agents_app.routing.selection.inspection import Inspection, Pair, Sample
 from console.api.base import Query, describe, query
-from console.shared.access import allow
+from console.shared.access import about
 from console.shared.snapshot import fresh_snapshot
+from skills_app.accounts.policy import Thing
 from skills_app.core.calls.vocabulary import Caller
 
 
@@ -61,14 +62,14 @@ class WhyNotUsed(BaseModel):
     gates: list[GateResult]
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 @describe("GET", "Get the state of the embedding model", answer=RankerStatus, details="On the machine that answers.")
 @api_view(["GET"])
 def status(request: Request) -> Response:
     return Response(asdict(model_status()))
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 @describe("GET", "Try a message", query=SampleQuery, answer=Inspection, details="The selection, with its reasons.")
 @api_view(["GET"])
 def selection(request: Request) -> Response:
@@ -76,7 +77,7 @@ def selection(request: Request) -> Response:
     return Response(async_to_sync(inspection.inspect)(fresh_snapshot(), sample).model_dump())
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 @describe("GET", "List the skills that are most easily confused", query=PairsQuery, answer=ConfusablePairs)
 @api_view(["GET"])
 def confusable(request: Request) -> Response:
@@ -85,7 +86,7 @@ def confusable(request: Request) -> Response:
     return Response(ConfusablePairs(ranker=ranker, pairs=pairs).model_dump())
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 @describe("GET", "Find why a skill is not used", query=SampleQuery, answer=WhyNotUsed)
 @api_view(["GET"])
 def why_not_used(request: Request, name: str) -> Response:

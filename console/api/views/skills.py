@@ -14,7 +14,8 @@ from agents_app.releases.dependents import Dependents
 from console.api import skill_shapes as shapes
 from console.api.base import PageQuery, body, describe, paged, query, written
 from console.api.skill_shapes import Revision, show_skill, show_version, take
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill
@@ -59,7 +60,7 @@ NewVersion = written("NewVersion", Definition, base=VersionOptions, without=("na
 BulkChange = written("BulkChange", SkillSettings, base=Names)
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.SKILL, write=Verb.CHANGE)
 @describe("GET", "List skills", query=SkillQuery, answer=shapes.Skill, many=True)
 @describe("POST", "Create a skill", body=NewSkill, answer=SkillInUse, status=201, details="The answer adds `warnings`.")
 @api_view(["GET", "POST"])
@@ -74,7 +75,7 @@ def skills(request: Request) -> Response:
     return paged(request, found.select_related("live", "shown", "rollout__version"), show_skill, filters, order="name")
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.SKILL, write=Verb.CHANGE)
 @describe("GET", "Get a skill", answer=SkillInUse)
 @describe("PATCH", "Switch, grant or restore a skill", body=SkillChange, answer=SkillInUse)
 @describe(
@@ -95,7 +96,7 @@ def skill(request: Request, name: str) -> Response:
     return Response(_in_use(get_skill(name)))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("POST", "Change many skills", body=BulkChange, status=204, details="All of them change, or none.")
 @api_view(["POST"])
 def bulk_skills(request: Request) -> Response:
@@ -105,7 +106,7 @@ def bulk_skills(request: Request) -> Response:
     return Response(status=204)
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.SKILL, write=Verb.CHANGE)
 @describe("GET", "List a skill's versions", query=PageQuery, answer=shapes.Version, many=True)
 @describe(
     "POST",
@@ -129,7 +130,7 @@ def versions(request: Request, name: str) -> Response:
     return paged(request, found.versions.all(), lambda row: show_version(row, found), page, order="-number")
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 @describe("GET", "Get a version", answer=shapes.Version, details="The answer adds `warnings` about releasing it.")
 @api_view(["GET"])
 def version(request: Request, name: str, number: int) -> Response:

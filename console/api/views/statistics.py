@@ -6,7 +6,8 @@ from rest_framework.response import Response
 from agents_app.call_log import statistics
 from agents_app.call_log.attention import attention
 from console.api.base import Query, describe, query
-from console.shared.access import allow
+from console.shared.access import about
+from skills_app.accounts.policy import Thing
 from skills_app.skills.lookup import get_skill
 
 
@@ -18,7 +19,7 @@ class VersionsQuery(Query):
     period: statistics.Period | None = None
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 @describe("GET", "Calls over time", query=TimelineQuery, details="Figures for the `total` and for each of the `slots`.")
 @api_view(["GET"])
 def all_calls(request: Request) -> Response:
@@ -27,7 +28,7 @@ def all_calls(request: Request) -> Response:
     return Response({"total": timeline.total().body(), "slots": slots})
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 @describe(
     "GET",
     "A skill's calls by version",
@@ -47,7 +48,7 @@ def one_skill(request: Request, name: str) -> Response:
     )
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 @describe("GET", "What needs attention", details="As on the overview. Counts of calls stop at 1,000.")
 @api_view(["GET"])
 def needs_attention(request: Request) -> Response:

@@ -12,7 +12,8 @@ from rest_framework.response import Response
 from agents_app.evaluations import cases
 from agents_app.models.evaluations import TestCase
 from console.api.base import PageQuery, Query, body, describe, form_fields, multipart, paged, query
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Invalid
 from skills_app.core.evaluations.case_files import ENCODINGS, MAX_BYTES
 from skills_app.core.text import Text
@@ -28,7 +29,7 @@ class CaseQuery(PageQuery):
     agent: str = ""
 
 
-@allow(read="editor", write="editor")
+@about(Thing.TEST_CASE, write=Verb.CHANGE)
 @describe("GET", "List test cases", query=CaseQuery, many=True)
 @describe("POST", "Add a test case", body=cases.CaseFields, status=201)
 @api_view(["GET", "POST"])
@@ -40,7 +41,7 @@ def all_cases(request: Request) -> Response:
     return paged(request, rows, cases.describe_case, filters, order="id")
 
 
-@allow(read="editor", write="editor")
+@about(Thing.TEST_CASE, write=Verb.CHANGE)
 @describe("GET", "Get a test case")
 @describe("PATCH", "Change a test case", body=dict, details="An omitted field is unchanged.")
 @describe("DELETE", "Remove a test case", status=204)
@@ -54,7 +55,7 @@ def case(request: Request, case_id: int) -> Response:
     return Response(cases.describe_case(cases.get_case(case_id)))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.TEST_CASE, write=Verb.CHANGE)
 @describe("POST", "Import test cases from CSV or JSON Lines", body=multipart(Upload, required=["file"]))
 @api_view(["POST"])
 def import_cases(request: Request) -> Response:
@@ -64,7 +65,7 @@ def import_cases(request: Request) -> Response:
     return Response(asdict(cases.import_cases(actor(request), file.read(MAX_BYTES + 1), **form.model_dump())))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.TEST_CASE, write=Verb.CHANGE)
 @describe("POST", "Make a test case from a logged call", status=201)
 @api_view(["POST"])
 def case_from_call(request: Request, call_id: UUID) -> Response:

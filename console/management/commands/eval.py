@@ -7,10 +7,10 @@ from django.db import connection
 
 from agents_app.evaluations import runs, trials
 from agents_app.models.evaluations import Evaluation, TestCase
+from skills_app.accounts.actor import COMMAND_LINE
 from skills_app.core.errors import Refusal
 from skills_app.models import Skill
 
-ACTOR = "command line"
 REGRESSED = 1  # Every other failure exits 2: see `console.cli`.
 LISTED_CASES = 20
 
@@ -46,7 +46,7 @@ class Command(BaseCommand):
 
     def _evaluate(self, name: str, plan: dict[str, Any]) -> str:
         try:
-            evaluation = runs.create_evaluation(ACTOR, name, plan)
+            evaluation = runs.create_evaluation(COMMAND_LINE, name, plan)
         except Refusal as refusal:
             raise CommandError(refusal.message) from None
         # Threads in place of Celery, since no server need be running.
@@ -54,7 +54,7 @@ class Command(BaseCommand):
             try:
                 list(pool.map(_work_through, [evaluation.id] * trials.LANES))
             finally:
-                evaluation = runs.cancel(ACTOR, evaluation.id)  # Only if it was interrupted.
+                evaluation = runs.cancel(COMMAND_LINE, evaluation.id)  # Only if it was interrupted.
         self._report(evaluation)
         return evaluation.verdict
 

@@ -6,6 +6,7 @@ from django.core.management import BaseCommand, CommandError
 
 from agents_app.sync import Options, listed_tools, run_import
 from agents_app.sync.reports import Report
+from skills_app.accounts.actor import COMMAND_LINE
 from skills_app.core.errors import Refusal
 from skills_app.core.values import jsontext
 from skills_app.files.trees import from_disk, from_upload
@@ -33,7 +34,7 @@ class Command(BaseCommand):
         )
         try:
             tree = from_disk(path) if path else from_upload(*listed_tools(connection))
-            report = run_import("command line", tree, options, dry_run=dry_run, with_code=True, progress=self._progress)
+            report = run_import(COMMAND_LINE, tree, options, dry_run=dry_run, with_code=True, progress=self._progress)
         except Refusal as refusal:
             advice = "" if refusal.action is type(refusal).action else f" {refusal.action}"
             raise CommandError(f"{refusal.message}{advice}") from None

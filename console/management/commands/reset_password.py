@@ -6,6 +6,7 @@ from django.core.management import BaseCommand
 from console.server.launcher.first_admin import find_user
 from console.shared.password_links import password_link
 from skills_app.accounts import people
+from skills_app.accounts.actor import SYSTEM
 
 
 class Command(BaseCommand):
@@ -15,4 +16,4 @@ class Command(BaseCommand):
         parser.add_argument("--user", metavar="NAME", help="whose password (default: the first admin's)")
 
     def handle(self, *, user: str | None, **options: Any) -> None:
-        self.stdout.write(password_link(people.allow_new_password("system", find_user(user).username)))
+        self.stdout.write(password_link(people.allow_new_password(SYSTEM, find_user(user).username)))

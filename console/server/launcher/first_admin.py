@@ -5,6 +5,7 @@ from contextlib import suppress
 from django.core.management import CommandError
 
 from skills_app.accounts import people
+from skills_app.accounts.actor import SYSTEM
 from skills_app.core.errors import Conflict
 from skills_app.models import Role, User
 
@@ -13,7 +14,7 @@ def first_admin() -> User:
     """The oldest active admin. A new store gets one called `admin`, with no password yet."""
     if not User.objects.exists():
         with suppress(Conflict):  # another node was first
-            people.create_user("system", {"name": "admin", "role": Role.ADMIN})
+            people.create_user(SYSTEM, {"name": "admin", "role": Role.ADMIN})
     if admin := User.objects.filter(role=Role.ADMIN, is_active=True).order_by("pk").first():
         return admin
     raise CommandError("This store has no active admin.")

@@ -65,7 +65,7 @@ def document() -> dict[str, Any]:
 
 def _complete(operation: dict[str, Any], method: str, view: Any) -> None:
     rule = rule_of(view)
-    role = rule and (rule.read if method == "GET" else rule.write)
+    role = rule and rule.least_role(method)
     operation["security"] = [{"managementToken": []}] if role else []
     if role:
         operation["x-role"] = role

@@ -1,20 +1,24 @@
 """What every template can use."""
 
+from functools import partial
 from typing import Any
 
 from django.http import HttpRequest
 
-from console.shared.access import can, sees_payloads
+from console.shared.access import actor
 from console.web.display.navigation import menu
+from skills_app.accounts.policy import Thing, Verb, may, rights
 
 
 def shell(request: HttpRequest) -> dict[str, Any]:
-    user = getattr(request, "user", None)
+    who = actor(request)
     theme = request.COOKIES.get("theme")
     return {
         "theme": theme if theme in ("light", "dark") else "system",
         "navigation": lambda: menu(request),
-        "can_edit": can(user, "editor"),
-        "can_admin": can(user, "admin"),
-        "sees_payloads": sees_payloads(user),
+        # For example: {% if may.change_skill %}
+        "may": {f"{verb.name}_{thing.name}".lower(): partial(may, who, verb, thing) for verb, thing in rights()},
+        "can_edit": may(who, Verb.CHANGE, Thing.SKILL),
+        "can_admin": may(who, Verb.CHANGE, Thing.PERSON),
+        "sees_payloads": may(who, Verb.READ_PAYLOADS, Thing.CALL),
     }

@@ -9,7 +9,7 @@ from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext_lazy as _
 
 from agents_app.call_log.calls import waiting_count
-from console.shared.access import can, rule_of
+from console.shared.access import actor, rule_of
 
 Entry = tuple[str, object, str]
 
@@ -101,7 +101,7 @@ def _links(request: HttpRequest, entries: Iterable[Entry], *args: str) -> list[L
     for name, label, icon in entries:
         url = reverse(name, args=args)
         rule = rule_of(resolve(url).func)
-        if rule and can(request.user, rule.read or "viewer"):
+        if rule and rule.lets(actor(request)):
             links.append(Link(url, label, icon))
     return links
 

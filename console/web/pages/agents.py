@@ -15,7 +15,7 @@ from agents_app.agents import registry as service
 from agents_app.models import Agent
 from agents_app.releases import catalog
 from agents_app.snapshot.resolver import Snapshot
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
 from console.shared.snippets import KEY, snippets
 from console.web.display.paging import paginate
@@ -24,6 +24,7 @@ from console.web.forms.fields import refusals_on
 from console.web.forms.shown_once import redirect_with_secret, render_with_secret
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back, render, whole_number
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.formats import render_tool
 from skills_app.core.values.jsontext import storable
@@ -32,7 +33,7 @@ from skills_app.models.skills import EVERYONE
 from skills_app.skills.search import SkillFilter, find_skills
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.AGENT, write=Verb.CHANGE)
 def agents(request: HttpRequest) -> HttpResponse:
     form = NewAgentForm(request.POST or None)
     if form.is_valid():
@@ -49,7 +50,7 @@ def agents(request: HttpRequest) -> HttpResponse:
     return render(request, "agents/list.html", {"page": page, "rows": rows, "form": form})
 
 
-@allow(read="viewer")
+@about(Thing.AGENT)
 def agent(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_agent(name)
     caller = Caller(name, user=request.GET.get("user", "").strip())
@@ -80,7 +81,7 @@ def _key_ids(agent: Agent) -> list[int]:
     return list(agent.keys.order_by("id").values_list("id", flat=True))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.AGENT, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def rotate(request: HttpRequest, name: str) -> HttpResponse:
@@ -91,7 +92,7 @@ def rotate(request: HttpRequest, name: str) -> HttpResponse:
     return redirect_with_secret(request, key, "agent", name)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.AGENT, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def revoke(request: HttpRequest, name: str) -> HttpResponse:
     service.revoke_key(actor(request), name, whole_number(request.POST.get("key")) or 0)
@@ -99,7 +100,7 @@ def revoke(request: HttpRequest, name: str) -> HttpResponse:
     return redirect("agent", name)
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.AGENT, write=Verb.CHANGE)
 def skills(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_agent(name)
     if request.method == "POST":
@@ -113,7 +114,7 @@ def skills(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "agents/skills.html", {"agent": found, "page": page, "wanted": wanted})
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.AGENT, write=Verb.CHANGE)
 @in_turn
 def settings(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_agent(name)
@@ -126,7 +127,7 @@ def settings(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "agents/settings.html", {"agent": found, "form": form})
 
 
-@allow(read="viewer")
+@about(Thing.AGENT)
 def agent_snippets(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_agent(name)
     code = snippets(fresh_snapshot(), found.name)

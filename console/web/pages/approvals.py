@@ -14,18 +14,19 @@ from agents_app import pipeline
 from agents_app.call_log import calls
 from agents_app.models import Call
 from agents_app.pipeline import Answer
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.shared.calls_json import listed
 from console.web.display.paging import paginate
 from console.web.forms.fields import explain
 from console.web.responses import is_htmx, render
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.core.errors import Conflict
 
 SHOWN_CONFLICTS = 20
 
 
-@allow(read="editor", write="editor")
+@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 def approvals(request: HttpRequest) -> HttpResponse:
     page = paginate(request, calls.operators_first(calls.waiting()).defer("raw_result", "sealed"), size=20)
     definitions = calls.definitions(page.rows)
@@ -42,13 +43,13 @@ def approvals(request: HttpRequest) -> HttpResponse:
     return render(request, "calls/approvals.html", context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @require_POST
 def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
     """In the inbox, the result takes the place of the buttons, so that no other call moves under the pointer."""
     approve, shown = request.POST.get("approve") == "true", str(call_id)
     try:
-        answer = async_to_sync(pipeline.decide)(shown, approve, operator=actor(request))
+        answer = async_to_sync(pipeline.decide)(shown, approve, operator=actor(request).name)
     except Conflict as conflict:
         level, text = messages.WARNING, explain(conflict)
     else:

@@ -6,9 +6,10 @@ from django.urls import path
 from pydantic import ConfigDict
 
 from agents_app.call_log.calls import Moment
-from console.shared.access import allow
+from console.shared.access import about
 from console.web.display.audit_words import ACTIONS, Entry
 from console.web.responses import render
+from skills_app.accounts.policy import Thing
 from skills_app.changes.audit import audit_records
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import AuditRecord
@@ -23,7 +24,7 @@ class Period(Strict):
     until: Moment | None = None
 
 
-@allow(read="viewer")
+@about(Thing.AUDIT_RECORD)
 def audit(request: HttpRequest) -> HttpResponse:
     filters = {name: request.GET.get(name, "") for name in ("q", "action", "skill", "actor", "target")}
     period = Period.parse({name: request.GET[name] for name in Period.model_fields if request.GET.get(name)})
@@ -43,7 +44,7 @@ def audit(request: HttpRequest) -> HttpResponse:
     return render(request, "audit/list.html", context)
 
 
-@allow(read="viewer")
+@about(Thing.AUDIT_RECORD)
 def audit_record(request: HttpRequest, record_id: int) -> HttpResponse:
     return render(request, "audit/record.html", {"entry": Entry(get_object_or_404(AuditRecord, id=record_id))})
 

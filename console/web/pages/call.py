@@ -14,9 +14,10 @@ from django.views.decorators.http import require_POST
 from agents_app import pipeline
 from agents_app.call_log import calls
 from agents_app.models import Call
-from console.shared.access import actor, allow, sees_payloads
+from console.shared.access import about, actor
 from console.web.display.call_stages import stages
 from console.web.responses import render
+from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.definition.fields import Definition, Step
 
@@ -34,11 +35,11 @@ class Link:
         return bool(self.call and self.call.error_code and self.call.status != Status.AWAITING_CONFIRMATION)
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     row = calls.get_call(call_id)
     definition = calls.definitions([row]).get(row.id)
-    context = stages(row, sees_payloads(request.user)) | {
+    context = stages(row, may(actor(request), Verb.READ_PAYLOADS, Thing.CALL)) | {
         "deadline": row.deadline,
         "still_open": bool(row.open_until and row.open_until > timezone.now()),
         "is_action": row.is_action,
@@ -50,19 +51,19 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     return render(request, "calls/call.html", context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @require_POST
 def settle(request: HttpRequest, call_id: UUID) -> HttpResponse:
     happened = request.POST.get("happened") == "true"
-    pipeline.record_finding(str(call_id), happened, operator=actor(request), note=request.POST.get("note", ""))
+    pipeline.record_finding(str(call_id), happened, operator=actor(request).name, note=request.POST.get("note", ""))
     messages.success(request, _("Your finding is recorded."))
     return redirect("call", call_id)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @require_POST
 def resolve_conflict(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    pipeline.resolve_conflict(str(call_id), operator=actor(request))
+    pipeline.resolve_conflict(str(call_id), operator=actor(request).name)
     messages.success(request, _("The conflict is marked as dealt with."))
     return redirect("call", call_id)
 

@@ -13,11 +13,12 @@ from django.utils.translation import gettext_lazy as _
 from agents_app.call_log import calls
 from agents_app.models import Call
 from console.shared import calls_csv
-from console.shared.access import allow, sees_payloads
+from console.shared.access import about, actor
 from console.web.display import labels
 from console.web.forms import choices
 from console.web.forms.fields import explain
 from console.web.responses import is_htmx, render
+from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
@@ -33,7 +34,7 @@ _SHOWN = (
 )
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 def call_list(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"live": "live" in request.GET}
     try:
@@ -55,12 +56,12 @@ def call_list(request: HttpRequest) -> HttpResponse:
     return render(request, "calls/list.html", context)
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 def download(request: HttpRequest) -> HttpResponseBase:
-    return calls_csv.download(_filters(request), sees_payloads(request.user))
+    return calls_csv.download(_filters(request), may(actor(request), Verb.READ_PAYLOADS, Thing.CALL))
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 def conversation(request: HttpRequest) -> HttpResponse:
     filters = _filters(request)
     if not (filters.agent and filters.conversation):
@@ -75,7 +76,7 @@ def _filters(request: HttpRequest) -> calls.CallFilter:
     if not given["since"] and (period := WITHIN.get(request.GET.get("within", ""))):
         given["since"] = timezone.now() - period[1]
     filters = calls.CallFilter.parse({name: value for name, value in given.items() if value})
-    filters.check_readable(sees_payloads(request.user))
+    filters.check_readable(may(actor(request), Verb.READ_PAYLOADS, Thing.CALL))
     return filters
 
 

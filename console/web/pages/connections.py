@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from agents_app.agents.connection_users import delete_connection, users_of
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.display import labels
 from console.web.display.paging import paginate
 from console.web.forms import choices
@@ -23,6 +23,7 @@ from console.web.forms.merging import MergingForm
 from console.web.forms.stale import digest, in_turn, require_unchanged
 from console.web.responses import go_to, render
 from skills_app import encryption
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections import editing as service
 from skills_app.connections.checking import check_connection
 from skills_app.models import Connection, Skill
@@ -95,7 +96,7 @@ class ConnectionForm(MergingForm):
         return values
 
 
-@allow(read="viewer")
+@about(Thing.CONNECTION)
 def connections(request: HttpRequest) -> HttpResponse:
     page = paginate(request, Connection.objects.order_by("name"))
     named = Skill.objects.filter(archived=False).values(used=Func(F("shown__connections"), function="unnest"))
@@ -104,7 +105,7 @@ def connections(request: HttpRequest) -> HttpResponse:
     return render(request, "connections/list.html", {"page": page, "rows": rows})
 
 
-@allow(read="admin")
+@about(Thing.CONNECTION, read=Verb.CHANGE, write=Verb.CHANGE)
 def new_connection(request: HttpRequest) -> HttpResponse:
     form = ConnectionForm(request.POST or None)
     form.fields["kind"].initial = request.GET.get("kind")
@@ -116,7 +117,7 @@ def new_connection(request: HttpRequest) -> HttpResponse:
     return render(request, "connections/form.html", {"form": form})
 
 
-@allow(read="viewer", write="admin")
+@about(Thing.CONNECTION, write=Verb.CHANGE)
 @in_turn
 def connection(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_connection(name)
@@ -143,13 +144,13 @@ def _secrets(connection: Connection) -> tuple[dict[str, str], str | None]:
     return secrets["headers"], (secrets["oauth"] or {}).get("client_secret")
 
 
-@allow(read="admin")
+@about(Thing.CONNECTION, read=Verb.TRY, write=Verb.TRY)
 @require_POST
 def test(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "connections/verdict.html", {"failure": check_connection(name)})
 
 
-@allow(read="admin")
+@about(Thing.CONNECTION, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def delete(request: HttpRequest, name: str) -> HttpResponse:

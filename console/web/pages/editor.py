@@ -10,7 +10,7 @@ from django.urls import path, reverse
 from django.utils.translation import gettext as _
 
 from agents_app.releases import catalog
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.forms import choices
 from console.web.forms.editor.combining import combine
 from console.web.forms.editor.comparison import clashing, compare
@@ -20,6 +20,7 @@ from console.web.forms.editor.starting_point import cloned, starting_point, with
 from console.web.forms.fields import refusals_on
 from console.web.forms.stale import in_turn
 from console.web.responses import render
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core import formats
 from skills_app.core.definition.fields import HttpExecutor
 from skills_app.models import Skill, Version
@@ -38,7 +39,7 @@ _FOLDS = {
 }
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 def new_skill(request: HttpRequest) -> HttpResponse:
     source = request.GET.get("clone", "")
     form = DefinitionForm(request.POST or None, cloned(source))
@@ -53,7 +54,7 @@ def new_skill(request: HttpRequest) -> HttpResponse:
     return render(request, "editor/new.html", context | _editor(form))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @in_turn
 def edit_skill(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)

@@ -7,13 +7,14 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from console.shared.access import allow
+from console.shared.access import about
 from console.web.forms.editor.comparison import compare
 from console.web.forms.editor.definition_form import DefinitionForm
 from console.web.forms.editor.parameter_rows import TYPES, Row, fits_rows, rows_of
 from console.web.forms.editor.starting_point import cloned, starting_point
 from console.web.forms.fields import pretty, refusals_on
 from console.web.responses import render
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core import formats
 from skills_app.core.definition.fields import parse_definition
 from skills_app.core.definition.parameters import object_schema
@@ -23,7 +24,7 @@ from skills_app.skills.advice import advise
 from skills_app.skills.lookup import References, get_skill
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def preview(request: HttpRequest) -> HttpResponse:
     name, source = request.POST.get("skill"), request.POST.get("clone", "")
@@ -46,7 +47,7 @@ def preview(request: HttpRequest) -> HttpResponse:
     return render(request, "editor/preview.html", context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def parameters(request: HttpRequest) -> HttpResponse:
     """Turn rows into JSON, or JSON into rows. What cannot be turned stays as it was typed."""
@@ -66,7 +67,7 @@ def parameters(request: HttpRequest) -> HttpResponse:
     return render(request, "editor/parameters.html", context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def lint(request: HttpRequest) -> HttpResponse:
     try:

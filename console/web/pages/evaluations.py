@@ -15,13 +15,14 @@ from agents_app.evaluations import runs
 from agents_app.models.evaluations import Evaluation, TestCase
 from agents_app.releases import catalog, gate
 from agents_app.tasks.evaluations import start_evaluation
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.display.paging import paginate
 from console.web.forms import choices
 from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import refusals_on
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import is_htmx, render
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.models import Skill
 from skills_app.skills.lookup import get_skill
 
@@ -49,7 +50,7 @@ class EvaluationForm(forms.Form):
         choices.offer(self, "connection", self.models | {"": _("None: routing alone")})
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.EVALUATION, write=Verb.CHANGE)
 def skill_tests(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
     connection, model = runs.default_model(skill)
@@ -72,7 +73,7 @@ def skill_tests(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "evaluations/skill.html", context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def switch_gate(request: HttpRequest, name: str) -> HttpResponse:
@@ -81,12 +82,12 @@ def switch_gate(request: HttpRequest, name: str) -> HttpResponse:
     return redirect("skill-tests", name)
 
 
-@allow(read="viewer")
+@about(Thing.EVALUATION)
 def evaluations(request: HttpRequest) -> HttpResponse:
     return render(request, "evaluations/list.html", {"page": paginate(request, runs.evaluations())})
 
 
-@allow(read="viewer")
+@about(Thing.EVALUATION)
 def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     evaluation = runs.get_evaluation(evaluation_id)
     context = {"evaluation": evaluation, "progress": runs.progress(evaluation), "scope": runs.scope(evaluation)}
@@ -120,7 +121,7 @@ def _trials(request: HttpRequest, evaluation: Evaluation) -> dict[str, Any]:
     return {"tabs": tabs, "shown": shown, "page": page, "rows": rows, "skipped": counts.get(runs.SKIPPED)}
 
 
-@allow(read="editor", write="editor")
+@about(Thing.EVALUATION, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def cancel(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     runs.cancel(actor(request), evaluation_id)

@@ -10,12 +10,13 @@ from django.urls import path, register_converter
 from django.urls.converters import PathConverter
 from django.utils.translation import gettext_lazy as _
 
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.display.paging import paginate
 from console.web.forms.fields import LinesField, line, refusals_on, textarea
 from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import render
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.models import Skill
 from skills_app.skills import groups as service
 
@@ -61,12 +62,12 @@ class GroupForm(MergingForm):
     )
 
 
-@allow(read="viewer")
+@about(Thing.GROUP)
 def groups(request: HttpRequest) -> HttpResponse:
     return render(request, "groups/list.html", {"page": paginate(request, service.list_groups())})
 
 
-@allow(read="editor", write="editor")
+@about(Thing.GROUP, read=Verb.CHANGE, write=Verb.CHANGE)
 @in_turn
 def new_group(request: HttpRequest) -> HttpResponse:
     form = GroupForm(request.POST or None)
@@ -75,7 +76,7 @@ def new_group(request: HttpRequest) -> HttpResponse:
     return _save(request, form) or render(request, "groups/form.html", {"form": form})
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.GROUP, write=Verb.CHANGE)
 @in_turn
 def group(request: HttpRequest, name: str) -> HttpResponse:
     found = service.get_group(name)

@@ -19,12 +19,13 @@ from agents_app.sync import Options, jobs, upstream
 from agents_app.sync.reports import Report, unpacked
 from agents_app.tasks import imports as tasks
 from console.shared import skill_files
-from console.shared.access import actor, allow, can
+from console.shared.access import about, actor
 from console.shared.wording import translate
 from console.web.forms import choices
 from console.web.forms.fields import refusals_on
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import go_to, is_htmx, render
+from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.files.trees import MAX_UPLOAD_BYTES
@@ -55,7 +56,7 @@ class UploadForm(forms.Form):
         )
 
 
-@allow(read="editor", write="editor")
+@about(Thing.IMPORT, write=Verb.CHANGE)
 def imports(request: HttpRequest) -> HttpResponse:
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
@@ -74,11 +75,11 @@ def imports(request: HttpRequest) -> HttpResponse:
 
 def _preview(request: HttpRequest, file: Any, connection: str, base_path: str) -> Import:
     name, content = skill_files.to_import(file, connection)
-    options = Options(connection, base_path or None, as_admin=can(request.user, "admin"))
+    options = Options(connection, base_path or None, as_admin=may(actor(request), Verb.CHANGE, Thing.CONNECTION))
     return jobs.preview(actor(request), name, content, options)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.IMPORT, write=Verb.CHANGE)
 def one_import(request: HttpRequest, import_id: UUID) -> HttpResponse:
     job = jobs.get_import(import_id)
     report = jobs.report_of_job(job)
@@ -105,7 +106,7 @@ def _confirm(request: HttpRequest, job: Import, report: Report) -> None:
         previewed=shown,
         queries=request.POST.getlist("query"),
         publish="publish" in request.POST,
-        as_admin=can(request.user, "admin"),
+        as_admin=may(actor(request), Verb.CHANGE, Thing.CONNECTION),
     )
     jobs.confirm(job, actor(request), options)
     if len(shown) + len(report["unchanged"]) <= _QUICK:
@@ -132,7 +133,7 @@ def _granting(report: Report) -> dict[str, Any]:
     return {"ungranted": set(closed.values_list("name", flat=True)), "agents": choices.agents()}
 
 
-@allow(read="editor", write="editor")
+@about(Thing.IMPORT, write=Verb.CHANGE)
 @require_POST
 def grant(request: HttpRequest, import_id: UUID) -> HttpResponse:
     names, agent = request.POST.getlist("created"), request.POST.get("agent", "")
@@ -146,12 +147,12 @@ def grant(request: HttpRequest, import_id: UUID) -> HttpResponse:
     return redirect("import", import_id)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.IMPORT, write=Verb.CHANGE)
 def export(request: HttpRequest) -> HttpResponse:
     return skill_files.download()
 
 
-@allow(read="editor", write="editor")
+@about(Thing.UPSTREAM, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def check_upstream(request: HttpRequest, name: str) -> HttpResponse:
     if problem := upstream.check(name).problem:
@@ -161,7 +162,7 @@ def check_upstream(request: HttpRequest, name: str) -> HttpResponse:
     return redirect("imports")
 
 
-@allow(read="editor", write="editor")
+@about(Thing.UPSTREAM, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def dismiss(request: HttpRequest, name: str) -> HttpResponse:

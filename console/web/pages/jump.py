@@ -5,14 +5,15 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path, reverse
 
 from agents_app.models import Agent
-from console.shared.access import allow
+from console.shared.access import about
 from console.web.display.navigation import menu
 from console.web.responses import render
+from skills_app.accounts.policy import Thing
 from skills_app.core.values.jsontext import storable
 from skills_app.skills.search import SkillFilter, find_skills
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 def jump(request: HttpRequest) -> HttpResponse:
     text = storable(request.GET.get("q", "").strip())
     pages = [link for _title, links in menu(request) for link in links if text.lower() in str(link.label).lower()]

@@ -13,7 +13,7 @@ from django.utils.translation import get_language, gettext_lazy
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.display.paging import paginate
 from console.web.forms.fields import refusals_on
 from console.web.forms.merging import MergingForm
@@ -21,6 +21,7 @@ from console.web.forms.shown_once import redirect_with_secret, render_with_secre
 from console.web.forms.stale import digest, in_turn, require_unchanged
 from console.web.responses import is_htmx, render
 from skills_app import encryption
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.models.notifications import Delivery, Webhook
 from skills_app.notifications import outbox, webhooks
 
@@ -68,7 +69,7 @@ class ChangeWebhookForm(WebhookForm, MergingForm):
             self.fields[name].help_text = _("Leave it empty to keep the present one.")
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, write=Verb.CHANGE)
 def notifications(request: HttpRequest) -> HttpResponse:
     page = paginate(request, Delivery.objects.select_related("webhook").order_by("-id"), size=25)
     deliveries = [(each, outbox.announcement(each.event, each.data)[0]) for each in page.rows]
@@ -78,7 +79,7 @@ def notifications(request: HttpRequest) -> HttpResponse:
     return render(request, "notifications/list.html", {"webhooks": hooks, "page": page, "deliveries": deliveries})
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, write=Verb.CHANGE)
 def add(request: HttpRequest) -> HttpResponse:
     form = WebhookForm(request.POST or None, initial={"events": list(EVENTS), "language": get_language()})
     if form.is_valid():
@@ -91,7 +92,7 @@ def add(request: HttpRequest) -> HttpResponse:
     return render(request, "notifications/form.html", {"form": form})
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, write=Verb.CHANGE)
 @in_turn
 def edit(request: HttpRequest, name: str) -> HttpResponse:
     webhook = webhooks.get_webhook(name)
@@ -107,7 +108,7 @@ def edit(request: HttpRequest, name: str) -> HttpResponse:
     return render_with_secret(request, "notifications/form.html", {"form": form, "webhook": webhook})
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def switch(request: HttpRequest, name: str) -> HttpResponse:
@@ -117,7 +118,7 @@ def switch(request: HttpRequest, name: str) -> HttpResponse:
     return redirect("notifications")
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, read=Verb.TRY, write=Verb.TRY)
 @require_POST
 def send_test(request: HttpRequest, name: str) -> HttpResponse:
     webhooks.send_test(name)
@@ -125,7 +126,7 @@ def send_test(request: HttpRequest, name: str) -> HttpResponse:
     return redirect("notifications")
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def delete(request: HttpRequest, name: str) -> HttpResponse:
@@ -135,7 +136,7 @@ def delete(request: HttpRequest, name: str) -> HttpResponse:
     return redirect("notifications")
 
 
-@allow(read="admin")
+@about(Thing.WEBHOOK, write=Verb.CHANGE)
 @require_POST
 def retry(request: HttpRequest, delivery_id: int) -> HttpResponse:
     require_unchanged(request, Delivery.objects.filter(id=delivery_id).values_list("status", flat=True).first())

@@ -5,12 +5,13 @@ from django.urls import path
 
 from agents_app.call_log import statistics
 from agents_app.call_log.attention import attention, first_steps
-from console.shared.access import allow
+from console.shared.access import about
 from console.web.display.labels import PERIODS
 from console.web.responses import render
+from skills_app.accounts.policy import Thing
 
 
-@allow(read="viewer")
+@about(Thing.CALL)
 def overview(request: HttpRequest) -> HttpResponse:
     context: dict[str, object] = {"attention": attention()}
     if steps := first_steps():

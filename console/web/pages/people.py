@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.shared.password_links import password_link
 from console.web.display.labels import ROLES
 from console.web.display.paging import paginate
@@ -23,6 +23,7 @@ from console.web.forms.shown_once import redirect_with_secret, render_with_secre
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back
 from skills_app.accounts import people as service
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.values.jsontext import storable
 from skills_app.models import User
 
@@ -33,7 +34,7 @@ class PersonForm(forms.Form):
     role = forms.ChoiceField(label=gettext_lazy("Role"), choices=[choice for choice in ROLES.items() if choice[0]])
 
 
-@allow(read="admin")
+@about(Thing.PERSON, write=Verb.CHANGE)
 def people(request: HttpRequest) -> HttpResponse:
     form = PersonForm(request.POST or None)
     if form.is_valid():
@@ -64,7 +65,7 @@ def _as_shown(request: HttpRequest, name: str) -> User:
     return person
 
 
-@allow(read="admin")
+@about(Thing.PERSON, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def change_person(request: HttpRequest, name: str) -> HttpResponse:
@@ -79,14 +80,14 @@ def change_person(request: HttpRequest, name: str) -> HttpResponse:
     return redirect("/") if person == request.user else back(request)
 
 
-@allow(read="admin")
+@about(Thing.PERSON, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def new_password(request: HttpRequest, name: str) -> HttpResponse:
     return _with_link(request, service.allow_new_password(actor(request), _as_shown(request, name).username))
 
 
-@allow(read="admin")
+@about(Thing.PERSON, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def delete_person(request: HttpRequest, name: str) -> HttpResponse:

@@ -17,20 +17,21 @@ from agents_app.call_log import calls
 from agents_app.chat import playground
 from agents_app.chat.loop import ModelFailed
 from agents_app.chat.messages import Reply
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.shared.calls_json import parsed
 from console.shared.snapshot import fresh_snapshot
 from console.web.display.call_stages import stages
 from console.web.forms.fields import explain
 from console.web.forms.playground_forms import ArgumentsForm, SetupForm, typed_arguments
 from console.web.responses import render, with_toast
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.masking.masker import MASK
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 def chat_page(request: HttpRequest) -> HttpResponse:
     given = request.GET.dict() | ({"conversation": ""} if "new" in request.GET else {})
     setup = SetupForm(fresh_snapshot(), given, needs_skill=False)
@@ -38,7 +39,7 @@ def chat_page(request: HttpRequest) -> HttpResponse:
     return render(request, "playground/chat.html", context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 @require_POST
 def say(request: HttpRequest) -> HttpResponse:
     setup = _submitted(request, needs_skill=False)
@@ -67,7 +68,7 @@ def say(request: HttpRequest) -> HttpResponse:
     return render(request, "playground/exchange.html", _exchange(reply) | context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 def skill_page(request: HttpRequest) -> HttpResponse:
     given, original = request.GET.dict(), None
     if replay := given.get("replay"):
@@ -83,7 +84,7 @@ def skill_page(request: HttpRequest) -> HttpResponse:
     return render(request, "playground/skill.html", context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 @require_POST
 def run(request: HttpRequest) -> HttpResponse:
     setup = _submitted(request, needs_skill=True)
@@ -96,13 +97,15 @@ def run(request: HttpRequest) -> HttpResponse:
     return render(request, "playground/outcome.html", context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 def held_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
     """Decide the call, or look whether someone else has. Either way, the answer shows where it stands."""
     refused = ""
     if request.method == "POST":
         try:
-            async_to_sync(pipeline.decide)(str(call_id), request.POST.get("approve") == "true", operator=actor(request))
+            async_to_sync(pipeline.decide)(
+                str(call_id), request.POST.get("approve") == "true", operator=actor(request).name
+            )
         except Conflict as conflict:
             refused = explain(conflict)
     outermost = async_to_sync(pipeline.lookup)(str(call_id))

@@ -3,12 +3,13 @@
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
-from console.shared.access import allow
+from console.shared.access import about
 from console.shared.openapi.reference import sections
 from console.web.responses import render
+from skills_app.accounts.policy import Thing
 
 
-@allow(read="viewer")
+@about(Thing.OWN_ACCOUNT)
 def reference(request: HttpRequest) -> HttpResponse:
     management = request.GET.get("api") == "management"
     return render(request, "reference/page.html", {"management": management, "sections": sections(management).items()})

@@ -10,11 +10,12 @@ from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
 from agents_app.call_log import calls, erasure, retention
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.forms.fields import refusals_on
 from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn
 from console.web.responses import render
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.models.store import MIN_RETENTION_DAYS
 
 TRACES = {
@@ -49,7 +50,7 @@ class EndUserForm(forms.Form):
     )
 
 
-@allow(read="viewer", write="admin")
+@about(Thing.RETENTION, write=Verb.CHANGE)
 @in_turn
 def retention_page(request: HttpRequest) -> HttpResponse:
     """A shorter period that would remove calls says how many, and waits for a second press."""
@@ -65,7 +66,7 @@ def retention_page(request: HttpRequest) -> HttpResponse:
     return _page(request, form=form)
 
 
-@allow(read="admin")
+@about(Thing.CALL, read=Verb.ERASE, write=Verb.ERASE)
 def erase(request: HttpRequest) -> HttpResponse:
     """Counts what would go, and erases it once that is confirmed."""
     form = EndUserForm(request.POST or None)

@@ -11,12 +11,13 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app.releases import comparison, gate, outcomes, preview, publishing, ramp
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import refusals_on
 from console.web.forms.rollout_form import RolloutForm
 from console.web.forms.stale import in_turn
 from console.web.responses import is_htmx, render, whole_number
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Conflict
 from skills_app.core.guard.harm import ALPHA
 from skills_app.core.text import Text
@@ -28,7 +29,7 @@ TONES = {"worse": "bad", "suspicious": "warn", "slower": "warn", "better": "good
 RELEASE_ACTIONS = ("rollout.set", "rollout.end", GUARD_ROLLBACK, "skill.publish", "skill.rollback", "gate.override")
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.SKILL, write=Verb.CHANGE)
 @in_turn
 def rollout_page(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
@@ -95,7 +96,7 @@ def _choice(skill: Skill, version: Version) -> dict[str, Any]:
     }
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def preview_change(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
@@ -108,7 +109,7 @@ def preview_change(request: HttpRequest, name: str) -> HttpResponse:
     )
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def end(request: HttpRequest, name: str) -> HttpResponse:
@@ -118,7 +119,7 @@ def end(request: HttpRequest, name: str) -> HttpResponse:
     return redirect("skill-rollout", name)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def publish(request: HttpRequest, name: str) -> HttpResponse:

@@ -14,9 +14,10 @@ from agents_app.routing.selection import inspection
 from agents_app.routing.selection.inspection import Inspection, Sample
 from agents_app.routing.selection.why import Gate, why
 from agents_app.snapshot.resolver import Snapshot
-from console.shared.access import allow, can
+from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
 from console.web.responses import render, whole_number
+from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.skills.lookup import get_skill
 
@@ -44,7 +45,7 @@ TONES = {"passed": "good", "warning": "warn", "blocked": "bad", "skipped": ""}
 OUTCOMES = {"passed": _("Passed"), "warning": _("Warning"), "blocked": _("Blocked"), "skipped": _("Not checked")}
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 def routing(request: HttpRequest) -> HttpResponse:
     snapshot = fresh_snapshot()
     sample = _sample(request, snapshot)
@@ -58,7 +59,7 @@ def routing(request: HttpRequest) -> HttpResponse:
     return render(request, "routing/try.html", context | {"status": model_status()})
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 def confusable(request: HttpRequest) -> HttpResponse:
     snapshot = fresh_snapshot()
     sample = _sample(request, snapshot)
@@ -68,12 +69,12 @@ def confusable(request: HttpRequest) -> HttpResponse:
     return render(request, "routing/confusable.html", context | {"status": model_status()})
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 def status(request: HttpRequest) -> HttpResponse:
     return render(request, "routing/status.html", {"status": model_status()})
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
     snapshot = fresh_snapshot()
@@ -110,7 +111,7 @@ def _ranking(result: Inspection) -> dict[str, Any]:
 
 def _gate(request: HttpRequest, gate: Gate, skill: str, sample: Sample) -> dict[str, Any]:
     title, fix, page = GATES[gate.gate]
-    fixable = gate.outcome in ("warning", "blocked") and can(request.user, "editor")
+    fixable = gate.outcome in ("warning", "blocked") and may(actor(request), Verb.CHANGE, Thing.SKILL)
     subject = sample.caller.agent if page.startswith("agent") else skill
     query = {"example": sample.message.strip()[:MAX_EXAMPLE_CHARS]} if gate.gate == "rank" else None
     return {

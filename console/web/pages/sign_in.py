@@ -16,11 +16,12 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 from django.views.i18n import set_language
 
-from console.shared.access import allow, public
+from console.shared.access import about, public
 from console.shared.password_links import link_tokens
 from console.web.middleware import POLICY_WITHOUT_FORMS
 from console.web.responses import render
 from skills_app.accounts import people
+from skills_app.accounts.policy import Thing, Verb
 
 
 class SignInForm(AuthenticationForm):
@@ -86,7 +87,7 @@ def set_password(request: HttpRequest, uidb64: str, token: str) -> HttpResponse:
     return render(request, "sign_in/set_password.html", {"form": form, "username": user.get_username()})
 
 
-@allow(read="viewer", write="viewer")
+@about(Thing.OWN_ACCOUNT, write=Verb.CHANGE)
 def change_password(request: HttpRequest) -> HttpResponse:
     assert request.user.is_authenticated
     form = PasswordChangeForm(request.user, request.POST or None)

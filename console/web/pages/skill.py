@@ -12,12 +12,13 @@ from django.views.decorators.http import require_POST
 
 from agents_app.models import Agent
 from agents_app.releases import catalog
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.forms import choices
 from console.web.forms.editor.parameter_rows import rows_of
 from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn
 from console.web.responses import expected_revision, render
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.definition.fields import Definition
 from skills_app.core.definition.workflows import inputs
 from skills_app.models import Skill
@@ -25,7 +26,7 @@ from skills_app.models.skills import EVERYONE
 from skills_app.skills.lookup import get_skill
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 def skill(request: HttpRequest, name: str) -> HttpResponse:
     found = get_skill(name)
     version = found.current
@@ -60,7 +61,7 @@ class AccessForm(MergingForm):
     allowlist = forms.MultipleChoiceField(required=False)
 
 
-@allow(read="viewer", write="editor")
+@about(Thing.SKILL, write=Verb.CHANGE)
 @in_turn
 def access(request: HttpRequest, name: str) -> HttpResponse:
     found, agents = get_skill(name), list(Agent.objects.order_by("name"))
@@ -82,7 +83,7 @@ def access(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "skills/access.html", context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def archive(request: HttpRequest, name: str) -> HttpResponse:
     archived = request.POST.get("archived") == "true"

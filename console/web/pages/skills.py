@@ -15,12 +15,13 @@ from django.views.decorators.http import require_POST
 from agents_app.call_log.statistics import health
 from agents_app.releases import catalog, regrouping
 from agents_app.releases.dependents import Dependents
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.display import labels
 from console.web.display.paging import paginate
 from console.web.forms import choices
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back, expected_revision, is_htmx, render, with_toast
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
@@ -31,7 +32,7 @@ from skills_app.skills.search import SkillFilter, find_skills, state_counts
 _SEVERITY = {"failing": 0, "degraded": 1, "healthy": 2}
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 def skills(request: HttpRequest) -> HttpResponse:
     wanted = _filter(request)
     sort = request.GET.get("sort", "")
@@ -61,7 +62,7 @@ def skills(request: HttpRequest) -> HttpResponse:
     return render(request, "skills/list.html", context)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def switch(request: HttpRequest, name: str) -> HttpResponse:
     enabled = request.POST.get("enabled") == "true"
@@ -81,7 +82,7 @@ def switch(request: HttpRequest, name: str) -> HttpResponse:
     return back(request)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def bulk(request: HttpRequest) -> HttpResponse:

@@ -14,13 +14,14 @@ from django.views.decorators.http import require_POST
 
 from agents_app.evaluations import cases
 from agents_app.models.evaluations import TestCase
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.display.paging import paginate
 from console.web.forms import choices
 from console.web.forms.fields import JsonField, TextField, refusals_on
 from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import render
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.evaluations.case_files import ENCODINGS, MAX_BYTES
 from skills_app.core.values.jsontext import storable
 from skills_app.models import Skill
@@ -64,7 +65,7 @@ def _to_list(skill: str) -> HttpResponse:
     return redirect("skill-tests", skill) if skill else redirect("test-cases")
 
 
-@allow(read="editor", write="editor")
+@about(Thing.TEST_CASE, write=Verb.CHANGE)
 def all_cases(request: HttpRequest) -> HttpResponse:
     rows = TestCase.objects.order_by("-id")
     if words := storable(request.GET.get("q", "").strip()):
@@ -72,7 +73,7 @@ def all_cases(request: HttpRequest) -> HttpResponse:
     return render(request, "evaluations/cases.html", {"page": paginate(request, rows), "words": words})
 
 
-@allow(read="editor", write="editor")
+@about(Thing.TEST_CASE, write=Verb.CHANGE)
 def add(request: HttpRequest) -> HttpResponse:
     form = CaseForm(request.POST) if request.POST else CaseForm(initial={"skill": request.GET.get("skill", "")})
     if form.is_valid():
@@ -83,7 +84,7 @@ def add(request: HttpRequest) -> HttpResponse:
     return render(request, "evaluations/case.html", {"form": form, "skills": _suggested_skills()})
 
 
-@allow(read="editor", write="editor")
+@about(Thing.TEST_CASE, write=Verb.CHANGE)
 @in_turn
 def edit(request: HttpRequest, case_id: int) -> HttpResponse:
     case = cases.get_case(case_id)
@@ -96,7 +97,7 @@ def edit(request: HttpRequest, case_id: int) -> HttpResponse:
     return render(request, "evaluations/case.html", {"form": form, "case": case, "skills": _suggested_skills()})
 
 
-@allow(read="editor", write="editor")
+@about(Thing.TEST_CASE, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def delete(request: HttpRequest, case_id: int) -> HttpResponse:
@@ -107,7 +108,7 @@ def delete(request: HttpRequest, case_id: int) -> HttpResponse:
     return _to_list(case.skill)
 
 
-@allow(read="editor", write="editor")
+@about(Thing.TEST_CASE, write=Verb.CHANGE)
 def upload(request: HttpRequest) -> HttpResponse:
     form = UploadForm(request.POST or None, request.FILES or None)
     if form.is_valid():
@@ -120,7 +121,7 @@ def upload(request: HttpRequest) -> HttpResponse:
     return render(request, "evaluations/upload.html", {"form": form})
 
 
-@allow(read="editor", write="editor")
+@about(Thing.TEST_CASE, write=Verb.CHANGE)
 @require_POST
 def from_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
     case = cases.case_from_call(actor(request), call_id)

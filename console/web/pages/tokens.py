@@ -12,11 +12,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
-from console.shared.access import allow
+from console.shared.access import about
 from console.web.display.paging import paginate
 from console.web.forms.fields import refusals_on
 from console.web.forms.shown_once import redirect_with_secret, render_with_secret
 from skills_app.accounts import people
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.models import User
 
 
@@ -24,7 +25,7 @@ class TokenForm(forms.Form):
     name = forms.CharField(label=gettext_lazy("What is it for?"), max_length=100)
 
 
-@allow(read="viewer", write="viewer")
+@about(Thing.TOKEN, write=Verb.CHANGE)
 def tokens(request: HttpRequest) -> HttpResponse:
     user, form = cast(User, request.user), TokenForm(request.POST or None)
     if form.is_valid():
@@ -36,7 +37,7 @@ def tokens(request: HttpRequest) -> HttpResponse:
     return render_with_secret(request, "people/tokens.html", {"page": page, "form": form})
 
 
-@allow(read="viewer", write="viewer")
+@about(Thing.TOKEN, write=Verb.CHANGE)
 @require_POST
 def revoke(request: HttpRequest, token_id: int) -> HttpResponse:
     people.revoke_token(cast(User, request.user), token_id)

@@ -10,16 +10,17 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app.releases import gate, publishing
-from console.shared.access import actor, allow
+from console.shared.access import about, actor
 from console.web.display.paging import paginate
 from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import explain
 from console.web.responses import expected_revision, render, whole_number
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.models import Skill, Version
 from skills_app.skills.lookup import get_skill, get_version
 
 
-@allow(read="viewer")
+@about(Thing.SKILL)
 def versions(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(name)
     history = skill.versions.order_by("-number")
@@ -50,7 +51,7 @@ def _against(skill: Skill, version: Version, asked: int | None) -> Version | Non
     return skill.versions.filter(number=version.number - 1).first()
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def publish(request: HttpRequest, name: str) -> HttpResponse:
     number = whole_number(request.POST.get("version")) or 0
@@ -62,7 +63,7 @@ def publish(request: HttpRequest, name: str) -> HttpResponse:
         return redirect(reverse("skill-rollout", args=[name], query={"version": number}))
 
 
-@allow(read="editor", write="editor")
+@about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def roll_back(request: HttpRequest, name: str) -> HttpResponse:
     number, only = whole_number(request.POST.get("version")) or 0, request.POST.get("only")
