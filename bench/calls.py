@@ -20,7 +20,7 @@ from tests.harness.server import Server
 _GROW = """
 from skills_app.accounts.actor import COMMAND_LINE
 from agents_app.agents import registry
-from agents_app.releases import catalog
+from agents_app.releases import creating
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import parse_definition
 from skills_app.skills.lookup import Draft
@@ -29,7 +29,7 @@ for n in range({agents}):
 drafts = [Draft(parse_definition(dict({definition}, name=f"more_{{n}}"))) for n in range({skills})]
 allowlists = [[{wide!r}] + [f"agent_{{(n + k) % {agents}}}" for k in range(3)] for n in range({skills})]
 with change(COMMAND_LINE) as edit:
-    catalog.add_skills(edit, list(map(catalog.NewSkill, drafts, allowlists)))
+    creating.add_skills(edit, list(map(creating.NewSkill, drafts, allowlists)))
 """
 
 

@@ -11,7 +11,7 @@ BATCH = 250_000
 _SKILLS = """
 from skills_app.accounts.actor import COMMAND_LINE
 from agents_app.agents import registry
-from agents_app.releases import catalog, publishing
+from agents_app.releases import creating, publishing
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import parse_definition
 from skills_app.connections import editing
@@ -29,10 +29,10 @@ def new(number):
         "parameters": {{"properties": {{"order_id": {{"type": "string"}}, "city": {{"type": "string"}}}}}},
         "executor": {{"type": "http", "connection": "erp", "path": "/orders/{{order_id}}"}},
     }})
-    return catalog.NewSkill(lookup.Draft(definition), [f"agent_{{number % {agents}}}"])
+    return creating.NewSkill(lookup.Draft(definition), [f"agent_{{number % {agents}}}"])
 
 with change(COMMAND_LINE) as edit:
-    catalog.add_skills(edit, [new(number) for number in range({skills})])
+    creating.add_skills(edit, [new(number) for number in range({skills})])
 for number in range(5):
     lookup.create_version(COMMAND_LINE, f"skill_{{number}}", {{"description": "Use to find where an order is."}})
     publishing.set_rollout(COMMAND_LINE, f"skill_{{number}}", {{"version": 2, "percent": 30, "guard": False}})

@@ -33,12 +33,12 @@ SETS = {
 ADD_SKILLS = """
 from skills_app.accounts.actor import COMMAND_LINE
 import json
-from agents_app.releases import catalog
+from agents_app.releases import creating
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import parse_definition
 from skills_app.skills.lookup import Draft
 with change(COMMAND_LINE) as edit, open({path!r}) as file:
-    catalog.add_skills(edit, [catalog.NewSkill(Draft(parse_definition(one)), [{agent!r}]) for one in json.load(file)])
+    creating.add_skills(edit, [creating.NewSkill(Draft(parse_definition(one)), [{agent!r}]) for one in json.load(file)])
 """
 SET_EXAMPLES = """
 from skills_app.accounts.actor import COMMAND_LINE

@@ -7,9 +7,9 @@ from django.utils import timezone
 from pydantic import Field
 
 from agents_app.models import TemporarySkill
-from agents_app.releases.catalog import RESERVED_NAMES
+from agents_app.releases.creating import RESERVED_NAMES
 from skills_app.accounts.actor import Actor
-from skills_app.changes.transaction import change
+from skills_app.changes.transaction import Scope, change
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid, TooLarge
 from skills_app.core.text import Text
@@ -36,7 +36,7 @@ def add_temporary_skill(agent: str, conversation: str, data: dict[str, Any]) -> 
     if not definition.client_run:
         raise Invalid.about("executor", Text("A temporary skill is always client-run."))
     name, expires_at = definition.name, timezone.now() + timedelta(seconds=lifetime.ttl_s)
-    with change(Actor.agent(agent)) as edit:
+    with change(Actor.agent(agent), Scope.SKILLS) as edit:
         if name in RESERVED_NAMES or Skill.objects.filter(name=name).exists():
             raise Conflict.about("name", Text("A skill is already called {name}.", name=name))
         others = TemporarySkill.objects.filter(agent=agent, expires_at__gt=timezone.now())

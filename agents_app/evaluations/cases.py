@@ -13,7 +13,7 @@ from agents_app.call_log.calls import get_call
 from agents_app.models import Agent
 from agents_app.models.evaluations import TestCase
 from skills_app.accounts.actor import Actor
-from skills_app.changes.transaction import Change, change
+from skills_app.changes.transaction import Change, Scope, change
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.evaluations.case_files import line_fault, read_cases
@@ -122,7 +122,7 @@ def get_case(case_id: int) -> TestCase:
 
 
 def create_case(actor: Actor, data: Mapping[str, Any], call_id: UUID | None = None) -> TestCase:
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         case = _Checker(actor.name).case(data)
         case.call_id = call_id
         _save(edit, case, "case.create")
@@ -130,7 +130,7 @@ def create_case(actor: Actor, data: Mapping[str, Any], call_id: UUID | None = No
 
 
 def update_case(actor: Actor, case_id: int, changes: Mapping[str, Any]) -> TestCase:
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         old = get_case(case_id)
         case = _Checker(old.author).case(_fields(old) | dict(changes))
         case.id, case.call_id, case.created_at = old.id, old.call_id, old.created_at
@@ -139,7 +139,7 @@ def update_case(actor: Actor, case_id: int, changes: Mapping[str, Any]) -> TestC
 
 
 def delete_case(actor: Actor, case_id: int) -> None:
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         case = get_case(case_id)
         edit.record("case.delete", skill=case.skill, target=f"#{case.id}")
         case.delete()
@@ -176,7 +176,7 @@ def case_from_call(actor: Actor, call_id: UUID) -> TestCase:
 def import_cases(actor: Actor, content: bytes, *, agent: str = "", encoding: str = "utf-8") -> Imported:
     """All of a file or none of it. `agent` serves the rows that name none; a known message is updated."""
     cases = _read(_Checker(actor.name), content, agent, encoding)
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         stored = TestCase.objects.in_bulk(list(cases), field_name="digest")
         changed = [case for case in cases.values() if not _same(case, stored.get(case.digest))]
         TestCase.objects.bulk_create(

@@ -12,7 +12,7 @@ from agents_app.models import Agent
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
 from agents_app.releases.publishing import rollout_of
 from skills_app.accounts.actor import Actor
-from skills_app.changes.transaction import change
+from skills_app.changes.transaction import Scope, change
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.evaluations import scoring
 from skills_app.core.text import Text
@@ -74,7 +74,7 @@ def create_evaluation(actor: Actor, name: str, data: Mapping[str, Any]) -> Evalu
     skill = get_skill(name)
     version = _newest(skill) if plan.version is None else get_version(skill, plan.version)
     connection, model = _model(skill, plan)
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         if not TestCase.objects.filter(skill=skill.name).exists():
             raise Conflict(
                 Text("No test case expects {name}.", name=skill.name), Text("Add some first."), code="NO_TEST_CASES"
@@ -121,7 +121,7 @@ def _model(skill: Skill, plan: EvaluationPlan) -> tuple[str, str]:
 
 def cancel(actor: Actor, evaluation_id: int) -> Evaluation:
     """Safe to repeat. Questions already put to the model are still answered."""
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         evaluation = get_evaluation(evaluation_id)
         if _running(evaluation).update(status=Evaluation.CANCELLED, finished_at=timezone.now()):
             edit.record("evaluation.cancel", skill=evaluation.skill.name, target=f"#{evaluation.id}")

@@ -11,7 +11,7 @@ from agents_app.releases import gate, ramp
 from agents_app.releases.outcomes import SUBJECT, finished_calls, is_harm
 from agents_app.releases.publishing import describe_rollout
 from skills_app.accounts.actor import GUARD, RAMP
-from skills_app.changes.transaction import change
+from skills_app.changes.transaction import Scope, change
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.guard.ceiling import CANDIDATE
 from skills_app.core.guard.harm import Alarm, Guard
@@ -76,7 +76,7 @@ def _look(rollout: Rollout, until: datetime) -> tuple[Alarm | None, bool]:
 
 
 def _roll_back(watched: Rollout, alarm: Alarm) -> None:
-    with change(GUARD) as edit:
+    with change(GUARD, Scope.SKILLS) as edit:
         # An operator may have ended or replaced it, or switched the guard off, since it was read.
         if rollout := Rollout.objects.filter(id=watched.id, guard=True).first():
             skill, before, evidence = rollout.skill, describe_rollout(rollout), asdict(alarm)
@@ -90,7 +90,7 @@ def _roll_back(watched: Rollout, alarm: Alarm) -> None:
 
 
 def _step_up(watched: Rollout, progress: ramp.Progress) -> None:
-    with change(RAMP) as edit:
+    with change(RAMP, Scope.SKILLS) as edit:
         unchanged = Rollout.objects.filter(id=watched.id, percent_since=watched.percent_since, ramp=watched.ramp)
         if (rollout := unchanged.first()) and not gate.holds(rollout):
             before = describe_rollout(rollout)

@@ -12,7 +12,7 @@ from agents_app.models.imports import Origin
 from agents_app.releases import gate
 from agents_app.releases.ramp import Ramp
 from skills_app.accounts.actor import Actor
-from skills_app.changes.transaction import Change, change
+from skills_app.changes.transaction import Change, Scope, change
 from skills_app.core import formats
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid
@@ -79,7 +79,7 @@ def warnings(version: Version) -> list[Text]:
 
 
 def publish(actor: Actor, name: str, number: int, expected_revision: int | None = None, override: str = "") -> Skill:
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         skill = _releasable(name, expected_revision)
         make_live(edit, skill, get_version(skill, number), override)
     return get_skill(name)
@@ -99,7 +99,7 @@ def roll_back(
     """
     if only not in (None, "description"):
         raise Invalid.about("only", Text("Expected {expected}.", expected="'description'"))
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         skill = _releasable(name, expected_revision)
         version = get_version(skill, number)
         if skill.live is None or number > skill.live.number:
@@ -119,7 +119,7 @@ def set_rollout(actor: Actor, name: str, data: Mapping[str, Any], expected_revis
     plan = RolloutPlan.parse(data)
     if plan.ramp and not plan.guard:
         raise Invalid.about("guard", Text("An automatic ramp needs the guard."))
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         skill = _releasable(name, expected_revision)
         version = get_version(skill, plan.version)
         if version == skill.live:
@@ -158,7 +158,7 @@ def _follow(rollout: Rollout, plan: RolloutPlan) -> None:
 
 def end_rollout(actor: Actor, name: str, expected_revision: int | None = None) -> Skill:
     """Put everyone on the live version. Safe to repeat."""
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         skill = skill_to_change(name, expected_revision)
         if rollout := rollout_of(skill):
             _end(edit, rollout)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from agents_app.releases import publishing
 from skills_app.accounts.actor import Actor
-from skills_app.changes.transaction import change
+from skills_app.changes.transaction import Scope, change
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
 from skills_app.skills.lookup import skill_to_change
@@ -13,7 +13,7 @@ from skills_app.skills.lookup import skill_to_change
 def move_skills(actor: Actor, names: Collection[str], group: str) -> None:
     """All of them move, or none. An empty `group` takes them out of theirs."""
     target = group.strip() or None
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         for skill in map(skill_to_change, dict.fromkeys(names)):
             current = skill.current
             if current.definition.group == target:

@@ -84,8 +84,8 @@ def _workflows(skills: Mapping[str, SkillState]) -> dict[str, SkillState]:
         actions |= holders
     served = {}
     for skill in (skills[name] for name in steps):
-        live, candidate = skill.live and skill.live.among(actions), skill.candidate
-        candidate = candidate and replace(candidate, tool=candidate.tool.among(actions))
+        live, candidate = skill.live and skill.live.with_kind_of_steps(actions), skill.candidate
+        candidate = candidate and replace(candidate, tool=candidate.tool.with_kind_of_steps(actions))
         if (live, candidate) != (skill.live, skill.candidate):
             served[skill.name] = replace(skill, live=live, candidate=candidate)
     return served

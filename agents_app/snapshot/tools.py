@@ -20,7 +20,7 @@ class Tool:
     label: str = ""
     bundle: str | None = None
     saved: "Tool | None" = None
-    """The version as it is stored, where this one differs: see `among`."""
+    """The version as it is stored, where this one differs: see `with_kind_of_steps`."""
     _rendered: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -48,7 +48,7 @@ class Tool:
             | {"client_run": definition.client_run}
         )
 
-    def among(self, actions: Container[str]) -> "Tool":
+    def with_kind_of_steps(self, actions: Container[str]) -> "Tool":
         """A workflow is served as an action while one of its steps is, whatever it was when it was saved."""
         saved = self.saved or self
         if saved.definition.is_action or not any(step.skill in actions for step in saved.definition.steps):

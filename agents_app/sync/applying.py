@@ -6,12 +6,12 @@ from contextlib import suppress
 from agents_app.agents.registry import create_agent
 from agents_app.models.imports import Origin
 from agents_app.releases import publishing
-from agents_app.releases.catalog import NewSkill, add_skills
+from agents_app.releases.creating import NewSkill, add_skills
 from agents_app.sync.identity import key_of
 from agents_app.sync.items import Item, Plan
 from agents_app.sync.planning import PlannedStore
 from skills_app.accounts.actor import Actor
-from skills_app.changes.transaction import change
+from skills_app.changes.transaction import Scope, change
 from skills_app.connections.editing import create_connection
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.text import Text
@@ -49,7 +49,7 @@ def apply_plan(actor: Actor, plan: Plan, progress: Progress | None = None, *, of
 
 def _store(actor: Actor, plan: Plan, batch: list[Item], references: References, offered: bool) -> None:
     try:
-        with change(actor) as edit:
+        with change(actor, Scope.SKILLS) as edit:
             new = [item for item in batch if item.skill is None]
             for item, skill in zip(new, add_skills(edit, [*map(_new_skill, new)], references), strict=True):
                 item.version = skill.current
@@ -70,7 +70,7 @@ def _store(actor: Actor, plan: Plan, batch: list[Item], references: References, 
 
 def _publish(actor: Actor, plan: Plan, batch: list[Item]) -> None:
     """An ordinary release, so that a skill's gate holds for imports too."""
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         stored = _stored(batch)
         for item in batch:
             assert item.version is not None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from agents_app.models.imports import Origin
-from agents_app.releases.catalog import RESERVED_NAMES
+from agents_app.releases.creating import RESERVED_NAMES
 from agents_app.sync.items import Item
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable

@@ -15,7 +15,7 @@ from agents_app.sync.planning import make_plan
 from agents_app.sync.reports import packed, unpacked
 from agents_app.sync.running import listed_tools, target_of
 from skills_app.accounts.actor import Actor, Kind
-from skills_app.changes.transaction import change
+from skills_app.changes.transaction import Scope, change
 from skills_app.core.errors import NotFound, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
@@ -55,7 +55,7 @@ def upstream_changes() -> list[Offer]:
 
 def dismiss(actor: Actor, skill: str) -> None:
     """The version stays in the skill's history, and the next change is offered again."""
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         if Origin.objects.filter(offered=True, skill__name=jsontext.storable(skill)).update(offered=False):
             edit.record("upstream.dismiss", skill=skill)
 

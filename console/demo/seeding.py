@@ -8,7 +8,7 @@ from django.db import transaction
 
 from agents_app.agents import registry
 from agents_app.models import Agent, AgentKey
-from agents_app.releases import catalog
+from agents_app.releases import creating
 from agents_app.sync import Options, run_import
 from console.demo import releases
 from console.demo.state import State
@@ -73,7 +73,7 @@ def _create(state: State, port: int) -> None:
         editing.create_connection(ACTOR, connection)
     for definition in _skills():
         allowlist = definition.pop("allowlist")
-        catalog.create_skill(ACTOR, definition, allowlist=allowlist, label="1.0.0")
+        creating.create_skill(ACTOR, definition, allowlist=allowlist, label="1.0.0")
     run_import(ACTOR, from_disk(FOLDERS), Options(as_admin=True), with_code=True)
     for name, keywords in GROUP_KEYWORDS.items():
         if not Group.objects.filter(name=name).exists():

@@ -1,8 +1,9 @@
-"""The transaction around every write: it raises the revision, tells the workers and keeps the audit."""
+"""The transaction around every write. It raises the store's revision, tells the workers and saves the audit records."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any
 
 from django.db import connection, transaction
@@ -14,22 +15,35 @@ from skills_app.models import AuditRecord, Skill, Store
 
 CHANNEL = "agent_skills_revision"
 
-# The row's lock puts writers in a queue, so revisions rise in commit order. Following the clock keeps
-# a restored store from handing out a revision that a worker already holds.
-RAISE_REVISION = f"""
-    UPDATE skills_app_store
-    SET revision = greatest(revision + 1, (extract(epoch FROM clock_timestamp()) * 1000)::bigint)
+# Updating the store's one row locks it, so writers take turns and revisions rise in the order of their commits.
+# A revision is at least the time in milliseconds, so a restored store never repeats one that a worker has seen.
+_NEXT_REVISION = "greatest(revision + 1, (extract(epoch FROM statement_timestamp()) * 1000)::bigint)"
+_RAISE_REVISION = f"""
+    UPDATE {Store._meta.db_table}
+    SET revision = {_NEXT_REVISION}, shared_stamp = CASE WHEN %s THEN {_NEXT_REVISION} ELSE shared_stamp END
     RETURNING revision, pg_notify('{CHANNEL}', '')
 """
 
 
+class Scope(Enum):
+    """What a write may change, which decides how much each worker reloads."""
+
+    SKILLS = auto()
+    """Only skills and what belongs to them, such as versions and test cases. Workers reload the saved skills."""
+    ANYTHING = auto()
+    """Workers also reload all agents, keys, connections, groups and temporary skills."""
+
+
 @dataclass
 class Change:
+    """An open write transaction."""
+
     actor: Actor
     revision: int
     records: list[AuditRecord] = field(default_factory=list)
 
     def record(self, action: str, *, skill: str = "", target: str = "", before: Any = None, after: Any = None) -> None:
+        """Add an audit record, which is saved when the transaction ends."""
         self.records.append(
             AuditRecord(actor=self.actor.name, action=action, skill=skill, target=target, before=before, after=after)
         )
@@ -55,20 +69,21 @@ class Change:
 
 
 @contextmanager
-def change(actor: Actor) -> Iterator[Change]:
-    """Writers run one at a time, so what is read inside cannot change before the commit."""
+def change(actor: Actor, scope: Scope = Scope.ANYTHING) -> Iterator[Change]:
+    """Open a write transaction. Writers run one at a time, so what is read inside cannot change before the commit.
+
+    Leaving out `scope` is always safe. It only makes workers reload more than they need to.
+    """
     with transaction.atomic():
         with connection.cursor() as cursor:
-            cursor.execute(RAISE_REVISION)
+            cursor.execute(_RAISE_REVISION, [scope is Scope.ANYTHING])
             edit = Change(actor, cursor.fetchone()[0])
         yield edit
         AuditRecord.objects.bulk_create(edit.records, batch_size=500)
-        if not all(record.skill for record in edit.records):
-            Store.objects.update(shared_stamp=edit.revision)
 
 
 def start_epoch() -> None:
-    """Make every worker reload everything, as after a restore."""
+    """Make every worker reload everything, which it must after a restore."""
     with change(SYSTEM) as edit:
         Store.objects.update(epoch=F("revision"))
         edit.record("store.restore")

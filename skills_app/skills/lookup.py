@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from skills_app.accounts.actor import Actor
-from skills_app.changes.transaction import Change, change
+from skills_app.changes.transaction import Change, Scope, change
 from skills_app.core.definition.checks import NAME
 from skills_app.core.definition.fields import Definition, parse_definition
 from skills_app.core.definition.workflows import workflow_faults
@@ -147,7 +147,7 @@ def create_version(
     expected_revision: int | None = None,
 ) -> Version:
     """A new version, not yet served: the live one, or `base`, with these fields replaced. Null restores a default."""
-    with change(actor) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         skill = skill_to_change(name, expected_revision)
         references = References()
         original = skill.current if base is None else get_version(skill, base)

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from agents_app import models
 from agents_app.agents import registry as service
 from agents_app.agents.settings import AgentSettings
-from agents_app.releases import catalog
+from agents_app.releases import skill_settings
 from console.api.base import PageQuery, Query, body, describe, paged, query
 from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
@@ -120,7 +120,7 @@ def key(request: Request, name: str, key_id: int) -> Response:
 @api_view(["POST"])
 def access(request: Request, name: str) -> Response:
     asked = AccessChange.parse(body(request))
-    catalog.set_access(actor(request), name, grant=asked.grant, revoke=asked.revoke)
+    skill_settings.set_access(actor(request), name, grant=asked.grant, revoke=asked.revoke)
     return Response(status=204)
 
 

@@ -8,9 +8,9 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.releases import catalog, publishing
-from agents_app.releases.catalog import SkillSettings
+from agents_app.releases import creating, publishing, skill_settings
 from agents_app.releases.dependents import Dependents
+from agents_app.releases.skill_settings import SkillSettings
 from console.api import skill_shapes as shapes
 from console.api.base import PageQuery, body, describe, paged, query, written
 from console.api.skill_shapes import Revision, show_skill, show_version, take
@@ -68,7 +68,7 @@ def skills(request: Request) -> Response:
     if request.method == "POST":
         data = body(request)
         launch = take(data, Launch)
-        created = catalog.create_skill(actor(request), data, **launch.model_dump())
+        created = creating.create_skill(actor(request), data, **launch.model_dump())
         return Response(_in_use(created) | {"warnings": publishing.warnings(created.current)}, status=201)
     filters = query(request, SkillQuery)
     found = find_skills(SkillFilter(**filters.model_dump(exclude={"limit", "after"})))
@@ -90,9 +90,11 @@ def skill(request: Request, name: str) -> Response:
     if request.method == "PATCH":
         changes = body(request)
         revision = take(changes, Revision).expected_revision
-        catalog.update_skill(actor(request), name, changes, revision)
+        skill_settings.update_skill(actor(request), name, changes, revision)
     elif request.method == "DELETE":
-        catalog.update_skill(actor(request), name, {"archived": True}, Revision.parse(body(request)).expected_revision)
+        skill_settings.update_skill(
+            actor(request), name, {"archived": True}, Revision.parse(body(request)).expected_revision
+        )
     return Response(_in_use(get_skill(name)))
 
 
@@ -102,7 +104,7 @@ def skill(request: Request, name: str) -> Response:
 def bulk_skills(request: Request) -> Response:
     changes = body(request)
     names = take(changes, Names).skills
-    catalog.update_skills(actor(request), names, changes)
+    skill_settings.update_skills(actor(request), names, changes)
     return Response(status=204)
 
 

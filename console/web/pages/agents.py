@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from agents_app.agents import registry as service
 from agents_app.models import Agent
-from agents_app.releases import catalog
+from agents_app.releases import skill_settings
 from agents_app.snapshot.resolver import Snapshot
 from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
@@ -106,7 +106,7 @@ def skills(request: HttpRequest, name: str) -> HttpResponse:
     if request.method == "POST":
         # Only what the operator changed is sent on, so that someone else's grants are not undone.
         before, after = set(request.POST.getlist("was_granted")), set(request.POST.getlist("granted"))
-        catalog.set_access(actor(request), name, grant=sorted(after - before), revoke=sorted(before - after))
+        skill_settings.set_access(actor(request), name, grant=sorted(after - before), revoke=sorted(before - after))
         messages.success(request, _("Access is saved. Agents follow it at once."))
         return back(request)
     wanted = SkillFilter(q=request.GET.get("q", ""), agent=name if request.GET.get("only") else "")

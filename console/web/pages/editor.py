@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
 
-from agents_app.releases import catalog
+from agents_app.releases import creating
 from console.shared.access import about, actor
 from console.web.forms import choices
 from console.web.forms.editor.combining import combine
@@ -46,7 +46,7 @@ def new_skill(request: HttpRequest) -> HttpResponse:
     allowlist = request.POST.getlist("allowlist")
     if form.is_valid():
         with refusals_on(form):
-            skill = catalog.create_skill(actor(request), form.definition(), allowlist=allowlist, files_of=source)
+            skill = creating.create_skill(actor(request), form.definition(), allowlist=allowlist, files_of=source)
             messages.success(request, _("%(name)s is created.") % {"name": skill.name})
             return redirect("skill", skill.name)
     agents = choices.agents()

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from agents_app.evaluations import runs
 from agents_app.models.evaluations import Evaluation, TestCase
-from agents_app.releases import catalog, gate
+from agents_app.releases import gate, skill_settings
 from agents_app.tasks.evaluations import start_evaluation
 from console.shared.access import about, actor
 from console.web.display.paging import paginate
@@ -78,7 +78,7 @@ def skill_tests(request: HttpRequest, name: str) -> HttpResponse:
 @in_turn
 def switch_gate(request: HttpRequest, name: str) -> HttpResponse:
     require_unchanged(request, get_skill(name).require_evaluation)
-    catalog.update_skill(actor(request), name, {"require_evaluation": request.POST.get("required") == "true"})
+    skill_settings.update_skill(actor(request), name, {"require_evaluation": request.POST.get("required") == "true"})
     return redirect("skill-tests", name)
 
 

@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_POST
 
 from agents_app.models.imports import Import
-from agents_app.releases import catalog
+from agents_app.releases import skill_settings
 from agents_app.sync import Options, jobs, upstream
 from agents_app.sync.reports import Report, unpacked
 from agents_app.tasks import imports as tasks
@@ -139,7 +139,7 @@ def grant(request: HttpRequest, import_id: UUID) -> HttpResponse:
     names, agent = request.POST.getlist("created"), request.POST.get("agent", "")
     if not names:
         raise Invalid(Text("Select at least one skill."))
-    catalog.set_access(actor(request), agent, grant=names)
+    skill_settings.set_access(actor(request), agent, grant=names)
     done = ngettext(
         "%(agent)s may now call %(count)d new skill.", "%(agent)s may now call %(count)d new skills.", len(names)
     )

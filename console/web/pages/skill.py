@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app.models import Agent
-from agents_app.releases import catalog
+from agents_app.releases import skill_settings
 from console.shared.access import about, actor
 from console.web.forms import choices
 from console.web.forms.editor.parameter_rows import rows_of
@@ -74,7 +74,7 @@ def access(request: HttpRequest, name: str) -> HttpResponse:
             text = _("Someone else opened it to every agent in the meantime. Untick that to keep to your choice.")
             form.add_error("allowlist", text)
         else:
-            catalog.update_skill(actor(request), name, {"allowlist": allowlist})
+            skill_settings.update_skill(actor(request), name, {"allowlist": allowlist})
             messages.success(request, _("Access is saved. Agents follow it at once."))
             return redirect("skill-access", name)
     chosen = set(form["allowlist"].value() or ())
@@ -87,7 +87,7 @@ def access(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 def archive(request: HttpRequest, name: str) -> HttpResponse:
     archived = request.POST.get("archived") == "true"
-    catalog.update_skill(actor(request), name, {"archived": archived}, expected_revision(request))
+    skill_settings.update_skill(actor(request), name, {"archived": archived}, expected_revision(request))
     text = _("%(name)s is archived. Its versions and calls are kept.") if archived else _("%(name)s is restored.")
     messages.success(request, text % {"name": name})
     return redirect("skill", name)

@@ -13,7 +13,7 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from agents_app.call_log.statistics import health
-from agents_app.releases import catalog, regrouping
+from agents_app.releases import regrouping, skill_settings
 from agents_app.releases.dependents import Dependents
 from console.shared.access import about, actor
 from console.web.display import labels
@@ -67,7 +67,7 @@ def skills(request: HttpRequest) -> HttpResponse:
 def switch(request: HttpRequest, name: str) -> HttpResponse:
     enabled = request.POST.get("enabled") == "true"
     try:
-        catalog.update_skill(actor(request), name, {"enabled": enabled}, expected_revision(request))
+        skill_settings.update_skill(actor(request), name, {"enabled": enabled}, expected_revision(request))
     except Conflict:
         if not is_htmx(request):
             raise
@@ -117,15 +117,15 @@ def _change_all(request: HttpRequest, names: list[str]) -> None:
     who, agent = actor(request), request.POST.get("agent", "")
     match request.POST.get("change"):
         case "on" | "off" as state:
-            catalog.update_skills(who, names, {"enabled": state == "on"})
+            skill_settings.update_skills(who, names, {"enabled": state == "on"})
         case "archive" | "restore" as state:
-            catalog.update_skills(who, names, {"archived": state == "archive"})
+            skill_settings.update_skills(who, names, {"archived": state == "archive"})
         case "grant" | "revoke" if not agent:
             raise Invalid(Text("Choose an agent."))
         case "grant":
-            catalog.set_access(who, agent, grant=names)
+            skill_settings.set_access(who, agent, grant=names)
         case "revoke":
-            catalog.set_access(who, agent, revoke=names)
+            skill_settings.set_access(who, agent, revoke=names)
         case "group":
             regrouping.move_skills(who, names, request.POST.get("group", "").strip())
         case _:

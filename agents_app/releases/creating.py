@@ -1,0 +1,82 @@
+"""Creating skills."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import OuterRef, Subquery
+
+from agents_app.agents.registry import check_agents
+from agents_app.releases.skill_settings import tidy_allowlist
+from skills_app.accounts.actor import Actor
+from skills_app.changes.transaction import Change, Scope, change
+from skills_app.core.errors import Conflict, Invalid
+from skills_app.core.text import Text
+from skills_app.models import Skill, Version
+from skills_app.models.skills import EVERYONE
+from skills_app.skills.lookup import Draft, References, get_skill
+
+# The runtime offers these itself, to let a model search for skills and follow up a held call.
+RESERVED_NAMES = frozenset({"find_skills", "call_skill", "check_call"})
+
+
+@dataclass(frozen=True)
+class NewSkill:
+    draft: Draft
+    allowlist: Sequence[str] = ()
+    enabled: bool = True
+    publish: bool = True
+
+
+def create_skill(
+    actor: Actor,
+    data: Any,
+    *,
+    allowlist: Sequence[str] = (),
+    enabled: bool = True,
+    publish: bool = True,
+    label: str = "",
+    note: str = "",
+    files_of: str = "",
+) -> Skill:
+    """`files_of` names the skill that this one is a clone of."""
+    with change(actor, Scope.SKILLS) as edit:
+        references = References()
+        draft = Draft(references.parse(data), label, note, get_skill(files_of).current.bundle if files_of else None)
+        return add_skills(edit, [NewSkill(draft, allowlist, enabled, publish)], references)[0]
+
+
+def add_skills(edit: Change, new: Sequence[NewSkill], references: References | None = None) -> list[Skill]:
+    """Store any number of skills in a fixed number of queries, or none of them."""
+    definitions = [item.draft.definition for item in new]
+    references = references or References(definitions)
+    _check_free([definition.name for definition in definitions])
+    check_agents({name for item in new for name in item.allowlist} - {EVERYONE}, "allowlist")
+    skills = Skill.objects.bulk_create(
+        Skill(name=definition.name, enabled=item.enabled, allowlist=tidy_allowlist(item.allowlist), stamp=edit.revision)
+        for item, definition in zip(new, definitions, strict=True)
+    )
+    for item, skill in zip(new, skills, strict=True):
+        version = item.draft.version(skill, 1, edit.actor.name)
+        references.check_version(version)
+        skill.shown, skill.live = version, version if item.publish else None
+        state = {"enabled": skill.enabled, "allowlist": skill.allowlist, "live_version": 1 if item.publish else None}
+        edit.record("skill.create", skill=skill.name, after=state | {"description": version.description})
+    Version.objects.bulk_create([skill.current for skill in skills], batch_size=500)
+    first = Subquery(Version.objects.filter(skill=OuterRef("id")).values("id"))
+    Skill.objects.filter(id__in=[skill.id for skill in skills]).update(shown=first)
+    Skill.objects.filter(id__in=[skill.id for skill in skills if skill.live]).update(live=first)
+    return list(
+        Skill.objects.select_related("live", "shown").filter(id__in=[skill.id for skill in skills]).order_by("id")
+    )
+
+
+def _check_free(names: Collection[str]) -> None:
+    if reserved := RESERVED_NAMES.intersection(names):
+        raise Invalid.about("name", Text("The name {name} is reserved.", name=min(reserved)))
+    if taken := Skill.objects.filter(name__in=names).first():
+        if taken.archived:
+            raise Conflict.about(
+                "name", Text("An archived skill is called {name}. Restore it instead.", name=taken.name)
+            )
+        raise Conflict.about("name", Text("A skill is already called {name}.", name=taken.name))
