@@ -23,7 +23,7 @@ from agents_app.agents import registry
 from agents_app.releases import creating
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import parse_definition
-from skills_app.skills.lookup import Draft
+from skills_app.skills.drafts import Draft
 for n in range({agents}):
     registry.create_agent(COMMAND_LINE, f"agent_{{n}}")
 drafts = [Draft(parse_definition(dict({definition}, name=f"more_{{n}}"))) for n in range({skills})]

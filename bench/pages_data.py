@@ -15,7 +15,8 @@ from agents_app.releases import creating, publishing
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import parse_definition
 from skills_app.connections import editing
-from skills_app.skills import lookup
+from skills_app.skills.drafts import Draft
+from skills_app.skills.editing import create_version
 
 for number in range({agents}):
     registry.create_agent(COMMAND_LINE, f"agent_{{number}}")
@@ -29,12 +30,12 @@ def new(number):
         "parameters": {{"properties": {{"order_id": {{"type": "string"}}, "city": {{"type": "string"}}}}}},
         "executor": {{"type": "http", "connection": "erp", "path": "/orders/{{order_id}}"}},
     }})
-    return creating.NewSkill(lookup.Draft(definition), [f"agent_{{number % {agents}}}"])
+    return creating.NewSkill(Draft(definition), [f"agent_{{number % {agents}}}"])
 
 with change(COMMAND_LINE) as edit:
     creating.add_skills(edit, [new(number) for number in range({skills})])
 for number in range(5):
-    lookup.create_version(COMMAND_LINE, f"skill_{{number}}", {{"description": "Use to find where an order is."}})
+    create_version(COMMAND_LINE, f"skill_{{number}}", {{"description": "Use to find where an order is."}})
     publishing.set_rollout(COMMAND_LINE, f"skill_{{number}}", {{"version": 2, "percent": 30, "guard": False}})
 """
 

@@ -36,7 +36,7 @@ import json
 from agents_app.releases import creating
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import parse_definition
-from skills_app.skills.lookup import Draft
+from skills_app.skills.drafts import Draft
 with change(COMMAND_LINE) as edit, open({path!r}) as file:
     creating.add_skills(edit, [creating.NewSkill(Draft(parse_definition(one)), [{agent!r}]) for one in json.load(file)])
 """
@@ -47,7 +47,8 @@ from agents_app.releases import publishing
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import parse_definition
 from skills_app.models import Skill
-from skills_app.skills.lookup import Draft, add_version
+from skills_app.skills.drafts import Draft
+from skills_app.skills.editing import add_version
 with change(COMMAND_LINE) as edit, open({path!r}) as file:
     examples = json.load(file)
     for skill in Skill.objects.select_related("live", "shown"):

@@ -16,7 +16,7 @@ from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill
-from skills_app.skills.lookup import References
+from skills_app.skills.references import References
 
 MAX_PER_CONVERSATION = 20
 MAX_PER_AGENT = 10_000

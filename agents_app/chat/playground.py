@@ -21,7 +21,7 @@ from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.masking.masker import MASK
 from skills_app.core.text import Text
 from skills_app.core.values.typed_input import Strict
-from skills_app.skills.lookup import get_skill, get_version
+from skills_app.skills.lookup import skill_named, version_numbered
 
 Number = Annotated[int, Field(ge=1, lt=2**31)]
 
@@ -36,7 +36,7 @@ class Audience(Strict):
         """Checks that the agent and the chosen versions exist."""
         check_agents([self.agent], "agent")
         for name, number in versions.items():
-            get_version(get_skill(name), number)
+            version_numbered(skill_named(name), number)
         return Caller(self.agent, self.user, self.conversation, self.context)
 
 

@@ -20,7 +20,7 @@ from skills_app.core.values.jsontext import storable
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Connection, Skill, Version
 from skills_app.models.skills import EVERYONE
-from skills_app.skills.lookup import get_skill, get_version
+from skills_app.skills.selectors import get_skill, get_version
 
 SKIPPED = "skipped"
 
@@ -71,8 +71,8 @@ def default_model(skill: Skill) -> tuple[str, str]:
 def create_evaluation(actor: Actor, name: str, data: Mapping[str, Any]) -> Evaluation:
     """An evaluation whose trials wait for `trials.run_next`. `data` has the fields of `EvaluationPlan`."""
     plan = EvaluationPlan.parse(data)
-    skill = get_skill(name)
-    version = _newest(skill) if plan.version is None else get_version(skill, plan.version)
+    skill = get_skill(actor, name)
+    version = _newest(skill) if plan.version is None else get_version(actor, skill, plan.version)
     connection, model = _model(skill, plan)
     with change(actor, Scope.SKILLS) as edit:
         if not TestCase.objects.filter(skill=skill.name).exists():

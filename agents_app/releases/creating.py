@@ -14,7 +14,9 @@ from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.models import Skill, Version
 from skills_app.models.skills import EVERYONE
-from skills_app.skills.lookup import Draft, References, get_skill
+from skills_app.skills.drafts import Draft
+from skills_app.skills.lookup import skill_named
+from skills_app.skills.references import References
 
 # The runtime offers these itself, to let a model search for skills and follow up a held call.
 RESERVED_NAMES = frozenset({"find_skills", "call_skill", "check_call"})
@@ -42,7 +44,7 @@ def create_skill(
     """`files_of` names the skill that this one is a clone of."""
     with change(actor, Scope.SKILLS) as edit:
         references = References()
-        draft = Draft(references.parse(data), label, note, get_skill(files_of).current.bundle if files_of else None)
+        draft = Draft(references.parse(data), label, note, skill_named(files_of).current.bundle if files_of else None)
         return add_skills(edit, [NewSkill(draft, allowlist, enabled, publish)], references)[0]
 
 

@@ -20,16 +20,10 @@ from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill, Version
-from skills_app.skills.lookup import (
-    Draft,
-    References,
-    add_version,
-    broken_workflows,
-    get_skill,
-    get_version,
-    skill_to_change,
-    store_version,
-)
+from skills_app.skills.drafts import Draft
+from skills_app.skills.editing import add_version, skill_to_change, store_version
+from skills_app.skills.references import References, broken_workflows
+from skills_app.skills.selectors import get_skill, get_version
 
 PUBLISH, ROLLBACK = "skill.publish", "skill.rollback"
 # Applications often keep ids as numbers, and the runtime reads those as text too.
@@ -80,9 +74,9 @@ def warnings(version: Version) -> list[Text]:
 
 def publish(actor: Actor, name: str, number: int, expected_revision: int | None = None, override: str = "") -> Skill:
     with change(actor, Scope.SKILLS) as edit:
-        skill = _releasable(name, expected_revision)
-        make_live(edit, skill, get_version(skill, number), override)
-    return get_skill(name)
+        skill = _releasable(edit, name, expected_revision)
+        make_live(edit, skill, get_version(actor, skill, number), override)
+    return get_skill(actor, name)
 
 
 def roll_back(
@@ -100,8 +94,8 @@ def roll_back(
     if only not in (None, "description"):
         raise Invalid.about("only", Text("Expected {expected}.", expected="'description'"))
     with change(actor, Scope.SKILLS) as edit:
-        skill = _releasable(name, expected_revision)
-        version = get_version(skill, number)
+        skill = _releasable(edit, name, expected_revision)
+        version = get_version(actor, skill, number)
         if skill.live is None or number > skill.live.number:
             raise Invalid.about("version", Text("Roll back to a version before the live one, or publish this one."))
         description = version.definition.description
@@ -111,7 +105,7 @@ def roll_back(
             make_live(edit, skill, skill.live)
         else:
             amend(edit, skill, {"description": description}, f"↩ v{number}", override=override, taken_from=version)
-    return get_skill(name)
+    return get_skill(actor, name)
 
 
 def set_rollout(actor: Actor, name: str, data: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
@@ -120,8 +114,8 @@ def set_rollout(actor: Actor, name: str, data: Mapping[str, Any], expected_revis
     if plan.ramp and not plan.guard:
         raise Invalid.about("guard", Text("An automatic ramp needs the guard."))
     with change(actor, Scope.SKILLS) as edit:
-        skill = _releasable(name, expected_revision)
-        version = get_version(skill, plan.version)
+        skill = _releasable(edit, name, expected_revision)
+        version = get_version(actor, skill, plan.version)
         if version == skill.live:
             raise Invalid.about("version", Text("Version {number} is already live.", number=plan.version))
         References().check_version(version)
@@ -139,7 +133,7 @@ def set_rollout(actor: Actor, name: str, data: Mapping[str, Any], expected_revis
         _follow(rollout, plan)
         edit.save(skill)
         edit.record("rollout.set", skill=name, before=before, after=describe_rollout(rollout))
-    return get_skill(name)
+    return get_skill(actor, name)
 
 
 def _widens(rollout: Rollout, plan: RolloutPlan) -> bool:
@@ -159,11 +153,11 @@ def _follow(rollout: Rollout, plan: RolloutPlan) -> None:
 def end_rollout(actor: Actor, name: str, expected_revision: int | None = None) -> Skill:
     """Put everyone on the live version. Safe to repeat."""
     with change(actor, Scope.SKILLS) as edit:
-        skill = skill_to_change(name, expected_revision)
+        skill = skill_to_change(edit, name, expected_revision)
         if rollout := rollout_of(skill):
             _end(edit, rollout)
             edit.save(skill)
-    return get_skill(name)
+    return get_skill(actor, name)
 
 
 def _end(edit: Change, rollout: Rollout) -> None:
@@ -229,8 +223,8 @@ def amend(
         Origin.objects.filter(skill=skill, version=old).update(version=copy)
 
 
-def _releasable(name: str, expected_revision: int | None) -> Skill:
-    skill = skill_to_change(name, expected_revision)
+def _releasable(edit: Change, name: str, expected_revision: int | None) -> Skill:
+    skill = skill_to_change(edit, name, expected_revision)
     if skill.archived:
         raise Conflict(Text("{name} is archived.", name=name), Text("Restore it first."))
     return skill

@@ -7,14 +7,14 @@ from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import Scope, change
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
-from skills_app.skills.lookup import skill_to_change
+from skills_app.skills.editing import skill_to_change
 
 
 def move_skills(actor: Actor, names: Collection[str], group: str) -> None:
     """All of them move, or none. An empty `group` takes them out of theirs."""
     target = group.strip() or None
     with change(actor, Scope.SKILLS) as edit:
-        for skill in map(skill_to_change, dict.fromkeys(names)):
+        for skill in (skill_to_change(edit, name) for name in dict.fromkeys(names)):
             current = skill.current
             if current.definition.group == target:
                 continue

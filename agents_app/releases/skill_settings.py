@@ -16,7 +16,8 @@ from skills_app.core.values.jsontext import storable
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Connection, Skill
 from skills_app.models.skills import EVERYONE
-from skills_app.skills.lookup import get_skill, skill_to_change
+from skills_app.skills.editing import skill_to_change
+from skills_app.skills.lookup import skill_named
 
 
 class SkillSettings(Strict):
@@ -31,8 +32,8 @@ class SkillSettings(Strict):
 def update_skill(actor: Actor, name: str, changes: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
     """`changes` has fields of `SkillSettings`; the others are unchanged."""
     with change(actor, Scope.SKILLS) as edit:
-        _apply(edit, [(skill_to_change(name, expected_revision), changes)])
-        return get_skill(name)
+        _apply(edit, [(skill_to_change(edit, name, expected_revision), changes)])
+        return skill_named(name)
 
 
 def update_skills(actor: Actor, names: Collection[str], changes: Mapping[str, Any]) -> None:
@@ -89,7 +90,7 @@ def _check_connections(restored: Collection[int]) -> None:
 
 def _named(names: Collection[str]) -> list[Skill]:
     found = Skill.objects.in_bulk([storable(name) for name in names], field_name="name")
-    return [found.get(name) or get_skill(name) for name in dict.fromkeys(names)]
+    return [found.get(name) or skill_named(name) for name in dict.fromkeys(names)]
 
 
 def tidy_allowlist(allowlist: Collection[str]) -> list[str]:

@@ -17,7 +17,8 @@ from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.text import Text
 from skills_app.files.found import reason_of
 from skills_app.models import Skill
-from skills_app.skills.lookup import References, add_version
+from skills_app.skills.editing import add_version
+from skills_app.skills.references import References
 
 BATCH = 100
 

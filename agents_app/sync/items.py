@@ -9,7 +9,7 @@ from agents_app.models.imports import Origin
 from agents_app.releases.publishing import rollout_of
 from skills_app.files.found import Found, Note, Reading
 from skills_app.models import Skill, Version
-from skills_app.skills.lookup import Draft
+from skills_app.skills.drafts import Draft
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ from skills_app.files.workflows import derived_fields
 from skills_app.models import Connection, Skill
 from skills_app.models.skills import EVERYONE
 from skills_app.skills.bundles import Files
-from skills_app.skills.lookup import Draft, References
+from skills_app.skills.drafts import Draft
+from skills_app.skills.references import References
 
 
 def make_plan(reading: Reading, options: Options, *, with_code: bool = False) -> Plan:

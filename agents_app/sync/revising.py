@@ -8,7 +8,7 @@ from skills_app.core.text import Text
 from skills_app.files.workflows import DERIVED_OPENING
 from skills_app.models import Skill, Version
 from skills_app.skills.bundles import Files
-from skills_app.skills.lookup import Draft
+from skills_app.skills.drafts import Draft
 
 # Sources never state these, so they outlive a change to the rest of the request.
 _TUNED_BY_PEOPLE = ("success", "result_path", "error_path")

@@ -3,7 +3,7 @@
 from agents_app.evaluations.cases import create_case
 from agents_app.releases import publishing
 from skills_app.accounts.actor import Actor
-from skills_app.skills.lookup import create_version
+from skills_app.skills.editing import create_version
 
 AGENT = "customer_service_agent"
 SKILL = "warehouse_inventory"

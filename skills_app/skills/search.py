@@ -1,12 +1,10 @@
-"""Finding skills in the store, for the console's list and the management API."""
+"""The filters of the console's list and the management API."""
 
 import unicodedata
 from dataclasses import dataclass
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Q
 
-from skills_app.core.values.jsontext import storable
-from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
 
 _IN_USE = Q(archived=False)
@@ -31,22 +29,17 @@ class SkillFilter:
     executor: str = ""
     connection: str = ""
 
-
-def find_skills(wanted: SkillFilter) -> QuerySet[Skill]:
-    conditions = [STATES.get(wanted.state, _IN_USE), *map(_mentions, storable(wanted.q).split()[:_MAX_WORDS])]
-    if wanted.group:
-        conditions.append(Q(shown__group=storable(wanted.group)))
-    if wanted.agent:
-        conditions.append(Q(allowlist__overlap=[storable(wanted.agent), EVERYONE]))
-    if wanted.executor:
-        conditions.append(Q(shown__executor=storable(wanted.executor)))
-    if wanted.connection:
-        conditions.append(Q(shown__connections__contains=[storable(wanted.connection)]))
-    return Skill.objects.filter(*conditions).order_by("name")
-
-
-def state_counts() -> dict[str, int]:
-    return Skill.objects.aggregate(**{f"is_{state}": Count("id", filter=test) for state, test in STATES.items()})
+    def conditions(self) -> list[Q]:
+        conditions = [STATES.get(self.state, _IN_USE), *map(_mentions, self.q.split()[:_MAX_WORDS])]
+        if self.group:
+            conditions.append(Q(shown__group=self.group))
+        if self.agent:
+            conditions.append(Q(allowlist__overlap=[self.agent, EVERYONE]))
+        if self.executor:
+            conditions.append(Q(shown__executor=self.executor))
+        if self.connection:
+            conditions.append(Q(shown__connections__contains=[self.connection]))
+        return conditions
 
 
 def _mentions(word: str) -> Q:

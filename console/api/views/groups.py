@@ -11,7 +11,9 @@ from console.api.base import PageQuery, body, describe, paged_in_memory
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.values.typed_input import Strict
-from skills_app.skills.groups import GroupSettings, GroupSummary, delete_group, get_group, list_groups, save_group
+from skills_app.skills.group_settings import GroupSettings, GroupSummary
+from skills_app.skills.groups import delete_group, save_group
+from skills_app.skills.selectors import get_group, list_groups
 
 
 class Move(Strict):
@@ -23,7 +25,7 @@ class Move(Strict):
 @describe("GET", "List groups", query=PageQuery, answer=GroupSummary, many=True)
 @api_view(["GET"])
 def groups(request: Request) -> Response:
-    return paged_in_memory(request, (group.model_dump() for group in list_groups()), "name")
+    return paged_in_memory(request, (group.model_dump() for group in list_groups(actor(request))), "name")
 
 
 @about(Thing.GROUP, write=Verb.CHANGE)
@@ -37,7 +39,9 @@ def group(request: Request, name: str) -> Response:
     if request.method == "DELETE":
         delete_group(actor(request), name)
         return Response(status=204)
-    found = save_group(actor(request), name, body(request)) if request.method == "PUT" else get_group(name)
+    found = (
+        save_group(actor(request), name, body(request)) if request.method == "PUT" else get_group(actor(request), name)
+    )
     return Response(found.model_dump())
 
 

@@ -6,11 +6,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.api.base import Query, body, describe, query
-from console.shared.access import about
+from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.definition.fields import parse_definition
 from skills_app.skills.advice import Advice, advise
-from skills_app.skills.lookup import get_skill, get_version
+from skills_app.skills.selectors import get_skill, get_version
 
 
 class LintQuery(Query):
@@ -33,8 +33,8 @@ def lint(request: Request) -> Response:
 @describe("GET", "Lint a stored version", query=LintQuery, details="The live version by default.")
 @api_view(["GET"])
 def lint_version(request: Request, name: str) -> Response:
-    skill, number = get_skill(name), query(request, LintQuery).version
-    return _show(advise((skill.current if number is None else get_version(skill, number)).definition))
+    skill, number = get_skill(actor(request), name), query(request, LintQuery).version
+    return _show(advise((skill.current if number is None else get_version(actor(request), skill, number)).definition))
 
 
 urlpatterns = [path("lint", lint), path("skills/<name>/lint", lint_version)]

@@ -16,7 +16,7 @@ from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
-from skills_app.skills.lookup import get_skill
+from skills_app.skills.selectors import get_skill
 
 
 class RolloutChange(publishing.RolloutPlan, Revision):
@@ -49,7 +49,7 @@ def rollout(request: Request, name: str) -> Response:
 @describe("GET", "Compare a rollout's two versions", details="With 95% intervals, a verdict and the ramp's progress.")
 @api_view(["GET"])
 def compare_versions(request: Request, name: str) -> Response:
-    running = publishing.rollout_of(get_skill(name))
+    running = publishing.rollout_of(get_skill(actor(request), name))
     if running is None:
         raise NotFound(Text("{name} has no rollout.", name=name))
     progress = ramp.progress(running)
@@ -60,7 +60,9 @@ def compare_versions(request: Request, name: str) -> Response:
 @describe("POST", "Preview whom a rollout would affect", body=publishing.RolloutPlan, details="Nothing is changed.")
 @api_view(["POST"])
 def preview_rollout(request: Request, name: str) -> Response:
-    return Response(asdict(preview.preview(get_skill(name), publishing.RolloutPlan.parse(body(request)))))
+    return Response(
+        asdict(preview.preview(get_skill(actor(request), name), publishing.RolloutPlan.parse(body(request))))
+    )
 
 
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)

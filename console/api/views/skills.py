@@ -19,8 +19,10 @@ from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill
-from skills_app.skills.lookup import Remarks, create_version, get_skill, get_version
-from skills_app.skills.search import SkillFilter, find_skills
+from skills_app.skills.drafts import Remarks
+from skills_app.skills.editing import create_version
+from skills_app.skills.search import SkillFilter
+from skills_app.skills.selectors import find_skills, get_skill, get_version
 
 
 class SkillQuery(PageQuery):
@@ -71,7 +73,7 @@ def skills(request: Request) -> Response:
         created = creating.create_skill(actor(request), data, **launch.model_dump())
         return Response(_in_use(created) | {"warnings": publishing.warnings(created.current)}, status=201)
     filters = query(request, SkillQuery)
-    found = find_skills(SkillFilter(**filters.model_dump(exclude={"limit", "after"})))
+    found = find_skills(actor(request), SkillFilter(**filters.model_dump(exclude={"limit", "after"})))
     return paged(request, found.select_related("live", "shown", "rollout__version"), show_skill, filters, order="name")
 
 
@@ -95,7 +97,7 @@ def skill(request: Request, name: str) -> Response:
         skill_settings.update_skill(
             actor(request), name, {"archived": True}, Revision.parse(body(request)).expected_revision
         )
-    return Response(_in_use(get_skill(name)))
+    return Response(_in_use(get_skill(actor(request), name)))
 
 
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
@@ -127,7 +129,7 @@ def versions(request: Request, name: str) -> Response:
         created = create_version(actor(request), name, changes, **options)
         extras = {"warnings": publishing.warnings(created), "revision": created.skill.revision}
         return Response(show_version(created, created.skill) | extras, status=201)
-    found = get_skill(name)
+    found = get_skill(actor(request), name)
     page = query(request, PageQuery)
     return paged(request, found.versions.all(), lambda row: show_version(row, found), page, order="-number")
 
@@ -136,8 +138,8 @@ def versions(request: Request, name: str) -> Response:
 @describe("GET", "Get a version", answer=shapes.Version, details="The answer adds `warnings` about releasing it.")
 @api_view(["GET"])
 def version(request: Request, name: str, number: int) -> Response:
-    found = get_skill(name)
-    row = get_version(found, number)
+    found = get_skill(actor(request), name)
+    row = get_version(actor(request), found, number)
     return Response(show_version(row, found) | {"warnings": publishing.warnings(row)})
 
 

@@ -6,9 +6,9 @@ from rest_framework.response import Response
 from agents_app.call_log import statistics
 from agents_app.call_log.attention import attention
 from console.api.base import Query, describe, query
-from console.shared.access import about
+from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing
-from skills_app.skills.lookup import get_skill
+from skills_app.skills.selectors import get_skill
 
 
 class TimelineQuery(Query):
@@ -37,7 +37,7 @@ def all_calls(request: Request) -> Response:
 )
 @api_view(["GET"])
 def one_skill(request: Request, name: str) -> Response:
-    skill, period = get_skill(name), query(request, VersionsQuery).period
+    skill, period = get_skill(actor(request), name), query(request, VersionsQuery).period
     versions = statistics.by_version(skill.name, statistics.start_of(period) if period else None)
     columns = ("version", "parameter", "rejected", "needs_input", "repaired")
     return Response(

@@ -30,7 +30,8 @@ from skills_app.core.formats import render_tool
 from skills_app.core.values.jsontext import storable
 from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
-from skills_app.skills.search import SkillFilter, find_skills
+from skills_app.skills.search import SkillFilter
+from skills_app.skills.selectors import find_skills
 
 
 @about(Thing.AGENT, write=Verb.CHANGE)
@@ -110,7 +111,7 @@ def skills(request: HttpRequest, name: str) -> HttpResponse:
         messages.success(request, _("Access is saved. Agents follow it at once."))
         return back(request)
     wanted = SkillFilter(q=request.GET.get("q", ""), agent=name if request.GET.get("only") else "")
-    page = paginate(request, find_skills(wanted).select_related("shown").defer("shown__data"))
+    page = paginate(request, find_skills(actor(request), wanted).select_related("shown").defer("shown__data"))
     return render(request, "agents/skills.html", {"agent": found, "page": page, "wanted": wanted})
 
 

@@ -24,7 +24,8 @@ from skills_app.accounts.policy import Thing, Verb
 from skills_app.core import formats
 from skills_app.core.definition.fields import HttpExecutor
 from skills_app.models import Skill, Version
-from skills_app.skills.lookup import create_version, get_skill
+from skills_app.skills.editing import create_version
+from skills_app.skills.selectors import get_skill
 
 # The folded parts of the form. One opens when a field in it is set or wrong.
 _FOLDS = {
@@ -42,7 +43,7 @@ _FOLDS = {
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 def new_skill(request: HttpRequest) -> HttpResponse:
     source = request.GET.get("clone", "")
-    form = DefinitionForm(request.POST or None, cloned(source))
+    form = DefinitionForm(request.POST or None, cloned(actor(request), source))
     allowlist = request.POST.getlist("allowlist")
     if form.is_valid():
         with refusals_on(form):
@@ -57,8 +58,8 @@ def new_skill(request: HttpRequest) -> HttpResponse:
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @in_turn
 def edit_skill(request: HttpRequest, name: str) -> HttpResponse:
-    skill = get_skill(name)
-    base = starting_point(skill, request.POST.get("base") or request.GET.get("from"))
+    skill = get_skill(actor(request), name)
+    base = starting_point(actor(request), skill, request.POST.get("base") or request.GET.get("from"))
     authored = base.definition.authored()
     suggested = with_example(authored, request.GET.get("example", ""))
     form = DefinitionForm(request.POST or None, authored, shown=suggested)

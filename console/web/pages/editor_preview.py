@@ -7,7 +7,7 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from console.shared.access import about
+from console.shared.access import about, actor
 from console.web.forms.editor.comparison import compare
 from console.web.forms.editor.definition_form import DefinitionForm
 from console.web.forms.editor.parameter_rows import TYPES, Row, fits_rows, rows_of
@@ -21,15 +21,16 @@ from skills_app.core.definition.parameters import object_schema
 from skills_app.core.errors import Refusal
 from skills_app.core.values import jsontext
 from skills_app.skills.advice import advise
-from skills_app.skills.lookup import References, get_skill
+from skills_app.skills.references import References
+from skills_app.skills.selectors import get_skill
 
 
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def preview(request: HttpRequest) -> HttpResponse:
     name, source = request.POST.get("skill"), request.POST.get("clone", "")
-    base = starting_point(get_skill(name), request.POST.get("base")) if name else None
-    form = DefinitionForm(request.POST, base.definition.authored() if base else cloned(source))
+    base = starting_point(actor(request), get_skill(actor(request), name), request.POST.get("base")) if name else None
+    form = DefinitionForm(request.POST, base.definition.authored() if base else cloned(actor(request), source))
     context: dict[str, Any] = {"form": form, "base": base}
     if form.is_valid() and {"name", "description"} <= form.definition().keys():
         with refusals_on(form):

@@ -24,7 +24,7 @@ from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import is_htmx, render
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.models import Skill
-from skills_app.skills.lookup import get_skill
+from skills_app.skills.selectors import get_skill
 
 OUTCOMES = {
     "stolen": gettext_lazy("Stolen"),
@@ -52,7 +52,7 @@ class EvaluationForm(forms.Form):
 
 @about(Thing.EVALUATION, write=Verb.CHANGE)
 def skill_tests(request: HttpRequest, name: str) -> HttpResponse:
-    skill = get_skill(name)
+    skill = get_skill(actor(request), name)
     connection, model = runs.default_model(skill)
     initial = {"version": request.GET.get("version"), "connection": connection or None, "model": model}
     form = EvaluationForm(skill, request.POST or None, initial)
@@ -77,7 +77,7 @@ def skill_tests(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 @in_turn
 def switch_gate(request: HttpRequest, name: str) -> HttpResponse:
-    require_unchanged(request, get_skill(name).require_evaluation)
+    require_unchanged(request, get_skill(actor(request), name).require_evaluation)
     skill_settings.update_skill(actor(request), name, {"require_evaluation": request.POST.get("required") == "true"})
     return redirect("skill-tests", name)
 

@@ -19,6 +19,7 @@ from console.web.responses import render
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.models import Skill
 from skills_app.skills import groups as service
+from skills_app.skills.selectors import get_group, list_groups
 
 SHOWN_SKILLS = 12
 
@@ -64,14 +65,14 @@ class GroupForm(MergingForm):
 
 @about(Thing.GROUP)
 def groups(request: HttpRequest) -> HttpResponse:
-    return render(request, "groups/list.html", {"page": paginate(request, service.list_groups())})
+    return render(request, "groups/list.html", {"page": paginate(request, list_groups(actor(request)))})
 
 
 @about(Thing.GROUP, read=Verb.CHANGE, write=Verb.CHANGE)
 @in_turn
 def new_group(request: HttpRequest) -> HttpResponse:
     form = GroupForm(request.POST or None)
-    if form.is_valid() and any(one.name == form.cleaned_data["name"] for one in service.list_groups()):
+    if form.is_valid() and any(one.name == form.cleaned_data["name"] for one in list_groups(actor(request))):
         form.add_error("name", _("A group already has this name."))
     return _save(request, form) or render(request, "groups/form.html", {"form": form})
 
@@ -79,7 +80,7 @@ def new_group(request: HttpRequest) -> HttpResponse:
 @about(Thing.GROUP, write=Verb.CHANGE)
 @in_turn
 def group(request: HttpRequest, name: str) -> HttpResponse:
-    found = service.get_group(name)
+    found = get_group(actor(request), name)
     if "delete" in request.POST:
         require_unchanged(request, found.model_dump())
         service.delete_group(actor(request), name)

@@ -5,12 +5,13 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path, reverse
 
 from agents_app.models import Agent
-from console.shared.access import about
+from console.shared.access import about, actor
 from console.web.display.navigation import menu
 from console.web.responses import render
 from skills_app.accounts.policy import Thing
 from skills_app.core.values.jsontext import storable
-from skills_app.skills.search import SkillFilter, find_skills
+from skills_app.skills.search import SkillFilter
+from skills_app.skills.selectors import find_skills
 
 
 @about(Thing.SKILL)
@@ -20,7 +21,11 @@ def jump(request: HttpRequest) -> HttpResponse:
     found = [(link.url, link.icon, link.label, "") for link in pages]
     if text:
         closeness = Case(When(name__iexact=text, then=0), When(name__icontains=text, then=1), default=2)
-        skills = find_skills(SkillFilter(q=text)).order_by(closeness, "name").values_list("name", "shown__title")
+        skills = (
+            find_skills(actor(request), SkillFilter(q=text))
+            .order_by(closeness, "name")
+            .values_list("name", "shown__title")
+        )
         agents = Agent.objects.filter(name__icontains=text).order_by("name").values_list("name", flat=True)
         found += [(reverse("skill", args=[name]), "skill", name, title) for name, title in skills[:8]]
         found += [(reverse("agent", args=[name]), "agent", name, "") for name in agents[:5]]

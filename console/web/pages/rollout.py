@@ -23,7 +23,7 @@ from skills_app.core.guard.harm import ALPHA
 from skills_app.core.text import Text
 from skills_app.models import AuditRecord, Skill, Version
 from skills_app.notifications.outbox import GUARD_ROLLBACK
-from skills_app.skills.lookup import get_skill
+from skills_app.skills.selectors import get_skill
 
 TONES = {"worse": "bad", "suspicious": "warn", "slower": "warn", "better": "good", "no_difference": "good"}
 RELEASE_ACTIONS = ("rollout.set", "rollout.end", GUARD_ROLLBACK, "skill.publish", "skill.rollback", "gate.override")
@@ -32,7 +32,7 @@ RELEASE_ACTIONS = ("rollout.set", "rollout.end", GUARD_ROLLBACK, "skill.publish"
 @about(Thing.SKILL, write=Verb.CHANGE)
 @in_turn
 def rollout_page(request: HttpRequest, name: str) -> HttpResponse:
-    skill = get_skill(name)
+    skill = get_skill(actor(request), name)
     if is_htmx(request):
         stale = request.GET.get("revision") != str(skill.revision)
         return render(request, "rollouts/news.html", _status(skill) | {"stale": stale})
@@ -99,7 +99,7 @@ def _choice(skill: Skill, version: Version) -> dict[str, Any]:
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def preview_change(request: HttpRequest, name: str) -> HttpResponse:
-    skill = get_skill(name)
+    skill = get_skill(actor(request), name)
     form = RolloutForm(skill, whole_number(request.POST.get("version")), request.POST)
     if not form.is_valid():
         return HttpResponse()
@@ -113,7 +113,7 @@ def preview_change(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 @in_turn
 def end(request: HttpRequest, name: str) -> HttpResponse:
-    _require_same_release(request, get_skill(name))
+    _require_same_release(request, get_skill(actor(request), name))
     publishing.end_rollout(actor(request), name)
     messages.success(request, _("The rollout has ended."))
     return redirect("skill-rollout", name)
@@ -123,7 +123,7 @@ def end(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 @in_turn
 def publish(request: HttpRequest, name: str) -> HttpResponse:
-    _require_same_release(request, get_skill(name))
+    _require_same_release(request, get_skill(actor(request), name))
     number = whole_number(request.POST.get("version")) or 0
     asked = publishing.Publication.parse({"version": number, "override": request.POST.get("override", "")})
     publishing.publish(actor(request), name, asked.version, override=asked.override)

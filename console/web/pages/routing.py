@@ -19,7 +19,7 @@ from console.shared.snapshot import fresh_snapshot
 from console.web.responses import render, whole_number
 from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.calls.vocabulary import Caller
-from skills_app.skills.lookup import get_skill
+from skills_app.skills.selectors import get_skill
 
 TIERS = {
     Tier.CORE: _("Core"),
@@ -76,7 +76,7 @@ def status(request: HttpRequest) -> HttpResponse:
 
 @about(Thing.SKILL)
 def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
-    skill = get_skill(name)
+    skill = get_skill(actor(request), name)
     snapshot = fresh_snapshot()
     sample = _sample(request, snapshot, next((agent for agent in skill.allowlist if agent in snapshot.agents), ""))
     context = _form(snapshot, sample) | {"skill": skill}

@@ -23,12 +23,12 @@ from skills_app.core.definition.fields import Definition
 from skills_app.core.definition.workflows import inputs
 from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
-from skills_app.skills.lookup import get_skill
+from skills_app.skills.selectors import get_skill
 
 
 @about(Thing.SKILL)
 def skill(request: HttpRequest, name: str) -> HttpResponse:
-    found = get_skill(name)
+    found = get_skill(actor(request), name)
     version = found.current
     workflows = Skill.objects.filter(archived=False, shown__steps__contains=[name]).order_by("name")
     context = {
@@ -64,7 +64,7 @@ class AccessForm(MergingForm):
 @about(Thing.SKILL, write=Verb.CHANGE)
 @in_turn
 def access(request: HttpRequest, name: str) -> HttpResponse:
-    found, agents = get_skill(name), list(Agent.objects.order_by("name"))
+    found, agents = get_skill(actor(request), name), list(Agent.objects.order_by("name"))
     form = AccessForm(request.POST or None, initial={"allowlist": found.allowlist})
     choices.offer(form, "allowlist", {each: each for each in (EVERYONE, *(agent.name for agent in agents))})
     if form.is_valid():

@@ -5,13 +5,13 @@ from django.urls import path
 
 from agents_app.call_log import statistics
 from agents_app.releases.publishing import rollout_of
-from console.shared.access import about
+from console.shared.access import about, actor
 from console.web.display.labels import PERIODS
 from console.web.responses import render
 from skills_app.accounts.policy import Thing
 from skills_app.core.statistics.figures import Figures
 from skills_app.models import Version
-from skills_app.skills.lookup import get_skill
+from skills_app.skills.selectors import get_skill
 
 MAX_VERSIONS = 50
 _CHOICES: tuple[statistics.Period, ...] = ("24h", "7d", "30d")
@@ -19,7 +19,7 @@ _CHOICES: tuple[statistics.Period, ...] = ("24h", "7d", "30d")
 
 @about(Thing.CALL)
 def skill_stats(request: HttpRequest, name: str) -> HttpResponse:
-    skill = get_skill(name)
+    skill = get_skill(actor(request), name)
     period = next((choice for choice in _CHOICES if choice == request.GET.get("period")), None)
     since = statistics.start_of(period) if period else None
     figures = statistics.by_version(skill.name, since)

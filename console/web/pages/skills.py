@@ -26,8 +26,8 @@ from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
 from skills_app.models import Skill
-from skills_app.skills.groups import list_groups
-from skills_app.skills.search import SkillFilter, find_skills, state_counts
+from skills_app.skills.search import SkillFilter
+from skills_app.skills.selectors import find_skills, group_names, state_counts
 
 _SEVERITY = {"failing": 0, "degraded": 1, "healthy": 2}
 
@@ -36,9 +36,9 @@ _SEVERITY = {"failing": 0, "degraded": 1, "healthy": 2}
 def skills(request: HttpRequest) -> HttpResponse:
     wanted = _filter(request)
     sort = request.GET.get("sort", "")
-    page = paginate(request, _ordered_names(find_skills(wanted), sort))
+    page = paginate(request, _ordered_names(find_skills(actor(request), wanted), sort))
     paged = bool(page.next or page.previous)
-    elsewhere = _revisions(find_skills(wanted).exclude(name__in=page.rows)) if paged else {}
+    elsewhere = _revisions(find_skills(actor(request), wanted).exclude(name__in=page.rows)) if paged else {}
     dependents = Dependents()
     steps = {
         step: {"workflows": dependents.of([step]), "elsewhere": step in elsewhere}
@@ -54,8 +54,8 @@ def skills(request: HttpRequest) -> HttpResponse:
         "dependents": dependents,
         "steps": json.dumps(steps),
         "sort": sort,
-        "counts": state_counts(),
-        "groups": [group.name for group in list_groups()],
+        "counts": state_counts(actor(request)),
+        "groups": group_names(actor(request)),
         "agents": choices.agents(),
         "executors": labels.EXECUTORS,
     }
@@ -103,7 +103,7 @@ def _selected(request: HttpRequest) -> list[str]:
         if listed.get(name) != str(revision):
             raise Conflict(Text("Someone else changed {name} in the meantime. Nothing was saved.", name=name))
     if request.POST.get("all_matching"):
-        elsewhere = _revisions(find_skills(_filter(request)).exclude(name__in=map(storable, listed)))
+        elsewhere = _revisions(find_skills(actor(request), _filter(request)).exclude(name__in=map(storable, listed)))
         require_unchanged(request, elsewhere)
         names += elsewhere
     return names
@@ -160,7 +160,9 @@ def _rows(names: list[str]) -> list[dict[str, Any]]:
 
 def _row(request: HttpRequest, name: str) -> HttpResponse:
     return render(
-        request, "skills/switched.html", {"row": _rows([name])[0], "counts": state_counts(), "dependents": Dependents()}
+        request,
+        "skills/switched.html",
+        {"row": _rows([name])[0], "counts": state_counts(actor(request)), "dependents": Dependents()},
     )
 
 

@@ -17,16 +17,20 @@ from console.web.forms.fields import explain
 from console.web.responses import expected_revision, render, whole_number
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.models import Skill, Version
-from skills_app.skills.lookup import get_skill, get_version
+from skills_app.skills.selectors import get_skill, get_version
 
 
 @about(Thing.SKILL)
 def versions(request: HttpRequest, name: str) -> HttpResponse:
-    skill = get_skill(name)
+    skill = get_skill(actor(request), name)
     history = skill.versions.order_by("-number")
     asked, rollout = whole_number(request.GET.get("version")), publishing.rollout_of(skill)
-    version = get_version(skill, asked) if asked else skill.waiting or (rollout.version if rollout else skill.current)
-    against = _against(skill, version, whole_number(request.GET.get("against")))
+    version = (
+        get_version(actor(request), skill, asked)
+        if asked
+        else skill.waiting or (rollout.version if rollout else skill.current)
+    )
+    against = _against(request, skill, version, whole_number(request.GET.get("against")))
     context: dict[str, Any] = {
         "skill": skill,
         "page": paginate(request, history.defer("data"), 25),
@@ -42,10 +46,10 @@ def versions(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "skills/versions.html", context)
 
 
-def _against(skill: Skill, version: Version, asked: int | None) -> Version | None:
+def _against(request: HttpRequest, skill: Skill, version: Version, asked: int | None) -> Version | None:
     """By default, what releasing the version would replace; for the live one, what came before it."""
     if asked:
-        return get_version(skill, asked)
+        return get_version(actor(request), skill, asked)
     if skill.live and version != skill.live:
         return skill.live
     return skill.versions.filter(number=version.number - 1).first()

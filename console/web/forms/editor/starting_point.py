@@ -3,18 +3,19 @@
 from typing import Any
 
 from console.web.responses import whole_number
+from skills_app.accounts.actor import Actor
 from skills_app.models import Skill, Version
-from skills_app.skills.lookup import get_skill, get_version
+from skills_app.skills.selectors import get_skill, get_version
 
 
-def starting_point(skill: Skill, asked: str | None) -> Version:
+def starting_point(actor: Actor, skill: Skill, asked: str | None) -> Version:
     number = whole_number(asked)
-    return get_version(skill, number) if number else skill.current
+    return get_version(actor, skill, number) if number else skill.current
 
 
-def cloned(source: str) -> dict[str, Any]:
+def cloned(actor: Actor, source: str) -> dict[str, Any]:
     """A copy of a skill's definition under a new name, or nothing when there is no source."""
-    return get_skill(source).current.definition.authored() | {"name": f"{source[:59]}_copy"} if source else {}
+    return get_skill(actor, source).current.definition.authored() | {"name": f"{source[:59]}_copy"} if source else {}
 
 
 def with_example(definition: dict[str, Any], message: str) -> dict[str, Any]:

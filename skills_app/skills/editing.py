@@ -1,0 +1,73 @@
+"""Changing a stored skill: fetching it for a change, and adding versions to it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from skills_app.accounts import policy
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Verb
+from skills_app.changes.transaction import Change, Scope, change
+from skills_app.core.errors import Conflict, Invalid
+from skills_app.core.text import Text
+from skills_app.models import Skill, Version
+from skills_app.skills.drafts import Draft
+from skills_app.skills.references import References
+from skills_app.skills.selectors import get_skill, get_version
+
+
+def skill_to_change(edit: Change, name: str, expected_revision: int | None = None) -> Skill:
+    """Refuses an actor who may not change the skill, or who last saw an older revision of it."""
+    skill = get_skill(edit.actor, name)
+    policy.require(edit.actor, Verb.CHANGE, skill)
+    if expected_revision is not None and expected_revision != skill.revision:
+        raise Conflict(
+            Text("Someone else changed {name} in the meantime. Nothing was saved.", name=name),
+            code="STALE_REVISION",
+        )
+    return skill
+
+
+def create_version(
+    actor: Actor,
+    name: str,
+    changes: Mapping[str, Any],
+    *,
+    label: str = "",
+    note: str = "",
+    base: int | None = None,
+    expected_revision: int | None = None,
+) -> Version:
+    """A new version, not yet served: the live one, or `base`, with these fields replaced. Null restores a default."""
+    with change(actor, Scope.SKILLS) as edit:
+        skill = skill_to_change(edit, name, expected_revision)
+        references = References()
+        original = skill.current if base is None else get_version(actor, skill, base)
+        if changes.keys() >= original.data.keys():
+            # A definition that was read and sent back repeats the defaults, which must still follow its executor.
+            changes = {field: value for field, value in changes.items() if value != original.data.get(field, ...)}
+        definition = references.parse(original.definition.authored() | dict(changes))
+        return add_version(edit, skill, Draft(definition, label, note, original.bundle), references)
+
+
+def add_version(edit: Change, skill: Skill, draft: Draft, references: References | None = None) -> Version:
+    if draft.definition.name != skill.name:
+        raise Invalid.about("name", Text("A skill's name never changes. Clone the skill instead."))
+    version = draft.version(skill, skill.versions.count() + 1, edit.actor.name, skill.current.bundle)
+    (references or References()).check_version(version)
+    store_version(edit, skill, version)
+    return version
+
+
+def store_version(edit: Change, skill: Skill, version: Version) -> None:
+    base = skill.current
+    version.save()
+    if skill.live is None:
+        skill.shown = version
+    edit.save(skill)
+    changed = [field for field, value in version.data.items() if base.data.get(field) != value]
+    edit.record(
+        "version.create",
+        skill=skill.name,
+        before={"version": base.number} | {field: base.data.get(field) for field in changed},
+        after={"version": version.number} | {field: version.data[field] for field in changed},
+    )

@@ -1,0 +1,28 @@
+"""A group is a domain of skills. A message with one of its keywords pulls them into a selection."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from skills_app.core.text import Text
+from skills_app.core.values.jsontext import storable
+from skills_app.core.values.typed_input import Strict
+from skills_app.core.values.words import phrase
+
+
+def _check_keywords(keywords: list[str]) -> list[str]:
+    kept = list(dict.fromkeys(filter(None, (storable(keyword.strip()) for keyword in keywords))))
+    for keyword in kept:
+        if len(keyword) > 100 or not phrase(keyword).strip():
+            raise ValueError(Text("A keyword has letters or digits, and at most 100 characters."))
+    return kept
+
+
+class GroupSettings(Strict):
+    description: str = Field("", max_length=2000)
+    keywords: Annotated[list[str], Field(max_length=200), AfterValidator(_check_keywords)] = []
+
+
+class GroupSummary(GroupSettings):
+    name: str = Field(min_length=1, max_length=100)
+    skills: int = 0

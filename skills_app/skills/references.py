@@ -1,0 +1,72 @@
+"""Checks that the connections and skills which a definition names exist, and suit it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from skills_app.core.definition.checks import NAME
+from skills_app.core.definition.fields import Definition, parse_definition
+from skills_app.core.definition.workflows import workflow_faults
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
+from skills_app.models import Connection, Skill, Version
+
+_CONNECTION_KIND = {"http": "http", "mcp": "mcp", "prompt": "openai"}
+
+
+class References:
+    """Checks what definitions name. One instance reads each name once, so it serves a whole import."""
+
+    def __init__(self, arriving: Iterable[Definition] = ()) -> None:
+        """`arriving` are definitions that count as live, though they are not stored or published yet."""
+        self._skills: dict[str, Definition | None] = {definition.name: definition for definition in arriving}
+
+    @cached_property
+    def _connections(self) -> dict[str, str]:
+        return dict(Connection.objects.values_list("name", "kind"))
+
+    def skill(self, name: str) -> Definition | None:
+        if name not in self._skills and NAME.fullmatch(name):
+            found = Skill.objects.select_related("shown").filter(name=name, archived=False).first()
+            self._skills[name] = found.current.definition if found else None
+        return self._skills.get(name)
+
+    def parse(self, data: Any) -> Definition:
+        """Like `parse_definition`, with the one default that needs the store: a workflow's kind."""
+        definition = parse_definition(data)
+        steps = (self.skill(step.skill) for step in definition.steps)
+        if not data.get("kind") and any(step and step.is_action for step in steps):
+            return parse_definition(data | {"kind": "action"})
+        return definition
+
+    def check(self, definition: Definition, has_code: bool = False) -> None:
+        faults = workflow_faults(definition, self.skill) if definition.steps else {}
+        runs = definition.executor.type
+        for name in definition.connections:
+            if (kind := self._connections.get(name)) is None:
+                faults["executor.connection"] = [Text("No connection is called {name}.", name=name)]
+            elif kind != (needed := _CONNECTION_KIND.get(runs, kind)):
+                faults["executor.connection"] = [Text("This executor needs a connection of kind {kind}.", kind=needed)]
+        if missing := [name for name in definition.requires if not self.skill(name)]:
+            faults["requires"] = [Text("No skill is called {name}.", name=name) for name in missing]
+        if runs == "python" and not has_code:
+            faults["executor"] = [Text("Python code enters only through agent-skills import on the server.")]
+        if faults:
+            raise Invalid.by_field(faults)
+
+    def check_version(self, version: Version) -> None:
+        self.check(version.definition, has_code=bool(version.bundle and version.bundle.is_code))
+
+
+def broken_workflows(definition: Definition) -> dict[str, list[Text]]:
+    """The workflows that releasing this definition would break, and how."""
+    references = References([definition])
+    users = Skill.objects.select_related("shown").filter(archived=False, shown__steps__contains=[definition.name])
+    broken = {}
+    for workflow in (skill.current.definition for skill in users):
+        faults = [text for texts in workflow_faults(workflow, references.skill).values() for text in texts]
+        if definition.is_action and not workflow.is_action:
+            faults.append(Text("It is marked as a query, and this step is an action."))
+        if faults:
+            broken[workflow.name] = faults
+    return broken
