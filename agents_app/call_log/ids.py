@@ -1,8 +1,15 @@
 """Call ids are version 7 UUIDs, so the primary key orders the log by time."""
 
 import os
+import re
 from datetime import datetime
 from uuid import UUID
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+def is_id(text: str) -> bool:
+    return _UUID.fullmatch(text) is not None
 
 
 def new_id(seconds: float) -> str:
@@ -12,6 +19,6 @@ def new_id(seconds: float) -> str:
 
 
 def first_id(moment: datetime) -> UUID:
-    """No call from that moment on has a smaller id."""
+    """The smallest id that a call made at this moment, or later, can have."""
     milliseconds, fraction = divmod(max(0, int(moment.timestamp() * 4_096_000)), 4096)
     return UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64)

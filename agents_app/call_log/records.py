@@ -1,4 +1,4 @@
-"""What is written about a call, and how Postgres reads it: as a JSON array, with the fields in this order."""
+"""The records that are written about a call. Each goes to Postgres as a JSON array, with its fields in this order."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -26,18 +26,18 @@ class State(Struct):
     open_s: float | None = None
     """How much longer the request of an unknown action stays open."""
     confirmation: str | None = None
-    """None leaves the last question in place."""
+    """None keeps the confirmation that the row already has."""
     sealed: str | None = None
 
 
 class Opening(State, kw_only=True):
-    """The first state, and what never changes."""
+    """Written once, when the call's row is inserted: its first state, and the facts that never change."""
 
     at: float
     seen: int | None
-    """The revision that judged the call, if a newer one must stop it."""
+    """The snapshot's revision. The row is refused if the store has changed since. None skips that check."""
     guarded: bool
-    """Whether earlier failures in its conversation may stop it."""
+    """Whether to refuse the call if the same skill has just failed repeatedly in its conversation."""
     agent: str
     skill: str
     version: int | None
@@ -73,12 +73,12 @@ def as_table(record: type[State], parameter: str) -> str:
 
 
 def as_json(records: Iterable[State]) -> bytes:
-    """A line each, since one jsonb value holds at most 256 MB."""
+    """One line for each record. A single JSON array could exceed jsonb's limit of 256 MB."""
     return b"\n".join([_line(structs.astuple(record)) for record in records])
 
 
 def _line(row: tuple[Any, ...]) -> bytes:
-    """Postgres refuses the escapes of NUL and of a lone surrogate."""
+    """jsonb refuses NUL and lone surrogates even as \\u escapes, so those are made storable first."""
     text = jsontext.encode(row)
     if b"\\u" not in text:
         return text

@@ -1,4 +1,4 @@
-"""Ends the calls that nobody else will, and forgets what was kept only for a while."""
+"""Ends the calls that are past their deadline, and removes expired idempotency keys and temporary skills."""
 
 from datetime import timedelta
 
@@ -32,12 +32,12 @@ def sweep() -> None:
 
 
 def expire_held() -> None:
-    """After a restore: a call that was held at the time of the backup may have been approved and run since."""
+    """Expire every held call. After a restore, any of them may have been approved and run since the backup."""
     _give_up(Call.objects.all(), Status.DECLINED, errors.EXPIRED)
 
 
 def _give_up(calls: QuerySet[Call], status: Status, error: CallError) -> None:
-    """End those of the calls that silence can bring to this status."""
+    """Give the calls this status, where the lifecycle allows it for a call that got no answer."""
     calls.filter(status__in=sources(Event.SILENCE, status)).update(
         status=status,
         error_code=error.code,

@@ -168,9 +168,11 @@ async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], 
             await pipeline.report(call_id, chat.caller, parsed(text))
 
     async def decide(call_id: str) -> None:
-        caller = None if chat.operator else chat.caller
         with contextlib.suppress(Conflict, NotFound):
-            await pipeline.decide(call_id, answered is Consent.YES, caller=caller, operator=chat.operator)
+            if chat.operator:
+                await pipeline.decide(chat.operator, call_id, answered is Consent.YES)
+            else:
+                await pipeline.relay_decision(chat.caller, call_id, answered is Consent.YES)
 
     reports = [report(call_id, returned[id]) for id, call_id in handover.calls.items() if id in returned]
     await asyncio.gather(*reports, *map(decide, handover.asked if answered in (Consent.YES, Consent.NO) else []))

@@ -137,7 +137,8 @@ class _Loop:
     def _request(self, call: Message) -> CallRequest:
         chat, name, arguments = self.chat, call["function"]["name"], call["function"]["arguments"]
         request = CallRequest(chat.caller, name, arguments, call["id"], self.user_message)
-        request.channel, request.operator = Channel.PLAYGROUND if chat.operator else Channel.CHAT, chat.operator
+        request.channel = Channel.PLAYGROUND if chat.operator else Channel.CHAT
+        request.operator = chat.operator.name if chat.operator else ""
         request.version, request.traceparent = chat.versions.get(name), chat.traceparent
         if chat.key:
             # When the request is repeated the model may order its calls differently, so a key names what is called.

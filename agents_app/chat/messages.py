@@ -7,6 +7,7 @@ from typing import Any
 from agents_app.chat.completion import Message
 from agents_app.pipeline import Answer
 from agents_app.snapshot.tools import Tool
+from skills_app.accounts.actor import Actor
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
@@ -26,7 +27,7 @@ class Chat:
     use_tools: bool = True
     key: str | None = None
     traceparent: str = ""
-    operator: str = ""
+    operator: Actor | None = None
     """Who is trying the agent in the playground."""
     versions: Mapping[str, int] = field(default_factory=dict)
     """The playground's chosen versions."""

@@ -35,7 +35,7 @@ class Question:
 
 
 async def ask_model(connection: UnsealedConnection, question: Question, offers: list[list[Tool]]) -> list[Answer]:
-    """An answer for each list of skills. Lists that read the same share one reply, so that chance flips nothing."""
+    """An answer for each list of skills. Identical lists are asked about once, so their answers cannot differ."""
     lists = [tuple(tool.rendered("openai") for tool in tools) for tools in offers]
     try:
         async with openai_client(connection) as client, asyncio.timeout(TIMEOUT_S):
@@ -61,7 +61,7 @@ async def _reply(
     ask = partial(client.chat.completions.create, model=question.model, messages=messages, **options)
     with model_failures(connection):
         try:
-            return await ask(temperature=0)  # Sampling would flip cases that the change did not.
+            return await ask(temperature=0)  # Or answers would differ by chance between the versions.
         except BadRequestError:  # Reasoning models refuse a temperature.
             return await ask()
 
@@ -74,7 +74,7 @@ def _answer(question: Question, reply: Any, tools: list[Tool]) -> Answer:
         return Answer(error=f"The provider stopped the answer early: {choice.finish_reason}.")
     tokens = (reply.usage and reply.usage.total_tokens) or 0
     calls = {call.function.name: call.function.arguments for call in reversed(choice.message.tool_calls or [])}
-    # Among parallel calls, one to the evaluated skill is the one that matters, wanted or not.
+    # If the model made several calls, score the one to the evaluated skill, else to the expected skill, else the first.
     name = next((each for each in (question.evaluated, question.expected, *reversed(calls)) if each in calls), "")
     definition = next((tool.definition for tool in tools if tool.name == name), None)
     if definition is None:
@@ -85,7 +85,7 @@ def _answer(question: Question, reply: Any, tools: list[Tool]) -> Answer:
 
 def _arguments(definition: Definition, raw: Any, expected: dict[str, Any] | None) -> tuple[str, bool | None]:
     """The arguments as the precheck repairs them, masked as in the log, and whether they are right."""
-    # Binding and rules need a real caller, and are not the model's doing.
+    # Leave out bound arguments and rules: they depend on a real caller, and say nothing about the model's answer.
     seen = definition.model_copy(update={"parameters": definition.visible_parameters, "bind": {}, "rules": []})
     checked = Prechecker(seen).check(raw, Caller(""))
     shown = Masker(definition.sensitive).text(jsontext.as_text(raw))

@@ -9,13 +9,15 @@ from uuid import UUID
 
 from pydantic import Field
 
-from agents_app.call_log.calls import get_call
+from agents_app.call_log.selectors import get_call
+from agents_app.evaluations.selectors import get_case
 from agents_app.models import Agent
 from agents_app.models.evaluations import TestCase
 from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.changes.transaction import Change, Scope, change
 from skills_app.core.calls.vocabulary import Status
-from skills_app.core.errors import Conflict, Invalid, NotFound
+from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.evaluations.case_files import line_fault, read_cases
 from skills_app.core.masking.masker import MASK
 from skills_app.core.text import Text
@@ -44,7 +46,7 @@ class Imported:
 
 
 class _Names:
-    """Stored names, also as a spreadsheet or a Chinese keyboard respells them."""
+    """Finds a stored name even if it was written in another case, in full-width letters or with a full stop."""
 
     def __init__(self, names: list[str]) -> None:
         self._exact = set(names)
@@ -71,7 +73,8 @@ class _Checker:
 
     def case(self, data: Mapping[str, Any]) -> TestCase:
         fields = CaseFields.parse(data)
-        message = jsontext.storable(fields.message.strip())
+        # Both are compared with stored cases in Python, so they must be spelled as they will be stored.
+        message, user = jsontext.storable(fields.message.strip()), jsontext.storable(fields.user)
         skill = self._skills.find(fields.skill) if fields.skill else ""
         if not message:
             raise Invalid.about("message", Text("This field cannot be empty."))
@@ -87,7 +90,7 @@ class _Checker:
             message=message,
             skill=skill,
             arguments=fields.arguments or None,
-            user=jsontext.storable(fields.user),
+            user=user,
             digest=hashlib.sha256(f"{agent}\n{message}".encode()).hexdigest(),
             author=self._author,
         )
@@ -114,14 +117,8 @@ def _fields(case: TestCase) -> dict[str, Any]:
     return {field: getattr(case, field) for field in CaseFields.model_fields} | {"skill": case.skill or None}
 
 
-def get_case(case_id: int) -> TestCase:
-    case = TestCase.objects.filter(id=case_id).first()
-    if case is None:
-        raise NotFound(Text("There is no such test case."))
-    return case
-
-
 def create_case(actor: Actor, data: Mapping[str, Any], call_id: UUID | None = None) -> TestCase:
+    require(actor, Verb.CHANGE, Thing.TEST_CASE)
     with change(actor, Scope.SKILLS) as edit:
         case = _Checker(actor.name).case(data)
         case.call_id = call_id
@@ -131,7 +128,8 @@ def create_case(actor: Actor, data: Mapping[str, Any], call_id: UUID | None = No
 
 def update_case(actor: Actor, case_id: int, changes: Mapping[str, Any]) -> TestCase:
     with change(actor, Scope.SKILLS) as edit:
-        old = get_case(case_id)
+        old = get_case(actor, case_id)
+        require(actor, Verb.CHANGE, old)
         case = _Checker(old.author).case(_fields(old) | dict(changes))
         case.id, case.call_id, case.created_at = old.id, old.call_id, old.created_at
         _save(edit, case, "case.update")
@@ -140,7 +138,8 @@ def update_case(actor: Actor, case_id: int, changes: Mapping[str, Any]) -> TestC
 
 def delete_case(actor: Actor, case_id: int) -> None:
     with change(actor, Scope.SKILLS) as edit:
-        case = get_case(case_id)
+        case = get_case(actor, case_id)
+        require(actor, Verb.CHANGE, case)
         edit.record("case.delete", skill=case.skill, target=f"#{case.id}")
         case.delete()
 
@@ -154,8 +153,9 @@ def _save(edit: Change, case: TestCase, action: str) -> None:
 
 
 def case_from_call(actor: Actor, call_id: UUID) -> TestCase:
-    """Expects what the call did. Its arguments count only if it succeeded, less the masked and the bound."""
-    call = get_call(call_id)
+    """A case that expects the call's skill, and its arguments if it succeeded, except for masked and bound ones."""
+    call = get_call(actor, call_id)
+    require(actor, Verb.READ_PAYLOADS, call)
     if not call.message:
         raise Invalid(
             Text("This call was logged without the user's message."),
@@ -174,7 +174,8 @@ def case_from_call(actor: Actor, call_id: UUID) -> TestCase:
 
 
 def import_cases(actor: Actor, content: bytes, *, agent: str = "", encoding: str = "utf-8") -> Imported:
-    """All of a file or none of it. `agent` serves the rows that name none; a known message is updated."""
+    """Import the whole file or nothing. `agent` is for rows that name none. A case with a known message is updated."""
+    require(actor, Verb.CHANGE, Thing.TEST_CASE)
     cases = _read(_Checker(actor.name), content, agent, encoding)
     with change(actor, Scope.SKILLS) as edit:
         stored = TestCase.objects.in_bulk(list(cases), field_name="digest")

@@ -1,4 +1,4 @@
-"""Putting one test case to both versions. The model's calls are read, never run."""
+"""Running a trial: one test case, answered with each of two versions. The calls that the model makes never run."""
 
 import asyncio
 import logging
@@ -22,18 +22,19 @@ from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Refusal
 from skills_app.core.evaluations.scoring import Answer, Pair
 
-# Trials of one evaluation at once: gentle on a provider's rate limit, and leaving slots for others.
+# How many trials of one evaluation run at once. Few, to spare the provider's rate limit and leave workers free.
 LANES = 4
-# Longer than a model may take to answer. After it, the trial's worker is taken for dead.
-CLAIM = timedelta(seconds=240)
+# Longer than a model may take to answer. After it, the worker is presumed dead and another may run the trial.
+CLAIM_LIFETIME = timedelta(seconds=240)
 
 logger = logging.getLogger(__name__)
-_store = Snapshot()
+_snapshot = Snapshot()
 
 
 def run_next(evaluation_id: int) -> bool:
-    """Run one pending trial, and say whether there was one. Any number may do this at once."""
-    evaluation = runs.evaluations().filter(id=evaluation_id, status=Evaluation.RUNNING).first()
+    """Run one pending trial, and say whether there was one. Many workers may call this at once."""
+    running = Evaluation.objects.filter(id=evaluation_id, status=Evaluation.RUNNING)
+    evaluation = running.select_related("skill", "version", "baseline").first()
     if evaluation is None:
         return False
     if trial := _claim(evaluation):
@@ -44,7 +45,7 @@ def run_next(evaluation_id: int) -> bool:
 
 def _claim(evaluation: Evaluation) -> Trial | None:
     now = timezone.now()
-    free = evaluation.trials.filter(Q(claimed_at=None) | Q(claimed_at__lt=now - CLAIM), outcome="")
+    free = evaluation.trials.filter(Q(claimed_at=None) | Q(claimed_at__lt=now - CLAIM_LIFETIME), outcome="")
     with transaction.atomic():
         trial = free.select_for_update(skip_locked=True).order_by("id").first()
         if trial:
@@ -71,9 +72,9 @@ def _result(evaluation: Evaluation, trial: Trial) -> dict[str, Any]:
 
 
 def _answers(evaluation: Evaluation, trial: Trial) -> list[Answer]:
-    """The baseline's and the candidate's, or none if the case can say nothing about this skill."""
-    name, store = evaluation.skill.name, _current_store()
-    others = [tool for tool in store.offered(Caller(trial.agent, trial.user)) if tool.name != name]
+    """The baseline's answer and the candidate's, or an empty list if this skill has no bearing on the case."""
+    name, snapshot = evaluation.skill.name, _current_snapshot()
+    others = [tool for tool in snapshot.offered(Caller(trial.agent, trial.user)) if tool.name != name]
     sides = [
         sorted([*others, Tool.of(version)], key=lambda tool: tool.name) if version else others
         for version in (evaluation.baseline, evaluation.version)
@@ -81,18 +82,18 @@ def _answers(evaluation: Evaluation, trial: Trial) -> list[Answer]:
     if not evaluation.connection:
         return [_first_ranked(tools, trial.message) for tools in sides] if trial.expected else []
 
-    settings = store.agents[trial.agent]
-    offers = [selection.select_from(store, tools, trial.message, settings.skill_limit).tools for tools in sides]
+    settings = snapshot.agents[trial.agent]
+    offers = [selection.select_from(snapshot, tools, trial.message, settings.skill_limit).tools for tools in sides]
     if trial.expected != name and not any(tool.name == name for tools in offers for tool in tools):
         return []
     question = Question(name, trial.message, trial.expected, trial.expected_arguments, evaluation.model, settings)
     return asyncio.run(ask_model(get_connection(evaluation.connection).unsealed(), question, offers))
 
 
-def _current_store() -> Snapshot:
-    global _store  # Kept, so that each trial reads only what has changed since the last.
-    _store = load_snapshot(_store)
-    return _store
+def _current_snapshot() -> Snapshot:
+    global _snapshot  # Kept, so that each trial reads only what has changed since the last.
+    _snapshot = load_snapshot(_snapshot)
+    return _snapshot
 
 
 def _first_ranked(tools: list[Tool], message: str) -> Answer:

@@ -1,11 +1,12 @@
 from django.db import models
 from django.db.models import Q
 
+from skills_app.core.calls.vocabulary import TRIAL_CHANNELS
 from skills_app.models.fields import JSONText
 
 
 class Call(models.Model):
-    """One row of the call log. Everything readable here is masked; `sealed` holds what execution needs."""
+    """One row of the call log. Its readable columns are masked. The real values are in `sealed`, encrypted."""
 
     id = models.UUIDField(primary_key=True)  # Ordered by time: see `call_log.ids`.
     at = models.DateTimeField()
@@ -24,13 +25,13 @@ class Call(models.Model):
     step = models.SmallIntegerField(null=True)  # Its index in the workflow's steps.
 
     raw_arguments = models.TextField(db_default="")
-    arguments = models.TextField(null=True)  # JSON. It and `result` are read as text, to be searched.
+    arguments = models.TextField(null=True)  # JSON, kept as text so that it can be searched. So is `result`.
     precheck = JSONText(null=True)  # verdict, repairs and problems.
 
     status = models.TextField()
     error_code = models.TextField(db_default="")
     error = JSONText(null=True)
-    fault = models.BooleanField(db_default=False)  # A timeout or a server's error, unlike "no such order".
+    fault = models.BooleanField(db_default=False)  # A timeout or server error, and not "no such order".
     raw_result = models.TextField(null=True)
     result = models.TextField(null=True)
     truncated = models.BooleanField(db_default=False)
@@ -39,18 +40,18 @@ class Call(models.Model):
     deadline = models.DateTimeField(null=True)  # When the sweeper gives up on it. Null once it has ended.
     finished_at = models.DateTimeField(null=True)
 
-    # Set once it has been held: message, confirm_by, and call_id, which is a step's if a step is held.
+    # Set once the call is held: `message`, `confirm_by`, and the `call_id` to confirm (for a workflow, the step's).
     confirmation = JSONText(null=True)
     decided_by = models.TextField(db_default="")  # Who approved or declined it.
-    # A digest of who asked for what. A call that is sent again finds by it the one that still waits.
+    # A digest of the caller, skill and arguments. It joins a repeated call to the held call that it repeats.
     likeness = models.TextField(null=True)
 
-    # What is known about a call whose answer did not come in time. None of these ever overwrites another.
+    # For a call whose answer did not come in time. A finding and a late answer are both kept.
     open_until = models.DateTimeField(null=True)  # Until then its request is still open, and may yet be answered.
     finding = JSONText(null=True)  # What an operator found: by, happened, note and at.
     late_answer = JSONText(null=True)  # The answer that came after all: status, at, and conflict with the finding.
-    presumed = models.BooleanField(db_default=False)  # The status is the sweeper's or an operator's, not an answer.
-    disputed = models.BooleanField(db_default=False)  # The two conflict, and no operator has dealt with that yet.
+    presumed = models.BooleanField(db_default=False)  # The sweeper or a finding set the status, not an answer.
+    disputed = models.BooleanField(db_default=False)  # Answer and finding conflict. An operator clears it.
 
     key = models.TextField(null=True)  # A digest of the agent and the Idempotency-Key.
     fingerprint = models.TextField(null=True)  # Of the skill, user and arguments sent with that key.
@@ -59,7 +60,8 @@ class Call(models.Model):
     class Meta:
         constraints = (
             models.UniqueConstraint(fields=["key"], condition=Q(key__isnull=False), name="call_by_key"),
-            # A workflow that paused at a step has a duration. It was opened long before, so it cannot be refused.
+            # Identical calls are held only once. A workflow that paused at a step, and so has a duration, is exempt:
+            # it has already begun to run, so it is too late to refuse it.
             models.UniqueConstraint(
                 fields=["likeness"],
                 condition=Q(status="awaiting_confirmation", duration_ms__isnull=True),
@@ -88,6 +90,10 @@ class Call(models.Model):
 
     def __str__(self) -> str:
         return str(self.id)
+
+    @property
+    def from_playground(self) -> bool:
+        return self.channel in TRIAL_CHANNELS
 
 
 class Heartbeat(models.Model):

@@ -6,13 +6,13 @@ from django.utils import timezone
 
 
 class Erasure(models.Model):
-    """That an end user was erased, without their id. A restore uses it to erase them from the backup's data too."""
+    """Records that an end user was erased, without their id. After a restore, it is used to erase them again."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     at = models.DateTimeField(default=timezone.now)
     digest = models.TextField()  # Of the user's id, keyed with the secret key.
     agent = models.TextField(blank=True)  # Empty for every agent.
-    calls_without_user = ArrayField(models.UUIDField(), default=list)  # The digest cannot find these again.
+    calls_without_user = ArrayField(models.UUIDField(), default=list)  # Listed, since they have no user id.
 
     def __str__(self) -> str:
         return str(self.id)

@@ -17,7 +17,7 @@ class TestCase(models.Model):
     skill = models.TextField(blank=True, db_index=True)  # Empty when no skill should be called.
     arguments = JSONText(null=True)
     user = models.TextField(blank=True)  # Decides the versions of the other skills on offer.
-    call_id = models.UUIDField(null=True)  # The logged call that it was made from, which it outlives.
+    call_id = models.UUIDField(null=True)  # The call that it was made from, which may since be deleted.
     digest = models.CharField(max_length=64, unique=True)  # Of the agent and the message.
     author = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
@@ -37,7 +37,7 @@ class Evaluation(models.Model):
 
     skill = models.ForeignKey(Skill, models.PROTECT, related_name="evaluations")
     version = models.ForeignKey(Version, models.PROTECT, related_name="+")
-    baseline = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")  # Null: without the skill.
+    baseline = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")  # Null for a new skill.
     connection = models.TextField(blank=True)  # Empty when routing alone is evaluated.
     model = models.TextField(blank=True)
     status = models.TextField(default=RUNNING)

@@ -8,7 +8,10 @@ ALL_SKILLS = ""
 
 
 class Rollup(models.Model):
-    """The calls that began in one hour, for one version. ALL_SKILLS has version 0, and minutes too."""
+    """Counts of one version's calls that began in one hour.
+
+    The sums over all skills have the skill ALL_SKILLS and version 0, and are also kept by the minute.
+    """
 
     skill = models.TextField()
     version = models.IntegerField()
@@ -33,7 +36,7 @@ class Rollup(models.Model):
 
 
 class Total(models.Model):
-    """The sum of one version's hours, so that reading it takes no longer as the years pass."""
+    """The sum of all of one version's rollups. It is stored so that reading it stays quick as they pile up."""
 
     skill = models.TextField()
     version = models.IntegerField()
@@ -59,7 +62,7 @@ class ArgumentMistake(models.Model):
 
     skill = models.TextField()
     version = models.IntegerField()
-    parameter = models.TextField()  # Blank for what belongs to none: broken JSON, a rule, an invented name.
+    parameter = models.TextField()  # Blank if no parameter is at fault: broken JSON, a rule, a made-up name.
     rejected = models.BigIntegerField()
     needs_input = models.BigIntegerField()
     repaired = models.BigIntegerField()
@@ -72,7 +75,7 @@ class ArgumentMistake(models.Model):
 
 
 class RollupHorizon(models.Model):
-    """One row. Every call with a smaller id is counted for good, or has a CountedCall."""
+    """One row. Each call with a smaller id has been counted. If its outcome may change, it has a CountedCall."""
 
     call_id = models.UUIDField()
 

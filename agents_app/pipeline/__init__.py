@@ -1,6 +1,6 @@
 """The one way in for a call, whether it comes by REST, MCP, the chat endpoint or the playground. Start at `run`."""
 
-from agents_app.pipeline.decisions import decide
+from agents_app.pipeline.decisions import decide, relay_decision
 from agents_app.pipeline.execute import executors
 from agents_app.pipeline.findings import record_finding, resolve_conflict
 from agents_app.pipeline.reports import report
@@ -20,6 +20,7 @@ __all__ = [
     "lookup",
     "ready",
     "record_finding",
+    "relay_decision",
     "report",
     "resolve_conflict",
     "running",

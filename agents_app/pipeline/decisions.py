@@ -6,6 +6,7 @@ from functools import partial
 from agents_app import background, database
 from agents_app.call_log import statements
 from agents_app.call_log.records import State, as_json
+from agents_app.models import Call
 from agents_app.pipeline import access, errors, stored
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.finish import log_call
@@ -17,6 +18,8 @@ from agents_app.pipeline.values import RUNNING, Outcome, Place, Stage, go_ahead
 from agents_app.pipeline.workflow import Paused
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.core.calls.vocabulary import Caller, Channel, Status
 from skills_app.core.errors import Conflict, Forbidden
 from skills_app.core.text import Text
@@ -30,21 +33,39 @@ class _Decision:
     """Empty if the call's own user decided."""
 
 
-async def decide(call_id: str, approve: bool, *, caller: Caller | None = None, operator: str = "") -> Answer:
-    """Decide as the call's user, relayed by `caller`, or as an operator. Repeating a decision changes nothing.
+async def decide(actor: Actor, call_id: str, approve: bool) -> Answer:
+    """Approve or decline a held call as an operator."""
+    require(actor, Verb.DECIDE, Thing.CALL)
+    snapshot, asked = await snapshots.fresh_for(None), await stored.fetch(call_id)
+    require(actor, Verb.DECIDE, _for_policy(asked))
+    return await _decide(snapshot, asked, _Decision(approve, actor.name), None)
 
-    An id answers one question, so that a retry cannot approve a workflow's next step unseen; that step has an id
-    of its own. The answer is that of the outermost call, since approving a step lets its whole workflow go on.
+
+async def relay_decision(caller: Caller, call_id: str, approve: bool) -> Answer:
+    """Approve or decline a held call as its end user, whose answer the agent passes on."""
+    snapshot, asked = await snapshots.fresh_for(caller), await stored.fetch(call_id, caller.agent)
+    require(Actor.agent(caller.agent), Verb.RELAY_DECISION, _for_policy(asked))
+    return await _decide(snapshot, asked, _Decision(approve, operator=""), caller)
+
+
+def _for_policy(call: StoredCall) -> Call:
+    return Call(id=call.row["id"], agent=call.row["agent"], skill=call.row["skill"])
+
+
+async def _decide(snapshot: Snapshot, asked: StoredCall, decision: _Decision, caller: Caller | None) -> Answer:
+    """Returns the outermost call's answer, since approving a step lets its whole workflow continue.
+
+    Repeating a decision changes nothing. If a workflow is held again at a later step, that step must be decided by
+    its own id, so a retried request cannot approve a step that nobody has seen.
     """
-    snapshot, decision = await snapshots.fresh_for(caller), _Decision(approve, operator)
-    asked = await stored.fetch(call_id, caller.agent if caller else None)
+    approve = decision.approve
     _check_decider(asked, decision, caller)
     _check_still_open(asked, approve, caller)
     outermost = await asked.outermost()
     if asked.undecided and outermost.waits_for(asked.confirmation["call_id"]):
         if resumed := await background.calls.shielded(_resume(snapshot, outermost, decision)):
             return resumed[1]
-        asked = await stored.fetch(call_id)
+        asked = await stored.fetch(asked.row["id"])
         _check_still_open(asked, approve, caller)
         outermost = await asked.outermost()
     if caller and not await outermost.hand_over():
@@ -60,7 +81,7 @@ def _check_decider(call: StoredCall, decision: _Decision, caller: Caller | None)
         raise Forbidden(Text("Only an operator can confirm this call."), Text("Wait for the operator's decision."))
     if caller and call.row["user"] and jsontext.storable(caller.user) != call.row["user"]:
         raise Forbidden(Text("Only the call's own user can confirm it."), Text("Send the user that the call had."))
-    # In a trial the operator plays the user, and cannot also be the one who checks that user.
+    # In the playground an operator acts as the end user. Where the skill asks for an operator, it must be another.
     if needs_operator and decision.approve and decision.operator and decision.operator == call.row["operator"]:
         raise Forbidden(Text("You made this call, so another operator must approve it."), Text("Ask a colleague."))
 
@@ -80,7 +101,7 @@ def _check_still_open(call: StoredCall, approve: bool, caller: Caller | None) ->
 async def _resume(
     snapshot: Snapshot, held: StoredCall, decision: _Decision, place: Place | None = None
 ) -> tuple[Stage, Answer] | None:
-    """None if someone else decided first, or the wait has just expired."""
+    """Record the decision and act on it. Returns None if someone else decided first, or the call has just expired."""
     call = await held.revive(snapshot, place)
     progress = held.sealed.waiting.progress if held.sealed.waiting else None
     if progress:  # The decision is about a step, whose outcome will become the workflow's.

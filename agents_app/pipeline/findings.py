@@ -1,4 +1,4 @@
-"""What an operator found out about an unknown action, and what follows for the workflows around it."""
+"""Recording an operator's finding on whether an unknown action took effect, and updating its workflows to match."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,61 +9,74 @@ from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agents_app.call_log.calls import definitions, get_call
+from agents_app.call_log.queries import definitions
+from agents_app.call_log.selectors import get_call
 from agents_app.models import Call
 from agents_app.pipeline import errors
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Verb, require
 from skills_app.core.calls.lifecycle import Event, allows
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.errors import Conflict
 from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
-from skills_app.models import AuditRecord
+from skills_app.models import AuditRecord, Version
 
 MAX_NOTE_CHARS = 2000
 _TOOK_EFFECT = "An operator found that the action took effect."
 
 
 @transaction.atomic
-def record_finding(call_id: str, happened: bool, *, operator: str, note: str = "") -> None:
-    """A workflow and its unknown step are one question, so either id settles both."""
-    call = lock(get_call(call_id).id)
+def record_finding(actor: Actor, call_id: UUID | str, happened: bool, note: str = "") -> None:
+    """Record whether an unknown action took effect. The id of a workflow or of its unknown step settles both."""
+    call = lock(_call_to_decide(actor, call_id).id)
     while call and (step := Call.objects.filter(parent=call.id, status=Status.UNKNOWN).first()):
         call = step
     status = Status.OK if happened else Status.FAILED
-    # A finding that still waits for the request to close can be corrected, when the effect shows up after all.
+    # While the request is still open, a finding of "it did not happen" can be corrected to "it happened".
     if not call or not allows(Event.FINDING, call.status, status) or (call.finding and not happened):
         raise Conflict(Text("The outcome of this call is already known."), code="ALREADY_KNOWN")
     note = Masker().text(note.strip())[:MAX_NOTE_CHARS]
-    call.finding = {"by": operator, "happened": happened, "note": note, "at": timezone.now().isoformat()}
+    call.finding = {"by": actor.name, "happened": happened, "note": note, "at": timezone.now().isoformat()}
     call.save(update_fields=["finding"])
     follow_up(call)
-    _audit(call, operator, "call.settle", before={"status": Status.UNKNOWN.value}, after={"status": status.value})
+    _audit(call, actor, "call.settle", before={"status": Status.UNKNOWN.value}, after={"status": status.value})
 
 
 @transaction.atomic
-def resolve_conflict(call_id: str, *, operator: str) -> None:
-    """An operator has dealt with a late answer that contradicted a finding. Both stay on the call."""
-    call = get_call(call_id)
+def resolve_conflict(actor: Actor, call_id: UUID | str) -> None:
+    """Mark a late answer that contradicts a finding as dealt with. The call keeps both the answer and the finding."""
+    call = _call_to_decide(actor, call_id)
     if Call.objects.filter(id=call.id, disputed=True).update(disputed=False):
-        _audit(call, operator, "call.conflict_resolved")
+        _audit(call, actor, "call.conflict_resolved")
+
+
+def _call_to_decide(actor: Actor, call_id: UUID | str) -> Call:
+    call = get_call(actor, call_id)
+    require(actor, Verb.DECIDE, call)
+    return call
 
 
 def lock(call_id: UUID | str) -> Call | None:
-    """Lock the call, after the workflows around it: always in that order, so that two writers cannot deadlock."""
+    """Lock the call's workflows, outermost first, and then the call. The fixed order prevents deadlocks."""
     if parent := Call.objects.filter(id=call_id).values_list("parent", flat=True).first():
         lock(parent)
     return Call.objects.select_for_update().filter(id=call_id).first()
 
 
 def follow_up(call: Call) -> None:
-    """Let a finding take effect if it can, and tell the same story on each workflow that stopped at this call."""
+    """Apply the call's finding, if it has one, and update each workflow that stopped at this call."""
     if call.status == Status.UNKNOWN and call.finding:
         _apply_finding(call, call.finding)
-    _tell_workflows(call)
+    _update_workflows(call)
 
 
 def follow_up_overdue() -> None:
-    """For the sweeper: findings whose requests have closed, and workflows whose step was answered just too early."""
+    """The sweeper calls this for the two cases in which nothing else calls `follow_up`.
+
+    One is a finding whose request has since closed. The other is a step whose late answer came just before its
+    workflow was recorded as unknown.
+    """
     unknown = Call.objects.filter(status=Status.UNKNOWN)
     closed = unknown.filter(finding__isnull=False, open_until__lt=Now())
     answered = Call.objects.filter(late_answer__isnull=False, presumed=False).exclude(status=Status.UNKNOWN)
@@ -76,7 +89,7 @@ def follow_up_overdue() -> None:
 
 
 def _apply_finding(call: Call, finding: dict[str, Any]) -> None:
-    """While its request is still open, an action that has had no effect so far may yet have one."""
+    """A finding of no effect does not fail the call while its request is open, since the effect may still come."""
     if finding["happened"]:
         _presume(call, Status.OK, None, f"{_TOOK_EFFECT} {finding['note']}")
     elif call.open_until and call.open_until > timezone.now():
@@ -85,19 +98,19 @@ def _apply_finding(call: Call, finding: dict[str, Any]) -> None:
         _presume(call, Status.FAILED, errors.NOT_DONE, f"{errors.NOT_DONE.message} {finding['note']}")
 
 
-def _tell_workflows(call: Call) -> None:
+def _update_workflows(call: Call) -> None:
     without_answer = Call.objects.filter(Q(status=Status.UNKNOWN) | Q(presumed=True))
     workflow = without_answer.filter(id=call.parent).first() if call.parent else None
     if workflow and not Call.objects.filter(parent=workflow.id, id__gt=call.id).exists():
         _follow_step(workflow, call)
-        _tell_workflows(workflow)
+        _update_workflows(workflow)
 
 
 def _follow_step(workflow: Call, step: Call) -> None:
-    """No later step runs, however the one where it stopped turns out."""
+    """Give a workflow the outcome of the step at which it stopped. Later steps never run, even if that one worked."""
     index, status, acted = step.step or 0, Status(step.status), _actions_done(workflow)
     workflow.finding, workflow.open_until = step.finding, step.open_until
-    definition = definitions([workflow]).get(workflow.id)
+    definition = definitions(Version.objects.all(), [workflow]).get(workflow.id)
     note = " ".join(step.notes or []) if step.presumed else ""
     if status is Status.OK and definition and index == len(definition.steps) - 1:
         _presume(workflow, Status.OK, None, note or "Its last step answered late, so there is no result to show.")
@@ -129,5 +142,5 @@ def _presume(call: Call, status: Status, error: CallError | None, note: str) -> 
     call.save(update_fields=changed)
 
 
-def _audit(call: Call, operator: str, action: str, **change: object) -> None:
-    AuditRecord.objects.create(actor=operator, action=action, skill=call.skill, target=str(call.id), **change)
+def _audit(call: Call, actor: Actor, action: str, **change: object) -> None:
+    AuditRecord.objects.create(actor=actor.name, action=action, skill=call.skill, target=str(call.id), **change)

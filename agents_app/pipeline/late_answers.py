@@ -1,4 +1,4 @@
-"""A result, or a client's report, that comes after the call was given up on."""
+"""Recording a late answer: a result or a client's report that arrives after the call has timed out."""
 
 import asyncio
 
@@ -6,10 +6,12 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app import database
-from agents_app.call_log import erasure, statements
+from agents_app.call_log import statements
 from agents_app.call_log.records import State, as_json
+from agents_app.call_log.retention import erasure
 from agents_app.models import Call
 from agents_app.pipeline import findings
+from skills_app.accounts.actor import SYSTEM
 from skills_app.core.calls.lifecycle import Event, allows
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Unavailable
@@ -20,7 +22,7 @@ _RETRY_S = 1
 
 
 async def record_patiently(state: State) -> None:
-    """Keep trying while Postgres is away."""
+    """Like `record`, but it retries for as long as Postgres is unreachable."""
     while True:
         try:
             await database.in_thread(record, state)
@@ -31,11 +33,11 @@ async def record_patiently(state: State) -> None:
 
 @transaction.atomic
 def record(state: State) -> bool:
-    """Returns whether the answer was taken. It replaces the status, and never the approver or the finding."""
+    """Returns whether the answer was accepted. It replaces the call's status, and keeps its approver and finding."""
     call = findings.lock(state.id)
     if call is None:
         return False
-    if call.status == state.status == Status.UNKNOWN:  # Still no answer, but now we know whether one may yet come.
+    if call.status == state.status == Status.UNKNOWN:  # No answer yet, but `state` says if the request is still open.
         _write(call, state)
         findings.follow_up(Call.objects.get(id=call.id))
         return False
@@ -61,7 +63,7 @@ def _raise_conflict(call: Call, status: str) -> None:
     """The agent may have acted on the finding, for example by sending the action again, so a person must look."""
     found = {"happened": status != Status.OK}
     AuditRecord.objects.create(
-        actor="system",
+        actor=SYSTEM.name,
         action="call.conflict",
         skill=call.skill,
         target=str(call.id),

@@ -40,6 +40,10 @@ def likeness(call: CheckedCall, outcome: Outcome) -> str | None:
     context = dict(caller.context) if call.definition.executor.type in ("python", "workflow") else None
     who = [caller.agent, caller.user, "" if caller.user else caller.conversation, request.operator]
     what = [request.skill, request.version, call.arguments, context]
-    # 20 and 20.0 are the same amount.
-    spelled = json.loads(jsontext.dumps([who, what]), parse_float=lambda n: int(x) if (x := float(n)) % 1 == 0 else x)
+    return digest_of([who, what])
+
+
+def digest_of(value: object) -> str:
+    """Equal for equal JSON values, whatever the order of their keys, and whether a number is 20 or 20.0."""
+    spelled = json.loads(jsontext.dumps(value), parse_float=lambda n: int(x) if (x := float(n)) % 1 == 0 else x)
     return encryption.fingerprint(json.dumps(spelled, sort_keys=True))

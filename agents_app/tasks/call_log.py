@@ -1,6 +1,7 @@
 from celery import shared_task
 
-from agents_app.call_log import retention, rollups
+from agents_app.call_log.retention import pruning
+from agents_app.call_log.statistics import rollups
 
 
 @shared_task
@@ -10,4 +11,4 @@ def roll_up() -> None:
 
 @shared_task
 def prune() -> None:
-    retention.prune()
+    pruning.prune()

@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from agents_app.call_log.approval_notices import announce_waiting
+from agents_app.approvals.notices import announce_waiting
 from agents_app.releases.guard import watch_rollouts
 from skills_app.notifications.delivery import deliver_due
 

@@ -18,7 +18,7 @@ def resume() -> None:
     """Queue again the work that has no task: its worker died, the broker lost it, or a backup was restored."""
     now = timezone.now()
     running = Evaluation.objects.filter(status=Evaluation.RUNNING, created_at__lt=now - _HEAD_START)
-    for evaluation in running.exclude(trials__claimed_at__gt=now - trials.CLAIM).only("id"):
+    for evaluation in running.exclude(trials__claimed_at__gt=now - trials.CLAIM_LIFETIME).only("id"):
         queue_lanes(evaluation)
     for job in Import.objects.filter(status=Import.WAITING, updated_at__lt=now - _HEAD_START).only("id"):
         run_import.delay(str(job.id))

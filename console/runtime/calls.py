@@ -75,7 +75,7 @@ async def confirm(request: Request) -> Response:
     caller, body = await _read(request, _CONFIRM)
     if not isinstance(body.get("approve"), bool):
         raise Invalid.by_field({"approve": [Text("Expected true or false.")]})
-    answer = await pipeline.decide(request.path_params["call_id"], body["approve"], caller=caller)
+    answer = await pipeline.relay_decision(caller, request.path_params["call_id"], body["approve"])
     return json_response(answer.body())
 
 

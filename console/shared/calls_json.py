@@ -1,13 +1,19 @@
-"""A logged call as one reader may see it. Pages, the management API and the CSV file all start here."""
+"""A logged call as JSON, for the pages and the management API. The selectors have removed what is hidden."""
+
+from __future__ import annotations
 
 import json
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from agents_app.models import Call
+from agents_app.call_log.selectors import get_call, steps_of
+from skills_app.accounts.actor import Actor
+
+if TYPE_CHECKING:
+    from agents_app.models import Call
 
 
 class ListedCall(BaseModel):
@@ -51,43 +57,24 @@ class LoggedCall(ListedCall):
     steps: list[UUID] = Field([], description="The calls that a workflow made, in order.")
 
 
-_RECORDED = (
+_COPIED = (
     *("at", "agent", "user", "conversation", "channel", "skill", "version", "status", "duration_ms"),
     *("parent", "step", "operator", "decided_by", "open_until", "late_answer", "disputed", "truncated"),
+    *("precheck", "error", "message", "raw_arguments", "notes", "confirmation", "finding"),
 )
 
 
-def listed(call: Call, sees_payloads: bool) -> dict[str, Any]:
-    fields = {"call_id": call.id, "id": call.tool_call_id} | {name: getattr(call, name) for name in _RECORDED}
-    payloads = {
-        "precheck": call.precheck,
-        "error": call.error,
-        "message": call.message,
-        "raw_arguments": call.raw_arguments,
-        "arguments": parsed(call.arguments),
-        "result": parsed(call.result),
-        "notes": call.notes or [],
-        "confirmation": call.confirmation,
-        "finding": call.finding,
-    }
-    if sees_payloads:
-        return fields | payloads
-    # An error's message may quote the downstream's answer.
-    error = {"code": call.error_code} if call.error_code else None
-    finding = call.finding and call.finding | {"note": ""}
-    return fields | dict.fromkeys(payloads) | {"precheck": _verdict(call), "error": error, "finding": finding}
+def listed(call: Call) -> dict[str, Any]:
+    """A `ListedCall`."""
+    copied = {name: getattr(call, name) for name in _COPIED}
+    ids = {"call_id": call.id, "id": call.tool_call_id}
+    return ids | copied | {"arguments": parsed(call.arguments), "result": parsed(call.result)}
 
 
-def _verdict(call: Call) -> Any:
-    """The precheck without its findings, which may quote arguments. Why a skill was unavailable quotes none."""
-    if not call.precheck or (call.precheck["verdict"], call.error_code) == ("rejected", "SKILL_UNAVAILABLE"):
-        return call.precheck
-    return call.precheck | {"repairs": [], "problems": []}
-
-
-def logged(call: Call, sees_payloads: bool) -> dict[str, Any]:
-    steps = list(Call.objects.filter(parent=call.id).order_by("id").values_list("id", flat=True))
-    return listed(call, sees_payloads) | {"raw_result": call.raw_result if sees_payloads else None, "steps": steps}
+def logged(actor: Actor, call_id: UUID | str) -> dict[str, Any]:
+    """A `LoggedCall`."""
+    call = get_call(actor, call_id)
+    return listed(call) | {"raw_result": call.raw_result, "steps": [step.id for step in steps_of(actor, call)]}
 
 
 def parsed(text: str | None) -> Any:

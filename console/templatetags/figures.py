@@ -4,8 +4,8 @@ from typing import Any
 
 from django import template
 
-from agents_app.call_log.calls import MAX_COUNTED
-from agents_app.call_log.statistics import Timeline
+from agents_app.call_log.selectors import MAX_COUNTED
+from agents_app.call_log.statistics.selectors import Timeline
 from console.web.display import charts
 
 register = template.Library()

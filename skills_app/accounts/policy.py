@@ -28,6 +28,8 @@ class Verb(StrEnum):
     """Make something run: a skill in the playground, or a test of a connection."""
     DECIDE = "decide"
     """Approve or decline a held call, or record what became of an unknown one."""
+    RELAY_DECISION = "relay a decision"
+    """Pass on an end user's own yes or no to a held call."""
     ERASE = "erase"
     OVERRIDE_GATE = "override the gate"
     ADD_CODE = "add code"
@@ -86,7 +88,7 @@ _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
     Thing.AGENT: ("Agent", "AgentKey"),
     Thing.CONNECTION: ("Connection",),
     Thing.WEBHOOK: ("Webhook", "Delivery"),
-    Thing.CALL: ("Call", "Rollup", "Total"),
+    Thing.CALL: ("Call", "Rollup", "Total", "ArgumentMistake"),
     Thing.TEST_CASE: ("TestCase",),
     Thing.EVALUATION: ("Evaluation", "Trial"),
     Thing.IMPORT: ("Import",),
@@ -106,7 +108,7 @@ def may(actor: Actor, verb: Verb, thing: Thing | Model) -> bool:
             needed = least_role(verb, kind)
             return needed is not None and actor.role in _ROLES[_ROLES.index(needed) :]
         case Kind.AGENT:  # What an agent may call is for the snapshot's resolver to say.
-            return kind is Thing.CALL and verb in (Verb.READ, Verb.READ_PAYLOADS, Verb.DECIDE)
+            return kind is Thing.CALL and verb in (Verb.READ, Verb.READ_PAYLOADS, Verb.RELAY_DECISION)
         case Kind.GUARD:
             return verb is Verb.READ or (verb, kind) == (Verb.CHANGE, Thing.SKILL)
         case Kind.COMMAND_LINE:  # An override needs a person, who gives a reason.

@@ -43,6 +43,12 @@ def list_versions(actor: Actor, skill: Skill) -> QuerySet[Version]:
     return policy.visible_to(actor, skill.versions.order_by("-number"))
 
 
+def version_labels(actor: Actor, name: str) -> dict[int, str]:
+    """The label of each version by its number, newest first. Empty if there is no such skill."""
+    versions = policy.visible_to(actor, Version.objects.filter(skill__name=name))
+    return dict(versions.order_by("-number").values_list("number", "label"))
+
+
 def list_groups(actor: Actor) -> list[GroupSummary]:
     """Every group that has keywords or skills, by name."""
     members = visible_skills(actor).filter(archived=False).exclude(shown__group="")

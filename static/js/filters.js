@@ -18,7 +18,7 @@ form.addEventListener("formdata", ({ formData }) => {
   }
 });
 
-// A link such as Export CSV follows the filters as they are typed, applied or not. The attribute holds its own query.
+// Links such as Export CSV use the filters as typed, even before Apply. data-with-filters holds any extra parameters.
 function updateLinks() {
   const typed = new URLSearchParams(new FormData(form));
   typed.delete("live");

@@ -1,7 +1,7 @@
 // Enter sends a chat message, and each answer comes into view.
 
 document.addEventListener("keydown", (event) => {
-  // While an input method is composing, Enter chooses the characters.
+  // With a Chinese input method, Enter first picks the characters, and must not send the message.
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   if (event.target.matches("#composer [name=message]")) {
     event.preventDefault();

@@ -32,7 +32,7 @@ def test_a_skills_call_count_links_to_the_calls_that_it_counts(page, server, age
     name = make_skill(parameters={"count": {"type": "integer"}})
     trial, _real = (agent.call(name, {"count": "many"})["call_id"] for _ in range(2))
     server.sql("UPDATE agents_app_call SET channel = 'playground' WHERE id = %s", [trial])
-    server.python("from agents_app.call_log import rollups; rollups.roll_up()")
+    server.python("from agents_app.call_log.statistics import rollups; rollups.roll_up()")
     page.goto(f"/skills/{name}")
     page.locator("td.num a[href^='/calls']").first.click()
     see(page.locator("table.calls tbody tr")).to_have_count(1)

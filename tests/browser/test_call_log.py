@@ -95,7 +95,7 @@ def test_versions_are_compared_on_the_skills_page(page, server, api, agent, skil
     answered(api.post(f"/skills/{skill}/versions", json={"description": "Does something for a shop."}), 201)
     answered(api.post(f"/skills/{skill}/publish", json={"version": 2}))
     agent.call(skill)
-    server.python("from agents_app.call_log.rollups import roll_up; roll_up()")
+    server.python("from agents_app.call_log.statistics.rollups import roll_up; roll_up()")
     page.goto(f"/skills/{skill}")
     figures = page.locator("#skill-statistics")
     expect(figures).to_contain_text("0% → 100%")

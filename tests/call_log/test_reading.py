@@ -93,11 +93,12 @@ def test_pages_do_not_shift_when_calls_arrive(api, agent, skill):
 def test_a_long_search_pauses_and_goes_on(server, agent, skill):
     made = [agent.call(skill, {"city": "Oslo" if n % 4 == 0 else "Rome"})["call_id"] for n in range(9)]
     printed = server.python(f"""
-from agents_app.call_log import calls
-calls.SCAN_CHUNK, calls.SCAN_SECONDS = 2, 0
-wanted, after = calls.CallFilter(skill={skill!r}, q="oslo"), None
+from agents_app.call_log import search, selectors
+from skills_app.accounts.actor import SYSTEM
+search.SCAN_CHUNK, search.SCAN_SECONDS = 2, 0
+wanted, after = search.CallFilter(skill={skill!r}, q="oslo"), ""
 while True:
-    found = calls.find(wanted, after)
+    found = selectors.find_calls(SYSTEM, wanted, str(after))
     print(*(call.id for call in found.calls), sep="\\n")
     if (after := found.after) is None:
         break

@@ -36,7 +36,8 @@ def test_old_calls_go_with_their_steps_and_their_figures_stay(start_server, add_
         "DELETE FROM agents_app_rollup"
     )
     server.python(
-        "from agents_app.call_log import retention, rollups; retention.BATCH = rollups.BATCH = 2; retention.prune()"
+        "from agents_app.call_log.retention import pruning; from agents_app.call_log.statistics import rollups\n"
+        "pruning.BATCH = rollups.BATCH = 2; pruning.prune()"
     )
 
     assert [call["call_id"] for call in expect(api.get("/calls"))["results"]] == [kept]
@@ -57,7 +58,7 @@ def test_an_unknown_action_is_kept_with_its_workflow_until_it_is_settled(server,
     disputed = add(6, disputed=True)
     assert listed(unsettled=True) == [workflow, alone]
 
-    prune = "from agents_app.call_log import retention; retention.prune()"
+    prune = "from agents_app.call_log.retention import pruning; pruning.prune()"
     server.python(prune)
     assert listed() == [disputed, step, inner, first, workflow, alone]
     server.sql("UPDATE agents_app_call SET status = 'ok', disputed = false WHERE id = ANY(%s::uuid[])", [listed()])
@@ -169,7 +170,7 @@ def test_an_action_in_flight_leaves_a_stub_that_takes_only_a_status(server, api,
     assert expect(api.get(f"/calls/{call_id}"))["status"] == "unknown"
 
     server.python(
-        "from agents_app.call_log import erasure; from agents_app.models import Call\n"
+        "from agents_app.call_log.retention import erasure; from agents_app.models import Call\n"
         f"call = Call.objects.filter(id={call_id!r}); before = call.get()\n"
         f"call.update(status='ok', error_code='', raw_result={user!r}); erasure.keep_erased(before)"
     )
@@ -187,7 +188,7 @@ def test_an_erasure_is_repeated_on_data_from_before_it(server, api, agent, uniqu
     add_row("anything", user=user)
     other = add_row("anything", user=unique("user"))
     server.python(
-        "from agents_app.call_log import erasure; from agents_app.models import Erasure\n"
+        "from agents_app.call_log.retention import erasure; from agents_app.models import Erasure\n"
         f"later = Erasure.objects.filter(agent={agent.name!r})\n"
         "kept = list(later); later.delete(); erasure.repeat(kept)"
     )

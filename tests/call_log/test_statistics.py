@@ -12,7 +12,7 @@ def counted(server, api):
     """A skill's statistics, once everything so far is counted."""
 
     def counted(skill):
-        server.python("from agents_app.call_log import rollups; rollups.roll_up(); rollups.roll_up()")
+        server.python("from agents_app.call_log.statistics import rollups; rollups.roll_up(); rollups.roll_up()")
         return expect(api.get(f"/skills/{skill}/statistics"))
 
     return counted
@@ -80,7 +80,8 @@ def test_outcomes_that_change_behind_the_horizon(start_server, add_row):
 
     def counted():
         server.python(
-            "from agents_app.call_log import rollups; rollups.LATENESS *= 0; rollups.roll_up(); rollups.roll_up()"
+            "from agents_app.call_log.statistics import rollups\n"
+            "rollups.LATENESS *= 0; rollups.roll_up(); rollups.roll_up()"
         )
         return expect(server.api.get(f"/skills/{skill}/statistics"))["versions"][0]
 

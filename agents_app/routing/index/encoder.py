@@ -21,7 +21,7 @@ from tokenizers import Tokenizer, Truncation
 from agents_app.routing.index.passages import Floats
 
 MAX_TOKENS = 128
-# Where each architecture starts counting positions.
+# The position number that each architecture gives to a text's first token.
 FIRST_POSITION = {"bert": 0, "xlm-roberta": 2}
 # Each block of this many weights gets its own int8 scale. With one scale for a whole matrix, ranking is worse.
 BLOCK = 128

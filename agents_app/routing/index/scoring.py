@@ -1,8 +1,8 @@
 """Ranks skills for a message, by words and by meaning.
 
-Every skill first gets a place from its own text. Examples and past messages then reorder only the skills
-that have some, among the places which those skills already hold, and the best of them may also move up.
-So a skill without examples drops one place at most, however much the others have been used.
+Every skill is first ranked by its own text. The skills that have examples or past messages then swap places
+with each other according to those, and the best of them may also move up. So a new skill, which has no examples,
+drops one place at most, however much the others have been used.
 """
 
 from collections.abc import Iterable, Sequence
@@ -21,10 +21,10 @@ BASELINE_MESSAGE = "Can you help me find some information, please? 请帮我查�
 # That lets the same weights serve every language and any number of skills.
 TEXT_WEIGHTS = (0.6, 1.0, 1.0)  # The name, the description, and everything with the parameters.
 KEYWORD_WEIGHT, KEYWORD_FLOOR = 4.0, 25.0
-COMMON_TERM_DAMPING = 5.0  # How much less a word example_counts when many skills' examples have it.
+COMMON_TERM_DAMPING = 5.0  # How much less a word counts when many skills' examples have it.
 POPULARITY_WEIGHT = 0.5  # How much a skill gains from having many examples.
 PROMOTION_MARGIN = 1.0  # The lead that a skill needs from its examples to pass skills that have none.
-# Averages over examples count fully only once far more than this many skills have examples.
+# An average over all examples is trusted less while few skills have examples: by half at this many skills.
 PRIOR_SKILLS = 10
 
 
@@ -56,7 +56,7 @@ class Index:
         self.meaning = None if baseline is None else _Meaning(entries, self.with_examples, baseline)
 
     def score(self, message: Passage, offered: Integers) -> Scores:
-        """Scores the `offered` rows. Meaning example_counts when both the index and the message have vectors."""
+        """Scores the `offered` rows. Meaning counts when both the index and the message have vectors."""
         terms = np.unique(message.terms)
         own = _scale_keywords(self.own_words.search(terms, np.ones(len(terms), np.float32))[offered])
         meaning, vector, cosine = self.meaning, message.vector, None
@@ -111,7 +111,7 @@ class _Meaning:
 
 
 def _reorder(own: Floats, informed: Floats, with_examples: Integers, margin: float) -> Floats:
-    """Deal out the `own` scores of the skills with examples again, in the order of their `informed` scores."""
+    """The skills with examples swap their `own` scores, so that they rank in the order of their `informed` scores."""
     order = with_examples[np.argsort(-informed[with_examples], kind="stable")]
     final = own.copy()
     # A tiny share of `informed` breaks ties, such as between skills where no word matched.

@@ -26,7 +26,7 @@ class Candidates:
     """The names of the skills that compete for a place. Core and temporary skills do not have to."""
 
     ranked: Sequence[str]  # All of them, best first.
-    matches: int  # How many have anything in common with the message.
+    matches: int  # How many of `ranked` have anything in common with the message.
     recent: Sequence[str] = ()  # Just used in the conversation, the latest first.
     pulled: Collection[str] = ()  # In a group or with a tag that was triggered or named.
     requires: Callable[[str], Iterable[str]] = lambda name: ()
@@ -39,7 +39,7 @@ def fill(candidates: Candidates, room: int) -> dict[str, Tier]:
         if len(chosen) >= room:
             break
         chosen.setdefault(name, tier)
-        # Without its prerequisites, the precheck would send the model to a skill that it cannot see.
+        # Add its prerequisites too, or the precheck would tell the model to call a skill that it was not offered.
         for needed in candidates.requires(name):
             if len(chosen) < room:
                 chosen.setdefault(needed, Tier.PREREQUISITE)

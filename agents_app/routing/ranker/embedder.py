@@ -27,7 +27,7 @@ LONGEST_PAUSE_S = 60
 
 
 class Job:
-    """Passages to embed. The embedder holds a job weakly, so it stops working on one that its owner has dropped."""
+    """Passages to embed. The embedder keeps only a weak reference, so work stops when the job's owner drops it."""
 
     def __init__(self, passages: Iterable[Passage], stored: bool) -> None:
         self.pending = [passage for passage in dict.fromkeys(passages) if passage.vector is None]
@@ -52,7 +52,7 @@ class Embedder:
             threading.Thread(target=self._work, daemon=True).start()
 
     def start(self, passages: Iterable[Passage], *, stored: bool) -> Job:
-        """Queue the passages. With `stored`, their vectors are kept in Postgres, which users' messages never are."""
+        """Queue the passages. With `stored`, their vectors are cached in Postgres. Never set it for users' messages."""
         job = Job(passages, stored)
         with self._changed:
             self._jobs.add(job)
@@ -60,7 +60,7 @@ class Embedder:
         return job
 
     def wait(self, job: Job, seconds: float, *, for_model: bool = False) -> None:
-        """Wait until the job is done or the model has failed. Only `for_model` waits for a model that is loading."""
+        """Wait until the job is done or the model has failed. Without `for_model`, do not wait for it to load."""
 
         def settled() -> bool:
             if self._source:

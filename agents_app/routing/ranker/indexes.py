@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 MAX_ROWS = 200_000  # Summed over all indexes. Past it, the least recently used are dropped.
 MAX_WITHOUT_AGENT = 4  # Indexes that belong to no agent, such as an evaluation's.
-FEW_TEXTS, FEW_TEXTS_WAIT_S = 100, 1  # A question waits briefly if only this many texts are left to embed.
+FEW_TEXTS, FEW_TEXTS_WAIT_S = 100, 1  # With at most this many texts left to embed, a question waits.
 LONGEST_WAIT_S = 240
 REFRESH_S = 2
 
@@ -132,7 +132,7 @@ class Indexes:
             del self._indexes[next(iter(self._indexes))]
 
     def _learn_forever(self) -> None:
-        """Reread each agent's history. Sleeping four times as long as that takes holds it to a fifth of a core."""
+        """Reread each agent's history, then sleep four times as long as that took, to use at most a fifth of a core."""
         while True:
             started = time.monotonic()
             with self._lock:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from agents_app import database
+from agents_app.models import Call
 from agents_app.routing.index.tiers import Candidates, Tier, fill, within_budget
 from agents_app.routing.ranker import client
 from agents_app.routing.ranker.questions import Kind, Ranking
@@ -15,13 +16,12 @@ from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Unavailable
-from skills_app.core.values.jsontext import storable
 
 RECENT_SKILLS = 5
 RECENT_TIMEOUT_S = 2
 
 _RECENT = f"""
-    SELECT skill FROM agents_app_call
+    SELECT skill FROM {Call._meta.db_table}
     WHERE conversation = %s AND conversation <> '' AND agent = %s AND version > 0 AND parent IS NULL
     GROUP BY skill ORDER BY max(at) DESC LIMIT {RECENT_SKILLS}
 """
@@ -109,7 +109,7 @@ async def _recent_skills(caller: Caller) -> list[str]:
         return []
     try:
         async with asyncio.timeout(RECENT_TIMEOUT_S):
-            rows = await database.pool.query(_RECENT, [storable(caller.conversation), caller.agent])
+            rows = await database.pool.query(_RECENT, [caller.conversation, caller.agent])
     except (Unavailable, TimeoutError):  # Selection must go on while Postgres is down.
         return []
     return [row["skill"] for row in rows]

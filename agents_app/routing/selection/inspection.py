@@ -53,7 +53,7 @@ class Pair(BaseModel):
 
 
 @dataclass(frozen=True)
-class Sample:
+class TriedMessage:
     """A message to try. `also` names a skill to include in the result, however low it ranks."""
 
     caller: Caller
@@ -67,15 +67,15 @@ def check_agent(snapshot: Snapshot, name: str) -> None:
         raise NotFound(Text("No agent is called {name}.", name=name))
 
 
-async def inspect(snapshot: Snapshot, sample: Sample) -> Inspection:
-    caller = sample.caller
+async def inspect(snapshot: Snapshot, tried: TriedMessage) -> Inspection:
+    caller = tried.caller
     check_agent(snapshot, caller.agent)
-    criteria = await criteria_for(snapshot, caller, sample.limit or snapshot.agents[caller.agent].skill_limit)
+    criteria = await criteria_for(snapshot, caller, tried.limit or snapshot.agents[caller.agent].skill_limit)
 
     def work() -> Inspection:
         available = table_of(snapshot, caller.agent).available_to(snapshot, caller)
-        ranking = available.rank(sample.message)
-        selection = build_selection(available, ranking, criteria, sample.message)
+        ranking = available.rank(tried.message)
+        selection = build_selection(available, ranking, criteria, tried.message)
         everything = snapshot.offered(caller)
         return Inspection(
             ranker=ranking.ranker,
@@ -85,8 +85,8 @@ async def inspect(snapshot: Snapshot, sample: Sample) -> Inspection:
             core=len(available.tools(available.table.core)),
             tokens=sum(map(tokens_of, selection.tools)),
             tokens_of_all=sum(map(tokens_of, everything)),
-            triggered=available.triggered(snapshot.groups, sample.message),
-            skills=_placed(available, ranking, selection, sample),
+            triggered=available.triggered(snapshot.groups, tried.message),
+            skills=_placed(available, ranking, selection, tried),
         )
 
     return await client.in_thread(work)
@@ -108,13 +108,13 @@ def _pair(similarity: float, one: Tool, other: Tool) -> Pair:
     return Pair(similarity=round(similarity, 3), skills=(one.name, other.name), descriptions=descriptions)
 
 
-def _placed(available: Available, ranking: Ranking, selection: Selection, sample: Sample) -> list[Placed]:
+def _placed(available: Available, ranking: Ranking, selection: Selection, tried: TriedMessage) -> list[Placed]:
     """The chosen skills, then the nearest misses, then the skill that was asked about."""
     ranks = {row: rank for rank, row in enumerate(ranking.rows[: ranking.matches], 1)}
     missed = [tool for tool in available.tools(ranks) if tool.name not in selection.tiers][:NEAR_MISSES]
-    asked = [] if available.row(sample.also) is None else [available.tool(sample.also)]
+    asked = [] if available.row(tried.also) is None else [available.tool(tried.also)]
     rows = {tool: available.row(tool.name) for tool in [*selection.tools, *missed, *asked]}
-    reasons = available.rank(sample.message, explain=[row for row in rows.values() if row is not None]).reasons
+    reasons = available.rank(tried.message, explain=[row for row in rows.values() if row is not None]).reasons
     return [
         Placed(
             skill=tool.name,

@@ -131,4 +131,4 @@ def _clipped(message: str) -> str:
     message = message.strip()
     if len(message) > MESSAGE_CHARS:
         message = f"{message[: MESSAGE_CHARS // 2]} {message[-MESSAGE_CHARS // 2 :]}"
-    return storable(message)
+    return storable(message)  # It is encoded as UTF-8 for the model, which a lone surrogate would break.

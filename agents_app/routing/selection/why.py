@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from agents_app import database
 from agents_app.routing.index.tiers import MOST_CORE, Tier
-from agents_app.routing.selection.inspection import Inspection, Placed, Sample, check_agent, inspect
+from agents_app.routing.selection.inspection import Inspection, Placed, TriedMessage, check_agent, inspect
 from agents_app.snapshot.resolver import Resolution, SkillState, Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.vocabulary import Caller
@@ -42,8 +42,8 @@ class Verdict(NamedTuple):
         return next((gate.gate for gate in self.gates if gate.outcome == "blocked"), None)
 
 
-async def why(snapshot: Snapshot, name: str, sample: Sample) -> Verdict:
-    caller, skill = sample.caller, snapshot.skills.get(name)
+async def why(snapshot: Snapshot, name: str, tried: TriedMessage) -> Verdict:
+    caller, skill = tried.caller, snapshot.skills.get(name)
     check_agent(snapshot, caller.agent)
     if skill is None:
         raise NotFound(Text("No skill is called {name}.", name=name))
@@ -58,11 +58,11 @@ async def why(snapshot: Snapshot, name: str, sample: Sample) -> Verdict:
     if missing or snapshot.resolve(caller, name).tool is None:
         waiting = [Text("This is checked once the gates above are open.")]
         gates += [Gate("rank", "skipped", waiting), Gate("length", "skipped", waiting)]
-    elif not sample.message.strip():
+    elif not tried.message.strip():
         gates.append(Gate("rank", "skipped", [Text("Type a message to see where the skill ranks.")]))
         gates.append(_length(len(snapshot.offered(caller)), None))
     else:
-        inspection = await inspect(snapshot, replace(sample, also=name))
+        inspection = await inspect(snapshot, replace(tried, also=name))
         placed = next(placed for placed in inspection.skills if placed.skill == name)
         gates += [_rank(placed, inspection), _length(inspection.available, inspection)]
     if tool := choice.tool or next(iter(skill.tools), None):

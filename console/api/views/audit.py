@@ -9,7 +9,7 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.call_log.calls import Moment
+from agents_app.call_log.search import Moment
 from console.api.base import PageQuery, describe, paged, query
 from console.shared.access import about
 from skills_app import models

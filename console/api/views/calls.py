@@ -7,20 +7,21 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents_app import pipeline
-from agents_app.call_log import calls
+from agents_app.call_log.search import CallFilter
+from agents_app.call_log.selectors import find_calls
 from console.api.base import PageQuery, Query, body, describe, listing, query
 from console.shared import calls_csv
 from console.shared.access import about, actor
 from console.shared.calls_json import ListedCall, LoggedCall, listed, logged
-from skills_app.accounts.policy import Thing, Verb, may
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.values.typed_input import Strict
 
 
-class CallQuery(Query, calls.CallFilter):
+class CallQuery(Query, CallFilter):
     pass
 
 
-class CallPage(PageQuery, calls.CallFilter):
+class CallPage(PageQuery, CallFilter):
     pass
 
 
@@ -44,24 +45,23 @@ class Finding(Strict):
 )
 @api_view(["GET"])
 def call_list(request: Request) -> Response:
-    page, sees = query(request, CallPage), may(actor(request), Verb.READ_PAYLOADS, Thing.CALL)
-    page.check_readable(sees)
-    found = calls.find(page, calls.cursor(page.after), page.limit)
-    return listing(request, (listed(call, sees) for call in found.calls), found.after)
+    page = query(request, CallPage)
+    found = find_calls(actor(request), page, page.after, page.limit)
+    return listing(request, map(listed, found.calls), found.after)
 
 
 @about(Thing.CALL)
 @describe("GET", "Download calls as CSV", query=CallQuery, answer=bytes)
 @api_view(["GET"])
 def download(request: Request) -> HttpResponseBase:
-    return calls_csv.download(query(request, CallQuery), may(actor(request), Verb.READ_PAYLOADS, Thing.CALL))
+    return calls_csv.download(actor(request), query(request, CallQuery))
 
 
 @about(Thing.CALL)
 @describe("GET", "Read a call", answer=LoggedCall)
 @api_view(["GET"])
 def one_call(request: Request, call_id: str) -> Response:
-    return _present_state(request, call_id)
+    return Response(logged(actor(request), call_id))
 
 
 @about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
@@ -69,8 +69,8 @@ def one_call(request: Request, call_id: str) -> Response:
 @api_view(["POST"])
 def decision(request: Request, call_id: str) -> Response:
     given = Decision.parse(body(request))
-    async_to_sync(pipeline.decide)(call_id, given.approve, operator=actor(request).name)
-    return _present_state(request, call_id)
+    async_to_sync(pipeline.decide)(actor(request), call_id, given.approve)
+    return Response(logged(actor(request), call_id))
 
 
 @about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
@@ -78,20 +78,16 @@ def decision(request: Request, call_id: str) -> Response:
 @api_view(["POST"])
 def outcome(request: Request, call_id: str) -> Response:
     finding = Finding.parse(body(request))
-    pipeline.record_finding(call_id, finding.happened, operator=actor(request).name, note=finding.note)
-    return _present_state(request, call_id)
+    pipeline.record_finding(actor(request), call_id, finding.happened, finding.note)
+    return Response(logged(actor(request), call_id))
 
 
 @about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @describe("DELETE", "Mark a late answer that contradicts a finding as dealt with", answer=LoggedCall)
 @api_view(["DELETE"])
 def conflict(request: Request, call_id: str) -> Response:
-    pipeline.resolve_conflict(call_id, operator=actor(request).name)
-    return _present_state(request, call_id)
-
-
-def _present_state(request: Request, call_id: str) -> Response:
-    return Response(logged(calls.get_call(call_id), may(actor(request), Verb.READ_PAYLOADS, Thing.CALL)))
+    pipeline.resolve_conflict(actor(request), call_id)
+    return Response(logged(actor(request), call_id))
 
 
 urlpatterns = [

@@ -1,19 +1,24 @@
 """Evaluations and their trials."""
 
+from __future__ import annotations
+
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.urls import path
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.evaluations import runs
-from agents_app.models.evaluations import Evaluation, Trial
+from agents_app.evaluations import runs, selectors, wording
 from agents_app.tasks.evaluations import start_evaluation
 from console.api.base import PageQuery, body, describe, paged, query
 from console.shared.access import about, actor
+from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
+
+if TYPE_CHECKING:
+    from agents_app.models.evaluations import Evaluation, Trial
 
 
 class EvaluationQuery(PageQuery):
@@ -32,12 +37,12 @@ def _listed(evaluation: Evaluation) -> dict[str, Any]:
         "baseline_version": evaluation.baseline.number if evaluation.baseline else None,
         "routing_only": not evaluation.connection,
         "verdict": evaluation.verdict or None,
-        "message": " ".join(filter(None, (say(evaluation) for say in (runs.reason, runs.chance, runs.scope)))),
+        "message": " ".join(filter(None, (say(evaluation) for say in (wording.reason, wording.chance, wording.scope)))),
     }
 
 
-def _show(evaluation: Evaluation) -> dict[str, Any]:
-    return _listed(evaluation) | {"progress": asdict(runs.progress(evaluation))}
+def _show(who: Actor, evaluation: Evaluation) -> dict[str, Any]:
+    return _listed(evaluation) | {"progress": asdict(selectors.progress(who, evaluation))}
 
 
 def _show_trial(trial: Trial) -> dict[str, Any]:
@@ -52,7 +57,7 @@ def _show_trial(trial: Trial) -> dict[str, Any]:
 @describe("POST", "Evaluate a version", body=runs.EvaluationPlan, status=202, details="Poll it until it is finished.")
 @api_view(["POST"])
 def start(request: Request, name: str) -> Response:
-    return Response(_show(start_evaluation(actor(request), name, body(request))), status=202)
+    return Response(_show(actor(request), start_evaluation(actor(request), name, body(request))), status=202)
 
 
 @about(Thing.EVALUATION)
@@ -60,7 +65,7 @@ def start(request: Request, name: str) -> Response:
 @api_view(["GET"])
 def evaluations(request: Request) -> Response:
     filters = query(request, EvaluationQuery)
-    rows = runs.evaluations().filter(skill__name=filters.skill) if filters.skill else runs.evaluations()
+    rows = selectors.find_evaluations(actor(request), filters.skill)
     return paged(request, rows, _listed, filters)
 
 
@@ -68,7 +73,7 @@ def evaluations(request: Request) -> Response:
 @describe("GET", "Get an evaluation")
 @api_view(["GET"])
 def evaluation(request: Request, evaluation_id: int) -> Response:
-    return Response(_show(runs.get_evaluation(evaluation_id)))
+    return Response(_show(actor(request), selectors.get_evaluation(actor(request), evaluation_id)))
 
 
 @about(Thing.EVALUATION, read=Verb.READ_PAYLOADS, write=Verb.READ_PAYLOADS)
@@ -76,15 +81,16 @@ def evaluation(request: Request, evaluation_id: int) -> Response:
 @api_view(["GET"])
 def trials(request: Request, evaluation_id: int) -> Response:
     filters = query(request, TrialQuery)
-    rows = runs.get_evaluation(evaluation_id).trials.all()
-    return paged(request, rows.filter(outcome=filters.outcome) if filters.outcome else rows, _show_trial, filters, "id")
+    found = selectors.get_evaluation(actor(request), evaluation_id)
+    rows = selectors.find_trials(actor(request), found, [filters.outcome] if filters.outcome else [])
+    return paged(request, rows, _show_trial, filters, "id")
 
 
 @about(Thing.EVALUATION, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("POST", "Cancel an evaluation")
 @api_view(["POST"])
 def cancel(request: Request, evaluation_id: int) -> Response:
-    return Response(_show(runs.cancel(actor(request), evaluation_id)))
+    return Response(_show(actor(request), runs.cancel(actor(request), evaluation_id)))
 
 
 urlpatterns = [

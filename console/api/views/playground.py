@@ -9,18 +9,27 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents_app.agents.registry import get_agent
-from agents_app.call_log import calls
 from agents_app.chat import playground
-from agents_app.chat.playground import CallTrial, ChatTrial, Replay
+from agents_app.chat.playground import PlaygroundCall, PlaygroundChat, Replay
 from agents_app.pipeline import Answer
 from console.api.base import body, describe
 from console.shared.access import about, actor
 from console.shared.calls_json import LoggedCall, logged
 from console.shared.snapshot import fresh_snapshot
 from console.shared.snippets import snippets
+from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 
 _HELD = "An action is held after the precheck. Decide it with `POST /calls/{call_id}/decision`."
+
+
+# The OpenAPI document takes its schemas' names from these classes.
+class ChatTrial(PlaygroundChat):
+    pass
+
+
+class CallTrial(PlaygroundCall):
+    pass
 
 
 class OfferedSkill(BaseModel):
@@ -50,8 +59,8 @@ class Snippets(BaseModel):
     mcp: str
 
 
-def _shown(answers: list[Answer]) -> list[dict[str, Any]]:
-    return [logged(calls.get_call(answer.call_id), True) for answer in answers if answer.call_id]
+def _shown(who: Actor, answers: list[Answer]) -> list[dict[str, Any]]:
+    return [logged(who, answer.call_id) for answer in answers if answer.call_id]
 
 
 @about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
@@ -60,25 +69,27 @@ def _shown(answers: list[Answer]) -> list[dict[str, Any]]:
 def chat(request: Request) -> Response:
     reply = playground.chat(actor(request), ChatTrial.parse(body(request)))
     turns = [
-        {"offered": playground.offered(turn), "message": turn.message, "calls": _shown(turn.answers)}
+        {"offered": playground.offered(turn), "message": turn.message, "calls": _shown(actor(request), turn.answers)}
         for turn in reply.turns
     ]
     ending = {"message": reply.message, "finish_reason": reply.finish_reason, "usage": reply.usage}
-    return Response(ending | {"resumed": _shown(reply.resumed), "turns": turns})
+    return Response(ending | {"resumed": _shown(actor(request), reply.resumed), "turns": turns})
 
 
 @about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 @describe("POST", "Try one skill without a model", body=CallTrial, answer=LoggedCall, details=_HELD)
 @api_view(["POST"])
 def call(request: Request) -> Response:
-    return Response(_shown([playground.call(actor(request), CallTrial.parse(body(request)))])[0])
+    answer = playground.call(actor(request), CallTrial.parse(body(request)))
+    return Response(logged(actor(request), answer.call_id))
 
 
 @about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 @describe("POST", "Replay a logged query, on any version", body=Replay, answer=LoggedCall)
 @api_view(["POST"])
 def replay(request: Request, call_id: str) -> Response:
-    return Response(_shown([playground.replay(actor(request), call_id, Replay.parse(body(request)))])[0])
+    answer = playground.replay(actor(request), call_id, Replay.parse(body(request)))
+    return Response(logged(actor(request), answer.call_id))
 
 
 @about(Thing.AGENT)

@@ -3,7 +3,7 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.call_log import erasure, retention
+from agents_app.call_log.retention import erasure, pruning, selectors
 from console.api.base import body, describe
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
@@ -15,12 +15,19 @@ class Erasure(erasure.EndUser):
 
 @about(Thing.RETENTION, write=Verb.CHANGE)
 @describe("GET", "Read the retention", details="`days`, with `oldest_call` and the log's size in `bytes`.")
-@describe("PUT", "Set the retention", body=retention.Retention, details="Older calls are removed within the hour.")
+@describe("PUT", "Set the retention", body=pruning.Retention, details="Older calls are removed within the hour.")
 @api_view(["GET", "PUT"])
 def log_retention(request: Request) -> Response:
+    who = actor(request)
     if request.method == "PUT":
-        retention.set_days(actor(request), retention.Retention.parse(body(request)))
-    return Response({"days": retention.days(), "oldest_call": retention.oldest_call(), "bytes": retention.log_bytes()})
+        pruning.set_days(who, pruning.Retention.parse(body(request)))
+    return Response(
+        {
+            "days": selectors.retention_days(who),
+            "oldest_call": selectors.oldest_call(who),
+            "bytes": selectors.log_bytes(who),
+        }
+    )
 
 
 @about(Thing.CALL, read=Verb.ERASE, write=Verb.ERASE)
@@ -28,7 +35,7 @@ def log_retention(request: Request) -> Response:
 @api_view(["POST"])
 def erasures(request: Request) -> Response:
     wanted = Erasure.parse(body(request))
-    found = erasure.traces(wanted) if wanted.dry_run else erasure.erase(actor(request), wanted)
+    found = selectors.traces_of(actor(request), wanted) if wanted.dry_run else erasure.erase(actor(request), wanted)
     return Response(found.model_dump())
 
 

@@ -2,33 +2,32 @@
 
 from dataclasses import asdict
 
-from asgiref.sync import async_to_sync
 from django.urls import path
 from pydantic import BaseModel, Field
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.routing.ranker.client import model_status
+from agents_app.routing import selectors
 from agents_app.routing.ranker.questions import Kind
-from agents_app.routing.selection import inspection, why
-from agents_app.routing.selection.inspection import Inspection, Pair, Sample
+from agents_app.routing.selection import why
+from agents_app.routing.selection.inspection import Inspection, Pair, TriedMessage
 from console.api.base import Query, describe, query
-from console.shared.access import about
+from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
 from skills_app.accounts.policy import Thing
 from skills_app.core.calls.vocabulary import Caller
 
 
-class SampleQuery(Query):
+class MessageQuery(Query):
     agent: str
     message: str = ""
     user: str = Field("", max_length=256)
     conversation: str = Field("", max_length=256)
     limit: int | None = Field(None, ge=1, le=1000, description="The agent's `skill_limit` by default.")
 
-    def sample(self) -> Sample:
-        return Sample(Caller(self.agent, self.user, self.conversation), self.message, self.limit)
+    def tried(self) -> TriedMessage:
+        return TriedMessage(Caller(self.agent, self.user, self.conversation), self.message, self.limit)
 
 
 class PairsQuery(Query):
@@ -66,15 +65,15 @@ class WhyNotUsed(BaseModel):
 @describe("GET", "Get the state of the embedding model", answer=RankerStatus, details="On the machine that answers.")
 @api_view(["GET"])
 def status(request: Request) -> Response:
-    return Response(asdict(model_status()))
+    return Response(asdict(selectors.model_status(actor(request))))
 
 
 @about(Thing.SKILL)
-@describe("GET", "Try a message", query=SampleQuery, answer=Inspection, details="The selection, with its reasons.")
+@describe("GET", "Try a message", query=MessageQuery, answer=Inspection, details="The selection, with its reasons.")
 @api_view(["GET"])
 def selection(request: Request) -> Response:
-    sample = query(request, SampleQuery).sample()
-    return Response(async_to_sync(inspection.inspect)(fresh_snapshot(), sample).model_dump())
+    tried = query(request, MessageQuery).tried()
+    return Response(selectors.try_message(actor(request), fresh_snapshot(), tried).model_dump())
 
 
 @about(Thing.SKILL)
@@ -82,16 +81,16 @@ def selection(request: Request) -> Response:
 @api_view(["GET"])
 def confusable(request: Request) -> Response:
     asked = query(request, PairsQuery)
-    ranker, pairs = inspection.confusable(fresh_snapshot(), asked.agent, asked.limit)
+    ranker, pairs = selectors.easily_confused(actor(request), fresh_snapshot(), asked.agent, asked.limit)
     return Response(ConfusablePairs(ranker=ranker, pairs=pairs).model_dump())
 
 
 @about(Thing.SKILL)
-@describe("GET", "Find why a skill is not used", query=SampleQuery, answer=WhyNotUsed)
+@describe("GET", "Find why a skill is not used", query=MessageQuery, answer=WhyNotUsed)
 @api_view(["GET"])
 def why_not_used(request: Request, name: str) -> Response:
-    sample = query(request, SampleQuery).sample()
-    verdict = async_to_sync(why.why)(fresh_snapshot(), name, sample)
+    tried = query(request, MessageQuery).tried()
+    verdict = selectors.why_not_used(actor(request), fresh_snapshot(), name, tried)
     return Response({"blocked_by": verdict.blocked_by, "gates": [gate._asdict() for gate in verdict.gates]})
 
 

@@ -3,8 +3,8 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.call_log import statistics
-from agents_app.call_log.attention import attention
+from agents_app.call_log.statistics import periods, selectors
+from agents_app.overview.selectors import attention
 from console.api.base import Query, describe, query
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing
@@ -12,18 +12,18 @@ from skills_app.skills.selectors import get_skill
 
 
 class TimelineQuery(Query):
-    period: statistics.Period = "24h"
+    period: periods.Period = "24h"
 
 
 class VersionsQuery(Query):
-    period: statistics.Period | None = None
+    period: periods.Period | None = None
 
 
 @about(Thing.CALL)
 @describe("GET", "Calls over time", query=TimelineQuery, details="Figures for the `total` and for each of the `slots`.")
 @api_view(["GET"])
 def all_calls(request: Request) -> Response:
-    timeline = statistics.timeline(query(request, TimelineQuery).period)
+    timeline = selectors.timeline(actor(request), query(request, TimelineQuery).period)
     slots = [{"start": slot.start} | slot.figures.body() for slot in timeline.slots]
     return Response({"total": timeline.total().body(), "slots": slots})
 
@@ -38,12 +38,13 @@ def all_calls(request: Request) -> Response:
 @api_view(["GET"])
 def one_skill(request: Request, name: str) -> Response:
     skill, period = get_skill(actor(request), name), query(request, VersionsQuery).period
-    versions = statistics.by_version(skill.name, statistics.start_of(period) if period else None)
+    versions = selectors.by_version(actor(request), skill.name, periods.start_of(period) if period else None)
+    mistakes = selectors.mistakes(actor(request), skill.name)
     columns = ("version", "parameter", "rejected", "needs_input", "repaired")
     return Response(
         {
             "versions": [{"version": number} | figures.body() for number, figures in versions.items()],
-            "mistakes": [{name: getattr(row, name) for name in columns} for row in statistics.mistakes(skill.name)],
+            "mistakes": [{name: getattr(row, name) for name in columns} for row in mistakes],
         }
     )
 
@@ -52,7 +53,7 @@ def one_skill(request: Request, name: str) -> Response:
 @describe("GET", "What needs attention", details="As on the overview. Counts of calls stop at 1,000.")
 @api_view(["GET"])
 def needs_attention(request: Request) -> Response:
-    found = attention()
+    found = attention(actor(request))
     return Response(
         {
             "worker_stopped": found.worker_stopped,

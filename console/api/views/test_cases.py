@@ -9,8 +9,7 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.evaluations import cases
-from agents_app.models.evaluations import TestCase
+from agents_app.evaluations import cases, selectors
 from console.api.base import PageQuery, Query, body, describe, form_fields, multipart, paged, query
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
@@ -37,7 +36,7 @@ def all_cases(request: Request) -> Response:
     if request.method == "POST":
         return Response(cases.describe_case(cases.create_case(actor(request), body(request))), status=201)
     filters = query(request, CaseQuery)
-    rows = TestCase.objects.filter(**filters.model_dump(include={"skill", "agent"}, exclude_defaults=True))
+    rows = selectors.find_cases(actor(request), skill=filters.skill, agent=filters.agent)
     return paged(request, rows, cases.describe_case, filters, order="id")
 
 
@@ -52,7 +51,7 @@ def case(request: Request, case_id: int) -> Response:
         return Response(status=204)
     if request.method == "PATCH":
         return Response(cases.describe_case(cases.update_case(actor(request), case_id, body(request))))
-    return Response(cases.describe_case(cases.get_case(case_id)))
+    return Response(cases.describe_case(selectors.get_case(actor(request), case_id)))
 
 
 @about(Thing.TEST_CASE, write=Verb.CHANGE)

@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import connection
 
-from agents_app.evaluations import runs, trials
+from agents_app.evaluations import runs, trials, wording
 from agents_app.models.evaluations import Evaluation, TestCase
 from skills_app.accounts.actor import COMMAND_LINE
 from skills_app.core.errors import Refusal
@@ -60,8 +60,8 @@ class Command(BaseCommand):
 
     def _report(self, evaluation: Evaluation) -> None:
         versions = f"{evaluation.skill} {evaluation.version} against {evaluation.baseline or 'no version'}"
-        self.stdout.write(f"{versions}: {evaluation.verdict or evaluation.status}. {runs.reason(evaluation)}")
-        lines = [runs.scope(evaluation), *_figures(evaluation.summary), runs.chance(evaluation)]
+        self.stdout.write(f"{versions}: {evaluation.verdict or evaluation.status}. {wording.reason(evaluation)}")
+        lines = [wording.scope(evaluation), *_figures(evaluation.summary), wording.chance(evaluation)]
         for outcome in ("stolen", "lost", "error"):
             for trial in evaluation.trials.filter(outcome=outcome).order_by("id")[:LISTED_CASES]:
                 pair = runs.pair_of(trial)

@@ -64,7 +64,7 @@ async def decide(call_id: str, reply: Any, caller: Caller) -> Answer:
     content = reply.get("content") if accepted else None
     approve = accepted and (not isinstance(content, dict) or content.get("approve", True) is True)
     try:
-        return await pipeline.decide(call_id, approve, caller=caller)
+        return await pipeline.relay_decision(caller, call_id, approve)
     except Conflict:
         return await pipeline.lookup(call_id, caller)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agents_app.call_log import erasure
+from agents_app.call_log.retention import erasure
 from agents_app.models import Agent, AgentKey, Erasure
 from skills_app.models import AuditRecord, Role, Token, User
 

@@ -1,13 +1,17 @@
 """What the templates of a call's three stages need, in the call log and in the playground."""
 
-from typing import Any
+from __future__ import annotations
 
-from agents_app.models import Call
-from console.shared.calls_json import logged, parsed
+from typing import TYPE_CHECKING, Any
+
+from console.shared.calls_json import listed, parsed
+
+if TYPE_CHECKING:
+    from agents_app.models import Call
 
 
-def stages(row: Call, sees_payloads: bool) -> dict[str, Any]:
-    call = logged(row, sees_payloads)
-    raw_result = parsed(call["raw_result"])
-    reshaped = call["raw_result"] is not None and raw_result != call["result"]
-    return {"call": call, "sent": parsed(call["raw_arguments"]), "raw_result": raw_result, "reshaped": reshaped}
+def stages(row: Call) -> dict[str, Any]:
+    call = listed(row) | {"raw_result": row.raw_result}
+    raw_result = parsed(row.raw_result)
+    reshaped = row.raw_result is not None and raw_result != call["result"]
+    return {"call": call, "sent": parsed(row.raw_arguments), "raw_result": raw_result, "reshaped": reshaped}

@@ -40,7 +40,7 @@ class Chart:
             self.shapes.append(Shape(f"bars {css}", "".join(bars)))
 
     def draw_line(self, css: str, values: Sequence[float | None]) -> None:
-        """A slot without calls is a gap. A point with no neighbour is a dot: `h0` with round caps."""
+        """A slot without calls leaves a gap. A lone point is a line of no length, whose round ends make a dot."""
         points = {x: f"{x}.5 {self.y(value)}" for x, value in enumerate(values) if value is not None}
         line = (f"{'L' if x - 1 in points else 'M'}{point}" for x, point in points.items())
         dots = (f"M{point}h0" for x, point in points.items() if x - 1 not in points and x + 1 not in points)
@@ -48,7 +48,7 @@ class Chart:
 
 
 def round_top(largest: float) -> float:
-    """The smallest round number that holds `largest` and has a round, whole half."""
+    """The top of an axis: the smallest round number that is at least `largest`, and whose half is also round."""
     scale = 10 ** math.floor(math.log10(max(largest, 2)))
     return next(step * scale for step in (2, 4, 6, 8, 10) if step * scale >= largest)
 

@@ -8,7 +8,7 @@ from django.urls import resolve, reverse
 from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext_lazy as _
 
-from agents_app.call_log.calls import waiting_count
+from agents_app.call_log.selectors import held_count
 from console.shared.access import actor, rule_of
 
 Entry = tuple[str, object, str]
@@ -86,7 +86,7 @@ def menu(request: HttpRequest) -> list[tuple[object, list[Link]]]:
     approvals = reverse("approvals")
     for link in everything:
         if link.url == approvals:
-            link.count = waiting_count()
+            link.count = held_count(actor(request))
     return [(title, links) for title, links in groups if links]
 
 

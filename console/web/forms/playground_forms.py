@@ -14,6 +14,7 @@ from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import load_tool
 from console.web.forms.choices import offer
 from console.web.forms.fields import JsonField, TextField, textarea
+from skills_app.accounts.actor import Actor
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Invalid
@@ -21,14 +22,17 @@ from skills_app.core.schema.expectations import example
 from skills_app.core.schema.shapes import Shape, Shapes
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
-from skills_app.models import Version
+from skills_app.skills.selectors import version_labels
 
 _RELOADS = {"data-submit-on-change": True}
 _ARGUMENT = re.compile("argument-(text|json)-(.*)")
 
 
 class SetupForm(forms.Form):
-    """Its choices follow one another, so a choice that no longer fits falls back instead of failing."""
+    """The agent decides which skills are offered, and the skill which versions.
+
+    A choice that is no longer offered is replaced by the first one that is.
+    """
 
     agent = forms.ChoiceField(label=_("Agent"), widget=forms.Select(_RELOADS))
     skill = forms.ChoiceField(label=_("Skill"), required=False, widget=forms.Select(_RELOADS))
@@ -44,15 +48,17 @@ class SetupForm(forms.Form):
     conversation = forms.CharField(label=_("Conversation"), required=False, max_length=256)
     context = JsonField(label=_("Context"), required=False, widget=textarea(2, mono=True, placeholder="{}"))
 
-    def __init__(self, snapshot: Snapshot, given: Mapping[str, str], *, needs_skill: bool) -> None:
+    def __init__(self, actor: Actor, snapshot: Snapshot, given: Mapping[str, str], *, needs_skill: bool) -> None:
         self.snapshot = snapshot
         data = {name: given.get(name, "") for name in self.base_fields}
         agents = sorted(name for name, agent in snapshot.agents.items() if agent.enabled or name == data["agent"])
-        data["agent"] = _among(data["agent"], sorted(agents, key=lambda name: self._misfit(name, data, needs_skill)))
+        data["agent"] = _given_or_first(
+            data["agent"], sorted(agents, key=lambda name: self._unsuitability(name, data, needs_skill))
+        )
         skills = [*([] if needs_skill else [""]), *(skill.name for skill in snapshot.granted(data["agent"]))]
-        data["skill"] = _among(data["skill"], skills)
-        versions = {"": gettext("As this user gets it")} | _versions(data["skill"])
-        data["version"] = _among(data["version"], list(versions))
+        data["skill"] = _given_or_first(data["skill"], skills)
+        versions = {"": gettext("As this user gets it")} | _versions(actor, data["skill"])
+        data["version"] = _given_or_first(data["version"], list(versions))
         data["conversation"] = data["conversation"] or f"playground-{secrets.token_hex(4)}"
         super().__init__(data)
         offer(self, "agent", {name: name for name in agents})
@@ -61,8 +67,8 @@ class SetupForm(forms.Form):
         if not needs_skill:
             self.fields["skill"].label = gettext("Skill under test")
 
-    def _misfit(self, agent: str, data: Mapping[str, str], needs_skill: bool) -> tuple[bool, bool]:
-        """Orders agents so that the first can do what was asked."""
+    def _unsuitability(self, agent: str, data: Mapping[str, str], needs_skill: bool) -> tuple[bool, bool]:
+        """Sorts first the agents that may call the chosen skill, then those with skills or, for chat, a model."""
         skill = self.snapshot.skills.get(data["skill"])
         useful = self.snapshot.granted(agent) if needs_skill else self.snapshot.agents[agent].model
         return bool(skill and skill.closed_to(agent)), not useful
@@ -82,19 +88,20 @@ class SetupForm(forms.Form):
         return tool.definition if tool else None
 
 
-def _among(given: str, options: list[str]) -> str:
+def _given_or_first(given: str, options: list[str]) -> str:
     return given if given in options else next(iter(options), "")
 
 
-def _versions(skill: str) -> dict[str, str]:
-    rows = Version.objects.filter(skill__name=skill).order_by("-number").values_list("number", "label")
+def _versions(actor: Actor, skill: str) -> dict[str, str]:
+    rows = version_labels(actor, skill).items()
     return {str(number): f"v{number} {label}".strip() for number, label in rows}
 
 
 class ArgumentsForm(forms.Form):
-    """A field for each parameter. It judges nothing, so that the precheck answers as it would a model.
+    """A field for each parameter. It validates nothing, so the operator sees the precheck's errors as a model would.
 
-    A field is named after its parameter and how its text is read, since the call may go to another version.
+    A field's name holds the parameter's name and whether its value is text or JSON. The form can therefore be read
+    without the definition, which may be another version's by the time it is sent.
     """
 
     def __init__(self, definition: Definition | None) -> None:

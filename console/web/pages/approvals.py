@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
-from agents_app.call_log import calls
-from agents_app.models import Call
+from agents_app.approvals.selectors import held_calls, identical_calls
+from agents_app.call_log.selectors import definitions_of, disputed_calls, unsettled_count
 from agents_app.pipeline import Answer
 from console.shared.access import about, actor
 from console.shared.calls_json import listed
@@ -20,7 +20,7 @@ from console.web.display.paging import paginate
 from console.web.forms.fields import explain
 from console.web.responses import is_htmx, render
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.core.calls.vocabulary import Channel, Status
+from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict
 
 SHOWN_CONFLICTS = 20
@@ -28,17 +28,22 @@ SHOWN_CONFLICTS = 20
 
 @about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 def approvals(request: HttpRequest) -> HttpResponse:
-    page = paginate(request, calls.operators_first(calls.waiting()).defer("raw_result", "sealed"), size=20)
-    definitions = calls.definitions(page.rows)
+    who = actor(request)
+    page = paginate(request, held_calls(who), size=20)
+    definitions, identical = definitions_of(who, page.rows), identical_calls(who, page.rows)
     held = [
-        (listed(call, True) | {"is_trial": Channel(call.channel).is_trial}, definitions.get(call.id), call.deadline)
+        (
+            listed(call) | {"from_playground": call.from_playground, "identical": identical.get(call.id)},
+            definitions.get(call.id),
+            call.deadline,
+        )
         for call in page.rows
     ]
     context = {
         "page": page,
         "held": held,
-        "unknown_actions": calls.count_up_to(calls.unsettled()),
-        "disputed": Call.objects.filter(disputed=True).only("skill").order_by("id")[:SHOWN_CONFLICTS],
+        "unknown_actions": unsettled_count(who),
+        "disputed": disputed_calls(who, SHOWN_CONFLICTS),
     }
     return render(request, "calls/approvals.html", context)
 
@@ -49,7 +54,7 @@ def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
     """In the inbox, the result takes the place of the buttons, so that no other call moves under the pointer."""
     approve, shown = request.POST.get("approve") == "true", str(call_id)
     try:
-        answer = async_to_sync(pipeline.decide)(shown, approve, operator=actor(request).name)
+        answer = async_to_sync(pipeline.decide)(actor(request), shown, approve)
     except Conflict as conflict:
         level, text = messages.WARNING, explain(conflict)
     else:

@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import path
 from pydantic import ConfigDict
 
-from agents_app.call_log.calls import Moment
+from agents_app.call_log.search import Moment
 from console.shared.access import about
 from console.web.display.audit_words import ACTIONS, Entry
 from console.web.responses import render

@@ -1,6 +1,9 @@
 """One call in its three stages, and recording what became of an unknown action."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from uuid import UUID
 
 from django.contrib import messages
@@ -12,18 +15,21 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
-from agents_app.call_log import calls
-from agents_app.models import Call
+from agents_app.call_log import selectors
 from console.shared.access import about, actor
 from console.web.display.call_stages import stages
 from console.web.responses import render
-from skills_app.accounts.policy import Thing, Verb, may
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.definition.fields import Definition, Step
 
+if TYPE_CHECKING:
+    from agents_app.models import Call
+
 
 @dataclass(frozen=True)
-class Link:
+class WorkflowStep:
     """One step of a workflow, and its call if it made one."""
 
     step: Step
@@ -37,16 +43,17 @@ class Link:
 
 @about(Thing.CALL)
 def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    row = calls.get_call(call_id)
-    definition = calls.definitions([row]).get(row.id)
-    context = stages(row, may(actor(request), Verb.READ_PAYLOADS, Thing.CALL)) | {
+    who = actor(request)
+    row = selectors.get_call(who, call_id)
+    definition = selectors.definitions_of(who, [row]).get(row.id)
+    context = stages(row) | {
         "deadline": row.deadline,
         "still_open": bool(row.open_until and row.open_until > timezone.now()),
         "is_action": row.is_action,
         "arm": row.arm,
         "definition": definition,
-        "chain": _chain(row, definition) if definition else [],
-        "held": calls.waiting().filter(id=row.id).exists(),
+        "chain": _chain(who, row, definition) if definition else [],
+        "held": selectors.is_held(who, row),
     }
     return render(request, "calls/call.html", context)
 
@@ -55,7 +62,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
 @require_POST
 def settle(request: HttpRequest, call_id: UUID) -> HttpResponse:
     happened = request.POST.get("happened") == "true"
-    pipeline.record_finding(str(call_id), happened, operator=actor(request).name, note=request.POST.get("note", ""))
+    pipeline.record_finding(actor(request), call_id, happened, request.POST.get("note", ""))
     messages.success(request, _("Your finding is recorded."))
     return redirect("call", call_id)
 
@@ -63,16 +70,16 @@ def settle(request: HttpRequest, call_id: UUID) -> HttpResponse:
 @about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @require_POST
 def resolve_conflict(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    pipeline.resolve_conflict(str(call_id), operator=actor(request).name)
+    pipeline.resolve_conflict(actor(request), call_id)
     messages.success(request, _("The conflict is marked as dealt with."))
     return redirect("call", call_id)
 
 
-def _chain(workflow: Call, definition: Definition) -> list[Link]:
-    made = {call.step or 0: call for call in calls.steps_of(workflow)} if definition.steps else {}
+def _chain(who: Actor, workflow: Call, definition: Definition) -> list[WorkflowStep]:
+    made = {call.step or 0: call for call in selectors.steps_of(who, workflow)} if definition.steps else {}
     reached = len(definition.steps) if workflow.status == Status.OK else max(made, default=0)
     return [
-        Link(step, made.get(n), skipped=bool(step.when) and n not in made and n < reached)
+        WorkflowStep(step, made.get(n), skipped=bool(step.when) and n not in made and n < reached)
         for n, step in enumerate(definition.steps)
     ]
 

@@ -3,22 +3,20 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
-from django.db.models.functions import Coalesce, Left
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import path
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from agents_app.call_log import calls
-from agents_app.models import Call
+from agents_app.agents.selectors import agent_names
+from agents_app.call_log.search import CallFilter
+from agents_app.call_log.selectors import find_previews
 from console.shared import calls_csv
 from console.shared.access import about, actor
 from console.web.display import labels
-from console.web.forms import choices
 from console.web.forms.fields import explain
 from console.web.responses import is_htmx, render
-from skills_app.accounts.policy import Thing, Verb, may
+from skills_app.accounts.policy import Thing
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
@@ -28,10 +26,6 @@ WITHIN = {
     "7d": (_("Last 7 days"), timedelta(days=7)),
 }
 _LESS_USED = ("version", "user", "conversation", "since", "until", "playground", "unsettled")
-_SHOWN = (
-    *("at", "agent", "skill", "version", "user", "status", "error_code", "duration_ms", "parent", "channel"),
-    *("operator", "disputed"),
-)
 
 
 @about(Thing.CALL)
@@ -39,16 +33,16 @@ def call_list(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"live": "live" in request.GET}
     try:
         filters = _filters(request)
-        found = calls.find(filters, calls.cursor(request.GET.get("after", "")))
+        found = find_previews(actor(request), filters, request.GET.get("after", ""), arguments=140)
     except Invalid as refusal:
         context["problem"] = explain(refusal)
     else:
-        context |= {"filters": filters, "found": found, "rows": _brief(found.calls, 140)}
-    context["filtered"] = any(request.GET.get(name) for name in (*calls.CallFilter.model_fields, "within", "after"))
+        context |= {"filters": filters, "found": found, "rows": found.calls}
+    context["filtered"] = any(request.GET.get(name) for name in (*CallFilter.model_fields, "within", "after"))
     if is_htmx(request):
         return render(request, "calls/rows.html", context)
     context |= {
-        "agents": choices.agents(),
+        "agents": agent_names(actor(request)),
         "statuses": [(status, label) for status, (label, _tone) in labels.STATUSES.items()],
         "periods": [(name, label) for name, (label, _length) in WITHIN.items()],
         "more_filters": any(request.GET.get(name) for name in _LESS_USED),
@@ -58,7 +52,7 @@ def call_list(request: HttpRequest) -> HttpResponse:
 
 @about(Thing.CALL)
 def download(request: HttpRequest) -> HttpResponseBase:
-    return calls_csv.download(_filters(request), may(actor(request), Verb.READ_PAYLOADS, Thing.CALL))
+    return calls_csv.download(actor(request), _filters(request))
 
 
 @about(Thing.CALL)
@@ -66,23 +60,16 @@ def conversation(request: HttpRequest) -> HttpResponse:
     filters = _filters(request)
     if not (filters.agent and filters.conversation):
         raise Invalid(Text("A conversation is named by its agent and its id."))
-    found = calls.find(filters, calls.cursor(request.GET.get("after", "")), limit=100)
-    rows = _brief(found.calls, 400).annotate(said=Left("message", 1000), answer=Left("result", 400))
-    return render(request, "calls/conversation.html", {"filters": filters, "found": found, "rows": list(rows)[::-1]})
+    after = request.GET.get("after", "")
+    found = find_previews(actor(request), filters, after, limit=100, message=1000, arguments=400, result=400)
+    return render(request, "calls/conversation.html", {"filters": filters, "found": found, "rows": found.calls[::-1]})
 
 
-def _filters(request: HttpRequest) -> calls.CallFilter:
-    given: dict[str, Any] = {name: request.GET.get(name, "").strip() for name in calls.CallFilter.model_fields}
+def _filters(request: HttpRequest) -> CallFilter:
+    given: dict[str, Any] = {name: request.GET.get(name, "").strip() for name in CallFilter.model_fields}
     if not given["since"] and (period := WITHIN.get(request.GET.get("within", ""))):
         given["since"] = timezone.now() - period[1]
-    filters = calls.CallFilter.parse({name: value for name, value in given.items() if value})
-    filters.check_readable(may(actor(request), Verb.READ_PAYLOADS, Thing.CALL))
-    return filters
-
-
-def _brief(rows: QuerySet[Call], length: int) -> QuerySet[Any]:
-    """Arguments can be a megabyte long, so a list reads only their start."""
-    return rows.only(*_SHOWN).annotate(sent=Coalesce(Left("arguments", length), Left("raw_arguments", length)))
+    return CallFilter.parse({name: value for name, value in given.items() if value})
 
 
 urlpatterns = [

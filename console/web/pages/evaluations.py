@@ -1,9 +1,10 @@
 """Evaluations: starting one from a skill's tests, watching it, and reading what it found."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from django import forms
-from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
@@ -11,9 +12,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
-from agents_app.evaluations import runs
-from agents_app.models.evaluations import Evaluation, TestCase
-from agents_app.releases import gate, skill_settings
+from agents_app.evaluations import runs, selectors, wording
+from agents_app.releases import skill_settings
 from agents_app.tasks.evaluations import start_evaluation
 from console.shared.access import about, actor
 from console.web.display.paging import paginate
@@ -22,9 +22,14 @@ from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import refusals_on
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import is_htmx, render
+from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.models import Skill
-from skills_app.skills.selectors import get_skill
+from skills_app.connections.selectors import connection_names
+from skills_app.skills.selectors import get_skill, version_labels
+
+if TYPE_CHECKING:
+    from agents_app.models.evaluations import Evaluation
+    from skills_app.models import Skill
 
 OUTCOMES = {
     "stolen": gettext_lazy("Stolen"),
@@ -42,33 +47,31 @@ class EvaluationForm(forms.Form):
     connection = forms.ChoiceField(label=gettext_lazy("Model connection"), required=False)
     model = forms.CharField(label=gettext_lazy("Model"), required=False)
 
-    def __init__(self, skill: Skill, data: Any, initial: dict[str, Any]) -> None:
+    def __init__(self, who: Actor, skill: Skill, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
-        numbers = skill.versions.order_by("-number").values_list("number", flat=True)
-        self.models = choices.connections(kind="openai")
-        choices.offer(self, "version", {number: f"v{number}" for number in numbers})
+        self.models = {name: name for name in connection_names(who, "openai")}
+        choices.offer(self, "version", {number: f"v{number}" for number in version_labels(who, skill.name)})
         choices.offer(self, "connection", self.models | {"": _("None: routing alone")})
 
 
 @about(Thing.EVALUATION, write=Verb.CHANGE)
 def skill_tests(request: HttpRequest, name: str) -> HttpResponse:
-    skill = get_skill(actor(request), name)
-    connection, model = runs.default_model(skill)
+    who = actor(request)
+    skill = get_skill(who, name)
+    connection, model = selectors.default_model(who, skill)
     initial = {"version": request.GET.get("version"), "connection": connection or None, "model": model}
-    form = EvaluationForm(skill, request.POST or None, initial)
+    form = EvaluationForm(who, skill, request.POST or None, initial)
     if not connection and form.models:
         form.initial["connection"] = next(iter(form.models))
     if form.is_valid():
         with refusals_on(form):
-            return redirect("evaluation", start_evaluation(actor(request), name, form.cleaned_data).id)
-    own = TestCase.objects.filter(skill=name).order_by("-id")
+            return redirect("evaluation", start_evaluation(who, name, form.cleaned_data).id)
     context = {
         "skill": skill,
         "form": form,
-        "page": paginate(request, own, size=25),
-        "own": own.count(),
-        "others": runs.cases_for(skill).exclude(skill=name).count(),
-        "evaluations": runs.evaluations().filter(skill=skill)[:5],
+        "page": paginate(request, selectors.cases_expecting(who, skill), size=25),
+        "evaluations": selectors.find_evaluations(who, name)[:5],
+        **selectors.case_counts(who, skill),
     }
     return render(request, "evaluations/skill.html", context)
 
@@ -84,23 +87,30 @@ def switch_gate(request: HttpRequest, name: str) -> HttpResponse:
 
 @about(Thing.EVALUATION)
 def evaluations(request: HttpRequest) -> HttpResponse:
-    return render(request, "evaluations/list.html", {"page": paginate(request, runs.evaluations())})
+    return render(
+        request, "evaluations/list.html", {"page": paginate(request, selectors.find_evaluations(actor(request)))}
+    )
 
 
 @about(Thing.EVALUATION)
 def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
-    evaluation = runs.get_evaluation(evaluation_id)
-    context = {"evaluation": evaluation, "progress": runs.progress(evaluation), "scope": runs.scope(evaluation)}
+    who = actor(request)
+    evaluation = selectors.get_evaluation(who, evaluation_id)
+    context = {
+        "evaluation": evaluation,
+        "progress": selectors.progress(who, evaluation),
+        "scope": wording.scope(evaluation),
+    }
     if is_htmx(request):
         response = render(request, "evaluations/progress.html", context)
-        response["HX-Refresh"] = "false" if evaluation.status == Evaluation.RUNNING else "true"
+        response["HX-Refresh"] = "false" if evaluation.status == evaluation.RUNNING else "true"
         return response
     baseline, skill = evaluation.baseline, evaluation.skill
     passed = evaluation.verdict == "passed"
-    needs_model = passed and gate.is_closed(skill, evaluation.version) and not gate.counts(evaluation)
+    needs_model = selectors.needs_model(who, evaluation)
     context |= {
-        "reason": runs.reason(evaluation),
-        "chance": runs.chance(evaluation),
+        "reason": wording.reason(evaluation),
+        "chance": wording.chance(evaluation),
         "changes": compare(baseline.data, evaluation.version.data) if baseline else [],
         "needs_model": needs_model,
         "releasable": passed and not needs_model and evaluation.version != skill.live and not skill.archived,
@@ -109,14 +119,14 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
 
 
 def _trials(request: HttpRequest, evaluation: Evaluation) -> dict[str, Any]:
-    counts = dict(evaluation.trials.values_list("outcome").annotate(Count("id")))
+    counts = selectors.outcome_counts(actor(request), evaluation)
     flipped = sum(counts.get(outcome, 0) for outcome in FLIPS)
     tabs = [("flipped", _("Flipped"), flipped), *((key, label, counts.get(key)) for key, label in OUTCOMES.items())]
     tabs = [tab for tab in tabs if tab[2] and tab[0] not in ("lost", "gained")]
     keys = [key for key, _label, _count in tabs]
     shown = request.GET.get("show", "") if request.GET.get("show") in keys else next(iter(keys), "flipped")
-    trials = evaluation.trials.filter(outcome__in=FLIPS if shown == "flipped" else [shown])
-    page = paginate(request, trials.order_by("-outcome", "id"))  # Stolen, then lost, then gained.
+    trials = selectors.find_trials(actor(request), evaluation, FLIPS if shown == "flipped" else [shown])
+    page = paginate(request, trials)
     rows = [(trial, runs.pair_of(trial), OUTCOMES[trial.outcome]) for trial in page.rows]
     return {"tabs": tabs, "shown": shown, "page": page, "rows": rows, "skipped": counts.get(runs.SKIPPED)}
 

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
-from agents_app.call_log import calls
+from agents_app.call_log.selectors import get_call
 from agents_app.chat import playground
 from agents_app.chat.loop import ModelFailed
 from agents_app.chat.messages import Reply
@@ -24,6 +24,7 @@ from console.web.display.call_stages import stages
 from console.web.forms.fields import explain
 from console.web.forms.playground_forms import ArgumentsForm, SetupForm, typed_arguments
 from console.web.responses import render, with_toast
+from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.masking.masker import MASK
@@ -34,7 +35,7 @@ from skills_app.core.values import jsontext
 @about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 def chat_page(request: HttpRequest) -> HttpResponse:
     given = request.GET.dict() | ({"conversation": ""} if "new" in request.GET else {})
-    setup = SetupForm(fresh_snapshot(), given, needs_skill=False)
+    setup = SetupForm(actor(request), fresh_snapshot(), given, needs_skill=False)
     context = _frame(setup) | {"agent": setup.snapshot.agents.get(setup.data["agent"]), "history": "[]"}
     return render(request, "playground/chat.html", context)
 
@@ -52,33 +53,33 @@ def say(request: HttpRequest) -> HttpResponse:
         *({"role": "tool", "tool_call_id": id, "content": result} for id, result in results),
         *([{"role": "user", "content": said}] if said else []),
     ]
-    # A call that waits belongs to the user whom the chat began with, whatever the field beside it says by now.
+    # The chat keeps the end user that it began with, even if the field has changed: its held calls are that user's.
     user = request.POST.get("chat_user", setup.cleaned_data["user"])
     if typed and user != setup.cleaned_data["user"]:
         return _not_sent(_("This chat began with another end user. Start a new chat to speak as this one."))
     fields = setup.audience() | {"user": user, "messages": messages, "versions": {skill: version} if version else {}}
     try:
-        reply, failure = playground.chat(actor(request), playground.ChatTrial.parse(fields)), ""
+        reply, failure = playground.chat(actor(request), playground.PlaygroundChat.parse(fields)), ""
         messages.append(reply.message)
     except ModelFailed as error:
         reply, failure = error.so_far, explain(error)
         if not reply.answers and (typed or "retry" in request.POST):
             return _not_sent(failure)
     context = {"said": said, "failure": failure, "chat_user": user, "history": jsontext.dumps(messages)}
-    return render(request, "playground/exchange.html", _exchange(reply) | context)
+    return render(request, "playground/exchange.html", _exchange(actor(request), reply) | context)
 
 
 @about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 def skill_page(request: HttpRequest) -> HttpResponse:
     given, original = request.GET.dict(), None
     if replay := given.get("replay"):
-        original = playground.replayable(replay)
+        original = playground.replayable(actor(request), replay)
         given = {name: getattr(original, name) for name in ("agent", "user", "conversation", "skill")} | given
-    setup = SetupForm(fresh_snapshot(), given, needs_skill=True)
+    setup = SetupForm(actor(request), fresh_snapshot(), given, needs_skill=True)
     definition = setup.definition()
     context = _frame(setup) | {"definition": definition, "form": ArgumentsForm(definition)}
     if original and original.skill == setup.data["skill"]:
-        context |= {"original": _card(original.id), "masked": MASK in original.raw_arguments}
+        context |= {"original": _card(actor(request), original.id), "masked": MASK in original.raw_arguments}
     elif original and "skill" not in request.GET:
         raise Conflict(Text("{agent} is no longer allowed {name}.", agent=original.agent, name=original.skill))
     return render(request, "playground/skill.html", context)
@@ -90,31 +91,32 @@ def run(request: HttpRequest) -> HttpResponse:
     setup = _submitted(request, needs_skill=True)
     arguments = request.POST.get("raw", "").strip() or typed_arguments(request.POST.dict())
     chosen = {name: setup.cleaned_data[name] for name in ("skill", "version")}
-    trial = playground.CallTrial.parse(setup.audience() | chosen | {"arguments": arguments})
-    answer = playground.call(actor(request), trial)
+    asked = playground.PlaygroundCall.parse(setup.audience() | chosen | {"arguments": arguments})
+    answer = playground.call(actor(request), asked)
     replay = request.POST.get("replay")
-    context = {"card": _card(answer.call_id), "original": _card(replay) if replay else None}
+    context = {
+        "card": _card(actor(request), answer.call_id),
+        "original": _card(actor(request), replay) if replay else None,
+    }
     return render(request, "playground/outcome.html", context)
 
 
 @about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 def held_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    """Decide the call, or look whether someone else has. Either way, the answer shows where it stands."""
+    """Show a held call's present state. A POST approves or declines it first."""
     refused = ""
     if request.method == "POST":
         try:
-            async_to_sync(pipeline.decide)(
-                str(call_id), request.POST.get("approve") == "true", operator=actor(request).name
-            )
+            async_to_sync(pipeline.decide)(actor(request), str(call_id), request.POST.get("approve") == "true")
         except Conflict as conflict:
             refused = explain(conflict)
-    outermost = async_to_sync(pipeline.lookup)(str(call_id))
-    response = render(request, "playground/outcome.html", {"card": _card(outermost.call_id)})
+    outermost = playground.outermost_call_id(actor(request), str(call_id))
+    response = render(request, "playground/outcome.html", {"card": _card(actor(request), outermost)})
     return with_toast(response, refused, "error") if refused else response
 
 
 def _not_sent(cause: str) -> HttpResponse:
-    """Nothing is swapped in, so the form keeps what was typed."""
+    """Show an error and leave the page as it is, so that the form keeps what was typed."""
     return with_toast(HttpResponse(status=204), cause, "error")
 
 
@@ -124,10 +126,10 @@ def _frame(setup: SetupForm) -> dict[str, Any]:
 
 
 def _submitted(request: HttpRequest, *, needs_skill: bool) -> SetupForm:
-    setup = SetupForm(fresh_snapshot(), request.POST.dict(), needs_skill=needs_skill)
+    setup = SetupForm(actor(request), fresh_snapshot(), request.POST.dict(), needs_skill=needs_skill)
     if not setup.is_valid():
         raise Invalid.by_field({name: [str(error) for error in errors] for name, errors in setup.errors.items()})
-    # The form falls back to other choices, and nothing may run in place of what was asked for.
+    # The form replaces a choice that is no longer offered. Refuse, so that no other skill runs in its place.
     if any(setup.data[name] != request.POST.get(name, "") for name in ("agent", "skill", "version")):
         raise Conflict(Text("The agent's skills have changed. Reload the page."))
     return setup
@@ -140,25 +142,25 @@ def _history(request: HttpRequest) -> list[Any]:
     return history
 
 
-def _exchange(reply: Reply) -> dict[str, Any]:
+def _exchange(who: Actor, reply: Reply) -> dict[str, Any]:
     turns = []
     for turn in reply.turns:
         offered = playground.offered(turn)
         said = "" if turn is reply.turns[-1] and not turn.answers else turn.message["content"]
         cost = {"offered": offered, "tokens": sum(skill["tokens"] for skill in offered)}
         thought = turn.message.get("reasoning_content")
-        turns.append(cost | {"said": said, "thought": thought, "cards": _cards(turn.answers)})
-    return {"reply": reply, "resumed": _cards(reply.resumed), "turns": turns}
+        turns.append(cost | {"said": said, "thought": thought, "cards": _cards(who, turn.answers)})
+    return {"reply": reply, "resumed": _cards(who, reply.resumed), "turns": turns}
 
 
-def _cards(answers: Iterable[pipeline.Answer]) -> list[dict[str, Any]]:
-    return [_card(answer.call_id) for answer in answers if answer.call_id]
+def _cards(who: Actor, answers: Iterable[pipeline.Answer]) -> list[dict[str, Any]]:
+    return [_card(who, answer.call_id) for answer in answers if answer.call_id]
 
 
-def _card(call_id: object) -> dict[str, Any]:
-    card = stages(calls.get_call(call_id), True)
+def _card(who: Actor, call_id: UUID | str) -> dict[str, Any]:
+    card = stages(get_call(who, call_id))
     sent, raw = card["sent"], card["call"]["raw_arguments"]
-    # Models often escape Chinese, which the one-line summary should not.
+    # Models often send Chinese as \u escapes. The one-line summary shows the characters.
     return card | {"summary": json.dumps(sent, ensure_ascii=False) if isinstance(sent, dict) else raw}
 
 

@@ -9,14 +9,13 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
-from agents_app.call_log import calls, erasure, retention
+from agents_app.call_log.retention import erasure, pruning, selectors
 from console.shared.access import about, actor
 from console.web.forms.fields import refusals_on
 from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn
 from console.web.responses import render
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.models.store import MIN_RETENTION_DAYS
 
 TRACES = {
     "calls": _("Calls"),
@@ -34,8 +33,8 @@ class RetentionForm(MergingForm):
     days = forms.IntegerField(
         label=_("Days to keep calls"),
         help_text=_("At least 7, because idempotency keys are kept with their calls for a week."),
-        min_value=MIN_RETENTION_DAYS,
-        max_value=retention.MAX_RETENTION_DAYS,
+        min_value=pruning.MIN_RETENTION_DAYS,
+        max_value=pruning.MAX_RETENTION_DAYS,
     )
 
 
@@ -53,14 +52,16 @@ class EndUserForm(forms.Form):
 @about(Thing.RETENTION, write=Verb.CHANGE)
 @in_turn
 def retention_page(request: HttpRequest) -> HttpResponse:
-    """A shorter period that would remove calls says how many, and waits for a second press."""
-    form = RetentionForm(request.POST or None, initial={"days": retention.days()})
+    """If a shorter period would remove calls, the page says how many and asks for confirmation before saving."""
+    who = actor(request)
+    current = selectors.retention_days(who)
+    form = RetentionForm(request.POST or None, initial={"days": current})
     if form.is_valid():
         days = form.cleaned_data["days"]
-        doomed = days < retention.days() and calls.count_up_to(retention.expired(days))
-        if doomed and request.POST.get("confirmed") != str(days):
-            return _page(request, form=form, doomed=doomed)
-        retention.set_days(actor(request), retention.Retention.parse(form.cleaned_data))
+        expiring = days < current and selectors.expiring_count(who, days)
+        if expiring and request.POST.get("confirmed") != str(days):
+            return _page(request, form=form, expiring=expiring)
+        pruning.set_days(who, pruning.Retention.parse(form.cleaned_data))
         messages.success(request, _("Saved."))
         return redirect("retention")
     return _page(request, form=form)
@@ -77,7 +78,7 @@ def erase(request: HttpRequest) -> HttpResponse:
             if "confirmed" in request.POST:
                 _report(request, erasure.erase(actor(request), person))
                 return redirect("retention")
-            traces = erasure.traces(person)
+            traces = selectors.traces_of(actor(request), person)
     return _page(request, erase_form=form, counts=traces and _counts(traces), found=traces and traces.found)
 
 
@@ -94,11 +95,12 @@ def _report(request: HttpRequest, erased: erasure.Traces) -> None:
 
 
 def _page(request: HttpRequest, **given: Any) -> HttpResponse:
-    days = retention.days()
+    who = actor(request)
+    days = selectors.retention_days(who)
     context = {
         "days": days,
-        "oldest": retention.oldest_call(),
-        "size": retention.log_bytes(),
+        "oldest": selectors.oldest_call(who),
+        "size": selectors.log_bytes(who),
         "form": RetentionForm(initial={"days": days}),
         "erase_form": EndUserForm(),
     }

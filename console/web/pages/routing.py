@@ -2,22 +2,21 @@
 
 from typing import Any
 
-from asgiref.sync import async_to_sync
 from django.http import HttpRequest, HttpResponse
 from django.urls import path, reverse
 from django.utils.translation import gettext_lazy as _
 
+from agents_app.routing import selectors
 from agents_app.routing.index.documents import MAX_EXAMPLE_CHARS
 from agents_app.routing.index.tiers import MOST_CORE, Tier
-from agents_app.routing.ranker.client import model_status
 from agents_app.routing.selection import inspection
-from agents_app.routing.selection.inspection import Inspection, Sample
-from agents_app.routing.selection.why import Gate, why
+from agents_app.routing.selection.inspection import Inspection, TriedMessage
+from agents_app.routing.selection.why import Gate
 from agents_app.snapshot.resolver import Snapshot
 from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
 from console.web.responses import render, whole_number
-from skills_app.accounts.policy import Thing, Verb, may
+from skills_app.accounts.policy import Thing
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.skills.selectors import get_skill
 
@@ -31,7 +30,7 @@ TIERS = {
     Tier.ROOM: _("All fit"),
     Tier.SEARCH: _("Search again"),
 }
-# Each gate's title, and the words and page of its fix.
+# For each gate: its title, and the text and page of the link that fixes it.
 GATES = {
     "agent": (_("Agent"), _("Open the agent's settings"), "agent-settings"),
     "switch": (_("Switch"), _("Open the skill"), "skill"),
@@ -48,72 +47,74 @@ OUTCOMES = {"passed": _("Passed"), "warning": _("Warning"), "blocked": _("Blocke
 @about(Thing.SKILL)
 def routing(request: HttpRequest) -> HttpResponse:
     snapshot = fresh_snapshot()
-    sample = _sample(request, snapshot)
-    context = _form(snapshot, sample)
-    if sample and sample.message.strip():
-        context |= _ranking(async_to_sync(inspection.inspect)(snapshot, sample))
-    if sample:
-        served = snapshot.offered(sample.caller)
+    tried = _tried_message(request, snapshot)
+    context = _form(snapshot, tried)
+    if tried and tried.message.strip():
+        context |= _ranking(selectors.try_message(actor(request), snapshot, tried))
+    if tried:
+        served = snapshot.offered(tried.caller)
         core = sum(tool.definition.core for tool in served)
         context |= {"available": len(served), "too_many_core": core if core > MOST_CORE else 0}
-    return render(request, "routing/try.html", context | {"status": model_status()})
+    return render(request, "routing/try.html", context | {"status": selectors.model_status(actor(request))})
 
 
 @about(Thing.SKILL)
 def confusable(request: HttpRequest) -> HttpResponse:
     snapshot = fresh_snapshot()
-    sample = _sample(request, snapshot)
-    context = _form(snapshot, sample)
-    if sample:
-        context["ranker"], context["pairs"] = inspection.confusable(snapshot, sample.caller.agent)
-    return render(request, "routing/confusable.html", context | {"status": model_status()})
+    tried = _tried_message(request, snapshot)
+    context = _form(snapshot, tried)
+    if tried:
+        context["ranker"], context["pairs"] = selectors.easily_confused(actor(request), snapshot, tried.caller.agent)
+    return render(request, "routing/confusable.html", context | {"status": selectors.model_status(actor(request))})
 
 
 @about(Thing.SKILL)
 def status(request: HttpRequest) -> HttpResponse:
-    return render(request, "routing/status.html", {"status": model_status()})
+    return render(request, "routing/status.html", {"status": selectors.model_status(actor(request))})
 
 
 @about(Thing.SKILL)
 def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(actor(request), name)
     snapshot = fresh_snapshot()
-    sample = _sample(request, snapshot, next((agent for agent in skill.allowlist if agent in snapshot.agents), ""))
-    context = _form(snapshot, sample) | {"skill": skill}
-    if sample:
-        verdict = async_to_sync(why)(snapshot, name, sample)
-        context["gates"] = [_gate(request, gate, name, sample) for gate in verdict.gates]
+    tried = _tried_message(
+        request, snapshot, next((agent for agent in skill.allowlist if agent in snapshot.agents), "")
+    )
+    context = _form(snapshot, tried) | {"skill": skill}
+    if tried:
+        verdict = selectors.why_not_used(actor(request), snapshot, name, tried)
+        context["gates"] = [_gate(gate, name, tried) for gate in verdict.gates]
         context["blocked_by"] = verdict.blocked_by and GATES[verdict.blocked_by][0]
         if verdict.inspection:
             context |= _ranking(verdict.inspection)
     return render(request, "routing/why.html", context)
 
 
-def _sample(request: HttpRequest, snapshot: Snapshot, usual: str = "") -> Sample | None:
-    """None while the store has no agent. The agent with the most skills of its own is the likeliest subject."""
+def _tried_message(request: HttpRequest, snapshot: Snapshot, usual: str = "") -> TriedMessage | None:
+    """None if there are no agents. The agent defaults to `usual`, and then to the one with the most skills."""
     if not snapshot.agents:
         return None
     asked = request.GET
     agent = asked.get("agent") or usual or max(sorted(snapshot.agents), key=lambda a: len(snapshot.grants.get(a, ())))
     caller = Caller(agent, asked.get("user", "").strip()[:256], asked.get("conversation", "").strip()[:256])
     inspection.check_agent(snapshot, agent)
-    return Sample(caller, asked.get("message", ""), min(whole_number(asked.get("limit")) or 0, 1000) or None)
+    return TriedMessage(caller, asked.get("message", ""), min(whole_number(asked.get("limit")) or 0, 1000) or None)
 
 
-def _form(snapshot: Snapshot, sample: Sample | None) -> dict[str, Any]:
-    usual_limit = sample and snapshot.agents[sample.caller.agent].skill_limit
-    return {"agents": sorted(snapshot.agents), "sample": sample, "usual_limit": usual_limit}
+def _form(snapshot: Snapshot, tried: TriedMessage | None) -> dict[str, Any]:
+    usual_limit = tried and snapshot.agents[tried.caller.agent].skill_limit
+    return {"agents": sorted(snapshot.agents), "tried": tried, "usual_limit": usual_limit}
 
 
 def _ranking(result: Inspection) -> dict[str, Any]:
     return {"result": result, "rows": [(placed, placed.tier and TIERS[placed.tier]) for placed in result.skills]}
 
 
-def _gate(request: HttpRequest, gate: Gate, skill: str, sample: Sample) -> dict[str, Any]:
+def _gate(gate: Gate, skill: str, tried: TriedMessage) -> dict[str, Any]:
     title, fix, page = GATES[gate.gate]
-    fixable = gate.outcome in ("warning", "blocked") and may(actor(request), Verb.CHANGE, Thing.SKILL)
-    subject = sample.caller.agent if page.startswith("agent") else skill
-    query = {"example": sample.message.strip()[:MAX_EXAMPLE_CHARS]} if gate.gate == "rank" else None
+    fixable = gate.outcome in ("warning", "blocked")
+    subject = tried.caller.agent if page.startswith("agent") else skill
+    query = {"example": tried.message.strip()[:MAX_EXAMPLE_CHARS]} if gate.gate == "rank" else None
     return {
         "title": title,
         "tone": TONES[gate.outcome],

@@ -1,30 +1,34 @@
 """The part of a skill's page that compares its versions on real traffic."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
-from agents_app.call_log import statistics
+from agents_app.call_log.statistics import periods, selectors
 from agents_app.releases.publishing import rollout_of
 from console.shared.access import about, actor
 from console.web.display.labels import PERIODS
 from console.web.responses import render
 from skills_app.accounts.policy import Thing
 from skills_app.core.statistics.figures import Figures
-from skills_app.models import Version
 from skills_app.skills.selectors import get_skill
 
+if TYPE_CHECKING:
+    from skills_app.models import Version
+
 MAX_VERSIONS = 50
-_CHOICES: tuple[statistics.Period, ...] = ("24h", "7d", "30d")
+_CHOICES: tuple[periods.Period, ...] = ("24h", "7d", "30d")
 
 
 @about(Thing.CALL)
 def skill_stats(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(actor(request), name)
     period = next((choice for choice in _CHOICES if choice == request.GET.get("period")), None)
-    since = statistics.start_of(period) if period else None
-    figures = statistics.by_version(skill.name, since)
-    versions = skill.versions.filter(number__in=figures).only("skill", "number", "label", "description")
-    rows = [(version, figures[version.number]) for version in versions.order_by("-number")[:MAX_VERSIONS]]
+    since = periods.start_of(period) if period else None
+    rows = selectors.versions_with_figures(actor(request), skill, since, MAX_VERSIONS)
     context = {
         "skill": skill,
         "rollout": rollout_of(skill),
@@ -33,7 +37,7 @@ def skill_stats(request: HttpRequest, name: str) -> HttpResponse:
         "periods": [(choice, PERIODS[choice]) for choice in _CHOICES],
         "rows": rows,
         "pair": _pair(request, rows),
-        "mistakes": statistics.mistakes(skill.name, limit=8),
+        "mistakes": selectors.mistakes(actor(request), skill.name, limit=8),
     }
     return render(request, "statistics/versions.html", context)
 

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
-from agents_app.call_log.statistics import health
+from agents_app.call_log.statistics.selectors import health
 from agents_app.releases import regrouping, skill_settings
 from agents_app.releases.dependents import Dependents
 from console.shared.access import about, actor

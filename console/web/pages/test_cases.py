@@ -4,7 +4,6 @@ from uuid import UUID
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
@@ -12,8 +11,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
-from agents_app.evaluations import cases
-from agents_app.models.evaluations import TestCase
+from agents_app.agents.selectors import agent_names
+from agents_app.evaluations import cases, selectors
 from console.shared.access import about, actor
 from console.web.display.paging import paginate
 from console.web.forms import choices
@@ -21,14 +20,13 @@ from console.web.forms.fields import JsonField, TextField, refusals_on
 from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import render
+from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.evaluations.case_files import ENCODINGS, MAX_BYTES
-from skills_app.core.values.jsontext import storable
-from skills_app.models import Skill
 
 
-def _agents() -> list[tuple[str, str]]:
-    return [("", _("One that may call the skill")), *choices.agents().items()]
+def _offer_agents(form: forms.Form, who: Actor) -> None:
+    choices.offer(form, "agent", {"": _("One that may call the skill")} | {name: name for name in agent_names(who)})
 
 
 class CaseForm(MergingForm):
@@ -44,21 +42,17 @@ class CaseForm(MergingForm):
         help_text=gettext_lazy("Optional. A JSON object with only those that matter."),
         required=False,
     )
-    agent = forms.ChoiceField(label=gettext_lazy("Agent"), choices=_agents, required=False)
+    agent = forms.ChoiceField(label=gettext_lazy("Agent"), required=False)
 
 
 class UploadForm(forms.Form):
     file = forms.FileField(label=gettext_lazy("CSV or JSON Lines file"))
-    agent = forms.ChoiceField(label=gettext_lazy("Agent, for rows that name none"), choices=_agents, required=False)
+    agent = forms.ChoiceField(label=gettext_lazy("Agent, for rows that name none"), required=False)
     encoding = forms.ChoiceField(
         label=gettext_lazy("Encoding"),
         help_text=gettext_lazy("Excel on Chinese Windows saves plain CSV as GB18030."),
         choices=[(name, name.upper()) for name in ENCODINGS],
     )
-
-
-def _suggested_skills() -> list[str]:
-    return list(Skill.objects.filter(archived=False).order_by("-updated_at").values_list("name", flat=True)[:1000])
 
 
 def _to_list(skill: str) -> HttpResponse:
@@ -67,41 +61,48 @@ def _to_list(skill: str) -> HttpResponse:
 
 @about(Thing.TEST_CASE, write=Verb.CHANGE)
 def all_cases(request: HttpRequest) -> HttpResponse:
-    rows = TestCase.objects.order_by("-id")
-    if words := storable(request.GET.get("q", "").strip()):
-        rows = rows.filter(Q(message__icontains=words) | Q(skill__icontains=words) | Q(agent=words))
+    words = request.GET.get("q", "").strip()
+    rows = selectors.find_cases(actor(request), words=words)
     return render(request, "evaluations/cases.html", {"page": paginate(request, rows), "words": words})
 
 
 @about(Thing.TEST_CASE, write=Verb.CHANGE)
 def add(request: HttpRequest) -> HttpResponse:
     form = CaseForm(request.POST) if request.POST else CaseForm(initial={"skill": request.GET.get("skill", "")})
+    _offer_agents(form, actor(request))
     if form.is_valid():
         with refusals_on(form):
             case = cases.create_case(actor(request), form.cleaned_data)
             messages.success(request, _("The test case was added."))
             return redirect(request.get_full_path()) if "another" in request.POST else _to_list(case.skill)
-    return render(request, "evaluations/case.html", {"form": form, "skills": _suggested_skills()})
+    return render(
+        request, "evaluations/case.html", {"form": form, "skills": selectors.suggested_skills(actor(request))}
+    )
 
 
 @about(Thing.TEST_CASE, write=Verb.CHANGE)
 @in_turn
 def edit(request: HttpRequest, case_id: int) -> HttpResponse:
-    case = cases.get_case(case_id)
+    case = selectors.get_case(actor(request), case_id)
     form = CaseForm(request.POST or None, initial=cases.describe_case(case))
+    _offer_agents(form, actor(request))
     if form.is_valid():
         with refusals_on(form):
             case = cases.update_case(actor(request), case_id, form.cleaned_data)
             messages.success(request, _("Saved."))
             return _to_list(case.skill)
-    return render(request, "evaluations/case.html", {"form": form, "case": case, "skills": _suggested_skills()})
+    return render(
+        request,
+        "evaluations/case.html",
+        {"form": form, "case": case, "skills": selectors.suggested_skills(actor(request))},
+    )
 
 
 @about(Thing.TEST_CASE, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def delete(request: HttpRequest, case_id: int) -> HttpResponse:
-    case = cases.get_case(case_id)
+    case = selectors.get_case(actor(request), case_id)
     require_unchanged(request, case.digest, case.skill, case.arguments)
     cases.delete_case(actor(request), case_id)
     messages.success(request, _("The test case was deleted."))
@@ -111,6 +112,7 @@ def delete(request: HttpRequest, case_id: int) -> HttpResponse:
 @about(Thing.TEST_CASE, write=Verb.CHANGE)
 def upload(request: HttpRequest) -> HttpResponse:
     form = UploadForm(request.POST or None, request.FILES or None)
+    _offer_agents(form, actor(request))
     if form.is_valid():
         with refusals_on(form):
             typed = form.cleaned_data

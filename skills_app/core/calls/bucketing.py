@@ -1,4 +1,4 @@
-"""Sticky buckets for grey releases, the same as Unleash's."""
+"""A rollout puts each user in one of 100 buckets, always the same one. The hash is the one that Unleash uses."""
 
 import mmh3
 

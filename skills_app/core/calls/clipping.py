@@ -15,8 +15,8 @@ from skills_app.core.values.jsontext import as_text, dumps
 ELLIPSIS = "…"
 _ADVICE = "Narrow the query to see the rest."
 _SMALLEST_CUT = len(dumps(ELLIPSIS))
-# Below this much room, part of an item would only mislead.
-_WORTH_A_PART = 200
+# With fewer characters left than this, an item is left out instead of being cut: so small a part would mislead.
+_SMALLEST_USEFUL_PART = 200
 _LAST_GRAPHEME = regex.compile(r"\X\Z")
 
 
@@ -45,7 +45,7 @@ def clip(definition: Definition, value: Any) -> Clipped:
 
 @dataclass(slots=True)
 class _Branch:
-    """Paths that share a beginning. ``path`` is set where one of them ends."""
+    """A node in a tree of field paths such as `order.id`. `path` is set on the node where a path ends."""
 
     path: str | None = None
     children: dict[str, "_Branch"] = field(default_factory=dict)
@@ -83,7 +83,7 @@ def _relabel(value: Any, branch: _Branch, labels: dict[str, str]) -> Any:
     for name, item in value.items():
         child = branch.children.get(name)
         label = labels[child.path] if child and child.path else name
-        # A label never replaces another field.
+        # Keep the old name if the label is already the name of another field.
         relabelled[name if label in value else label] = _relabel(item, child, labels) if child else item
     return relabelled
 
@@ -103,7 +103,7 @@ def _size(value: Any) -> int:
 
 
 def _fit(value: Any, room: int) -> Any:
-    """As much of an oversized value as JSON can spell in ``room`` characters."""
+    """Cut an oversized value until its JSON has at most `room` characters."""
     if isinstance(value, list):
         return _fit_list(value, room)
     if isinstance(value, dict):
@@ -112,7 +112,7 @@ def _fit(value: Any, room: int) -> Any:
 
 
 def _fit_text(text: str, room: int) -> str:
-    # Escapes make some characters longer than others, so the end is searched for.
+    # JSON escapes make some characters longer than others, so find the longest start that fits by bisection.
     ends = range(1, min(len(text), room))
     end = bisect_right(ends, room - len(ELLIPSIS), key=lambda end: _size(text[:end]))
     start = max(0, end - 64)
@@ -126,7 +126,7 @@ def _fit_list(items: list[Any], room: int) -> list[Any]:
     left = room - len("[]")
     for item in items:
         if (size := _size(item)) > left:
-            if left >= (max(_WORTH_A_PART, room // 2) if kept else _SMALLEST_CUT):
+            if left >= (max(_SMALLEST_USEFUL_PART, room // 2) if kept else _SMALLEST_CUT):
                 kept.append(_fit(item, left))
             break
         kept.append(item)
@@ -135,12 +135,12 @@ def _fit_list(items: list[Any], room: int) -> list[Any]:
 
 
 def _fit_object(fields: dict[str, Any], room: int) -> dict[str, Any]:
-    """Short fields stay whole wherever they stand, and the long ones share what is left."""
+    """Short fields are kept whole, even if they come last. The long ones share the room that is left."""
     sizes: dict[str, int] = {}
     left = reserve = room - len("{}") + len(",")
     for name, item in fields.items():
         size, overhead = _size(item), _size(name) + len(":,")
-        least = overhead + min(size, _WORTH_A_PART if sizes else _SMALLEST_CUT)
+        least = overhead + min(size, _SMALLEST_USEFUL_PART if sizes else _SMALLEST_CUT)
         if least > reserve:
             if sizes and overhead + _SMALLEST_CUT > reserve:
                 break

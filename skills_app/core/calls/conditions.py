@@ -1,4 +1,7 @@
-"""What each kind of condition can read, with the schemas that decide its types. A test may raise EvaluationError."""
+"""The CEL conditions of a skill: rules, a workflow step's `when`, and the test of an HTTP answer's success.
+
+Each has one function that evaluates it, which may raise EvaluationError, and one that finds a mistake in its source.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ _SUCCESS_SHAPES = {"status": _INTEGER, "body": Shapes({}).root}
 
 
 def rule_holds(source: str, definition: Definition, arguments: Mapping[str, Any], caller: Caller) -> bool:
-    """For a rule, and for `risk`."""
+    """Evaluate a rule, or the `risk` condition, which reads the same variables."""
     return compile_expression(source).test(_rule_variables(arguments, caller), {"args": definition.shape})
 
 
@@ -59,7 +62,7 @@ def _step_shapes(workflow: Definition, variables: Iterable[str]) -> dict[str, Sh
 
 
 def _argument_names(definition: Definition) -> set[str] | None:
-    """The precheck drops every other argument. None where the schema admits more than it names."""
+    """The only arguments that can reach a condition. None if the schema also allows names that it does not list."""
     shape = definition.shape
     if shape.is_open or any(shape.says("patternProperties")):
         return None

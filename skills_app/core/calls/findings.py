@@ -1,4 +1,4 @@
-"""What the precheck found, as the log keeps it: in English, and in a form that the console can translate."""
+"""The precheck's problems and repairs as the log stores them: in English, with a template for translating them."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,7 +10,7 @@ MAX_FIELD_CHARS = 200
 
 
 def field_name(path: Iterable[str | int]) -> str:
-    """A name that is too long is left out and not cut, since the log can mask only what is whole."""
+    """The path as text. A name that is too long is left out whole: a secret that was cut short could not be masked."""
     name = ""
     for step in path:
         longer = paths.join([name, step] if name else [step])
@@ -26,7 +26,10 @@ def finding(field: str, message: str) -> dict[str, Any]:
 
 
 def message_of(found: Mapping[str, Any]) -> str:
-    """As a Text where it can be: not for an author's own words, an older row, or a message that masking changed."""
+    """The message as a translatable Text, if possible.
+
+    It stays a plain string if the skill's author wrote it, if no template was stored, or if masking changed it.
+    """
     message: str = found["message"]
     try:
         text = _unpacked(found["wording"])
@@ -36,7 +39,7 @@ def message_of(found: Mapping[str, Any]) -> str:
 
 
 def _packed(value: object) -> Any:
-    """Lists and not mappings, because masking goes by the names in a mapping."""
+    """A Text as nested lists. In a dict, masking would hide any value whose key looks like the name of a secret."""
     if not isinstance(value, Text):
         return str(value)
     return [value.template, *([name, _packed(each)] for name, each in value.values.items())]

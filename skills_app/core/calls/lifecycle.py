@@ -1,4 +1,4 @@
-"""The one table of how a call's status may change. Whatever writes a status asks here."""
+"""How a call's status may change. All code that writes a status checks it against this table."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -14,15 +14,15 @@ class Event(StrEnum):
     REPORT = "report"
     """The client that ran the call says how it went."""
     SILENCE = "silence"
-    """The call's time is up, and nobody has said anything."""
+    """The call's deadline passes with no decision, result or report."""
     FINDING = "finding"
     """An operator says what became of an unknown action."""
     LATE_ANSWER = "late answer"
-    """The true result comes after all. It also replaces a status that silence or a finding gave."""
+    """The true result arrives after the timeout. It also replaces a status that came from silence or a finding."""
 
 
 _HELD = Status.AWAITING_CONFIRMATION
-# A workflow pauses or is declined at a step, and a call that waited for its turn may be rejected after all.
+# Held and declined are here because a workflow can stop at a step. A call that queued can still be rejected.
 _RESULTS = {Status.OK, Status.FAILED, Status.UNKNOWN, Status.REJECTED, Status.NEEDS_INPUT, Status.DECLINED, _HELD}
 
 TRANSITIONS: Mapping[Event, Mapping[Status, set[Status]]] = {

@@ -1,4 +1,4 @@
-"""The precheck: from what the model sent to arguments that are safe to run, or a reason it can act on."""
+"""The precheck turns what the model sent into arguments that are safe to run, or tells the model what to fix."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -29,7 +29,7 @@ _ACTIONS = {
 
 
 class Precheck(Struct):
-    """``status`` is None when the call may go on. A refused call keeps whatever could be parsed."""
+    """`status` is None when the call may go on. A refused call keeps whatever could be parsed."""
 
     status: Status | None = None
     arguments: dict[str, Any] | None = None
@@ -54,7 +54,7 @@ class Prechecker:
         self._shape = self._validator.shape
         self._has_integers = '"integer"' in jsontext.dumps(definition.parameters)
         self._path_arguments = definition.path_arguments
-        # A bound argument need not be a parameter; then the schema has no say about it.
+        # A bound argument need not be a declared parameter. If it is not, it is not checked against the schema.
         self._bound_only = [name for name in definition.bind if name not in self._shape.properties]
 
     def check(self, raw: Any, caller: Caller) -> Precheck:
@@ -80,7 +80,7 @@ class Prechecker:
             problems = list(dict.fromkeys([*islice(_undeclared(arguments, self._shape), MAX_PROBLEMS), *problems]))
         arguments.update(aside)
         problems = problems or self._unsafe_in_path(arguments)
-        self._blame_application(problems)
+        self._refuse_if_bound(problems)
         if definition.ask_user:
             self._ask_user(arguments)
         if problems:
@@ -142,8 +142,8 @@ class Prechecker:
         arguments.update(repaired)
         return self._validator.problems(arguments)
 
-    def _blame_application(self, problems: list[Problem]) -> None:
-        """The model cannot correct an argument that it never sees."""
+    def _refuse_if_bound(self, problems: list[Problem]) -> None:
+        """A problem in a bound argument is the application's to fix, since the model never sees that argument."""
         bound = [problem for problem in problems if problem.path and problem.path[0] in self._definition.bind]
         if bound := [problem for problem in bound if problem.keyword != "additionalProperties"]:
             raise _Refused(bound, "MISSING_CONTEXT")
@@ -175,7 +175,7 @@ class Prechecker:
             except EvaluationError as error:
                 if error.missing.startswith("context."):
                     raise _Refused([Problem((), "rule", _needs(error.missing))], "MISSING_CONTEXT") from None
-                # A rule that cannot be checked has not been kept.
+                # A rule that cannot be evaluated counts as broken.
                 broken.append(Problem((), "rule", _unchecked(rule.message, error)))
         if broken:
             raise _Refused(broken)

@@ -1,4 +1,4 @@
-"""Repairs that lose nothing, for the slips that models make with types."""
+"""Repairs a model's mistakes with types, such as "5" for 5, where no information is lost by it."""
 
 import math
 import re
@@ -16,7 +16,7 @@ from skills_app.core.values import jsontext
 MAX_LISTED = 50
 
 _HALF_WIDTH = str.maketrans("０１２３４５６７８９．－＋", "0123456789.-+")
-# No leading zeros and no plus sign: "007" and "+8613800138000" are codes, and would lose them.
+# "007" and "+8613800138000" do not match: as numbers they would lose their zeros and plus sign.
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,100})?")
 _BOOLEANS = {"true": True, "false": False}
 
@@ -33,11 +33,11 @@ class Repairs:
 
 
 def repair(value: Any, shape: Shape, repairs: Repairs, path: Path = ()) -> Any:
-    """A copy of the value in which each part of an impossible type is converted, where that is lossless."""
+    """A copy of the value. Each part whose type the schema does not allow is converted, if that loses nothing."""
     if type_of(value) not in shape.types:
         value = _converted(value, shape, repairs, path)
     elif _is_whole_float(value) and "number" not in shape.types:
-        # 1001.0 is a valid integer, so this is no repair; but /orders/1001.0 would be another address.
+        # 1001.0 is a valid integer, so no repair is logged. It is converted so that a URL says /orders/1001.
         value = int(value)
     if len(path) >= jsontext.MAX_DEPTH:
         return value
@@ -72,7 +72,7 @@ def _is_whole_float(value: Any) -> bool:
 
 def _converted(value: Any, shape: Shape, repairs: Repairs, path: Path) -> Any:
     if type(value) is int:
-        # Not a fraction: by now 2.10 and 2.1 look the same.
+        # Only integers become strings. After parsing, there is no telling whether 2.1 was sent as 2.10.
         converted: Any = str(value)
     elif isinstance(value, str):
         converted = _read(value.strip(), len(path))
@@ -91,7 +91,7 @@ def _converted(value: Any, shape: Shape, repairs: Repairs, path: Path) -> Any:
 
 
 def _read(text: str, depth: int) -> Any:
-    """The one value that this text spells exactly, or None."""
+    """The number, boolean, list or object that this text holds. None if it holds none, or digits would be lost."""
     if text.startswith(("[", "{")):
         try:
             value = jsontext.loads(text)

@@ -1,4 +1,4 @@
-"""The words that every stage of a call shares."""
+"""The types that every stage of a call shares."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class Channel(StrEnum):
 
     @property
     def has_idempotency_keys(self) -> bool:
-        """Without them, a call that is sent again can be recognised only by what it says."""
+        """Without them, a repeated call can be recognised only by its skill and arguments."""
         return self is not Channel.MCP
 
 
@@ -60,11 +60,11 @@ class Caller(Struct, frozen=True):
     conversation: str = ""
     context: Mapping[str, Any] = {}
     key_digest: str = ""
-    """The agent key that was shown, if any, so that its revocation stops the very next call."""
+    """Of the agent key that the request used, if any. Each call checks it, so revoking a key takes effect at once."""
 
     @property
     def subject(self) -> str:
-        """What a rollout splits by."""
+        """The id that decides the caller's bucket in a rollout."""
         return self.user or self.conversation or self.agent
 
 

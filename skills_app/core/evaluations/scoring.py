@@ -51,7 +51,7 @@ class Pair:
 
 
 def arguments_match(expected: Any, actual: Any) -> bool:
-    """Whether every expected value is there. Further arguments are no mistake."""
+    """Whether every expected value is there. Extra arguments are allowed."""
     if isinstance(expected, dict):
         return isinstance(actual, dict) and all(
             arguments_match(want, actual.get(key)) for key, want in expected.items()
@@ -62,7 +62,7 @@ def arguments_match(expected: Any, actual: Any) -> bool:
 
 
 def summarize(skill: str, pairs: Sequence[Pair], is_new: bool) -> dict[str, Any]:
-    """A provider's error is not a wrong answer: its case is left out for both versions."""
+    """An evaluation's figures and verdict. A case that met a provider's error counts for neither version."""
     scored = [pair for pair in pairs if not pair.error]
     outcomes = [pair.outcome(skill) for pair in scored]
     own = [pair for pair in scored if pair.expected == skill]
@@ -102,8 +102,8 @@ def _score(answers: list[tuple[str, Answer]]) -> dict[str, Any]:
 def judge(summary: dict[str, Any]) -> tuple[Verdict, Text]:
     """The verdict and its reason.
 
-    A regression need not be beyond chance to fail: that takes six flips, more than a small suite
-    can show, and the burden of proof is on the change.
+    A version regresses even if its losses could be chance. Significance takes at least six changed cases,
+    which a small set of cases may never show.
     """
     flips = {"gained": summary["gained"], "lost": summary["lost"]}
     if summary["stolen"]:

@@ -1,9 +1,11 @@
 """Counting calls into rollups, each exactly once.
 
-Calls commit out of order, end long after they begin, and an unknown outcome may be replaced. Marking
-each row as counted would cost the log a third write for every call. So a horizon moves along the ids,
-a minute behind the clock, and a small ledger remembers how the calls ahead of it, and the unsettled
-ones behind it, were last counted. Only the difference is added.
+A call may commit after a newer one, end long after it began, or have its unknown outcome replaced by the true one.
+Marking its row as counted would add a third write to every call, so two other things keep track:
+
+- The horizon is a call id that follows about a minute behind the clock. Every call before it has been counted.
+- A `CountedCall` says how a call was last counted. It exists for the calls after the horizon, and for earlier ones
+  whose outcome may still change. When a call's status differs from it, only the difference is added to the rollups.
 """
 
 import json
@@ -17,18 +19,18 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app.call_log.ids import first_id
-from agents_app.call_log.statements import is_trial
+from agents_app.call_log.statements import CALLS, is_trial
 from agents_app.models import Call
-from agents_app.models.rollups import HOUR, MINUTE, RollupHorizon
+from agents_app.models.rollups import HOUR, MINUTE, ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
 from skills_app.core.statistics.figures import COUNTS, OUTCOMES
 from skills_app.core.statistics.latency import EDGES_MS
-from skills_app.core.values.jsontext import storable
 from skills_app.models import Version
 
 BATCH = 50_000
-# Far longer than a call may take to commit its row, or than two nodes' clocks may differ.
+# How far the horizon stays behind the clock. A row commits far sooner, and two nodes' clocks differ by far less.
 LATENESS = timedelta(minutes=1)
 _LAST_ID = UUID(int=2**128 - 1)
+_COUNTED = CountedCall._meta.db_table
 
 _CALL = f"""
     call.id, call.at, call.skill, call.version, call.status, call.error_code, call.precheck, call.presumed,
@@ -46,24 +48,26 @@ _ADD = f"""
     latency = ARRAY(SELECT had + more FROM unnest(old.latency, excluded.latency) AS bucket (had, more))
 """
 
-# A status is final unless it is unknown or only presumed, in which case the true result may yet come.
+# Finds the calls whose status has changed since they were last counted, and adds the difference to the rollups and
+# totals. It returns the prechecks that found a mistake in the arguments.
+# An unknown or presumed status is not final, since the true result may still come.
 _COUNT = f"""
     WITH changed AS MATERIALIZED (
         SELECT *, status = ANY(%(outcomes)s) AND NOT coalesce(counted_status = ANY(%(outcomes)s), false) AS first,
             status = ANY(%(outcomes)s) AND status <> 'unknown' AND NOT presumed AS final,
             coalesce(strpos(precheck, '"repairs":[{{') > 0, false) AS repaired
         FROM (
-            SELECT {_CALL} FROM agents_app_call call
-            LEFT JOIN agents_app_countedcall counted ON counted.id = call.id AND counted.id >= %(horizon)s
+            SELECT {_CALL} FROM {CALLS} call
+            LEFT JOIN {_COUNTED} counted ON counted.id = call.id AND counted.id >= %(horizon)s
             WHERE call.id >= %(horizon)s AND call.id < %(end)s AND NOT {is_trial("call.channel")}
             UNION ALL
-            SELECT {_CALL} FROM agents_app_countedcall counted,
-            LATERAL (SELECT * FROM agents_app_call WHERE id = counted.id LIMIT 1) call
+            SELECT {_CALL} FROM {_COUNTED} counted,
+            LATERAL (SELECT * FROM {CALLS} WHERE id = counted.id LIMIT 1) call
             WHERE counted.id < %(horizon)s
         ) seen
         WHERE status IS DISTINCT FROM counted_status
     ), remembered AS (
-        INSERT INTO agents_app_countedcall (id, status, bucket, final)
+        INSERT INTO {_COUNTED} (id, status, bucket, final)
         SELECT id, status, bucket, final FROM changed
         WHERE id >= %(next_horizon)s OR NOT final OR counted_status IS NOT NULL
         ON CONFLICT (id) DO UPDATE SET status = excluded.status, bucket = excluded.bucket, final = excluded.final
@@ -84,11 +88,11 @@ _COUNT = f"""
         WHERE entry.status = ANY(%(outcomes)s) AND place.version IS NOT NULL
         GROUP BY 1, 2, 3, 4, 5, 6
     ), added AS (
-        INSERT INTO agents_app_rollup AS old (skill, version, seconds, start, {", ".join(COUNTS)}, latency)
+        INSERT INTO {Rollup._meta.db_table} AS old (skill, version, seconds, start, {", ".join(COUNTS)}, latency)
         SELECT skill, version, seconds, start, {_SUMS} FROM difference GROUP BY 1, 2, 3, 4
         ON CONFLICT (skill, seconds, start, version) DO UPDATE SET {_ADD}
     ), totalled AS (
-        INSERT INTO agents_app_total AS old (skill, version, {", ".join(COUNTS)}, latency)
+        INSERT INTO {Total._meta.db_table} AS old (skill, version, {", ".join(COUNTS)}, latency)
         SELECT skill, version, {_SUMS} FROM difference WHERE seconds = {HOUR} GROUP BY 1, 2
         ON CONFLICT (skill, version) DO UPDATE SET {_ADD}
     )
@@ -97,13 +101,13 @@ _COUNT = f"""
     GROUP BY 1, 2, 3, 4
 """
 
-_FORGET = """
-    DELETE FROM agents_app_countedcall counted
-    WHERE id < %(next_horizon)s AND (final OR (SELECT id FROM agents_app_call WHERE id = counted.id) IS NULL)
+_FORGET = f"""
+    DELETE FROM {_COUNTED} counted
+    WHERE id < %(next_horizon)s AND (final OR (SELECT id FROM {CALLS} WHERE id = counted.id) IS NULL)
 """
 
-_ADD_MISTAKE = """
-    INSERT INTO agents_app_argumentmistake AS old (skill, version, parameter, rejected, needs_input, repaired)
+_ADD_MISTAKE = f"""
+    INSERT INTO {ArgumentMistake._meta.db_table} AS old (skill, version, parameter, rejected, needs_input, repaired)
     VALUES (%s, %s, %s, %s, %s, %s)
     ON CONFLICT (skill, version, parameter) DO UPDATE SET rejected = old.rejected + excluded.rejected,
         needs_input = old.needs_input + excluded.needs_input, repaired = old.repaired + excluded.repaired
@@ -111,7 +115,7 @@ _ADD_MISTAKE = """
 
 
 def roll_up() -> UUID:
-    """Count all that is new, and return the horizon."""
+    """Count every call that is new or has changed, and return the horizon."""
     caught_up = False
     while not caught_up:
         with transaction.atomic():
@@ -123,12 +127,13 @@ def roll_up() -> UUID:
 
 
 def _advance(horizon: RollupHorizon) -> bool:
+    """Count one batch of calls, and say whether it was the last."""
     settled = max(horizon.call_id, first_id(timezone.now() - LATENESS))
     backlog = Call.objects.filter(id__gte=horizon.call_id, id__lt=settled).order_by("id").values_list("id", flat=True)
     batch_end = backlog[BATCH:].first()
     bounds = {"horizon": horizon.call_id, "end": batch_end or _LAST_ID, "next_horizon": batch_end or settled}
     with connection.cursor() as cursor:
-        # Compiling the wide sums takes Postgres longer than running them.
+        # With JIT on, Postgres spends longer compiling this statement than running it.
         cursor.execute("SET LOCAL jit = off; SET LOCAL work_mem = '32MB'")
         cursor.execute(_COUNT, {**bounds, "outcomes": list(OUTCOMES)})
         cursor.executemany(_ADD_MISTAKE, _mistakes(cursor.fetchall()))
@@ -139,7 +144,7 @@ def _advance(horizon: RollupHorizon) -> bool:
 
 
 def _mistakes(prechecks: Sequence[tuple[str, int, str, str | None, int]]) -> list[tuple[str | int, ...]]:
-    """Read here and not in SQL, because jsonb refuses some of the names that a model can send."""
+    """Values for `_ADD_MISTAKE`. Prechecks are parsed here, since jsonb refuses some names that models send."""
     declared = _parameters({(skill, version) for skill, version, *_ in prechecks})
     counts: dict[tuple[str, int, str], Counter[str]] = {}
     for skill, version, status, text, calls in prechecks:
@@ -161,5 +166,5 @@ def _parameters(versions: set[tuple[str, int]]) -> dict[tuple[str, int], Contain
 
 
 def _parameter(path: str, declared: Container[str]) -> str:
-    """An invented name is not kept: there is no end to them, and one might quote a user."""
-    return next((storable(name) for name in (path, re.split(r"[.\[]", path)[0]) if name in declared), "")
+    """The parameter that a path belongs to. A name that the model made up is blanked: it could quote a user."""
+    return next((name for name in (path, re.split(r"[.\[]", path)[0]) if name in declared), "")

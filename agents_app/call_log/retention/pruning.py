@@ -1,20 +1,22 @@
 """How long calls are kept, and removing them."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
-from agents_app.call_log import calls, rollups
+from agents_app.call_log import queries
 from agents_app.call_log.ids import first_id
+from agents_app.call_log.statistics import rollups
 from agents_app.models import Call
 from agents_app.models.handovers import Handover
 from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup
 from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.changes.transaction import change
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.values.typed_input import Strict
@@ -23,7 +25,7 @@ from skills_app.models.store import MIN_RETENTION_DAYS
 
 MAX_RETENTION_DAYS = 3650
 BATCH = 1000
-# Only the charts of the last day read minutes.
+# Rollups by the minute are needed only for the charts of the last day.
 MINUTES_KEPT = timedelta(days=2)
 
 
@@ -36,23 +38,14 @@ def days() -> int:
 
 
 def set_days(actor: Actor, retention: Retention) -> None:
+    require(actor, Verb.CHANGE, Thing.RETENTION)
     with change(actor) as edit:
         edit.record_difference("retention.update", {"days": days()}, retention.model_dump())
         Store.objects.update(retention_days=retention.days)
 
 
-def oldest_call() -> datetime | None:
-    return Call.objects.order_by("id").values_list("at", flat=True).first()
-
-
-def log_bytes() -> int:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_total_relation_size(%s)", [Call._meta.db_table])
-        return int(cursor.fetchone()[0])
-
-
 def prune() -> int:
-    """Remove the calls past retention, none before it has been counted."""
+    """Remove the calls that are past retention. They are counted into the rollups first."""
     now = timezone.now()
     Rollup.objects.filter(skill=ALL_SKILLS, seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
     Handover.objects.filter(at__lt=now - timedelta(days=MIN_RETENTION_DAYS)).delete()
@@ -61,20 +54,20 @@ def prune() -> int:
 
 
 def expired(kept_days: int) -> QuerySet[Call]:
-    """An action that is unknown or disputed stays, with its whole workflow, until an operator has dealt with it."""
-    open_cases = Call.objects.filter(Q(status=Status.UNKNOWN) | Q(disputed=True)).values_list("id", flat=True)
+    """The calls that may be removed. An unknown or disputed action stays, with its workflow, until it is dealt with."""
+    unresolved = Call.objects.filter(Q(status=Status.UNKNOWN) | Q(disputed=True)).values_list("id", flat=True)
     old = Call.objects.filter(id__lt=first_id(timezone.now() - timedelta(days=kept_days)))
-    return old.exclude(id__in=calls.with_workflows(open_cases))
+    return old.exclude(id__in=queries.with_workflows(unresolved))
 
 
-def remove(doomed: QuerySet[Call]) -> int:
-    """Each batch is its own short transaction, so the log's writers never wait for long."""
+def remove(calls: QuerySet[Call]) -> int:
+    """Delete these calls and their steps, in short transactions so that new calls never wait for long."""
     removed = 0
-    rest = doomed
+    rest = calls
     while batch := list(rest.order_by("id").values_list("id", flat=True)[:BATCH]):
         with transaction.atomic():
             removed += _remove_with_steps(batch)
-        rest = doomed.filter(id__gt=batch[-1])
+        rest = calls.filter(id__gt=batch[-1])
     return removed
 
 

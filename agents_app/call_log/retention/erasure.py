@@ -14,10 +14,13 @@ from django.utils import timezone
 from pydantic import BaseModel, Field, computed_field
 
 from agents_app.agents.registry import check_agents
-from agents_app.call_log import calls, retention
+from agents_app.call_log import queries
+from agents_app.call_log.retention import pruning
+from agents_app.call_log.search import TEXT_COLUMNS
 from agents_app.models import Call, Erasure, Handover, Rollout, TemporarySkill, TestCase, Trial
 from skills_app import encryption
 from skills_app.accounts.actor import SYSTEM, Actor
+from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.changes.transaction import Change, change
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.values import jsontext
@@ -25,16 +28,16 @@ from skills_app.core.values.typed_input import Strict
 from skills_app.models import AuditRecord
 
 ERASED = "(erased)"
-# A shorter id, such as "ann" or 10000, would be found in the text of other people's calls.
+# A short id is not searched for in text: "ann" or 10000 would also be found in other people's calls.
 MIN_SEARCHED_CHARS, MIN_SEARCHED_DIGITS = 5, 8
 
 _NO_DETAILS = "The details of this call were erased."
-# What is left of an action that holds an idempotency key. Any other column is cleared.
+# An erased action that has an idempotency key leaves a stub: a row with only these columns.
 _STUB_COLUMNS = (
     *("id", "at", "agent", "skill", "version", "arm", "is_action", "channel", "status", "error_code", "fault"),
     *("duration_ms", "finished_at", "key", "fingerprint"),
 )
-# A stub cannot go on, so a call that has not ended gets this status and error code.
+# A stub holds too little for its call to continue, so an unfinished call ends with this status and error code.
 _UNFINISHED = {
     Status.AWAITING_CONFIRMATION: (Status.DECLINED, "DECLINED"),
     Status.RUNNING: (Status.UNKNOWN, "INTERRUPTED"),
@@ -66,13 +69,10 @@ class Traces(BaseModel):
         return any(count for _name, count in self)
 
 
-def traces(person: EndUser) -> Traces:
-    return _find(person).count()
-
-
 def erase(actor: Actor, person: EndUser) -> Traces:
-    """The calls go last, since they lead to the rest: an erasure that was cut short can be repeated."""
-    stored = _find(person)
+    """The other data is found through the calls, so they are erased last. An interrupted erasure can be repeated."""
+    require(actor, Verb.ERASE, Thing.CALL)
+    stored = find(person)
     found = stored.count()
     with change(actor) as edit:
         digest = encryption.fingerprint(stored.user)
@@ -85,7 +85,7 @@ def erase(actor: Actor, person: EndUser) -> Traces:
 
 
 def repeat(erasures: Iterable[Erasure]) -> None:
-    """After a restore, carry out those of the replaced store's erasures that came after the backup."""
+    """After a restore, repeat the erasures that were made since the backup. `erasures` come from the replaced store."""
     done = set(Erasure.objects.values_list("id", flat=True))
     if not (missing := [erasure for erasure in erasures if erasure.id not in done]):
         return
@@ -93,14 +93,14 @@ def repeat(erasures: Iterable[Erasure]) -> None:
     users = {digest: user for user in _every_user() if (digest := encryption.fingerprint(user)) in digests}
     with change(SYSTEM) as edit:
         for erasure in Erasure.objects.bulk_create(missing):
-            stored = _Stored(users.get(erasure.digest, ""), erasure.agent, erasure.calls_without_user)
+            stored = UserData(users.get(erasure.digest, ""), erasure.agent, erasure.calls_without_user)
             stored.erase_all_but_calls(edit)
             stored.erase_calls()
 
 
 def keep_erased(before: Call) -> None:
-    """For whoever has just written a late answer: if the call was a stub, only the answer's status may stay."""
-    if before.key and before.precheck is None:  # Every other call has its precheck from the start.
+    """Call this after writing a late answer. If the row was a stub, it becomes one again, with the new status."""
+    if before.key and before.precheck is None:  # Only a stub has no precheck.
         _leave_stub(before.id)
 
 
@@ -109,11 +109,11 @@ def _is_searchable(user: str) -> bool:
 
 
 @dataclass(frozen=True)
-class _Stored:
+class UserData:
     """Everything that is stored about one end user."""
 
     user: str
-    """Empty when only calls without a user are left of them."""
+    """Empty when an erasure is repeated and the id is no longer stored anywhere."""
     agent: str
     without_user: list[UUID]
 
@@ -143,13 +143,13 @@ class _Stored:
     def erase_calls(self) -> None:
         """An action with an idempotency key leaves a stub, or the agent's retry would run it a second time."""
         keyed = Q(is_action=True, key__isnull=False)
-        retention.remove(self._calls.exclude(keyed))
+        pruning.remove(self._calls.exclude(keyed))
         for call_id in self._calls.filter(keyed).values_list("id", flat=True):
             _leave_stub(call_id)
 
     @property
     def _theirs(self) -> Q:
-        return Q(user=self.user) & _under(self.agent) if self.user else Q(pk__in=[])
+        return Q(user=self.user) & _of_agent(self.agent) if self.user else Q(pk__in=[])
 
     @property
     def _calls(self) -> QuerySet[Call]:
@@ -185,14 +185,14 @@ class _Stored:
                 yield record
 
 
-def _find(person: EndUser) -> _Stored:
+def find(person: EndUser) -> UserData:
     check_agents([person.agent] if person.agent else [], "agent")
-    user = jsontext.storable(person.user)
-    of_agent = Call.objects.filter(_under(person.agent))
+    user = jsontext.storable(person.user)  # As it is stored, since it is also compared and hashed in Python.
+    of_agent = Call.objects.filter(_of_agent(person.agent))
     ids = set(_in_conversations_of(user, of_agent).values_list("id", flat=True))
     if person.search_text and _is_searchable(user):
         ids.update(of_agent.filter(_mentioning(user), user="").values_list("id", flat=True))
-    return _Stored(user, person.agent, sorted(calls.with_workflows(ids)))
+    return UserData(user, person.agent, sorted(queries.with_workflows(ids)))
 
 
 @transaction.atomic
@@ -201,26 +201,28 @@ def _leave_stub(call_id: UUID) -> None:
         if ending := _UNFINISHED.get(kept["status"]):
             kept |= {"status": ending[0], "error_code": ending[1], "finished_at": timezone.now()}
         error = CallError(kept["error_code"], _NO_DETAILS).body() if kept["error_code"] else None
-        # The sweeper forgets the keys of sealed rows only.
+        # `sealed` must not be null, or the sweeper would never expire the idempotency key.
         Call(**kept, error=error, notes=[_NO_DETAILS], sealed=encryption.seal({})).save(force_update=True)
 
 
-def _under(agent: str) -> Q:
+def _of_agent(agent: str) -> Q:
     return Q(agent=agent) if agent else Q()
 
 
-def _in_conversations_of(user: str, among: QuerySet[Call]) -> QuerySet[Call]:
+def _in_conversations_of(user: str, calls: QuerySet[Call]) -> QuerySet[Call]:
     """The calls without a user in the conversations where this user, and no other, was named."""
-    beside = Call.objects.filter(agent=OuterRef("agent"), conversation=OuterRef("conversation"))
-    joined = among.filter(user=user).exclude(conversation="").values("conversation")
-    candidates = among.filter(user="", conversation__in=joined).exclude(conversation="")
-    return candidates.filter(Exists(beside.filter(user=user)), ~Exists(beside.exclude(user__in=["", user])))
+    same_conversation = Call.objects.filter(agent=OuterRef("agent"), conversation=OuterRef("conversation"))
+    joined = calls.filter(user=user).exclude(conversation="").values("conversation")
+    candidates = calls.filter(user="", conversation__in=joined).exclude(conversation="")
+    return candidates.filter(
+        Exists(same_conversation.filter(user=user)), ~Exists(same_conversation.exclude(user__in=["", user]))
+    )
 
 
 def _mentioning(user: str) -> Q:
-    """The whole id: C1001 is not found in C10012 or C1001-2, but is between Chinese characters."""
+    """Matches only the whole id. C1001 is not found in C10012 or C1001-2, but it is found in 客户C1001的订单."""
     whole = rf"(?<![A-Za-z0-9][._@-]?){re.escape(user)}(?![._@-]?[A-Za-z0-9])"
-    tests = (Q((f"{column}__contains", user), (f"{column}__regex", whole)) for column in calls.TEXT_COLUMNS)
+    tests = (Q((f"{column}__contains", user), (f"{column}__regex", whole)) for column in TEXT_COLUMNS)
     return Q(*tests, _connector=Q.OR)
 
 

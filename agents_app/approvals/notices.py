@@ -1,6 +1,7 @@
-"""Announces calls that wait for an operator. It reads the log, so the call path does no work for it."""
+"""Notifies webhooks of calls that wait for an operator. It runs in the background, so it slows no call."""
 
-from agents_app.call_log import calls
+from agents_app.call_log import queries
+from agents_app.models import Call
 from skills_app.core.calls.vocabulary import TRIAL_CHANNELS
 from skills_app.models.notifications import Delivery
 from skills_app.notifications.outbox import APPROVAL_WAITING, notify, subscribers
@@ -9,10 +10,10 @@ BATCH = 100
 
 
 def announce_waiting() -> None:
-    """Once for each call. Those that the end user confirms in the conversation need no operator."""
+    """Announce each call once. A call that its end user can confirm is not announced."""
     if not subscribers(APPROVAL_WAITING).exists():
         return
-    held = calls.for_operators(calls.waiting()).exclude(channel__in=TRIAL_CHANNELS)
+    held = queries.held(Call.objects.all()).filter(queries.NEEDS_OPERATOR).exclude(channel__in=TRIAL_CHANNELS)
     announced = Delivery.objects.filter(event=APPROVAL_WAITING).values("message_id")
     for call in held.exclude(id__in=announced).values("id", "skill", "agent", "deadline")[:BATCH]:
         expiry = call["deadline"] and call["deadline"].isoformat()

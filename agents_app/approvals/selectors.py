@@ -1,0 +1,24 @@
+"""The approvals inbox. It shows each call's arguments, so it is only for those who may read payloads."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from agents_app.approvals.identical import identical_to
+from agents_app.call_log import queries
+from agents_app.models import Call
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb, require, visible_to
+
+
+def held_calls(actor: Actor) -> QuerySet[Call]:
+    """First the calls that only an operator can confirm, then the rest, each oldest first."""
+    require(actor, Verb.READ_PAYLOADS, Thing.CALL)
+    held = queries.held(visible_to(actor, Call.objects.all()))
+    return held.order_by(queries.NEEDS_OPERATOR.desc(), "id").defer("raw_result", "sealed")
+
+
+def identical_calls(actor: Actor, calls: Sequence[Call]) -> dict[UUID, list[UUID]]:
+    """For each of these held calls that has any, the ids of the identical ones anywhere in the inbox."""
+    return identical_to(calls, held_calls(actor))

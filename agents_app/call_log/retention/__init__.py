@@ -1,0 +1,1 @@
+"""Removing calls from the log: old ones every hour, and one end user's on request."""

@@ -1,0 +1,38 @@
+"""What the log holds, and what a shorter retention or an erasure would remove from it."""
+
+from datetime import datetime
+
+from django.db import connection
+
+from agents_app.call_log.retention import erasure, pruning
+from agents_app.call_log.selectors import capped_count
+from agents_app.models import Call
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb, require, visible_to
+
+
+def retention_days(actor: Actor) -> int:
+    require(actor, Verb.READ, Thing.RETENTION)
+    return pruning.days()
+
+
+def oldest_call(actor: Actor) -> datetime | None:
+    return visible_to(actor, Call.objects.order_by("id")).values_list("at", flat=True).first()
+
+
+def log_bytes(actor: Actor) -> int:
+    require(actor, Verb.READ, Thing.RETENTION)
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_total_relation_size(%s)", [Call._meta.db_table])
+        return int(cursor.fetchone()[0])
+
+
+def expiring_count(actor: Actor, days: int) -> int:
+    """How many calls would be removed if calls were kept for this many days."""
+    return capped_count(visible_to(actor, pruning.expired(days)))
+
+
+def traces_of(actor: Actor, person: erasure.EndUser) -> erasure.Traces:
+    """How much an erasure of this end user would remove."""
+    require(actor, Verb.ERASE, Thing.CALL)
+    return erasure.find(person).count()

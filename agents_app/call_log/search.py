@@ -1,0 +1,163 @@
+"""Filtering and searching the call log, a page at a time."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.db.models import F, Func, IntegerField, Q, QuerySet
+from django.db.models.functions import Coalesce
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from agents_app.call_log.ids import first_id, is_id
+from agents_app.call_log.queries import unsettled
+from agents_app.models import Call
+from skills_app.core.calls.vocabulary import TRIAL_CHANNELS, Status
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
+from skills_app.core.values import jsontext
+from skills_app.core.values.typed_input import Strict
+
+# A filter that has no index is tried on one chunk of calls after another, until the page is full or time runs out.
+SCAN_CHUNK = 25_000
+SCAN_SECONDS = 2.0
+MAX_PAGE_BYTES = 16 * 1024 * 1024
+
+TEXT_COLUMNS = ("message", "raw_arguments", "arguments", "raw_result", "result", "error")
+_ID_COLUMNS = ("user", "conversation", "tool_call_id")
+
+
+def _with_plus(moment: Any) -> Any:
+    """In a URL that was not encoded, the + of +08:00 arrives as a space."""
+    return re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", moment) if isinstance(moment, str) else moment
+
+
+def _in_utc(moment: datetime) -> datetime:
+    """Postgres refuses some UTC offsets that Python allows, and a call's id cannot hold a time before 1970."""
+    earliest, latest = datetime(1970, 1, 2, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+    return min(max(moment.replace(tzinfo=moment.tzinfo or UTC), earliest), latest).astimezone(UTC)
+
+
+Name = Annotated[str, Field(max_length=1000)]
+Moment = Annotated[datetime, BeforeValidator(_with_plus), AfterValidator(_in_utc)]
+
+
+class CallFilter(Strict):
+    model_config = ConfigDict(strict=False)
+
+    skill: Name = ""
+    agent: Name = ""
+    status: Status | None = None
+    version: int | None = Field(None, ge=0, lt=2**31)
+    user: Name = ""
+    conversation: Name = ""
+    q: Name = Field("", description="Text in a call's ids, message, arguments, result or error, in any case.")
+    unsettled: bool = Field(
+        False, description="Only `unknown` actions with no finding. A workflow stands for its step."
+    )
+    playground: bool | None = Field(None, description="False leaves out playground calls, as the statistics do.")
+    since: Moment | None = Field(None, description="Calls from this moment on. UTC unless it has an offset.")
+    until: Moment | None = Field(None, description="Calls before this moment.")
+
+
+@dataclass(frozen=True)
+class Matches:
+    ids: list[UUID]
+    """Newest first."""
+    after: UUID | None = None
+    """The cursor of the next page, if there is one."""
+    ran_out_of_time: bool = False
+    """The page is short because the scan paused. It goes on from `after`."""
+
+
+def find(calls: QuerySet[Call], filters: CallFilter, after: str, limit: int) -> Matches:
+    """One page of these calls. `after` is the cursor that the page before gave, or empty for the first page."""
+    rows, test = _indexed(calls, filters), _unindexed(filters)
+    deadline = time.monotonic() + SCAN_SECONDS
+    sizes: dict[UUID, int] = {}
+    for chunk, end in _chunks(rows, _cursor(after), whole=not test):
+        sizes.update(chunk.filter(test).values_list("id", _payload_bytes())[: limit + 1 - len(sizes)])
+        if len(page := _first_page(sizes, limit)) < len(sizes):
+            return Matches(page, page[-1])
+        if end and time.monotonic() > deadline:
+            return Matches(page, end, ran_out_of_time=True)
+    return Matches(list(sizes))
+
+
+def _cursor(text: str) -> UUID | None:
+    if text and not is_id(text):
+        raise Invalid.about("after", Text("This is not a cursor from `next`."))
+    return UUID(text) if text else None
+
+
+def _indexed(calls: QuerySet[Call], filters: CallFilter) -> QuerySet[Call]:
+    """Apply the filters that an index can answer."""
+    equal = {name: getattr(filters, name) for name in ("skill", "agent", "user", "conversation")}
+    rows = unsettled(calls) if filters.unsettled else calls
+    rows = rows.filter(**{name: value for name, value in equal.items() if value}).order_by("-id")
+    if filters.status and filters.status != Status.OK:
+        rows = rows.filter(status=filters.status)
+    if is_id(text := filters.q.strip()) and calls.filter(id=text).exists():
+        rows = rows.filter(id=text)
+    # Only `id` has an index, but the time in it is less exact than `at`. So filter roughly by `id`, then by `at`.
+    margin = timedelta(seconds=1)
+    if filters.since:
+        rows = rows.filter(id__gte=first_id(filters.since - margin), at__gte=filters.since)
+    if filters.until:
+        rows = rows.filter(id__lt=first_id(filters.until + margin), at__lt=filters.until)
+    return rows
+
+
+def _unindexed(filters: CallFilter) -> Q:
+    """The filters that have to be tried on every row."""
+    test = _mentions(text) if (text := filters.q.strip()) else Q()
+    if filters.status == Status.OK:
+        test &= Q(status=Status.OK)
+    if filters.playground is not None:
+        test &= Q(channel__in=TRIAL_CHANNELS) if filters.playground else ~Q(channel__in=TRIAL_CHANNELS)
+    if filters.version is not None:
+        test &= Q(version=filters.version)
+    return test
+
+
+def _mentions(text: str) -> Q:
+    # Ignoring case is the slow part of a search, so skip it for text that has no case, such as Chinese or digits.
+    lookup = "contains" if text.lower() == text.upper() else "icontains"
+    spellings = {text, jsontext.dumps(text)[1:-1]}
+    tests = [(f"{column}__{lookup}", spelling) for column in (*TEXT_COLUMNS, *_ID_COLUMNS) for spelling in spellings]
+    # The raw columns hold JSON as it was sent, where Chinese may be escaped as \u4e2d or \u4E2D.
+    escaped = json.dumps(text)[1:-1]
+    escapes = {escaped, escaped.upper().replace("\\U", "\\u")} if not text.isascii() else set()
+    tests += [(f"{column}__{lookup}", spelling) for column in ("raw_arguments", "raw_result") for spelling in escapes]
+    return Q(*tests, Q(id=text) if is_id(text) else Q(), _connector=Q.OR)
+
+
+def _chunks(rows: QuerySet[Call], after: UUID | None, *, whole: bool) -> Iterator[tuple[QuerySet[Call], UUID | None]]:
+    """Each chunk of rows, with the id at which it ends. That is None for the last chunk."""
+    while True:
+        rest = rows.filter(id__lt=after) if after else rows
+        after = None if whole else rest.values_list("id", flat=True)[SCAN_CHUNK - 1 :].first()
+        yield (rest.filter(id__gte=after) if after else rest), after
+        if after is None:
+            return
+
+
+def _payload_bytes() -> Any:
+    lengths = (Func(F(column), function="octet_length", output_field=IntegerField()) for column in TEXT_COLUMNS)
+    return sum(Coalesce(length, 0) for length in lengths)
+
+
+def _first_page(sizes: dict[UUID, int], limit: int) -> list[UUID]:
+    """As many calls as fit in a page, by number and by size."""
+    page: list[UUID] = []
+    spent = 0
+    for call_id, size in sizes.items():
+        if len(page) == limit or spent > MAX_PAGE_BYTES:
+            break
+        page.append(call_id)
+        spent += size
+    return page

@@ -1,0 +1,1 @@
+"""Counting calls into rollups, and the figures that are read from them."""

@@ -1,0 +1,1 @@
+"""The overview page's summary of the whole store."""
