@@ -1,1 +1,1 @@
-"""The log of calls: writing it, reading it, counting it, and removing old calls from it."""
+"""The log of calls. Pages and the API read it through `selectors`."""

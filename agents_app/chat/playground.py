@@ -7,7 +7,7 @@ from asgiref.sync import async_to_sync
 from pydantic import Field
 
 from agents_app import background, pipeline
-from agents_app.agents.registry import check_agents
+from agents_app.agents.lookup import check_agents
 from agents_app.call_log.selectors import get_call
 from agents_app.chat.loop import converse
 from agents_app.chat.messages import Chat, Reply, Turn, checked_messages

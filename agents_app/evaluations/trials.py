@@ -17,7 +17,7 @@ from agents_app.routing import selection
 from agents_app.snapshot.loader import load_snapshot
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
-from skills_app.connections.editing import get_connection
+from skills_app.connections.lookup import get_connection
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Refusal
 from skills_app.core.evaluations.scoring import Answer, Pair

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from agents_app import background, database
-from agents_app.call_log import statements
-from agents_app.call_log.records import State, as_json
+from agents_app.call_log.writing import statements
+from agents_app.call_log.writing.records import State, as_json
 from agents_app.models import Call
 from agents_app.pipeline import access, errors, stored
 from agents_app.pipeline.answers import answer_for

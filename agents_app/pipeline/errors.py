@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from agents_app.call_log.statements import LOOP_FAILURES
+from agents_app.call_log.writing.statements import LOOP_FAILURES
 from skills_app.core.calls.vocabulary import CallError
 from skills_app.core.definition.fields import Definition
 from skills_app.core.text import Text

@@ -2,8 +2,8 @@
 
 import logging
 
-from agents_app.call_log.records import State
-from agents_app.call_log.writer import call_log
+from agents_app.call_log.writing.records import State
+from agents_app.call_log.writing.writer import call_log
 from agents_app.pipeline import errors
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.request import Answer

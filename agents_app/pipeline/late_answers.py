@@ -6,9 +6,9 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app import database
-from agents_app.call_log import statements
-from agents_app.call_log.records import State, as_json
 from agents_app.call_log.retention import erasure
+from agents_app.call_log.writing import statements
+from agents_app.call_log.writing.records import State, as_json
 from agents_app.models import Call
 from agents_app.pipeline import findings
 from skills_app.accounts.actor import SYSTEM

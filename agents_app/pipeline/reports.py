@@ -4,8 +4,8 @@ import time
 from typing import Any
 
 from agents_app import database
-from agents_app.call_log import statements
-from agents_app.call_log.records import as_json
+from agents_app.call_log.writing import statements
+from agents_app.call_log.writing.records import as_json
 from agents_app.pipeline import late_answers, stored
 from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.execute import outcome_of

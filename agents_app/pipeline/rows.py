@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import structs
 
-from agents_app.call_log.records import Opening, State
+from agents_app.call_log.writing.records import Opening, State
 from agents_app.pipeline import repeats
 from agents_app.pipeline.admit import Admission
 from agents_app.pipeline.answers import confirmation_of, cut_error

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from agents_app import background
 from agents_app.agents.limits import rate_limits
-from agents_app.call_log.writer import call_log
+from agents_app.call_log.writing.writer import call_log
 from agents_app.pipeline import errors, stored, user_message
 from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for

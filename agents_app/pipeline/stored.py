@@ -10,7 +10,7 @@ from uuid import UUID
 from msgspec import structs
 
 from agents_app import database
-from agents_app.call_log.statements import CALLS
+from agents_app.call_log.writing.statements import CALLS
 from agents_app.pipeline import errors, masking, repeats
 from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.request import Answer, CallRequest

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from agents_app import database
-from agents_app.call_log.statements import CALLS
+from agents_app.call_log.writing.statements import CALLS
 from agents_app.pipeline.rows import MAX_MESSAGE_CHARS
 from agents_app.pipeline.values import CheckedCall
 from skills_app.core.errors import Unavailable

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from agents_app import background, database
-from agents_app.call_log.writer import call_log
+from agents_app.call_log.writing.writer import call_log
 from agents_app.pipeline import late_answers
 from agents_app.pipeline.execute import executors
 from agents_app.snapshot.refresh import snapshots

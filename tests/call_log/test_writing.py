@@ -62,7 +62,7 @@ def test_a_session_that_died_while_idle_costs_no_call(server, agent, pay, downst
 def test_the_writer_outlasts_a_shortage_of_file_descriptors(server):
     printed = server.python("""
 import asyncio, contextlib, os, resource
-from agents_app.call_log.writer import call_log
+from agents_app.call_log.writing.writer import call_log
 
 async def main():
     call_log.start(on_late=print)
@@ -88,7 +88,7 @@ def test_calls_refused_while_a_write_is_stuck_are_not_kept_in_memory(server):
         printed = server.python("""
 import asyncio, contextlib, gc, weakref
 from agents_app import database
-from agents_app.call_log.writer import call_log
+from agents_app.call_log.writing.writer import call_log
 from skills_app.core.errors import Unavailable
 
 class Row(dict):
@@ -120,8 +120,8 @@ def test_results_that_together_outgrow_one_statement_are_all_written(server, age
     server.python(f"""
 import asyncio
 from agents_app import database
-from agents_app.call_log.records import State
-from agents_app.call_log.writer import call_log
+from agents_app.call_log.writing.records import State
+from agents_app.call_log.writing.writer import call_log
 
 async def main():
     database.PATIENCE_S = 120

@@ -13,7 +13,7 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 from pydantic import BaseModel, Field, computed_field
 
-from agents_app.agents.registry import check_agents
+from agents_app.agents.lookup import check_agents
 from agents_app.call_log import queries
 from agents_app.call_log.retention import pruning
 from agents_app.call_log.search import TEXT_COLUMNS

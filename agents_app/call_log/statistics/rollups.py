@@ -19,7 +19,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app.call_log.ids import first_id
-from agents_app.call_log.statements import CALLS, is_trial
+from agents_app.call_log.writing.statements import CALLS, is_trial
 from agents_app.models import Call
 from agents_app.models.rollups import HOUR, MINUTE, ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
 from skills_app.core.statistics.figures import COUNTS, OUTCOMES

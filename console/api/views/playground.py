@@ -8,7 +8,7 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.agents.registry import get_agent
+from agents_app.agents.selectors import get_agent
 from agents_app.chat import playground
 from agents_app.chat.playground import PlaygroundCall, PlaygroundChat, Replay
 from agents_app.pipeline import Answer
@@ -96,7 +96,7 @@ def replay(request: Request, call_id: str) -> Response:
 @describe("GET", "Get code that connects an agent", answer=Snippets)
 @api_view(["GET"])
 def agent_snippets(request: Request, name: str) -> Response:
-    agent = get_agent(name)
+    agent = get_agent(actor(request), name)
     return Response(snippets(fresh_snapshot(), agent.name))
 
 

@@ -21,6 +21,7 @@ from console.web.display.paging import paginate
 from console.web.forms import choices
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back, expected_revision, is_htmx, render, with_toast
+from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
@@ -36,7 +37,7 @@ _SEVERITY = {"failing": 0, "degraded": 1, "healthy": 2}
 def skills(request: HttpRequest) -> HttpResponse:
     wanted = _filter(request)
     sort = request.GET.get("sort", "")
-    page = paginate(request, _ordered_names(find_skills(actor(request), wanted), sort))
+    page = paginate(request, _ordered_names(actor(request), find_skills(actor(request), wanted), sort))
     paged = bool(page.next or page.previous)
     elsewhere = _revisions(find_skills(actor(request), wanted).exclude(name__in=page.rows)) if paged else {}
     dependents = Dependents()
@@ -46,7 +47,7 @@ def skills(request: HttpRequest) -> HttpResponse:
     }
     context = {
         "page": page,
-        "rows": _rows(page.rows),
+        "rows": _rows(actor(request), page.rows),
         "wanted": wanted,
         "filtered": wanted != SkillFilter(),
         "matching": len(page.rows) + len(elsewhere) if paged else 0,
@@ -136,13 +137,13 @@ def _filter(request: HttpRequest) -> SkillFilter:
     return SkillFilter(**{field.name: request.GET.get(field.name, "").strip() for field in fields(SkillFilter)})
 
 
-def _ordered_names(found: QuerySet[Skill], sort: str) -> QuerySet[Skill, str] | list[str]:
+def _ordered_names(who: Actor, found: QuerySet[Skill], sort: str) -> QuerySet[Skill, str] | list[str]:
     names = found.values_list("name", flat=True)
     if sort == "updated":
         return names.order_by("-updated_at", "name")
     if sort not in ("health", "calls"):
         return names
-    figures = health(None)
+    figures = health(who)
     if sort == "calls":
         ranks: dict[str, Any] = {name: -seen.calls for name, seen in figures.items()}
     else:
@@ -152,9 +153,9 @@ def _ordered_names(found: QuerySet[Skill], sort: str) -> QuerySet[Skill, str] | 
     return [*sorted(filter(ranks.__contains__, names), key=ranks.__getitem__), *(n for n in names if n not in ranks)]
 
 
-def _rows(names: list[str]) -> list[dict[str, Any]]:
+def _rows(who: Actor, names: list[str]) -> list[dict[str, Any]]:
     found = Skill.objects.select_related("shown", "rollout__version").defer("shown__data", "rollout__version__data")
-    by_name, figures = found.in_bulk(names, field_name="name"), health(names)
+    by_name, figures = found.in_bulk(names, field_name="name"), health(who, names)
     return [{"skill": by_name[name], "health": figures.get(name)} for name in names]
 
 
@@ -162,7 +163,7 @@ def _row(request: HttpRequest, name: str) -> HttpResponse:
     return render(
         request,
         "skills/switched.html",
-        {"row": _rows([name])[0], "counts": state_counts(actor(request)), "dependents": Dependents()},
+        {"row": _rows(actor(request), [name])[0], "counts": state_counts(actor(request)), "dependents": Dependents()},
     )
 
 

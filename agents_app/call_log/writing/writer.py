@@ -1,4 +1,4 @@
-"""Writes the call log. Whatever is waiting goes into one statement, and so into one commit."""
+"""Writes the call log. The rows of concurrent calls are batched into one statement, and so into one commit."""
 
 import asyncio
 import logging
@@ -10,14 +10,14 @@ import psycopg
 
 from agents_app import database
 from agents_app.background import chores
-from agents_app.call_log import statements
-from agents_app.call_log.busy_session import BusySession
-from agents_app.call_log.records import Opening, State, as_json
+from agents_app.call_log.writing import statements
+from agents_app.call_log.writing.busy_session import BusySession
+from agents_app.call_log.writing.records import Opening, State, as_json
 
 logger = logging.getLogger(__name__)
 
 RETRY_S = 0.25
-QUIET_TURNS = 4  # Of the event loop: microseconds each, when it has nothing else to do.
+QUIET_TURNS = 4  # A batch is sent after this many turns of the event loop in which no row has joined it.
 FULL_BATCH = 32
 MAX_RESULTS_BYTES = 64 * 1024 * 1024  # In one statement.
 
@@ -33,12 +33,12 @@ class Declined(NamedTuple):
 @dataclass
 class _Batch:
     written: asyncio.Future[dict[str, Declined] | None]
-    """None if it could not be written."""
+    """The rows that were not opened, by id. None if the batch could not be written at all."""
     opening: list[Opening] = field(default_factory=list)
     finishing: dict[str, State] = field(default_factory=dict)
 
     async def fill(self) -> None:
-        """Let calls that are about to need the log join in, since a statement costs far more than a row does."""
+        """Wait briefly for other calls to add their rows, since a statement costs far more than a row does."""
         quiet_turns = 0
         while quiet_turns < QUIET_TURNS and (size := len(self.opening) + len(self.finishing)) < FULL_BATCH:
             await asyncio.sleep(0)
@@ -54,13 +54,13 @@ class CallLog:
         self._session: BusySession | None = None
         self._next: _Batch | None = None
         self._work = asyncio.Event()
-        # Left by writes that failed: results still to store, and rows of calls that were refused with 503.
+        # After a failed write: the results still to store, and the rows to delete because their calls got a 503.
         self._unwritten: dict[str, State] = {}
         self._abandoned: list[str] = []
         self._error: Exception | None = None
 
     def start(self, on_late: Callable[[State], object]) -> None:
-        """`on_late` is given each result whose call the log had already given up on."""
+        """`on_late` is called with each result that arrives after its call has timed out in the log."""
         self._on_late = on_late
         chores.spawn(self._write_forever())
 
@@ -70,13 +70,13 @@ class CallLog:
         batch.opening.append(row)
         declined = await batch.written  # Cancelling this wait would cancel it for the whole batch.
         if declined is None:
-            if batch is self._next:  # It timed out behind a write that is stuck, and would grow until that ends.
+            if batch is self._next:  # It timed out behind a stuck write. Empty it, or it grows until that ends.
                 batch.opening.clear()
             raise database.away(self._error)
         return declined.get(row.id)
 
     async def finish(self, row: State) -> None:
-        """Never fails: the call has run, so its caller gets the result while the write is tried again."""
+        """Never raises. The call has run, so its caller gets the result even if the write must be retried later."""
         batch = self._batch()
         batch.finishing[row.id] = row
         await batch.written
@@ -107,7 +107,7 @@ class CallLog:
 
     async def _write(self, batch: _Batch) -> bool:
         self._unwritten |= batch.finishing
-        # A session may have died while it was idle, so its failure earns one more try on a new one.
+        # The connection may have died while it was idle, so if it fails, try once more on a new one.
         for _ in range(2 if self._session else 1):
             opening = [] if batch.written.done() else batch.opening
             try:
@@ -132,7 +132,7 @@ class CallLog:
             await self._session.run(statements.ABANDON, ",".join(self._abandoned).encode())
             self._abandoned = []
         results = as_json(self._unwritten.values())
-        if len(results) > MAX_RESULTS_BYTES:  # They pile up while Postgres is away, and it takes 1 GB at most.
+        if len(results) > MAX_RESULTS_BYTES:  # Results pile up during an outage, and a statement holds 1 GB at most.
             for row in list(self._unwritten.values()):
                 await self._run([], [row], as_json([row]))
                 del self._unwritten[row.id]
@@ -160,7 +160,7 @@ class CallLog:
             return
         # Only the first line, since the details may quote a row.
         logger.warning("The call log could not be written: %s", str(error).partition("\n")[0])
-        if self._session.broken:  # The commit may have gone through unheard.
+        if self._session.broken:  # The rows may have been committed before the connection broke.
             self._abandoned += [row.id for row in opening]
         await self._session.close()
         self._session = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agents_app.call_log.records import Opening, State, as_table
+from agents_app.call_log.writing.records import Opening, State, as_table
 from agents_app.models import Call
 from skills_app.core.calls.lifecycle import Event, sources
 from skills_app.core.calls.vocabulary import TRIAL_CHANNELS
@@ -19,7 +19,7 @@ def _one_of(values: Iterable[str]) -> str:
 
 
 def is_trial(channel: str) -> str:
-    """SQL that tells whether this column or parameter names a channel for trials."""
+    """SQL that tells whether this column or parameter names the playground's channel."""
     return f"({channel} IN {_one_of(TRIAL_CHANNELS)})"
 
 
@@ -35,7 +35,8 @@ _OPENING |= {f'"{name}"': f'new."{name}"' for name in Opening.__struct_fields__ 
 _CHANGES = _STATE | {"confirmation": "coalesce(new.confirmation, call.confirmation)"}
 _SET_STATE = ", ".join(f"{column} = {value}" for column, value in _CHANGES.items())
 
-# Asking the user, waiting and being declined are not failures, and do not end a run of failures either.
+# Whether this skill's last few calls in the conversation all failed. Calls that asked the user, are waiting or were
+# declined are skipped: they neither count as failures nor reset the count.
 _LOOPING = f"""
     SELECT count(*) FILTER (WHERE status <> 'ok') = {LOOP_FAILURES}
         AND max(finished_at) > now() - interval '{LOOP_PAUSE_S} seconds'
@@ -53,13 +54,14 @@ _ALREADY_WAITING = f"""
     WHERE held.likeness = new.likeness AND held.status = 'awaiting_confirmation' LIMIT 1
 """
 
-# Opens the rows in $1, and gives the $3 rows in $2 their results.
+# Inserts the new calls in $1, and stores the results in $2. $3 is the number of results.
 #
-# A row is opened only if the snapshot that judged its call (`seen`) is still current. That is how a call obeys every
-# acknowledged change without a query of its own. Rows go in by their unique values, so that workers cannot deadlock.
+# Before a call runs, the insert of its row also checks that nothing has changed in the store since this worker loaded
+# its snapshot (`seen`). So a call obeys the latest change without a query of its own. Rows are inserted in the order of
+# their unique columns, so that two workers cannot deadlock.
 #
-# It returns each row that it did not open, with the cause. If some result found its call no longer running, it also
-# returns the ids of those that did, as one row with the cause `finished`.
+# It returns each new call that it refused, with the cause. If a result was not stored because its call had already
+# timed out, it also returns one row with the cause `finished`, which lists the ids of the results that were stored.
 WRITE = f"""
     WITH judged AS MATERIALIZED (
         SELECT new.*, store.revision, CASE
@@ -77,7 +79,7 @@ WRITE = f"""
     ), finished AS (
         UPDATE {CALLS} AS call SET {_SET_STATE}
         FROM {as_table(State, "$2")} AS new
-        -- With `status IN`, Postgres may look the row up by its status, where finished rows linger, and not by its id.
+        -- Not `status IN`: Postgres might then use the index on status, which is full of dead rows, instead of the id.
         WHERE call.id = new.id AND array_position(ARRAY{sorted(map(str, sources(Event.RESULT)))}, call.status) > 0
         RETURNING call.id
     )
@@ -87,7 +89,7 @@ WRITE = f"""
     SELECT string_agg(id::text, ','), 'finished', 0 FROM finished HAVING count(*) < $3::int
 """
 
-# The plan is made once, perhaps while the log is still empty, and must suit a log of any size.
+# Postgres plans WRITE once, perhaps while the log is still empty. These settings give a plan that suits a large log.
 SESSION = """
     SET plan_cache_mode = force_generic_plan; SET jit = off;
     SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off
@@ -95,14 +97,14 @@ SESSION = """
 
 ABANDON = f"DELETE FROM {CALLS} WHERE id = ANY(string_to_array($1, ',')::uuid[])"
 
-# Writes a state whatever the row holds. Whoever uses it has locked the row, and has checked the transition.
+# Overwrites a call's state. The caller must have locked the row, and checked that the lifecycle allows the change.
 REPLACE = f"UPDATE {CALLS} AS call SET {_SET_STATE} FROM {as_table(State, '%s')} AS new WHERE call.id = new.id"
 
 # Gives a client-run call its result, if it still waits for one.
 REPORT = f"{REPLACE} AND call.status IN {_one_of(sources(Event.REPORT))} RETURNING call.id"
 
-# Decides a held call, if it is still as it was read: `sealed` differs after every write. The first person to decide
-# stays on the row. An operator's decision and its audit record are one statement.
+# Decides a held call, unless it has changed since it was read (every write changes `sealed`). `decided_by` keeps the
+# first person who decided. An operator's decision gets its audit record in the same statement.
 DECIDE = f"""
     WITH decided AS (
         UPDATE {CALLS} AS call SET {_SET_STATE}, decided_by = coalesce(nullif(call.decided_by, ''), %(by)s)

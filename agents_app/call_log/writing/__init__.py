@@ -1,0 +1,1 @@
+"""Writing the log on the path of every call. Start at `writer`."""
