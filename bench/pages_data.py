@@ -11,7 +11,7 @@ BATCH = 250_000
 _SKILLS = """
 from skills_app.accounts.actor import COMMAND_LINE
 from agents_app.agents import registry
-from agents_app.releases import creating, publishing
+from agents_app.releases import creating, rollouts
 from skills_app.changes.transaction import change
 from skills_app.core.definition.fields import parse_definition
 from skills_app.connections import editing
@@ -36,7 +36,7 @@ with change(COMMAND_LINE) as edit:
     creating.add_skills(edit, [new(number) for number in range({skills})])
 for number in range(5):
     create_version(COMMAND_LINE, f"skill_{{number}}", {{"description": "Use to find where an order is."}})
-    publishing.set_rollout(COMMAND_LINE, f"skill_{{number}}", {{"version": 2, "percent": 30, "guard": False}})
+    rollouts.set_rollout(COMMAND_LINE, f"skill_{{number}}", {{"version": 2, "percent": 30, "guard": False}})
 """
 
 # Calls are evenly spaced in time, and a skill's share falls with its rank: skill_0 has about a twelfth of them.

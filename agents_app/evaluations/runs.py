@@ -9,7 +9,7 @@ from pydantic import Field
 
 from agents_app.evaluations.selectors import cases_to_evaluate, default_model, get_evaluation
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
-from agents_app.releases.publishing import rollout_of
+from agents_app.releases.rollouts import rollout_of
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.changes.transaction import Scope, change

@@ -105,7 +105,7 @@ def needs_model(actor: Actor, evaluation: Evaluation) -> bool:
     """Whether the version passed on routing alone, and the gate stays closed until it passes with a model."""
     require(actor, Verb.READ, evaluation)
     passed = evaluation.verdict == "passed"
-    return passed and gate.is_closed(evaluation.skill, evaluation.version) and not gate.counts(evaluation)
+    return passed and gate.is_closed(evaluation.skill, evaluation.version) and not gate.is_sufficient(evaluation)
 
 
 def default_model(actor: Actor, skill: Skill) -> tuple[str, str]:

@@ -2,31 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
-from skills_app.models import Skill
+from skills_app.accounts.actor import Actor
+from skills_app.skills.selectors import visible_skills
 
 
 class Dependents:
-    """Reads the workflows that are on, once, and answers for any number of skills."""
+    """Answers for any number of skills from one reading of the workflows that are switched on."""
 
-    def __init__(self) -> None:
-        self._holders: dict[str, set[str]] = defaultdict(set)
-        on = Skill.objects.filter(archived=False, enabled=True)
+    def __init__(self, actor: Actor) -> None:
+        self._switched_on = visible_skills(actor).filter(archived=False, enabled=True)
+
+    @cached_property
+    def _workflows_by_step(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
         for served in ("live", "rollout__version"):
-            for workflow, steps in on.filter(**{f"{served}__executor": "workflow"}).values_list(
-                "name", f"{served}__steps"
-            ):
+            workflows = self._switched_on.filter(**{f"{served}__executor": "workflow"})
+            for workflow, steps in workflows.values_list("name", f"{served}__steps"):
                 for step in steps:
-                    self._holders[step].add(workflow)
+                    found[step].add(workflow)
+        return found
 
     @property
     def steps(self) -> set[str]:
-        return set(self._holders)
+        return set(self._workflows_by_step)
 
     def of(self, names: Iterable[str]) -> list[str]:
-        """The other workflows that run any of these skills, directly or through a workflow."""
+        """The other workflows that run any of these skills, directly or through another workflow."""
         names = set(names)
         found = set(names)
-        while more := {workflow for name in found for workflow in self._holders.get(name, ())} - found:
+        while more := {workflow for name in found for workflow in self._workflows_by_step.get(name, ())} - found:
             found |= more
         return sorted(found - names)

@@ -5,11 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents_app.call_log.ids import first_id
 from agents_app.models import Call
-from agents_app.releases.publishing import RolloutPlan, rollout_of
+from agents_app.releases.rollouts import RolloutPlan, rollout_of
 from skills_app.core.calls.bucketing import bucket
 from skills_app.core.calls.vocabulary import TRIAL_CHANNELS, Caller
 from skills_app.models import Skill
@@ -25,15 +26,16 @@ class Preview:
     candidate_calls: int
     candidate_subjects: int
     joining: int
+    """Subjects who would get the candidate and do not have it now. `leaving` is the reverse."""
     leaving: int
     split_by_conversation: int
-    """Calls with no user id, whose users may meet both versions."""
+    """Calls that had a conversation id but no user id. Their users may get a different version in each conversation."""
     split_by_agent: dict[str, bool]
-    """The agents that sent no id with most of their calls, and whether each would get the candidate."""
+    """The agents that sent neither id with most of their calls, and whether each would get the candidate."""
 
 
-def preview(skill: Skill, plan: RolloutPlan) -> Preview:
-    recent = Call.objects.filter(skill=skill.name, id__gte=first_id(timezone.now() - RECENT))
+def preview(skill: Skill, plan: RolloutPlan, call_log: QuerySet[Call]) -> Preview:
+    recent = call_log.filter(skill=skill.name, id__gte=first_id(timezone.now() - RECENT))
     latest = recent.exclude(channel__in=TRIAL_CHANNELS).order_by("-id")[:LATEST_CALLS]
     made = Counter(latest.values_list("agent", "user", "conversation"))
     callers = [(Caller(*ids), calls) for ids, calls in made.items()]

@@ -43,13 +43,13 @@ class Progress:
 
 
 def served_subjects(rollout: Rollout) -> list[int]:
-    """Those whom the candidate has served successfully at the present percentage."""
+    """The hashed subjects that the candidate has served successfully since the percentage last changed."""
     step = rollout.watch.get("step", {})
     return step["subjects"] if step.get("since") == rollout.percent_since.timestamp() else []
 
 
 def progress(rollout: Rollout) -> Progress | None:
-    """None without a ramp, and after its last step: it never publishes."""
+    """How near the next step is. None if there is no ramp, or it has taken its last step: a ramp never publishes."""
     ramp = Ramp.parse(rollout.ramp) if rollout.ramp else None
     if ramp is None or rollout.percent >= ramp.steps[-1]:
         return None
@@ -59,5 +59,5 @@ def progress(rollout: Rollout) -> Progress | None:
         subjects=len(served_subjects(rollout)),
         subjects_needed=ramp.subjects,
         suspicious=rollout.watch.get("evidence", 0) >= SUSPICIOUS_EVIDENCE,
-        gated=gate.holds(rollout),
+        gated=gate.blocks_widening(rollout),
     )

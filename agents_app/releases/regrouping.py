@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from agents_app.releases import publishing
+from agents_app.releases import publishing, rollouts
 from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import Scope, change
 from skills_app.core.errors import Conflict
@@ -18,7 +18,7 @@ def move_skills(actor: Actor, names: Collection[str], group: str) -> None:
             current = skill.current
             if current.definition.group == target:
                 continue
-            if publishing.rollout_of(skill):
+            if rollouts.rollout_of(skill):
                 message = Text("{name} is being rolled out, and moving it would end the rollout.", name=skill.name)
                 raise Conflict(message, Text("Finish the rollout first."))
             publishing.amend(edit, skill, {"group": target}, f"→ {target or '∅'}", label=current.label)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from agents_app.models.imports import Origin
-from agents_app.releases.publishing import rollout_of
+from agents_app.releases.rollouts import rollout_of
 from skills_app.files.found import Found, Note, Reading
 from skills_app.models import Skill, Version
 from skills_app.skills.drafts import Draft

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from agents_app.models import Agent
-from agents_app.releases.publishing import rollout_of
+from agents_app.releases.rollouts import rollout_of
 from agents_app.sync import revising
 from agents_app.sync.identity import identify
 from agents_app.sync.items import Item, Names, Options, Plan

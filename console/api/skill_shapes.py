@@ -1,15 +1,19 @@
 """Skills and versions as the API shows them."""
 
+from __future__ import annotations
+
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
-from agents_app.releases import publishing
+from agents_app.releases import rollouts
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values.typed_input import Strict
-from skills_app.models import Skill as SkillRow
-from skills_app.models import Version as VersionRow
+
+if TYPE_CHECKING:
+    from skills_app.models import Skill as SkillRow
+    from skills_app.models import Version as VersionRow
 
 
 class Skill(BaseModel):
@@ -40,7 +44,7 @@ class Revision(Strict):
 
 
 def take(data: dict[str, Any], model: type[Strict]) -> Any:
-    """Remove the model's fields from a body, leaving those that a service checks."""
+    """Parses the model's fields and removes them from `data`. The caller passes the rest on to a service."""
     return model.parse({name: data.pop(name) for name in model.model_fields if name in data})
 
 
@@ -48,7 +52,7 @@ def show_skill(skill: SkillRow) -> dict[str, Any]:
     stored = ("name", "enabled", "archived", "allowlist", "require_evaluation", "revision", "updated_at")
     return {name: getattr(skill, name) for name in stored} | {
         "live_version": skill.live.number if skill.live else None,
-        "rollout": publishing.describe_rollout(publishing.rollout_of(skill)),
+        "rollout": rollouts.describe_rollout(rollouts.rollout_of(skill)),
         "definition": skill.current.data,
     }
 

@@ -1,7 +1,7 @@
 """The demo's test cases, and a rollout in progress."""
 
 from agents_app.evaluations.cases import create_case
-from agents_app.releases import publishing
+from agents_app.releases import rollouts
 from skills_app.accounts.actor import Actor
 from skills_app.skills.editing import create_version
 
@@ -32,4 +32,4 @@ def seed(actor: Actor) -> None:
     for message, skill, arguments in CASES:
         create_case(actor, {"message": message, "skill": skill, "arguments": arguments, "agent": AGENT})
     version = create_version(actor, SKILL, {"description": DESCRIPTION}, note="Also answers “how many are left”")
-    publishing.set_rollout(actor, SKILL, {"version": version.number, "percent": 30})
+    rollouts.set_rollout(actor, SKILL, {"version": version.number, "percent": 30})

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from agents_app.releases.dependents import Dependents
 from console.shared import wording
+from console.shared.access import actor
 from console.web.display import labels, navigation
 from console.web.forms import stale
 from console.web.forms.fields import pretty
@@ -193,8 +194,13 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:8]) + (" …" if names[8:] else "")
 
 
+@register.simple_tag(takes_context=True)
+def read_dependents(context: template.RequestContext) -> Dependents:
+    return Dependents(actor(context.request))
+
+
 @register.filter
-def lost_steps(skill: Any, dependents: Dependents | None = None) -> str:
+def lost_steps(skill: Any, dependents: Dependents) -> str:
     """What switching this skill off does to workflows, as a sentence. Empty if it does nothing."""
-    workflows = (dependents or Dependents()).of([skill.name])
+    workflows = dependents.of([skill.name])
     return _("These workflows lose a step: %(names)s.") % {"names": listed(workflows)} if workflows else ""

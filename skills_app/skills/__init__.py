@@ -1,1 +1,1 @@
-"""Stored skills: finding and searching them, their bundled files, their groups, and advice on them."""
+"""Stored skills: their versions, bundled files and groups, and lint that needs the store."""

@@ -1,9 +1,10 @@
-"""Lint for a definition as it is being written: by itself, beside its siblings, and against the live version."""
+"""Lints a definition: by itself, against the other skills' descriptions, and against its live version."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 from heapq import nlargest
 
+from skills_app.accounts.actor import Actor
 from skills_app.core.definition.fields import Definition
 from skills_app.core.formats import render_tool
 from skills_app.core.lint.breaking_changes import breaking_changes
@@ -14,11 +15,12 @@ from skills_app.core.values.tokens import estimate_tokens
 from skills_app.core.values.words import terms
 from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
+from skills_app.skills.selectors import visible_skills
 
 TOO_CLOSE = 0.7
 _COMPARED_CHARS = 1024
-# Every good description has these, so they make no two alike.
-_FRAME = frozenset(terms("when user asks wants use this 当用户询问 时 用于 的"))
+# Nearly every good description has these words, so sharing them does not make two descriptions alike.
+_COMMON_TERMS = frozenset(terms("when user asks wants use this 当用户询问 时 用于 的"))
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,16 @@ class Advice:
     findings: list[Finding]
 
 
-def advise(definition: Definition) -> Advice:
+def advise(actor: Actor, definition: Definition) -> Advice:
     tokens = estimate_tokens(jsontext.dumps(render_tool(definition, "openai")))
-    skill = Skill.objects.select_related("live").filter(name=definition.name).first()
+    skill = visible_skills(actor).select_related("live").filter(name=definition.name).first()
     breaking = breaking_changes(skill.live.definition, definition) if skill and skill.live else []
-    return Advice(tokens, [*breaking, *_close_siblings(definition, skill), *lint(definition, tokens)])
+    return Advice(tokens, [*breaking, *_close_siblings(actor, definition, skill), *lint(definition, tokens)])
 
 
-def _close_siblings(definition: Definition, skill: Skill | None) -> list[Finding]:
-    """Siblings are the skills that an agent may be offered together with this one."""
-    siblings = Skill.objects.filter(archived=False).exclude(name=definition.name)
+def _close_siblings(actor: Actor, definition: Definition, skill: Skill | None) -> list[Finding]:
+    """Finds near-identical descriptions among the skills that an agent may be offered together with this one."""
+    siblings = visible_skills(actor).filter(archived=False).exclude(name=definition.name)
     if skill and skill.allowlist and EVERYONE not in skill.allowlist:
         siblings = siblings.filter(allowlist__overlap=[*skill.allowlist, EVERYONE])
     own = set(_terms(definition.description[:_COMPARED_CHARS]))
@@ -57,9 +59,9 @@ def _close_siblings(definition: Definition, skill: Skill | None) -> list[Finding
 
 @lru_cache(maxsize=12_000)
 def _terms(description: str) -> tuple[str, ...]:
-    return tuple(set(terms(description)) - _FRAME)
+    return tuple(set(terms(description)) - _COMMON_TERMS)
 
 
 def _likeness(own: set[str], other: tuple[str, ...]) -> float:
-    """Dice's coefficient."""
+    """Dice's coefficient: 0 if the two share no term, and 1 if they have the same terms."""
     return 2 * len(own.intersection(other)) / (len(own) + len(other) or 1)

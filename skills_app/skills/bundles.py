@@ -12,7 +12,7 @@ from skills_app.models import Bundle, BundleFile
 class Files:
     contents: Mapping[str, bytes]
     is_code: bool = False
-    """Only `agent-skills import` may set this: it lets the Python executor run the files."""
+    """Lets the Python executor run the files. Only `agent-skills import` may set it."""
 
     @cached_property
     def digest(self) -> str:
@@ -23,6 +23,7 @@ class Files:
 
 
 def store(files: Files) -> Bundle | None:
+    """Versions that have the same files share one bundle."""
     if not files.contents:
         return None
     bundle, created = Bundle.objects.get_or_create(digest=files.digest, defaults={"is_code": files.is_code})

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from skills_app.core.definition.fields import Definition
+from skills_app.core.values.jsontext import storable
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Bundle, Skill, Version
 from skills_app.skills import bundles
@@ -18,7 +19,7 @@ class Remarks(Strict):
 
 @dataclass(frozen=True)
 class Draft:
-    """A version that is not stored yet."""
+    """What an author supplies for a new version."""
 
     definition: Definition
     label: str = ""
@@ -30,13 +31,15 @@ class Draft:
         Remarks.parse({"label": self.label, "note": self.note})
 
     def version(self, skill: Skill, number: int, author: str, inherited: Bundle | None = None) -> Version:
+        """The row, not yet saved. It gets the `inherited` files if the draft brings none."""
         definition = self.definition
         bundle = bundles.store(self.files) if isinstance(self.files, Files) else self.files or inherited
         version = Version(
             skill=skill,
             number=number,
-            label=self.label,
-            note=self.note,
+            # The API answers with this object, without reading the row back.
+            label=storable(self.label),
+            note=storable(self.note),
             author=author,
             data=definition.data(),
             bundle=bundle,

@@ -27,6 +27,14 @@ def skill_to_change(edit: Change, name: str, expected_revision: int | None = Non
     return skill
 
 
+def skill_to_release(edit: Change, name: str, expected_revision: int | None) -> Skill:
+    """Like `skill_to_change`, but it also refuses an archived skill."""
+    skill = skill_to_change(edit, name, expected_revision)
+    if skill.archived:
+        raise Conflict(Text("{name} is archived.", name=name), Text("Restore it first."))
+    return skill
+
+
 def create_version(
     actor: Actor,
     name: str,
@@ -37,13 +45,17 @@ def create_version(
     base: int | None = None,
     expected_revision: int | None = None,
 ) -> Version:
-    """A new version, not yet served: the live one, or `base`, with these fields replaced. Null restores a default."""
+    """Saves a copy of the live version, or of version `base`, with these fields replaced. No caller gets it yet.
+
+    A null field goes back to its default.
+    """
     with change(actor, Scope.SKILLS) as edit:
         skill = skill_to_change(edit, name, expected_revision)
         references = References()
         original = skill.current if base is None else get_version(actor, skill, base)
         if changes.keys() >= original.data.keys():
-            # A definition that was read and sent back repeats the defaults, which must still follow its executor.
+            # The caller sent back a whole definition that it had read, with the defaults filled in. Keep only what it
+            # changed, so that a default such as `kind` can still follow a new executor.
             changes = {field: value for field, value in changes.items() if value != original.data.get(field, ...)}
         definition = references.parse(original.definition.authored() | dict(changes))
         return add_version(edit, skill, Draft(definition, label, note, original.bundle), references)

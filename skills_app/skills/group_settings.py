@@ -1,4 +1,4 @@
-"""A group is a domain of skills. A message with one of its keywords pulls them into a selection."""
+"""A group's fields. When a message has one of a group's keywords, the group's skills are offered to the model."""
 
 from typing import Annotated
 

@@ -16,6 +16,7 @@ from skills_app.skills.selectors import get_group
 def save_group(actor: Actor, name: str, changes: Mapping[str, Any]) -> GroupSummary:
     """Create or change a group. `changes` has fields of `GroupSettings`; the others are unchanged."""
     policy.require(actor, Verb.CHANGE, Thing.GROUP)
+    # The name and the settings are compared with the stored ones below, so they are spelled as Postgres stores them.
     name = GroupSummary.parse({"name": storable(name.strip())}).name
     with change(actor) as edit:
         before = Group.objects.filter(name=name).values(*GroupSettings.model_fields).first() or {}
@@ -27,7 +28,7 @@ def save_group(actor: Actor, name: str, changes: Mapping[str, Any]) -> GroupSumm
 
 
 def delete_group(actor: Actor, name: str) -> None:
-    """Remove the keywords and description. Skills name their group in their own versions, which stay."""
+    """Removes the keywords and description. Its skills stay in the group, since each names it in its definition."""
     policy.require(actor, Verb.CHANGE, Thing.GROUP)
     with change(actor) as edit:
         before = get_group(actor, name).model_dump(include=set(GroupSettings.model_fields))

@@ -15,7 +15,7 @@ _CONNECTION_KIND = {"http": "http", "mcp": "mcp", "prompt": "openai"}
 
 
 class References:
-    """Checks what definitions name. One instance reads each name once, so it serves a whole import."""
+    """It reads each skill and connection only once, so use one instance for all the definitions of an import."""
 
     def __init__(self, arriving: Iterable[Definition] = ()) -> None:
         """`arriving` are definitions that count as live, though they are not stored or published yet."""
@@ -32,7 +32,7 @@ class References:
         return self._skills.get(name)
 
     def parse(self, data: Any) -> Definition:
-        """Like `parse_definition`, with the one default that needs the store: a workflow's kind."""
+        """Like `parse_definition`. It also makes a workflow an action by default if any of its steps is one."""
         definition = parse_definition(data)
         steps = (self.skill(step.skill) for step in definition.steps)
         if not data.get("kind") and any(step and step.is_action for step in steps):

@@ -1,4 +1,4 @@
-"""The filters of the console's list and the management API."""
+"""The filters that the console's list and the management API offer for skills."""
 
 import unicodedata
 from dataclasses import dataclass

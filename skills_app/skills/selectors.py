@@ -1,16 +1,21 @@
 """Reads skills, versions and groups for an actor, who gets only what the policy lets them see."""
 
-from django.db.models import Count, QuerySet
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import Case, Count, QuerySet, When
 
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Verb
+from skills_app.accounts.policy import Thing, Verb
+from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
 from skills_app.models import Skill, Version
 from skills_app.models.groups import Group
 from skills_app.skills.group_settings import GroupSettings, GroupSummary
 from skills_app.skills.lookup import skill_named, version_numbered
+from skills_app.skills.references import References
 from skills_app.skills.search import STATES, SkillFilter
 
 
@@ -25,6 +30,23 @@ def get_skill(actor: Actor, name: str) -> Skill:
 
 def find_skills(actor: Actor, wanted: SkillFilter) -> QuerySet[Skill]:
     return visible_skills(actor).filter(*wanted.conditions()).order_by("name")
+
+
+def best_matches(actor: Actor, text: str, limit: int) -> list[tuple[str, str]]:
+    """The name and title of skills that mention the text. Those that have it in their name come first."""
+    closeness = Case(When(name__iexact=text, then=0), When(name__icontains=text, then=1), default=2)
+    skills = find_skills(actor, SkillFilter(q=text)).order_by(closeness, "name")
+    return list(skills.values_list("name", "shown__title")[:limit])
+
+
+def skills_by_name(actor: Actor, names: Iterable[str]) -> dict[str, Skill]:
+    return visible_skills(actor).select_related("shown").in_bulk(list(names), field_name="name")
+
+
+def workflows_with_step(actor: Actor, name: str) -> list[str]:
+    """The names of the workflows that have this skill as a step."""
+    workflows = find_skills(actor, SkillFilter()).filter(shown__steps__contains=[name])
+    return list(workflows.values_list("name", flat=True))
 
 
 def state_counts(actor: Actor) -> dict[str, int]:
@@ -49,6 +71,45 @@ def version_labels(actor: Actor, name: str) -> dict[int, str]:
     return dict(versions.order_by("-number").values_list("number", "label"))
 
 
+def version_history(actor: Actor, skill: Skill) -> QuerySet[Version]:
+    """Like `list_versions`, without loading the definitions."""
+    return list_versions(actor, skill).defer("data")
+
+
+def version_choices(actor: Actor, skill: Skill) -> QuerySet[Version]:
+    """Like `list_versions`, loading only each version's number, label and note."""
+    return list_versions(actor, skill).only("skill", "number", "label", "note")
+
+
+def newest_version(actor: Actor, skill: Skill) -> Version:
+    return list_versions(actor, skill)[0]
+
+
+def version_before(actor: Actor, skill: Skill, number: int) -> Version | None:
+    return list_versions(actor, skill).filter(number=number - 1).first()
+
+
+def waiting_version(actor: Actor, skill: Skill) -> Version | None:
+    """The newest version, if it was saved after the last one that any caller was given."""
+    policy.require(actor, Verb.READ, skill)
+    return skill.waiting
+
+
+def file_paths(actor: Actor, version: Version) -> list[str]:
+    """The paths of the files that come with the version."""
+    policy.require(actor, Verb.READ, version)
+    return list(version.bundle.files.order_by("path").values_list("path", flat=True)) if version.bundle else []
+
+
+def checked_definition(actor: Actor, data: Any, has_code: bool) -> Definition:
+    """The definition as it would be saved, or the error that saving it would raise. Nothing is stored."""
+    policy.require(actor, Verb.CHANGE, Thing.SKILL)
+    references = References()
+    definition = references.parse(data)
+    references.check(definition, has_code)
+    return definition
+
+
 def list_groups(actor: Actor) -> list[GroupSummary]:
     """Every group that has keywords or skills, by name."""
     members = visible_skills(actor).filter(archived=False).exclude(shown__group="")
@@ -63,6 +124,11 @@ def list_groups(actor: Actor) -> list[GroupSummary]:
 
 def group_names(actor: Actor) -> list[str]:
     return [group.name for group in list_groups(actor)]
+
+
+def group_members(actor: Actor, name: str, limit: int) -> list[str]:
+    """The names of the group's first skills, in alphabetical order."""
+    return list(find_skills(actor, SkillFilter(group=name)).values_list("name", flat=True)[:limit])
 
 
 def get_group(actor: Actor, name: str) -> GroupSummary:

@@ -8,7 +8,7 @@ if (form) {
     slider.addEventListener("input", () => (percent.value = slider.value));
     percent.addEventListener("input", () => (slider.value = percent.value || 0));
   }
-  // The diff, the warnings and the gate all belong to the chosen version.
+  // Choosing another version reloads the page, since the diff, the warnings and the gate all depend on it.
   version.addEventListener("change", () => {
     if (!version.selectedOptions[0].defaultSelected) location.search = `version=${version.value}`;
   });

@@ -8,6 +8,7 @@ from agents_app.routing.index.tiers import MOST_CORE, Tier
 from agents_app.routing.selection.inspection import Inspection, Placed, TriedMessage, check_agent, inspect
 from agents_app.snapshot.resolver import Resolution, SkillState, Snapshot
 from agents_app.snapshot.tools import Tool
+from skills_app.accounts.actor import SYSTEM
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
@@ -134,5 +135,5 @@ def _length(available: int, inspection: Inspection | None) -> Gate:
 
 
 def _lint(tool: Tool) -> Gate:
-    findings = [finding.message for finding in advise(tool.definition).findings]
+    findings = [finding.message for finding in advise(SYSTEM, tool.definition).findings]
     return Gate("lint", "warning" if findings else "passed", findings or [Text("Lint has no advice.")])

@@ -39,10 +39,9 @@ def group(request: Request, name: str) -> Response:
     if request.method == "DELETE":
         delete_group(actor(request), name)
         return Response(status=204)
-    found = (
-        save_group(actor(request), name, body(request)) if request.method == "PUT" else get_group(actor(request), name)
-    )
-    return Response(found.model_dump())
+    if request.method == "PUT":
+        return Response(save_group(actor(request), name, body(request)).model_dump())
+    return Response(get_group(actor(request), name).model_dump())
 
 
 @about(Thing.GROUP, read=Verb.CHANGE, write=Verb.CHANGE)

@@ -26,7 +26,7 @@ def _show(advice: Advice) -> Response:
 @describe("POST", "Lint a definition", body=dict, details="The body is a definition. Nothing is stored.")
 @api_view(["POST"])
 def lint(request: Request) -> Response:
-    return _show(advise(parse_definition(body(request))))
+    return _show(advise(actor(request), parse_definition(body(request))))
 
 
 @about(Thing.SKILL)
@@ -34,7 +34,8 @@ def lint(request: Request) -> Response:
 @api_view(["GET"])
 def lint_version(request: Request, name: str) -> Response:
     skill, number = get_skill(actor(request), name), query(request, LintQuery).version
-    return _show(advise((skill.current if number is None else get_version(actor(request), skill, number)).definition))
+    version = skill.current if number is None else get_version(actor(request), skill, number)
+    return _show(advise(actor(request), version.definition))
 
 
 urlpatterns = [path("lint", lint), path("skills/<name>/lint", lint_version)]

@@ -9,7 +9,8 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.releases import comparison, preview, publishing, ramp
+from agents_app.releases import publishing, rollouts
+from agents_app.releases import selectors as releases
 from console.api.base import body, describe
 from console.api.skill_shapes import Revision, Skill, show_skill, take
 from console.shared.access import about, actor
@@ -19,7 +20,7 @@ from skills_app.core.text import Text
 from skills_app.skills.selectors import get_skill
 
 
-class RolloutChange(publishing.RolloutPlan, Revision):
+class RolloutChange(rollouts.RolloutPlan, Revision):
     pass
 
 
@@ -38,31 +39,30 @@ class Rollback(Publication):
 def rollout(request: Request, name: str) -> Response:
     plan = body(request)
     if request.method == "DELETE":
-        return Response(
-            show_skill(publishing.end_rollout(actor(request), name, Revision.parse(plan).expected_revision))
-        )
+        revision = Revision.parse(plan).expected_revision
+        return Response(show_skill(rollouts.end_rollout(actor(request), name, revision)))
     revision = take(plan, Revision).expected_revision
-    return Response(show_skill(publishing.set_rollout(actor(request), name, plan, revision)))
+    return Response(show_skill(rollouts.set_rollout(actor(request), name, plan, revision)))
 
 
 @about(Thing.SKILL)
 @describe("GET", "Compare a rollout's two versions", details="With 95% intervals, a verdict and the ramp's progress.")
 @api_view(["GET"])
 def compare_versions(request: Request, name: str) -> Response:
-    running = publishing.rollout_of(get_skill(actor(request), name))
+    who = actor(request)
+    running = releases.get_rollout(who, get_skill(who, name))
     if running is None:
         raise NotFound(Text("{name} has no rollout.", name=name))
-    progress = ramp.progress(running)
-    return Response(asdict(comparison.compare(running)) | {"ramp": progress and asdict(progress)})
+    progress = releases.ramp_progress(who, running)
+    return Response(asdict(releases.compare_versions(who, running)) | {"ramp": progress and asdict(progress)})
 
 
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
-@describe("POST", "Preview whom a rollout would affect", body=publishing.RolloutPlan, details="Nothing is changed.")
+@describe("POST", "Preview whom a rollout would affect", body=rollouts.RolloutPlan, details="Nothing is changed.")
 @api_view(["POST"])
 def preview_rollout(request: Request, name: str) -> Response:
-    return Response(
-        asdict(preview.preview(get_skill(actor(request), name), publishing.RolloutPlan.parse(body(request))))
-    )
+    skill, plan = get_skill(actor(request), name), rollouts.RolloutPlan.parse(body(request))
+    return Response(asdict(releases.preview_rollout(actor(request), skill, plan)))
 
 
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)

@@ -8,8 +8,9 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.releases import creating, publishing, skill_settings
+from agents_app.releases import creating, skill_settings
 from agents_app.releases.dependents import Dependents
+from agents_app.releases.selectors import release_warnings
 from agents_app.releases.skill_settings import SkillSettings
 from console.api import skill_shapes as shapes
 from console.api.base import PageQuery, body, describe, paged, query, written
@@ -22,7 +23,7 @@ from skills_app.models import Skill
 from skills_app.skills.drafts import Remarks
 from skills_app.skills.editing import create_version
 from skills_app.skills.search import SkillFilter
-from skills_app.skills.selectors import find_skills, get_skill, get_version
+from skills_app.skills.selectors import find_skills, get_skill, get_version, list_versions
 
 
 class SkillQuery(PageQuery):
@@ -71,7 +72,9 @@ def skills(request: Request) -> Response:
         data = body(request)
         launch = take(data, Launch)
         created = creating.create_skill(actor(request), data, **launch.model_dump())
-        return Response(_in_use(created) | {"warnings": publishing.warnings(created.current)}, status=201)
+        return Response(
+            _in_use(request, created) | {"warnings": release_warnings(actor(request), created.current)}, status=201
+        )
     filters = query(request, SkillQuery)
     found = find_skills(actor(request), SkillFilter(**filters.model_dump(exclude={"limit", "after"})))
     return paged(request, found.select_related("live", "shown", "rollout__version"), show_skill, filters, order="name")
@@ -97,7 +100,7 @@ def skill(request: Request, name: str) -> Response:
         skill_settings.update_skill(
             actor(request), name, {"archived": True}, Revision.parse(body(request)).expected_revision
         )
-    return Response(_in_use(get_skill(actor(request), name)))
+    return Response(_in_use(request, get_skill(actor(request), name)))
 
 
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
@@ -127,11 +130,13 @@ def versions(request: Request, name: str) -> Response:
         changes = body(request)
         options = take(changes, VersionOptions).model_dump()
         created = create_version(actor(request), name, changes, **options)
-        extras = {"warnings": publishing.warnings(created), "revision": created.skill.revision}
+        extras = {"warnings": release_warnings(actor(request), created), "revision": created.skill.revision}
         return Response(show_version(created, created.skill) | extras, status=201)
     found = get_skill(actor(request), name)
     page = query(request, PageQuery)
-    return paged(request, found.versions.all(), lambda row: show_version(row, found), page, order="-number")
+    return paged(
+        request, list_versions(actor(request), found), lambda row: show_version(row, found), page, order="-number"
+    )
 
 
 @about(Thing.SKILL)
@@ -140,11 +145,11 @@ def versions(request: Request, name: str) -> Response:
 def version(request: Request, name: str, number: int) -> Response:
     found = get_skill(actor(request), name)
     row = get_version(actor(request), found, number)
-    return Response(show_version(row, found) | {"warnings": publishing.warnings(row)})
+    return Response(show_version(row, found) | {"warnings": release_warnings(actor(request), row)})
 
 
-def _in_use(found: Skill) -> dict[str, Any]:
-    return show_skill(found) | {"workflows": Dependents().of([found.name])}
+def _in_use(request: Request, found: Skill) -> dict[str, Any]:
+    return show_skill(found) | {"workflows": Dependents(actor(request)).of([found.name])}
 
 
 urlpatterns = [

@@ -1,22 +1,29 @@
 """The form that starts or changes a rollout."""
 
+from __future__ import annotations
+
 import json
 import re
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.utils.translation import gettext_lazy
 
-from agents_app.releases import publishing
+from agents_app.agents.selectors import agent_names
+from agents_app.releases import rollouts
 from agents_app.releases.ramp import Ramp
+from agents_app.releases.selectors import get_rollout, releasable_version_labels
 from console.web.forms import choices
 from console.web.forms.fields import LinesField, textarea
 from console.web.forms.merging import MergingForm
+from skills_app.accounts.actor import Actor
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
+
+if TYPE_CHECKING:
+    from skills_app.models import Skill
 
 FIRST_PERCENT = 10
 
@@ -25,7 +32,7 @@ _ID = re.compile(rf'\s*("(?:\\.|[^"\\])*"(?=\s*(?:[{_SEPARATORS}]|$))|[^{_SEPARA
 
 
 class IdsField(LinesField):
-    """Ids apart by commas or lines. One that holds a comma itself stands in double quotes, as in JSON."""
+    """Ids separated by commas or new lines. An id that contains a comma is written in double quotes, as in JSON."""
 
     def prepare_value(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -45,7 +52,7 @@ def _unquoted(text: str) -> str:
 
 
 class RolloutForm(MergingForm):
-    """It is about one version, `number`. If that is being rolled out, edits merge with the running rollout."""
+    """Rolls out version `number`. If that version is already the candidate, edits are merged into its rollout."""
 
     override = forms.CharField(
         label=gettext_lazy("Reason for overriding the gate"),
@@ -78,21 +85,20 @@ class RolloutForm(MergingForm):
     ramp_minutes = forms.FloatField(label=gettext_lazy("Minutes a step"), required=False)
     ramp_subjects = forms.IntegerField(label=gettext_lazy("Subjects a step"), required=False)
 
-    def __init__(self, skill: Skill, number: int | None, data: Any = None) -> None:
-        plan = publishing.describe_rollout(publishing.rollout_of(skill)) or {}
-        super().__init__(data, initial=_shown(plan) if plan and plan["version"] == number else None)
-        # Those who tried the running candidate first will try its successor first too.
+    def __init__(self, actor: Actor, skill: Skill, number: int | None, data: Any = None) -> None:
+        plan = rollouts.describe_rollout(get_rollout(actor, skill)) or {}
+        super().__init__(data, initial=_as_form_values(plan) if plan and plan["version"] == number else None)
+        # A new rollout starts with the same pinned agents and users as the running one.
         pins = {"agents": plan.get("agents", []), "users": plan.get("users", [])}
-        for name, value in _shown({"version": number, "percent": FIRST_PERCENT, "guard": True} | pins).items():
+        for name, value in _as_form_values({"version": number, "percent": FIRST_PERCENT, "guard": True} | pins).items():
             self.fields[name].initial = value
-        others = skill.versions.exclude(id=skill.live_id or 0).order_by("-number")
         self.versions = {
             other: " · ".join(filter(None, [f"v{other}", label, note[:40]]))
-            for other, label, note in others.values_list("number", "label", "note")
+            for other, label, note in releasable_version_labels(actor, skill)
         }
         choices.offer(self, "version", ({} if number in self.versions else {"": "\N{EN DASH}"}) | self.versions)
         named = {*skill.allowlist, *pins["agents"]}
-        choices.offer(self, "agents", {name: name for name in choices.agents() if EVERYONE in named or name in named})
+        choices.offer(self, "agents", {name: name for name in agent_names(actor) if EVERYONE in named or name in named})
 
     def plan(self) -> dict[str, Any]:
         typed = self.cleaned_data
@@ -106,7 +112,7 @@ class RolloutForm(MergingForm):
         return plan | {"ramp": {"steps": list(map(int, words)), **limits}}
 
 
-def _shown(plan: dict[str, Any]) -> dict[str, Any]:
+def _as_form_values(plan: dict[str, Any]) -> dict[str, Any]:
     ramp = Ramp.parse(plan.get("ramp", {}))
     return plan | {
         "ramp": "ramp" in plan,

@@ -1,6 +1,8 @@
 """Creating, cloning and editing a skill."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.contrib import messages
@@ -9,9 +11,9 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
 
+from agents_app.agents.selectors import agent_names
 from agents_app.releases import creating
 from console.shared.access import about, actor
-from console.web.forms import choices
 from console.web.forms.editor.combining import combine
 from console.web.forms.editor.comparison import clashing, compare
 from console.web.forms.editor.definition_form import DefinitionForm
@@ -23,12 +25,14 @@ from console.web.responses import render
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core import formats
 from skills_app.core.definition.fields import HttpExecutor
-from skills_app.models import Skill, Version
 from skills_app.skills.editing import create_version
-from skills_app.skills.selectors import get_skill
+from skills_app.skills.selectors import get_skill, newest_version
 
-# The folded parts of the form. One opens when a field in it is set or wrong.
-_FOLDS = {
+if TYPE_CHECKING:
+    from skills_app.models import Skill, Version
+
+# The collapsible sections of the form. A section starts open if one of its fields is filled in or has an error.
+_SECTIONS = {
     "arguments": ("bind", "ask_user", "rules", "requires", "strict"),
     "request": tuple(
         f"executor_{name}" for name in HttpExecutor.model_fields.keys() - {"type", "connection", "method", "path"}
@@ -43,16 +47,16 @@ _FOLDS = {
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 def new_skill(request: HttpRequest) -> HttpResponse:
     source = request.GET.get("clone", "")
-    form = DefinitionForm(request.POST or None, cloned(actor(request), source))
+    form = DefinitionForm(actor(request), request.POST or None, cloned(actor(request), source))
     allowlist = request.POST.getlist("allowlist")
     if form.is_valid():
         with refusals_on(form):
             skill = creating.create_skill(actor(request), form.definition(), allowlist=allowlist, files_of=source)
             messages.success(request, _("%(name)s is created.") % {"name": skill.name})
             return redirect("skill", skill.name)
-    agents = choices.agents()
+    agents = agent_names(actor(request))
     context = {"source": source, "agents": agents, "allowlist": allowlist}
-    return render(request, "editor/new.html", context | _editor(form))
+    return render(request, "editor/new.html", context | _editor_context(form))
 
 
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
@@ -62,26 +66,29 @@ def edit_skill(request: HttpRequest, name: str) -> HttpResponse:
     base = starting_point(actor(request), skill, request.POST.get("base") or request.GET.get("from"))
     authored = base.definition.authored()
     suggested = with_example(authored, request.GET.get("example", ""))
-    form = DefinitionForm(request.POST or None, authored, shown=suggested)
-    newest = skill.versions.latest("number")
+    form = DefinitionForm(actor(request), request.POST or None, authored, shown=suggested)
+    newest = newest_version(actor(request), skill)
     context: dict[str, Any] = {"skill": skill, "base": base, "newest": newest, "unsaved": suggested != authored}
     if form.is_valid() and (theirs := _overtaken_by(request, skill, base, newest)):
         merged = combine(authored, form.definition(), theirs.definition.authored())
-        form = DefinitionForm(None, theirs.definition.authored(), shown=merged.value)
+        form = DefinitionForm(actor(request), None, theirs.definition.authored(), shown=merged.value)
         news = {"their_changes": compare(base.data, theirs.data), "clashes": clashing(merged.clashes)}
         context |= news | {"conflict": True, "unsaved": True, "base": theirs}
     elif form.is_valid() and not form.changes():
         form.add_error(None, _("Nothing has changed, so there is no new version to save."))
     elif form.is_valid():
         with refusals_on(form):
-            return _saved(request, skill, base, form)
+            return _save_version(request, skill, base, form)
     form.fields["name"].widget.attrs["readonly"] = True
     context["seen"] = _seen(request, form, context)
-    return render(request, "editor/edit.html", context | _editor(form))
+    return render(request, "editor/edit.html", context | _editor_context(form))
 
 
 def _seen(request: HttpRequest, form: DefinitionForm, context: dict[str, Any]) -> dict[str, Any]:
-    """The state that the form was opened on. One that comes back with an error has seen nothing newer."""
+    """The form's hidden fields, which record the versions that the operator has seen.
+
+    A form that is shown again with an error keeps its old values, so that a save by someone else is still noticed.
+    """
     skill = context["skill"]
     now = {
         "skill": skill.name,
@@ -92,7 +99,7 @@ def _seen(request: HttpRequest, form: DefinitionForm, context: dict[str, Any]) -
     return {name: request.POST.get(name, "") for name in now} if form.is_bound else now
 
 
-def _saved(request: HttpRequest, skill: Skill, base: Version, form: DefinitionForm) -> HttpResponse:
+def _save_version(request: HttpRequest, skill: Skill, base: Version, form: DefinitionForm) -> HttpResponse:
     version = create_version(
         actor(request),
         skill.name,
@@ -112,8 +119,12 @@ def _overtaken_by(request: HttpRequest, skill: Skill, base: Version, newest: Ver
     return skill.current if request.POST.get("from_current") and skill.current != base else None
 
 
-def _editor(form: forms.Form) -> dict[str, Any]:
-    opened = {fold for fold, names in _FOLDS.items() if any(form[name].value() or form[name].errors for name in names)}
+def _editor_context(form: forms.Form) -> dict[str, Any]:
+    opened = {
+        section
+        for section, names in _SECTIONS.items()
+        if any(form[name].value() or form[name].errors for name in names)
+    }
     return {"form": form, "opened": opened, "formats": formats.FORMATS, "parameter_types": TYPES, "new_row": Row()}
 
 

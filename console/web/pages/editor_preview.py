@@ -21,8 +21,7 @@ from skills_app.core.definition.parameters import object_schema
 from skills_app.core.errors import Refusal
 from skills_app.core.values import jsontext
 from skills_app.skills.advice import advise
-from skills_app.skills.references import References
-from skills_app.skills.selectors import get_skill
+from skills_app.skills.selectors import checked_definition, get_skill
 
 
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
@@ -30,13 +29,13 @@ from skills_app.skills.selectors import get_skill
 def preview(request: HttpRequest) -> HttpResponse:
     name, source = request.POST.get("skill"), request.POST.get("clone", "")
     base = starting_point(actor(request), get_skill(actor(request), name), request.POST.get("base")) if name else None
-    form = DefinitionForm(request.POST, base.definition.authored() if base else cloned(actor(request), source))
+    form = DefinitionForm(
+        actor(request), request.POST, base.definition.authored() if base else cloned(actor(request), source)
+    )
     context: dict[str, Any] = {"form": form, "base": base}
     if form.is_valid() and {"name", "description"} <= form.definition().keys():
         with refusals_on(form):
-            references = References()
-            definition = references.parse(form.definition())
-            references.check(definition, has_code=form.has_code)
+            definition = checked_definition(actor(request), form.definition(), has_code=form.has_code)
             chosen = request.POST.get("format", "")
             context |= {
                 "tool": formats.render_tool(definition, chosen if chosen in formats.FORMATS else "openai"),
@@ -51,8 +50,8 @@ def preview(request: HttpRequest) -> HttpResponse:
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def parameters(request: HttpRequest) -> HttpResponse:
-    """Turn rows into JSON, or JSON into rows. What cannot be turned stays as it was typed."""
-    form = DefinitionForm(request.POST, {})
+    """Switches the parameters between rows and JSON. If they cannot be converted, they stay as they were typed."""
+    form = DefinitionForm(actor(request), request.POST, {})
     errors = list(form["parameters"].errors)
     rows, text = form.rows, request.POST.get("parameters")
     if not errors:
@@ -72,8 +71,8 @@ def parameters(request: HttpRequest) -> HttpResponse:
 @require_POST
 def lint(request: HttpRequest) -> HttpResponse:
     try:
-        advice = advise(parse_definition(jsontext.loads(request.POST.get("definition", ""))))
-    except (ValueError, Refusal):  # Half-typed, which the editor itself points out.
+        advice = advise(actor(request), parse_definition(jsontext.loads(request.POST.get("definition", ""))))
+    except (ValueError, Refusal):  # The definition is not valid yet. The preview already shows why.
         advice = None
     return render(request, "editor/advice.html", {"advice": advice})
 

@@ -17,15 +17,14 @@ from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import render
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.models import Skill
-from skills_app.skills import groups as service
-from skills_app.skills.selectors import get_group, list_groups
+from skills_app.skills.groups import delete_group, save_group
+from skills_app.skills.selectors import get_group, group_members, group_names, list_groups
 
 SHOWN_SKILLS = 12
 
 
 class KeywordsField(LinesField):
-    """A list as people type one, in either language."""
+    """Keywords separated by new lines, or by English or Chinese commas and semicolons."""
 
     def prepare_value(self, value: Any) -> Any:
         return ", ".join(value) if isinstance(value, list) else value
@@ -35,8 +34,11 @@ class KeywordsField(LinesField):
 
 
 class GroupName(PathConverter):
-    """Any text can name a group. Browsers resolve `.` and `..` in a path, and `-` starts our own pages,
-    so such a segment is written with `~` before it."""
+    """A group's name in a URL. The name can be any text, including slashes.
+
+    Browsers resolve the path segments `.` and `..`, and the segment `-` leads to pages such as `groups/-/new`. Those
+    segments, and empty ones, are escaped with a leading `~`.
+    """
 
     regex = r"[\s\S]+"
 
@@ -72,7 +74,7 @@ def groups(request: HttpRequest) -> HttpResponse:
 @in_turn
 def new_group(request: HttpRequest) -> HttpResponse:
     form = GroupForm(request.POST or None)
-    if form.is_valid() and any(one.name == form.cleaned_data["name"] for one in list_groups(actor(request))):
+    if form.is_valid() and form.cleaned_data["name"] in group_names(actor(request)):
         form.add_error("name", _("A group already has this name."))
     return _save(request, form) or render(request, "groups/form.html", {"form": form})
 
@@ -83,13 +85,12 @@ def group(request: HttpRequest, name: str) -> HttpResponse:
     found = get_group(actor(request), name)
     if "delete" in request.POST:
         require_unchanged(request, found.model_dump())
-        service.delete_group(actor(request), name)
+        delete_group(actor(request), name)
         messages.success(request, _("%(name)s is deleted.") % {"name": name})
         return redirect("groups")
     form = GroupForm(request.POST or None, initial=found.model_dump())
     form.fields["name"].disabled = True
-    members = Skill.objects.filter(archived=False, shown__group=name).order_by("name")
-    context = {"form": form, "group": found, "members": members.values_list("name", flat=True)[:SHOWN_SKILLS]}
+    context = {"form": form, "group": found, "members": group_members(actor(request), name, SHOWN_SKILLS)}
     return _save(request, form) or render(request, "groups/form.html", context)
 
 
@@ -97,7 +98,7 @@ def _save(request: HttpRequest, form: GroupForm) -> HttpResponse | None:
     if form.is_valid():
         changes = dict(form.cleaned_data)
         with refusals_on(form):
-            saved = service.save_group(actor(request), changes.pop("name"), changes)
+            saved = save_group(actor(request), changes.pop("name"), changes)
             messages.success(request, _("%(name)s is saved.") % {"name": saved.name})
             return redirect("groups")
     return None

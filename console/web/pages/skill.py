@@ -1,6 +1,8 @@
 """One skill: what it is, who may call it, and archiving."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.contrib import messages
@@ -10,42 +12,51 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from agents_app.models import Agent
+from agents_app.agents.selectors import find_agents
 from agents_app.releases import skill_settings
+from agents_app.releases.selectors import get_rollout
 from console.shared.access import about, actor
 from console.web.forms import choices
 from console.web.forms.editor.parameter_rows import rows_of
 from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn
 from console.web.responses import expected_revision, render
+from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.definition.fields import Definition
 from skills_app.core.definition.workflows import inputs
-from skills_app.models import Skill
 from skills_app.models.skills import EVERYONE
-from skills_app.skills.selectors import get_skill
+from skills_app.skills.selectors import file_paths, get_skill, skills_by_name, waiting_version, workflows_with_step
+
+if TYPE_CHECKING:
+    from skills_app.models import Skill
 
 
 @about(Thing.SKILL)
 def skill(request: HttpRequest, name: str) -> HttpResponse:
-    found = get_skill(actor(request), name)
+    who = actor(request)
+    found = get_skill(who, name)
     version = found.current
-    workflows = Skill.objects.filter(archived=False, shown__steps__contains=[name]).order_by("name")
     context = {
         "skill": found,
         "version": version,
         "definition": version.definition,
         "parameters": [(row, version.definition.bind.get(row.name)) for row in rows_of(version.definition.parameters)],
-        "chain": _chain(version.definition),
-        "workflows": workflows.values_list("name", flat=True),
-        "files": version.bundle.files.order_by("path").values_list("path", flat=True) if version.bundle else [],
+        "chain": _steps(who, version.definition),
+        "workflows": workflows_with_step(who, name),
+        "files": file_paths(who, version),
+        "waiting": waiting_version(who, found) if _is_served_without_rollout(who, found) else None,
     }
     return render(request, "skills/overview.html", context)
 
 
-def _chain(definition: Definition) -> list[dict[str, Any]]:
-    names = [step.skill for step in definition.steps]
-    skills = Skill.objects.select_related("shown").in_bulk(names, field_name="name")
+def _is_served_without_rollout(who: Actor, found: Skill) -> bool:
+    """Otherwise the page has something more pressing to say than that a version is waiting."""
+    return found.enabled and not found.archived and bool(found.allowlist) and not get_rollout(who, found)
+
+
+def _steps(who: Actor, definition: Definition) -> list[dict[str, Any]]:
+    skills = skills_by_name(who, (step.skill for step in definition.steps))
     return [
         {
             "step": step,
@@ -64,13 +75,13 @@ class AccessForm(MergingForm):
 @about(Thing.SKILL, write=Verb.CHANGE)
 @in_turn
 def access(request: HttpRequest, name: str) -> HttpResponse:
-    found, agents = get_skill(actor(request), name), list(Agent.objects.order_by("name"))
+    found, agents = get_skill(actor(request), name), list(find_agents(actor(request)))
     form = AccessForm(request.POST or None, initial={"allowlist": found.allowlist})
     choices.offer(form, "allowlist", {each: each for each in (EVERYONE, *(agent.name for agent in agents))})
     if form.is_valid():
         allowlist = form.cleaned_data["allowlist"]
         if EVERYONE in allowlist and EVERYONE not in request.POST.getlist("allowlist"):
-            # Saving would claim that the agents left unticked are shut out.
+            # If this were saved, the operator would believe that the unticked agents are shut out, and they are not.
             text = _("Someone else opened it to every agent in the meantime. Untick that to keep to your choice.")
             form.add_error("allowlist", text)
         else:

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
 from agents_app.call_log.statistics import periods, selectors
-from agents_app.releases.publishing import rollout_of
+from agents_app.releases.selectors import get_rollout
 from console.shared.access import about, actor
 from console.web.display.labels import PERIODS
 from console.web.responses import render
@@ -31,7 +31,7 @@ def skill_stats(request: HttpRequest, name: str) -> HttpResponse:
     rows = selectors.versions_with_figures(actor(request), skill, since, MAX_VERSIONS)
     context = {
         "skill": skill,
-        "rollout": rollout_of(skill),
+        "rollout": get_rollout(actor(request), skill),
         "period": period,
         "since": since,
         "periods": [(choice, PERIODS[choice]) for choice in _CHOICES],

@@ -40,7 +40,7 @@ def skills(request: HttpRequest) -> HttpResponse:
     page = paginate(request, _ordered_names(actor(request), find_skills(actor(request), wanted), sort))
     paged = bool(page.next or page.previous)
     elsewhere = _revisions(find_skills(actor(request), wanted).exclude(name__in=page.rows)) if paged else {}
-    dependents = Dependents()
+    dependents = Dependents(actor(request))
     steps = {
         step: {"workflows": dependents.of([step]), "elsewhere": step in elsewhere}
         for step in dependents.steps & {*page.rows, *elsewhere}
@@ -163,7 +163,11 @@ def _row(request: HttpRequest, name: str) -> HttpResponse:
     return render(
         request,
         "skills/switched.html",
-        {"row": _rows(actor(request), [name])[0], "counts": state_counts(actor(request)), "dependents": Dependents()},
+        {
+            "row": _rows(actor(request), [name])[0],
+            "counts": state_counts(actor(request)),
+            "dependents": Dependents(actor(request)),
+        },
     )
 
 

@@ -1,6 +1,8 @@
 """A skill's history: what each version changed, and publishing or rolling back to it."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -10,49 +12,48 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app.releases import gate, publishing
+from agents_app.releases.selectors import release_warnings, version_to_review
 from console.shared.access import about, actor
 from console.web.display.paging import paginate
 from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import explain
 from console.web.responses import expected_revision, render, whole_number
+from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.models import Skill, Version
-from skills_app.skills.selectors import get_skill, get_version
+from skills_app.skills.selectors import get_skill, get_version, version_before, version_choices, version_history
+
+if TYPE_CHECKING:
+    from skills_app.models import Skill, Version
 
 
 @about(Thing.SKILL)
 def versions(request: HttpRequest, name: str) -> HttpResponse:
-    skill = get_skill(actor(request), name)
-    history = skill.versions.order_by("-number")
-    asked, rollout = whole_number(request.GET.get("version")), publishing.rollout_of(skill)
-    version = (
-        get_version(actor(request), skill, asked)
-        if asked
-        else skill.waiting or (rollout.version if rollout else skill.current)
-    )
-    against = _against(request, skill, version, whole_number(request.GET.get("against")))
+    who, asked = actor(request), whole_number(request.GET.get("version"))
+    skill = get_skill(who, name)
+    version = get_version(who, skill, asked) if asked else version_to_review(who, skill)
+    against = _against(who, skill, version, whole_number(request.GET.get("against")))
     context: dict[str, Any] = {
         "skill": skill,
-        "page": paginate(request, history.defer("data"), 25),
-        "choices": history.only("skill", "number", "label", "note"),
+        "page": paginate(request, version_history(who, skill), 25),
+        "choices": version_choices(who, skill),
         "version": version,
         "against": against,
         "is_earlier": skill.live is not None and version.number < skill.live.number,
         "is_rollback": gate.is_rollback(skill, version),
-        "warnings": [] if version == skill.live else publishing.warnings(version),
+        "warnings": [] if version == skill.live else release_warnings(who, version),
         "changes": compare(against.data, version.data) if against else [],
         "files_differ": against is not None and against.bundle_id != version.bundle_id,
     }
     return render(request, "skills/versions.html", context)
 
 
-def _against(request: HttpRequest, skill: Skill, version: Version, asked: int | None) -> Version | None:
-    """By default, what releasing the version would replace; for the live one, what came before it."""
+def _against(who: Actor, skill: Skill, version: Version, asked: int | None) -> Version | None:
+    """The version to compare with. By default it is the live one, and the live one is compared with its predecessor."""
     if asked:
-        return get_version(actor(request), skill, asked)
+        return get_version(who, skill, asked)
     if skill.live and version != skill.live:
         return skill.live
-    return skill.versions.filter(number=version.number - 1).first()
+    return version_before(who, skill, version.number)
 
 
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)

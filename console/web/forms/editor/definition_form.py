@@ -15,6 +15,8 @@ from console.web.display import labels
 from console.web.forms import choices
 from console.web.forms.editor.parameter_rows import Row, fits_rows, many_lines, one_line, rows_of, with_rows
 from console.web.forms.fields import JsonField, LinesField, PairsField, TextField, explain, line, number, textarea
+from skills_app.accounts.actor import Actor
+from skills_app.connections.selectors import connection_names
 from skills_app.core.definition.fields import Definition, Executor
 from skills_app.core.errors import Invalid
 from skills_app.core.values import jsontext
@@ -125,7 +127,9 @@ class DefinitionForm(forms.Form):
     examples = _area(LinesField, _("Example messages"), _("What users say when they need it. One to a line."), rows=3)
     extra = _area(JsonField, _("Other frontmatter"), _("Kept for export, and otherwise unused."))
 
-    def __init__(self, data: QueryDict | None, base: dict[str, Any], shown: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, actor: Actor, data: QueryDict | None, base: dict[str, Any], shown: dict[str, Any] | None = None
+    ) -> None:
         """`base` is the definition being changed. `shown` fills the form with something else."""
         super().__init__(data, initial=_flat(shown or base), use_required_attribute=False)
         self.base = base
@@ -136,7 +140,8 @@ class DefinitionForm(forms.Form):
         self.has_code = self.stored["executor_type"] == "python"
         executors = {key: name for key, name in labels.EXECUTORS.items() if key != "python" or self.has_code}
         choices.offer(self, "executor_type", executors)
-        choices.offer(self, "executor_connection", {"": _("Choose…")} | choices.connections())
+        connections = {name: name for name in connection_names(actor)}
+        choices.offer(self, "executor_connection", {"": _("Choose…")} | connections)
 
     @property
     def rows(self) -> list[Row] | None:

@@ -1,11 +1,15 @@
 """What the editor opens with."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from console.web.responses import whole_number
 from skills_app.accounts.actor import Actor
-from skills_app.models import Skill, Version
 from skills_app.skills.selectors import get_skill, get_version
+
+if TYPE_CHECKING:
+    from skills_app.models import Skill, Version
 
 
 def starting_point(actor: Actor, skill: Skill, asked: str | None) -> Version:
