@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from skills_app.core.calls.vocabulary import TRIAL_CHANNELS
+from skills_app.core.calls.vocabulary import PLAYGROUND_CHANNELS
 from skills_app.models.fields import JSONText
 
 
@@ -93,7 +93,7 @@ class Call(models.Model):
 
     @property
     def from_playground(self) -> bool:
-        return self.channel in TRIAL_CHANNELS
+        return self.channel in PLAYGROUND_CHANNELS
 
 
 class Heartbeat(models.Model):

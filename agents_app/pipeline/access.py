@@ -50,7 +50,7 @@ async def still_allowed(snapshot: Snapshot, call: CheckedCall, *, under_way: boo
     if call.place and not await still_allowed(snapshot, call.place.workflow, under_way=True):
         return False
     now = snapshot.resolve(caller, tool.name)
-    if call.request.channel.is_trial and not call.place:
+    if call.request.channel.is_playground and not call.place:
         return now.reason in ("", "unpublished") and not await barred_by_gate(snapshot, call)
     if now.tool and _runs_alike(now.tool, tool):
         return True
@@ -59,7 +59,7 @@ async def still_allowed(snapshot: Snapshot, call: CheckedCall, *, under_way: boo
 
 
 async def barred_by_gate(snapshot: Snapshot, call: CheckedCall) -> bool:
-    """A trial may read with any version, but may act only with one that the gate would let out.
+    """The playground may run any version of a query, but an action only in a version that the gate allows.
 
     A draft cannot get round that by calling itself a query.
     """

@@ -19,7 +19,7 @@ MAX_QUESTION_CHARS = 4000
 
 def needed(call: CheckedCall) -> bool:
     definition = call.definition
-    if definition.is_action and call.request.channel.is_trial:
+    if definition.is_action and call.request.channel.is_playground:
         return True
     if definition.confirmation_policy != "on_risk":
         return definition.confirmation_policy == "always"
@@ -42,7 +42,7 @@ def hold(snapshot: Snapshot, call: CheckedCall) -> Outcome:
 
 
 def _who_confirms(snapshot: Snapshot, call: CheckedCall) -> str:
-    """A trial of a draft cannot do without the operator whom the served versions ask for."""
+    """If a served version needs an operator's approval, so does any other version that the playground runs."""
     skill = snapshot.skills.get(call.request.skill)
     served = skill.tools if skill and call.request.version is not None else []
     return "operator" if any(t.definition.confirm_by == "operator" for t in served) else call.definition.confirm_by

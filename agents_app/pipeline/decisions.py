@@ -77,7 +77,7 @@ def _check_decider(call: StoredCall, decision: _Decision, caller: Caller | None)
     if not call.confirmation:
         raise Conflict(Text("This call does not need confirmation."), code="NOT_HELD")
     needs_operator = call.confirmation["confirm_by"] == "operator" and not call.row["decided_by"]
-    if caller and (needs_operator or Channel(call.row["channel"]).is_trial):
+    if caller and (needs_operator or Channel(call.row["channel"]).is_playground):
         raise Forbidden(Text("Only an operator can confirm this call."), Text("Wait for the operator's decision."))
     if caller and call.row["user"] and jsontext.storable(caller.user) != call.row["user"]:
         raise Forbidden(Text("Only the call's own user can confirm it."), Text("Send the user that the call had."))

@@ -19,10 +19,10 @@ class CallRequest(Struct):
     """The Idempotency-Key."""
     channel: Channel = Channel.REST
     version: int | None = None
-    """A version other than the caller's own. Only a trial chooses one."""
+    """A version other than the caller's own. Only the playground chooses one."""
     traceparent: str = ""
     operator: str = ""
-    """Who made the call, if it is a trial."""
+    """Who made the call, if it came from the playground."""
 
     @property
     def raw_arguments(self) -> str:

@@ -138,7 +138,7 @@ async def _count(snapshot: Snapshot, requests: Sequence[CallRequest]) -> None:
 
 def _rate_limit(snapshot: Snapshot, request: CallRequest) -> int | None:
     agent = snapshot.agents.get(request.caller.agent)
-    return agent.rate_limit if agent and agent.rate_limit and not request.channel.is_trial else None
+    return agent.rate_limit if agent and agent.rate_limit and not request.channel.is_playground else None
 
 
 def _sharing_hidden_values(admissions: list[Admission]) -> list[Admission]:

@@ -30,10 +30,10 @@ class Channel(StrEnum):
     PLAYGROUND = "playground"
 
     @property
-    def is_trial(self) -> bool:
+    def is_playground(self) -> bool:
         """An operator is trying a skill out.
 
-        A trial may choose its version, and every action in it waits for confirmation, which no agent's key can give.
+        Such a call may choose its version. If it is an action, it waits for a confirmation that no agent can give.
         It counts towards no statistic or rate limit, and has no effect on real calls in the same conversation.
         """
         return self is Channel.PLAYGROUND
@@ -49,7 +49,7 @@ class Channel(StrEnum):
         return self is not Channel.MCP
 
 
-TRIAL_CHANNELS = tuple(channel.value for channel in Channel if channel.is_trial)
+PLAYGROUND_CHANNELS = tuple(channel.value for channel in Channel if channel.is_playground)
 
 
 class Caller(Struct, frozen=True):
