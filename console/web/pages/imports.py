@@ -26,7 +26,7 @@ from console.web.forms.fields import refusals_on
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import go_to, is_htmx, render
 from skills_app.accounts.policy import Thing, Verb, may
-from skills_app.core.errors import Invalid
+from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.files.trees import MAX_UPLOAD_BYTES
 from skills_app.models import Connection, Skill
@@ -84,8 +84,9 @@ def one_import(request: HttpRequest, import_id: UUID) -> HttpResponse:
     job = jobs.get_import(import_id)
     report = jobs.report_of_job(job)
     if request.method == "POST":
-        if report and job.status == Import.PREVIEWED:
-            _confirm(request, job, report)
+        if not report or job.status != Import.PREVIEWED:
+            raise Conflict(Text("This import has already been started."))
+        _confirm(request, job, report)
         return redirect("import", job.id)
     if is_htmx(request) and job.status in (Import.DONE, Import.FAILED):
         return HttpResponse(headers={"HX-Refresh": "true"})

@@ -59,9 +59,9 @@ def _page(request: HttpRequest, form: PersonForm) -> HttpResponse:
 
 
 def _as_shown(request: HttpRequest, name: str) -> User:
-    """The person, unless their role or state has changed since the page was drawn."""
+    """The person, unless their role, state or password link has changed since the page was drawn."""
     person = service.get_user(name)
-    require_unchanged(request, person.pk, person.role, person.is_active)
+    require_unchanged(request, person.pk, person.role, person.is_active, person.link_made_at)
     return person
 
 

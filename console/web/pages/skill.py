@@ -79,11 +79,14 @@ def access(request: HttpRequest, name: str) -> HttpResponse:
     form = AccessForm(request.POST or None, initial={"allowlist": found.allowlist})
     choices.offer(form, "allowlist", {each: each for each in (EVERYONE, *(agent.name for agent in agents))})
     if form.is_valid():
-        allowlist = form.cleaned_data["allowlist"]
-        if EVERYONE in allowlist and EVERYONE not in request.POST.getlist("allowlist"):
+        allowlist, ticked = form.cleaned_data["allowlist"], set(request.POST.getlist("allowlist"))
+        if EVERYONE in allowlist and EVERYONE not in ticked:
             # If this were saved, the operator would believe that the unticked agents are shut out, and they are not.
             text = _("Someone else opened it to every agent in the meantime. Untick that to keep to your choice.")
             form.add_error("allowlist", text)
+        elif EVERYONE in allowlist and EVERYONE not in found.allowlist and (revoked := ticked - set(allowlist)):
+            text = _("Someone else shut out %(names)s in the meantime. Save again to open it to every agent anyway.")
+            form.add_error("allowlist", text % {"names": ", ".join(sorted(revoked))})
         else:
             skill_settings.update_skill(actor(request), name, {"allowlist": allowlist})
             messages.success(request, _("Access is saved. Agents follow it at once."))
