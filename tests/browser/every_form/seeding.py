@@ -1,0 +1,116 @@
+"""A small store in which every form of the console appears."""
+
+import asyncio
+import json
+import threading
+
+from tests.harness.browser import PASSWORD
+from tests.harness.clients import expect
+from tests.harness.waiting import wait_until
+from tests.imports.mcp_server import READ_ONLY, add, close_issue
+
+NEW_PASSWORD = "another password for tests"
+SKILL = "refund"
+
+
+def seed(server, downstream, model, upstream):
+    """Returns the addresses that no link leads to, or that are one among many of their kind."""
+    api = server.api
+    downstream.connection = api.make_connection(f"{downstream.url}/api", name="shop", max_concurrent=5)
+    api.make_connection(f"{downstream.url}/spare", name="idle", max_concurrent=5)
+    api.make_connection(model.url, "openai", name="model")
+    model.default = lambda chat: model.calls((SKILL, {})) if chat["messages"][-1]["role"] == "user" else "Done."
+    with api.make_agent("assistant") as agent:
+        expect(api.patch("/agents/assistant", json={"description": "Helps.", "connection": "model", "model": "any"}))
+        _skills(api, downstream)
+        _calls(agent, downstream)
+        disputed = _disputed_call(api, agent, downstream)
+    _upstream_with_a_change(api, upstream)
+    expect(api.put("/groups/empty", json={"description": "Holds no skill.", "keywords": ["nothing"]}))
+    expect(api.post("/test-cases", json={"message": "Refund me.", "skill": SKILL}), 201)
+    expect(api.post(f"/skills/{SKILL}/evaluations", json={"version": 3, "connection": ""}), 202)
+    hook = {"name": "alerts", "url": f"{downstream.url}/hook", "events": ["upstream.changed", "approval.waiting"]}
+    expect(api.post("/webhooks", json=hook), 201)
+    server.python(
+        "from skills_app.notifications.webhooks import send_test\n"
+        "delivery = send_test('alerts')\ndelivery.status, delivery.error = 'failed', 'HTTP 500'\ndelivery.save()"
+    )
+    link = expect(api.post("/users", json={"name": "newcomer"}), 201)["password_link"]
+    # Left to itself, the playground would start another conversation in each tab.
+    playground = ["/playground?conversation=one", f"/playground/skill?skill={SKILL}&conversation=one"]
+    far_in = [*playground, f"/skills/{SKILL}/versions?version=1", f"/calls/{disputed}"]
+    return [link.removeprefix(server.url), *far_in]
+
+
+def answers(downstream, username):
+    """What to type in an empty field, where any word will not do. A pair is a file's name and text."""
+    tools = [{"name": name, "description": "Was imported."} for name in ("first_tool", "second_tool")]
+    everywhere = {
+        "name": "typed",
+        "description": "Was typed.",
+        "user": "customer-1",
+        "group": "moved",
+        "username": username,
+        "password": PASSWORD,
+        "old_password": PASSWORD,
+        "new_password1": NEW_PASSWORD,
+        "new_password2": NEW_PASSWORD,
+    }
+    return {
+        "": everywhere,
+        "connection-new": {"url": downstream.url},
+        "webhook-new": {"url": downstream.url},
+        "imports": {"file": ("tools.json", json.dumps(tools))},
+        "test-case-import": {"file": ("cases.csv", f"message,skill\nPay me back.,{SKILL}\n")},
+    }
+
+
+def _skills(api, downstream):
+    """Only actions, whose calls are logged before they are answered."""
+
+    def make(name, **definition):
+        executor = downstream.executor(f"/{name}", "POST")
+        api.make_skill(name=name, kind="action", executor=executor, allowlist=["assistant"], **definition)
+
+    make(SKILL)
+    for description in ("Pays money back.", "Returns money."):
+        expect(api.post(f"/skills/{SKILL}/versions", json={"description": description}), 201)
+    expect(api.post(f"/skills/{SKILL}/publish", json={"version": 2}))
+    expect(api.put(f"/skills/{SKILL}/rollout", json={"version": 3, "percent": 30}))
+    make("transfer", confirm_by="operator")
+    make("slow", confirmation_policy="never", timeout_s=1)
+    make("a_skill_that_is_off")
+    expect(api.patch("/skills/a_skill_that_is_off", json={"enabled": False}))
+    make("retired")
+    expect(api.patch("/skills/retired", json={"archived": True}))
+
+
+def _calls(agent, downstream):
+    """One whose outcome is unknown, and one that waits for an operator."""
+    downstream.on(f"/api/{SKILL}", {}, status=504)
+    held = agent.call(SKILL, user="customer-1", message="I want my money back.")
+    confirmed = agent.post(f"/calls/{held['call_id']}/confirm", json={"approve": True, "user": "customer-1"})
+    assert expect(confirmed)["status"] == "unknown"
+    downstream.on(f"/api/{SKILL}", {"paid": True})
+    assert agent.call("transfer", user="customer-2")["status"] == "awaiting_confirmation"
+
+
+def _disputed_call(api, agent, downstream):
+    """An operator records that it did not happen, and then its answer comes."""
+    answer_now = threading.Event()
+    downstream.on("/api/slow", lambda _: asyncio.to_thread(answer_now.wait, 60))
+    call_id = agent.call("slow")["call_id"]
+    expect(api.post(f"/calls/{call_id}/outcome", json={"happened": False}))
+    answer_now.set()
+    wait_until(lambda: expect(api.get(f"/calls/{call_id}"))["disputed"])
+    return call_id
+
+
+def _upstream_with_a_change(api, upstream):
+    upstream.add_tool(add, "sum", annotations=READ_ONLY)
+    api.make_connection(upstream.url, "mcp", name="upstream")
+    expect(api.post("/imports", json={"connection": "upstream"}))
+    upstream.remove_tool("sum")
+    upstream.add_tool(add, "sum", description="Adds two integers.", annotations=READ_ONLY)
+    upstream.add_tool(close_issue)
+    expect(api.post("/upstreams/upstream/check"))
