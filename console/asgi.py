@@ -1,4 +1,4 @@
-"""One server, two paths: the runtime's async routes, and Django for everything else."""
+"""The ASGI application. Agents' requests go to the runtime's async routes, and all others go to Django."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ from console.runtime.http import refusal_response  # noqa: E402
 from console.shared.refusals import too_large  # noqa: E402
 from skills_app.files.trees import MAX_UPLOAD_BYTES  # noqa: E402
 
-# Django writes a whole body to disk before it looks at who sent it.
+# Django writes a whole body to disk before it checks who sent it, so the size is limited before Django sees it.
 _MAX_DJANGO_BYTES = MAX_UPLOAD_BYTES + 1024 * 1024
 
 _django = RequestBodyLimitMiddleware(cast(ASGIApp, ASGIHandler()), _MAX_DJANGO_BYTES)
@@ -37,7 +37,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 def _body_only(receive: Receive) -> Receive:
-    """Django cancels a request when its browser leaves. A write that has arrived whole must run to its end."""
+    """Hide a disconnect from Django once the body has arrived. Django would cancel the request halfway through."""
     arrived = False
 
     async def receive_body() -> Message:

@@ -31,7 +31,7 @@ SCHEDULE = {
     "check_upstreams": (900, SLOW),
 }
 
-# A job holds one thread at most, so the quick queue always has one to spare.
+# A job never runs twice at once. With one thread more than it has jobs, the quick queue never has to wait.
 THREADS = {QUICK: sum(queue == QUICK for _, queue in SCHEDULE.values()) + 1, SLOW: 6}
 
 # Left to itself, Celery checks no certificate for Redis, and not the host's name for RabbitMQ.
@@ -43,7 +43,7 @@ TLS = {
 
 class Task(DjangoTask):
     def delay(self, *args: Any, **kwargs: Any) -> Any:
-        """The work to be done is in the store, where the `resume` job finds what the broker never got."""
+        """A broker that is down is no error. The work is also in the store, and the `resume` job sends it later."""
         try:
             return super().delay(*args, **kwargs)
         except OperationalError as error:
@@ -51,7 +51,7 @@ class Task(DjangoTask):
             return None
 
     def after_return(self, *outcome: Any) -> None:
-        connections.close_all()  # back to the pool, which replaces a broken one
+        connections.close_all()  # Return the connection to the pool, which replaces it if it is broken.
 
 
 # Celery's Django fix-up would put the working folder first on the import path.
@@ -108,7 +108,7 @@ def beat_schedule() -> dict[str, dict[str, Any]]:
             "args": [names[job]],
             "schedule": seconds,
             "options": {"queue": queue, "expires": max(seconds, 5)},  # a missed run is dropped, not made up for
-            "last_run_at": datetime.fromtimestamp(0, UTC),  # due at once, or frequent restarts would starve `prune`
+            "last_run_at": datetime.fromtimestamp(0, UTC),  # due at once, or `prune` might never run between restarts
         }
         for job, (seconds, queue) in SCHEDULE.items()
     }

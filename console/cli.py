@@ -31,7 +31,7 @@ COMMANDS = (
 )
 WITHOUT_DATABASE = {"check", "compilemessages", "makemessages", "makemigrations"}
 WITH_ANY_KEY = {"accept-key", "backup", "restore"}
-# `eval` keeps 1 for a regression, so that CI can tell one from a database that is away.
+# For `eval`, status 1 means a regression. Other failures exit with 2, so that CI can tell them apart.
 FAILURE_STATUS = {"eval": 2}
 WITH_RANKER = {"eval"}
 
@@ -39,7 +39,7 @@ WITH_RANKER = {"eval"}
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     environment.forget_other_applications()
-    # As an exception, so that a command that is told to stop still releases Postgres.
+    # SIGTERM becomes an exception, so that a command that is told to stop still shuts down embedded Postgres.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # a name must not crash an ASCII terminal
     failure = FAILURE_STATUS.get("".join(sys.argv[1:2]), 1)

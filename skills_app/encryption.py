@@ -1,4 +1,4 @@
-"""Secrets at rest: sealed values that can be read back, and keys of which only a digest is kept."""
+"""How secrets are stored. One that we need again is sealed (encrypted). For a key or token, only a hash is kept."""
 
 import base64
 import hashlib
@@ -49,9 +49,13 @@ def unseal(sealed: str) -> Any:
 
 
 def fingerprint(text: str) -> str:
-    """A keyed digest, from which even a guessable text cannot be recovered."""
+    """A hash made with the secret key, so that nobody without the key can test guesses against it."""
     data = text.encode(errors="surrogatepass")
     return hashlib.blake2b(data, key=_subkey("fingerprint"), digest_size=16).hexdigest()
+
+
+def fingerprint_json(value: Any) -> str:
+    return fingerprint(json.dumps(value, sort_keys=True, default=str))
 
 
 class NewKey(NamedTuple):

@@ -12,32 +12,34 @@ import psycopg
 
 from agents_app import database
 from agents_app.background import chores
+from agents_app.models import RateWindow
 from skills_app.core.errors import RateLimited, TooLarge
 from skills_app.core.text import Text
 
-# Counts the calls only if they all fit, so that a refusal costs the agent nothing.
-_COUNT = """
-    INSERT INTO agents_app_ratewindow AS old (agent, started_at, calls) VALUES (%(agent)s, now(), %(calls)s)
+# Calls are counted only if all of them fit under the limit, so refused calls do not use up the agent's allowance.
+_COUNT = f"""
+    INSERT INTO {RateWindow._meta.db_table} AS old (agent, started_at, calls) VALUES (%(agent)s, now(), %(calls)s)
     ON CONFLICT (agent) DO UPDATE SET
         started_at = CASE WHEN old.started_at > now() - interval '1 minute' THEN old.started_at ELSE now() END,
         calls = excluded.calls + CASE WHEN old.started_at > now() - interval '1 minute' THEN old.calls ELSE 0 END
     WHERE old.started_at <= now() - interval '1 minute' OR old.calls + excluded.calls <= %(limit)s
     RETURNING calls
 """
-_WINDOW = """
+_WINDOW = f"""
     SELECT calls, 60 - extract(epoch FROM now() - started_at)::float8 AS left_s
-    FROM agents_app_ratewindow WHERE agent = %s
+    FROM {RateWindow._meta.db_table} WHERE agent = %s
 """
 _TAKE = "SELECT slot FROM unnest(%s::int[]) AS slot WHERE pg_try_advisory_lock(hashtext(%s), slot) LIMIT 1"
 _FREE = "SELECT pg_advisory_unlock(hashtext(%s), %s::int)"
 
-# A slot that another worker frees is noticed this late at most.
+# How often a waiting call checks whether another worker has freed a slot.
 _LOOK_AGAIN_S = 0.01
 
 
 class RateLimits:
     def __init__(self) -> None:
-        # Remembered, so that a runaway agent costs no queries. Changing its limit lifts the block.
+        # An agent that has reached its limit is refused from memory, with no query, until its minute ends.
+        # The limit is part of the key, so changing it lifts the block.
         self._blocked_until: dict[tuple[str, int], float] = {}
 
     async def count(self, agent: str, limit: int, calls: int) -> None:
@@ -59,34 +61,40 @@ def _rule(agent: str, limit: int) -> Text:
 
 
 @dataclass
-class _Gate:
+class _ConnectionSlots:
+    """What this worker knows about one connection: its waiting calls, and the slots that it holds."""
+
     queue: asyncio.Lock = field(default_factory=asyncio.Lock)
     freed: asyncio.Event = field(default_factory=asyncio.Event)
     held: set[int] = field(default_factory=set)
 
 
 class Slots:
-    """A slot is an advisory lock, so a worker that dies gives its slots back."""
+    """Each running call holds one of its connection's slots.
+
+    A slot is an advisory lock in Postgres, so the slots of a worker that dies are freed.
+    """
 
     def __init__(self) -> None:
-        self._gates: defaultdict[str, _Gate] = defaultdict(_Gate)
+        self._connections: defaultdict[str, _ConnectionSlots] = defaultdict(_ConnectionSlots)
         self._session: database.Session | None = None
-        self._talking = asyncio.Lock()
+        self._session_lock = asyncio.Lock()
 
     @contextlib.asynccontextmanager
     async def hold(self, connection: str, cap: int) -> AsyncIterator[None]:
-        gate = self._gates[connection]
-        async with gate.queue:
-            while (slot := await self._try(connection, cap)) is None:
+        local = self._connections[connection]
+        async with local.queue:
+            while (slot := await self._take_safely(connection, cap)) is None:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(gate.freed.wait(), _LOOK_AGAIN_S)
-                gate.freed.clear()
+                    await asyncio.wait_for(local.freed.wait(), _LOOK_AGAIN_S)
+                local.freed.clear()
         try:
             yield
         finally:
             self._release(connection, slot)
 
-    async def _try(self, connection: str, cap: int) -> int | None:
+    async def _take_safely(self, connection: str, cap: int) -> int | None:
+        """A free slot, or None. If the caller is cancelled while the query runs, the slot is given back."""
         taking = chores.spawn(self._take(connection, cap))
         try:
             return await asyncio.shield(taking)
@@ -97,8 +105,8 @@ class Slots:
             raise
 
     async def _take(self, connection: str, cap: int) -> int | None:
-        held = self._gates[connection].held
-        async with self._talking:
+        held = self._connections[connection].held
+        async with self._session_lock:
             unheld = [slot for slot in range(cap) if slot not in held]
             rows = await self._ask(_TAKE, [unheld, f"connection:{connection}"]) if unheld else []
             held.update(row["slot"] for row in rows)
@@ -109,14 +117,14 @@ class Slots:
             chores.spawn(self._free(connection, slot))
 
     async def _free(self, connection: str, slot: int) -> None:
-        gate = self._gates[connection]
-        async with self._talking:
+        local = self._connections[connection]
+        async with self._session_lock:
             await self._ask(_FREE, [f"connection:{connection}", slot])
-            gate.held.discard(slot)
-        gate.freed.set()
+            local.held.discard(slot)
+        local.freed.set()
 
     async def _ask(self, sql: str, parameters: list[object]) -> list[database.DictRow]:
-        """No rows while Postgres is away: a lost session has no locks, and the caller asks again."""
+        """Gives no rows while Postgres is down. The lost session's locks are gone, and a waiting call tries again."""
         try:
             if self._session is None or self._session.closed:
                 self._session = await database.connect()

@@ -1,20 +1,22 @@
-"""Agents and their keys."""
+"""Creating and changing agents, and rotating and revoking their keys."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
 
+from agents_app.agents import selectors
 from agents_app.agents.settings import AgentSettings
 from agents_app.models import Agent, AgentKey
 from skills_app import encryption
+from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.transaction import Change, change
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.text import Text
-from skills_app.core.values.jsontext import storable
 from skills_app.core.values.names import check_name
 from skills_app.models import Connection
 
@@ -22,23 +24,11 @@ DEFAULT_OVERLAP_S = 24 * 3600
 MAX_OVERLAP_S = 90 * 24 * 3600
 
 
-def get_agent(name: str) -> Agent:
-    agent = Agent.objects.filter(name=storable(name)).first()
-    if agent is None:
-        raise NotFound(Text("No agent is called {name}.", name=name))
-    return agent
-
-
-def check_agents(names: Collection[str], field: str) -> None:
-    known = set(Agent.objects.filter(name__in=map(storable, names)).values_list("name", flat=True))
-    if unknown := [name for name in names if name not in known]:
-        raise Invalid.by_field({field: [Text("No agent is called {name}.", name=name) for name in unknown]})
-
-
 def create_agent(
     actor: Actor, name: str, settings: Mapping[str, Any] | None = None, *, with_key: bool = True
 ) -> tuple[Agent, str]:
     """The agent and its first key, which cannot be read again."""
+    policy.require(actor, Verb.CHANGE, Thing.AGENT)
     try:
         check_name(name)
     except ValueError as error:
@@ -54,7 +44,7 @@ def create_agent(
 def update_agent(actor: Actor, name: str, changes: Mapping[str, Any]) -> Agent:
     """`changes` has fields of `AgentSettings`; the others are unchanged."""
     with change(actor) as edit:
-        agent = get_agent(name)
+        agent = _to_change(actor, name)
         before = agent.settings.model_dump()
         agent.data = _checked(before, changes)
         agent.save(update_fields=["data"])
@@ -67,7 +57,7 @@ def rotate_key(actor: Actor, name: str, overlap_s: int = DEFAULT_OVERLAP_S) -> s
     if not 0 <= overlap_s <= MAX_OVERLAP_S:
         raise Invalid.about("overlap_s", Text("The overlap is at most 90 days."))
     with change(actor) as edit:
-        agent = get_agent(name)
+        agent = _to_change(actor, name)
         end = timezone.now() + timedelta(seconds=overlap_s)
         agent.keys.filter(Q(expires_at=None) | Q(expires_at__gt=end)).update(expires_at=end)
         return _add_key(edit, agent)
@@ -75,14 +65,20 @@ def rotate_key(actor: Actor, name: str, overlap_s: int = DEFAULT_OVERLAP_S) -> s
 
 def revoke_key(actor: Actor, name: str, key_id: int) -> None:
     with change(actor) as edit:
-        key = get_agent(name).keys.filter(id=key_id).first()
+        key = _to_change(actor, name).keys.filter(id=key_id).first()
         if key is None:
             raise NotFound(Text("{name} has no such key.", name=name))
         if key.active:
-            # In the past, so that no worker's clock can keep it alive.
+            # A time in the past, so that a worker whose clock is behind refuses the key too.
             key.expires_at = min(key.created_at, timezone.now())
             key.save()
             edit.record("key.revoke", target=name, before={"key": key.prefix})
+
+
+def _to_change(actor: Actor, name: str) -> Agent:
+    agent = selectors.get_agent(actor, name)
+    policy.require(actor, Verb.CHANGE, agent)
+    return agent
 
 
 def _add_key(edit: Change, agent: Agent) -> str:
@@ -95,6 +91,6 @@ def _add_key(edit: Change, agent: Agent) -> str:
 def _checked(before: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     settings = AgentSettings.parse({**before, **changes})
     models = Connection.objects.filter(kind="openai")
-    if changes.get("connection") and not models.filter(name=storable(settings.connection)).exists():
+    if changes.get("connection") and not models.filter(name=settings.connection).exists():
         raise Invalid.about("connection", Text("No model connection is called {name}.", name=settings.connection))
     return settings.model_dump()

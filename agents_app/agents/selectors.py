@@ -9,8 +9,11 @@ from agents_app.agents import lookup
 from agents_app.models import Agent, AgentKey
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
-from skills_app.models import Skill
+from skills_app.accounts.policy import Verb
+from skills_app.models import Connection, Skill
 from skills_app.models.skills import EVERYONE
+from skills_app.skills.search import SkillFilter
+from skills_app.skills.selectors import find_skills, visible_skills
 
 
 def get_agent(actor: Actor, name: str) -> Agent:
@@ -45,12 +48,22 @@ def keys_of(actor: Actor, agent: Agent) -> QuerySet[AgentKey]:
 
 def working_keys(actor: Actor, agent: Agent) -> list[AgentKey]:
     """The keys that are neither revoked nor expired, newest first."""
-    policy.require(actor, policy.Verb.READ, agent)
+    policy.require(actor, Verb.READ, agent)
     return sorted((key for key in agent.keys.all() if key.active), key=lambda key: -key.id)
 
 
 def skill_counts(actor: Actor, agents: list[Agent]) -> dict[str, int]:
     """For each agent's name, how many skills are switched on and open to it."""
-    skills = policy.visible_to(actor, Skill.objects.filter(archived=False, enabled=True))
+    skills = visible_skills(actor).filter(archived=False, enabled=True)
     grants = Counter(skills.annotate(agent=Func(F("allowlist"), function="unnest")).values_list("agent", flat=True))
     return {agent.name: grants[agent.name] + grants[EVERYONE] for agent in agents}
+
+
+def skills_to_grant(actor: Actor, wanted: SkillFilter) -> QuerySet[Skill]:
+    """Each comes with the version that lists show, but without that version's definition, which may be large."""
+    return find_skills(actor, wanted).select_related("shown").defer("shown__data")
+
+
+def connection_users(actor: Actor, connection: Connection) -> lookup.ConnectionUsers:
+    policy.require(actor, Verb.READ, connection)
+    return lookup.connection_users(connection.name, visible_skills(actor), find_agents(actor))

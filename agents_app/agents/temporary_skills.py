@@ -8,7 +8,9 @@ from pydantic import Field
 
 from agents_app.models import TemporarySkill
 from agents_app.releases.creating import RESERVED_NAMES
+from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.transaction import Scope, change
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid, TooLarge
@@ -27,8 +29,9 @@ class Lifetime(Strict):
     ttl_s: float = Field(3600, gt=0, le=24 * 3600)
 
 
-def add_temporary_skill(agent: str, conversation: str, data: dict[str, Any]) -> tuple[Definition, datetime]:
+def add_temporary_skill(actor: Actor, conversation: str, data: dict[str, Any]) -> tuple[Definition, datetime]:
     """Returns the definition and when it expires. Sending a name again replaces that skill."""
+    policy.require(actor, Verb.CHANGE, Thing.TEMPORARY_SKILL)
     if len(jsontext.encode(data)) > MAX_BYTES:
         raise TooLarge(Text("A temporary skill is at most {limit} KB.", limit=MAX_BYTES >> 10))
     lifetime = Lifetime.parse({"ttl_s": data["ttl_s"]} if data.get("ttl_s") is not None else {})
@@ -36,10 +39,10 @@ def add_temporary_skill(agent: str, conversation: str, data: dict[str, Any]) -> 
     if not definition.client_run:
         raise Invalid.about("executor", Text("A temporary skill is always client-run."))
     name, expires_at = definition.name, timezone.now() + timedelta(seconds=lifetime.ttl_s)
-    with change(Actor.agent(agent), Scope.SKILLS) as edit:
+    with change(actor, Scope.SKILLS) as edit:
         if name in RESERVED_NAMES or Skill.objects.filter(name=name).exists():
             raise Conflict.about("name", Text("A skill is already called {name}.", name=name))
-        others = TemporarySkill.objects.filter(agent=agent, expires_at__gt=timezone.now())
+        others = TemporarySkill.objects.filter(agent=actor.name, expires_at__gt=timezone.now())
         others = others.exclude(conversation=conversation, name=name)
         if others.filter(conversation=conversation).count() >= MAX_PER_CONVERSATION or others.count() >= MAX_PER_AGENT:
             raise Conflict(
@@ -53,7 +56,7 @@ def add_temporary_skill(agent: str, conversation: str, data: dict[str, Any]) -> 
             )
         TemporarySkill.objects.update_or_create(
             {"data": definition.data(), "expires_at": expires_at, "stamp": edit.revision},
-            agent=agent,
+            agent=actor.name,
             conversation=conversation,
             name=name,
         )

@@ -4,7 +4,8 @@ from agents_app.call_log import queries
 from agents_app.models import Call
 from skills_app.core.calls.vocabulary import PLAYGROUND_CHANNELS
 from skills_app.models.notifications import Delivery
-from skills_app.notifications.outbox import APPROVAL_WAITING, notify, subscribers
+from skills_app.notifications.events import APPROVAL_WAITING
+from skills_app.notifications.outbox import notify, subscribers
 
 BATCH = 100
 

@@ -6,7 +6,7 @@ from skills_app.models.fields import JSONText
 
 
 class Agent(models.Model):
-    """It is disabled, never deleted or renamed, so its name can stand for it in allowlists and the log."""
+    """An agent can be switched off, but never deleted or renamed. So allowlists and the log refer to it by name."""
 
     name = models.CharField(max_length=64, unique=True)
     data = JSONText(default=dict)
@@ -55,7 +55,7 @@ class TemporarySkill(models.Model):
     name = models.TextField()
     data = JSONText()
     expires_at = models.DateTimeField(db_index=True)
-    stamp = models.BigIntegerField(db_index=True)
+    stamp = models.BigIntegerField(db_index=True)  # The store's revision when this was saved.
 
     class Meta:
         constraints = (

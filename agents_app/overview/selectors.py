@@ -16,7 +16,7 @@ from skills_app.accounts.policy import visible_to
 from skills_app.core.calls.vocabulary import PLAYGROUND_CHANNELS
 from skills_app.core.statistics.figures import Figures
 from skills_app.models import AuditRecord, Skill
-from skills_app.notifications.outbox import GUARD_ROLLBACK
+from skills_app.notifications.events import GUARD_ROLLBACK
 
 # The sweeper writes a heartbeat every two seconds. After this long without one, the worker counts as stopped.
 HEARTBEAT_TIMEOUT = timedelta(seconds=30)

@@ -16,7 +16,8 @@ from skills_app.core.calls.lifecycle import Event, allows
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Unavailable
 from skills_app.models import AuditRecord
-from skills_app.notifications.outbox import CALL_CONFLICT, notify
+from skills_app.notifications.events import CALL_CONFLICT
+from skills_app.notifications.outbox import notify
 
 _RETRY_S = 1
 

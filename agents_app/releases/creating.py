@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import OuterRef, Subquery
 
-from agents_app.agents.registry import check_agents
+from agents_app.agents.lookup import check_agents
 from agents_app.releases.skill_settings import tidy_allowlist
 from skills_app.accounts.actor import Actor
 from skills_app.changes.transaction import Change, Scope, change

@@ -15,7 +15,8 @@ from skills_app.changes.transaction import Scope, change
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.guard.ceiling import CANDIDATE
 from skills_app.core.guard.harm import Alarm, Guard
-from skills_app.notifications.outbox import GUARD_ROLLBACK, notify
+from skills_app.notifications.events import GUARD_ROLLBACK
+from skills_app.notifications.outbox import notify
 
 # A call's row is committed a little after the call finishes, and rows can be committed out of order. The guard stays
 # this far behind the clock, so that it misses none.

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from django.utils import timezone
 from pydantic import BeforeValidator, Field
 
-from agents_app.agents.registry import check_agents
+from agents_app.agents.lookup import check_agents
 from agents_app.models import Rollout
 from agents_app.releases import gate
 from agents_app.releases.ramp import Ramp

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from agents_app.agents.registry import check_agents, get_agent
+from agents_app.agents.lookup import check_agents, get_agent
 from agents_app.models import Rollout
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Verb, require

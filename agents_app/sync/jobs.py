@@ -13,7 +13,7 @@ from agents_app.sync.items import Options
 from agents_app.sync.reports import Report, packed, unpacked, with_notes
 from agents_app.sync.running import run_import
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.people import find_user
+from skills_app.accounts.lookup import find_user
 from skills_app.core.errors import Conflict, NotFound, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable

@@ -7,7 +7,7 @@ from agents_app.sync.items import Options
 from agents_app.sync.planning import make_plan
 from agents_app.sync.reports import Report, report_of
 from skills_app.accounts.actor import Actor
-from skills_app.connections.editing import get_connection
+from skills_app.connections.lookup import get_connection
 from skills_app.core.errors import Invalid, NotFound
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext

@@ -22,7 +22,8 @@ from skills_app.core.values import jsontext
 from skills_app.files.found import Reading, at
 from skills_app.files.tools import read_tools
 from skills_app.models import Connection
-from skills_app.notifications.outbox import UPSTREAM_CHANGED, notify
+from skills_app.notifications.events import UPSTREAM_CHANGED
+from skills_app.notifications.outbox import notify
 
 ACTOR = Actor(Kind.SERVER, "upstream check")
 

@@ -1,12 +1,12 @@
 """What the endpoints share: reading a request, paging an answer, and describing both."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from operator import itemgetter
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
 from django.http import QueryDict
 from drf_spectacular.utils import extend_schema
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -16,6 +16,10 @@ from rest_framework.response import Response
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.typed_input import Strict
+from skills_app.paging import page_after
+
+if TYPE_CHECKING:
+    from django.db.models import QuerySet
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -35,7 +39,7 @@ Filters = TypeVar("Filters", bound=Query)
 
 
 def body(request: Request) -> dict[str, Any]:
-    """The request's JSON object. No body is an empty one."""
+    """The request's JSON object. A request with no body counts as an empty object."""
     data: Any = request.data
     if isinstance(data, QueryDict) and not data:
         return {}
@@ -45,7 +49,7 @@ def body(request: Request) -> dict[str, Any]:
 
 
 def form_fields(request: Request, lists: Collection[str] = ()) -> dict[str, Any]:
-    """What came beside an uploaded `file`, or else the JSON object. An empty field counts as absent."""
+    """The fields that came with an uploaded `file`, or else the JSON body. An empty field counts as absent."""
     data: Any = request.data
     if not isinstance(data, QueryDict):
         return body(request)
@@ -58,7 +62,7 @@ def query(request: Request, model: type[Filters]) -> Filters:
 
 
 def listing(request: Request, results: Iterable[Any], after: object = None) -> Response:
-    """A list. With `after`, `next` is this request again from that cursor."""
+    """The answer for a list. If `after` is given, `next` is the URL of the page that starts at that cursor."""
     following = None
     if after is not None:
         parameters = request.query_params.copy()
@@ -70,20 +74,13 @@ def listing(request: Request, results: Iterable[Any], after: object = None) -> R
 def paged(
     request: Request, rows: QuerySet[Any], render: Callable[[Any], Any], page: PageQuery, order: str = "-id"
 ) -> Response:
-    """One page by a unique column, so that rows added meanwhile shift nothing."""
-    column = order.removeprefix("-")
-    try:
-        if page.after:
-            rows = rows.filter(**{f"{column}__{'gt' if column == order else 'lt'}": page.after})
-    except (ValueError, ValidationError):
-        raise Invalid.about("after", Text("This is not a cursor from `next`.")) from None
-    found = list(rows.order_by(order)[: page.limit + 1])
-    after = getattr(found[page.limit - 1], column) if len(found) > page.limit else None
-    return listing(request, map(render, found[: page.limit]), after)
+    """One page of a selector's rows. `order` is a unique column."""
+    found, after = page_after(rows, order, page.after, page.limit)
+    return listing(request, map(render, found), after)
 
 
 def paged_in_memory(request: Request, results: Iterable[dict[str, Any]], order: str) -> Response:
-    """One page of a list that no single query gives, by a unique field."""
+    """Like `paged`, for a list that was put together in Python. `order` is a unique field."""
     page = query(request, PageQuery)
     found = sorted((result for result in results if result[order] > page.after), key=itemgetter(order))
     return listing(request, found[: page.limit], found[page.limit - 1][order] if len(found) > page.limit else None)
@@ -125,7 +122,7 @@ def describe(
 
 
 def _without_parameters(handler: Callable[..., Any]) -> Callable[..., Any]:
-    """Ignoring `?dry_run=true` or `?expected_revision=3` would be a write without its safeguard."""
+    """Refuse query parameters. If `?dry_run=true` were silently ignored, the write would really happen."""
 
     @wraps(handler)
     def checked(view: object, request: Request, **path: Any) -> Any:
@@ -152,7 +149,10 @@ def written(
     required: Collection[str] = (),
     without: Collection[str] = (),
 ) -> type[Strict]:
-    """For the document: the model with no defaults, which a generated client would send and so overwrite with."""
+    """For the document: the model without its defaults.
+
+    A generated client would send each default that it finds there, and so overwrite the stored value.
+    """
     fields: dict[str, Any] = {
         key: (
             Annotated[field.annotation, Field(description=field.description), *field.metadata],

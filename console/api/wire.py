@@ -10,20 +10,20 @@ from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 
 from console.shared.refusals import MAX_BODY_BYTES, too_large
-from skills_app.accounts import people
+from skills_app.accounts import sign_in
 from skills_app.core.errors import Invalid, Unauthorized
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 
 
 class BearerToken(BaseAuthentication):
-    """Tokens only. A browser's session opens nothing here, so there is no request to forge."""
+    """The API accepts only tokens, and never a browser's session, so it needs no protection against CSRF."""
 
     def authenticate(self, request: Request) -> tuple[Any, Any] | None:
         scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
         if scheme.lower() != "bearer":
             return None
-        if token := people.recognise_token(secret.strip()):
+        if token := sign_in.recognise_token(secret.strip()):
             return token.user, token
         raise Unauthorized(
             Text("This is not a management token, or it was revoked. An agent's key opens only /runtime and /mcp."),
@@ -32,7 +32,7 @@ class BearerToken(BaseAuthentication):
 
 
 class Json(BaseParser):
-    """Any body but an upload is JSON, since `curl -d` calls everything a form."""
+    """Any body except an upload is read as JSON, because `curl -d` labels everything as a form."""
 
     media_type = "*/*"
 
@@ -54,7 +54,7 @@ class ReadableJson(JSONRenderer):
 
 
 class AlwaysJson(DefaultContentNegotiation):
-    """`Accept` and `?format=` choose nothing, so a download can be asked for by its own type."""
+    """Ignore `Accept` and `?format=`. Otherwise a request for a download in CSV or zip would be refused."""
 
     def select_renderer(
         self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None

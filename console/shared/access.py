@@ -27,7 +27,7 @@ View = TypeVar("View", bound=Callable[..., object])
 @dataclass(frozen=True)
 class Rule:
     thing: Thing | None
-    """None asks for no sign-in at all."""
+    """None means that the view is public."""
     read: Verb = Verb.READ
     write: Verb | None = None
 
@@ -50,7 +50,10 @@ class Rule:
 
 
 def about(thing: Thing, read: Verb = Verb.READ, write: Verb | None = None) -> Callable[[View], View]:
-    """A GET does `read` to this kind of thing, and other methods do `write`. Put it outermost."""
+    """Mark a view: a GET needs the right `read` on this thing, and other methods need `write`.
+
+    It must be the outermost decorator.
+    """
 
     def mark(view: View) -> View:
         view.access_rule = Rule(thing, read, write)  # type: ignore[attr-defined]
@@ -84,7 +87,7 @@ def enforce(request: "HttpRequest | Request", view: object) -> None:
 
 
 class RolePermission(BasePermission):
-    """The API asks here, because it knows its user only once it has read the token."""
+    """The same check for the API. Middleware runs too early for it, before the token has been read."""
 
     def has_permission(self, request: "Request", view: "APIView") -> bool:
         assert request.resolver_match is not None

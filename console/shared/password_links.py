@@ -1,6 +1,8 @@
-"""The one-time links that stand in for a default password."""
+"""One-time links with which a person chooses a password. There is no default password."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
@@ -8,7 +10,8 @@ from django.urls import reverse
 from django.utils.encoding import force_bytes
 from django.utils.http import urlsafe_base64_encode
 
-from skills_app.models import User
+if TYPE_CHECKING:
+    from skills_app.models import User
 
 
 class LinkTokens(PasswordResetTokenGenerator):

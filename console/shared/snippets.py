@@ -1,4 +1,4 @@
-"""Ready code that connects an agent, written around one of its own skills. The key is never in it."""
+"""Example code for connecting an agent, which calls one of the agent's own skills. It never contains the key."""
 
 import json
 import shlex
@@ -46,7 +46,7 @@ def snippets(snapshot: Snapshot, agent: str) -> dict[str, str]:
     offered = [tool.definition for tool in snapshot.offered(Caller(agent, "u1"))]
     # Pasting an example must change nothing, so it never calls an action.
     queries = (definition for definition in offered if not definition.is_action)
-    chosen = min(queries, key=_awkwardness, default=None)
+    chosen = min(queries, key=_drawbacks, default=None)
     skill = chosen.name if chosen else "SKILL_NAME"
     arguments = _arguments(chosen.visible_parameters) if chosen else {}
     body = shlex.quote(jsontext.dumps({"skill": skill, "arguments": arguments, "user": "u1"}))
@@ -61,8 +61,8 @@ def snippets(snapshot: Snapshot, agent: str) -> dict[str, str]:
     }
 
 
-def _awkwardness(definition: Definition) -> tuple[bool, ...]:
-    """The best example works as it is pasted, with no earlier call, real user or missing value."""
+def _drawbacks(definition: Definition) -> tuple[bool, ...]:
+    """A sort key. The best example works as pasted: it needs no earlier call, no real user and no value filled in."""
     incomplete = _FILL_IN in _arguments(definition.visible_parameters).values()
     return definition.client_run, bool(definition.requires), incomplete, bool(definition.bind), not definition.core
 

@@ -89,7 +89,7 @@ def diff(before: Any, after: Any) -> SafeString:
 
 
 def _abridged(text: str) -> str:
-    """A long unchanged stretch without its middle, so that the change is on the screen."""
+    """Cut the middle out of a long unchanged text, so that the change is visible without scrolling."""
     lines = text.split("\n")
     if len(lines) > 12:
         text = "\n".join([*lines[:4], "⋯", *lines[-4:]])

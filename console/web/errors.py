@@ -73,6 +73,6 @@ def _page(request: HttpRequest, status: int, title: str, text: str, form_url: st
 
 
 def _bare_page(status: int, title: str, text: str) -> HttpResponse:
-    """A page that needs neither the request nor the database, since either may be the fault."""
+    """A page that needs neither the request nor the database, since either may be what is broken."""
     context = {"frame": "doorway.html", "title": title, "text": text}
     return HttpResponse(render_to_string("error.html", context), status=status)

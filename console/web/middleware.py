@@ -19,7 +19,7 @@ POLICY = f"{POLICY_WITHOUT_FORMS}; form-action 'self'"
 class SecurityHeaders(MiddlewareMixin):
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         response.headers.setdefault("Content-Security-Policy", POLICY)
-        # Pages show keys and end users' data, and one address may give a page or a fragment of it.
+        # Nothing is cached: pages show keys and end users' data, and one address may give a page or only part of it.
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
@@ -27,7 +27,7 @@ class SecurityHeaders(MiddlewareMixin):
 class Access(MiddlewareMixin):
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
         if is_api(view):
-            return None  # It asks through access.RolePermission, once it has read the token.
+            return None  # The API makes this check in access.RolePermission, once it has read the token.
         try:
             access.enforce(request, view)
         except Unauthorized:

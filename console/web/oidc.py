@@ -7,19 +7,18 @@ from typing import Any, NoReturn
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from django.contrib.auth import login
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
 from console.web.responses import render
-from skills_app.accounts import people
+from skills_app.accounts import sign_in
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, may
 
 logger = logging.getLogger(__name__)
 
-# The provider does not tell us when it removes someone, so it is asked again each working day.
+# The provider does not tell us when it removes someone, so people must sign in there again each working day.
 SESSION_LIFETIME = timedelta(hours=12)
 
 
@@ -27,15 +26,12 @@ class Adapter(DefaultSocialAccountAdapter):
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
         """Take over from allauth, whose sign-up would ask for an email and a name that we do not need.
 
-        A person is known by the provider's subject alone. Matching names or addresses would hand a local
-        admin's account to whoever can register the same one at the provider.
+        A person is recognised only by the provider's id for them (the subject). If we matched by name or email,
+        anyone who registered a local admin's name at the provider would get that admin's account.
         """
         user = sociallogin.user
         if not sociallogin.is_existing:
-            with transaction.atomic():
-                user = sociallogin.account.user = people.admit_newcomer(user.username, user.email)
-                sociallogin.account.extra_data = {}
-                sociallogin.account.save()
+            user = sign_in.admit_newcomer(sociallogin.account, user.username, user.email)
         if not may(Actor.of(user), Verb.READ, Thing.OWN_ACCOUNT):
             raise ImmediateHttpResponse(render(request, "people/no_access.html", {"person": user}, status=403))
         login(request, user, "django.contrib.auth.backends.ModelBackend")

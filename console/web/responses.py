@@ -15,7 +15,7 @@ from skills_app.core.values.jsontext import storable
 def render(
     request: HttpRequest, template: str, context: Mapping[str, Any] | None = None, status: int = 200
 ) -> HttpResponse:
-    """Calls and definitions may hold a lone surrogate, which UTF-8 cannot. It is shown as its escape."""
+    """Calls and definitions may hold half of a surrogate pair, which UTF-8 cannot encode. It is shown as an escape."""
     return HttpResponse(storable(render_to_string(template, context, request)), status=status)
 
 
@@ -46,7 +46,7 @@ def with_toast(response: HttpResponse, text: str, level: str = "success") -> Htt
 
 
 def expected_revision(request: HttpRequest) -> int:
-    """The revision of the skill that the operator was looking at. A missing one matches nothing."""
+    """The revision of the skill that the operator was looking at. If it is missing, 0, which no skill has."""
     return whole_number(request.POST.get("expected_revision")) or 0
 
 

@@ -26,7 +26,7 @@ class Actor:
     name: str
     """What the audit log records."""
     role: str = ""
-    """A person's role. Empty opens nothing."""
+    """A person's role. A person without one has no rights."""
 
     @classmethod
     def of(cls, user: object) -> Self:
@@ -38,6 +38,11 @@ class Actor:
     @classmethod
     def agent(cls, name: str) -> Self:
         return cls(Kind.AGENT, name)
+
+    @classmethod
+    def command_line_as(cls, name: str) -> Self:
+        """A command that acts in a person's name, as `agent-skills token` does."""
+        return cls(Kind.COMMAND_LINE, name)
 
 
 GUARD = Actor(Kind.GUARD, "guard")

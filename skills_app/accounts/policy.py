@@ -38,6 +38,7 @@ class Verb(StrEnum):
 
 class Thing(StrEnum):
     SKILL = "skill"
+    TEMPORARY_SKILL = "temporary skill"
     GROUP = "group"
     AGENT = "agent"
     CONNECTION = "connection"
@@ -53,15 +54,17 @@ class Thing(StrEnum):
     TOKEN = "token"
     OWN_ACCOUNT = "own account"
     ANYTHING_ELSE = "anything else"
-    """For a request that writes to a view which declares no write."""
+    """Stands in when a request such as POST reaches a view that is marked only for reading."""
 
 
 _VIEWER, _EDITOR, _ADMIN = _ROLES = (Role.VIEWER, Role.EDITOR, Role.ADMIN)
 _EDITORS_CHANGE = {Verb.READ: _VIEWER, Verb.CHANGE: _EDITOR}
 
-# The least role that a person needs. Each role can do all that the ones before it can. No role may do what is absent.
+# The lowest role that has each right. An editor has all of a viewer's rights, and an admin all of an editor's.
+# A right that is not listed belongs to no role.
 _LEAST_ROLE: Mapping[Thing, Mapping[Verb, Role]] = {
     Thing.SKILL: _EDITORS_CHANGE | {Verb.TRY: _EDITOR, Verb.OVERRIDE_GATE: _ADMIN},
+    Thing.TEMPORARY_SKILL: {Verb.READ: _VIEWER},
     Thing.GROUP: _EDITORS_CHANGE,
     Thing.AGENT: _EDITORS_CHANGE,
     # An editor who could change a connection's URL could send its secrets anywhere.
@@ -81,9 +84,10 @@ _LEAST_ROLE: Mapping[Thing, Mapping[Verb, Role]] = {
     Thing.ANYTHING_ELSE: {Verb.CHANGE: _ADMIN},
 }
 
-# What a stored row counts as. Models are named here, and not imported, since some belong to the app above this one.
+# The models that make up each thing. They are given by name, because this app cannot import those of agents_app.
 _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
-    Thing.SKILL: ("Skill", "Version", "Rollout", "TemporarySkill"),
+    Thing.SKILL: ("Skill", "Version", "Rollout"),
+    Thing.TEMPORARY_SKILL: ("TemporarySkill",),
     Thing.GROUP: ("Group",),
     Thing.AGENT: ("Agent", "AgentKey"),
     Thing.CONNECTION: ("Connection",),
@@ -102,12 +106,14 @@ _THING_OF = {model: thing for thing, models in _MODELS_OF.items() for model in m
 
 def may(actor: Actor, verb: Verb, thing: Thing | Model) -> bool:
     """`thing` is one stored row, or a whole kind where there is no row yet."""
-    kind = thing if isinstance(thing, Thing) else _THING_OF[type(thing).__name__]
+    kind = _kind_of(thing)
     match actor.kind:
         case Kind.PERSON:
             needed = least_role(verb, kind)
             return needed is not None and actor.role in _ROLES[_ROLES.index(needed) :]
-        case Kind.AGENT:  # What an agent may call is for the snapshot's resolver to say.
+        case Kind.AGENT:  # Which skills an agent may call is decided by the snapshot's resolver.
+            if kind is Thing.TEMPORARY_SKILL:
+                return verb is Verb.CHANGE
             return kind is Thing.CALL and verb in (Verb.READ, Verb.READ_PAYLOADS, Verb.RELAY_DECISION)
         case Kind.GUARD:
             return verb is Verb.READ or (verb, kind) == (Verb.CHANGE, Thing.SKILL)
@@ -127,13 +133,13 @@ def require(actor: Actor, verb: Verb, thing: Thing | Model) -> None:
         )
     if verb is Verb.OVERRIDE_GATE:
         raise Forbidden(Text("Only an admin can override or remove the evaluation gate."))
-    if role := least_role(verb, thing if isinstance(thing, Thing) else _THING_OF[type(thing).__name__]):
+    if role := least_role(verb, _kind_of(thing)):
         raise Forbidden(Text("This needs the {role} role.", role=role.value), Text("Ask an admin to change your role."))
     raise Forbidden(Text("No role may do this."))
 
 
 def visible_to(actor: Actor, rows: QuerySet[Row]) -> QuerySet[Row]:
-    """Those of the rows that the actor may read. It refuses an actor who may read none of their kind."""
+    """Narrow the rows to those that the actor may read. Raises if the actor may not read this kind of row at all."""
     kind = _THING_OF[rows.model.__name__]
     require(actor, Verb.READ, kind)
     if kind is Thing.TOKEN and not may(actor, Verb.MANAGE_OTHERS, kind):
@@ -150,3 +156,7 @@ def least_role(verb: Verb, thing: Thing) -> Role | None:
 def rights() -> list[tuple[Verb, Thing]]:
     """Everything that some role may do."""
     return [(verb, thing) for thing, verbs in _LEAST_ROLE.items() for verb in verbs]
+
+
+def _kind_of(thing: Thing | Model) -> Thing:
+    return thing if isinstance(thing, Thing) else _THING_OF[type(thing).__name__]

@@ -1,4 +1,4 @@
-"""Everything that one worker holds open for one connection."""
+"""The HTTP, MCP and model clients that one worker keeps open for one connection."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class ConnectionClient:
 
 
 async def check(connection: UnsealedConnection) -> None:
-    """Raises `Failure` unless the system answers and accepts the credentials. It uses fresh sockets."""
+    """Raises `Failure` unless the system answers and accepts the credentials. It opens new sockets to find out."""
     client = ConnectionClient(connection)
     try:
         async with asyncio.timeout(CHECK_TIMEOUT_S):

@@ -1,4 +1,4 @@
-"""What it takes to get through to one connection: its headers, its OAuth2 token, its CA and its proxy."""
+"""What a request to one connection needs: its headers, its OAuth2 token, its CA and its proxy."""
 
 import asyncio
 import functools
@@ -30,7 +30,7 @@ def _tls_context(ca_certificate: str) -> ssl.SSLContext:
 
 
 def proxy_for(url: str) -> str | None:
-    """HTTPS_PROXY, unless NO_PROXY exempts the host. Plain HTTP would show a proxy the secrets."""
+    """HTTPS_PROXY, unless NO_PROXY exempts the host. Plain HTTP uses no proxy, which would see its secrets."""
     parts = urlsplit(url)
     if parts.scheme != "https" or parts.hostname in ("localhost", "127.0.0.1", "::1"):
         return None
@@ -40,7 +40,7 @@ def proxy_for(url: str) -> str | None:
 class Credentials:
     def __init__(self, connection: UnsealedConnection) -> None:
         self.connection = connection
-        # Calls under way may still hold an earlier token, and their answers may echo it.
+        # Recent tokens, kept for masking. A running call may have sent an older one, and its answer may repeat it.
         self.tokens: deque[str] = deque(maxlen=8)
         self._headers = dict(connection.headers)
         self._renew_at = 0.0

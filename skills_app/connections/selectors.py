@@ -4,8 +4,10 @@ from collections import Counter
 
 from django.db.models import F, Func, QuerySet
 
+from skills_app import encryption
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Verb
 from skills_app.connections import lookup
 from skills_app.models import Connection, Skill
 
@@ -33,3 +35,25 @@ def skill_counts(actor: Actor) -> Counter[str]:
     """For each connection's name, how many skills use it. Archived skills do not count."""
     skills = policy.visible_to(actor, Skill.objects.filter(archived=False))
     return Counter(row["used"] for row in skills.values(used=Func(F("shown__connections"), function="unnest")))
+
+
+def stored_headers(actor: Actor, connection: Connection) -> dict[str, str]:
+    """The secret headers, for someone who is replacing some of them. They must never be shown."""
+    policy.require(actor, Verb.CHANGE, connection)
+    return _secrets(connection)[0]
+
+
+def secret_fingerprints(actor: Actor, connection: Connection) -> dict[str, str]:
+    """With these a form can tell that someone has changed a secret, without knowing the secret."""
+    policy.require(actor, Verb.READ, connection)
+    headers, client_secret = map(encryption.fingerprint_json, _secrets(connection))
+    return {"headers": headers, "oauth_client_secret": client_secret}
+
+
+def _secrets(connection: Connection) -> tuple[dict[str, str], str | None]:
+    """The headers and the OAuth2 client secret. They count as absent if they were sealed with another secret key."""
+    try:
+        secrets = encryption.unseal(connection.sealed)
+    except encryption.WrongKey:
+        return {}, None
+    return secrets["headers"], (secrets["oauth"] or {}).get("client_secret")

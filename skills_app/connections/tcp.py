@@ -1,11 +1,11 @@
-"""Whether a request reached the other side of a socket that then broke, by Linux's count of the socket's bytes."""
+"""When a socket breaks, tells whether the request reached the other side. It uses Linux's byte counts."""
 
 import asyncio
 import socket
 import struct
 import sys
 
-# `tcpi_bytes_acked` and `tcpi_bytes_sent` of `struct tcp_info`, which only ever grows at its end.
+# `tcpi_bytes_acked` and `tcpi_bytes_sent` in `struct tcp_info`. Linux adds fields only at the end, so they never move.
 _COUNTS = struct.Struct("120xQ72xQ")
 
 
@@ -25,13 +25,16 @@ class SocketWatch:
 
     @classmethod
     def of(cls, transport: asyncio.BaseTransport | None) -> "SocketWatch | None":
-        """None for a socket that has carried nothing yet, and where there are no counts."""
+        """Start watching. Gives None for a socket that has carried nothing yet, and on systems without the counts."""
         watched = transport and transport.get_extra_info("socket")
         acknowledged, sent = _counts(watched) if watched else (0, 0)
         return cls(watched, acknowledged, sent) if watched and acknowledged and sent else None
 
     def nothing_arrived(self, hung_up: bool) -> bool:
-        """An orderly hang-up acknowledges every byte that came before it. A reset proves nothing about those sent."""
+        """True if nothing was sent, or if the other side closed cleanly without acknowledging any of it.
+
+        A clean close acknowledges every byte that was received. After a reset, bytes that were sent may have arrived.
+        """
         acknowledged, sent = _counts(self._socket)
         return sent == self._sent or (hung_up and acknowledged == self._acknowledged)
 

@@ -22,11 +22,11 @@ class ConnectionTransport(httpx2.AsyncHTTPTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         headers = await self.credentials.headers()
-        # Callers share the client, and nothing that a library found in the environment may travel.
+        # Drop cookies, since callers share this client, and credentials that the library took from the environment.
         for name in ("Authorization", "Cookie", "OpenAI-Organization", "OpenAI-Project"):
             request.headers.pop(name, None)
         request.headers.update(httpx2.Headers(headers, encoding="utf-8"))
-        # Uncompressed, the bytes counted are the bytes kept.
+        # Ask for no compression, so that the size limit applies to the answer as it will be held in memory.
         request.headers["Accept-Encoding"] = "identity"
         response = await super().handle_async_request(request)
         if response.status_code == 401:

@@ -3,12 +3,15 @@ from typing import Any
 from django.db import models
 
 from skills_app import encryption
-from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.connections.unsealed import PLAIN_FIELDS, UnsealedConnection
 from skills_app.models.fields import JSONText
 
 
 class Connection(models.Model):
-    """A system that skills may reach. Skills name it, and never hold its URL or secrets."""
+    """A system that skills may reach. Skills name it, and never hold its URL or secrets.
+
+    `UnsealedConnection` defines the fields. A new one needs a column here, and nothing else in this file.
+    """
 
     name = models.CharField(max_length=64, unique=True)
     kind = models.CharField(max_length=10)
@@ -24,23 +27,11 @@ class Connection(models.Model):
     oauth = JSONText(null=True)  # The OAuth client without its secret.
     created_at = models.DateTimeField(auto_now_add=True)
 
-    PLAIN_FIELDS = (
-        "name",
-        "kind",
-        "url",
-        "ca_certificate",
-        "max_concurrent",
-        "success",
-        "result_path",
-        "error_path",
-        "shared_session",
-    )
-
     def __str__(self) -> str:
         return self.name
 
     def plain(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.PLAIN_FIELDS}
+        return {name: getattr(self, name) for name in PLAIN_FIELDS}
 
     def public(self) -> dict[str, Any]:
         """What pages, answers and the audit log may show."""

@@ -1,4 +1,5 @@
 import uuid
+from datetime import datetime
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -45,3 +46,7 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return f"{self.event} {self.message_id}"
+
+    @property
+    def next_attempt_at(self) -> datetime | None:
+        return self.due_at if self.status == self.PENDING else None

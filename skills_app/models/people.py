@@ -11,9 +11,9 @@ class Role(models.TextChoices):
 
 
 class User(AbstractUser):
-    # Blank opens nothing: signing in through an identity provider grants no access by itself.
+    # A blank role has no rights. People who first sign in through an identity provider start with it.
     role = models.CharField(max_length=10, choices=Role, blank=True, default="")
-    # Sessions are signed with the first of these, and password links with both, so a new value voids the older ones.
+    # A new `deactivated_at` ends the user's sessions and password links. A new `link_made_at` ends the links only.
     deactivated_at = models.DateTimeField(null=True)
     link_made_at = models.DateTimeField(null=True)
 

@@ -1,5 +1,1 @@
 """Telling people outside the console: webhooks, an outbox, and its delivery."""
-
-from skills_app.notifications.outbox import EVENTS, notify
-
-__all__ = ["EVENTS", "notify"]

@@ -14,7 +14,7 @@ from skills_app.changes.transaction import change
 from skills_app.connections.credentials import proxy_for
 from skills_app.core.connections import webhooks
 from skills_app.models.notifications import Delivery, Webhook
-from skills_app.notifications.outbox import announcement
+from skills_app.notifications.events import announcement
 
 RETRY_AFTER_S = (5, 30, 120, 600, 3600, 4 * 3600, 16 * 3600)
 TIMEOUT_S = 10
@@ -27,12 +27,15 @@ _MAX_ANSWER_BYTES = 4096
 def deliver_due() -> None:
     if due := _claim():
         for delivery, (status, error) in zip(due, asyncio.run(_send_all(due)), strict=True):
-            _settle(delivery, status, error)
+            _record_outcome(delivery, status, error)
         Delivery.objects.filter(created_at__lt=timezone.now() - KEPT).delete()
 
 
 def _claim() -> list[Delivery]:
-    """Postpones what it takes, so that no other sender takes it too, and a crash only delays it."""
+    """Take the deliveries that are due, and postpone them.
+
+    No other sender will then take them. If this one crashes, they become due again.
+    """
     now = timezone.now()
     pending = Delivery.objects.filter(status=Delivery.PENDING, due_at__lte=now, webhook__enabled=True)
     with transaction.atomic():
@@ -61,7 +64,7 @@ async def _send_all(due: list[Delivery]) -> list[tuple[int, str]]:
 
 
 async def _send(session: aiohttp.ClientSession, delivery: Delivery) -> tuple[int, str]:
-    """The HTTP status, or 0, and what went wrong, if anything."""
+    """The HTTP status (0 if there was no answer), and what went wrong (empty if nothing did)."""
     try:
         request = _request(delivery)
         async with session.post(
@@ -76,10 +79,10 @@ async def _send(session: aiohttp.ClientSession, delivery: Delivery) -> tuple[int
     except aiohttp.ClientConnectorError as error:
         return 0, str(error)
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        return 0, type(error).__name__  # Their messages may hold the URL.
+        return 0, type(error).__name__  # The error's own message may contain the URL, which is a secret.
 
 
-def _settle(delivery: Delivery, status: int, error: str) -> None:
+def _record_outcome(delivery: Delivery, status: int, error: str) -> None:
     outcome = {"attempts": delivery.attempts + 1, "error": error, "status": Delivery.DELIVERED}
     if error and status != _GONE and delivery.attempts < len(RETRY_AFTER_S):
         wait = timedelta(seconds=RETRY_AFTER_S[delivery.attempts])

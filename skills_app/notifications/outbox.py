@@ -1,4 +1,4 @@
-"""Events are stored in the transaction that causes them, so none is lost or sent for an undone change."""
+"""The outbox. An event is stored in the transaction that causes it, so it is sent if and only if that commits."""
 
 import uuid
 from collections.abc import Mapping
@@ -6,13 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from skills_app.core.text import Text
 from skills_app.models.notifications import Delivery, Webhook
-
-GUARD_ROLLBACK, APPROVAL_WAITING, UPSTREAM_CHANGED = "rollout.guard_rollback", "approval.waiting", "upstream.changed"
-CALL_CONFLICT = "call.conflict"
-EVENTS = (GUARD_ROLLBACK, APPROVAL_WAITING, CALL_CONFLICT, UPSTREAM_CHANGED)
-TEST = "webhook.test"
 
 
 def subscribers(event: str) -> QuerySet[Webhook]:
@@ -24,24 +18,3 @@ def notify(event: str, data: Mapping[str, Any], message_id: uuid.UUID | None = N
     message_id = message_id or uuid.uuid4()
     deliveries = [Delivery(webhook=hook, event=event, data=data, message_id=message_id) for hook in subscribers(event)]
     Delivery.objects.bulk_create(deliveries, ignore_conflicts=True)
-
-
-def announcement(event: str, data: Mapping[str, Any]) -> tuple[Text, str]:
-    """What a person is told, and the console's page for it."""
-    if event == GUARD_ROLLBACK:
-        text = Text(
-            "The guard ended the rollout of {skill} v{version} at {percent}%, because its calls were failing.",
-            skill=data["skill"],
-            version=data["version"],
-            percent=data["percent"],
-        )
-        return text, f"/skills/{data['skill']}/rollout"
-    if event == APPROVAL_WAITING:
-        text = Text("A call to {skill} by {agent} is waiting for approval.", skill=data["skill"], agent=data["agent"])
-        return text, f"/calls/{data['call_id']}"
-    if event == CALL_CONFLICT:
-        text = Text("A late answer from {skill} contradicts what an operator recorded.", skill=data["skill"])
-        return text, f"/calls/{data['call_id']}"
-    if event == UPSTREAM_CHANGED:
-        return Text("The tools behind the connection {name} have changed.", name=data["connection"]), "/imports"
-    return Text("This is a test message."), "/notifications"

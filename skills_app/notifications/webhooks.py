@@ -10,17 +10,19 @@ from django.utils import timezone
 from pydantic import AfterValidator, Field, field_validator
 
 from skills_app import encryption
+from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.transaction import change
 from skills_app.core.connections.unsealed import is_http_url
 from skills_app.core.connections.webhooks import SECRET_PREFIX
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.text import Text
-from skills_app.core.values.jsontext import storable
 from skills_app.core.values.names import check_name
 from skills_app.core.values.typed_input import Strict
 from skills_app.models.notifications import Delivery, Webhook
-from skills_app.notifications.outbox import EVENTS, TEST
+from skills_app.notifications.events import EVENTS, TEST
+from skills_app.notifications.selectors import find_delivery, get_webhook
 
 _PLAIN = ("name", "format", "language", "events", "enabled")
 
@@ -50,15 +52,9 @@ def describe(webhook: Webhook) -> dict[str, Any]:
     return {field: getattr(webhook, field) for field in (*_PLAIN, "host")}
 
 
-def get_webhook(name: str) -> Webhook:
-    webhook = Webhook.objects.filter(name=storable(name)).first()
-    if webhook is None:
-        raise NotFound(Text("No webhook is called {name}.", name=name))
-    return webhook
-
-
 def create_webhook(actor: Actor, data: Mapping[str, Any]) -> tuple[Webhook, str]:
     """The webhook and, if one was made for it, its signing secret, which cannot be read again."""
+    policy.require(actor, Verb.CHANGE, Thing.WEBHOOK)
     settings = WebhookSettings.parse(data)
     made = ""
     if settings.format == "json" and not settings.secret:
@@ -74,7 +70,8 @@ def create_webhook(actor: Actor, data: Mapping[str, Any]) -> tuple[Webhook, str]
 def update_webhook(actor: Actor, name: str, changes: Mapping[str, Any]) -> Webhook:
     """An omitted field is unchanged."""
     with change(actor) as edit:
-        webhook = get_webhook(name)
+        webhook = get_webhook(actor, name)
+        policy.require(actor, Verb.CHANGE, webhook)
         before = describe(webhook)
         stored = {} if {"url", "secret"} <= changes.keys() else encryption.unseal(webhook.sealed)
         settings = WebhookSettings.parse({field: before[field] for field in _PLAIN} | stored | dict(changes))
@@ -89,35 +86,39 @@ def update_webhook(actor: Actor, name: str, changes: Mapping[str, Any]) -> Webho
 
 def delete_webhook(actor: Actor, name: str) -> None:
     with change(actor) as edit:
-        webhook = get_webhook(name)
+        webhook = get_webhook(actor, name)
+        policy.require(actor, Verb.CHANGE, webhook)
         edit.record("webhook.delete", target=name, before=describe(webhook))
         webhook.delete()
 
 
-def send_test(name: str) -> Delivery:
-    return Delivery.objects.create(webhook=_enabled(get_webhook(name)), event=TEST, data={})
+def send_test(actor: Actor, name: str) -> Delivery:
+    webhook = get_webhook(actor, name)
+    policy.require(actor, Verb.TRY, webhook)
+    _refuse_if_off(webhook)
+    return Delivery.objects.create(webhook=webhook, event=TEST, data={})
 
 
-def retry(delivery_id: int) -> Delivery:
+def retry(actor: Actor, delivery_id: int) -> Delivery:
     """Try again at once, under the same message id."""
-    delivery = Delivery.objects.select_related("webhook").filter(id=delivery_id).first()
+    delivery = find_delivery(actor, delivery_id)
     if delivery is None:
         raise NotFound(Text("There is no such delivery."))
-    _enabled(delivery.webhook)
+    policy.require(actor, Verb.CHANGE, delivery)
+    _refuse_if_off(delivery.webhook)
     delivery.status, delivery.due_at = Delivery.PENDING, timezone.now()
     delivery.save(update_fields=["status", "due_at"])
     return delivery
 
 
-def _enabled(webhook: Webhook) -> Webhook:
+def _refuse_if_off(webhook: Webhook) -> None:
     if not webhook.enabled:
         raise Conflict(Text("The webhook {name} is switched off.", name=webhook.name), Text("Switch it on first."))
-    return webhook
 
 
 def _save(webhook: Webhook, settings: WebhookSettings, secret: str) -> Webhook:
     secret = secret.strip()
-    if settings.format == "json" and not _is_standard(secret):
+    if settings.format == "json" and not _is_signing_secret(secret):
         raise Invalid.about("secret", Text("A signing secret is whsec_ and 24 to 64 bytes in base64."))
     for field in _PLAIN:
         setattr(webhook, field, getattr(settings, field))
@@ -127,7 +128,7 @@ def _save(webhook: Webhook, settings: WebhookSettings, secret: str) -> Webhook:
     return webhook
 
 
-def _is_standard(secret: str) -> bool:
+def _is_signing_secret(secret: str) -> bool:
     try:
         return 24 <= len(base64.b64decode(secret.removeprefix(SECRET_PREFIX), validate=True)) <= 64
     except ValueError:

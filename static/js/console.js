@@ -89,7 +89,7 @@ function step(links, by) {
   links[Math.max(0, Math.min(links.length - 1, here + by))]?.focus();
 }
 
-// Enter may come before the answer to what was typed.
+// Enter may be pressed before the results for what was typed have arrived.
 let goWhenFound = false;
 on("htmx:afterSwap", "#jump-results", (results, { detail }) => {
   results.dataset.query = detail.requestConfig.formData.get("q");

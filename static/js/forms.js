@@ -51,7 +51,7 @@ on("change", "[data-submit-on-change]", (element, { target: { form } }) => {
   if (form && !form.matches(WRITES)) form.requestSubmit();
 });
 
-// Questions
+// Asking for confirmation
 
 function ask(question, button, proceed) {
   const dialog = one("#confirm");
@@ -103,12 +103,12 @@ function showBusy(sender, button) {
 on("submit", "form[method=post]", (form, event) => {
   if (busy.has(form)) event.preventDefault();
   if (event.defaultPrevented) return;
-  // A page is not told when its loading is stopped. Sending the form again is safe.
+  // The page is not told if someone stops the loading, so the form is unlocked after a while. A repeat is safe.
   setTimeout(showBusy(form, event.submitter), 10_000);
 });
 
 // The server acts once on each submission (console/web/forms/once.py). A form that htmx sends stays on its page,
-// and is a new submission once it has been answered. What htmx posts without being pressed is a preview.
+// and is a new submission once it has been answered. Anything that htmx posts by itself is a preview.
 const submissions = new WeakMap();
 
 document.addEventListener("htmx:configRequest", ({ detail: { verb, elt, headers, triggeringEvent } }) => {

@@ -1,5 +1,5 @@
-// Brings back a form that was being edited when its page had to give way to the sign-in page.
-// The whole form is kept, in this tab only, with its added rows and what it was drawn from.
+// Restores a form that was being edited when the session ended and the sign-in page took its place.
+// The whole form is kept, in this tab only, including added rows and its hidden `drawn_from` input.
 // This script runs before the others, so that they find the restored form.
 
 import { all, one, toast } from "./dom.js";

@@ -66,8 +66,8 @@ def test_a_late_repeat_is_refused_once_the_answer_is_forgotten(console, server, 
     form = console.draw(f"/agents/{agent.name}")
     console.post(f"/agents/{agent.name}/rotate", data=form)
     server.python(
-        "from django.db.models import F; from console.tasks import *\n"
-        "Submission.objects.update(at=F('at') - ANSWER_LIFETIME); forget_submissions()"
+        "from django.db.models import F; from console.submissions import *\n"
+        "Submission.objects.update(at=F('at') - ANSWER_LIFETIME); forget_old()"
     )
     late = console.post(f"/agents/{agent.name}/rotate", data=form, follow_redirects=True)
     assert "already sent" in late.text

@@ -162,7 +162,8 @@ class Server:
     def token_of(self, name):
         """A new management token for this user."""
         return self.python(
-            f"from skills_app.accounts import people\nprint(people.issue_token(people.get_user({name!r}), 'test'))"
+            "from skills_app.accounts import actor, tokens\n"
+            f"print(tokens.issue_token(actor.Actor.command_line_as({name!r}), 'test')[1])"
         )
 
     @cached_property

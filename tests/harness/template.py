@@ -6,8 +6,9 @@ import shutil
 PREPARE = """
 from django.db import connection
 from console.server.launcher.first_admin import first_admin
-from skills_app.accounts.people import issue_token
-print(issue_token(first_admin(), "command line"))
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.tokens import issue_token
+print(issue_token(Actor.of(first_admin()), "command line")[1])
 with connection.cursor() as cursor:
     cursor.execute("DELETE FROM console_key_check")  # each copy gets a secret key of its own
     cursor.execute("ALTER SYSTEM SET fsync = off")  # tests kill processes, and never cut the power

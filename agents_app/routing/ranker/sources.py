@@ -10,7 +10,7 @@ from django.db import DatabaseError, connection
 
 from agents_app.routing.index.passages import Floats
 from agents_app.routing.ranker.questions import CONNECTION_PREFIX
-from skills_app.connections.editing import get_connection
+from skills_app.connections.lookup import get_connection
 from skills_app.connections.openai_api import model_failures, openai_client
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.models import Connection

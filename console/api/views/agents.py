@@ -1,7 +1,10 @@
 """Agents, their keys, and their skills."""
 
+from __future__ import annotations
+
 from datetime import datetime
-from typing import Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 from django.urls import path
 from pydantic import BaseModel, Field
@@ -9,17 +12,21 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app import models
 from agents_app.agents import registry as service
+from agents_app.agents import selectors
 from agents_app.agents.settings import AgentSettings
 from agents_app.releases import skill_settings
 from console.api.base import PageQuery, Query, body, describe, paged, query
 from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
+from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.formats import render_tool
 from skills_app.core.values.typed_input import Strict
+
+if TYPE_CHECKING:
+    from agents_app import models
 
 
 class NewAgent(AgentSettings):
@@ -68,8 +75,8 @@ def _show_key(key: models.AgentKey) -> dict[str, Any]:
     return {name: getattr(key, name) for name in Key.model_fields}
 
 
-def _show(agent: models.Agent) -> dict[str, Any]:
-    keys = [_show_key(key) for key in sorted(agent.keys.all(), key=lambda key: -key.id) if key.active]
+def _show(who: Actor, agent: models.Agent) -> dict[str, Any]:
+    keys = [_show_key(key) for key in selectors.working_keys(who, agent)]
     times = {"created_at": agent.created_at, "fetched_at": agent.fetched_at}
     return {"name": agent.name, **agent.settings.model_dump(), **times, "keys": keys}
 
@@ -82,8 +89,9 @@ def agents(request: Request) -> Response:
     if request.method == "POST":
         new = NewAgent.parse(body(request))
         created, key = service.create_agent(actor(request), new.name, new.model_dump(exclude={"name"}))
-        return Response(_show(created) | {"key": key}, status=201)
-    return paged(request, models.Agent.objects.prefetch_related("keys"), _show, query(request, PageQuery), order="name")
+        return Response(_show(actor(request), created) | {"key": key}, status=201)
+    rows = selectors.agents_with_keys(actor(request))
+    return paged(request, rows, partial(_show, actor(request)), query(request, PageQuery), order="name")
 
 
 @about(Thing.AGENT, write=Verb.CHANGE)
@@ -92,8 +100,8 @@ def agents(request: Request) -> Response:
 @api_view(["GET", "PATCH"])
 def agent(request: Request, name: str) -> Response:
     if request.method == "PATCH":
-        return Response(_show(service.update_agent(actor(request), name, body(request))))
-    return Response(_show(service.get_agent(name)))
+        return Response(_show(actor(request), service.update_agent(actor(request), name, body(request))))
+    return Response(_show(actor(request), selectors.get_agent(actor(request), name)))
 
 
 @about(Thing.AGENT, write=Verb.CHANGE)
@@ -103,8 +111,9 @@ def agent(request: Request, name: str) -> Response:
 def keys(request: Request, name: str) -> Response:
     if request.method == "POST":
         key = service.rotate_key(actor(request), name, Rotation.parse(body(request)).overlap_s)
-        return Response(_show(service.get_agent(name)) | {"key": key}, status=201)
-    return paged(request, service.get_agent(name).keys.all(), _show_key, query(request, PageQuery))
+        return Response(_show(actor(request), selectors.get_agent(actor(request), name)) | {"key": key}, status=201)
+    rows = selectors.keys_of(actor(request), selectors.get_agent(actor(request), name))
+    return paged(request, rows, _show_key, query(request, PageQuery))
 
 
 @about(Thing.AGENT, read=Verb.CHANGE, write=Verb.CHANGE)
@@ -129,7 +138,7 @@ def access(request: Request, name: str) -> Response:
 @api_view(["GET"])
 def tools(request: Request, name: str) -> Response:
     asked = query(request, Audience)
-    found = service.get_agent(name)
+    found = selectors.get_agent(actor(request), name)
     offered = fresh_snapshot().offered(Caller(name, asked.user, asked.conversation)) if found.settings.enabled else []
     rendered = [render_tool(tool.definition, asked.format) for tool in offered]
     return Response({"tools": rendered, "versions": {tool.name: tool.number for tool in offered}})

@@ -1,39 +1,45 @@
 """Connections. Secrets go in and never come out."""
 
+from typing import Any
+
 from django.urls import path
 from pydantic import BaseModel, Field, create_model
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.agents.connection_users import delete_connection, users_of
+from agents_app.agents.connection_deletion import delete_connection
+from agents_app.agents.selectors import connection_users
 from console.api.base import PageQuery, body, describe, paged, query, written
 from console.shared.access import about, actor
-from skills_app import models
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections import editing as service
+from skills_app.connections import selectors
 from skills_app.connections.checking import check_connection
-from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.connections.unsealed import FIXED_FIELDS, UnsealedConnection
 
-# The OpenAPI document has published it under this name, which generated clients use.
+# The OpenAPI document calls this shape Endpoint, and generated clients depend on the name.
 NewConnection = create_model("Endpoint", __base__=UnsealedConnection)
 
 
-class Connection(BaseModel):
-    name: str
-    kind: str
-    url: str
-    header_names: list[str]
-    oauth: dict[str, str] | None = Field(description="The OAuth2 client, without its secret.")
-    ca_certificate: str
-    max_concurrent: int | None
-    success: str
-    result_path: str
-    error_path: str
-    shared_session: bool
+def _answer_fields() -> dict[str, Any]:
+    """The definition's fields as an answer has them: all present, and each secret replaced by what may be shown."""
+    fields: dict[str, Any] = {}
+    for name, field in UnsealedConnection.model_fields.items():
+        if name == "headers":
+            fields["header_names"] = list[str]
+        elif name == "oauth":
+            fields[name] = (dict[str, str] | None, Field(description="The OAuth2 client, without its secret."))
+        else:
+            # The kind is plain text, so that a generated client still reads a kind that is added later.
+            fields[name] = str if name == "kind" else field.annotation
+    return fields
 
 
-class ConnectionInUse(Connection):
+Connection = create_model("Connection", **_answer_fields())
+
+
+class ConnectionInUse(Connection):  # type: ignore[misc, valid-type]
     skills: list[str] = Field(description="The skills that name it in any version.")
     archived_skills: list[str] = Field(description="These cannot be restored without it.")
     agents: list[str] = Field(description="The agents whose model it is.")
@@ -51,8 +57,8 @@ class Verdict(BaseModel):
 def connections(request: Request) -> Response:
     if request.method == "POST":
         return Response(service.create_connection(actor(request), body(request)).public(), status=201)
-    rows = models.Connection.objects.all()
-    return paged(request, rows, models.Connection.public, query(request, PageQuery), order="name")
+    rows = selectors.find_connections(actor(request))
+    return paged(request, rows, lambda row: row.public(), query(request, PageQuery), order="name")
 
 
 @about(Thing.CONNECTION, write=Verb.CHANGE)
@@ -60,7 +66,7 @@ def connections(request: Request) -> Response:
 @describe(
     "PATCH",
     "Change a connection",
-    body=written("Connection", UnsealedConnection, without=("name", "kind")),
+    body=written("Connection", UnsealedConnection, without=FIXED_FIELDS),
     answer=ConnectionInUse,
     details="An omitted field is unchanged. `headers` replaces them all; `oauth` may leave out its secret.",
 )
@@ -77,8 +83,8 @@ def connection(request: Request, name: str) -> Response:
         return Response(status=204)
     if request.method == "PATCH":
         service.update_connection(actor(request), name, body(request))
-    shown = service.get_connection(name).public()
-    return Response(shown | users_of(name)._asdict())
+    found = selectors.get_connection(actor(request), name)
+    return Response(found.public() | connection_users(actor(request), found)._asdict())
 
 
 @about(Thing.CONNECTION, read=Verb.TRY, write=Verb.TRY)
@@ -87,7 +93,7 @@ def connection(request: Request, name: str) -> Response:
 )
 @api_view(["POST"])
 def test(request: Request, name: str) -> Response:
-    failure = check_connection(name)
+    failure = check_connection(actor(request), name)
     return Response({"ok": failure is None, "problem": failure.summary if failure else None})
 
 

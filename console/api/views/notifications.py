@@ -1,6 +1,8 @@
 """Webhooks and their delivery log."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from django.urls import path
 from rest_framework.decorators import api_view
@@ -10,8 +12,10 @@ from rest_framework.response import Response
 from console.api.base import PageQuery, body, describe, paged, query
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.models.notifications import Delivery, Webhook
-from skills_app.notifications import webhooks
+from skills_app.notifications import selectors, webhooks
+
+if TYPE_CHECKING:
+    from skills_app.models import Delivery
 
 
 class DeliveryQuery(PageQuery):
@@ -20,11 +24,8 @@ class DeliveryQuery(PageQuery):
 
 
 def _show_delivery(delivery: Delivery) -> dict[str, Any]:
-    stored = ("id", "event", "data", "status", "attempts", "error", "created_at")
-    return {field: getattr(delivery, field) for field in stored} | {
-        "webhook": delivery.webhook.name,
-        "next_attempt_at": delivery.due_at if delivery.status == Delivery.PENDING else None,
-    }
+    fields = ("id", "event", "data", "status", "attempts", "error", "created_at", "next_attempt_at")
+    return {field: getattr(delivery, field) for field in fields} | {"webhook": delivery.webhook.name}
 
 
 @about(Thing.WEBHOOK, write=Verb.CHANGE)
@@ -35,7 +36,8 @@ def all_webhooks(request: Request) -> Response:
     if request.method == "POST":
         created, secret = webhooks.create_webhook(actor(request), body(request))
         return Response(webhooks.describe(created) | ({"secret": secret} if secret else {}), status=201)
-    return paged(request, Webhook.objects.all(), webhooks.describe, query(request, PageQuery), order="name")
+    rows = selectors.list_webhooks(actor(request))
+    return paged(request, rows, webhooks.describe, query(request, PageQuery), order="name")
 
 
 @about(Thing.WEBHOOK, write=Verb.CHANGE)
@@ -49,14 +51,14 @@ def webhook(request: Request, name: str) -> Response:
         return Response(status=204)
     if request.method == "PATCH":
         return Response(webhooks.describe(webhooks.update_webhook(actor(request), name, body(request))))
-    return Response(webhooks.describe(webhooks.get_webhook(name)))
+    return Response(webhooks.describe(selectors.get_webhook(actor(request), name)))
 
 
 @about(Thing.WEBHOOK, read=Verb.TRY, write=Verb.TRY)
 @describe("POST", "Send a test message", status=202)
 @api_view(["POST"])
 def send_test(request: Request, name: str) -> Response:
-    return Response(_show_delivery(webhooks.send_test(name)), status=202)
+    return Response(_show_delivery(webhooks.send_test(actor(request), name)), status=202)
 
 
 @about(Thing.WEBHOOK, write=Verb.CHANGE)
@@ -64,8 +66,7 @@ def send_test(request: Request, name: str) -> Response:
 @api_view(["GET"])
 def deliveries(request: Request) -> Response:
     filters = query(request, DeliveryQuery)
-    wanted = {"webhook__name": filters.webhook, "status": filters.status}
-    rows = Delivery.objects.select_related("webhook").filter(**{key: value for key, value in wanted.items() if value})
+    rows = selectors.find_deliveries(actor(request), filters.webhook, filters.status)
     return paged(request, rows, _show_delivery, filters)
 
 
@@ -73,7 +74,7 @@ def deliveries(request: Request) -> Response:
 @describe("POST", "Send a delivery again", status=202)
 @api_view(["POST"])
 def retry(request: Request, delivery_id: int) -> Response:
-    return Response(_show_delivery(webhooks.retry(delivery_id)), status=202)
+    return Response(_show_delivery(webhooks.retry(actor(request), delivery_id)), status=202)
 
 
 urlpatterns = [

@@ -1,7 +1,9 @@
 """Users and management tokens."""
 
+from __future__ import annotations
+
 from datetime import datetime
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from django.urls import path
 from pydantic import BaseModel, Field
@@ -12,10 +14,13 @@ from rest_framework.response import Response
 from console.api.base import PageQuery, body, describe, paged, query
 from console.shared.access import about, actor
 from console.shared.password_links import password_link
-from skills_app import models
-from skills_app.accounts import people
-from skills_app.accounts.people import NewToken, NewUser, UserSettings
+from skills_app.accounts import people, selectors
+from skills_app.accounts.people import NewUser, UserSettings
 from skills_app.accounts.policy import Thing, Verb
+from skills_app.accounts.tokens import NewToken, issue_token, revoke_token
+
+if TYPE_CHECKING:
+    from skills_app import models
 
 
 class User(NewUser):
@@ -53,15 +58,11 @@ def _show_token(token: models.Token) -> dict[str, Any]:
     return {name: getattr(token, name) for name in Token.model_fields} | {"user": token.user.username}
 
 
-def _asker(request: Request) -> models.User:
-    return cast(models.User, request.user)
-
-
 @about(Thing.OWN_ACCOUNT)
 @describe("GET", "Get the token's user", answer=User)
 @api_view(["GET"])
 def me(request: Request) -> Response:
-    return Response(_show_user(_asker(request)))
+    return Response(_show_user(cast("models.User", request.user)))
 
 
 @about(Thing.PERSON, write=Verb.CHANGE)
@@ -71,7 +72,7 @@ def me(request: Request) -> Response:
 def users(request: Request) -> Response:
     if request.method == "POST":
         return Response(_with_link(people.create_user(actor(request), body(request))), status=201)
-    return paged(request, models.User.objects.all(), _show_user, query(request, PageQuery), order="username")
+    return paged(request, selectors.list_users(actor(request)), _show_user, query(request, PageQuery), order="username")
 
 
 @about(Thing.PERSON, write=Verb.CHANGE)
@@ -85,7 +86,7 @@ def user(request: Request, name: str) -> Response:
         return Response(status=204)
     if request.method == "PATCH":
         return Response(_show_user(people.update_user(actor(request), name, body(request))))
-    return Response(_show_user(people.get_user(name)))
+    return Response(_show_user(selectors.get_user(actor(request), name)))
 
 
 @about(Thing.PERSON, write=Verb.CHANGE)
@@ -101,16 +102,16 @@ def new_password(request: Request, name: str) -> Response:
 @api_view(["GET", "POST"])
 def tokens(request: Request) -> Response:
     if request.method == "POST":
-        secret = people.issue_token(_asker(request), NewToken.parse(body(request)).name)
-        return Response(_show_token(cast(models.Token, people.find_token(secret))) | {"token": secret}, status=201)
-    return paged(request, people.tokens_managed_by(_asker(request)), _show_token, query(request, PageQuery))
+        created, secret = issue_token(actor(request), NewToken.parse(body(request)).name)
+        return Response(_show_token(created) | {"token": secret}, status=201)
+    return paged(request, selectors.list_tokens(actor(request)), _show_token, query(request, PageQuery))
 
 
 @about(Thing.TOKEN, write=Verb.CHANGE)
 @describe("DELETE", "Revoke a token", status=204)
 @api_view(["DELETE"])
 def token(request: Request, token_id: int) -> Response:
-    people.revoke_token(_asker(request), token_id)
+    revoke_token(actor(request), token_id)
     return Response(status=204)
 
 

@@ -4,7 +4,8 @@ from typing import Any
 from django.core.management import BaseCommand
 
 from console.server.launcher.first_admin import find_user
-from skills_app.accounts import people
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.tokens import issue_token
 
 
 class Command(BaseCommand):
@@ -15,4 +16,5 @@ class Command(BaseCommand):
         parser.add_argument("--name", default="command line", help="what the console calls it")
 
     def handle(self, *, user: str | None, name: str, **options: Any) -> None:
-        self.stdout.write(people.issue_token(find_user(user), name))
+        _, secret = issue_token(Actor.command_line_as(find_user(user).username), name)
+        self.stdout.write(secret)

@@ -5,22 +5,28 @@ Unlike pg_dump's, it needs no client program, and loads into an older Postgres a
 
 import os
 import tempfile
+import zlib
 from pathlib import Path
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from django.apps import apps
+from django.contrib.sessions.models import Session
+from django.core.management import CommandError
 from django.db import connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 from psycopg import sql
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from console.models import Submission
 from console.server.secret_key import key_check
 
 MANIFEST = "manifest.json"
 PIECE_BYTES = 1 << 20
-# A session's id would let the file's reader sign in, and the stored answer to a form may show a new key.
-_LEFT_OUT = ("django_session", "console_submission")
+# What is raised on reading a file that is damaged, or is not a backup.
+DAMAGE = (BadZipFile, zlib.error, KeyError, EOFError, ValidationError)
+# Left out because a session's id would let anyone with the file sign in, and a form's answer may show a new key.
+_LEFT_OUT = (Session._meta.db_table, Submission._meta.db_table)
 
 
 class Manifest(BaseModel):
@@ -28,6 +34,10 @@ class Manifest(BaseModel):
     key_mark: str | None
     migrations: set[tuple[str, str]]
     columns: dict[str, list[str]]
+
+
+def read_manifest(archive: ZipFile) -> Manifest:
+    return Manifest.model_validate_json(archive.read(MANIFEST))
 
 
 def tables() -> list[str]:
@@ -44,6 +54,8 @@ def copy_statement(table: str, columns: list[str], direction: sql.SQL) -> sql.Co
 
 def write(path: Path) -> None:
     """The file appears only when it is whole, and only its owner can read it."""
+    if path.exists() and path.stat().st_size and not _is_backup(path):
+        raise CommandError(f"{path} exists and is not a backup, so it was not replaced. Choose another name.")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".backup-") as folder:
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
             with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive:
@@ -51,6 +63,15 @@ def write(path: Path) -> None:
             draft.flush()
             os.fsync(draft.fileno())
         os.replace(draft.name, path)
+
+
+def _is_backup(path: Path) -> bool:
+    try:
+        with ZipFile(path) as archive:
+            read_manifest(archive)
+    except (*DAMAGE, RuntimeError):  # zipfile raises RuntimeError for a zip that is encrypted.
+        return False
+    return True
 
 
 @transaction.atomic

@@ -1,13 +1,12 @@
 """Replaces the store with a backup, in one transaction: if anything fails, nothing has changed.
 
-The backup is first loaded into temporary tables of its own release's shape, and migrated forwards there.
+The backup is first loaded into temporary tables, shaped as in the release that made it, and is migrated there.
 """
 
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import psycopg
 from django.core.management import CommandError
@@ -15,7 +14,6 @@ from django.db import DataError, IntegrityError, OperationalError, connection, t
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from psycopg import sql
-from pydantic import ValidationError
 
 from agents_app.call_log import sweeper
 from agents_app.models import Call
@@ -29,10 +27,10 @@ LOCK_ATTEMPTS = 120
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
-    damage = (BadZipFile, zlib.error, KeyError, EOFError, ValidationError, psycopg.DataError, DataError, IntegrityError)
+    damage = (*backup.DAMAGE, psycopg.DataError, DataError, IntegrityError)
     try:
         with ZipFile(path) as archive:
-            manifest = Manifest.model_validate_json(archive.read(backup.MANIFEST))
+            manifest = backup.read_manifest(archive)
             _check_age(manifest)
             yield archive, manifest
     except damage as error:
@@ -49,7 +47,7 @@ def _check_age(manifest: Manifest) -> None:
 
 @contextmanager
 def staged(archive: ZipFile, manifest: Manifest) -> Iterator[list[str]]:
-    """Gives the names of the temporary tables, which are those of the store's own. Nothing waits for this."""
+    """Load the backup into temporary tables, named like the store's, and give their names. The store is not locked."""
     store_tables, search_path = backup.tables(), _value("SHOW search_path")
     # Unless it is named last, the temporary schema is searched first, and would hide the store.
     _execute(f"SET search_path = {search_path}, pg_temp")
@@ -77,7 +75,7 @@ def replace_store(tables: list[str]) -> None:
         _execute(f"INSERT INTO {name} ({columns}) SELECT {columns} FROM pg_temp.{name}")
     _advance_sequences(tables)
     withdrawals.apply()
-    # A call that is held in the backup may have been approved and run since, in a store that is lost.
+    # A call that was held when the backup was made may have been approved and run since. It must not run again.
     sweeper.expire_held()
     start_epoch()
     _execute(f"SET CONSTRAINTS ALL IMMEDIATE; ANALYZE {_listed(tables)}")
@@ -103,14 +101,17 @@ def _load(archive: ZipFile, manifest: Manifest, store_tables: list[str]) -> None
 
 
 def _keep_actions() -> None:
-    """A restore undoes nothing downstream. So the store's actions and idempotency keys join the backup's calls."""
+    """Add the store's action calls and idempotency keys to the backup's calls.
+
+    A restore does not undo what those calls did in other systems, so a retry must still be recognised.
+    """
     calls, columns = Call._meta.db_table, _listed(backup.columns(Call._meta.db_table))
     _execute(f"""
         CREATE TEMP VIEW kept AS SELECT * FROM {calls} WHERE is_action OR key IS NOT NULL
         UNION ALL SELECT * FROM {calls}
         WHERE NOT is_action AND key IS NULL AND parent IN (SELECT id FROM {calls} WHERE is_action);
         DELETE FROM pg_temp.{calls} WHERE id IN (SELECT id FROM pg_temp.kept);
-        -- What is unique among calls may have passed to a newer one.
+        -- These columns are unique, and a call that is kept may now have the same value as one in the backup.
         UPDATE pg_temp.{calls} SET key = NULL, fingerprint = NULL WHERE key IN (SELECT key FROM pg_temp.kept);
         UPDATE pg_temp.{calls} SET likeness = NULL WHERE likeness IS NOT NULL;
         INSERT INTO pg_temp.{calls} ({columns}) SELECT {columns} FROM pg_temp.kept
@@ -133,7 +134,7 @@ def _listed(names: list[str]) -> str:
 
 
 def _lock_tables(tables: list[str]) -> None:
-    """Back off before Postgres would see a deadlock, so that its victim is never a running call."""
+    """Give up and retry before Postgres would detect a deadlock, which it might end by aborting a running call."""
     for _ in range(LOCK_ATTEMPTS):
         try:
             with transaction.atomic():
@@ -153,7 +154,7 @@ def _copy_in(archive: ZipFile, table: str, columns: list[str]) -> None:
 
 
 def _advance_sequences(tables: list[str]) -> None:
-    """Never backwards, so that an id that a worker has cached cannot come to mean another row."""
+    """Move each sequence past its table's ids. None goes back, or an id cached by a worker could be used again."""
     quote = connection.ops.quote_name
     with connection.cursor() as cursor:
         for table in tables:

@@ -1,4 +1,4 @@
-"""What a store has taken away since a backup was made, and a restore must not give back."""
+"""Access that was withdrawn, and data that was erased, after a backup was made. A restore must not bring them back."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class Withdrawals:
     keys: list[AgentKey]
     users: list[User]
     removals: list[AuditRecord]
-    """A row that is missing may have been removed, or not made yet. Only the audit log tells which."""
+    """If the store lacks a row that the backup has, only the audit log tells whether someone removed it."""
     erasures: list[Erasure]
 
     @classmethod
@@ -35,7 +35,7 @@ class Withdrawals:
         """Take the same things away from the store that has been restored."""
         self._disable_agents()
         self._keep_keys()
-        self._narrow_people()
+        self._keep_people_restricted()
         self._repeat_removals()
         self._keep_an_admin()
         erasure.repeat(self.erasures)
@@ -46,7 +46,7 @@ class Withdrawals:
             agent.save(update_fields=["data"])
 
     def _keep_keys(self) -> None:
-        """A rotation's new key stays too, or its agent would be left with none."""
+        """Keys that have ended stay ended. Newer keys are kept too, or a rotated agent would be left with none."""
         agents = {(agent.name, agent.created_at): agent for agent in Agent.objects.all()}
         for key in self.keys:
             if agent := agents.get((key.agent.name, key.agent.created_at)):
@@ -55,9 +55,9 @@ class Withdrawals:
                 restored.created_at, restored.expires_at = key.created_at, min(ends, default=None)
                 restored.save()
 
-    def _narrow_people(self) -> None:
+    def _keep_people_restricted(self) -> None:
         for user in self.users:
-            # Another store's `admin` is another person.
+            # The date matters: in a backup of another store, the same name belongs to another person.
             if restored := User.objects.filter(username=user.username, date_joined=user.date_joined).first():
                 restored.is_active &= user.is_active
                 restored.role = min(restored.role, user.role, key=_ROLES_BY_POWER.index)
@@ -75,7 +75,7 @@ class Withdrawals:
                 Token.objects.filter(user__username=record.target, prefix=removed["token"]).delete()
             else:
                 User.objects.filter(username=record.target, date_joined__lt=record.at).delete()
-            # The record stays, for the next restore.
+            # Keep the audit record, so that a later restore repeats this removal too.
             details = {"actor": record.actor, "before": record.before, "after": record.after}
             AuditRecord.objects.get_or_create(details, at=record.at, action=record.action, target=record.target)
 

@@ -38,18 +38,18 @@ def home() -> Path:
 
 
 def run_folder() -> Path:
-    """A private folder for sockets, whose paths are limited to about 100 bytes and so cannot be in the home."""
+    """A private folder for sockets. It is not in the data folder, as a socket's path is limited to about 100 bytes."""
     digest = hashlib.sha256(bytes(home())).hexdigest()[:12]
     return Path(f"/tmp/agent-skills-{os.geteuid()}-{digest}")
 
 
 def socket_folder() -> Path:
-    """Where embedded Postgres listens: a folder apart, since it may have to belong to another user."""
+    """Where embedded Postgres listens: a separate folder, since it may have to belong to another user."""
     return Path(f"{run_folder()}-postgres")
 
 
 def make_private(folder: Path) -> None:
-    """Anyone can make a folder in /tmp first, so one that is already there is checked."""
+    """Create the folder. If it exists, check that it is ours and private, since anyone can create one in /tmp."""
     with suppress(FileExistsError):
         folder.mkdir(mode=0o700)
     found = folder.lstat()
@@ -58,7 +58,7 @@ def make_private(folder: Path) -> None:
 
 
 def keep_from_cleaning(folder: Path) -> int:
-    """systemd deletes what lies unused in /tmp for days, but not while the returned descriptor is open."""
+    """Lock the folder until the returned descriptor is closed. systemd deletes old files in /tmp unless locked."""
     descriptor = os.open(folder, os.O_RDONLY)
     fcntl.flock(descriptor, fcntl.LOCK_SH)
     return descriptor
@@ -76,9 +76,9 @@ def database() -> dict[str, str]:
         given = {}  # libpq's own message would repeat the password
     if not given.get("dbname"):
         raise ImproperlyConfigured("AGENT_SKILLS_DATABASE_URL must look like postgresql://user:password@host/database.")
-    # Without keepalives, a server that vanished from the network would be waited for for hours.
-    patience = {"connect_timeout": "5", "keepalives_idle": "10", "keepalives_interval": "5", "keepalives_count": "3"}
-    return {**patience, "tcp_user_timeout": "25000", **given}
+    # Without keepalives, we would wait hours for a server that has vanished from the network.
+    timeouts = {"connect_timeout": "5", "keepalives_idle": "10", "keepalives_interval": "5", "keepalives_count": "3"}
+    return {**timeouts, "tcp_user_timeout": "25000", **given}
 
 
 def broker_url() -> str:
@@ -99,7 +99,7 @@ def _is_url(url: str, *schemes: str) -> bool:
 
 
 def forget_other_applications() -> None:
-    """Celery and libpq read variables of their own, which could lead to some other application's queue or database."""
+    """Unset Celery's and libpq's own variables, which may point at another application's queue or database."""
     foreign = ("CELERY_",) if text("DATABASE_URL") else ("CELERY_", "PG")
     for name in [name for name in os.environ if name.startswith(foreign)]:
         del os.environ[name]
@@ -152,7 +152,7 @@ def prepare_home() -> None:
 
 
 def _generate_key() -> None:
-    # Linked into place when complete: of two commands that start together, both read the same whole key.
+    # The file is linked into place once it is complete, so two commands that start together get the same whole key.
     with tempfile.NamedTemporaryFile("w", dir=home()) as draft, suppress(FileExistsError):
         print(secrets.token_urlsafe(48), file=draft, flush=True)
         os.fsync(draft.fileno())

@@ -42,7 +42,7 @@ def configuration(style: str, level: str) -> dict[str, Any]:
             "agents_app": ours,
             "skills_app": ours,
             "django": {"handlers": [], "level": "WARNING"},
-            "django.request": {"level": "ERROR"},  # a 404 is the client's news, not ours
-            "psycopg.pool": {"level": "ERROR"},  # one line for every attempt while Postgres is away
+            "django.request": {"level": "ERROR"},  # leaves out 4xx answers, which are the client's mistakes
+            "psycopg.pool": {"level": "ERROR"},  # it warns at every attempt while Postgres is down
         },
     }

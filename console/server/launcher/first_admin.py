@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from django.core.management import CommandError
 
-from skills_app.accounts import people
+from skills_app.accounts import lookup, people
 from skills_app.accounts.actor import SYSTEM
 from skills_app.core.errors import Conflict
 from skills_app.models import Role, User
@@ -22,6 +22,6 @@ def first_admin() -> User:
 
 def find_user(name: str | None) -> User:
     admin = first_admin()
-    if (user := people.find_user(name or admin.username)) and user.is_active:
+    if (user := lookup.find_user(name or admin.username)) and user.is_active:
         return user
     raise CommandError(f"No active user is called {name}. The first admin is {admin.username}.")

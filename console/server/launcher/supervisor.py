@@ -42,7 +42,7 @@ class Child:
             name=self.name, target=self._main, args=[os.getpid()]
         )
         self.started_at = time.monotonic()
-        # Held back over the fork: a signal that met the supervisor's handler in the child would be lost.
+        # Block these signals during the fork. The child starts with the supervisor's handler, which would swallow one.
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         self.process.start()
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
@@ -54,11 +54,11 @@ class Child:
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        threading.Thread(target=self._follow, args=[parent], daemon=True).start()
+        threading.Thread(target=self._stop_with_parent, args=[parent], daemon=True).start()
         self.run()
 
-    def _follow(self, parent: int) -> None:
-        """A supervisor that is killed outright must not leave children that hold the port."""
+    def _stop_with_parent(self, parent: int) -> None:
+        """If the supervisor is killed with SIGKILL, its children must still stop, or they would keep the port."""
         while os.getppid() == parent:
             time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGTERM)
@@ -69,14 +69,14 @@ class Child:
 class Supervisor:
     def __init__(self, children: list[Child]) -> None:
         self.children = children
-        self.stopping = self.impatient = False
+        self.stopping = self.stop_at_once = False
 
     def run(self, each_tick: Callable[[], None] = lambda: None, on_stop: Callable[[], None] = lambda: None) -> None:
         for number in STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, self._request_stop)
         database.disconnect()
-        gc.freeze()  # or each child's collector would write to, and so copy, every shared page
+        gc.freeze()  # Otherwise each child's garbage collector would write to every shared page, and so copy it.
         try:
             while not self.stopping:
                 self._revive()
@@ -88,8 +88,8 @@ class Supervisor:
             self._stop()
 
     def _request_stop(self, number: int, _: object) -> None:
-        # Not a second SIGTERM: `make` and `timeout` pass on the one that their whole group was sent.
-        self.impatient |= self.stopping and number == signal.SIGINT
+        # Only a second Ctrl-C stops at once. SIGTERM can come twice by accident, as `make` and `timeout` forward it.
+        self.stop_at_once |= self.stopping and number == signal.SIGINT
         self.stopping = True
 
     def _revive(self) -> None:
@@ -125,6 +125,6 @@ class Supervisor:
             process.terminate()
         while running := [(process, deadline) for process, deadline in running if process.is_alive()]:
             for process, deadline in running:
-                if self.impatient or time.monotonic() > deadline:
+                if self.stop_at_once or time.monotonic() > deadline:
                     process.kill()
             time.sleep(0.02)

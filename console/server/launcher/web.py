@@ -58,7 +58,7 @@ class WebWorkers:
     def _serve(self, config: uvicorn.Config, number: int) -> None:
         mine = self.sockets.pop(number % len(self.sockets))
         self.close()
-        # Calls in flight hold thousands of objects. At the usual 700, the collector would keep walking them.
+        # Running calls hold thousands of objects. At its default threshold, the garbage collector would run too often.
         gc.set_threshold(20_000)
         uvicorn.Server(config).run([mine])
 
@@ -80,7 +80,7 @@ def _listen(host: str, port: int, count: int) -> list[socket.socket]:
     first = _claim(host, port, family)
     if sys.platform != "linux" or count == 1:
         return [first]
-    # The first socket was not shareable, so it proved that no other server is on this port.
+    # Shared sockets could join another server's port unnoticed. The first was not shared, so the port is free.
     address = first.getsockname()
     first.close()
     return [socket.create_server(address, family=family, backlog=BACKLOG, reuse_port=True) for _ in range(count)]

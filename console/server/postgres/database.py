@@ -20,7 +20,7 @@ embedded = Postgres() if settings.EMBEDDED_DATABASE else None
 def available(check_key: bool) -> Iterator[None]:
     with embedded.in_use() if embedded else nullcontext():
         try:
-            with _connect() as session:  # Django's pool would only report that it had waited in vain
+            with _connect() as session:  # Django's pool would report a timeout, and not its cause.
                 if not embedded:
                     _refuse_shared_sessions(session)
             _migrate()
@@ -52,7 +52,7 @@ def _connect() -> psycopg.Connection:
 
 
 def _refuse_shared_sessions(first: psycopg.Connection) -> None:
-    """Behind a pooler in transaction mode, two clients meet the same backend, or one client meets several."""
+    """Detect a pooler in transaction mode: two clients get the same Postgres process, or one client gets several."""
     with _connect() as second:
         met: list[set[Any]] = [set(), set()]
         for _ in range(3):

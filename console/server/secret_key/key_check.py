@@ -1,4 +1,4 @@
-"""A store remembers a mark of its secret key, so that a wrong key is met at the start and not on some later call."""
+"""The store keeps a fingerprint of its secret key, so that a wrong key is noticed at the start, not during a call."""
 
 from django.conf import settings
 from django.core.management import CommandError
@@ -34,7 +34,7 @@ def check() -> None:
 
 @transaction.atomic
 def _record_unless_known() -> None:
-    """Of two new nodes with different keys, the first wins."""
+    """If two nodes start on a new store with different keys, the first one's key is recorded."""
     with connection.cursor() as cursor:
         cursor.execute("LOCK console_key_check")
         cursor.execute("INSERT INTO console_key_check SELECT %s WHERE NOT EXISTS (TABLE console_key_check)", [mark()])

@@ -10,7 +10,7 @@ from skills_app.models import Connection
 
 @transaction.atomic
 def start_afresh() -> str:
-    """Adopt the present key, and say what the old one took with it. The connections' old secrets are not deleted."""
+    """Accept the present key, and say which secrets must be entered again. The old ones are not deleted."""
     key_check.replace()
     sweeper.expire_held()
     start_epoch()

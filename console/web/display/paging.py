@@ -1,13 +1,17 @@
-"""Pages of a list, without counting it."""
+"""Splits a list into pages. It reads one extra row to see whether more follow, and never counts the list."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from console.web.responses import whole_number
+
+if TYPE_CHECKING:
+    from django.db.models import QuerySet
 
 
 @dataclass(frozen=True)

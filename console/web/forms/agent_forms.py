@@ -43,11 +43,11 @@ class AgentSettingsForm(MergingForm):
         label=_("Extra request fields"), required=False, widget=textarea(2, mono=True, placeholder='{"temperature": 0}')
     )
 
-    def __init__(self, data: QueryDict | None, settings: AgentSettings) -> None:
+    def __init__(self, data: QueryDict | None, settings: AgentSettings, model_connections: list[str]) -> None:
         super().__init__(data, initial=settings.model_dump() | {"extra_body": settings.extra_body or None})
-        choices.offer(self, "connection", {"": _("None")} | choices.connections(kind="openai"))
+        choices.offer(self, "connection", {"": _("None")} | {name: name for name in model_connections})
 
     def values(self) -> dict[str, Any]:
-        """Empty means the default."""
+        """The settings to store. A field that was left empty gets its default."""
         defaults = AgentSettings().model_dump()
         return {name: defaults[name] if value in (None, "") else value for name, value in self.cleaned_data.items()}

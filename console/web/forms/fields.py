@@ -46,7 +46,7 @@ def refusals_on(form: forms.BaseForm) -> Iterator[None]:
 
 
 def _field_for(form: forms.BaseForm, path: str) -> str | None:
-    """The field `executor_place` for the path `executor.place.id`: the longest that exists."""
+    """The field for the longest matching start of the path. `executor.place.id` gives `executor_place`."""
     parts = re.split(r"[.\[]", path)
     names = ("_".join(parts[:length]) for length in range(len(parts), 0, -1))
     return next((name for name in names if name in form.fields and not form[name].is_hidden), None)

@@ -20,12 +20,12 @@ FIELD = "drawn_from"
 class MergingForm(forms.Form):
     """Edits something stored. `initial` is what is stored now, and the template holds `{{ form.drawn_from }}`.
 
-    `cleaned_data` is the operator's edits on top of what is stored now. A field that someone else changed to
-    another value gets an error that quotes theirs, and saving again then replaces it.
+    `cleaned_data` is the operator's edits on top of what is stored now. If someone else has changed the same field
+    to another value, the field gets an error that quotes their value. Saving again then replaces it.
     """
 
     unseen: Mapping[str, str] = {}
-    """For each field whose stored value is never drawn, such as a secret: a keyed digest of that value."""
+    """A fingerprint of each stored value that the page never shows, such as a secret, by field name."""
 
     def drawn_from(self) -> SafeString:
         return drawn_from_input(json.dumps({**self._stored(), **self.unseen}, default=sorted))
@@ -69,7 +69,7 @@ class MergingForm(forms.Form):
 
 
 def _as_typed(field: forms.Field, value: Any) -> str | bool | set[str]:
-    """One spelling for a stored value and for the same value sent by a browser."""
+    """Convert a value so that its stored form and the form that a browser sends compare equal."""
     if isinstance(field, forms.BooleanField):
         return bool(field.to_python(value))
     if isinstance(field, forms.MultipleChoiceField):

@@ -1,19 +1,17 @@
-"""A page may be sent long after it was drawn. These keep it from undoing what others saved in between."""
+"""Keeps a form on an old page from undoing what other people have saved since the page was drawn."""
 
-import json
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import SafeString
 
 from console.web.forms.merging import FIELD, drawn_from_input
 from skills_app import encryption
+from skills_app.changes.turns import writers_turn
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
-from skills_app.models import Store
 
 
 def in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
@@ -26,8 +24,7 @@ def in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     def queued(request: HttpRequest, *args: Any, **options: Any) -> HttpResponse:
         if request.method != "POST":
             return view(request, *args, **options)
-        with transaction.atomic():
-            Store.objects.select_for_update().get()
+        with writers_turn():
             return view(request, *args, **options)
 
     return queued
@@ -35,15 +32,10 @@ def in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
 
 def state_input(*state: Any) -> SafeString:
     """The hidden input of a one-button form. `state` is what the operator sees when deciding to press it."""
-    return drawn_from_input(digest(state))
+    return drawn_from_input(encryption.fingerprint_json(state))
 
 
 def require_unchanged(request: HttpRequest, *state: Any) -> None:
     """Refuse a one-button form unless `{% drawn_from %}` was given the same state."""
-    if request.POST.get(FIELD) != digest(state):
+    if request.POST.get(FIELD) != encryption.fingerprint_json(state):
         raise Conflict(Text("Someone changed this after you opened the page, so nothing was done. Look again."))
-
-
-def digest(state: Any) -> str:
-    """Tells whether something changed, without giving it away."""
-    return encryption.fingerprint(json.dumps(state, sort_keys=True, default=str))

@@ -1,18 +1,14 @@
 """Agents: their keys, their settings, and the skills that they are served."""
 
-from collections import Counter
-
 from django.contrib import messages
-from django.db.models import Count, F, Func, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app.agents import registry as service
-from agents_app.models import Agent
+from agents_app.agents import selectors
 from agents_app.releases import skill_settings
 from agents_app.snapshot.resolver import Snapshot
 from console.shared.access import about, actor
@@ -25,13 +21,10 @@ from console.web.forms.shown_once import redirect_with_secret, render_with_secre
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back, render, whole_number
 from skills_app.accounts.policy import Thing, Verb
+from skills_app.connections.selectors import connection_names
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.formats import render_tool
-from skills_app.core.values.jsontext import storable
-from skills_app.models import Skill
-from skills_app.models.skills import EVERYONE
 from skills_app.skills.search import SkillFilter
-from skills_app.skills.selectors import find_skills
 
 
 @about(Thing.AGENT, write=Verb.CHANGE)
@@ -42,27 +35,24 @@ def agents(request: HttpRequest) -> HttpResponse:
             name, description = form.cleaned_data["name"], form.cleaned_data["description"]
             key = service.create_agent(actor(request), name, {"description": description})[1]
             return redirect_with_secret(request, key, "agent", name)
-    working = Q(keys__expires_at=None) | Q(keys__expires_at__gt=timezone.now())
-    found = Agent.objects.filter(name__icontains=storable(request.GET.get("q", "").strip()))
-    page = paginate(request, found.annotate(key_count=Count("keys", filter=working)).order_by("name"))
-    offered = Skill.objects.filter(archived=False, enabled=True).annotate(agent=Func(F("allowlist"), function="unnest"))
-    grants = Counter(offered.values_list("agent", flat=True))
-    rows = [(row, row.settings, grants[row.name] + grants[EVERYONE]) for row in page.rows]
+    page = paginate(request, selectors.agents_with_key_counts(actor(request), request.GET.get("q", "").strip()))
+    skill_counts = selectors.skill_counts(actor(request), page.rows)
+    rows = [(row, row.settings, skill_counts[row.name]) for row in page.rows]
     return render(request, "agents/list.html", {"page": page, "rows": rows, "form": form})
 
 
 @about(Thing.AGENT)
 def agent(request: HttpRequest, name: str) -> HttpResponse:
-    found = service.get_agent(name)
+    found = selectors.get_agent(actor(request), name)
     caller = Caller(name, user=request.GET.get("user", "").strip())
     snapshot = fresh_snapshot()
     tools = snapshot.offered(caller) if found.settings.enabled else []
     page = paginate(request, tools, 20)
-    keys = [key for key in found.keys.order_by("-id") if key.active]
+    keys = selectors.keys_of(actor(request), found)
     context = {
         "agent": found,
-        "keys": keys,
-        "key_ids": _key_ids(found),
+        "keys": [key for key in keys if key.active],
+        "key_ids": [key.id for key in keys],
         "caller": caller,
         "count": len(tools),
         "withheld": _withheld(snapshot, caller),
@@ -78,16 +68,13 @@ def _withheld(snapshot: Snapshot, caller: Caller) -> list[tuple[str, str]]:
     return [(tool.name, step) for tool in tools if tool and (step := snapshot.missing_step(caller, tool))]
 
 
-def _key_ids(agent: Agent) -> list[int]:
-    return list(agent.keys.order_by("id").values_list("id", flat=True))
-
-
 @about(Thing.AGENT, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def rotate(request: HttpRequest, name: str) -> HttpResponse:
-    # A new key ends the older ones, and someone may have just made and deployed one.
-    require_unchanged(request, _key_ids(service.get_agent(name)))
+    # A rotation ends the older keys. Refuse it if someone has made a key since the page was drawn: it may be in use.
+    keys = selectors.keys_of(actor(request), selectors.get_agent(actor(request), name))
+    require_unchanged(request, [key.id for key in keys])
     overlap = whole_number(request.POST.get("overlap_s"))
     key = service.rotate_key(actor(request), name, service.DEFAULT_OVERLAP_S if overlap is None else overlap)
     return redirect_with_secret(request, key, "agent", name)
@@ -103,7 +90,7 @@ def revoke(request: HttpRequest, name: str) -> HttpResponse:
 
 @about(Thing.AGENT, write=Verb.CHANGE)
 def skills(request: HttpRequest, name: str) -> HttpResponse:
-    found = service.get_agent(name)
+    found = selectors.get_agent(actor(request), name)
     if request.method == "POST":
         # Only what the operator changed is sent on, so that someone else's grants are not undone.
         before, after = set(request.POST.getlist("was_granted")), set(request.POST.getlist("granted"))
@@ -111,15 +98,15 @@ def skills(request: HttpRequest, name: str) -> HttpResponse:
         messages.success(request, _("Access is saved. Agents follow it at once."))
         return back(request)
     wanted = SkillFilter(q=request.GET.get("q", ""), agent=name if request.GET.get("only") else "")
-    page = paginate(request, find_skills(actor(request), wanted).select_related("shown").defer("shown__data"))
+    page = paginate(request, selectors.skills_to_grant(actor(request), wanted))
     return render(request, "agents/skills.html", {"agent": found, "page": page, "wanted": wanted})
 
 
 @about(Thing.AGENT, write=Verb.CHANGE)
 @in_turn
 def settings(request: HttpRequest, name: str) -> HttpResponse:
-    found = service.get_agent(name)
-    form = AgentSettingsForm(request.POST or None, found.settings)
+    found = selectors.get_agent(actor(request), name)
+    form = AgentSettingsForm(request.POST or None, found.settings, connection_names(actor(request), "openai"))
     if form.is_valid():
         with refusals_on(form):
             service.update_agent(actor(request), name, form.values())
@@ -130,7 +117,7 @@ def settings(request: HttpRequest, name: str) -> HttpResponse:
 
 @about(Thing.AGENT)
 def agent_snippets(request: HttpRequest, name: str) -> HttpResponse:
-    found = service.get_agent(name)
+    found = selectors.get_agent(actor(request), name)
     code = snippets(fresh_snapshot(), found.name)
     return render(request, "agents/snippets.html", {"agent": found, "code": code, "key": KEY})
 

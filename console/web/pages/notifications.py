@@ -1,6 +1,5 @@
 """Webhooks, and what was sent to them."""
 
-from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -18,12 +17,10 @@ from console.web.display.paging import paginate
 from console.web.forms.fields import refusals_on
 from console.web.forms.merging import MergingForm
 from console.web.forms.shown_once import redirect_with_secret, render_with_secret
-from console.web.forms.stale import digest, in_turn, require_unchanged
+from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import is_htmx, render
-from skills_app import encryption
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.models.notifications import Delivery, Webhook
-from skills_app.notifications import outbox, webhooks
+from skills_app.notifications import events, selectors, webhooks
 
 FORMATS = {
     "json": gettext_lazy("Signed JSON"),
@@ -33,10 +30,10 @@ FORMATS = {
     "wecom": gettext_lazy("WeCom"),
 }
 EVENTS = {
-    outbox.GUARD_ROLLBACK: gettext_lazy("The guard ends a rollout"),
-    outbox.APPROVAL_WAITING: gettext_lazy("A call waits for an operator's approval"),
-    outbox.CALL_CONFLICT: gettext_lazy("A late answer contradicts what an operator recorded"),
-    outbox.UPSTREAM_CHANGED: gettext_lazy("An upstream's tools change"),
+    events.GUARD_ROLLBACK: gettext_lazy("The guard ends a rollout"),
+    events.APPROVAL_WAITING: gettext_lazy("A call waits for an operator's approval"),
+    events.CALL_CONFLICT: gettext_lazy("A late answer contradicts what an operator recorded"),
+    events.UPSTREAM_CHANGED: gettext_lazy("An upstream's tools change"),
 }
 
 
@@ -71,11 +68,11 @@ class ChangeWebhookForm(WebhookForm, MergingForm):
 
 @about(Thing.WEBHOOK, write=Verb.CHANGE)
 def notifications(request: HttpRequest) -> HttpResponse:
-    page = paginate(request, Delivery.objects.select_related("webhook").order_by("-id"), size=25)
-    deliveries = [(each, outbox.announcement(each.event, each.data)[0]) for each in page.rows]
+    page = paginate(request, selectors.find_deliveries(actor(request)), size=25)
+    deliveries = [(each, events.announcement(each.event, each.data)[0]) for each in page.rows]
     if is_htmx(request):
         return render(request, "notifications/deliveries.html", {"page": page, "deliveries": deliveries})
-    hooks = [(hook, FORMATS[hook.format]) for hook in Webhook.objects.order_by("name")]
+    hooks = [(hook, FORMATS[hook.format]) for hook in selectors.list_webhooks(actor(request))]
     return render(request, "notifications/list.html", {"webhooks": hooks, "page": page, "deliveries": deliveries})
 
 
@@ -95,10 +92,9 @@ def add(request: HttpRequest) -> HttpResponse:
 @about(Thing.WEBHOOK, write=Verb.CHANGE)
 @in_turn
 def edit(request: HttpRequest, name: str) -> HttpResponse:
-    webhook = webhooks.get_webhook(name)
+    webhook = selectors.get_webhook(actor(request), name)
     form = ChangeWebhookForm(request.POST or None, initial=webhooks.describe(webhook))
-    with suppress(encryption.WrongKey):
-        form.unseen = {field: digest(value) for field, value in encryption.unseal(webhook.sealed).items()}
+    form.unseen = selectors.secret_fingerprints(actor(request), webhook)
     if form.is_valid():
         with refusals_on(form):
             typed = {field: value for field, value in form.cleaned_data.items() if value}
@@ -112,8 +108,8 @@ def edit(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 @in_turn
 def switch(request: HttpRequest, name: str) -> HttpResponse:
-    # Every save seals the secrets afresh, so `sealed` serves as a revision.
-    require_unchanged(request, webhooks.get_webhook(name).sealed)
+    # Every save encrypts the secrets again, so `sealed` changes whenever the webhook does.
+    require_unchanged(request, selectors.get_webhook(actor(request), name).sealed)
     webhooks.update_webhook(actor(request), name, {"enabled": request.POST.get("enabled") == "true"})
     return redirect("notifications")
 
@@ -121,7 +117,7 @@ def switch(request: HttpRequest, name: str) -> HttpResponse:
 @about(Thing.WEBHOOK, read=Verb.TRY, write=Verb.TRY)
 @require_POST
 def send_test(request: HttpRequest, name: str) -> HttpResponse:
-    webhooks.send_test(name)
+    webhooks.send_test(actor(request), name)
     messages.success(request, _("The message is on its way."))
     return redirect("notifications")
 
@@ -130,7 +126,7 @@ def send_test(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 @in_turn
 def delete(request: HttpRequest, name: str) -> HttpResponse:
-    require_unchanged(request, webhooks.get_webhook(name).sealed)
+    require_unchanged(request, selectors.get_webhook(actor(request), name).sealed)
     webhooks.delete_webhook(actor(request), name)
     messages.success(request, _("%(name)s is deleted.") % {"name": name})
     return redirect("notifications")
@@ -139,8 +135,9 @@ def delete(request: HttpRequest, name: str) -> HttpResponse:
 @about(Thing.WEBHOOK, write=Verb.CHANGE)
 @require_POST
 def retry(request: HttpRequest, delivery_id: int) -> HttpResponse:
-    require_unchanged(request, Delivery.objects.filter(id=delivery_id).values_list("status", flat=True).first())
-    webhooks.retry(delivery_id)
+    delivery = selectors.find_delivery(actor(request), delivery_id)
+    require_unchanged(request, delivery.status if delivery else None)
+    webhooks.retry(actor(request), delivery_id)
     messages.success(request, _("The message is on its way."))
     return redirect("notifications")
 

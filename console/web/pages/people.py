@@ -1,12 +1,12 @@
 """Who can sign in, and with which role."""
 
-from typing import Any
+from __future__ import annotations
 
-from allauth.socialaccount.models import SocialAccount
+from typing import TYPE_CHECKING, Any
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
@@ -23,9 +23,11 @@ from console.web.forms.shown_once import redirect_with_secret, render_with_secre
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back
 from skills_app.accounts import people as service
+from skills_app.accounts import selectors
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.core.values.jsontext import storable
-from skills_app.models import User
+
+if TYPE_CHECKING:
+    from skills_app.models import User
 
 
 class PersonForm(forms.Form):
@@ -48,19 +50,14 @@ def _with_link(request: HttpRequest, user: User) -> HttpResponse:
 
 
 def _page(request: HttpRequest, form: PersonForm) -> HttpResponse:
-    users = User.objects.annotate(
-        single_sign_on=Exists(SocialAccount.objects.filter(user=OuterRef("pk"))), waiting=Q(role="", is_active=True)
-    )
-    if words := storable(request.GET.get("q", "").strip()):
-        users = users.filter(Q(username__icontains=words) | Q(email__icontains=words))
-    page = paginate(request, users.order_by("-waiting", "-is_active", "username"))
+    page = paginate(request, selectors.find_users(actor(request), request.GET.get("q", "").strip()))
     context = {"page": page, "form": form, "roles": ROLES, "has_provider": bool(settings.OIDC_ISSUER)}
     return render_with_secret(request, "people/list.html", context)
 
 
 def _as_shown(request: HttpRequest, name: str) -> User:
-    """The person, unless their role, state or password link has changed since the page was drawn."""
-    person = service.get_user(name)
+    """The person. Refuses the request if their role, state or password link changed after the page was drawn."""
+    person = selectors.get_user(actor(request), name)
     require_unchanged(request, person.pk, person.role, person.is_active, person.link_made_at)
     return person
 

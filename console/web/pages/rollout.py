@@ -24,7 +24,7 @@ from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Conflict
 from skills_app.core.guard.harm import ALPHA
 from skills_app.core.text import Text
-from skills_app.notifications.outbox import GUARD_ROLLBACK
+from skills_app.notifications.events import GUARD_ROLLBACK
 from skills_app.skills.selectors import get_skill
 
 if TYPE_CHECKING:

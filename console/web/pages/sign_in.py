@@ -5,9 +5,8 @@ from typing import Any
 from axes.utils import reset as lift_lockout
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth import get_user_model, login, logout, update_session_auth_hash
+from django.contrib.auth import login, logout, update_session_auth_hash
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
-from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
@@ -20,16 +19,14 @@ from console.shared.access import about, public
 from console.shared.password_links import link_tokens
 from console.web.middleware import POLICY_WITHOUT_FORMS
 from console.web.responses import render
-from skills_app.accounts import people
 from skills_app.accounts.policy import Thing, Verb
+from skills_app.accounts.sign_in import active_user, canonical_name
 
 
 class SignInForm(AuthenticationForm):
     def clean_username(self) -> str:
-        """One spelling for each name, stored or not, so that changing its case earns no more tries at the password."""
-        typed = self.cleaned_data["username"]
-        user = people.find_user(typed)
-        return user.username if user else people.fold(typed)
+        """Failed attempts are counted by name, so another case of the same name must not count separately."""
+        return canonical_name(self.cleaned_data["username"])
 
 
 @public
@@ -51,7 +48,7 @@ def _sign_in_page(request: HttpRequest, form: SignInForm, locked: bool = False) 
     context = {"form": form, "locked": locked, "provider_url": provider_url, "next": _destination(request)}
     response = render(request, "sign_in/sign_in.html", context, status=429 if locked else 200)
     if provider_url:
-        # Browsers hold a form's redirects to form-action too, and this one leads to the provider.
+        # Browsers also apply `form-action` to the redirect after a form, and this form redirects to the provider.
         response["Content-Security-Policy"] = POLICY_WITHOUT_FORMS
     return response
 
@@ -71,10 +68,10 @@ def sign_out(request: HttpRequest) -> HttpResponse:
 
 @public
 def set_password(request: HttpRequest, uidb64: str, token: str) -> HttpResponse:
-    """The token is made from the password's hash, so the link dies when it is used."""
+    """The token is made from the password's hash, so the link stops working once it has been used."""
     try:
-        user = get_user_model().objects.get(pk=urlsafe_base64_decode(uidb64).decode(), is_active=True)
-    except (ValueError, ValidationError, ObjectDoesNotExist):
+        user = active_user(int(urlsafe_base64_decode(uidb64)))
+    except ValueError:
         user = None
     if user is None or not link_tokens.check_token(user, token):
         return render(request, "sign_in/link_used.html", status=410)

@@ -28,7 +28,7 @@ def _through_allauth(request: HttpRequest, step: str) -> HttpResponse:
 
     try:
         response: HttpResponse = getattr(views, step)(request, settings.OIDC_ISSUER)
-    except (OSError, KeyError) as error:  # The provider is away, or its answer lacks a required field.
+    except (OSError, KeyError) as error:  # The provider is down, or its answer lacks a required field.
         return failed(request, repr(error))
     return response
 

@@ -1,4 +1,7 @@
-"""A connection with its secrets in the clear. It lives in memory only."""
+"""The one definition of a connection's fields. What is stored, the form and the API's shapes all come from it.
+
+An `UnsealedConnection` holds its secrets unencrypted, so it exists only in memory.
+"""
 
 import base64
 import contextlib
@@ -14,10 +17,11 @@ from skills_app.core.calls.conditions import success_problem
 from skills_app.core.definition.checks import HEADER_NAME
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
+from skills_app.core.values.label import Label
 from skills_app.core.values.names import check_name
 from skills_app.core.values.typed_input import Strict
 
-# Masking `application/json` or a version number wherever it appears would garble results.
+# These headers are not secrets. Masking `application/json` or a version number everywhere would garble results.
 _PLAIN_HEADER = re.compile(r"accept.*|content-.*|user-agent|cache-control|.*version", re.IGNORECASE)
 
 
@@ -45,24 +49,43 @@ Url = Annotated[str, Field(max_length=2000), AfterValidator(_check_url)]
 class OAuth(Strict):
     """The OAuth2 client credentials grant."""
 
-    token_url: Url
-    client_id: str = Field(min_length=1)
+    token_url: Annotated[Url, Label(Text("Token URL"), Text("Leave it empty for no OAuth2."))]
+    client_id: Annotated[str, Label(Text("Client ID"))] = Field(min_length=1)
     client_secret: str = Field(min_length=1, repr=False)
-    scope: str = ""
+    scope: Annotated[str, Label(Text("Scope"))] = ""
 
 
 class UnsealedConnection(Strict):
-    name: Annotated[str, AfterValidator(check_name)]
-    kind: Literal["http", "mcp", "openai"] = "http"
-    url: Url
+    name: Annotated[
+        str,
+        AfterValidator(check_name),
+        Label(Text("Name"), Text("Skills refer to it by this name. It cannot be changed later."), "erp"),
+    ]
+    kind: Annotated[Literal["http", "mcp", "openai"], Label(Text("Kind"))] = "http"
+    url: Annotated[Url, Label("URL", Text("No skill can reach anything outside it."), "https://erp.example.com/api")]
     headers: dict[str, str] = Field({}, max_length=50, repr=False)
     oauth: OAuth | None = None
-    ca_certificate: str = Field("", max_length=100_000, repr=False)
-    max_concurrent: int | None = Field(None, ge=1, le=1000)
-    shared_session: bool = False
-    success: str = ""
-    result_path: str = Field("", max_length=200)
-    error_path: str = Field("", max_length=200)
+    ca_certificate: Annotated[
+        str, Label(Text("Certificates in PEM form"), example="-----BEGIN CERTIFICATE-----", code=True, lines=4)
+    ] = Field("", max_length=100_000, repr=False)
+    max_concurrent: Annotated[
+        int | None, Label(Text("Most calls at once"), Text("Keeps a slow system from holding up the others."))
+    ] = Field(None, ge=1, le=1000)
+    success: Annotated[
+        str,
+        Label(
+            Text("Success rule"), Text("CEL over status and body. Empty accepts any 2xx."), "body.code == 0", code=True
+        ),
+    ] = ""
+    result_path: Annotated[str, Label(Text("Result path"), example="data", code=True)] = Field("", max_length=200)
+    error_path: Annotated[str, Label(Text("Error path"), example="msg", code=True)] = Field("", max_length=200)
+    shared_session: Annotated[
+        bool,
+        Label(
+            Text("All callers share one MCP session"),
+            Text("Only for a server that keeps nothing between calls. Otherwise each agent and user gets their own."),
+        ),
+    ] = False
 
     @field_validator("headers")
     @classmethod
@@ -76,7 +99,7 @@ class UnsealedConnection(Strict):
 
     @classmethod
     def parse(cls, data: Any) -> Self:
-        """Only saving judges the success rule, so that a stored connection always loads."""
+        """Check a connection before it is saved. Loading skips the success rule's check, so that it never fails."""
         connection = super().parse(data)
         if problem := success_problem(connection.success):
             raise Invalid.about("success", problem)
@@ -84,15 +107,23 @@ class UnsealedConnection(Strict):
 
     @cached_property
     def secrets(self) -> tuple[str, ...]:
-        """Every form in which a downstream might echo a credential, longest first."""
+        """The texts to mask: each way in which the other system might repeat a credential, longest first."""
         found = {self.oauth.client_secret} if self.oauth else set()
         for name, value in self.headers.items():
             if not _PLAIN_HEADER.fullmatch(name):
-                found.update(_forms(value))
+                found.update(_parts(value))
         return tuple(sorted((secret for secret in found if len(secret) >= 6), key=len, reverse=True))
 
 
-def _forms(value: str) -> Iterator[str]:
+SECRET_FIELDS = ("headers", "oauth")
+"""These are stored encrypted, together in one column. Each of the others has a column of its own."""
+PLAIN_FIELDS = tuple(name for name in UnsealedConnection.model_fields if name not in SECRET_FIELDS)
+FIXED_FIELDS = ("name", "kind")
+"""These never change once the connection exists."""
+
+
+def _parts(value: str) -> Iterator[str]:
+    """A header's whole value, the part after its scheme, each cookie's value, and a Basic password."""
     scheme, _, credential = value.rpartition(" ")
     yield value
     yield credential

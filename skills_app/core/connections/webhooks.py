@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from skills_app.core.values import jsontext
 
 SECRET_PREFIX = "whsec_"
-# WeCom's limit is the lowest of the four.
+# WeCom has the lowest limit of the four chat services.
 _MAX_TEXT_BYTES = 2000
 
 
@@ -44,7 +44,7 @@ def build_request(format: str, url: str, secret: str, message: Message, now: int
 
 
 def _chat_body(format: str, text: str, secret: str, now: int) -> dict[str, Any]:
-    # Each of these reads angle brackets as a mention, so a name could otherwise ping a whole channel.
+    # Chat services read angle brackets as a mention. They are escaped, so that a name cannot ping a whole channel.
     if format == "slack":
         return {"text": html.escape(text, quote=False), "mrkdwn": False}
     text = text.replace("<", "＜")
@@ -59,7 +59,7 @@ def _sign(key: bytes, content: bytes) -> str:
 
 
 def refusal(format: str, status: int, body: bytes) -> str:
-    """Why the message did not arrive; empty if it did. Three of the chat services fail inside HTTP 200."""
+    """Why the message was refused, or empty. Feishu, DingTalk and WeCom report errors with HTTP 200."""
     if not 200 <= status < 300:
         return f"HTTP {status}"
     if format in ("json", "slack"):

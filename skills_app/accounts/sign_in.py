@@ -1,0 +1,50 @@
+"""Finding out who a visitor is. There is no actor yet, so nothing here takes one."""
+
+import re
+from datetime import timedelta
+from itertools import chain, count
+
+from allauth.socialaccount.models import SocialAccount
+from django.utils import timezone
+
+from skills_app import encryption
+from skills_app.accounts.actor import SINGLE_SIGN_ON
+from skills_app.accounts.lookup import find_user, fold, taken_names
+from skills_app.accounts.people import settings_of
+from skills_app.changes.transaction import change
+from skills_app.models import Token, User
+
+# A token's time of last use is updated at most this often. Otherwise every read through the API would be a write.
+_USE_PRECISION = timedelta(minutes=1)
+
+
+def canonical_name(typed: str) -> str:
+    """The same spelling for a name in whatever case it is typed, whether or not such a user exists."""
+    user = find_user(typed)
+    return user.username if user else fold(typed)
+
+
+def active_user(user_id: int) -> User | None:
+    return User.objects.filter(pk=user_id, is_active=True).first()
+
+
+def recognise_token(secret: str) -> Token | None:
+    """The token that a request presented, if its user is active. The use is recorded."""
+    tokens = Token.objects.select_related("user").filter(user__is_active=True)
+    token, now = tokens.filter(digest=encryption.key_digest(secret)).first(), timezone.now()
+    if token and (token.used_at is None or now - token.used_at > _USE_PRECISION):
+        Token.objects.filter(id=token.id).update(used_at=now)
+    return token
+
+
+def admit_newcomer(account: SocialAccount, preferred_name: str, email: str) -> User:
+    """Create a user with no role for an account at the identity provider. If the name is taken, a number is added."""
+    stem = re.sub(r"[^\w.@+-]+", "-", User.normalize_username(preferred_name or email)).strip(".-")[:140] or "user"
+    with change(SINGLE_SIGN_ON) as edit:
+        taken = taken_names()
+        name = next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if fold(name) not in taken)
+        user = User.objects.create_user(name, email)
+        account.user, account.extra_data = user, {}  # The rest of the provider's profile is not kept.
+        account.save()
+        edit.record("user.create", target=name, after=settings_of(user))
+    return user
