@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from agents_app.call_log.ids import first_id, is_id
 from agents_app.call_log.queries import unsettled
 from agents_app.models import Call
-from skills_app.core.calls.vocabulary import PLAYGROUND_CHANNELS, Status
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
@@ -118,7 +118,7 @@ def _unindexed(filters: CallFilter) -> Q:
     if filters.status == Status.OK:
         test &= Q(status=Status.OK)
     if filters.playground is not None:
-        test &= Q(channel__in=PLAYGROUND_CHANNELS) if filters.playground else ~Q(channel__in=PLAYGROUND_CHANNELS)
+        test &= Q(channel__in=EXPERIMENT_CHANNELS) if filters.playground else ~Q(channel__in=EXPERIMENT_CHANNELS)
     if filters.version is not None:
         test &= Q(version=filters.version)
     return test

@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from skills_app.core.calls.vocabulary import PLAYGROUND_CHANNELS
+from skills_app.core.calls.vocabulary import Channel
 from skills_app.models.fields import JSONText
 
 
@@ -23,7 +23,10 @@ class Call(models.Model):
     tool_call_id = models.TextField(null=True)
     parent = models.UUIDField(null=True)  # The workflow's call, for a step.
     step = models.SmallIntegerField(null=True)  # Its index in the workflow's steps.
+    # For a rescue by the live version, and for the candidate's retest: the candidate's first attempt.
+    attempt_of = models.UUIDField(null=True)
 
+    context_keys = JSONText(null=True)  # The paths in the call's `context`, without their values.
     raw_arguments = models.TextField(db_default="")
     arguments = models.TextField(null=True)  # JSON, kept as text so that it can be searched. So is `result`.
     precheck = JSONText(null=True)  # verdict, repairs and problems.
@@ -76,6 +79,7 @@ class Call(models.Model):
                 fields=["conversation", "skill", "id"], condition=~Q(conversation=""), name="call_by_conversation"
             ),
             models.Index(fields=["status", "id"], condition=~Q(status="ok"), name="call_by_status"),
+            models.Index(fields=["attempt_of"], condition=Q(attempt_of__isnull=False), name="call_by_first_attempt"),
             models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="call_by_parent"),
             models.Index(
                 fields=["skill", "finished_at"],
@@ -93,7 +97,7 @@ class Call(models.Model):
 
     @property
     def from_playground(self) -> bool:
-        return self.channel in PLAYGROUND_CHANNELS
+        return self.channel == Channel.PLAYGROUND
 
 
 class Heartbeat(models.Model):

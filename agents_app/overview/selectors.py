@@ -13,7 +13,7 @@ from agents_app.models import Agent, Call, Rollout
 from agents_app.sync import upstream_changes
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import visible_to
-from skills_app.core.calls.vocabulary import PLAYGROUND_CHANNELS
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
 from skills_app.core.statistics.figures import Figures
 from skills_app.models import AuditRecord, Skill
 from skills_app.notifications.events import GUARD_ROLLBACK
@@ -75,7 +75,7 @@ def _failing(actor: Actor, since: datetime) -> dict[str, Figures]:
 
 def first_steps(actor: Actor) -> dict[str, bool] | None:
     """Which of the steps towards a new store's first call are done. None once an agent has made a call."""
-    if visible_to(actor, Call.objects.exclude(channel__in=PLAYGROUND_CHANNELS)).exists() or statistics.first_counted(
+    if visible_to(actor, Call.objects.exclude(channel__in=EXPERIMENT_CHANNELS)).exists() or statistics.first_counted(
         actor
     ):
         return None

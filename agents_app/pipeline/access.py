@@ -15,7 +15,7 @@ _WORDING = {"title", "description", "group", "core", "tags", "examples", "instru
 
 async def resolve(snapshot: Snapshot, request: CallRequest, place: Place | None) -> Resolution:
     caller, name = request.caller, request.skill
-    if place and place.workflow.scope:
+    if place and place.workflow.scope and request.version is None:
         return await _resolve_pinned(snapshot, caller, name, place.workflow.scope.versions.get(name))
     resolution = snapshot.resolve(caller, name)
     if request.version is not None and resolution.reason in ("", "unpublished"):
@@ -50,7 +50,7 @@ async def still_allowed(snapshot: Snapshot, call: CheckedCall, *, under_way: boo
     if call.place and not await still_allowed(snapshot, call.place.workflow, under_way=True):
         return False
     now = snapshot.resolve(caller, tool.name)
-    if call.request.channel.is_playground and not call.place:
+    if call.attempt_of or (call.request.channel.is_experiment and not call.place):  # These chose their version.
         return now.reason in ("", "unpublished") and not await barred_by_gate(snapshot, call)
     if now.tool and _runs_alike(now.tool, tool):
         return True

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from agents_app import database
 from agents_app.call_log.ids import new_id
-from agents_app.call_log.writing.statements import CALLS, is_playground
+from agents_app.call_log.writing.statements import CALLS, is_experiment
 from agents_app.pipeline import access, confirmation, errors, masking
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope, go_ahead
@@ -37,7 +37,7 @@ _SUCCEEDED = f"""
     SELECT name FROM unnest(%s::text[]) AS name WHERE EXISTS (
         SELECT FROM {CALLS}
         WHERE conversation <> '' AND conversation = %s AND skill = name AND agent = %s AND status = 'ok'
-            AND (%s OR NOT {is_playground("channel")})
+            AND (%s OR NOT {is_experiment("channel")})
     )
 """
 
@@ -131,6 +131,6 @@ async def _missing_prerequisites(call: CheckedCall) -> list[str]:
     caller, required = call.request.caller, call.definition.requires
     met = set(call.scope.succeeded if call.scope else ())
     if caller.conversation:
-        wanted = [required, jsontext.storable(caller.conversation), caller.agent, call.request.channel.is_playground]
+        wanted = [required, jsontext.storable(caller.conversation), caller.agent, call.request.channel.is_experiment]
         met.update(row["name"] for row in await database.pool.query(_SUCCEEDED, wanted))
     return [name for name in required if name not in met]

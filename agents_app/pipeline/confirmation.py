@@ -19,7 +19,7 @@ MAX_QUESTION_CHARS = 4000
 
 def needed(call: CheckedCall) -> bool:
     definition = call.definition
-    if definition.is_action and call.request.channel.is_playground:
+    if definition.is_action and call.request.channel.is_experiment:
         return True
     if definition.confirmation_policy != "on_risk":
         return definition.confirmation_policy == "always"

@@ -14,7 +14,7 @@ from agents_app.pipeline.request import Answer
 from agents_app.pipeline.rows import state_row
 from agents_app.pipeline.run import carry_out
 from agents_app.pipeline.stored import StoredCall
-from agents_app.pipeline.values import RUNNING, Outcome, Place, Stage, go_ahead
+from agents_app.pipeline.values import RUNNING, Ended, Outcome, Place, Stage, go_ahead
 from agents_app.pipeline.workflow import Paused
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
@@ -64,7 +64,7 @@ async def _decide(snapshot: Snapshot, asked: StoredCall, decision: _Decision, ca
     outermost = await asked.outermost()
     if asked.undecided and outermost.waits_for(asked.confirmation["call_id"]):
         if resumed := await background.calls.shielded(_resume(snapshot, outermost, decision)):
-            return resumed[1]
+            return resumed.answer
         asked = await stored.fetch(asked.row["id"])
         _check_still_open(asked, approve, caller)
         outermost = await asked.outermost()
@@ -77,7 +77,7 @@ def _check_decider(call: StoredCall, decision: _Decision, caller: Caller | None)
     if not call.confirmation:
         raise Conflict(Text("This call does not need confirmation."), code="NOT_HELD")
     needs_operator = call.confirmation["confirm_by"] == "operator" and not call.row["decided_by"]
-    if caller and (needs_operator or Channel(call.row["channel"]).is_playground):
+    if caller and (needs_operator or Channel(call.row["channel"]).is_experiment):
         raise Forbidden(Text("Only an operator can confirm this call."), Text("Wait for the operator's decision."))
     if caller and call.row["user"] and jsontext.storable(caller.user) != call.row["user"]:
         raise Forbidden(Text("Only the call's own user can confirm it."), Text("Send the user that the call had."))
@@ -100,7 +100,7 @@ def _check_still_open(call: StoredCall, approve: bool, caller: Caller | None) ->
 
 async def _resume(
     snapshot: Snapshot, held: StoredCall, decision: _Decision, place: Place | None = None
-) -> tuple[Stage, Answer] | None:
+) -> Ended | None:
     """Record the decision and act on it. Returns None if someone else decided first, or the call has just expired."""
     call = await held.revive(snapshot, place)
     progress = held.sealed.waiting.progress if held.sealed.waiting else None
@@ -118,7 +118,7 @@ async def _resume(
         return None
     if outcome is not RUNNING:
         log_call(call, answer, None)
-        return (call, outcome), answer
+        return Ended(call, outcome, answer)
     if not progress:
         return await carry_out(snapshot, call)
     resume_step = partial(_resume_step, snapshot, progress.held_step or "", decision)
@@ -130,7 +130,7 @@ async def _resume_step(snapshot: Snapshot, call_id: str, decision: _Decision, pl
     if step.answer.status is Status.AWAITING_CONFIRMATION and (
         resumed := await _resume(snapshot, step, decision, place)
     ):
-        return resumed[0]
+        return resumed.call, resumed.outcome
     return place.workflow, Outcome(Status.DECLINED, errors.EXPIRED)
 
 

@@ -8,7 +8,7 @@ from agents_app.pipeline.values import CheckedCall, Outcome
 from agents_app.snapshot.refresh import snapshots
 from skills_app import encryption
 from skills_app.core.calls.precheck import bound_value
-from skills_app.core.calls.vocabulary import Status
+from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.core.values import jsontext
 
 
@@ -32,7 +32,7 @@ def likeness(call: CheckedCall, outcome: Outcome) -> str | None:
     """Equal for two calls that would do the same for the same person. Only a call that may be held has one."""
     request, caller = call.request, call.request.caller
     may_be_held = outcome.question or (call.scope and outcome.status is Status.RUNNING)
-    if not may_be_held or call.place:
+    if not may_be_held or call.place or call.attempt_of or request.channel is Channel.REPLAY:
         return None
     if request.channel.has_idempotency_keys and not (caller.user or caller.conversation):
         return None  # Two such calls may well be two people's.

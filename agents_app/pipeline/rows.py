@@ -4,6 +4,8 @@ This is the only place where a call's data is masked, and every cut here comes a
 """
 
 import time
+from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from msgspec import structs
@@ -22,7 +24,8 @@ from skills_app.core.values import jsontext
 
 MAX_RAW_RESULT_BYTES = 256 * 1024
 MAX_MESSAGE_CHARS = 2000
-MAX_SKILL_CHARS = 128
+MAX_NAME_CHARS = 128
+MAX_CONTEXT_KEYS = 100
 # How long past its timeout a call may stay silent before the sweeper ends it.
 GRACE_S = 5.0
 
@@ -33,14 +36,14 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
     """`message` is the user's message as the log may hold it. `seen` is the revision that judged the call."""
     call, error = admission.call, admission.outcome.error
     request, caller, masker, place = call.request, call.request.caller, call.masker, call.place
-    may_loop = bool(caller.conversation and call.tool and not place)
+    may_loop = bool(caller.conversation and call.tool and not place and not call.attempt_of)
     return Opening(
         *structs.astuple(state_row(call, admission.outcome, answer)),
         at=call.at,
         seen=seen,
         guarded=may_loop and not (error and error.code in ("LOOP_DETECTED", "ALREADY_WAITING")),
         agent=caller.agent,
-        skill=request.skill[:MAX_SKILL_CHARS],
+        skill=request.skill[:MAX_NAME_CHARS],
         version=answer.version,
         arm=admission.arm,
         is_action=bool(call.tool and call.definition.is_action),
@@ -52,6 +55,8 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
         tool_call_id=request.id,
         parent=place.workflow.id if place else None,
         step=place.index if place else None,
+        attempt_of=call.attempt_of,
+        context_keys=_json(masker.value(_paths_in(caller.context))) if caller.context else None,
         raw_arguments=masker.text(request.raw_arguments),
         arguments=_json(masker.value(call.arguments)),
         precheck=_json(_masked_fields(masker, admission.precheck, "verdict")) if admission.precheck else _PASSED,
@@ -121,6 +126,19 @@ def _waiting(call: CheckedCall, outcome: Outcome) -> Waiting:
 def _masked_fields(masker: Masker, fields: dict[str, Any], but: str) -> dict[str, Any]:
     """Mask one of our own objects without touching its keys, or the field that programs read."""
     return {name: value if name == but else masker.value(value) for name, value in fields.items()}
+
+
+def _paths_in(context: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """The names in a context that have a value, so that the log shows a missing one without holding any."""
+    found = []
+    for name, value in islice(context.items(), MAX_CONTEXT_KEYS):
+        if isinstance(value, dict) and value and prefix.count(".") < 2:
+            found += _paths_in(value, f"{prefix}{name}.")
+        elif value not in (None, "") and len(prefix + name) <= MAX_NAME_CHARS:
+            found.append(prefix + name)
+        if len(found) >= MAX_CONTEXT_KEYS:
+            break
+    return found[:MAX_CONTEXT_KEYS]
 
 
 def _cut(text: str) -> str:

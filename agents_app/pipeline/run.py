@@ -9,14 +9,14 @@ from msgspec import structs
 from agents_app import background
 from agents_app.agents.limits import rate_limits
 from agents_app.call_log.writing.writer import call_log
-from agents_app.pipeline import errors, stored, user_message
+from agents_app.pipeline import errors, rescue, stored, user_message
 from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.execute import execute
 from agents_app.pipeline.finish import finish, log_call
 from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.pipeline.rows import opening_row
-from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Stage
+from agents_app.pipeline.values import RUNNING, CheckedCall, Ended, Outcome, Place, Stage
 from agents_app.pipeline.workflow import Paused, Workflow
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
@@ -71,32 +71,44 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
     ]
 
 
-async def carry_out(snapshot: Snapshot, call: CheckedCall, paused: Paused | None = None) -> tuple[Stage, Answer]:
+async def carry_out(snapshot: Snapshot, call: CheckedCall, paused: Paused | None = None) -> Ended:
     """Run a call whose row says that it is running, and write how it ended. This never raises."""
-    if call.definition.steps:
-        call, outcome = await Workflow(snapshot, call, _run_step).run(paused)
-    else:
-        outcome = await execute(snapshot, call)
-    return (call, outcome), await finish(call, outcome)
+    call, outcome = await _run(snapshot, call, paused)
+    return Ended(call, outcome, await finish(call, outcome))
 
 
 async def _answer(snapshot: Snapshot, admission: Admission, message: str) -> Answer:
     try:
-        snapshot, admission, answer = await _open(snapshot, admission, message)
+        return (await _log_and_carry_out(snapshot, admission, message)).answer
     except _Repeated as repeated:
         return repeated.answer
-    return (await carry_out(snapshot, admission.call))[1] if admission.outcome is RUNNING else answer
 
 
 async def _run_step(request: CallRequest, place: Place) -> Stage:
     snapshot = snapshots.current
-    snapshot, admission, _ = await _open(snapshot, await admit(snapshot, request, place), "")
-    if admission.outcome is RUNNING:
-        return (await carry_out(snapshot, admission.call))[0]
-    return admission.call, admission.outcome
+    call, outcome, _ = await _log_and_carry_out(snapshot, await admit(snapshot, request, place), "")
+    return call, outcome
 
 
-async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple[Snapshot, Admission, Answer]:
+async def _log_and_carry_out(snapshot: Snapshot, admission: Admission, message: str) -> Ended:
+    snapshot, admission, answer, message = await _open(snapshot, admission, message)
+    on_candidate = rescue.is_on_candidate(admission)
+    if admission.outcome is not RUNNING:
+        if on_candidate:
+            rescue.pair_refusal(admission)
+        return Ended(admission.call, admission.outcome, answer)
+    if on_candidate and rescue.can_rescue(snapshot, admission.call):
+        return await rescue.run_with_rescue(snapshot, admission.call, message, _run)
+    return await carry_out(snapshot, admission.call)
+
+
+async def _run(snapshot: Snapshot, call: CheckedCall, paused: Paused | None = None) -> Stage:
+    if call.definition.steps:
+        return await Workflow(snapshot, call, _run_step).run(paused)
+    return call, await execute(snapshot, call)
+
+
+async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple[Snapshot, Admission, Answer, str]:
     """Commit the call's row. The log may find that the snapshot was stale, or that the call loops or is a repeat."""
     request = admission.call.request
     seen: int | None = snapshot.revision
@@ -109,7 +121,7 @@ async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple
         if declined is None:
             if admission.outcome is not RUNNING:
                 log_call(admission.call, answer, None)
-            return snapshot, admission, answer
+            return snapshot, admission, answer, message
         if declined.cause == "stale":
             # This snapshot holds every change made before the call began, so a still newer one need not stop it.
             old, snapshot, seen = snapshot, await snapshots.catch_up(declined.revision), None
@@ -138,7 +150,7 @@ async def _count(snapshot: Snapshot, requests: Sequence[CallRequest]) -> None:
 
 def _rate_limit(snapshot: Snapshot, request: CallRequest) -> int | None:
     agent = snapshot.agents.get(request.caller.agent)
-    return agent.rate_limit if agent and agent.rate_limit and not request.channel.is_playground else None
+    return agent.rate_limit if agent and agent.rate_limit and not request.channel.is_experiment else None
 
 
 def _sharing_hidden_values(admissions: list[Admission]) -> list[Admission]:

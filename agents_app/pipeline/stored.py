@@ -171,7 +171,9 @@ async def replay(request: CallRequest) -> Answer:
     """The present state of the call that first used this Idempotency-Key."""
     call = next(map(StoredCall, await first_uses([request])), None)
     if call and call.sealed.joined:
-        return await answer_of_joined(call.sealed.joined, request)
+        if call.row["status"] == Status.DECLINED:
+            return await answer_of_joined(call.sealed.joined, request)
+        call = await fetch(call.sealed.joined)  # Its rescue.
     return await _answer_again(call, request)
 
 

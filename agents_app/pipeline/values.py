@@ -1,10 +1,10 @@
 """What the stages hand to each other: a `CheckedCall` says what is to run, and an `Outcome` how it stands."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from agents_app.pipeline.request import CallRequest
+from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.definition.fields import Definition
@@ -55,6 +55,8 @@ class CheckedCall(Struct, frozen=True):
     place: Place | None = None
     was_decided: bool = False
     """Whether a person has already answered a question about it."""
+    attempt_of: str | None = None
+    """For a rescue or a retest, the id of the candidate's first attempt."""
 
     @property
     def definition(self) -> Definition:
@@ -95,13 +97,21 @@ class Outcome(Struct, frozen=True):
     question: Question | None = None
     progress: Progress | None = None
     joined: str | None = None
-    """The held call that this one repeats, and whose answer it shares."""
+    """The call whose answer the agent gets in place of this one's: the held call that it repeats, or its rescue."""
 
 
 RUNNING, READY = Outcome(Status.RUNNING), Outcome(Status.READY)
 
 Stage = tuple[CheckedCall, Outcome]
 """A call with its outcome. A workflow comes back from running with a new scope and less time left."""
+
+
+class Ended(NamedTuple):
+    """A call that is in the log, with the answer that its agent gets."""
+
+    call: CheckedCall
+    outcome: Outcome
+    answer: Answer
 
 
 def go_ahead(call: CheckedCall) -> Outcome:

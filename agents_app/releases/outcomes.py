@@ -7,7 +7,7 @@ from django.db.models import Expression, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce, NullIf
 
 from agents_app.models import Call
-from skills_app.core.calls.vocabulary import PLAYGROUND_CHANNELS, Status
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
 
 FAILED = (Status.FAILED, Status.UNKNOWN)
 INVALID = "INVALID_ARGUMENTS"
@@ -22,7 +22,7 @@ SUBJECT: Expression = Coalesce(
 def rollout_calls(calls: QuerySet[Call]) -> QuerySet[Call]:
     """The finished calls that were made during a rollout, leaving out operators' trials."""
     # This filter matches the condition of the partial index `call_in_rollout`, so that Postgres can use it.
-    return calls.filter(~Q(arm=""), finished_at__isnull=False).exclude(channel__in=PLAYGROUND_CHANNELS)
+    return calls.filter(~Q(arm=""), finished_at__isnull=False).exclude(channel__in=EXPERIMENT_CHANNELS)
 
 
 def is_invalid(status: str, error_code: str) -> bool:

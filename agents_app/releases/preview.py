@@ -12,7 +12,7 @@ from agents_app.call_log.ids import first_id
 from agents_app.models import Call
 from agents_app.releases.rollouts import RolloutPlan, rollout_of
 from skills_app.core.calls.bucketing import bucket
-from skills_app.core.calls.vocabulary import PLAYGROUND_CHANNELS, Caller
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Caller
 from skills_app.models import Skill
 
 RECENT = timedelta(days=7)
@@ -36,7 +36,7 @@ class Preview:
 
 def preview(skill: Skill, plan: RolloutPlan, call_log: QuerySet[Call]) -> Preview:
     recent = call_log.filter(skill=skill.name, id__gte=first_id(timezone.now() - RECENT))
-    latest = recent.exclude(channel__in=PLAYGROUND_CHANNELS).order_by("-id")[:LATEST_CALLS]
+    latest = recent.exclude(channel__in=EXPERIMENT_CHANNELS).order_by("-id")[:LATEST_CALLS]
     made = Counter(latest.values_list("agent", "user", "conversation"))
     callers = [(Caller(*ids), calls) for ids, calls in made.items()]
 

@@ -130,6 +130,8 @@ class _Planner:
             fields.setdefault("title", item.found.original[:200])
         if executor.get("type") in ("http", "mcp", "prompt") and self._options.connection:
             executor.setdefault("connection", self._options.connection)
+        if executor.get("type") == "python" and fields.get("kind") == "query":
+            executor.setdefault("read_only", True)  # Its author has said so, which the default kind does not show.
         if executor.get("type") != "workflow" or {"description", "parameters"} <= fields.keys():
             return {}
         for step in _steps(item):

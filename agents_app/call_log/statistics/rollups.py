@@ -19,7 +19,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app.call_log.ids import first_id
-from agents_app.call_log.writing.statements import CALLS, is_playground
+from agents_app.call_log.writing.statements import CALLS, is_experiment
 from agents_app.models import Call
 from agents_app.models.rollups import HOUR, MINUTE, ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
 from skills_app.core.statistics.figures import COUNTS, OUTCOMES
@@ -59,7 +59,7 @@ _COUNT = f"""
         FROM (
             SELECT {_CALL} FROM {CALLS} call
             LEFT JOIN {_COUNTED} counted ON counted.id = call.id AND counted.id >= %(horizon)s
-            WHERE call.id >= %(horizon)s AND call.id < %(end)s AND NOT {is_playground("call.channel")}
+            WHERE call.id >= %(horizon)s AND call.id < %(end)s AND NOT {is_experiment("call.channel")}
             UNION ALL
             SELECT {_CALL} FROM {_COUNTED} counted,
             LATERAL (SELECT * FROM {CALLS} WHERE id = counted.id LIMIT 1) call

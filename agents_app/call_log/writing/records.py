@@ -51,6 +51,8 @@ class Opening(State, kw_only=True):
     tool_call_id: str | None
     parent: str | None
     step: int | None
+    attempt_of: str | None
+    context_keys: str | None
     raw_arguments: str
     arguments: str | None
     precheck: str | None
@@ -59,6 +61,7 @@ class Opening(State, kw_only=True):
     likeness: str | None
 
 
+_IDS = ("id", "parent", "attempt_of")
 _TYPES: dict[Any, str] = {str: "text", int: "bigint", float: "float8", bool: "bool"}
 _TYPES |= {kind | None: name for kind, name in _TYPES.items()}
 
@@ -66,7 +69,7 @@ _TYPES |= {kind | None: name for kind, name in _TYPES.items()}
 def as_table(record: type[State], parameter: str) -> str:
     """SQL for the rows that `as_json` put in this parameter."""
     columns = (
-        f'(item->>{n})::{"uuid" if field.name in ("id", "parent") else _TYPES[field.type]} AS "{field.name}"'
+        f'(item->>{n})::{"uuid" if field.name in _IDS else _TYPES[field.type]} AS "{field.name}"'
         for n, field in enumerate(structs.fields(record))
     )
     return f"(SELECT {', '.join(columns)} FROM unnest(string_to_array({parameter}, chr(10))::jsonb[]) AS item)"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from agents_app.call_log.writing.records import Opening, State, as_table
 from agents_app.models import Call
 from skills_app.core.calls.lifecycle import Event, sources
-from skills_app.core.calls.vocabulary import PLAYGROUND_CHANNELS
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
 from skills_app.models import AuditRecord, Store
 
 LOOP_FAILURES = 3
@@ -18,9 +18,9 @@ def _one_of(values: Iterable[str]) -> str:
     return "(" + ", ".join(f"'{value}'" for value in values) + ")"
 
 
-def is_playground(channel: str) -> str:
+def is_experiment(channel: str) -> str:
     """SQL that tells whether this column or parameter names the playground's channel."""
-    return f"({channel} IN {_one_of(PLAYGROUND_CHANNELS)})"
+    return f"({channel} IN {_one_of(EXPERIMENT_CHANNELS)})"
 
 
 # Each column that a state sets, and its value.
@@ -44,7 +44,7 @@ _LOOPING = f"""
         SELECT status, finished_at FROM {CALLS} AS past
         WHERE past.conversation <> '' AND past.conversation = new.conversation AND past.skill = new.skill
             AND past.agent = new.agent AND past.status IN ('ok', 'failed', 'unknown', 'rejected')
-            AND {is_playground("past.channel")} = {is_playground("new.channel")}
+            AND {is_experiment("past.channel")} = {is_experiment("new.channel")}
             AND past.error_code NOT IN ('LOOP_DETECTED', 'SKILL_UNAVAILABLE')
         ORDER BY past.id DESC LIMIT {LOOP_FAILURES}
     ) AS latest

@@ -8,7 +8,7 @@ from collections import defaultdict
 from agents_app.models import Call
 from agents_app.routing.index.documents import MAX_EXAMPLE_CHARS
 from agents_app.routing.index.passages import Passage, passage
-from skills_app.core.calls.vocabulary import PLAYGROUND_CHANNELS
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
 
 RECENT_CALLS = 5000
 PER_SKILL = 30
@@ -20,7 +20,7 @@ def read_history(agent: str) -> History:
     calls = (
         Call.objects.filter(agent=agent, status="ok", parent=None, version__gt=0)
         .exclude(message="")
-        .exclude(channel__in=PLAYGROUND_CHANNELS)
+        .exclude(channel__in=EXPERIMENT_CHANNELS)
         .order_by("-id")
     )
     messages: dict[str, set[str]] = defaultdict(set)

@@ -28,15 +28,16 @@ class Channel(StrEnum):
     MCP = "mcp"
     CHAT = "chat"
     PLAYGROUND = "playground"
+    REPLAY = "replay"
 
     @property
-    def is_playground(self) -> bool:
-        """An operator is trying a skill out.
+    def is_experiment(self) -> bool:
+        """No agent waits for it: an operator is trying a skill out, or the server is repeating an earlier call.
 
         Such a call may choose its version. If it is an action, it waits for a confirmation that no agent can give.
         It counts towards no statistic or rate limit, and has no effect on real calls in the same conversation.
         """
-        return self is Channel.PLAYGROUND
+        return self in (Channel.PLAYGROUND, Channel.REPLAY)
 
     @property
     def can_run_client_skills(self) -> bool:
@@ -49,7 +50,7 @@ class Channel(StrEnum):
         return self is not Channel.MCP
 
 
-PLAYGROUND_CHANNELS = tuple(channel.value for channel in Channel if channel.is_playground)
+EXPERIMENT_CHANNELS = tuple(channel.value for channel in Channel if channel.is_experiment)
 
 
 class Caller(Struct, frozen=True):

@@ -63,6 +63,7 @@ class McpExecutor(Strict):
 class PythonExecutor(Strict):
     type: Literal["python"] = "python"
     connections: list[str] = []
+    read_only: bool = False
 
 
 class PromptExecutor(Strict):

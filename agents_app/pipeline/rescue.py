@@ -1,0 +1,138 @@
+"""Keeps a candidate's failures from its users, and learns from them.
+
+When a candidate's query fails, the live version answers instead. The candidate then gets the same call once more, in
+the background. If it is harmless, it is as likely to succeed that time as the live version was, so each such pair that
+differs is evidence for the guard.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Coroutine
+
+from msgspec import structs
+
+from agents_app import background, database
+from agents_app.call_log.ids import new_id
+from agents_app.call_log.writing.writer import call_log
+from agents_app.models import Pair
+from agents_app.pipeline import access
+from agents_app.pipeline.admit import Admission, admit
+from agents_app.pipeline.answers import answer_for
+from agents_app.pipeline.finish import finish
+from agents_app.pipeline.rows import opening_row
+from agents_app.pipeline.values import RUNNING, CheckedCall, Ended, Stage
+from agents_app.snapshot.reading import only_reads
+from agents_app.snapshot.refresh import snapshots
+from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.calls.vocabulary import Channel, Status
+from skills_app.core.errors import Refusal
+
+Run = Callable[[Snapshot, CheckedCall], Coroutine[None, None, Stage]]
+
+# A candidate that hangs would leave no time for a rescue, so the live version starts after this share of it.
+HEAD_START = 0.5
+# In each worker. A system that is failing must not get much more work because of us.
+MAX_RETESTS_AT_ONCE = 32
+
+_retests = asyncio.Semaphore(MAX_RETESTS_AT_ONCE)
+_REFUSED = (Status.REJECTED, Status.NEEDS_INPUT)
+_ADD_PAIR = f"""
+    INSERT INTO {Pair._meta.db_table} (call, skill, version, kind, live_ok, candidate_ok, rescued, at)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, now()) ON CONFLICT DO NOTHING
+"""
+
+
+def is_on_candidate(admission: Admission) -> bool:
+    return admission.arm in ("candidate", "pinned") and not admission.call.request.channel.is_experiment
+
+
+def can_rescue(snapshot: Snapshot, call: CheckedCall) -> bool:
+    live = snapshot.skills[call.request.skill].live
+    return all(tool and only_reads(snapshot, tool) for tool in (live, call.tool))
+
+
+async def run_with_rescue(snapshot: Snapshot, call: CheckedCall, message: str, run: Run) -> Ended:
+    """The candidate's answer, unless it fails and the live version does not. Both come within the call's time limit."""
+    ends_at = time.monotonic() + call.time_left_s
+    candidate = background.calls.spawn(run(snapshot, call))
+    await asyncio.wait([candidate], timeout=call.time_left_s * HEAD_START)
+    live = None
+    if not candidate.done() or candidate.result()[1].status is Status.FAILED:
+        live = background.calls.spawn(_run_live(call, message, ends_at, run))
+    after, outcome = await candidate
+    second = await live if live and outcome.status is Status.FAILED else None
+    if second is None:
+        return Ended(after, outcome, await finish(after, outcome))
+    rescued = second.outcome.status is Status.OK
+    # A retry with the call's Idempotency-Key must get the answer that the agent got.
+    answer = await finish(after, structs.replace(outcome, joined=second.call.id) if rescued else outcome)
+    background.chores.spawn(_retest(call, rescued, run))
+    return second if rescued else Ended(after, outcome, answer)
+
+
+def pair_refusal(admission: Admission) -> None:
+    """Note whether the live version would have refused this call too. Nothing runs, so this suits actions too."""
+    status, error = admission.outcome.status, admission.outcome.error
+    if status in _REFUSED and error and error.code not in ("LOOP_DETECTED", "SKILL_UNAVAILABLE"):
+        background.chores.spawn(_precheck_on_live(admission.call))
+
+
+async def _run_live(first: CheckedCall, message: str, ends_at: float, run: Run) -> Ended | None:
+    """None if the live version cannot take the call: it refuses the arguments, or would have to ask a person."""
+    try:
+        snapshot = await snapshots.fresh()
+        admission = await _admit_on_live(snapshot, first)
+        if admission is None or admission.outcome is not RUNNING or not can_rescue(snapshot, first):
+            return None
+        call = structs.replace(
+            admission.call,
+            masker=admission.call.masker.also_hiding(first.masker.known.values),
+            time_left_s=min(admission.call.time_left_s, ends_at - time.monotonic()),
+            attempt_of=first.id,
+        )
+        return await _log_and_run(snapshot, structs.replace(admission, call=call), message, run)
+    except Refusal:
+        return None
+
+
+async def _retest(first: CheckedCall, live_ok: bool, run: Run) -> None:
+    if _retests.locked():
+        return
+    async with _retests:
+        with contextlib.suppress(Refusal):
+            snapshot = await snapshots.fresh()
+            skill = snapshot.skills[first.request.skill]
+            if not first.tool or not skill.candidate or skill.candidate.tool.number != first.tool.number:
+                return  # The rollout is over.
+            request = structs.replace(first.request, channel=Channel.REPLAY, key=None, version=first.tool.number)
+            now = time.time()
+            call = structs.replace(first, id=new_id(now), at=now, request=request, place=None, attempt_of=first.id)
+            if only_reads(snapshot, first.tool) and await access.still_allowed(snapshot, call):
+                again = await _log_and_run(snapshot, Admission(call, RUNNING), "", run)
+                await _add_pair(first, Pair.RUN, live_ok, again.outcome.status is Status.OK, rescued=live_ok)
+
+
+async def _precheck_on_live(first: CheckedCall) -> None:
+    with contextlib.suppress(Refusal):
+        if admission := await _admit_on_live(snapshots.current, first):
+            await _add_pair(first, Pair.PRECHECK, admission.outcome.status not in _REFUSED, False, rescued=False)
+
+
+async def _admit_on_live(snapshot: Snapshot, first: CheckedCall) -> Admission | None:
+    skill = snapshot.skills.get(first.request.skill)
+    if not skill or not skill.live or not first.tool or skill.live.number == first.tool.number:
+        return None
+    return await admit(snapshot, structs.replace(first.request, key=None, version=skill.live.number), first.place)
+
+
+async def _log_and_run(snapshot: Snapshot, admission: Admission, message: str, run: Run) -> Ended:
+    await call_log.open(opening_row(admission, answer_for(admission.call, RUNNING), message, None))
+    call, outcome = await run(snapshot, admission.call)
+    return Ended(call, outcome, await finish(call, outcome))
+
+
+async def _add_pair(first: CheckedCall, kind: str, live_ok: bool, candidate_ok: bool, *, rescued: bool) -> None:
+    assert first.tool is not None
+    pair = [first.id, first.request.skill, first.tool.number, kind, live_ok, candidate_ok, rescued]
+    await database.pool.query(_ADD_PAIR, pair)
