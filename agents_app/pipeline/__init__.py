@@ -1,4 +1,4 @@
-"""The one way in for a call, whether it comes by REST, MCP, the chat endpoint or the playground. Start at `run`."""
+"""Every call goes through here, whether it comes by REST, MCP, chat or the playground. Start reading at `run.py`."""
 
 from agents_app.pipeline.decisions import decide, relay_decision
 from agents_app.pipeline.execute import executors

@@ -31,16 +31,16 @@ async def resolve(snapshot: Snapshot, request: CallRequest, place: Place | None)
 
 
 async def exact_tool(snapshot: Snapshot, name: str, number: int) -> Tool | None:
-    """A version by its number, whether or not anyone is served it."""
+    """The version with this number, even if no caller gets it at present."""
     skill = snapshot.skills.get(name)
     served = next((tool for tool in skill.tools if tool.number == number), None) if skill else None
     return served or await database.in_thread(load_tool, name, number)
 
 
 async def still_allowed(snapshot: Snapshot, call: CheckedCall, *, under_way: bool = False) -> bool:
-    """Asked after every wait: for a person, for a free slot, or for a workflow's earlier steps.
+    """Whether the call may still run after waiting for a person, for a free slot or for a workflow's earlier steps.
 
-    `under_way` says that this is a workflow that has begun. Like a step, it keeps its version when a newer one comes.
+    Set `under_way` for a workflow that has begun. Like its steps, it keeps its version when a newer one is published.
     """
     caller, tool = call.request.caller, call.tool
     assert tool is not None
@@ -61,7 +61,7 @@ async def still_allowed(snapshot: Snapshot, call: CheckedCall, *, under_way: boo
 async def barred_by_gate(snapshot: Snapshot, call: CheckedCall) -> bool:
     """The playground may run any version of a query, but an action only in a version that the gate allows.
 
-    A draft cannot get round that by calling itself a query.
+    If a served version is an action, a draft counts as one too, even if it is marked as a query.
     """
     skill = snapshot.skills.get(call.request.skill)
     if skill is None or call.tool is None or not any(tool.definition.is_action for tool in [call.tool, *skill.tools]):

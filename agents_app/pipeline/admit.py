@@ -21,7 +21,7 @@ from skills_app.core.definition.workflows import MAX_NESTING, inputs
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 
-# Why a skill was unavailable. The log says so, and the model is never told.
+# Why a skill was unavailable. The cause goes in the call log, and is never told to the model.
 _CAUSES = {
     "unknown": Text("There is no such skill."),
     "archived": Text("The skill is archived."),
@@ -43,16 +43,16 @@ _SUCCEEDED = f"""
 
 
 class Admission(Struct, frozen=True):
-    """A call whose outcome says what happens next. Nothing has been written or run."""
+    """A checked call, and whether it is to run, wait or be refused. Nothing has been logged or run yet."""
 
     call: CheckedCall
     outcome: Outcome
     precheck: dict[str, Any] | None = None
-    """What the log says of the precheck, or None if that passed with nothing to say."""
+    """The precheck's verdict, repairs and problems for the log. None if the arguments passed unchanged."""
     arm: str = ""
 
     def refused(self, error: CallError, cause: str = "") -> "Admission":
-        """Rejected after all, with a cause that only the log will show."""
+        """The same call, rejected. The agent gets `error`, and only the log shows `cause`."""
         problems = [finding("", cause or error.message)]
         precheck = (self.precheck or {"repairs": []}) | {"verdict": "rejected", "problems": problems}
         return Admission(self.call, Outcome(Status.REJECTED, error), precheck, self.arm)
@@ -99,13 +99,13 @@ def _precheck(snapshot: Snapshot, request: CallRequest, tool: Tool | None, place
 
 
 def _unchecked(request: CallRequest) -> Precheck:
-    """With no version to check them by, the arguments are still parsed, so that the log can search and mask them."""
+    """There is no version to check the arguments against. They are still parsed, for the log to search and mask."""
     arguments = jsontext.json_or_text(request.raw_arguments)
     return Precheck(Status.REJECTED, arguments if isinstance(arguments, dict) else None)
 
 
 def _plan(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:
-    """Fix the version of every step, nested ones too, and gather what they keep out of the log."""
+    """Choose the version of every step, including nested ones, and collect their `sensitive` paths."""
     scope = Scope(sensitive=list(workflow.definition.sensitive))
     steps = workflow.definition.steps
     for _ in range(MAX_NESTING + 1):
@@ -118,7 +118,7 @@ def _plan(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:
             for path in tool.definition.sensitive:
                 parameter, dot, rest = path.partition(".")
                 scope.sensitive.append(path)
-                if parameter in mapping:  # The workflow knows the same value by its variable's name.
+                if parameter in mapping:  # In the workflow's own row, the same value has the variable's name.
                     scope.sensitive.append(mapping[parameter] + dot + rest)
             if step.skill not in scope.versions:
                 scope.versions[step.skill] = tool.number
@@ -131,6 +131,6 @@ async def _missing_prerequisites(call: CheckedCall) -> list[str]:
     caller, required = call.request.caller, call.definition.requires
     met = set(call.scope.succeeded if call.scope else ())
     if caller.conversation:
-        wanted = [required, jsontext.storable(caller.conversation), caller.agent, call.request.channel.is_experiment]
+        wanted = [required, caller.conversation, caller.agent, call.request.channel.is_experiment]
         met.update(row["name"] for row in await database.pool.query(_SUCCEEDED, wanted))
     return [name for name in required if name not in met]

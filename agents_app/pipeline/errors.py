@@ -82,7 +82,7 @@ def timed_out(definition: Definition, uncertain: bool) -> CallError:
 
 
 def after_actions(error: CallError, acted: list[str], *, uncertain: bool = False) -> CallError:
-    """A workflow's error with other advice, since sending the call again would repeat the actions that have run."""
+    """If a workflow has already run actions, tell the model not to send it again, which would repeat them."""
     if not acted:
         return error
     rest = f"As for the step that stopped it: {CHECK_FIRST}" if uncertain else TELL
@@ -90,5 +90,5 @@ def after_actions(error: CallError, acted: list[str], *, uncertain: bool = False
 
 
 def at_step(error: CallError, index: int, skill: str) -> CallError:
-    """A step's error as its workflow's."""
+    """The workflow's error when this step fails: the step's own, prefixed with its number and name."""
     return replace(error, message=f"Step {index + 1} ({skill}): {error.message}")

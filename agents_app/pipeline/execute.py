@@ -1,4 +1,4 @@
-"""Runs one skill that is not a workflow, within its time and its connection's cap."""
+"""Runs one skill that is not a workflow, within its timeout and its connections' limits on concurrent calls."""
 
 import asyncio
 import contextlib
@@ -40,7 +40,7 @@ async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
     definition, started = call.definition, time.perf_counter()
     delivery = Delivery(partial(_check_access, snapshot, call))
     attempt = _attempt(snapshot, call, delivery)
-    # Such a request runs as a task of its own, which can outlive the call's timeout.
+    # An action's request runs as a task of its own, so that an answer that comes after the timeout is still logged.
     request = chores.spawn(attempt) if definition.is_action and definition.executor.type in ("http", "mcp") else None
     try:
         async with asyncio.timeout(call.time_left_s):
@@ -57,7 +57,7 @@ async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
 
 
 def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, open_s: float | None = None) -> Outcome:
-    """An action that may have happened is `unknown`. One that was never sent, or was refused, is not."""
+    """A failed action is `unknown` if it may have taken effect, but not if it was never sent or was refused."""
     if isinstance(ending, Output):
         value = call.masker.for_model(ending.value)
         return Outcome(Status.OK, None, value, call.definition, ending.raw, duration_ms=duration_ms)
@@ -104,14 +104,14 @@ async def _check_access(judged_by: Snapshot, call: CheckedCall) -> None:
 
 
 async def _refuse_to_resend(error: CallError) -> None:
-    """An executor that finds that its request was never read may send it again, but not once the call's time is up."""
+    """An executor may resend a request that was provably never read. After the call's timeout, this stops it."""
     raise Failure(replace(error, action=TRY_LATER))
 
 
 async def _await_late_answer(
     call: CheckedCall, request: asyncio.Task[Output | Failure], timeout: Failure, started: float
 ) -> None:
-    """Whatever comes, even nothing, tells the log that the request is no longer open."""
+    """Log the answer to an action that timed out. If none comes, log that its request is no longer open."""
     try:
         ending = await asyncio.wait_for(request, OPEN_S)
     except TimeoutError:

@@ -1,4 +1,4 @@
-"""Ends a call that has run. From here on, no fault may hide that it did."""
+"""Logs and answers a call that has run. Whatever goes wrong here, both must still say that it ran."""
 
 import logging
 
@@ -23,7 +23,7 @@ async def finish(call: CheckedCall, outcome: Outcome) -> Answer:
 
 
 def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, State]:
-    """If the result cannot be shaped or masked, both keep the true status and go without it."""
+    """If the result cannot be shaped or masked, the answer and the row leave it out but keep the true status."""
     try:
         answer = answer_for(call, outcome)
         return answer, state_row(call, outcome, answer)
@@ -41,7 +41,7 @@ def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, State]:
 
 
 def log_call(call: CheckedCall, answer: Answer, duration_ms: float | None) -> None:
-    """One line in the server's own log."""
+    """Write one line to the server's output. This is separate from the call log in Postgres."""
     if logger.isEnabledFor(logging.INFO):
         facts = {name: getattr(answer, name) for name in ("call_id", "skill", "version", "status")}
         logger.info("call", extra=facts | {"agent": call.request.caller.agent, "duration_ms": duration_ms})

@@ -1,4 +1,4 @@
-"""What a call's masker must know before anything about the call is logged. `rows` then applies it."""
+"""Builds a call's masker from all the values that must stay out of the log. `rows.py` then applies it."""
 
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import Place, Scope
@@ -12,8 +12,8 @@ from skills_app.core.values import jsontext
 def masker_for(
     snapshot: Snapshot, request: CallRequest, tool: Tool | None, scope: Scope | None, place: Place | None
 ) -> Masker:
-    """It knows the skill's `sensitive` paths and connections' secrets, and all that its workflow has hidden."""
-    # A call that gets no version is masked by the paths of every version that others get.
+    """A masker for the skill's `sensitive` paths, its connections' secrets, and what its workflow has hidden so far."""
+    # If this caller gets no version, use the `sensitive` paths of every version that is served to others.
     skill = snapshot.skills.get(request.skill)
     sensitive: list[str] = []
     secrets: list[str] = []
@@ -27,7 +27,7 @@ def masker_for(
 
 
 def learn_from_request(masker: Masker, request: CallRequest, checked: Precheck) -> Masker:
-    """Learn the hidden values in everything that the request brought, so that none is logged where it is repeated."""
+    """Collect the sensitive values in the request, so that they are also masked wherever else they turn up."""
     if request.caller.context:
         masker = masker.knowing(dict(request.caller.context))
     if checked.repairs or checked.status:  # The precheck may have dropped or replaced some of what was sent.

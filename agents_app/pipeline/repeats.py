@@ -17,7 +17,7 @@ def key_digest(request: CallRequest) -> str | None:
 
 
 def fingerprint(request: CallRequest) -> str:
-    """What an Idempotency-Key was used for. It does not matter how the arguments were spaced, ordered or encoded."""
+    """Identifies the call that an Idempotency-Key was used for, however its JSON was spaced, ordered or encoded."""
     arguments = request.arguments
     if isinstance(arguments, str):
         with suppress(ValueError):
@@ -29,14 +29,17 @@ def fingerprint(request: CallRequest) -> str:
 
 
 def likeness(call: CheckedCall, outcome: Outcome) -> str | None:
-    """Equal for two calls that would do the same for the same person. Only a call that may be held has one."""
+    """A digest that is equal for two calls that would do the same thing for the same person.
+
+    It keeps a person from being asked twice to confirm one call, so only a call that may be held has one.
+    """
     request, caller = call.request, call.request.caller
     may_be_held = outcome.question or (call.scope and outcome.status is Status.RUNNING)
     if not may_be_held or call.place or call.attempt_of or request.channel is Channel.REPLAY:
         return None
     if request.channel.has_idempotency_keys and not (caller.user or caller.conversation):
-        return None  # Two such calls may well be two people's.
-    # Other executors see of the context only what is bound, and that is among the arguments.
+        return None  # With no user or conversation, two equal calls may come from different people.
+    # Only these two executors can read the whole context. The others get bound values, which are in the arguments.
     context = dict(caller.context) if call.definition.executor.type in ("python", "workflow") else None
     who = [caller.agent, caller.user, "" if caller.user else caller.conversation, request.operator]
     what = [request.skill, request.version, call.arguments, context]

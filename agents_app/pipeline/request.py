@@ -12,7 +12,7 @@ class CallRequest(Struct):
     caller: Caller
     skill: str
     arguments: Any = None
-    """The model's text, or the value that it holds."""
+    """As the model sent them: JSON text, or a value that is already parsed."""
     id: str | None = None
     message: str = ""
     key: str | None = None
@@ -46,7 +46,7 @@ class Answer(Struct):
     acted: list[str] = []
     """The actions that a workflow had already run when it stopped. Sending the call again would repeat them."""
     asks_again: bool = False
-    """Whether this workflow is held for a second time. It then goes by its step's id, since its own was decided."""
+    """Whether this workflow is held for a second time. Its own id is already decided, so it gives the step's."""
 
     def body(self) -> dict[str, Any]:
         body = {
@@ -69,7 +69,7 @@ class Answer(Struct):
         return body
 
     def content(self) -> str:
-        """What the model should read: the bare result where there is nothing to add."""
+        """The text for the model: just the result, unless there is an error or a note to add."""
         if self.status is Status.OK and not self.notes:
             return jsontext.as_text(self.result)
         content: dict[str, Any] = {"status": self.status.value}

@@ -1,6 +1,7 @@
-"""A call as a row of the log: masked where people can read it, and sealed where execution needs the truth.
+"""Turns a call into a row of the log. What people can read is masked; what is needed unmasked later is encrypted.
 
-This is the only place where a call's data is masked, and every cut here comes after the masking.
+This is the only place where a call's data is masked. Text is masked first and cut afterwards, since a secret that was
+cut in half would no longer be recognised.
 """
 
 import time
@@ -33,7 +34,7 @@ _PASSED = jsontext.dumps({"verdict": "passed", "repairs": [], "problems": []})
 
 
 def opening_row(admission: Admission, answer: Answer, message: str, seen: int | None) -> Opening:
-    """`message` is the user's message as the log may hold it. `seen` is the revision that judged the call."""
+    """`message` is the user's message, already masked. `seen` is the revision of the snapshot that checked the call."""
     call, error = admission.call, admission.outcome.error
     request, caller, masker, place = call.request, call.request.caller, call.masker, call.place
     may_loop = bool(caller.conversation and call.tool and not place and not call.attempt_of)
@@ -124,7 +125,7 @@ def _waiting(call: CheckedCall, outcome: Outcome) -> Waiting:
 
 
 def _masked_fields(masker: Masker, fields: dict[str, Any], but: str) -> dict[str, Any]:
-    """Mask one of our own objects without touching its keys, or the field that programs read."""
+    """Mask one of our own objects without touching its keys, or the field `but`, which programs read."""
     return {name: value if name == but else masker.value(value) for name, value in fields.items()}
 
 

@@ -31,14 +31,18 @@ MAX_BATCH = 128
 
 
 class _Repeated(Exception):
-    """The log already holds this call, whose answer this is."""
+    """This call repeats one that is already in the log, and gets that call's answer."""
 
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
 
 
 async def call(request: CallRequest) -> Answer:
-    """Must not be cancelled. uvicorn lets a request run on when its client hangs up; Django and MCP's SDK do not."""
+    """Check, log and run one call.
+
+    It must not be cancelled. uvicorn lets a request run on when its client hangs up, but under Django or the MCP SDK's
+    HTTP layer, shield it with `background.calls.shielded`.
+    """
     snapshot = snapshots.current
     await _count(snapshot, [request])
     admission = await admit(snapshot, request)
@@ -53,8 +57,8 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
     if not requests:
         return []
     if requests[0].key:
-        await stored.first_uses(requests)  # A batch that is refused for one key must not run its other items.
-    # The items learn from each other what to mask, so none may be judged by a version that was just replaced.
+        await stored.first_uses(requests)  # Raises if a key was used for another call, before any item runs.
+    # What one item hides is masked in all of them, so every item must be checked against the current versions.
     snapshot = await snapshots.fresh()
     await _count(snapshot, requests)
     admissions = _sharing_hidden_values([await admit(snapshot, request) for request in requests])
@@ -109,7 +113,11 @@ async def _run(snapshot: Snapshot, call: CheckedCall, paused: Paused | None = No
 
 
 async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple[Snapshot, Admission, Answer, str]:
-    """Commit the call's row. The log may find that the snapshot was stale, or that the call loops or is a repeat."""
+    """Commit the call's row, before anything runs.
+
+    The log declines the row if the snapshot is out of date, if the skill keeps failing in this conversation, or if the
+    call is a repeat. Each of those changes the admission, and the row is then offered again.
+    """
     request = admission.call.request
     seen: int | None = snapshot.revision
     while True:
@@ -123,7 +131,7 @@ async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple
                 log_call(admission.call, answer, None)
             return snapshot, admission, answer, message
         if declined.cause == "stale":
-            # This snapshot holds every change made before the call began, so a still newer one need not stop it.
+            # The new snapshot has every change made before the call began, so the revision is not checked again.
             old, snapshot, seen = snapshot, await snapshots.catch_up(declined.revision), None
             admission = await _admit_again(old, snapshot, admission.call)
             message = message and await user_message.for_log([admission.call], message)

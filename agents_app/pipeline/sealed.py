@@ -1,4 +1,4 @@
-"""The one stored form of what the masked log cannot hold. It is kept encrypted, in a call's `sealed` column."""
+"""The unmasked data that is needed to resume or replay a call. It is stored encrypted in the `sealed` column."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from skills_app import encryption
 
 
 class Waiting(Struct, omit_defaults=True):
-    """What any worker needs to take up a call that is held, or that waits for its client's report."""
+    """What any worker needs to resume a call that is held, or that waits for its client's report."""
 
     user: str
     conversation: str
@@ -36,7 +36,7 @@ class Sealed(Struct, omit_defaults=True):
     """Whether the agent has been told to run this client-run call."""
     handed_in_chat: bool = False
     joined: str | None = None
-    """The call whose answer this call's Idempotency-Key stands for."""
+    """The held call that this one repeated. A retry with this call's Idempotency-Key gets that call's answer."""
 
     def seal(self) -> str:
         return encryption.seal(msgspec.to_builtins(self))

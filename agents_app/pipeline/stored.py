@@ -1,4 +1,4 @@
-"""Calls that are already in the log: reading their answers, and taking them up again."""
+"""Calls that are already in the log: reading their answers, and resuming them."""
 
 import json
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ _SELECT = f"""
 """
 _CLAIM = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND sealed = %s RETURNING id"
 _HELD_ALIKE = "likeness = %(likeness)s AND status = 'awaiting_confirmation'"
-# One that has expired, but that the sweeper has not ended yet, makes room for a new one.
+# A held call that has expired, but that the sweeper has not ended yet, gives up its likeness to make room for another.
 _FIND_HELD = f"""
     WITH expired AS (UPDATE {CALLS} SET likeness = NULL WHERE {_HELD_ALIKE} AND deadline <= now())
     SELECT id::text FROM {CALLS} WHERE {_HELD_ALIKE} AND deadline > now() LIMIT 1
@@ -60,7 +60,7 @@ class StoredCall:
         if was_held and (row["overdue"] or answer.status is Status.DECLINED):
             answer.status, answer.error = Status.DECLINED, errors.after_actions(errors.EXPIRED, answer.acted)
             return answer
-        # The row's own columns serve if nothing in them was masked, or if the status has changed since the sealing.
+        # Use the row's masked columns if no answer was sealed, or if the status has changed since it was.
         if body.get("status") != row["status"] or row["presumed"]:
             body = {name: _parsed(row[name]) for name in ("result", "notes", "error")}
         answer.result, answer.notes, answer.truncated = body["result"], body["notes"] or [], row["truncated"]
@@ -89,7 +89,7 @@ class StoredCall:
         return await (await fetch(self.row["parent"])).outermost() if self.row["parent"] else self
 
     async def hand_over(self, *, in_chat: bool = False, again_in_chat: bool = False) -> bool:
-        """False if this is a client-run action that the agent has already been told to run."""
+        """Record that the agent is told to run this client-run action. False if it has been told before."""
         if self.answer.status is not Status.READY or not self.row["is_action"]:
             return True
         if self.sealed.handed_in_chat if again_in_chat else self.sealed.handed:
@@ -98,7 +98,7 @@ class StoredCall:
         return bool(await database.pool.query(_CLAIM, [marked.seal(), self.row["id"], self.row["sealed"]]))
 
     async def revive(self, snapshot: Snapshot, place: Place | None = None) -> CheckedCall:
-        """A call that is held, or that waits for its client, in whichever worker is asked."""
+        """Rebuild a call that is held or waits for its client's report, so that any worker can go on with it."""
         row, waiting = self.row, self.sealed.waiting
         assert waiting is not None
         if waiting.temporary:
@@ -129,7 +129,7 @@ class StoredCall:
 
 
 async def fetch(call_id: str, agent: str | None = None) -> StoredCall:
-    """With `agent`, another agent's call is as absent as one that never was."""
+    """With `agent`, another agent's call raises the same `NotFound` as one that does not exist."""
     try:
         found = await database.pool.query(f"{_SELECT} WHERE id = %s", [UUID(call_id)])
     except ValueError:
@@ -140,7 +140,7 @@ async def fetch(call_id: str, agent: str | None = None) -> StoredCall:
 
 
 async def fetch_own(call_id: str, caller: Caller, *, own_only: bool = False) -> StoredCall:
-    """Another user's call is absent too."""
+    """Like `fetch`, but another user's call also raises `NotFound`."""
     call = await fetch(call_id, caller.agent)
     if not call.belongs_to(caller, own_only=own_only):
         raise _no_such_call()
@@ -154,12 +154,15 @@ async def lookup(call_id: str, caller: Caller | None = None, *, own_only: bool =
 
 
 async def claim_for_chat(call_id: str, caller: Caller) -> bool:
-    """True once for an action. A chat's client runs what is in a reply, even if it also heard `ready` on confirming."""
+    """Whether a chat reply may tell the client to run this call. For an action, that is true only once.
+
+    A `ready` answer to the confirmation does not count, since a chat client runs only the tool calls in a reply.
+    """
     return await (await fetch_own(call_id, caller)).hand_over(in_chat=True, again_in_chat=True)
 
 
 async def first_uses(requests: Sequence[CallRequest]) -> list[database.DictRow]:
-    """The calls that already hold these requests' Idempotency-Keys, each of which must be the same call."""
+    """The logged calls that have these requests' Idempotency-Keys. Raises if a key was used for a different call."""
     by_key = {repeats.key_digest(request): request for request in requests}
     found = await database.pool.query(f"{_SELECT} WHERE key = ANY(%s)", [list(by_key)])
     if any(row["fingerprint"] != repeats.fingerprint(by_key[row["key"]]) for row in found):

@@ -1,4 +1,4 @@
-"""What the stages hand to each other: a `CheckedCall` says what is to run, and an `Outcome` how it stands."""
+"""What the stages hand to each other: a `CheckedCall` is what to run, and an `Outcome` is its status so far."""
 
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ class Scope(Struct, frozen=True):
     acted: list[str] = []
     """The actions among `succeeded`."""
     hidden: list[Any] = []
-    """In a call held by version 0.2.0: values with masked parts. `Waiting.hidden` has taken its place."""
+    """Values with masked parts. Only calls held by version 0.2.0 have any; newer ones use `Waiting.hidden`."""
 
 
 class Progress(Struct, frozen=True):
@@ -60,7 +60,7 @@ class CheckedCall(Struct, frozen=True):
 
     @property
     def definition(self) -> Definition:
-        assert self.tool is not None  # A call without one is refused before anything asks for this.
+        assert self.tool is not None  # A call without a tool is refused before anything reads its definition.
         return self.tool.definition
 
     @property
@@ -69,7 +69,7 @@ class CheckedCall(Struct, frozen=True):
 
 
 class Question(Struct, frozen=True):
-    """What a person is asked about a held call. In a workflow, that call is the step."""
+    """What a person is asked about a held call. In a workflow, the held call is the step."""
 
     call_id: str
     confirm_by: str
@@ -85,9 +85,9 @@ class Outcome(Struct, frozen=True):
     status: Status
     error: CallError | None = None
     value: Any = None
-    """The result before fields, labels and cuts, which is what a workflow's mappings read."""
+    """The whole result, before output fields, labels and size limits apply. A workflow's mappings read this."""
     shaped_by: Definition | None = None
-    """Whose fields, labels and limits apply to `value`."""
+    """The definition whose output fields, labels and size limits apply to `value`."""
     raw: str | None = None
     fault: bool = False
     duration_ms: float | None = None

@@ -99,7 +99,7 @@ class Workflow:
             raise _Stop(Outcome(Status.FAILED, errors.timed_out(call.definition, uncertain=False), fault=True))
         number = self._scope.versions.get(step.skill)
         tool = await exact_tool(self._snapshot, step.skill, number) if number else None
-        # Saving refuses both, but a later version of a step can bring them about.
+        # A workflow like this cannot be saved, but publishing a new version of one of its steps can make it so.
         if tool and (tool.definition.client_run or call.depth > MAX_NESTING):
             raise _failed("It is client-run, or leads back to this workflow.")
         mapping = inputs(step, tool.definition) if tool else {}
@@ -110,7 +110,7 @@ class Workflow:
         return await self._run_step(request, Place(call, self._index))
 
     def _take(self, step: Step, call: CheckedCall, outcome: Outcome) -> Outcome:
-        """Go on from a step that succeeded, with what it learned and with its result in the variables."""
+        """Put a step's result in the variables and note its hidden values. Stop the workflow if it did not succeed."""
         scope = self._scope = call.scope or self._scope
         self._masker = self._masker.also_hiding(call.masker.known.values)
         if outcome.status is not Status.OK:
@@ -138,7 +138,7 @@ class Workflow:
             error = replace(error, message=definition.fallback_message)
         error = errors.at_step(error, self._index, definition.steps[self._index].skill)
         if acted and status in (Status.REJECTED, Status.NEEDS_INPUT):
-            status = Status.FAILED  # Both of those mean that nothing ran.
+            status = Status.FAILED  # Those two statuses promise that nothing ran, but an earlier action did.
         error = errors.after_actions(error, acted, uncertain=status is Status.UNKNOWN)
         return Outcome(status, error, fault=step.fault, open_s=step.open_s)
 
