@@ -1,4 +1,9 @@
-"""Kombu's Postgres transport, connected exactly as the rest of the server is."""
+"""Celery's queues in Postgres, reached with the same connection settings as the rest of the server.
+
+Kombu's documented `conn_string` option is not enough: pgmq keeps only its host, port, database, user and password, so
+`sslmode` and client certificates would be dropped silently. This overrides a private method of Kombu instead, and
+`test_broker.py` fails if Kombu stops calling it.
+"""
 
 from django.conf import settings
 from kombu.transport import pgmq
@@ -6,9 +11,16 @@ from pgmq import PGMQueue
 from psycopg_pool import ConnectionPool
 
 
+class _Client(PGMQueue):
+    def close(self) -> None:
+        """pgmq leaves a pool that it was given open, but nothing else uses this one."""
+        if self.pool:
+            self.pool.close()
+        super().close()
+
+
 class Transport(pgmq.Transport):
     def _create_pgmq_client(self) -> PGMQueue:
-        # Left to itself, pgmq rebuilds the address without `sslmode` and reads another application's DATABASE_URL.
         pool = ConnectionPool(
             settings.DATABASE_CONNINFO,
             kwargs={"autocommit": True},
@@ -19,6 +31,5 @@ class Transport(pgmq.Transport):
             check=ConnectionPool.check_connection,
             open=True,
         )
-        client = PGMQueue(conn_string=None, pool=pool, init_extension=False)
-        client._own_pool = True  # so that closing the client closes the pool
-        return client
+        # Without `conn_string=None`, pgmq would read DATABASE_URL, which may belong to another application.
+        return _Client(conn_string=None, pool=pool, init_extension=False)
