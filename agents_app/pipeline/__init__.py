@@ -4,7 +4,7 @@ from agents_app.pipeline.decisions import decide, relay_decision
 from agents_app.pipeline.execute import executors
 from agents_app.pipeline.findings import record_finding, resolve_conflict
 from agents_app.pipeline.reports import report
-from agents_app.pipeline.request import Answer, CallRequest
+from agents_app.pipeline.request import Answer, CallRequest, RuntimeCall
 from agents_app.pipeline.run import batch, call
 from agents_app.pipeline.stored import claim_for_chat, lookup
 from agents_app.pipeline.worker import ready, running
@@ -12,6 +12,7 @@ from agents_app.pipeline.worker import ready, running
 __all__ = [
     "Answer",
     "CallRequest",
+    "RuntimeCall",
     "batch",
     "call",
     "claim_for_chat",

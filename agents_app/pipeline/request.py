@@ -1,10 +1,11 @@
 """What goes into the pipeline, and what comes out."""
 
-from typing import Any
+from typing import Annotated, Any, NotRequired, TypedDict
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
+from skills_app.core.errors import Error
 from skills_app.core.values import jsontext
 
 
@@ -29,6 +30,26 @@ class CallRequest(Struct):
         return "" if self.arguments is None else jsontext.as_text(self.arguments)
 
 
+class RuntimeCall(TypedDict):
+    """A call as the runtime API sends it."""
+
+    call_id: str
+    id: Annotated[str | None, Meta(description="The model's id for the call.")]
+    skill: str
+    version: int | None
+    status: Status
+    result: Annotated[Any, Meta(description="The result as the model should see it.")]
+    truncated: bool
+    notes: Annotated[list[str], Meta(description="For the model.")]
+    error: Error | None
+    arguments: NotRequired[Annotated[dict[str, Any] | None, Meta(description="When `ready` or held: what is to run.")]]
+    confirmation: NotRequired[
+        Annotated[
+            dict[str, Any] | None, Meta(description="When held: `message`, `confirm_by` and the `call_id` to confirm.")
+        ]
+    ]
+
+
 class Answer(Struct):
     call_id: str
     id: str | None
@@ -48,13 +69,13 @@ class Answer(Struct):
     asks_again: bool = False
     """Whether this workflow is held for a second time. Its own id is already decided, so it gives the step's."""
 
-    def body(self) -> dict[str, Any]:
-        body = {
+    def body(self) -> RuntimeCall:
+        body: RuntimeCall = {
             "call_id": self.call_id,
             "id": self.id,
             "skill": self.skill,
             "version": self.version,
-            "status": self.status.value,
+            "status": self.status,
             "result": self.result,
             "truncated": self.truncated,
             "notes": self.notes,
@@ -63,7 +84,7 @@ class Answer(Struct):
         if self.status is Status.READY:
             body["arguments"] = self.arguments
         elif self.status is Status.AWAITING_CONFIRMATION:
-            body |= {"arguments": self.arguments, "confirmation": self.confirmation}
+            body["arguments"], body["confirmation"] = self.arguments, self.confirmation
             if self.asks_again and self.confirmation:
                 body["call_id"] = self.confirmation["call_id"]
         return body

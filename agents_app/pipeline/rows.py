@@ -124,7 +124,7 @@ def _waiting(call: CheckedCall, outcome: Outcome) -> Waiting:
     )
 
 
-def _masked_fields(masker: Masker, fields: dict[str, Any], but: str) -> dict[str, Any]:
+def _masked_fields(masker: Masker, fields: Mapping[str, Any], but: str) -> dict[str, Any]:
     """Mask one of our own objects without touching its keys, or the field `but`, which programs read."""
     return {name: value if name == but else masker.value(value) for name, value in fields.items()}
 

@@ -1,5 +1,6 @@
 """The unmasked data that is needed to resume or replay a call. It is stored encrypted in the `sealed` column."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -28,7 +29,7 @@ class Waiting(Struct, omit_defaults=True):
 
 
 class Sealed(Struct, omit_defaults=True):
-    answer: dict[str, Any] = {}
+    answer: Mapping[str, Any] = {}
     """The answer as the agent got it."""
     waiting: Waiting | None = field(default=None, name="flight")
     acted: list[str] = []

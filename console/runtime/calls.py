@@ -1,105 +1,122 @@
 """Sending calls, and following them up."""
 
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
+from msgspec import UNSET, Meta
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
 
 from agents_app import pipeline
-from agents_app.pipeline import CallRequest
+from agents_app.pipeline import CallRequest, RuntimeCall
 from agents_app.snapshot.refresh import snapshots
 from console.runtime import tool_calls
-from console.runtime.http import (
-    MAX_ID_CHARS,
-    authenticate,
-    idempotency_key,
-    identify,
-    json_response,
-    only,
-    read_json,
-    text_field,
-    traceparent,
-)
+from console.runtime.callers import Body, Id, Who
+from console.runtime.http import idempotency_key, traceparent
+from console.runtime.operation import operation
 from skills_app.core.calls.vocabulary import Caller, Channel
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
-_CALLER = frozenset({"user", "conversation", "context"})
-_CALL = _CALLER | {"skill", "arguments", "id", "message"}
-_BATCH = _CALLER | {"tool_calls", "message"}
-_CONFIRM = _CALLER | {"approve"}
-_RESULT = _CALLER | {"result", "error"}
+UserMessage = Annotated[str, Meta(description="What the user said. Routing and test cases learn from it.")]
 
 
-async def call(request: Request) -> Response:
-    caller, body = await _read(request, _CALL)
-    if body.get("skill") is None:
-        raise Invalid.by_field({"skill": [Text("This field is required.")]})
-    sent = CallRequest(
-        caller,
-        text_field(body, "skill"),
-        body.get("arguments"),
-        text_field(body, "id", MAX_ID_CHARS) or None,
-        text_field(body, "message"),
-        idempotency_key(request),
-        traceparent=traceparent(request),
-    )
-    return json_response((await pipeline.call(sent)).body())
+class OneCall(Body, kw_only=True):
+    skill: str
+    arguments: Annotated[Any, Meta(description="The model's text as it came, or an object.")] = None
+    id: Annotated[Id, Meta(description="The model's id for the call. It is never used as a key.")] = ""
+    message: UserMessage = ""
 
 
-async def batch(request: Request) -> Response:
-    caller, body = await _read(request, _BATCH)
-    items = body.get("tool_calls")
-    if not isinstance(items, list):
-        raise Invalid.by_field({"tool_calls": [Text("Expected a list.")]})
-    key, message, trace = idempotency_key(request), text_field(body, "message"), traceparent(request)
-    parsed = tool_calls.read(items)
+class Batch(Body, kw_only=True):
+    tool_calls: Annotated[
+        list[Any],
+        Meta(description="As the provider gave them. Text, reasoning and the provider's own tools are ignored."),
+    ]
+    message: UserMessage = ""
+
+
+class BatchAnswer(TypedDict):
+    calls: Annotated[list[RuntimeCall], Meta(description="In the order of the request.")]
+    messages: Annotated[list[dict[str, Any]], Meta(description="Ready to append, in the provider's format.")]
+
+
+class Decision(Body, kw_only=True):
+    approve: bool
+
+
+class Report(Body, kw_only=True):
+    result: Annotated[Any, Meta(description="Any JSON. The answer holds it as the model should see it.")] = UNSET
+    error: Annotated[
+        Any, Meta(description="In place of a result: a message, or an object with `code`, `message` and `action`.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.result is UNSET and self.error is None:
+            raise Invalid.by_field({"result": [Text("Send either result or error.")]})
+
+
+@operation(
+    "POST",
+    "/runtime/v1/calls",
+    "Calling",
+    idempotency_key=True,
+    example={"skill": "order_query", "arguments": {"order_id": "A1001"}, "user": "u1"},
+)
+async def call(request: Request, caller: Caller, body: OneCall) -> RuntimeCall:
+    """Check, run and log one call.
+
+    A rejection or a failure is HTTP 200 too, because the model should read it.
+    """
+    key, trace = idempotency_key(request), traceparent(request)
+    sent = CallRequest(caller, body.skill, body.arguments, body.id or None, body.message, key, traceparent=trace)
+    return (await pipeline.call(sent)).body()
+
+
+@operation(
+    "POST",
+    "/runtime/v1/calls/batch",
+    "Calling",
+    idempotency_key=True,
+    example={"tool_calls": [{"id": "call_1", "function": {"name": "order_query", "arguments": "{}"}}]},
+)
+async def batch(request: Request, caller: Caller, body: Batch) -> BatchAnswer:
+    """Run a model's parallel calls."""
+    key, trace = idempotency_key(request), traceparent(request)
+    items = tool_calls.read(body.tool_calls)
     answers = await pipeline.batch(
         [
-            CallRequest(caller, *item.call, message, key and f"{key}\n{position}", Channel.BATCH, traceparent=trace)
-            for position, item in enumerate(parsed)
+            CallRequest(caller, *item.call, body.message, key and f"{key}\n{index}", Channel.BATCH, traceparent=trace)
+            for index, item in enumerate(items)
         ]
     )
-    messages = tool_calls.messages(parsed, answers)
-    return json_response({"calls": [answer.body() for answer in answers], "messages": messages})
+    return {"calls": [answer.body() for answer in answers], "messages": tool_calls.messages(items, answers)}
 
 
-async def lookup(request: Request) -> Response:
-    caller = identify(await authenticate(request), request, request.query_params)
+@operation("GET", "/runtime/v1/calls/{call_id}", "Calling")
+async def get_call(request: Request, caller: Caller, query: Who) -> RuntimeCall:
+    """Look up one of the agent's calls.
+
+    With a `user` or `conversation` other than the call's, in the query or a header, the answer is 404.
+    """
     await snapshots.fresh_for(caller)
-    return json_response((await pipeline.lookup(request.path_params["call_id"], caller)).body())
+    return (await pipeline.lookup(request.path_params["call_id"], caller)).body()
 
 
-async def confirm(request: Request) -> Response:
-    caller, body = await _read(request, _CONFIRM)
-    if not isinstance(body.get("approve"), bool):
-        raise Invalid.by_field({"approve": [Text("Expected true or false.")]})
-    answer = await pipeline.relay_decision(caller, request.path_params["call_id"], body["approve"])
-    return json_response(answer.body())
+@operation("POST", "/runtime/v1/calls/{call_id}/confirm", "Calling")
+async def confirm(request: Request, caller: Caller, body: Decision) -> RuntimeCall:
+    """Relay the user's answer to a held call.
+
+    Send the call's `user`, if it had one. An approved call runs before the answer is sent. A call that an operator
+    must confirm is refused.
+    """
+    return (await pipeline.relay_decision(caller, request.path_params["call_id"], body.approve)).body()
 
 
-async def result(request: Request) -> Response:
-    caller, body = await _read(request, _RESULT)
-    if "result" not in body and body.get("error") is None:
-        raise Invalid.by_field({"result": [Text("Send either result or error.")]})
-    call_id = request.path_params["call_id"]
+@operation("POST", "/runtime/v1/calls/{call_id}/result", "Calling", example={"result": {"temperature": 21}})
+async def report(request: Request, caller: Caller, body: Report) -> RuntimeCall:
+    """Report what a client-run call gave."""
     await snapshots.fresh_for(caller)
-    answer = await pipeline.report(call_id, caller, body.get("result"), body.get("error"))
-    return json_response(answer.body())
+    result = None if body.result is UNSET else body.result
+    return (await pipeline.report(request.path_params["call_id"], caller, result, body.error)).body()
 
 
-async def _read(request: Request, known: frozenset[str]) -> tuple[Caller, dict[str, Any]]:
-    agent = await authenticate(request)
-    body = await read_json(request)
-    only(body, known)
-    return identify(agent, request, body), body
-
-
-routes = [
-    Route("/runtime/v1/calls", call, methods=["POST"]),
-    Route("/runtime/v1/calls/batch", batch, methods=["POST"]),
-    Route("/runtime/v1/calls/{call_id}", lookup),
-    Route("/runtime/v1/calls/{call_id}/confirm", confirm, methods=["POST"]),
-    Route("/runtime/v1/calls/{call_id}/result", result, methods=["POST"]),
-]
+routes = [call, batch, get_call, confirm, report]

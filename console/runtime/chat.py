@@ -4,19 +4,22 @@ import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
+from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from agents_app.chat.completion import Message
 from agents_app.chat.loop import converse
 from agents_app.chat.messages import Chat, Reply, checked_messages
+from agents_app.pipeline import RuntimeCall
 from agents_app.snapshot.refresh import snapshots
-from console.runtime.http import authenticate, idempotency_key, identify, json_response, read_json, traceparent
+from console.runtime.callers import WhoWithContext
+from console.runtime.http import idempotency_key, json_response, traceparent
+from console.runtime.operation import NoFields, all_fields, operation
 from console.runtime.streams import event_stream
-from skills_app.core.calls.vocabulary import Status
+from skills_app.core.calls.vocabulary import Caller, Status
 from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
@@ -30,41 +33,81 @@ OPTIONS = frozenset(
 _KEEP_ALIVE_S = 10
 
 
-async def completions(request: Request) -> Response:
-    agent = await authenticate(request)
-    body = await read_json(request)
-    if body.get("n") not in (None, 1):
-        raise Invalid.by_field({"n": [Text("Must be at most {le}.", le=1)]})
+class ChatRequest(WhoWithContext, kw_only=True):
+    """The fields that the server itself reads. `OPTIONS` go to the model, and the rest are ignored."""
+
+    messages: Annotated[list[Any], Meta(description="The conversation so far, as for OpenAI.")]
+    stream: Annotated[Any, Meta(extra_json_schema={"type": "boolean"})] = False
+    stream_options: Annotated[Any, Meta(description="With `include_usage`, the last chunk has `usage`.")] = None
+    tools: Annotated[Any, Meta(description="A list of your own functions, offered beside the skills.")] = None
+    tool_choice: Annotated[Any, Meta(description="As for OpenAI.")] = None
+    n: Annotated[int, Meta(ge=1, le=1)] = 1
+
+
+class ChatCalls(TypedDict):
+    calls: Annotated[list[dict[str, Any]], Meta(description="The id, skill, version and status of each call made.")]
+    pending: Annotated[list[RuntimeCall], Meta(description="The calls that wait for a confirmation.")]
+
+
+class ChatHead(TypedDict):
+    id: str
+    created: int
+    model: str
+
+
+class ChatCompletion(ChatHead, ChatCalls):
+    object: str
+    choices: list[dict[str, Any]]
+    usage: dict[str, int]
+
+
+class ModelList(TypedDict):
+    object: str
+    data: list[dict[str, Any]]
+
+
+@operation(
+    "POST",
+    "/runtime/v1/chat/completions",
+    "Conversations",
+    answer=ChatCompletion,
+    idempotency_key=True,
+    streams=True,
+    example={"messages": [{"role": "user", "content": "Where is order A1001?"}], "user": "u1"},
+)
+async def completions(request: Request, caller: Caller, body: ChatRequest) -> ChatCompletion | Response:
+    """Chat, with the agent's skills.
+
+    OpenAI's chat request and answer. The model and the system prompt are set on the agent.
+    """
     chat = Chat(
-        identify(agent, request, body),
-        checked_messages(body.get("messages")),
-        {name: value for name, value in body.items() if name in OPTIONS},
-        _own_tools(body.get("tools") or []),
-        body.get("tool_choice") != "none",
+        caller,
+        checked_messages(body.messages),
+        {name: value for name, value in all_fields(request).items() if name in OPTIONS},
+        _own_tools(body.tools or []),
+        body.tool_choice != "none",
         idempotency_key(request),
         traceparent(request),
     )
-    snapshots.fetched.add(agent.agent)
-    head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": agent.agent}
+    snapshots.fetched.add(caller.agent)
+    head: ChatHead = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": caller.agent}
     try:
-        if body.get("stream") is True:
-            options = body.get("stream_options")
+        if body.stream is True:
+            options = body.stream_options
             return await _streamed(chat, head, isinstance(options, dict) and bool(options.get("include_usage")))
         reply = await converse(chat)
     except Refusal as refusal:
         # Skills may have run by now, and the openai package would otherwise send the whole request again.
         return json_response(refusal.body(), refusal.status, refusal.headers() | {"X-Should-Retry": "false"})
     choice = {"index": 0, "message": reply.message, "finish_reason": reply.finish_reason}
-    return json_response(
-        head | {"object": "chat.completion", "choices": [choice], "usage": _usage(reply)} | _calls(reply)
-    )
+    return {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(reply), **_calls(reply)}
 
 
-async def models(request: Request) -> Response:
-    """Chat UIs ask what they may choose. With an agent's key, there is only that agent."""
-    agent = await authenticate(request)
-    model = {"id": agent.agent, "object": "model", "created": 0, "owned_by": "agent-skills"}
-    return json_response({"object": "list", "data": [model]})
+@operation("GET", "/runtime/v1/models", "Conversations")
+async def models(request: Request, caller: Caller, query: NoFields) -> ModelList:
+    """List the agent as the only model, for chat applications that ask."""
+    model = {"id": caller.agent, "object": "model", "created": 0, "owned_by": "agent-skills"}
+    return {"object": "list", "data": [model]}
 
 
 def _own_tools(tools: Any) -> list[Message]:
@@ -81,14 +124,13 @@ def _usage(reply: Reply) -> dict[str, int]:
     return {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0} | reply.usage
 
 
-def _calls(reply: Reply) -> dict[str, Any]:
-    """Beside OpenAI's fields: what ran, and what waits for a person."""
+def _calls(reply: Reply) -> ChatCalls:
     held = [answer.body() for answer in reply.answers if answer.status is Status.AWAITING_CONFIRMATION]
     shown = ("call_id", "skill", "version", "status")
     return {"calls": [{name: getattr(answer, name) for name in shown} for answer in reply.answers], "pending": held}
 
 
-async def _streamed(chat: Chat, head: Message, with_usage: bool) -> Response:
+async def _streamed(chat: Chat, head: ChatHead, with_usage: bool) -> Response:
     deltas: asyncio.Queue[Message | None] = asyncio.Queue()
     replying = asyncio.create_task(converse(chat, deltas.put))
     replying.add_done_callback(lambda _: deltas.put_nowait(None))
@@ -99,7 +141,7 @@ async def _streamed(chat: Chat, head: Message, with_usage: bool) -> Response:
 
     def chunk(delta: Message, finish_reason: str | None = None, **more: Any) -> bytes:
         choices = [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
-        return _event(head | {"object": "chat.completion.chunk", "choices": choices} | more)
+        return _event({**head, "object": "chat.completion.chunk", "choices": choices, **more})
 
     async def events() -> AsyncIterator[bytes]:
         try:
@@ -136,4 +178,4 @@ def _event(data: Message) -> bytes:
     return b"data: " + jsontext.encode(data) + b"\n\n"
 
 
-routes = [Route("/runtime/v1/chat/completions", completions, methods=["POST"]), Route("/runtime/v1/models", models)]
+routes = [completions, models]

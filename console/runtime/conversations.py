@@ -1,27 +1,56 @@
-"""Temporary skills."""
+"""Adding a temporary skill to a conversation."""
 
+from typing import Annotated, Any, TypedDict
+
+from msgspec import Meta
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
 
 from agents_app import database
-from agents_app.agents.temporary_skills import add_temporary_skill
+from agents_app.agents.temporary_skills import Lifetime, add_temporary_skill
 from agents_app.snapshot.refresh import snapshots
-from console.runtime.http import MAX_ID_CHARS, authenticate, json_response, read_json, text_field
+from console.runtime.callers import ids
+from console.runtime.operation import NoFields, all_fields, operation
 from skills_app.accounts.actor import Actor
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.definition.fields import Definition
 from skills_app.core.values.jsontext import storable
 
 
-async def add_skill(request: Request) -> Response:
-    caller = await authenticate(request)
-    conversation = storable(text_field(request.path_params, "conversation", MAX_ID_CHARS))
-    data = await read_json(request)
-    definition, expires_at = await database.in_thread(
-        add_temporary_skill, Actor.agent(caller.agent), conversation, data
+class AddedSkill(TypedDict):
+    name: str
+    conversation: str
+    expires_at: Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
+
+
+def _body_schema() -> dict[str, Any]:
+    """The main fields of the two types with which the service parses the body."""
+    definition = Definition.model_json_schema()["properties"]
+    main = {name: definition[name] for name in ("name", "description", "parameters")}
+    lifetime = Lifetime.model_json_schema()["properties"]
+    return {"type": "object", "required": ["name", "description"], "properties": main | lifetime}
+
+
+@operation(
+    "POST",
+    "/runtime/v1/conversations/{conversation:path}/skills",
+    "Conversations",
+    status=201,
+    body_schema=_body_schema,
+    example={"name": "read_attachment", "description": "Reads the attached file.", "ttl_s": 600},
+)
+async def add_skill(request: Request, caller: Caller, body: NoFields) -> AddedSkill:
+    """Offer a temporary skill in one conversation.
+
+    The body is a client-run definition, and `ttl_s` says how long it is offered. It cannot take the name of a stored
+    skill.
+    """
+    # The snapshot compares this id with stored ones, and the answer repeats it.
+    conversation = storable(ids.parse(request.path_params).conversation)
+    added, expires_at = await database.in_thread(
+        add_temporary_skill, Actor.agent(caller.agent), conversation, all_fields(request)
     )
     await snapshots.fresh()
-    body = {"name": definition.name, "conversation": conversation, "expires_at": expires_at.isoformat()}
-    return json_response(body, 201)
+    return {"name": added.name, "conversation": conversation, "expires_at": expires_at.isoformat()}
 
 
-routes = [Route("/runtime/v1/conversations/{conversation:path}/skills", add_skill, methods=["POST"])]
+routes = [add_skill]

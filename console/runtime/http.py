@@ -1,4 +1,4 @@
-"""What every runtime route does: find the caller, read the body, and render the answer or the refusal."""
+"""Reading a request's headers and JSON body, and sending JSON back."""
 
 import re
 from collections.abc import Mapping
@@ -7,15 +7,10 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agents_app.snapshot.refresh import snapshots
 from console.shared.refusals import MAX_BODY_BYTES, too_large
-from skills_app.core.calls.vocabulary import Caller
-from skills_app.core.errors import Invalid, Refusal, Unauthorized
+from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
-from skills_app.encryption import key_digest
-
-MAX_ID_CHARS = 256
 
 TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
@@ -29,31 +24,12 @@ def refusal_response(refusal: Refusal) -> Response:
 
 
 def header(request: Request, name: bytes) -> str:
-    """Empty if it was not sent, which `request.headers` is slow to find out."""
+    """Empty if it was not sent. `request.headers` is slow for a missing header, so this reads the raw list."""
     value: bytes
     for sent, value in request.scope["headers"]:
         if sent == name:
             return value.decode("latin-1")
     return ""
-
-
-async def authenticate(request: Request) -> Caller:
-    """The agent that the key belongs to, with no user yet."""
-    scheme, _, key = header(request, b"authorization").partition(" ")
-    if scheme.lower() != "bearer" or not key.strip():
-        raise Unauthorized(Text("No agent key was sent."))
-    digest = key_digest(key.strip())
-    return Caller(await snapshots.agent_of(digest), key_digest=digest)
-
-
-def identify(agent: Caller, request: Request, fields: Mapping[str, Any]) -> Caller:
-    """Add the user, conversation and context from a body or a query, or from the equivalent headers."""
-    context = fields.get("context")
-    if context is not None and not isinstance(context, dict):
-        raise Invalid.by_field({"context": [Text("Expected an object.")]})
-    user = _identifier(request, fields, "user", b"x-user-id")
-    conversation = _identifier(request, fields, "conversation", b"x-conversation-id")
-    return Caller(agent.agent, user, conversation, context or {}, agent.key_digest)
 
 
 async def read_json(request: Request) -> dict[str, Any]:
@@ -70,25 +46,6 @@ async def read_json(request: Request) -> dict[str, Any]:
     raise Invalid(Text("The body was cut off."))
 
 
-def only(fields: Mapping[str, Any], known: frozenset[str]) -> None:
-    """A misspelt `user` would otherwise pass for no user at all."""
-    if not fields.keys() <= known:
-        raise Invalid.by_field({name[:100]: [Text("There is no such field.")] for name in fields if name not in known})
-
-
-def text_field(fields: Mapping[str, Any], name: str, limit: int = MAX_BODY_BYTES) -> str:
-    value = fields.get(name)
-    if value is None:
-        return ""
-    if type(value) is int:  # Applications often keep ids as numbers.
-        value = str(value)
-    if not isinstance(value, str):
-        raise Invalid.by_field({name: [Text("Expected text.")]})
-    if len(value) > limit:
-        raise Invalid.by_field({name: [Text("At most {max_length} characters.", max_length=limit)]})
-    return value
-
-
 def idempotency_key(request: Request) -> str | None:
     key = header(request, b"idempotency-key").strip()
     return (key[1:-1] if len(key) > 1 and key[0] == key[-1] == '"' else key) or None
@@ -97,20 +54,6 @@ def idempotency_key(request: Request) -> str | None:
 def traceparent(request: Request) -> str:
     value = header(request, b"traceparent")
     return value if value and TRACEPARENT.fullmatch(value) else ""
-
-
-def _identifier(request: Request, fields: Mapping[str, Any], name: str, header_name: bytes) -> str:
-    given = text_field(fields, name, MAX_ID_CHARS)
-    sent = header(request, header_name)
-    if not sent:
-        return given
-    # Headers are read as Latin-1, and clients send Chinese ids as UTF-8.
-    sent = text_field({name: sent.encode("latin-1").decode(errors="surrogateescape")}, name, MAX_ID_CHARS)
-    if given and given != sent:
-        raise Invalid.by_field(
-            {name: [Text("It differs from the header {header}.", header=header_name.decode().title())]}
-        )
-    return sent
 
 
 def _parse(body: bytes) -> dict[str, Any]:

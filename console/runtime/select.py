@@ -1,46 +1,58 @@
-"""The few skills that suit one message."""
+"""Selecting the few skills that suit one message."""
 
-from pydantic import Field
+from typing import Annotated
+
+from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from agents_app.routing import selection
 from agents_app.snapshot.refresh import snapshots
-from console.runtime.http import authenticate, identify, read_json, text_field
-from console.runtime.tools import format_of, tools_body
-from skills_app.core.errors import Invalid
-from skills_app.core.text import Text
-from skills_app.core.values.typed_input import Strict
-
-_SHARED = frozenset({"user", "conversation", "context", "format", "message"})
+from console.runtime.callers import Body
+from console.runtime.operation import operation
+from console.runtime.tools import Format, ToolList, checked_format, tools_body
+from skills_app.core.calls.vocabulary import Caller
 
 
-class Options(Strict):
-    limit: int | None = Field(None, ge=1, le=1000, description="The agent's `skill_limit` by default, which is 20.")
-    groups: list[str] = Field([], max_length=1000, description="Groups whose skills are pulled in.")
-    tags: list[str] = Field([], max_length=1000, description="Tags whose skills are pulled in.")
-    max_tokens: int | None = Field(None, ge=1, description="A budget for the list, in estimated tokens.")
+class Selection(Body, kw_only=True):
+    message: str
+    limit: Annotated[
+        Annotated[int, Meta(ge=1, le=1000)] | None, Meta(description="The agent's `skill_limit` by default.")
+    ] = None
+    format: Format = "openai"
+    groups: Annotated[list[str], Meta(max_length=1000, description="Groups whose skills are pulled in.")] = []
+    tags: Annotated[list[str], Meta(max_length=1000, description="Tags whose skills are pulled in.")] = []
+    max_tokens: Annotated[
+        Annotated[int, Meta(ge=1)] | None, Meta(description="A budget for the list, in estimated tokens.")
+    ] = None
 
 
-async def select(request: Request) -> Response:
-    agent = await authenticate(request)
-    body = await read_json(request)
-    options = Options.parse({name: value for name, value in body.items() if name not in _SHARED and value is not None})
-    if body.get("message") is None:
-        raise Invalid.by_field({"message": [Text("This field is required.")]})
-    fields = {**request.query_params, **body}
-    caller, format, snapshot = identify(agent, request, fields), format_of(fields), snapshots.current
+@operation(
+    "POST",
+    "/runtime/v1/tools/select",
+    "Lists",
+    also_in_query=("user", "conversation", "format"),
+    answer=ToolList,
+    example={"message": "Where is my order?", "limit": 5},
+)
+async def select(request: Request, caller: Caller, body: Selection) -> Response:
+    """Select the skills that suit a message.
+
+    Core skills come first, and then the best matches in order.
+    """
+    format, snapshot = checked_format(body.format), snapshots.current
     snapshots.fetched.add(caller.agent)
     chosen = await selection.select(
         snapshot,
         caller,
-        text_field(body, "message"),
-        options.limit or snapshot.agents[caller.agent].skill_limit,
+        body.message,
+        body.limit or snapshot.agents[caller.agent].skill_limit,
         format=format,
-        **options.model_dump(exclude={"limit"}),
+        groups=body.groups,
+        tags=body.tags,
+        max_tokens=body.max_tokens,
     )
     return Response(tools_body(chosen.tools, format, {"ranker": chosen.ranker}), media_type="application/json")
 
 
-routes = [Route("/runtime/v1/tools/select", select, methods=["POST"])]
+routes = [select]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from agents_app.pipeline import Answer
-from console.runtime.http import MAX_ID_CHARS
+from console.runtime.callers import MAX_ID_CHARS
 from skills_app.core.calls.vocabulary import Status
 
 

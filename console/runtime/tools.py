@@ -2,55 +2,87 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import mmh3
+from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.tools import Tool
-from console.runtime.http import authenticate, header, identify
+from console.runtime.callers import Who
+from console.runtime.http import header
+from console.runtime.operation import operation
 from skills_app.core import formats
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 
-# Finished lists by their format and tools. A tool never changes, so an entry is never stale.
+# Recently sent lists and their ETags, by format and tools. A `Tool` is immutable, so an entry is never stale.
 _recent: dict[tuple[str, tuple[Tool, ...]], tuple[bytes, str]] = {}
 _RECENT_LISTS, _RECENT_BYTES = 256, 128 * 1024
 
+Format = Annotated[str, Meta(extra_json_schema={"enum": list(formats.FORMATS)})]
 
-async def tools(request: Request) -> Response:
-    _, offered = await _offered(request)
-    format = format_of(request.query_params)
+
+class ListQuery(Who, kw_only=True):
+    format: Format = "openai"
+
+
+class ToolList(TypedDict):
+    tools: NotRequired[Annotated[list[dict[str, Any]], Meta(description="In the provider's format.")]]
+    prompt: NotRequired[Annotated[str, Meta(description="In place of `tools`, for the format `prompt`.")]]
+    versions: Annotated[dict[str, int | None], Meta(description="Each skill's version.")]
+    ranker: NotRequired[Annotated[Literal["keyword", "hybrid"], Meta(description="Only in a selection.")]]
+
+
+class AgentConfig(TypedDict):
+    agent: str
+    skills: list[dict[str, Any]]
+
+
+@operation("GET", "/runtime/v1/tools", "Lists", answer=ToolList, etag=True)
+async def tools(request: Request, caller: Caller, query: ListQuery) -> Response:
+    """List the agent's skills as tools.
+
+    Sorted by name. Send the `ETag` back in `If-None-Match` to get 304 while nothing has changed.
+    """
+    format, offered = checked_format(query.format), _offered(caller)
     key = format, tuple(offered)
     if (tagged := _recent.get(key)) is None:
-        tagged = _tagged(tools_body(offered, format))
+        tagged = _with_etag(tools_body(offered, format))
         if len(_recent) >= _RECENT_LISTS:
             _recent.clear()
         if len(tagged[0]) <= _RECENT_BYTES:
             _recent[key] = tagged
-    return _revalidated(request, *tagged)
+    return _unless_unchanged(request, *tagged)
 
 
-async def config(request: Request) -> Response:
-    caller, offered = await _offered(request)
+@operation("GET", "/runtime/v1/config", "Lists", answer=AgentConfig, etag=True)
+async def config(request: Request, caller: Caller, query: Who) -> Response:
+    """Describe each offered skill.
+
+    Its version, label, definition as the model sees it, kind, timeout, confirmation policy, and whether it is
+    client-run.
+    """
+    offered = _offered(caller)
     skills = b",".join([tool.config for tool in offered])
-    return _revalidated(request, *_tagged(b'{"agent":%b,"skills":[%b]}' % (jsontext.encode(caller.agent), skills)))
+    return _unless_unchanged(
+        request, *_with_etag(b'{"agent":%b,"skills":[%b]}' % (jsontext.encode(caller.agent), skills))
+    )
 
 
-def format_of(fields: Mapping[str, Any]) -> str:
-    format = fields.get("format") or "openai"
+def checked_format(format: str) -> str:
+    format = format or "openai"
     if format not in formats.FORMATS:
         raise Invalid.by_field({"format": [Text("Expected {expected}.", expected=", ".join(formats.FORMATS))]})
-    return str(format)
+    return format
 
 
 def tools_body(offered: Sequence[Tool], format: str, extra: Mapping[str, Any] | None = None) -> bytes:
-    """Joined from bytes that were rendered once, so that every worker sends the same."""
+    """A `ToolList`, joined from each tool's cached JSON, so that every worker sends the same bytes."""
     entries = [tool.rendered(format) for tool in offered]
     if format == "prompt":
         listed = b'"prompt":' + jsontext.encode(formats.prompt_text(map(json.loads, entries)))
@@ -60,22 +92,21 @@ def tools_body(offered: Sequence[Tool], format: str, extra: Mapping[str, Any] | 
     return b"{%b,%b" % (listed, rest[1:])
 
 
-async def _offered(request: Request) -> tuple[Caller, list[Tool]]:
-    caller = identify(await authenticate(request), request, request.query_params)
+def _offered(caller: Caller) -> list[Tool]:
     snapshots.fetched.add(caller.agent)
-    return caller, snapshots.current.offered(caller)
+    return snapshots.current.offered(caller)
 
 
-def _tagged(body: bytes) -> tuple[bytes, str]:
+def _with_etag(body: bytes) -> tuple[bytes, str]:
     return body, f'"{mmh3.mmh3_x64_128_digest(body).hex()}"'
 
 
-def _revalidated(request: Request, body: bytes, tag: str) -> Response:
+def _unless_unchanged(request: Request, body: bytes, tag: str) -> Response:
     headers = {"etag": tag, "cache-control": "private, no-cache"}
-    # A proxy that compresses weakens the tag to W/"...", which still contains it.
+    # `in`, because a proxy that compresses the list sends the tag back as W/"tag".
     if tag in header(request, b"if-none-match"):
         return Response(None, 304, headers)
     return Response(body, 200, headers, "application/json")
 
 
-routes = [Route("/runtime/v1/tools", tools), Route("/runtime/v1/config", config)]
+routes = [tools, config]

@@ -1,9 +1,21 @@
 """Why a request was refused. Services raise these; pages and both APIs render them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, NotRequired, Self, TypedDict
+
+from msgspec import Meta
 
 from skills_app.core.text import Text
+
+
+class Error(TypedDict):
+    """Why a request was refused, or why a call did not succeed."""
+
+    code: str
+    message: str
+    action: Annotated[str, Meta(description="What to do about it.")]
+    fields: NotRequired[Annotated[Any, Meta(description="Messages by field; in a call, the fields at fault.")]]
+    url: NotRequired[Annotated[str, Meta(description="In a call, a page that the user must open first.")]]
 
 
 class Refusal(Exception):
@@ -33,7 +45,7 @@ class Refusal(Exception):
         return cls(message, fields={field: [message]})
 
     def body(self) -> dict[str, Any]:
-        error: dict[str, Any] = {"code": self.code, "message": self.message, "action": self.action}
+        error: Error = {"code": self.code, "message": self.message, "action": self.action}
         if self.fields:
             error["fields"] = self.fields
         return {"error": error}

@@ -41,8 +41,9 @@ def test_the_runtime_half_has_exactly_the_runtimes_routes(server, document):
 
     assert shapes(operations(document)) == shapes(json.loads(server.python(RUNTIME_ROUTES)))
     schemas = document["components"]["schemas"]
-    assert set(schemas["ToolFormat"]["enum"]) == set(FORMATS)
-    assert set(schemas["RuntimeCall"]["properties"]["status"]["enum"]) == set(Status)
+    query = {each["name"]: each["schema"] for each in operations(document)["GET", "/runtime/v1/tools"]["parameters"]}
+    assert set(query["format"]["enum"]) == set(FORMATS)
+    assert set(schemas["Status"]["enum"]) == set(Status)
 
 
 def test_real_answers_match_their_schemas(document, api, agent, make_skill, downstream):

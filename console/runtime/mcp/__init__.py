@@ -8,7 +8,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from console.runtime.http import authenticate, identify, json_response, read_json
+from console.runtime.callers import Who, authenticate, identify
+from console.runtime.http import json_response, read_json
 from skills_app.connections.client import load
 from skills_app.core.errors import Forbidden, Refusal
 from skills_app.core.text import Text
@@ -19,7 +20,7 @@ _PARSE_ERROR, _SERVER_ERROR = -32700, -32000
 async def mcp(request: Request) -> ASGIApp:
     try:
         _check_origin(request.headers.get("origin"))
-        caller = identify(await authenticate(request), request, {})
+        caller = identify(await authenticate(request), request, Who())
         if request.method != "POST":
             # Without sessions there is no stream to open, and nothing to delete.
             return Response(status_code=405, headers={"Allow": "POST"})

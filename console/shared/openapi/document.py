@@ -1,17 +1,16 @@
-"""Builds the document: the management API from its views, and the runtime API from runtime.yaml."""
+"""Builds the document: the management API from its views, and the runtime API from its routes."""
 
 import re
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-import yaml
 from django.conf import settings
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
 
 from console.shared.access import rule_of
+from console.shared.openapi import runtime
 
 MANAGEMENT = "/api/v1/"
 _INTRODUCTION = (
@@ -27,7 +26,7 @@ _FAILURE = {"$ref": "#/components/responses/Failure"}
 
 
 class Operation(AutoSchema):
-    """Names and groups an operation from what its view already says."""
+    """Derives an operation's id from its method and path, and its tag from its view's module."""
 
     def get_auth(self) -> list[Any]:
         return []
@@ -48,18 +47,20 @@ def document() -> dict[str, Any]:
         if operation := management["paths"].get(path, {}).get(method.lower()):
             _complete(operation, method, view)
             _add_query(operation, management["components"]["schemas"])
-    runtime = yaml.safe_load(Path(__file__).with_name("runtime.yaml").read_text(encoding="utf-8"))
-    for operations in runtime["paths"].values():
+    runtime_paths, components = runtime.paths_and_components()
+    for operations in runtime_paths.values():
         for operation in operations.values():
             operation["security"] = [{"agentKey": []}]
             operation["responses"]["default"] = _FAILURE
-    schemas = management["components"]["schemas"] | runtime["components"]["schemas"]
+    schemas = management["components"]["schemas"]
+    # Both APIs use a call's `Status`. Any other shared name would make one type replace another.
+    assert schemas.keys() & components["schemas"].keys() <= {"Status"}
     return {
         "openapi": "3.1.0",
         "info": {"title": "agent-skills", "version": version("agent-skills-console"), "description": _INTRODUCTION},
         "servers": [{"url": settings.PUBLIC_URL}],
-        "paths": runtime["paths"] | management["paths"],
-        "components": runtime["components"] | {"schemas": schemas, "securitySchemes": _SCHEMES},
+        "paths": runtime_paths | management["paths"],
+        "components": components | {"schemas": schemas | components["schemas"], "securitySchemes": _SCHEMES},
     }
 
 

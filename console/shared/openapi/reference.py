@@ -1,4 +1,4 @@
-"""The document, arranged for reading."""
+"""The OpenAPI document, arranged for the API reference page."""
 
 import json
 import shlex
@@ -11,7 +11,7 @@ from skills_app.core.schema.shapes import follow_pointer
 
 _PLACEHOLDERS = {"string": "…", "integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 _NESTING = 2
-_FIRST = ("Skills", "Releases", "Agents", "Connections", "Calls")
+_FIRST_TAGS = ("Skills", "Releases", "Agents", "Connections", "Calls", "Lists", "Calling")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Endpoint:
 @cache
 def sections(management: bool) -> dict[str, list[Endpoint]]:
     """One API's endpoints by tag."""
-    found: dict[str, list[Endpoint]] = {tag: [] for tag in _FIRST}
+    found: dict[str, list[Endpoint]] = {tag: [] for tag in _FIRST_TAGS}
     for path, operations in document()["paths"].items():
         if path.startswith(MANAGEMENT) == management:
             for method, operation in operations.items():
@@ -98,7 +98,7 @@ def _fields(schema: dict[str, Any], prefix: str = "", depth: int = 1) -> list[Fi
 
 def _field(name: str, schema: dict[str, Any], required: Any) -> Field:
     default = schema.get("default")
-    shown = "" if default in (None, "") else json.dumps(default, ensure_ascii=False)
+    shown = "" if default in (None, "", [], {}) else json.dumps(default, ensure_ascii=False)
     return Field(name, _type(schema), required is True, shown, schema.get("description", ""))
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from skills_app.core.errors import Error
+
 
 class Status(StrEnum):
     OK = "ok"
@@ -80,6 +82,10 @@ class CallError:
     url: str = ""
     """A page that the user must open before the call can succeed."""
 
-    def body(self) -> dict[str, Any]:
-        error = {"code": self.code, "message": self.message, "action": self.action}
-        return error | {name: value for name, value in (("fields", self.fields), ("url", self.url)) if value}
+    def body(self) -> Error:
+        error: Error = {"code": self.code, "message": self.message, "action": self.action}
+        if self.fields:
+            error["fields"] = self.fields
+        if self.url:
+            error["url"] = self.url
+        return error
