@@ -29,7 +29,7 @@ def easily_confused(actor: Actor, snapshot: Snapshot, agent: str, limit: int = 2
 
 def why_not_used(actor: Actor, snapshot: Snapshot, skill: str, tried: TriedMessage) -> why.Verdict:
     _require_reading(actor)
-    return async_to_sync(why.why)(snapshot, skill, tried)
+    return async_to_sync(why.why)(actor, snapshot, skill, tried)
 
 
 def _require_reading(actor: Actor) -> None:

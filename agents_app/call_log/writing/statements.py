@@ -19,7 +19,7 @@ def _one_of(values: Iterable[str]) -> str:
 
 
 def is_experiment(channel: str) -> str:
-    """SQL that tells whether this column or parameter names the playground's channel."""
+    """SQL that tells whether this column or parameter names a channel for experiments."""
     return f"({channel} IN {_one_of(EXPERIMENT_CHANNELS)})"
 
 

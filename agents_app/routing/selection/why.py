@@ -8,7 +8,7 @@ from agents_app.routing.index.tiers import MOST_CORE, Tier
 from agents_app.routing.selection.inspection import Inspection, Placed, TriedMessage, check_agent, inspect
 from agents_app.snapshot.resolver import Resolution, SkillState, Snapshot
 from agents_app.snapshot.tools import Tool
-from skills_app.accounts.actor import SYSTEM
+from skills_app.accounts.actor import Actor
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
@@ -43,7 +43,7 @@ class Verdict(NamedTuple):
         return next((gate.gate for gate in self.gates if gate.outcome == "blocked"), None)
 
 
-async def why(snapshot: Snapshot, name: str, tried: TriedMessage) -> Verdict:
+async def why(actor: Actor, snapshot: Snapshot, name: str, tried: TriedMessage) -> Verdict:
     caller, skill = tried.caller, snapshot.skills.get(name)
     check_agent(snapshot, caller.agent)
     if skill is None:
@@ -67,7 +67,7 @@ async def why(snapshot: Snapshot, name: str, tried: TriedMessage) -> Verdict:
         placed = next(placed for placed in inspection.skills if placed.skill == name)
         gates += [_rank(placed, inspection), _length(inspection.available, inspection)]
     if tool := choice.tool or next(iter(skill.tools), None):
-        gates.append(await database.in_thread(_lint, tool))
+        gates.append(await database.in_thread(_lint, actor, tool))
     return Verdict(gates, inspection)
 
 
@@ -134,6 +134,6 @@ def _length(available: int, inspection: Inspection | None) -> Gate:
     return Gate("length", "warning" if warnings else "passed", warnings or [fine])
 
 
-def _lint(tool: Tool) -> Gate:
-    findings = [finding.message for finding in advise(SYSTEM, tool.definition).findings]
+def _lint(actor: Actor, tool: Tool) -> Gate:
+    findings = [finding.message for finding in advise(actor, tool.definition).findings]
     return Gate("lint", "warning" if findings else "passed", findings or [Text("Lint has no advice.")])
