@@ -6,7 +6,8 @@ from functools import partial
 from jsonschema import Draft202012Validator
 
 from bench.catalogue import ARGUMENTS, PARAMETERS
-from skills_app.core.schema.validator import Validator, schema_problems
+from skills_app.core.schema.checks import schema_problems
+from skills_app.core.schema.validator import Validator
 
 
 def best_ms(work):

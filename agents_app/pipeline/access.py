@@ -66,7 +66,7 @@ async def barred_by_gate(snapshot: Snapshot, call: CheckedCall) -> bool:
     skill = snapshot.skills.get(call.request.skill)
     if skill is None or call.tool is None or not any(tool.definition.is_action for tool in [call.tool, *skill.tools]):
         return False
-    return await database.in_thread(gate.blocks_trial, skill.name, call.tool.number)
+    return await database.in_thread(gate.blocks_running, skill.name, call.tool.number)
 
 
 async def _resolve_pinned(snapshot: Snapshot, caller: Caller, name: str, number: int | None) -> Resolution:

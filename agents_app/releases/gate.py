@@ -54,7 +54,7 @@ def blocks_widening(rollout: Rollout) -> bool:
     return not rollout.overridden and is_closed(rollout.skill, rollout.version)
 
 
-def blocks_trial(skill_name: str, number: int) -> bool:
+def blocks_running(skill_name: str, number: int) -> bool:
     """Whether the gate stops a caller, such as the playground, from running this version by its number."""
     never_live = Version.objects.filter(skill__name=skill_name, number=number, retired_at=None)
     version = never_live.select_related("skill").first()

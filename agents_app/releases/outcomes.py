@@ -20,7 +20,7 @@ SUBJECT: Expression = Coalesce(
 
 
 def rollout_calls(calls: QuerySet[Call]) -> QuerySet[Call]:
-    """The finished calls that were made during a rollout, leaving out operators' trials."""
+    """The finished calls that were made during a rollout, leaving out operators' experiments."""
     # This filter matches the condition of the partial index `call_in_rollout`, so that Postgres can use it.
     return calls.filter(~Q(arm=""), finished_at__isnull=False).exclude(channel__in=EXPERIMENT_CHANNELS)
 

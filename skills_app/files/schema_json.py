@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skills_app.core.formats.walk import Schema, rewrite
+from skills_app.core.schema.walk import Schema, rewrite
 
 PARAMETER_KEYS = ("parameters", "inputSchema", "input_schema")
 

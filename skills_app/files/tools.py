@@ -4,7 +4,7 @@ from typing import Any
 
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Invalid
-from skills_app.core.schema.validator import schema_problems
+from skills_app.core.schema.checks import schema_problems
 from skills_app.core.text import Text
 from skills_app.files.documents import mapping, words
 from skills_app.files.found import Found, Reading, Target

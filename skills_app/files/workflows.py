@@ -6,8 +6,8 @@ from typing import Any
 from skills_app.core.definition.fields import Definition, Step, WorkflowExecutor
 from skills_app.core.errors import Invalid
 from skills_app.core.formats.parameters import parameters_of
-from skills_app.core.formats.references import PREFIX, gather
-from skills_app.core.formats.walk import Schema, rewrite
+from skills_app.core.schema.references import PREFIX, gather
+from skills_app.core.schema.walk import Schema, rewrite
 from skills_app.core.text import Text, shortened
 from skills_app.files.documents import words
 from skills_app.files.found import Found

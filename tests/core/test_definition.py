@@ -6,6 +6,7 @@ from skills_app.core.definition.fields import Definition, parse_definition
 from skills_app.core.definition.workflows import workflow_faults
 from skills_app.core.errors import Refusal
 from skills_app.core.formats import FORMATS, render_tool
+from skills_app.core.schema.shapes import Shapes
 from tests.core.json_values import json_values
 
 BARE = {"name": "order_query", "description": "Looks up an order."}
@@ -105,6 +106,24 @@ def test_a_bound_argument_behind_a_reference_is_hidden(root, format):
     shown = str(render_tool(definition, format))
     assert "customer_id" not in shown + str(definition.visible_parameters)
     assert "integer" in shown or format == "prompt"
+
+
+@pytest.mark.parametrize("section", ["$defs", "definitions"])
+def test_what_only_a_bound_argument_refers_to_is_hidden_with_it(section):
+    properties = {"customer": {"$ref": f"#/{section}/Customer"}, "order": {"$ref": f"#/{section}/Id"}}
+    schema = {"properties": properties, section: {"Customer": {"type": "string"}, "Id": {"type": "integer"}}}
+    definition = parse_definition(BARE | {"parameters": schema, "bind": {"customer": "user"}})
+    assert definition.visible_parameters == {
+        "type": "object",
+        "properties": {"order": {"$ref": "#/$defs/Id"}},
+        "$defs": {"Id": {"type": "integer"}},
+    }
+
+
+def test_a_reference_to_a_bound_argument_still_resolves():
+    properties = {"sender": {"type": "string", "maxLength": 9}, "recipient": {"$ref": "#/properties/sender"}}
+    definition = parse_definition(BARE | {"parameters": {"properties": properties}, "bind": {"sender": "user"}})
+    assert Shapes(definition.visible_parameters).root.child("recipient").types == {"string"}
 
 
 @pytest.mark.parametrize(

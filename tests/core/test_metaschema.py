@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from skills_app.core.definition.fields import parse_definition
 from skills_app.core.errors import Invalid
+from skills_app.core.schema.checks import schema_problems
 from skills_app.core.schema.metaschema import first_fault
-from skills_app.core.schema.validator import Validator, schema_problems
+from skills_app.core.schema.validator import Validator
 
 DRAFTS = {
     "draft-04": jsonschema.Draft4Validator,

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from skills_app.core.calls.precheck import Prechecker
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.definition.fields import Definition, parse_definition
-from skills_app.core.schema.validator import Validator, schema_problems
+from skills_app.core.schema.checks import schema_problems
+from skills_app.core.schema.validator import Validator
 from tests.core.json_values import json_values
 
 CALLER = Caller("shop", user="u1")

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from skills_app.core.schema.validator import MAX_PROBLEMS, Validator, schema_problems
+from skills_app.core.schema.checks import schema_problems
+from skills_app.core.schema.validator import MAX_PROBLEMS, Validator
 from tests.core.json_values import json_values
 
 REMOTE = "needs a schema from the suite's own server, and nothing is ever fetched"

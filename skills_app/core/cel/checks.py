@@ -1,4 +1,4 @@
-"""Finds, when an expression is saved, what could never run: whatever values it is given, it would fail there."""
+"""Checks an expression when it is saved. It refuses only the parts that would fail for every possible value."""
 
 from collections.abc import Collection, Mapping
 from itertools import product
@@ -17,12 +17,13 @@ from skills_app.core.schema.shapes import Shape
 from skills_app.core.text import Text
 
 _FROM_SCHEMA = {"null": "null_type", "boolean": "bool", "array": "list", "object": "map", "string": "string"}
-# A constant pattern, zone or divisor is tried against any value of the right type.
-_STAND_INS: dict[str, Any] = {"matches": "", ".matches": "", "/": 1.0, "%": 1.0}
-_STAND_INS |= {f".{name}": times.EPOCH for name in times.TIMESTAMP_PARTS}
+# To catch a bad constant, as in `x / 0` or `x.matches("(")`, the function is run once with this value in place of `x`.
+# The same finds an unknown time zone.
+_SAMPLE_OPERANDS: dict[str, Any] = {"matches": "", ".matches": "", "/": 1.0, "%": 1.0}
+_SAMPLE_OPERANDS |= {f".{name}": times.EPOCH for name in times.TIMESTAMP_PARTS}
 
 
-class _Known(NamedTuple):
+class _Inferred(NamedTuple):
     """The types that a part of the expression may have, and its schema if it is read from a variable."""
 
     types: frozenset[str]
@@ -32,50 +33,50 @@ class _Known(NamedTuple):
         return "dyn" if len(self.types) > 3 else " | ".join(sorted(self.types))
 
 
-_ANYTHING = _Known(ANY_TYPE)
+_ANYTHING = _Inferred(ANY_TYPE)
 
 
-def _only(*types: str) -> _Known:
-    return _Known(frozenset(types))
+def _only(*types: str) -> _Inferred:
+    return _Inferred(frozenset(types))
 
 
-def _described(shape: Shape | None) -> _Known:
+def _from_shape(shape: Shape | None) -> _Inferred:
     if shape is None or not shape.types:
         return _ANYTHING
     types = {_FROM_SCHEMA[name] for name in shape.types if name in _FROM_SCHEMA}
     if "integer" in shape.types or "number" in shape.types:
         types.add("int" if shape.is_integer else "double")
-    return _Known(frozenset(types), shape)
+    return _Inferred(frozenset(types), shape)
 
 
 def expression_problem(
     source: str | None, variables: Mapping[str, Shape | None], arguments: Collection[str] | None = None
 ) -> Text | None:
-    """Why the condition cannot be used. ``arguments`` are all the fields that ``args`` can have, if known."""
+    """Why the condition cannot be used, or None. ``arguments`` are all the fields that ``args`` can have, if known."""
     try:
-        scope = {name: _described(shape) for name, shape in variables.items()}
+        scope = {name: _from_shape(shape) for name, shape in variables.items()}
         if source and "bool" not in _Checker(scope, arguments).of(parse(source)).types:
             raise Malformed(not_a_condition())
-    except _Unknown as error:
+    except _UnknownName as error:
         return error.message
     except (Malformed, EvaluationError) as error:
         return Text("Not a valid CEL expression: {cause}", cause=error.message)
     return None
 
 
-class _Unknown(Malformed):
-    """The expression is good CEL, but names something that is not there."""
+class _UnknownName(Malformed):
+    """The expression is valid CEL, but names a variable or an argument that does not exist."""
 
 
 class _Checker:
-    def __init__(self, scope: dict[str, _Known], arguments: Collection[str] | None) -> None:
+    def __init__(self, scope: dict[str, _Inferred], arguments: Collection[str] | None) -> None:
         self._scope, self._arguments = scope, arguments
 
-    def of(self, node: Node) -> _Known:
+    def of(self, node: Node) -> _Inferred:
         if (path := node.path()) and path[0] not in self._scope:
             if ".".join(path) in ANY_TYPE:
                 return _only("type")
-            raise _Unknown(Text("{name} is unknown here. Use {known}.", name=path[0], known=", ".join(self._scope)))
+            raise _UnknownName(Text("{name} is unknown here. Use {known}.", name=path[0], known=", ".join(self._scope)))
         if node.form == "loop":
             return self._loop(node)
         parts = [self.of(part) for part in node.parts]
@@ -95,7 +96,7 @@ class _Checker:
                 return _call(node, parts)
             case "?:":
                 _require(parts[0], "?:", "bool")
-                return _Known(parts[1].types | parts[2].types)
+                return _Inferred(parts[1].types | parts[2].types)
             case "in":
                 _require(parts[1], "in", "list", "map")
             case "&&" | "||":
@@ -103,13 +104,13 @@ class _Checker:
                     _require(part, node.form, "bool")
         return _only("bool")
 
-    def _field(self, node: Node, holder: _Known) -> _Known:
+    def _field(self, node: Node, holder: _Inferred) -> _Inferred:
         _require(holder, f".{node.value}", "map")
         if self._arguments is not None and node.parts[0].path() == ("args",) and node.value not in self._arguments:
-            raise _Unknown(Text("{name} is not one of the parameters.", name=node.value))
-        return _only("bool") if node.form == "has" else _described(holder.shape and holder.shape.child(node.value))
+            raise _UnknownName(Text("{name} is not one of the parameters.", name=node.value))
+        return _only("bool") if node.form == "has" else _from_shape(holder.shape and holder.shape.child(node.value))
 
-    def _loop(self, node: Node) -> _Known:
+    def _loop(self, node: Node) -> _Inferred:
         macro, variable = node.value
         collection = self.of(node.parts[0])
         _require(collection, f".{macro}", "list", "map")
@@ -121,18 +122,18 @@ class _Checker:
         return _only("list" if macro in ("map", "filter") else "bool")
 
 
-def _item_of(items: _Known) -> _Known:
-    """Known only for a list whose schema is the same at every position."""
+def _item_of(items: _Inferred) -> _Inferred:
+    """What one item may be. That is known only for a list whose items all have the same schema."""
     shape = items.shape if items.types == {"list"} else None
-    return _described(shape.child(0)) if shape and shape.child(0) is shape.child(2**31) else _ANYTHING
+    return _from_shape(shape.child(0)) if shape and shape.child(0) is shape.child(2**31) else _ANYTHING
 
 
-def _require(known: _Known, name: str, *types: str) -> None:
+def _require(known: _Inferred, name: str, *types: str) -> None:
     if known.types.isdisjoint(types):
         raise Malformed(does_not_take(name, [str(known)]))
 
 
-def _call(node: Node, parts: list[_Known]) -> _Known:
+def _call(node: Node, parts: list[_Inferred]) -> _Inferred:
     name = node.value
     if name not in functions.FUNCTIONS:
         raise Malformed(Text("there is no function called {name}", name=name))
@@ -144,6 +145,6 @@ def _call(node: Node, parts: list[_Known]) -> _Known:
     constants = [part.value for part in node.parts if part.form == "literal"]
     if len(constants) == len(parts):
         functions.call(name, constants)
-    elif name in _STAND_INS and len(parts) == 2 and node.parts[1].form == "literal":
-        functions.call(name, [_STAND_INS[name], node.parts[1].value])
-    return _Known(frozenset(gives))
+    elif name in _SAMPLE_OPERANDS and len(parts) == 2 and node.parts[1].form == "literal":
+        functions.call(name, [_SAMPLE_OPERANDS[name], node.parts[1].value])
+    return _Inferred(frozenset(gives))

@@ -1,4 +1,4 @@
-"""Runs an expression. Its tree is turned once into nested functions, which each call then only has to run."""
+"""Runs an expression. Its tree is compiled once into nested Python functions, so that each later run is quick."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
@@ -20,13 +20,13 @@ from skills_app.core.schema.shapes import Shape
 from skills_app.core.text import Text
 
 MAX_STEPS = 1_000_000
-_CHARS_TO_A_STEP = 100
+_CHARS_PER_STEP = 100
 
 Path = tuple[str, ...]
 
 
 class _OutOfSteps(Exception):
-    """Unlike an EvaluationError, it is never absorbed by ``||`` or ``exists()``."""
+    """Stops the whole evaluation. It is no EvaluationError, because ``||`` and ``exists()`` carry on after those."""
 
 
 class _Run:
@@ -37,7 +37,7 @@ class _Run:
         self._read: dict[Path, Any] = {}
         self._steps = MAX_STEPS
         self.items: dict[str, Any] = {}
-        """The present item of each loop, by its variable."""
+        """The item that each running loop has reached, under the name of the loop's variable."""
 
     def spend(self, steps: int) -> None:
         self._steps -= steps
@@ -53,7 +53,7 @@ class _Run:
         return value
 
     def read(self, path: Path) -> Any:
-        """Only what the expression names is converted, so a large answer costs nothing for ``body.code``."""
+        """Only the value at the path is converted to CEL's types, so ``body.code`` is quick even in a large body."""
         if path not in self._read:
             value, shape = self.json_at(path), self._shapes.get(path[0])
             for step in path[1:]:
@@ -66,7 +66,7 @@ Code = Callable[[_Run], Any]
 
 
 class Expression:
-    """A condition, ready to run. One that cannot be read fails when it is tested, so that its version still loads."""
+    """A compiled condition. Only ``test`` raises a syntax error, so that a stored version with one still loads."""
 
     def __init__(self, source: str) -> None:
         try:
@@ -158,7 +158,10 @@ def _loop(node: Node, loops: frozenset[str]) -> Code:
 
 
 def _until(decisive: bool, conditions: Iterable[Code], run: _Run, name: str) -> bool:
-    """In CEL, an operand that decides the result wins over an error in any other, whichever comes first."""
+    """Runs the conditions until one gives ``decisive``, which is true for ``||`` and false for ``&&``.
+
+    As CEL requires, an error is raised only if no condition decides the result: ``error || true`` is true.
+    """
     first_error = None
     for condition in conditions:
         try:
@@ -175,7 +178,7 @@ def _call(run: _Run, name: str, arguments: list[Any]) -> Any:
     if name not in ("size", ".size"):
         for argument in arguments:
             if isinstance(argument, (str, bytes, list)):
-                run.spend(len(argument) // (1 if isinstance(argument, list) else _CHARS_TO_A_STEP))
+                run.spend(len(argument) // (1 if isinstance(argument, list) else _CHARS_PER_STEP))
     return functions.call(name, arguments)
 
 
@@ -221,7 +224,7 @@ def _map(keys_and_values: list[Any]) -> dict[Any, Any]:
 def _has_key(holder: dict[Any, Any], key: Any) -> bool:
     if isinstance(key, list | dict) or key not in holder:
         return False
-    # Python takes true for 1.
+    # In Python, True equals 1. In CEL they are different keys.
     return isinstance(key, str) or any(each == key and _both_or_neither_bool(each, key) for each in holder)
 
 
@@ -235,7 +238,7 @@ def _is_in(run: _Run, item: Any, holder: Any) -> bool:
     if not isinstance(holder, list):
         raise _mismatch("in", item, holder)
     if isinstance(item, str):
-        run.spend(len(holder) // 10)  # Python's own search is right for text, and far quicker.
+        run.spend(len(holder) // 10)  # For text, Python's `in` gives the same answer and is far quicker.
         return item in holder
     run.spend(len(holder))
     return any(_equal(run, item, each) for each in holder)

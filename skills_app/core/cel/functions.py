@@ -1,4 +1,4 @@
-"""Every operator and function, by the types that it takes. Saving and running consult this one table."""
+"""CEL's operators and functions, by the types that they take. Both `checks` and `evaluation` use this table."""
 
 import math
 import operator
@@ -30,7 +30,7 @@ NUMBERS = ("int", "uint", "double")
 
 _WHOLE = re.compile(r"[+-]?[0-9]+")
 _FRACTION = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
-_TRUTHS = dict.fromkeys(("1", "t", "true", "TRUE", "True"), True) | dict.fromkeys(
+_BOOLEANS = dict.fromkeys(("1", "t", "true", "TRUE", "True"), True) | dict.fromkeys(
     ("0", "f", "false", "FALSE", "False"), False
 )
 
@@ -41,7 +41,7 @@ class Overload(NamedTuple):
 
 
 FUNCTIONS: dict[str, dict[tuple[str, ...], Overload]] = defaultdict(dict)
-"""A method's name starts with a dot, and its receiver is the first argument."""
+"""By name, then by argument types. A method has a leading dot: ``a.contains(b)`` is ``.contains`` with (a, b)."""
 
 
 def call(name: str, arguments: list[Any]) -> Any:
@@ -92,7 +92,7 @@ def _remainder(left: Any, right: Any) -> float:
     return math.fmod(left, right)
 
 
-def _as(convert: Callable[[Any], Any], run: Callable[..., Any]) -> Callable[..., Any]:
+def _converted(convert: Callable[[Any], Any], run: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *arguments: convert(run(*arguments))
 
 
@@ -109,13 +109,13 @@ def _define_arithmetic() -> None:
         "%": (lambda left, right: left - _quotient(left, right) * right, _remainder),
     }
     for sign, (on_integers, on_doubles) in on_integers_and_doubles.items():
-        _define(sign, ("int", "int"), "int", _as(_int, on_integers))
-        _define(sign, ("uint", "uint"), "uint", _as(_uint, on_integers))
+        _define(sign, ("int", "int"), "int", _converted(_int, on_integers))
+        _define(sign, ("uint", "uint"), "uint", _converted(_uint, on_integers))
         for takes in product(NUMBERS, repeat=2):
             if "double" in takes:
                 _define(sign, takes, "double", on_doubles)
-    _define("-", ("int",), "int", _as(_int, operator.neg))
-    _define("-", ("double",), "double", _as(float, operator.neg))
+    _define("-", ("int",), "int", _converted(_int, operator.neg))
+    _define("-", ("double",), "double", _converted(float, operator.neg))
     _define("!", ("bool",), "bool", operator.not_)
     for kind in ("string", "bytes", "list"):
         _define("+", (kind, kind), kind, operator.add)
@@ -164,8 +164,8 @@ def _define_times() -> None:
     _define("-", (TIMESTAMP, TIMESTAMP), DURATION, operator.sub)
 
 
-def _spelled(form: re.Pattern[str], read: Callable[[str], Any], text: str) -> Any:
-    """Python alone would also read "1_000", " 1" and "nan"."""
+def _read_number(form: re.Pattern[str], read: Callable[[str], Any], text: str) -> Any:
+    """Reads a number only if it has this form. Python's `int` and `float` also accept "1_000", " 1" and "nan"."""
     if not form.fullmatch(text):
         raise ValueError
     return read(text)
@@ -180,13 +180,13 @@ def _from_seconds(seconds: float) -> datetime:
 
 
 def _define_conversions() -> None:
-    whole = partial(_spelled, _WHOLE, int)
+    whole = partial(_read_number, _WHOLE, int)
     by_target_and_source: dict[str, dict[str, Callable[..., Any]]] = {
         "int": dict.fromkeys(NUMBERS, _int)
-        | {"string": _as(_int, whole), TIMESTAMP: lambda moment: (moment - times.EPOCH) // times.SECOND},
-        "uint": dict.fromkeys(NUMBERS, _uint) | {"string": _as(_uint, whole)},
-        "double": {**dict.fromkeys(NUMBERS, float), "string": partial(_spelled, _FRACTION, float)},
-        "bool": {"string": _TRUTHS.__getitem__},
+        | {"string": _converted(_int, whole), TIMESTAMP: lambda moment: (moment - times.EPOCH) // times.SECOND},
+        "uint": dict.fromkeys(NUMBERS, _uint) | {"string": _converted(_uint, whole)},
+        "double": {**dict.fromkeys(NUMBERS, float), "string": partial(_read_number, _FRACTION, float)},
+        "bool": {"string": _BOOLEANS.__getitem__},
         "bytes": {"string": str.encode},
         "string": {
             "int": str,

@@ -27,13 +27,14 @@ _ESCAPED = dict(zip("abfnrtv\\?\"'`", "\a\b\f\n\r\t\v\\?\"'`", strict=True))
 _CONSTANTS = {"true": True, "false": False, "null": None}
 # From the loosest binding to the tightest.
 _LEVELS = (("||",), ("&&",), ("<", "<=", ">", ">=", "==", "!=", "in"), ("+", "-"), ("*", "/", "%"))
+# How many expressions each looping macro takes after its variable.
 _LOOP_BODIES = {"all": (1,), "exists": (1,), "exists_one": (1,), "filter": (1,), "map": (1, 2)}
 
 Item = TypeVar("Item")
 
 
 class Node(NamedTuple):
-    """One part of an expression.
+    """One part of an expression. Its `form` decides what the other two fields hold:
 
     | form                      | value               | parts                            |
     | literal, name             | the value, the name |                                  |
@@ -49,13 +50,14 @@ class Node(NamedTuple):
     parts: tuple["Node", ...] = ()
 
     def levels(self) -> Iterator[list["Node"]]:
+        """This node, then its parts, then their parts, and so on."""
         level = [self]
         while level:
             yield level
             level = [part for node in level for part in node.parts]
 
     def path(self) -> tuple[str, ...]:
-        """``("args", "a", "b")`` for ``args.a.b``, and empty for anything but a name and its fields."""
+        """``("args", "a", "b")`` for ``args.a.b``. Empty unless the node is a name, with or without fields after it."""
         if self.form == "name":
             return (self.value,)
         start = self.parts[0].path() if self.form == "field" else ()
@@ -130,7 +132,9 @@ class _Parser:
         sign = self._take("!", "-")
         if sign is None:
             return self._members(self._primary())
-        if sign.text == "-" and self._rest[-1].kind == "int":  # The smallest int has no positive twin.
+        if (
+            sign.text == "-" and self._rest[-1].kind == "int"
+        ):  # Read as one literal, since -2**63 is an int and 2**63 is not.
             digits = self._rest.pop()
             return self._members(_literal(digits._replace(text=f"-{digits.text}")))
         return Node("call", sign.text, (self._unary(),))
@@ -236,7 +240,8 @@ def _text(text: str) -> str | bytes:
     quotes = 3 if quoted[:3] in ("'''", '"""') else 1
     body = quoted[quotes:-quotes]
     if "b" in prefix:
-        body = body.encode().decode("latin-1")  # One character for each byte, which is what an escape then gives.
+        # Hold each byte as one character, so that escapes can be replaced in the same way as in text.
+        body = body.encode().decode("latin-1")
     if "r" not in prefix:
         body = _ESCAPE.sub(_unescaped, body)
     return body.encode("latin-1") if "b" in prefix else body

@@ -13,13 +13,13 @@ TIMESTAMP, DURATION = "google.protobuf.Timestamp", "google.protobuf.Duration"
 
 
 class EvaluationError(Exception):
-    """The expression has no answer for these values. It never quotes one, since a value may be sensitive."""
+    """The expression cannot be evaluated. The message never quotes a value, since values may be sensitive."""
 
     def __init__(self, message: Text, missing: str = "") -> None:
         super().__init__(message)
         self.message = message
         self.missing = missing
-        """The field that it lacked, if any, such as ``context.limit``."""
+        """The field that was missing, if any, such as ``context.limit``."""
 
 
 class Uint(int):
@@ -27,7 +27,7 @@ class Uint(int):
 
 
 class LongNumber(int):
-    """A double with more digits than a float holds, such as an id. It keeps them for comparisons."""
+    """A long whole number, such as an id, that CEL treats as a double. It keeps every digit for comparisons."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,10 @@ ANY_TYPE = frozenset(TYPE_NAMES.values())
 
 
 def from_json(value: Any, shape: Shape | None) -> Any:
-    """A copy in which the schema decides each number's type, since 201 and 201.0 are the same JSON.
+    """A JSON value as CEL's types.
 
-    A number is an int where the schema admits only integers, and a double everywhere else.
+    201 and 201.0 are the same number in JSON, so the schema decides which type it has. A number is an int where
+    the schema admits only integers, and a double everywhere else.
     """
     if isinstance(value, str | bool | None):
         return value

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from skills_app.core.calls.conditions import rule_problem, success_problem
 from skills_app.core.definition.parameters import declared
 from skills_app.core.errors import Invalid, TooLarge
-from skills_app.core.schema.validator import schema_problems
+from skills_app.core.schema.checks import schema_problems
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 
@@ -31,6 +31,7 @@ _STYLES = (
 _BIND_SOURCE = re.compile(r"user|conversation|agent|context\..+")
 
 Faults = Iterator[tuple[str, str]]
+"""Pairs of a field's name and a message."""
 
 
 def check_size(data: dict[str, Any]) -> None:
@@ -49,7 +50,7 @@ def check_definition(definition: Definition) -> None:
     for check in (_wording, _schemas):
         for field, message in check(definition):
             fields[field].append(message)
-    if "parameters" not in fields:
+    if "parameters" not in fields:  # The remaining checks read the schema, so it has to be valid.
         for field, message in (*_expressions(definition), *_arguments(definition)):
             fields[field].append(message)
     if fields:

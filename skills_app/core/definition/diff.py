@@ -6,11 +6,12 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-# Chinese and Japanese put no spaces between words, so each of their characters stands alone.
+# Chinese and Japanese put no spaces between words, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _WORD = re.compile(rf"[^\W{_UNSPACED}]+|\s+|.", re.DOTALL)
 
-# Matching is quadratic at worst. Past this many pairs, a stretch is shown as replaced whole.
+# Matching can take quadratic time. If the two lengths multiply to more than this, the old text is simply shown as
+# removed and the new text as added.
 MAX_PAIRS = 1_000_000
 
 
@@ -26,7 +27,7 @@ class FieldChange(NamedTuple):
 
 
 def word_diff(before: str, after: str) -> list[Piece]:
-    """Pieces that spell `before` without the added ones, and `after` without the removed."""
+    """The two texts as one list. Leaving out the added pieces gives `before`, and the removed ones `after`."""
     pieces: list[Piece] = []
     for old, new in _align(before.splitlines(keepends=True), after.splitlines(keepends=True)):
         if old == new:
@@ -49,7 +50,7 @@ def _changed_words(before: str, after: str) -> Iterator[Piece]:
     stretches = _align(_WORD.findall(before), _WORD.findall(after))
     removed = added = ""
     for index, (old, new) in enumerate(stretches):
-        # A lone space between two changes joins them, so that a new phrase reads as one.
+        # Two changes with only a space between them are joined, so that a new phrase shows as a single change.
         joins = old == " " and 0 < index < len(stretches) - 1
         if old != new or joins:
             removed, added = removed + old, added + new
@@ -60,7 +61,7 @@ def _changed_words(before: str, after: str) -> Iterator[Piece]:
 
 
 def _align(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, str]]:
-    """Both texts cut into stretches that face each other, equal or not."""
+    """Cuts both texts into corresponding parts. Each pair is an old part and the new part that took its place."""
     start = _shared_start(old, new)
     end = _shared_start(old[start:][::-1], new[start:][::-1])
     head, tail = "".join(old[:start]), "".join(old[len(old) - end :])

@@ -15,7 +15,7 @@ from skills_app.core.values.typed_input import Strict
 
 BODY_METHODS = ("POST", "PUT", "PATCH")
 
-Filled = Annotated[str, Field(min_length=1)]
+NonEmpty = Annotated[str, Field(min_length=1)]
 Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"],
     BeforeValidator(lambda method: method.upper() if isinstance(method, str) else method),
@@ -42,7 +42,7 @@ class Placement(Strict):
 
 class HttpExecutor(Strict):
     type: Literal["http"] = "http"
-    connection: Filled
+    connection: NonEmpty
     method: Method = "GET"
     path: str = ""
     place: dict[str, Placement] = {}
@@ -55,8 +55,8 @@ class HttpExecutor(Strict):
 
 class McpExecutor(Strict):
     type: Literal["mcp"] = "mcp"
-    connection: Filled
-    tool: Filled
+    connection: NonEmpty
+    tool: NonEmpty
     read_only: bool = False
 
 
@@ -68,15 +68,15 @@ class PythonExecutor(Strict):
 
 class PromptExecutor(Strict):
     type: Literal["prompt"] = "prompt"
-    connection: Filled
-    model: Filled
-    template: Filled
+    connection: NonEmpty
+    model: NonEmpty
+    template: NonEmpty
     output_schema: dict[str, Any] | None = None
     extra_body: dict[str, Any] = {}
 
 
 class Step(Strict):
-    skill: Filled
+    skill: NonEmpty
     input_mapping: dict[str, str] | None = None
     output_mapping: dict[str, str] = {}
     when: str | None = None
@@ -103,8 +103,8 @@ Executor = (
 
 
 class Rule(Strict):
-    check: Filled
-    message: Filled
+    check: NonEmpty
+    message: NonEmpty
 
 
 class Definition(Strict):
@@ -153,7 +153,7 @@ class Definition(Strict):
         return data
 
     def data(self) -> dict[str, Any]:
-        """Every field, defaults included. The executor keeps only the optional fields in use."""
+        """The stored form: every field, defaults included, except the executor's unused optional fields."""
         executor = {"type": self.executor.type} | self.executor.model_dump(exclude_defaults=True)
         if isinstance(self.executor, HttpExecutor):
             executor |= {"method": self.executor.method, "path": self.executor.path}
@@ -162,7 +162,8 @@ class Definition(Strict):
     def authored(self) -> dict[str, Any]:
         """Only the fields that differ from their defaults.
 
-        A change is made on top of these, so that a query which becomes a POST also becomes an action.
+        Edits start from these, so that the defaults are worked out again. For example, changing the method from GET to
+        POST also changes the default `kind` from query to action.
         """
         data = self.data()
         defaults = {name: field.default for name, field in type(self).model_fields.items()}
@@ -175,14 +176,15 @@ class Definition(Strict):
 
     @cached_property
     def variables_shape(self) -> Shape:
-        """A workflow's variables. Nothing checks what a step returns, so only arguments keep their schema."""
+        """The shape of a workflow's variables. One that a step sets may hold anything: results are not checked."""
         outputs = {variable for step in self.steps for variable in step.output_mapping.values()}
         kept = {name: child.schema for name, child in self.shape.properties.items() if name not in outputs}
         return Shapes(self.parameters).of({"type": "object", "properties": kept})
 
     @cached_property
     def visible_parameters(self) -> dict[str, Any]:
-        return parameters.without(self.parameters, set(self.bind)) if self.bind else self.parameters
+        """The parameters that a model sees: all but the bound ones, which the server fills in."""
+        return parameters.without_arguments(self.parameters, set(self.bind)) if self.bind else self.parameters
 
     @cached_property
     def visible_description(self) -> str:
@@ -204,7 +206,7 @@ class Definition(Strict):
 
     @property
     def path_arguments(self) -> list[str]:
-        """The arguments that fill a URL's path, without which there is no request."""
+        """The arguments that fill placeholders in the URL's path. The request cannot be built without them."""
         if not isinstance(self.executor, HttpExecutor):
             return []
         renamed = {place.name: name for name, place in self.executor.place.items() if place.location == "path"}
@@ -242,7 +244,7 @@ def _derived_defaults(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def parse_definition(data: Any) -> Definition:
-    """A checked definition, or `Invalid` with the faults by field. A null field takes its default."""
+    """Checks a definition, and raises `Invalid` with the faults by field. A null field takes its default."""
     if not isinstance(data, dict):
         raise Invalid(Text("A definition is a JSON object."))
     check_size(data)

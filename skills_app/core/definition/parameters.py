@@ -1,18 +1,19 @@
-"""The ways that people write parameters, read as the object schema that they mean."""
+"""A definition's `parameters`: reading their short forms, listing their names, and hiding the bound ones."""
 
 from typing import Any
 
+from skills_app.core.schema import references
 from skills_app.core.schema.shapes import follow_pointer, is_pointer
-from skills_app.core.values import jsontext
 
-_HOLDS_SCHEMAS = {"properties", "patternProperties", "additionalProperties", "$defs", "definitions", "not", "if"}
+# A mapping with one of these keys is a schema, and not a list of parameters by name.
+_SCHEMA_KEYWORDS = {"properties", "patternProperties", "additionalProperties", "$defs", "definitions", "not", "if"}
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 
 def object_schema(written: dict[str, Any] | None) -> dict[str, Any]:
-    """Accept nothing, a flat `{name: {description, required}}` map, or JSON Schema, which stays as it is."""
+    """The parameters as an object schema. They may be written as JSON Schema, as `{name: schema}`, or not at all."""
     schema = written or {}
-    if all(isinstance(value, dict) for value in schema.values()) and not _HOLDS_SCHEMAS & schema.keys():
+    if all(isinstance(value, dict) for value in schema.values()) and not _SCHEMA_KEYWORDS & schema.keys():
         schema = {"properties": schema}
     if "type" not in schema:
         schema = {"type": "object", **schema}
@@ -37,18 +38,16 @@ def _lift_required(schema: dict[str, Any]) -> dict[str, Any]:
     return schema | {"properties": lifted} | ({"required": required} if required else {})
 
 
-def without(schema: dict[str, Any], names: set[str]) -> dict[str, Any]:
-    """The schema with these top-level arguments taken out, through root combinators and local references."""
-
-    copied: list[str] = []
+def without_arguments(schema: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    """The schema with these top-level arguments removed, even where a `$ref`, `allOf` or the like declares them."""
 
     def stripped(part: Any) -> Any:
         if not isinstance(part, dict):
             return part
         rest = dict(part)
         if (target := _target(part, schema)) is not None:
-            # A copy, since a nested object may have the same definition and must keep its fields.
-            copied.append(rest.pop("$ref"))
+            # Strip a copy of the target. A nested object may refer to the same target, and must keep all its fields.
+            del rest["$ref"]
             rest["allOf"] = [target, *rest.get("allOf", ())]
         if "properties" in rest:
             rest["properties"] = {name: child for name, child in rest["properties"].items() if name not in names}
@@ -56,22 +55,12 @@ def without(schema: dict[str, Any], names: set[str]) -> dict[str, Any]:
             rest["required"] = [name for name in rest["required"] if name not in names]
         return rest | {keyword: list(map(stripped, rest[keyword])) for keyword in _COMBINATORS if keyword in rest}
 
-    shown = dict(stripped(schema))
-    for reference in copied:
-        _drop_if_unused(shown, reference)
-    return shown
-
-
-def _drop_if_unused(schema: dict[str, Any], reference: str) -> None:
-    section, _, name = reference.removeprefix("#/").partition("/")
-    if section in ("$defs", "definitions"):
-        others = {key: part for key, part in schema[section].items() if key != name}
-        if reference not in jsontext.dumps(schema | {section: others}):
-            schema[section] = others
+    # An entry of `$defs` that is no longer used would still show the removed arguments.
+    return references.excerpt(stripped(schema), whole=schema)
 
 
 def declared(schema: dict[str, Any]) -> set[str]:
-    """The top-level names that a schema declares, through root combinators and local references."""
+    """The names of the top-level arguments, including those that a `$ref`, `allOf` or the like declares."""
     names: set[str] = set()
     seen: set[int] = set()
     pending: list[Any] = [schema]
@@ -89,5 +78,5 @@ def declared(schema: dict[str, Any]) -> set[str]:
 def _target(part: dict[str, Any], root: dict[str, Any]) -> Any:
     try:
         return follow_pointer(root, part["$ref"]) if is_pointer(part.get("$ref")) else None
-    except LookupError:  # relative to a nested $id
+    except LookupError:  # The reference is relative to a nested `$id`.
         return None

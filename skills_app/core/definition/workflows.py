@@ -15,7 +15,7 @@ Lookup = Callable[[str], Definition | None]
 
 
 def inputs(step: Step, definition: Definition) -> dict[str, str]:
-    """`{parameter: variable}`. Without a mapping, a step gets the variables that its schema declares."""
+    """Which variable fills each of the step's parameters. By default, it is the variable with the same name."""
     if step.input_mapping is not None:
         return step.input_mapping
     return {name: name for name in sorted(declared(definition.visible_parameters))}
@@ -31,7 +31,7 @@ def workflow_faults(workflow: Definition, lookup: Lookup) -> dict[str, list[Text
         if found := list(_step_faults(workflow, step, definition, variables, lookup)):
             faults[f"executor.steps.{index}"] = found
         returns = definition.returns if definition else None
-        variables |= {variable: _at(returns, path) or {} for path, variable in step.output_mapping.items()}
+        variables |= {variable: _schema_at(returns, path) or {} for path, variable in step.output_mapping.items()}
     return faults
 
 
@@ -51,7 +51,7 @@ def _step_faults(
     else:
         yield from _input_faults(step, definition, variables)
         for path in step.output_mapping:
-            if _at(definition.returns, path) is None:
+            if _schema_at(definition.returns, path) is None:
                 yield Text("{name} does not return {path}.", name=step.skill, path=path)
 
 
@@ -72,6 +72,7 @@ def _input_faults(step: Step, definition: Definition, variables: dict[str, Any])
 
 
 def _leads_to(workflow: str, start: str, lookup: Lookup) -> bool:
+    """Whether running `start` would run `workflow`, or would nest more than MAX_NESTING workflows deep."""
     level = {start}
     for _ in range(MAX_NESTING):
         level = {step.skill for name in level if (found := lookup(name)) for step in found.steps}
@@ -85,8 +86,8 @@ def _child(schema: dict[str, Any], name: str) -> dict[str, Any]:
     return child if isinstance(child, dict) else {}
 
 
-def _at(schema: Any, path: str) -> dict[str, Any] | None:
-    """The schema at a dotted path: empty where the schema does not say, None where it rules the path out."""
+def _schema_at(schema: Any, path: str) -> dict[str, Any] | None:
+    """The schema of the value at a dotted path. Empty if nothing is known of it, and None if it cannot exist."""
     is_one_name = isinstance(schema, dict) and path in schema.get("properties", ())
     for part in (path,) if is_one_name else paths.split(path):
         if not isinstance(schema, dict) or not schema.get("properties"):
@@ -98,7 +99,7 @@ def _at(schema: Any, path: str) -> dict[str, Any] | None:
 
 
 def _fits(given: dict[str, Any], wanted: dict[str, Any]) -> bool:
-    """False only where no repair could help: the precheck converts between scalars."""
+    """Objects and arrays fit only their own type. Scalars all fit each other, since the precheck converts them."""
     shapes = [
         schema["type"] if schema["type"] in ("object", "array") else "scalar"
         for schema in (given, wanted)

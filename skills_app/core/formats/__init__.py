@@ -1,6 +1,7 @@
-"""Each skill in the form that a provider accepts. One bad tool would fail a whole model request.
+"""Renders a skill as a tool in each provider's format.
 
-The forms only guide the model: the precheck always uses the schema as its author wrote it.
+A provider refuses the whole request if one tool has a schema that it does not support, so schemas are simplified
+where needed. That only changes what the model is told. The precheck always uses the schema as its author wrote it.
 """
 
 from skills_app.core.formats.losses import losses

@@ -1,14 +1,15 @@
-"""Gemini's subset of OpenAPI 3.0: one type per schema, string enums and no references."""
+"""Converts a schema to Gemini's subset of OpenAPI 3.0: one type for each schema, only string enums, and no `$ref`."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
 from skills_app.core.formats.merging import intersection
-from skills_app.core.formats.subset import WORDS, DoesNotFit, Reduction, item_of, words_of
-from skills_app.core.formats.walk import Schema, as_schema, described, types_of, without
+from skills_app.core.formats.subset import ANNOTATIONS, Conversion, DoesNotFit, annotations_of, item_of
+from skills_app.core.schema.walk import Schema, as_schema, described, types_of, without
 
-# Written out in full, a few references can make a schema of any size, so the depth gives way.
+# Each `$ref` has to be replaced by its target, which can make a small schema huge. If the result is too large, the
+# conversion starts again with the next smaller limit on depth.
 _DEPTHS = (24, 12, 8, 6, 4, 3, 2, 1)
 _MAX_EXPANSIONS = 300
 _NULL = {"type": "null"}
@@ -24,22 +25,23 @@ _ACCEPTED = {
 def gemini_schema(root: Schema) -> tuple[Schema, set[str]]:
     """The converted schema and the keywords left out."""
     for depth in _DEPTHS:
-        reduction = _Gemini(root.get("$defs", {}))
+        conversion = _Gemini(root.get("$defs", {}))
         try:
-            return reduction.convert(root, depth, frozenset()), reduction.lost
+            return conversion.convert(root, depth, frozenset()), conversion.lost
         except DoesNotFit:
             continue
     return {"type": "object", "properties": {}}, {"properties"}
 
 
 @dataclass
-class _Gemini(Reduction):
+class _Gemini(Conversion):
     expansions: int = 0
 
     def convert(self, node: Schema, depth: int, within: frozenset[str]) -> Schema:
+        """`depth` is how many more levels may be written out. `within` are the references expanded on the way here."""
         merged: set[str] = set()
         node = self.simplified(intersection(node, self.definitions, merged))
-        if merged & within:
+        if merged & within:  # The schema is recursive, so stop at this level.
             depth = min(depth, 0)
         if depth > 1 and merged:
             self.expansions += 1
@@ -49,7 +51,7 @@ class _Gemini(Reduction):
         if "anyOf" in node:
             if depth < 0 and merged:
                 self.lost.add("$ref")
-                return {**words_of(node), "type": "object"}
+                return {**annotations_of(node), "type": "object"}
             branches = [
                 _NULL if branch.get("type") == "null" else self.convert(branch, depth - 1, within)
                 for branch in node["anyOf"]
@@ -58,8 +60,8 @@ class _Gemini(Reduction):
             typed = [{**node, "type": name} for name in types_of(node)]
             if len(typed) == 1 and node["type"] != "null":
                 return self._typed(typed[0], depth, within)
-            branches = [self._typed(without(each, *WORDS), depth, within) for each in typed]
-        return _one_of(branches, words_of(node))
+            branches = [self._typed(without(each, *ANNOTATIONS), depth, within) for each in typed]
+        return _one_of(branches, annotations_of(node))
 
     def _typed(self, node: Schema, depth: int, within: frozenset[str]) -> Schema:
         kind = node["type"]
@@ -70,7 +72,7 @@ class _Gemini(Reduction):
             node = {**node, "enum": [value for value in node["enum"] if value is not None]}
         result = self.keeping(node, {key: node[key] for key in node if _accepts(key, node)})
         if kind == "array":
-            # A list that holds itself would otherwise never end.
+            # The depth limit also ends an array whose items are that same array.
             item = item_of(node) if depth >= -1 else {"type": "string"}
             result["items"] = self.convert(item, depth - 1, within)
         if kind == "object" and "properties" in node:
@@ -80,7 +82,7 @@ class _Gemini(Reduction):
     def _fields(self, node: Schema, depth: int, within: frozenset[str]) -> Schema:
         if depth <= 0:
             self.lost.add("$ref")
-            return described(words_of(node), f"(fields: {', '.join(node['properties'])})")
+            return described(annotations_of(node), f"(fields: {', '.join(node['properties'])})")
         properties = {
             name: self.convert(as_schema(shape), depth - 1, within) for name, shape in node["properties"].items()
         }
@@ -95,11 +97,11 @@ def _accepts(keyword: str, node: Schema) -> bool:
         values = node["enum"]
         named = all(isinstance(value, str) and value for value in values)
         return node["type"] == "string" and bool(values) and named
-    return keyword in (*WORDS, "type", "default", *_ACCEPTED.get(node["type"], ()))
+    return keyword in (*ANNOTATIONS, "type", "default", *_ACCEPTED.get(node["type"], ()))
 
 
 def _inclusive(node: Schema) -> Schema:
-    """Exclusive bounds on an integer have an exact inclusive form."""
+    """Gemini has no exclusive bounds. For an integer, "more than 0" can be written as "at least 1"."""
     result = dict(node)
     if node["type"] == "integer" and "exclusiveMinimum" in node:
         least = math.floor(result.pop("exclusiveMinimum")) + 1
@@ -110,14 +112,15 @@ def _inclusive(node: Schema) -> Schema:
     return result
 
 
-def _one_of(branches: list[Schema], words: Schema) -> Schema:
+def _one_of(branches: list[Schema], annotations: Schema) -> Schema:
+    """Joins the alternatives. Gemini has no null type, so a null alternative becomes `nullable`."""
     real: list[Any] = []
     for branch in branches:
         if branch is not _NULL and branch not in real:
             real.append(branch)
     nullable = {"nullable": True} if _NULL in branches else {}
     if len(real) > 1:
-        return {**words, "anyOf": real, **nullable}
+        return {**annotations, "anyOf": real, **nullable}
     only = real[0] if real else {"type": "string"}
-    remark = only.get("description", "") if "description" in words else ""
-    return described({**only, **words, **nullable}, remark)
+    remark = only.get("description", "") if "description" in annotations else ""
+    return described({**only, **annotations, **nullable}, remark)

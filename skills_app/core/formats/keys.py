@@ -1,19 +1,22 @@
-"""Stand-ins for argument names that a provider refuses, and the way back to the real names."""
+"""Aliases for argument names that a provider refuses, and restoring the real names when the model calls."""
 
 import hashlib
 import re
 from typing import Any
 
 from skills_app.core.formats.merging import CHOICES
-from skills_app.core.formats.references import target
-from skills_app.core.formats.walk import Schema, as_schema, described, item_shapes, nodes_of, rewrite
+from skills_app.core.schema.references import target
+from skills_app.core.schema.walk import Schema, as_schema, described, item_shapes, nodes_of, rewrite
 
 ANTHROPIC_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 GEMINI_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 
 
 def aliases(schema: Schema, whole: Schema) -> dict[str, str]:
-    """One alias per name, whatever the provider: a call does not say which list it came from."""
+    """An alias for each name that Gemini, the strictest provider, refuses. No alias is a real name in `whole`.
+
+    Every provider gets the same alias for a name, because a call does not say which provider's format the model saw.
+    """
     names = _property_names(schema)
     refused = sorted(name for name in names if not GEMINI_KEY.fullmatch(name))
     taken = names | _property_names(whole) if refused else names
@@ -45,7 +48,7 @@ def renamed(schema: Schema, alias_of: dict[str, str]) -> Schema:
 
 
 def restored(value: Any, shapes: list[Any], definitions: Schema, real: dict[str, str]) -> Any:
-    """Follows the schema, so that the keys of a free-form map are never taken for aliases."""
+    """The value with its real names. Only declared properties are renamed, never the keys of a free-form object."""
     if not shapes or not isinstance(value, dict | list):
         return value
     nodes = _applying(shapes, definitions)

@@ -1,16 +1,19 @@
-"""Folds `allOf`, `anyOf` and `oneOf` into one schema that admits at least the same values."""
+"""Flattens `allOf`, `anyOf` and `oneOf` into one schema. It may accept more values than before, but never fewer."""
 
 from typing import Any
 
-from skills_app.core.formats.references import target
-from skills_app.core.formats.walk import Schema, as_schema, described, types_of, without
+from skills_app.core.schema.references import target
+from skills_app.core.schema.walk import Schema, as_schema, described, types_of, without
 
 CHOICES = ("anyOf", "oneOf")
 _NOT_AT_ROOT = ("enum", "const", "not")
 
 
 def intersection(node: Schema, definitions: Schema, seen: set[str] | None = None) -> Schema:
-    """The node with its own `$ref` and `allOf` merged in; what lies deeper is left as it is."""
+    """The node with its own `$ref` and `allOf` merged in, but not those of its properties.
+
+    Each reference that is followed is added to `seen`, and one that is already there is skipped.
+    """
     if "$ref" not in node and "allOf" not in node:
         return node
     seen = set() if seen is None else seen
@@ -46,7 +49,7 @@ def one_object(node: Schema, definitions: Schema, seen: set[str] | None = None) 
 
 
 def object_root(schema: Schema) -> Schema:
-    """Every provider but MCP wants a bare object at the root."""
+    """The schema as a plain object with properties, which every format but MCP requires at the root."""
     if not any(keyword in schema for keyword in ("$ref", "allOf", *CHOICES, *_NOT_AT_ROOT)):
         root = schema
     else:
@@ -55,6 +58,7 @@ def object_root(schema: Schema) -> Schema:
 
 
 def loosened_at_root(schema: Schema) -> list[str]:
+    """The keywords that `object_root` has to drop."""
     root = intersection(schema, schema.get("$defs", {}))
     return [keyword for keyword in (*CHOICES, *_NOT_AT_ROOT) if keyword in root]
 
@@ -73,6 +77,7 @@ def _both(first: Schema, second: Schema) -> Schema:
 
 
 def _either(branches: list[Schema]) -> Schema:
+    """The properties of all the branches. Where two give one property different schemas, it accepts either."""
     shapes: dict[str, list[Any]] = {}
     for branch in branches:
         for name, shape in branch.get("properties", {}).items():

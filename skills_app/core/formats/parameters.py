@@ -8,15 +8,16 @@ from skills_app.core.definition.fields import Definition
 from skills_app.core.formats import keys
 from skills_app.core.formats.gemini import gemini_schema
 from skills_app.core.formats.merging import object_root
-from skills_app.core.formats.references import with_plain_references
 from skills_app.core.formats.strict import strict_schema
 from skills_app.core.formats.subset import DoesNotFit
-from skills_app.core.formats.walk import Schema, as_schema, nodes_of, numeric_bounds, rewrite, types_of, without
+from skills_app.core.schema.references import with_plain_references
+from skills_app.core.schema.walk import Schema, as_schema, nodes_of, numeric_bounds, rewrite, types_of, without
 
 
 class Parameters:
     def __init__(self, visible: Schema, whole: Schema) -> None:
-        self.schema = with_plain_references(visible, whole)
+        """`visible` is what the model may see. `whole` also has the bound arguments."""
+        self.schema = with_plain_references(visible)
         if "draft-04" in str(whole.get("$schema")):
             self.schema = without(rewrite(self.schema, numeric_bounds), "$schema")
         self.aliases = keys.aliases(self.schema, whole)
@@ -24,7 +25,7 @@ class Parameters:
 
     @cached_property
     def openai(self) -> Schema:
-        return _tidy(object_root(self.schema))
+        return _with_array_items(object_root(self.schema))
 
     @cached_property
     def strict(self) -> tuple[Schema, set[str]] | None:
@@ -36,23 +37,23 @@ class Parameters:
     @cached_property
     def anthropic(self) -> Schema:
         refused = {n: a for n, a in self.aliases.items() if not keys.ANTHROPIC_KEY.fullmatch(n)}
-        return _tidy(object_root(keys.renamed(self.schema, refused))) if refused else self.openai
+        return _with_array_items(object_root(keys.renamed(self.schema, refused))) if refused else self.openai
 
     @cached_property
     def gemini(self) -> tuple[Schema, set[str]]:
         return gemini_schema(object_root(keys.renamed(self.schema, self.aliases)))
 
 
-# Definitions hold dictionaries and cannot be hashed, so they are known here by identity.
-_known: dict[int, Parameters] = {}
+# A definition cannot be hashed, so this cache uses its `id`. An entry is removed when its definition is freed.
+_cache: dict[int, Parameters] = {}
 
 
 def parameters_of(definition: Definition) -> Parameters:
     identity = id(definition)
-    if identity not in _known:
-        _known[identity] = Parameters(definition.visible_parameters, definition.parameters)
-        weakref.finalize(definition, _known.pop, identity, None)
-    return _known[identity]
+    if identity not in _cache:
+        _cache[identity] = Parameters(definition.visible_parameters, definition.parameters)
+        weakref.finalize(definition, _cache.pop, identity, None)
+    return _cache[identity]
 
 
 def restore_arguments(definition: Definition, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -64,8 +65,8 @@ def restore_arguments(definition: Definition, arguments: dict[str, Any]) -> dict
     return as_schema(keys.restored(arguments, [schema], schema.get("$defs", {}), parameters.real_names))
 
 
-def _tidy(schema: Schema) -> Schema:
-    """Shares the author's schema, and its memory, unless something in it has to change."""
+def _with_array_items(schema: Schema) -> Schema:
+    """Gives every array a single `items` schema, which providers require. To save memory, it copies only if it must."""
     if any(_needs_items(node) for node in nodes_of(schema)):
         return as_schema(rewrite(schema, _with_items))
     return schema

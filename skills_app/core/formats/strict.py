@@ -1,42 +1,48 @@
-"""OpenAI's strict mode: closed objects whose optional properties are required but nullable."""
+"""Converts a schema for OpenAI's strict mode.
+
+There, an object allows no extra properties and requires all that it declares. An optional one becomes nullable instead.
+"""
 
 import re
 from typing import Any
 
-from skills_app.core.formats.references import PREFIX
-from skills_app.core.formats.subset import WORDS, DoesNotFit, Reduction, item_of, words_of
-from skills_app.core.formats.walk import Schema, as_schema, nodes_of, types_of
+from skills_app.core.formats.subset import ANNOTATIONS, Conversion, DoesNotFit, annotations_of, item_of
+from skills_app.core.schema.references import PREFIX
+from skills_app.core.schema.walk import Schema, as_schema, nodes_of, types_of
 
 MAX_LEVELS = 10
 
 _ACCEPTED = (
-    *WORDS,
+    *ANNOTATIONS,
     *("type", "enum", "pattern", "format", "minItems", "maxItems", "multipleOf"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
 )
 _FORMATS = ("date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
-_BEYOND_ITS_REGEX = re.compile(r"\(\?<?[=!]|\\[pP1-9]")
+# Lookarounds, Unicode classes and backreferences.
+_UNSUPPORTED_REGEX = re.compile(r"\(\?<?[=!]|\\[pP1-9]")
 
 
 def strict_schema(root: Schema) -> tuple[Schema, set[str]]:
     """The converted schema and the keywords left out. Raises DoesNotFit for a free-form object."""
-    reduction = _Strict(root.get("$defs", {}))
-    schema = reduction.convert(root, level=1)
-    definitions = {name: reduction.convert(as_schema(shape), level=2) for name, shape in reduction.definitions.items()}
+    conversion = _Strict(root.get("$defs", {}))
+    schema = conversion.convert(root, level=1)
+    definitions = {
+        name: conversion.convert(as_schema(shape), level=2) for name, shape in conversion.definitions.items()
+    }
     if definitions:
         schema["$defs"] = definitions
-    _check_ceilings(schema)
-    return schema, reduction.lost
+    _check_size_limits(schema)
+    return schema, conversion.lost
 
 
-class _Strict(Reduction):
+class _Strict(Conversion):
     def convert(self, node: Schema, level: int, choices: int = 0) -> Schema:
         if max(level, choices) > MAX_LEVELS:
             raise DoesNotFit
         if reference := _lone_reference(node):
             # Strict mode allows nothing beside a `$ref`.
-            words = words_of(node)
-            return {**words, "anyOf": [{"$ref": reference}]} if words else {"$ref": reference}
+            annotations = annotations_of(node)
+            return {**annotations, "anyOf": [{"$ref": reference}]} if annotations else {"$ref": reference}
         node = self.simplified(node)
         if "anyOf" in node:
             branches = [self.convert(branch, level, choices + 1) for branch in node["anyOf"]]
@@ -63,6 +69,7 @@ class _Strict(Reduction):
 
 
 def _lone_reference(node: Schema) -> str:
+    """The node's `$ref` if the node adds no structure of its own, or else empty."""
     if node.keys() & {"properties", "anyOf", "oneOf", "items", "enum"}:
         return ""
     parts = node.get("allOf", [])
@@ -75,7 +82,7 @@ def _accepts(keyword: str, value: Any) -> bool:
     if keyword == "format":
         return value in _FORMATS
     if keyword == "pattern":
-        return not _BEYOND_ITS_REGEX.search(value)
+        return not _UNSUPPORTED_REGEX.search(value)
     if keyword == "enum":
         return bool(value) and not any(isinstance(item, dict | list) for item in value)
     return keyword in _ACCEPTED
@@ -93,7 +100,8 @@ def _nullable(node: Schema) -> Schema:
     return result
 
 
-def _check_ceilings(schema: Schema) -> None:
+def _check_size_limits(schema: Schema) -> None:
+    """OpenAI's limits on the number of enum values, and on the total length of names and values."""
     nodes = list(nodes_of(schema))
     names = [name for node in nodes for name in node.get("properties", ())]
     names += [PREFIX + name for name in schema.get("$defs", ())]

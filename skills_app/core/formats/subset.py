@@ -1,25 +1,28 @@
-"""What OpenAI's strict mode and Gemini have in common: each takes only a small subset of schemas."""
+"""The steps that OpenAI's strict mode and Gemini share, since each accepts only a small subset of JSON Schema."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from skills_app.core.formats.merging import CHOICES, alternatives, intersection, one_object
-from skills_app.core.formats.walk import Schema, as_schema, described, item_shapes, types_of, without
 from skills_app.core.schema.shapes import type_of
+from skills_app.core.schema.walk import Schema, as_schema, described, item_shapes, types_of, without
 from skills_app.core.values import jsontext
 
-WORDS = ("title", "description")
+ANNOTATIONS = ("title", "description")
 MAX_NODES = 5000
 
-_SAID_IN_WORDS = (
+# If a provider lacks one of these, it is written into the description instead.
+_MOVED_TO_DESCRIPTION = (
     *("enum", "format", "pattern", "minLength", "maxLength", "multipleOf"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *("minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties", "default"),
 )
-_UNSAID = (
+# These are too complex for a description, so the model is not told of them.
+_DROPPED = (
     *("not", "if", "dependentRequired", "dependentSchemas", "dependencies"),
     *("contains", "propertyNames", "patternProperties", "prefixItems"),
 )
+# For a schema with no `type`: the keywords that show which type was meant.
 _IMPLIED_BY = {
     "object": ("properties", "additionalProperties", "required"),
     "array": ("items", "prefixItems"),
@@ -29,19 +32,19 @@ _IMPLIED_BY = {
 
 
 class DoesNotFit(Exception):
-    """The schema cannot be written in the provider's subset at this size or at all."""
+    """The provider's subset cannot express the schema, or the result would be too large."""
 
 
 @dataclass
-class Reduction:
-    """One pass over a schema, which remembers what it had to leave out."""
+class Conversion:
+    """One conversion of a schema. `lost` collects the keywords that it had to leave out."""
 
     definitions: Schema
     lost: set[str] = field(default_factory=set)
     nodes: int = 0
 
     def simplified(self, node: Schema) -> Schema:
-        """The node as either a bare `anyOf` or a typed schema, its own references merged in."""
+        """The node with its `$ref` and `allOf` merged in. The result has either a `type` or an `anyOf`."""
         self.nodes += 1
         if self.nodes > MAX_NODES:
             raise DoesNotFit
@@ -56,32 +59,33 @@ class Reduction:
         if types := types_of(node) or _implied_types(node):
             return {**node, "type": types[0] if len(types) == 1 else types}
         scalars = [{"type": name} for name in ("string", "number", "boolean")]
-        return {**words_of(node), "anyOf": scalars}
+        return {**annotations_of(node), "anyOf": scalars}
 
     def keeping(self, node: Schema, accepted: Schema) -> Schema:
         """`accepted`, with the node's other constraints moved into its description."""
-        left = [keyword for keyword in _SAID_IN_WORDS if keyword in node.keys() - accepted.keys()]
+        left = [keyword for keyword in _MOVED_TO_DESCRIPTION if keyword in node.keys() - accepted.keys()]
         self.lost.update(keyword for keyword in left if keyword != "default")
-        self.lost.update(keyword for keyword in _UNSAID if keyword in node)
+        self.lost.update(keyword for keyword in _DROPPED if keyword in node)
         remark = ", ".join(f"{keyword}: {jsontext.dumps(node[keyword])}" for keyword in left)
         return described(accepted, f"({remark})" if remark else "")
 
 
-def words_of(node: Schema) -> Schema:
-    return {keyword: node[keyword] for keyword in WORDS if keyword in node}
+def annotations_of(node: Schema) -> Schema:
+    return {keyword: node[keyword] for keyword in ANNOTATIONS if keyword in node}
 
 
 def item_of(node: Schema) -> Schema:
-    """A tuple becomes a list whose items may take any of the tuple's shapes."""
+    """One schema for all of an array's items. For a tuple, it accepts what any of the positions would."""
     shapes = item_shapes(node)
     return {"anyOf": shapes} if len(shapes) > 1 else as_schema(next(iter(shapes), None))
 
 
 def _spread(node: Schema, branches: list[Schema]) -> Schema:
-    shared = without(node, *CHOICES, *WORDS, "default", "$defs")
+    """Moves the constraints that stand beside an `anyOf` into each of its branches."""
+    shared = without(node, *CHOICES, *ANNOTATIONS, "default", "$defs")
     if shared.keys() & {"type", "items", "required"}:
         branches = [{"allOf": [branch, shared]} for branch in branches]
-    return {**words_of(node), "anyOf": branches}
+    return {**annotations_of(node), "anyOf": branches}
 
 
 def _implied_types(node: Schema) -> list[str]:

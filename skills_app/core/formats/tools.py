@@ -1,12 +1,12 @@
-"""The envelope that each provider wants around a name, a description and parameters."""
+"""Wraps a skill's name, description and parameters in the structure that each provider expects."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from skills_app.core.definition.fields import Definition
 from skills_app.core.formats.parameters import parameters_of
-from skills_app.core.formats.references import with_plain_references
-from skills_app.core.formats.walk import Schema
+from skills_app.core.schema.references import with_plain_references
+from skills_app.core.schema.walk import Schema
 from skills_app.core.text import shortened
 
 OPENAI_DESCRIPTION_LIMIT = 1024
@@ -29,7 +29,7 @@ def prompt_text(lines: Iterable[str]) -> str:
 
 def _function(definition: Definition) -> Schema:
     parameters = parameters_of(definition)
-    # What follows the author's words, such as prerequisites, is the last thing to cut.
+    # If the description is too long, shorten the author's text and keep the sentence about required skills.
     added = definition.visible_description.removeprefix(definition.description)
     words = shortened(definition.description, OPENAI_DESCRIPTION_LIMIT - len(added)) + added
     function = {"name": definition.name, "description": shortened(words, OPENAI_DESCRIPTION_LIMIT)}
@@ -44,7 +44,7 @@ def _openai(definition: Definition) -> Schema:
 
 def _responses(definition: Definition) -> Schema:
     function = _function(definition)
-    # Left out, `strict` means "on where possible" in this API.
+    # Always send `strict`. Without it, this API turns strict mode on wherever it can.
     return {"type": "function", **function, "strict": function.get("strict", False)}
 
 
@@ -65,10 +65,10 @@ def _mcp(definition: Definition) -> Schema:
         "annotations": {"readOnlyHint": definition.kind != "action"},
     }
     returns = definition.returns
-    # Clients refuse a result that differs from `outputSchema`, as a reshaped one would.
+    # Clients refuse a result that does not match `outputSchema`. One whose fields were picked or relabelled would not.
     reshaped = definition.output_fields or definition.output_labels
     if returns and returns.get("type") == "object" and not reshaped:
-        tool["outputSchema"] = with_plain_references(returns, returns)
+        tool["outputSchema"] = with_plain_references(returns)
     return tool
 
 

@@ -1,9 +1,13 @@
-"""Decides, call by call, whether a rollout's candidate is doing harm.
+"""Decides, call by call, whether a rollout's candidate is doing harm. docs/method.md explains the test.
 
-If the candidate is harmless and makes a share q of the calls, each failure is its own with
-probability q. The guard bets against that on every failure. Its winnings are a martingale, so
-they reach 1/ALPHA with probability at most ALPHA however often it looks, and an outage that hits
-both versions wins nothing. Where there is nothing to compare, `guard_ceiling` decides.
+Suppose that the candidate gets 10% of the calls. If it is harmless, about one failure in ten is the candidate's,
+however often the skill fails. So each failure of the candidate raises the evidence of harm, and each failure of the
+live version lowers it. In an outage that hits both versions, the evidence does not build up.
+
+The evidence is a likelihood ratio, which for a harmless candidate is a martingale. The chance that it ever reaches
+1 / ALPHA is therefore at most ALPHA, however often it is checked.
+
+When there is nothing to compare the candidate with, `Ceiling` decides instead.
 """
 
 from collections import deque
@@ -13,15 +17,21 @@ from typing import Any, Literal, Self
 from skills_app.core.guard.ceiling import CANDIDATE, PINNED, Ceiling
 
 ALPHA = 0.05
-# The bets: "the candidate fails this many times as often as the live version".
-RATIOS = (3.0, 7.0, 12.0, 20.0)
-# Half of the stake is bet from the first failure. The rest is paid in a little at each later one,
-# so that bets lost during a long healthy run do not hide harm that begins afterwards.
-OPENING_STAKE = 0.5
-STAKE_HALF_LIFE = 2000
+"""The accepted chance of ending a harmless rollout."""
+HARM_FACTORS = (3.0, 7.0, 12.0, 20.0)
+"""The guard tests "the candidate fails this many times as often as the live version" for each, and averages them."""
+
+# After days of good results, a single test would be so sure of the candidate that it would miss new harm. So the
+# evidence is a weighted sum of many tests. One begins with the rollout and has FIRST_TEST_WEIGHT. Another begins at
+# each failure, and these share the remaining weight, half of which is used up after WEIGHT_HALF_LIFE failures.
+FIRST_TEST_WEIGHT = 0.5
+WEIGHT_HALF_LIFE = 2000
+
 SHARE_WINDOW = 500
+"""The candidate's share of the calls is measured over this many."""
 REMEMBERED_SUBJECTS = 2000
-SHORTEST_REST = 10
+MIN_FAILURES_BETWEEN = 10
+"""After a subject fails, at least this many other failures must be counted before it can count again."""
 
 
 @dataclass(frozen=True)
@@ -33,35 +43,36 @@ class Alarm:
 
 
 class Guard:
-    """One rollout's running evidence. Its size is bounded, and it survives as JSON."""
+    """The evidence about one rollout so far. It stays small, and `data` and `from_data` store it as JSON."""
 
     def __init__(self, percent: int) -> None:
         self.percent = percent
-        self.winnings = [OPENING_STAKE] * len(RATIOS)
+        # For each of HARM_FACTORS, the weighted sum of the likelihood ratios of the tests that have begun.
+        self.likelihood_ratios = [FIRST_TEST_WEIGHT] * len(HARM_FACTORS)
         self.failures = 0
         self.candidate_failures = 0
         self.expected_failures = 0.0
         self.ceiling = Ceiling()
-        # Whether each recent call by a subject that was not resting went to the candidate.
-        self._shares: deque[bool] = deque(maxlen=SHARE_WINDOW)
-        # Subjects that have failed, least recent first: the failure count when they last did, or
-        # None once their rest is over.
+        # For each recent call that was counted, whether it went to the candidate.
+        self._went_to_candidate: deque[bool] = deque(maxlen=SHARE_WINDOW)
+        # The subjects that have failed, least recent first. While a subject's calls are being ignored, its value is
+        # what `self.failures` was when it last failed. Once they count again, its value is None.
         self._failed: dict[int, int | None] = {}
 
     @property
     def evidence(self) -> float:
-        """How many times likelier the failures are if the candidate is harmful."""
-        return sum(self.winnings) / len(RATIOS) + _unpaid_stake(self.failures)
+        """How many times likelier these failures are if the candidate is harmful than if it is harmless."""
+        return sum(self.likelihood_ratios) / len(HARM_FACTORS) + _weight_left(self.failures)
 
     def set_percent(self, percent: int) -> None:
-        """Keeps the evidence, but forgets who was on which version."""
+        """A new percentage keeps the evidence. The candidate's share and the ceiling are measured afresh."""
         if percent != self.percent:
             self.percent = percent
-            self._shares.clear()
+            self._went_to_candidate.clear()
             self.ceiling = Ceiling()
 
     def observe(self, subject: int, arm: str, harm: bool, fault: bool) -> Alarm | None:
-        """Takes one finished call. A fault is harm that is a timeout or a server error."""
+        """Takes one finished call. `harm` is any failure, and `fault` is only a timeout or server error."""
         compared = arm != PINNED and 0 < self.percent < 100
         if compared and self._compare(subject, arm == CANDIDATE, harm):
             return Alarm("comparison", self._figures())
@@ -70,26 +81,28 @@ class Guard:
         return Alarm("ceiling", breach) if breach else None
 
     def _compare(self, subject: int, candidate: bool, harm: bool) -> bool:
+        """Adds a call to the comparison. True if the evidence is now strong enough to end the rollout."""
         failed_at = self._failed.get(subject)
         if failed_at is not None:
-            self._rest(subject, failed_at, harm)
+            self._ignore(subject, failed_at, harm)
             return False
-        self._shares.append(candidate)
+        self._went_to_candidate.append(candidate)
         if not harm:
             return False
-        self._bet(candidate)
+        self._count_failure(candidate)
         self._remember(subject)
         return self.evidence >= 1 / ALPHA
 
-    def _rest(self, subject: int, failed_at: int, harm: bool) -> None:
-        """One subject's failures are not independent, so only the first of a spell counts.
+    def _ignore(self, subject: int, failed_at: int, harm: bool) -> None:
+        """Handles a call by a subject that failed recently, which is left out of the comparison.
 
-        It counts again once it has succeeded and enough others have failed in between. Leaving it
-        out for good would in time leave out everybody.
+        A user who keeps retrying would otherwise look like many independent failures. The subject counts again after
+        a success, provided that enough others have failed since it did. If it never counted again, a long rollout
+        would end up ignoring everyone.
         """
         if harm:
             self._remember(subject)
-        elif self.failures - failed_at >= max(SHORTEST_REST, len(self._failed) // 16):
+        elif self.failures - failed_at >= max(MIN_FAILURES_BETWEEN, len(self._failed) // 16):
             self._failed[subject] = None
 
     def _remember(self, subject: int) -> None:
@@ -98,14 +111,14 @@ class Guard:
         if len(self._failed) > REMEMBERED_SUBJECTS:
             del self._failed[next(iter(self._failed))]
 
-    def _bet(self, candidate: bool) -> None:
-        # The measured share allows for a candidate that is called more often. The percentage is
-        # its floor, so that one busy and healthy subject on the live version cannot shrink it.
-        share = max(sum(self._shares) / len(self._shares), self.percent / 100)
-        stake = _unpaid_stake(self.failures) - _unpaid_stake(self.failures + 1)
-        self.winnings = [
-            (won + stake) * (ratio if candidate else 1) / (1 - share + share * ratio)
-            for won, ratio in zip(self.winnings, RATIOS, strict=True)
+    def _count_failure(self, candidate: bool) -> None:
+        # The share is measured, since the candidate may be called more often than its percentage suggests. It is never
+        # taken to be below the percentage: one very busy subject on the live version would make it look too small.
+        share = max(sum(self._went_to_candidate) / len(self._went_to_candidate), self.percent / 100)
+        new_test = _weight_left(self.failures) - _weight_left(self.failures + 1)
+        self.likelihood_ratios = [
+            (ratio + new_test) * (factor if candidate else 1) / (1 - share + share * factor)
+            for ratio, factor in zip(self.likelihood_ratios, HARM_FACTORS, strict=True)
         ]
         self.failures += 1
         self.candidate_failures += candidate
@@ -123,9 +136,9 @@ class Guard:
     def data(self) -> dict[str, Any]:
         return {
             "percent": self.percent,
-            "winnings": self.winnings,
+            "winnings": self.likelihood_ratios,
             "failures": [self.failures, self.candidate_failures, self.expected_failures],
-            "shares": "".join("01"[share] for share in self._shares),
+            "shares": "".join("01"[went] for went in self._went_to_candidate),
             "failed": list(self._failed.items()),
             "ceiling": self.ceiling.data(),
         }
@@ -133,13 +146,14 @@ class Guard:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         guard = cls(data["percent"])
-        guard.winnings = data["winnings"]
+        guard.likelihood_ratios = data["winnings"]
         guard.failures, guard.candidate_failures, guard.expected_failures = data["failures"]
-        guard._shares.extend(share == "1" for share in data["shares"])
+        guard._went_to_candidate.extend(digit == "1" for digit in data["shares"])
         guard._failed = dict(data["failed"])
         guard.ceiling = Ceiling.from_data(data["ceiling"])
         return guard
 
 
-def _unpaid_stake(failures: int) -> float:
-    return (1 - OPENING_STAKE) * STAKE_HALF_LIFE / (STAKE_HALF_LIFE + failures)
+def _weight_left(failures: int) -> float:
+    """The weight of the tests that have yet to begin. Each has a likelihood ratio of 1 until it does."""
+    return (1 - FIRST_TEST_WEIGHT) * WEIGHT_HALF_LIFE / (WEIGHT_HALF_LIFE + failures)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from skills_app.core.definition.fields import Definition
-from skills_app.core.lint.wording import MAX_DEPTH, Finding, members
+from skills_app.core.lint.wording import MAX_DEPTH, Finding, item_or_self
 from skills_app.core.schema.shapes import Shape, Shapes
 from skills_app.core.text import Text
 
@@ -32,10 +32,10 @@ def _in_object(before: Shape, after: Shape, prefix: str, depth: int) -> Iterator
             yield Text("{name} was removed, but the live version takes it.", name=prefix + name)
             continue
         new = after.properties[name]
-        if _narrower(old, new) or _narrower(members(old), members(new)):
+        if _narrower(old, new) or _narrower(item_or_self(old), item_or_self(new)):
             yield Text("{name} no longer takes every value that the live version takes.", name=prefix + name)
         elif depth < MAX_DEPTH:
-            yield from _in_object(members(old), members(new), f"{prefix}{name}.", depth + 1)
+            yield from _in_object(item_or_self(old), item_or_self(new), f"{prefix}{name}.", depth + 1)
 
 
 def _narrower(old: Shape, new: Shape) -> bool:
@@ -57,5 +57,5 @@ def _options(shape: Shape) -> set[str]:
 
 
 def _limit(shape: Shape, keyword: str, sign: int) -> float:
-    """Signed so that larger is stricter."""
+    """The strictest such limit. Upper limits are negated, so that a larger number is always the stricter one."""
     return max((sign * value for value in shape.says(keyword)), default=float("-inf"))

@@ -13,11 +13,13 @@ COSTLY_TOKENS = 400
 MAX_PARAMETERS = 200
 MAX_DEPTH = 4
 
+# Wording that says when to use a skill.
 _TRIGGER = re.compile(
     r"\b(when|whenever)\b|\b(use|call|invoke)[sd]?\b[^.]{0,40}\b(if|for|after|before|to)\b|\bif (the|a) (user|customer)"
     r"|[当當在][^。]{2,80}[时時]|如果|[适適]用[于於]|(用户|客户|需要)[^。]{1,80}[时時]",
     re.IGNORECASE,
 )
+# Wording that gives a format or an example.
 _EXAMPLE = re.compile(
     r"\be\.g\b|\b(examples?|such as|like|format|one of|iso|rfc|digits?|free text|own words)\b|yyyy|\d|[\"`“「]"
     r"|如|示例|格式|位|取值|之一|全称|原话",
@@ -36,7 +38,7 @@ class Finding:
 
 
 def lint(definition: Definition, tokens: int) -> list[Finding]:
-    """What can be told from one definition alone."""
+    """The findings that need only this definition. `tokens` is what offering it costs."""
     root = Shapes(definition.visible_parameters).root
     found = list(islice(parameters(root), MAX_PARAMETERS))
     findings = [
@@ -56,10 +58,11 @@ def parameters(shape: Shape, prefix: str = "", depth: int = 0) -> Iterator[tuple
     if depth < MAX_DEPTH:
         for name, child in shape.properties.items():
             yield prefix + name, child
-            yield from parameters(members(child), f"{prefix}{name}.", depth + 1)
+            yield from parameters(item_or_self(child), f"{prefix}{name}.", depth + 1)
 
 
-def members(shape: Shape) -> Shape:
+def item_or_self(shape: Shape) -> Shape:
+    """For an array, the shape of its items. Any other shape is returned as it is."""
     return shape.child(0) if shape.types - {"null"} == {"array"} else shape
 
 
@@ -82,19 +85,19 @@ def _meaning(shape: Shape) -> str:
 
 def _vague_parameters(found: list[tuple[str, Shape]]) -> Iterator[Finding]:
     for path, shape in found:
-        if _bare(_meaning(shape)) in ("", _bare(path.rpartition(".")[2])):
+        if _letters_only(_meaning(shape)) in ("", _letters_only(path.rpartition(".")[2])):
             yield Finding("no_meaning", "parameters", Text("Say what {name} means.", name=path))
         elif _invites_guessing(shape):
             message = Text("Give the format of {name}, or an example, so that the model need not guess.", name=path)
             yield Finding("no_example", "parameters", message)
 
 
-def _bare(text: str) -> str:
+def _letters_only(text: str) -> str:
     return _SEPARATORS.sub("", text.casefold().removeprefix("the "))
 
 
 def _invites_guessing(shape: Shape) -> bool:
-    value = members(shape)
+    value = item_or_self(shape)
     precise = any(list(each.says(keyword)) for each in (shape, value) for keyword in _PRECISE)
     return "string" in value.types and not precise and not _EXAMPLE.search(_meaning(shape))
 
@@ -102,7 +105,7 @@ def _invites_guessing(shape: Shape) -> bool:
 def _alike_parameters(found: list[tuple[str, Shape]]) -> Iterator[Finding]:
     first_with: dict[tuple[str, frozenset[str]], str] = {}
     for path, shape in found:
-        # The same words, whatever their order, case, punctuation or articles.
+        # Two descriptions are alike if they differ only in word order, case, punctuation and articles.
         words = frozenset(_WORDS.findall(_meaning(shape).casefold())) - {"a", "an", "the", "of", "s", "的"}
         first = first_with.setdefault((path.rpartition(".")[0], words), path)
         if words and first != path:

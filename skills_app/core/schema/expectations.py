@@ -1,6 +1,6 @@
 """Words for what a schema expects, written for a model that must correct its call.
 
-They never repeat the value that was sent: the model has it, and the log must not.
+They never repeat the value that was sent. The model already has it, and it may be too sensitive for the log.
 """
 
 import math
@@ -86,7 +86,7 @@ def _one_of(options: list[Any]) -> Text:
 
 
 def example(shape: Shape, depth: int = 0) -> Any:
-    """A value to imitate, the author's own if there is one; None when any would be a guess."""
+    """An example value, taken from the schema if it has one. None if no valid one can safely be made up."""
     given = [
         *(each for group in shape.says("examples") if isinstance(group, list) for each in group),
         *shape.says("example"),

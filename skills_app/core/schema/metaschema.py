@@ -1,7 +1,8 @@
 """Whether a schema is valid JSON Schema, as judged by the `jsonschema` package against its draft's metaschema.
 
-`jsonschema` is slow for an import of thousands of tools, but their parts are much alike: `{"type": "string"}` comes
-again and again. So each part is judged by itself, without its wording, and the verdict is remembered.
+Giving `jsonschema` each whole schema would be too slow for an import of thousands of tools. But the same parts, such
+as `{"type": "string"}`, appear again and again. So each part is checked by itself, without its title and description,
+and the result is cached.
 """
 
 import json
@@ -9,21 +10,22 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from skills_app.core.schema.walk import HOLDS_NAMED_SCHEMAS
+
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
-# Keywords whose value is a map of schemas, a list of schemas, or one schema. `items` can be either of the last two.
-_MAPS = {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
+# Keywords whose value is a list of schemas, and those whose value is one schema. `items` can be either.
 _LISTS = {"allOf", "anyOf", "oneOf", "prefixItems", "items"}
 _SINGLES = {
     *("items", "additionalItems", "unevaluatedItems", "contains", "propertyNames", "contentSchema"),
     *("additionalProperties", "unevaluatedProperties", "not", "if", "then", "else"),
 }
 _WORDING = {"title", "description"}
-# `jsonschema` looks for duplicates by comparing every pair, which could take minutes in a long list.
-# The rest of such a list is still checked when the schema is compiled.
+# `jsonschema` looks for duplicates by comparing every pair, which could take minutes in a long list. So it sees only
+# this many items. The rest are checked when the schema is compiled.
 _JUDGED_ITEMS = 200
-_REMEMBERED_CHARS = 2000
+_MAX_CACHED_CHARS = 2000
 
 Path = tuple[str | int, ...]
 
@@ -35,10 +37,10 @@ class Fault(NamedTuple):
 
 
 def first_fault(schema: Any, draft: str) -> Fault | None:
-    """The first thing that makes the schema invalid, or None. `draft` is such as "2020-12" or "draft-07"."""
+    """The first thing that makes the schema invalid, or None. `draft` is, for example, "2020-12" or "draft-07"."""
     for path, part in _parts(schema, draft, ()):
         text = json.dumps(part)
-        judge = _judge_remembering if len(text) <= _REMEMBERED_CHARS else _judge
+        judge = _judge_cached if len(text) <= _MAX_CACHED_CHARS else _judge
         if fault := judge(text, draft):
             return fault._replace(path=(*path, *fault.path))
     return None
@@ -54,7 +56,7 @@ def _parts(schema: Any, draft: str, path: Path) -> Iterator[tuple[Path, Any]]:
     for keyword, value in schema.items():
         if not _is_restricted(keyword[:100], draft) or (keyword in _WORDING and isinstance(value, str)):
             continue
-        if keyword in _MAPS and isinstance(value, dict):
+        if keyword in HOLDS_NAMED_SCHEMAS and isinstance(value, dict):
             inner |= {(keyword, name): each for name, each in value.items() if isinstance(each, dict)}
             part[keyword] = {name: _shortened(each) for name, each in value.items() if not isinstance(each, dict)}
         elif keyword in _LISTS and isinstance(value, list):
@@ -85,7 +87,7 @@ def _judge(text: str, draft: str) -> Fault | None:
     return None if error is None else Fault(tuple(error.absolute_path), error.instance, error.message)
 
 
-_judge_remembering = lru_cache(maxsize=4096)(_judge)
+_judge_cached = lru_cache(maxsize=4096)(_judge)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""JSON Schema's ``pattern``, on an engine that knows ``\\p{Han}`` and can be told to give up."""
+"""JSON Schema's ``pattern``, run by the `regex` package, which knows ``\\p{Han}`` and has a timeout."""
 
 import threading
 from functools import lru_cache
@@ -12,9 +12,9 @@ TOO_SLOW = "too slow"
 
 _TOKEN = regex.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|\$", regex.DOTALL)
 _ESCAPE = regex.compile(r"\\.", regex.DOTALL)
-# Where Python's dialect differs from ECMAScript's, which the specification names: `^\d+$` must
-# admit neither full-width digits nor a trailing newline.
-_ALONE = {"$": r"\Z", r"\d": "[0-9]", r"\D": "[^0-9]", r"\w": r"(?a:\w)", r"\W": r"(?a:\W)"}
+# JSON Schema's patterns are ECMAScript's, so the tokens that mean something else in Python are translated. For
+# example, `^\d+$` must accept neither full-width digits nor a trailing newline.
+_OUTSIDE_CLASS = {"$": r"\Z", r"\d": "[0-9]", r"\D": "[^0-9]", r"\w": r"(?a:\w)", r"\W": r"(?a:\W)"}
 _IN_CLASS = {r"\d": "[:posix_digit:]", r"\w": "[:posix_digit:]_a-zA-Z"}
 
 
@@ -43,7 +43,7 @@ def compile_pattern(pattern: str) -> "regex.Pattern[str]":
 def _translate(token: "regex.Match[str]") -> str:
     if token[0].startswith("["):
         return _ESCAPE.sub(lambda escape: _IN_CLASS.get(escape[0], escape[0]), token[0])
-    return _ALONE.get(token[0], token[0])
+    return _OUTSIDE_CLASS.get(token[0], token[0])
 
 
 def matches(pattern: "regex.Pattern[str]", text: str) -> bool:
@@ -57,7 +57,7 @@ def matches(pattern: "regex.Pattern[str]", text: str) -> bool:
         _budget.seconds = 0
         raise ValueError(TOO_SLOW) from None
     finally:
-        # Each string brings a little time of its own, so that honest long lists never run out.
+        # The first 20 µs of each match are free, so that a long list of ordinary strings never uses up the budget.
         _budget.seconds -= max(0.0, thread_time() - started - 2e-5)
 
 

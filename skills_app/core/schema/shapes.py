@@ -1,7 +1,9 @@
-"""What a schema expects at each place in a value, seen through $ref, allOf, anyOf and oneOf.
+"""A `Shape` says what a schema expects at one place in a value, after following `$ref`, `allOf`, `anyOf` and `oneOf`.
 
-A shape never judges a value; the validator does. It errs towards allowing, so a value whose type
-is outside ``types`` is certainly wrong, and may be repaired.
+For example, `Shapes(schema).root.child("items").child(0).types` gives the types allowed for `items[0]`.
+
+Only the validator decides whether a value is valid. When in doubt, a shape allows more than the schema does. So a
+value whose type is not in `types` is certainly wrong, and it is safe to repair.
 """
 
 from collections.abc import Iterator, Sequence
@@ -47,7 +49,7 @@ def is_pointer(reference: Any) -> bool:
 
 
 class Shapes:
-    """The shapes of one schema, each made once, so that recursive schemas stay finite."""
+    """The shapes of one schema. Each is made only once, so that a recursive schema has a finite number of them."""
 
     def __init__(self, schema: Any) -> None:
         self.schema = schema
@@ -63,6 +65,7 @@ class Shapes:
         return self._made[id(schema)]
 
     def combine(self, keyword: str, shapes: Sequence["Shape | None"]) -> "Shape | None":
+        """One shape for `allOf` or `anyOf` these. None if there are none."""
         members = tuple(dict.fromkeys(shape for shape in shapes if shape))
         if len(members) < 2:
             return members[0] if members else None
@@ -78,18 +81,18 @@ class Shape:
 
     @cached_property
     def _parts(self) -> list["Shape"]:
-        """Shapes that hold here as well."""
+        """The shapes that a value here must also match: those of `allOf` and `$ref`."""
         schemas = list(self.schema.get("allOf", ()))
         if is_pointer(reference := self.schema.get("$ref", "")):
             try:
                 schemas.append(follow_pointer(self._shapes.schema, reference))
-            except LookupError:  # relative to a nested $id, which only the validator follows
+            except LookupError:  # It is relative to a nested `$id`, which only the validator follows.
                 schemas.append(True)
         return [self._shapes.of(schema) for schema in schemas]
 
     @cached_property
     def _choices(self) -> list[list["Shape"]]:
-        """Groups of shapes, of which one each must hold."""
+        """Groups of alternatives, as from `anyOf`. A value here must match at least one shape in each group."""
         groups = [self.schema[key] for key in ("anyOf", "oneOf") if key in self.schema]
         if "if" in self.schema:
             groups.append([self.schema.get("then"), self.schema.get("else")])
@@ -98,13 +101,14 @@ class Shape:
         return [[self._shapes.of(schema) for schema in group] for group in groups]
 
     @cached_property
-    def _family(self) -> list["Shape"]:
-        """This shape and every other that speaks about the same place."""
+    def _related(self) -> list["Shape"]:
+        """This shape, its parts and its alternatives, and theirs in turn: every shape that describes this place."""
         relatives = [*self._parts, *(shape for group in self._choices for shape in group)]
-        return list(dict.fromkeys([self, *(each for one in relatives for each in one._family)]))
+        return list(dict.fromkeys([self, *(each for one in relatives for each in one._related)]))
 
     def says(self, keyword: str) -> Iterator[Any]:
-        return (shape.schema[keyword] for shape in self._family if keyword in shape.schema)
+        """Each value that the keyword has here, including in alternatives that may not apply."""
+        return (shape.schema[keyword] for shape in self._related if keyword in shape.schema)
 
     @cached_property
     def types(self) -> frozenset[str]:
@@ -124,7 +128,7 @@ class Shape:
 
     @cached_property
     def is_integer(self) -> bool:
-        """Whether a number here is an integer by declaration. A `number` whose options are all whole is not."""
+        """Whether numbers here are declared to be integers. `{"type": "number", "enum": [1, 2]}` does not count."""
         declared = {name for said in self.says("type") for name in ([said] if isinstance(said, str) else said)}
         return "number" not in self.types and ("integer" in declared or "number" not in declared)
 
@@ -144,7 +148,7 @@ class Shape:
 
     @cached_property
     def is_open(self) -> bool:
-        """Whether the author said that any other property is welcome. Silence is not a welcome."""
+        """Whether the schema explicitly allows other properties. Leaving out `additionalProperties` does not count."""
         said = [*self.says("additionalProperties"), *self.says("unevaluatedProperties")]
         return any(schema is not False for schema in said)
 
@@ -177,6 +181,7 @@ class Shape:
         return combine("allOf", found)
 
     def _own(self, step: str | int) -> list[Any]:
+        """The schemas that this shape itself gives the property or item, leaving aside its parts and alternatives."""
         schema = self.schema
         if isinstance(step, int):
             fixed, rest = schema.get("prefixItems", []), schema.get("items")
@@ -194,5 +199,5 @@ class Shape:
 def _matching(patterns: dict[str, Any], name: str) -> list[Any]:
     try:
         return [patterns[each] for each in patterns if matches(compile_pattern(each), name)]
-    except ValueError:  # too slow to tell
+    except ValueError:  # The time budget for patterns ran out.
         return []

@@ -1,8 +1,4 @@
-"""JSON Schema: whether a schema is usable, and what is wrong with a value.
-
-Schemas are read as draft 2020-12 unless ``$schema`` names an older draft. Formats are checked,
-and nothing is ever fetched.
-"""
+"""Checks a value against a schema, and says what is wrong with it in sentences that a model can act on."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,32 +8,20 @@ from typing import Any
 import jsonschema_rs
 
 from skills_app.core.calls.findings import field_name
-from skills_app.core.schema import metaschema, patterns
+from skills_app.core.schema import patterns
+from skills_app.core.schema.compiling import compile_schema
 from skills_app.core.schema.expectations import expectation, with_example
-from skills_app.core.schema.shapes import Shape, Shapes, follow_pointer, is_pointer, type_of
+from skills_app.core.schema.shapes import Shape, Shapes, type_of
 from skills_app.core.text import Text
-from skills_app.core.values import paths
 from skills_app.core.values.surrogates import without_surrogates
 
-MAX_SCHEMA_DEPTH = 40
-MAX_SUBSCHEMAS = 20_000
 MAX_PROBLEMS = 10
-# Past this many values, only the first problem is sought: the library gathers all or one.
+# The library reports either every error or only the first. Collecting every error is too slow for a value with more
+# parts than this.
 _EXPLAIN_FULLY_UP_TO = 2000
+# Cutting a list short can make these keywords fail when the whole list would pass.
 _ABOUT_ALL_ITEMS = ("minItems", "contains", "minContains", "not", "oneOf")
 
-_DRAFTS: dict[str, Any] = {
-    "draft-04": jsonschema_rs.Draft4Validator,
-    "draft-06": jsonschema_rs.Draft6Validator,
-    "draft-07": jsonschema_rs.Draft7Validator,
-    "2019-09": jsonschema_rs.Draft201909Validator,
-}
-BY_NAME = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"})
-DIRECT = frozenset(
-    {"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "propertyNames"}
-    | {"additionalProperties", "unevaluatedProperties"}
-    | {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
-)
 
 Path = tuple[str | int, ...]
 
@@ -59,7 +43,7 @@ class Validator:
     """A compiled schema that passed ``schema_problems``."""
 
     def __init__(self, schema: Any, *, formats: bool = True) -> None:
-        self._compiled = _compile(schema, formats)
+        self._compiled = compile_schema(schema, formats)
         self.shape = Shapes(schema).root
 
     def accepts(self, value: Any) -> bool:
@@ -80,8 +64,13 @@ class Validator:
     def _problems(self, value: Any) -> Iterable[Problem]:
         if next(islice(_values(value), _EXPLAIN_FULLY_UP_TO, None), None) is None:
             return (problem for error in self._compiled.iter_errors(value) for problem in self._explain(error))
-        # Under anyOf, even the first error gathers every item's. A slip in every item shows in the first few.
-        early = [problem for problem in self._first_problems(_heads(value)) if problem.keyword not in _ABOUT_ALL_ITEMS]
+        # Inside `anyOf`, even the first error includes one for every bad item. So try with the lists cut short first:
+        # a mistake that is made in every item shows there too.
+        early = [
+            problem
+            for problem in self._first_problems(_with_short_lists(value))
+            if problem.keyword not in _ABOUT_ALL_ITEMS
+        ]
         return early or self._first_problems(value)
 
     def _first_problems(self, value: Any) -> list[Problem]:
@@ -106,7 +95,7 @@ class Validator:
             yield self._expected(path, keyword, next(iter(detail.values()), None), error.instance)
 
     def _explain_choice(self, error: Any, branches: list[list[Any]]) -> Iterator[Problem]:
-        """Explain the form that the model most likely meant."""
+        """For `anyOf` and `oneOf`, explains the errors of the branch that the model most likely meant."""
         path = tuple(error.instance_path)
         types = self._shape_at(path).types
         if type_of(error.instance) not in types:
@@ -150,138 +139,20 @@ def _sentence(path: Path, predicate: Text) -> Text:
 
 
 def _distance(errors: list[Any], depth: int) -> tuple[bool, bool, int]:
-    """How far a value is from one branch: by its type, then by its tag, then by count."""
+    """How badly a value fits a branch. A wrong type is worst, then a wrong `const` or `enum`, then more errors."""
     found = {(error.kind.name, len(error.instance_path) - depth) for error in errors}
     return ("type", 0) in found, bool(found & {("const", 1), ("enum", 1)}), len(errors)
 
 
 def _values(value: Any) -> Iterator[bool]:
+    """Yields once for the value and once for each value inside it, so that they can be counted up to a limit."""
     yield True
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _values(item)
 
 
-def _heads(value: Any) -> Any:
+def _with_short_lists(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _heads(item) for name, item in value.items()}
-    return [_heads(item) for item in value[:100]] if isinstance(value, list) else value
-
-
-class _EnumKeyword:
-    """The library's own ``enum`` copies every option into each error: gigabytes for a long list."""
-
-    def __init__(self, parent_schema: Any, value: list[Any], schema_path: Any) -> None:
-        self._texts = frozenset(option for option in value if isinstance(option, str))
-        others = [option for option in value if not isinstance(option, str)]
-        self._others = jsonschema_rs.Draft202012Validator({"enum": others}) if others else None
-
-    def validate(self, instance: Any) -> None:
-        if isinstance(instance, str):
-            listed = instance in self._texts
-        else:
-            listed = self._others is not None and self._others.is_valid(instance)
-        if not listed:
-            raise ValueError("not listed")
-
-
-def _draft_of(schema: Any) -> str:
-    declared = str(schema.get("$schema")) if isinstance(schema, dict) else ""
-    if older := next((name for name in _DRAFTS if name in declared), None):
-        return older
-    # A list under `items` is a tuple from before 2020-12, and its authors rarely say so.
-    has_tuples = any(isinstance(each.get("items"), list) for each, _ in subschemas(schema))
-    return "2019-09" if has_tuples else "2020-12"
-
-
-def _compile(schema: Any, formats: bool = True) -> Any:
-    return _DRAFTS.get(_draft_of(schema), jsonschema_rs.Draft202012Validator)(
-        schema,
-        validate_formats=formats,
-        offline=True,
-        keywords={"pattern": patterns.PatternKeyword, "enum": _EnumKeyword},
-        pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000),
-    )
-
-
-def subschemas(schema: Any) -> Iterator[tuple[dict[str, Any], int]]:
-    """Every schema object within a schema, itself included, with its depth."""
-    waiting = [(schema, 0)]
-    while waiting:
-        node, depth = waiting.pop()
-        if not isinstance(node, dict):
-            continue
-        yield node, depth
-        for keyword, value in node.items():
-            if keyword in BY_NAME and isinstance(value, dict):
-                waiting += [(each, depth + 1) for each in value.values()]
-            elif keyword in DIRECT:
-                waiting += [(each, depth + 1) for each in (value if type(value) is list else [value])]
-
-
-def schema_problems(schema: Any) -> list[Text]:
-    """Why a schema cannot be used; empty when it can."""
-    found = list(islice(subschemas(schema), MAX_SUBSCHEMAS + 1))
-    if len(found) > MAX_SUBSCHEMAS:
-        return [Text("A schema may have at most {limit} parts.", limit=MAX_SUBSCHEMAS)]
-    if any(depth > MAX_SCHEMA_DEPTH for _, depth in found):
-        return [Text("A schema may be nested at most {limit} deep.", limit=MAX_SCHEMA_DEPTH)]
-    nodes = [node for node, _ in found]
-    return _dangling(schema, nodes) or _malformed(schema) or _unreadable(schema, nodes)
-
-
-def _dangling(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
-    if any("$id" in node for node in nodes[1:]):
-        return []  # pointers are then relative to the nearest $id, which the library follows
-    problems = []
-    for reference in dict.fromkeys(n["$ref"] for n in nodes if is_pointer(n.get("$ref"))):
-        try:
-            follow_pointer(schema, reference)
-        except LookupError:
-            problems.append(Text("$ref {reference} points to nothing.", reference=reference))
-    return problems[:MAX_PROBLEMS]
-
-
-def _malformed(schema: Any) -> list[Text]:
-    """`jsonschema` judges the schema. Compiling it then finds what no metaschema can, such as a broken pattern."""
-    if fault := metaschema.first_fault(schema, _draft_of(schema)):
-        return [_schema_fault(fault)]
-    try:
-        _compile(schema)
-    except jsonschema_rs.ValidationError as error:
-        return [_schema_fault(metaschema.Fault(tuple(error.instance_path), error.instance, error.message))]
-    except (ValueError, TypeError, jsonschema_rs.ReferencingError) as error:
-        return [Text("This is not a valid JSON Schema: {reason}", reason=str(error)[:300])]
-    return []
-
-
-def _schema_fault(fault: metaschema.Fault) -> Text:
-    place = paths.join(fault.path)
-    if "Retrieval is disabled" in fault.message:
-        reference = fault.message.split("'")[1]
-        return Text(
-            "$ref {reference} is outside this schema and is never fetched. Put it in $defs.", reference=reference
-        )
-    if fault.path[-1:] == ("type",):
-        return Text(
-            "{place}: {value} is not a type. Use string, integer, number, boolean, array, object or null.",
-            place=place,
-            value=str(fault.value)[:100],
-        )
-    reason = f"{place}: {fault.message}" if place else fault.message
-    return Text("This is not a valid JSON Schema: {reason}", reason=reason[:300])
-
-
-def _unreadable(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
-    """What the library lets pass but explaining a call would stumble on: a loop, or another draft's keyword."""
-    shapes = Shapes(schema)
-    for node in nodes:
-        try:
-            shape = shapes.of(node)
-            _ = shape.types, shape.properties, shape.child(0)
-        except RecursionError:
-            reference = next((each["$ref"] for each, _ in subschemas(node) if "$ref" in each), "")
-            return [Text("$ref {reference} leads back to itself.", reference=reference)]
-        except (TypeError, AttributeError) as error:
-            return [Text("This is not a valid JSON Schema: {reason}", reason=str(error))]
-    return []
+        return {name: _with_short_lists(item) for name, item in value.items()}
+    return [_with_short_lists(item) for item in value[:100]] if isinstance(value, list) else value

@@ -1,1 +1,1 @@
-"""Figures about calls, and how sure they are."""
+"""Figures about calls, and their confidence intervals."""

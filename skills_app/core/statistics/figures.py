@@ -1,4 +1,4 @@
-"""What a set of finished calls adds up to."""
+"""The counts, rates and latency of a set of finished calls."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from skills_app.core.statistics.latency import percentile
 OUTCOMES = ("ok", "rejected", "needs_input", "declined", "failed", "unknown")
 COUNTS = (*OUTCOMES, "repaired")
 
-# One or two bad calls say little, however few calls there were.
+# A skill counts as healthy until it has this many unsuccessful calls, even if it has had no others.
 _ENOUGH_TO_JUDGE = 3
 
 
@@ -24,6 +24,7 @@ class Figures:
     unknown: int = 0
     repaired: int = 0
     latency: Sequence[int] = ()
+    """A histogram, with the buckets of `latency.EDGES_MS`."""
 
     @classmethod
     def total(cls, parts: Iterable["Figures"]) -> "Figures":
@@ -45,7 +46,7 @@ class Figures:
 
     @property
     def success_rate(self) -> float | None:
-        """Asking the user and being declined are neither successes nor failures."""
+        """Calls that needed input or were declined are left out, since they neither succeeded nor failed."""
         return _share(self.ok, self.ok + self.unsuccessful)
 
     @property
@@ -69,7 +70,7 @@ class Figures:
         judged = self.ok + self.unsuccessful
         if self.unsuccessful < _ENOUGH_TO_JUDGE:
             return "healthy"
-        # A model usually corrects a rejected call, so it takes more of those to be failing.
+        # A model usually corrects a rejected call, so the thresholds that include rejections are higher.
         if self.errors >= max(_ENOUGH_TO_JUDGE, 0.2 * judged) or self.unsuccessful >= 0.5 * judged:
             return "failing"
         return "degraded" if self.errors >= 0.05 * judged or self.unsuccessful >= 0.2 * judged else "healthy"

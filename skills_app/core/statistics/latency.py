@@ -11,7 +11,7 @@ EDGES_MS = (
 
 
 def percentile(histogram: Sequence[int], share: float) -> float | None:
-    """The duration that this share of the calls stayed under, taking each bucket as evenly filled."""
+    """The duration that this share of the calls stayed under, assuming that a bucket's calls are evenly spread."""
     rank = share * sum(histogram)
     for bucket, count in enumerate(histogram):
         if count and rank <= count:

@@ -1,4 +1,4 @@
-"""JSON as users' data needs it: exact integers, readable Chinese, and text that Postgres can store."""
+"""Reads and writes users' JSON. Long integers stay exact, and Chinese text is not escaped."""
 
 import json
 import math
@@ -22,11 +22,12 @@ def _finite(text: str) -> float:
         return number
     if math.isinf(number):
         raise ValueError(f"{text[:40]} is too large a number")
-    # An id spelled 12345678901234567890.0 has more digits than a float holds.
+    # An id written as 12345678901234567890.0 has more digits than a float can hold, so it is read as an integer.
     return int(text.partition(".")[0]) if _WHOLE.fullmatch(text) else number
 
 
-# msgspec is several times faster. What it refuses goes to `json`, which takes lone surrogates and names the cause.
+# msgspec is several times faster, so it goes first. If it refuses a text, `json` tries: it accepts lone surrogates,
+# and its errors say what is wrong.
 _quick_decoder = msgspec.json.Decoder(float_hook=_finite)
 _decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)
 _encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False)
@@ -67,7 +68,7 @@ def _decode(text: str) -> Any:
 
 
 def json_or_text(text: str) -> Any:
-    """Many systems label JSON as plain text or HTML."""
+    """Parses the text if it is a JSON object or array. Many systems send JSON labelled as plain text or HTML."""
     try:
         return loads(text) if text.lstrip().startswith(("{", "[")) else text
     except ValueError:
@@ -75,7 +76,7 @@ def json_or_text(text: str) -> Any:
 
 
 def encode(value: Any) -> bytes:
-    """Compact UTF-8 JSON. Unlike `encode_checked`, it spells NaN as null, and dates and sets as text and lists."""
+    """Compact UTF-8 JSON. Unlike `encode_checked`, it writes NaN as null, a date as text and a set as a list."""
     try:
         return msgspec.json.encode(value)
     except (TypeError, ValueError):
@@ -83,7 +84,7 @@ def encode(value: Any) -> bytes:
 
 
 def encode_checked(value: Any) -> bytes:
-    """Raises for what is not JSON. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
+    """Raises if the value is not JSON. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
     return _encoder.encode(value).encode(errors="backslashreplace")
 
 
@@ -97,6 +98,6 @@ def as_text(value: Any) -> str:
 
 
 def storable(text: str) -> str:
-    """The text with what Postgres refuses, NUL and lone surrogates, spelled as escapes."""
+    """Postgres refuses NUL and lone surrogates, so this replaces each with its backslash escape."""
     encodable = text if text.isascii() else text.encode(errors="backslashreplace").decode()
     return encodable.replace("\0", "\\u0000")

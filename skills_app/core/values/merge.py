@@ -24,7 +24,7 @@ class Merged:
 
 
 def merge(base: Any, mine: Any, theirs: Any) -> Merged:
-    """Both edits started from `base`. Mappings merge key by key and sets member by member; a list is one value."""
+    """Both edits started from `base`. Mappings are merged by key and sets by member. A list counts as one value."""
     clashes: list[Clash] = []
     return Merged(_merge(base, mine, theirs, (), clashes), clashes)
 

@@ -7,7 +7,10 @@ from typing import Any
 
 @lru_cache(maxsize=4096)
 def split(path: str) -> tuple[str, ...]:
-    """The steps of a path. JSONPath habits (``$.a[*].b``, ``a.*.b``, ``a[0]``) mean what they seem to."""
+    """The steps of a path.
+
+    JSONPath spellings work too: ``$.a[*].b`` and ``a.*.b`` mean ``a.b``, ``a[0]`` means ``a.0``.
+    """
     if path == "$":
         return ()
     plain = path.removeprefix("$.").replace("[*]", "").replace("[", ".").replace("]", "")

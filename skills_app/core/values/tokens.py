@@ -2,6 +2,6 @@
 
 
 def estimate_tokens(text: str) -> int:
-    """Four ASCII characters to a token, and a token for each other character."""
+    """Counts one token for every four ASCII characters, and one for each other character."""
     plain = len(text.encode("ascii", "ignore"))
     return -(-plain // 4) + len(text) - plain

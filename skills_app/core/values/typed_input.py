@@ -1,4 +1,4 @@
-"""Typed input with errors by field, in our own words."""
+"""The base class for typed input. It reports Pydantic's errors by field, in messages that can be translated."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ _MESSAGES = {
 
 
 class Strict(BaseModel):
-    """An immutable value that converts nothing and refuses unknown fields by name."""
+    """An immutable value. It converts no types, and an unknown field is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
@@ -53,7 +53,7 @@ class Strict(BaseModel):
 
 def _field(detail: ErrorDetails, data: Any) -> str:
     path = list(detail["loc"])
-    # Pydantic puts a union's tag after the field's name, where the user wrote nothing.
+    # Pydantic adds a union's tag to the path, as in `executor.http.path`. The user wrote `executor.path`.
     value = data.get(path[0]) if path and isinstance(data, Mapping) else None
     if len(path) > 1 and isinstance(value, Mapping) and value.get("type") == path[1]:
         del path[1]

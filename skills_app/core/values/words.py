@@ -39,15 +39,15 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def terms_of(word: str) -> tuple[str, ...]:
-    """The word's stem and its first four letters. The latter match `analyse` to `analysis`, whose stems differ."""
+    """The word's stem, and its first four letters so that `analyse` matches `analysis`, whose stem differs."""
     if not (word.isascii() and word.isalpha()):
         return (word,)
-    stem = snowballstemmer.stemmer("english").stemWord(word)  # A new one each time, since threads cannot share one.
+    stem = snowballstemmer.stemmer("english").stemWord(word)  # Threads cannot share a stemmer.
     return stem, f"{stem[:4]}*"
 
 
 def shared_words(message: str, text: str) -> list[str]:
-    """The message's words that the text also has. Overlapping pairs of characters are joined up again."""
+    """The message's words that the text also has. Overlapping pairs, such as 查询 and 询单, are joined into 查询单."""
     known = set(terms(text))
     found: list[str] = []
     for word in words(message):

@@ -7,8 +7,8 @@ from skills_app.core.definition.checks import PLACEHOLDER, TRANSPORT_HEADERS
 from skills_app.core.definition.fields import BODY_METHODS
 from skills_app.core.errors import Invalid
 from skills_app.core.formats.merging import intersection
-from skills_app.core.formats.walk import Schema, as_schema, types_of
-from skills_app.core.schema.validator import schema_problems
+from skills_app.core.schema.checks import schema_problems
+from skills_app.core.schema.walk import Schema, as_schema, types_of
 from skills_app.core.text import Text
 from skills_app.files.documents import mapping, words
 from skills_app.files.openapi.document import Document, readable

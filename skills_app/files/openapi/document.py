@@ -4,9 +4,9 @@ from collections import Counter
 from typing import Any
 
 from skills_app.core.errors import Invalid
-from skills_app.core.formats.references import PREFIX, gather
-from skills_app.core.formats.walk import Schema, as_schema, nodes_of, numeric_bounds, rewrite, without
+from skills_app.core.schema.references import PREFIX, gather
 from skills_app.core.schema.shapes import follow_pointer
+from skills_app.core.schema.walk import Schema, as_schema, nodes_of, numeric_bounds, rewrite, without
 from skills_app.core.text import Text
 from skills_app.files.documents import mapping, yes_or_no
 from skills_app.files.schema_json import tidied_node

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from skills_app.core.errors import Invalid
-from skills_app.core.formats.walk import Schema, without
+from skills_app.core.schema.walk import Schema, without
 from skills_app.core.text import Text
 from skills_app.files.documents import mapping, sequence, words, yes_or_no
 from skills_app.files.openapi.document import Document

@@ -1,4 +1,7 @@
-"""A parameter's `enum` as one line of text: `red, "Washington, DC"`. What a bare word cannot say is written as JSON."""
+"""A parameter's `enum` as one line of text, such as `red, "Washington, DC"`.
+
+A value is written as it is where that is unambiguous, and as JSON otherwise.
+"""
 
 import json
 import re
@@ -15,7 +18,7 @@ _GAP = re.compile(r"[\s,，、]*")
 
 
 def spell(values: list[Any], kind: str) -> str:
-    """`kind` is the parameter's type, or empty if it has no single one."""
+    """The values as a line. `kind` is the parameter's type, or empty if it has none or several."""
     others, as_text = _other_than_text(values), _holds_text(values, kind)
 
     def is_plain(text: str) -> bool:
@@ -26,13 +29,13 @@ def spell(values: list[Any], kind: str) -> str:
 
 
 def read(line: str, kind: str, before: list[Any], *, retyped: bool) -> list[Any]:
-    """A value that was there `before` keeps its type, unless the parameter was given another."""
+    """The values in a line. One that was there `before` keeps its type, unless the parameter's type was changed."""
     others, as_text = {} if retyped else _other_than_text(before), _holds_text(before, kind)
     return [others[word] if word in others else _value(word, kind, as_text) for word in _words(line)]
 
 
 def _holds_text(values: list[Any], kind: str) -> bool:
-    """Whether a bare 1 is the text "1"."""
+    """Whether an unquoted 1 means the string "1", and not the number."""
     given = [value for value in values if value is not None]
     return kind == "string" if kind else bool(given) and all(isinstance(value, str) for value in given)
 

@@ -1,4 +1,7 @@
-"""Two people's edits of one definition, combined. It adds what is known of a definition's lists to `core.merge`."""
+"""Combines two people's edits of one definition.
+
+`core.values.merge` does most of the work, but treats a list as one value. This module also merges lists.
+"""
 
 from copy import deepcopy
 from functools import reduce
@@ -8,18 +11,19 @@ from skills_app.core.definition.parameters import object_schema
 from skills_app.core.values import jsontext
 from skills_app.core.values.merge import ABSENT, Clash, Merged, merge
 
-# Lists whose members stand alone. In the first kind, leaving the list out says the same as an empty one.
+# These lists are merged member by member. A missing one counts as empty.
 _SETS = {"required", "tags", "examples", "ask_user", "requires", "sensitive", "rules", "connections"}
+# These are too, but a missing one is not empty: it means that there is no restriction.
 _RESTRICTIONS = {"enum", "output_fields"}
 
 
 def combine(base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) -> Merged:
-    """Each is a definition as authored. Where the edits clash, the result holds mine."""
+    """Each is a definition from `authored()`. Where the edits clash, the result holds mine."""
     base, mine, theirs = map(_filled, (base, mine, theirs))
     clashes = []
     executors = [side["executor"] for side in (base, mine, theirs)]
     if executors[1]["type"] != executors[2]["type"] and executors[0] not in executors[1:]:
-        # One kind of executor has no use for the fields of another.
+        # Both changed the executor, and the types differ. Merging by field would mix two types, so mine is kept whole.
         clashes.append(Clash(("executor",), *executors[1:]))
         theirs["executor"] = base["executor"]
     merged = merge(base, mine, theirs)
@@ -35,7 +39,10 @@ def combine(base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) 
 
 
 def _filled(definition: dict[str, Any]) -> dict[str, Any]:
-    """With the mappings that are left out when empty, so that removing the last entry is an edit of that entry."""
+    """Adds the mappings that `authored()` leaves out when they are empty.
+
+    Otherwise, removing the last entry would look like removing the whole mapping, and clash with any other edit of it.
+    """
     filled = {"bind": {}, "output_labels": {}, "extra": {}, "executor": {"type": "client"}} | definition
     parameters = filled.get("parameters")
     return filled | {"parameters": object_schema(parameters)} if isinstance(parameters, dict | None) else filled
@@ -46,7 +53,7 @@ def _at(value: Any, path: Any) -> Any:
 
 
 def _combined_list(name: str, *sides: Any) -> list[Any] | None:
-    """None if they are not lists, or both people changed the same item."""
+    """Merges the base, my and their version of a list. None if they are not lists, or both changed the same item."""
     lists: list[Any] = [[] if side is ABSENT and name in _SETS else side for side in sides]
     base, mine, theirs = lists
     if not all(isinstance(side, list) for side in lists):
@@ -55,17 +62,18 @@ def _combined_list(name: str, *sides: Any) -> list[Any] | None:
         old, my_members, their_members = ({jsontext.dumps(item): item for item in side} for side in lists)
         both_removed = old.keys() - my_members.keys() - their_members.keys()
         if both_removed and my_members.keys() - old.keys() and their_members.keys() - old.keys():
-            return None
+            return None  # Both replaced the same member, each with something else.
         return list(merge(old, my_members, their_members).value.values())
     if not len(base) == len(mine) == len(theirs):
         return None
-    # By position, and each item whole: if one person moved a step, the other's edit must not land on another.
+    # Other lists are merged by position, and each item is kept whole. If items were merged by field and one person had
+    # reordered the steps, the other's edit would be applied to the wrong step.
     items = [merge(*([item] for item in at_position)) for at_position in zip(*lists, strict=True)]
     return None if any(item.clashes for item in items) else [item.value[0] for item in items]
 
 
 def _required_but_removed(base: Any, mine: Any, theirs: Any, value: Any) -> list[Clash]:
-    """One person removed a parameter that the other made required. As in any clash, mine stands."""
+    """Finds each parameter that one person removed and the other made required, and settles it my way in `value`."""
     before, kept, required = (
         _at(side, ("parameters", key))
         for side, key in ((base, "properties"), (value, "properties"), (value, "required"))

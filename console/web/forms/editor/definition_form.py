@@ -130,13 +130,13 @@ class DefinitionForm(forms.Form):
     def __init__(
         self, actor: Actor, data: QueryDict | None, base: dict[str, Any], shown: dict[str, Any] | None = None
     ) -> None:
-        """`base` is the definition being changed. `shown` fills the form with something else."""
+        """`base` is the definition being changed. The form starts with it, or with `shown` if that is given."""
         super().__init__(data, initial=_flat(shown or base), use_required_attribute=False)
         self.base = base
         self.stored = _flat(base)
         for field in self.fields.values():
             field.required = False
-        # Code enters only through an import on the server, so only a skill that has some can choose it.
+        # Code can only be imported on the server, so the Python executor is offered only if the skill has code.
         self.has_code = self.stored["executor_type"] == "python"
         executors = {key: name for key, name in labels.EXECUTORS.items() if key != "python" or self.has_code}
         choices.offer(self, "executor_type", executors)
@@ -171,6 +171,7 @@ class DefinitionForm(forms.Form):
         return {name: value for name, value in (self.base | self.changes()).items() if value is not None}
 
     def _value(self, name: str) -> Any:
+        """The value to save: the stored one if the operator did not touch the field, and None if it is empty."""
         field, stored = self.fields.get(name), self.stored.get(name)
         if field is None:
             return stored
@@ -185,12 +186,15 @@ class DefinitionForm(forms.Form):
 
 
 def _differs(one: Any, other: Any) -> bool:
-    """As JSON, in which true is not 1 and parameters have an order."""
+    """Compares them as JSON text, so that true differs from 1, and reordering the parameters counts as a change."""
     return jsontext.dumps(one) != jsontext.dumps(other)
 
 
 def _with_untouched_entries(field: LinesField | PairsField, typed: Any, stored: Any) -> Any:
-    """Put back each stored entry that the box cannot show exactly, if it was left as it was shown."""
+    """Restores the stored entries that a text area cannot show exactly, unless the operator edited them.
+
+    A message with a line break in it, for instance, is shown as two lines, and would come back as two messages.
+    """
     entries = list(typed.items() if isinstance(typed, dict) else typed)
     for entry in stored.items() if isinstance(stored, dict) else stored:
         with suppress(forms.ValidationError):

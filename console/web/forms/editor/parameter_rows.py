@@ -1,7 +1,6 @@
 """A schema's top-level parameters as the rows of a form.
 
-Rows are laid over the schema that they came from, and only what was edited is written.
-So every keyword that a row cannot show is still there afterwards.
+Saving starts from the original schema and changes only what was edited, so keywords that a row cannot show are kept.
 """
 
 import re

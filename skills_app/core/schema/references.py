@@ -1,4 +1,8 @@
-"""Gathers what `$ref`s point at under `$defs`, where every rewrite of the schema leaves it alone."""
+"""Rewrites a schema so that every `$ref` is plain, which here means `#/$defs/NAME`.
+
+A `$ref` may point anywhere, such as at `#/properties/address`, and would break if that property were renamed or
+removed. A plain one keeps working.
+"""
 
 import re
 from collections.abc import Callable
@@ -8,21 +12,22 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from skills_app.core.formats.walk import Schema, as_schema, nodes_of, rewrite, without
+from skills_app.core.schema.walk import Schema, as_schema, nodes_of, rewrite, without
 
 PREFIX = "#/$defs/"
 _PLAIN = re.compile(r"#/\$defs/[A-Za-z0-9_.-]+")
-_PLACES = ("$defs", "definitions", "$id", "$anchor", "$dynamicAnchor", "$dynamicRef")
+# Keywords that only say where things are. They are dropped, since every reference is rewritten.
+_LOCATION_KEYWORDS = ("$defs", "definitions", "$id", "$anchor", "$dynamicAnchor", "$dynamicRef")
 
 
 def gather(schema: Schema, lookup: Callable[[str], Any]) -> Schema:
-    """A schema that stands alone, with exactly the definitions that it uses."""
+    """A copy whose `$defs` hold exactly what its references point at. `lookup` finds the target of a reference."""
     names: dict[str, str] = {}
     taken: set[str] = set()
     waiting: list[str] = []
 
     def point_at_definition(node: Schema) -> Schema:
-        node = without(node, *_PLACES)
+        node = without(node, *_LOCATION_KEYWORDS)
         reference = node.get("$ref")
         if not isinstance(reference, str):
             return node
@@ -33,18 +38,24 @@ def gather(schema: Schema, lookup: Callable[[str], Any]) -> Schema:
         return {**node, "$ref": PREFIX + names[reference]}
 
     def adopt(part: Any) -> Schema:
-        return as_schema(rewrite(without(as_schema(part), *_PLACES), point_at_definition))
+        return as_schema(rewrite(without(as_schema(part), *_LOCATION_KEYWORDS), point_at_definition))
 
     root = adopt(schema)
     definitions = {names[reference]: adopt(lookup(reference)) for reference in waiting}
     return {**root, "$defs": definitions} if definitions else root
 
 
-def with_plain_references(schema: Schema, whole: Schema) -> Schema:
-    """References are looked up in `whole`, which still has the arguments hidden from the model."""
-    may_show_hidden = schema is not whole and "$defs" in schema
-    if not may_show_hidden and all(_is_plain(node, schema) for node in nodes_of(schema)):
-        return schema
+def with_plain_references(schema: Schema) -> Schema:
+    """The schema itself if its references are plain already, or else a copy."""
+    return schema if _all_plain(schema) else gather(schema, _lookup_in(schema))
+
+
+def excerpt(part: Schema, whole: Schema) -> Schema:
+    """Makes a cut-down copy of `whole` stand alone. It has plain references, and only the `$defs` that it uses."""
+    return part if "$defs" not in part and _all_plain(part) else gather(part, _lookup_in(whole))
+
+
+def _lookup_in(whole: Schema) -> Callable[[str], Any]:
     resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(whole))
 
     def lookup(reference: str) -> Any:
@@ -53,11 +64,15 @@ def with_plain_references(schema: Schema, whole: Schema) -> Schema:
         except Unresolvable:
             return {}
 
-    return gather(schema, lookup)
+    return lookup
 
 
 def target(node: Schema, definitions: Schema) -> Schema:
     return as_schema(definitions.get(node["$ref"].removeprefix(PREFIX)))
+
+
+def _all_plain(schema: Schema) -> bool:
+    return all(_is_plain(node, schema) for node in nodes_of(schema))
 
 
 def _is_plain(node: Schema, root: Schema) -> bool:
