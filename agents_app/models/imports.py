@@ -1,4 +1,5 @@
 import uuid
+from datetime import timedelta
 
 from django.db import models
 from django.utils import timezone
@@ -9,19 +10,21 @@ from skills_app.models.fields import JSONText
 
 class OriginManager(models.Manager["Origin"]):
     def offers(self) -> models.QuerySet["Origin"]:
-        """Changes found upstream that nobody has released, dismissed or published a later version over."""
+        """The upstream changes that still wait: not released, not dismissed, and newer than the live version."""
         unreleased = self.filter(offered=True, version__retired_at=None, version__tried_at=None)
         return unreleased.filter(skill__archived=False, version__number__gt=models.F("skill__live__number"))
 
 
 class Origin(models.Model):
-    """What a source said about a skill at one import, so that the next can tell its changes from people's."""
+    """What a file said about a skill at one import. The next import uses it to tell what changed in the file."""
 
     skill = models.ForeignKey(Skill, models.CASCADE, related_name="origins")
     version = models.ForeignKey(Version, models.CASCADE, related_name="+", db_index=False)
     connection = models.TextField(blank=True)  # Two systems may use one name for different things.
-    original = models.TextField()
-    digests = models.JSONField()  # Of each field that the source stated.
+    original = models.TextField()  # The name in the file, which may differ from the skill's.
+    digests = models.JSONField()  # A hash of each field that the file stated.
+    # What the file said, for those fields in which the version mixes it with edits made in the console.
+    file_values = JSONText(default=dict)
     offered = models.BooleanField(default=False)  # Found by the upstream check, and not yet dismissed.
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -51,6 +54,8 @@ class Import(models.Model):
     """An upload, from its preview to its result. The file is dropped when the import ends."""
 
     PREVIEWED, WAITING, RUNNING, DONE, FAILED = "previewed", "waiting", "running", "done", "failed"
+    # A running import that reports no progress for this long has lost its worker.
+    ABANDONED_AFTER = timedelta(minutes=2)
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     actor = models.TextField()

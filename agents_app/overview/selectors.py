@@ -10,7 +10,7 @@ from agents_app.call_log import selectors as calls
 from agents_app.call_log.statistics import selectors as statistics
 from agents_app.call_log.statistics.periods import hours_ago
 from agents_app.models import Agent, Call, Rollout
-from agents_app.sync import upstream_changes
+from agents_app.sync.selectors import upstream_changes
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import visible_to
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
@@ -60,7 +60,7 @@ def attention(actor: Actor) -> Attention:
         unknown_actions=calls.unsettled_count(actor),
         disputed_actions=calls.disputed_count(actor),
         approvals=calls.held_count(actor),
-        upstream_changes=[offer.skill for offer in upstream_changes()],
+        upstream_changes=[offer.skill for offer in upstream_changes(actor)],
         rollouts=list(rollouts.order_by("-started_at")),
     )
 

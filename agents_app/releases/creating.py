@@ -1,15 +1,19 @@
 """Creating skills."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, Self
 
 from django.db.models import OuterRef, Subquery
 
 from agents_app.agents.lookup import check_agents
 from agents_app.releases.skill_settings import tidy_allowlist
+from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.transaction import Change, Scope, change
+from skills_app.changes.writes import Batch
+from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.models import Skill, Version
@@ -17,8 +21,10 @@ from skills_app.models.skills import EVERYONE
 from skills_app.skills.drafts import Draft
 from skills_app.skills.lookup import skill_named
 from skills_app.skills.references import References
+from skills_app.skills.selectors import get_skill
+from skills_app.skills.version_writes import VersionWrite
 
-# The runtime offers these itself, to let a model search for skills and follow up a held call.
+# The names of the runtime's own tools, with which a model searches for skills and follows up a held call.
 RESERVED_NAMES = frozenset({"find_skills", "call_skill", "check_call"})
 
 
@@ -28,6 +34,24 @@ class NewSkill:
     allowlist: Sequence[str] = ()
     enabled: bool = True
     publish: bool = True
+
+
+class CreateSkill(VersionWrite):
+    """Create a skill whose first version is live."""
+
+    kind: Literal["create_skill"] = "create_skill"
+    allowlist: list[str] = []
+    enabled: bool = True
+
+    creates_skill = True
+
+    def diff(self, skills: Mapping[str, Skill]) -> list[FieldChange]:
+        return changed_fields({}, self.shown() | {"allowlist": self.allowlist, "enabled": self.enabled})
+
+    @classmethod
+    def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
+        new = [NewSkill(write.draft_by(batch.edit.actor), write.allowlist, write.enabled) for write in writes]
+        add_skills(batch.edit, new, batch.references)
 
 
 def create_skill(
@@ -41,15 +65,19 @@ def create_skill(
     note: str = "",
     files_of: str = "",
 ) -> Skill:
-    """`files_of` names the skill that this one is a clone of."""
+    """When cloning, `files_of` names the skill whose bundled files the new one shares."""
+    policy.require(actor, Verb.CHANGE, Thing.SKILL)
     with change(actor, Scope.SKILLS) as edit:
         references = References()
-        draft = Draft(references.parse(data), label, note, skill_named(files_of).current.bundle if files_of else None)
-        return add_skills(edit, [NewSkill(draft, allowlist, enabled, publish)], references)[0]
+        draft = Draft(
+            references.parse(data), label, note, get_skill(actor, files_of).current.bundle if files_of else None
+        )
+        add_skills(edit, [NewSkill(draft, allowlist, enabled, publish)], references)
+        return skill_named(draft.definition.name)
 
 
-def add_skills(edit: Change, new: Sequence[NewSkill], references: References | None = None) -> list[Skill]:
-    """Store any number of skills in a fixed number of queries, or none of them."""
+def add_skills(edit: Change, new: Sequence[NewSkill], references: References | None = None) -> None:
+    """Store all of these skills or none, in the same few queries however many there are."""
     definitions = [item.draft.definition for item in new]
     references = references or References(definitions)
     _check_free([definition.name for definition in definitions])
@@ -68,9 +96,6 @@ def add_skills(edit: Change, new: Sequence[NewSkill], references: References | N
     first = Subquery(Version.objects.filter(skill=OuterRef("id")).values("id"))
     Skill.objects.filter(id__in=[skill.id for skill in skills]).update(shown=first)
     Skill.objects.filter(id__in=[skill.id for skill in skills if skill.live]).update(live=first)
-    return list(
-        Skill.objects.select_related("live", "shown").filter(id__in=[skill.id for skill in skills]).order_by("id")
-    )
 
 
 def _check_free(names: Collection[str]) -> None:

@@ -1,22 +1,26 @@
-"""A skill's switch, allowlist, archiving and gate."""
+"""Changing a skill's settings: its switch, its allowlist, its gate, and whether it is archived."""
 
 import json
+from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, Self
 
-from agents_app.agents.lookup import check_agents, get_agent
+from agents_app.agents.lookup import check_agents
+from agents_app.agents.selectors import get_agent
 from agents_app.models import Rollout
+from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Verb, require
-from skills_app.changes.transaction import Change, Scope, change
+from skills_app.accounts.policy import Verb
+from skills_app.changes.change_set import ChangeSet
+from skills_app.changes.transaction import Scope, change
+from skills_app.changes.writes import Batch, Write
+from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
-from skills_app.core.values.jsontext import storable
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Connection, Skill
 from skills_app.models.skills import EVERYONE
-from skills_app.skills.editing import skill_to_change
 from skills_app.skills.lookup import skill_named
 
 
@@ -30,51 +34,100 @@ class SkillSettings(Strict):
 
 
 def update_skill(actor: Actor, name: str, changes: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
-    """`changes` has fields of `SkillSettings`; the others are unchanged."""
+    """`changes` has fields of `SkillSettings`. The other fields stay as they are."""
+    expected = {} if expected_revision is None else {name: expected_revision}
     with change(actor, Scope.SKILLS) as edit:
-        _apply(edit, [(skill_to_change(edit, name, expected_revision), changes)])
+        ChangeSet(writes=[ChangeSettings(skill=name, changes=dict(changes))], expected=expected).apply_in(edit)
         return skill_named(name)
 
 
-def update_skills(actor: Actor, names: Collection[str], changes: Mapping[str, Any]) -> None:
-    with change(actor, Scope.SKILLS) as edit:
-        _apply(edit, [(skill, changes) for skill in _named(names)])
+def update_skills(
+    actor: Actor, names: Collection[str], changes: Mapping[str, Any], expected: Mapping[str, int] | None = None
+) -> None:
+    """Make the same changes to all of these skills, or to none."""
+    writes: list[Write] = [ChangeSettings(skill=name, changes=dict(changes)) for name in dict.fromkeys(names)]
+    ChangeSet(writes=writes, expected=dict(expected or {})).apply(actor)
 
 
-def set_access(actor: Actor, agent: str, *, grant: Collection[str] = (), revoke: Collection[str] = ()) -> None:
-    """Edit allowlists from the agent's side. A skill that is open to everyone cannot be revoked here."""
-    with change(actor, Scope.SKILLS) as edit:
-        get_agent(agent)
-        _apply(edit, [(skill, {"allowlist": [*skill.allowlist, agent]}) for skill in _named(grant)])
-        revoked = _named(revoke)
-        if open_to_all := [skill.name for skill in revoked if EVERYONE in skill.allowlist]:
-            message = Text("{name} is open to every agent. Change that on the skill.", name=open_to_all[0])
-            raise Conflict.about("revoke", message)
-        _apply(edit, [(skill, {"allowlist": [a for a in skill.allowlist if a != agent]}) for skill in revoked])
+def set_access(
+    actor: Actor,
+    agent: str,
+    *,
+    grant: Collection[str] = (),
+    revoke: Collection[str] = (),
+    expected: Mapping[str, int] | None = None,
+) -> None:
+    """Add one agent to some skills' allowlists, and remove it from others."""
+    get_agent(actor, agent)
+    writes: list[Write] = [Grant(skill=name, agent=agent) for name in dict.fromkeys(grant)]
+    writes += [Revoke(skill=name, agent=agent) for name in dict.fromkeys(revoke)]
+    ChangeSet(writes=writes, expected=dict(expected or {})).apply(actor)
 
 
-def _apply(edit: Change, changes: Iterable[tuple[Skill, Mapping[str, Any]]]) -> None:
-    """Skills that end up with the same new values share one statement."""
-    alike = defaultdict(list)
-    agents: set[str] = set()
-    restored = []
-    for skill, wanted in changes:
+def tidy_allowlist(allowlist: Collection[str]) -> list[str]:
+    return [EVERYONE] if EVERYONE in allowlist else list(dict.fromkeys(allowlist))
+
+
+class _SettingsWrite(Write):
+    @abstractmethod
+    def wanted(self, skill: Skill) -> Mapping[str, Any]:
+        """The fields of `SkillSettings` to set."""
+
+    def diff(self, skills: Mapping[str, Skill]) -> list[FieldChange]:
+        skill = skills[self.skill]
         before = {field: getattr(skill, field) for field in SkillSettings.model_fields}
-        settings = SkillSettings.parse(before | dict(wanted))
-        agents |= set(settings.allowlist) - {EVERYONE, *skill.allowlist}
-        after = settings.model_dump() | {"allowlist": tidy_allowlist(settings.allowlist)}
-        if skill.archived and not settings.archived:
-            restored.append(skill.id)
-        if skill.require_evaluation and not settings.require_evaluation:
-            require(edit.actor, Verb.OVERRIDE_GATE, skill)
-        if different := {field: value for field, value in after.items() if value != before[field]}:
-            alike[json.dumps(different)].append(skill.id)
-            edit.record_difference("skill.update", before, after, skill=skill.name)
-    check_agents(agents, "allowlist")
-    _check_connections(restored)
-    for values, ids in alike.items():
-        edit.update(Skill.objects.filter(id__in=ids), **json.loads(values))
-    Rollout.objects.filter(skill__archived=True).delete()
+        after = SkillSettings.parse({**before, **self.wanted(skill)})
+        return changed_fields(before, after.model_dump() | {"allowlist": tidy_allowlist(after.allowlist)})
+
+    @classmethod
+    def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
+        ids_by_values = defaultdict(list)  # Skills that get the same new values share one UPDATE.
+        new_agents: set[str] = set()
+        restored = []
+        for write in writes:
+            skill, fields = batch.skills[write.skill], write.diff(batch.skills)
+            if not fields:
+                continue
+            before, after = {each.field: each.before for each in fields}, {each.field: each.after for each in fields}
+            new_agents |= set(after.get("allowlist", ())) - {EVERYONE, *skill.allowlist}
+            if after.get("archived") is False:
+                restored.append(skill.id)
+            if after.get("require_evaluation") is False:
+                policy.require(batch.edit.actor, Verb.OVERRIDE_GATE, skill)
+            ids_by_values[json.dumps(after)].append(skill.id)
+            batch.edit.record("skill.update", skill=skill.name, before=before, after=after)
+        check_agents(new_agents, "allowlist")
+        _check_connections(restored)
+        for values, ids in ids_by_values.items():
+            batch.edit.update(Skill.objects.filter(id__in=ids), **json.loads(values))
+        Rollout.objects.filter(skill__archived=True).delete()
+
+
+class ChangeSettings(_SettingsWrite):
+    kind: Literal["change_settings"] = "change_settings"
+    changes: dict[str, Any]
+
+    def wanted(self, skill: Skill) -> Mapping[str, Any]:
+        return self.changes
+
+
+class Grant(_SettingsWrite):
+    kind: Literal["grant"] = "grant"
+    agent: str
+
+    def wanted(self, skill: Skill) -> Mapping[str, Any]:
+        return {"allowlist": [*skill.allowlist, self.agent]}
+
+
+class Revoke(_SettingsWrite):
+    kind: Literal["revoke"] = "revoke"
+    agent: str
+
+    def wanted(self, skill: Skill) -> Mapping[str, Any]:
+        if EVERYONE in skill.allowlist:
+            message = Text("{name} is open to every agent. Change that on the skill.", name=skill.name)
+            raise Conflict.about("revoke", message)
+        return {"allowlist": [agent for agent in skill.allowlist if agent != self.agent]}
 
 
 def _check_connections(restored: Collection[int]) -> None:
@@ -86,12 +139,3 @@ def _check_connections(restored: Collection[int]) -> None:
                 Text("{name} needs the connection {connection}, which was deleted.", name=name, connection=missing[0]),
                 Text("Create a connection with that name, then restore the skill."),
             )
-
-
-def _named(names: Collection[str]) -> list[Skill]:
-    found = Skill.objects.in_bulk([storable(name) for name in names], field_name="name")
-    return [found.get(name) or skill_named(name) for name in dict.fromkeys(names)]
-
-
-def tidy_allowlist(allowlist: Collection[str]) -> list[str]:
-    return [EVERYONE] if EVERYONE in allowlist else list(dict.fromkeys(allowlist))

@@ -47,6 +47,7 @@ def load_snapshot(previous: Snapshot | None = None) -> Snapshot:
 
 
 def _skills(previous: Snapshot) -> dict[str, Any]:
+    """The fields `skills` and `grants`. Only skills that were saved since the previous snapshot are read."""
     changed = Skill.objects.filter(stamp__gt=previous.revision)
     rows = list(changed.values_list("name", "enabled", "archived", "allowlist", "live_id", "id"))
     if not rows:
@@ -67,12 +68,12 @@ def _skills(previous: Snapshot) -> dict[str, Any]:
             pins = frozenset(rollout.agents), frozenset(rollout.users)
             candidate = Candidate(tools[rollout.version_id], rollout.percent, *pins)
         skills[name] = SkillState(name, enabled, archived, frozenset(allowlist), tools.get(live_id), candidate)
-    skills |= _workflows(skills)
+    skills |= _workflows_with_new_kind(skills)
     return {"skills": skills, "grants": _grants(skills)}
 
 
-def _workflows(skills: Mapping[str, SkillState]) -> dict[str, SkillState]:
-    """The workflows whose kind has to follow a change of their steps, nested ones too."""
+def _workflows_with_new_kind(skills: Mapping[str, SkillState]) -> dict[str, SkillState]:
+    """The workflows that became actions, or stopped being actions, because a step at any depth changed its kind."""
     steps = defaultdict(set)
     for skill in skills.values():
         for tool in skill.tools:
@@ -102,6 +103,7 @@ def _grants(skills: Mapping[str, SkillState]) -> dict[str, list[SkillState]]:
 
 
 def _shared() -> dict[str, Any]:
+    """The parts of a snapshot that are reloaded whole after any write with `Scope.ANYTHING`."""
     keys = AgentKey.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
     return {
         "agents": {agent.name: agent.settings for agent in Agent.objects.all()},

@@ -8,24 +8,27 @@ import psycopg
 
 from agents_app import database
 from agents_app.background import chores
+from agents_app.models import Agent
 from agents_app.snapshot.loader import load_snapshot
 from agents_app.snapshot.resolver import Snapshot
 from skills_app.changes.transaction import CHANNEL
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Unauthorized, Unavailable
 from skills_app.core.text import Text
+from skills_app.models import Store
 
 logger = logging.getLogger(__name__)
 
-POLL_S = 1.0  # Covers a notification that was lost.
+POLL_S = 1.0  # How often to compare revisions anyway, in case a notification was lost.
 RECONNECT_S = 0.1
 FETCHES_S = 5.0
 FREEZE_SKILLS = 500
 
-_REVISION = "SELECT revision FROM skills_app_store"
-_STORE_FETCHES = """
-    UPDATE agents_app_agent SET fetched_at = now()
-    WHERE id IN (SELECT id FROM agents_app_agent WHERE name = ANY(%s) FOR NO KEY UPDATE SKIP LOCKED)
+_REVISION = f"SELECT revision FROM {Store._meta.db_table}"
+_AGENTS = Agent._meta.db_table
+_STORE_FETCHES = f"""
+    UPDATE {_AGENTS} SET fetched_at = now()
+    WHERE id IN (SELECT id FROM {_AGENTS} WHERE name = ANY(%s) FOR NO KEY UPDATE SKIP LOCKED)
 """
 
 
@@ -33,7 +36,7 @@ class Snapshots:
     def __init__(self) -> None:
         self.current = Snapshot()
         self.fetched: set[str] = set()
-        """The agents that fetched their skills since that was last stored."""
+        """The agents that have fetched their skills, and whose `fetched_at` is still to be updated."""
         self._loading = asyncio.Lock()
         self._loads_begun = self._last_load = self._unfrozen = 0
 
@@ -42,19 +45,19 @@ class Snapshots:
         chores.spawn(self._store_fetches())
 
     async def fresh(self) -> Snapshot:
-        """A snapshot with every change that was acknowledged before now."""
+        """A snapshot that holds every change committed before this call."""
         (store,) = await database.pool.query(_REVISION)
         return self.current if store["revision"] == self.current.revision else await self.reload()
 
     async def fresh_for(self, caller: Caller | None) -> Snapshot:
-        """A fresh snapshot, unless it refuses the key that the caller showed."""
+        """A fresh snapshot. Raises `Unauthorized` if the caller's key no longer works in it."""
         snapshot = await self.fresh()
         if caller and caller.key_digest and snapshot.agent_of(caller.key_digest) is None:
             raise bad_key()
         return snapshot
 
     async def reload(self) -> Snapshot:
-        """Callers who wait together share one load, as long as it began after they asked."""
+        """Load from the store. Concurrent callers share one load, provided that it began after they asked."""
         asked_after = self._loads_begun
         async with self._loading:
             if self._last_load <= asked_after:
@@ -68,7 +71,8 @@ class Snapshots:
         if new.skills is not old.skills:
             self._unfrozen += sum(skill is not old.skills.get(name) for name, skill in new.skills.items())
         if self._unfrozen >= FREEZE_SKILLS:
-            # Each full collection would walk every definition, and pause all calls for 150 ms among 10,000.
+            # Hide the loaded definitions from Python's garbage collector. With 10,000 skills, each full collection
+            # would otherwise pause all calls for 150 ms.
             gc.freeze()
             self._unfrozen = 0
         return new
@@ -81,7 +85,7 @@ class Snapshots:
         return await self.reload()
 
     async def agent_of(self, key_digest: str) -> str:
-        """A key is refused only by a fresh snapshot: a new key, or Postgres being away, never gives a false 401."""
+        """Check a fresh snapshot before refusing a key, so that a key which was just made never gets a 401."""
         agent = self.current.agent_of(key_digest) or (await self.fresh()).agent_of(key_digest)
         if agent is None:
             raise bad_key()

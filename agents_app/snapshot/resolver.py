@@ -1,4 +1,4 @@
-"""What the store held at one revision, and the one resolver: which version, if any, a caller gets."""
+"""A snapshot is what the store held at one revision. It decides which version of a skill a caller gets, if any."""
 
 import time
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ Arm = Literal["", "live", "candidate", "pinned"]
 class Resolution(NamedTuple):
     tool: Tool | None
     reason: Reason = ""
-    """Why there is no tool. The log and the console say; the model is never told."""
+    """Why there is no tool. It is shown in the log and the console, but never to the model."""
     arm: Arm = ""
     bucket: int | None = None
 
@@ -62,7 +62,7 @@ class SkillState:
 
     @property
     def varies(self) -> bool:
-        """Whether users of one agent may be served differently: by its own rollout, or by one of a step."""
+        """Whether two users of one agent may be served differently, because it or one of its steps is in a rollout."""
         return bool(self.candidate or (self.live and self.live.definition.steps))
 
     @property
@@ -118,14 +118,14 @@ class Snapshot:
         return tools
 
     def serves(self, caller: Caller, skill: SkillState) -> Tool | None:
-        """The version of a granted skill that goes in the caller's list. A workflow that can only fail does not."""
+        """The version of a granted skill to list for this caller. None for a workflow that lacks a step it needs."""
         tool = skill.choose(caller).tool if skill.candidate else skill.live
         return None if tool and tool.definition.steps and self.missing_step(caller, tool) else tool
 
     def missing_step(self, caller: Caller, workflow: Tool) -> str:
         """A step that this workflow always needs and that the caller cannot run, if there is one."""
         steps, seen = list(workflow.definition.steps), set()
-        for step in steps:  # Grows by the steps of nested workflows.
+        for step in steps:  # The steps of nested workflows are appended on the way.
             if step.when or step.skill in seen:
                 continue
             seen.add(step.skill)

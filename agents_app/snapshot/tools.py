@@ -1,4 +1,4 @@
-"""A version in the form that the runtime uses: checked and rendered without further work."""
+"""A version as the runtime uses it, with its compiled checks and its rendered JSON kept for the next call."""
 
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ class Tool:
     label: str = ""
     bundle: str | None = None
     saved: "Tool | None" = None
-    """The version as it is stored, where this one differs: see `with_kind_of_steps`."""
+    """The stored version, if this is a copy with another kind: see `with_kind_of_steps`."""
     _rendered: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -37,7 +37,7 @@ class Tool:
 
     @cached_property
     def config(self) -> bytes:
-        """What an agent's application may know of it, as JSON: nothing of how the server runs it."""
+        """The JSON that an agent's application may read about the skill. It leaves out how the server runs it."""
         definition = self.definition
         seen = {"name": self.name, "description": definition.visible_description}
         seen_by_model = seen | {"parameters": definition.visible_parameters, "returns": definition.returns}
@@ -49,7 +49,7 @@ class Tool:
         )
 
     def with_kind_of_steps(self, actions: Container[str]) -> "Tool":
-        """A workflow is served as an action while one of its steps is, whatever it was when it was saved."""
+        """Serve a workflow as an action while any of its steps is in `actions`, even if it was saved as a query."""
         saved = self.saved or self
         if saved.definition.is_action or not any(step.skill in actions for step in saved.definition.steps):
             return saved
@@ -73,7 +73,7 @@ def load_tool(name: str, number: int) -> Tool | None:
 
 
 def load_superseded_tool(name: str, number: int) -> Tool | None:
-    """A version that was live and made way for a later one. None if it was never live, or was rolled back."""
+    """A version that was live until a later one was published. None if it was never live, or was rolled back."""
     versions = Version.objects.filter(skill__name=name)
     version = versions.filter(number=number, retired_at__isnull=False).first()
     if version is None or versions.filter(number__lt=number, retired_at__gt=version.retired_at).exists():

@@ -5,28 +5,33 @@ from contextlib import suppress
 
 from agents_app.agents.registry import create_agent
 from agents_app.models.imports import Origin
-from agents_app.releases import publishing
-from agents_app.releases.creating import NewSkill, add_skills
+from agents_app.releases.creating import CreateSkill
+from agents_app.releases.publish_write import Publish
 from agents_app.sync.identity import key_of
 from agents_app.sync.items import Item, Plan
 from agents_app.sync.planning import PlannedStore
 from skills_app.accounts.actor import Actor
-from skills_app.changes.transaction import Scope, change
+from skills_app.changes.change_set import ChangeSet
+from skills_app.changes.transaction import Scope, Stale, change
+from skills_app.changes.writes import Write
 from skills_app.connections.editing import create_connection
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.text import Text
 from skills_app.files.found import reason_of
-from skills_app.models import Skill
-from skills_app.skills.editing import add_version
+from skills_app.models import Version
 from skills_app.skills.references import References
+from skills_app.skills.version_writes import AddVersion
 
-BATCH = 100
+SKILLS_PER_TRANSACTION = 100
 
 Progress = Callable[[int, int], None]
 
 
 def apply_plan(actor: Actor, plan: Plan, progress: Progress | None = None, *, offered: bool = False) -> None:
-    """An import that is cut short has stored whole skills only, and running it again finishes it."""
+    """If an import is cut short, it has stored only whole skills, and running it again finishes it.
+
+    `offered` marks the new versions as changes that the upstream check found.
+    """
     for settings in plan.connections:
         with suppress(Conflict):
             create_connection(actor, settings)
@@ -37,73 +42,74 @@ def apply_plan(actor: Actor, plan: Plan, progress: Progress | None = None, *, of
     drafts = [item for item in plan.items if item.draft]
     report = progress or (lambda done, total: None)
     total = len(drafts) + sum(item.publish for item in plan.items)
-    for start in range(0, len(drafts), BATCH):
+    for start in range(0, len(drafts), SKILLS_PER_TRANSACTION):
         report(start, total)
-        _store(actor, plan, drafts[start : start + BATCH], references, offered)
-    _remember([item for item in plan.items if item.version and not item.draft], offered=False)
+        _store(actor, plan, drafts[start : start + SKILLS_PER_TRANSACTION], references, offered)
+    _save_origins([item for item in plan.items if item.version and not item.draft], offered=False)
     to_publish = [item for item in plan.items if item.publish]
-    for start in range(0, len(to_publish), BATCH):
+    for start in range(0, len(to_publish), SKILLS_PER_TRANSACTION):
         report(len(drafts) + start, total)
-        _publish(actor, plan, to_publish[start : start + BATCH])
+        _publish(actor, plan, to_publish[start : start + SKILLS_PER_TRANSACTION])
     report(total, total)
 
 
-def _store(actor: Actor, plan: Plan, batch: list[Item], references: References, offered: bool) -> None:
-    try:
-        with change(actor, Scope.SKILLS) as edit:
-            new = [item for item in batch if item.skill is None]
-            for item, skill in zip(new, add_skills(edit, [*map(_new_skill, new)], references), strict=True):
-                item.version = skill.current
-            stored = _stored(batch)
-            for item in batch:
-                if item.skill and item.draft:
-                    item.version = add_version(edit, _as_planned(item, stored), item.draft, references)
-            _remember(batch, offered)
-    except Refusal as refusal:
-        # Someone changed the store since the plan was made. Only the skills that they touched are left out.
-        for item in batch:
-            item.version = None
-            if len(batch) == 1:
-                plan.skip(item, reason_of(refusal))
-            else:
-                _store(actor, plan, [item], references, offered)
-
-
-def _publish(actor: Actor, plan: Plan, batch: list[Item]) -> None:
-    """An ordinary release, so that a skill's gate holds for imports too."""
+def _store(actor: Actor, plan: Plan, items: list[Item], references: References, offered: bool) -> None:
+    """A skill is refused here only if someone changed the store after the plan was made."""
+    new_first = sorted(items, key=lambda item: item.skill is not None)  # New skills that are adjacent share queries.
+    expected = {item.name: item.skill.revision for item in items if item.skill}
+    change_set = ChangeSet(writes=[_write_of(item) for item in new_first], expected=expected)
     with change(actor, Scope.SKILLS) as edit:
-        stored = _stored(batch)
-        for item in batch:
-            assert item.version is not None
-            try:
-                if item.lacks_packages:
-                    raise Conflict(Text("Its code needs a package that is not installed."))
-                skill = _as_planned(item, stored, own_changes=1 if item.draft else 0)
-                publishing.make_live(edit, skill, item.version)
-            except Refusal as refusal:
-                number, item.publish = item.version.number, False
-                item.warn(Text("Version {number} was not published. {cause}", number=number, cause=refusal.message))
-                plan.held_back.append(item.name)
+        refusals = change_set.apply_where_possible(edit, references)
+        stored = _newest_versions([item.name for item in items if item.name not in refusals])
+        for item in items:
+            item.version = stored.get(item.name)
+        _save_origins(items, offered)
+    for item in items:
+        if refusal := refusals.get(item.name):
+            plan.skip(item, reason_of(_in_import_words(item, refusal)))
 
 
-def _stored(batch: list[Item]) -> dict[int, Skill]:
-    return Skill.objects.select_related("live", "shown", "rollout").in_bulk([i.skill.id for i in batch if i.skill])
-
-
-def _as_planned(item: Item, stored: dict[int, Skill], own_changes: int = 0) -> Skill:
-    assert item.skill is not None
-    skill = stored[item.skill.id]
-    if skill.revision != item.skill.revision + own_changes:
-        raise Conflict(Text("Someone changed {name} during the import. Import it again.", name=item.name))
-    return skill
-
-
-def _new_skill(item: Item) -> NewSkill:
+def _write_of(item: Item) -> Write:
     assert item.draft is not None
-    return NewSkill(item.draft, item.found.allowlist or (), item.found.enabled is not False)
+    if item.skill:
+        return AddVersion.of(item.draft)
+    return CreateSkill.of(item.draft, allowlist=item.found.allowlist or [], enabled=item.found.enabled is not False)
 
 
-def _remember(items: list[Item], offered: bool) -> None:
+def _newest_versions(names: list[str]) -> dict[str, Version]:
+    versions = Version.objects.filter(skill__name__in=names).select_related("skill").only("number", "skill__name")
+    return {version.skill.name: version for version in versions.order_by("skill_id", "-number").distinct("skill_id")}
+
+
+def _publish(actor: Actor, plan: Plan, items: list[Item]) -> None:
+    writes: list[Write] = []
+    expected: dict[str, int] = {}
+    refusals: dict[str, Refusal] = {}
+    for item in items:
+        assert item.skill is not None and item.version is not None
+        if item.lacks_packages:
+            refusals[item.name] = Conflict(Text("Its code needs a package that is not installed."))
+        else:
+            writes.append(Publish(skill=item.name, version=item.version.number))
+            expected[item.name] = item.skill.revision + bool(item.draft)  # Storing the draft raised it by one.
+    with change(actor, Scope.SKILLS) as edit:
+        refusals |= ChangeSet(writes=writes, expected=expected).apply_where_possible(edit)
+    for item in items:
+        if item.version and (refusal := refusals.get(item.name)):
+            cause = _in_import_words(item, refusal).message
+            item.warn(Text("Version {number} was not published. {cause}", number=item.version.number, cause=cause))
+            item.publish = False
+            plan.held_back.append(item.name)
+
+
+def _in_import_words(item: Item, refusal: Refusal) -> Refusal:
+    """The usual message for a stale revision says that nothing was saved, which is untrue of an import."""
+    if isinstance(refusal, Stale):
+        return Conflict(Text("Someone changed {name} during the import. Import it again.", name=item.name))
+    return refusal
+
+
+def _save_origins(items: list[Item], offered: bool) -> None:
     origins = [
         Origin(
             skill_id=item.version.skill_id,
@@ -111,6 +117,7 @@ def _remember(items: list[Item], offered: bool) -> None:
             connection=key_of(item.found)[0],
             original=key_of(item.found)[1],
             digests=item.digests,
+            file_values=item.file_values,
             offered=offered,
         )
         for item in items

@@ -1,4 +1,4 @@
-"""Which stored skill each imported item is, or which name it gets."""
+"""Matches each skill in a file with a stored skill, or chooses a name for it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,10 +13,11 @@ from skills_app.files.naming import candidates, is_safe
 from skills_app.models import Skill
 
 Key = tuple[str, str]
+"""The connection, and the name in the file."""
 
 
 def identify(reading: Reading) -> list[Item]:
-    """A name given once stays, whatever else a later file holds and in whatever order."""
+    """A skill keeps the name that its first import gave it, whatever else a later file holds."""
     unique = _without_repeats(reading)
     origins = _origins(unique)
     names = {key: history[-1].skill.name for key, history in origins.items()}
@@ -28,6 +29,7 @@ def identify(reading: Reading) -> list[Item]:
 
 
 def key_of(found: Found) -> Key:
+    """The name is spelled as Postgres stores it, because it is compared with stored names."""
     return found.connection, storable(found.original)
 
 
@@ -70,7 +72,7 @@ class _Namer:
         return name
 
     def _may_use(self, found: Found, name: str) -> bool:
-        """Whether the name is free, or its skill is the one that the file means."""
+        """Whether the name is free, or belongs to the same skill that the file describes."""
         if name not in self._stored or (found.authored and name == found.original):
             return True
         title, connections = self._stored[name]

@@ -21,14 +21,15 @@ class Options:
     publish: bool = False
     only: list[str] | None = None
     queries: list[str] = field(default_factory=list)
-    as_admin: bool = False
     unpicked: list[str] = field(default_factory=list)
     """The skills that were unticked in a preview."""
     previewed: dict[str, list[int]] | None = None
-    """After a preview, only the skills that it showed may change, and only while `Item.serving` is as it was."""
+    """Each skill that the preview showed, with its `Item.serving` then. Any other change is skipped."""
 
 
 class Names:
+    """A set of skills, given by names and by patterns."""
+
     def __init__(self, written: list[str]) -> None:
         self._exact = set(written)
         self._patterns = [name for name in written if "*" in name]
@@ -39,16 +40,22 @@ class Names:
 
 @dataclass
 class Item:
-    """One skill of an import. Its `proposal` is the `draft` to store, unless a stored `version` says the same."""
+    """One skill of an import."""
 
     found: Found
     name: str
     skill: Skill | None
+    """The stored skill as it was when the import was planned, or None if the skill is new."""
     origins: list[Origin]
+    """Its earlier imports, oldest first."""
     digests: dict[str, str] = field(default_factory=dict)
+    file_values: dict[str, Any] = field(default_factory=dict)
     proposal: Draft | None = None
+    """What the skill should be, according to the file."""
     draft: Draft | None = None
+    """The proposal, if it has to be stored. None if a stored version is already the same."""
     version: Version | None = None
+    """The stored version that holds the proposal, once there is one."""
     publish: bool = False
     lacks_packages: bool = False
 
@@ -59,11 +66,6 @@ class Item:
     @property
     def repeats_last_import(self) -> bool:
         return bool(self.origins) and self.origins[-1].digests == self.digests
-
-    @cached_property
-    def before(self) -> dict[str, Any]:
-        """What was being served when the import was planned."""
-        return described(self.skill.current) if self.skill else {}
 
     @cached_property
     def serving(self) -> list[int]:
@@ -89,7 +91,3 @@ class Plan:
     def skip(self, item: Item, reason: str) -> None:
         self.reading.skipped.append(Note(item.found.source, reason))
         self.items = [other for other in self.items if other is not item]
-
-
-def described(version: Version) -> dict[str, Any]:
-    return {**version.data, "label": version.label}

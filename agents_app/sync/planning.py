@@ -3,14 +3,17 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from agents_app.models import Agent
 from agents_app.releases.rollouts import rollout_of
-from agents_app.sync import revising
+from agents_app.sync import merging, revising
 from agents_app.sync.identity import identify
 from agents_app.sync.items import Item, Names, Options, Plan
+from skills_app.accounts import policy
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid, Refusal
@@ -26,20 +29,19 @@ from skills_app.skills.drafts import Draft
 from skills_app.skills.references import References
 
 
-def make_plan(reading: Reading, options: Options, *, with_code: bool = False) -> Plan:
-    """`with_code` lets executor.py in. Only the command on the server may set it."""
+def make_plan(actor: Actor, reading: Reading, options: Options) -> Plan:
     unpicked = set(options.unpicked)
     items = [item for item in identify(reading) if item.name not in unpicked]
     if options.only is not None:
         picked = Names(options.only)
         items = [item for item in items if item.name in picked]
     plan = Plan(reading, [])
-    planner = _Planner(options, with_code)
+    planner = _Planner(actor, options)
     for item in _steps_first(items):
         with reading.skipping(item.found.source):
             planner.decide(item)
             plan.items.append(item)
-    _plan_connections(plan, options)
+    _plan_connections(actor, plan)
     while _skip_what_lacks_something(plan):
         pass
     named = {name for item in plan.items if item.skill is None for name in item.found.allowlist or ()}
@@ -56,16 +58,16 @@ class PlannedStore(References):
 
 
 def may_be_query(definition: Definition) -> bool:
-    """POST is often only a way to send a long question, and many MCP tools are simply unmarked."""
+    """Whether this action may really be a query: many POSTs only read, and many MCP tools do not say that they do."""
     executor = definition.executor
     return definition.is_action and (executor.type == "mcp" or (executor.type == "http" and executor.method == "POST"))
 
 
 class _Planner:
-    def __init__(self, options: Options, with_code: bool) -> None:
+    def __init__(self, actor: Actor, options: Options) -> None:
+        self._actor = actor
         self._options = options
         self._queries = Names(options.queries)
-        self._with_code = with_code
         self._stored = References()
         self._arriving: dict[str, Definition] = {}
         self._names: dict[str, str] = {}
@@ -89,6 +91,7 @@ class _Planner:
             raise Conflict(message)
         if item.draft:
             self._arriving[item.name] = item.draft.definition
+            _warn_of_unstated_kind(item, item.draft.definition)
 
     def _revise(self, item: Item, derived: dict[str, Any], files: Files | None) -> None:
         skill = item.skill
@@ -98,13 +101,24 @@ class _Planner:
         revising.warn_of_ignored_config(item, skill)
         if item.repeats_last_import and not self._newly_a_query(item) and self._stays(item, skill):
             return
-        revising.settle(item, skill, self._draft(item, revising.merged_fields(item, skill, derived), files))
+        draft, combined = self._first_valid(item, merging.combinations(item, skill, derived), files)
+        item.file_values = combined.file_values
+        revising.settle(item, skill, draft, combined.replaced)
         item.publish = self._options.publish and not (item.version and item.version.id == skill.live_id)
         if item.publish and (rollout := rollout_of(skill)):
             item.warn(Text("Publishing it ends the rollout of v{number}.", number=rollout.version.number))
 
+    def _first_valid(
+        self, item: Item, combinations: list[merging.Combined], files: Files | None
+    ) -> tuple[Draft, merging.Combined]:
+        *preferred, last = combinations
+        for combined in preferred:
+            with suppress(Invalid):
+                return self._draft(item, combined.fields, files), combined
+        return self._draft(item, last.fields, files), last
+
     def _stays(self, item: Item, skill: Skill) -> bool:
-        """Whether a file that says what it said last time leaves the skill as it is."""
+        """For a file that has not changed since the last import: whether there is nothing to do."""
         last = item.origins[-1]
         if last.version_id == skill.live_id:
             return True
@@ -124,7 +138,7 @@ class _Planner:
         return item.name in self._queries and may_be_query(item.origins[-1].version.definition)
 
     def _complete(self, item: Item) -> dict[str, Any]:
-        """Fill in what the file leaves to the import. Returns what follows from a workflow's steps."""
+        """Fill in the fields that the file leaves out. For a workflow, returns the fields derived from its steps."""
         fields, executor = item.found.fields, _executor(item)
         if item.name != item.found.original:
             fields.setdefault("title", item.found.original[:200])
@@ -146,7 +160,7 @@ class _Planner:
     def _files(self, item: Item) -> Files | None:
         if _executor(item).get("type") != "python":
             return Files(item.found.files) if item.found.authored else None
-        if not self._with_code:
+        if not policy.may(self._actor, Verb.ADD_CODE, item.skill or Thing.SKILL):
             raise Invalid(Text("It has an executor.py. Code enters only through agent-skills import on the server."))
         for problem in check_code(item.found.files):
             if "package" not in problem.values:
@@ -164,6 +178,19 @@ class _Planner:
         return Draft(definition, item.found.label, item.found.source[:2000], files)
 
 
+def _warn_of_unstated_kind(item: Item, definition: Definition) -> None:
+    """Nothing in Python code shows whether it changes anything, so the default may be wrong."""
+    executor = definition.executor
+    stated = "kind" in item.found.fields or definition.kind != "query"
+    if executor.type == "python" and not (stated or executor.read_only):
+        item.warn(
+            Text(
+                "schema.json states no kind, so this Python skill is treated as a query that only reads. "
+                'If it changes anything, add "kind": "action". Otherwise add "kind": "query".'
+            )
+        )
+
+
 def _executor(item: Item) -> dict[str, Any]:
     executor = item.found.fields.get("executor")
     return executor if isinstance(executor, dict) else {}
@@ -176,7 +203,7 @@ def _steps(item: Item) -> list[dict[str, Any]]:
 
 
 def _steps_first(items: list[Item]) -> Iterator[Item]:
-    """Every workflow after the skills that it runs. A cycle comes last, and is refused when it is checked."""
+    """Order the items so that a workflow comes after its steps. Workflows in a cycle come last, and are refused."""
     waiting = items
     while waiting:
         ahead = {name for item in waiting for name in (item.name, item.found.original)}
@@ -204,12 +231,12 @@ def _check_agent_names(item: Item) -> None:
             raise Invalid.about(f"allowlist: {name}", error.args[0]) from None
 
 
-def _plan_connections(plan: Plan, options: Options) -> None:
-    """An export names the connections that its skills need. Their secrets have to be entered again."""
+def _plan_connections(actor: Actor, plan: Plan) -> None:
+    """Plan to create the missing connections that config.yaml describes. It never holds their secrets."""
     needed = {name for item in plan.items if item.draft for name in item.draft.definition.connections}
     for name in sorted(needed & plan.reading.connections.keys() - {*Connection.objects.values_list("name", flat=True)}):
         with _as_warning(plan, f"connections: {name}"):
-            if not options.as_admin:
+            if not policy.may(actor, Verb.CHANGE, Thing.CONNECTION):
                 raise Invalid(Text("Only an admin can create the connection {name}.", name=name))
             settings = plan.reading.connections[name] | {"name": name}
             url = UnsealedConnection.parse(settings).url
@@ -227,12 +254,12 @@ def _as_warning(plan: Plan, source: str) -> Iterator[None]:
 
 
 def _skip_what_lacks_something(plan: Plan) -> bool:
-    """True if anything was skipped, which may in turn leave a workflow without a step."""
+    """Skip the skills that need a missing connection or skill. Returns True if any were, as others may need those."""
     references, sound = PlannedStore(plan), []
     for item in plan.items:
         with plan.reading.skipping(item.found.source):
             if draft := item.draft:
-                kept_code = draft.files is None and item.before.get("executor", {}).get("type") == "python"
+                kept_code = draft.files is None and item.skill is not None and item.skill.current.executor == "python"
                 references.check(draft.definition, has_code=kept_code or bool(draft.files and draft.files.is_code))
             sound.append(item)
     skipped, plan.items = len(sound) < len(plan.items), sound

@@ -1,19 +1,20 @@
 """A plan as plain data: what the command prints, the API answers and the preview keeps."""
 
-import hashlib
 from collections.abc import Callable
 from typing import Any
 
+from agents_app.models.imports import Import
 from agents_app.sync.items import Item, Plan
 from agents_app.sync.planning import may_be_query
-from skills_app.core.definition.diff import changed_fields
 from skills_app.core.text import Text, shortened
-from skills_app.skills.bundles import Files
+from skills_app.models import Skill
+from skills_app.skills.drafts import Draft
+from skills_app.skills.version_writes import AddVersion
 
 Report = dict[str, Any]
 
 OUTCOMES = ("created", "updated", "unchanged")
-_MAX_SHOWN_FILE = 100_000
+CUT_SHORT = Text("The import was cut short. What arrived is kept; import the file again for the rest.")
 
 
 def report_of(plan: Plan) -> Report:
@@ -31,7 +32,7 @@ def report_of(plan: Plan) -> Report:
 
 
 def packed(value: Any) -> Any:
-    """Messages as JSON that keeps their templates, since the reader's language is not known yet."""
+    """Prepare a value for storing. Each message keeps its template, so that it can be translated when it is read."""
     if isinstance(value, Text):
         return {"(text)": value.template, "values": packed(value.values)}
     if isinstance(value, dict):
@@ -48,8 +49,13 @@ def unpacked(value: Any) -> Any:
 
 
 def with_notes(report: Report, convert: Callable[[Any], Any]) -> Report:
-    """Only the notes hold messages. The rest holds users' data, which is never taken for one."""
+    """Convert only `skipped` and `warnings`. The rest is users' data, which must never be mistaken for a message."""
     return report | {key: convert(report[key]) for key in ("skipped", "warnings")}
+
+
+def stored_report(job: Import) -> Report | None:
+    """The report of a preview or of a finished import."""
+    return with_notes(job.report, unpacked) if job.report and job.status in (Import.PREVIEWED, Import.DONE) else None
 
 
 def _summary(item: Item) -> dict[str, Any]:
@@ -67,22 +73,9 @@ def _summary(item: Item) -> dict[str, Any]:
         "request": f"{executor.method} {executor.path}" if executor.type == "http" else "",
         "may_be_query": may_be_query(definition),
         "allowlist": item.skill.allowlist if item.skill else item.found.allowlist or [],
-        "changes": _changes(item) if item.skill else [],
+        "changes": _changes(item.proposal, item.skill) if item.skill else [],
     }
 
 
-def _changes(item: Item) -> list[dict[str, Any]]:
-    assert item.proposal is not None and item.skill is not None
-    before = item.before
-    after = item.proposal.definition.data() | {"label": item.proposal.label or before["label"]}
-    if isinstance(files := item.proposal.files, Files):
-        bundle = item.skill.current.bundle
-        before = before | {f"file {path}": _shown(code) for path, code in (bundle.contents() if bundle else {}).items()}
-        after |= {f"file {path}": _shown(content) for path, content in files.contents.items()}
-    return [difference._asdict() for difference in changed_fields(before, after)]
-
-
-def _shown(content: bytes) -> str:
-    if len(content) > _MAX_SHOWN_FILE or b"\0" in content:
-        return f"{len(content):,} bytes, sha256 {hashlib.sha256(content).hexdigest()[:12]}"
-    return content.decode(errors="replace")
+def _changes(proposal: Draft, skill: Skill) -> list[dict[str, Any]]:
+    return [change._asdict() for change in AddVersion.of(proposal).diff({skill.name: skill})]

@@ -6,8 +6,10 @@ from agents_app.sync.applying import Progress, apply_plan
 from agents_app.sync.items import Options
 from agents_app.sync.planning import make_plan
 from agents_app.sync.reports import Report, report_of
+from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
-from skills_app.connections.lookup import get_connection
+from skills_app.accounts.policy import Thing, Verb
+from skills_app.connections.selectors import get_connection
 from skills_app.core.errors import Invalid, NotFound
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
@@ -24,33 +26,37 @@ def run_import(
     options: Options,
     *,
     dry_run: bool = False,
-    with_code: bool = False,
     progress: Progress | None = None,
 ) -> Report:
-    reading = read_tree(tree, target_of(options))
+    policy.require(actor, Verb.CHANGE, Thing.IMPORT)
+    reading = read_tree(tree, target_of(actor, options))
     if options.connection and any(f.shape == "tool" and "executor" not in f.fields for f in reading.found):
         reason = Text("Tool JSON names no paths, so an HTTP connection cannot run it. New tools are client-run.")
         reading.warnings.append(Note(options.connection, reason))
-    plan = make_plan(reading, options, with_code=with_code)
+    plan = make_plan(actor, reading, options)
     if not dry_run:
         apply_plan(actor, plan, progress)
     return report_of(plan)
 
 
-def target_of(options: Options) -> Target | None:
+def target_of(actor: Actor, options: Options) -> Target | None:
     if not options.connection:
         return None
-    connection = _connection(options.connection)
+    connection = _connection(actor, options.connection)
     headers = frozenset(name.lower() for name in connection.header_names)
     return Target(connection.name, connection.kind, connection.url, headers, options.base_path)
 
 
-def listed_tools(name: str) -> tuple[str, bytes]:
-    """An MCP server's tools as a file of tool JSON, so that what was previewed is what is imported."""
-    connection = _connection(name) if name else None
+def listed_tools(actor: Actor, name: str) -> tuple[str, bytes]:
+    """The name and content of a file that holds an MCP server's tools.
+
+    A preview keeps that file, so the import gets the same tools even if the server changes them in between.
+    """
+    policy.require(actor, Verb.CHANGE, Thing.IMPORT)
+    connection = _connection(actor, name) if name else None
     if connection is None or connection.kind != "mcp":
         raise Invalid.about("file", Text("Choose a file, or an MCP connection to take the tools from."))
-    from skills_app.executors.mcp.executor import list_tools  # the MCP SDK is slow to load
+    from skills_app.executors.mcp.executor import list_tools  # Here, because the MCP SDK is slow to load.
 
     try:
         tools = async_to_sync(list_tools)(connection.unsealed())
@@ -60,8 +66,8 @@ def listed_tools(name: str) -> tuple[str, bytes]:
     return f"{name}.json", jsontext.encode({"tools": tools})
 
 
-def _connection(name: str) -> Connection:
+def _connection(actor: Actor, name: str) -> Connection:
     try:
-        return get_connection(name)
+        return get_connection(actor, name)
     except NotFound as missing:
         raise Invalid.about("connection", missing.message) from None

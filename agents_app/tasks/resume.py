@@ -9,13 +9,13 @@ from agents_app.models.imports import Import
 from agents_app.tasks.evaluations import queue_lanes
 from agents_app.tasks.imports import run_import
 
-# Time for whoever made the row to queue its tasks.
+# Newer rows are left alone, because the request that made them may be about to queue their tasks.
 _HEAD_START = timedelta(seconds=5)
 
 
 @shared_task
 def resume() -> None:
-    """Queue again the work that has no task: its worker died, the broker lost it, or a backup was restored."""
+    """Queue the evaluations and imports whose task was lost, by a dead worker, by the broker or in a restore."""
     now = timezone.now()
     running = Evaluation.objects.filter(status=Evaluation.RUNNING, created_at__lt=now - _HEAD_START)
     for evaluation in running.exclude(trials__claimed_at__gt=now - trials.CLAIM_LIFETIME).only("id"):

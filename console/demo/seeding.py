@@ -20,7 +20,7 @@ from skills_app.models import AuditRecord, Connection, Skill
 from skills_app.models.groups import Group
 from skills_app.skills import groups
 
-# No person's name has a space, so these audit records are the demo's own.
+# A person's name cannot hold a space, so any audit record with this name was written by the demo.
 ACTOR = Actor(Kind.COMMAND_LINE, "demo shop")
 HERE = Path(__file__).parent
 FOLDERS = HERE / "skills"
@@ -51,7 +51,7 @@ def seed(state: State, port: int) -> None:
             _create(state, port)
         else:
             state.keys = {}
-        # Before the commit: a key that the store lacks is replaced at the next start.
+        # Save before the commit. If the commit then fails, the next start replaces the keys that the store lacks.
         state.port = port
         state.save()
 
@@ -74,7 +74,7 @@ def _create(state: State, port: int) -> None:
     for definition in _skills():
         allowlist = definition.pop("allowlist")
         creating.create_skill(ACTOR, definition, allowlist=allowlist, label="1.0.0")
-    run_import(ACTOR, from_disk(FOLDERS), Options(as_admin=True), with_code=True)
+    run_import(ACTOR, from_disk(FOLDERS), Options())
     for name, keywords in GROUP_KEYWORDS.items():
         if not Group.objects.filter(name=name).exists():
             groups.save_group(ACTOR, name, {"keywords": keywords})
@@ -82,7 +82,7 @@ def _create(state: State, port: int) -> None:
 
 
 def _replace_lost_keys(state: State) -> None:
-    """As after a restore into another data folder. A revoked key is still in the store, and stays revoked."""
+    """Make new keys if the store does not know the demo's, as after a restore. A revoked key stays revoked."""
     for name in AGENTS:
         if not AgentKey.objects.filter(digest=encryption.key_digest(state.keys.get(name, ""))).exists():
             state.keys[name] = registry.rotate_key(ACTOR, name, registry.MAX_OVERLAP_S)

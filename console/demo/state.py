@@ -37,7 +37,7 @@ class State:
 
 @contextmanager
 def announce_ready() -> Iterator[None]:
-    """A lock, because a marker file would outlive a killed process."""
+    """Show that the demo is ready by holding a lock. Unlike a marker file, it goes away if the process is killed."""
     with (folder() / "ready.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield

@@ -1,1 +1,1 @@
-"""The transaction around every write, and the audit log that it keeps."""
+"""How the store is changed: the transaction around every write, change sets, and the audit log."""

@@ -1,4 +1,4 @@
-"""The transaction around every write. It raises the store's revision, tells the workers and saves the audit records."""
+"""The transaction around every write. It raises the store's revision, tells the workers and saves audit records."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +11,8 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from skills_app.accounts.actor import SYSTEM, Actor
+from skills_app.core.errors import Conflict
+from skills_app.core.text import Text
 from skills_app.models import AuditRecord, Skill, Store
 
 CHANNEL = "agent_skills_revision"
@@ -23,6 +25,10 @@ _RAISE_REVISION = f"""
     SET revision = {_NEXT_REVISION}, shared_stamp = CASE WHEN %s THEN {_NEXT_REVISION} ELSE shared_stamp END
     RETURNING revision, pg_notify('{CHANNEL}', '')
 """
+
+
+class Stale(Conflict):
+    code = "STALE_REVISION"
 
 
 class Scope(Enum):
@@ -80,6 +86,12 @@ def change(actor: Actor, scope: Scope = Scope.ANYTHING) -> Iterator[Change]:
             edit = Change(actor, cursor.fetchone()[0])
         yield edit
         AuditRecord.objects.bulk_create(edit.records, batch_size=500)
+
+
+def require_revision(skill: Skill, expected: int | None) -> None:
+    """Refuse a write that was based on another revision of the skill. With None, any revision will do."""
+    if expected not in (None, skill.revision):
+        raise Stale(Text("Someone else changed {name} in the meantime. Nothing was saved.", name=skill.name))
 
 
 def start_epoch() -> None:

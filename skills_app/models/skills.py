@@ -11,7 +11,7 @@ EVERYONE = "*"
 
 
 class Skill(models.Model):
-    """A name, its switch and who may call it. It is archived, never deleted, so a name keeps its history."""
+    """A name, its switch and who may call it. A skill is archived and never deleted, so its history stays."""
 
     name = models.CharField(max_length=64, unique=True)
     enabled = models.BooleanField(default=True)
@@ -30,18 +30,19 @@ class Skill(models.Model):
 
     @property
     def current(self) -> "Version":
+        """The same as `shown`, for code that needs it not to be None."""
         assert self.shown is not None  # It is null only inside the transaction that creates the skill.
         return self.shown
 
     def drafts(self) -> models.QuerySet["Version"]:
-        """The versions saved since the last one that any caller was given, oldest first."""
+        """The versions that are newer than every version that was ever live or rolled out, oldest first."""
         released = models.Q(id=self.live_id) | models.Q(retired_at__isnull=False) | models.Q(tried_at__isnull=False)
         last = self.versions.filter(released).aggregate(number=models.Max("number", default=0))
         return self.versions.filter(number__gt=last["number"]).order_by("number")
 
     @property
     def waiting(self) -> "Version | None":
-        """The version to offer for review and release: never one that was rolled back, stopped or passed over."""
+        """The newest draft, which the console offers to release."""
         return self.drafts().last()
 
 
@@ -101,7 +102,7 @@ class Version(models.Model):
 
     @property
     def was_released(self) -> bool:
-        """Of a version that is not live: whether it ever was, or was rolled out."""
+        """Whether it was live in the past, or was ever rolled out. Being live now does not count."""
         return bool(self.retired_at or self.tried_at)
 
     @cached_property

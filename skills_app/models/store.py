@@ -1,13 +1,13 @@
 from django.db import models
 
-MIN_RETENTION_DAYS = 7  # Idempotency keys are promised for a week, and live on their calls' rows.
+MIN_RETENTION_DAYS = 7  # Idempotency keys last a week, and are stored on their calls' rows.
 
 
 class Store(models.Model):
-    """The one row that says how current a snapshot is. `changes.change` keeps it."""
+    """A single row. Every write raises its revision, which workers compare with their snapshot's."""
 
     revision = models.BigIntegerField(default=0)
-    # The last revision that changed something other than a skill, such as a key or a connection.
+    # The revision of the last write that may have changed more than skills, such as a key or a connection.
     shared_stamp = models.BigIntegerField(default=0)
     # A restore starts a new epoch, after which nothing in an older snapshot can be reused.
     epoch = models.BigIntegerField(default=0)

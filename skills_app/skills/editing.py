@@ -6,7 +6,7 @@ from typing import Any
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Verb
-from skills_app.changes.transaction import Change, Scope, change
+from skills_app.changes.transaction import Change, Scope, change, require_revision
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.models import Skill, Version
@@ -19,20 +19,20 @@ def skill_to_change(edit: Change, name: str, expected_revision: int | None = Non
     """Refuses an actor who may not change the skill, or who last saw an older revision of it."""
     skill = get_skill(edit.actor, name)
     policy.require(edit.actor, Verb.CHANGE, skill)
-    if expected_revision is not None and expected_revision != skill.revision:
-        raise Conflict(
-            Text("Someone else changed {name} in the meantime. Nothing was saved.", name=name),
-            code="STALE_REVISION",
-        )
+    require_revision(skill, expected_revision)
     return skill
 
 
 def skill_to_release(edit: Change, name: str, expected_revision: int | None) -> Skill:
     """Like `skill_to_change`, but it also refuses an archived skill."""
     skill = skill_to_change(edit, name, expected_revision)
-    if skill.archived:
-        raise Conflict(Text("{name} is archived.", name=name), Text("Restore it first."))
+    require_unarchived(skill)
     return skill
+
+
+def require_unarchived(skill: Skill) -> None:
+    if skill.archived:
+        raise Conflict(Text("{name} is archived.", name=skill.name), Text("Restore it first."))
 
 
 def create_version(

@@ -1,4 +1,4 @@
-// The list of skills: its bar of bulk changes, and filters that keep the address short.
+// The list of skills: the bar of bulk changes, and the filters.
 
 import { all, on, one } from "./dom.js";
 
@@ -34,6 +34,7 @@ on("keydown", "#bulk-group-name", (_, event) => {
   if (event.key === "Enter" && !event.isComposing && !event.repeat) one("#bulk [value=group].primary").click();
 });
 
+// Leave empty filters out of the address.
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (detail.verb !== "get") return;
   for (const [name, value] of [...detail.formData]) if (!value) detail.formData.delete(name);

@@ -11,10 +11,9 @@ from rest_framework.response import Response
 
 from agents_app.call_log.search import Moment
 from console.api.base import PageQuery, describe, paged, query
-from console.shared.access import about
-from skills_app import models
+from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing
-from skills_app.changes.audit import audit_records
+from skills_app.changes.selectors import audit_records
 
 
 class AuditQuery(PageQuery):
@@ -38,7 +37,7 @@ class AuditRecord(BaseModel):
     after: Any
 
 
-def _show(record: models.AuditRecord) -> dict[str, Any]:
+def _show(record: object) -> dict[str, Any]:
     return {name: getattr(record, name) for name in AuditRecord.model_fields}
 
 
@@ -47,7 +46,7 @@ def _show(record: models.AuditRecord) -> dict[str, Any]:
 @api_view(["GET"])
 def audit(request: Request) -> Response:
     filters = query(request, AuditQuery)
-    return paged(request, audit_records(filters.model_dump()), _show, filters)
+    return paged(request, audit_records(actor(request), filters.model_dump()), _show, filters)
 
 
 urlpatterns = [path("audit", audit)]

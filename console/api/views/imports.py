@@ -1,8 +1,10 @@
 """Importing and exporting skills, and changes found on upstream MCP servers."""
 
+from __future__ import annotations
+
 from dataclasses import asdict
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -12,17 +14,19 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.models.imports import Import
-from agents_app.sync import Options, jobs, run_import, upstream
-from agents_app.sync.reports import unpacked
+from agents_app.sync import Options, jobs, run_import, selectors, upstream
+from agents_app.sync.reports import stored_report, unpacked
 from agents_app.tasks import imports as tasks
 from console.api.base import PageQuery, Query, describe, form_fields, multipart, paged_in_memory
 from console.shared import skill_files
 from console.shared.access import about, actor
-from skills_app.accounts.policy import Thing, Verb, may
+from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.files.trees import from_upload
+
+if TYPE_CHECKING:
+    from agents_app.models.imports import Import
 
 
 class ImportForm(Query):
@@ -94,10 +98,9 @@ def imports(request: Request) -> Response:
     form = ImportForm.parse(form_fields(request, lists=("only", "queries")))
     if form.background and form.dry_run:
         raise Invalid.about("background", Text("A dry run cannot go to the background."))
-    name, content = skill_files.to_import(request.FILES.get("file"), form.connection)
+    name, content = skill_files.to_import(actor(request), request.FILES.get("file"), form.connection)
     tree = from_upload(name, content)
-    as_admin = may(actor(request), Verb.CHANGE, Thing.CONNECTION)
-    options = Options(form.connection, form.base_path, form.publish, form.only, form.queries, as_admin)
+    options = Options(form.connection, form.base_path, form.publish, form.only, form.queries)
     if not form.background:
         return Response(run_import(actor(request), tree, options, dry_run=form.dry_run))
     job = jobs.enqueue(actor(request), name, content, options)
@@ -109,28 +112,28 @@ def imports(request: Request) -> Response:
 @describe("GET", "Follow an import", answer=ImportProgress)
 @api_view(["GET"])
 def import_progress(request: Request, import_id: UUID) -> Response:
-    return Response(_progress(jobs.get_import(import_id)))
+    return Response(_progress(selectors.get_import(actor(request), import_id)))
 
 
 @about(Thing.IMPORT, write=Verb.CHANGE)
 @describe("GET", "Export the live skills as a zip", answer=bytes, details="Secrets are left out.")
 @api_view(["GET"])
 def export(request: Request) -> HttpResponse:
-    return skill_files.download()
+    return skill_files.download(actor(request))
 
 
 @about(Thing.UPSTREAM, write=Verb.CHANGE)
 @describe("GET", "List the MCP servers that are checked for changes", query=PageQuery, answer=UpstreamServer, many=True)
 @api_view(["GET"])
 def upstreams(request: Request) -> Response:
-    return paged_in_memory(request, map(asdict, upstream.servers()), "connection")
+    return paged_in_memory(request, map(asdict, selectors.upstream_servers(actor(request))), "connection")
 
 
 @about(Thing.UPSTREAM, read=Verb.CHANGE, write=Verb.CHANGE)
 @describe("POST", "Check an MCP server for changes now", answer=UpstreamServer)
 @api_view(["POST"])
 def check_upstream(request: Request, name: str) -> Response:
-    return Response(asdict(upstream.check(name)))
+    return Response(asdict(upstream.check(actor(request), name)))
 
 
 @about(Thing.UPSTREAM, write=Verb.CHANGE)
@@ -139,7 +142,7 @@ def check_upstream(request: Request, name: str) -> Response:
 )
 @api_view(["GET"])
 def upstream_changes(request: Request) -> Response:
-    return paged_in_memory(request, map(asdict, upstream.upstream_changes()), "skill")
+    return paged_in_memory(request, map(asdict, selectors.upstream_changes(actor(request))), "skill")
 
 
 @about(Thing.UPSTREAM, read=Verb.CHANGE, write=Verb.CHANGE)
@@ -152,7 +155,7 @@ def upstream_change(request: Request, name: str) -> Response:
 
 def _progress(job: Import) -> dict[str, Any]:
     state = {field: getattr(job, field) for field in ("id", "status", "done", "total")}
-    return state | {"report": jobs.report_of_job(job), "problem": unpacked(job.problem)}
+    return state | {"report": stored_report(job), "problem": unpacked(job.problem)}
 
 
 urlpatterns = [

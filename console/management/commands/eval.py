@@ -26,7 +26,7 @@ class Command(BaseCommand):
         parser.add_argument("--routing-only", dest="connection", action="store_const", const="", help="ask no model")
 
     def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
-        # Django has a --version of its own.
+        # Let our --version replace Django's.
         return super().create_parser(prog_name, subcommand, conflict_handler="resolve", **options)
 
     def handle(self, skill: str | None, number: int | None, **options: Any) -> None:
@@ -49,12 +49,12 @@ class Command(BaseCommand):
             evaluation = runs.create_evaluation(COMMAND_LINE, name, plan)
         except Refusal as refusal:
             raise CommandError(refusal.message) from None
-        # Threads in place of Celery, since no server need be running.
+        # Run the trials in threads and not in Celery, because the server may not be running.
         with ThreadPoolExecutor(trials.LANES) as pool:
             try:
                 list(pool.map(_work_through, [evaluation.id] * trials.LANES))
             finally:
-                evaluation = runs.cancel(COMMAND_LINE, evaluation.id)  # Only if it was interrupted.
+                evaluation = runs.cancel(COMMAND_LINE, evaluation.id)  # Does nothing if it has finished.
         self._report(evaluation)
         return evaluation.verdict
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from agents_app.sync import export_store
+from skills_app.accounts.actor import COMMAND_LINE
 
 
 class Command(BaseCommand):
@@ -18,9 +19,9 @@ class Command(BaseCommand):
     def handle(self, *, folder: Path, replace: bool, **options: Any) -> None:
         if not replace and any((folder / name).exists() for name in ("skills", "config.yaml")):
             raise CommandError(f"{folder} already has skills/ or config.yaml. Use --replace, or another folder.")
-        files = export_store()
+        files = export_store(COMMAND_LINE)
         if (folder / "skills").exists():
-            # Files left from an earlier export would come back as part of a skill.
+            # Otherwise the next import would take leftover files for parts of a skill.
             shutil.rmtree(folder / "skills")
         for path, content in files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)

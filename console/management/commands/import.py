@@ -29,12 +29,10 @@ class Command(BaseCommand):
     def handle(self, *, path: Path | None, connection: str, dry_run: bool, **given: Any) -> None:
         if path is None and not connection:
             raise CommandError("Give a PATH, or the --connection of an MCP server.", returncode=2)
-        options = Options(
-            connection, given["base_path"], given["publish"], given["only"], given["query"], as_admin=True
-        )
+        options = Options(connection, given["base_path"], given["publish"], given["only"], given["query"])
         try:
-            tree = from_disk(path) if path else from_upload(*listed_tools(connection))
-            report = run_import(COMMAND_LINE, tree, options, dry_run=dry_run, with_code=True, progress=self._progress)
+            tree = from_disk(path) if path else from_upload(*listed_tools(COMMAND_LINE, connection))
+            report = run_import(COMMAND_LINE, tree, options, dry_run=dry_run, progress=self._progress)
         except Refusal as refusal:
             advice = "" if refusal.action is type(refusal).action else f" {refusal.action}"
             raise CommandError(f"{refusal.message}{advice}") from None
@@ -64,5 +62,5 @@ def _in_words(report: Report, dry_run: bool) -> str:
         lines.append("This was a dry run: nothing was changed.")
     elif set(report["updated"]) - {*report["published"], *report["held_back"]}:
         lines.append("New versions are not live yet. Release them in the console, or run again with --publish.")
-    # A file's names and text reach the terminal here, and must not steer it.
+    # Names and text from the file are printed here, so control characters become spaces.
     return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)

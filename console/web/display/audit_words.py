@@ -1,14 +1,18 @@
 """The audit log's actions and changes, as a person reads them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.utils.translation import gettext_lazy as _
 
-from skills_app.changes.audit import SWITCHES, Switch
+from skills_app.changes.selectors import SWITCHES, Switch
 from skills_app.core.values.jsontext import dumps
-from skills_app.models import AuditRecord
+
+if TYPE_CHECKING:
+    from skills_app.models import AuditRecord
 
 ACTIONS = {
     "skill.create": _("Created a skill"),
@@ -67,7 +71,7 @@ ACTIONS = {
     "end_user.erase": _("Erased an end user"),
     "store.restore": _("Restored a backup"),
 }
-# An update that changed nothing but this field.
+# More exact words for an update that changed only this one field.
 _ONE_FIELD = {
     ("skill.update", "allowlist"): _("Changed who may call a skill"),
     ("user.update", "role"): _("Changed a person's role"),

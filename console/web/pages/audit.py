@@ -1,18 +1,16 @@
 """The audit log: who changed what, from what, to what."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
 from django.urls import path
 from pydantic import ConfigDict
 
 from agents_app.call_log.search import Moment
-from console.shared.access import about
+from console.shared.access import about, actor
 from console.web.display.audit_words import ACTIONS, Entry
 from console.web.responses import render
 from skills_app.accounts.policy import Thing
-from skills_app.changes.audit import audit_records
+from skills_app.changes.selectors import audit_records, get_audit_record
 from skills_app.core.values.typed_input import Strict
-from skills_app.models import AuditRecord
 
 PAGE_SIZE = 50
 
@@ -28,9 +26,9 @@ class Period(Strict):
 def audit(request: HttpRequest) -> HttpResponse:
     filters = {name: request.GET.get(name, "") for name in ("q", "action", "skill", "actor", "target")}
     period = Period.parse({name: request.GET[name] for name in Period.model_fields if request.GET.get(name)})
-    records = audit_records(filters | dict(period))
-    if (after := request.GET.get("after", "")).isdecimal() and len(after) < 19:
-        records = records.filter(id__lt=int(after))
+    after = request.GET.get("after", "")
+    older_than = int(after) if after.isdecimal() and len(after) < 19 else None
+    records = audit_records(actor(request), filters | dict(period) | {"older_than": older_than})
     found = list(records[: PAGE_SIZE + 1])
     context = {
         "entries": [Entry(record) for record in found[:PAGE_SIZE]],
@@ -46,7 +44,7 @@ def audit(request: HttpRequest) -> HttpResponse:
 
 @about(Thing.AUDIT_RECORD)
 def audit_record(request: HttpRequest, record_id: int) -> HttpResponse:
-    return render(request, "audit/record.html", {"entry": Entry(get_object_or_404(AuditRecord, id=record_id))})
+    return render(request, "audit/record.html", {"entry": Entry(get_audit_record(actor(request), record_id))})
 
 
 urlpatterns = [

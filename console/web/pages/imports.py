@@ -1,7 +1,9 @@
-"""Import and export: upload, preview, pick, confirm; and what changed on upstream MCP servers."""
+"""The Import page: uploading a file, its preview and result, the export, and changes on upstream MCP servers."""
+
+from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from django import forms
@@ -13,10 +15,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_POST
 
-from agents_app.models.imports import Import
+from agents_app.agents.selectors import agent_names
 from agents_app.releases import skill_settings
-from agents_app.sync import Options, jobs, upstream
-from agents_app.sync.reports import Report, unpacked
+from agents_app.sync import Options, jobs, selectors, upstream
+from agents_app.sync.reports import Report, stored_report, unpacked
 from agents_app.tasks import imports as tasks
 from console.shared import skill_files
 from console.shared.access import about, actor
@@ -25,14 +27,18 @@ from console.web.forms import choices
 from console.web.forms.fields import refusals_on
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import go_to, is_htmx, render
-from skills_app.accounts.policy import Thing, Verb, may
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb
+from skills_app.connections.selectors import connection_kinds
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.files.trees import MAX_UPLOAD_BYTES
-from skills_app.models import Connection, Skill
+
+if TYPE_CHECKING:
+    from agents_app.models.imports import Import
 
 # Up to this many skills are stored within the request. More go to a worker, with a progress bar.
-_QUICK = 200
+_MAX_SKILLS_IN_REQUEST = 200
 
 
 class UploadForm(forms.Form):
@@ -48,51 +54,49 @@ class UploadForm(forms.Form):
         help_text=gettext_lazy("OpenAPI only. Leave it empty to use the document's."),
     )
 
-    def __init__(self, *args: Any) -> None:
+    def __init__(self, who: Actor, *args: Any) -> None:
         super().__init__(*args)
-        usable = Connection.objects.filter(kind__in=("http", "mcp")).order_by("name").values_list("name", "kind")
-        choices.offer(
-            self, "connection", {"": "\N{EN DASH}"} | {name: f"{name} ({kind.upper()})" for name, kind in usable}
-        )
+        labels = {name: f"{name} ({kind.upper()})" for name, kind in connection_kinds(who, "http", "mcp").items()}
+        choices.offer(self, "connection", {"": "\N{EN DASH}"} | labels)
 
 
 @about(Thing.IMPORT, write=Verb.CHANGE)
 def imports(request: HttpRequest) -> HttpResponse:
-    form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+    who = actor(request)
+    form = UploadForm(who, request.POST, request.FILES) if request.method == "POST" else UploadForm(who)
     if form.is_valid():
         with refusals_on(form):
             return go_to(request, "import", str(_preview(request, **form.cleaned_data).id))
-    recent = Import.objects.exclude(status=Import.PREVIEWED).defer("content", "report", "options")
     context = {
         "form": form,
         "limit": MAX_UPLOAD_BYTES >> 20,
-        "offers": upstream.upstream_changes(),
-        "servers": upstream.servers(),
-        "recent": recent.order_by("-updated_at")[:8],
+        "offers": selectors.upstream_changes(who),
+        "servers": selectors.upstream_servers(who),
+        "recent": selectors.recent_imports(who, limit=8),
     }
     return render(request, "imports/start.html", context)
 
 
 def _preview(request: HttpRequest, file: Any, connection: str, base_path: str) -> Import:
-    name, content = skill_files.to_import(file, connection)
-    options = Options(connection, base_path or None, as_admin=may(actor(request), Verb.CHANGE, Thing.CONNECTION))
+    name, content = skill_files.to_import(actor(request), file, connection)
+    options = Options(connection, base_path or None)
     return jobs.preview(actor(request), name, content, options)
 
 
 @about(Thing.IMPORT, write=Verb.CHANGE)
 def one_import(request: HttpRequest, import_id: UUID) -> HttpResponse:
-    job = jobs.get_import(import_id)
-    report = jobs.report_of_job(job)
+    job = selectors.get_import(actor(request), import_id)
+    report = stored_report(job)
     if request.method == "POST":
-        if not report or job.status != Import.PREVIEWED:
+        if not report or job.status != job.PREVIEWED:
             raise Conflict(Text("This import has already been started."))
         _confirm(request, job, report)
         return redirect("import", job.id)
-    if is_htmx(request) and job.status in (Import.DONE, Import.FAILED):
+    if is_htmx(request) and job.status in (job.DONE, job.FAILED):
         return HttpResponse(headers={"HX-Refresh": "true"})
     context = {"job": job, "report": report, "problem": unpacked(job.problem)}
     if report:
-        context |= _sections(report) | (_granting(report) if job.status == Import.DONE else {})
+        context |= _sections(report) | (_granting(actor(request), report) if job.status == job.DONE else {})
     return render(request, "imports/job.html", context)
 
 
@@ -107,10 +111,9 @@ def _confirm(request: HttpRequest, job: Import, report: Report) -> None:
         previewed=shown,
         queries=request.POST.getlist("query"),
         publish="publish" in request.POST,
-        as_admin=may(actor(request), Verb.CHANGE, Thing.CONNECTION),
     )
-    jobs.confirm(job, actor(request), options)
-    if len(shown) + len(report["unchanged"]) <= _QUICK:
+    jobs.confirm(actor(request), job, options)
+    if len(shown) + len(report["unchanged"]) <= _MAX_SKILLS_IN_REQUEST:
         jobs.run(job.id)
     else:
         tasks.run_import.delay(str(job.id))
@@ -129,9 +132,8 @@ def _sections(report: Report) -> dict[str, Any]:
     }
 
 
-def _granting(report: Report) -> dict[str, Any]:
-    closed = Skill.objects.filter(name__in=report["created"], archived=False, allowlist=[])
-    return {"ungranted": set(closed.values_list("name", flat=True)), "agents": choices.agents()}
+def _granting(who: Actor, report: Report) -> dict[str, Any]:
+    return {"ungranted": selectors.granted_to_nobody(who, report["created"]), "agents": agent_names(who)}
 
 
 @about(Thing.IMPORT, write=Verb.CHANGE)
@@ -150,13 +152,13 @@ def grant(request: HttpRequest, import_id: UUID) -> HttpResponse:
 
 @about(Thing.IMPORT, write=Verb.CHANGE)
 def export(request: HttpRequest) -> HttpResponse:
-    return skill_files.download()
+    return skill_files.download(actor(request))
 
 
 @about(Thing.UPSTREAM, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def check_upstream(request: HttpRequest, name: str) -> HttpResponse:
-    if problem := upstream.check(name).problem:
+    if problem := upstream.check(actor(request), name).problem:
         messages.error(request, translate(problem))
     else:
         messages.success(request, _("Checked %(name)s.") % {"name": name})
@@ -167,9 +169,8 @@ def check_upstream(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 @in_turn
 def dismiss(request: HttpRequest, name: str) -> HttpResponse:
-    require_unchanged(
-        request, next((offer.version for offer in upstream.upstream_changes() if offer.skill == name), None)
-    )
+    offered = {offer.skill: offer.version for offer in selectors.upstream_changes(actor(request))}
+    require_unchanged(request, offered.get(name))
     upstream.dismiss(actor(request), name)
     messages.success(request, _("Dismissed. The version stays in the skill's history."))
     return redirect("imports")

@@ -1,53 +1,59 @@
 """The list of skills, with its switches and bulk changes."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.contrib import messages
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
+from agents_app.agents.selectors import agent_names
 from agents_app.call_log.statistics.selectors import health
 from agents_app.releases import regrouping, skill_settings
 from agents_app.releases.dependents import Dependents
 from console.shared.access import about, actor
 from console.web.display import labels
 from console.web.display.paging import paginate
-from console.web.forms import choices
-from console.web.forms.stale import in_turn, require_unchanged
-from console.web.responses import back, expected_revision, is_htmx, render, with_toast
+from console.web.forms.stale import require_unchanged
+from console.web.responses import back, expected_revision, is_htmx, render, whole_number, with_toast
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
-from skills_app.core.values.jsontext import storable
-from skills_app.models import Skill
+from skills_app.skills.listing import find_names, find_revisions, listed_skills
 from skills_app.skills.search import SkillFilter
-from skills_app.skills.selectors import find_skills, group_names, state_counts
+from skills_app.skills.selectors import group_names, state_counts
+
+if TYPE_CHECKING:
+    from django.db.models import QuerySet
+
+    from skills_app.models import Skill
 
 _SEVERITY = {"failing": 0, "degraded": 1, "healthy": 2}
 
 
 @about(Thing.SKILL)
 def skills(request: HttpRequest) -> HttpResponse:
-    wanted = _filter(request)
+    who, wanted = actor(request), _filter(request)
     sort = request.GET.get("sort", "")
-    page = paginate(request, _ordered_names(actor(request), find_skills(actor(request), wanted), sort))
+    page = paginate(request, _ordered_names(who, wanted, sort))
     paged = bool(page.next or page.previous)
-    elsewhere = _revisions(find_skills(actor(request), wanted).exclude(name__in=page.rows)) if paged else {}
-    dependents = Dependents(actor(request))
+    # The matching skills on the other pages, which "All that match" selects too.
+    elsewhere = find_revisions(who, wanted, without=page.rows) if paged else {}
+    dependents = Dependents(who)
     steps = {
         step: {"workflows": dependents.of([step]), "elsewhere": step in elsewhere}
         for step in dependents.steps & {*page.rows, *elsewhere}
     }
     context = {
         "page": page,
-        "rows": _rows(actor(request), page.rows),
+        "rows": _rows(who, page.rows),
         "wanted": wanted,
         "filtered": wanted != SkillFilter(),
         "matching": len(page.rows) + len(elsewhere) if paged else 0,
@@ -57,7 +63,7 @@ def skills(request: HttpRequest) -> HttpResponse:
         "sort": sort,
         "counts": state_counts(actor(request)),
         "groups": group_names(actor(request)),
-        "agents": choices.agents(),
+        "agents": agent_names(who),
         "executors": labels.EXECUTORS,
     }
     return render(request, "skills/list.html", context)
@@ -85,50 +91,46 @@ def switch(request: HttpRequest, name: str) -> HttpResponse:
 
 @about(Thing.SKILL, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
-@in_turn
 def bulk(request: HttpRequest) -> HttpResponse:
-    names = _selected(request)
-    if not names:
+    revisions = _selected(request)
+    if not revisions:
         raise Invalid(Text("Select at least one skill."))
-    _change_all(request, names)
-    done = ngettext("Changed %(count)d skill.", "Changed %(count)d skills.", len(names))
-    messages.success(request, done % {"count": len(names)})
+    _change_all(request, revisions)
+    done = ngettext("Changed %(count)d skill.", "Changed %(count)d skills.", len(revisions))
+    messages.success(request, done % {"count": len(revisions)})
     return back(request)
 
 
-def _selected(request: HttpRequest) -> list[str]:
-    """The ticked rows and, with "All that match", the other pages' too. None may have changed since they were drawn."""
+def _selected(request: HttpRequest) -> dict[str, int]:
+    """Each selected skill, with the revision that it had when the page was drawn.
+
+    "All that match" adds the skills on the other pages, for which the form carries one digest of all their revisions.
+    """
     listed = dict(entry.partition(" ")[::2] for entry in request.POST.getlist("listed"))
-    names = request.POST.getlist("skill")
-    for name, revision in _revisions(Skill.objects.filter(name__in=map(storable, names))).items():
-        if listed.get(name) != str(revision):
-            raise Conflict(Text("Someone else changed {name} in the meantime. Nothing was saved.", name=name))
+    revisions = {name: whole_number(listed.get(name)) or 0 for name in request.POST.getlist("skill")}
     if request.POST.get("all_matching"):
-        elsewhere = _revisions(find_skills(actor(request), _filter(request)).exclude(name__in=map(storable, listed)))
+        elsewhere = find_revisions(actor(request), _filter(request), without=listed)
         require_unchanged(request, elsewhere)
-        names += elsewhere
-    return names
+        return elsewhere | revisions
+    return revisions
 
 
-def _revisions(found: QuerySet[Skill]) -> dict[str, int]:
-    return dict(found.values_list("name", "revision"))
-
-
-def _change_all(request: HttpRequest, names: list[str]) -> None:
+def _change_all(request: HttpRequest, revisions: dict[str, int]) -> None:
     who, agent = actor(request), request.POST.get("agent", "")
+    names = list(revisions)
     match request.POST.get("change"):
         case "on" | "off" as state:
-            skill_settings.update_skills(who, names, {"enabled": state == "on"})
+            skill_settings.update_skills(who, names, {"enabled": state == "on"}, revisions)
         case "archive" | "restore" as state:
-            skill_settings.update_skills(who, names, {"archived": state == "archive"})
+            skill_settings.update_skills(who, names, {"archived": state == "archive"}, revisions)
         case "grant" | "revoke" if not agent:
             raise Invalid(Text("Choose an agent."))
         case "grant":
-            skill_settings.set_access(who, agent, grant=names)
+            skill_settings.set_access(who, agent, grant=names, expected=revisions)
         case "revoke":
-            skill_settings.set_access(who, agent, revoke=names)
+            skill_settings.set_access(who, agent, revoke=names, expected=revisions)
         case "group":
-            regrouping.move_skills(who, names, request.POST.get("group", "").strip())
+            regrouping.move_skills(who, names, request.POST.get("group", ""), revisions)
         case _:
             raise Invalid(Text("Choose what to change."))
 
@@ -137,10 +139,8 @@ def _filter(request: HttpRequest) -> SkillFilter:
     return SkillFilter(**{field.name: request.GET.get(field.name, "").strip() for field in fields(SkillFilter)})
 
 
-def _ordered_names(who: Actor, found: QuerySet[Skill], sort: str) -> QuerySet[Skill, str] | list[str]:
-    names = found.values_list("name", flat=True)
-    if sort == "updated":
-        return names.order_by("-updated_at", "name")
+def _ordered_names(who: Actor, wanted: SkillFilter, sort: str) -> QuerySet[Skill, str] | list[str]:
+    names = find_names(who, wanted, last_changed_first=sort == "updated")
     if sort not in ("health", "calls"):
         return names
     figures = health(who)
@@ -154,21 +154,14 @@ def _ordered_names(who: Actor, found: QuerySet[Skill], sort: str) -> QuerySet[Sk
 
 
 def _rows(who: Actor, names: list[str]) -> list[dict[str, Any]]:
-    found = Skill.objects.select_related("shown", "rollout__version").defer("shown__data", "rollout__version__data")
-    by_name, figures = found.in_bulk(names, field_name="name"), health(who, names)
-    return [{"skill": by_name[name], "health": figures.get(name)} for name in names]
+    figures = health(who, names)
+    return [{"skill": skill, "health": figures.get(skill.name)} for skill in listed_skills(who, names)]
 
 
 def _row(request: HttpRequest, name: str) -> HttpResponse:
-    return render(
-        request,
-        "skills/switched.html",
-        {
-            "row": _rows(actor(request), [name])[0],
-            "counts": state_counts(actor(request)),
-            "dependents": Dependents(actor(request)),
-        },
-    )
+    who = actor(request)
+    context = {"row": _rows(who, [name])[0], "counts": state_counts(who), "dependents": Dependents(who)}
+    return render(request, "skills/switched.html", context)
 
 
 urlpatterns = [

@@ -7,7 +7,7 @@ from words import han_pairs, han_runs, spaced_words
 def run(params: dict[str, Any]) -> dict[str, Any]:
     text = params["text"]
     words, runs = spaced_words(text), han_runs(text)
-    # A pair seen once is as likely to straddle two words as to be one.
+    # Two Chinese characters that appear together only once may well belong to different words.
     recurring = {pair: count for pair, count in Counter(han_pairs(runs)).items() if count > 1}
     frequent = (Counter(words) + Counter(recurring)).most_common(params.get("top", 5))
     return {

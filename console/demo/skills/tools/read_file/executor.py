@@ -7,7 +7,7 @@ FOLDER = Path(__file__).resolve().parent / "files"
 
 
 def run(params: dict[str, Any]) -> dict[str, str]:
-    # The model's text only picks from a listing and never becomes a path, so it cannot leave.
+    # The argument is only looked up in a listing and never used as a path, so it cannot reach outside the folder.
     files = {
         path.relative_to(FOLDER).as_posix(): path
         for path in FOLDER.rglob("*")
