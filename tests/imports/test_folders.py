@@ -52,7 +52,8 @@ def prefix(unique):
 
 def test_a_library_with_code_config_and_a_workflow_imports_and_runs(server, api, agent, prefix, tmp_path):
     printed = server.cli("import", write(tmp_path, library(prefix, agent.name))).stdout
-    assert "4 created, 0 updated, 0 unchanged, 0 skipped." in printed and "warning" not in printed
+    assert "4 created, 0 updated, 0 unchanged, 0 skipped." in printed
+    assert printed.count("warning") == printed.count("schema.json states no kind") == 3
     assert skill(api, f"{prefix}_order")["definition"]["group"] == "orders"
     assert expect(api.get(f"/skills/{prefix}_order/versions/1"))["label"] == "2.1.0"
     assert expect(api.get(f"/agents/{prefix}_bot"))["keys"] == []
