@@ -35,6 +35,7 @@ def pytest_configure(config):
         os.environ["TEST_SCRATCH"] = tempfile.mkdtemp(prefix="agent-skills-test-", dir=roomy_memory_folder())
         config.add_cleanup(partial(shutil.rmtree, os.environ["TEST_SCRATCH"]))
     Server.scratch_root = Path(os.environ["TEST_SCRATCH"])
+    Server.quick_starts = True
     Server.template = Template(Server.scratch_root, Server)
     InProcess.current = InProcess()  # before collection, so that any test file may import Django's models
     config.add_cleanup(InProcess.current.close)

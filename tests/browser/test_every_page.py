@@ -48,6 +48,13 @@ ASKED_FOR = {
     "by-health": "/skills?sort=health",
 }
 FRAGMENTS = {"go-to": "/go-to?q=e", "statistics": "/skills/order_query/statistics"}
+# Leaves out work that no serious finding depends on. `region` is a slow rule, and its findings are only moderate.
+AXE_OPTIONS = {
+    "resultTypes": ["violations"],
+    "selectors": False,
+    "preload": False,
+    "rules": {"region": {"enabled": False}},
+}
 UNFOLD = "[...document.querySelectorAll('main details:not(.menu)')].slice(0, 12).forEach((fold) => fold.open = true)"
 
 
@@ -97,7 +104,7 @@ def settle(page):
 
 def serious_findings(page, within=None):
     settle(page)
-    found = Axe().run(page, context=within).response["violations"]
+    found = Axe().run(page, context=within, options=AXE_OPTIONS).response["violations"]
     faults = [
         f"{page.url} {finding['id']}: {node['html'][:120]}"
         for finding in found

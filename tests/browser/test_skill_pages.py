@@ -179,6 +179,7 @@ def test_markup_in_a_definition_stays_text(page, make_skill):
 
 def test_the_keyboard_reaches_a_skill_from_anywhere(page, make_skill):
     name = make_skill()
+    page.goto("/")
     page.keyboard.press("Control+k")
     page.keyboard.insert_text(name)
     expect(page.locator("#jump-results a")).to_have_count(1)

@@ -17,8 +17,9 @@ def confirm(page):
     page.locator("#confirm [value=yes]").click()
 
 
-def test_a_stale_access_page_keeps_a_revoke(page, api, make_agent, make_skill):
+def test_a_stale_access_page_keeps_a_revoke(page, api, make_agent, make_skill, cleanup):
     name, other = make_skill(), make_agent()
+    cleanup.callback(api.delete, f"/skills/{name}")  # once open to every agent, it would be in other tests' lists
     page.goto(f"/skills/{name}/access")
     answer(api.patch(f"/skills/{name}", json={"allowlist": []}))
     page.get_by_label(other.name).check()

@@ -76,8 +76,9 @@ def session_cookies(server, name):
 
 
 def open_page(browser, server, role="admin", **options):
-    """A page whose relative addresses are the server's. `page.errors` collects what the browser complains of."""
-    options = {"viewport": {"width": 1440, "height": 900}, "locale": "en-US", **options}
+    """A blank page whose relative addresses are the server's. `page.errors` collects what the browser complains of."""
+    # Playwright waits for each animation to end before it clicks.
+    options = {"viewport": {"width": 1440, "height": 900}, "locale": "en-US", "reduced_motion": "reduce", **options}
     page = browser.new_context(base_url=server.url, **options).new_page()
     page.set_default_timeout(30_000)
     page.errors = []
@@ -87,7 +88,6 @@ def open_page(browser, server, role="admin", **options):
         page.username = account(server, role)
         cookies = session_cookies(server, page.username).items()
         page.context.add_cookies([{"name": name, "value": value, "url": server.url} for name, value in cookies])
-        page.goto("/")
     return page
 
 

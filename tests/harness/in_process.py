@@ -64,4 +64,5 @@ class _Transport(httpx2.BaseTransport):
 
     async def _answer(self, request):
         response = await self._asgi.handle_async_request(request)
-        return httpx2.Response(response.status_code, headers=response.headers, content=await response.aread())
+        body = httpx2.ByteStream(await response.aread())
+        return httpx2.Response(response.status_code, headers=response.headers, stream=body)

@@ -17,6 +17,7 @@ from psycopg.conninfo import make_conninfo
 from psycopg.rows import dict_row
 
 from console.server.configuration import environment
+from tests.harness import forks
 from tests.harness.clients import Api
 from tests.harness.shell import Shell
 from tests.harness.waiting import wait_until
@@ -24,7 +25,6 @@ from tests.harness.waiting import wait_until
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = (sys.executable, str(ROOT / "manage.py"))
 NOT_INHERITED = ("AGENT_SKILLS_", "DJANGO_")
-RUN_COMMAND = "import sys; from console.cli import main; sys.argv = {argv!r}; main()"
 
 
 def _checked(done, what):
@@ -37,6 +37,8 @@ class Server:
 
     template = None
     """Under pytest, the data folder that `with Server()` starts from. `Server().start()` makes a new one."""
+    quick_starts = False
+    """Under pytest, commands fork from a process that has the libraries loaded."""
     scratch_root = None
     """Where data folders go. By default, the system's temporary folder."""
 
@@ -49,8 +51,9 @@ class Server:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
         self.env |= {f"AGENT_SKILLS_{name.removeprefix('AGENT_SKILLS_')}": str(v) for name, v in settings.items()}
         self.env |= environ or {}
-        self.process = None
-        self._shell = Shell(ROOT, self.scratch, dict(self.env))
+        self.process = self._shell = None
+        # Libraries read some variables on import, and a fork keeps its user.
+        self._forks = self.quick_starts and command == COMMAND and not environ and not popen
         self.port = 0
 
     def __enter__(self):
@@ -75,8 +78,12 @@ class Server:
         options = ["--port", str(self.port), "--workers", "2"] if listens else []
         command = [*self.command, self.subcommand, *options, *self.args]
         with open(self.scratch / "output", "w") as output:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            self.process = subprocess.Popen(command, env=self.env, **streams, **self.popen)
+            if self._forks:
+                streams = {"stdout": output.name, "stderr": output.name}
+                self.process = forks.Fork(forks.run_script, *command[1:], env=self.env, **streams, **self.popen)
+            else:
+                streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+                self.process = subprocess.Popen(command, env=self.env, **streams, **self.popen)
         return self.wait_until_ready() if wait and listens else self
 
     def wait_until_ready(self):
@@ -100,7 +107,8 @@ class Server:
     def close(self):
         if "api" in vars(self):
             self.api.close()
-        self._shell.close()
+        if self._shell:
+            self._shell.close()
         if self.process and self.process.poll() is None:
             family = self.family()
             self.process.terminate()
@@ -123,23 +131,20 @@ class Server:
 
     def cli(self, *args, check=True, **options):
         """Run a subcommand. The result has `.stdout`, `.stderr` and `.returncode`."""
-        arguments = list(map(str, args))
-        if not options and self._can_fork():
-            done = self._shell.run(RUN_COMMAND.format(argv=[COMMAND[-1], *arguments]))
+        command = [*self.command, *map(str, args)]
+        if self._forks and not options:
+            done = forks.run(forks.run_script, *command[1:], env=self.env, **self.popen)
         else:
             options = {"env": self.env, "timeout": 300, **self.popen, **options}
-            done = subprocess.run([*self.command, *arguments], capture_output=True, text=True, **options)
+            done = subprocess.run(command, capture_output=True, text=True, **options)
         return _checked(done, args) if check else done
 
     def python(self, code):
         """Run Python with Django set up on this server's store, and return what it printed."""
-        done = self._shell.run(code) if self._can_fork() else self.cli("shell", "--no-imports", "-c", code)
-        return _checked(done, code).stdout.strip()
-
-    def _can_fork(self):
-        """Beside a running server of this checkout, commands start from the shell, and not from nothing."""
-        as_usual = self.command == list(COMMAND) and self.popen == {"cwd": self.scratch}
-        return as_usual and self.is_serving() and self._shell.env == self.env and not self._shell.busy.locked()
+        if not (self._forks and self.is_serving()):
+            return self.cli("shell", "--no-imports", "-c", code).stdout.strip()
+        self._shell = self._shell or Shell(self.env, self.scratch)
+        return _checked(self._shell.run(code), code).stdout.strip()
 
     @cached_property
     def conninfo(self):
