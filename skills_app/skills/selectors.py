@@ -32,6 +32,11 @@ def find_skills(actor: Actor, wanted: SkillFilter) -> QuerySet[Skill]:
     return visible_skills(actor).filter(*wanted.conditions()).order_by("name")
 
 
+def skills_with_versions(actor: Actor, wanted: SkillFilter) -> QuerySet[Skill]:
+    """Like `find_skills`, with each skill's live, shown and candidate versions loaded in the same query."""
+    return find_skills(actor, wanted).select_related("live", "shown", "rollout__version")
+
+
 def best_matches(actor: Actor, text: str, limit: int) -> list[tuple[str, str]]:
     """The name and title of skills that mention the text. Those that have it in their name come first."""
     closeness = Case(When(name__iexact=text, then=0), When(name__icontains=text, then=1), default=2)

@@ -90,8 +90,8 @@ def test_which_versions_may_be_run_by_their_number(server, skill, make_skill):
     ungated = Releases(skill.api, make_skill())
     ungated.add(description="Second.")
     barred = server.python(
-        "from agents_app.releases.gate import bars\n"
-        f"print([n for n in range(1, 8) if bars({skill.name!r}, n)], bars({ungated.name!r}, 2))"
+        "from agents_app.releases.gate import blocks_running\n"
+        f"print([n for n in range(1, 8) if blocks_running({skill.name!r}, n)], blocks_running({ungated.name!r}, 2))"
     )
     assert barred == "[2, 3, 6] False"
 
@@ -121,11 +121,11 @@ def test_routing_alone_opens_the_gate_only_while_no_model_is_connected(server, s
     assert "routing alone does not open the gate" in skill.publish(number, 409)["error"]["action"]
     without_models = server.python(f"""
 from django.db import transaction
-from agents_app.releases.gate import bars
+from agents_app.releases.gate import blocks_running
 from skills_app.models import Connection
 with transaction.atomic():
     Connection.objects.filter(kind="openai").update(kind="http")
-    print(bars({skill.name!r}, {number}))
+    print(blocks_running({skill.name!r}, {number}))
     transaction.set_rollback(True)
 """)
     assert without_models == "False"

@@ -1,6 +1,8 @@
 """Skills and their versions."""
 
-from typing import Any, Literal
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
 
 from django.urls import path
 from pydantic import Field
@@ -19,11 +21,13 @@ from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values.typed_input import Strict
-from skills_app.models import Skill
 from skills_app.skills.drafts import Remarks
 from skills_app.skills.editing import create_version
 from skills_app.skills.search import SkillFilter
-from skills_app.skills.selectors import find_skills, get_skill, get_version, list_versions
+from skills_app.skills.selectors import get_skill, get_version, list_versions, skills_with_versions
+
+if TYPE_CHECKING:
+    from skills_app.models import Skill
 
 
 class SkillQuery(PageQuery):
@@ -76,8 +80,8 @@ def skills(request: Request) -> Response:
             _in_use(request, created) | {"warnings": release_warnings(actor(request), created.current)}, status=201
         )
     filters = query(request, SkillQuery)
-    found = find_skills(actor(request), SkillFilter(**filters.model_dump(exclude={"limit", "after"})))
-    return paged(request, found.select_related("live", "shown", "rollout__version"), show_skill, filters, order="name")
+    found = skills_with_versions(actor(request), SkillFilter(**filters.model_dump(exclude={"limit", "after"})))
+    return paged(request, found, show_skill, filters, order="name")
 
 
 @about(Thing.SKILL, write=Verb.CHANGE)

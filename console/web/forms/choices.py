@@ -1,20 +1,9 @@
-"""The stored things that forms and filters offer."""
+"""Sets the options of a form's choice field."""
 
 from collections.abc import Mapping
 from typing import Any, cast
 
 from django import forms
-
-from agents_app.models import Agent
-from skills_app.models import Connection
-
-
-def agents() -> dict[str, str]:
-    return dict(Agent.objects.order_by("name").values_list("name", "name"))
-
-
-def connections(**having: str) -> dict[str, str]:
-    return dict(Connection.objects.filter(**having).order_by("name").values_list("name", "name"))
 
 
 def offer(form: forms.BaseForm, field: str, labels: Mapping[Any, Any]) -> None:
