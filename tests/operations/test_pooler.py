@@ -19,6 +19,7 @@ listen_port = {port}
 unix_socket_dir =
 auth_type = any
 pool_mode = {mode}
+default_pool_size = 100
 server_round_robin = {round_robin}
 """
 
