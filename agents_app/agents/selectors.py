@@ -10,8 +10,8 @@ from agents_app.models import Agent, AgentKey
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Verb
+from skills_app.core.values.names import EVERYONE
 from skills_app.models import Connection, Skill
-from skills_app.models.skills import EVERYONE
 from skills_app.skills.search import SkillFilter
 from skills_app.skills.selectors import find_skills, visible_skills
 

@@ -7,7 +7,6 @@ from django.utils import timezone
 from pydantic import Field
 
 from agents_app.models import TemporarySkill
-from agents_app.releases.creating import RESERVED_NAMES
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
@@ -16,6 +15,7 @@ from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid, TooLarge
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.core.values.names import RESERVED_NAMES
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill
 from skills_app.skills.references import References

@@ -26,6 +26,8 @@ from skills_app.core.values.typed_input import Strict
 SCAN_CHUNK = 25_000
 SCAN_SECONDS = 2.0
 MAX_PAGE_BYTES = 16 * 1024 * 1024
+# Counts of calls stop here, so that they stay quick.
+MAX_COUNTED = 1000
 
 TEXT_COLUMNS = ("message", "raw_arguments", "arguments", "raw_result", "result", "error")
 _ID_COLUMNS = ("user", "conversation", "tool_call_id")
@@ -161,3 +163,7 @@ def _first_page(sizes: dict[UUID, int], limit: int) -> list[UUID]:
         page.append(call_id)
         spent += size
     return page
+
+
+def capped_count(calls: QuerySet[Call]) -> int:
+    return calls.values("id")[:MAX_COUNTED].count()

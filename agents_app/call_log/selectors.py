@@ -14,7 +14,7 @@ from django.db.models.functions import Coalesce, Left
 
 from agents_app.call_log import queries, search
 from agents_app.call_log.ids import is_id
-from agents_app.call_log.search import CallFilter
+from agents_app.call_log.search import CallFilter, capped_count
 from agents_app.models import Call
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, may, require, visible_to
@@ -22,9 +22,6 @@ from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Forbidden, NotFound
 from skills_app.core.text import Text
 from skills_app.models import Version
-
-# Counts of calls stop here, so that they stay quick.
-MAX_COUNTED = 1000
 
 _PAYLOADS = (*search.TEXT_COLUMNS, "precheck", "notes", "confirmation", "finding", "sealed")
 _PREVIEW_COLUMNS = (
@@ -116,10 +113,6 @@ def unsettled_count(actor: Actor) -> int:
 
 def disputed_count(actor: Actor) -> int:
     return capped_count(_calls(actor).filter(disputed=True))
-
-
-def capped_count(calls: QuerySet[Call]) -> int:
-    return calls.values("id")[:MAX_COUNTED].count()
 
 
 def _calls(actor: Actor) -> QuerySet[Call]:

@@ -22,9 +22,9 @@ from skills_app.core.evaluations.case_files import line_fault, read_cases
 from skills_app.core.masking.masker import MASK
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.core.values.names import EVERYONE
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill
-from skills_app.models.skills import EVERYONE
 
 MAX_ARGUMENT_CHARS = 20_000
 _EXPECTATION = ("skill", "arguments", "user")

@@ -13,8 +13,8 @@ from skills_app.accounts.policy import Thing, Verb, may, require, visible_to
 from skills_app.connections.selectors import connection_names
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
+from skills_app.core.values.names import EVERYONE
 from skills_app.models import Skill
-from skills_app.models.skills import EVERYONE
 
 MAX_SUGGESTED_SKILLS = 1000
 

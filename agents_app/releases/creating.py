@@ -16,16 +16,13 @@ from skills_app.changes.writes import Batch
 from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
+from skills_app.core.values.names import EVERYONE, RESERVED_NAMES
 from skills_app.models import Skill, Version
-from skills_app.models.skills import EVERYONE
 from skills_app.skills.drafts import Draft
 from skills_app.skills.lookup import skill_named
 from skills_app.skills.references import References
 from skills_app.skills.selectors import get_skill
 from skills_app.skills.version_writes import VersionWrite
-
-# The names of the runtime's own tools, with which a model searches for skills and follows up a held call.
-RESERVED_NAMES = frozenset({"find_skills", "call_skill", "check_call"})
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from skills_app.changes.writes import Batch, Write
 from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
+from skills_app.core.values.names import EVERYONE
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Connection, Skill
-from skills_app.models.skills import EVERYONE
 from skills_app.skills.lookup import skill_named
 
 

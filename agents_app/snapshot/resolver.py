@@ -10,7 +10,7 @@ from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.bucketing import bucket
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.connections.unsealed import UnsealedConnection
-from skills_app.models.skills import EVERYONE
+from skills_app.core.values.names import EVERYONE
 
 Reason = Literal["", "unknown", "archived", "off", "not_allowed", "unpublished", "client_run", "missing_step"]
 Arm = Literal["", "live", "candidate", "pinned"]

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from agents_app.models.imports import Origin
-from agents_app.releases.creating import RESERVED_NAMES
 from agents_app.sync.items import Item
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
+from skills_app.core.values.names import RESERVED_NAMES
 from skills_app.files.found import Found, Note, Reading
 from skills_app.files.naming import candidates, is_safe
 from skills_app.models import Skill

@@ -18,12 +18,11 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid, Refusal
 from skills_app.core.text import Text
-from skills_app.core.values.names import check_name
+from skills_app.core.values.names import EVERYONE, check_name
 from skills_app.executors.python.code_check import check_code
 from skills_app.files.found import Note, Reading, reason_of
 from skills_app.files.workflows import derived_fields
 from skills_app.models import Connection, Skill
-from skills_app.models.skills import EVERYONE
 from skills_app.skills.bundles import Files
 from skills_app.skills.drafts import Draft
 from skills_app.skills.references import References

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import template
 
-from agents_app.call_log.selectors import MAX_COUNTED
+from agents_app.call_log.search import MAX_COUNTED
 from agents_app.call_log.statistics.selectors import Timeline
 from console.web.display import charts
 

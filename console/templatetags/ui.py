@@ -17,7 +17,7 @@ from console.web.display import labels, navigation
 from console.web.forms import stale
 from console.web.forms.fields import pretty
 from skills_app.core.definition.diff import word_diff
-from skills_app.models.skills import EVERYONE
+from skills_app.core.values.names import EVERYONE
 
 register = template.Library()
 

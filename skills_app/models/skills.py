@@ -7,8 +7,6 @@ from django.utils import timezone
 from skills_app.core.definition.fields import Definition
 from skills_app.models.fields import JSONText
 
-EVERYONE = "*"
-
 
 class Skill(models.Model):
     """A name, its switch and who may call it. A skill is archived and never deleted, so its history stays."""

@@ -11,10 +11,10 @@ from skills_app.core.lint.breaking_changes import breaking_changes
 from skills_app.core.lint.wording import Finding, lint
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.core.values.names import EVERYONE
 from skills_app.core.values.tokens import estimate_tokens
 from skills_app.core.values.words import terms
 from skills_app.models import Skill
-from skills_app.models.skills import EVERYONE
 from skills_app.skills.selectors import visible_skills
 
 TOO_CLOSE = 0.7

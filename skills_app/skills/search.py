@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from skills_app.models.skills import EVERYONE
+from skills_app.core.values.names import EVERYONE
 
 _IN_USE = Q(archived=False)
 STATES = {

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.db import connection
 
 from agents_app.call_log.retention import erasure, pruning
-from agents_app.call_log.selectors import capped_count
+from agents_app.call_log.search import capped_count
 from agents_app.models import Call
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require, visible_to

@@ -39,7 +39,7 @@ def _answer_fields() -> dict[str, Any]:
 Connection = create_model("Connection", **_answer_fields())
 
 
-class ConnectionInUse(Connection):  # type: ignore[misc, valid-type]
+class ConnectionInUse(Connection):
     skills: list[str] = Field(description="The skills that name it in any version.")
     archived_skills: list[str] = Field(description="These cannot be restored without it.")
     agents: list[str] = Field(description="The agents whose model it is.")

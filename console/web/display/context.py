@@ -7,7 +7,7 @@ from django.http import HttpRequest
 
 from console.shared.access import actor
 from console.web.display.navigation import menu
-from skills_app.accounts.policy import Thing, Verb, may, rights
+from skills_app.accounts.policy import may, rights
 
 
 def shell(request: HttpRequest) -> dict[str, Any]:
@@ -18,7 +18,4 @@ def shell(request: HttpRequest) -> dict[str, Any]:
         "navigation": lambda: menu(request),
         # For example: {% if may.change_skill %}
         "may": {f"{verb.name}_{thing.name}".lower(): partial(may, who, verb, thing) for verb, thing in rights()},
-        "can_edit": may(who, Verb.CHANGE, Thing.SKILL),
-        "can_admin": may(who, Verb.CHANGE, Thing.PERSON),
-        "sees_payloads": may(who, Verb.READ_PAYLOADS, Thing.CALL),
     }

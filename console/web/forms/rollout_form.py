@@ -20,7 +20,7 @@ from console.web.forms.merging import MergingForm
 from skills_app.accounts.actor import Actor
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.models.skills import EVERYONE
+from skills_app.core.values.names import EVERYONE
 
 if TYPE_CHECKING:
     from skills_app.models import Skill

@@ -25,7 +25,7 @@ from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.definition.fields import Definition
 from skills_app.core.definition.workflows import inputs
-from skills_app.models.skills import EVERYONE
+from skills_app.core.values.names import EVERYONE
 from skills_app.skills.selectors import file_paths, get_skill, skills_by_name, waiting_version, workflows_with_step
 
 if TYPE_CHECKING:

@@ -1,8 +1,13 @@
-"""Names of agents and connections, which appear in URLs and allowlists."""
+"""The names that agents and connections may have, and names with a special meaning."""
 
 import re
 
 from skills_app.core.text import Text
+
+# In a skill's allowlist, this stands for every agent.
+EVERYONE = "*"
+# No skill may have these names. The runtime offers them itself, for searching skills and following up a held call.
+RESERVED_NAMES = frozenset({"find_skills", "call_skill", "check_call"})
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 
