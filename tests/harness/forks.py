@@ -1,0 +1,71 @@
+"""Starts the product's commands from a process that has the libraries loaded, which saves most of each start."""
+
+import multiprocessing
+import os
+import runpy
+import signal
+import subprocess
+import sys
+import tempfile
+
+# None of these reads Django's settings on import. The product's own modules load afresh in each command.
+LIBRARIES = """
+    aiohttp.web celery.app.base celery.beat celery.worker cryptography.hazmat.primitives.ciphers.aead
+    django.core.management django.db.migrations django.db.models django.forms django.test httpx2 jsonschema mcp
+    numpy openai psutil psycopg_pool pydantic.main regex requests starlette.routing uvicorn yaml
+"""
+
+context = multiprocessing.get_context("forkserver")
+context.set_forkserver_preload([__name__, *LIBRARIES.split()])
+
+
+class Fork:
+    """Calls `function(*args)` in a new process, and offers what the tests use of `subprocess.Popen`.
+
+    `stdout` and `stderr` are the paths of files to append to.
+    """
+
+    def __init__(self, function, *args, env, cwd, stdout=None, stderr=None):
+        self._process = context.Process(target=_enter, args=[function, args, env, cwd, stdout, stderr])
+        self._process.start()
+        self.pid, self.terminate, self.kill = self._process.pid, self._process.terminate, self._process.kill
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        if self.poll() is None:
+            raise subprocess.TimeoutExpired(f"Process {self.pid}", timeout)
+        return self.poll()
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+
+def run_script(path, *arguments):
+    sys.argv = [path, *arguments]
+    sys.path.insert(0, os.path.dirname(path))
+    runpy.run_path(path, run_name="__main__")
+
+
+def run(function, *args, env, cwd, timeout=300):
+    """Like `subprocess.run` with its output captured as text."""
+    with tempfile.NamedTemporaryFile("r") as stdout, tempfile.NamedTemporaryFile("r") as stderr:
+        process = Fork(function, *args, env=env, cwd=cwd, stdout=stdout.name, stderr=stderr.name)
+        try:
+            return subprocess.CompletedProcess(args, process.wait(timeout), stdout.read(), stderr.read())
+        finally:
+            process.kill()
+
+
+def _enter(function, args, env, cwd, stdout, stderr):
+    os.environ.clear()
+    os.environ.update(env)
+    os.chdir(cwd)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for path, stream in ((stdout, sys.stdout), (stderr, sys.stderr)):
+        if path:
+            with open(path, "a") as file:
+                os.dup2(file.fileno(), stream.fileno())
+    function(*args)
