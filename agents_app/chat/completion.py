@@ -24,7 +24,7 @@ _TEXTS = ("content", "reasoning_content", "refusal")
 @dataclass(frozen=True)
 class Completion:
     message: Message
-    """Ready to send back. DeepSeek refuses a tool conversation without its `reasoning_content`."""
+    """Ready to append to the next request. It keeps `reasoning_content`, which DeepSeek requires beside tool calls."""
     finish_reason: str
     usage: dict[str, Any]
 
@@ -95,7 +95,7 @@ def _completion(given: Message, finish_reason: str | None, usage: Any) -> Comple
 
 
 def _tool_call(call: Message, taken: set[str]) -> Message:
-    """Results are matched by id, which some servers leave out or repeat."""
+    """Gives the call a unique id, since results are matched by id and some servers leave it out or repeat it."""
     given = str(call.get("id") or "")
     unique = given if given and given not in taken else f"call_{secrets.token_hex(12)}"
     taken.add(unique)

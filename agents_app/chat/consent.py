@@ -1,4 +1,4 @@
-"""Reads a person's reply to "shall this run?". It approves only when every word of it agrees."""
+"""Reads a person's reply to "shall this run?". A reply is a yes only if every word of it agrees."""
 
 import re
 import unicodedata
@@ -20,11 +20,11 @@ _NO = (
 )
 _POLITE = ("please", "thanks", "thank you", "i", "请", "我", "那", "嗯", "啊", "呀", "哦", "谢谢", "谢谢你", "麻烦了")
 # "Refund it" and 退吧 agree, but only with a question about a refund. "Cancel" is absent because it declines.
-_DEEDS = ("refund", "pay", "send", "transfer", "delete", "submit", "book", "order", "ship")
-_CHINESE_DEEDS = ("退", "退款", "退货", "付", "付款", "支付", "转", "转账", "发", "发送", "删", "删除", "提交", "下单")
+_VERBS = ("refund", "pay", "send", "transfer", "delete", "submit", "book", "order", "ship")
+_CHINESE_VERBS = ("退", "退款", "退货", "付", "付款", "支付", "转", "转账", "发", "发送", "删", "删除", "提交", "下单")
 
-# A question mark, or a trailing "...", is no pause: it makes the reply unclear.
-_PAUSE = r"[\s,;!~。、\"“”]|(?<!\.)\.(?!\.)"
+# Punctuation that a clear reply may have. A question mark or "..." is not among it, and makes the reply unclear.
+_PUNCTUATION = r"[\s,;!~。、\"“”]|(?<!\.)\.(?!\.)"
 _CLAUSE_END = re.compile(r"[,;!.。\n]|(?<![ -~]) ")
 
 
@@ -48,12 +48,12 @@ def consent(reply: str, question: str) -> Consent:
 
 def _phrases(question: str) -> tuple[list[str], list[str]]:
     yes, no = list(_YES), list(_NO)
-    for deed in set(_DEEDS).intersection(re.findall("[a-z]+", question)):
-        yes.append(f"{deed} it")
-        no += [f"don't {deed} it", f"do not {deed} it"]
-    for deed in filter(question.__contains__, _CHINESE_DEEDS):
-        yes += [f"{deed}吧", f"确认{deed}", f"同意{deed}", f"可以{deed}"]
-        no += [f"{never}{deed}{end}" for never in ("不", "别", "不要", "不用", "先不", "先别") for end in ("", "了")]
+    for verb in set(_VERBS).intersection(re.findall("[a-z]+", question)):
+        yes.append(f"{verb} it")
+        no += [f"don't {verb} it", f"do not {verb} it"]
+    for verb in filter(question.__contains__, _CHINESE_VERBS):
+        yes += [f"{verb}吧", f"确认{verb}", f"同意{verb}", f"可以{verb}"]
+        no += [f"{never}{verb}{end}" for never in ("不", "别", "不要", "不用", "先不", "先别") for end in ("", "了")]
     return yes, no
 
 
@@ -62,5 +62,5 @@ def _says_only(phrases: Iterable[str], text: str) -> bool:
     wanted = set(phrases)
     longest_first = sorted([*wanted, *_POLITE], key=len, reverse=True)
     known = "|".join(rf"(?<![a-z]){phrase}(?![a-z])" if phrase.isascii() else phrase for phrase in longest_first)
-    found = re.findall(f"{known}|{_PAUSE}", text)
+    found = re.findall(f"{known}|{_PUNCTUATION}", text)
     return "".join(found) == text and not wanted.isdisjoint(found)

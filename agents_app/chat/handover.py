@@ -1,4 +1,4 @@
-"""A reply that leaves calls open, and taking them up again from the next request.
+"""Hands unfinished calls back to the chat client, and resumes them when its next request comes.
 
 A client keeps only the messages that it was shown. The turns behind such a reply are stored, encrypted, under a
 reference that the reply carries, and are put back in its place whenever it is sent again.
@@ -11,7 +11,7 @@ import secrets
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from agents_app import database, pipeline
+from agents_app import database, models, pipeline
 from agents_app.chat import wording
 from agents_app.chat.completion import Message
 from agents_app.chat.consent import Consent, consent
@@ -28,23 +28,24 @@ NO_RESULT = '{"status":"unknown","error":"The application returned no result for
 
 _IN_TEXT = re.compile(r"\[#([0-9a-f]{12})\]\s*$")
 _IN_ID = re.compile(r"call_([0-9a-f]{12})_\d+")
-_SAVE = 'INSERT INTO agents_app_handover (reference, at, agent, "user", sealed) VALUES (%s, now(), %s, %s, %s)'
-_LOAD = 'SELECT reference, sealed FROM agents_app_handover WHERE reference = ANY(%s) AND agent = %s AND "user" = %s'
+_TABLE = models.Handover._meta.db_table
+_SAVE = f'INSERT INTO {_TABLE} (reference, at, agent, "user", sealed) VALUES (%s, now(), %s, %s, %s)'
+_LOAD = f'SELECT reference, sealed FROM {_TABLE} WHERE reference = ANY(%s) AND agent = %s AND "user" = %s'
 
 
 @dataclass
 class Handover:
     messages: list[Message]
-    """The unseen turns. The tool message of an open call is brought up to date on each use."""
+    """The turns that the client never saw. An open call's tool message is updated each time they are restored."""
     calls: dict[str, str]
     """Each open call's id, by the id that the model gave it."""
     handed: dict[str, str] = field(default_factory=dict)
     """The model's id of each call that the client is to run, by the id that the client was given."""
     question: str = ""
     asked: list[str] = field(default_factory=list)
-    """The calls that a yes approves. In a workflow they are steps, so that one yes cannot approve the next."""
+    """The ids of the calls that a yes approves. For a workflow it is the step's, so one yes approves one step."""
     no_effect: list[str] = field(default_factory=list)
-    """The model's ids of those calls of the last turn that certainly did nothing, and so may be made again."""
+    """The calls that did nothing and so may be made again, as `history.without_effect` names them."""
 
 
 @dataclass
@@ -100,7 +101,7 @@ def _question(chat: Chat, waiting: list[Answer], mine: list[dict[str, Any]], aga
 
 
 def _owner(chat: Chat) -> list[str]:
-    return [chat.caller.agent, jsontext.storable(chat.caller.user)]
+    return [chat.caller.agent, chat.caller.user]
 
 
 async def restore(chat: Chat) -> Restored:
@@ -126,9 +127,11 @@ async def restore(chat: Chat) -> Restored:
             await _act(chat, handover, returned, answered)
         answers = await _update(chat, handover, results, returned)
         if answered is Consent.YES:
-            # The model is shown only the result. After "make it 50?" and then a plain yes, it must not make it 50.
+            # Hide the replies from the model. After "make it 50?" and then "yes", it must not make a call for 50.
             undecided, said = [], [message for message in said if message["role"] != "user"]
         restored.messages += handover.messages
+        if end is None:
+            restored.no_effect = without_effect(restored.messages, answers).union(handover.no_effect)
         if answered is Consent.UNCLEAR:
             undecided += said
         else:
@@ -137,7 +140,7 @@ async def restore(chat: Chat) -> Restored:
         if end is None:
             restored.unclear = answered is Consent.UNCLEAR and bool(for_user(answers))
             restored.open = await _still_open(chat, handover, answers, bool(said) and not restored.unclear)
-            restored.answers, restored.no_effect = answers, without_effect(answers).union(handover.no_effect)
+            restored.answers = answers
     restored.messages += undecided
     return restored
 
@@ -156,13 +159,15 @@ async def _load(chat: Chat, references: list[str]) -> dict[str, Handover]:
 
 
 def _consent(handover: Handover, reply: Message, said: list[Message]) -> Consent | None:
-    """None unless the user answered the very question that was asked. The model has no say in this."""
+    """How the user answered, or None if they have not, or if the client has changed the question."""
     asked = handover.asked and text_of(reply).replace("\r", "").rstrip().endswith(handover.question.replace("\r", ""))
     words = [text_of(message) for message in said if message["role"] == "user"]
     return consent("\n".join(words), handover.question) if asked and words else None
 
 
 async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], answered: Consent | None) -> None:
+    """Report the client's results, and pass on the user's decision."""
+
     async def report(call_id: str, text: str) -> None:
         with contextlib.suppress(Conflict, NotFound):
             await pipeline.report(call_id, chat.caller, parsed(text))
@@ -196,9 +201,9 @@ async def _update(
 
 
 async def _still_open(chat: Chat, handover: Handover, answers: list[Answer], user_spoke: bool) -> list[Answer]:
-    """A call is handed to the client only once, and a wait never keeps the model from answering the user."""
+    """The calls to hand back again. If the user wrote something new, the model answers it, unless one is ready."""
     waiting = [answer for answer in answers if answer.status in OPEN and answer.id not in handover.handed.values()]
     for answer in waiting:
         if answer.status is Status.READY and not await pipeline.claim_for_chat(answer.call_id, chat.caller):
-            answer.status = Status.RUNNING  # The request was sent before, and its reply held this call.
+            answer.status = Status.RUNNING  # An earlier reply has already told the client to run it.
     return waiting if not user_spoke or any(answer.status is Status.READY for answer in waiting) else []

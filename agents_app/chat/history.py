@@ -1,4 +1,4 @@
-"""What the messages since the user last spoke tell the loop."""
+"""Reads the messages since the user last wrote: how many turns the model has taken, and which calls it has made."""
 
 import json
 from collections.abc import Container, Iterable
@@ -20,19 +20,25 @@ def last_user_message(messages: list[Message]) -> str:
 
 
 def turns_taken(messages: list[Message]) -> int:
-    """Counted across requests, so that calls handed back and forth cannot go on for ever either."""
-    return sum(bool(message.get("tool_calls")) for message in _since_user(messages))
+    """Counted across requests, so that calls which are handed back and forth cannot go on for ever either."""
+    return len(_calls_by_turn(messages))
 
 
-def just_made(messages: list[Message], no_effect: Container[str]) -> set[str]:
-    """The signatures of the last turn's calls, except those whose ids are in `no_effect`."""
-    calls: list[Message] = next(filter(None, (message.get("tool_calls") for message in _since_user(messages))), [])
-    return {signature(call) for call in calls if str(call.get("id")) not in no_effect}
+def already_made(messages: list[Message], no_effect: Container[str]) -> set[str]:
+    """The signatures of the calls made since the user last wrote, except those that `without_effect` has named."""
+    turns = enumerate(_calls_by_turn(messages), 1)
+    return {signature(call) for turn, calls in turns for call in calls if f"{turn}:{call.get('id')}" not in no_effect}
 
 
-def without_effect(answers: Iterable[Answer]) -> set[str]:
-    """The ids of the calls that certainly did nothing. A workflow may fail after one of its actions has run."""
-    return {str(answer.id) for answer in answers if answer.status in _DID_NOTHING and not answer.acted}
+def without_effect(messages: list[Message], answers: Iterable[Answer]) -> set[str]:
+    """Names the calls of the latest turn that did nothing. A name has the turn's number, as models reuse ids."""
+    turn = turns_taken(messages)
+    return {f"{turn}:{answer.id}" for answer in answers if did_nothing(answer)}
+
+
+def did_nothing(answer: Answer) -> bool:
+    """A workflow that failed has done something if one of its actions had already run."""
+    return answer.status in _DID_NOTHING and not answer.acted
 
 
 def signature(call: Message) -> str:
@@ -42,16 +48,18 @@ def signature(call: Message) -> str:
 
 
 def parsed(text: str) -> Any:
+    """The JSON value, or the text itself if it is not JSON."""
     try:
         return jsontext.loads(text)
     except ValueError:
         return text
 
 
-def _since_user(messages: list[Message]) -> list[Message]:
-    """Newest first."""
-    return list(takewhile(lambda message: not _from_user(message), reversed(messages)))
+def _calls_by_turn(messages: list[Message]) -> list[list[Message]]:
+    since_user = takewhile(lambda message: not _from_user(message), reversed(messages))
+    return [message["tool_calls"] for message in since_user if message.get("tool_calls")][::-1]
 
 
 def _from_user(message: Message) -> bool:
-    return message["role"] == "user" and not text_of(message).startswith(wording.NUDGE.partition("{")[0])
+    """The loop's own reminder has the user's role, but does not count."""
+    return message["role"] == "user" and not text_of(message).startswith(wording.REMINDER.partition("{")[0])

@@ -1,7 +1,6 @@
 """Ask the model, run its calls, and ask again, until it answers or a call needs someone else."""
 
 import contextlib
-from collections import Counter
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -12,14 +11,14 @@ from agents_app.chat import handover, history, wording
 from agents_app.chat.completion import Completion, Message, OnDelta, complete
 from agents_app.chat.messages import Chat, Reply, Turn, text_of
 from agents_app.chat.offer import Offer
-from agents_app.pipeline import Answer, CallRequest
+from agents_app.chat.sender import CallSender
+from agents_app.pipeline import Answer
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
-from skills_app.core.calls.vocabulary import Channel, Status
+from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
-from skills_app.encryption import fingerprint
 from skills_app.executors.base import Failure
 
 _SYSTEM = ("system", "developer")
@@ -52,11 +51,13 @@ class _Loop:
         self.connection = connection
         self.reply = Reply()
         self.earlier: list[Message] = []
+        """The request's messages, with the turns behind handed-back replies put back."""
         self.unseen: list[Message] = []
+        """The turns since then, which the client will not see."""
         self.user_message = ""
-        self.sent: Counter[str] = Counter()
         self.no_effect: set[str] = set()
-        self.gap = ""
+        self.separator = ""
+        """What to stream before the next text, so that the words of two turns do not run together."""
 
     async def run(self) -> Reply:
         restored = await handover.restore(self.chat)
@@ -66,32 +67,46 @@ class _Loop:
         self.user_message = history.last_user_message(self.earlier)
         offer = await Offer.select(self.snapshot, self.chat, self.user_message)
         taken = history.turns_taken(self.earlier)
-        may_nudge = not taken
-        for _ in range(taken, self.agent.max_turns):
-            completion = await self._ask(offer, streamed=self.on_delta is not None)
+        if not taken:  # The user has written again, and turns are counted anew.
+            self.no_effect = set()
+        sender, may_remind = CallSender(self.chat, offer, self.user_message), not taken
+        for turn in range(taken, self.agent.max_turns):
+            if turn == 0 and self.chat.tool_choice == "required":
+                completion = await self._ask_for_call(offer.for_required_call())
+            else:
+                completion = await self._ask(offer, streamed=self.on_delta is not None)
             if calls := completion.message.get("tool_calls"):
-                may_nudge = False
+                may_remind = False
                 own = [call for call in calls if call["function"]["name"] in offer.own]
-                answers = await self._run([call for call in calls if call not in own], offer)
-                offer.widen(answers)
+                answers = await self._run([call for call in calls if call not in own], offer, sender)
+                offer.add_found(answers)
                 if (waiting := [answer for answer in answers if answer.status in handover.OPEN]) or own:
                     return await self._hand_over(waiting, own)
-            elif may_nudge and (name := wording.announced_call(completion.message["content"], offer.names)):
-                may_nudge = False
-                self.unseen.append({"role": "user", "content": wording.NUDGE.format(name=name)})
+            elif may_remind and (name := wording.announced_call(completion.message["content"], offer.names)):
+                may_remind = False
+                self.unseen.append({"role": "user", "content": wording.REMINDER.format(name=name)})
             else:
                 return self._answer(completion.message, completion.finish_reason)
-        return await self._last_word()
+        return await self._final_answer()
 
-    async def _ask(self, offer: Offer | None, *, streamed: bool) -> Completion:
-        link = pipeline.executors.client(self.connection)
+    async def _ask_for_call(self, offer: Offer) -> Completion:
+        """Not streamed, so that the user sees nothing of a reply that has no call."""
+        completion = await self._ask(offer, streamed=False, must_call=True)
+        called = {call["function"]["name"] for call in completion.message.get("tool_calls", ())}
+        if not called or (self.chat.required_tool and called != {self.chat.required_tool}):
+            raise ModelFailed(Text("The model did not make the call that tool_choice requires."), self.reply)
+        return completion
+
+    async def _ask(self, offer: Offer | None, *, streamed: bool, must_call: bool = False) -> Completion:
+        client = pipeline.executors.client(self.connection)
         cap = self.connection.max_concurrent
         try:
             async with slots.hold(self.connection.name, cap) if cap else contextlib.nullcontext():
                 on_delta = self._pass_on if streamed else None
-                completion = await complete(await link.model(), self.connection, self._body(offer), on_delta)
+                body = self._body(offer, must_call)
+                completion = await complete(await client.model(), self.connection, body, on_delta)
         except Failure as failure:
-            cause = Masker((), link.credentials.tokens).for_model(failure.error.message)
+            cause = Masker((), client.credentials.tokens).for_model(failure.error.message)
             raise ModelFailed(cause, self.reply) from None
         for name in ("prompt_tokens", "completion_tokens", "total_tokens"):
             used = completion.usage.get(name)
@@ -99,53 +114,44 @@ class _Loop:
         self.unseen.append(completion.message)
         self.reply.turns.append(Turn(list(offer.tools) if offer else [], completion.message))
         if streamed and completion.message["content"]:
-            self.gap = "\n\n"
+            self.separator = "\n\n"
         return completion
 
-    def _body(self, offer: Offer | None) -> Message:
+    def _body(self, offer: Offer | None, must_call: bool) -> Message:
         tools = offer.rendered() if offer else []
         # Many chat templates take one system message, and only at the start.
         written = [self.agent.system_prompt, *(text_of(m) for m in self.earlier if m["role"] in _SYSTEM)]
+        written += [wording.MUST_CALL] if must_call else []
         system = wording.system_prompt(written, datetime.now(ZoneInfo(self.agent.time_zone)), bool(tools))
         rest = [message for message in [*self.earlier, *self.unseen] if message["role"] not in _SYSTEM]
         if "deepseek" in self.agent.model.lower() or any("reasoning_content" in message for message in rest):
-            # A thinking model may insist on the field in every reply, and most clients keep only the content.
+            # A thinking model may require this field in each of its earlier replies, but most clients drop it.
             rest = [{"reasoning_content": ""} | m if m["role"] == "assistant" else m for m in rest]
         # Unlike other models, Qwen's make one call at a time unless told otherwise.
         body: Message = {"parallel_tool_calls": True} if self.agent.model.lower().startswith("qwen") else {}
+        # The thinking modes of DeepSeek and Qwen refuse a forced choice, so those have only the system prompt's word.
+        if must_call and not any(family in self.agent.model.lower() for family in ("deepseek", "qwen")):
+            body["tool_choice"] = "required"
         body |= {**self.chat.options, **self.agent.extra_body, "model": self.agent.model, "stream": None}
         body["messages"] = [{"role": "system", "content": system}, *rest]
-        # `tool_choice` is never sent, since thinking models refuse a forced one.
         body |= {"tools": tools} if tools else {"parallel_tool_calls": None}
         return {name: value for name, value in body.items() if value is not None}
 
-    async def _run(self, calls: list[Message], offer: Offer) -> list[Answer]:
+    async def _run(self, calls: list[Message], offer: Offer, sender: CallSender) -> list[Answer]:
         # Some models answer a result by making the same call again. For an action, that would pay twice.
-        made = history.just_made([*self.earlier, *self.unseen[:-1]], self.no_effect)
+        made = history.already_made([*self.earlier, *self.unseen[:-1]], self.no_effect)
         results = {
             call["id"]: wording.REPEATED for call in calls if offer.is_action(call) and history.signature(call) in made
         }
-        answers = await pipeline.batch([self._request(call) for call in calls if call["id"] not in results])
-        self.reply.turns[-1].answers, self.no_effect = answers, history.without_effect(answers)
+        answers = await sender.send([call for call in calls if call["id"] not in results])
+        self.reply.turns[-1].answers = answers
+        self.no_effect |= history.without_effect([*self.earlier, *self.unseen], answers)
         results |= {answer.id: answer.content() for answer in answers if answer.status is not Status.READY}
         self.unseen += [
             {"role": "tool", "tool_call_id": call["id"], "content": results.get(call["id"], handover.NO_RESULT)}
             for call in self.unseen[-1]["tool_calls"]
         ]
         return answers
-
-    def _request(self, call: Message) -> CallRequest:
-        chat, name, arguments = self.chat, call["function"]["name"], call["function"]["arguments"]
-        request = CallRequest(chat.caller, name, arguments, call["id"], self.user_message)
-        request.channel = Channel.PLAYGROUND if chat.operator else Channel.CHAT
-        request.operator = chat.operator.name if chat.operator else ""
-        request.version, request.traceparent = chat.versions.get(name), chat.traceparent
-        if chat.key:
-            # When the request is repeated the model may order its calls differently, so a key names what is called.
-            what = fingerprint(history.signature(call))
-            self.sent[what] += 1
-            request.key = f"{chat.key}\n{what}\n{self.sent[what]}"
-        return request
 
     async def _hand_over(self, waiting: list[Answer], own: list[Message], *, again: bool = False) -> Reply:
         message = await handover.hand_over(self.chat, self.unseen, waiting, own, self.no_effect, again=again)
@@ -155,9 +161,9 @@ class _Loop:
         await self._pass_on({"content": message["content"]})
         return self._answer(message, "stop")
 
-    async def _last_word(self) -> Reply:
+    async def _final_answer(self) -> Reply:
         self.unseen.append({"role": "user", "content": wording.LAST_TURN})
-        # Not streamed, since a model that is stuck spells out one more call, which nobody should be shown.
+        # Not streamed, because a model that is stuck may write one more call as text, which the user should not see.
         content = (await self._ask(None, streamed=False)).message["content"]
         if not content.strip() or wording.spells_a_call(content):
             content = wording.phrase("gave_up", self.user_message)
@@ -166,7 +172,7 @@ class _Loop:
 
     async def _pass_on(self, delta: dict[str, Any]) -> None:
         if "content" in delta:
-            delta, self.gap = delta | {"content": self.gap + delta["content"]}, ""
+            delta, self.separator = delta | {"content": self.separator + delta["content"]}, ""
         if self.on_delta:
             await self.on_delta(delta)
 

@@ -1,8 +1,8 @@
-"""What goes into the loop, and what comes out."""
+"""A chat request, and the reply that the loop builds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from agents_app.chat.completion import Message
 from agents_app.pipeline import Answer
@@ -24,7 +24,9 @@ class Chat:
     """Sampling settings, which go to the model as they are."""
     own_tools: Sequence[Message] = ()
     """The request's own `tools`, whose calls are handed back unchecked."""
-    use_tools: bool = True
+    tool_choice: Literal["auto", "none", "required"] = "auto"
+    required_tool: str = ""
+    """With `required`, the one tool that the model must call. Empty lets it choose."""
     key: str | None = None
     traceparent: str = ""
     operator: Actor | None = None
@@ -51,7 +53,7 @@ class Reply:
     """The calls that the last reply left open, as they stand now."""
     turns: list[Turn] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)
-    """What the user's next message is to confirm."""
+    """The questions that the user's next message will answer."""
 
     @property
     def answers(self) -> list[Answer]:

@@ -1,6 +1,6 @@
-"""The tools that the model sees in one user turn."""
+"""The tools that are offered to the model for one user message."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from agents_app.chat.completion import Message
@@ -10,7 +10,9 @@ from agents_app.pipeline.access import exact_tool
 from agents_app.routing import selection
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
+from skills_app.core.errors import Invalid
 from skills_app.core.formats import render_tool
+from skills_app.core.text import Text
 
 # The most that OpenAI takes in one request.
 MAX_TOOLS = 128
@@ -22,15 +24,18 @@ class Offer:
     chat: Chat
     tools: list[Tool]
     own: dict[str, Message]
+    """The request's own functions, by name."""
 
     @classmethod
     async def select(cls, snapshot: Snapshot, chat: Chat, message: str) -> Self:
-        if not chat.use_tools:
+        if chat.tool_choice == "none":
             return cls(snapshot, chat, [], {})
         caller = chat.caller
         limit = snapshot.agents[caller.agent].skill_limit
         selected = await selection.select(snapshot, caller, message, limit, best_first=False)
         tools = {tool.name: tool for tool in selected.tools}
+        if required := snapshot.resolve(caller, chat.required_tool).tool:
+            tools[required.name] = required
         for name, number in chat.versions.items():
             allowed = snapshot.resolve(caller, name).reason in ("", "unpublished")
             if allowed and (chosen := await exact_tool(snapshot, name, number)):
@@ -52,11 +57,20 @@ class Offer:
         tool = tool or self.snapshot.resolve(self.chat.caller, name).tool
         return tool is not None and tool.definition.is_action
 
+    def for_required_call(self) -> Self:
+        """The tools among which the model must choose. Raises if the request's `tool_choice` leaves none."""
+        name = self.chat.required_tool
+        tools = [tool for tool in self.tools if name in ("", tool.name)]
+        own = {own_name: tool for own_name, tool in self.own.items() if name in ("", own_name)}
+        if not tools and not own:
+            raise Invalid.by_field({"tool_choice": [Text("No such skill or function is offered.")]})
+        return replace(self, tools=tools, own=own)
+
     def rendered(self) -> list[Any]:
         return [*(render_tool(tool.definition, "openai") for tool in self.tools), *self.own.values()]
 
-    def widen(self, answers: list[Answer]) -> None:
-        """What `find_skills` found can be called in the next turn."""
+    def add_found(self, answers: list[Answer]) -> None:
+        """Offer the skills that `find_skills` found, from the next turn on."""
         for answer in answers:
             is_search = answer.skill == "find_skills" and answer.version == 0 and isinstance(answer.result, dict)
             for found in answer.result.get("skills", []) if is_search else []:

@@ -1,14 +1,19 @@
-"""What the loop itself says to a model or a person, and what it recognises in what they say."""
+"""The loop's own words to the model and the user, and the patterns that it looks for in the model's replies."""
 
 import re
 from collections.abc import Iterable
 from datetime import datetime
 
-NUDGE = (
+REMINDER = (
     "You said that you would call {name}, but you sent no tool call. "
     "Send the call now, or answer without it if it is not needed."
 )
-REPEATED = "Not run again: you made this very call a moment ago. Answer the user from its result."
+REPEATED = (
+    "Not run again: you have already made this very call for this message. Answer the user from its result. "
+    "If they want it done once more, they must say so in a new message."
+)
+RESENT = "Not run again: the same message came a moment ago, and this is the outcome of the call made then. Say so."
+MUST_CALL = "Your next reply must be a tool call."
 LAST_TURN = "No more tools can be called. Answer now from what you have, and say plainly what is still not done."
 
 _GUIDANCE = (
@@ -57,6 +62,7 @@ def phrase(name: str, said: str, question: str = "") -> str:
 
 
 def spells_a_call(content: str) -> bool:
+    """Whether the model wrote a tool call as text."""
     return _CALL_MARKUP.search(content) is not None
 
 

@@ -4,6 +4,7 @@ from agents_app.models.erasures import Erasure
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
 from agents_app.models.handovers import Handover
 from agents_app.models.imports import Import, Origin, Upstream
+from agents_app.models.memos import Memo
 from agents_app.models.pairs import Pair
 from agents_app.models.rollouts import Rollout
 from agents_app.models.rollups import ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
@@ -19,6 +20,7 @@ __all__ = [
     "Handover",
     "Heartbeat",
     "Import",
+    "Memo",
     "Origin",
     "Pair",
     "RateWindow",

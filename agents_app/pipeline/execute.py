@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from agents_app import database
+from agents_app import database, memos
 from agents_app.agents.limits import slots
 from agents_app.background import chores
 from agents_app.pipeline import access, errors
@@ -33,7 +33,7 @@ async def _load_files(digest: str) -> dict[str, bytes]:
     return await database.in_thread(Bundle(digest=digest).contents)
 
 
-executors = Executors(_load_files)
+executors = Executors(_load_files, memos.update)
 
 
 async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:

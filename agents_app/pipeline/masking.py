@@ -17,12 +17,16 @@ def masker_for(
     skill = snapshot.skills.get(request.skill)
     sensitive: list[str] = []
     secrets: list[str] = []
+    short_secrets: list[str] = []
     for each in [tool] if tool else skill.tools if skill else []:
         sensitive += each.definition.sensitive
         for name in each.definition.connections:
             if connection := snapshot.connections.get(name):
                 secrets += connection.secrets
+                short_secrets += connection.short_secrets
     masker = Masker(sensitive + scope.sensitive if scope else sensitive, secrets)
+    if short_secrets:
+        masker = masker.also_hiding(short_secrets)
     return masker.also_hiding(place.workflow.masker.known.values) if place else masker
 
 

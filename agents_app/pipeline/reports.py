@@ -32,7 +32,7 @@ async def report(call_id: str, caller: Caller, result: Any = None, error: Any = 
         if in_time or await database.in_thread(late_answers.record, state):
             return answer
         found = await stored.fetch(call_id)
-    if found.row["status"] in (Status.OK, Status.FAILED) and await _is_client_run(found):
+    if found.row["status"] in (Status.OK, Status.FAILED, Status.UNKNOWN) and await _is_client_run(found):
         return found.answer
     raise Conflict(Text("This call is not waiting for a result."), code="NOT_READY")
 

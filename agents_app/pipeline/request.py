@@ -68,6 +68,8 @@ class Answer(Struct):
     """The actions that a workflow had already run when it stopped. Sending the call again would repeat them."""
     asks_again: bool = False
     """Whether this workflow is held for a second time. Its own id is already decided, so it gives the step's."""
+    is_repeat: bool = False
+    """Whether the request's Idempotency-Key had been used before, so that this is the earlier call's answer."""
 
     def body(self) -> RuntimeCall:
         body: RuntimeCall = {

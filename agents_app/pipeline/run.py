@@ -56,7 +56,7 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
         raise TooLarge(Text("A batch holds at most {limit} calls.", limit=MAX_BATCH))
     if not requests:
         return []
-    if requests[0].key:
+    if has_keys := any(request.key for request in requests):
         await stored.first_uses(requests)  # Raises if a key was used for another call, before any item runs.
     # What one item hides is masked in all of them, so every item must be checked against the current versions.
     snapshot = await snapshots.fresh()
@@ -67,7 +67,7 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
     results = await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
     failures = [result for result in results if isinstance(result, BaseException)]
     # With a key, or if nothing ran, the application can simply send the batch again.
-    if failures and (requests[0].key or len(failures) == len(results)):
+    if failures and (has_keys or len(failures) == len(results)):
         raise failures[0]
     return [
         _not_run(request, result) if isinstance(result, BaseException) else result
@@ -115,14 +115,17 @@ async def _run(snapshot: Snapshot, call: CheckedCall, paused: Paused | None = No
 async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple[Snapshot, Admission, Answer, str]:
     """Commit the call's row, before anything runs.
 
-    The log declines the row if the snapshot is out of date, if the skill keeps failing in this conversation, or if the
-    call is a repeat. Each of those changes the admission, and the row is then offered again.
+    The log declines the row if the snapshot is out of date, if other calls have masked more of its message, if the
+    skill keeps failing in this conversation, or if the call is a repeat. Each of those changes the admission, and the
+    row is then offered again.
     """
     request = admission.call.request
     seen: int | None = snapshot.revision
+    memo = user_message.memo_key(request) if message else None
     while True:
         answer = answer_for(admission.call, admission.outcome)
         row = opening_row(admission, answer, message, seen)
+        row.memo = memo
         declined = await call_log.open(row)
         if declined is None and admission.outcome.joined:
             raise _Repeated(await stored.answer_of_joined(admission.outcome.joined, request))
@@ -135,6 +138,9 @@ async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple
             old, snapshot, seen = snapshot, await snapshots.catch_up(declined.revision), None
             admission = await _admit_again(old, snapshot, admission.call)
             message = message and await user_message.for_log([admission.call], message)
+        elif declined.cause == "unmasked":
+            admission, memo = _also_hiding(admission, await user_message.hidden_earlier(request)), None
+            message = user_message.masked([admission.call], request.message)
         elif declined.cause == "looping":
             admission = admission.refused(errors.looping(request.skill))
         elif request.key and (not row.likeness or await stored.first_uses([request])):

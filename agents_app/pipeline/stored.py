@@ -201,6 +201,7 @@ async def _answer_again(call: StoredCall | None, request: CallRequest) -> Answer
         message = Text("The call with this Idempotency-Key is still running.")
         raise Conflict(message, Text("Try again after the time in Retry-After."), code="IN_PROGRESS", retry_after=1)
     answer = call.answer
+    answer.is_repeat = bool(request.key)
     answer.id = request.id or answer.id  # The model may have given its retry a new id, and must get that back.
     return answer
 

@@ -1,6 +1,6 @@
-"""The async half of the server: every module here that exports `routes`.
+"""The async half of the server. It serves the `routes` of every module in this package.
 
-Starlette's own application would add five layers to each request.
+It does its own routing, because Starlette's application would add five layers of middleware to each request.
 """
 
 from starlette.requests import Request
@@ -28,7 +28,7 @@ async def runtime(scope: Scope, receive: Receive, send: Send) -> None:
     request = Request(scope, receive)
     route = _FIXED.get((scope["method"], scope["path"])) or _matching(scope)
     try:
-        response = await route.endpoint(request) if route else _misaddressed(scope)
+        response = await route.endpoint(request) if route else _not_found_or_wrong_method(scope)
     except Refusal as refusal:
         response = refusal_response(refusal)
     except Exception:
@@ -46,7 +46,7 @@ def _matching(scope: Scope) -> Route | None:
     return None
 
 
-def _misaddressed(scope: Scope) -> ASGIApp:
+def _not_found_or_wrong_method(scope: Scope) -> ASGIApp:
     known = next((route for route in _ROUTES if route.matches(scope)[0] is Match.PARTIAL), None)
     message = f"There is no {scope['method']} at this address."
     if known is None:

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from msgspec import Meta
 from starlette.requests import Request
@@ -24,7 +24,7 @@ from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 
-# Only these reach the model. Other fields could choose another model, or another address, at some providers.
+# Only these fields are passed to the model. At some providers, other fields could choose another model or address.
 OPTIONS = frozenset(
     {"temperature", "top_p", "top_k", "stop", "seed", "presence_penalty", "frequency_penalty", "response_format"}
     | {"max_tokens", "max_completion_tokens", "parallel_tool_calls", "verbosity"}
@@ -40,7 +40,7 @@ class ChatRequest(WhoWithContext, kw_only=True):
     stream: Annotated[Any, Meta(extra_json_schema={"type": "boolean"})] = False
     stream_options: Annotated[Any, Meta(description="With `include_usage`, the last chunk has `usage`.")] = None
     tools: Annotated[Any, Meta(description="A list of your own functions, offered beside the skills.")] = None
-    tool_choice: Annotated[Any, Meta(description="As for OpenAI.")] = None
+    tool_choice: Annotated[Any, Meta(description="`auto`, `none`, `required`, or one function.")] = None
     n: Annotated[int, Meta(ge=1, le=1)] = 1
 
 
@@ -85,7 +85,7 @@ async def completions(request: Request, caller: Caller, body: ChatRequest) -> Ch
         checked_messages(body.messages),
         {name: value for name, value in all_fields(request).items() if name in OPTIONS},
         _own_tools(body.tools or []),
-        body.tool_choice != "none",
+        *_tool_choice(body.tool_choice),
         idempotency_key(request),
         traceparent(request),
     )
@@ -120,6 +120,18 @@ def _own_tools(tools: Any) -> list[Message]:
     return tools
 
 
+def _tool_choice(choice: Any) -> tuple[Literal["auto", "none", "required"], str]:
+    """The kind of choice, and the function that it names."""
+    match choice:
+        case None | "auto":
+            return "auto", ""
+        case "none" | "required":
+            return choice, ""
+        case {"function": {"name": str(name)}} if name:
+            return "required", name
+    raise Invalid.by_field({"tool_choice": [Text("Expected auto, none, required, or a function with a name.")]})
+
+
 def _usage(reply: Reply) -> dict[str, int]:
     return {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0} | reply.usage
 
@@ -134,7 +146,7 @@ async def _streamed(chat: Chat, head: ChatHead, with_usage: bool) -> Response:
     deltas: asyncio.Queue[Message | None] = asyncio.Queue()
     replying = asyncio.create_task(converse(chat, deltas.put))
     replying.add_done_callback(lambda _: deltas.put_nowait(None))
-    # Until the first word, a failure can still have its own HTTP status.
+    # Wait for the first words before starting the stream, so that an early failure gets its own HTTP status.
     first = await _next(deltas)
     if first is None:
         replying.result()
@@ -166,7 +178,7 @@ async def _streamed(chat: Chat, head: ChatHead, with_usage: bool) -> Response:
 
 
 async def _next(deltas: asyncio.Queue[Message | None]) -> Message | None:
-    """Empty after a long silence, so that something is sent before a proxy gives up."""
+    """None at the end. After a long silence it is empty, so that a keep-alive is sent before a proxy gives up."""
     try:
         async with asyncio.timeout(_KEEP_ALIVE_S):
             return await deltas.get()

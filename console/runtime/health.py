@@ -1,4 +1,4 @@
-"""For load balancers and process managers."""
+"""Health checks, for load balancers and process managers."""
 
 from starlette.requests import Request
 from starlette.responses import Response

@@ -1,4 +1,4 @@
-"""A model's calls as each provider spells them, and the messages that answer them."""
+"""Reads a model's calls in any provider's format, and writes the messages that answer them in the same format."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -15,7 +15,7 @@ class ToolCall(NamedTuple):
 
 
 def read(items: Sequence[Any]) -> list[ToolCall]:
-    """The calls in a reply. Its words, its thoughts and the tools that the provider ran need no answer."""
+    """The calls in a reply. Text, reasoning and the tools that the provider ran itself are skipped."""
     return [_read(item) for item in items if _is_call(item)]
 
 
@@ -25,13 +25,13 @@ def _is_call(item: Any) -> bool:
             return True
         case {"type": str(kind)}:
             return kind in ("function", "function_call", "tool_use", "tool_call", "custom")
-        case dict() if item:  # Gemini's other parts have neither.
+        case dict() if item:  # Gemini's text and reasoning parts have neither a name nor an id.
             return "name" in item or "id" in item
     return True
 
 
 def _read(item: Any) -> ToolCall:
-    """An item that cannot be read names no skill, so that it is rejected alone."""
+    """An item that cannot be read gets an empty skill name, so that it is rejected while the others still run."""
     match item:
         case {"function": dict(function)}:
             return ToolCall("openai", _call(function, "arguments", item.get("id")))

@@ -1,4 +1,4 @@
-"""Making calls, and seeing each through confirmation and local execution."""
+"""Sends calls, asks for confirmation where one is held, and runs the local functions of client-run skills."""
 
 import json
 import logging
@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -18,6 +18,8 @@ log = logging.getLogger("agent_skills_client")
 
 POLL_S = 0.25
 TELL_USER = "Tell the user what went wrong. Do not repeat the same call."
+WITHHELD = "The skill ran, but its result is not available now. Tell the user so. Do not repeat an action."
+MAX_UNREPORTED = 1000
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Calls:
     api: Api
     handlers: Mapping[str, Handler]
     confirm: Confirm | None
+    unreported: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The outcomes of local functions that the server has not received yet, by call id."""
 
     def one(self, skill: str, arguments: Any, message: str, key: str | None, scope: Scope) -> Flow[Call]:
         body = {"skill": skill, "arguments": arguments, "message": message, **scope}
@@ -54,13 +58,17 @@ class Calls:
         return (yield from self._finish((yield from self._decide(call_id, approve, scope)), scope))
 
     def resume(self, call_id: str, scope: Scope) -> Flow[Call]:
+        yield from self._report_again()
         call = yield from self.get(call_id)
-        if call.status == "ready":  # Repeating the approval hands an action to one asker only.
+        if call.call_id in self.unreported:
+            return _without_server(call, self.unreported.get(call.call_id, {}))
+        if call.status == "ready":  # Approve it again: only the first to do so is told to run an action.
             call = yield from self._decide(call_id, True, scope)
         return (yield from self._finish(call, scope))
 
     def _submit(self, path: str, body: Mapping[str, Any], key: str) -> Flow[Any]:
-        """The key makes a retry safe. A retry is told 409 while the first attempt still runs."""
+        """The key makes a retry safe. A retry gets 409 while the first attempt still runs, so wait for that to end."""
+        yield from self._report_again()
         deadline = time.monotonic() + self.api.timeout
         while True:
             try:
@@ -78,7 +86,7 @@ class Calls:
             if call.status == "running" and time.monotonic() < deadline:
                 yield POLL_S
                 call = yield from self.get(call.call_id)
-                if call.status == "ready":  # Whoever was told first is running it.
+                if call.status == "ready":  # Another process was told `ready` first, and is running it.
                     call = replace(call, status="running")
             elif self.confirm and _for_the_user(call):
                 approve = yield partial(self.confirm, call)
@@ -100,9 +108,20 @@ class Calls:
         try:
             return Call.from_body((yield from self.api.fetch("POST", f"/calls/{call.call_id}/result", outcome)))
         except SkillsError as error:
-            # The function has run. A model that is not told so would call it again.
-            log.warning("The result of %s is missing from the log. %s", call.skill, error)
-            return replace(call, status="failed" if "error" in outcome else "ok", **outcome)
+            log.warning("The result of %s could not be reported. %s", call.skill, error)
+            if isinstance(error, Unreachable) and len(self.unreported) < MAX_UNREPORTED:
+                self.unreported[call.call_id] = outcome
+            return _without_server(call, outcome)
+
+    def _report_again(self) -> Flow[None]:
+        for call_id, outcome in self.unreported.copy().items():
+            try:
+                yield from self.api.send("POST", f"/calls/{call_id}/result", outcome, retry=False)
+            except Unreachable:
+                return
+            except Refused as refusal:
+                log.warning("The result of the call %s was refused. %s", call_id, refusal)
+            self.unreported.pop(call_id, None)
 
     def _outcome(self, call: Call) -> Flow[dict[str, Any]]:
         try:
@@ -114,12 +133,22 @@ class Calls:
             return {"error": error.error}
         except Exception as error:
             log.exception("The function for %s failed.", call.skill)
-            return {"error": SkillError(f"{type(error).__name__}: {error}", action=TELL_USER).error}
+            # The exception's text may hold a password, so it goes in `detail`, which only the call log shows.
+            told = SkillError(f"The skill's function raised {type(error).__name__}.", action=TELL_USER).error
+            return {"error": told | {"detail": str(error), "uncertain": True}}
+
+
+def _without_server(call: Call, outcome: Mapping[str, Any]) -> Call:
+    """The function has run, and the model must be told so. Only the server knows what it may see of the result."""
+    if not (error := outcome.get("error")):
+        return replace(call, status="ok", notes=[*call.notes, WITHHELD])
+    told = {name: error[name] for name in ("code", "message", "action")}
+    return replace(call, status="unknown" if error.get("uncertain") else "failed", error=told)
 
 
 @contextmanager
 def _repeatable(given: str | None) -> Iterator[str]:
-    """A call's idempotency key. Whichever of its requests goes unanswered, the application learns the key."""
+    """A call's idempotency key. It is added to any `Unreachable`, so that the application can repeat the call."""
     key = str(given or uuid.uuid4()).strip()
     if not key or not key.isprintable():
         raise ValueError("An idempotency_key is one line of text.")

@@ -17,7 +17,7 @@ REVALIDATE_TIMEOUT_S = 3
 class Lists:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._kept: dict[tuple[str, str, str], tuple[str, bytes]] = {}  # The latest used last.
+        self._kept: dict[tuple[str, str, str], tuple[str, bytes]] = {}  # The most recently used comes last.
         self._lock = threading.Lock()
 
     def get(self, format: str, scope: Scope) -> Flow[Any]:
@@ -44,7 +44,7 @@ class Lists:
         return self._keep(slot, etag, body)
 
     def _keep(self, slot: tuple[str, str, str], etag: str, body: bytes) -> Any:
-        """Parsed afresh for each caller, who may then change the list freely."""
+        """Remember the list, and return a freshly parsed copy, which the caller may change."""
         with self._lock:
             self._kept.pop(slot, None)
             # Most users get the same list, and one copy serves them all.

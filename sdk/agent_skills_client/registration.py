@@ -28,7 +28,7 @@ def declare(runtime: Api, management: Api, definition: Mapping[str, Any]) -> Flo
         if refusal.status != 409:
             raise
         number = yield from _update(management, agent, body)
-    # Lists follow a change within moments. The caller's very next step is to ask for one.
+    # A change takes a moment to reach the lists. Wait for it, since the caller will probably fetch one next.
     for _ in range(LIST_POLLS if number else 0):
         if (yield from runtime.fetch("GET", "/tools"))["versions"].get(name) == number:
             return

@@ -1,4 +1,4 @@
-"""A skill registry as three plain functions, on one client that the AGENT_SKILLS_* variables describe."""
+"""A skill registry as three plain functions, on one client that is set up from the AGENT_SKILLS_* variables."""
 
 from collections.abc import Mapping
 from functools import cache

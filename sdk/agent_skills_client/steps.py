@@ -20,7 +20,7 @@ T = TypeVar("T")
 Step = httpx2.Request | float | Callable[[], Any]
 Flow = Generator[Step, Any, T]
 
-PASSING = (429, 502, 503, 504)
+RETRIED_STATUSES = (429, 502, 503, 504)
 LONGEST_PAUSE_S = 10
 
 
@@ -82,7 +82,7 @@ class Api:
             except httpx2.TransportError as error:
                 cause = repr(error)
             else:
-                if response.status_code not in PASSING:
+                if response.status_code not in RETRIED_STATUSES:
                     return _accepted(response)
                 cause = f"HTTP {response.status_code}"
                 asked = response.headers.get("Retry-After", "")

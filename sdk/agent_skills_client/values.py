@@ -66,7 +66,7 @@ Confirm = Callable[[Call], Any]
 
 
 class SkillsError(Exception):
-    """The server gave no answer that a model should read. A skill that fails is a `Call`, never this."""
+    """The request itself went wrong. A skill that fails does not raise this: it returns a `Call` with an error."""
 
 
 class Unreachable(SkillsError):
@@ -76,10 +76,10 @@ class Unreachable(SkillsError):
 
 
 class Refused(SkillsError):
-    """The request is at fault, or its key."""
+    """The server refused the request or the agent's key."""
 
     def __init__(self, status: int, error: Mapping[str, Any]) -> None:
-        super().__init__(status, error)  # Pickling, as between task workers, rebuilds it from these.
+        super().__init__(status, error)  # Pickle rebuilds the exception from these arguments.
         self.status, self.code, self.fields = status, error.get("code"), error.get("fields")
 
     def __str__(self) -> str:

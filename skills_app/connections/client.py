@@ -10,7 +10,7 @@ from skills_app.connections.credentials import Credentials
 from skills_app.connections.openai_api import check_model, openai_client
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.executors import failures
-from skills_app.executors.base import Delivery
+from skills_app.executors.base import Delivery, UpdateMemo
 from skills_app.executors.http.executor import HttpPool
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ async def load(module: str, delivery: Delivery | None = None) -> None:
 
 
 class ConnectionClient:
-    def __init__(self, connection: UnsealedConnection) -> None:
+    def __init__(self, connection: UnsealedConnection, update_memo: UpdateMemo | None = None) -> None:
+        self._update_memo = update_memo
         self.connection = connection
         self.credentials = Credentials(connection)
         self._http: HttpPool | None = None
@@ -47,7 +48,7 @@ class ConnectionClient:
         await load("skills_app.executors.mcp.executor", delivery)
         from skills_app.executors.mcp.executor import Upstream
 
-        self._mcp = self._mcp or Upstream(self.credentials)
+        self._mcp = self._mcp or Upstream(self.credentials, self._update_memo)
         return self._mcp
 
     async def model(self, delivery: Delivery | None = None) -> AsyncOpenAI:

@@ -1,7 +1,7 @@
 """What the pipeline hands to an executor, and what it gets back."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -11,21 +11,34 @@ from skills_app.core.definition.fields import Definition
 from skills_app.core.text import shortened
 
 
+class Topic(NamedTuple):
+    """Names a memo: a small value about one caller that all web workers share for a while."""
+
+    agent: str
+    user: str
+    about: tuple[str, ...]
+    lifetime_s: float
+
+
+UpdateMemo = Callable[[Topic, Callable[[Any], Any]], Awaitable[Any]]
+"""Replaces a memo's value by a function of it, and returns the new value. A missing memo is None."""
+
+
 async def _always_allowed() -> None:
     pass
 
 
 class Delivery(Struct):
-    """Whether a job's request has left. An action that times out is `failed` if it has not, and `unknown` if it has."""
+    """Whether a job's request was sent. An action that times out is `unknown` if it was, and `failed` if not."""
 
     check_access: Callable[[], Awaitable[None]] = _always_allowed
     """Raises `Failure` if the call may no longer run."""
     waited: bool = False
-    """Set by whatever kept the job waiting: a free slot, a process, a token, a session or a pause before a retry."""
+    """Set if the job waited for a slot, a process, a token, a session or a retry. Access is then checked again."""
     sent: bool = False
 
     async def begin(self) -> None:
-        """An executor awaits this last of all before it hands the request over."""
+        """An executor awaits this right before it sends the request, with no other wait in between."""
         if self.waited:
             await self.check_access()
             self.waited = False
@@ -61,7 +74,7 @@ class Failure(Exception):
     ) -> None:
         """`uncertain` says that the work may have been done, which makes an action's outcome unknown.
 
-        `fault` is false where a healthy system said no, as with a 404 or a failed `success` rule.
+        `fault` is false if the downstream works but refused the request, as with a 404 or a failed `success` rule.
         `status` is `needs_input` or `rejected` where the work was refused before it began.
         """
         super().__init__(error.message)

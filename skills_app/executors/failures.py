@@ -1,9 +1,10 @@
-"""The failures that every executor words alike. They quote in full: the pipeline masks them, and then cuts them."""
+"""The failures that all executors share. They quote a downstream in full, since the pipeline masks before it cuts."""
 
 from typing import Any
 
 from skills_app.core.calls.vocabulary import CallError
 from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.masking.echoes import KnownValues, Search
 from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
@@ -19,7 +20,7 @@ _TELL_OPERATOR = Text("Do not retry. Tell the user that an operator must check t
 
 
 class Transient(Failure):
-    """A failure that a second attempt may not meet. Only a query gets one."""
+    """A failure that may pass. A query is retried once after it, and an action never."""
 
 
 def downstream(message: str, action: str = TELL_USER, raw: str | None = None, uncertain: bool = False) -> Failure:
@@ -54,14 +55,14 @@ def bad_status(connection: UnsealedConnection, status: int, detail: str = "", ra
     if detail:
         message = Text("{connection} answered HTTP {status}. {detail}", detail=quoted(detail, connection), **facts)
     error = CallError("DOWNSTREAM_ERROR", message, _advice(status))
-    passing = status in (502, 503, 504) or (status == 401 and connection.oauth is not None)
+    transient = status in (502, 503, 504) or (status == 401 and connection.oauth is not None)
     # A gateway says 502 or 504 without knowing what the system behind it did.
     uncertain = status in (502, 504)
-    return (Transient if passing else Failure)(error, raw, uncertain, fault=status == 429 or status >= 500)
+    return (Transient if transient else Failure)(error, raw, uncertain, fault=status == 429 or status >= 500)
 
 
 def reported(connection: UnsealedConnection, detail: str, raw: str, uncertain: bool = False) -> Failure:
-    """An error inside an answer that HTTP calls a success."""
+    """An error that the downstream reported inside a successful HTTP answer."""
     message = Text(
         "{connection} reported an error: {detail}", connection=connection.name, detail=quoted(detail, connection)
     )
@@ -69,7 +70,10 @@ def reported(connection: UnsealedConnection, detail: str, raw: str, uncertain: b
 
 
 def reported_failure(value: Any) -> Failure | None:
-    """The failure that a Python or client result describes, if it has one of the two error shapes."""
+    """The failure that a Python or client result describes, if it has one of the two error shapes.
+
+    With `"uncertain": true` it says that the work may have been done all the same.
+    """
     if not isinstance(value, dict):
         return None
     advice = value.get("action") or value.get("fallback_message")
@@ -84,7 +88,7 @@ def reported_failure(value: Any) -> Failure | None:
         jsontext.as_text(message or code),
         jsontext.as_text(advice or TELL_USER),
     )
-    return Failure(error, jsontext.dumps(value), fault=False)
+    return Failure(error, jsontext.dumps(value), uncertain=value.get("uncertain") is True, fault=False)
 
 
 def unreadable(connection: UnsealedConnection, cause: object, raw: str | None = None) -> Failure:
@@ -99,7 +103,8 @@ def unreadable(connection: UnsealedConnection, cause: object, raw: str | None = 
 def quoted(detail: str, *connections: UnsealedConnection) -> str:
     """What a downstream system said, without the secrets that we sent it."""
     masked: str = Masker((), [secret for connection in connections for secret in connection.secrets]).for_model(detail)
-    return masked.strip()
+    short = KnownValues(secret for connection in connections for secret in connection.short_secrets)
+    return (Search(short).hide(masked) if short.values else masked).strip()
 
 
 def _advice(status: int) -> str:

@@ -1,4 +1,4 @@
-"""The `prompt` executor: a template filled with the arguments, a model, and its answer validated."""
+"""The `prompt` executor: fills a template with the arguments, asks a model, and validates its answer."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _SLOT = re.compile(r"\{\{ *([^{} ]+) *\}\}|\{([^{} ]+)\}")
 async def run_prompt(client: AsyncOpenAI, job: Job, executor: PromptExecutor) -> Output:
     connection = job.connections[executor.connection]
     schema = executor.output_schema
-    # DeepSeek and Qwen take `json_object` but not `json_schema`, so the schema travels in the prompt.
+    # DeepSeek and Qwen take `json_object` but not `json_schema`, so the schema is put in the prompt.
     as_json = {"response_format": {"type": "json_object"}} if schema and schema.get("type") == "object" else {}
     await job.delivery.begin()
     with model_failures(connection):
@@ -56,7 +56,7 @@ def _messages(job: Job, executor: PromptExecutor) -> list[Any]:
 
 
 def fill(template: str, arguments: dict[str, Any], names: set[str]) -> str:
-    """Braces around anything but an argument's name stay, and arguments without a slot follow as JSON."""
+    """Replace each `{name}` by its argument. Other braces stay. Arguments that were not used are appended as JSON."""
     unused = dict(arguments)
 
     def value(slot: re.Match[str]) -> str:

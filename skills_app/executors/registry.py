@@ -1,4 +1,4 @@
-"""The one way in to the executors, which owns their sockets and processes."""
+"""Sends each job to its executor, and keeps the executors' sockets and processes between jobs."""
 
 import asyncio
 import contextlib
@@ -18,19 +18,19 @@ from skills_app.core.definition.fields import (
 from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Failure, Job, Output
+from skills_app.executors.base import Failure, Job, Output, UpdateMemo
 from skills_app.executors.instructions import read_instructions
 from skills_app.executors.prompt import run_prompt
 from skills_app.executors.python.executor import LoadFiles, PythonPool
 
 _RETRY_PAUSE_S = 0.05
-# Longer than any call, so that editing a connection cuts none short.
+# How long the client of an edited connection stays open. It is longer than any call, so that none is cut short.
 _RETIRE_S = 1200
 
 
 class Executors:
-    def __init__(self, load_files: LoadFiles) -> None:
-        self._load_files = load_files
+    def __init__(self, load_files: LoadFiles, update_memo: UpdateMemo | None = None) -> None:
+        self._load_files, self._update_memo = load_files, update_memo
         self._python = PythonPool(load_files)
         self._clients: dict[str, ConnectionClient] = {}
         self._retiring: dict[ConnectionClient, asyncio.Task[None]] = {}
@@ -57,7 +57,7 @@ class Executors:
             return client
         if client:
             self._retiring[client] = asyncio.create_task(self._retire(client))
-        client = self._clients[connection.name] = ConnectionClient(connection)
+        client = self._clients[connection.name] = ConnectionClient(connection, self._update_memo)
         return client
 
     async def close(self) -> None:
@@ -89,7 +89,7 @@ class Executors:
                 return await run_prompt(await clients[executor.connection].model(job.delivery), job, executor)
             case PythonExecutor():
                 return await self._python.run(
-                    job, {name: await _for_code(client, job) for name, client in clients.items()}
+                    job, {name: await _connection_for_code(client, job) for name, client in clients.items()}
                 )
             case InstructionsExecutor():
                 return read_instructions(job, await self._load_files(job.bundle) if job.bundle else {})
@@ -105,12 +105,12 @@ async def _retrying_queries(run: Callable[[Job, Any], Awaitable[Output]], job: J
     return await run(job, executor)
 
 
-async def _for_code(client: ConnectionClient, job: Job) -> dict[str, Any]:
+async def _connection_for_code(client: ConnectionClient, job: Job) -> dict[str, Any]:
     headers = await client.credentials.headers(job.delivery)
     return {"url": client.connection.url, "headers": headers, "ca_certificate": client.connection.ca_certificate}
 
 
 def _token_mask(clients: Mapping[str, ConnectionClient]) -> Callable[[Any], Any] | None:
-    """The pipeline masks the secrets that are stored. Fetched tokens are known only here."""
+    """Masks OAuth tokens. The pipeline masks a connection's stored secrets, but never sees its tokens."""
     tokens = [token for client in clients.values() for token in client.credentials.tokens]
     return Masker((), tokens).for_model if tokens else None

@@ -150,7 +150,7 @@ def test_local_functions_may_return_rich_values_or_fail(client, make_skill):
         "action": "Ask for the number.",
     }
     assert client.call(name, {"n": 3}).status == "failed"
-    assert client.call(name, {"n": 4}).error["message"] == "KeyError: 4"
+    assert client.call(name, {"n": 4}).error["message"] == "The skill's function raised KeyError."
 
 
 def test_lost_answers_run_an_action_once(connect, proxy, refund, downstream):
@@ -194,12 +194,29 @@ def test_errors_can_cross_to_another_process():
     assert (refused.status, refused.code, str(refused)) == (403, "FORBIDDEN", "HTTP 403: No.")
 
 
-def test_a_result_that_cannot_be_reported_still_reaches_the_model(connect, proxy, make_skill):
-    name, client, runs = make_skill(), connect(proxy.url, retries=1), []
-    client.skill(name)(lambda: runs.append(1) or "sent")
+def test_an_unreported_result_is_withheld_from_the_model_and_reported_later(connect, proxy, make_skill):
+    name, client, runs = make_skill(output_fields=["kept"]), connect(proxy.url, retries=0), []
+    client.skill(name)(lambda: runs.append(1) or {"kept": 1, "dropped": "private"})
     proxy.down = lambda path: path.endswith("/result")
-    assert client.execute([asked(name, "{}")])[0]["content"] == "sent"
-    assert runs == [1]
+    call = client.call(name)
+    assert (call.ok, "private" in call.content(), "The skill ran" in call.content()) == (True, False, True)
+    assert client.resume(call.call_id).result is None
+    proxy.down = lambda path: False
+    assert (client.resume(call.call_id).result, runs) == ({"kept": 1}, [1])
+
+
+@pytest.mark.parametrize(("kind", "status"), [("query", "failed"), ("action", "unknown")])
+def test_only_the_log_gets_an_exceptions_text(connect, proxy, api, make_skill, kind, status):
+    def handler():
+        raise ConnectionError("db.internal refused")
+
+    name, client = make_skill(kind=kind, confirmation_policy="never"), connect(proxy.url)
+    client.skill(name)(handler)
+    proxy.lose("/result")
+    call = client.call(name)
+    assert (call.status, "ConnectionError" in call.content(), "db.internal" in call.content()) == (status, True, False)
+    logged = api.get(f"/calls/{call.call_id}").json()
+    assert (logged["status"], "db.internal refused" in logged["raw_result"]) == (status, True)
 
 
 @pytest.mark.parametrize(("answer", "status"), [(True, "ok"), (False, "declined"), (None, "awaiting_confirmation")])

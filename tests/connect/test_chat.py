@@ -364,6 +364,48 @@ def test_a_models_failure_repeats_no_action(chat, model, make_refund, downstream
     assert len(downstream.requests) == 1
 
 
+def test_an_action_runs_once_for_one_user_message(chat, model, make_refund, lookup, downstream):
+    refund = (make_refund(confirmation_policy="never"), {"amount": 5})
+    turns = [model.calls(refund), model.calls((lookup, {})), model.calls(refund)]
+    for turn in turns:  # Some models use one id for every call. Here the rejected lookup has the refund's.
+        turn["tool_calls"][0]["id"] = "call_0"
+    model.script(*turns, "Done.", model.calls(refund), "Done.")
+    chat.send("Refund me.")
+    assert len(downstream.sent_to("/refunds")) == 1
+    chat.send("Once more.")
+    assert len(downstream.sent_to("/refunds")) == 2
+
+
+def test_a_request_that_is_resent_without_a_key_repeats_no_action(client, model, make_refund, downstream):
+    call = model.calls((make_refund(confirmation_policy="never"), {"amount": 5}))
+    model.default = lambda asked: "OK" if results(asked) else call
+    downstream.on("/refunds", lambda request: web.Response(status=429) if len(downstream.requests) == 1 else {})
+
+    def runs(message="Refund me.", user="u1"):
+        before = len(downstream.requests)
+        Conversation(client, False).send(message, user=user)
+        return len(downstream.requests) - before
+
+    assert [runs(), runs(), runs()] == [1, 1, 0]  # The first attempt fails.
+    assert "Not run again" in results(model.chats[-1])[0]
+    assert [runs(user="u2"), runs("And the other one."), runs(), runs(user=""), runs(user="")] == [1] * 5
+
+
+def test_a_required_call_is_made_first_or_the_request_fails(chat, model, lookup, make_skill):
+    make_skill()
+    named = {"type": "function", "function": {"name": lookup}}
+    model.script(model.calls((lookup, {"id": 1})), "Found.", "I would rather not.")
+    assert chat.send("Hi", tool_choice=named).content == "Found."
+    first, second = model.chats
+    assert (first["tool_choice"], offered(first)) == ("required", [lookup])
+    assert ("tool_choice" in second, len(offered(second))) == (False, 2)
+    with pytest.raises(openai.InternalServerError, match="did not make the call"):
+        chat.send("Again.", tool_choice="required")
+    for unknown in ("any", {"type": "function", "function": {"name": "nowhere"}}):
+        with pytest.raises(openai.BadRequestError, match="tool_choice"):
+            chat.send(tool_choice=unknown)
+
+
 def test_only_sampling_settings_reach_the_model(client, model):
     extra = {"api_base": "elsewhere", "context": {"vip": True}, "top_k": 3}
     Conversation(client, False).send("Hi", extra_body=extra)

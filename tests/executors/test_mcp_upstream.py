@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import uvicorn
@@ -30,7 +31,7 @@ class Upstream:
 
     def __init__(self, old):
         self.old, self.faults, self.calls = old, [], 0
-        self.forgotten, self.handshakes, self.ended = set(), 0, []
+        self.forgotten, self.handshakes, self.ended, self.request_ids = set(), 0, [], []
         server = MCPServer("upstream", log_level="ERROR")
 
         @server.tool()
@@ -68,6 +69,7 @@ class Upstream:
         is_call = sent.get("method") == "tools/call"
         self.handshakes += sent.get("method") in ("initialize", "server/discover")
         self.calls += is_call
+        self.request_ids += [sent["id"]] if is_call else []
 
         async def replay():
             return unread.pop(0) if unread else await receive()
@@ -208,6 +210,53 @@ def test_access_is_checked_again_after_a_handshake_and_only_then(worker, upstrea
     assert (refused.sent, upstream.calls) == (False, 0)
     worker.run("session", delivery=prompt)
     assert (prompt.sent, upstream.calls) == (True, 1)
+
+
+@only_old
+def test_a_session_follows_its_user_across_web_workers(api, agent, make_skill, upstream):
+    executor = {"type": "mcp", "connection": api.make_connection(upstream.url, "mcp"), "tool": "session"}
+    name = make_skill(executor=executor, confirmation_policy="never", timeout_s=60)
+
+    def sessions_of(user):
+        """Each request has a connection of its own, so both workers get some."""
+        body, close = {"skill": name, "user": user}, {"Connection": "close"}
+        with ThreadPoolExecutor(8) as threads:
+            answers = threads.map(lambda _: agent.post("/calls", json=body, headers=close).json(), range(24))
+            return {answer["result"] for answer in answers}
+
+    [ann], [bob] = sessions_of("ann"), sessions_of("bob")
+    assert sessions_of("ann") == {ann} != {bob} != {None}
+
+
+@only_old
+def test_workers_share_a_session_and_the_last_to_use_it_ends_it(upstream, monkeypatch):
+    memos = {}
+
+    async def update_memo(topic, change):
+        memos[topic] = change(memos.get(topic))
+        return memos[topic]
+
+    async def session(worker):
+        executor = {"type": "mcp", "connection": "up", "tool": "session"}
+        definition = parse_definition({"name": "skill", "description": "d", "executor": executor})
+        connections = {"up": UnsealedConnection(name="up", kind="mcp", url=upstream.url)}
+        output = await worker.run(Job("call", definition, {}, Caller("agent", "ann"), connections))
+        return output.value.removeprefix("session ")
+
+    async def scenario():
+        first, second, third = (Executors(None, update_memo) for _ in range(3))
+        [shared] = set(await asyncio.gather(*map(session, [first, second] * 4)))
+        await first.close()
+        assert await session(third) == shared and shared not in upstream.ended
+        assert len(upstream.request_ids) == len(set(upstream.request_ids))
+        upstream.forgotten.add(shared)
+        replacement = await session(third)
+        monkeypatch.setattr(sessions, "IDLE_S", 0)
+        assert await session(second) == replacement != shared
+        await asyncio.to_thread(wait_until, lambda: replacement in upstream.ended)
+        await asyncio.gather(second.close(), third.close())
+
+    asyncio.run(scenario())
 
 
 PAGE = {"mode": "url", "message": "Sign in first", "url": "https://example.com/sign-in", "elicitationId": "1"}

@@ -221,3 +221,9 @@ def test_the_check_reports_an_import_that_only_the_authors_repository_could_sati
     code = b"from skills.common import money\nfrom . import helper\nfrom skills.orders.helper import x\nrun = x"
     [problem] = check_code({"executor.py": code, "helper.py": b"", "common/money.py": b""})
     assert problem.startswith("executor.py imports skills.orders, which is not among the skill's files.")
+
+
+def test_what_a_call_prints_is_in_its_own_raw_result_only(do, api):
+    noisy, quiet = do("noise"), do("async")
+    raw = [expect(api.get(f"/calls/{answer['call_id']}"))["raw_result"] for answer in (noisy, quiet)]
+    assert raw == ['[null,null,1,""]\n\nPrinted:\n' + "x" * 200_000 + "\ny\nz", '"async"']

@@ -35,11 +35,33 @@ def test_a_batchs_other_rows_hide_it_too(agent, pay, make_skill, downstream, log
     assert log().count("用 *** 付款") == 2
 
 
-def test_an_earlier_call_with_the_same_message_is_masked_afterwards(agent, pay, make_skill, downstream, log):
-    said = {"message": f"Pay with {CARD}", "conversation": "c1"}
-    agent.call(make_skill(executor=downstream.executor("/order")), **said)
+@pytest.mark.parametrize("who", [{"conversation": "c1"}, {"user": "u1"}, {}], ids=str)
+def test_earlier_and_later_calls_of_a_message_hide_it_too(agent, pay, make_skill, downstream, log, who):
+    downstream.on("/note", {"seen": CARD})
+    note = make_skill(parameters={"text": {"type": "string"}}, executor=downstream.executor("/note"))
+    said = {"message": f"Pay with {CARD} or 9876543210", **who}
+    agent.call(note, {"text": f"{CARD} 9876543210"}, **said)
     agent.call(pay(), {"card": CARD}, **said)
-    assert log().count("Pay with ***") == 2
+    agent.call(pay(), {"card": "9876543210"}, **said)
+    assert agent.call(note, {"text": CARD}, **said)["result"] == {"seen": CARD}
+    assert (CARD in log(), "9876543210" in log(), log().count("Pay with *** or ***")) == (False, False, 4)
+
+
+def test_a_message_that_was_hidden_whole_stays_hidden(agent, pay, make_skill, log):
+    said = {"message": f"Pay with {CARD}", "user": "u1"}
+    for skill, arguments in [(make_skill(), {}), (pay(), '{"ca'), (make_skill(), {})]:
+        agent.call(skill, arguments, **said)
+    assert "Pay with" not in log()
+
+
+def test_a_short_credential_is_hidden_in_errors_and_the_log(api, agent, make_skill, downstream, log):
+    connection = api.make_connection(downstream.url, headers={"X-Api-Key": "k3yz", "X-Region": "east"})
+    downstream.on("/bad", {"error": "k3yz is not valid in east"}, status=400)
+    downstream.on("/good", {"word": "k3yz"})
+    bad, good = (make_skill(executor=downstream.executor(p) | {"connection": connection}) for p in ("/bad", "/good"))
+    assert "*** is not valid in east" in agent.call(bad)["error"]["message"]
+    assert agent.call(good)["result"] == {"word": "k3yz"}
+    assert "k3yz" not in log()
 
 
 @pytest.mark.parametrize("arguments", [f'{{"card": "{CARD}', f'{{"card": "{CARD[:6]}', '{"ca'])

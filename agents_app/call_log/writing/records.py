@@ -38,6 +38,8 @@ class Opening(State, kw_only=True):
     """The snapshot's revision. The row is refused if the store has changed since. None skips that check."""
     guarded: bool
     """Whether to refuse the call if the same skill has just failed repeatedly in its conversation."""
+    memo: str | None = None
+    """The row is refused if a memo has this key, because other calls have masked parts of the same message."""
     agent: str
     skill: str
     version: int | None

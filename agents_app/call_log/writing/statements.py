@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from agents_app.call_log.writing.records import Opening, State, as_table
-from agents_app.models import Call
+from agents_app.models import Call, Memo
 from skills_app.core.calls.lifecycle import Event, sources
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
 from skills_app.models import AuditRecord, Store
@@ -29,7 +29,7 @@ _STATE = {name: f"new.{name}" for name in State.__struct_fields__ if name not in
     "open_until": "now() + make_interval(secs => new.open_s)",
     "finished_at": "CASE WHEN new.wait_s IS NULL THEN now() END",
 }
-_NOT_FACTS = (*State.__struct_fields__, "at", "seen", "guarded")
+_NOT_FACTS = (*State.__struct_fields__, "at", "seen", "guarded", "memo")
 _OPENING = {"id": "new.id", "at": "to_timestamp(new.at)"} | _STATE
 _OPENING |= {f'"{name}"': f'new."{name}"' for name in Opening.__struct_fields__ if name not in _NOT_FACTS}
 _CHANGES = _STATE | {"confirmation": "coalesce(new.confirmation, call.confirmation)"}
@@ -49,6 +49,7 @@ _LOOPING = f"""
         ORDER BY past.id DESC LIMIT {LOOP_FAILURES}
     ) AS latest
 """
+_HAS_MEMO = f"SELECT expires_at > now() FROM {Memo._meta.db_table} AS memo WHERE memo.key = new.memo"
 _ALREADY_WAITING = f"""
     SELECT true FROM {CALLS} AS held
     WHERE held.likeness = new.likeness AND held.status = 'awaiting_confirmation' LIMIT 1
@@ -66,6 +67,7 @@ WRITE = f"""
     WITH judged AS MATERIALIZED (
         SELECT new.*, store.revision, CASE
             WHEN new.seen <> store.revision THEN 'stale'
+            WHEN new.memo IS NOT NULL AND ({_HAS_MEMO}) THEN 'unmasked'
             WHEN new.likeness IS NOT NULL AND ({_ALREADY_WAITING}) THEN 'repeated'
             WHEN NOT new.guarded THEN NULL
             WHEN ({_LOOPING}) THEN 'looping'

@@ -26,7 +26,7 @@ class Declined(NamedTuple):
     """Why a row was not opened."""
 
     cause: str
-    """`stale`, `looping` or `repeated`."""
+    """`stale`, `unmasked`, `looping` or `repeated`."""
     revision: int
 
 

@@ -25,7 +25,7 @@ async def mcp(request: Request) -> ASGIApp:
             # Without sessions there is no stream to open, and nothing to delete.
             return Response(status_code=405, headers={"Allow": "POST"})
         message = await read_json(request)
-        # The SDK takes half a second and 40 MB to load, which a server with no MCP clients never pays.
+        # The SDK takes half a second and 40 MB to load, so it is imported only when a client comes.
         await load("console.runtime.mcp.transport")
         from console.runtime.mcp import transport
 

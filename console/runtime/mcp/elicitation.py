@@ -1,7 +1,8 @@
 """Asking the client's user to confirm a held call.
 
-The current revision repeats the call with the answer. Older ones answer in a request of its own, which any
-worker may get: that one decides, and the worker that holds the stream learns the outcome from the log.
+A client of the current MCP revision repeats the call with the user's answer. An older client is asked on an open
+stream, and answers in a separate request, which may reach any worker. That worker records the decision, and the worker
+with the stream polls the log for the outcome.
 """
 
 import asyncio
@@ -29,13 +30,13 @@ _FORM = {"type": "object", "properties": {"approve": {"type": "boolean", "title"
 
 
 def offered(capabilities: Any) -> bool:
-    """An empty object means forms, as it did before there were modes."""
+    """Whether the client can show a form. Older revisions have no modes, and say so with an empty object."""
     modes = capabilities.get("elicitation") if isinstance(capabilities, dict) else None
     return isinstance(modes, dict) and ("form" in modes or "url" not in modes)
 
 
 def new_session() -> str:
-    """Older clients say what they can do only once. The id that they send back remembers it for us."""
+    """An older client lists its capabilities only in the handshake. This id, which it sends back, says it can ask."""
     return _SESSION_PREFIX + secrets.token_hex(16)
 
 
@@ -78,7 +79,7 @@ async def take_reply(message: dict[str, Any], caller: Caller) -> None:
 
 
 async def ask_in_stream(answer: Answer, caller: Caller, request: dict[str, Any]) -> AsyncIterator[bytes]:
-    """Each question, since a workflow may pause again, and then the call's result."""
+    """Streams the question, and then the call's result. A workflow may ask several questions on the way."""
     asked, deadline = None, time.monotonic() + WAIT_S
     while time.monotonic() < deadline and ((confirmation := for_user(answer)) or answer.status is Status.RUNNING):
         if confirmation and confirmation["call_id"] != asked:

@@ -1,4 +1,4 @@
-"""The SDK's server and its two handlers."""
+"""The MCP SDK's server, with the handlers for `tools/list` and `tools/call`."""
 
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -60,7 +60,7 @@ async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRe
 
 
 def _request(visit: Visit, name: str, sent: Any) -> CallRequest:
-    """`_meta` is the application's, so a model can set nothing in it."""
+    """The context and the idempotency key come from `_meta`, which the application sets and the model cannot."""
     meta = sent.get("_meta") or {}
     caller, given, key = visit.caller, meta.get(CONTEXT), meta.get(IDEMPOTENCY_KEY)
     if not isinstance(given, dict | None) or not isinstance(key, str | None):
@@ -103,7 +103,7 @@ def _state_boundary() -> RequestStateBoundary:
     return RequestStateBoundary(security, default_audience="agent-skills")
 
 
-# No parameter is mirrored in a header for routing, so there is no schema to check headers against.
+# The SDK asks for a tool's schema only to check parameters that are repeated in headers. No skill has any.
 server: Server[Any] = Server(
     "agent-skills", version=version("agent-skills-console"), get_tool_input_schema=lambda name: None
 )

@@ -1,4 +1,4 @@
-"""What an MCP client is offered, and how a call's outcome reads as a tool's result."""
+"""What an MCP client is offered, and a call's answer in the form of a tool result."""
 
 from dataclasses import replace
 from typing import Any
@@ -70,14 +70,14 @@ async def call(request: CallRequest) -> Answer:
 
 
 def result(answer: Answer, caller: Caller, asked: str) -> dict[str, Any]:
-    """`asked` is the tool that the client called, whose output schema it will hold the result to."""
+    """`asked` is the tool that the client called, and against whose output schema it will validate the result."""
     if answer.status in (Status.AWAITING_CONFIRMATION, Status.RUNNING):
         return _error(_waiting(answer, caller))
     if answer.status is not Status.OK:
         return _error(answer.content())
     value = answer.result
     if not _fits(value, snapshots.current.resolve(caller, asked).tool):
-        # Clients throw such a result away. As an error it still reaches the model.
+        # Clients discard a result that does not fit the schema, but they do show an error to the model.
         return _error(structs.replace(answer, notes=[*answer.notes, _DIFFERS]).content())
     text = answer.content()
     shown: dict[str, Any] = {"content": [{"type": "text", "text": text}], "isError": False, "resultType": "complete"}
@@ -132,5 +132,5 @@ def _searches(caller: Caller) -> bool:
 
 
 def _is_free(name: str) -> bool:
-    """A stored skill keeps its name."""
+    """If a stored skill has a built-in tool's name, the skill wins."""
     return name not in snapshots.current.skills

@@ -28,7 +28,7 @@ _RESULTS = {Status.OK, Status.FAILED, Status.UNKNOWN, Status.REJECTED, Status.NE
 TRANSITIONS: Mapping[Event, Mapping[Status, set[Status]]] = {
     Event.DECISION: {_HELD: {Status.RUNNING, Status.READY, Status.DECLINED, Status.REJECTED}},
     Event.RESULT: {Status.RUNNING: _RESULTS},
-    Event.REPORT: {Status.READY: {Status.OK, Status.FAILED}},
+    Event.REPORT: {Status.READY: {Status.OK, Status.FAILED, Status.UNKNOWN}},
     Event.SILENCE: {
         _HELD: {Status.DECLINED},
         Status.RUNNING: {Status.UNKNOWN, Status.FAILED},

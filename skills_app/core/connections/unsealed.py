@@ -23,6 +23,8 @@ from skills_app.core.values.typed_input import Strict
 
 # These headers are not secrets. Masking `application/json` or a version number everywhere would garble results.
 _PLAIN_HEADER = re.compile(r"accept.*|content-.*|user-agent|cache-control|.*version", re.IGNORECASE)
+_CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|pass|pwd|credential|signature", re.IGNORECASE)
+_MIN_SECRET_CHARS = 6
 
 
 def is_http_url(url: str) -> bool:
@@ -112,7 +114,16 @@ class UnsealedConnection(Strict):
         for name, value in self.headers.items():
             if not _PLAIN_HEADER.fullmatch(name):
                 found.update(_parts(value))
-        return tuple(sorted((secret for secret in found if len(secret) >= 6), key=len, reverse=True))
+        return tuple(sorted((secret for secret in found if len(secret) >= _MIN_SECRET_CHARS), key=len, reverse=True))
+
+    @cached_property
+    def short_secrets(self) -> tuple[str, ...]:
+        """Credentials too short for `secrets`. They are hidden only as whole words, and only in errors and the log.
+
+        A key such as `none` or `1234` may well be an ordinary part of a result, which the model must get unchanged.
+        """
+        values = [value for name, value in self.headers.items() if _CREDENTIAL_HEADER.search(name)]
+        return tuple({part for value in values for part in _parts(value) if 0 < len(part) < _MIN_SECRET_CHARS})
 
 
 SECRET_FIELDS = ("headers", "oauth")

@@ -20,7 +20,7 @@ _NESTED_ESCAPES = 3
 
 
 class KnownValues:
-    """Values too short to tell from ordinary text are left out."""
+    """The values to search for. Those too short to tell from ordinary text are left out."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         self.values = frozenset(value for value in values if len(value) >= (3 if value.isascii() else 2))
@@ -31,13 +31,13 @@ class KnownValues:
 
 
 class Search:
-    """One pass over a value or a text, within one budget. What lies beyond the budget is withheld."""
+    """Hides known values in the strings of one value or text. Once its `BUDGET` is spent, it withholds the rest."""
 
     def __init__(self, known: KnownValues) -> None:
         self._known, self._left = known, BUDGET
 
     def hide(self, text: str) -> str:
-        """The same object if it repeats no value. A text that escapes one comes back unescaped."""
+        """Returns the same object if nothing was found. If a value was escaped, the text comes back unescaped."""
         if text in self._known.values:
             return MASK
         hidden = self._without_values(text)
@@ -59,7 +59,7 @@ class Search:
         return "".join([*pieces, text[position:]]) if pieces else text
 
     def _places(self, text: str) -> Iterator[tuple[int, int]]:
-        """Seek each value in turn, or walk the text once if there are so many that this is quicker."""
+        """Where the values occur. It searches for each in turn, or walks the text once if that is cheaper."""
         values = self._known.values
         each_in_turn, one_walk = len(values) * (len(text) + _COST_OF_A_FIND), len(text) * _COST_OF_A_PYTHON_STEP
         self._left -= min(each_in_turn, one_walk)
@@ -96,7 +96,7 @@ def _unescaped(text: str) -> Iterator[str]:
     for _ in range(_NESTED_ESCAPES):
         before = text
         for mark, undo in (("\\", _without_backslashes), ("&", html.unescape), ("%", unquote)):
-            if mark == "%" and "+" in text:  # A query string spells a space so.
+            if mark == "%" and "+" in text:  # In a query string, + stands for a space.
                 yield unquote(text.replace("+", " "))
             if mark in text and (reading := undo(text)) != text:
                 yield (text := reading)

@@ -27,10 +27,10 @@ _UNQUOTED_VALUE = re.compile(r"""[^\r\n{}\[\],"&;]*""")
 
 
 class Masker:
-    """A `sensitive` path matches wherever a location ends with it, so an envelope around a result hides nothing."""
+    """A `sensitive` path matches at any depth: `user.name` also masks `data.user.name`."""
 
     known = KnownValues()
-    """The values that it has seen hidden, and therefore hides wherever they are repeated."""
+    """Values from fields that were masked. They are also hidden wherever they are repeated."""
 
     def __init__(self, sensitive: Sequence[str] = (), secrets: Sequence[str] = ()) -> None:
         self.paths, self.hints = _compile_paths(tuple(sensitive))
@@ -53,7 +53,7 @@ class Masker:
         if not isinstance(value, dict | list):
             return value
         spelled = jsontext.dumps(value)
-        # JSON doubles a backslash, so a secret that has one must be sought in the strings themselves.
+        # JSON doubles a backslash, so a secret that has one can be found only in the strings themselves.
         if not any(secret in spelled or ("\\" in secret and "\\\\" in spelled) for secret in self.secrets):
             return value
         if isinstance(value, list):
@@ -61,7 +61,7 @@ class Masker:
         return {_without(self.secrets, name): self.for_model(item) for name, item in value.items()}
 
     def knowing(self, value: Any) -> "Masker":
-        """A masker that has seen this value's hidden parts. It is this very one if there is nothing to mask."""
+        """A masker that also hides repeats of this value's masked fields. Returns `self` if nothing is masked."""
         masking = _Masking(self)
         if masking.value(value, ()) is value:
             return self
@@ -165,7 +165,7 @@ class _Masking:
 
 @lru_cache(maxsize=4096)
 def _compile_paths(sensitive: tuple[str, ...]) -> tuple[dict[str, list[Trail]], tuple[str, ...]]:
-    """The paths by their last name, and the words without which a text needs no closer look."""
+    """The paths by their last name, and hint words. A text that has none of the hints need not be parsed."""
     by_last: dict[str, list[Trail]] = {}
     hints = list(HINTS)
     for path in sensitive:
@@ -193,7 +193,7 @@ def _spellings(secrets: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _value_span(text: str, position: int) -> tuple[int, int] | None:
-    """Where the value after a name lies: a string, a bare value, or a bracket up to its partner."""
+    """Where the value after a name lies: a string, a bare value, or a whole list or object."""
     first = _TOKEN.search(text, position)
     if first is None or first[0] in ("null", ",", "}", "]") or "&" in text[position : first.start()]:
         return None

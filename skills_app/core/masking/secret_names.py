@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-# A name is a secret by how it ends, so `max_tokens` and `password_policy` are not.
+# Only a name's ending counts, so `max_tokens` and `password_policy` are not secrets.
 _ENDINGS = (
     *("password", "passwords", "passwd", "pwd", "passphrase", "passcode", "passwordconfirmation"),
     *("secret", "secrets", "token", "credential", "credentials", "authorization", "cookie", "cookies"),

@@ -1,4 +1,4 @@
-"""The `http` executor: one pool of sockets for each connection, so that a slow system starves no other."""
+"""The `http` executor: each connection has its own sockets, so a slow system cannot hold up the others."""
 
 import aiohttp
 from multidict import CIMultiDict
@@ -34,7 +34,7 @@ class HttpPool:
         return interpret(response, executor, self._connection, job.definition.is_action)
 
     async def check(self) -> None:
-        """Few APIs serve their base URL, so any answer will do but a refused credential or a server error."""
+        """Few APIs serve their base URL, so any answer passes except a refused credential or a server error."""
         response, _ = await self._send(Request("GET", ""), self._base, Delivery())
         if response.status in (401, 403, 407, 500, 502, 503, 504):
             raise failures.bad_status(self._connection, response.status)
@@ -53,7 +53,7 @@ class HttpPool:
                 delivery.sent = False
                 continue
             if response.status != 303:
-                # A browser would turn the request into a GET, whose success says nothing about ours.
+                # A browser would follow with a GET, but its success would not show that our request took effect.
                 raise self._not_followed(response.status, location)
             return await self._see_other(request, url)
         raise failures.downstream(Text("{connection} redirects without end.", connection=self._connection.name))
@@ -64,7 +64,7 @@ class HttpPool:
         return URL.build(scheme=base.scheme, authority=base.raw_authority, path=path, query_string=query, encoded=True)
 
     async def _see_other(self, request: Request, url: URL) -> Response:
-        """The work is done, and its result is elsewhere. Failing to fetch that does not undo it."""
+        """Fetch the result after a 303. The request has taken effect by now, so a failure here is uncertain."""
         headers = {name: value for name, value in request.headers.items() if name != "Content-Type"}
         try:
             response, _ = await self._send(Request("GET", "", headers), url, Delivery())

@@ -1,4 +1,4 @@
-"""Arguments become a request: each in its place, in its OpenAPI style, and never outside the base URL."""
+"""Builds the HTTP request for a call. Each argument goes where `place` says, and none can leave the base URL."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ _CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-ur
 _PLAIN_TEXT = "text/plain; charset=utf-8"
 _URL_CHARACTERS = "/%:@!$&'()*+,;=?"
 _UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
-_CLIMBS = re.compile(r"(^|[/\\])\.\.($|[/\\;])")
+_PARENT_FOLDER = re.compile(r"(^|[/\\])\.\.($|[/\\;])")
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 Placed = dict[str, tuple[Any, Placement]]
@@ -73,7 +73,7 @@ def _sort_into_places(definition: Definition, executor: HttpExecutor, arguments:
     in_path, placed, bound, names = _address(executor.path).names, executor.place, definition.bind, list(arguments)
     if placed or bound:
         in_path -= {place.name for place in placed.values() if place.location == "path"}
-        # Of two arguments with one name on the wire the later wins, so the model cannot displace a bound one.
+        # If two arguments are sent under one name, the later wins. Bound ones go last, so the model cannot win.
         names.sort(key=lambda name: (name in bound, name in placed))
     usual = _IN_BODY if executor.method in BODY_METHODS else _IN_QUERY
     for name in names:
@@ -113,7 +113,7 @@ def _target(written: str, path: Placed, query: Placed) -> str:
 def _segment(template: _Template, path: Placed) -> str:
     segment = _fill(template, path, (None, ""))
     # Some servers decode a path before they resolve it, so even an encoded `../` is refused.
-    if not segment or segment == "." or _CLIMBS.search(unquote(segment)):
+    if not segment or segment == "." or _PARENT_FOLDER.search(unquote(segment)):
         raise _unusable(Text("{name} cannot be used in a path.", name=", ".join(name for name, _ in template.slots)))
     return segment
 
@@ -175,12 +175,12 @@ def _pairs(placed: Placed) -> Iterator[tuple[str, str]]:
         elif isinstance(value, list):
             yield from ((name, as_text(item)) for item in value)
         else:
-            # A key of the object must not pass for another argument, which may be bound.
+            # Skip a key that has another argument's name, or the model could override a bound argument with it.
             yield from ((key, as_text(item)) for key, item in value.items() if key == name or key not in placed)
 
 
 def _spreads(placement: Placement) -> bool:
-    """Whether an object follows OpenAPI's styles. One that nobody placed is sent as JSON."""
+    """Whether an object is sent in one of OpenAPI's styles. If the definition does not place it, it is sent as JSON."""
     return placement is not _IN_QUERY and (placement.location == "query" or placement.style is not None)
 
 

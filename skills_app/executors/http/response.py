@@ -1,4 +1,4 @@
-"""A downstream's answer becomes a result or a failure."""
+"""Turns a downstream's HTTP answer into a result or a failure."""
 
 import re
 from contextlib import suppress
@@ -18,7 +18,7 @@ from skills_app.executors import failures
 from skills_app.executors.base import Failure, Output
 
 _TEXTUAL = re.compile(r"^$|^text/|json|xml$|yaml|javascript|urlencoded")
-# As in browsers: servers that say GB2312 send GBK.
+# Servers that declare GB2312 often send GBK. GB18030 contains both, so read them as that, like browsers do.
 _CHARSETS = {"": "utf-8", "gb2312": "gb18030", "gbk": "gb18030"}
 
 
@@ -53,7 +53,7 @@ def _read(response: Response, connection: UnsealedConnection) -> tuple[Any, str]
     if not response.content:
         return None, ""
     if not response.charset and not _TEXTUAL.search(response.content_type):
-        if response.content_type == "application/octet-stream":  # What file servers call anything unfamiliar.
+        if response.content_type == "application/octet-stream":  # File servers label JSON like this too.
             with suppress(ValueError):
                 return jsontext.loads(response.content), response.content.decode()
         note = "The answer is a binary file, which cannot be shown."

@@ -1,4 +1,4 @@
-"""What an MCP server answers becomes a result or a failure."""
+"""Turns an MCP server's answer into a result or a failure."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -61,14 +61,14 @@ def failure_of(error: BaseException, connection: UnsealedConnection, http_status
 
 
 def input_required(requests: dict[str, Any], connection: UnsealedConnection) -> Failure:
-    """The `inputRequests` of a tool that will not run until they are answered."""
+    """The failure for a tool that will not run until its `inputRequests` are answered."""
     sent = [request for request in requests.values() if isinstance(request, dict)]
     asked = [request.get("params") for request in sent if request.get("method") == "elicitation/create"]
     return _asking(asked, connection, ", ".join(str(request.get("method")) for request in sent))
 
 
 def _asking(elicitations: Iterable[Any], connection: UnsealedConnection, otherwise: str) -> Failure:
-    """The tool has not run. A question or a page goes to the user; anything else that it needs, nobody can give."""
+    """The tool has not run. If it has a question or a page for the user, the call needs input. Otherwise it fails."""
     asked = [each for each in elicitations if isinstance(each, dict)]
     if not asked:
         message = Text(

@@ -6,6 +6,7 @@ Importing this module loads the MCP SDK, so callers import it when they first ne
 import asyncio
 from typing import Any
 
+from mcp import Client
 from mcp.shared.exceptions import MCPError, SessionNotFoundError
 from mcp_types import CallToolResult
 
@@ -14,7 +15,7 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import McpExecutor
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Delivery, Job, Output
+from skills_app.executors.base import Delivery, Job, Output, UpdateMemo
 from skills_app.executors.mcp.answers import failure_of, input_required, output_of
 from skills_app.executors.mcp.sessions import Sessions
 from skills_app.executors.mcp.transport import ToolCall, current_call
@@ -25,7 +26,7 @@ _SDK_ERRORS = (MCPError, ValueError, RuntimeError)
 
 
 async def list_tools(connection: UnsealedConnection) -> list[dict[str, Any]]:
-    """Every tool of the server, as on the wire. Raises `Failure`."""
+    """Every tool of the server, as the JSON that it sent. Raises `Failure`."""
     upstream = Upstream(Credentials(connection))
     try:
         async with asyncio.timeout(LIST_TIMEOUT_S):
@@ -37,9 +38,9 @@ async def list_tools(connection: UnsealedConnection) -> list[dict[str, Any]]:
 
 
 class Upstream:
-    def __init__(self, credentials: Credentials) -> None:
+    def __init__(self, credentials: Credentials, update_memo: UpdateMemo | None = None) -> None:
         self._connection = credentials.connection
-        self._sessions = Sessions(credentials, [self._take_tools, self._stop_at_questions])
+        self._sessions = Sessions(credentials, [self._take_tools, self._stop_at_questions], update_memo)
         self._listed: list[dict[str, Any]] | None = None
 
     async def run(self, job: Job, executor: McpExecutor) -> Output:
@@ -49,7 +50,7 @@ class Upstream:
             try:
                 result = await self._call(job, executor, call)
             except SessionNotFoundError:
-                # The server turned the request away unread, so even an action may be sent on a new session.
+                # The server refused the request without running it, so even an action may be sent on a new session.
                 result = await self._call(job, executor, call)
         except _SDK_ERRORS as error:
             failure = call.failure or failure_of(error, self._connection, call.status)
@@ -67,10 +68,10 @@ class Upstream:
                 return await session.client.call_tool(executor.tool, job.arguments, meta=meta)
             except SessionNotFoundError:
                 job.delivery.sent, job.delivery.waited = False, True
-                session.retire()
+                await session.forget()
                 raise
             except MCPError:
-                if call.status == 400 and not session.transport.has_session:
+                if call.status == 400 and not session.transport.session_id:
                     # The server may have been replaced by one that wants a session. A new handshake will tell.
                     session.retire()
                 raise
@@ -80,6 +81,7 @@ class Upstream:
         cursor = None
         try:
             async with self._sessions.use(None, Delivery()) as session:
+                assert isinstance(session.client, Client)  # Listing never joins another worker's session.
                 while len(tools) <= MAX_TOOLS:
                     page = await session.client.list_tools(cursor=cursor)
                     if (cursor := page.next_cursor) is None:
@@ -90,7 +92,7 @@ class Upstream:
         raise failures.downstream(message)
 
     async def _take_tools(self, message: Any, call_next: Any) -> Any:
-        """The SDK would refuse a whole list over one malformed tool, so the tools are taken before it looks."""
+        """Take the tools out of a list before the SDK validates it, since one malformed tool would fail them all."""
         result = await call_next(message)
         if self._listed is None or message.method != "tools/list" or not isinstance(result.get("tools"), list):
             return result
@@ -98,7 +100,7 @@ class Upstream:
         return {**result, "tools": []}
 
     async def _stop_at_questions(self, message: Any, call_next: Any) -> Any:
-        """`input_required` says that the tool has not run. If it asks nothing, the SDK repeats the call shortly."""
+        """`input_required` means that the tool has not run. Fail if it has questions; otherwise the SDK retries."""
         result = await call_next(message)
         if result.get("resultType") == "input_required" and (call := current_call.get()):
             call.delivery.sent, call.delivery.waited = False, True

@@ -1,4 +1,8 @@
-"""HTTP beneath the MCP client, which reports every fault alike. This keeps what decides between failed and unknown."""
+"""The HTTP layer under the MCP client.
+
+The SDK reports every network fault in the same way. This layer records whether the request was sent, and with what
+status it was answered, because that decides whether an action is `failed` or `unknown`.
+"""
 
 import time
 from contextvars import ContextVar
@@ -15,7 +19,7 @@ from skills_app.executors.base import Delivery, Failure
 from skills_app.executors.http.sockets import PROMPT_CONNECT_S
 
 HTTP_FAULT = "agent-skills/http"
-_SESSION = "mcp-session-id"
+SESSION_HEADER = "mcp-session-id"
 _PING = b'{"jsonrpc":"2.0","id":"is-the-session-lost","method":"ping"}'
 
 
@@ -36,7 +40,7 @@ current_call: ContextVar[ToolCall | None] = ContextVar("current_call", default=N
 
 class McpTransport(httpx2.AsyncBaseTransport):
     def __init__(self, credentials: Credentials) -> None:
-        self.has_session = False
+        self.session_id = ""
         self._credentials = credentials
         self._pooled = ConnectionTransport(credentials)
         # An action written to a kept-alive socket that is just closing would have an unknown outcome.
@@ -56,8 +60,9 @@ class McpTransport(httpx2.AsyncBaseTransport):
             if call:
                 call.failure = failure
             return _fault(503, None, failure.raw or failure.error.message)
-        self.has_session |= response.is_success and _SESSION in response.headers
-        if response.status_code == 400 and _SESSION in request.headers:
+        if response.is_success and not self.session_id:
+            self.session_id = response.headers.get(SESSION_HEADER, "")
+        if response.status_code == 400 and SESSION_HEADER in request.headers:
             return await self._with_true_status(request, response)
         if response.status_code not in (401, 403, 407, 429, 502, 503, 504):
             return response
@@ -87,7 +92,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
     async def _with_true_status(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:
         """The specification says 404 for a lost session, but many servers say 400, as they do for much else.
 
-        The session is lost if a ping on it is refused in the same words, for then the refusal was not the tool's.
+        So send a ping. If that gets the same 400, the refusal was not about the tool, and it is reported as 404.
         """
         refusal = await response.aread()
         headers = {name: value for name, value in request.headers.items() if name != "content-length"}
@@ -95,7 +100,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
             pong = await self._pooled.handle_async_request(
                 httpx2.Request("POST", request.url, headers=headers, content=_PING)
             )
-            lost = pong.status_code == 400 and _words(await pong.aread()) == _words(refusal)
+            lost = pong.status_code == 400 and _without_id(await pong.aread()) == _without_id(refusal)
             await pong.aclose()
         except (httpx2.RequestError, Failure):
             lost = False
@@ -103,7 +108,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
         return httpx2.Response(404 if lost else 400, headers=content_type, content=refusal)
 
 
-def _words(refusal: bytes) -> Any:
+def _without_id(refusal: bytes) -> Any:
     body = jsontext.json_or_text(refusal.decode(errors="replace"))
     return body | {"id": None} if isinstance(body, dict) else body
 

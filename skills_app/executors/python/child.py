@@ -38,11 +38,12 @@ class Skill:
             return json.dumps({"id": request["id"], "result": result}, allow_nan=False, default=_plain).encode()
         except (Exception, SystemExit) as error:
             if os.getpid() != self.pid:
-                raise  # A fork of the skill's ends as it would in any program.
+                raise  # This is a process that the skill forked, so let it end as it would in any program.
             import traceback
 
             trace = traceback.format_exc().replace(os.getcwd() + os.sep, "")
-            cause = f"{type(error).__name__}: {error}"
+            # The model reads the cause. The skill's own exceptions may quote a password, so only the trace has that.
+            cause = f"{type(error).__name__}: {error}" if ran else type(error).__name__
             return json.dumps({"id": request["id"], "error": cause, "trace": trace, "ran": ran}).encode()
 
     def _call(self, request: dict[str, Any]) -> Any:
@@ -91,17 +92,18 @@ def _plain(value: Any) -> Any:
 
 
 def main() -> None:
-    # The pipes move to other descriptors, so that a print or an input() cannot disturb them.
+    # Move the pipes to other descriptors, so that print() and input() cannot disturb them. What the skill prints goes
+    # where its errors go, which is a file that the server reads.
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)
+    os.dup2(2, 1)
 
     def drop_pipes() -> None:
         os.dup2(nowhere, requests.fileno())
         os.dup2(nowhere, answers.fileno())
 
-    # A fork that kept the pipes would hide this process's death from the server.
+    # If a forked process kept the pipes open, the server would not notice this process's death.
     os.register_at_fork(after_in_child=drop_pipes)
     skill = Skill()
     for line in requests:
@@ -110,11 +112,11 @@ def main() -> None:
         signal.alarm(int(request["timeout_s"]) + 5)
         answer = skill.answer(request)
         if os.getpid() != skill.pid:
-            break  # A fork came back from the skill's code. Only the first process answers.
+            break  # A process that the skill forked has returned from `run`. Only the original one answers.
         signal.alarm(0)
         answers.write(answer + b"\n")
         answers.flush()
-    # A thread that the skill left running must not keep an orphan alive.
+    # The server has gone. Exit at once, even if the skill left a thread running.
     os._exit(0)
 
 

@@ -1,4 +1,4 @@
-"""What would stop a skill's code from running here, found by reading it, never by running it."""
+"""Finds what would stop a skill's code from running on this server. It parses the code, and never runs it."""
 
 import ast
 import importlib.util
@@ -56,7 +56,7 @@ def _names_bound(tree: ast.Module) -> set[str]:
 
 
 def _required_modules(tree: ast.Module, path: str) -> Iterator[str]:
-    """Imports under `try` or `if` are the author's to handle."""
+    """The modules that the file always imports. One under `if`, or with a handler for ImportError, is optional."""
     pending: list[ast.AST] = [tree]
     while pending:
         match node := pending.pop():

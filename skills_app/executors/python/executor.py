@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from weakref import WeakValueDictionary
 
 from skills_app.core.text import Text
@@ -19,6 +19,8 @@ from skills_app.executors.base import Job, Output
 MAX_BUSY_PER_BUNDLE = 16
 MAX_IDLE = 32
 IDLE_S = 300
+# More than the log keeps of a raw result, so that a secret which is cut in half here is never shown.
+MAX_PRINTED_BYTES = 1024 * 1024
 _CHILD = str(Path(__file__).with_name("child.py"))
 _LOAD = "load"  # The id of a process's first request, which only imports the code.
 _INHERITED = ("PATH", "TZ", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR")
@@ -28,31 +30,37 @@ LoadFiles = Callable[[str], Awaitable[Mapping[str, bytes]]]
 
 class Child:
     def __init__(
-        self, bundle: str, process: asyncio.subprocess.Process, folder: tempfile.TemporaryDirectory[str]
+        self,
+        bundle: str,
+        process: asyncio.subprocess.Process,
+        folder: tempfile.TemporaryDirectory[str],
+        printed: IO[bytes],
     ) -> None:
         self.bundle = bundle
         self.process = process
-        self._folder = folder
+        self._folder, self._printed = folder, printed
 
     @classmethod
     async def start(cls, bundle: str, files: Mapping[str, bytes]) -> "Child":
         folder = await asyncio.to_thread(_unpack, files)
+        printed = tempfile.TemporaryFile("ab+", buffering=0)  # noqa: SIM115
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-X", "utf8", _CHILD),
+            *(sys.executable, "-P", "-u", "-X", "utf8", _CHILD),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
+            stderr=printed,
             cwd=folder.name,
             env=environment | {"HOME": folder.name},
             start_new_session=True,
             limit=failures.MAX_ANSWER_BYTES,
         )
-        return cls(bundle, process, folder)
+        return cls(bundle, process, folder, printed)
 
     async def ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        """After a `Failure` the process must not be used again."""
+        """The answer, with what the code `printed` meanwhile. After a `Failure` the process must not be used again."""
         assert self.process.stdin and self.process.stdout
+        self._printed.truncate(0)
         self.process.stdin.write(jsontext.encode(request) + b"\n")
         try:
             answer = jsontext.loads(await self.process.stdout.readuntil(b"\n"))
@@ -65,18 +73,25 @@ class Child:
             message = Text("The skill's code failed: {cause}", cause=str(error))
         else:
             if isinstance(answer, dict) and answer.get("id") == request["id"]:
-                return answer
-            # What it said may be another caller's result, so not even the log gets it.
+                return answer | {"printed": self._take_printed()}
+            # This answer may be another caller's result, so it is not even logged.
             message = Text("The skill's process answered out of turn, and was replaced.")
-        raise failures.executor(message, uncertain=request["id"] != _LOAD)
+        raise failures.executor(message, self._take_printed().lstrip() or None, uncertain=request["id"] != _LOAD)
+
+    def _take_printed(self) -> str:
+        """Under a heading, ready to follow a raw result. Empty if nothing was printed."""
+        text = os.pread(self._printed.fileno(), MAX_PRINTED_BYTES, 0).decode(errors="replace")
+        self._printed.truncate(0)
+        return text and f"\n\nPrinted:\n{text}"
 
     def kill(self) -> None:
-        """Its whole group, so that programs which the skill started go too."""
+        """Kills the whole process group, so that programs which the skill started end too."""
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
 
-    async def clear_away(self) -> None:
+    async def clean_up(self) -> None:
         await self.process.communicate()
+        self._printed.close()
         await asyncio.to_thread(self._folder.cleanup)
 
 
@@ -111,11 +126,14 @@ class PythonPool:
             except BaseException:
                 self._end(child)
                 raise
-            self._rest(child)
+            self._keep_idle(child)
         _raise_error(answer, job)
-        if failure := failures.reported_failure(answer["result"]):
+        result, printed = answer["result"], answer["printed"]
+        raw = jsontext.dumps(result) + printed if printed else None
+        if failure := failures.reported_failure(result):
+            failure.raw = raw or failure.raw
             raise failure
-        return Output(answer["result"])
+        return Output(result, raw)
 
     async def close(self) -> None:
         for child in list(self._idle):
@@ -124,7 +142,7 @@ class PythonPool:
             await asyncio.wait(self._ending, timeout=2)
 
     async def _start(self, job: Job, bundle: str) -> Child:
-        """A process that has imported the code. Whatever goes wrong until then, the call has not run."""
+        """Start a process and import the code in it. If this fails, the call has certainly not run."""
         job.delivery.waited = True
         child = await Child.start(bundle, await self._load_files(bundle))
         try:
@@ -135,14 +153,14 @@ class PythonPool:
         return child
 
     def _take(self, bundle: str) -> Child | None:
-        """The one used last, so that the rest of a burst's processes grow idle and end."""
+        """The idle process that was used last, so that spare ones stay idle and end."""
         for child in reversed(self._idle):
             if child.bundle == bundle and child.process.returncode is None:
                 self._idle.pop(child).cancel()
                 return child
         return None
 
-    def _rest(self, child: Child) -> None:
+    def _keep_idle(self, child: Child) -> None:
         self._idle[child] = asyncio.get_running_loop().call_later(IDLE_S, self._end, child)
         if len(self._idle) > MAX_IDLE:
             self._end(next(iter(self._idle)))
@@ -151,10 +169,10 @@ class PythonPool:
         timer = self._idle.pop(child, None)
         if timer:
             timer.cancel()
-        # The id of a process that died while idle may be another's by now.
+        # Do not kill a process that died while idle: another process may have its id by now.
         if not timer or child.process.returncode is None:
             child.kill()
-        task = asyncio.create_task(child.clear_away())
+        task = asyncio.create_task(child.clean_up())
         self._ending.add(task)
         task.add_done_callback(self._ending.discard)
 
@@ -163,7 +181,7 @@ def _raise_error(answer: dict[str, Any], job: Job) -> None:
     if "error" in answer:
         cause = failures.quoted(answer["error"], *job.connections.values())
         message = Text("The skill's code failed: {cause}", cause=cause)
-        raise failures.executor(message, answer["trace"], uncertain=answer["ran"])
+        raise failures.executor(message, answer["trace"] + answer["printed"], uncertain=answer["ran"])
 
 
 def _request(job: Job, connections: dict[str, Any]) -> dict[str, Any]:
