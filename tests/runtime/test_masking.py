@@ -121,3 +121,10 @@ def test_a_question_shows_no_bound_or_secret_value(agent, pay, wording):
     question = held["confirmation"]["message"]
     assert "25" in question
     assert [value for value in ("tok-of-alice", "acct-77", CARD) if value in question] == []
+
+
+def test_erasing_a_user_forgets_the_values_hidden_in_their_messages(server, api, agent, pay):
+    for user in ("ann", "bob"):
+        agent.call(pay(), {"card": CARD}, message=f"Pay with {CARD}", user=user)
+    expect(api.post("/erasures", json={"user": "ann", "agent": agent.name}))
+    assert server.sql('SELECT "user" FROM agents_app_memo WHERE agent = %s', [agent.name]) == [{"user": "bob"}]
