@@ -1,167 +1,168 @@
 """Runs the product's guard over seeded traffic: false alarms, and how soon harm is caught.
 
-python -m bench.guard [--runs 400] [--only WORD]
+python -m bench.guard [--runs 200] [--only WORD] [--tuning]
 
-The figures count calls, not seconds, so they are the same on any machine. The exit status is 1
-if a target is missed.
+The figures count calls, not seconds, so they are the same on any machine. The exit status is 1 if a target is missed.
+Use --tuning while changing the guard. It has seeds of its own and leaves out the held-out scenarios, so that the
+reported figures come from traffic that the guard was not fitted to.
 """
 
 import argparse
 import math
-import random
 import statistics
 import sys
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate
+from dataclasses import dataclass, replace
+from itertools import product
 
-from skills_app.core.guard.ceiling import CANDIDATE, LIVE
-from skills_app.core.guard.harm import ALPHA, Guard
+from bench.guard_traffic import Run, Scenario
+from skills_app.core.guard.vocabulary import Harm
 
-BASE_RATE = 0.02
-STRETCH = 500
+FALSE_ALARMS = 0.05
+QUERY, ACTION = Scenario(), Scenario(action=True)
+OUTAGE = range(1000, 2000)
 
 
 @dataclass(frozen=True)
-class Scenario:
+class Row:
+    """A line of the table. Its runs are shared evenly among its scenarios."""
+
     name: str
-    calls: int = 30_000
-    users: int = 2000
-    percents: tuple[int, ...] = (10,)  # each for an equal part of the run
-    popularity: int = 1  # how many times as often the candidate is called
-    stuck_user: bool = False  # on the candidate; makes one call in 30, and all fail
-    busy_user: bool = False  # on the live version; makes half of the calls, and none fails
-    uneven: bool = False  # users differ in how often they call and fail
-    outage: range = range(0)  # 60% of all calls fail
-    harm: float | None = None  # the candidate's failure rate from `harm_from` on
-    harm_from: int = 0
-    target: int | None = None
+    scenarios: list[Scenario]
+    median: int | None = None
+    within: int | None = None
+    """At least 95% of the runs must end within this many calls."""
+    judged: bool = True
+    """False for a case that cannot be told from another, and is shown only to say what happens."""
 
 
-OUTAGE = range(10_000, 13_000)
-HARMLESS = [
-    Scenario("No change, a look after every call"),
-    Scenario("Percentage goes 5, 25, 50, 10, 90", percents=(5, 25, 50, 10, 90)),
-    Scenario("One user fails a thousand times", stuck_user=True),
-    Scenario("The candidate is called three times as often", popularity=3),
-    Scenario("An outage hits both versions", outage=OUTAGE),
-    Scenario(
-        "The last four at once",
-        percents=(5, 25, 50, 10, 90),
-        stuck_user=True,
-        popularity=3,
-        outage=OUTAGE,
+def each(*bases: Scenario, **choices: object) -> list[Scenario]:
+    """A scenario for every combination. A list gives a field's choices, and `percent` stands for `percents`."""
+    lists = {name: value if isinstance(value, list) else [value] for name, value in choices.items()}
+    if "percent" in lists:
+        lists["percents"] = [(percent,) for percent in lists.pop("percent")]
+    combinations = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+    return [replace(base, **fields) for base in bases or (QUERY, ACTION) for fields in combinations]
+
+
+SIZES = {"users": [1, 12, 2000], "percent": [10, 50, 90, 100]}
+TUNED_ON = [
+    Row("No change", each(calls=30_000)),
+    Row("The percentage goes 5, 25, 50, 10, 90", each(percents=(5, 25, 50, 10, 90), calls=10_000)),
+    Row("The candidate is called three times as often", each(popularity=3)),
+    Row("One busy, healthy user on the live version", each(busy_user=True)),
+    Row("Query: the downstream fails 30% at random", each(QUERY, faults=0.3, **SIZES)),
+    Row("Action: the downstream fails 30% at random", each(ACTION, faults=0.3, **SIZES)),
+    Row("The downstream fails every second request", each(every_other=True, faults=0, **SIZES)),
+    Row("20% of the records do not exist", each(not_found=0.2, **SIZES)),
+    Row("Query: an outage", each(QUERY, outage=OUTAGE, outage_rate=[0.6, 1], **SIZES)),
+    Row("Action: an outage", each(ACTION, outage=OUTAGE, outage_rate=[0.6, 1], **SIZES)),
+    Row("The rollout begins during an outage", each(outage=range(-20, 1000), **SIZES)),
+    Row("One user's bad input", each(bad_input=[Harm.DENIED, Harm.REFUSED], bad_input_from=[-300, 500], **SIZES)),
+    Row("Query: every call fails", each(QUERY, harm=[Harm.FAULT, Harm.DENIED], **SIZES), within=10),
+    Row("Action: every call fails", each(ACTION, harm=[Harm.FAULT, Harm.DENIED], **SIZES), within=10),
+    Row("Every call is refused", each(harm=Harm.NEWLY_REFUSED, **SIZES), within=10),
+    Row("Every call gets bad feedback", each(harm=Harm.BAD_FEEDBACK, **SIZES)),
+    Row("Query: 2% → 20%", each(QUERY, harm=Harm.FAULT, harm_rate=0.2), median=20),
+    Row("Action: 2% → 20%", each(ACTION, harm=Harm.FAULT, harm_rate=0.2), median=20),
+    Row(
+        "2% → 20% after 100,000 healthy calls",
+        each(harm=Harm.FAULT, harm_rate=0.2, harm_from=100_000, calls=110_000),
+        median=60,
     ),
-    Scenario("One busy, healthy user on the live version", busy_user=True),
-    Scenario("Users differ in how often they call and fail", uneven=True),
-    Scenario("An outage at 90%", percents=(90,), outage=OUTAGE),
-    Scenario("A rollout to 75% begins during an outage", percents=(75,), outage=range(3000)),
-    Scenario("Ten users at 50%, and an outage", users=10, percents=(50,), outage=OUTAGE),
-    Scenario("100%, and one user fails a thousand times", percents=(100,), stuck_user=True),
-]
-HARMFUL = [
-    Scenario("2% → 6%", harm=0.06),
-    Scenario("2% → 20%", harm=0.2, target=25),
-    Scenario("2% → 50%", harm=0.5),
-    Scenario("2% → 20% after 100,000 healthy calls", 130_000, harm=0.2, harm_from=100_000, target=60),
-    Scenario("2% → 20% after a shared outage", outage=OUTAGE, harm=0.2, harm_from=15_000),
-    Scenario("2% → 100% late, 45 users at 50%", users=45, percents=(50,), harm=1, harm_from=25_000),
-    Scenario("2% → 50% at 100% (ceiling)", percents=(100,), harm=0.5),
-    Scenario("2% → 50% with one subject (ceiling)", users=1, percents=(50,), harm=0.5),
+    Row("2% → 6%", each(harm=Harm.FAULT, harm_rate=0.06, calls=30_000)),
+    Row("2% → 50%", each(harm=Harm.FAULT, harm_rate=0.5, **SIZES)),
+    Row("Query: it stops working later", each(QUERY, harm=Harm.FAULT, harm_from=1000, **SIZES)),
+    Row(
+        "Action: it stops working later, and its connection does not",
+        each(ACTION, harm=Harm.FAULT, harm_from=1000, neighbours=True, **SIZES),
+    ),
 ]
 
-
-class Population:
-    def __init__(self, scenario: Scenario, chance: random.Random) -> None:
-        users = range(scenario.users)
-        self.scenario = scenario
-        self.buckets = [chance.randint(1, 100) for _ in users]
-        self.activity = [chance.lognormvariate(0, 1) if scenario.uneven else 1.0 for _ in users]
-        self.rates = [chance.betavariate(0.5, 24.5) if scenario.uneven else BASE_RATE for _ in users]
-        # User 0 is always on the candidate, so that every run has one.
-        self.buckets[0] = 1
-        if scenario.stuck_user:
-            self.activity[0], self.rates[0] = scenario.users / 29, 1.0
-        if scenario.busy_user:
-            self.buckets[1], self.activity[1], self.rates[1] = 100, scenario.users, 0.0
-
-    def weights(self, percent: int) -> list[float]:
-        return list(
-            accumulate(
-                activity * (self.scenario.popularity if bucket <= percent else 1)
-                for activity, bucket in zip(self.activity, self.buckets, strict=True)
-            )
-        )
-
-
-def traffic(scenario: Scenario, seed: int) -> Iterator[tuple[int, int, bool, bool]]:
-    """Yields each call's percentage, user, whether it met the candidate, and whether it failed."""
-    chance = random.Random(f"{scenario.name} {seed}")
-    people = Population(scenario, chance)
-    weights = {percent: people.weights(percent) for percent in scenario.percents}
-    for start in range(0, scenario.calls, STRETCH):
-        percent = scenario.percents[start * len(scenario.percents) // scenario.calls]
-        harm = scenario.harm if start >= scenario.harm_from else None
-        floor = 0.6 if start in scenario.outage else 0.0
-        for user in chance.choices(range(scenario.users), cum_weights=weights[percent], k=STRETCH):
-            candidate = people.buckets[user] <= percent
-            rate = harm if harm and candidate else max(people.rates[user], floor)
-            yield percent, user, candidate, chance.random() < rate
-
-
-def run(scenario: Scenario, seed: int) -> float | None:
-    """Candidate calls from the start of harm to the alarm; None for an alarm with no harm."""
-    guard = Guard(scenario.percents[0])
-    exposed = 0
-    for number, (percent, user, candidate, failed) in enumerate(traffic(scenario, seed)):
-        guard.set_percent(percent)
-        harmful = scenario.harm is not None and number >= scenario.harm_from
-        exposed += harmful and candidate
-        if guard.observe(user, CANDIDATE if candidate else LIVE, failed, failed):
-            return exposed if harmful else None
-    return math.inf
+OTHER_SIZES = {"users": [3, 40, 500], "percent": [20, 75, 100]}
+HELD_OUT = [
+    Row("Users differ in how often they call and fail", each(uneven=True, faults=0.05, **OTHER_SIZES)),
+    Row("Short outages, again and again", each(bursts=True, neighbours=[False, True], **OTHER_SIZES)),
+    Row("The downstream fails 15% or 45%", each(faults=[0.15, 0.45], **OTHER_SIZES)),
+    Row("It turns flaky during the rollout", each(outage=range(300, 5000), outage_rate=0.35, **OTHER_SIZES)),
+    Row("An outage, with the loop guard", each(outage=range(200, 900), conversations=True, **OTHER_SIZES)),
+    Row("30% ask the user, and 10% get bad feedback", each(asks=0.3, complaints=0.1, **OTHER_SIZES)),
+    Row("One user's input crashes the downstream", each(bad_input=Harm.FAULT, **OTHER_SIZES)),
+    Row(
+        "Bad input, missing records and an outage at once",
+        each(bad_input=Harm.DENIED, not_found=0.1, outage=OUTAGE, uneven=True, neighbours=True, **OTHER_SIZES),
+    ),
+    Row("Query: an outage begins with the rollout", each(QUERY, outage=range(1000), **OTHER_SIZES)),
+    Row(
+        "Action: an outage begins with the rollout, and hits another skill",
+        each(ACTION, outage=range(1000), neighbours=True, **OTHER_SIZES),
+    ),
+    Row(
+        "Action: an outage begins with the rollout, and no other skill is called",
+        each(ACTION, outage=range(1000), **OTHER_SIZES),
+        judged=False,
+    ),
+    Row(
+        "Every call fails or is refused, with no calls before the rollout",
+        each(harm=[Harm.DENIED, Harm.NEWLY_REFUSED], history=0, **OTHER_SIZES),
+        within=10,
+    ),
+    Row(
+        "Every call fails or is refused, with the loop guard",
+        each(harm=[Harm.FAULT, Harm.NEWLY_REFUSED], conversations=True, **OTHER_SIZES),
+        within=10,
+    ),
+    Row(
+        "Every call gets a 404, and 10% of the records do not exist",
+        each(harm=Harm.DENIED, not_found=0.1, uneven=True, **OTHER_SIZES),
+        within=10,
+    ),
+    Row("2% → 20%, and users differ", each(harm=Harm.FAULT, harm_rate=0.2, uneven=True)),
+    Row("2% → 20%, and 30% ask the user", each(harm=Harm.FAULT, harm_rate=0.2, asks=0.3)),
+    Row("Half of the calls are refused", each(harm=Harm.NEWLY_REFUSED, harm_rate=0.5, **OTHER_SIZES)),
+]
 
 
-def harmless_row(scenario: Scenario, outcomes: list[float | None]) -> bool:
-    share = outcomes.count(None) / len(outcomes)
-    print(f"| {scenario.name} | {share:.1%} | {ALPHA:.0%} |", flush=True)
-    return share <= ALPHA
+def outcomes(row: Row, runs: int, seeds: str) -> list[float | None]:
+    count = len(row.scenarios)
+    seeded = (Run(row.scenarios[run % count], f"{seeds} {row.name} {run}") for run in range(max(runs, count)))
+    return [run.calls_to_alarm() for run in seeded]
 
 
-def harmful_row(scenario: Scenario, outcomes: list[float | None]) -> bool:
-    delays = sorted(outcome for outcome in outcomes if outcome is not None)
-    median, slow = statistics.median(delays), delays[len(delays) * 9 // 10]
+def harmless_line(row: Row, results: list[float | None]) -> tuple[str, bool]:
+    share = results.count(None) / len(results)
+    target = f"{FALSE_ALARMS:.0%}" if row.judged else ""
+    return f"{share:.1%} | {target}", share <= FALSE_ALARMS or not row.judged
+
+
+def harmful_line(row: Row, results: list[float | None]) -> tuple[str, bool]:
+    delays = sorted(result for result in results if result is not None)
+    median, slow = statistics.median(delays), delays[math.ceil(len(delays) * 0.95) - 1]
     caught = sum(map(math.isfinite, delays)) / len(delays)
-    target = scenario.target or ""
-    print(f"| {scenario.name} | {median:g} | {slow:g} | {caught:.0%} | {target} |", flush=True)
-    return median <= (scenario.target or math.inf)
+    target = f"median {row.median}" if row.median else f"within {row.within}" if row.within else ""
+    met = median <= (row.median or math.inf) and slow <= (row.within or math.inf)
+    return f"{median:g} | {slow:g} | {delays[-1]:g} | {caught:.0%} | {target}".replace("inf", "never"), met
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
-    parser.add_argument("--only", default="", help="scenarios whose name holds this")
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--only", default="", help="the rows whose name holds this")
+    parser.add_argument("--tuning", action="store_true")
     options = parser.parse_args()
+    sets = {"": TUNED_ON} if options.tuning else {"": TUNED_ON, ", held out": HELD_OUT}
     tables = [
-        ("| Harmless | False alarms | At most |\n|---|---|---|", HARMLESS, harmless_row),
-        (
-            "| Harmful | Candidate calls to the alarm, median | 90th percentile | Caught "
-            "| Median at most |\n|---|---|---|---|---|",
-            HARMFUL,
-            harmful_row,
-        ),
+        ("Harmless", "False alarms | At most", harmless_line),
+        ("Harmful", "Calls to the alarm, median | 95th percentile | Most | Caught | Target", harmful_line),
     ]
-    print(f"{options.runs} runs each. Unless stated: 30,000 calls, 2,000 users, 10%, 2% failures.")
-    met = True
-    with ProcessPoolExecutor() as pool:
-        for heading, scenarios, row in tables:
-            print(f"\n{heading}")
-            for scenario in (each for each in scenarios if options.only in each.name):
-                outcomes = pool.map(partial(run, scenario), range(options.runs), chunksize=10)
-                met &= row(scenario, list(outcomes))
-    return 0 if met else 1
+    all_met = True
+    for (suffix, rows), (kind, columns, line) in product(sets.items(), tables):
+        print(f"\n| {kind}{suffix} | {columns} |\n|---|{'--:|' * (columns.count('|') + 1)}")
+        for row in rows:
+            if options.only in row.name and bool(row.scenarios[0].harm) == (kind == "Harmful"):
+                cells, met = line(row, outcomes(row, options.runs, "tuning" if options.tuning else "report"))
+                print(f"| {row.name} | {cells}{'' if met else ', MISSED'} |", flush=True)
+                all_met &= met
+    return 0 if all_met else 1
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from skills_app.core.errors import Forbidden, NotFound
 from skills_app.core.text import Text
 from skills_app.models import Version
 
-_PAYLOADS = (*search.TEXT_COLUMNS, "precheck", "notes", "confirmation", "finding", "sealed")
+_PAYLOADS = (*search.TEXT_COLUMNS, "precheck", "notes", "confirmation", "finding", "feedback_note", "sealed")
 _PREVIEW_COLUMNS = (
     *("at", "agent", "skill", "version", "user", "status", "error_code", "duration_ms", "parent", "channel"),
     *("operator", "disputed"),

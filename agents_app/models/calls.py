@@ -56,6 +56,11 @@ class Call(models.Model):
     presumed = models.BooleanField(db_default=False)  # The sweeper or a finding set the status, not an answer.
     disputed = models.BooleanField(db_default=False)  # Answer and finding conflict. An operator clears it.
 
+    # What the agent's application last said of the result, and when it first said that it was bad.
+    feedback_good = models.BooleanField(null=True)
+    feedback_note = models.TextField(db_default="")
+    complained_at = models.DateTimeField(null=True)
+
     key = models.TextField(null=True)  # A digest of the agent and the Idempotency-Key.
     fingerprint = models.TextField(null=True)  # Of the skill, user and arguments sent with that key.
     sealed = models.TextField(null=True)
@@ -88,6 +93,9 @@ class Call(models.Model):
             ),
             models.Index(fields=["agent", "id"], condition=Q(status="ok") & ~Q(message=""), name="call_to_learn_from"),
             models.Index(fields=["likeness"], condition=Q(status="awaiting_confirmation"), name="call_by_likeness"),
+            models.Index(
+                fields=["skill", "complained_at"], condition=Q(complained_at__isnull=False), name="call_by_complaint"
+            ),
             models.Index(fields=["id"], condition=Q(disputed=True), name="call_disputed"),
             models.Index(fields=["id"], condition=Q(sealed__isnull=False), name="call_sealed"),
         )

@@ -4,12 +4,19 @@ from django.db import models
 class Pair(models.Model):
     """How both versions fared with one call that a rollout's candidate had failed or refused."""
 
-    RUN, PRECHECK = "run", "precheck"
+    RUN = "run"
+    """Both versions ran the call again."""
+    PRECHECK = "precheck"
+    """The live version checked a call that the candidate refused, and passed it or refused it in the same way."""
+    UNLIKE = "unlike"
+    """The live version refused it too, but for another reason, so it says nothing about the candidate."""
+    NEVER_PAIRED = ("LOOP_DETECTED", "SKILL_UNAVAILABLE")
+    """The refusals that do not come from a version's precheck."""
 
     call = models.UUIDField(primary_key=True)  # The candidate's first attempt.
     skill = models.TextField()
     version = models.IntegerField()  # The candidate.
-    kind = models.TextField()  # Whether both versions ran it, or only checked its arguments.
+    kind = models.TextField()
     live_ok = models.BooleanField()
     candidate_ok = models.BooleanField()  # At its second attempt. A precheck would only refuse again.
     rescued = models.BooleanField()  # Whether the agent got the live version's answer.

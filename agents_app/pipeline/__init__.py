@@ -2,6 +2,7 @@
 
 from agents_app.pipeline.decisions import decide, relay_decision
 from agents_app.pipeline.execute import executors
+from agents_app.pipeline.feedback import give_feedback
 from agents_app.pipeline.findings import record_finding, resolve_conflict
 from agents_app.pipeline.reports import report
 from agents_app.pipeline.request import Answer, CallRequest, RuntimeCall
@@ -18,6 +19,7 @@ __all__ = [
     "claim_for_chat",
     "decide",
     "executors",
+    "give_feedback",
     "lookup",
     "ready",
     "record_finding",

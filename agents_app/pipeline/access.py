@@ -22,9 +22,9 @@ async def resolve(snapshot: Snapshot, request: CallRequest, place: Place | None)
         tool = await exact_tool(snapshot, name, request.version)
         return Resolution(tool, "" if tool else "unpublished")
     if resolution.tool and resolution.tool.definition.client_run and not request.channel.can_run_client_skills:
-        return Resolution(None, "client_run")
+        return Resolution(None, "client_run", resolution.arm)
     if resolution.tool and resolution.tool.definition.steps and snapshot.missing_step(caller, resolution.tool):
-        return Resolution(None, "missing_step")
+        return Resolution(None, "missing_step", resolution.arm)
     if resolution.reason == "unknown" and name == find_skills.TOOL.name and _may_search(snapshot, caller):
         return Resolution(find_skills.TOOL)
     return resolution

@@ -1,12 +1,13 @@
 """Keeps a candidate's failures from its users, and learns from them.
 
-When a candidate's query fails, the live version answers instead. The candidate then gets the same call once more, in
-the background. If it is harmless, it is as likely to succeed that time as the live version was, so each such pair that
-differs is evidence for the guard.
+When a candidate's query fails, the live version answers instead. If that worked, both versions then get the same call
+once more, in the background. A harmless candidate is no likelier to fail it than the live version is, so each such pair
+that differs is evidence for the guard.
 """
 
 import asyncio
 import contextlib
+import random
 import time
 from collections.abc import Callable, Coroutine
 
@@ -16,7 +17,7 @@ from agents_app import background, database
 from agents_app.call_log.ids import new_id
 from agents_app.call_log.writing.writer import call_log
 from agents_app.models import Pair
-from agents_app.pipeline import access
+from agents_app.pipeline import access, glances
 from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.finish import finish
@@ -25,7 +26,7 @@ from agents_app.pipeline.values import RUNNING, CheckedCall, Ended, Stage
 from agents_app.snapshot.reading import only_reads
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
-from skills_app.core.calls.vocabulary import Channel, Status
+from skills_app.core.calls.vocabulary import CallError, Channel, Status
 from skills_app.core.errors import Refusal
 
 Run = Callable[[Snapshot, CheckedCall], Coroutine[None, None, Stage]]
@@ -63,19 +64,22 @@ async def run_with_rescue(snapshot: Snapshot, call: CheckedCall, message: str, r
     after, outcome = await candidate
     second = await live if live and outcome.status is Status.FAILED else None
     if second is None:
-        return Ended(after, outcome, await finish(after, outcome))
+        answer = await finish(after, outcome)
+        await glances.after(snapshot, after, outcome)
+        return Ended(after, outcome, answer)
     rescued = second.outcome.status is Status.OK
     # A retry with the call's Idempotency-Key must get the answer that the agent got.
     answer = await finish(after, structs.replace(outcome, joined=second.call.id) if rescued else outcome)
-    background.chores.spawn(_retest(call, rescued, run))
+    if rescued:
+        background.chores.spawn(_retest(call, second.call, run))
     return second if rescued else Ended(after, outcome, answer)
 
 
-def pair_refusal(admission: Admission) -> None:
+async def pair_refusal(snapshot: Snapshot, admission: Admission) -> None:
     """Note whether the live version would have refused this call too. Nothing runs, so this suits actions too."""
     status, error = admission.outcome.status, admission.outcome.error
-    if status in _REFUSED and error and error.code not in ("LOOP_DETECTED", "SKILL_UNAVAILABLE"):
-        background.chores.spawn(_precheck_on_live(admission.call))
+    if status in _REFUSED and error:
+        await glances.briefly(_precheck_on_live(snapshot, admission.call, error))
 
 
 async def _run_live(first: CheckedCall, message: str, ends_at: float, run: Run) -> Ended | None:
@@ -96,27 +100,54 @@ async def _run_live(first: CheckedCall, message: str, ends_at: float, run: Run) 
         return None
 
 
-async def _retest(first: CheckedCall, live_ok: bool, run: Run) -> None:
+async def _retest(first: CheckedCall, rescue: CheckedCall, run: Run) -> None:
+    """The rescue itself cannot be half of the pair, since it always comes first.
+
+    A downstream that fails every second request, or limits its rate, would then always fail the same version.
+    """
     if _retests.locked():
         return
     async with _retests:
         with contextlib.suppress(Refusal):
-            snapshot = await snapshots.fresh()
-            skill = snapshot.skills[first.request.skill]
-            if not first.tool or not skill.candidate or skill.candidate.tool.number != first.tool.number:
-                return  # The rollout is over.
-            request = structs.replace(first.request, channel=Channel.REPLAY, key=None, version=first.tool.number)
-            now = time.time()
-            call = structs.replace(first, id=new_id(now), at=now, request=request, place=None, attempt_of=first.id)
-            if only_reads(snapshot, first.tool) and await access.still_allowed(snapshot, call):
-                again = await _log_and_run(snapshot, Admission(call, RUNNING), "", run)
-                await _add_pair(first, Pair.RUN, live_ok, again.outcome.status is Status.OK, rescued=live_ok)
+            passed = {}
+            for call in random.sample([first, rescue], 2):
+                passed[call.id] = await _run_again(call, first, run)
+                if passed[call.id] is None:
+                    return
+            await _add_pair(first, Pair.RUN, bool(passed[rescue.id]), bool(passed[first.id]))
+            await glances.now(first.request.skill)
 
 
-async def _precheck_on_live(first: CheckedCall) -> None:
+async def _run_again(earlier: CheckedCall, first: CheckedCall, run: Run) -> bool | None:
+    """Whether the call succeeds this time. None if it may no longer run, as when the rollout is over."""
+    snapshot = await snapshots.fresh()
+    candidate = snapshot.skills[first.request.skill].candidate
+    if not first.tool or not earlier.tool or not candidate or candidate.tool.number != first.tool.number:
+        return None
+    now = time.time()
+    call = structs.replace(
+        earlier,
+        id=new_id(now),
+        at=now,
+        request=structs.replace(earlier.request, channel=Channel.REPLAY, key=None, version=earlier.tool.number),
+        time_left_s=earlier.definition.timeout_s,
+        place=None,
+        attempt_of=first.id,
+    )
+    if not only_reads(snapshot, earlier.tool) or not await access.still_allowed(snapshot, call):
+        return None
+    return (await _log_and_run(snapshot, Admission(call, RUNNING), "", run)).outcome.status is Status.OK
+
+
+async def _precheck_on_live(snapshot: Snapshot, first: CheckedCall, error: CallError) -> None:
     with contextlib.suppress(Refusal):
-        if admission := await _admit_on_live(snapshots.current, first):
-            await _add_pair(first, Pair.PRECHECK, admission.outcome.status not in _REFUSED, False, rescued=False)
+        if error.code not in Pair.NEVER_PAIRED and (admission := await _admit_on_live(snapshot, first)):
+            live_ok = admission.outcome.status not in _REFUSED
+            if not live_ok and admission.outcome.error == error:
+                await _add_pair(first, Pair.PRECHECK, live_ok=False)
+                return  # The input was bad, which is no news for the guard.
+            await _add_pair(first, Pair.PRECHECK if live_ok else Pair.UNLIKE, live_ok)
+        await glances.now(first.request.skill)
 
 
 async def _admit_on_live(snapshot: Snapshot, first: CheckedCall) -> Admission | None:
@@ -132,7 +163,7 @@ async def _log_and_run(snapshot: Snapshot, admission: Admission, message: str, r
     return Ended(call, outcome, await finish(call, outcome))
 
 
-async def _add_pair(first: CheckedCall, kind: str, live_ok: bool, candidate_ok: bool, *, rescued: bool) -> None:
+async def _add_pair(first: CheckedCall, kind: str, live_ok: bool, candidate_ok: bool = False) -> None:
     assert first.tool is not None
-    pair = [first.id, first.request.skill, first.tool.number, kind, live_ok, candidate_ok, rescued]
+    pair = [first.id, first.request.skill, first.tool.number, kind, live_ok, candidate_ok, kind == Pair.RUN]
     await database.pool.query(_ADD_PAIR, pair)

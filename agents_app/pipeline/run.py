@@ -9,7 +9,7 @@ from msgspec import structs
 from agents_app import background
 from agents_app.agents.limits import rate_limits
 from agents_app.call_log.writing.writer import call_log
-from agents_app.pipeline import errors, rescue, stored, user_message
+from agents_app.pipeline import errors, glances, rescue, stored, user_message
 from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.execute import execute
@@ -78,7 +78,10 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
 async def carry_out(snapshot: Snapshot, call: CheckedCall, paused: Paused | None = None) -> Ended:
     """Run a call whose row says that it is running, and write how it ended. This never raises."""
     call, outcome = await _run(snapshot, call, paused)
-    return Ended(call, outcome, await finish(call, outcome))
+    answer = await finish(call, outcome)
+    if outcome.status is not Status.OK:
+        await glances.after(snapshot, call, outcome)
+    return Ended(call, outcome, answer)
 
 
 async def _answer(snapshot: Snapshot, admission: Admission, message: str) -> Answer:
@@ -99,7 +102,7 @@ async def _log_and_carry_out(snapshot: Snapshot, admission: Admission, message: 
     on_candidate = rescue.is_on_candidate(admission)
     if admission.outcome is not RUNNING:
         if on_candidate:
-            rescue.pair_refusal(admission)
+            await rescue.pair_refusal(snapshot, admission)
         return Ended(admission.call, admission.outcome, answer)
     if on_candidate and rescue.can_rescue(snapshot, admission.call):
         return await rescue.run_with_rescue(snapshot, admission.call, message, _run)

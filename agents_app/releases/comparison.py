@@ -3,29 +3,29 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
 from django.db.models import QuerySet
 
 from agents_app.models import Call, Rollout
-from agents_app.releases.outcomes import FAILED, SUBJECT, is_harm, is_invalid, rollout_calls
-from agents_app.releases.ramp import SUSPICIOUS_EVIDENCE
+from agents_app.releases import ramp
+from agents_app.releases.outcomes import REPEAT, rollout_calls
+from agents_app.releases.sides import Side, sides
 from skills_app.core.calls.vocabulary import Status
-from skills_app.core.guard.ceiling import CANDIDATE, CEILING, LIVE, PINNED, SUBJECTS_TO_COMPARE
-from skills_app.core.statistics.intervals import Estimate, quantile, rate
+from skills_app.core.guard.vocabulary import CANDIDATE, PINNED
+from skills_app.core.statistics.figures import Figures
+from skills_app.core.statistics.intervals import Estimate
 from skills_app.core.text import Text
 
-LATEST_CALLS = 5000
+SUBJECTS_TO_COMPARE = 20
+RECENT_CALLS = 50
 NOTICEABLY_SLOWER = 1.5
 NOTICEABLE_MS = 50
 
 VERDICTS = {
     "worse": Text("The candidate fails more often than it should. End the rollout."),
     "suspicious": Text("The candidate may be failing more often. It is too early to be sure."),
-    "nothing_to_compare": Text(
-        "There is nothing to compare the candidate with. The guard's limit is {limit}% timeouts and server errors.",
-        limit=round(CEILING * 100),
-    ),
+    "failing": Text("The candidate's calls are failing. The cause may be the downstream system or the callers."),
+    "nothing_to_compare": Text("No calls go to a live version, so there is nothing to compare the candidate with."),
     "not_enough_data": Text(
         "Not enough data yet. Each version needs calls from at least {count} subjects.", count=SUBJECTS_TO_COMPARE
     ),
@@ -36,21 +36,10 @@ VERDICTS = {
 
 
 @dataclass(frozen=True)
-class Side:
-    """The figures for one group of callers. The rates are shares of its calls."""
-
-    subjects: int
-    calls: int
-    rejections: Estimate | None
-    failures: Estimate | None
-    harm: Estimate | None
-    p50_ms: Estimate | None
-    p95_ms: Estimate | None
-
-
-@dataclass(frozen=True)
 class Comparison:
     since: datetime
+    until: datetime | None
+    """Set if the figures are not of this moment, which happens only with very many calls."""
     live: Side
     candidate: Side
     pinned: Side
@@ -59,58 +48,38 @@ class Comparison:
     message: str
 
 
-class _Call(NamedTuple):
-    arm: str
-    subject: str
-    status: str
-    error_code: str
-    duration_ms: float | None
-
-
-def compare(rollout: Rollout, calls: QuerySet[Call]) -> Comparison:
-    calls = rollout_calls(calls).filter(
-        skill=rollout.skill.name, finished_at__gte=rollout.started_at, at__gte=rollout.started_at
+def compare(rollout: Rollout, calls: QuerySet[Call], reader: str) -> Comparison:
+    """`calls` are those that the reader may see."""
+    since = rollout.started_at
+    calls = rollout_calls(calls).filter(skill=rollout.skill.name, finished_at__gte=since, at__gte=since)
+    (live, candidate, pinned), until = sides(calls, key=f"sides:{rollout.id}:{since.timestamp()}:{hash(reader)}")
+    failing = any(
+        side.calls and _is_failing(calls.filter(arm=arm)) for arm, side in ((CANDIDATE, candidate), (PINNED, pinned))
     )
-    calls = calls.order_by("-finished_at")
-    columns = calls.values_list("arm", SUBJECT, "status", "error_code", "duration_ms")
-    rows = [_Call(*row) for row in columns[:LATEST_CALLS]]
-    live, candidate, pinned = (_side([row for row in rows if row.arm == arm]) for arm in (LIVE, CANDIDATE, PINNED))
-    since = calls.values_list("finished_at", flat=True)[LATEST_CALLS:].first() or rollout.started_at
-    verdict = _verdict(rollout, live, candidate)
+    verdict = _verdict(rollout, live, candidate, failing)
     evidence = rollout.watch.get("evidence", 1.0)
-    return Comparison(since, live, candidate, pinned, evidence, verdict, VERDICTS[verdict])
+    return Comparison(since, until, live, candidate, pinned, evidence, verdict, VERDICTS[verdict])
 
 
-def _side(rows: list[_Call]) -> Side:
-    made = Counter(row.subject for row in rows)
-    troubled = [row for row in rows if row.status != Status.OK]
-
-    def share(subjects: list[str]) -> Estimate | None:
-        hits = Counter(subjects)
-        return rate([(hits[subject], calls) for subject, calls in made.items()])
-
-    durations = sorted(
-        row.duration_ms for row in rows if row.duration_ms is not None and row.status in (Status.OK, *FAILED)
-    )
-    return Side(
-        subjects=len(made),
-        calls=len(rows),
-        rejections=share([row.subject for row in troubled if is_invalid(row.status, row.error_code)]),
-        failures=share([row.subject for row in troubled if row.status in FAILED]),
-        harm=share([row.subject for row in troubled if is_harm(row.status, row.error_code)]),
-        p50_ms=quantile(durations, 0.5),
-        p95_ms=quantile(durations, 0.95),
-    )
+def _is_failing(calls: QuerySet[Call]) -> bool:
+    """The rule for a skill's health, applied to the latest calls. Bad feedback counts as a failure."""
+    latest = calls.exclude(REPEAT).order_by("-finished_at").values_list("status", "feedback_good")[:RECENT_CALLS]
+    counts = Counter("failed" if status == Status.OK and good is False else status for status, good in latest)
+    # Asking the user, or being declined, is healthy only if some calls then succeed.
+    stopped = counts["rejected"] + (0 if counts["ok"] else counts["needs_input"] + counts["declined"])
+    return Figures(counts["ok"], stopped, failed=counts["failed"], unknown=counts["unknown"]).state == "failing"
 
 
-def _verdict(rollout: Rollout, live: Side, candidate: Side) -> str:
+def _verdict(rollout: Rollout, live: Side, candidate: Side, failing: bool) -> str:
     enough = min(live.subjects, candidate.subjects) >= SUBJECTS_TO_COMPARE
     if rollout.watch.get("alarm") or (enough and _clearly_above(candidate.harm, live.harm)):
         return "worse"
+    if ramp.is_suspect(rollout) or _clearly_above(candidate.harm, live.harm):
+        return "suspicious"
+    if failing:
+        return "failing"
     if rollout.skill.live_id is None or rollout.percent == 100:
         return "nothing_to_compare"
-    if rollout.watch.get("evidence", 0) >= SUSPICIOUS_EVIDENCE or _clearly_above(candidate.harm, live.harm):
-        return "suspicious"
     if not enough:
         return "not_enough_data"
     if _clearly_above(candidate.p50_ms, live.p50_ms, NOTICEABLY_SLOWER, NOTICEABLE_MS):

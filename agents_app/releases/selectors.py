@@ -99,7 +99,7 @@ def gate_state(actor: Actor, skill: Skill, version: Version) -> GateState:
 
 def compare_versions(actor: Actor, rollout: Rollout) -> comparison.Comparison:
     policy.require(actor, Verb.READ, rollout)
-    return comparison.compare(rollout, _calls(actor))
+    return comparison.compare(rollout, _calls(actor), actor.name)
 
 
 def ramp_progress(actor: Actor, rollout: Rollout) -> ramp.Progress | None:

@@ -54,6 +54,17 @@ class Report(Body, kw_only=True):
             raise Invalid.by_field({"result": [Text("Send either result or error.")]})
 
 
+class Feedback(Body, kw_only=True):
+    good: Annotated[bool, Meta(description="Whether the result was what the user needed.")]
+    note: Annotated[str, Meta(description="Why. The log keeps the first 2,000 characters, masked.")] = ""
+
+
+class FeedbackAnswer(TypedDict):
+    call_id: str
+    good: bool
+    note: Annotated[str, Meta(description="As the log holds it.")]
+
+
 @operation(
     "POST",
     "/runtime/v1/calls",
@@ -119,4 +130,14 @@ async def report(request: Request, caller: Caller, body: Report) -> RuntimeCall:
     return (await pipeline.report(request.path_params["call_id"], caller, result, body.error)).body()
 
 
-routes = [call, batch, get_call, confirm, report]
+@operation("POST", "/runtime/v1/calls/{call_id}/feedback", "Calling", example={"good": False, "note": "Out of date"})
+async def feedback(request: Request, caller: Caller, body: Feedback) -> FeedbackAnswer:
+    """Say whether a call's result was good.
+
+    Send the call's `user`, if it had one. Bad feedback counts against a rollout's candidate as a failure would.
+    """
+    call_id, note = await pipeline.give_feedback(caller, request.path_params["call_id"], body.good, body.note)
+    return {"call_id": call_id, "good": body.good, "note": note}
+
+
+routes = [call, batch, get_call, confirm, report, feedback]

@@ -41,6 +41,7 @@ class ListedCall(BaseModel):
     finding: dict[str, Any] | None = Field(description="What an operator found: `by`, `happened`, `note` and `at`.")
     late_answer: dict[str, Any] | None = Field(description="`status`, `at`, and `conflict` with the finding.")
     disputed: bool = Field(description="Whether such a conflict has yet to be dealt with.")
+    feedback: dict[str, Any] | None = Field(description="What the application said of the result: `good` and `note`.")
     precheck: dict[str, Any] | None
     truncated: bool
     error: dict[str, Any] | None
@@ -68,6 +69,9 @@ def listed(call: Call) -> dict[str, Any]:
     """A `ListedCall`."""
     copied = {name: getattr(call, name) for name in _COPIED}
     ids = {"call_id": call.id, "id": call.tool_call_id}
+    copied["feedback"] = (
+        None if call.feedback_good is None else {"good": call.feedback_good, "note": call.feedback_note}
+    )
     return ids | copied | {"arguments": parsed(call.arguments), "result": parsed(call.result)}
 
 

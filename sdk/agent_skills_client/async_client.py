@@ -67,6 +67,9 @@ class AsyncClient(BaseClient):
     async def resume(self, call_id: str, **scope: Unpack[Scope]) -> Call:
         return await self._run(self._calls.resume(call_id, self._scope(scope)))
 
+    async def feedback(self, call_id: str, good: bool, note: str = "", **scope: Unpack[Scope]) -> None:
+        await self._run(self._calls.feedback(call_id, good, note, self._scope(scope)))
+
     async def add_temporary_skill(self, conversation: str, definition: Mapping[str, Any], ttl_s: int = 3600) -> None:
         await self._run(self._add_temporary(conversation, definition, ttl_s))
 

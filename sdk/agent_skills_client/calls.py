@@ -66,6 +66,10 @@ class Calls:
             call = yield from self._decide(call_id, True, scope)
         return (yield from self._finish(call, scope))
 
+    def feedback(self, call_id: str, good: bool, note: str, scope: Scope) -> Flow[None]:
+        body = {"good": good, "note": note, "user": scope.get("user"), "conversation": scope.get("conversation")}
+        yield from self.api.fetch("POST", f"/calls/{quote(call_id, safe='')}/feedback", body)
+
     def _submit(self, path: str, body: Mapping[str, Any], key: str) -> Flow[Any]:
         """The key makes a retry safe. A retry gets 409 while the first attempt still runs, so wait for that to end."""
         yield from self._report_again()

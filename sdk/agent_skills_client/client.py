@@ -75,6 +75,10 @@ class Client(BaseClient):
         """A call's present state, after running it here if an operator has approved it since."""
         return self._run(self._calls.resume(call_id, self._scope(scope)))
 
+    def feedback(self, call_id: str, good: bool, note: str = "", **scope: Unpack[Scope]) -> None:
+        """Say whether a call's result was good. Bad feedback counts against a version that is being rolled out."""
+        self._run(self._calls.feedback(call_id, good, note, self._scope(scope)))
+
     def add_temporary_skill(self, conversation: str, definition: Mapping[str, Any], ttl_s: int = 3600) -> None:
         """Offer a client-run skill in one conversation only."""
         self._run(self._add_temporary(conversation, definition, ttl_s))

@@ -89,7 +89,6 @@ def test_a_broken_version_released_under_load_is_rolled_back(
     }
     (record,) = guard_records(api, skill)
     assert (record["action"], record["before"]["percent"]) == ("rollout.guard_rollback", 10)
-    assert record["after"]["test"] == "comparison"
     assert record["after"]["figures"]["evidence"] >= 20
     (sent,) = wait_until(lambda: downstream.sent_to("/hook"))
     assert (sent.json["type"], sent.json["data"]["skill"]) == ("rollout.guard_rollback", skill)
@@ -106,33 +105,19 @@ def test_invalid_arguments_are_harm(api, agent, skill, new_version, rollout, wai
     assert guard_records(api, skill)[0]["after"]["test"] == "comparison"
 
 
-def test_the_ceiling_counts_server_errors_but_not_a_missing_record(
-    api, agent, skill, downstream, roll_out, rollout, settled, wait_until
-):
-    roll_out(100)
-    downstream.on("/new", {"error": "no such order"}, status=404)
-    call_as(agent, skill, [""] * 15)
-    settled()
-    assert rollout()["percent"] == 100
-
-    downstream.on("/new", {"error": "broken"}, status=500)
-    call_as(agent, skill, [""] * 15)
-    wait_until(lambda: rollout() is None)
-    assert guard_records(api, skill)[0]["after"]["test"] == "ceiling"
-
-
-def test_a_new_skill_meets_the_ceiling(api, agent, make_skill, downstream, wait_until):
+def test_a_new_skill_that_never_works_is_ended(api, agent, make_skill, downstream, wait_until):
     downstream.on("/new", {"error": "broken"}, status=500)
     name = make_skill(executor=downstream.executor("/new"), publish=False)
     expect(api.put(f"/skills/{name}/rollout", json={"version": 1, "percent": 50}))
     call_as(agent, name, users_on(name, 50, 10))
-    assert wait_until(lambda: guard_records(api, name))[0]["after"]["test"] == "ceiling"
+    assert wait_until(lambda: guard_records(api, name))[0]["after"]["test"] == "never_worked"
 
 
 def test_one_stuck_user_ends_nothing(api, agent, skill, downstream, roll_out, rollout, settled):
     roll_out(50)
     call_as(agent, skill, users_on(skill, 50, 25) + users_on(skill, 50, 25, candidate=False))
-    downstream.on("/new", {"error": "broken"}, status=500)
+    for path in ("/old", "/new"):
+        downstream.on(path, {"error": "bad input"}, status=500)
     call_as(agent, skill, users_on(skill, 50, 1) * 60)
     settled()
     assert rollout()["percent"] == 50

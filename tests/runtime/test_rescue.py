@@ -46,7 +46,9 @@ def test_the_live_version_answers_and_each_attempt_is_logged(agent, rolled_out, 
     assert (answer["status"], answer["version"], answer["id"]) == ("ok", 1, "call_1")
     assert answer["result"] == {"from": "live"}
     assert pair(name) == ("run", True, False)
-    assert attempts(name) == [(2, "failed", "rest"), (1, "ok", "rest"), (2, "failed", "replay")]
+    first, rescue, *retests = attempts(name)
+    assert (first, rescue) == ((2, "failed", "rest"), (1, "ok", "rest"))
+    assert sorted(retests) == [(1, "ok", "replay"), (2, "failed", "replay")]
     assert agent.call(name, id="call_1", conversation="c", headers=key) == answer
     assert expect(agent.get(f"/calls/{answer['call_id']}")) == answer
     assert [agent.call(name, conversation="c")["status"] for _ in range(5)] == ["ok"] * 5
@@ -69,13 +71,13 @@ def test_a_slow_candidate_that_succeeds_still_gives_the_answer(agent, rolled_out
     assert agent.call(name)["result"] == {"from": "candidate"}
 
 
-def test_when_both_fail_the_agent_gets_the_candidates_error(agent, rolled_out, downstream, pair):
+def test_when_both_fail_the_agent_gets_the_candidates_error(agent, rolled_out, downstream, attempts):
     name, sent = rolled_out(), count()
     downstream.on("/live", {}, status=500)
     downstream.on("/candidate", lambda _: web.json_response({}, status=200 if next(sent) else 404))
     answer = agent.call(name)
     assert (answer["status"], answer["version"], "404" in answer["error"]["message"]) == ("failed", 2, True)
-    assert pair(name) == ("run", False, True)
+    assert attempts(name) == [(2, "failed", "rest"), (1, "failed", "rest")]
 
 
 @pytest.mark.parametrize("candidate", [{}, {"kind": "query"}])

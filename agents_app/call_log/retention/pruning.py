@@ -12,7 +12,7 @@ from pydantic import Field
 from agents_app.call_log import queries
 from agents_app.call_log.ids import first_id
 from agents_app.call_log.statistics import rollups
-from agents_app.models import Call
+from agents_app.models import Call, Pair
 from agents_app.models.handovers import Handover
 from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup
 from skills_app.accounts.actor import Actor
@@ -49,6 +49,7 @@ def prune() -> int:
     now = timezone.now()
     Rollup.objects.filter(skill=ALL_SKILLS, seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
     Handover.objects.filter(at__lt=now - timedelta(days=MIN_RETENTION_DAYS)).delete()
+    Pair.objects.filter(at__lt=now - timedelta(days=days())).delete()  # Any that came after its call was erased.
     counted = rollups.roll_up()
     return remove(expired(days()).filter(id__lt=counted))
 
@@ -73,5 +74,6 @@ def remove(calls: QuerySet[Call]) -> int:
 
 def _remove_with_steps(ids: Sequence[UUID]) -> int:
     steps = list(Call.objects.filter(parent__in=ids).values_list("id", flat=True))
+    Pair.objects.filter(call__in=ids).delete()
     removed = Call.objects.filter(id__in=ids).only("id").delete()[1].get(Call._meta.label, 0)
     return removed + (_remove_with_steps(steps) if steps else 0)

@@ -83,7 +83,11 @@ class RolloutForm(MergingForm):
     )
     ramp_steps = forms.CharField(label=gettext_lazy("Steps, in percent"), required=False, max_length=200)
     ramp_minutes = forms.FloatField(label=gettext_lazy("Minutes a step"), required=False)
-    ramp_subjects = forms.IntegerField(label=gettext_lazy("Subjects a step"), required=False)
+    ramp_subjects = forms.IntegerField(
+        label=gettext_lazy("Subjects a step"),
+        required=False,
+        widget=forms.NumberInput({"placeholder": gettext_lazy("Automatic")}),
+    )
 
     def __init__(self, actor: Actor, skill: Skill, number: int | None, data: Any = None) -> None:
         plan = rollouts.describe_rollout(get_rollout(actor, skill)) or {}

@@ -22,7 +22,7 @@ from console.web.responses import is_htmx, render, whole_number
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Conflict
-from skills_app.core.guard.harm import ALPHA
+from skills_app.core.guard.evidence import THRESHOLD
 from skills_app.core.text import Text
 from skills_app.notifications.events import GUARD_ROLLBACK
 from skills_app.skills.selectors import get_skill
@@ -30,7 +30,14 @@ from skills_app.skills.selectors import get_skill
 if TYPE_CHECKING:
     from skills_app.models import Skill, Version
 
-TONES = {"worse": "bad", "suspicious": "warn", "slower": "warn", "better": "good", "no_difference": "good"}
+TONES = {
+    "worse": "bad",
+    "failing": "bad",
+    "suspicious": "warn",
+    "slower": "warn",
+    "better": "good",
+    "no_difference": "good",
+}
 SHOWN_RELEASES = 8
 
 
@@ -67,7 +74,7 @@ def _status(who: Actor, skill: Skill) -> dict[str, Any]:
         "skill": skill,
         "release": releases.release_marker(who, skill),
         "history": history,
-        "threshold": round(1 / ALPHA),
+        "threshold": THRESHOLD,
     }
     if (rollout := releases.get_rollout(who, skill)) is None:
         if history and (last := history[0]).action == GUARD_ROLLBACK and last.before:
@@ -77,6 +84,7 @@ def _status(who: Actor, skill: Skill) -> dict[str, Any]:
     compared = releases.compare_versions(who, rollout)
     sides = [compared.live, compared.candidate, *([compared.pinned] if compared.pinned.calls else [])]
     shown = {"rollout": rollout, "compared": compared, "sides": sides, "tone": TONES.get(compared.verdict, "")}
+    shown["any"] = {row: any(getattr(side, row) for side in sides) for row in ("rescued", "declined", "bad_feedback")}
     return context | shown | {"ramp": releases.ramp_progress(who, rollout)}
 
 

@@ -1,111 +1,101 @@
-"""The guard's second test: a fixed limit on the share of the candidate's calls that are faults.
+"""A limit on the share of the candidate's calls that fail in one way, for failures that cannot be run again.
 
-A fault is a timeout or a server error. Unlike the comparison, this test also works when the live version has few
-callers or none, as for a new skill or at 100%.
+It catches what the other tests cannot: an action or a precheck that works only some of the time, or that stops
+working, when there are too few subjects to compare.
 """
 
+from collections import Counter
+from math import comb
 from typing import Any, Self
 
-LIVE, CANDIDATE, PINNED = "live", "candidate", "pinned"
+from skills_app.core.guard.baseline import Baseline
+from skills_app.core.guard.vocabulary import Alarm, Harm
+from skills_app.core.guard.windows import WINDOW, Seen, Window, count, share
 
 CEILING = 0.25
-CEILING_WHILE_COMPARING = 0.5
-"""With enough subjects, the comparison should decide, so the limit is higher. One is still needed, because the
-comparison counts each failing subject once, and a few dozen subjects may never give it enough evidence."""
-FEWEST_FAULTS = 10
-WINDOW = 100
-CALLS_PER_SUBJECT = 20
-SUBJECTS_TO_COMPARE = 20
+TIMES_USUAL = 3
+"""The ceiling is this many times the live version's usual rate, if that is higher."""
+FEWEST_FAILURES = 10
 SHARED_OUTAGE = 0.25
-"""If the live version's fault rate is at least this fraction of the candidate's, the candidate is not blamed."""
+"""If others fail at least this fraction as often as the candidate, it is not blamed."""
+BY_CHANCE = 1e-4
+"""How unlikely the gap between the candidate and the others must be. It is small because the guard looks so often."""
+FEWEST_WITNESSES = 3
+# A candidate has proved itself once its score reaches PROVEN. A success adds one, and a failure takes off PENALTY.
+PROVEN, PENALTY = 5, 4
 
-
-class _Window:
-    """One version's last WINDOW calls. At most CALLS_PER_SUBJECT are one subject's, so that it cannot fill them all."""
-
-    def __init__(self) -> None:
-        # Each call's subject, arm and whether it was a fault, under its sequence number.
-        self.calls: dict[int, tuple[int, str, bool]] = {}
-        self._by_subject: dict[int, list[int]] = {}
-
-    def add(self, number: int, subject: int, arm: str, fault: bool) -> None:
-        self.calls[number] = (subject, arm, fault)
-        own = self._by_subject.setdefault(subject, [])
-        own.append(number)
-        if len(own) > CALLS_PER_SUBJECT:
-            self._drop_oldest_of(subject)
-        elif len(self.calls) > WINDOW:
-            self._drop_oldest_of(next(iter(self.calls.values()))[0])
-
-    def _drop_oldest_of(self, subject: int) -> None:
-        own = self._by_subject[subject]
-        del self.calls[own.pop(0)]
-        if not own:
-            del self._by_subject[subject]
-
-    def clear_faults(self) -> None:
-        self.calls = {number: (subject, arm, False) for number, (subject, arm, _) in self.calls.items()}
-
-    def subjects(self, arm: str) -> int:
-        return len({subject for subject, its_arm, _ in self.calls.values() if its_arm == arm})
+_OFTEN_THE_CALLERS_DOING = (Harm.DENIED, Harm.REFUSED, Harm.ASKED, Harm.DECLINED)
 
 
 class Ceiling:
     def __init__(self) -> None:
-        self._seen = 0
-        self._live = _Window()
-        self._candidate = _Window()
+        self._window = Window()
+        self._score = 0
+        self._calls = 0
+        self._proven = False
 
-    def add(self, subject: int, arm: str, fault: bool) -> None:
-        self._seen += 1
-        (self._live if arm == LIVE else self._candidate).add(self._seen, subject, arm, fault)
+    def add(self, call: Seen) -> None:
+        self._window.add(call)
+        self._calls += 1
+        self._score += 1 if call.harm is Harm.NONE else -PENALTY
+        self._proven |= self._score >= PROVEN or self._calls > WINDOW
 
-    def breach(self, compared: bool) -> dict[str, float] | None:
-        """The figures for the audit log if the call just added took the candidate over the ceiling, or else None.
-
-        `compared` says whether that call also went into the guard's comparison.
-        """
-        calls = self._candidate.calls
-        if self._seen not in calls:  # The call went to the live version.
+    def alarm(self, harm: Harm, baseline: Baseline, unfinished: int) -> Alarm | None:
+        calls = self._window.calls
+        failures = [call for call in calls if call.harm is harm]
+        if len(failures) < FEWEST_FAILURES:
             return None
-        faults = {number: subject for number, (subject, _, fault) in calls.items() if fault}
-        if len(faults) < FEWEST_FAULTS:
+        ceiling = _ceiling(harm, baseline)
+        made, failed = (Counter(call.subject for call in some) for some in (calls, failures))
+        affected = sum(times > CEILING * made[subject] for subject, times in failed.items())
+        # The first calls to finish hold more than their share of failures, since those often end sooner.
+        if len(failures) <= ceiling * (len(calls) + (0 if self._proven else unfinished)):
             return None
-        subjects, affected = {subject for subject, _, _ in calls.values()}, set(faults.values())
-        # While most calls come from a new subject, there may soon be enough subjects to compare.
-        subjects_arriving = len(calls) < min(WINDOW, 2 * len(subjects))
-        comparing = compared and (subjects_arriving or self._comparable())
-        ceiling = CEILING_WHILE_COMPARING if comparing else CEILING
-        rate = len(faults) / len(calls)
-        if min(rate, len(affected) / len(subjects)) <= ceiling:
+        if affected <= CEILING * len(made) or (affected == 1 and (len(made) > 1 or harm in _OFTEN_THE_CALLERS_DOING)):
             return None
-        meanwhile = self._live_faults(since=min(faults))
-        # Is the live version failing too? Look at its calls since the candidate's first fault. It may have had none
-        # in that time, so also look further back.
-        for live in (meanwhile, self._live_faults(since=self._seen - 2 * WINDOW)):
-            if live and sum(live) / len(live) >= rate * SHARED_OUTAGE:
-                # Forget these faults, or they would count against the candidate once the live version recovers.
-                self._candidate.clear_faults()
-                return None
-        if comparing and len(meanwhile) < SUBJECTS_TO_COMPARE:  # Too few live calls to rule out a shared outage.
+        if harm is not Harm.NEWLY_REFUSED and not self._is_to_blame(harm, failures, baseline):
             return None
-        counts = {"calls": len(calls), "faults": len(faults), "subjects": len(subjects), "affected": len(affected)}
-        return {"ceiling": ceiling, **counts}
+        counts = {"calls": len(calls), "faults": len(failures), "subjects": len(made), "affected": affected}
+        return Alarm("ceiling", {"ceiling": round(ceiling, 2), **counts})
 
-    def _comparable(self) -> bool:
-        return min(self._candidate.subjects(CANDIDATE), self._live.subjects(LIVE)) >= SUBJECTS_TO_COMPARE
-
-    def _live_faults(self, since: int) -> list[bool]:
-        return [fault for number, (_, _, fault) in self._live.calls.items() if number > since]
+    def _is_to_blame(self, harm: Harm, failures: list[Seen], baseline: Baseline) -> bool:
+        """A candidate that used to work is blamed only if others, the witnesses, go on working while it fails."""
+        first, lately = failures[0].number, failures[-FEWEST_FAILURES].number
+        own = self._window.since(first)
+        witnesses = baseline.live if baseline.live.since(self._window.calls[0].number) else baseline.neighbours
+        looks = [witnesses.since(first), witnesses.since(lately)]
+        if not self._proven:
+            looks.append(baseline.live.calls[-FEWEST_FAILURES:])
+        if any(share(calls, harm) >= SHARED_OUTAGE * share(own, harm) for calls in looks):
+            # Forget these failures, or they would count against the candidate once the others recover.
+            self._window.clear(harm)
+            self._proven = True
+            return False
+        if not self._proven or (harm is Harm.BAD_FEEDBACK and not looks[0]):  # An outage brings no bad feedback.
+            return True
+        return len(looks[1]) >= FEWEST_WITNESSES and _chance_of_gap(own, looks[0], harm) < BY_CHANCE
 
     def data(self) -> list[Any]:
-        calls = self._live.calls | self._candidate.calls
-        return [[number, *calls[number]] for number in sorted(calls)]
+        return [self._window.calls, self._score, self._calls, self._proven]
 
     @classmethod
     def from_data(cls, data: list[Any]) -> Self:
         ceiling = cls()
-        for number, subject, arm, fault in data:
-            ceiling._seen = number - 1
-            ceiling.add(subject, arm, fault)
+        calls, ceiling._score, ceiling._calls, ceiling._proven = data
+        ceiling._window = Window(calls)
         return ceiling
+
+
+def _ceiling(harm: Harm, baseline: Baseline) -> float:
+    """With no calls of the live version to go by, this gives 25% for faults and new refusals, and 75% for the rest."""
+    imagined_calls = 12 if harm in (Harm.FAULT, Harm.NEWLY_REFUSED) else 4
+    usual = (baseline.totals[harm] + 1) / (baseline.totals.total() + imagined_calls)
+    return max(CEILING, min(TIMES_USUAL * usual, (2 + usual) / 3))
+
+
+def _chance_of_gap(own: list[Seen], others: list[Seen], harm: Harm) -> float:
+    """Fisher's exact test: if all these calls were alike, the chance that so few of the failures are the others'."""
+    theirs = count(others, harm)
+    failures = count(own, harm) + theirs
+    ways = sum(comb(len(others), few) * comb(len(own), failures - few) for few in range(theirs + 1))
+    return ways / comb(len(own) + len(others), failures)

@@ -1,0 +1,50 @@
+"""What an application says about a call's result. Bad feedback counts against a rollout's candidate."""
+
+from agents_app import database
+from agents_app.call_log.writing.statements import CALLS
+from agents_app.pipeline import glances, masking, stored
+from agents_app.pipeline.access import exact_tool
+from agents_app.pipeline.request import CallRequest
+from agents_app.snapshot.refresh import snapshots
+from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.errors import Conflict
+from skills_app.core.masking.echoes import MASK
+from skills_app.core.text import Text
+from skills_app.core.values.jsontext import storable
+
+MAX_NOTE_CHARS = 2000
+
+# A value that the log hides is not kept anywhere, so it cannot be looked for in a note that comes later. The note is
+# then hidden whole. The row of an erased call has no precheck, and must not be given the user's words again.
+_RECORD = f"""
+    UPDATE {CALLS} SET
+        feedback_good = %(good)s,
+        feedback_note = CASE
+            WHEN %(note)s = '' OR precheck IS NULL THEN ''
+            WHEN strpos(concat(raw_arguments, arguments, result, error), %(mask)s) > 0 THEN %(mask)s
+            ELSE %(note)s
+        END,
+        complained_at = coalesce(complained_at, CASE WHEN NOT %(good)s THEN now() END)
+    WHERE id = %(id)s AND finished_at IS NOT NULL
+    RETURNING arm, feedback_note
+"""
+
+
+async def give_feedback(caller: Caller, call_id: str, good: bool, note: str) -> tuple[str, str]:
+    """Replaces any earlier feedback on the call. Returns the call's id, and the note as the log holds it."""
+    snapshot = await snapshots.fresh_for(caller)
+    row = (await (await stored.fetch_own(call_id, caller, own_only=True)).outermost()).row
+    note = await _masked(snapshot, caller, row, note.strip())
+    found = await database.pool.query(_RECORD, {"id": row["id"], "good": good, "note": note, "mask": MASK})
+    if not found:
+        raise Conflict(Text("This call has not ended yet, so it cannot be given feedback."))
+    if not good and found[0]["arm"] in ("candidate", "pinned"):
+        await glances.briefly(glances.now(row["skill"]))
+    return row["id"], found[0]["feedback_note"]
+
+
+async def _masked(snapshot: Snapshot, caller: Caller, row: database.DictRow, note: str) -> str:
+    tool = await exact_tool(snapshot, row["skill"], row["version"]) if note and row["version"] else None
+    masker = masking.masker_for(snapshot, CallRequest(caller, row["skill"]), tool, None, None)
+    return storable(masker.knowing(dict(caller.context)).text(note)[:MAX_NOTE_CHARS])

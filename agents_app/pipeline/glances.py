@@ -1,0 +1,57 @@
+"""Has the guard look at a rollout as soon as its candidate has failed a call.
+
+The guard's own job runs up to two seconds behind, and a busy skill gets many calls in that time.
+"""
+
+import asyncio
+import time
+from collections import defaultdict, deque
+from collections.abc import Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from agents_app import background, database
+from agents_app.pipeline.values import CheckedCall, Outcome
+from agents_app.releases import guard
+from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.calls.vocabulary import Status
+from skills_app.core.errors import Refusal
+
+# For each skill, in each worker. In a long outage the job is soon enough, and the worker has calls to answer.
+MAX_GLANCES, PER_SECONDS = 20, 10
+# A failed call's answer waits this long for the guard, so that its caller's next call already gets the live version.
+LONGEST_WAIT_S = 0.1
+
+_HARMFUL = (Status.FAILED, Status.UNKNOWN, Status.REJECTED, Status.NEEDS_INPUT)
+
+
+@dataclass
+class _Turns:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    began: deque[float] = field(default_factory=lambda: deque([-float("inf")] * MAX_GLANCES, MAX_GLANCES))
+
+
+_turns: defaultdict[str, _Turns] = defaultdict(_Turns)
+
+
+async def after(snapshot: Snapshot, call: CheckedCall, outcome: Outcome) -> None:
+    """Call this once a call that ran is in the log."""
+    skill = snapshot.skills.get(call.request.skill)
+    on_candidate = skill and skill.candidate and call.tool and skill.candidate.tool.number == call.tool.number
+    if on_candidate and outcome.status in _HARMFUL and not call.request.channel.is_experiment:
+        await briefly(now(call.request.skill))
+
+
+async def briefly(work: Coroutine[None, None, None]) -> None:
+    """Wait for the work, but not for long. It goes on in the background."""
+    await asyncio.wait([background.chores.spawn(work)], timeout=LONGEST_WAIT_S)
+
+
+async def now(skill: str) -> None:
+    asked, turns = time.monotonic(), _turns[skill]
+    async with turns.lock:
+        # A glance that began while we waited for the lock has already seen our call.
+        if turns.began[-1] < asked and turns.began[0] < asked - PER_SECONDS:
+            turns.began.append(time.monotonic())
+            with suppress(Refusal):  # The database is away. The job will catch up.
+                await database.in_thread(guard.glance, skill)
