@@ -21,12 +21,10 @@ from skills_app.core.text import Text
 from skills_app.core.values.names import check_name
 from skills_app.core.values.typed_input import Strict
 from skills_app.models.notifications import Delivery, Webhook
-from skills_app.notifications.events import EVENTS, TEST
+from skills_app.notifications.events import EVENTS, TEST, Event
 from skills_app.notifications.selectors import find_delivery, get_webhook
 
 _PLAIN = ("name", "format", "language", "events", "enabled")
-
-Event = Literal["rollout.guard_rollback", "approval.waiting", "call.conflict", "upstream.changed"]
 
 
 class WebhookSettings(Strict):
@@ -35,7 +33,7 @@ class WebhookSettings(Strict):
     format: Literal["json", "slack", "feishu", "dingtalk", "wecom"] = "json"
     secret: str = Field("", max_length=200, repr=False, description="Feishu's or DingTalk's. For json, one is made.")
     language: Literal["en", "zh-hans"] = "en"
-    events: list[Event] = list(EVENTS)  # type: ignore[arg-type]
+    events: list[Event] = list(EVENTS)
     enabled: bool = True
 
     @field_validator("url")

@@ -30,8 +30,13 @@ FORMATS = {
     "wecom": gettext_lazy("WeCom"),
 }
 EVENTS = {
+    events.SKILL_FAILING: gettext_lazy("A skill starts failing"),
+    events.SKILL_RECOVERED: gettext_lazy("A failing skill works again"),
+    events.PUBLISH_ROLLBACK: gettext_lazy("The guard rolls back a published version"),
     events.GUARD_ROLLBACK: gettext_lazy("The guard ends a rollout"),
+    events.PICKED_LESS: gettext_lazy("A candidate is called less often than the live version"),
     events.APPROVAL_WAITING: gettext_lazy("A call waits for an operator's approval"),
+    events.CALL_UNKNOWN: gettext_lazy("An action's outcome is unknown"),
     events.CALL_CONFLICT: gettext_lazy("A late answer contradicts what an operator recorded"),
     events.UPSTREAM_CHANGED: gettext_lazy("An upstream's tools change"),
 }
