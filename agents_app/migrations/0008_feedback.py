@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("agents_app", "0006_origin_file_values"),
+        ("agents_app", "0007_memos"),
     ]
 
     operations = [
