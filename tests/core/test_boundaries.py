@@ -3,11 +3,11 @@
 import ast
 import re
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.harness.server import ROOT
+
 WAYS_IN = ["web", "api", "runtime", "shared", "templatetags"]
 
 # Only a manager, a queryset or a row has these.
