@@ -71,7 +71,6 @@ async def main():
     with contextlib.suppress(OSError):
         while True:
             taken.append(os.dup(1))
-    os.close(taken.pop())
     print(await call_log.writable())
     for descriptor in taken:
         os.close(descriptor)

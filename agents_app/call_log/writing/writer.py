@@ -4,14 +4,14 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psycopg
+from psycopg.rows import tuple_row
 
 from agents_app import database
 from agents_app.background import chores
 from agents_app.call_log.writing import statements
-from agents_app.call_log.writing.busy_session import BusySession
 from agents_app.call_log.writing.records import Opening, State, as_json
 
 logger = logging.getLogger(__name__)
@@ -49,9 +49,20 @@ class _Batch:
             self.written.set_result(outcome)
 
 
+async def _open_cursor() -> psycopg.AsyncRawCursor[tuple[Any, ...]]:
+    """A cursor on a new connection. It is a raw cursor, so statements name their parameters `$1`, `$2` and so on."""
+    session = await database.connect()
+    try:
+        await session.execute(f"SET client_encoding = 'UTF8'; {statements.SESSION}")
+    except BaseException:
+        await session.close()
+        raise
+    return psycopg.AsyncRawCursor(session, row_factory=tuple_row)
+
+
 class CallLog:
     def __init__(self) -> None:
-        self._session: BusySession | None = None
+        self._cursor: psycopg.AsyncRawCursor[tuple[Any, ...]] | None = None
         self._next: _Batch | None = None
         self._work = asyncio.Event()
         # After a failed write: the results still to store, and the rows to delete because their calls got a 503.
@@ -108,7 +119,7 @@ class CallLog:
     async def _write(self, batch: _Batch) -> bool:
         self._unwritten |= batch.finishing
         # The connection may have died while it was idle, so if it fails, try once more on a new one.
-        for _ in range(2 if self._session else 1):
+        for _ in range(2 if self._cursor else 1):
             opening = [] if batch.written.done() else batch.opening
             try:
                 declined = await self._send(opening)
@@ -126,10 +137,10 @@ class CallLog:
         return False
 
     async def _send(self, opening: list[Opening]) -> dict[str, Declined]:
-        if self._session is None:
-            self._session = await BusySession.open(statements.SESSION)
+        if self._cursor is None:
+            self._cursor = await _open_cursor()
         if self._abandoned:
-            await self._session.run(statements.ABANDON, ",".join(self._abandoned).encode())
+            await self._cursor.execute(statements.ABANDON, [",".join(self._abandoned)])
             self._abandoned = []
         results = as_json(self._unwritten.values())
         if len(results) > MAX_RESULTS_BYTES:  # Results pile up during an outage, and a statement holds 1 GB at most.
@@ -142,28 +153,28 @@ class CallLog:
         return declined
 
     async def _run(self, opening: list[Opening], finishing: Collection[State], results: bytes) -> dict[str, Declined]:
-        assert self._session is not None
+        assert self._cursor is not None
+        parameters = [as_json(opening).decode(), results.decode(), str(len(finishing))]
+        await self._cursor.execute(statements.WRITE, parameters, prepare=True)
         declined = {}
-        for ids, cause, revision in await self._session.run(
-            statements.WRITE, as_json(opening), results, b"%d" % len(finishing)
-        ):
+        for ids, cause, revision in await self._cursor.fetchall():
             if cause != "finished":
-                declined[ids] = Declined(cause, int(revision))
+                declined[ids] = Declined(cause, revision)
                 continue
             for row in finishing:
-                if row.id not in ids:
+                if row.id not in (ids or ""):
                     self._on_late(row)
         return declined
 
     async def _failed(self, opening: list[Opening], error: Exception) -> None:
-        if self._session is None:
+        if self._cursor is None:
             return
         # Only the first line, since the details may quote a row.
         logger.warning("The call log could not be written: %s", str(error).partition("\n")[0])
-        if self._session.broken:  # The rows may have been committed before the connection broke.
+        if self._cursor.connection.broken:  # The rows may have been committed before the connection broke.
             self._abandoned += [row.id for row in opening]
-        await self._session.close()
-        self._session = None
+        await self._cursor.connection.close()
+        self._cursor = None
 
 
 call_log = CallLog()
