@@ -1,15 +1,16 @@
-"""HTTP exchanges on aiohttp's pool of sockets, without its session.
+"""An aiohttp session that sends each request once, and knows whether it left.
 
-A session adds cookies, redirects, timeouts and a second try of a PUT or a DELETE whose connection broke. A call must
-have none of them, the last has no switch, and passing through them all is a fourteenth of a call's work.
+It follows no redirect, keeps no cookie and has no timeout, since the executor and the pipeline decide about those.
 """
 
-import asyncio
 import ssl
 import time
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
+from aiohttp.connector import Connection
 from multidict import CIMultiDict
 from yarl import URL
 
@@ -20,18 +21,64 @@ from skills_app.executors.base import Delivery
 _KEEP_ALIVE_S = 4
 # A socket that takes longer than this to open has kept the call waiting.
 PROMPT_CONNECT_S = 0.05
-_NO_TIMEOUT = aiohttp.ClientTimeout()
 
 
 class NotRead(Exception):
     """The other side had closed a kept-alive socket before the request reached it."""
 
 
+class _Broken(Exception):
+    """Carries a broken connection's error past the session, which would answer it by sending the request again."""
+
+    def __init__(self, error: aiohttp.ClientConnectionError) -> None:
+        self.error = error
+
+
+@dataclass(slots=True)
+class _Exchange:
+    delivery: Delivery
+    wants_watch: bool
+    watch: SocketWatch | None = None
+
+
+# How `Sockets.exchange` tells the connector which request it is connecting for.
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")
+
+
+class _Connector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        """The session sends the request as soon as this returns, so this is where its delivery begins."""
+        exchange, asked_at = _exchange.get(), time.monotonic()
+        connection = await super().connect(*args, **kwargs)
+        try:
+            if time.monotonic() - asked_at > PROMPT_CONNECT_S:
+                exchange.delivery.waited = True
+            if exchange.wants_watch:
+                exchange.watch = SocketWatch.of(connection.transport)
+            await exchange.delivery.begin()
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+
+async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp repeats a GET, a PUT or a DELETE whose connection broke, and has no setting to stop that."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectionError as error:
+        raise _Broken(error) from None
+
+
 class Sockets:
     def __init__(self, tls: ssl.SSLContext, proxy: str | None) -> None:
-        # The pipeline caps concurrent calls and enforces their timeouts.
-        self._connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S, ssl=tls)
-        self._loop, self._proxy = asyncio.get_running_loop(), URL(proxy) if proxy else None
+        self._session = aiohttp.ClientSession(
+            connector=_Connector(limit=0, keepalive_timeout=_KEEP_ALIVE_S, ssl=tls),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=(_send_once,),
+            proxy=URL(proxy) if proxy else None,
+            timeout=aiohttp.ClientTimeout(),
+        )
 
     async def exchange(
         self, method: str, url: URL, headers: CIMultiDict[str], body: Any, delivery: Delivery, watch: bool = False
@@ -40,30 +87,20 @@ class Sockets:
 
         With `watch`, raises `NotRead` in place of a broken connection's error where TCP proves it.
         """
-        request = aiohttp.ClientRequest(method, url, headers=headers, data=body, proxy=self._proxy, loop=self._loop)
-        asked_at = time.monotonic()
-        connection, answer, watched = await self._connector.connect(request, [], _NO_TIMEOUT), None, None
+        exchange = _Exchange(delivery, watch)
+        token = _exchange.set(exchange)
         try:
-            if time.monotonic() - asked_at > PROMPT_CONNECT_S:
-                delivery.waited = True
-            watched = SocketWatch.of(connection.transport) if watch else None
-            await delivery.begin()
-            assert connection.protocol is not None
-            connection.protocol.set_response_params(skip_payload=method == "HEAD", read_until_eof=True)
-            answer = await request.send(connection)
-            return await answer.start(connection)
-        except BaseException as error:
-            if answer is not None:
-                answer.close()
-            connection.close()
-            hung_up = isinstance(error, aiohttp.ServerDisconnectedError)
-            if watched and isinstance(error, aiohttp.ClientConnectionError) and watched.nothing_arrived(hung_up):
+            return await self._session.request(method, url, headers=headers, data=body, allow_redirects=False)
+        except _Broken as broken:
+            hung_up = isinstance(broken.error, aiohttp.ServerDisconnectedError)
+            if exchange.watch and exchange.watch.nothing_arrived(hung_up):
                 delivery.sent = False
-                raise NotRead from error
-            raise
+                raise NotRead from broken.error
+            raise broken.error from broken.error.__cause__
         finally:
-            if watched:
-                watched.close()
+            _exchange.reset(token)
+            if exchange.watch:
+                exchange.watch.close()
 
     async def close(self) -> None:
-        await self._connector.close()
+        await self._session.close()
