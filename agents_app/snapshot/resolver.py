@@ -40,6 +40,12 @@ class SkillState:
     allowlist: frozenset[str]
     live: Tool | None
     candidate: Candidate | None
+    varies: bool = field(init=False)
+    """Whether two users of one agent may be served differently, because it or one of its steps is in a rollout."""
+
+    def __post_init__(self) -> None:
+        # Stored instead of computed by a property, since every list reads it for every skill.
+        object.__setattr__(self, "varies", bool(self.candidate or (self.live and self.live.definition.steps)))
 
     def closed_to(self, agent: str) -> Reason:
         if self.archived:
@@ -59,11 +65,6 @@ class SkillState:
         if number <= candidate.percent:
             return Resolution(candidate.tool, "", "candidate", number)
         return Resolution(self.live, missing, "live" if self.live else "", number)
-
-    @property
-    def varies(self) -> bool:
-        """Whether two users of one agent may be served differently, because it or one of its steps is in a rollout."""
-        return bool(self.candidate or (self.live and self.live.definition.steps))
 
     @property
     def tools(self) -> list[Tool]:
@@ -112,7 +113,8 @@ class Snapshot:
 
     def offered(self, caller: Caller) -> list[Tool]:
         """Everything that this caller may call, in order of name."""
-        tools = [tool for skill in self.granted(caller.agent) if (tool := self.serves(caller, skill))]
+        granted = self.granted(caller.agent)
+        tools = [tool for skill in granted if (tool := self.serves(caller, skill) if skill.varies else skill.live)]
         if temporary := self.temporary(caller):
             return sorted(tools + temporary, key=lambda tool: tool.name)
         return tools
