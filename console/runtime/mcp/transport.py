@@ -1,7 +1,11 @@
-"""Streamable HTTP. The SDK's kernel validates and answers every request.
+"""MCP's Streamable HTTP transport. The SDK validates and answers every request, which reaches it by one of two ways.
 
-Its HTTP layer starts a task and several streams for each request of an older revision, and without sessions it
-cannot ask the user. So well-formed lists, calls and handshakes go straight to the kernel, and it gets the rest.
+Well-formed lists, calls and handshakes go straight to the SDK's `serve_one`. That is much faster than the SDK's own
+HTTP layer (docs/figures.md), and lets us ask an older client's user to confirm a call without keeping a session.
+Everything else goes through that HTTP layer, the session manager, so that the SDK words the refusals.
+
+The direct way copies a little of what the session manager does, so the SDK is pinned to a minor version.
+`test_mcp_transport.py` fails if the two ways stop giving the same answers.
 """
 
 import asyncio
@@ -51,7 +55,7 @@ async def respond(request: Request, caller: Caller, message: dict[str, Any]) -> 
 
 
 def _connection(request: Request, message: dict[str, Any], visit: Visit) -> Connection | None:
-    """None for anything irregular, so that the SDK words the refusal."""
+    """The SDK's view of this client, or None if the request is irregular and must go to the session manager."""
     headers = dict(request.headers.items())
     regular = headers.get("content-type", "").startswith("application/json") and check_accept_headers(request)[0]
     if not regular or not isinstance(message.get("params", {}), dict):
@@ -92,7 +96,7 @@ def _reply(request_id: str | int, outcome: dict[str, Any]) -> Response:
 
 @dataclass(slots=True)
 class _Exchange:
-    """The SDK's `DispatchContext` for one request that gets one answer."""
+    """The SDK's `DispatchContext` protocol, for a request that gets one answer and no other messages."""
 
     request_id: str | int
     message_metadata: ServerMessageMetadata
@@ -111,6 +115,7 @@ class _Exchange:
 
 
 async def _through_manager(body: bytes) -> ASGIApp:
+    """Hand the request to the session manager. Its body has already been read, so it is replayed."""
     manager = await asyncio.shield(_manager())
     unread = [{"type": "http.request", "body": body}]
 
@@ -125,6 +130,8 @@ async def _through_manager(body: bytes) -> ASGIApp:
 
 @cache
 def _manager() -> asyncio.Future[StreamableHTTPSessionManager]:
+    """This worker's session manager. It starts at first use, and lives in a task of its own until the worker stops."""
+
     async def run() -> None:
         manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
         async with manager.run():

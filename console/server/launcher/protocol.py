@@ -1,7 +1,12 @@
-"""uvicorn's HTTP protocol, with three changes.
+"""uvicorn's httptools protocol, with a limit on the size of headers and two savings.
 
-An answer's head and body leave together, so that the client wakes once. An idle connection is found by one timer,
-instead of a new one for each request. And a request's head, of which httptools would hold any amount, has a limit.
+- httptools would buffer a request's line and headers (its "head") however large they grow. uvicorn has a setting for
+  this only with its h11 parser, which halves the rate of lists.
+- A response's head and body go out in one write instead of two.
+- Each connection has one timer that closes it when idle, instead of a new timer after every request.
+
+This uses undocumented parts of uvicorn, which is therefore pinned to a minor version. `test_protocol.py` and
+`test_heads.py` fail if they change. docs/figures.md shows what the savings are worth.
 """
 
 import asyncio
@@ -13,11 +18,14 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from skills_app.core.errors import TooLarge
 
 MAX_HEAD_BYTES = 64 * 1024
-LINGER_S = 5
+LINGER_S = 5  # How long a refused client may go on sending before the connection is closed.
 
 
-class _Joining:
-    """A transport that holds a head until the next write. That of a stream, whose body may be late, is not held."""
+class _JoiningTransport:
+    """Wraps a transport, and keeps a response's head back until its body is written.
+
+    A head with no Content-Length goes out at once, since it starts a stream whose first part may come much later.
+    """
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport, self._head = transport, b""
@@ -47,36 +55,39 @@ class _Joining:
 class Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._joining = _Joining(transport)
+        self._joining = _JoiningTransport(transport)
         self.transport = cast(asyncio.Transport, self._joining)
-        self._held = 0  # bytes read since the parser last gave a whole head or some of a body
-        self._watch(None)
+        self._head_bytes = 0  # Read since the last complete head or piece of a body, so trailers count too.
+        self._close_if_idle(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._watching.cancel()
+        self._idle_timer.cancel()
         super().connection_lost(exc)
 
-    def _watch(self, answered: object) -> None:
-        """Hang up if the last request was already answered at the previous look."""
+    def _close_if_idle(self, answered: object) -> None:
+        """Close a connection that has been idle for a whole interval, or else look again after the next one.
+
+        `self.cycle` is uvicorn's latest request. `answered` is the one that was already finished an interval ago.
+        """
         if self.cycle and self.cycle is answered:
             self.transport.close()
             return
         answered = self.cycle if self.cycle and self.cycle.response_complete else None
-        self._watching = self.loop.call_later(self.timeout_keep_alive, self._watch, answered)
+        self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle, answered)
 
     def data_received(self, data: bytes) -> None:
-        if self._held > MAX_HEAD_BYTES:
-            return
-        self._held += len(data)
+        if self._head_bytes > MAX_HEAD_BYTES:
+            return  # The request was refused, and the rest of it is thrown away.
+        self._head_bytes += len(data)
         cycle = self.cycle
         super().data_received(data)
-        if self.cycle is not cycle:
-            self._held = 0
-        elif self._held > MAX_HEAD_BYTES:
+        if self.cycle is not cycle:  # A head was completed.
+            self._head_bytes = 0
+        elif self._head_bytes > MAX_HEAD_BYTES:
             self._refuse_head()
 
     def on_body(self, body: bytes) -> None:
-        self._held = 0
+        self._head_bytes = 0
         super().on_body(body)
 
     def _refuse_head(self) -> None:
@@ -89,11 +100,12 @@ class Protocol(HttpToolsProtocol):
             "HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-type: application/json\r\n"
             f"content-length: {len(body)}\r\nconnection: close\r\n\r\n{body}".encode()
         )
-        self.loop.call_later(LINGER_S, self.transport.close)  # closed at once, a sender would see only a reset
+        # Closing at once would reset the connection, and a client that is still sending would never read the refusal.
+        self.loop.call_later(LINGER_S, self.transport.close)
 
     def on_response_complete(self) -> None:
-        self._joining.flush()  # The answer to HEAD has no body.
+        self._joining.flush()  # The response to a HEAD request has no body to wait for.
         if self.pipeline:
             super().on_response_complete()
-        elif not self.transport.is_closing():
+        elif not self.transport.is_closing():  # As uvicorn does, but without starting its idle timer.
             self.flow.resume_reading()

@@ -85,7 +85,7 @@ class Sockets:
     ) -> aiohttp.ClientResponse:
         """Returns once the answer's head has come. Read its body inside `async with`, which frees the socket.
 
-        With `watch`, raises `NotRead` in place of a broken connection's error where TCP proves it.
+        With `watch`, a broken connection raises `NotRead` if TCP's byte counts prove that the request never arrived.
         """
         exchange = _Exchange(delivery, watch)
         token = _exchange.set(exchange)

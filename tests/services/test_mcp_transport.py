@@ -1,0 +1,49 @@
+"""Common MCP requests skip the SDK's HTTP layer. These fail if that layer begins to answer them differently."""
+
+from unittest.mock import Mock
+
+import pytest
+
+from console.runtime.mcp import transport
+
+CURRENT, OLDER = "2026-07-28", "2025-11-25"
+HELLO = {"protocolVersion": OLDER, "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+REQUESTS = {
+    "list": ("tools/list", {}),
+    "call": ("tools/call", {"name": "SKILL", "arguments": {}}),
+    "unknown skill": ("tools/call", {"name": "absent"}),
+    "wrong parameters": ("tools/call", {"name": "SKILL", "arguments": []}),
+    "refused by the handler": ("tools/call", {"name": "SKILL", "_meta": {"agent-skills/context": 1}}),
+}
+
+
+def ask(server, agent, revision, method, params):
+    headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": revision, "Mcp-Method": method}
+    if "name" in params:
+        headers["Mcp-Name"] = params["name"]
+    if revision == CURRENT:
+        meta = {"io.modelcontextprotocol/protocolVersion": revision, "io.modelcontextprotocol/clientCapabilities": {}}
+        params = params | {"_meta": params.get("_meta", {}) | meta}
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    answer = agent.post(f"{server.url}/mcp", json=message, headers=headers)
+    body = answer.json()
+    if body.get("error", {}).get("data") == "":  # The SDK sends this empty field, which JSON-RPC makes optional.
+        del body["error"]["data"]
+    return answer.status_code, body
+
+
+@pytest.mark.parametrize(
+    ("revision", "method", "params"),
+    [pytest.param(OLDER, "initialize", HELLO, id="handshake")]
+    + [pytest.param(each, *sent, id=f"{name}, {each}") for each in (CURRENT, OLDER) for name, sent in REQUESTS.items()],
+)
+def test_the_direct_way_answers_as_the_sdk_does(server, agent, make_skill, monkeypatch, revision, method, params):
+    skill = make_skill(executor={"type": "instructions"}, instructions="Be brief.")
+    params = params | {"name": skill} if params.get("name") == "SKILL" else params
+    monkeypatch.setattr(transport, "_through_manager", manager := Mock(wraps=transport._through_manager))
+
+    direct = ask(server, agent, revision, method, params)
+    assert manager.call_count == 0
+    monkeypatch.setattr(transport, "_connection", lambda *_: None)
+    assert ask(server, agent, revision, method, params) == direct
+    assert manager.call_count == 1
