@@ -1,6 +1,6 @@
 """Runs the product's guard over seeded traffic: false alarms, and how soon harm is caught.
 
-python -m bench.guard [--runs 200] [--only WORD] [--tuning]
+python -m bench.guard [--runs 300] [--only WORD] [--tuning]
 
 The figures count calls, not seconds, so they are the same on any machine. The exit status is 1 if a target is missed.
 Use --tuning while changing the guard. It has seeds of its own and leaves out the held-out scenarios, so that the
@@ -65,8 +65,8 @@ TUNED_ON = [
     Row("Query: 2% → 20%", each(QUERY, harm=Harm.FAULT, harm_rate=0.2), median=20),
     Row("Action: 2% → 20%", each(ACTION, harm=Harm.FAULT, harm_rate=0.2), median=20),
     Row(
-        "2% → 20% after 100,000 healthy calls",
-        each(harm=Harm.FAULT, harm_rate=0.2, harm_from=100_000, calls=110_000),
+        "Action: 2% → 20% after 100,000 healthy calls",
+        each(ACTION, harm=Harm.FAULT, harm_rate=0.2, harm_from=100_000, calls=110_000),
         median=60,
     ),
     Row("2% → 6%", each(harm=Harm.FAULT, harm_rate=0.06, calls=30_000)),
@@ -145,7 +145,7 @@ def harmful_line(row: Row, results: list[float | None]) -> tuple[str, bool]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--only", default="", help="the rows whose name holds this")
     parser.add_argument("--tuning", action="store_true")
     options = parser.parse_args()

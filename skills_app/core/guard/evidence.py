@@ -22,6 +22,8 @@ PAIRS_WEIGHT = 0.05
 otherwise outweigh several pairs."""
 SHARE_WINDOW = 500
 """The candidate's share of the calls is measured over this many."""
+ASSUMED_CALLS = 60
+"""A share measured over a few calls is mostly noise, so this many are added that match the percentage exactly."""
 REMEMBERED_SUBJECTS = 2000
 MIN_FAILURES_BETWEEN = 10
 """After a subject fails, at least this many other failures must be counted before it can count again."""
@@ -98,7 +100,8 @@ class _Comparison:
     def _count(self, candidate: bool, percent: int) -> None:
         # The measured share allows for a candidate that is called more often. It is never taken to be below the
         # percentage, so that one busy and healthy subject on the live version cannot shrink it.
-        share = max(sum(self.shares) / len(self.shares), percent / 100)
+        measured = (sum(self.shares) + ASSUMED_CALLS * percent / 100) / (len(self.shares) + ASSUMED_CALLS)
+        share = max(measured, percent / 100)
         self.ratio.add(candidate, share)
         self.failures += 1
         self.candidate_failures += candidate
