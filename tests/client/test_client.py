@@ -313,3 +313,10 @@ def test_mistakes_are_named(server, client, downstream, monkeypatch):
     downstream.on("*", b"<html>", headers={"Content-Type": "text/html"})
     with Client(downstream.url, "key") as lost, pytest.raises(Refused, match="does not answer as an agent-skills"):
         lost.tools()
+
+
+def test_feedback_is_sent_as_the_calls_user(connect, api, make_skill, downstream):
+    client = connect(user="ann")
+    call = client.call(make_skill(executor=downstream.executor("/find")))
+    client.feedback(call.call_id, good=False, note="Out of date")
+    assert expect(api.get(f"/calls/{call.call_id}"))["feedback"] == {"good": False, "note": "Out of date"}
