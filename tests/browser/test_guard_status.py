@@ -25,4 +25,6 @@ def test_rescues_and_feedback_show_and_then_the_guards_reason(page, api, agent, 
     for _ in range(4):
         agent.call(skill, {})
     see(page.get_by_text("The guard ended the rollout of v2")).to_be_visible()
-    see(page.get_by_text("The candidate alone failed").or_(page.get_by_text("never gave a good result"))).to_be_visible()
+    see(
+        page.get_by_text("The candidate alone failed").or_(page.get_by_text("never gave a good result"))
+    ).to_be_visible()
