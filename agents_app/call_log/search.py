@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from agents_app.call_log.ids import first_id, is_id
 from agents_app.call_log.queries import unsettled
 from agents_app.models import Call
-from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Channel, Status
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
@@ -31,6 +31,7 @@ MAX_COUNTED = 1000
 
 TEXT_COLUMNS = ("message", "raw_arguments", "arguments", "raw_result", "result", "error")
 _ID_COLUMNS = ("user", "conversation", "tool_call_id")
+_BY_REPLAYS = Q(channel=Channel.REPLAY, attempt_of=None)
 
 
 def _with_plus(moment: Any) -> Any:
@@ -62,6 +63,7 @@ class CallFilter(Strict):
         False, description="Only `unknown` actions with no finding. A workflow stands for its step."
     )
     playground: bool | None = Field(None, description="False leaves out playground calls, as the statistics do.")
+    replays: bool = Field(False, description="Only the runs that replays made. They are otherwise left out.")
     since: Moment | None = Field(None, description="Calls from this moment on. UTC unless it has an offset.")
     until: Moment | None = Field(None, description="Calls before this moment.")
 
@@ -105,6 +107,8 @@ def _indexed(calls: QuerySet[Call], filters: CallFilter) -> QuerySet[Call]:
         rows = rows.filter(status=filters.status)
     if is_id(text := filters.q.strip()) and calls.filter(id=text).exists():
         rows = rows.filter(id=text)
+    else:  # One replay makes a hundred rows, which would bury the agents' own calls.
+        rows = rows.filter(_BY_REPLAYS if filters.replays else ~_BY_REPLAYS)
     # Only `id` has an index, but the time in it is less exact than `at`. So filter roughly by `id`, then by `at`.
     margin = timedelta(seconds=1)
     if filters.since:

@@ -7,9 +7,13 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
+from agents_app.evaluations.replay.starting import open_replay
 from agents_app.evaluations.selectors import cases_to_evaluate, default_model, get_evaluation
+from agents_app.models import Replay
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
+from agents_app.pipeline.access import runs_alike
 from agents_app.releases.rollouts import rollout_of
+from agents_app.snapshot.tools import Tool
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.changes.transaction import Scope, change
@@ -32,7 +36,7 @@ class EvaluationPlan(Strict):
 
 
 def create_evaluation(actor: Actor, name: str, data: Mapping[str, Any]) -> Evaluation:
-    """Store an evaluation and its trials, for `trials.run_next` to run. `data` has the fields of `EvaluationPlan`."""
+    """Store an evaluation with its trials and its replay, to be run. `data` has the fields of `EvaluationPlan`."""
     require(actor, Verb.CHANGE, Thing.EVALUATION)
     plan = EvaluationPlan.parse(data)
     skill = get_skill(actor, name)
@@ -44,10 +48,12 @@ def create_evaluation(actor: Actor, name: str, data: Mapping[str, Any]) -> Evalu
             raise Conflict(
                 Text("No test case expects {name}.", name=skill.name), Text("Add some first."), code="NO_TEST_CASES"
             )
+        baseline = _baseline(skill, version)
         evaluation = Evaluation.objects.create(
             skill=skill,
             version=version,
-            baseline=_baseline(skill, version),
+            baseline=baseline,
+            replay=open_replay(actor, version, baseline) if _may_run_differently(version, baseline) else None,
             connection=connection,
             model=model,
             author=actor.name,
@@ -67,6 +73,11 @@ def _newest(skill: Skill) -> Version:
 def _baseline(skill: Skill, version: Version) -> Version | None:
     """What to compare with: the live version, or the version before it if the live one is being evaluated."""
     return skill.live if version != skill.live else skill.versions.filter(number=version.number - 1).first()
+
+
+def _may_run_differently(version: Version, baseline: Version | None) -> bool:
+    """A version that changes only the wording cannot break a call, so its evaluation runs none."""
+    return baseline is None or not runs_alike(Tool.of(version), Tool.of(baseline))
 
 
 def _model(actor: Actor, skill: Skill, plan: EvaluationPlan) -> tuple[str, str]:
@@ -95,11 +106,13 @@ def cancel(actor: Actor, evaluation_id: int) -> Evaluation:
 
 
 def conclude(evaluation: Evaluation) -> None:
-    """Give the verdict, if every trial has its outcome."""
-    if evaluation.trials.filter(outcome="").exists():
+    """Give the verdict, if every trial has its outcome and the replay has ended."""
+    replay = Replay.objects.filter(evaluations=evaluation).first()
+    if evaluation.trials.filter(outcome="").exists() or (replay and not replay.verdict):
         return
     pairs = [pair_of(trial) for trial in evaluation.trials.exclude(outcome=SKIPPED)]
-    summary = scoring.summarize(evaluation.skill.name, pairs, is_new=evaluation.baseline is None)
+    broken_calls = replay.counts["broken"] if replay else 0
+    summary = scoring.summarize(evaluation.skill.name, pairs, evaluation.baseline is None, broken_calls)
     verdict = summary.pop("verdict")
     _running(evaluation).update(
         status=Evaluation.FINISHED, verdict=verdict, summary=summary, finished_at=timezone.now()

@@ -6,6 +6,7 @@ from agents_app.models.handovers import Handover
 from agents_app.models.imports import Import, Origin, Upstream
 from agents_app.models.memos import Memo
 from agents_app.models.pairs import Pair
+from agents_app.models.replays import Replay, ReplayedCall
 from agents_app.models.rollouts import Rollout
 from agents_app.models.rollups import ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
 
@@ -24,6 +25,8 @@ __all__ = [
     "Origin",
     "Pair",
     "RateWindow",
+    "Replay",
+    "ReplayedCall",
     "Rollout",
     "Rollup",
     "RollupHorizon",

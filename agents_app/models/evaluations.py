@@ -40,6 +40,7 @@ class Evaluation(models.Model):
     baseline = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")  # Null for a new skill.
     connection = models.TextField(blank=True)  # Empty when routing alone is evaluated.
     model = models.TextField(blank=True)
+    replay = models.ForeignKey("Replay", models.PROTECT, null=True, related_name="evaluations")
     status = models.TextField(default=RUNNING)
     verdict = models.TextField(blank=True)
     summary = JSONText(null=True)

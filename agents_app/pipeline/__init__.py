@@ -6,7 +6,7 @@ from agents_app.pipeline.feedback import give_feedback
 from agents_app.pipeline.findings import record_finding, resolve_conflict
 from agents_app.pipeline.reports import report
 from agents_app.pipeline.request import Answer, CallRequest, RuntimeCall
-from agents_app.pipeline.run import batch, call
+from agents_app.pipeline.run import batch, call, replay
 from agents_app.pipeline.stored import claim_for_chat, lookup
 from agents_app.pipeline.worker import ready, running
 
@@ -24,6 +24,7 @@ __all__ = [
     "ready",
     "record_finding",
     "relay_decision",
+    "replay",
     "report",
     "resolve_conflict",
     "running",

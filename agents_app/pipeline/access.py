@@ -52,7 +52,7 @@ async def still_allowed(snapshot: Snapshot, call: CheckedCall, *, under_way: boo
     now = snapshot.resolve(caller, tool.name)
     if call.attempt_of or (call.request.channel.is_experiment and not call.place):  # These chose their version.
         return now.reason in ("", "unpublished") and not await barred_by_gate(snapshot, call)
-    if now.tool and _runs_alike(now.tool, tool):
+    if now.tool and runs_alike(now.tool, tool):
         return True
     keeps_version = call.place or under_way
     return bool(keeps_version and (await _resolve_pinned(snapshot, caller, tool.name, tool.number)).tool)
@@ -81,7 +81,7 @@ async def _resolve_pinned(snapshot: Snapshot, caller: Caller, name: str, number:
     return Resolution(tool, "" if tool else "unpublished")
 
 
-def _runs_alike(one: Tool, other: Tool) -> bool:
+def runs_alike(one: Tool, other: Tool) -> bool:
     if one is other:
         return True
     first, second = (tool.definition.model_dump(exclude=_WORDING) for tool in (one, other))

@@ -11,12 +11,13 @@ from agents_app.call_log.writing.statements import CALLS, is_experiment
 from agents_app.pipeline import access, confirmation, errors, masking
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope, go_ahead
+from agents_app.snapshot.reading import only_reads
 from agents_app.snapshot.refresh import bad_key
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.findings import finding
 from skills_app.core.calls.precheck import Precheck
-from skills_app.core.calls.vocabulary import Caller, CallError, Status
+from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
 from skills_app.core.definition.workflows import MAX_NESTING, inputs
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
@@ -74,6 +75,8 @@ async def admit(snapshot: Snapshot, request: CallRequest, place: Place | None = 
         return admission
     if call.definition.requires and (missing := await _missing_prerequisites(call)):
         return admission.refused(errors.prerequisite(missing, bool(request.caller.conversation)))
+    if request.channel is Channel.REPLAY and (confirmation.needed(call) or not only_reads(snapshot, call.tool)):
+        return admission.refused(errors.NOT_REPEATED)
     outcome = confirmation.hold(snapshot, call) if confirmation.needed(call) else go_ahead(call)
     return admission if outcome is RUNNING else structs.replace(admission, outcome=outcome)
 

@@ -33,6 +33,7 @@ GATED = CallError(
     Text("This version has not passed an evaluation, so it may not act on a real system."),
     "Evaluate it first, or try the live version.",
 )
+NOT_REPEATED = CallError("NOT_REPEATED", "A replay runs only what just reads and needs no confirmation.")
 CHANGED = CallError(
     "SKILL_UNAVAILABLE",
     "The skill was changed or withdrawn while the call waited, so the call did not run.",

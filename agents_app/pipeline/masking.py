@@ -5,6 +5,7 @@ from agents_app.pipeline.values import Place, Scope
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.precheck import Precheck
+from skills_app.core.calls.vocabulary import Channel
 from skills_app.core.masking.masker import Masker
 from skills_app.core.values import jsontext
 
@@ -24,6 +25,8 @@ def masker_for(
             if connection := snapshot.connections.get(name):
                 secrets += connection.secrets
                 short_secrets += connection.short_secrets
+    if skill and request.channel is Channel.REPLAY:  # A draft must not reveal what the served versions hide.
+        sensitive += [path for served in skill.tools for path in served.definition.sensitive]
     masker = Masker(sensitive + scope.sensitive if scope else sensitive, secrets)
     if short_secrets:
         masker = masker.also_hiding(short_secrets)

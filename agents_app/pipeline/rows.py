@@ -19,7 +19,7 @@ from agents_app.pipeline.request import Answer
 from agents_app.pipeline.sealed import Sealed, Waiting
 from agents_app.pipeline.values import CheckedCall, Outcome
 from skills_app.core.calls.clipping import clip
-from skills_app.core.calls.vocabulary import CallError, Status
+from skills_app.core.calls.vocabulary import CallError, Channel, Status
 from skills_app.core.masking.masker import Masker
 from skills_app.core.values import jsontext
 
@@ -37,7 +37,8 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
     """`message` is the user's message, already masked. `seen` is the revision of the snapshot that checked the call."""
     call, error = admission.call, admission.outcome.error
     request, caller, masker, place = call.request, call.request.caller, call.masker, call.place
-    may_loop = bool(caller.conversation and call.tool and not place and not call.attempt_of)
+    is_repeated = call.attempt_of or request.channel is Channel.REPLAY
+    may_loop = bool(caller.conversation and call.tool and not place and not is_repeated)
     return Opening(
         *structs.astuple(state_row(call, admission.outcome, answer)),
         at=call.at,

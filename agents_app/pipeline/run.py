@@ -75,6 +75,12 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
     ]
 
 
+async def replay(request: CallRequest) -> Ended:
+    """Check, log and run a call on the replay channel. A replay needs its outcome and its masker too."""
+    snapshot = snapshots.current
+    return await _log_and_carry_out(snapshot, await admit(snapshot, request), "")
+
+
 async def carry_out(snapshot: Snapshot, call: CheckedCall, paused: Paused | None = None) -> Ended:
     """Run a call whose row says that it is running, and write how it ended. This never raises."""
     call, outcome = await _run(snapshot, call, paused)

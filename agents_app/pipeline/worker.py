@@ -1,5 +1,6 @@
 """What a web worker starts before its first call, and finishes after its last."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -12,9 +13,14 @@ from skills_app.core.errors import Unavailable
 
 DRAIN_S = 60
 
+loop: asyncio.AbstractEventLoop | None = None
+"""The one on which this process's pipeline runs."""
+
 
 @asynccontextmanager
 async def running() -> AsyncIterator[None]:
+    global loop
+    loop = asyncio.get_running_loop()
     await database.pool.open()
     with suppress(Unavailable):  # The worker then starts unready, and loads when Postgres is back.
         await snapshots.reload()

@@ -12,6 +12,7 @@ from agents_app.models.evaluations import Evaluation
 from skills_app.accounts.policy import Verb, require
 from skills_app.changes.transaction import Change
 from skills_app.core.errors import Conflict
+from skills_app.core.replay.judging import Verdict
 from skills_app.core.text import Text
 from skills_app.models import Connection, Skill, Version
 
@@ -26,7 +27,15 @@ def is_closed(skill: Skill, version: Version) -> bool:
     if not skill.require_evaluation or version == skill.live or is_rollback(skill, version):
         return False
     evaluation = deciding_evaluation(skill, version)
-    return evaluation is None or evaluation.verdict != "passed" or not is_sufficient(evaluation)
+    passed = evaluation is not None and evaluation.verdict == "passed" and is_sufficient(evaluation)
+    return not passed or is_broken(skill, version)
+
+
+def is_broken(skill: Skill, version: Version) -> bool:
+    """By its latest replay against the live version. One that could compare nothing does not clear an earlier one."""
+    replays = skill.replays.filter(version=version, baseline=skill.live)
+    latest = replays.exclude(verdict__in=["", Verdict.NOTHING_TO_REPLAY]).order_by("id").last()
+    return latest is not None and latest.verdict == Verdict.BROKEN
 
 
 def is_rollback(skill: Skill, version: Version) -> bool:
@@ -72,6 +81,11 @@ def pass_gate(edit: Change, skill: Skill, version: Version, override: str) -> bo
         advice = Text("Evaluate it against the live version, or have an admin override the gate with a reason.")
         if evaluation and not is_sufficient(evaluation):
             advice = Text("A model is connected, so routing alone does not open the gate. Evaluate it with a model.")
+        if is_broken(skill, version):
+            raise Closed(
+                Text("{name} v{number} broke calls in its replay.", name=skill.name, number=version.number),
+                Text("Fix it and evaluate it again, or have an admin override the gate with a reason."),
+            )
         raise Closed(
             Text("{name} v{number} has not passed an evaluation.", name=skill.name, number=version.number), advice
         )

@@ -6,6 +6,7 @@ from django.db import DatabaseError
 
 from agents_app.evaluations import runs, trials
 from agents_app.models.evaluations import Evaluation
+from agents_app.tasks.replays import queue_replay
 from skills_app.accounts.actor import Actor
 
 
@@ -18,6 +19,7 @@ def run_trial(evaluation_id: int) -> None:
 
 def start_evaluation(actor: Actor, name: str, data: Mapping[str, Any]) -> Evaluation:
     evaluation = runs.create_evaluation(actor, name, data)
+    queue_replay(evaluation.replay)
     queue_lanes(evaluation)
     return evaluation
 

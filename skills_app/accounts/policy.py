@@ -94,7 +94,7 @@ _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
     Thing.WEBHOOK: ("Webhook", "Delivery"),
     Thing.CALL: ("Call", "Rollup", "Total", "ArgumentMistake"),
     Thing.TEST_CASE: ("TestCase",),
-    Thing.EVALUATION: ("Evaluation", "Trial"),
+    Thing.EVALUATION: ("Evaluation", "Trial", "Replay", "ReplayedCall"),
     Thing.IMPORT: ("Import",),
     Thing.UPSTREAM: ("Origin", "Upstream"),
     Thing.AUDIT_RECORD: ("AuditRecord",),

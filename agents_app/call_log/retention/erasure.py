@@ -17,7 +17,7 @@ from agents_app.agents.lookup import check_agents
 from agents_app.call_log import queries
 from agents_app.call_log.retention import pruning
 from agents_app.call_log.search import TEXT_COLUMNS
-from agents_app.models import Call, Erasure, Handover, Memo, Rollout, TemporarySkill, TestCase, Trial
+from agents_app.models import Call, Erasure, Handover, Memo, ReplayedCall, Rollout, TemporarySkill, TestCase, Trial
 from skills_app import encryption
 from skills_app.accounts.actor import SYSTEM, Actor
 from skills_app.accounts.policy import Thing, Verb, require
@@ -133,6 +133,7 @@ class UserData:
         Handover.objects.filter(self._theirs).delete()
         Memo.objects.filter(self._theirs).delete()
         self._temporary_skills.delete()
+        ReplayedCall.objects.filter(call__in=self._calls).delete()
         self._trials.delete()
         self._test_cases.delete()
         for rollout in self._pins:

@@ -14,6 +14,7 @@ from agents_app.call_log.ids import first_id
 from agents_app.call_log.statistics import rollups
 from agents_app.models import Call, Pair
 from agents_app.models.handovers import Handover
+from agents_app.models.replays import ReplayedCall
 from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
@@ -50,6 +51,7 @@ def prune() -> int:
     Rollup.objects.filter(skill=ALL_SKILLS, seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
     Handover.objects.filter(at__lt=now - timedelta(days=MIN_RETENTION_DAYS)).delete()
     Pair.objects.filter(at__lt=now - timedelta(days=days())).delete()  # Any that came after its call was erased.
+    ReplayedCall.objects.filter(replay__created_at__lt=now - timedelta(days=days())).delete()
     counted = rollups.roll_up()
     return remove(expired(days()).filter(id__lt=counted))
 

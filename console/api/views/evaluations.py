@@ -30,7 +30,7 @@ class TrialQuery(PageQuery):
 
 
 def _listed(evaluation: Evaluation) -> dict[str, Any]:
-    stored = ("id", "status", "connection", "model", "summary", "author", "created_at", "finished_at")
+    stored = ("id", "status", "connection", "model", "summary", "replay_id", "author", "created_at", "finished_at")
     return {field: getattr(evaluation, field) for field in stored} | {
         "skill": evaluation.skill.name,
         "version": evaluation.version.number,

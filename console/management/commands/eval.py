@@ -1,4 +1,6 @@
 import sys
+import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -6,6 +8,9 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import connection
 
 from agents_app.evaluations import runs, trials, wording
+from agents_app.evaluations.replay import running, selectors
+from agents_app.evaluations.replay import wording as replay_wording
+from agents_app.models import Replay
 from agents_app.models.evaluations import Evaluation, TestCase
 from skills_app.accounts.actor import COMMAND_LINE
 from skills_app.core.errors import Refusal
@@ -13,6 +18,7 @@ from skills_app.models import Skill
 
 REGRESSED = 1  # Every other failure exits 2: see `console.cli`.
 LISTED_CASES = 20
+LOOK_AGAIN_S = 0.2
 
 
 class Command(BaseCommand):
@@ -53,6 +59,7 @@ class Command(BaseCommand):
         with ThreadPoolExecutor(trials.LANES) as pool:
             try:
                 list(pool.map(_work_through, [evaluation.id] * trials.LANES))
+                _finish_replay(evaluation)
             finally:
                 evaluation = runs.cancel(COMMAND_LINE, evaluation.id)  # Does nothing if it has finished.
         self._report(evaluation)
@@ -68,7 +75,7 @@ class Command(BaseCommand):
                 got = f"expected {pair.expected or 'no skill'}, got {pair.candidate.skill or 'no skill'}"
                 wrong = f" with {pair.candidate.arguments}" if pair.candidate.arguments_right is False else ""
                 lines.append(f"{outcome}: {trial.message[:80]!r}: {pair.error or got + wrong}")
-        for line in filter(None, lines):
+        for line in filter(None, lines + _replay_lines(evaluation.replay)):
             self.stdout.write(f"  {line}")
 
 
@@ -78,6 +85,25 @@ def _work_through(evaluation_id: int) -> None:
             pass
     finally:
         connection.close()
+
+
+def _finish_replay(evaluation: Evaluation) -> None:
+    """A running server may take turns at the replay too. This waits while it does."""
+    while replay := Replay.objects.filter(evaluations=evaluation, verdict="").first():
+        if not running.work_on(replay.id):
+            time.sleep(LOOK_AGAIN_S)
+    runs.conclude(evaluation)
+
+
+def _replay_lines(replay: Replay | None) -> list[str]:
+    if replay is None or not replay.verdict:
+        return []
+    lines = [f"Replay: {replay.verdict}. {replay_wording.summary(replay)}"]
+    lines += [f"not replayed ({count}): {words}" for _reason, count, words in replay_wording.not_replayed(replay)]
+    # Only the error's code: a CI job's output is no place for users' arguments and results.
+    broken = (call for call in selectors.differing_calls(COMMAND_LINE, replay) if call.outcome == "broken")
+    codes = Counter(call.candidate["code"] for call in broken if call.candidate)
+    return lines + [f"broken ({count}): {code}" for code, count in codes.most_common()]
 
 
 def _figures(summary: dict[str, Any] | None) -> list[str]:

@@ -30,6 +30,7 @@ ACTIONS = {
     "rollout.end": _("Ended a rollout"),
     "rollout.guard_rollback": _("The guard ended a rollout"),
     "gate.override": _("Released without a passing evaluation"),
+    "replay.start": _("Started a replay"),
     "evaluation.start": _("Started an evaluation"),
     "evaluation.cancel": _("Cancelled an evaluation"),
     "case.create": _("Added a test case"),

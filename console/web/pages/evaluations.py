@@ -21,6 +21,7 @@ from console.web.forms import choices
 from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import refusals_on
 from console.web.forms.stale import in_turn, require_unchanged
+from console.web.pages.replays import verdict_context
 from console.web.responses import is_htmx, render
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
@@ -113,6 +114,7 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         "chance": wording.chance(evaluation),
         "changes": compare(baseline.data, evaluation.version.data) if baseline else [],
         "needs_model": needs_model,
+        **verdict_context(who, evaluation.replay),
         "releasable": passed and not needs_model and evaluation.version != skill.live and not skill.archived,
     }
     return render(request, "evaluations/evaluation.html", context | _trials(request, evaluation))

@@ -18,6 +18,7 @@ from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import refusals_on
 from console.web.forms.rollout_form import RolloutForm
 from console.web.forms.stale import in_turn
+from console.web.pages.replays import replay_of_version
 from console.web.responses import is_htmx, render, whole_number
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
@@ -99,6 +100,7 @@ def _choice(who: Actor, skill: Skill, version: Version) -> dict[str, Any]:
         "gate_closed": gate_state.closed,
         "evaluation": gate_state.evaluation,
         "needs_model": gate_state.needs_model,
+        **replay_of_version(who, skill, version),
     }
 
 

@@ -17,6 +17,7 @@ from console.shared.access import about, actor
 from console.web.display.paging import paginate
 from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import explain
+from console.web.pages.replays import replay_of_version
 from console.web.responses import expected_revision, render, whole_number
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
@@ -44,7 +45,7 @@ def versions(request: HttpRequest, name: str) -> HttpResponse:
         "changes": compare(against.data, version.data) if against else [],
         "files_differ": against is not None and against.bundle_id != version.bundle_id,
     }
-    return render(request, "skills/versions.html", context)
+    return render(request, "skills/versions.html", context | replay_of_version(who, skill, version))
 
 
 def _against(who: Actor, skill: Skill, version: Version, asked: int | None) -> Version | None:

@@ -61,7 +61,7 @@ def arguments_match(expected: Any, actual: Any) -> bool:
     return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
 
 
-def summarize(skill: str, pairs: Sequence[Pair], is_new: bool) -> dict[str, Any]:
+def summarize(skill: str, pairs: Sequence[Pair], is_new: bool, broken_calls: int = 0) -> dict[str, Any]:
     """An evaluation's figures and verdict. A case that met a provider's error counts for neither version."""
     scored = [pair for pair in pairs if not pair.error]
     outcomes = [pair.outcome(skill) for pair in scored]
@@ -82,6 +82,7 @@ def summarize(skill: str, pairs: Sequence[Pair], is_new: bool) -> dict[str, Any]
         "p_value": p_value,
         "beyond_chance": p_value < SIGNIFICANCE,
         "new_skill": is_new,
+        "broken_calls": broken_calls,
     }
     return summary | {"verdict": judge(summary)[0]}
 
@@ -106,6 +107,8 @@ def judge(summary: dict[str, Any]) -> tuple[Verdict, Text]:
     which a small set of cases may never show.
     """
     flips = {"gained": summary["gained"], "lost": summary["lost"]}
+    if broken := summary.get("broken_calls"):
+        return "regressed", Text("Its replay found broken calls: {count}.", count=broken)
     if summary["stolen"]:
         return "regressed", Text("It steals cases that belong elsewhere: {count}.", count=summary["stolen"])
     if summary["lost"] > summary["gained"]:

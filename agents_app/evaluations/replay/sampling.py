@@ -1,0 +1,65 @@
+"""Which calls a replay takes, and what is known of each."""
+
+from collections import defaultdict
+from itertools import chain, islice, zip_longest
+from uuid import UUID
+
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import MD5, Cast, Left
+
+from agents_app.models import Call, ReplayedCall, TestCase
+from agents_app.snapshot.tools import load_tool
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Caller, Status
+from skills_app.core.replay.samples import Sample, from_log
+from skills_app.core.values import jsontext
+from skills_app.models import Version
+
+LATEST_CALLS = 1000
+MAX_CALLS = 50
+MAX_CASES = 20
+_READ_CHARS = 2000
+
+
+def choose(version: Version, baseline: Version | None) -> list[ReplayedCall]:
+    logged = _logged(version.skill.name)
+    if baseline is None:  # No other version can show that such a call deserves its refusal.
+        logged = logged.exclude(status__in=[Status.REJECTED, Status.NEEDS_INPUT])
+    calls = [ReplayedCall(call_id=call_id) for call_id in _varied(logged)]
+    return calls + [ReplayedCall(case=case) for case in _cases(version)]
+
+
+def sample_of(replayed: ReplayedCall) -> Sample:
+    if case := replayed.case:
+        return Sample(Caller(case.agent, case.user), jsontext.dumps(case.arguments or {}), is_test_case=True)
+    call = replayed.call
+    assert call is not None
+    took_it = load_tool(call.skill, call.version or 0)
+    caller, bind = Caller(call.agent, call.user, call.conversation), took_it.definition.bind if took_it else {}
+    return from_log(caller, call.raw_arguments, call.context_keys or [], bind, jsontext.loads(call.arguments or "null"))
+
+
+def _logged(skill: str) -> QuerySet[Call]:
+    """The calls that agents made and that reached a version. An erased one has no precheck."""
+    calls = Call.objects.filter(skill=skill, version__gt=0, attempt_of=None, precheck__isnull=False)
+    return calls.exclude(channel__in=EXPERIMENT_CHANNELS).order_by("-id")
+
+
+def _varied(logged: QuerySet[Call]) -> list[UUID]:
+    """The latest distinct calls, taken from each kind in turn, so that a busy agent does not crowd out a quiet one."""
+    brief = Cast("context_keys", TextField()), Left("raw_arguments", _READ_CHARS), MD5("raw_arguments")
+    rows = logged.values_list("id", "agent", "user", "status", *brief)
+    kinds: defaultdict[object, dict[object, UUID]] = defaultdict(dict)
+    for call_id, agent, user, status, context_keys, start, digest in rows[:LATEST_CALLS]:
+        arguments = jsontext.json_or_text(start)
+        names = frozenset(arguments) if isinstance(arguments, dict) else None
+        kinds[agent, status, context_keys, names].setdefault((user, digest), call_id)
+    in_turn = chain.from_iterable(zip_longest(*(calls.values() for calls in kinds.values())))
+    return list(islice(filter(None, in_turn), MAX_CALLS))
+
+
+def _cases(version: Version) -> list[TestCase]:
+    """The latest test cases with distinct arguments. One that lists none is a whole call only if none is required."""
+    cases = TestCase.objects.filter(skill=version.skill.name).order_by("-id")
+    if version.definition.visible_parameters.get("required"):
+        cases = cases.filter(arguments__isnull=False)
+    return list({case.arguments_text: case for case in cases[:LATEST_CALLS]}.values())[:MAX_CASES]
