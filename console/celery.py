@@ -24,6 +24,7 @@ SCHEDULE = {
     "guard": (1, QUICK),
     "sweep": (2, QUICK),
     "deliver_notifications": (2, QUICK),
+    "watch": (3, QUICK),
     "roll_up": (10, QUICK),
     "resume": (15, SLOW),
     "forget_submissions": (60, SLOW),

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Cast, StrIndex
 from django.db.models.lookups import GreaterThan
 
 from agents_app.models import Call
-from skills_app.core.calls.vocabulary import Status
+from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.core.definition.fields import Definition
 from skills_app.models import Version
 
@@ -26,6 +26,12 @@ def unsettled(calls: QuerySet[Call]) -> QuerySet[Call]:
     """The unknown actions that have no finding yet. A workflow is included in place of its unknown step."""
     unknown_workflow = Call.objects.filter(status=Status.UNKNOWN, id=OuterRef("parent"))
     return calls.filter(status=Status.UNKNOWN, finding__isnull=True).exclude(Exists(unknown_workflow))
+
+
+def rescued_by() -> Case:
+    """For a candidate's failed call, the id of the call whose answer the agent got in its place. Otherwise null."""
+    rescues = Call.objects.filter(attempt_of=OuterRef("id"), status=Status.OK).exclude(channel=Channel.REPLAY)
+    return Case(When(status=Status.FAILED, then=Subquery(rescues.values("id")[:1])))
 
 
 def with_workflows(ids: Collection[UUID]) -> set[UUID]:

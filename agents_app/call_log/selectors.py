@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce, Left
 
 from agents_app.call_log import queries, search
@@ -26,7 +26,7 @@ from skills_app.models import Version
 _PAYLOADS = (*search.TEXT_COLUMNS, "precheck", "notes", "confirmation", "finding", "feedback_note", "sealed")
 _PREVIEW_COLUMNS = (
     *("at", "agent", "skill", "version", "user", "status", "error_code", "duration_ms", "parent", "channel"),
-    *("operator", "disputed"),
+    *("operator", "disputed", "attempt_of"),
 )
 _EXPORTED = (
     *("at", "agent", "skill", "version", "status", "error_code", "duration_ms"),
@@ -68,7 +68,7 @@ def find_previews(actor: Actor, filters: CallFilter, after: str = "", limit: int
     """
     rows, matches = _search(actor, filters, after, limit)
     starts = {f"{column}_start": _start_of(column, length) for column, length in lengths.items()}
-    calls = list(rows.only(*_PREVIEW_COLUMNS).annotate(**starts))
+    calls: list[Call] = list(rows.only(*_PREVIEW_COLUMNS).annotate(rescued_by=queries.rescued_by(), **starts))
     for call in calls:
         if not may(actor, Verb.READ_PAYLOADS, call):
             _blank(call, [*_PAYLOADS, *starts])
@@ -86,6 +86,13 @@ def steps_of(actor: Actor, workflow: Call) -> list[Call]:
     """The calls that a workflow made, in order and without their payloads."""
     steps = _calls(actor).filter(parent=workflow.id).order_by("id")
     return [_blank(step, _PAYLOADS) for step in steps.only("step", *_PREVIEW_COLUMNS)]
+
+
+def attempts_of(actor: Actor, call: Call) -> list[Call]:
+    """The first attempt at this call, then its rescue and retests, without their payloads. Empty if there is one."""
+    first = call.attempt_of or call.id
+    attempts = _calls(actor).filter(Q(id=first) | Q(attempt_of=first)).only(*_PREVIEW_COLUMNS).order_by("id")
+    return [_blank(attempt, _PAYLOADS) for attempt in attempts] if len(attempts) > 1 else []
 
 
 def definitions_of(actor: Actor, calls: Sequence[Call]) -> dict[UUID, Definition]:

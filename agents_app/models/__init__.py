@@ -9,10 +9,12 @@ from agents_app.models.pairs import Pair
 from agents_app.models.replays import Replay, ReplayedCall
 from agents_app.models.rollouts import Rollout
 from agents_app.models.rollups import ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
+from agents_app.models.watches import Alert, Watch
 
 __all__ = [
     "Agent",
     "AgentKey",
+    "Alert",
     "ArgumentMistake",
     "Call",
     "CountedCall",
@@ -35,4 +37,5 @@ __all__ = [
     "Total",
     "Trial",
     "Upstream",
+    "Watch",
 ]

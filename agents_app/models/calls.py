@@ -107,6 +107,11 @@ class Call(models.Model):
     def from_playground(self) -> bool:
         return self.channel == Channel.PLAYGROUND
 
+    @property
+    def is_rescue(self) -> bool:
+        """Whether the live version ran it for an agent whose candidate had failed. Other repeats are retests."""
+        return self.attempt_of is not None and self.channel != Channel.REPLAY
+
 
 class Heartbeat(models.Model):
     """When the sweeper last ran. One row, which tells the console whether Celery is alive."""

@@ -2,7 +2,10 @@ from django.db import models
 
 
 class Pair(models.Model):
-    """How both versions fared with one call that a rollout's candidate had failed or refused."""
+    """How both versions fared with one call that a rollout's candidate had failed or refused.
+
+    In the day after a publish, the published version has the candidate's part, and the earlier one the live one's.
+    """
 
     RUN = "run"
     """Both versions ran the call again."""

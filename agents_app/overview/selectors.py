@@ -11,22 +11,26 @@ from agents_app.call_log.statistics import selectors as statistics
 from agents_app.call_log.statistics.periods import hours_ago
 from agents_app.models import Agent, Call, Rollout
 from agents_app.sync.selectors import upstream_changes
+from agents_app.watch.selectors import Failing, failing_skills
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import visible_to
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
 from skills_app.core.statistics.figures import Figures
 from skills_app.models import AuditRecord, Skill
-from skills_app.notifications.events import GUARD_ROLLBACK
+from skills_app.notifications.events import GUARD_ROLLBACK, PUBLISH_ROLLBACK, SKILL_RECOVERED
 
 # The sweeper writes a heartbeat every two seconds. After this long without one, the worker counts as stopped.
 HEARTBEAT_TIMEOUT = timedelta(seconds=30)
+_ROLLBACKS = (GUARD_ROLLBACK, PUBLISH_ROLLBACK)
 
 
 @dataclass(frozen=True)
 class Attention:
     last_heartbeat: datetime | None
+    alerts: list[Failing]
     failing_since: datetime
     failing: dict[str, Figures]
+    """The other skills whose figures are bad."""
     guard_rollbacks: list[AuditRecord]
     unknown_actions: int
     disputed_actions: int
@@ -40,7 +44,7 @@ class Attention:
 
     @property
     def calm(self) -> bool:
-        lists = (self.failing, self.guard_rollbacks, self.upstream_changes, self.rollouts)
+        lists = (self.alerts, self.failing, self.guard_rollbacks, self.upstream_changes, self.rollouts)
         counts = (self.unknown_actions, self.disputed_actions, self.approvals)
         return not (self.worker_stopped or any(counts) or any(lists))
 
@@ -48,14 +52,16 @@ class Attention:
 def attention(actor: Actor) -> Attention:
     since = hours_ago(1)
     yesterday = timezone.now() - timedelta(days=1)
-    rollbacks = visible_to(actor, AuditRecord.objects.filter(action=GUARD_ROLLBACK, at__gte=yesterday))
+    rollbacks = visible_to(actor, AuditRecord.objects.filter(action__in=_ROLLBACKS, at__gte=yesterday))
+    alerts = failing_skills(actor)
     rollouts = visible_to(actor, Rollout.objects.select_related("skill", "version")).only(
         "percent", "skill__name", "version__number"
     )
     return Attention(
         last_heartbeat=statistics.last_heartbeat(actor),
+        alerts=alerts,
         failing_since=since,
-        failing=_failing(actor, since),
+        failing=_failing(actor, since, but=[each.alert.skill.name for each in alerts]),
         guard_rollbacks=list(rollbacks.order_by("-id")),
         unknown_actions=calls.unsettled_count(actor),
         disputed_actions=calls.disputed_count(actor),
@@ -65,11 +71,13 @@ def attention(actor: Actor) -> Attention:
     )
 
 
-def _failing(actor: Actor, since: datetime) -> dict[str, Figures]:
-    """The failing skills, worst first. One that is switched off needs no more attention, and is left out."""
+def _failing(actor: Actor, since: datetime, but: list[str]) -> dict[str, Figures]:
+    """The failing skills, worst first, except those that were switched off or rolled back, or have recovered."""
     health = statistics.health(actor, since=since)
     failing = {name: figures for name, figures in health.items() if figures.state == "failing"}
-    names = _enabled_skills(actor).filter(name__in=failing).values_list("name", flat=True)
+    mended = AuditRecord.objects.filter(action__in=(*_ROLLBACKS, SKILL_RECOVERED), at__gte=since).values("skill")
+    skills = _enabled_skills(actor).filter(name__in=failing.keys() - but).exclude(name__in=mended)
+    names = skills.values_list("name", flat=True)
     return {name: failing[name] for name in sorted(names, key=lambda name: (-failing[name].unsuccessful, name))}
 
 

@@ -95,7 +95,7 @@ async def _run_live(first: CheckedCall, message: str, ends_at: float, run: Run) 
             time_left_s=min(admission.call.time_left_s, ends_at - time.monotonic()),
             attempt_of=first.id,
         )
-        return await _log_and_run(snapshot, structs.replace(admission, call=call), message, run)
+        return await log_and_run(snapshot, structs.replace(admission, call=call), message, run)
     except Refusal:
         return None
 
@@ -136,7 +136,7 @@ async def _run_again(earlier: CheckedCall, first: CheckedCall, run: Run) -> bool
     )
     if not only_reads(snapshot, earlier.tool) or not await access.still_allowed(snapshot, call):
         return None
-    return (await _log_and_run(snapshot, Admission(call, RUNNING), "", run)).outcome.status is Status.OK
+    return (await log_and_run(snapshot, Admission(call, RUNNING), "", run)).outcome.status is Status.OK
 
 
 async def _precheck_on_live(snapshot: Snapshot, first: CheckedCall, error: CallError) -> None:
@@ -157,7 +157,7 @@ async def _admit_on_live(snapshot: Snapshot, first: CheckedCall) -> Admission | 
     return await admit(snapshot, structs.replace(first.request, key=None, version=skill.live.number), first.place)
 
 
-async def _log_and_run(snapshot: Snapshot, admission: Admission, message: str, run: Run) -> Ended:
+async def log_and_run(snapshot: Snapshot, admission: Admission, message: str, run: Run) -> Ended:
     await call_log.open(opening_row(admission, answer_for(admission.call, RUNNING), message, None))
     call, outcome = await run(snapshot, admission.call)
     return Ended(call, outcome, await finish(call, outcome))

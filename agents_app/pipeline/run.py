@@ -9,7 +9,7 @@ from msgspec import structs
 from agents_app import background
 from agents_app.agents.limits import rate_limits
 from agents_app.call_log.writing.writer import call_log
-from agents_app.pipeline import errors, glances, rescue, stored, user_message
+from agents_app.pipeline import errors, glances, rescue, second_opinion, stored, user_message
 from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.execute import execute
@@ -86,6 +86,7 @@ async def carry_out(snapshot: Snapshot, call: CheckedCall, paused: Paused | None
     call, outcome = await _run(snapshot, call, paused)
     answer = await finish(call, outcome)
     if outcome.status is not Status.OK:
+        second_opinion.ask(snapshot, call, outcome, _run)
         await glances.after(snapshot, call, outcome)
     return Ended(call, outcome, answer)
 
@@ -109,6 +110,7 @@ async def _log_and_carry_out(snapshot: Snapshot, admission: Admission, message: 
     if admission.outcome is not RUNNING:
         if on_candidate:
             await rescue.pair_refusal(snapshot, admission)
+        second_opinion.ask(snapshot, admission.call, admission.outcome)
         return Ended(admission.call, admission.outcome, answer)
     if on_candidate and rescue.can_rescue(snapshot, admission.call):
         return await rescue.run_with_rescue(snapshot, admission.call, message, _run)

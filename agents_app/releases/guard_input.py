@@ -94,7 +94,9 @@ class Reading:
 
     def _pairs(self) -> Iterator[Event]:
         rollout = self._rollout
-        pairs = Pair.objects.filter(skill=rollout.skill.name, at__gt=self._since, at__lte=self.until)
+        pairs = Pair.objects.filter(
+            skill=rollout.skill.name, version=rollout.version.number, at__gt=self._since, at__lte=self.until
+        )
         pairs = pairs.filter(version=rollout.version.number, call__gte=first_id(rollout.started_at))
         subject: Any = Subquery(Call.objects.filter(id=OuterRef("call")).values(subject=_SUBJECT))
         for pair in pairs.annotate(subject=subject):

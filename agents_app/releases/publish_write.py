@@ -16,6 +16,7 @@ class Publish(Write):
 
     kind: Literal["publish"] = "publish"
     version: int
+    guard: bool = True
 
     related = ("live", "shown", "rollout")
 
@@ -30,4 +31,4 @@ class Publish(Write):
         for write in writes:
             skill = batch.skills[write.skill]
             require_unarchived(skill)
-            publishing.make_live(batch.edit, skill, version_numbered(skill, write.version))
+            publishing.make_live(batch.edit, skill, version_numbered(skill, write.version), guard=write.guard)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents_app.models import Rollout
+from agents_app.models import Rollout, Watch
 from agents_app.models.imports import Origin
 from agents_app.releases import gate
 from agents_app.releases.rollouts import describe_rollout, rollout_of
@@ -29,10 +29,12 @@ class Publication(Strict):
     override: gate.Override = ""
 
 
-def publish(actor: Actor, name: str, number: int, expected_revision: int | None = None, override: str = "") -> Skill:
+def publish(
+    actor: Actor, name: str, number: int, expected_revision: int | None = None, override: str = "", guard: bool = True
+) -> Skill:
     with change(actor, Scope.SKILLS) as edit:
         skill = skill_to_release(edit, name, expected_revision)
-        make_live(edit, skill, get_version(actor, skill, number), override)
+        make_live(edit, skill, get_version(actor, skill, number), override, guard=guard)
     return get_skill(actor, name)
 
 
@@ -57,7 +59,7 @@ def roll_back(
             raise Invalid.about("version", Text("Roll back to a version before the live one, or publish this one."))
         description = version.definition.description
         if not only:
-            make_live(edit, skill, version, override)
+            make_live(edit, skill, version, override, guard=False)
         elif description == skill.live.definition.description:
             make_live(edit, skill, skill.live)
         else:
@@ -66,28 +68,42 @@ def roll_back(
 
 
 def make_live(
-    edit: Change, skill: Skill, version: Version, override: str = "", taken_from: Version | None = None
+    edit: Change,
+    skill: Skill,
+    version: Version,
+    override: str = "",
+    taken_from: Version | None = None,
+    *,
+    guard: bool = True,
 ) -> None:
     """Serve this version to everyone, ending any rollout.
 
     If all that `version` changes was copied from an older version, pass that one as `taken_from`. Where the older one
-    was once live, this counts as a rollback, which needs no evaluation.
+    was once live, this counts as a rollback, which needs no evaluation. With `guard`, a publish is watched for a day.
     """
-    rollout = describe_rollout(rollout_of(skill))
-    if version == skill.live and rollout is None:
+    earlier = skill.live
+    if version == earlier and rollout_of(skill) is None:
         return
     References().check_version(version)
     is_rollback = version == skill.live or gate.is_rollback(skill, taken_from or version)
     if not is_rollback:
         gate.pass_gate(edit, skill, version, override)
-    before = {"live_version": skill.live.number if skill.live else None, "rollout": rollout}
+    before, after = serve(edit, skill, version)
+    if guard and earlier and not is_rollback:
+        Watch.objects.create(skill=skill, version=version, earlier=earlier)
+    edit.record(ROLLBACK if is_rollback else PUBLISH, skill=skill.name, before=before, after=after)
+
+
+def serve(edit: Change, skill: Skill, version: Version) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Make the version live, with no checks. Returns what was served before and after, for the audit record."""
+    before = {"live_version": skill.live.number if skill.live else None, "rollout": describe_rollout(rollout_of(skill))}
     Rollout.objects.filter(skill=skill).delete()
     if skill.live and skill.live != version:
         Version.objects.filter(id=skill.live.id).update(retired_at=timezone.now())
+        Watch.objects.filter(skill=skill).delete()
     skill.live = skill.shown = version
     edit.save(skill)
-    after = {"live_version": version.number, "rollout": None}
-    edit.record(ROLLBACK if is_rollback else PUBLISH, skill=skill.name, before=before, after=after)
+    return before, {"live_version": version.number, "rollout": None}
 
 
 def amend(

@@ -16,11 +16,11 @@ from skills_app.accounts.policy import Verb
 from skills_app.core import formats
 from skills_app.core.text import Text
 from skills_app.models import AuditRecord, Skill, Version
-from skills_app.notifications.events import GUARD_ROLLBACK
+from skills_app.notifications.events import GUARD_ROLLBACK, PUBLISH_ROLLBACK
 from skills_app.skills.references import broken_workflows
 from skills_app.skills.selectors import list_versions, waiting_version
 
-_RELEASE_ACTIONS = ("rollout.set", "rollout.end", GUARD_ROLLBACK, PUBLISH, ROLLBACK, "gate.override")
+_RELEASE_ACTIONS = ("rollout.set", "rollout.end", GUARD_ROLLBACK, PUBLISH, ROLLBACK, PUBLISH_ROLLBACK, "gate.override")
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from django.db import connection, transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from agents_app.models import Agent, AgentKey, Rollout, TemporarySkill
-from agents_app.snapshot.resolver import Candidate, Key, SkillState, Snapshot, Temporary
+from agents_app.models import Agent, AgentKey, Rollout, TemporarySkill, Watch
+from agents_app.snapshot.resolver import Candidate, Key, SkillState, Snapshot, Temporary, Watched
 from agents_app.snapshot.tools import Tool
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
@@ -54,6 +54,8 @@ def _skills(previous: Snapshot) -> dict[str, Any]:
         return {}
     running = Rollout.objects.filter(skill__stamp__gt=previous.revision).defer("watch")
     rollouts = {rollout.skill_id: rollout for rollout in running}
+    watches = Watch.objects.filter(skill__stamp__gt=previous.revision).values_list("skill", "id", "earlier__number")
+    watched = {skill_id: Watched(watch_id, earlier) for skill_id, watch_id, earlier in watches}
     served = {row[4] for row in rows if row[4]} | {rollout.version_id for rollout in rollouts.values()}
     tools = {
         tool.version_id: tool for row in rows if row[0] in previous.skills for tool in previous.skills[row[0]].tools
@@ -67,7 +69,8 @@ def _skills(previous: Snapshot) -> dict[str, Any]:
         if rollout := rollouts.get(skill_id):
             pins = frozenset(rollout.agents), frozenset(rollout.users)
             candidate = Candidate(tools[rollout.version_id], rollout.percent, *pins)
-        skills[name] = SkillState(name, enabled, archived, frozenset(allowlist), tools.get(live_id), candidate)
+        live = tools.get(live_id)
+        skills[name] = SkillState(name, enabled, archived, frozenset(allowlist), live, candidate, watched.get(skill_id))
     skills |= _workflows_with_new_kind(skills)
     return {"skills": skills, "grants": _grants(skills)}
 

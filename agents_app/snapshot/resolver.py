@@ -32,6 +32,13 @@ class Candidate:
     users: frozenset[str]
 
 
+class Watched(NamedTuple):
+    """The watch that began when the live version was published. It may have ended since."""
+
+    id: int
+    earlier: int
+
+
 @dataclass(frozen=True, slots=True)
 class SkillState:
     name: str
@@ -40,6 +47,7 @@ class SkillState:
     allowlist: frozenset[str]
     live: Tool | None
     candidate: Candidate | None
+    watched: Watched | None = None
     varies: bool = field(init=False)
     """Whether two users of one agent may be served differently, because it or one of its steps is in a rollout."""
 

@@ -2,12 +2,22 @@ from celery import shared_task
 
 from agents_app.approvals.notices import announce_waiting
 from agents_app.releases.guard import watch_rollouts
+from agents_app.watch.alerts import check_skills
+from agents_app.watch.published import watch_publishes
+from agents_app.watch.unknown_actions import announce_unknown
 from skills_app.notifications.delivery import deliver_due
 
 
 @shared_task
 def guard() -> None:
     watch_rollouts()
+
+
+@shared_task
+def watch() -> None:
+    watch_publishes()
+    check_skills()
+    announce_unknown()
 
 
 @shared_task

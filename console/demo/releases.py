@@ -1,4 +1,4 @@
-"""The demo's test cases, and a rollout in progress."""
+"""The demo's test cases, a healthy rollout, and a broken one for the guard to end."""
 
 from agents_app.evaluations.cases import create_case
 from agents_app.releases import rollouts
@@ -11,6 +11,9 @@ DESCRIPTION = (
     "当用户询问某个商品是否有货、还剩多少或何时缺货时，用于查询一个仓库里该商品的实时库存。 "
     "Use when the user asks whether a product is in stock at a warehouse, or how many are left."
 )
+BROKEN_SKILL = "refund_rule_engine"
+# The shop has no such path.
+BROKEN_EXECUTOR = {"type": "http", "connection": "demo_shop", "method": "GET", "path": "/orders/{order_id}/quote"}
 ORDER = {"order_id": "SO-1001"}
 CASES = [
     ("华东仓的降噪耳机还有货吗？", SKILL, None),
@@ -33,3 +36,5 @@ def seed(actor: Actor) -> None:
         create_case(actor, {"message": message, "skill": skill, "arguments": arguments, "agent": AGENT})
     version = create_version(actor, SKILL, {"description": DESCRIPTION}, note="Also answers “how many are left”")
     rollouts.set_rollout(actor, SKILL, {"version": version.number, "percent": 30})
+    broken = create_version(actor, BROKEN_SKILL, {"executor": BROKEN_EXECUTOR}, note="Moves to a shorter path")
+    rollouts.set_rollout(actor, BROKEN_SKILL, {"version": broken.number, "percent": 50})

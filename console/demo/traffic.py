@@ -18,6 +18,7 @@ import aiohttp
 from console.demo import shop
 
 OPENING_CONVERSATIONS = 60
+CUSTOMERS_AT_THE_BROKEN_CANDIDATE = 24
 MAX_CONVERSATIONS = 1500
 PAUSE_SECONDS = 5.0
 
@@ -91,6 +92,12 @@ async def check_stock(chat: Conversation) -> None:
 async def assess_refund(chat: Conversation) -> None:
     order = chat.order().id
     await chat.call("after_sales_refund_assess", f"{order} 能退多少钱？", order_id=order)
+
+
+async def meet_the_broken_candidate(chat: Conversation) -> None:
+    """Half of these customers get the candidate of the refund rules. The live version rescues each of their calls."""
+    for customer in shop.CUSTOMERS[:CUSTOMERS_AT_THE_BROKEN_CANDIDATE]:
+        await assess_refund(Conversation(chat.http, chat.keys, chat.chance, customer))
 
 
 async def refund(chat: Conversation, order: shop.Order, amount: int) -> None:
@@ -170,7 +177,7 @@ async def play(url: str, keys: dict[str, str]) -> None:
         return
     chance = random.Random()
     everyday = chance.choices(list(EVERYDAY), list(EVERYDAY.values()), k=MAX_CONVERSATIONS)
-    scripts = [*EVERYDAY, *everyday[:OPENING_CONVERSATIONS], *ONCE]
+    scripts = [meet_the_broken_candidate, *EVERYDAY, *everyday[:OPENING_CONVERSATIONS], *ONCE]
     opening = len(scripts)
     async with aiohttp.ClientSession(url) as http:
         await _server_ready(http)

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from agents_app.call_log.selectors import get_call, steps_of
+from agents_app.call_log.selectors import attempts_of, get_call, steps_of
 from skills_app.accounts.actor import Actor
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class ListedCall(BaseModel):
     duration_ms: float | None
     parent: UUID | None = Field(description="For a workflow's step, the workflow's call.")
     step: int | None
+    attempt_of: UUID | None = Field(description="For a rescue, or a retest (channel `replay`), the first attempt.")
+    context_keys: list[str] = Field(description="The names in the call's `context`. Their values are never logged.")
     operator: str = Field(description="Who made the call, if it came from the playground.")
     decided_by: str = Field(description="Who approved or declined it.")
     open_until: datetime | None = Field(description="Until then, an unknown action's request may yet be answered.")
@@ -56,11 +58,12 @@ class ListedCall(BaseModel):
 class LoggedCall(ListedCall):
     raw_result: str | None = Field(None, description="The answer before it was clipped, as text, up to 256 KB.")
     steps: list[UUID] = Field([], description="The calls that a workflow made, in order.")
+    attempts: list[UUID] = Field([], description="If it ran more than once: the first attempt, its rescue and retests.")
 
 
 _COPIED = (
     *("at", "agent", "user", "conversation", "channel", "skill", "version", "status", "duration_ms"),
-    *("parent", "step", "operator", "decided_by", "open_until", "late_answer", "disputed", "truncated"),
+    *("parent", "step", "attempt_of", "operator", "decided_by", "open_until", "late_answer", "disputed", "truncated"),
     *("precheck", "error", "message", "raw_arguments", "notes", "confirmation", "finding"),
 )
 
@@ -68,7 +71,7 @@ _COPIED = (
 def listed(call: Call) -> dict[str, Any]:
     """A `ListedCall`."""
     copied = {name: getattr(call, name) for name in _COPIED}
-    ids = {"call_id": call.id, "id": call.tool_call_id}
+    ids = {"call_id": call.id, "id": call.tool_call_id, "context_keys": call.context_keys or []}
     copied["feedback"] = (
         None if call.feedback_good is None else {"good": call.feedback_good, "note": call.feedback_note}
     )
@@ -78,7 +81,11 @@ def listed(call: Call) -> dict[str, Any]:
 def logged(actor: Actor, call_id: UUID | str) -> dict[str, Any]:
     """A `LoggedCall`."""
     call = get_call(actor, call_id)
-    return listed(call) | {"raw_result": call.raw_result, "steps": [step.id for step in steps_of(actor, call)]}
+    return listed(call) | {
+        "raw_result": call.raw_result,
+        "steps": [step.id for step in steps_of(actor, call)],
+        "attempts": [attempt.id for attempt in attempts_of(actor, call)],
+    }
 
 
 def parsed(text: str | None) -> Any:

@@ -86,7 +86,7 @@ _LEAST_ROLE: Mapping[Thing, Mapping[Verb, Role]] = {
 
 # The models that make up each thing. They are given by name, because this app cannot import those of agents_app.
 _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
-    Thing.SKILL: ("Skill", "Version", "Rollout"),
+    Thing.SKILL: ("Skill", "Version", "Rollout", "Watch", "Alert"),
     Thing.TEMPORARY_SKILL: ("TemporarySkill",),
     Thing.GROUP: ("Group",),
     Thing.AGENT: ("Agent", "AgentKey"),

@@ -20,6 +20,7 @@ class Webhook(models.Model):
     host = models.TextField()
     sealed = models.TextField()  # The URL and the signing secret, encrypted.
     created_at = models.DateTimeField(default=timezone.now)
+    listening_since = models.DateTimeField(default=timezone.now)  # When it was last switched on or given more events.
 
     def __str__(self) -> str:
         return self.name

@@ -118,6 +118,8 @@ def _save(webhook: Webhook, settings: WebhookSettings, secret: str) -> Webhook:
     secret = secret.strip()
     if settings.format == "json" and not _is_signing_secret(secret):
         raise Invalid.about("secret", Text("A signing secret is whsec_ and 24 to 64 bytes in base64."))
+    if not webhook.enabled or set(settings.events) - set(webhook.events or ()):
+        webhook.listening_since = timezone.now()
     for field in _PLAIN:
         setattr(webhook, field, getattr(settings, field))
     webhook.host = urlsplit(settings.url).hostname or ""

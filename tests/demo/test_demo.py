@@ -44,6 +44,15 @@ def test_the_log_fills_with_real_calls(demo):
     wait_until(lambda: statuses() >= {"ok", "rejected", "needs_input", "awaiting_confirmation", "failed", "unknown"})
 
 
+def test_a_broken_candidate_is_rescued_and_taken_back(demo):
+    wait_until(lambda: "refund_rule_engine" in expect(demo.api.get("/attention"))["guard_rollbacks"])
+    calls = expect(demo.api.get("/calls?skill=refund_rule_engine&limit=1000"))["results"]
+    failed = {call["call_id"] for call in calls if call["version"] == 2 and call["channel"] != "replay"}
+    rescued = {call["attempt_of"] for call in calls if call["status"] == "ok" and call["channel"] != "replay"}
+    assert failed
+    assert failed <= rescued
+
+
 @pytest.mark.parametrize(("order", "user"), [("SO-1001", "C1002"), ("SO-2001", "C2001")])
 def test_customers_see_only_their_own_orders(demo, order, user):
     agent = agent_of(demo, "customer_service_agent")

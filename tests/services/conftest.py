@@ -4,6 +4,7 @@
 """
 
 import pytest
+from django.test import Client
 
 from tests.harness.in_process import InProcess
 
@@ -22,3 +23,15 @@ def server(in_process):
 @pytest.fixture
 def api(server):
     return server.api
+
+
+@pytest.fixture
+def open_console(unique):
+    from skills_app.models import User  # Django is set up only after this file is imported.
+
+    def open_as(role):
+        console = Client(headers={"Host": "localhost"})
+        console.force_login(User.objects.create(username=unique(role), role=role))
+        return console
+
+    return open_as

@@ -5,23 +5,11 @@ import io
 import re
 
 import pytest
-from django.test import Client
 from django.utils import timezone
 
 from agents_app.call_log import sweeper
 from agents_app.models import Call
-from skills_app.models import User
 from tests.harness.clients import expect
-
-
-@pytest.fixture
-def open_console(unique):
-    def open_as(role):
-        console = Client(headers={"Host": "localhost"})
-        console.force_login(User.objects.create(username=unique(role), role=role))
-        return console
-
-    return open_as
 
 
 def identical_marks(console):

@@ -18,7 +18,9 @@ from skills_app.core.statistics.figures import COUNTS, OUTCOMES, Figures
 from skills_app.core.statistics.latency import EDGES_MS
 from skills_app.models import AuditRecord, Skill, Version
 
-_RELEASES = Q(action__in=["skill.publish", "skill.rollback"]) | Q(action__startswith="rollout.")
+_RELEASES = Q(action__in=["skill.publish", "skill.rollback", "publish.guard_rollback"]) | Q(
+    action__startswith="rollout."
+)
 _RELEASES_PER_SLOT = 3
 
 

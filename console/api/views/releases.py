@@ -25,10 +25,10 @@ class RolloutChange(rollouts.RolloutPlan, Revision):
 
 
 class Publication(publishing.Publication, Revision):
-    pass
+    guard: bool = Field(True, description="For a day, roll back if no call succeeds and the earlier version works.")
 
 
-class Rollback(Publication):
+class Rollback(publishing.Publication, Revision):
     only: Literal["description"] | None = Field(None, description="Put only its description on today's definition.")
 
 
@@ -70,7 +70,9 @@ def preview_rollout(request: Request, name: str) -> Response:
 @api_view(["POST"])
 def publish(request: Request, name: str) -> Response:
     asked = Publication.parse(body(request))
-    skill = publishing.publish(actor(request), name, asked.version, asked.expected_revision, asked.override)
+    skill = publishing.publish(
+        actor(request), name, asked.version, asked.expected_revision, asked.override, asked.guard
+    )
     return Response(show_skill(skill))
 
 

@@ -57,7 +57,7 @@ def needs_attention(request: Request) -> Response:
     return Response(
         {
             "worker_stopped": found.worker_stopped,
-            "failing": list(found.failing),
+            "failing": [*(each.alert.skill.name for each in found.alerts), *found.failing],
             "guard_rollbacks": [record.skill for record in found.guard_rollbacks],
             "unknown_actions": found.unknown_actions,
             "disputed_actions": found.disputed_actions,

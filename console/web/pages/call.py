@@ -21,7 +21,7 @@ from console.web.display.call_stages import stages
 from console.web.responses import render
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.core.calls.vocabulary import Status
+from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.core.definition.fields import Definition, Step
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class WorkflowStep:
     step: Step
     call: Call | None
     skipped: bool
+    rescued: Call | None
+    """The candidate's failed attempt, if `call` is the rescue that answered in its place."""
 
     @property
     def stopped(self) -> bool:
@@ -46,7 +48,12 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     who = actor(request)
     row = selectors.get_call(who, call_id)
     definition = selectors.definitions_of(who, [row]).get(row.id)
+    attempts = selectors.attempts_of(who, row)
+    answered = _answered(attempts) if attempts else None
     context = stages(row) | {
+        "attempts": attempts,
+        "answered": answered,
+        "unseen": row.channel == Channel.REPLAY or (answered is not None and answered != row),
         "deadline": row.deadline,
         "still_open": bool(row.open_until and row.open_until > timezone.now()),
         "is_action": row.is_action,
@@ -75,11 +82,28 @@ def resolve_conflict(request: HttpRequest, call_id: UUID) -> HttpResponse:
     return redirect("call", call_id)
 
 
+def _answered(attempts: list[Call]) -> Call:
+    """The attempt whose answer was used."""
+    first = attempts[0]
+    rescues = (each for each in attempts if each.is_rescue and each.status == Status.OK)
+    return next(rescues, first) if first.status == Status.FAILED else first
+
+
 def _chain(who: Actor, workflow: Call, definition: Definition) -> list[WorkflowStep]:
-    made = {call.step or 0: call for call in selectors.steps_of(who, workflow)} if definition.steps else {}
+    calls = selectors.steps_of(who, workflow) if definition.steps else []
+    first = {call.step or 0: call for call in calls if not call.attempt_of}
+    # A rescue starts early if the candidate is slow, and is not used if the candidate then succeeds.
+    failed = {call.id for call in first.values() if call.status == Status.FAILED}
+    rescues = {call.step or 0: call for call in calls if call.attempt_of in failed and call.status == Status.OK}
+    made = first | rescues
     reached = len(definition.steps) if workflow.status == Status.OK else max(made, default=0)
     return [
-        WorkflowStep(step, made.get(n), skipped=bool(step.when) and n not in made and n < reached)
+        WorkflowStep(
+            step,
+            made.get(n),
+            skipped=bool(step.when) and n not in made and n < reached,
+            rescued=first[n] if n in rescues else None,
+        )
         for n, step in enumerate(definition.steps)
     ]
 

@@ -133,7 +133,8 @@ def publish(request: HttpRequest, name: str) -> HttpResponse:
     _require_same_release(request, get_skill(actor(request), name))
     number = whole_number(request.POST.get("version")) or 0
     asked = publishing.Publication.parse({"version": number, "override": request.POST.get("override", "")})
-    publishing.publish(actor(request), name, asked.version, override=asked.override)
+    guard = request.POST.get("watch") != "false"
+    publishing.publish(actor(request), name, asked.version, override=asked.override, guard=guard)
     messages.success(request, _("v%(version)d is now live for everyone.") % {"version": number})
     return redirect("skill-rollout", name)
 

@@ -61,8 +61,10 @@ def _against(who: Actor, skill: Skill, version: Version, asked: int | None) -> V
 @require_POST
 def publish(request: HttpRequest, name: str) -> HttpResponse:
     number = whole_number(request.POST.get("version")) or 0
+    guard = request.POST.get("watch") != "false"
     try:
-        return _now_live(request, publishing.publish(actor(request), name, number, expected_revision(request)))
+        skill = publishing.publish(actor(request), name, number, expected_revision(request), guard=guard)
+        return _now_live(request, skill)
     except gate.Closed as refusal:
         # The rollout page can run the evaluation, and lets an admin override it.
         messages.warning(request, explain(refusal))

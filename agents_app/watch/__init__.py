@@ -1,0 +1,1 @@
+"""Watching what is served: the day after a publish, and alerts about failing skills and unknown actions."""

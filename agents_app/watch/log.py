@@ -1,0 +1,32 @@
+"""The calls that say how a skill is doing for its agents."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from agents_app.call_log.ids import first_id
+from agents_app.models import Call
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
+from skills_app.core.watch.failing import error_summary
+
+MISSING_CONTEXT = "MISSING_CONTEXT"
+
+
+def agents_calls(skill: str, since: datetime) -> QuerySet[Call]:
+    """Newest first, without the playground's calls, replays and rescues."""
+    calls = Call.objects.filter(skill=skill, id__gte=first_id(since), attempt_of=None)
+    return calls.exclude(channel__in=EXPERIMENT_CHANNELS).order_by("-id")
+
+
+def end_user(call: Call) -> str:
+    return call.user or call.conversation
+
+
+def commonest_error(failed: Sequence[Call]) -> tuple[str, Call]:
+    """The error's summary, and the first of these calls that has it. A paused loop only follows from other errors."""
+    causes = [call for call in failed if call.error_code != "LOOP_DETECTED"] or failed
+    summaries = [error_summary(call.error_code, (call.error or {}).get("message", "")) for call in causes]
+    summary = Counter(summaries).most_common(1)[0][0]
+    return summary, causes[summaries.index(summary)]

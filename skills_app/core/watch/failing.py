@@ -1,0 +1,97 @@
+"""Whether a skill is failing or has recovered, judged by its latest calls."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import takewhile
+from typing import NamedTuple
+
+BROKEN_IN_A_ROW, FAILED_IN_A_ROW = 3, 5
+# On a busy skill, a few failures in a row are chance. They count only once nothing has succeeded for this long.
+SILENCE_S = 10
+# A skill that still has successes is failing if these shares of at least this many calls are broken, or fail at all.
+ENOUGH_CALLS, BROKEN_SHARE, FAILED_SHARE = 20, 0.25, 0.6
+# One end user's bad input counts this many times at most.
+PER_USER = 2
+
+# Recovery takes this many successes in a row, and this long. Both grow with each relapse, so alerts cannot flap.
+WORKED_IN_A_ROW, CALM_S = 3, 30
+MAX_RELAPSES = 4
+# For a skill that is seldom called, fewer successes will do after this many times as long.
+QUIET_FACTOR = 20
+
+
+class Ending(Enum):
+    OK = auto()
+    BROKEN = auto()
+    """No input explains it: a timeout, a server error, or a context that the application does not send."""
+    DENIED = auto()
+    """The downstream system said no, as to an order that does not exist."""
+    REFUSED = auto()
+    """The precheck refused what the model sent."""
+
+
+class Seen(NamedTuple):
+    ending: Ending
+    age_s: float
+    user: str = ""
+    """The end user or the conversation. Empty if the application names neither."""
+
+
+def is_failing(calls: Sequence[Seen]) -> bool:
+    """`calls` are newest first."""
+    calls = _without_repeated_bad_input(calls)
+    streak = list(takewhile(lambda call: call.ending is not Ending.OK, calls))
+    is_silent = len(streak) == len(calls) or calls[len(streak)].age_s >= SILENCE_S
+    if is_silent and (_broken(streak) >= BROKEN_IN_A_ROW or len(streak) >= FAILED_IN_A_ROW):
+        return True
+    if len(calls) < ENOUGH_CALLS:
+        return False
+    # The share must hold of late as well. Otherwise an outage that is over would still count.
+    return all(_share(part) >= 1 for part in (calls, calls[:ENOUGH_CALLS]))
+
+
+def has_recovered(calls: Sequence[Seen], calm_s: float, relapses: int) -> bool:
+    """`calls` are those since the alert, newest first. The skill was last found failing `calm_s` seconds ago."""
+    calls, patience = _without_repeated_bad_input(calls), 2 ** min(relapses, MAX_RELAPSES)
+    needed_s = CALM_S * patience**2
+    if calm_s < needed_s:
+        return False
+    worked = len(list(takewhile(lambda call: call.ending is Ending.OK, calls)))
+    recent = [call for call in calls if call.age_s < calm_s]
+    if len(recent) >= ENOUGH_CALLS:
+        return _share(recent) <= 0.5
+    return worked >= WORKED_IN_A_ROW * patience or (worked > 0 and calm_s >= QUIET_FACTOR * needed_s)
+
+
+def error_summary(code: str, message: str) -> str:
+    """An error in a form that may leave the server. Its message can quote an end user, and so can a skill's code."""
+    code = code if re.fullmatch(r"[A-Z_]{1,64}|[0-9]{1,5}", code) else "EXECUTOR_ERROR"
+    status = re.search(r" answered (HTTP [0-9]{3})\.", message)
+    return f"{code} ({status[1]})" if status else code
+
+
+def _without_repeated_bad_input(calls: Sequence[Seen]) -> list[Seen]:
+    """If a skill has only one user, all that the downstream denies them counts, since nobody else could show it."""
+    has_one_user = len({call.user for call in calls}) == 1
+    suspect = (Ending.REFUSED,) if has_one_user else (Ending.REFUSED, Ending.DENIED)
+    counts: Counter[str] = Counter()
+    kept = []
+    for call in calls:
+        if call.user and call.ending in suspect:
+            counts[call.user] += 1
+            if counts[call.user] > PER_USER:
+                continue
+        kept.append(call)
+    return kept
+
+
+def _broken(calls: Sequence[Seen]) -> int:
+    return sum(call.ending is Ending.BROKEN for call in calls)
+
+
+def _share(calls: Sequence[Seen]) -> float:
+    """How near the calls are to either limit, which is at 1."""
+    failed = sum(call.ending is not Ending.OK for call in calls)
+    return max(_broken(calls) / BROKEN_SHARE, failed / FAILED_SHARE) / len(calls)

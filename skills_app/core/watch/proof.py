@@ -1,0 +1,27 @@
+"""Whether there is proof enough to bring back the version before a publish."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+NEEDED = 3
+# A model that still has the old parameters is refused once, and then corrects its call. It gets this long to do so.
+CORRECTION_S = 20
+
+
+class Proof(NamedTuple):
+    """A call that the published version failed or refused, and that the earlier version ran or accepted."""
+
+    user: str
+    """The end user or the conversation. Empty if the application names neither."""
+    is_correctable: bool
+    """The precheck refused what the model sent, which may be just what the new version is meant to do."""
+    age_s: float
+
+
+def is_enough(proofs: Sequence[Proof], recent_users: set[str]) -> bool:
+    """One end user cannot bring an old version back, unless nobody else uses the skill, and never by bad arguments."""
+    firm = [proof for proof in proofs if not proof.is_correctable]
+    users = {proof.user for proof in firm}
+    if len(firm) >= NEEDED and (len(users) > 1 or "" in users or recent_users <= users):
+        return True
+    return len({proof.user for proof in proofs if proof.age_s >= CORRECTION_S}) >= NEEDED
