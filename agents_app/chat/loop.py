@@ -12,6 +12,7 @@ from agents_app.chat.completion import Completion, Message, OnDelta, complete
 from agents_app.chat.messages import Chat, Reply, Turn, text_of
 from agents_app.chat.offer import Offer
 from agents_app.chat.sender import CallSender
+from agents_app.picks.notes import notes
 from agents_app.pipeline import Answer
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
@@ -112,6 +113,8 @@ class _Loop:
             used = completion.usage.get(name)
             self.reply.usage[name] = self.reply.usage.get(name, 0) + (used if isinstance(used, int) else 0)
         self.unseen.append(completion.message)
+        if offer and not self.chat.operator:
+            notes.note(self.snapshot, self.chat.caller, tuple(offer.tools))
         self.reply.turns.append(Turn(list(offer.tools) if offer else [], completion.message))
         if streamed and completion.message["content"]:
             self.separator = "\n\n"

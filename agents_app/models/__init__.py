@@ -1,4 +1,5 @@
 from agents_app.models.agents import Agent, AgentKey, RateWindow, TemporarySkill
+from agents_app.models.audiences import Audience
 from agents_app.models.calls import Call, Heartbeat
 from agents_app.models.erasures import Erasure
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
@@ -16,6 +17,7 @@ __all__ = [
     "AgentKey",
     "Alert",
     "ArgumentMistake",
+    "Audience",
     "Call",
     "CountedCall",
     "Erasure",

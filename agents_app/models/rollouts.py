@@ -1,5 +1,6 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from skills_app.models import Skill, Version
@@ -18,6 +19,9 @@ class Rollout(models.Model):
     overridden = models.BooleanField(default=False)  # An admin let it past the evaluation gate.
     watch = models.JSONField(default=dict)  # The guard's evidence and the ramp's progress.
     watched_until = models.DateTimeField(default=timezone.now)
+    picked_less = models.BooleanField(db_default=False)  # It holds the ramp.
+    picked_less_at = models.DateTimeField(null=True)  # When that was first found, and announced.
+    picks_read_until = models.DateTimeField(db_default=Now())
     started_at = models.DateTimeField(default=timezone.now)
     percent_since = models.DateTimeField(default=timezone.now)
 

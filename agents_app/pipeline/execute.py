@@ -10,6 +10,7 @@ from functools import partial
 from agents_app import database, memos
 from agents_app.agents.limits import slots
 from agents_app.background import chores
+from agents_app.picks.notes import notes
 from agents_app.pipeline import access, errors
 from agents_app.pipeline.finish import finish
 from agents_app.pipeline.values import CheckedCall, Outcome
@@ -73,7 +74,10 @@ async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery) ->
         job = _job(snapshot, call, delivery)
         if call.tool is find_skills.TOOL:
             client_run = call.request.channel.can_run_client_skills
-            return Output(await find_skills.find(snapshot, job.caller, job.arguments, client_run=client_run))
+            found = await find_skills.find(snapshot, job.caller, job.arguments, client_run=client_run)
+            if not call.request.channel.is_experiment:
+                notes.note(snapshot, job.caller, tuple(found))
+            return Output(find_skills.result(found))
         caps = [(name, end.max_concurrent) for name, end in job.connections.items() if end.max_concurrent]
         if not caps:
             return await executors.run(job)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from agents_app.picks.notes import notes
 from agents_app import background
 from agents_app.agents.limits import rate_limits
 from agents_app.call_log.writing.writer import call_log
@@ -106,6 +107,9 @@ async def _run_step(request: CallRequest, place: Place) -> Stage:
 
 async def _log_and_carry_out(snapshot: Snapshot, admission: Admission, message: str) -> Ended:
     snapshot, admission, answer, message = await _open(snapshot, admission, message)
+    call = admission.call
+    if call.tool and not call.place and not call.request.channel.is_experiment:
+        notes.note(snapshot, call.request.caller, call.tool)
     on_candidate = rescue.is_on_candidate(admission)
     if admission.outcome is not RUNNING:
         if on_candidate:

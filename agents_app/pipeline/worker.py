@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from agents_app import background, database
 from agents_app.call_log.writing.writer import call_log
+from agents_app.picks.notes import notes
 from agents_app.pipeline import late_answers
 from agents_app.pipeline.execute import executors
 from agents_app.snapshot.refresh import snapshots
@@ -25,12 +26,14 @@ async def running() -> AsyncIterator[None]:
     with suppress(Unavailable):  # The worker then starts unready, and loads when Postgres is back.
         await snapshots.reload()
     snapshots.start()
+    notes.start()
     call_log.start(on_late=lambda state: background.calls.spawn(late_answers.record_patiently(state)))
     try:
         yield
     finally:
         await background.calls.close(DRAIN_S)
         await call_log.writable()
+        await notes.store()
         await background.chores.close()
         await executors.close()
         await database.pool.close()

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from agents_app.models import Call, Rollout
-from agents_app.releases import ramp
+from agents_app.releases import picking, ramp
 from agents_app.releases.outcomes import REPEAT, rollout_calls
 from agents_app.releases.sides import Side, sides
 from skills_app.core.calls.vocabulary import Status
@@ -25,6 +25,7 @@ VERDICTS = {
     "worse": Text("The candidate fails more often than it should. End the rollout."),
     "suspicious": Text("The candidate may be failing more often. It is too early to be sure."),
     "failing": Text("The candidate's calls are failing. The cause may be the downstream system or the callers."),
+    "picked_less": Text("Those who are offered the candidate call it clearly less often. Check its description."),
     "nothing_to_compare": Text("No calls go to a live version, so there is nothing to compare the candidate with."),
     "not_enough_data": Text(
         "Not enough data yet. Each version needs calls from at least {count} subjects.", count=SUBJECTS_TO_COMPARE
@@ -43,6 +44,7 @@ class Comparison:
     live: Side
     candidate: Side
     pinned: Side
+    picks: picking.Picking
     evidence: float
     verdict: str
     message: str
@@ -56,9 +58,10 @@ def compare(rollout: Rollout, calls: QuerySet[Call], reader: str) -> Comparison:
     failing = any(
         side.calls and _is_failing(calls.filter(arm=arm)) for arm, side in ((CANDIDATE, candidate), (PINNED, pinned))
     )
-    verdict = _verdict(rollout, live, candidate, failing)
+    picks = picking.compare(rollout)
+    verdict = _verdict(rollout, live, candidate, failing, picks.picked_less)
     evidence = rollout.watch.get("evidence", 1.0)
-    return Comparison(since, until, live, candidate, pinned, evidence, verdict, VERDICTS[verdict])
+    return Comparison(since, until, live, candidate, pinned, picks, evidence, verdict, VERDICTS[verdict])
 
 
 def _is_failing(calls: QuerySet[Call]) -> bool:
@@ -70,7 +73,7 @@ def _is_failing(calls: QuerySet[Call]) -> bool:
     return Figures(counts["ok"], stopped, failed=counts["failed"], unknown=counts["unknown"]).state == "failing"
 
 
-def _verdict(rollout: Rollout, live: Side, candidate: Side, failing: bool) -> str:
+def _verdict(rollout: Rollout, live: Side, candidate: Side, failing: bool, picked_less: bool) -> str:
     enough = min(live.subjects, candidate.subjects) >= SUBJECTS_TO_COMPARE
     if rollout.watch.get("alarm") or (enough and _clearly_above(candidate.harm, live.harm)):
         return "worse"
@@ -78,6 +81,8 @@ def _verdict(rollout: Rollout, live: Side, candidate: Side, failing: bool) -> st
         return "suspicious"
     if failing:
         return "failing"
+    if picked_less:
+        return "picked_less"
     if rollout.skill.live_id is None or rollout.percent == 100:
         return "nothing_to_compare"
     if not enough:

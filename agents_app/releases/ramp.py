@@ -46,9 +46,10 @@ class Progress:
     subjects_needed: int
     suspicious: bool
     gated: bool
+    picked_less: bool
 
     def ready(self, now: datetime) -> bool:
-        held = self.suspicious or self.gated
+        held = self.suspicious or self.gated or self.picked_less
         return now >= self.not_before and self.subjects >= self.subjects_needed and not held
 
 
@@ -121,4 +122,5 @@ def progress(rollout: Rollout) -> Progress | None:
         subjects_needed=_subjects_needed(rollout, ramp, step),
         suspicious=is_suspect(rollout),
         gated=gate.blocks_widening(rollout),
+        picked_less=rollout.picked_less,
     )

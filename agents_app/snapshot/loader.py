@@ -68,7 +68,7 @@ def _skills(previous: Snapshot) -> dict[str, Any]:
         candidate = None
         if rollout := rollouts.get(skill_id):
             pins = frozenset(rollout.agents), frozenset(rollout.users)
-            candidate = Candidate(tools[rollout.version_id], rollout.percent, *pins)
+            candidate = Candidate(tools[rollout.version_id], rollout.percent, *pins, rollout.id)
         live = tools.get(live_id)
         skills[name] = SkillState(name, enabled, archived, frozenset(allowlist), live, candidate, watched.get(skill_id))
     skills |= _workflows_with_new_kind(skills)

@@ -30,6 +30,8 @@ class Candidate:
     percent: int
     agents: frozenset[str]
     users: frozenset[str]
+    id: int
+    """The rollout's."""
 
 
 class Watched(NamedTuple):

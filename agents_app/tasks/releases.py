@@ -1,5 +1,6 @@
 from celery import shared_task
 
+from agents_app.releases.picking import watch_picking
 from agents_app.approvals.notices import announce_waiting
 from agents_app.releases.guard import watch_rollouts
 from agents_app.watch.alerts import check_skills
@@ -10,6 +11,7 @@ from skills_app.notifications.delivery import deliver_due
 
 @shared_task
 def guard() -> None:
+    watch_picking()  # First, since it may hold a ramp.
     watch_rollouts()
 
 

@@ -6,6 +6,7 @@ from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
 
+from agents_app.picks.notes import notes
 from agents_app.routing import selection
 from agents_app.snapshot.refresh import snapshots
 from console.runtime.callers import Body
@@ -52,6 +53,7 @@ async def select(request: Request, caller: Caller, body: Selection) -> Response:
         tags=body.tags,
         max_tokens=body.max_tokens,
     )
+    notes.note(snapshot, caller, tuple(chosen.tools))
     return Response(tools_body(chosen.tools, format, {"ranker": chosen.ranker}), media_type="application/json")
 
 

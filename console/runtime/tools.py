@@ -9,6 +9,7 @@ from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
 
+from agents_app.picks.notes import notes
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.tools import Tool
 from console.runtime.callers import Who
@@ -94,6 +95,7 @@ def tools_body(offered: Sequence[Tool], format: str, extra: Mapping[str, Any] | 
 
 def _offered(caller: Caller) -> list[Tool]:
     snapshots.fetched.add(caller.agent)
+    notes.note(snapshots.current, caller, "all")
     return snapshots.current.offered(caller)
 
 

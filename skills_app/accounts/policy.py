@@ -92,7 +92,7 @@ _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
     Thing.AGENT: ("Agent", "AgentKey"),
     Thing.CONNECTION: ("Connection",),
     Thing.WEBHOOK: ("Webhook", "Delivery"),
-    Thing.CALL: ("Call", "Rollup", "Total", "ArgumentMistake"),
+    Thing.CALL: ("Call", "Rollup", "Total", "ArgumentMistake", "Audience"),
     Thing.TEST_CASE: ("TestCase",),
     Thing.EVALUATION: ("Evaluation", "Trial", "Replay", "ReplayedCall"),
     Thing.IMPORT: ("Import",),

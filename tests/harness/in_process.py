@@ -34,7 +34,7 @@ class InProcess(Server):
 
         enter = self._running.enter_context
         enter(database.available(check_key=True))
-        portal = enter(start_blocking_portal())
+        portal = self.portal = enter(start_blocking_portal())
         enter(portal.wrap_async_context_manager(pipeline.running()))
         Client.transports[self.url] = _Transport(application, portal)
         self._is_running = True

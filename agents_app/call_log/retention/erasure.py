@@ -13,6 +13,7 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 from pydantic import BaseModel, Field, computed_field
 
+from agents_app.picks import audiences
 from agents_app.agents.lookup import check_agents
 from agents_app.call_log import queries
 from agents_app.call_log.retention import pruning
@@ -132,6 +133,7 @@ class UserData:
     def erase_all_but_calls(self, edit: Change) -> None:
         Handover.objects.filter(self._theirs).delete()
         Memo.objects.filter(self._theirs).delete()
+        audiences.forget(self.user)
         self._temporary_skills.delete()
         ReplayedCall.objects.filter(call__in=self._calls).delete()
         self._trials.delete()

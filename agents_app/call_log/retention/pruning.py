@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
+from agents_app.picks import audiences
 from agents_app.call_log import queries
 from agents_app.call_log.ids import first_id
 from agents_app.call_log.statistics import rollups
@@ -52,6 +53,7 @@ def prune() -> int:
     Handover.objects.filter(at__lt=now - timedelta(days=MIN_RETENTION_DAYS)).delete()
     Pair.objects.filter(at__lt=now - timedelta(days=days())).delete()  # Any that came after its call was erased.
     ReplayedCall.objects.filter(replay__created_at__lt=now - timedelta(days=days())).delete()
+    audiences.prune(unused_since=now - timedelta(days=days()))
     counted = rollups.roll_up()
     return remove(expired(days()).filter(id__lt=counted))
 

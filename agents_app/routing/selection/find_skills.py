@@ -44,18 +44,21 @@ TOOL = Tool(DEFINITION)
 
 async def find(
     snapshot: Snapshot, caller: Caller, arguments: Mapping[str, Any], *, client_run: bool = True
-) -> dict[str, Any]:
+) -> list[Tool]:
     """Run the tool on prechecked arguments. Without `client_run`, it finds only skills that the server runs."""
 
-    def search() -> list[Definition]:
+    def search() -> list[Tool]:
         available = table_of(snapshot, caller.agent).available_to(snapshot, caller)
         ranking = available.rank(arguments["query"])
-        definitions = (tool.definition for tool in available.tools(ranking.rows[: ranking.matches]))
-        return [found for found in definitions if client_run or not found.client_run]
+        tools = available.tools(ranking.rows[: ranking.matches])
+        return [tool for tool in tools if client_run or not tool.definition.client_run]
 
-    found = (await client.in_thread(search))[: int(arguments.get("limit", DEFAULT_LIMIT))]
+    return (await client.in_thread(search))[: int(arguments.get("limit", DEFAULT_LIMIT))]
+
+
+def result(found: list[Tool]) -> dict[str, Any]:
     skills = [
         {"name": one.name, "description": one.visible_description, "parameters": one.visible_parameters}
-        for one in found
+        for one in (tool.definition for tool in found)
     ]
     return {"skills": skills}

@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 from django.urls import path
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
@@ -5,6 +7,7 @@ from rest_framework.response import Response
 
 from agents_app.call_log.statistics import periods, selectors
 from agents_app.overview.selectors import attention
+from agents_app.picks.selectors import picks_by_version
 from console.api.base import Query, describe, query
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing
@@ -33,17 +36,20 @@ def all_calls(request: Request) -> Response:
     "GET",
     "A skill's calls by version",
     query=VersionsQuery,
-    details="Figures for each of the `versions`, over all time by default, and the `mistakes` by parameter.",
+    details="Figures for each of the `versions`, over all time by default, and the `mistakes` by parameter. "
+    "`picks` has the subjects who were ever offered each version, and the share of them who called it.",
 )
 @api_view(["GET"])
 def one_skill(request: Request, name: str) -> Response:
     skill, period = get_skill(actor(request), name), query(request, VersionsQuery).period
     versions = selectors.by_version(actor(request), skill.name, periods.start_of(period) if period else None)
     mistakes = selectors.mistakes(actor(request), skill.name)
+    picks = picks_by_version(actor(request), skill)
     columns = ("version", "parameter", "rejected", "needs_input", "repaired")
     return Response(
         {
             "versions": [{"version": number} | figures.body() for number, figures in versions.items()],
+            "picks": [{"version": number} | asdict(counted) for number, counted in picks.items()],
             "mistakes": [{name: getattr(row, name) for name in columns} for row in mistakes],
         }
     )

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from msgspec import structs
 
 from agents_app import pipeline
+from agents_app.picks.notes import notes
 from agents_app.pipeline import Answer, CallRequest
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.tools import Tool
@@ -54,6 +55,7 @@ def listed(caller: Caller) -> list[dict[str, Any]]:
         from agents_app.routing.selection import find_skills
 
         return [CALL_SKILL, render_tool(find_skills.DEFINITION, "mcp")]
+    notes.note(snapshot, caller, "run_by_server")
     tools = [tool for tool in snapshot.offered(caller) if not tool.definition.client_run]
     entries = [_entry(tool) for tool in tools]
     may_wait = any(tool.definition.confirmation_policy != "never" or tool.definition.steps for tool in tools)

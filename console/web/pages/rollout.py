@@ -36,6 +36,7 @@ TONES = {
     "failing": "bad",
     "suspicious": "warn",
     "slower": "warn",
+    "picked_less": "warn",
     "better": "good",
     "no_difference": "good",
 }
@@ -83,8 +84,10 @@ def _status(who: Actor, skill: Skill) -> dict[str, Any]:
             return context | {"guarded": last, "failure": failure}
         return context
     compared = releases.compare_versions(who, rollout)
-    sides = [compared.live, compared.candidate, *([compared.pinned] if compared.pinned.calls else [])]
+    columns = 3 if compared.pinned.calls or compared.picks.pinned.offered else 2
+    sides = [compared.live, compared.candidate, compared.pinned][:columns]
     shown = {"rollout": rollout, "compared": compared, "sides": sides, "tone": TONES.get(compared.verdict, "")}
+    shown["picks"] = [compared.picks.live, compared.picks.candidate, compared.picks.pinned][:columns]
     shown["any"] = {row: any(getattr(side, row) for side in sides) for row in ("rescued", "declined", "bad_feedback")}
     return context | shown | {"ramp": releases.ramp_progress(who, rollout)}
 

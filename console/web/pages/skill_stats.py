@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
 from agents_app.call_log.statistics import periods, selectors
+from agents_app.picks.selectors import picks_by_version
 from agents_app.releases.selectors import get_rollout
 from console.shared.access import about, actor
 from console.web.display.labels import PERIODS
@@ -36,6 +37,7 @@ def skill_stats(request: HttpRequest, name: str) -> HttpResponse:
         "since": since,
         "periods": [(choice, PERIODS[choice]) for choice in _CHOICES],
         "rows": rows,
+        "picks": picks_by_version(actor(request), skill),
         "pair": _pair(request, rows),
         "mistakes": selectors.mistakes(actor(request), skill.name, limit=8),
     }

@@ -1,0 +1,1 @@
+"""Who was offered each version, and who of them called it."""
