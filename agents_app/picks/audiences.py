@@ -1,14 +1,16 @@
 """What the stored audiences add up to."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import BigIntegerField, F, Func, Value
 from django.db.models.functions import Cast
 
-from agents_app.models import Audience
+from agents_app.models import Audience, Rollout
 from agents_app.picks.digests import digest
 from skills_app.core.statistics.picks import Picks, Sample, picks
+from skills_app.models import Skill
 
 
 def joined(audiences: Iterable[Audience]) -> Sample:
@@ -32,3 +34,9 @@ def forget(subject: str) -> None:
         output_field=ArrayField(BigIntegerField()),
     )
     Audience.objects.filter(digests__contains=[gone]).update(digests=remaining)
+
+
+def prune(unused_since: datetime) -> None:
+    """A running rollout keeps its audiences, and a live version its callers, or their shares would seem to drop."""
+    old = Audience.objects.filter(updated_at__lt=unused_since).exclude(rollout__in=Rollout.objects.values("id"))
+    old.exclude(called=True, versions__0__in=Skill.objects.exclude(live=None).values("live")).delete()

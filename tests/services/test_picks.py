@@ -93,7 +93,7 @@ def test_a_candidate_that_nobody_calls_holds_the_ramp_and_is_announced_once(api,
 
     skill.visit(on_candidate, calling=12)
     assert skill.compared()["ramp"] is None  # They have caught up, and it has taken its last step.
-    expect(api.delete(f"/webhooks/{skill.name}"), 204)
+    assert api.delete(f"/webhooks/{skill.name}").status_code == 204
 
 
 def test_a_change_of_percentage_does_not_fool_the_test(skill):
