@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from agents_app.picks.notes import notes
 from agents_app import background
 from agents_app.agents.limits import rate_limits
 from agents_app.call_log.writing.writer import call_log
+from agents_app.picks.notes import notes
 from agents_app.pipeline import errors, glances, rescue, second_opinion, stored, user_message
 from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for

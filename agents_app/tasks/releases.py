@@ -1,8 +1,8 @@
 from celery import shared_task
 
-from agents_app.releases.picking import watch_picking
 from agents_app.approvals.notices import announce_waiting
 from agents_app.releases.guard import watch_rollouts
+from agents_app.releases.picking import watch_picking
 from agents_app.watch.alerts import check_skills
 from agents_app.watch.published import watch_publishes
 from agents_app.watch.unknown_actions import announce_unknown

@@ -13,12 +13,12 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 from pydantic import BaseModel, Field, computed_field
 
-from agents_app.picks import audiences
 from agents_app.agents.lookup import check_agents
 from agents_app.call_log import queries
 from agents_app.call_log.retention import pruning
 from agents_app.call_log.search import TEXT_COLUMNS
 from agents_app.models import Call, Erasure, Handover, Memo, ReplayedCall, Rollout, TemporarySkill, TestCase, Trial
+from agents_app.picks import audiences
 from skills_app import encryption
 from skills_app.accounts.actor import SYSTEM, Actor
 from skills_app.accounts.policy import Thing, Verb, require

@@ -9,7 +9,6 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
-from agents_app.picks import audiences
 from agents_app.call_log import queries
 from agents_app.call_log.ids import first_id
 from agents_app.call_log.statistics import rollups
@@ -17,6 +16,7 @@ from agents_app.models import Call, Pair
 from agents_app.models.handovers import Handover
 from agents_app.models.replays import ReplayedCall
 from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup
+from agents_app.picks import audiences
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.changes.transaction import change
