@@ -22,6 +22,8 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 Session = psycopg.AsyncConnection[DictRow]
 
 PATIENCE_S = 10.0
+# What the ORM raises when Postgres is away, or refuses all writes.
+OUTAGES = (db.OperationalError, db.InternalError, db.InterfaceError)
 _WAL_SEGMENT_BYTES = 16 << 20
 
 _OPTIONS: dict[str, Any] = {
@@ -117,7 +119,7 @@ async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
     def run() -> T:
         try:
             return work(*args, **kwargs)
-        except (db.OperationalError, db.InternalError, db.InterfaceError) as error:
+        except OUTAGES as error:
             raise away(error) from error
         finally:
             db.connections.close_all()

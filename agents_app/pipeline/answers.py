@@ -9,6 +9,7 @@ from skills_app.core.calls.clipping import clip
 from skills_app.core.calls.vocabulary import CallError, Status
 
 MAX_ERROR_CHARS = 2000
+MAX_QUESTION_CHARS = 4000
 
 
 def answer_for(call: CheckedCall, outcome: Outcome) -> Answer:
@@ -30,6 +31,10 @@ def answer_for(call: CheckedCall, outcome: Outcome) -> Answer:
 
 def confirmation_of(question: Question, message: str) -> dict[str, Any]:
     return {"call_id": question.call_id, "message": message, "confirm_by": question.confirm_by}
+
+
+def cut_question(text: str) -> str:
+    return text if len(text) <= MAX_QUESTION_CHARS else text[:MAX_QUESTION_CHARS] + "…"
 
 
 def cut_error(error: CallError, outcome: Outcome) -> CallError:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from agents_app.pipeline import errors
+from agents_app.pipeline.answers import cut_question
 from agents_app.pipeline.values import CheckedCall, Outcome, Question
 from agents_app.snapshot.resolver import Snapshot
 from skills_app.core.calls.conditions import rule_holds
@@ -13,8 +14,6 @@ from skills_app.core.definition.checks import PLACEHOLDER
 from skills_app.core.definition.fields import Definition
 from skills_app.core.masking.masker import Masker
 from skills_app.core.values import jsontext, paths
-
-MAX_QUESTION_CHARS = 4000
 
 
 def needed(call: CheckedCall) -> bool:
@@ -34,7 +33,7 @@ def hold(snapshot: Snapshot, call: CheckedCall) -> Outcome:
     logged = call.masker.value(call.arguments)
     # The user may be shown a `sensitive` value where the skill's author asks for it, but never a credential.
     shown = Masker().knowing(dict(call.request.caller.context)).value(call.arguments)
-    message = _wording(definition, shown if definition.confirmation_message else logged)
+    message = cut_question(_wording(definition, shown if definition.confirmation_message else logged))
     question = Question(
         call.id, confirm_by, message, _wording(definition, logged), call.arguments, definition.confirmation_ttl_s
     )
@@ -56,8 +55,6 @@ def _wording(definition: Definition, arguments: Any) -> str:
             return "—"
 
     if definition.confirmation_message:
-        question = PLACEHOLDER.sub(spell, definition.confirmation_message)
-    else:
-        chosen = {name: value for name, value in (arguments or {}).items() if name not in definition.bind}
-        question = f"{definition.title} {jsontext.dumps(chosen)}" if chosen else definition.title
-    return question if len(question) <= MAX_QUESTION_CHARS else question[:MAX_QUESTION_CHARS] + "…"
+        return PLACEHOLDER.sub(spell, definition.confirmation_message)
+    chosen = {name: value for name, value in (arguments or {}).items() if name not in definition.bind}
+    return f"{definition.title} {jsontext.dumps(chosen)}" if chosen else definition.title

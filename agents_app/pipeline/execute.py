@@ -62,7 +62,8 @@ def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, 
     if isinstance(ending, Output):
         value = call.masker.for_model(ending.value)
         return Outcome(Status.OK, None, value, call.definition, ending.raw, duration_ms=duration_ms)
-    status, error = ending.status, CallError(**call.masker.for_model(ending.error.body()))
+    fields = {name: call.masker.for_model(value) for name, value in ending.error.body().items()}
+    status, error = ending.status, CallError(**fields)
     if ending.uncertain and call.definition.is_action:
         code = error.code if error.code == "SKILL_TIMEOUT" else "INTERRUPTED"
         status, error = Status.UNKNOWN, replace(error, code=code, action=errors.CHECK_FIRST)

@@ -17,7 +17,7 @@ from agents_app import background, database
 from agents_app.call_log.ids import new_id
 from agents_app.call_log.writing.writer import call_log
 from agents_app.models import Pair
-from agents_app.pipeline import access, glances
+from agents_app.pipeline import access, glances, user_message
 from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.finish import finish
@@ -130,6 +130,7 @@ async def _run_again(earlier: CheckedCall, first: CheckedCall, run: Run) -> bool
         id=new_id(now),
         at=now,
         request=structs.replace(earlier.request, channel=Channel.REPLAY, key=None, version=earlier.tool.number),
+        masker=earlier.masker.also_hiding(await _hidden_since(first)),
         time_left_s=earlier.definition.timeout_s,
         place=None,
         attempt_of=first.id,
@@ -137,6 +138,13 @@ async def _run_again(earlier: CheckedCall, first: CheckedCall, run: Run) -> bool
     if not only_reads(snapshot, earlier.tool) or not await access.still_allowed(snapshot, call):
         return None
     return (await log_and_run(snapshot, Admission(call, RUNNING), "", run)).outcome.status is Status.OK
+
+
+async def _hidden_since(call: CheckedCall) -> frozenset[str]:
+    """The agent already has its answer, and its next call may have shown a value to be sensitive."""
+    if call.place:
+        return await _hidden_since(call.place.workflow)
+    return await user_message.hidden_earlier(call.request) if call.request.message else frozenset()
 
 
 async def _precheck_on_live(snapshot: Snapshot, first: CheckedCall, error: CallError) -> None:

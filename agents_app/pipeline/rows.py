@@ -14,7 +14,7 @@ from msgspec import structs
 from agents_app.call_log.writing.records import Opening, State
 from agents_app.pipeline import repeats
 from agents_app.pipeline.admit import Admission
-from agents_app.pipeline.answers import confirmation_of, cut_error
+from agents_app.pipeline.answers import confirmation_of, cut_error, cut_question
 from agents_app.pipeline.request import Answer
 from agents_app.pipeline.sealed import Sealed, Waiting
 from agents_app.pipeline.values import CheckedCall, Outcome
@@ -87,10 +87,14 @@ def state_row(call: CheckedCall, outcome: Outcome, answer: Answer, *, handed: bo
     if outcome.raw is not None:
         state.raw_result = _cut(masker.text(outcome.raw))
     if outcome.error:
-        error = cut_error(CallError(**_masked_fields(masker, outcome.error.body(), "code")), outcome)
+        fields = _masked_fields(masker, outcome.error.body(), "code")
+        if outcome.duration_ms is not None:  # The skill ran, so the code may be its own.
+            fields["code"] = masker.prose(fields["code"])
+        error = cut_error(CallError(**fields), outcome)
         state.error_code, state.error, was_masked = error.code, _json(error.body()), error != answer.error
     if outcome.question:
-        state.confirmation = _json(confirmation_of(outcome.question, outcome.question.logged_message))
+        question = cut_question(masker.prose(outcome.question.logged_message))
+        state.confirmation = _json(confirmation_of(outcome.question, question))
     state.notes = _json(masker.value(answer.notes)) if answer.notes else None
     state.fault, state.truncated = outcome.fault, answer.truncated
     state.duration_ms, state.open_s = outcome.duration_ms, outcome.open_s

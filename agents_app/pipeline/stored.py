@@ -112,7 +112,7 @@ class StoredCall:
         request.channel, request.operator = Channel(row["channel"]), row["operator"]
         request.traceparent = waiting.traceparent
         masker = masking.masker_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)
-        masker = masker.knowing([waiting.arguments, *(waiting.scope.hidden if waiting.scope else ())])
+        masker = masker.knowing([waiting.arguments, waiting.context, *(waiting.scope.hidden if waiting.scope else ())])
         return CheckedCall(
             id=row["id"],
             at=row["at"],

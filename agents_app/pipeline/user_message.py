@@ -5,49 +5,27 @@ number is sensitive. So that call masks the earlier row again, and leaves the nu
 """
 
 import asyncio
-import json
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
-from typing import Any
+from uuid import UUID
 
 from django.utils import timezone
 
-from agents_app import background, database, memos
-from agents_app.call_log.ids import first_id
-from agents_app.call_log.writing.statements import CALLS
+from agents_app import background, memos
+from agents_app.pipeline import earlier_calls
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.rows import MAX_MESSAGE_CHARS
 from agents_app.pipeline.values import CheckedCall
 from skills_app.core.errors import Unavailable
 from skills_app.core.masking.echoes import MASK
 from skills_app.core.masking.masker import Masker
-from skills_app.core.values import jsontext
 from skills_app.executors.base import Topic
 
 # How far apart two calls may be, and still count as coming from one message. Calls that name neither a user nor a
 # conversation may be anyone's, so they get less.
 SAME_MESSAGE_S, SAME_ANONYMOUS_MESSAGE_S = 7 * 24 * 3600, 3600
-MAX_EARLIER_CALLS = 1000
 _RETRY_S = 1
-
-_TEXT_COLUMNS = ("raw_arguments", "raw_result")
-_JSON_COLUMNS = ("arguments", "result", "notes")
-_OWN_OBJECT_COLUMNS = ("precheck", "confirmation", "error")
-_READ_BY_PROGRAMS = ("verdict", "call_id", "confirm_by", "code")
-_COLUMNS = (*_TEXT_COLUMNS, *_JSON_COLUMNS, *_OWN_OBJECT_COLUMNS)
-
-# The caller's recent calls with this message, and their steps. `{index}` lets Postgres use a partial index.
-_EARLIER = f"""
-    WITH RECURSIVE earlier AS (
-        SELECT id FROM (
-            SELECT id, message FROM {CALLS}
-            WHERE {{index}} agent = %s AND "user" = %s AND conversation = %s AND id >= %s
-            ORDER BY id DESC LIMIT {MAX_EARLIER_CALLS}
-        ) AS recent WHERE message = ANY(%s)
-        UNION SELECT step.id FROM {CALLS} AS step JOIN earlier ON step.parent = earlier.id
-    )
-    SELECT id, message, {", ".join(_COLUMNS)} FROM {CALLS} JOIN earlier USING (id)
-"""
 
 
 async def for_log(calls: list[CheckedCall], message: str) -> str:
@@ -121,33 +99,20 @@ async def _hide_in_other_calls(request: CallRequest, hidden: set[str]) -> bool:
         return steps if hidden.issubset(steps[-1]) else [*steps, sorted(hidden.union(steps[-1]))]
 
     try:
-        await _mask_earlier_calls(request, await memos.update(_topic(request), add))
+        steps = await memos.update(_topic(request), add)
+        *earlier_forms, message = (_as_logged(request.message, hidden) for hidden in steps)
+        masker, messages = Masker().also_hiding(steps[-1]), dict.fromkeys(earlier_forms, message)
+        since = timezone.now() - timedelta(seconds=_topic(request).lifetime_s)
+        earlier = await earlier_calls.with_message(request.caller, earlier_forms, since)
+        if unfinished := await earlier_calls.mask_again(earlier, masker, messages):
+            background.calls.spawn(_mask_until_finished(unfinished, masker, messages))
     except Unavailable:
         return False
     return True
 
 
-async def _mask_earlier_calls(request: CallRequest, steps: list[list[str]]) -> None:
-    caller, masker = request.caller, Masker().also_hiding(steps[-1])
-    *earlier_forms, message = (_as_logged(request.message, hidden) for hidden in steps)
-    index = "conversation <> '' AND" if caller.conversation else "\"user\" <> '' AND" if caller.user else ""
-    since = first_id(timezone.now() - timedelta(seconds=_topic(request).lifetime_s))
-    whose = [caller.agent, caller.user, caller.conversation, since, earlier_forms]
-    for row in await database.pool.query(_EARLIER.format(index=index), whose):
-        remasked = {column: _remasked(masker, column, row[column]) for column in _COLUMNS if row[column]}
-        # The message comes last, because a retry finds the row by it.
-        for column, text in (remasked | {"message": row["message"] and message}).items():
-            if text != row[column]:
-                update = f"UPDATE {CALLS} SET {column} = %s WHERE id = %s AND {column} = %s"
-                await database.pool.query(update, [text, row["id"], row[column]])
-
-
-def _remasked(masker: Masker, column: str, text: str) -> str:
-    if column in _TEXT_COLUMNS:
-        return masker.text(text)
-    value: Any = json.loads(text)
-    if column in _JSON_COLUMNS:
-        shown = masker.value(value)
-    else:
-        shown = {name: item if name in _READ_BY_PROGRAMS else masker.value(item) for name, item in value.items()}
-    return text if shown == value else jsontext.dumps(shown)
+async def _mask_until_finished(ids: list[UUID], masker: Masker, messages: dict[str, str]) -> None:
+    while ids:
+        await asyncio.sleep(_RETRY_S)
+        with suppress(Unavailable):
+            ids = await earlier_calls.mask_again(ids, masker, messages)

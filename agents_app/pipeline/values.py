@@ -75,6 +75,7 @@ class Question(Struct, frozen=True):
     confirm_by: str
     message: str
     logged_message: str
+    """Made from the masked arguments, and not cut yet."""
     arguments: dict[str, Any] | None
     ttl_s: float
 

@@ -1,11 +1,14 @@
 """Error pages."""
 
+import sys
+
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
+from agents_app import database
 from console.shared.access import actor, public, rule_of
 from console.web.forms.fields import explain
 from console.web.responses import back, go_to, is_htmx, previous_page, render, with_toast
@@ -44,7 +47,17 @@ def not_found(request: HttpRequest, exception: Exception | None = None) -> HttpR
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return _bare_page(500, _("Something went wrong"), _("The cause is in the server's log. Try again in a moment."))
+    """Django calls this while it handles the exception, which may also have come from a middleware."""
+    error = sys.exc_info()[1]
+    if not isinstance(error, database.OUTAGES):
+        status, text = 500, _("The cause is in the server's log. Try again in a moment.")
+    elif database.disk_is_full(error):
+        status, text = 503, _("The database's disk is full. Free some space, then try again.")
+    else:
+        status, text = 503, _("The database is not available. Try again in a moment.")
+    if is_htmx(request):
+        return with_toast(HttpResponse(status=status), text, "error")
+    return _bare_page(status, _("Something went wrong"), text)
 
 
 def to_sign_in(request: HttpRequest) -> HttpResponse:

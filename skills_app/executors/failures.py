@@ -1,5 +1,6 @@
 """The failures that all executors share. They quote a downstream in full, since the pipeline masks before it cuts."""
 
+import re
 from typing import Any
 
 from skills_app.core.calls.vocabulary import CallError
@@ -11,6 +12,8 @@ from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure
 
 MAX_ANSWER_BYTES = 10 * 1024 * 1024
+# Viewers see a call's error code but not its message, so a sentence must not pass for a code.
+_CODE = re.compile(r"[\w.:/-]{1,100}", re.ASCII)
 
 TELL_USER = Text("Tell the user what went wrong. Do not repeat the same call.")
 TRY_LATER = Text("Tell the user that the system is unavailable, and to try again later.")
@@ -80,12 +83,14 @@ def reported_failure(value: Any) -> Failure | None:
     if value.get("status") == "error" and (value.get("code") or value.get("message")):
         code, message = value.get("code"), value.get("message")
     elif value.get("error") and advice:
-        code, message = value["error"], value.get("message") or value["error"]
+        code, message = value["error"], value.get("message")
     else:
         return None
+    said = [jsontext.as_text(part) for part in (code, message) if part not in (None, "")]
+    is_code = isinstance(code, str | int) and _CODE.fullmatch(str(code))
     error = CallError(
-        str(code)[:100] if isinstance(code, str | int) and code != "" else "EXECUTOR_ERROR",
-        jsontext.as_text(message or code),
+        str(code) if is_code else "EXECUTOR_ERROR",
+        said[-1] if is_code else ": ".join(said),
         jsontext.as_text(advice or TELL_USER),
     )
     return Failure(error, jsontext.dumps(value), uncertain=value.get("uncertain") is True, fault=False)

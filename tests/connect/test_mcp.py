@@ -204,6 +204,16 @@ def test_a_reply_to_a_question_that_was_never_asked_decides_nothing(post, agent,
     assert not downstream.requests
 
 
+@pytest.mark.parametrize("user", ["ann", ""])
+def test_a_held_call_that_is_resent_is_approved_once(mcp, api, make_refund, downstream, user):
+    skill = make_refund()
+    [held] = {mcp.refusal(skill, {"amount": 30}, user=user)["call_id"] for _ in range(2)}
+    waiting = expect(api.get("/calls", params={"skill": skill, "status": "awaiting_confirmation"}))["results"]
+    assert len(waiting) == 1
+    expect(api.post(f"/calls/{held}/decision", json={"approve": True}))
+    assert len(downstream.requests) == 1
+
+
 def test_check_call_hides_another_users_call(mcp, make_refund):
     which = {"call_id": mcp.refusal(make_refund(), {"amount": 30}, user="ann")["call_id"]}
     assert mcp.refusal("check_call", which, user="ann")["status"] == "awaiting_confirmation"

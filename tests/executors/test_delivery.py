@@ -92,6 +92,13 @@ def test_code_that_dies_while_it_is_imported_has_not_run(worker):
     assert (worker.run(call).uncertain, call.delivery.sent) == (False, False)
 
 
+def test_code_that_raises_may_have_acted_unless_it_was_being_imported(worker):
+    worker.code = b"1 / 0"
+    assert not worker.run(code("")).uncertain
+    worker.code = b"def run(params): 1 / 0"
+    assert worker.run(code("")).uncertain
+
+
 def test_a_python_call_that_waits_is_unsent_and_is_checked_again(worker, monkeypatch):
     monkeypatch.setattr(executor, "MAX_BUSY_PER_BUNDLE", 1)
     first, second = code("hang"), code("second", Delivery(switched_off))

@@ -44,6 +44,10 @@ class Masker:
         """The text with secrets masked and every other character in place, whether or not it is valid JSON."""
         return _Masking(self).text(text, (), 0)
 
+    def prose(self, text: str) -> str:
+        """The text without known values and secrets. Unlike `text`, it takes no "password: ..." for a field."""
+        return _Masking(self).without_values(text)
+
     def for_model(self, value: Any) -> Any:
         """The value without the connections' secrets. A model may see everything else."""
         if not self.secrets:
@@ -91,7 +95,7 @@ class _Masking:
         if isinstance(value, str):
             if len(value) > 4 and ('"' in value or "=" in value or ": " in value):
                 return self.text(value, trail, 1)
-            return self._without_values(value) if self._secrets or self._known or "@" in value else value
+            return self.without_values(value) if self._secrets or self._known or "@" in value else value
         if isinstance(value, dict):
             return self._object(value, trail)
         if isinstance(value, list):
@@ -103,12 +107,12 @@ class _Masking:
         lower = text.lower()
         escaped = "\\" in text and ("\\u" in text or self._secrets or self._known)
         if not escaped and not any(map(lower.__contains__, self._hints)):
-            return self._without_values(text)
+            return self.without_values(text)
         pieces, position = [], 0
         for start, end, replacement in self._replacements(text, trail, depth):
             pieces += [text[position:start], replacement]
             position = end
-        return self._without_values("".join([*pieces, text[position:]]) if pieces else text)
+        return self.without_values("".join([*pieces, text[position:]]) if pieces else text)
 
     def _object(self, fields: dict[str, Any], trail: Trail) -> dict[str, Any]:
         changed = {}
@@ -122,15 +126,15 @@ class _Masking:
             elif (masked := self.value(item, inner)) is not item:
                 changed[name] = masked
         result = fields | changed if changed else fields
-        if (self._secrets or self._known) and any(self._without_values(name) is not name for name in result):
-            return {self._without_values(name): item for name, item in result.items()}
+        if (self._secrets or self._known) and any(self.without_values(name) is not name for name in result):
+            return {self.without_values(name): item for name, item in result.items()}
         return result
 
     def _hides(self, trail: Trail, *, loosely: bool = False) -> bool:
         ends = self._paths.get(trail[-1], ())
         return any(loosely or trail[-len(path) :] == path for path in ends)
 
-    def _without_values(self, text: str) -> str:
+    def without_values(self, text: str) -> str:
         text = _without(self._secrets, text)
         if "@" in text:
             text = _URL_PASSWORD.sub(rf"\1{MASK}", text)

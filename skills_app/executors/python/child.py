@@ -44,7 +44,7 @@ class Skill:
             trace = traceback.format_exc().replace(os.getcwd() + os.sep, "")
             # The model reads the cause. The skill's own exceptions may quote a password, so only the trace has that.
             cause = f"{type(error).__name__}: {error}" if ran else type(error).__name__
-            return json.dumps({"id": request["id"], "error": cause, "trace": trace, "ran": ran}).encode()
+            return json.dumps({"id": request["id"], "error": cause, "trace": trace}).encode()
 
     def _call(self, request: dict[str, Any]) -> Any:
         assert self._run

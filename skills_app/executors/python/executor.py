@@ -181,7 +181,8 @@ def _raise_error(answer: dict[str, Any], job: Job) -> None:
     if "error" in answer:
         cause = failures.quoted(answer["error"], *job.connections.values())
         message = Text("The skill's code failed: {cause}", cause=cause)
-        raise failures.executor(message, answer["trace"] + answer["printed"], uncertain=answer["ran"])
+        # Once `run` has begun, it may have acted before it raised.
+        raise failures.executor(message, answer["trace"] + answer["printed"], uncertain=answer["id"] != _LOAD)
 
 
 def _request(job: Job, connections: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,97 @@
+"""Masks rows that are already in the log, once a later call has shown that a value in them is sensitive."""
+
+import json
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from msgspec import structs
+
+from agents_app import database
+from agents_app.call_log.ids import first_id
+from agents_app.call_log.writing.statements import CALLS
+from agents_app.pipeline.sealed import Sealed, unseal
+from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.masking.masker import Masker
+from skills_app.core.values import jsontext
+
+MAX_EARLIER_CALLS = 1000
+
+_TEXT_COLUMNS = ("raw_arguments", "raw_result", "error_code")
+_JSON_COLUMNS = ("arguments", "result", "notes")
+_OWN_OBJECT_COLUMNS = ("precheck", "confirmation", "error")
+_READ_BY_PROGRAMS = ("verdict", "call_id", "confirm_by")
+_COLUMNS = (*_TEXT_COLUMNS, *_JSON_COLUMNS, *_OWN_OBJECT_COLUMNS)
+_ANSWER_COLUMNS = ("result", "notes", "error")
+
+# `{index}` lets Postgres use a partial index.
+_WITH_MESSAGE = f"""
+    SELECT id FROM (
+        SELECT id, message FROM {CALLS}
+        WHERE {{index}} agent = %s AND "user" = %s AND conversation = %s AND id >= %s
+        ORDER BY id DESC LIMIT {MAX_EARLIER_CALLS}
+    ) AS recent WHERE message = ANY(%s)
+"""
+# These calls, with their steps, rescues and retests.
+_FAMILIES = f"""
+    WITH RECURSIVE family AS (
+        SELECT id, id AS root FROM unnest(%s::uuid[]) AS id
+        UNION SELECT call.id, root FROM {CALLS} AS call JOIN family ON family.id IN (call.parent, call.attempt_of)
+    )
+    SELECT id, root, status, sealed, deadline IS NOT NULL AS waits, message, {", ".join(_COLUMNS)},
+        status = 'running' OR open_until > now() AS under_way
+    FROM {CALLS} JOIN family USING (id)
+    WHERE id = ANY(ARRAY(SELECT id FROM family))  -- Or Postgres may read the whole log for the join.
+"""
+_RESEAL = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND status = %s AND sealed IS NOT DISTINCT FROM %s"
+
+
+async def with_message(caller: Caller, messages: list[str], since: datetime) -> list[UUID]:
+    """The caller's recent calls that were logged with one of these messages."""
+    index = "conversation <> '' AND" if caller.conversation else "\"user\" <> '' AND" if caller.user else ""
+    whose = [caller.agent, caller.user, caller.conversation, first_id(since), messages]
+    return [row["id"] for row in await database.pool.query(_WITH_MESSAGE.format(index=index), whose)]
+
+
+async def mask_again(ids: list[UUID], masker: Masker, messages: dict[str, str]) -> list[UUID]:
+    """`messages` maps each old message to its new form.
+
+    Returns the calls to mask again in a moment, because a worker that does not know the values may still write to them.
+    """
+    unfinished = set()
+    for row in await database.pool.query(_FAMILIES, [ids]) if ids else ():
+        masked = {column: _masked(masker, column, row[column]) for column in _COLUMNS if row[column]}
+        # The message comes last, because a retry finds the row by it.
+        masked["message"] = messages.get(row["message"]) or row["message"]
+        changes = {column: text for column, text in masked.items() if text != row[column]}
+        if sealed := _resealed(row, masker, changes):
+            await database.pool.query(_RESEAL, [sealed.seal(), row["id"], row["status"], row["sealed"]])
+        for column, text in changes.items():
+            update = f"UPDATE {CALLS} SET {column} = %s WHERE id = %s AND {column} = %s"
+            await database.pool.query(update, [text, row["id"], row[column]])
+        if row["under_way"] or (sealed and row["waits"]):
+            unfinished.add(row["root"])
+    return list(unfinished)
+
+
+def _resealed(row: database.DictRow, masker: Masker, changes: dict[str, str]) -> Sealed | None:
+    """A call that waits takes the values along, and one that has ended keeps its unmasked answer for the agent."""
+    sealed = unseal(row["sealed"])
+    if sealed.waiting and not masker.known.values.issubset(sealed.waiting.hidden):
+        hidden = sorted(masker.known.values.union(sealed.waiting.hidden))
+        return structs.replace(sealed, waiting=structs.replace(sealed.waiting, hidden=hidden))
+    if not row["sealed"] and any(column in changes for column in _ANSWER_COLUMNS):
+        answer = {column: row[column] and json.loads(row[column]) for column in _ANSWER_COLUMNS}
+        return Sealed(answer | {"status": row["status"]})
+    return None
+
+
+def _masked(masker: Masker, column: str, text: str) -> str:
+    if column in _TEXT_COLUMNS:
+        return masker.text(text)
+    value: Any = json.loads(text)
+    if column in _JSON_COLUMNS:
+        shown = masker.value(value)
+    else:
+        shown = {name: item if name in _READ_BY_PROGRAMS else masker.value(item) for name, item in value.items()}
+    return text if shown == value else jsontext.dumps(shown)
