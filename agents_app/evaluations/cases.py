@@ -38,6 +38,10 @@ class CaseFields(Strict):
     user: str = Field("", max_length=256)
 
 
+class TypedMessage(Strict):
+    message: str = Field("", description="What the user said. Needed if the call was logged without `message`.")
+
+
 @dataclass(frozen=True)
 class Imported:
     created: int
@@ -152,14 +156,18 @@ def _save(edit: Change, case: TestCase, action: str) -> None:
     edit.record(action, skill=case.skill, target=f"#{case.id}")
 
 
-def case_from_call(actor: Actor, call_id: UUID) -> TestCase:
-    """A case that expects the call's skill, and its arguments if it succeeded, except for masked and bound ones."""
+def case_from_call(actor: Actor, call_id: UUID, message: str = "") -> TestCase:
+    """A case that expects the call's skill, and its arguments if it succeeded, except for masked and bound ones.
+
+    `message` takes the place of the logged one, which an MCP call never has.
+    """
     call = get_call(actor, call_id)
     require(actor, Verb.READ_PAYLOADS, call)
-    if not call.message:
+    message = message.strip() or call.message
+    if not message:
         raise Invalid(
             Text("This call was logged without the user's message."),
-            Text("Have the agent send “message” with its calls, or type the case."),
+            Text("Send what the user said as “message”."),
         )
     skill = Skill.objects.filter(name=call.skill).first()
     version = skill.versions.filter(number=call.version or 0).first() if skill else None
@@ -169,7 +177,7 @@ def case_from_call(actor: Actor, call_id: UUID) -> TestCase:
         for name, value in sent.items()
         if version and name not in version.definition.bind and MASK not in jsontext.dumps(value)
     }
-    fields = {"message": call.message, "skill": call.skill, "agent": call.agent, "user": call.user}
+    fields = {"message": message, "skill": call.skill, "agent": call.agent, "user": call.user}
     return create_case(actor, fields | {"arguments": arguments}, call.id)
 
 

@@ -42,7 +42,7 @@ def create_evaluation(actor: Actor, name: str, data: Mapping[str, Any]) -> Evalu
     skill = get_skill(actor, name)
     require(actor, Verb.TRY, skill)
     version = _newest(skill) if plan.version is None else get_version(actor, skill, plan.version)
-    connection, model = _model(actor, skill, plan)
+    connection, model = chosen_model(actor, skill, plan.connection, plan.model)
     with change(actor, Scope.SKILLS) as edit:
         if not TestCase.objects.filter(skill=skill.name).exists():
             raise Conflict(
@@ -80,12 +80,13 @@ def _may_run_differently(version: Version, baseline: Version | None) -> bool:
     return baseline is None or not runs_alike(Tool.of(version), Tool.of(baseline))
 
 
-def _model(actor: Actor, skill: Skill, plan: EvaluationPlan) -> tuple[str, str]:
-    if plan.connection == "":
+def chosen_model(actor: Actor, skill: Skill, connection: str | None, model: str) -> tuple[str, str]:
+    """The connection and model to ask, with the defaults filled in. Both are empty for routing alone."""
+    if connection == "":
         return "", ""
     usual, usual_model = default_model(actor, skill)
-    connection = plan.connection or usual
-    model = plan.model.strip() or (usual_model if connection == usual else "")
+    connection = connection or usual
+    model = model.strip() or (usual_model if connection == usual else "")
     if model and not connection:
         raise Invalid.about("connection", Text("Say which connection serves this model."))
     if connection and not Connection.objects.filter(kind="openai", name=connection).exists():

@@ -115,7 +115,8 @@ def default_model(actor: Actor, skill: Skill) -> tuple[str, str]:
     agents = visible_to(actor, Agent.objects.filter(name__in=_cases_to_evaluate(skill).values("agent"))).order_by("id")
     chats = ((agent.settings.connection, agent.settings.model) for agent in agents)
     usable = (chat for chat in chats if chat[0] in connections and chat[1])
-    return used.filter(skill=skill).first() or next(usable, None) or used.first() or ("", "")
+    improved = skill.improvements.filter(connection__in=connections).order_by("-id").values_list("connection", "model")
+    return used.filter(skill=skill).first() or improved.first() or next(usable, None) or used.first() or ("", "")
 
 
 def _cases_to_evaluate(skill: Skill) -> QuerySet[TestCase]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
@@ -73,21 +74,30 @@ def _result(evaluation: Evaluation, trial: Trial) -> dict[str, Any]:
 
 def _answers(evaluation: Evaluation, trial: Trial) -> list[Answer]:
     """The baseline's answer and the candidate's, or an empty list if this skill has no bearing on the case."""
-    name, snapshot = evaluation.skill.name, _current_snapshot()
-    others = [tool for tool in snapshot.offered(Caller(trial.agent, trial.user)) if tool.name != name]
-    sides = [
-        sorted([*others, Tool.of(version)], key=lambda tool: tool.name) if version else others
-        for version in (evaluation.baseline, evaluation.version)
-    ]
+    name = evaluation.skill.name
+    versions = [Tool.of(version) if version else None for version in (evaluation.baseline, evaluation.version)]
+    sides = lists_with(trial, name, versions)
     if not evaluation.connection:
         return [_first_ranked(tools, trial.message) for tools in sides] if trial.expected else []
+    if posed := pose(trial, name, sides, evaluation.model):
+        return asyncio.run(ask_model(get_connection(evaluation.connection).unsealed(), *posed))
+    return []
 
+
+def lists_with(trial: Trial, name: str, versions: Sequence[Tool | None]) -> list[list[Tool]]:
+    """All the skills of the trial's agent, once with each version of the named skill. None leaves it out."""
+    others = [tool for tool in _current_snapshot().offered(Caller(trial.agent, trial.user)) if tool.name != name]
+    return [sorted([*others, version], key=lambda tool: tool.name) if version else others for version in versions]
+
+
+def pose(trial: Trial, name: str, sides: list[list[Tool]], model: str) -> tuple[Question, list[list[Tool]]] | None:
+    """The question, and what routing selects from each list. None if the named skill has no bearing on the case."""
+    snapshot = _current_snapshot()
     settings = snapshot.agents[trial.agent]
     offers = [selection.select_from(snapshot, tools, trial.message, settings.skill_limit).tools for tools in sides]
     if trial.expected != name and not any(tool.name == name for tools in offers for tool in tools):
-        return []
-    question = Question(name, trial.message, trial.expected, trial.expected_arguments, evaluation.model, settings)
-    return asyncio.run(ask_model(get_connection(evaluation.connection).unsealed(), question, offers))
+        return None
+    return Question(name, trial.message, trial.expected, trial.expected_arguments, model, settings), offers
 
 
 def _current_snapshot() -> Snapshot:

@@ -5,6 +5,7 @@ from agents_app.models.erasures import Erasure
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
 from agents_app.models.handovers import Handover
 from agents_app.models.imports import Import, Origin, Upstream
+from agents_app.models.improvements import Improvement, ImprovementCase
 from agents_app.models.memos import Memo
 from agents_app.models.pairs import Pair
 from agents_app.models.replays import Replay, ReplayedCall
@@ -25,6 +26,8 @@ __all__ = [
     "Handover",
     "Heartbeat",
     "Import",
+    "Improvement",
+    "ImprovementCase",
     "Memo",
     "Origin",
     "Pair",

@@ -78,7 +78,7 @@ class Trial(models.Model):
         return self.outcome
 
     @classmethod
-    def of(cls, case: TestCase, evaluation: Evaluation) -> Self:
+    def of(cls, case: TestCase, evaluation: Evaluation | None = None) -> Self:
         copied = {name: getattr(case, name) for name in ("agent", "message", "user", "call_id")}
         return cls(evaluation=evaluation, case=case, expected=case.skill, expected_arguments=case.arguments, **copied)
 

@@ -94,7 +94,7 @@ _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
     Thing.WEBHOOK: ("Webhook", "Delivery"),
     Thing.CALL: ("Call", "Rollup", "Total", "ArgumentMistake", "Audience"),
     Thing.TEST_CASE: ("TestCase",),
-    Thing.EVALUATION: ("Evaluation", "Trial", "Replay", "ReplayedCall"),
+    Thing.EVALUATION: ("Evaluation", "Trial", "Replay", "ReplayedCall", "Improvement", "ImprovementCase"),
     Thing.IMPORT: ("Import",),
     Thing.UPSTREAM: ("Origin", "Upstream"),
     Thing.AUDIT_RECORD: ("AuditRecord",),

@@ -65,10 +65,11 @@ def import_cases(request: Request) -> Response:
 
 
 @about(Thing.TEST_CASE, write=Verb.CHANGE)
-@describe("POST", "Make a test case from a logged call", status=201)
+@describe("POST", "Make a test case from a logged call", body=cases.TypedMessage, status=201)
 @api_view(["POST"])
 def case_from_call(request: Request, call_id: UUID) -> Response:
-    return Response(cases.describe_case(cases.case_from_call(actor(request), call_id)), status=201)
+    typed = cases.TypedMessage.parse(body(request))
+    return Response(cases.describe_case(cases.case_from_call(actor(request), call_id, typed.message)), status=201)
 
 
 urlpatterns = [

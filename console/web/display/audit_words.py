@@ -35,6 +35,8 @@ ACTIONS = {
     "gate.override": _("Released without a passing evaluation"),
     "replay.start": _("Started a replay"),
     "evaluation.start": _("Started an evaluation"),
+    "improvement.start": _("Started improving the description"),
+    "improvement.cancel": _("Stopped improving the description"),
     "evaluation.cancel": _("Cancelled an evaluation"),
     "case.create": _("Added a test case"),
     "case.update": _("Changed a test case"),

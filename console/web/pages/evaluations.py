@@ -20,6 +20,7 @@ from console.web.display.paging import paginate
 from console.web.forms import choices
 from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import refusals_on
+from console.web.forms.improvement_form import improvement_card
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.pages.replays import verdict_context
 from console.web.responses import is_htmx, render
@@ -73,6 +74,7 @@ def skill_tests(request: HttpRequest, name: str) -> HttpResponse:
         "page": paginate(request, selectors.cases_expecting(who, skill), size=25),
         "evaluations": selectors.find_evaluations(who, name)[:5],
         **selectors.case_counts(who, skill),
+        **improvement_card(who, skill),
     }
     return render(request, "evaluations/skill.html", context)
 

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from agents_app.agents.selectors import agent_names
+from agents_app.call_log.selectors import get_call
 from agents_app.evaluations import cases, selectors
 from console.shared.access import about, actor
 from console.web.display.paging import paginate
@@ -43,6 +44,13 @@ class CaseForm(MergingForm):
         required=False,
     )
     agent = forms.ChoiceField(label=gettext_lazy("Agent"), required=False)
+
+
+class MessageForm(forms.Form):
+    message = TextField(
+        label=gettext_lazy("The user's message"),
+        help_text=gettext_lazy("Type what a user would say to cause this call. MCP calls never carry the message."),
+    )
 
 
 class UploadForm(forms.Form):
@@ -124,11 +132,17 @@ def upload(request: HttpRequest) -> HttpResponse:
 
 
 @about(Thing.TEST_CASE, write=Verb.CHANGE)
-@require_POST
 def from_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    case = cases.case_from_call(actor(request), call_id)
-    messages.success(request, _("The test case was added. Correct it here if the model chose wrongly."))
-    return redirect("test-case", case.id)
+    """The call's page posts its logged message by one button. A call without one needs this page, to type it."""
+    call = get_call(actor(request), call_id)
+    typed = {"message": request.POST.get("message", call.message)} if request.method == "POST" else None
+    form = MessageForm(typed, initial={"message": call.message})
+    if form.is_valid():
+        with refusals_on(form):
+            case = cases.case_from_call(actor(request), call_id, form.cleaned_data["message"])
+            messages.success(request, _("The test case was added. Correct it here if the model chose wrongly."))
+            return redirect("test-case", case.id)
+    return render(request, "evaluations/case_from_call.html", {"form": form, "call": call})
 
 
 urlpatterns = [

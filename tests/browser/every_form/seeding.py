@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 
+from skills_app.core.evaluations.improving import MIN_HELD_OUT, is_held_out
 from tests.harness.browser import PASSWORD
 from tests.harness.clients import expect
 from tests.harness.waiting import wait_until
@@ -29,6 +30,7 @@ def seed(server, downstream, model, upstream):
     expect(api.put("/groups/empty", json={"description": "Holds no skill.", "keywords": ["nothing"]}))
     expect(api.post("/test-cases", json={"message": "Refund me.", "skill": SKILL}), 201)
     expect(api.post(f"/skills/{SKILL}/evaluations", json={"version": 3, "connection": ""}), 202)
+    improvement = _improvement(api)
     hook = {"name": "alerts", "url": f"{downstream.url}/hook", "events": ["upstream.changed", "approval.waiting"]}
     expect(api.post("/webhooks", json=hook), 201)
     server.python(
@@ -38,7 +40,7 @@ def seed(server, downstream, model, upstream):
     link = expect(api.post("/users", json={"name": "newcomer"}), 201)["password_link"]
     # Left to itself, the playground would start another conversation in each tab.
     playground = ["/playground?conversation=one", f"/playground/skill?skill={SKILL}&conversation=one"]
-    far_in = [*playground, f"/skills/{SKILL}/versions?version=1", f"/calls/{disputed}"]
+    far_in = [*playground, f"/skills/{SKILL}/versions?version=1", f"/calls/{disputed}", *improvement]
     return [link.removeprefix(server.url), *far_in]
 
 
@@ -83,6 +85,15 @@ def _skills(api, downstream):
     expect(api.patch("/skills/a_skill_that_is_off", json={"enabled": False}))
     make("retired")
     expect(api.patch("/skills/retired", json={"archived": True}))
+
+
+def _improvement(api):
+    """One skill that has enough cases to be improved, and one that is being improved."""
+    held_out = filter(is_held_out, (f"Message {number}" for number in range(40)))
+    for skill in [SKILL, "transfer"] * MIN_HELD_OUT:
+        expect(api.post("/test-cases", json={"message": next(held_out), "skill": skill}), 201)
+    started = expect(api.post("/skills/transfer/improvements"), 202)
+    return [f"/skills/{SKILL}/tests", f"/evaluations/improvements/{started['id']}"]
 
 
 def _calls(agent, downstream):
