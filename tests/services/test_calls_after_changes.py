@@ -7,8 +7,8 @@ from agents_app.models import Call
 from skills_app import encryption
 from skills_app.models import User
 from tests.harness.clients import expect
-from tests.operations.test_full_disk import FILL
 from tests.services.test_operator_warnings import identical_marks
+from tests.system.operations.test_full_disk import FILL
 
 AMOUNT = {"amount": {"type": "integer"}}
 

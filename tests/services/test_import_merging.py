@@ -12,7 +12,7 @@ from skills_app.accounts.actor import COMMAND_LINE
 from skills_app.files.reader import read_tree
 from skills_app.files.trees import from_upload
 from tests.harness.clients import expect
-from tests.imports.files import as_bytes, reasons, skill, skill_md, upload, zip_of
+from tests.harness.imports.files import as_bytes, reasons, skill, skill_md, upload, zip_of
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 TUNED = TEXT | {"description": "Tuned."}

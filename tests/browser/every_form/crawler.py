@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from tests.browser.console.test_every_page import DOWNLOADS, settle
 from tests.browser.every_form.store import facts
-from tests.browser.test_every_page import DOWNLOADS, settle
 from tests.harness.waiting import wait_until
 
 PAGES_OF_A_KIND = 8

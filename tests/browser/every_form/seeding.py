@@ -7,8 +7,8 @@ import threading
 from skills_app.core.evaluations.improving import MIN_HELD_OUT, is_held_out
 from tests.harness.browser import PASSWORD
 from tests.harness.clients import expect
+from tests.harness.imports.mcp_server import READ_ONLY, add, close_issue
 from tests.harness.waiting import wait_until
-from tests.imports.mcp_server import READ_ONLY, add, close_issue
 
 NEW_PASSWORD = "another password for tests"
 SKILL = "refund"

@@ -1,0 +1,71 @@
+"""Stores that were made by released versions open whole. See released/record.py."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+
+from tests.harness.clients import Agent, expect
+from tests.harness.downstream import Downstream
+from tests.harness.server import ROOT
+from tests.system.operations.released.record import ARGUMENTS, KEY, SECRET
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("released/*/facts.json"))
+# Postgres's own files are too large to keep, so a data folder is rebuilt from a dump, with no migration run.
+MAKE_DATA_FOLDER = """
+import gzip, sys
+import django, psycopg
+from pgmq.install import get_embedded_install_sql
+from console.server.configuration import environment
+
+environment.prepare_home()
+django.setup()
+from console.server.postgres.database import embedded, settings
+
+with embedded.in_use(), psycopg.connect(settings.DATABASE_CONNINFO) as session:
+    session.execute(get_embedded_install_sql())
+    session.execute("SELECT pgmq.create('quick'), pgmq.create('slow')")
+    session.execute(gzip.open(sys.argv[1]).read())
+"""
+
+
+def like(old, new):
+    """`new` without the fields that were added since `old`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: like(old[name], new[name]) for name in old if name in new}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(like, old, new))
+    return new
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+@pytest.mark.parametrize("source", ["data folder", "backup"])
+def test_a_released_store_opens_whole(idle_server, release, source):
+    facts = json.loads((release / "facts.json").read_text())
+    # With no sweeper, which would forget the idempotency key of a call this old.
+    server = idle_server(SECRET_KEY=KEY, subcommand="web")
+    if source == "backup":
+        server.cli("restore", release / "backup.zip")
+    else:
+        environment = server.env | {"DJANGO_SETTINGS_MODULE": "console.settings"}
+        command = [sys.executable, "-c", MAKE_DATA_FOLDER, release / "tables.sql.gz"]
+        subprocess.run(command, env=environment, cwd=ROOT, check=True)
+    server.token = facts["token"]
+    api = server.start().api
+
+    with ZipFile(release / "backup.zip") as archive:
+        for table in (name for name in archive.namelist() if name.startswith(("skills_app", "agents_app"))):
+            assert server.sql(f"SELECT count(*) FROM {table}")[0]["count"] >= archive.read(table).count(b"\n"), table
+    for path, answer in facts["answers"].items():
+        assert like(answer, expect(api.get(path))) == answer, path
+
+    with Downstream() as shop, Agent(server.url, "support", facts["key"]) as agent:
+        server.sql("UPDATE skills_app_connection SET url = %s", [shop.url])
+        api.make_agent().close()  # Workers reload connections after any such change.
+        again = agent.call("refund", ARGUMENTS, user="ann", headers={"Idempotency-Key": "once"})
+        assert (again["call_id"], again["status"], shop.requests) == (facts["keyed_call"], "ok", [])
+        assert agent.call("lookup", ARGUMENTS, user="tester")["version"] == 2
+        assert shop.requests[0].headers["Authorization"] == SECRET
