@@ -207,3 +207,11 @@ def test_the_publish_form_can_leave_the_guard_out(make_skill, new_version, api, 
     form["expected_revision"] = expect(api.get(f"/skills/{name}"))["revision"]
     open_console("editor").post(f"/skills/{name}/publish", form)
     assert (live(api, name), Watch.objects.filter(skill__name=name).exists()) == (2, watched)
+
+
+def test_an_imports_publish_is_watched(server, unique, tmp_path):
+    name = unique("imported")
+    for description in ("Looks something up.", "Looks it up better."):
+        (tmp_path / "SKILL.md").write_text(f"---\nname: {name}\ndescription: {description}\n---\n")
+        server.cli("import", tmp_path, "--publish")
+    assert Watch.objects.get(skill__name=name).earlier.number == 1
