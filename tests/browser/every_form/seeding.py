@@ -34,8 +34,10 @@ def seed(server, downstream, model, upstream):
     hook = {"name": "alerts", "url": f"{downstream.url}/hook", "events": ["upstream.changed", "approval.waiting"]}
     expect(api.post("/webhooks", json=hook), 201)
     server.python(
+        "from skills_app.accounts.actor import SYSTEM\n"
         "from skills_app.notifications.webhooks import send_test\n"
-        "delivery = send_test('alerts')\ndelivery.status, delivery.error = 'failed', 'HTTP 500'\ndelivery.save()"
+        "delivery = send_test(SYSTEM, 'alerts')\n"
+        "delivery.status, delivery.error = 'failed', 'HTTP 500'\ndelivery.save()"
     )
     link = expect(api.post("/users", json={"name": "newcomer"}), 201)["password_link"]
     # Left to itself, the playground would start another conversation in each tab.
