@@ -120,6 +120,24 @@ def test_a_context_value_that_was_bound_is_known_from_the_arguments(agent, order
     assert [request.query["shop"] for request in downstream.requests] == ["north"] * 3
 
 
+def test_a_call_from_before_context_keys_were_logged_proves_no_key_missing(agent, orders, new_version, replay):
+    name = orders(bind={"shop": "context.shop"})
+    agent.call(name, {"order": "A"}, context={"shop": "north", "tenant": "t"})
+    Call.objects.filter(skill=name).update(context_keys=None, at=timezone.now() - timedelta(days=3650))
+    assert replay(name, new_version(name, description="Other."))["differences"] == []
+    assert Call.objects.filter(skill=name, channel="replay", status="ok").count() == 2
+    assert reasons(replay(name, new_version(name, bind={"shop": "context.tenant"}))) == {"context": 1}
+
+
+def test_a_new_step_that_needs_a_missing_key_breaks_an_action(agent, orders, make_skill, new_version, replay):
+    action = {"kind": "action", "confirmation_policy": "never"}
+    plain, bound = orders(**action), orders(**action, bind={"shop": "context.shop"})
+    name = make_skill(**action, parameters=ORDER, executor={"type": "workflow", "steps": [{"skill": plain}]})
+    assert agent.call(name, {"order": "A"})["status"] == "ok"
+    found = replay(name, new_version(name, executor={"type": "workflow", "steps": [{"skill": bound}]}))
+    assert (found["verdict"], found["differences"][0]["candidate"]["code"]) == ("broken", "MISSING_CONTEXT")
+
+
 def test_masked_arguments_are_never_sent(agent, orders, downstream, new_version, replay):
     name = orders(sensitive=["order"])
     agent.call(name, {"order": "A-1234"})

@@ -10,6 +10,7 @@ from agents_app.snapshot.reading import only_reads
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.clipping import clip
+from skills_app.core.calls.precheck import Precheck
 from skills_app.core.calls.vocabulary import Channel
 from skills_app.core.definition.fields import Definition
 from skills_app.core.masking.masker import Masker
@@ -67,10 +68,25 @@ class Comparison:
     def _precheck(self, tool: Tool) -> Run:
         checked = self.sample.precheck(tool.definition)
         if checked.error is None:
+            checked = next(self._steps_without_context(tool), checked)
+        if checked.error is None:
             return Run(None)
         masker = Masker([path for definition in self._definitions() for path in definition.sensitive])
         message = masker.knowing(jsontext.json_or_text(self.sample.arguments)).text(checked.error.message)
         return Run(checked.status, checked.error.code, message[:MAX_MESSAGE_CHARS])
+
+    def _steps_without_context(self, workflow: Tool) -> Iterator[Precheck]:
+        """The refusals of the steps that always run, and that need a context key which the caller does not send."""
+        steps, seen = list(workflow.definition.steps), set()
+        for step in steps:  # The steps of nested workflows are appended on the way.
+            served = self.snapshot.resolve(self.sample.caller, step.skill).tool
+            if served and not step.when and step.skill not in seen:
+                seen.add(step.skill)
+                steps += served.definition.steps
+                without_rules = served.definition.model_copy(update={"rules": []})
+                checked = replace(self.sample, arguments="{}").precheck(without_rules)
+                if checked.error and checked.error.code == "MISSING_CONTEXT":
+                    yield checked
 
     def _why_unknown(self) -> Reason | None:
         if self.sample.is_masked:

@@ -4,13 +4,14 @@ from collections import defaultdict
 from itertools import chain, islice, zip_longest
 from uuid import UUID
 
+from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import MD5, Cast, Left
 
 from agents_app.models import Call, ReplayedCall, TestCase
 from agents_app.snapshot.tools import load_tool
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Caller, Status
-from skills_app.core.replay.samples import Sample, from_log
+from skills_app.core.replay.samples import WHOLE_CONTEXT, Sample, from_log
 from skills_app.core.values import jsontext
 from skills_app.models import Version
 
@@ -35,7 +36,14 @@ def sample_of(replayed: ReplayedCall) -> Sample:
     assert call is not None
     took_it = load_tool(call.skill, call.version or 0)
     caller, bind = Caller(call.agent, call.user, call.conversation), took_it.definition.bind if took_it else {}
-    return from_log(caller, call.raw_arguments, call.context_keys or [], bind, jsontext.loads(call.arguments or "null"))
+    context_keys = call.context_keys or ([] if _logs_context_keys(call) else [WHOLE_CONTEXT])
+    return from_log(caller, call.raw_arguments, context_keys, bind, jsontext.loads(call.arguments or "null"))
+
+
+def _logs_context_keys(call: Call) -> bool:
+    """A call from before the log had this column may have sent any context."""
+    added = MigrationRecorder.Migration.objects.filter(app="agents_app", name="0005_rescues")
+    return added.filter(applied__lte=call.at).exists()
 
 
 def _logged(skill: str) -> QuerySet[Call]:
@@ -58,8 +66,8 @@ def _varied(logged: QuerySet[Call]) -> list[UUID]:
 
 
 def _cases(version: Version) -> list[TestCase]:
-    """The latest test cases with distinct arguments. One that lists none is a whole call only if none is required."""
+    """The latest test cases with distinct arguments. One that lists none is a call only if the skill takes none."""
     cases = TestCase.objects.filter(skill=version.skill.name).order_by("-id")
-    if version.definition.visible_parameters.get("required"):
+    if version.definition.visible_parameters.get("properties"):
         cases = cases.filter(arguments__isnull=False)
     return list({case.arguments_text: case for case in cases[:LATEST_CALLS]}.values())[:MAX_CASES]

@@ -12,6 +12,7 @@ from agents_app.evaluations.replay import running, selectors
 from agents_app.evaluations.replay import wording as replay_wording
 from agents_app.models import Replay
 from agents_app.models.evaluations import Evaluation, TestCase
+from agents_app.pipeline import blocking
 from skills_app.accounts.actor import COMMAND_LINE
 from skills_app.core.errors import Refusal
 from skills_app.models import Skill
@@ -43,7 +44,10 @@ class Command(BaseCommand):
         if not names:
             raise CommandError("No skill has test cases.")
         plan = {"version": number, "connection": options["connection"], "model": options["model"]}
-        verdicts = [self._evaluate(name, plan) for name in names]
+        try:
+            verdicts = [self._evaluate(name, plan) for name in names]
+        finally:
+            blocking.stop()
         if "regressed" in verdicts:
             self.stderr.write(f"agent-skills: {verdicts.count('regressed')} of {len(names)} regressed.")
             sys.exit(REGRESSED)

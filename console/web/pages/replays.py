@@ -10,6 +10,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from agents_app.evaluations.replay import selectors, wording
+from agents_app.releases.selectors import gate_state
 from agents_app.tasks.replays import current_replay, start_replay
 from console.shared.access import about, actor
 from console.web.responses import is_htmx, render, whole_number
@@ -37,6 +38,7 @@ def verdict_context(who: Actor, replay: Replay | None) -> dict[str, Any]:
         "replay_tone": TONES.get(replay.verdict, ""),
         "replay_summary": wording.summary(replay),
         "replay_progress": None if replay.verdict else selectors.progress(who, replay),
+        "replay_closes_gate": replay.verdict == "broken" and gate_state(who, replay.skill, replay.version).closed,
         "not_replayed": wording.not_replayed(replay),
     }
 

@@ -7,12 +7,14 @@ from typing import Any
 
 from msgspec import structs
 
-from skills_app.core.calls.precheck import Precheck, Prechecker
+from skills_app.core.calls.precheck import Precheck, Prechecker, bound_value
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.definition.fields import Definition, PythonExecutor
 from skills_app.core.masking.echoes import MASK
 from skills_app.core.values import jsontext, paths
 
+WHOLE_CONTEXT = "$"
+"""The path that stands for every key, where it is not known which were sent."""
 _CONTEXT = "context."
 
 
@@ -61,11 +63,13 @@ class Sample:
 
     def _is_unknown(self, source: str) -> bool:
         path = source.removeprefix(_CONTEXT)
-        return source != path and any(_within(path, key) or _within(key, path) for key in self.unknown_context)
+        # Where a value is known, only an unknown key inside it can make it incomplete.
+        touches = _overlap if bound_value(source, self.caller) is None else _within
+        return source != path and any(touches(key, path) for key in self.unknown_context)
 
     def _reads_unknown_context(self, condition: str) -> bool:
         names = [key.partition(".")[0] for key in self.unknown_context]
-        return _mentions(condition, ["context"]) and _mentions(condition, names)
+        return _mentions(condition, ["context"]) and (WHOLE_CONTEXT in names or _mentions(condition, names))
 
 
 def from_log(caller: Caller, sent: str, context_keys: list[str], bind: Mapping[str, str], final: Any) -> Sample:
@@ -77,7 +81,7 @@ def from_log(caller: Caller, sent: str, context_keys: list[str], bind: Mapping[s
     known = []
     for name, source in bind.items():
         path = source.removeprefix(_CONTEXT)
-        was_sent = source != path and any(_within(key, path) for key in context_keys)
+        was_sent = source != path and any(_overlap(key, path) for key in context_keys)
         if was_sent and isinstance(final, dict) and name in final and MASK not in jsontext.dumps(final[name]):
             *parents, last = paths.split(path)
             holder = context
@@ -92,6 +96,10 @@ def from_log(caller: Caller, sent: str, context_keys: list[str], bind: Mapping[s
 def _within(path: str, outer: str) -> bool:
     start = paths.split(outer)
     return paths.split(path)[: len(start)] == start
+
+
+def _overlap(one: str, other: str) -> bool:
+    return _within(one, other) or _within(other, one)
 
 
 def _mentions(condition: str, names: Iterable[str]) -> bool:
