@@ -10,7 +10,17 @@ WHERE schemaname = current_schema() AND tablename NOT IN ('console_submission', 
 """
 STORE, SKILLS, VERSIONS, AGENTS = "skills_app_store", "skills_app_skill", "skills_app_version", "agents_app_agent"
 # Every save rewrites these, so they are nobody's choice. Secrets are sealed afresh even when they stay the same.
-BOOKKEEPING = {"revision", "stamp", "shared_stamp", "epoch", "updated_at", "checked_at", "last_login", "sealed"}
+BOOKKEEPING = {
+    "revision",
+    "stamp",
+    "shared_stamp",
+    "epoch",
+    "updated_at",
+    "checked_at",
+    "last_login",
+    "sealed",
+    "listening_since",
+}
 
 
 class Store:
