@@ -31,6 +31,8 @@ class Row:
     median: int | None = None
     within: int | None = None
     """At least 95% of the runs must end within this many calls."""
+    thinned: int = 1
+    """A row whose runs are very long gets this many times fewer."""
     judged: bool = True
     """False for a case that cannot be told from another, and is shown only to say what happens."""
 
@@ -68,6 +70,7 @@ TUNED_ON = [
         "Action: 2% → 20% after 100,000 healthy calls",
         each(ACTION, harm=Harm.FAULT, harm_rate=0.2, harm_from=100_000, calls=110_000),
         median=60,
+        thinned=3,
     ),
     Row("2% → 6%", each(harm=Harm.FAULT, harm_rate=0.06, calls=30_000)),
     Row("2% → 50%", each(harm=Harm.FAULT, harm_rate=0.5, **SIZES)),
@@ -123,7 +126,7 @@ HELD_OUT = [
 
 
 def outcomes(row: Row, runs: int, seeds: str) -> list[float | None]:
-    count = len(row.scenarios)
+    count, runs = len(row.scenarios), runs // row.thinned
     seeded = (Run(row.scenarios[run % count], f"{seeds} {row.name} {run}") for run in range(max(runs, count)))
     return [run.calls_to_alarm() for run in seeded]
 
@@ -137,10 +140,10 @@ def harmless_line(row: Row, results: list[float | None]) -> tuple[str, bool]:
 def harmful_line(row: Row, results: list[float | None]) -> tuple[str, bool]:
     delays = sorted(result for result in results if result is not None)
     median, slow = statistics.median(delays), delays[math.ceil(len(delays) * 0.95) - 1]
-    caught = sum(map(math.isfinite, delays)) / len(delays)
+    caught = 100 * sum(map(math.isfinite, delays)) // len(delays)
     target = f"median {row.median}" if row.median else f"within {row.within}" if row.within else ""
     met = median <= (row.median or math.inf) and slow <= (row.within or math.inf)
-    return f"{median:g} | {slow:g} | {delays[-1]:g} | {caught:.0%} | {target}".replace("inf", "never"), met
+    return f"{median:g} | {slow:g} | {delays[-1]:g} | {caught}% | {target}".replace("inf", "never"), met
 
 
 def main() -> int:
