@@ -19,7 +19,8 @@ from skills_app.core.errors import Refusal
 
 # For each skill, in each worker. In a long outage the job is soon enough, and the worker has calls to answer.
 MAX_GLANCES, PER_SECONDS = 20, 10
-# A failed call's answer waits this long for the guard, so that its caller's next call already gets the live version.
+# When the candidate has failed a call, the answer waits up to this long for the guard, so that the caller's next
+# call already gets the live version.
 LONGEST_WAIT_S = 0.1
 
 _HARMFUL = (Status.FAILED, Status.UNKNOWN, Status.REJECTED, Status.NEEDS_INPUT)
@@ -42,9 +43,9 @@ async def after(snapshot: Snapshot, call: CheckedCall, outcome: Outcome) -> None
         await briefly(now(call.request.skill))
 
 
-async def briefly(work: Coroutine[None, None, None]) -> None:
+async def briefly(work: Coroutine[None, None, None], time_left_s: float = LONGEST_WAIT_S) -> None:
     """Wait for the work, but not for long. It goes on in the background."""
-    await asyncio.wait([background.chores.spawn(work)], timeout=LONGEST_WAIT_S)
+    await asyncio.wait([background.chores.spawn(work)], timeout=max(0, min(time_left_s, LONGEST_WAIT_S)))
 
 
 async def now(skill: str) -> None:

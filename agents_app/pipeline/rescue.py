@@ -71,7 +71,7 @@ async def run_with_rescue(snapshot: Snapshot, call: CheckedCall, message: str, r
     # A retry with the call's Idempotency-Key must get the answer that the agent got.
     answer = await finish(after, structs.replace(outcome, joined=second.call.id) if rescued else outcome)
     if rescued:
-        background.chores.spawn(_retest(call, second.call, run))
+        await glances.briefly(_retest(call, second.call, run), ends_at - time.monotonic())
     return second if rescued else Ended(after, outcome, answer)
 
 

@@ -82,17 +82,17 @@ def test_two_edits_of_a_rollout_merge_or_show_their_clash(page, skill, roll_out,
     assert rollout()["percent"] == 1
 
 
-def test_an_open_page_follows_the_guard_and_cannot_undo_it(page, sign_in, agent, skill, downstream, roll_out, rollout):
-    downstream.on("/run", {"error": "ledger is locked"}, status=500)
-    roll_out(2, 100)
+def test_an_open_page_follows_the_guard_and_cannot_undo_it(page, sign_in, agent, skill, new_version, downstream, roll_out, rollout):
+    downstream.on("/new", {"error": "ledger is locked"}, status=500)
+    roll_out(new_version(skill, executor=downstream.executor("/new")), 100)
     page.goto(f"/skills/{skill}/rollout")
-    see(page.locator(".page-head")).to_contain_text("v2 · 100%")
+    see(page.locator(".page-head")).to_contain_text("v4 · 100%")
     for number in range(12):
         agent.call(skill, {}, user=f"u{number}")
     see(page.locator(".notice.bad", has_text="The guard ended")).to_contain_text("ledger is locked")
-    see(page.locator(".page-head")).not_to_contain_text("v2 · 100%")
+    see(page.locator(".page-head")).not_to_contain_text("v4 · 100%")
     see(page.get_by_role("button", name="End rollout")).to_be_disabled()
-    see(page.get_by_text("Ended the rollout of v2", exact=False).last).to_be_visible()
+    see(page.get_by_text("Ended the rollout of v4", exact=False).last).to_be_visible()
     page.get_by_role("button", name="Update rollout").click()
     see(page.get_by_text("Nothing was saved.")).to_be_visible()
     assert rollout() is None
