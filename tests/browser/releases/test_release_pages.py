@@ -82,7 +82,9 @@ def test_two_edits_of_a_rollout_merge_or_show_their_clash(page, skill, roll_out,
     assert rollout()["percent"] == 1
 
 
-def test_an_open_page_follows_the_guard_and_cannot_undo_it(page, sign_in, agent, skill, new_version, downstream, roll_out, rollout):
+def test_an_open_page_follows_the_guard_and_cannot_undo_it(
+    page, sign_in, agent, skill, new_version, downstream, roll_out, rollout
+):
     downstream.on("/new", {"error": "ledger is locked"}, status=500)
     roll_out(new_version(skill, executor=downstream.executor("/new")), 100)
     page.goto(f"/skills/{skill}/rollout")
