@@ -5,6 +5,8 @@
 import { all, one, toast } from "./dom.js";
 
 const KEY = "unsent";
+// Kept apart from the forms, because a browser may start the next page before the last one has saved them.
+const INTERRUPTED = "unsent-interrupted";
 const SECRETS = "[type=password], [type=file], [hx-preserve], [data-secret]";
 const forms = () => all("main.page form[method=post]");
 const place = () => `${document.body.dataset.user} ${location.pathname}${location.search}`;
@@ -41,20 +43,27 @@ function restore(form, html) {
   toast(document.body.dataset.restored, "warning");
 }
 
-const kept = JSON.parse(sessionStorage.getItem(KEY));
-sessionStorage.removeItem(KEY);
 if (one("[data-expired]") || (one(".doorway") && new URLSearchParams(location.search).has("next"))) {
-  if (kept) sessionStorage.setItem(KEY, JSON.stringify({ ...kept, interrupted: true }));
-} else if (kept?.interrupted && kept.place === place()) {
-  for (const form of forms()) if (kept.forms[keyOf(form)]) restore(form, kept.forms[keyOf(form)]);
+  sessionStorage.setItem(INTERRUPTED, "true");
+} else {
+  const kept = sessionStorage.getItem(INTERRUPTED) && JSON.parse(sessionStorage.getItem(KEY));
+  sessionStorage.removeItem(KEY);
+  sessionStorage.removeItem(INTERRUPTED);
+  if (kept?.place === place()) {
+    for (const form of forms()) if (kept.forms[keyOf(form)]) restore(form, kept.forms[keyOf(form)]);
+  }
 }
 
-let interrupted = false;
-document.addEventListener("htmx:responseError", ({ detail }) => (interrupted ||= detail.xhr.status === 403));
+document.addEventListener("htmx:responseError", ({ detail }) => {
+  if (detail.xhr.status === 403) sessionStorage.setItem(INTERRUPTED, "true");
+});
 document.addEventListener("input", ({ target }) => target.closest("form:not(.bulk)")?.toggleAttribute("data-unsaved", true), true);
-addEventListener("pagehide", () => {
+
+function keepEditedForms() {
   const edited = forms().filter((form) => form.matches("[data-unsaved], :has([aria-invalid=true])"));
   if (!edited.length) return;
   const typed = Object.fromEntries(edited.map((form) => [keyOf(form), withTypedValues(form)]));
-  sessionStorage.setItem(KEY, JSON.stringify({ place: place(), forms: typed, interrupted }));
-});
+  sessionStorage.setItem(KEY, JSON.stringify({ place: place(), forms: typed }));
+}
+addEventListener("beforeunload", keepEditedForms);
+addEventListener("pagehide", keepEditedForms);
