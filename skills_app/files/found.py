@@ -25,6 +25,8 @@ class Target:
     url: str
     header_names: frozenset[str] = frozenset()
     base_path: str | None = None
+    query_names: frozenset[str] = frozenset()
+    result_path: str = ""
 
 
 @dataclass
@@ -57,6 +59,10 @@ class Reading:
     connections: dict[str, dict[str, Any]] = field(default_factory=dict)
     skipped: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
+    files: Files = field(default_factory=dict)
+    """Every file of the import, for a document that refers to its neighbours."""
+    parts: set[str] = field(default_factory=set)
+    """The files that an OpenAPI document refers to, which are not read by themselves."""
 
     @contextmanager
     def skipping(self, source: str) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Tells what a tree holds, and hands each part to its reader."""
 
+import re
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -15,11 +16,12 @@ from skills_app.files.trees import Tree
 from skills_app.files.workflows import is_workflow, read_workflow
 
 MAX_SKILLS = 20_000
+_OPENAPI_KEY = re.compile(rb"""(openapi|swagger)["']?\s*:\s*["']?\d""")
 
 
 def read_tree(tree: Tree, target: Target | None = None) -> Reading:
     """Raises a refusal when there is nothing to import; a bad item among others is only skipped."""
-    reading = Reading(warnings=list(tree.warnings))
+    reading = Reading(warnings=list(tree.warnings), files=tree.files)
     if tree.single_file:
         _read_single_file(tree, target, reading)
     else:
@@ -47,15 +49,18 @@ def _read_single_file(tree: Tree, target: Target | None, reading: Reading) -> No
 
 def _read_many_files(tree: Tree, target: Target | None, reading: Reading) -> None:
     loose = read_folders(tree, reading)
-    for path, content in loose.items():
-        if is_document(path) and not is_config(path) and "/." not in f"/{path}":
+    documents = [path for path in loose if is_document(path) and not is_config(path) and "/." not in f"/{path}"]
+    # OpenAPI documents come first, since they tell which of the other files are their parts.
+    for path in sorted(documents, key=lambda path: not _OPENAPI_KEY.search(loose[path])):
+        if path not in reading.parts:
             with reading.skipping(path):
-                document = read_document(path, content)
+                document = read_document(path, loose[path])
                 if _is_meant_for_us(document):
                     _read_document(path, document, target, reading)
+    for path in loose:
         if PurePosixPath(path).name == "executor.py":
             reading.warnings.append(Note(path, Text("Its folder has no SKILL.md, so it is not a skill.")))
-    configs = sorted((path for path in loose if is_config(path)), key=lambda path: path.count("/"))
+    configs = sorted(filter(is_config, loose.keys() - reading.parts), key=lambda path: (path.count("/"), path))
     for path in configs:
         if _is_beside_skills(path, reading):
             apply_config(path, loose[path], reading, partial=tree.partial)
