@@ -6,7 +6,7 @@ import hmac
 import json
 import os
 import secrets
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from cryptography.exceptions import InvalidTag
@@ -43,7 +43,7 @@ def seal(value: Any) -> str:
 def unseal(sealed: str) -> Any:
     data = base64.b64decode(sealed)
     try:
-        return json.loads(_cipher().decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], None))
+        return jsontext.reread(_cipher().decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], None))
     except InvalidTag:
         raise WrongKey(Text("The stored secrets were encrypted with another secret key.")) from None
 
@@ -55,7 +55,7 @@ def fingerprint(text: str) -> str:
 
 
 def fingerprint_json(value: Any) -> str:
-    return fingerprint(json.dumps(value, sort_keys=True, default=str))
+    return fingerprint(jsontext.exactly(partial(json.dumps, sort_keys=True, default=str), value))
 
 
 class NewKey(NamedTuple):

@@ -1,20 +1,25 @@
-"""Limits that hold across all workers: an agent's calls a minute, and a connection's calls at once."""
+"""Limits that hold across all workers: an agent's calls a minute, and a connection's calls a minute and at once."""
 
 import asyncio
 import contextlib
 import math
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import psycopg
 
 from agents_app import database
 from agents_app.background import chores
-from agents_app.models import RateWindow
-from skills_app.core.errors import RateLimited, TooLarge
+from agents_app.models import ConnectionRate, RateWindow
+from skills_app.core.calls.vocabulary import CallError
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.errors import RateLimited, TooLarge, Unavailable
 from skills_app.core.text import Text
+from skills_app.executors import failures
+from skills_app.executors.base import Failure
 
 # Calls are counted only if all of them fit under the limit, so refused calls do not use up the agent's allowance.
 _COUNT = f"""
@@ -28,6 +33,21 @@ _COUNT = f"""
 _WINDOW = f"""
     SELECT calls, 60 - extract(epoch FROM now() - started_at)::float8 AS left_s
     FROM {RateWindow._meta.db_table} WHERE agent = %s
+"""
+# A connection's minute slides, so that the other system never sees more than the limit, wherever its own minute starts.
+_SECOND = "floor(extract(epoch FROM now()))::bigint"
+_LAST_MINUTE = f"jsonb_each(old.calls) WHERE key::bigint >= {_SECOND} - 60"
+_BEGIN = f"""
+    INSERT INTO {ConnectionRate._meta.db_table} AS old (connection, calls) VALUES (%s, jsonb_build_object({_SECOND}, 1))
+    ON CONFLICT (connection) DO UPDATE SET
+        calls = (SELECT coalesce(jsonb_object_agg(key, value), '{{}}') FROM {_LAST_MINUTE})
+            || jsonb_build_object({_SECOND}, coalesce((old.calls -> ({_SECOND})::text)::int, 0) + 1)
+    WHERE (SELECT coalesce(sum(value::int), 0) FROM {_LAST_MINUTE}) < %s
+    RETURNING connection
+"""
+_NEXT_OPENING = f"""
+    SELECT (min(key::bigint) + 61 - extract(epoch FROM now()))::float8 AS left_s
+    FROM {ConnectionRate._meta.db_table} AS old, {_LAST_MINUTE} AND connection = %s
 """
 _TAKE = "SELECT slot FROM unnest(%s::int[]) AS slot WHERE pg_try_advisory_lock(hashtext(%s), slot) LIMIT 1"
 _FREE = "SELECT pg_advisory_unlock(hashtext(%s), %s::int)"
@@ -58,6 +78,39 @@ class RateLimits:
 
 def _rule(agent: str, limit: int) -> Text:
     return Text("{agent} may make {limit} calls a minute.", agent=agent, limit=limit)
+
+
+@dataclass
+class _Pace:
+    """Keeps this worker's calls to one connection within its `rate_limit`."""
+
+    query: Callable[[str, list[object]], Awaitable[list[database.DictRow]]]
+    asking: asyncio.Lock = field(default_factory=asyncio.Lock)
+    full_until: float = 0
+
+    async def wait(self, connection: str, limit: int, deadline: float) -> None:
+        while (left_s := await self._count(connection, limit)) is not None:
+            if time.monotonic() + left_s >= deadline:
+                message = Text(
+                    "{connection} takes {limit} calls a minute. This call could not wait, and was not sent.",
+                    connection=connection,
+                    limit=limit,
+                )
+                raise Failure(failures.come_back(CallError("SKILL_TIMEOUT", message), math.ceil(left_s)), fault=False)
+            await asyncio.sleep(left_s)
+
+    async def _count(self, connection: str, limit: int) -> float | None:
+        """None if the call fits and was counted. Otherwise the seconds until one may fit."""
+        async with self.asking:
+            if time.monotonic() >= self.full_until:
+                try:
+                    if await self.query(_BEGIN, [connection, limit]):
+                        return None
+                    (opening,) = await self.query(_NEXT_OPENING, [connection])
+                except Unavailable:
+                    raise Failure(failures.NOT_CHECKED, fault=False) from None
+                self.full_until = time.monotonic() + (opening["left_s"] or 0)
+            return max(self.full_until - time.monotonic(), _LOOK_AGAIN_S)
 
 
 @dataclass
@@ -135,3 +188,28 @@ class Slots:
 
 rate_limits = RateLimits()
 slots = Slots()
+# The limit is part of the key, so a new limit applies at once.
+_paces: defaultdict[tuple[str, int], _Pace] = defaultdict(lambda: _Pace(database.pool.query))
+
+
+@contextlib.asynccontextmanager
+async def turn(*connections: UnsealedConnection, deadline: float) -> AsyncIterator[None]:
+    """Wait until a call may use these connections. Raises `Failure` if a rate limit would hold it past the deadline."""
+    async with contextlib.AsyncExitStack() as held:
+        for each in sorted(connections, key=lambda each: each.name):
+            if each.max_concurrent:
+                await held.enter_async_context(slots.hold(each.name, each.max_concurrent))
+        # Counted last, so that a call is counted when it is sent.
+        for each in connections:
+            if each.rate_limit:
+                await _paces[each.name, each.rate_limit].wait(each.name, each.rate_limit, deadline)
+        yield
+
+
+async def wait_in_job(connection: UnsealedConnection, calls: int = 1) -> None:
+    """Keep a background job within the connection's `rate_limit`. A job has no pool of sessions and no deadline."""
+    if connection.rate_limit:
+        async with await database.connect() as session:
+            pace = _Pace(partial(database.fetch, session))
+            for _ in range(calls):
+                await pace.wait(connection.name, connection.rate_limit, math.inf)

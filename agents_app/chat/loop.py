@@ -1,12 +1,12 @@
 """Ask the model, run its calls, and ask again, until it answers or a call needs someone else."""
 
-import contextlib
+import time
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from agents_app import pipeline
-from agents_app.agents.limits import slots
+from agents_app.agents import limits
 from agents_app.chat import handover, history, wording
 from agents_app.chat.completion import Completion, Message, OnDelta, complete
 from agents_app.chat.messages import Chat, Reply, Turn, text_of
@@ -23,6 +23,7 @@ from skills_app.core.text import Text
 from skills_app.executors.base import Failure
 
 _SYSTEM = ("system", "developer")
+_LONGEST_WAIT_S = 120  # For a turn under the model's rate limit.
 
 
 class ModelFailed(Refusal):
@@ -100,9 +101,8 @@ class _Loop:
 
     async def _ask(self, offer: Offer | None, *, streamed: bool, must_call: bool = False) -> Completion:
         client = pipeline.executors.client(self.connection)
-        cap = self.connection.max_concurrent
         try:
-            async with slots.hold(self.connection.name, cap) if cap else contextlib.nullcontext():
+            async with limits.turn(self.connection, deadline=time.monotonic() + _LONGEST_WAIT_S):
                 on_delta = self._pass_on if streamed else None
                 body = self._body(offer, must_call)
                 completion = await complete(await client.model(), self.connection, body, on_delta)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from agents_app.agents.limits import wait_in_job
 from agents_app.agents.settings import AgentSettings
 from agents_app.snapshot.tools import Tool
 from skills_app.connections.openai_api import model_failures, openai_client
@@ -37,6 +38,7 @@ class Question:
 async def ask_model(connection: UnsealedConnection, question: Question, offers: list[list[Tool]]) -> list[Answer]:
     """An answer for each list of skills. Identical lists are asked about once, so their answers cannot differ."""
     lists = [tuple(tool.rendered("openai") for tool in tools) for tools in offers]
+    await wait_in_job(connection, len(set(lists)))
     try:
         async with openai_client(connection) as client, asyncio.timeout(TIMEOUT_S):
             replies = {tools: await _reply(client, connection, question, tools) for tools in dict.fromkeys(lists)}

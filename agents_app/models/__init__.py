@@ -1,4 +1,4 @@
-from agents_app.models.agents import Agent, AgentKey, RateWindow, TemporarySkill
+from agents_app.models.agents import Agent, AgentKey, ConnectionRate, RateWindow, TemporarySkill
 from agents_app.models.audiences import Audience
 from agents_app.models.calls import Call, Heartbeat
 from agents_app.models.erasures import Erasure
@@ -20,6 +20,7 @@ __all__ = [
     "ArgumentMistake",
     "Audience",
     "Call",
+    "ConnectionRate",
     "CountedCall",
     "Erasure",
     "Evaluation",

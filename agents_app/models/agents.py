@@ -36,6 +36,16 @@ class AgentKey(models.Model):
         return self.expires_at is None or self.expires_at > timezone.now()
 
 
+class ConnectionRate(models.Model):
+    """The latest calls to a rate-limited connection, over all workers."""
+
+    connection = models.TextField(primary_key=True)
+    calls = models.JSONField()  # For each second of the last minute, as Unix time, how many calls began in it.
+
+    def __str__(self) -> str:
+        return self.connection
+
+
 class RateWindow(models.Model):
     """The calls that a rate-limited agent has made this minute, over all workers."""
 

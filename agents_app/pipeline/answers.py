@@ -17,7 +17,8 @@ def answer_for(call: CheckedCall, outcome: Outcome) -> Answer:
     answer = Answer(call.id, request.id, request.skill, version, outcome.status, notes=call.notes)
     if outcome.shaped_by:
         clipped = clip(outcome.shaped_by, outcome.value)
-        answer.result, answer.truncated, answer.notes = clipped.value, clipped.truncated, call.notes + clipped.notes
+        answer.result, answer.truncated = clipped.value, clipped.truncated
+        answer.notes = call.notes + outcome.notes + clipped.notes
     if outcome.error:
         answer.error = cut_error(outcome.error, outcome)
         answer.acted = call.scope.acted if call.scope else []

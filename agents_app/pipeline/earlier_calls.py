@@ -1,6 +1,5 @@
 """Masks rows that are already in the log, once a later call has shown that a value in them is sensitive."""
 
-import json
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -81,7 +80,7 @@ def _resealed(row: database.DictRow, masker: Masker, changes: dict[str, str]) ->
         hidden = sorted(masker.known.values.union(sealed.waiting.hidden))
         return structs.replace(sealed, waiting=structs.replace(sealed.waiting, hidden=hidden))
     if not row["sealed"] and any(column in changes for column in _ANSWER_COLUMNS):
-        answer = {column: row[column] and json.loads(row[column]) for column in _ANSWER_COLUMNS}
+        answer = {column: row[column] and jsontext.reread(row[column]) for column in _ANSWER_COLUMNS}
         return Sealed(answer | {"status": row["status"]})
     return None
 
@@ -89,7 +88,7 @@ def _resealed(row: database.DictRow, masker: Masker, changes: dict[str, str]) ->
 def _masked(masker: Masker, column: str, text: str) -> str:
     if column in _TEXT_COLUMNS:
         return masker.text(text)
-    value: Any = json.loads(text)
+    value: Any = jsontext.reread(text)
     if column in _JSON_COLUMNS:
         shown = masker.value(value)
     else:

@@ -27,7 +27,6 @@ STILL_OPEN = CallError(
     "An operator found no effect so far, but the request is still open and may yet take effect.",
     "Do not send it again yet. Ask for this call's outcome again in two minutes.",
 )
-NOT_CHECKED = CallError("EXECUTOR_ERROR", "The database could not be reached, so the call was not sent.", TRY_LATER)
 GATED = CallError(
     "EVALUATION_REQUIRED",
     Text("This version has not passed an evaluation, so it may not act on a real system."),

@@ -1,14 +1,13 @@
-"""Runs one skill that is not a workflow, within its timeout and its connections' limits on concurrent calls."""
+"""Runs one skill that is not a workflow, within its timeout and its connections' limits."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from dataclasses import replace
 from functools import partial
 
 from agents_app import database, memos
-from agents_app.agents.limits import slots
+from agents_app.agents import limits
 from agents_app.background import chores
 from agents_app.picks.notes import notes
 from agents_app.pipeline import access, errors
@@ -20,7 +19,7 @@ from agents_app.snapshot.resolver import Snapshot
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.errors import Unavailable
 from skills_app.executors.base import Delivery, Failure, Job, Output
-from skills_app.executors.failures import TRY_LATER
+from skills_app.executors.failures import NOT_CHECKED, TRY_LATER, Busy
 from skills_app.executors.registry import Executors
 from skills_app.models import Bundle
 
@@ -28,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 # How long a timed-out action's request stays open, in case its true result still comes.
 OPEN_S = 120
+# A request is not sent again with less time than this left, since an action would likely end as `unknown`.
+_TO_ANSWER_S = 0.25
 
 
 async def _load_files(digest: str) -> dict[str, bytes]:
@@ -60,8 +61,8 @@ async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
 def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, open_s: float | None = None) -> Outcome:
     """A failed action is `unknown` if it may have taken effect, but not if it was never sent or was refused."""
     if isinstance(ending, Output):
-        value = call.masker.for_model(ending.value)
-        return Outcome(Status.OK, None, value, call.definition, ending.raw, duration_ms=duration_ms)
+        value, said = call.masker.for_model(ending.value), ending.notes and call.masker.for_model(ending.notes)
+        return Outcome(Status.OK, None, value, call.definition, ending.raw, duration_ms=duration_ms, notes=said)
     fields = {name: call.masker.for_model(value) for name, value in ending.error.body().items()}
     status, error = ending.status, CallError(**fields)
     if ending.uncertain and call.definition.is_action:
@@ -79,19 +80,30 @@ async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery) ->
             if not call.request.channel.is_experiment:
                 notes.note(snapshot, job.caller, tuple(found))
             return Output(find_skills.result(found))
-        caps = [(name, end.max_concurrent) for name, end in job.connections.items() if end.max_concurrent]
-        if not caps:
-            return await executors.run(job)
-        async with contextlib.AsyncExitStack() as held:
-            for name, cap in sorted(caps):
-                await held.enter_async_context(slots.hold(name, cap))
-            delivery.waited = True
-            return await executors.run(job)
+        return await _run_in_turn(job, time.monotonic() + call.time_left_s)
     except Failure as failure:
         return failure
     except Exception:
         logger.exception("An executor crashed", extra={"call_id": call.id})
         return Failure(errors.CRASHED, uncertain=delivery.sent)
+
+
+async def _run_in_turn(job: Job, deadline: float) -> Output:
+    """Run the job when its connections' limits allow, and again after each `Retry-After` that ends in time."""
+    limited = [each for each in job.connections.values() if each.max_concurrent or each.rate_limit]
+    while True:
+        try:
+            if not limited:
+                return await executors.run(job)
+            async with limits.turn(*limited, deadline=deadline):
+                job.delivery.waited = True
+                return await executors.run(job)
+        except Busy as busy:
+            may_resend = busy.did_not_run or not job.definition.is_action
+            if not may_resend or time.monotonic() + busy.wait_s + _TO_ANSWER_S > deadline:
+                raise
+            job.delivery.sent, job.delivery.waited = False, True
+            await asyncio.sleep(busy.wait_s)
 
 
 async def _check_access(judged_by: Snapshot, call: CheckedCall) -> None:
@@ -100,10 +112,10 @@ async def _check_access(judged_by: Snapshot, call: CheckedCall) -> None:
         now = await snapshots.fresh()
         allowed = await access.still_allowed(now, call)
     except Unavailable:
-        raise Failure(errors.NOT_CHECKED, fault=False) from None
+        raise Failure(NOT_CHECKED, fault=False) from None
     for name in call.definition.connections:
         old, new = judged_by.connections[name], now.connections.get(name)
-        allowed &= new is not None and (new.url, new.secrets) == (old.url, old.secrets)
+        allowed &= new is not None and (new.url, new.secrets, new.query) == (old.url, old.secrets, old.query)
     if not allowed:
         raise Failure(errors.CHANGED, fault=False, status=Status.REJECTED)
 

@@ -10,6 +10,7 @@ from skills_app import encryption
 from skills_app.core.calls.precheck import bound_value
 from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.core.values import jsontext
+from skills_app.core.values.decimals import read_number
 
 
 def key_digest(request: CallRequest) -> str | None:
@@ -25,7 +26,7 @@ def fingerprint(request: CallRequest) -> str:
     caller, skill = request.caller, snapshots.current.skills.get(request.skill)
     sources = {source for tool in (skill.tools if skill else ()) for source in tool.definition.bind.values()}
     bound = {source: bound_value(source, caller) for source in sources - {"user", "agent"}}
-    return encryption.fingerprint(json.dumps([request.skill, caller.user, arguments or {}, bound], sort_keys=True))
+    return encryption.fingerprint_json([request.skill, caller.user, arguments or {}, bound])
 
 
 def likeness(call: CheckedCall, outcome: Outcome) -> str | None:
@@ -48,5 +49,9 @@ def likeness(call: CheckedCall, outcome: Outcome) -> str | None:
 
 def digest_of(value: object) -> str:
     """Equal for equal JSON values, whatever the order of their keys, and whether a number is 20 or 20.0."""
-    spelled = json.loads(jsontext.dumps(value), parse_float=lambda n: int(x) if (x := float(n)) % 1 == 0 else x)
-    return encryption.fingerprint(json.dumps(spelled, sort_keys=True))
+    return encryption.fingerprint_json(json.loads(jsontext.dumps(value), parse_float=_whole_as_int))
+
+
+def _whole_as_int(text: str) -> float:
+    number = read_number(text)
+    return int(number) if isinstance(number, float) and number.is_integer() else number

@@ -40,7 +40,7 @@ class Sealed(Struct, omit_defaults=True):
     """The held call that this one repeated. A retry with this call's Idempotency-Key gets that call's answer."""
 
     def seal(self) -> str:
-        return encryption.seal(msgspec.to_builtins(self))
+        return encryption.seal(self)
 
 
 def unseal(text: str | None) -> Sealed:

@@ -1,6 +1,5 @@
 """Calls that are already in the log: reading their answers, and resuming them."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +21,7 @@ from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, KeyReused, NotFound
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 from skills_app.core.values.jsontext import storable
 
 _SELECT = f"""
@@ -211,4 +211,4 @@ def _no_such_call() -> NotFound:
 
 
 def _parsed(text: str | None) -> Any:
-    return None if text is None else json.loads(text)
+    return None if text is None else jsontext.reread(text)

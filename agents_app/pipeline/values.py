@@ -99,6 +99,8 @@ class Outcome(Struct, frozen=True):
     progress: Progress | None = None
     joined: str | None = None
     """The call whose answer the agent gets in place of this one's: the held call that it repeats, or its rescue."""
+    notes: list[str] = []
+    """The executor's notes about `value`."""
 
 
 RUNNING, READY = Outcome(Status.RUNNING), Outcome(Status.READY)

@@ -78,7 +78,8 @@ class Workflow:
                 last = self._take(step, *await paused.resume_step(Place(self._as_it_stands(), index)))
             elif self._applies(step):
                 last = self._take(step, *await self._run(step))
-        return Outcome(Status.OK, value=last.value if last else None, shaped_by=_shape(definition, last))
+        value, notes = (last.value, last.notes) if last else (None, [])
+        return Outcome(Status.OK, value=value, shaped_by=_shape(definition, last), notes=notes)
 
     def _as_it_stands(self) -> CheckedCall:
         time_left_s = self._call.time_left_s - (time.perf_counter() - self._started)

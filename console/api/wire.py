@@ -50,7 +50,7 @@ class ReadableJson(JSONRenderer):
     def render(self, data: Any, accepted_media_type: Any = None, renderer_context: Mapping | None = None) -> bytes:
         encoder = self.encoder_class(ensure_ascii=False, separators=(",", ":"))
         # A lone surrogate, which a model may have sent, becomes its JSON escape.
-        return b"" if data is None else encoder.encode(data).encode(errors="backslashreplace")
+        return b"" if data is None else jsontext.exactly(encoder.encode, data).encode(errors="backslashreplace")
 
 
 class AlwaysJson(DefaultContentNegotiation):

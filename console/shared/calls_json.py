@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -11,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from agents_app.call_log.selectors import attempts_of, get_call, steps_of
 from skills_app.accounts.actor import Actor
+from skills_app.core.values import jsontext
 
 if TYPE_CHECKING:
     from agents_app.models import Call
@@ -91,6 +91,6 @@ def logged(actor: Actor, call_id: UUID | str) -> dict[str, Any]:
 def parsed(text: str | None) -> Any:
     """The value of a JSON column, or its text if the log kept only the start of it."""
     try:
-        return None if text is None else json.loads(text)
+        return None if text is None else jsontext.reread(text)
     except (ValueError, RecursionError):
         return text

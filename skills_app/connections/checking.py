@@ -11,6 +11,7 @@ from skills_app.connections import client
 from skills_app.connections.selectors import get_connection
 from skills_app.core.masking.masker import Masker
 from skills_app.executors.base import Failure
+from skills_app.executors.failures import quoted
 
 
 def check_connection(actor: Actor, name: str) -> Failure | None:
@@ -21,6 +22,6 @@ def check_connection(actor: Actor, name: str) -> Failure | None:
     try:
         async_to_sync(client.check)(connection)
     except Failure as failure:
-        mask = Masker((), connection.secrets).for_model
-        return Failure(replace(failure.error, message=mask(failure.error.message)), mask(failure.raw))
+        message = Masker((), connection.secrets).for_model(failure.error.message)
+        return Failure(replace(failure.error, message=message), failure.raw and quoted(failure.raw, connection))
     return None

@@ -92,7 +92,8 @@ class Credentials:
         self._headers = others | {"Authorization": f"Bearer {token}"}
 
     async def _ask(self, oauth: OAuth, in_header: bool) -> tuple[int, dict[str, Any]]:
-        form = {"grant_type": "client_credentials"} | ({"scope": oauth.scope} if oauth.scope else {})
+        wanted = {"scope": oauth.scope, "audience": oauth.audience, "resource": oauth.resource}
+        form = {"grant_type": "client_credentials"} | {name: value for name, value in wanted.items() if value}
         headers = {"Accept": "application/json"}
         if in_header:
             login = quote_plus(oauth.client_id), quote_plus(oauth.client_secret)

@@ -30,7 +30,7 @@ def create_connection(actor: Actor, data: Mapping[str, Any]) -> Connection:
 
 
 def update_connection(actor: Actor, name: str, changes: Mapping[str, Any]) -> Connection:
-    """An omitted field is unchanged. `headers` replaces them all; `oauth` may leave out its secret."""
+    """An omitted field is unchanged. `headers` and `query` replace them all; `oauth` may leave out its secret."""
     with change(actor) as edit:
         connection = selectors.get_connection(actor, name)
         policy.require(actor, Verb.CHANGE, connection)
@@ -71,6 +71,7 @@ def _save(connection: Connection, unsealed: UnsealedConnection) -> Connection:
         setattr(connection, field, storable(value) if isinstance(value, str) else value)
     connection.sealed = encryption.seal(unsealed.model_dump(include=set(SECRET_FIELDS)))
     connection.header_names = list(unsealed.headers)
+    connection.query_names = list(unsealed.query)
     connection.oauth = unsealed.oauth.model_dump(exclude={"client_secret"}) if unsealed.oauth else None
     connection.save()
     return connection

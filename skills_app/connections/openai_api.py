@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from skills_app.connections.credentials import Credentials
+from skills_app.core.connections.headers import retry_after
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.executors import failures
 from skills_app.executors.base import Failure
@@ -44,7 +45,9 @@ def model_failures(connection: UnsealedConnection) -> Iterator[None]:
     except openai.APIStatusError as error:
         said = error.body.get("message") if isinstance(error.body, dict) else None
         raw = error.response.text
-        raise failures.bad_status(connection, error.status_code, str(said or raw), raw) from None
+        raise failures.bad_status(
+            connection, error.status_code, str(said or raw), raw, retry_after(error.response.headers)
+        ) from None
     except (openai.APIConnectionError, httpx2.TransportError) as error:
         cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
         if isinstance(cause, Failure):

@@ -1,6 +1,7 @@
 """Reading connections, on behalf of an actor."""
 
 from collections import Counter
+from typing import Any
 
 from django.db.models import F, Func, QuerySet
 
@@ -37,23 +38,26 @@ def skill_counts(actor: Actor) -> Counter[str]:
     return Counter(row["used"] for row in skills.values(used=Func(F("shown__connections"), function="unnest")))
 
 
-def stored_headers(actor: Actor, connection: Connection) -> dict[str, str]:
-    """The secret headers, for someone who is replacing some of them. They must never be shown."""
+def stored_secrets(actor: Actor, connection: Connection) -> dict[str, Any]:
+    """The secrets by field, for someone who is replacing some of them. They must never be shown."""
     policy.require(actor, Verb.CHANGE, connection)
-    return _secrets(connection)[0]
+    return _secrets(connection)
 
 
 def secret_fingerprints(actor: Actor, connection: Connection) -> dict[str, str]:
     """With these a form can tell that someone has changed a secret, without knowing the secret."""
     policy.require(actor, Verb.READ, connection)
-    headers, client_secret = map(encryption.fingerprint_json, _secrets(connection))
-    return {"headers": headers, "oauth_client_secret": client_secret}
+    return {field: encryption.fingerprint_json(secret) for field, secret in _secrets(connection).items()}
 
 
-def _secrets(connection: Connection) -> tuple[dict[str, str], str | None]:
-    """The headers and the OAuth2 client secret. They count as absent if they were sealed with another secret key."""
+def _secrets(connection: Connection) -> dict[str, Any]:
+    """They count as absent if they were sealed with another secret key."""
     try:
         secrets = encryption.unseal(connection.sealed)
     except encryption.WrongKey:
-        return {}, None
-    return secrets["headers"], (secrets["oauth"] or {}).get("client_secret")
+        secrets = {}
+    return {
+        "headers": secrets.get("headers", {}),
+        "query": secrets.get("query", {}),
+        "oauth_client_secret": (secrets.get("oauth") or {}).get("client_secret"),
+    }

@@ -28,6 +28,12 @@ class ConnectionTransport(httpx2.AsyncHTTPTransport):
         request.headers.update(httpx2.Headers(headers, encoding="utf-8"))
         # Ask for no compression, so that the size limit applies to the answer as it will be held in memory.
         request.headers["Accept-Encoding"] = "identity"
+        if query := self.credentials.connection.query:
+            # A copy, because the libraries log the original's URL and quote it in their errors.
+            url = request.url.copy_merge_params(query)
+            request = httpx2.Request(
+                request.method, url, headers=request.headers, stream=request.stream, extensions=request.extensions
+            )
         response = await super().handle_async_request(request)
         if response.status_code == 401:
             self.credentials.refused(headers)

@@ -16,6 +16,7 @@ class Error(TypedDict):
     action: Annotated[str, Meta(description="What to do about it.")]
     fields: NotRequired[Annotated[Any, Meta(description="Messages by field; in a call, the fields at fault.")]]
     url: NotRequired[Annotated[str, Meta(description="In a call, a page that the user must open first.")]]
+    retry_after: NotRequired[Annotated[int, Meta(description="In a call to a busy system, the seconds to wait.")]]
 
 
 class Refusal(Exception):

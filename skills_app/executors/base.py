@@ -61,6 +61,8 @@ class Output(Struct):
     value: Any
     raw: str | None = None
     """The answer as the downstream sent it, where that is not simply `value` as JSON."""
+    notes: list[str] = []
+    """What the model should know besides the value, such as where the next page is."""
 
 
 class Failure(Exception):

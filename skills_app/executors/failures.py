@@ -1,6 +1,7 @@
 """The failures that all executors share. They quote a downstream in full, since the pipeline masks before it cuts."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from skills_app.core.calls.vocabulary import CallError
@@ -20,6 +21,16 @@ TRY_LATER = Text("Tell the user that the system is unavailable, and to try again
 CHECK_ARGUMENTS = Text("Check the arguments against this message, or ask the user for the right values.")
 NARROW = Text("Narrow the query and call again.")
 _TELL_OPERATOR = Text("Do not retry. Tell the user that an operator must check the connection's credentials.")
+NOT_CHECKED = CallError("EXECUTOR_ERROR", "The database could not be reached, so the call was not sent.", TRY_LATER)
+
+
+class Busy(Failure):
+    """The system said when to come back. The pipeline waits that long, and sends the request again if that is safe."""
+
+    def __init__(self, error: CallError, raw: str | None, wait_s: int, did_not_run: bool) -> None:
+        super().__init__(come_back(error, wait_s), raw)
+        self.wait_s = wait_s
+        self.did_not_run = did_not_run
 
 
 class Transient(Failure):
@@ -52,12 +63,23 @@ def too_large(connection: UnsealedConnection) -> Failure:
     return downstream(message, NARROW, uncertain=True)
 
 
-def bad_status(connection: UnsealedConnection, status: int, detail: str = "", raw: str | None = None) -> Failure:
+def come_back(error: CallError, wait_s: int) -> CallError:
+    action = Text("Tell the user that the system is busy. Call again in {seconds} s, and not sooner.", seconds=wait_s)
+    return replace(error, action=action, retry_after=wait_s)
+
+
+def bad_status(
+    connection: UnsealedConnection, status: int, detail: str = "", raw: str | None = None, wait_s: int | None = None
+) -> Failure:
+    """`wait_s` is the answer's `Retry-After`."""
     facts = {"connection": connection.name, "status": status}
     message = Text("{connection} answered HTTP {status}.", **facts)
     if detail:
         message = Text("{connection} answered HTTP {status}. {detail}", detail=quoted(detail, connection), **facts)
     error = CallError("DOWNSTREAM_ERROR", message, _advice(status))
+    if wait_s and status in (429, 503):
+        # Some proxies answer 503 when the system behind them breaks off, so only a 429 proves that nothing ran.
+        return Busy(error, raw, wait_s, did_not_run=status == 429)
     transient = status in (502, 503, 504) or (status == 401 and connection.oauth is not None)
     # A gateway says 502 or 504 without knowing what the system behind it did.
     uncertain = status in (502, 504)

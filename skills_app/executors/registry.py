@@ -48,7 +48,7 @@ class Executors:
                 failure.raw = mask(failure.raw)
             raise
         mask = _token_mask(clients)
-        return Output(mask(output.value), mask(output.raw)) if mask else output
+        return Output(mask(output.value), mask(output.raw), mask(output.notes)) if mask else output
 
     def client(self, connection: UnsealedConnection) -> ConnectionClient:
         client = self._clients.get(connection.name)
@@ -107,7 +107,7 @@ async def _retrying_queries(run: Callable[[Job, Any], Awaitable[Output]], job: J
 
 async def _connection_for_code(client: ConnectionClient, job: Job) -> dict[str, Any]:
     headers = await client.credentials.headers(job.delivery)
-    return {"url": client.connection.url, "headers": headers, "ca_certificate": client.connection.ca_certificate}
+    return client.connection.model_dump(include={"url", "query", "ca_certificate"}) | {"headers": headers}
 
 
 def _token_mask(clients: Mapping[str, ConnectionClient]) -> Callable[[Any], Any] | None:

@@ -9,7 +9,7 @@ from skills_app.core.text import Text
 from skills_app.files.documents import mapping, read_literal_yaml, sequence, text_of, words, yes_or_no
 from skills_app.files.found import Found, Note, Reading, at
 
-CONNECTION_FIELDS = ("kind", "url", "max_concurrent", "success", "result_path", "error_path")
+CONNECTION_FIELDS = ("kind", "url", "max_concurrent", "rate_limit", "success", "result_path", "error_path")
 
 
 def is_config(path: str) -> bool:
@@ -63,6 +63,7 @@ def _agents(written: Any) -> list[str]:
 
 def _connection(entry: dict[str, Any]) -> dict[str, Any]:
     settings = {key: entry[key] for key in CONNECTION_FIELDS if entry.get(key) is not None}
-    if re.fullmatch(r"[0-9]{1,9}", str(settings.get("max_concurrent"))):
-        settings["max_concurrent"] = int(settings["max_concurrent"])
+    for key in ("max_concurrent", "rate_limit"):
+        if re.fullmatch(r"[0-9]{1,9}", str(settings.get(key))):
+            settings[key] = int(settings[key])
     return settings

@@ -18,12 +18,14 @@ class Connection(models.Model):
     url = models.TextField()
     ca_certificate = models.TextField(blank=True)
     max_concurrent = models.PositiveIntegerField(null=True)
+    rate_limit = models.PositiveIntegerField(null=True)
     shared_session = models.BooleanField(default=False)
     success = models.TextField(blank=True)
     result_path = models.TextField(blank=True)
     error_path = models.TextField(blank=True)
-    sealed = models.TextField()  # The headers and the OAuth client, encrypted.
+    sealed = models.TextField()  # The headers, the query and the OAuth client, encrypted.
     header_names = models.JSONField(default=list)
+    query_names = models.JSONField(default=list)
     oauth = JSONText(null=True)  # The OAuth client without its secret.
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -35,7 +37,7 @@ class Connection(models.Model):
 
     def public(self) -> dict[str, Any]:
         """What pages, answers and the audit log may show."""
-        return self.plain() | {"header_names": self.header_names, "oauth": self.oauth}
+        return self.plain() | {"header_names": self.header_names, "query_names": self.query_names, "oauth": self.oauth}
 
     def unsealed(self) -> UnsealedConnection:
         return UnsealedConnection.model_validate(self.plain() | encryption.unseal(self.sealed))

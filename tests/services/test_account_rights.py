@@ -46,7 +46,7 @@ def attempts(it):
         (VIEWER, EDITOR, registry.update_agent, it.name, {"enabled": False}),
         (VIEWER, EDITOR, registry.rotate_key, it.name),
         (VIEWER, EDITOR, registry.revoke_key, it.name, it.key.id),
-        (EDITOR, ADMIN, connections.stored_headers, it.connection),
+        (EDITOR, ADMIN, connections.stored_secrets, it.connection),
         (EDITOR, ADMIN, editing.create_connection, new | {"url": it.url}),
         (EDITOR, ADMIN, editing.update_connection, it.name, {"max_concurrent": 1}),
         (EDITOR, ADMIN, checking.check_connection, it.name),

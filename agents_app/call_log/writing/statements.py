@@ -36,7 +36,7 @@ _CHANGES = _STATE | {"confirmation": "coalesce(new.confirmation, call.confirmati
 _SET_STATE = ", ".join(f"{column} = {value}" for column, value in _CHANGES.items())
 
 # Whether this skill's last few calls in the conversation all failed. Calls that asked the user, are waiting or were
-# declined are skipped: they neither count as failures nor reset the count.
+# declined, and calls that were told when to come back, are skipped: they neither count as failures nor reset the count.
 _LOOPING = f"""
     SELECT count(*) FILTER (WHERE status <> 'ok') = {LOOP_FAILURES}
         AND max(finished_at) > now() - interval '{LOOP_PAUSE_S} seconds'
@@ -46,6 +46,7 @@ _LOOPING = f"""
             AND past.agent = new.agent AND past.status IN ('ok', 'failed', 'unknown', 'rejected')
             AND {is_experiment("past.channel")} = {is_experiment("new.channel")}
             AND past.error_code NOT IN ('LOOP_DETECTED', 'SKILL_UNAVAILABLE')
+            AND strpos(coalesce(past.error, ''), '"retry_after":') = 0
         ORDER BY past.id DESC LIMIT {LOOP_FAILURES}
     ) AS latest
 """

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from agents_app.agents.limits import wait_in_job
 from agents_app.evaluations.asking import TIMEOUT_S
 from skills_app.connections.openai_api import model_failures, openai_client
 from skills_app.core.connections.unsealed import UnsealedConnection
@@ -47,6 +48,7 @@ async def ask_for_drafts(connection: UnsealedConnection, model: str, evidence: d
         {"role": "system", "content": INSTRUCTIONS},
         {"role": "user", "content": jsontext.dumps(evidence)},
     ]
+    await wait_in_job(connection)
     async with openai_client(connection) as client, asyncio.timeout(TIMEOUT_S):
         with model_failures(connection):
             reply = await client.chat.completions.create(model=model, messages=messages)

@@ -28,6 +28,8 @@ def _answer_fields() -> dict[str, Any]:
     for name, field in UnsealedConnection.model_fields.items():
         if name == "headers":
             fields["header_names"] = list[str]
+        elif name == "query":
+            fields["query_names"] = list[str]
         elif name == "oauth":
             fields[name] = (dict[str, str] | None, Field(description="The OAuth2 client, without its secret."))
         else:
@@ -68,7 +70,7 @@ def connections(request: Request) -> Response:
     "Change a connection",
     body=written("Connection", UnsealedConnection, without=FIXED_FIELDS),
     answer=ConnectionInUse,
-    details="An omitted field is unchanged. `headers` replaces them all; `oauth` may leave out its secret.",
+    details="An omitted field is unchanged. `headers` and `query` replace them all; `oauth` may leave out its secret.",
 )
 @describe(
     "DELETE",

@@ -37,6 +37,8 @@ class Visit:
     """The SDK's own HTTP layer cancels a handler whose client hangs up."""
     to_confirm: Answer | None = None
     """A held call about which an older client must be asked, on a stream."""
+    structured: Any = None
+    """The result's `structuredContent`, before the SDK has rounded its long decimals."""
 
 
 async def _list_tools(context: ServerRequestContext[Any, Any], params: PaginatedRequestParams) -> dict[str, Any]:
@@ -56,7 +58,9 @@ async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRe
         if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return elicitation.input_required(confirmation)
         visit.to_confirm = answer
-    return tools.result(answer, visit.caller, params.name)
+    result = tools.result(answer, visit.caller, params.name)
+    visit.structured = result.get("structuredContent")
+    return result
 
 
 def _request(visit: Visit, name: str, sent: Any) -> CallRequest:

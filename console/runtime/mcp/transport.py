@@ -84,6 +84,8 @@ async def _serve(request: Request, message: dict[str, Any], visit: Visit, connec
         return _reply(message["id"], {"error": error.error.model_dump(exclude_none=True)})
     if visit.to_confirm:
         return event_stream(elicitation.ask_in_stream(visit.to_confirm, visit.caller, message))
+    if visit.structured:
+        result["structuredContent"] = visit.structured
     response = _reply(message["id"], {"result": result})
     if method == "initialize" and elicitation.offered(message["params"]["capabilities"]):
         response.headers[_SESSION] = elicitation.new_session()

@@ -42,6 +42,15 @@ class ConnectionForm(MergingForm):
     removed_headers = forms.MultipleChoiceField(
         label=_("Remove stored headers"), required=False, widget=forms.CheckboxSelectMultiple
     )
+    query = PairsField(
+        label=_("Query parameters"),
+        required=False,
+        help_text=_("For a key that goes in the URL. One to a line, not percent-encoded. Encrypted like the headers."),
+        widget=SecretArea(_KEPT | {"rows": 2, "autocomplete": "off", "placeholder": "key = …"}),
+    )
+    removed_query = forms.MultipleChoiceField(
+        label=_("Remove stored query parameters"), required=False, widget=forms.CheckboxSelectMultiple
+    )
     oauth_client_secret = forms.CharField(
         label=_("Client secret"), required=False, widget=forms.PasswordInput(_KEPT | {"autocomplete": "new-password"})
     )
@@ -56,10 +65,11 @@ class ConnectionForm(MergingForm):
         if stored:
             self.initial = stored.plain() | {f"oauth_{name}": value for name, value in (stored.oauth or {}).items()}
             choices.offer(self, "removed_headers", {header: header for header in stored.header_names})
+            choices.offer(self, "removed_query", {name: name for name in stored.query_names})
             for name in FIXED_FIELDS:
                 self.fields[name].disabled = True
 
-    def values(self, stored_headers: Mapping[str, str]) -> dict[str, Any]:
+    def values(self, stored: Mapping[str, Any]) -> dict[str, Any]:
         """What to store. A secret that was left empty is left out, and so stays as it is."""
         data = self.cleaned_data
         values = {name: data[name] for name in PLAIN_FIELDS}
@@ -67,8 +77,9 @@ class ConnectionForm(MergingForm):
         if not oauth["client_secret"]:
             del oauth["client_secret"]
         values["oauth"] = oauth if oauth["token_url"] or "client_secret" in oauth else None
-        if data["headers"] or data["removed_headers"]:
-            gone = {name.lower() for name in (*data["headers"], *data["removed_headers"])}
-            kept = {name: value for name, value in stored_headers.items() if name.lower() not in gone}
-            values["headers"] = kept | data["headers"]
+        # Case matters in a query parameter's name, but not in a header's.
+        for field, fold in (("headers", str.lower), ("query", str.strip)):
+            if gone := {fold(name) for name in (*data[field], *data[f"removed_{field}"])}:
+                kept = {name: value for name, value in stored.get(field, {}).items() if fold(name) not in gone}
+                values[field] = kept | data[field]
         return values

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -53,7 +54,7 @@ def _field_for(form: forms.BaseForm, path: str) -> str | None:
 
 
 def pretty(value: Any) -> str:
-    return jsontext.storable(json.dumps(value, ensure_ascii=False, indent=2, default=str))
+    return jsontext.storable(jsontext.exactly(partial(json.dumps, ensure_ascii=False, indent=2, default=str), value))
 
 
 def line(

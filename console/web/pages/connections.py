@@ -50,8 +50,8 @@ def connection(request: HttpRequest, name: str) -> HttpResponse:
     form.unseen = selectors.secret_fingerprints(actor(request), found)
     if form.is_valid():
         with refusals_on(form):
-            headers = selectors.stored_headers(actor(request), found)
-            service.update_connection(actor(request), name, form.values(headers))
+            secrets = selectors.stored_secrets(actor(request), found)
+            service.update_connection(actor(request), name, form.values(secrets))
             messages.success(request, _("%(name)s is saved.") % {"name": name})
             return go_to(request, "connection", name)
     users = connection_users(actor(request), found)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -161,7 +162,9 @@ def _card(who: Actor, call_id: UUID | str) -> dict[str, Any]:
     card = stages(get_call(who, call_id))
     sent, raw = card["sent"], card["call"]["raw_arguments"]
     # Models often send Chinese as \u escapes. The one-line summary shows the characters.
-    return card | {"summary": json.dumps(sent, ensure_ascii=False) if isinstance(sent, dict) else raw}
+    return card | {
+        "summary": jsontext.exactly(partial(json.dumps, ensure_ascii=False), sent) if isinstance(sent, dict) else raw
+    }
 
 
 urlpatterns = [

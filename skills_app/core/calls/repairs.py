@@ -18,6 +18,7 @@ MAX_LISTED = 50
 _HALF_WIDTH = str.maketrans("０１２３４５６７８９．－＋", "0123456789.-+")
 # "007" and "+8613800138000" do not match: as numbers they would lose their zeros and plus sign.
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,100})?")
+_NULLS = ("null", "none")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -35,6 +36,9 @@ class Repairs:
 def repair(value: Any, shape: Shape, repairs: Repairs, path: Path = ()) -> Any:
     """A copy of the value. Each part whose type the schema does not allow is converted, if that loses nothing."""
     if type_of(value) not in shape.types:
+        if _spells_null(value, shape):
+            repairs.note(path, "converted", Text("A string was read as {type}.", type=TYPE_WORDS["null"]))
+            return None
         value = _converted(value, shape, repairs, path)
     elif _is_whole_float(value) and "number" not in shape.types:
         # 1001.0 is a valid integer, so no repair is logged. It is converted so that a URL says /orders/1001.
@@ -68,6 +72,11 @@ def has_whole_float(value: Any) -> bool:
 
 def _is_whole_float(value: Any) -> bool:
     return type(value) is float and value.is_integer()
+
+
+def _spells_null(value: Any, shape: Shape) -> bool:
+    """Some model servers write every null as "None" or "null"."""
+    return "null" in shape.types and isinstance(value, str) and value.strip().lower() in _NULLS
 
 
 def _converted(value: Any, shape: Shape, repairs: Repairs, path: Path) -> Any:

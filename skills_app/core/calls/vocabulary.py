@@ -81,6 +81,8 @@ class CallError:
     fields: Any = None
     url: str = ""
     """A page that the user must open before the call can succeed."""
+    retry_after: int = 0
+    """If the system is busy, the seconds after which the call may be sent again."""
 
     def body(self) -> Error:
         error: Error = {"code": self.code, "message": self.message, "action": self.action}
@@ -88,4 +90,6 @@ class CallError:
             error["fields"] = self.fields
         if self.url:
             error["url"] = self.url
+        if self.retry_after:
+            error["retry_after"] = self.retry_after
         return error

@@ -25,6 +25,7 @@ from skills_app.core.cel.values import (
 )
 from skills_app.core.schema import patterns
 from skills_app.core.text import Text
+from skills_app.core.values.decimals import LongDecimal
 
 NUMBERS = ("int", "uint", "double")
 
@@ -75,6 +76,10 @@ def _uint(number: Any) -> Uint:
     return Uint(number)
 
 
+def _double(number: Any) -> float:
+    return number if isinstance(number, LongDecimal) else float(number)
+
+
 def _quotient(left: int, right: int) -> int:
     """Rounded towards zero, where Python rounds down."""
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
@@ -115,7 +120,7 @@ def _define_arithmetic() -> None:
             if "double" in takes:
                 _define(sign, takes, "double", on_doubles)
     _define("-", ("int",), "int", _converted(_int, operator.neg))
-    _define("-", ("double",), "double", _converted(float, operator.neg))
+    _define("-", ("double",), "double", _converted(_double, operator.neg))
     _define("!", ("bool",), "bool", operator.not_)
     for kind in ("string", "bytes", "list"):
         _define("+", (kind, kind), kind, operator.add)
@@ -172,7 +177,7 @@ def _read_number(form: re.Pattern[str], read: Callable[[str], Any], text: str) -
 
 
 def _spell_double(number: Any) -> str:
-    return str(int(number) if abs(number) < 1e21 and number % 1 == 0 else number)
+    return str(int(number) if abs(number) < 1e21 and _double(number).is_integer() else number)
 
 
 def _from_seconds(seconds: float) -> datetime:
@@ -185,7 +190,7 @@ def _define_conversions() -> None:
         "int": dict.fromkeys(NUMBERS, _int)
         | {"string": _converted(_int, whole), TIMESTAMP: lambda moment: (moment - times.EPOCH) // times.SECOND},
         "uint": dict.fromkeys(NUMBERS, _uint) | {"string": _converted(_uint, whole)},
-        "double": {**dict.fromkeys(NUMBERS, float), "string": partial(_read_number, _FRACTION, float)},
+        "double": {**dict.fromkeys(NUMBERS, _double), "string": partial(_read_number, _FRACTION, float)},
         "bool": {"string": _BOOLEANS.__getitem__},
         "bytes": {"string": str.encode},
         "string": {

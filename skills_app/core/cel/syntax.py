@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from skills_app.core.cel.values import INTS, UINTS, Uint
 from skills_app.core.text import Text
+from skills_app.core.values.decimals import LongDecimal, read_number
 
 MAX_SOURCE_CHARS = 2000
 MAX_DEPTH = 100
@@ -231,7 +232,7 @@ def _int(text: str) -> int:
 def _double(text: str) -> float:
     if math.isinf(number := float(text)):
         raise OverflowError
-    return number
+    return exact if isinstance(exact := read_number(text), LongDecimal) else number
 
 
 def _text(text: str) -> str | bytes:

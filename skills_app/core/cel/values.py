@@ -6,6 +6,7 @@ from typing import Any
 
 from skills_app.core.schema.shapes import Shape
 from skills_app.core.text import Text
+from skills_app.core.values.decimals import LongDecimal
 
 INTS = range(-(2**63), 2**63)
 UINTS = range(2**64)
@@ -44,6 +45,7 @@ TYPE_NAMES: dict[type, str] = {
     Uint: "uint",
     float: "double",
     LongNumber: "double",
+    LongDecimal: "double",
     str: "string",
     bytes: "bytes",
     list: "list",
@@ -67,6 +69,8 @@ def from_json(value: Any, shape: Shape | None) -> Any:
         return {name: from_json(item, shape and shape.child(name)) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [from_json(item, shape and shape.child(index)) for index, item in enumerate(value)]
+    if isinstance(value, LongDecimal):
+        return value
     if shape and shape.is_integer and value % 1 == 0 and int(value) in INTS:
         return int(value)
     return float(value) if abs(value) <= 2**53 or isinstance(value, float) else LongNumber(value)

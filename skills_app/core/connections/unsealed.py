@@ -21,7 +21,8 @@ from skills_app.core.values.label import Label
 from skills_app.core.values.names import check_name
 from skills_app.core.values.typed_input import Strict
 
-# These headers are not secrets. Masking `application/json` or a version number everywhere would garble results.
+# Headers and query parameters with these names are not secrets.
+# Masking `application/json` or a version number everywhere would garble results.
 _PLAIN_HEADER = re.compile(r"accept.*|content-.*|user-agent|cache-control|.*version", re.IGNORECASE)
 _CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|pass|pwd|credential|signature", re.IGNORECASE)
 _MIN_SECRET_CHARS = 6
@@ -41,7 +42,9 @@ def _check_url(url: str) -> str:
         raise ValueError(Text("Give an http or https URL, such as https://erp.example.com/api."))
     parts = urlsplit(url)
     if "@" in parts.netloc or parts.query or parts.fragment:
-        raise ValueError(Text("Leave credentials and the query out of the URL. Secrets go in headers."))
+        raise ValueError(
+            Text("Leave credentials and the query out of the URL. They go in headers or query parameters.")
+        )
     return url
 
 
@@ -55,6 +58,8 @@ class OAuth(Strict):
     client_id: Annotated[str, Label(Text("Client ID"))] = Field(min_length=1)
     client_secret: str = Field(min_length=1, repr=False)
     scope: Annotated[str, Label(Text("Scope"))] = ""
+    audience: Annotated[str, Label(Text("Audience"), Text("Only if the provider asks for it, as Auth0 does."))] = ""
+    resource: Annotated[str, Label(Text("Resource"), Text("The API that the token is for, as in RFC 8707."))] = ""
 
 
 class UnsealedConnection(Strict):
@@ -66,6 +71,7 @@ class UnsealedConnection(Strict):
     kind: Annotated[Literal["http", "mcp", "openai"], Label(Text("Kind"))] = "http"
     url: Annotated[Url, Label("URL", Text("No skill can reach anything outside it."), "https://erp.example.com/api")]
     headers: dict[str, str] = Field({}, max_length=50, repr=False)
+    query: dict[str, str] = Field({}, max_length=50, repr=False)
     oauth: OAuth | None = None
     ca_certificate: Annotated[
         str, Label(Text("Certificates in PEM form"), example="-----BEGIN CERTIFICATE-----", code=True, lines=4)
@@ -73,6 +79,9 @@ class UnsealedConnection(Strict):
     max_concurrent: Annotated[
         int | None, Label(Text("Most calls at once"), Text("Keeps a slow system from holding up the others."))
     ] = Field(None, ge=1, le=1000)
+    rate_limit: Annotated[
+        int | None, Label(Text("Most calls a minute"), Text("Further calls wait, within their timeout."))
+    ] = Field(None, ge=1, le=1_000_000)
     success: Annotated[
         str,
         Label(
@@ -99,6 +108,14 @@ class UnsealedConnection(Strict):
                 raise ValueError(Text("The header {name} has a character that HTTP cannot send.", name=name))
         return headers
 
+    @field_validator("query")
+    @classmethod
+    def _check_query(cls, query: dict[str, str]) -> dict[str, str]:
+        query = {name.strip(): value.strip() for name, value in query.items()}
+        if not all(name and name.isprintable() and value.isprintable() for name, value in query.items()):
+            raise ValueError(Text("Each query parameter needs a name, and may hold only printable characters."))
+        return query
+
     @classmethod
     def parse(cls, data: Any) -> Self:
         """Check a connection before it is saved. Loading skips the success rule's check, so that it never fails."""
@@ -111,7 +128,7 @@ class UnsealedConnection(Strict):
     def secrets(self) -> tuple[str, ...]:
         """The texts to mask: each way in which the other system might repeat a credential, longest first."""
         found = {self.oauth.client_secret} if self.oauth else set()
-        for name, value in self.headers.items():
+        for name, value in (*self.headers.items(), *self.query.items()):
             if not _PLAIN_HEADER.fullmatch(name):
                 found.update(_parts(value))
         return tuple(sorted((secret for secret in found if len(secret) >= _MIN_SECRET_CHARS), key=len, reverse=True))
@@ -122,11 +139,12 @@ class UnsealedConnection(Strict):
 
         A key such as `none` or `1234` may well be an ordinary part of a result, which the model must get unchanged.
         """
-        values = [value for name, value in self.headers.items() if _CREDENTIAL_HEADER.search(name)]
+        sent = (*self.headers.items(), *self.query.items())
+        values = [value for name, value in sent if _CREDENTIAL_HEADER.search(name)]
         return tuple({part for value in values for part in _parts(value) if 0 < len(part) < _MIN_SECRET_CHARS})
 
 
-SECRET_FIELDS = ("headers", "oauth")
+SECRET_FIELDS = ("headers", "query", "oauth")
 """These are stored encrypted, together in one column. Each of the others has a column of its own."""
 PLAIN_FIELDS = tuple(name for name in UnsealedConnection.model_fields if name not in SECRET_FIELDS)
 FIXED_FIELDS = ("name", "kind")

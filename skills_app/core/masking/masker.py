@@ -16,6 +16,7 @@ from urllib.parse import quote, quote_plus
 from skills_app.core.masking.echoes import MASK, KnownValues, Search
 from skills_app.core.masking.secret_names import HINTS, classify, plain
 from skills_app.core.values import jsontext, paths
+from skills_app.core.values.decimals import LongDecimal
 
 Trail = tuple[str, ...]
 """The names of the fields that lead to a value."""
@@ -101,7 +102,7 @@ class _Masking:
         if isinstance(value, list):
             items = [self.value(item, trail) for item in value]
             return value if all(map(operator.is_, items, value)) else items
-        return MASK if self._known and type(value) in (int, float) and str(value) in self._known else value
+        return MASK if self._known and type(value) in (int, float, LongDecimal) and str(value) in self._known else value
 
     def text(self, text: str, trail: Trail, depth: int) -> str:
         lower = text.lower()

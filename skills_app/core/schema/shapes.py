@@ -7,6 +7,7 @@ value whose type is not in `types` is certainly wrong, and it is safe to repair.
 """
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
@@ -18,6 +19,7 @@ _TYPE_NAMES = {
     type(None): "null",
     bool: "boolean",
     int: "integer",
+    Decimal: "number",
     str: "string",
     list: "array",
     dict: "object",

@@ -13,6 +13,7 @@ from skills_app.core.schema.compiling import compile_schema
 from skills_app.core.schema.expectations import expectation, with_example
 from skills_app.core.schema.shapes import Shape, Shapes, type_of
 from skills_app.core.text import Text
+from skills_app.core.values.decimals import LongDecimal, with_long_decimals
 from skills_app.core.values.surrogates import without_surrogates
 
 MAX_PROBLEMS = 10
@@ -50,15 +51,15 @@ class Validator:
         patterns.renew_budget()
         try:
             return bool(self._compiled.is_valid(value))
-        except UnicodeEncodeError:
-            return bool(self._compiled.is_valid(without_surrogates(value)))
+        except ValueError:
+            return bool(self._compiled.is_valid(_readable(value)))
 
     def problems(self, value: Any) -> list[Problem]:
         """Up to MAX_PROBLEMS problems; none when the value is valid."""
         if self.accepts(value):
             return []
         patterns.renew_budget()
-        found = list(dict.fromkeys(islice(self._problems(without_surrogates(value)), MAX_PROBLEMS)))
+        found = list(dict.fromkeys(islice(self._problems(_readable(value)), MAX_PROBLEMS)))
         return found or [_problem((), "pattern", Text("could not be checked in time"))]
 
     def _problems(self, value: Any) -> Iterable[Problem]:
@@ -117,6 +118,11 @@ class Validator:
         for step in path:
             shape = shape.child(step)
         return shape
+
+
+def _readable(value: Any) -> Any:
+    """The library raises ValueError for a lone surrogate or a long decimal. This copy has neither."""
+    return with_long_decimals(without_surrogates(value), LongDecimal.for_schema)
 
 
 def undeclared(path: Path, parent: Shape) -> Problem:

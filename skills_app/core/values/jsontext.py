@@ -1,14 +1,19 @@
-"""Reads and writes users' JSON. Long integers stay exact, and Chinese text is not escaped."""
+"""Reads and writes users' JSON. Numbers keep their digits, and Chinese text is not escaped."""
 
 import json
-import math
 import re
+import secrets
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import msgspec
 
+from skills_app.core.values.decimals import LongDecimal, read_number, with_long_decimals
+
 MAX_DEPTH = 64
-_WHOLE = re.compile(r"-?\d+\.0+")
+# A long decimal passes through other JSON writers as a string that starts with this, which no user can guess.
+_MARK = secrets.token_hex(16)
+_MARKED = re.compile(f'"{_MARK}([^"]*)"')
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
 
 
@@ -16,20 +21,20 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
 
 
-def _finite(text: str) -> float:
-    number = float(text)
-    if abs(number) < 2**53:
-        return number
-    if math.isinf(number):
-        raise ValueError(f"{text[:40]} is too large a number")
-    # An id written as 12345678901234567890.0 has more digits than a float can hold, so it is read as an integer.
-    return int(text.partition(".")[0]) if _WHOLE.fullmatch(text) else number
+def _encodable(value: Any) -> Any:
+    """What msgspec writes for a subclass of float or str, which it does not know."""
+    if isinstance(value, LongDecimal):
+        return msgspec.Raw(value.text)
+    if isinstance(value, str):
+        return str.__str__(value)
+    raise TypeError(f"{type(value).__name__} is not a JSON value")
 
 
 # msgspec is several times faster, so it goes first. If it refuses a text, `json` tries: it accepts lone surrogates,
 # and its errors say what is wrong.
-_quick_decoder = msgspec.json.Decoder(float_hook=_finite)
-_decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)
+_quick_decoder = msgspec.json.Decoder(float_hook=read_number)
+_decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=read_number)
+_quick_encoder = msgspec.json.Encoder(enc_hook=_encodable)
 _encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
@@ -67,6 +72,11 @@ def _decode(text: str) -> Any:
         return _decoder.decode(text)
 
 
+def reread(text: str | bytes) -> Any:
+    """Parse JSON that this server wrote. It may be nested more deeply than `loads` allows."""
+    return json.loads(text, parse_float=read_number)
+
+
 def json_or_text(text: str) -> Any:
     """Parses the text if it is a JSON object or array. Many systems send JSON labelled as plain text or HTML."""
     try:
@@ -78,9 +88,19 @@ def json_or_text(text: str) -> Any:
 def encode(value: Any) -> bytes:
     """Compact UTF-8 JSON. Unlike `encode_checked`, it writes NaN as null, a date as text and a set as a list."""
     try:
-        return msgspec.json.encode(value)
+        return _quick_encoder.encode(value)
     except (TypeError, ValueError):
-        return encode_checked(value)
+        plain = msgspec.to_builtins(value, enc_hook=_marked) if isinstance(value, msgspec.Struct) else value
+        return exactly(_encoder.encode, plain).encode(errors="backslashreplace")
+
+
+def exactly(write: Callable[[Any], str], value: Any) -> str:
+    """What another JSON writer makes of the value, but with every digit of its long decimals."""
+    return _MARKED.sub(r"\1", write(with_long_decimals(value, _marked)))
+
+
+def _marked(value: Any) -> Any:
+    return _MARK + value.text if isinstance(value, LongDecimal) else _encodable(value)
 
 
 def encode_checked(value: Any) -> bytes:

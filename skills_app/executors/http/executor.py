@@ -1,10 +1,13 @@
 """The `http` executor: each connection has its own sockets, so a slow system cannot hold up the others."""
 
+from urllib.parse import quote, urlencode
+
 import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
 from skills_app.connections.credentials import Credentials, proxy_for, read_bounded
+from skills_app.core.connections.headers import without_parameters
 from skills_app.core.definition.fields import HttpExecutor
 from skills_app.core.text import Text
 from skills_app.executors import failures
@@ -63,6 +66,13 @@ class HttpPool:
         path = base.raw_path.rstrip("/") + path if path else base.raw_path
         return URL.build(scheme=base.scheme, authority=base.raw_authority, path=path, query_string=query, encoded=True)
 
+    def _with_secret_query(self, url: URL) -> URL:
+        """The connection's parameters replace any of the same name that came from an argument or a redirect."""
+        secret = self._connection.query
+        others = without_parameters(f"?{url.raw_query_string}", secret).removeprefix("?")
+        query = "&".join(filter(None, (others, urlencode(secret, quote_via=quote))))
+        return URL(f"{url.with_query(None)}?{query}", encoded=True)
+
     async def _see_other(self, request: Request, url: URL) -> Response:
         """Fetch the result after a 303. The request has taken effect by now, so a failure here is uncertain."""
         headers = {name: value for name, value in request.headers.items() if name != "Content-Type"}
@@ -72,6 +82,7 @@ class HttpPool:
                 raise failures.bad_status(self._connection, response.status)
         except Failure as failure:
             raise Failure(failure.error, failure.raw, uncertain=True) from None
+        response.headers = CIMultiDict([("Location", str(url)), *response.headers.items()])
         return response
 
     def _redirected(self, url: URL, location: str, status: int) -> URL:
@@ -95,6 +106,8 @@ class HttpPool:
         self, request: Request, url: URL, delivery: Delivery, is_action: bool = False, resent: bool = False
     ) -> tuple[Response, str | None]:
         """One exchange: the answer, and where it redirects to."""
+        if self._connection.query:
+            url = self._with_secret_query(url)
         secret_headers = await self._credentials.headers(delivery)
         headers = _HEADERS.copy()
         headers.update(request.headers)
@@ -117,7 +130,7 @@ class HttpPool:
             self._credentials.refused(secret_headers)
         location = answer.headers.get("Location") if answer.status in (301, 302, 303, 307, 308) else None
         content_type = answer.content_type if "Content-Type" in answer.headers else ""
-        return Response(answer.status, content_type, (answer.charset or "").lower(), content), location
+        return Response(answer.status, content_type, (answer.charset or "").lower(), content, answer.headers), location
 
 
 def _multipart(parts: list[tuple[str, bytes, bool]]) -> aiohttp.MultipartWriter:

@@ -1,25 +1,21 @@
 """Turns a downstream's HTTP answer into a result or a failure."""
 
-import re
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
 from skills_app.core.calls.conditions import is_success
 from skills_app.core.cel import EvaluationError
+from skills_app.core.connections.bodies import read_body
+from skills_app.core.connections.headers import header_notes, retry_after
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import HttpExecutor
 from skills_app.core.text import Text
-from skills_app.core.values import jsontext
-from skills_app.core.values.jsontext import as_text, json_or_text
+from skills_app.core.values.jsontext import as_text
 from skills_app.core.values.paths import pick
 from skills_app.executors import failures
 from skills_app.executors.base import Failure, Output
-
-_TEXTUAL = re.compile(r"^$|^text/|json|xml$|yaml|javascript|urlencoded")
-# Servers that declare GB2312 often send GBK. GB18030 contains both, so read them as that, like browsers do.
-_CHARSETS = {"": "utf-8", "gb2312": "gb18030", "gbk": "gb18030"}
 
 
 class Response(Struct):
@@ -27,47 +23,29 @@ class Response(Struct):
     content_type: str
     charset: str
     content: bytes
+    headers: Mapping[str, str] = {}
 
 
 def interpret(response: Response, executor: HttpExecutor, connection: UnsealedConnection, is_action: bool) -> Output:
-    body, raw = _read(response, connection)
+    body, raw, note, problem = read_body(response.content, response.content_type, response.charset)
+    if problem and response.status < 300:
+        raise failures.unreadable(connection, problem, raw)
     success = connection.success if executor.success is None else executor.success
     if not _succeeded(success, response.status, body, raw, connection):
         error_path = connection.error_path if executor.error_path is None else executor.error_path
         raise _refusal(response, _detail(body, error_path), raw, connection)
+    notes = header_notes(response.headers.items(), connection.query) + ([note] if note else [])
     if not response.content:
-        return Output({"status": response.status}, raw)
+        return Output({"status": response.status}, raw, notes)
     result_path = connection.result_path if executor.result_path is None else executor.result_path
     try:
-        return Output(pick(body, result_path) if result_path else body, raw)
+        return Output(pick(body, result_path) if result_path else body, raw, notes)
     except LookupError:
         if is_action:
             # It succeeded and has nothing to return. Calling that a failure would invite a repeat.
-            return Output({"status": response.status}, raw)
+            return Output({"status": response.status}, raw, notes)
         message = Text("The answer of {connection} has no {path}.", connection=connection.name, path=result_path)
         raise failures.downstream(message, raw=raw) from None
-
-
-def _read(response: Response, connection: UnsealedConnection) -> tuple[Any, str]:
-    """The body as a JSON value, and as text for the log."""
-    if not response.content:
-        return None, ""
-    if not response.charset and not _TEXTUAL.search(response.content_type):
-        if response.content_type == "application/octet-stream":  # File servers label JSON like this too.
-            with suppress(ValueError):
-                return jsontext.loads(response.content), response.content.decode()
-        note = "The answer is a binary file, which cannot be shown."
-        body = {"content_type": response.content_type, "bytes": len(response.content), "note": note}
-        return body, jsontext.dumps(body)
-    text = ""
-    try:
-        text = response.content.decode(_CHARSETS.get(response.charset, response.charset), errors="replace")
-        text = text.removeprefix("\ufeff")
-        return (jsontext.loads(text) if response.content_type.endswith("json") else json_or_text(text)), text
-    except (LookupError, ValueError) as error:
-        if response.status >= 300:
-            return text, text
-        raise failures.unreadable(connection, error, text) from None
 
 
 def _succeeded(success: str, status: int, body: Any, raw: str, connection: UnsealedConnection) -> bool:
@@ -98,5 +76,7 @@ def _refusal(response: Response, detail: str, raw: str, connection: UnsealedConn
     if response.status >= 300:
         # An error page's markup tells a model nothing. The log keeps it.
         markup = detail.lstrip().startswith("<") and response.content_type == "text/html"
-        return failures.bad_status(connection, response.status, "" if markup else detail, raw)
+        return failures.bad_status(
+            connection, response.status, "" if markup else detail, raw, retry_after(response.headers)
+        )
     return failures.reported(connection, detail, raw)

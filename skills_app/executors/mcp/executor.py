@@ -44,7 +44,7 @@ class Upstream:
         self._listed: list[dict[str, Any]] | None = None
 
     async def run(self, job: Job, executor: McpExecutor) -> Output:
-        call = ToolCall(job.delivery, job.definition.is_action)
+        call = ToolCall(job.delivery, job.definition.is_action, job.arguments)
         outside = current_call.set(call)
         try:
             try:
@@ -59,6 +59,8 @@ class Upstream:
         finally:
             call.abandoned = True
             current_call.reset(outside)
+        if call.answer:
+            result.structured_content = call.answer.exact(result.structured_content)
         return output_of(result, self._connection)
 
     async def _call(self, job: Job, executor: McpExecutor, call: ToolCall) -> CallToolResult:

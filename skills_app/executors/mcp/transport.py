@@ -6,7 +6,7 @@ status it was answered, because that decides whether an action is `failed` or `u
 
 import time
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import httpx2
@@ -14,9 +14,12 @@ from mcp_types import INTERNAL_ERROR
 
 from skills_app.connections.credentials import Credentials
 from skills_app.connections.transport import ConnectionTransport
+from skills_app.core.connections.headers import retry_after
 from skills_app.core.values import jsontext
+from skills_app.executors import failures
 from skills_app.executors.base import Delivery, Failure
 from skills_app.executors.http.sockets import PROMPT_CONNECT_S
+from skills_app.executors.mcp.digits import Recording, with_exact_arguments
 
 HTTP_FAULT = "agent-skills/http"
 SESSION_HEADER = "mcp-session-id"
@@ -29,9 +32,11 @@ class ToolCall:
 
     delivery: Delivery
     is_action: bool
+    arguments: dict[str, Any] = field(default_factory=dict)
+    answer: Recording | None = None
     abandoned: bool = False
     failure: Failure | None = None
-    """Why the request was not sent."""
+    """Why the request was not sent, or was put off by the server."""
     status: int = 0
 
 
@@ -50,7 +55,9 @@ class McpTransport(httpx2.AsyncBaseTransport):
         if request.method != "POST":
             return await self._pooled.handle_async_request(request)
         call = current_call.get()
-        if call and jsontext.loads(request.content).get("method") != "tools/call":
+        if call and (message := jsontext.loads(request.content)).get("method") == "tools/call":
+            request = with_exact_arguments(request, message, call.arguments)
+        else:
             call = None
         try:
             response = await (self._send_call(request, call) if call else self._pooled.handle_async_request(request))
@@ -87,6 +94,10 @@ class McpTransport(httpx2.AsyncBaseTransport):
         request.extensions["trace"] = before_writing
         response = await (self._fresh if call.is_action else self._pooled).handle_async_request(request)
         call.status = response.status_code
+        if call.status in (429, 503) and (wait_s := retry_after(response.headers)):
+            call.failure = failures.bad_status(self._credentials.connection, call.status, wait_s=wait_s)
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = call.answer = Recording(response.stream)
         return response
 
     async def _with_true_status(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:

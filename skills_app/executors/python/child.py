@@ -23,6 +23,23 @@ class Context(dict[str, Any]):
         return self[name]
 
 
+class WrittenNumber(float):
+    """A number that a float would round. `str()` gives every digit, so `Decimal(str(number))` is exact."""
+
+    text = ""
+
+    def __repr__(self) -> str:
+        return self.text or super().__repr__()
+
+
+def _read_number(text: str) -> float:
+    if len(text) <= 15 or repr(float(text)) == text:
+        return float(text)
+    number = WrittenNumber(text)
+    number.text = text
+    return number
+
+
 class Skill:
     def __init__(self) -> None:
         self._run: Callable[..., Any] | None = None
@@ -107,7 +124,7 @@ def main() -> None:
     os.register_at_fork(after_in_child=drop_pipes)
     skill = Skill()
     for line in requests:
-        request = json.loads(line)
+        request = json.loads(line, parse_float=_read_number)
         # The server kills a call that overruns. The alarm does it if the server was killed first.
         signal.alarm(int(request["timeout_s"]) + 5)
         answer = skill.answer(request)

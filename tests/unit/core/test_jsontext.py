@@ -19,7 +19,7 @@ def test_any_value_comes_back_as_it_was(value):
 @given(json_values, st.booleans())
 def test_text_is_read_as_the_standard_library_reads_it(value, ensure_ascii):
     text = json.dumps(value, ensure_ascii=ensure_ascii, indent=1)
-    assert repr(jsontext.loads(text)) == repr(json.loads(text, parse_float=jsontext._finite))
+    assert repr(jsontext.loads(text)) == repr(json.loads(text, parse_float=jsontext.read_number))
 
 
 @pytest.mark.parametrize(

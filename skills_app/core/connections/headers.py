@@ -1,0 +1,71 @@
+"""What an answer's headers say: when to come back, and where its next page or its job is."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
+from urllib.parse import unquote_plus
+
+MAX_HEADER_CHARS = 4000
+MAX_HEADERS = 20
+
+_SECONDS = re.compile(r"[0-9]{1,9}(\.[0-9]+)?")
+_PAGING_OR_JOB = re.compile(
+    r"link|(content-|operation-|resource-)?location|azure-asyncoperation|retry-after|(content|next)-range"
+    r"|sforce-locator|(x-)?(has-more|(job|task|operation)-(id|url)|(total|result|record|item)s?(-?count)?|offset)"
+    r"|(.*-)?(pagination|paging|cursor|continuation(token)?|next-?(link|url|token|marker|offset))(-.*)?"
+    r"|(x-)?(wp-total|((wp-)?total|next|prev|previous|per|current|last)?-?pages?(-(count|size|number|token|total))?)"
+    r"|(x-)?total-(results|records|items|entries)",
+    re.IGNORECASE,
+)
+_FOR_BROWSERS = re.compile(r"""<[^<>]*>[^<]*?rel="?(preload|modulepreload|preconnect|dns-prefetch|stylesheet)[^<]*""")
+_PARAMETER = re.compile(r"(?<=[?&])([^=&?#<>\s]+)=[^&#<>\s]*&?")
+_LOGIN = re.compile(r"(?<=://)[^/?#@\s]*@")
+
+
+def retry_after(headers: Mapping[str, str]) -> int | None:
+    """`Retry-After` in whole seconds, and at least one. None if it is absent or malformed."""
+    written = headers.get("Retry-After", "").strip()
+    if _SECONDS.fullmatch(written):
+        return max(1, math.ceil(float(written)))
+    if (until := _date(written)) is None:
+        return None
+    # Counted from the sender's own clock, which may differ from ours.
+    now = _date(headers.get("Date", "")) or datetime.now(UTC)
+    return max(1, math.ceil((until - now).total_seconds()))
+
+
+def _date(written: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(written)
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def header_notes(headers: Iterable[tuple[str, str]], secret_parameters: Collection[str]) -> list[str]:
+    """A note for each header about paging or a job. Its URLs lose their logins and the connection's own parameters."""
+    notes = []
+    for name, value in headers:
+        if not _is_told(name):
+            continue
+        if len(value) > MAX_HEADER_CHARS:
+            notes.append(f"The answer's header {name} is too long to show.")
+        elif shown := _FOR_BROWSERS.sub("", _LOGIN.sub("", without_parameters(value, secret_parameters))).strip(", "):
+            notes.append(f"The answer has the header {name}: {shown}")
+    return notes[:MAX_HEADERS]
+
+
+@lru_cache(maxsize=1024)
+def _is_told(name: str) -> bool:
+    return bool(_PAGING_OR_JOB.fullmatch(name))
+
+
+def without_parameters(text: str, names: Collection[str]) -> str:
+    """The text with these query parameters taken out of each URL in it."""
+    if not names:
+        return text
+    left = _PARAMETER.sub(lambda pair: "" if unquote_plus(pair[1]) in names else pair[0], text)
+    return left if left == text else re.sub(r"[?&](?=[#>]|$)", "", left)

@@ -1,0 +1,54 @@
+"""Keeps the digits of long decimals, which the MCP SDK rounds in both directions."""
+
+import re
+from collections.abc import AsyncIterator
+from typing import Any
+
+import httpx2
+
+from skills_app.core.values import jsontext
+
+_LONG_NUMBER = re.compile(rb"[0-9.]{16}")
+
+
+def with_exact_arguments(request: httpx2.Request, message: Any, arguments: dict[str, Any]) -> httpx2.Request:
+    """The request for a tool call, written anew if the SDK's `message` no longer has the call's arguments."""
+    if not arguments or message["params"].get("arguments") == arguments:
+        return request
+    message["params"]["arguments"] = arguments
+    headers = [(name, value) for name, value in request.headers.raw if name.lower() != b"content-length"]
+    content = jsontext.encode(message)
+    return httpx2.Request("POST", request.url, headers=headers, content=content, extensions=request.extensions)
+
+
+class Recording(httpx2.AsyncByteStream):
+    """The answer to a tool call, kept as the SDK reads it."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+        self._chunks: list[bytes] = []
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            self._chunks.append(chunk)
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+    def exact(self, rounded: Any) -> Any:
+        """The result's structured content as the server wrote it."""
+        content = b"".join(self._chunks)
+        if rounded is None or not _LONG_NUMBER.search(content):
+            return rounded
+        for text in [content] if content.lstrip().startswith(b"{") else _events(content):
+            match jsontext.json_or_text(text.decode(errors="replace")):
+                case {"result": {"structuredContent": exact}}:
+                    return exact
+        return rounded
+
+
+def _events(stream: bytes) -> list[bytes]:
+    """The data of each server-sent event."""
+    events = [event.splitlines() for event in stream.replace(b"\r\n", b"\n").split(b"\n\n")]
+    return [b"\n".join(line.removeprefix(b"data:") for line in lines if line.startswith(b"data:")) for lines in events]
