@@ -13,7 +13,7 @@ from typing import Any
 
 from agents_app import database, models, pipeline
 from agents_app.chat import wording
-from agents_app.chat.completion import Message
+from skills_app.connections.llm import NO_RESULT, Message
 from agents_app.chat.consent import Consent, consent
 from agents_app.chat.history import parsed, without_effect
 from agents_app.chat.messages import Chat, text_of
@@ -24,7 +24,6 @@ from skills_app.core.errors import Conflict, NotFound
 from skills_app.core.values import jsontext
 
 OPEN = (Status.READY, Status.AWAITING_CONFIRMATION, Status.RUNNING)
-NO_RESULT = '{"status":"unknown","error":"The application returned no result for this call."}'
 
 _IN_TEXT = re.compile(r"\[#([0-9a-f]{12})\]\s*$")
 _IN_ID = re.compile(r"call_([0-9a-f]{12})_\d+")

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from agents_app import pipeline
 from agents_app.agents import limits
 from agents_app.chat import handover, history, wording
-from agents_app.chat.completion import Completion, Message, OnDelta, complete
+from skills_app.connections.llm import NO_RESULT, Completion, Message, OnDelta, complete, without_native
 from agents_app.chat.messages import Chat, Reply, Turn, text_of
 from agents_app.chat.offer import Offer
 from agents_app.chat.sender import CallSender
@@ -127,18 +127,9 @@ class _Loop:
         written += [wording.MUST_CALL] if must_call else []
         system = wording.system_prompt(written, datetime.now(ZoneInfo(self.agent.time_zone)), bool(tools))
         rest = [message for message in [*self.earlier, *self.unseen] if message["role"] not in _SYSTEM]
-        if "deepseek" in self.agent.model.lower() or any("reasoning_content" in message for message in rest):
-            # A thinking model may require this field in each of its earlier replies, but most clients drop it.
-            rest = [{"reasoning_content": ""} | m if m["role"] == "assistant" else m for m in rest]
-        # Unlike other models, Qwen's make one call at a time unless told otherwise.
-        body: Message = {"parallel_tool_calls": True} if self.agent.model.lower().startswith("qwen") else {}
-        # The thinking modes of DeepSeek and Qwen refuse a forced choice, so those have only the system prompt's word.
-        if must_call and not any(family in self.agent.model.lower() for family in ("deepseek", "qwen")):
-            body["tool_choice"] = "required"
-        body |= {**self.chat.options, **self.agent.extra_body, "model": self.agent.model, "stream": None}
-        body["messages"] = [{"role": "system", "content": system}, *rest]
-        body |= {"tools": tools} if tools else {"parallel_tool_calls": None}
-        return {name: value for name, value in body.items() if value is not None}
+        body = {"tool_choice": "required" if must_call else None, **self.chat.options, **self.agent.extra_body}
+        body |= {"model": self.agent.model, "messages": [{"role": "system", "content": system}, *rest]}
+        return body | ({"tools": tools} if tools else {})
 
     async def _run(self, calls: list[Message], offer: Offer, sender: CallSender) -> list[Answer]:
         # Some models answer a result by making the same call again. For an action, that would pay twice.
@@ -151,7 +142,7 @@ class _Loop:
         self.no_effect |= history.without_effect([*self.earlier, *self.unseen], answers)
         results |= {answer.id: answer.content() for answer in answers if answer.status is not Status.READY}
         self.unseen += [
-            {"role": "tool", "tool_call_id": call["id"], "content": results.get(call["id"], handover.NO_RESULT)}
+            {"role": "tool", "tool_call_id": call["id"], "content": results.get(call["id"], NO_RESULT)}
             for call in self.unseen[-1]["tool_calls"]
         ]
         return answers
@@ -181,6 +172,6 @@ class _Loop:
 
     def _answer(self, message: Message, finish_reason: str) -> Reply:
         has_calls = "tool_calls" in message
-        self.reply.message = message
+        self.reply.message = without_native(message)
         self.reply.finish_reason = "stop" if finish_reason == "tool_calls" and not has_calls else finish_reason
         return self.reply

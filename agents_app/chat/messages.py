@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agents_app.chat.completion import Message
+from skills_app.connections.llm import Message, without_native
 from agents_app.pipeline import Answer
 from agents_app.snapshot.tools import Tool
 from skills_app.accounts.actor import Actor
@@ -67,7 +67,7 @@ def checked_messages(messages: Any) -> list[Message]:
         if not isinstance(message, dict) or message.get("role") not in _ROLES or not _well_formed(message):
             fault = Text("Expected a chat message: a role, and content that is text or a list of parts.")
             raise Invalid.by_field({f"messages.{index}": [fault]})
-    return messages
+    return [without_native(message) for message in messages]
 
 
 def _well_formed(message: Message) -> bool:

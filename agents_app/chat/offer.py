@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from agents_app.chat.completion import Message
+from skills_app.connections.llm import MAX_TOOLS, Message
 from agents_app.chat.messages import Chat
 from agents_app.pipeline import Answer
 from agents_app.pipeline.access import exact_tool
@@ -13,9 +13,6 @@ from agents_app.snapshot.tools import Tool
 from skills_app.core.errors import Invalid
 from skills_app.core.formats import render_tool
 from skills_app.core.text import Text
-
-# The most that OpenAI takes in one request.
-MAX_TOOLS = 128
 
 
 @dataclass
@@ -31,7 +28,10 @@ class Offer:
         if chat.tool_choice == "none":
             return cls(snapshot, chat, [], {})
         caller = chat.caller
-        limit = snapshot.agents[caller.agent].skill_limit
+        # A skill wins over a request's tool of the same name, so that its calls are checked and logged.
+        own = {tool["function"]["name"]: tool for tool in chat.own_tools}
+        own = {name: tool for name, tool in own.items() if not snapshot.resolve(caller, name).tool}
+        limit = max(1, min(snapshot.agents[caller.agent].skill_limit, MAX_TOOLS - len(own)))
         selected = await selection.select(snapshot, caller, message, limit, best_first=False)
         tools = {tool.name: tool for tool in selected.tools}
         if required := snapshot.resolve(caller, chat.required_tool).tool:
@@ -40,11 +40,14 @@ class Offer:
             allowed = snapshot.resolve(caller, name).reason in ("", "unpublished")
             if allowed and (chosen := await exact_tool(snapshot, name, number)):
                 tools[name] = chosen
-        # A skill wins over a request's tool of the same name, so that its calls are checked and logged.
-        own = {tool["function"]["name"]: tool for tool in chat.own_tools}
-        own = {
-            name: tool for name, tool in own.items() if name not in tools and not snapshot.resolve(caller, name).tool
-        }
+        own = {name: tool for name, tool in own.items() if name not in tools}
+        # Core, temporary and chosen skills come on top of the limit. If there are too many, the last ranked go.
+        needed = {chat.required_tool, *chat.versions, "find_skills"}
+        spare = [name for name in tools if name not in needed]
+        while spare and len(tools) + len(own) > MAX_TOOLS:
+            del tools[spare.pop()]
+        if len(tools) + len(own) > MAX_TOOLS:
+            raise Invalid.by_field({"tools": [Text("A model can be offered at most {limit} tools.", limit=MAX_TOOLS)]})
         return cls(snapshot, chat, list(tools.values()), own)
 
     @property

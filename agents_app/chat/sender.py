@@ -9,7 +9,7 @@ from collections import Counter
 
 from agents_app import memos, pipeline
 from agents_app.chat import history, wording
-from agents_app.chat.completion import Message
+from skills_app.connections.llm import Message
 from agents_app.chat.messages import Chat
 from agents_app.chat.offer import Offer
 from agents_app.pipeline import Answer, CallRequest

@@ -2,13 +2,13 @@
 
 import asyncio
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agents_app.agents.limits import wait_in_job
 from agents_app.agents.settings import AgentSettings
 from agents_app.snapshot.tools import Tool
-from skills_app.connections.openai_api import model_failures, openai_client
+from skills_app.connections.llm import MAX_TOOLS, Completion, complete
+from skills_app.connections.openai_api import openai_client
 from skills_app.core.calls.precheck import Prechecker
 from skills_app.core.calls.vocabulary import Caller, Status
 from skills_app.core.connections.unsealed import UnsealedConnection
@@ -37,6 +37,7 @@ class Question:
 
 async def ask_model(connection: UnsealedConnection, question: Question, offers: list[list[Tool]]) -> list[Answer]:
     """An answer for each list of skills. Identical lists are asked about once, so their answers cannot differ."""
+    offers = [tools[:MAX_TOOLS] for tools in offers]
     lists = [tuple(tool.rendered("openai") for tool in tools) for tools in offers]
     await wait_in_job(connection, len(set(lists)))
     try:
@@ -51,31 +52,22 @@ async def ask_model(connection: UnsealedConnection, question: Question, offers: 
 
 async def _reply(
     client: "AsyncOpenAI", connection: UnsealedConnection, question: Question, tools: tuple[bytes, ...]
-) -> Any:
-    from openai import BadRequestError
-
+) -> Completion:
     agent = question.agent
-    messages: list[Any] = [{"role": "system", "content": agent.system_prompt}] if agent.system_prompt else []
-    options: dict[str, Any] = {"tools": list(map(jsontext.loads, tools))} if tools else {}
-    if (agent.connection, agent.model) == (connection.name, question.model):
-        options["extra_body"] = agent.extra_body
+    messages = [{"role": "system", "content": agent.system_prompt}] if agent.system_prompt else []
     messages.append({"role": "user", "content": question.message})
-    ask = partial(client.chat.completions.create, model=question.model, messages=messages, **options)
-    with model_failures(connection):
-        try:
-            return await ask(temperature=0)  # Or answers would differ by chance between the versions.
-        except BadRequestError:  # Reasoning models refuse a temperature.
-            return await ask()
+    extra = agent.extra_body if (agent.connection, agent.model) == (connection.name, question.model) else {}
+    body = extra | {"model": question.model, "messages": messages, "tools": list(map(jsontext.loads, tools))}
+    # Without it, answers would differ by chance between the versions. Reasoning models refuse a temperature.
+    return await complete(client, connection, body, preferred={"temperature": 0})
 
 
-def _answer(question: Question, reply: Any, tools: list[Tool]) -> Answer:
-    choice = (getattr(reply, "choices", None) or [None])[0]
-    if choice is None or choice.message is None:
-        return Answer(error="The provider's answer held no message.")
-    if choice.finish_reason in ("length", "content_filter") and not choice.message.tool_calls:
-        return Answer(error=f"The provider stopped the answer early: {choice.finish_reason}.")
-    tokens = (reply.usage and reply.usage.total_tokens) or 0
-    calls = {call.function.name: call.function.arguments for call in reversed(choice.message.tool_calls or [])}
+def _answer(question: Question, reply: Completion, tools: list[Tool]) -> Answer:
+    functions = [call["function"] for call in reply.message.get("tool_calls", [])]
+    if reply.finish_reason in ("length", "content_filter") and not functions:
+        return Answer(error=f"The provider stopped the answer early: {reply.finish_reason}.")
+    tokens = reply.usage.get("total_tokens") or 0
+    calls = {function["name"]: function["arguments"] for function in reversed(functions)}
     # If the model made several calls, score the one to the evaluated skill, else to the expected skill, else the first.
     name = next((each for each in (question.evaluated, question.expected, *reversed(calls)) if each in calls), "")
     definition = next((tool.definition for tool in tools if tool.name == name), None)

@@ -256,7 +256,6 @@
   executor:
     type: prompt
     connection: demo_model
-    model: deepseek-chat
     template: |
       Extract the key terms of the contract below, in its own language.
       Use null for anything that it does not state.
@@ -295,7 +294,6 @@
   executor:
     type: prompt
     connection: demo_model
-    model: deepseek-chat
     template: |
       List every clause whose meaning differs between these two versions of a contract.
       Answer in the contract's language.
@@ -329,7 +327,6 @@
   executor:
     type: prompt
     connection: demo_model
-    model: deepseek-chat
     template: |
       Find the risky clauses in the contract below, such as unlimited liability, automatic
       renewal, one-sided termination or unusual penalties. Quote each, and explain the risk

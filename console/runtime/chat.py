@@ -10,7 +10,7 @@ from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agents_app.chat.completion import Message
+from skills_app.connections.llm import Message
 from agents_app.chat.loop import converse
 from agents_app.chat.messages import Chat, Reply, checked_messages
 from agents_app.pipeline import RuntimeCall

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from skills_app.connections.openai_api import model_failures
+from skills_app.connections.llm import Message, complete, default_model
 from skills_app.core.definition.fields import PromptExecutor
 from skills_app.core.definition.parameters import declared
 from skills_app.core.schema.validator import Validator
@@ -26,33 +26,27 @@ async def run_prompt(client: AsyncOpenAI, job: Job, executor: PromptExecutor) ->
     schema = executor.output_schema
     # DeepSeek and Qwen take `json_object` but not `json_schema`, so the schema is put in the prompt.
     as_json = {"response_format": {"type": "json_object"}} if schema and schema.get("type") == "object" else {}
+    client, model = client.with_options(max_retries=0), executor.model
+    if not model:
+        model, job.delivery.waited = await default_model(client, connection), True
+    body = {"model": model, "messages": _messages(job, executor)} | as_json | executor.extra_body
     await job.delivery.begin()
-    with model_failures(connection):
-        completion = await client.with_options(max_retries=0).chat.completions.create(
-            model=executor.model,
-            messages=_messages(job, executor),
-            extra_body=as_json | executor.extra_body,
-            extra_headers={"traceparent": job.traceparent} if job.traceparent else None,
-        )
-    try:
-        choice = completion.choices[0]
-        text = choice.message.content or ""
-        answer = text.rpartition("</think>")[2].strip()
-    except (AttributeError, LookupError, TypeError):
-        raise failures.unreadable(connection, "it is not a chat completion") from None
-    if choice.finish_reason == "length" or not answer:
+    headers = {"traceparent": job.traceparent} if job.traceparent else None
+    completion = await complete(client, connection, body, headers=headers)
+    text, answer = completion.message["content"], completion.answer
+    if completion.finish_reason in ("length", "content_filter") or not answer:
         raise failures.executor(Text("The model's answer is empty or was cut off."), text)
     return Output(answer if schema is None else _validated(answer, schema), text)
 
 
-def _messages(job: Job, executor: PromptExecutor) -> list[Any]:
+def _messages(job: Job, executor: PromptExecutor) -> list[Message]:
     system = [job.definition.instructions.strip()]
     if executor.output_schema is not None:
         schema = jsontext.dumps(executor.output_schema)
         system.append(f"Answer with one JSON value and nothing else. It must satisfy this JSON Schema:\n{schema}")
     prompt = fill(executor.template, job.arguments, declared(job.definition.parameters))
     contents = {"system": "\n\n".join(filter(None, system)), "user": prompt}
-    return [{"role": role, "content": jsontext.storable(text)} for role, text in contents.items() if text]
+    return [{"role": role, "content": text} for role, text in contents.items() if text]
 
 
 def fill(template: str, arguments: dict[str, Any], names: set[str]) -> str:

@@ -62,8 +62,17 @@ def _stream(head, message, ending):
     choices = [[{"index": 0, "delta": delta, "finish_reason": None}] for delta in _deltas(message)]
     choices.append([{"index": 0, "delta": {}, "finish_reason": ending}])
     chunks = [{"choices": choice} for choice in choices] + [{"choices": [], "usage": USAGE}]
-    events = [json.dumps({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks] + ["[DONE]"]
-    return web.Response(text="".join(f"data: {event}\n\n" for event in events), content_type="text/event-stream")
+    return events(*({**head, "object": "chat.completion.chunk", **chunk} for chunk in chunks), "[DONE]")
+
+
+def events(*sent):
+    """An event stream of texts and JSON values."""
+    lines = [each if isinstance(each, str) else json.dumps(each) for each in sent]
+    return web.Response(text="".join(f"data: {line}\n\n" for line in lines), content_type="text/event-stream")
+
+
+def refusal(message, status=400):
+    return web.json_response({"error": {"message": message}}, status=status)
 
 
 def _deltas(message):

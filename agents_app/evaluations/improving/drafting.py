@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agents_app.agents.limits import wait_in_job
 from agents_app.evaluations.asking import TIMEOUT_S
-from skills_app.connections.openai_api import model_failures, openai_client
+from skills_app.connections.llm import complete
+from skills_app.connections.openai_api import openai_client
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.evaluations.improving import DRAFTS, identifiers
@@ -44,16 +45,13 @@ class _Proposal(BaseModel):
 
 async def ask_for_drafts(connection: UnsealedConnection, model: str, evidence: dict[str, Any]) -> str:
     """The model's answer. Raises `Failure` or `TimeoutError`."""
-    messages: list[Any] = [
+    messages = [
         {"role": "system", "content": INSTRUCTIONS},
         {"role": "user", "content": jsontext.dumps(evidence)},
     ]
     await wait_in_job(connection)
     async with openai_client(connection) as client, asyncio.timeout(TIMEOUT_S):
-        with model_failures(connection):
-            reply = await client.chat.completions.create(model=model, messages=messages)
-    choice = (getattr(reply, "choices", None) or [None])[0]
-    return (choice.message.content or "") if choice and choice.message else ""
+        return (await complete(client, connection, {"model": model, "messages": messages})).answer
 
 
 def usable_drafts(answer: str, definition: Definition, evidence: dict[str, Any]) -> list[dict[str, Any]]:
@@ -76,8 +74,7 @@ def usable_drafts(answer: str, definition: Definition, evidence: dict[str, Any])
 
 
 def _proposals(answer: str) -> Iterator[_Proposal]:
-    """Models often put their reasoning, a sentence or a code fence around the JSON."""
-    answer = answer.rpartition("</think>")[2]
+    """Models often put a sentence or a code fence around the JSON."""
     document = jsontext.json_or_text(answer[answer.find("{") : answer.rfind("}") + 1])
     listed = document.get("drafts") if isinstance(document, dict) else None
     for each in listed if isinstance(listed, list) else ():

@@ -70,7 +70,7 @@ class PythonExecutor(Strict):
 class PromptExecutor(Strict):
     type: Literal["prompt"] = "prompt"
     connection: NonEmpty
-    model: NonEmpty
+    model: str = ""
     template: NonEmpty
     output_schema: dict[str, Any] | None = None
     extra_body: dict[str, Any] = {}

@@ -106,6 +106,7 @@ def test_contract_skills_work_once_a_model_is_connected(demo):
             model.script(json.dumps(reply))
             assert agent.call(skill, arguments)["result"] == reply
             assert all(text in model.chats[-1]["messages"][-1]["content"] for text in arguments.values())
+            assert model.chats[-1]["model"] == "scripted"  # The one that the connection lists.
 
 
 def test_a_restart_keeps_changes_and_follows_the_shop_to_a_new_port(demo):

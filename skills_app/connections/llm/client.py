@@ -1,0 +1,134 @@
+"""One request to a model, streamed or not, through whichever API the model takes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from skills_app.connections.llm import chat_api, providers, responses_api
+from skills_app.connections.llm.completion import Completion, Message, OnDelta
+from skills_app.connections.llm.history import well_formed
+from skills_app.connections.openai_api import model_failures
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.values import jsontext
+from skills_app.executors import failures
+
+if TYPE_CHECKING:
+    import httpx2
+    from openai import AsyncOpenAI
+
+MAX_TOOLS = 128
+"""The most that OpenAI takes in one request. Callers choose which to leave out."""
+
+_needs_responses: set[tuple[str, str]] = set()
+"""The URLs and models for which this process has found Chat Completions refused."""
+
+
+async def complete(
+    client: AsyncOpenAI,
+    connection: UnsealedConnection,
+    body: Message,
+    on_delta: OnDelta | None = None,
+    *,
+    preferred: Message | None = None,
+    headers: dict[str, str] | None = None,
+) -> Completion:
+    """Raises `Failure`. With `on_delta` the reply is streamed. `preferred` fields are left out if they are refused."""
+    from openai import BadRequestError, UnprocessableEntityError
+
+    streaming = providers.STREAMING if on_delta else {}
+    body = streaming | {name: value for name, value in body.items() if name != "stream"}
+    optional = {name: value for name, value in (preferred or {}).items() if name not in body}
+    body = providers.adapted(body | optional | {"messages": well_formed(body["messages"])})
+    asker = _Asker(client, connection, on_delta, headers or {})
+    with model_failures(connection):
+        while True:  # It ends, since no mend is made twice.
+            try:
+                return await asker.ask(body)
+            except (BadRequestError, UnprocessableEntityError) as refusal:
+                mended = providers.mended(body, refusal.response.text.lower())
+                if mended == body:
+                    mended = {name: value for name, value in body.items() if name not in optional}
+                if mended == body:
+                    raise
+                body = mended
+
+
+@dataclass(frozen=True)
+class _Asker:
+    client: AsyncOpenAI
+    connection: UnsealedConnection
+    on_delta: OnDelta | None
+    headers: dict[str, str]
+
+    async def ask(self, body: Message) -> Completion:
+        """Chat Completions goes first, as nearly every server has it. Responses is remembered once it was needed."""
+        from openai import APIStatusError, NotFoundError
+
+        model = (self.connection.url, body["model"])
+        if model in _needs_responses:
+            with contextlib.suppress(NotFoundError):
+                return await self._send(body, as_response=True)
+            _needs_responses.discard(model)
+        try:
+            return await self._send(body, as_response=False)
+        except APIStatusError as refusal:
+            is_told = refusal.status_code < 500 and providers.points_to_responses(refusal.response.text.lower())
+            if not is_told and not providers.may_need_responses(body["model"], refusal.status_code):
+                raise
+            try:
+                completion = await self._send(body, as_response=True)
+            except APIStatusError as second:
+                # Report the API that the server has. If it has both, the first refusal stands unless it sent us on.
+                was_wrong_api = is_told or refusal.status_code != 400
+                raise (second if was_wrong_api and second.status_code not in (404, 405) else refusal) from None
+        _needs_responses.add(model)
+        return completion
+
+    async def _send(self, body: Message, *, as_response: bool) -> Completion:
+        """Plain JSON goes both ways, so that fields which only some providers know survive."""
+        import httpx2
+
+        api = responses_api if as_response else chat_api
+        response = await self.client.post(
+            api.PATH,
+            content=jsontext.encode(api.request(body)),
+            options={"headers": {"Content-Type": "application/json", **self.headers}},
+            cast_to=httpx2.Response,
+            stream=True,
+        )
+        completion: Completion
+        try:
+            if body.get("stream") and "application/json" not in response.headers.get("Content-Type", ""):
+                async with contextlib.aclosing(_events(response)) as events:
+                    completion = await api.read_stream(events, self.on_delta or _ignore)
+            else:
+                completion = api.read(jsontext.loads(await response.aread()))
+                await self._pass_on_whole(completion.message)
+        except (AttributeError, LookupError, TypeError):
+            raise failures.unreadable(self.connection, "it is not a model's reply") from None
+        finally:
+            await response.aclose()
+        return completion
+
+    async def _pass_on_whole(self, message: Message) -> None:
+        """For a server that was asked for a stream, and answered all at once."""
+        said = {field: message[field] for field in ("reasoning_content", "content", "refusal") if message.get(field)}
+        if said and self.on_delta:
+            await self.on_delta(said)
+
+
+async def _events(response: httpx2.Response) -> AsyncGenerator[str, None]:
+    """The openai package's own reader hides `[DONE]`, the only sign that some servers give of a complete answer."""
+    import httpx2
+
+    response.headers["Content-Type"] = "text/event-stream"  # Not every server labels its stream.
+    async for event in httpx2.EventSource(response, max_event_size=None):
+        if data := event.data.strip():
+            yield data
+
+
+async def _ignore(delta: Message) -> None:
+    pass
