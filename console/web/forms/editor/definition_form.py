@@ -86,7 +86,7 @@ class DefinitionForm(forms.Form):
     executor_tool = line(_("Tool"), _("Its name on the MCP server."), mono=True)
     executor_read_only = forms.BooleanField(label=_("The tool only reads"))
     executor_connections = _area(LinesField, _("Connections that the code may use"), _("One to a line."))
-    executor_model = line(_("Model"), mono=True)
+    executor_model = line(_("Model"), _("Leave it empty to take one from the connection's own list."), mono=True)
     executor_template = _area(TextField, _("Prompt template"), _("{name} stands for an argument."), rows=5)
     executor_output_schema = _area(JsonField, _("Output schema"), _("The model's answer must match it."))
     executor_extra_body = _area(JsonField, _("Extra request fields"), example='{"temperature": 0}')
