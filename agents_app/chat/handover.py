@@ -13,12 +13,12 @@ from typing import Any
 
 from agents_app import database, models, pipeline
 from agents_app.chat import wording
-from skills_app.connections.llm import NO_RESULT, Message
 from agents_app.chat.consent import Consent, consent
 from agents_app.chat.history import parsed, without_effect
 from agents_app.chat.messages import Chat, text_of
 from agents_app.pipeline import Answer
 from skills_app import encryption
+from skills_app.connections.llm import NO_RESULT, Message
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, NotFound
 from skills_app.core.values import jsontext

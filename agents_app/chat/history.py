@@ -6,9 +6,9 @@ from itertools import takewhile
 from typing import Any
 
 from agents_app.chat import wording
-from skills_app.connections.llm import Message
 from agents_app.chat.messages import text_of
 from agents_app.pipeline import Answer
+from skills_app.connections.llm import Message
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.values import jsontext
 

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 from agents_app import pipeline
 from agents_app.agents import limits
 from agents_app.chat import handover, history, wording
-from skills_app.connections.llm import NO_RESULT, Completion, Message, OnDelta, complete, without_native
 from agents_app.chat.messages import Chat, Reply, Turn, text_of
 from agents_app.chat.offer import Offer
 from agents_app.chat.sender import CallSender
@@ -16,6 +15,7 @@ from agents_app.picks.notes import notes
 from agents_app.pipeline import Answer
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
+from skills_app.connections.llm import NO_RESULT, Completion, Message, OnDelta, complete, without_native
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.masking.masker import Masker

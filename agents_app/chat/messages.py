@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from skills_app.connections.llm import Message, without_native
 from agents_app.pipeline import Answer
 from agents_app.snapshot.tools import Tool
 from skills_app.accounts.actor import Actor
+from skills_app.connections.llm import Message, without_native
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from skills_app.connections.llm import MAX_TOOLS, Message
 from agents_app.chat.messages import Chat
 from agents_app.pipeline import Answer
 from agents_app.pipeline.access import exact_tool
 from agents_app.routing import selection
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
+from skills_app.connections.llm import MAX_TOOLS, Message
 from skills_app.core.errors import Invalid
 from skills_app.core.formats import render_tool
 from skills_app.core.text import Text

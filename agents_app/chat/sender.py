@@ -9,10 +9,10 @@ from collections import Counter
 
 from agents_app import memos, pipeline
 from agents_app.chat import history, wording
-from skills_app.connections.llm import Message
 from agents_app.chat.messages import Chat
 from agents_app.chat.offer import Offer
 from agents_app.pipeline import Answer, CallRequest
+from skills_app.connections.llm import Message
 from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.encryption import fingerprint, fingerprint_json
 from skills_app.executors.base import Topic

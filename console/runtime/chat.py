@@ -10,7 +10,6 @@ from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
 
-from skills_app.connections.llm import Message
 from agents_app.chat.loop import converse
 from agents_app.chat.messages import Chat, Reply, checked_messages
 from agents_app.pipeline import RuntimeCall
@@ -19,6 +18,7 @@ from console.runtime.callers import WhoWithContext
 from console.runtime.http import idempotency_key, json_response, traceparent
 from console.runtime.operation import NoFields, all_fields, operation
 from console.runtime.streams import event_stream
+from skills_app.connections.llm import Message
 from skills_app.core.calls.vocabulary import Caller, Status
 from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text

@@ -93,7 +93,8 @@ class CallPieces:
             else:
                 calls.append(call)
         return [
-            call.extra | {"id": call.id, "function": call.function_extra | {"name": call.name, "arguments": call.arguments}}
+            call.extra
+            | {"id": call.id, "function": call.function_extra | {"name": call.name, "arguments": call.arguments}}
             for call in calls
             if call.name or call.arguments
         ]

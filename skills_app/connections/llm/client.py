@@ -38,7 +38,7 @@ async def complete(
     """Raises `Failure`. With `on_delta` the reply is streamed. `preferred` fields are left out if they are refused."""
     from openai import BadRequestError, UnprocessableEntityError
 
-    streaming = providers.STREAMING if on_delta else {}
+    streaming: Message = providers.STREAMING if on_delta else {}
     body = streaming | {name: value for name, value in body.items() if name != "stream"}
     optional = {name: value for name, value in (preferred or {}).items() if name not in body}
     body = providers.adapted(body | optional | {"messages": well_formed(body["messages"])})

@@ -14,7 +14,7 @@ _NEEDS_A_STREAM = re.compile(r"only supports? stream|non-stream")
 # An answer is still the answer that was asked for without these, so one that the model does not take is left out.
 _DISPENSABLE = ("temperature", "top_p", "top_k", "presence_penalty", "frequency_penalty", "stream_options")
 
-STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
+STREAMING: Message = {"stream": True, "stream_options": {"include_usage": True}}
 
 
 def adapted(body: Message) -> Message:

@@ -88,7 +88,8 @@ def read(answer: Message) -> Completion:
     if answer.get("status") in ("failed", "cancelled"):
         raise ValueError(f"the response has the status {answer['status']}")
     messages, thoughts, calls = (
-        [item for item in answer["output"] if item["type"] == kind] for kind in ("message", "reasoning", "function_call")
+        [item for item in answer["output"] if item["type"] == kind]
+        for kind in ("message", "reasoning", "function_call")
     )
     texts = {
         "content": "\n\n".join(filter(None, (_joined([item], "content", "text") for item in messages))),
@@ -98,7 +99,7 @@ def read(answer: Message) -> Completion:
     native = {
         # An item that is only an id would point to something that the provider has not stored.
         "reasoning": [_given(item) for item in thoughts if item.get("encrypted_content") or item.get("content")],
-        "message": {"phase": item["phase"] for item in messages if item.get("phase")},
+        "message": {"phase": messages[-1]["phase"]} if messages and messages[-1].get("phase") else {},
     }
     tool_calls = [
         {"id": call.get("call_id"), "function": {"name": call.get("name"), "arguments": call.get("arguments")}}

@@ -182,7 +182,7 @@ def test_an_unclear_reply_is_asked_again_in_the_questions_language(chat, model, 
     assert chat.send(last).content == "OK"
     assert [sent.json for sent in downstream.requests] == [{"amount": 30}] * runs
     heard = [message["content"] for message in model.chats[1]["messages"] if message["role"] == "user"]
-    assert heard == (["SO-1007"] if runs else ["SO-1007", *unclear, last])
+    assert heard == (["SO-1007"] if runs else ["SO-1007", "\n\n".join([*unclear, last])])
     assert ("refunded" if runs else "DECLINED") in results(model.chats[1])[0]
 
 
