@@ -14,6 +14,7 @@ from skills_app.core.connections.headers import header_notes, retry_after
 from skills_app.core.schema.validator import Validator
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.executors.python import child
 
 HTML = '<html><head><meta charset="gbk"></head><body>已发货</body></html>'
 OLD_HTML = '<meta http-equiv="Content-Type" content="text/html; charset=Shift_JIS">①発送'
@@ -105,3 +106,10 @@ def test_null_as_text_is_null_only_where_no_string_fits():
     shape = Validator({"type": "object", "properties": {name: {"type": each} for name, each in types.items()}}).shape
     sent = {"owner": "None", "tags": "null", "name": "None", "n": "null"}
     assert repair(sent, shape, Repairs()) == sent | {"owner": None, "tags": None}
+
+
+def test_python_code_can_read_every_digit():
+    assert [str(child._read_number(text)) for text in ("1.123456789012345678", "0.5")] == [
+        "1.123456789012345678",
+        "0.5",
+    ]
