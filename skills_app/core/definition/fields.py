@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
 from skills_app.core.definition import parameters
 from skills_app.core.definition.checks import PLACEHOLDER, check_definition, check_size
@@ -14,13 +14,21 @@ from skills_app.core.text import Text
 from skills_app.core.values.decimals import with_long_decimals
 from skills_app.core.values.typed_input import Strict
 
-BODY_METHODS = ("POST", "PUT", "PATCH")
+BODY_METHODS = ("POST", "PUT", "PATCH", "QUERY")
+USUAL_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY")
+# TRACE would show the connection's secrets to the model, and CONNECT would open a tunnel.
+_REFUSED_METHODS = ("TRACE", "TRACK", "CONNECT")
+
+
+def _sendable_method(method: str) -> str:
+    if method.upper() in _REFUSED_METHODS:
+        raise ValueError(Text("{method} requests are never sent.", method=method.upper()))
+    return method.upper()
+
 
 NonEmpty = Annotated[str, Field(min_length=1)]
-Method = Annotated[
-    Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"],
-    BeforeValidator(lambda method: method.upper() if isinstance(method, str) else method),
-]
+Method = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z_-]{0,31}$"), AfterValidator(_sendable_method)]
+MediaType = Annotated[str, Field(pattern=r"^[ -~]+$")]
 Seconds = Annotated[
     float,
     Field(gt=0, le=600),
@@ -32,13 +40,21 @@ class ClientExecutor(Strict):
     type: Literal["client"] = "client"
 
 
-class Placement(Strict):
-    """Where one argument goes in a request. `name`, `style` and `explode` are as in OpenAPI."""
+class Manner(Strict):
+    """How a value is written. The fields are as in OpenAPI, and `content_type` is that of a multipart part."""
 
-    location: Literal["path", "query", "header", "body", "whole_body"]
-    name: str | None = None
     style: str | None = None
     explode: bool | None = None
+    allow_reserved: bool = False
+    content_type: MediaType | None = None
+
+
+class Placement(Manner):
+    """Where one argument goes in a request. `fields` is for the properties of a form that is one `whole_body`."""
+
+    location: Literal["path", "query", "header", "body", "whole_body", "file_name"]
+    name: str | None = None
+    fields: dict[str, Manner] = {}
 
 
 class HttpExecutor(Strict):
@@ -48,7 +64,8 @@ class HttpExecutor(Strict):
     path: str = ""
     place: dict[str, Placement] = {}
     encoding: Literal["json", "form", "multipart", "text"] = "json"
-    content_type: str | None = Field(None, pattern=r"^[ -~]+$")
+    content_type: MediaType | None = None
+    optional_body: bool = False
     success: str | None = None
     result_path: str | None = None
     error_path: str | None = None
@@ -231,7 +248,7 @@ def _derived_defaults(data: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(executor, dict):
         executor = executor.model_dump() if isinstance(executor, Strict) else {}
     runs = executor.get("type")
-    writes = (runs == "http" and str(executor.get("method", "GET")).upper() != "GET") or (
+    writes = (runs == "http" and str(executor.get("method", "GET")).upper() not in ("GET", "QUERY")) or (
         runs == "mcp" and not executor.get("read_only")
     )
     kind = "action" if writes else "query"

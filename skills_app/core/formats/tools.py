@@ -67,7 +67,8 @@ def _mcp(definition: Definition) -> Schema:
     returns = definition.returns
     # Clients refuse a result that does not match `outputSchema`. One whose fields were picked or relabelled would not.
     reshaped = definition.output_fields or definition.output_labels
-    if returns and returns.get("type") == "object" and not reshaped:
+    # An outline, as an OpenAPI import makes, is no promise: real answers stray from their documents.
+    if returns and returns.get("type") == "object" and not reshaped and not returns.get("x-outline"):
         tool["outputSchema"] = with_plain_references(returns)
     return tool
 

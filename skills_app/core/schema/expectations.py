@@ -85,7 +85,7 @@ def _one_of(options: list[Any]) -> Text:
     return Text("must be one of {options}", options=listed) if options else Text("must be one of the listed values")
 
 
-def example(shape: Shape, depth: int = 0) -> Any:
+def example(shape: Shape, depth: int = 0, refused: Any = None) -> Any:
     """An example value, taken from the schema if it has one. None if no valid one can safely be made up."""
     given = [
         *(each for group in shape.says("examples") if isinstance(group, list) for each in group),
@@ -95,11 +95,12 @@ def example(shape: Shape, depth: int = 0) -> Any:
         *shape.says("default"),
         *(_FORMAT_EXAMPLES.get(name) for name in shape.says("format")),
     ]
-    usable = (each for each in given if each is not None and type_of(each) in shape.types)
+    usable = (each for each in given if each not in (None, refused) and type_of(each) in shape.types)
     found = next(usable, None)
     if found is not None or shape.types == ALL_TYPES or depth > 2:
         return found
-    return _invented(shape, depth)
+    invented = _invented(shape, depth)
+    return None if invented == refused else invented
 
 
 def _invented(shape: Shape, depth: int) -> Any:
@@ -143,8 +144,9 @@ def _short(value: Any) -> str:
     return text if len(text) <= 200 else f"{text[:200]}…"
 
 
-def with_example(sentence: Text, shape: Shape) -> Text:
-    sample = example(shape)
+def with_example(sentence: Text, shape: Shape, refused: Any = None) -> Text:
+    """A schema's own example may break its rules, so the value that was just refused is never suggested."""
+    sample = example(shape, refused=refused)
     if sample is None:
         return sentence
     return Text("{sentence} Example: {sample}.", sentence=sentence, sample=_short(sample))

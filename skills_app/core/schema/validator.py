@@ -111,7 +111,7 @@ class Validator:
         shape = self._shape_at(path)
         sentence = _sentence(path, expectation(keyword, detail, shape, sent))
         self_evident = keyword in ("enum", "const", "falseSchema")
-        return Problem(path, keyword, sentence if self_evident else with_example(sentence, shape))
+        return Problem(path, keyword, sentence if self_evident else with_example(sentence, shape, sent))
 
     def _shape_at(self, path: Path) -> Shape:
         shape = self.shape

@@ -1,16 +1,21 @@
 """Builds the HTTP request for a call. Each argument goes where `place` says, and none can leave the base URL."""
 
+import json
+import mimetypes
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from functools import lru_cache
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import quote, quote_plus, unquote
 
+import httpx2
 from msgspec import Struct
 
 from skills_app.core.calls.vocabulary import CallError
 from skills_app.core.definition.checks import PLACEHOLDER
-from skills_app.core.definition.fields import BODY_METHODS, Definition, HttpExecutor, Placement
+from skills_app.core.definition.fields import BODY_METHODS, Definition, HttpExecutor, Manner, Placement
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.jsontext import as_text
@@ -24,11 +29,16 @@ _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"
 _CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
 _PLAIN_TEXT = "text/plain; charset=utf-8"
 _URL_CHARACTERS = "/%:@!$&'()*+,;=?"
+# What `allow_reserved` leaves as it is. The other reserved characters would end the value or change its meaning.
+_RESERVED_IN_PATH = ":@!$&'()*+,="
+_RESERVED_IN_QUERY = ":/?@!$'()*,;=%"
+_LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_NOT_ASCII = re.compile(r"[^ -~]")
 _UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
 _PARENT_FOLDER = re.compile(r"(^|[/\\])\.\.($|[/\\;])")
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
-Placed = dict[str, tuple[Any, Placement]]
+Placed = dict[str, tuple[Any, Manner]]
 
 
 class Request(Struct):
@@ -47,6 +57,15 @@ class _Template(NamedTuple):
     start: str
     slots: list[tuple[str, str]]
     """Each placeholder's name, and the text that follows it."""
+
+
+class _Field(NamedTuple):
+    """One `name=value` of a query or a form, or one part of a multipart body. Several texts are sent joined."""
+
+    name: str
+    texts: list[str]
+    manner: Manner
+    is_json: bool = False
 
 
 class _Address(NamedTuple):
@@ -69,7 +88,7 @@ def build_request(definition: Definition, executor: HttpExecutor, arguments: dic
 
 
 def _sort_into_places(definition: Definition, executor: HttpExecutor, arguments: dict[str, Any]) -> dict[str, Placed]:
-    places: dict[str, Placed] = {"path": {}, "query": {}, "header": {}, "body": {}, "whole_body": {}}
+    places: dict[str, Placed] = {"path": {}, "query": {}, "header": {}, "body": {}, "whole_body": {}, "file_name": {}}
     in_path, placed, bound, names = _address(executor.path).names, executor.place, definition.bind, list(arguments)
     if placed or bound:
         in_path -= {place.name for place in placed.values() if place.location == "path"}
@@ -106,7 +125,7 @@ def _target(written: str, path: Placed, query: Placed) -> str:
         if (pair := _fill(template, path, (None,))) is not None:
             pairs.append(pair)
             taken.add(unquote(pair.partition("=")[0]))
-    pairs += [f"{_quoted(name)}={_quoted(text)}" for name, text in _pairs(query) if name not in taken]
+    pairs += [_written(field, _quoted) for field in _fields(query) if field.name not in taken]
     return f"{target}?{'&'.join(pairs)}" if pairs else target
 
 
@@ -133,55 +152,71 @@ def _quoted(text: str) -> str:
     return text if _UNRESERVED.fullmatch(text) else quote(text, safe="")
 
 
-def _in_path(name: str, value: Any, placement: Placement) -> str:
-    if placement.style is None and isinstance(value, str):
-        return _quoted(value)
-    explode = bool(placement.explode)
-    items = [_quoted(item) for item in _flat(value)]
-    if explode and isinstance(value, dict):
+def _in_path(name: str, value: Any, manner: Manner) -> str:
+    items = [jsontext.dumps(value)] if manner.style == "json" else _flat(value)
+    items = [quote(item, safe=_RESERVED_IN_PATH) if manner.allow_reserved else _quoted(item) for item in items]
+    if manner.explode and isinstance(value, dict) and manner.style != "json":
         items = _assignments(items)
-    if placement.style == "label":
-        return "." + ("." if explode else ",").join(items)
-    if placement.style != "matrix":
-        return ",".join(items)
-    prefix = ";" if explode and isinstance(value, dict) else f";{quote(name, safe='')}="
-    return prefix + (prefix if explode else ",").join(items)
+    if manner.style == "label":
+        return "." + ("." if manner.explode else ",").join(items)
+    if manner.style != "matrix":
+        return quote(_delimiter(manner), safe=",").join(items) if len(items) != 1 else items[0]
+    prefix = ";" if manner.explode and isinstance(value, dict) else f";{quote(name, safe='')}="
+    return prefix + (prefix if manner.explode else ",").join(items)
 
 
-def _header(name: str, value: Any, placement: Placement) -> str:
+def _header(name: str, value: Any, manner: Manner) -> str:
+    if manner.style == "json":
+        return _NOT_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], jsontext.dumps(value))
     items = _flat(value)
-    text = ",".join(_assignments(items) if placement.explode and isinstance(value, dict) else items)
+    text = _delimiter(manner).join(_assignments(items) if manner.explode and isinstance(value, dict) else items)
     if _UNSENDABLE.search(text):
         raise _unusable(Text("{name} has a character that an HTTP header cannot hold.", name=name))
     return text
 
 
-def _pairs(placed: Placed) -> Iterator[tuple[str, str]]:
+def _delimiter(manner: Manner) -> str:
+    return _DELIMITERS.get(manner.style or "", ",")
+
+
+def _fields(placed: Placed) -> Iterator[_Field]:
     """The fields of a query string or a form."""
-    for name, (value, placement) in placed.items():
+    for name, (value, manner) in placed.items():
         if value is None:
             continue
-        if not isinstance(value, (dict, list)):
-            yield name, as_text(value)
-            continue
-        style = placement.style or "form"
-        explode = style == "form" if placement.explode is None else placement.explode
-        if style == "deepObject":
-            yield from _deep_pairs(name, value)
-        elif style == "json" or (isinstance(value, dict) and not _spreads(placement)):
-            yield name, as_text(value)
-        elif not explode:
-            yield name, _DELIMITERS.get(style, ",").join(_flat(value))
+        style = manner.style or "form"
+        if style == "json" or (isinstance(value, dict) and not _spreads(manner)):
+            yield _Field(name, [jsontext.dumps(value)], manner, is_json=True)
+        elif not isinstance(value, (dict, list)):
+            yield _Field(name, [as_text(value)], manner)
+        elif style == "deepObject":
+            yield from (_Field(key, [text], manner) for key, text in _deep_pairs(name, value))
+        elif not (style in ("form", "file") if manner.explode is None else manner.explode):
+            yield _Field(name, _flat(value), manner)
         elif isinstance(value, list):
-            yield from ((name, as_text(item)) for item in value)
+            yield from (_Field(name, [as_text(item)], manner, isinstance(item, (dict, list))) for item in value)
         else:
             # Skip a key that has another argument's name, or the model could override a bound argument with it.
-            yield from ((key, as_text(item)) for key, item in value.items() if key == name or key not in placed)
+            for key, item in value.items():
+                if key == name or key not in placed:
+                    items = item if isinstance(item, list) else [item]
+                    yield from (_Field(key, [as_text(each)], manner) for each in items if each is not None)
 
 
-def _spreads(placement: Placement) -> bool:
+def _written(field: _Field, encode: Callable[[str], str]) -> str:
+    """Each text is encoded by itself, so that a server can tell a comma between two from a comma within one."""
+    name = encode(field.name)
+    if field.manner.allow_reserved:
+        texts = [quote(_LONE_PERCENT.sub("%25", text), safe=_RESERVED_IN_QUERY) for text in field.texts]
+    else:
+        texts = [encode(text) for text in field.texts]
+    return f"{name}={texts[0] if len(texts) == 1 else quote(_delimiter(field.manner), safe=',').join(texts)}"
+
+
+def _spreads(manner: Manner) -> bool:
     """Whether an object is sent in one of OpenAPI's styles. If the definition does not place it, it is sent as JSON."""
-    return placement is not _IN_QUERY and (placement.location == "query" or placement.style is not None)
+    in_query = isinstance(manner, Placement) and manner.location == "query" and manner is not _IN_QUERY
+    return in_query or manner.style not in (None, "file")
 
 
 def _deep_pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
@@ -196,16 +231,16 @@ def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed
     fields = places["body"]
     if not fields and not places["whole_body"] and not _takes_body(executor):
         return
-    value: Any = next((value for value, _ in places["whole_body"].values()), {})
+    value, whole = next(iter(places["whole_body"].values()), ({}, _IN_BODY))
     if isinstance(value, dict):
-        fields = {name: (item, _IN_BODY) for name, item in value.items()} | fields
+        manners = whole.fields if isinstance(whole, Placement) else {}
+        fields = {name: (item, manners.get(name, _IN_BODY)) for name, item in value.items()} | fields
         value = {name: item for name, (item, _) in fields.items()}
         if executor.encoding == "multipart":
-            files = {name for name, (_, placement) in fields.items() if placement.style == "file"}
-            request.parts = [(name, text.encode(), name in files) for name, text in _pairs(fields)]
+            _add_parts(request, fields, places["file_name"])
             return
         if executor.encoding == "form":
-            value = urlencode(list(_pairs(fields)))
+            value = "&".join(_written(field, quote_plus) for field in _fields(fields))
     elif fields:
         message = Text("{name} has no place in a body that is not an object. Set executor.place.", name=min(fields))
         raise failures.executor(message)
@@ -213,10 +248,37 @@ def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed
     request.headers["Content-Type"] = executor.content_type or _CONTENT_TYPES.get(executor.encoding, _PLAIN_TEXT)
 
 
+def _add_parts(request: Request, fields: Placed, file_names: Placed) -> None:
+    unused = {name: _flat(given) for name, (given, _) in file_names.items() if given is not None}
+    parts = [(field.name, _part(field, unused.get(field.name, []))) for field in _fields(fields)]
+    if parts:
+        encoded = httpx2.Request("POST", "/", files=parts)
+        request.body, request.headers["Content-Type"] = encoded.read(), encoded.headers["Content-Type"]
+    else:
+        request.body, request.headers["Content-Type"] = b"--empty--\r\n", "multipart/form-data; boundary=empty"
+
+
+def _part(field: _Field, file_names: list[str]) -> tuple[str | None, bytes, str]:
+    """Its file name, content and type. A file takes the first of `file_names`, or else is named after its field."""
+    content = _delimiter(field.manner).join(field.texts).encode()
+    # OpenAPI may list several types, and wildcards such as `image/*`.
+    listed = [each.strip() for each in (field.manner.content_type or "").split(",") if each.strip()]
+    exact = [each for each in listed if "*" not in each]
+    if field.manner.style != "file":
+        return None, content, exact[0] if exact else _CONTENT_TYPES["json"] if field.is_json else _PLAIN_TEXT
+    name = file_names.pop(0) if file_names else ""
+    guessed = mimetypes.types_map.get(PurePosixPath(name).suffix.lower())
+    if guessed and (not listed or any(fnmatchcase(guessed, each) for each in listed)):
+        return name, content, guessed
+    if not exact:
+        return name or field.name, content, "application/octet-stream"
+    return name or field.name + (mimetypes.guess_extension(exact[0].partition(";")[0]) or ""), content, exact[0]
+
+
 def _takes_body(executor: HttpExecutor) -> bool:
     """Whether to send an empty object when every field of the body was left out."""
     locations = {place.location for place in executor.place.values()} if executor.place else ()
-    if "whole_body" in locations or executor.encoding == "text":
+    if executor.optional_body or "whole_body" in locations or executor.encoding == "text":
         return False
     return "body" in locations or executor.method in BODY_METHODS
 

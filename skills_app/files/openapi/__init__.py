@@ -1,1 +1,1 @@
-"""OpenAPI 3.0, 3.1 and Swagger 2: one skill per operation."""
+"""OpenAPI 3.0 to 3.2, and Swagger 2: one skill per operation."""

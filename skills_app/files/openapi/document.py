@@ -1,122 +1,185 @@
-"""An OpenAPI document's references and schemas, as JSON Schema 2020-12."""
+"""An OpenAPI document and the files that it refers to. Only files of the same import are read, and nothing is fetched."""
 
-from collections import Counter
+import posixpath
+from functools import cached_property
 from typing import Any
+from urllib.parse import unquote, urljoin
 
 from skills_app.core.errors import Invalid
-from skills_app.core.schema.references import PREFIX, gather
 from skills_app.core.schema.shapes import follow_pointer
-from skills_app.core.schema.walk import Schema, as_schema, nodes_of, numeric_bounds, rewrite, without
+from skills_app.core.schema.walk import without
 from skills_app.core.text import Text
-from skills_app.files.documents import mapping, yes_or_no
-from skills_app.files.schema_json import tidied_node
+from skills_app.files.documents import is_document, mapping, read_document
+from skills_app.files.found import Files, at
 
-_ONLY_FOR_OPENAPI = ("nullable", "x-nullable", "example", "xml", "externalDocs", "discriminator", "$schema")
-_MAX_INLINED_LEVELS = 4
+_MAX_HOPS = 50
+_SCHEMA_LISTS = ("/components/schemas", "/definitions")
 
 
 class Document:
-    def __init__(self, content: dict[str, Any]) -> None:
-        self.content = content
-        self._schemas: dict[str, Any] = {}
+    """Each file's references are rewritten, as it is read, to `FILE#POINTER`. FILE is empty for the document itself."""
+
+    def __init__(self, source: str, content: dict[str, Any], files: Files) -> None:
+        self._source, self._files = source, files
+        self._read: dict[str, Any] = {}
+        self._faults: dict[str, Invalid] = {}
+        self._named: dict[str, str] = {}
+        """Where each `$id` and `$anchor` is."""
+        self._located: dict[str, tuple[str, Any]] = {}
+        self.content: dict[str, Any] = self._add("", content)
+
+    @property
+    def files_used(self) -> set[str]:
+        return {*self._read, *self._faults} - {""}
+
+    @cached_property
+    def components(self) -> dict[str, Any]:
+        """The named schemas, by their references."""
+        schemas = self.resolved(self.resolved(self.content.get("components"), "components").get("schemas"), "schemas")
+        definitions = self.resolved(self.content.get("definitions"), "definitions")
+        return {
+            f"#{start}/{_step(name)}": schema
+            for start, named in zip(_SCHEMA_LISTS, (schemas, definitions), strict=True)
+            for name, schema in named.items()
+        }
+
+    def followed(self, value: Any) -> Any:
+        """Any value, with a chain of references followed. Keys beside a `$ref` replace those of its target."""
+        for _ in range(_MAX_HOPS):
+            if not isinstance(value, dict) or not isinstance(reference := value.get("$ref"), str):
+                return value
+            target = self.at(reference)
+            value = {**target, **without(value, "$ref")} if isinstance(target, dict) else target
+        raise _endless(reference)
 
     def resolved(self, value: Any, what: str) -> dict[str, Any]:
-        """A path item, parameter or body, with any chain of references followed."""
-        seen = set()
-        node = mapping(value, what)
-        while isinstance(reference := node.get("$ref"), str):
-            if reference in seen:
-                raise Invalid(Text("$ref {reference} leads back to itself.", reference=reference))
-            seen.add(reference)
-            node = {**mapping(self._at(reference), reference), **without(node, "$ref")}
+        return mapping(self.followed(value), what)
+
+    def at(self, reference: str) -> Any:
+        return self.locate(reference)[1]
+
+    def locate(self, reference: str) -> tuple[str, Any]:
+        """Where the target really is, and the target. A pointer may lead through other references on its way."""
+        if reference not in self._located:
+            self._located[reference] = self._locate(reference, 0)
+        return self._located[reference]
+
+    def _locate(self, reference: str, hops: int) -> tuple[str, Any]:
+        if hops > _MAX_HOPS:
+            raise _endless(reference)
+        file, _, pointer = reference.partition("#")
+        if f"{file}#" in self._named:
+            file, _, start = self._named[f"{file}#"].partition("#")
+            pointer = start + pointer if pointer[:1] in ("", "/") else pointer
+        value = self._file(file, reference)
+        if pointer[:1] not in ("", "/"):
+            pointer = self._named.get(f"{file}#{pointer}", f"#/{pointer}").partition("#")[2]
+        steps = pointer.split("/")[1:] if pointer != "/" else []
+        for index, step in enumerate(steps):
+            try:
+                value = follow_pointer(value, f"#/{step}")
+            except LookupError:
+                if not (isinstance(value, dict) and isinstance(value.get("$ref"), str)):
+                    raise Invalid(Text("$ref {reference} points to nothing.", reference=reference)) from None
+                return self._locate("/".join([value["$ref"], *steps[index:]]), hops + 1)
+        return "/".join([f"{file}#", *steps]), value
+
+    def _file(self, file: str, reference: str) -> Any:
+        if file not in self._read and file not in self._faults:
+            if "//" in file:
+                raise Invalid(
+                    Text("$ref {reference} is outside this document and is never fetched.", reference=reference)
+                )
+            if file not in self._files:
+                message = Text("$ref {file} is not in this import. Import the whole folder, or a zip of it.", file=file)
+                raise Invalid(message)
+            content = self._files[file]
+            try:
+                self._add(file, read_document(file if is_document(file) else "", content))
+            except Invalid as fault:
+                self._faults[file] = Invalid(at(file, fault.message))
+        if file in self._faults:
+            raise Invalid(self._faults[file].message)
+        return self._read[file]
+
+    def _add(self, file: str, content: Any) -> Any:
+        self._read[file] = self._rewritten(content, f"{file}#", ())
+        return self._read[file]
+
+    def _rewritten(self, value: Any, place: str, around: tuple[tuple[str, dict[str, Any]], ...]) -> Any:
+        """`around` holds the enclosing schemas that a reference may be relative to, outermost first."""
+        if isinstance(value, list):
+            return [self._rewritten(item, f"{place}/{index}", around) for index, item in enumerate(value)]
+        if not isinstance(value, dict):
+            return value
+        file = place.partition("#")[0]
+        is_named = place.endswith("#") or place.rpartition("/")[0].endswith(_SCHEMA_LISTS)
+        if is_named or not value.keys().isdisjoint(("$id", "$defs", "definitions", "$recursiveAnchor")):
+            around = (*around, (place, value))
+        node = {
+            key: self._rewritten(item, f"{place}/{_step(key)}", around) if isinstance(item, dict | list) else item
+            for key, item in value.items()
+        }
+        for keyword in ("$anchor", "$dynamicAnchor"):
+            if isinstance(node.get(keyword), str):
+                self._named[f"{file}#{node[keyword]}"] = place
+        if isinstance(node.get("$id"), str):
+            address = self._absolute(node["$id"], file, around[:-1]).partition("#")[0]
+            if address not in ("", file):
+                self._named.setdefault(f"{address}#", place)
+        if isinstance(node.get("$recursiveRef"), str):
+            anchors = [where for where, schema in around if schema.get("$recursiveAnchor") is True]
+            node["$ref"] = anchors[-1] if anchors else around[-1][0] if around else place
+        elif isinstance(written := node.get("$ref", node.get("$dynamicRef")), str):
+            node["$ref"] = self._absolute(written, file, around)
+        if "propertyName" in node and isinstance(node.get("mapping"), dict):
+            node["mapping"] = {tag: self._mapped(str(name), file, around) for tag, name in node["mapping"].items()}
         return node
 
-    def standalone(self, parts: dict[str, Schema]) -> Schema:
-        """The parts of a request as one object schema, with the components that they use under `$defs`."""
-        properties = {name: rewrite(schema, self._converted) for name, schema in parts.items()}
-        return gather({"properties": properties}, self._component)
+    def _absolute(self, written: str, file: str, around: tuple[tuple[str, dict[str, Any]], ...]) -> str:
+        address, _, pointer = written.strip().partition("#")
+        if not address:
+            # A schema that was pasted in whole still points at its own `$defs`.
+            for place, schema in reversed(around):
+                owns = pointer.startswith(("/$defs/", "/definitions/")) or "$id" in schema
+                if owns and pointer[:1] in ("", "/") and _has(schema, pointer):
+                    return place + pointer
+            return f"{file}#{pointer}"
+        base = next((schema["$id"] for _, schema in reversed(around) if "//" in str(schema.get("$id"))), "")
+        path = posixpath.normpath(
+            posixpath.join(posixpath.dirname(file or self._source), unquote(address).replace("\\", "/"))
+        )
+        if "//" in address:
+            path = address
+        elif isinstance(base, str) and base and path not in self._files:
+            path = _joined(base, address)
+        return f"{'' if path == self._source else path}#{pointer}"
 
-    def _component(self, reference: str) -> Any:
-        if reference not in self._schemas:
-            self._schemas[reference] = rewrite(self._at(reference), self._converted)
-        return self._schemas[reference]
-
-    def _at(self, reference: str) -> Any:
-        if not reference.startswith("#/"):
-            raise Invalid(Text("$ref {reference} is outside this document and is never fetched.", reference=reference))
-        try:
-            return follow_pointer(self.content, reference)
-        except LookupError:
-            raise Invalid(Text("$ref {reference} points to nothing.", reference=reference)) from None
-
-    def _converted(self, written: Schema) -> Schema:
-        node = {
-            key: value
-            for key, value in tidied_node(written).items()
-            if key not in _ONLY_FOR_OPENAPI and key[:2] != "x-"
-        }
-        if node.get("type") == "file":
-            node |= {"type": "string", "format": "binary"}
-        if isinstance(written.get("example"), str | int | float) and "examples" not in node:
-            node["examples"] = [written["example"]]
-        if not isinstance(node.get("examples", []), list):
-            del node["examples"]
-        if "discriminator" in written and "oneOf" in node and "anyOf" not in node:
-            # A discriminator picks the branch, so the branches themselves may overlap.
-            node["anyOf"] = node.pop("oneOf")
-        node = numeric_bounds(self._for_requests(node))
-        return _nullable(node) if yes_or_no(written.get("nullable", written.get("x-nullable"))) else node
-
-    def _for_requests(self, node: Schema) -> Schema:
-        """A read-only property is never sent, even where it is required."""
-        properties = mapping(node.get("properties"), "properties")
-        unsent = [name for name, shape in properties.items() if self._is_read_only(as_schema(shape))]
-        if isinstance(node.get("required"), bool):
-            node = without(node, "required")
-        if not unsent:
-            return node
-        result = {**node, "properties": without(properties, *unsent)}
-        if isinstance(node.get("required"), list):
-            result["required"] = [name for name in node["required"] if name not in unsent]
-        return result
-
-    def _is_read_only(self, shape: Schema) -> bool:
-        reference = shape.get("$ref")
-        target = as_schema(self._at(reference)) if isinstance(reference, str) else {}
-        return shape.get("readOnly", target.get("readOnly")) is True
+    def _mapped(self, written: str, file: str, around: tuple[tuple[str, dict[str, Any]], ...]) -> str:
+        """A discriminator's mapping holds references, or the bare names of components."""
+        if "/" in written or "#" in written or is_document(written):
+            return self._absolute(written, file, around)
+        return f"#/components/schemas/{written}"
 
 
-def readable(schema: Schema) -> Schema:
-    """The schema with each definition that is used once written in place, where models read it best."""
-    definitions = schema.get("$defs", {})
-    if not definitions:
-        return schema
-
-    def lookup(reference: str) -> Any:
-        return definitions[reference.removeprefix(PREFIX)]
-
-    uses = Counter(node.get("$ref") for node in nodes_of(gather(schema, lookup)))
-
-    def inlined(part: Any, level: int) -> Any:
-        def in_place(node: Schema) -> Schema:
-            if "$ref" not in node or not node.keys() <= {"$ref", "description", "title", "default", "examples"}:
-                return node
-            target = lookup(node["$ref"])
-            small = target.get("type") in ("string", "integer", "number", "boolean") and "enum" not in target
-            once = small or uses[node["$ref"]] == 1
-            return {**inlined(target, level + 1), **without(node, "$ref")} if once else node
-
-        return rewrite(part, in_place) if level < _MAX_INLINED_LEVELS else part
-
-    return gather(inlined(without(schema, "$defs"), 0), lookup)
+def _joined(base: str, address: str) -> str:
+    try:
+        return urljoin(base, address)
+    except ValueError:
+        return address
 
 
-def _nullable(node: Schema) -> Schema:
-    if isinstance(node.get("type"), str) and not node.keys() & {"$ref", "allOf", "anyOf", "oneOf"}:
-        allowed = node.get("enum")
-        enum = {"enum": [*allowed, None]} if isinstance(allowed, list) and None not in allowed else {}
-        return {**node, "type": [node["type"], "null"], **enum}
-    told: Schema = {key: node[key] for key in ("title", "description", "default") if key in node}
-    rest = without(node, *told)
-    # Generators write "or null" as a branch that says nothing but `nullable`.
-    return {**told, "anyOf": [rest, {"type": "null"}]} if rest else told or {"type": "null"}
+def _step(key: str) -> str:
+    return key if key.isalnum() else key.replace("~", "~0").replace("/", "~1").replace("%", "%25")
+
+
+def _has(schema: dict[str, Any], pointer: str) -> bool:
+    try:
+        follow_pointer(schema, f"#{pointer}")
+    except LookupError:
+        return False
+    return True
+
+
+def _endless(reference: str) -> Invalid:
+    return Invalid(Text("$ref {reference} leads back to itself.", reference=reference))

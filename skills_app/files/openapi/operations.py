@@ -2,21 +2,41 @@
 
 import re
 from collections import Counter
-from typing import Any
-from urllib.parse import urlsplit
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from skills_app.core.definition.checks import PLACEHOLDER
 from skills_app.core.errors import Invalid
+from skills_app.core.schema.walk import as_schema
 from skills_app.core.text import Text, shortened
 from skills_app.files.documents import mapping, sequence, words
 from skills_app.files.found import Found, Note, Reading, Target
 from skills_app.files.naming import is_safe
 from skills_app.files.openapi.arguments import arguments_of
 from skills_app.files.openapi.document import Document
-from skills_app.files.openapi.requests import JSON, Body, request_of
+from skills_app.files.openapi.requests import JSON, Body, Parameter, request_of
+from skills_app.files.openapi.responses import returns_of
+from skills_app.files.openapi.schemas import Schemas
+from skills_app.files.openapi.servers import Server, Servers, servers_at
 
-_METHODS = ("get", "put", "post", "delete", "patch", "head", "options", "trace")
+_METHODS = ("get", "put", "post", "delete", "patch", "head", "options", "trace", "query")
+_ABOUT_THE_PATH = ("summary", "description", "servers", "parameters", "additionalOperations")
 _MAX_DESCRIPTION = 4000
+
+
+class _Operation(NamedTuple):
+    method: str
+    path: str
+    item: dict[str, Any]
+    written: dict[str, Any]
+    servers: list[Server]
+
+    @property
+    def request(self) -> str:
+        return f"{self.method} {self.path}"
+
+    @property
+    def id(self) -> str:
+        return words(self.written.get("operationId"))
 
 
 def is_openapi(document: Any) -> bool:
@@ -28,60 +48,98 @@ def is_openapi(document: Any) -> bool:
 def read_openapi(source: str, content: dict[str, Any], target: Target | None, reading: Reading) -> None:
     if target is None or target.kind != "http":
         raise Invalid.about("connection", Text("An OpenAPI document needs an HTTP connection to call. Choose one."))
-    document = Document(content)
-    listed = []
-    for path, written in mapping(content.get("paths"), "paths").items():
-        with reading.skipping(f"{source}: {path}"):
-            item = {} if path.startswith("x-") else document.resolved(written, path)
-            listed += [(method, path, item) for method in item if method in _METHODS]
-    ids = Counter(_operation_id(item[method]) for method, _, item in listed)
-    for method, path, item in listed:
-        where = f"{source}: {method.upper()} {path}"
+    document = Document(source, content, reading.files)
+    operations = _operations(source, document, reading)
+    servers = Servers(target, document.content, [operation.servers for operation in operations])
+    schemas, keys = Schemas(document), _api_keys(document)
+    ids = Counter(operation.id for operation in operations)
+    for operation in operations:
+        where = f"{source}: {operation.request}"
         with reading.skipping(where):
-            found = _read_operation(document, where, method, path, item, target)
-            if (operation_id := _operation_id(item[method])) and ids[operation_id] == 1:
-                found.original = operation_id
-                if not is_safe(operation_id):
-                    found.fields["title"] = operation_id[:200]
+            found = Found(where, f"{operation.method.lower()} {operation.path}", "operation", {}, target.name)
+            base_path = servers.base_path(operation.servers, found.warnings)
+            _describe(found, document, schemas, operation, target, base_path)
+            if operation.id and ids[operation.id] == 1:
+                found.original = operation.id
+                if not is_safe(operation.id):
+                    found.fields["title"] = operation.id[:200]
             reading.found.append(found)
-    if target.base_path is None and (base := _base_path(target, content)):
+    reading.parts |= document.files_used
+    if base := servers.added_path:
         reason = Text("Paths start with the document's base path, {path}, as the connection's URL has none.", path=base)
         reading.warnings.append(Note(source, reason))
+    demands = (operation.written.get("security", content.get("security")) for operation in operations)
+    missing = dict.fromkeys(reason for demand in demands for reason in _missing_keys(demand, keys, target))
+    reading.warnings += [Note(source, reason) for reason in missing]
 
 
-def _read_operation(
-    document: Document, source: str, method: str, path: str, item: dict[str, Any], target: Target
-) -> Found:
-    operation = mapping(item[method], method)
-    parameters, body = request_of(document, item, operation)
-    # Some documents tell two operations on one path apart by a fragment, which is never sent.
-    route = "/" + path.partition("#")[0].removeprefix("/")
-    arguments = arguments_of(document, method.upper(), route, parameters, body, target.header_names)
-    executor = {
-        "type": "http",
-        "connection": target.name,
-        "method": method.upper(),
-        "path": _base_path(target, operation, item, document.content) + route,
-        "place": arguments.place,
-        **_encoding(body),
-    }
-    fields = {**_wording(operation, f"{method.upper()} {path}"), "parameters": arguments.schema(), "executor": executor}
-    found = Found(source, f"{method} {path}", "operation", fields, target.name, warnings=arguments.warnings)
-    if operation.get("deprecated") is True:
-        found.warnings.append(Text("The document marks it as deprecated."))
+def _operations(source: str, document: Document, reading: Reading) -> list[_Operation]:
+    found = []
+    for path, written in document.resolved(document.content.get("paths"), "paths").items():
+        with reading.skipping(f"{source}: {path}"):
+            item = {} if path.startswith("x-") else document.resolved(written, path)
+            others = mapping(item.get("additionalOperations"), "additionalOperations")
+            own = {key: value for key, value in item.items() if key not in _ABOUT_THE_PATH and key[:2] != "x-"}
+            for key, value in (own | others).items():
+                if key.lower() not in _METHODS and key not in others:
+                    reason = Text("{name} is not a method or a field of a path, so it is left out.", name=key)
+                    reading.warnings.append(Note(f"{source}: {path}", reason))
+                    continue
+                with reading.skipping(f"{source}: {key.upper()} {path}"):
+                    operation = document.resolved(value, key)
+                    servers = servers_at(operation, item, document.content)
+                    found.append(_Operation(key.upper(), path, item, operation, servers))
     return found
 
 
-def _operation_id(operation: Any) -> str:
-    return words(operation.get("operationId")) if isinstance(operation, dict) else ""
+def _describe(
+    found: Found, document: Document, schemas: Schemas, operation: _Operation, target: Target, base_path: str
+) -> None:
+    parameters, body = request_of(document, operation.item, operation.written, found.warnings)
+    route = _route(operation.path, parameters)
+    arguments = arguments_of(schemas, operation.method, route, parameters, body, target)
+    executor = {
+        "type": "http",
+        "connection": target.name,
+        "method": operation.method,
+        "path": base_path + route,
+        "place": arguments.place,
+        **_encoding(body),
+        **({"optional_body": True} if arguments.optional_body else {}),
+    }
+    found.fields = {**_wording(operation), "parameters": arguments.checked_schema(), "executor": executor}
+    found.warnings += dict.fromkeys(arguments.warnings)
+    try:
+        if returns := returns_of(document, operation.written, target.result_path):
+            found.fields["returns"] = returns
+    except Invalid as fault:
+        found.warnings.append(Text("Its answer is not described: {cause}", cause=fault.message))
+    if operation.written.get("deprecated") is True:
+        found.warnings.append(Text("The document marks it as deprecated."))
 
 
-def _wording(operation: dict[str, Any], request: str) -> dict[str, Any]:
-    summary, details = words(operation.get("summary")), words(operation.get("description"))
+def _route(path: str, parameters: list[Parameter]) -> str:
+    # Some documents tell two operations on one path apart by a fragment, which is never sent.
+    route = "/" + path.partition("#")[0].removeprefix("/")
+    # Others keep their framework's spelling of a parameter: `:id`, `<int:id>`, `{id:[0-9]+}` or `{id+}`.
+    names = {parameter.name for parameter in parameters if parameter.location == "path"}
+
+    def respelled(match: re.Match[str]) -> str:
+        name = match[1] or match[2] or match[3]
+        return f"{{{name}}}" if name in names and match[0][1:-1] not in names - {name} else match[0]
+
+    return re.sub(r"(?<=/):(\w+)|<(?:\w+:)?(\w+)>|\{[*+]?(\w+)(?:[*+?]|[:=][^{}]*)?\}", respelled, route)
+
+
+def _wording(operation: _Operation) -> dict[str, Any]:
+    summary, details = words(operation.written.get("summary")), words(operation.written.get("description"))
     told = details if details.startswith(summary.rstrip(".")) else f"{summary}\n\n{details}".strip()
-    tags = [words(tag)[:100] for tag in sequence(operation.get("tags"), "tags") if words(tag)][:100]
+    told = told or words(operation.item.get("description")) or words(operation.item.get("summary"))
+    written = operation.written.get("tags")
+    listed = [written] if isinstance(written, str) else sequence(written, "tags")
+    tags = [words(tag)[:100] for tag in listed if words(tag)][:100]
     return {
-        "description": shortened(told or request, _MAX_DESCRIPTION),
+        "description": shortened(told or operation.request, _MAX_DESCRIPTION),
         **({"title": shortened(" ".join(summary.split()).rstrip("."), 200)} if summary else {}),
         **({"group": tags[0], "tags": tags} if tags else {}),
     }
@@ -95,23 +153,27 @@ def _encoding(body: Body | None) -> dict[str, str]:
     return {"encoding": body.encoding, **({"content_type": body.media_type} if named else {})}
 
 
-def _base_path(target: Target, *levels: dict[str, Any]) -> str:
-    """A connection's URL stands for the document's server. A bare host still needs the server's path."""
-    if target.base_path is not None:
-        written = target.base_path
-    elif urlsplit(target.url).path.strip("/"):
-        written = ""
-    else:
-        written = next((path for level in levels if (path := _server_path(level))), "")
-    return f"/{written.strip('/')}".rstrip("/")
+def _api_keys(document: Document) -> dict[str, tuple[str, str]]:
+    """The place and name of each key that the document knows, by its scheme."""
+    components = as_schema(document.content.get("components"))
+    schemes = as_schema(components.get("securitySchemes", document.content.get("securityDefinitions")))
+    return {
+        name: (words(scheme.get("in")), words(scheme.get("name")))
+        for name, scheme in schemes.items()
+        if as_schema(scheme).get("type") == "apiKey"
+    }
 
 
-def _server_path(level: dict[str, Any]) -> str:
-    servers = level.get("servers")
-    if not (isinstance(servers, list) and servers and isinstance(servers[0], dict)):
-        return words(level.get("basePath"))
-    variables = mapping(servers[0].get("variables"), "variables")
-    url = PLACEHOLDER.sub(
-        lambda match: str(mapping(variables.get(match[1]), match[1]).get("default", "")), words(servers[0].get("url"))
-    )
-    return re.sub(r"^([\w+.-]*:)?//[^/]*|^[^/]*[.:][^/]*|^\.", "", url) or "/"
+def _missing_keys(demand: Any, keys: dict[str, tuple[str, str]], target: Target) -> Iterator[Text]:
+    """Speaks only if each way to sign in needs a key that the connection does not send."""
+
+    def is_sent(place: str, name: str) -> bool:
+        if place == "query":
+            return name in target.query_names
+        header = "cookie" if place == "cookie" else name.lower()
+        return header == "authorization" or header in target.header_names  # OAuth sets that header too.
+
+    ways = [as_schema(way) for way in demand] if isinstance(demand, list) else []
+    lacking = [[keys[name] for name in way if name in keys and not is_sent(*keys[name])] for way in ways]
+    for place, name in lacking[0] if lacking and all(lacking) else ():
+        yield Text("The API wants the key {name} in the {place}. Set it on the connection.", name=name, place=place)

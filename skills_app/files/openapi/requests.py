@@ -1,10 +1,11 @@
 """What an operation takes, in one form for OpenAPI 3 and Swagger 2."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from skills_app.core.errors import Invalid
-from skills_app.core.schema.walk import Schema, without
+from skills_app.core.schema.walk import Schema, as_schema, without
 from skills_app.core.text import Text
 from skills_app.files.documents import mapping, sequence, words, yes_or_no
 from skills_app.files.openapi.document import Document
@@ -13,7 +14,11 @@ JSON = "application/json"
 _FORM = "application/x-www-form-urlencoded"
 _MULTIPART = "multipart/form-data"
 _ENCODINGS = ("json", "form", "multipart", "text")
-_NOT_SCHEMA = ("name", "in", "required", "collectionFormat", "allowEmptyValue", "style", "explode", "examples")
+_LOCATIONS = {name.lower(): name for name in ("path", "query", "querystring", "header", "cookie", "body", "formData")}
+_NOT_SCHEMA = (
+    *("name", "in", "required", "collectionFormat", "allowEmptyValue", "allowReserved"),
+    *("style", "explode", "examples"),
+)
 _COLLECTION_FORMATS: dict[str, dict[str, Any]] = {
     "csv": {"explode": False},
     "ssv": {"style": "spaceDelimited", "explode": False},
@@ -21,11 +26,12 @@ _COLLECTION_FORMATS: dict[str, dict[str, Any]] = {
     "tsv": {"style": "tabDelimited", "explode": False},
     "multi": {},
 }
+_MAX_EXAMPLES = 3
 
 
 @dataclass
 class Parameter:
-    """`manner` is the style and explode of a placement, where they are not the usual ones."""
+    """`manner` holds the fields of a placement that say how it is written, where they are not the usual ones."""
 
     name: str
     location: str
@@ -41,70 +47,106 @@ class Body:
     required: bool
     description: Any = ""
     manners: dict[str, dict[str, Any]] = field(default_factory=dict)
+    examples: list[Any] = field(default_factory=list)
 
     @property
     def encoding(self) -> str:
-        return _encoding(self.media_type)
+        return encoding_of(self.media_type)
 
 
 def request_of(
-    document: Document, item: dict[str, Any], operation: dict[str, Any]
+    document: Document, item: dict[str, Any], operation: dict[str, Any], warnings: list[str]
 ) -> tuple[list[Parameter], Body | None]:
-    listed = [*sequence(item.get("parameters"), "parameters"), *sequence(operation.get("parameters"), "parameters")]
-    resolved = [document.resolved(entry, "parameters") for entry in listed]
+    lists = [sequence(document.followed(level.get("parameters")), "parameters") for level in (item, operation)]
+    listed = [_parameter(document, document.resolved(entry, "parameters")) for entries in lists for entry in entries]
     # An operation's parameter replaces its path's parameter of the same name and place.
-    written = list({(words(entry.get("name")), words(entry.get("in"))): entry for entry in resolved}.values())
-    parameters = [_parameter(entry, "swagger" in document.content) for entry in written]
+    parameters = list({_identity(parameter): parameter for parameter in listed}.values())
     plain = [parameter for parameter in parameters if parameter.location not in ("body", "formData")]
-    if "requestBody" in operation:
-        return plain, _request_body(document.resolved(operation["requestBody"], "requestBody"))
+    if operation.get("requestBody") is not None:
+        body = _request_body(document, document.resolved(operation["requestBody"], "requestBody"))
+        if body is None:
+            warnings.append(Text("Its requestBody has no content, so no body is sent."))
+        return plain, body
     consumes = sequence(operation.get("consumes", document.content.get("consumes")), "consumes")
     return plain, _swagger_body(parameters, [words(media_type) for media_type in consumes])
 
 
-def _parameter(entry: dict[str, Any], swagger: bool) -> Parameter:
-    name, location = entry.get("name"), entry.get("in")
-    if not words(name) or location not in ("path", "query", "header", "cookie", "body", "formData"):
+def _identity(parameter: Parameter) -> tuple[str, str]:
+    return parameter.location, parameter.name.lower() if parameter.location == "header" else parameter.name
+
+
+def _parameter(document: Document, entry: dict[str, Any]) -> Parameter:
+    name, location = words(entry.get("name")), _LOCATIONS.get(words(entry.get("in")).lower())
+    if not name or location is None:
         raise Invalid(Text("Each parameter needs a name, and a place such as in: query."))
-    manner = _style(entry)
+    manner, media_type = _style(entry, location), ""
     if content := mapping(entry.get("content"), "content"):
         media_type, media = next(iter(content.items()))
-        schema = mapping(mapping(media, media_type).get("schema"), "schema")
-        manner = {"style": "json"} if _encoding(media_type) == "json" else {}
+        schema = _schema(document.resolved(media, media_type))
+        manner = {"style": "json"} if encoding_of(media_type) == "json" else {}
     elif "schema" in entry:
-        schema = mapping(entry["schema"], "schema")
+        schema = _schema(entry)
     else:
         schema = without(entry, *_NOT_SCHEMA)
-    if swagger and schema.get("type") == "array" and location in ("query", "formData"):
-        manner = _collection_format(entry)
+    if location == "querystring":
+        if encoding_of(media_type) != "form":
+            raise Invalid(Text("{name} is a whole query string that is not a form, which cannot be sent.", name=name))
+        location, manner = "query", {"style": "form"}
+    if "swagger" in document.content and schema.get("type") == "array" and location != "body":
+        manner = dict(_COLLECTION_FORMATS.get(words(entry.get("collectionFormat")), _COLLECTION_FORMATS["csv"]))
+        manner = manner if location in ("query", "formData") or "style" in manner else {}
     told = {key: entry[key] for key in ("description", "example") if entry.get(key) is not None}
-    return Parameter(
-        str(name), location, location == "path" or bool(yes_or_no(entry.get("required"))), schema | told, manner
-    )
+    if "example" not in entry and (examples := _examples(document, entry)):
+        told["examples"] = examples
+    return Parameter(name, location, location == "path" or bool(yes_or_no(entry.get("required"))), schema | told, manner)
 
 
-def _style(entry: dict[str, Any]) -> dict[str, Any]:
-    usual = "simple" if entry.get("in") in ("path", "header") else "form"
-    style = entry.get("style", usual)
-    explode = entry.get("explode", style == "form")
+def _schema(holder: dict[str, Any]) -> Schema:
+    return {} if holder.get("schema") is True else mapping(holder.get("schema"), "schema")
+
+
+def _examples(document: Document, holder: dict[str, Any]) -> list[Any]:
+    values = [holder.get("example")]
+    for entry in list(as_schema(holder.get("examples")).values())[:_MAX_EXAMPLES]:
+        with suppress(Invalid):  # An example that cannot be found takes nothing from the request.
+            example = as_schema(document.followed(entry))
+            values.append(example.get("dataValue", example.get("value")))
+    return [value for value in values if value is not None]
+
+
+def _style(entry: dict[str, Any], location: str) -> dict[str, Any]:
+    usual = "simple" if location in ("path", "header") else "form"
+    style, stated = words(entry.get("style")) or usual, yes_or_no(entry.get("explode"))
+    explode = style == "form" if stated is None else stated
+    manner: dict[str, Any] = {"allow_reserved": True} if yes_or_no(entry.get("allowReserved")) else {}
     if (style, explode) == (usual, usual == "form"):
-        return {}
-    return {"explode": explode} | ({} if style == usual else {"style": style})
+        return manner
+    return manner | {"explode": explode} | ({} if style == usual else {"style": style})
 
 
-def _collection_format(entry: dict[str, Any]) -> dict[str, Any]:
-    return dict(_COLLECTION_FORMATS.get(words(entry.get("collectionFormat")), _COLLECTION_FORMATS["csv"]))
-
-
-def _request_body(written: dict[str, Any]) -> Body | None:
-    content = mapping(written.get("content"), "content")
+def _request_body(document: Document, written: dict[str, Any]) -> Body | None:
+    content = document.resolved(written.get("content"), "content")
+    if not content and "schema" in written:  # As Swagger 2 writes a body.
+        content = {JSON: written}
     if not content:
         return None
     media_type = _preferred(list(content))
-    media = mapping(content[media_type], media_type)
-    manners = {name: _style(mapping(way, name)) for name, way in mapping(media.get("encoding"), "encoding").items()}
-    schema = mapping(media.get("schema"), "schema")
-    return Body(media_type, schema, bool(yes_or_no(written.get("required"))), written.get("description"), manners)
+    media = document.resolved(content[media_type], media_type)
+    body = Body(media_type, _schema(media), bool(yes_or_no(written.get("required"))), written.get("description"))
+    if body.encoding in ("form", "multipart"):
+        ways = mapping(media.get("encoding"), "encoding")
+        body.manners = {name: _field_manner(mapping(way, name), body.encoding) for name, way in ways.items()}
+    body.examples = [example for example in _examples(document, media) if isinstance(example, dict | list)]
+    return body
+
+
+def _field_manner(way: dict[str, Any], encoding: str) -> dict[str, Any]:
+    """A stated style outranks a content type."""
+    if way.keys() & {"style", "explode", "allowReserved"}:
+        return {"style": "form"} | _style(way, "query")
+    content_type = words(way.get("contentType"))
+    manner = {"content_type": content_type} if content_type and encoding == "multipart" else {}
+    return manner | ({"style": "json"} if "json" in content_type and encoding_of(content_type) == "json" else {})
 
 
 def _swagger_body(parameters: list[Parameter], consumes: list[str]) -> Body | None:
@@ -124,10 +166,10 @@ def _swagger_body(parameters: list[Parameter], consumes: list[str]) -> Body | No
 
 
 def _preferred(media_types: list[str]) -> str:
-    return min(media_types, key=lambda media_type: (_ENCODINGS.index(_encoding(media_type)), media_type != JSON))
+    return min(media_types, key=lambda media_type: (_ENCODINGS.index(encoding_of(media_type)), media_type != JSON))
 
 
-def _encoding(media_type: str) -> str:
+def encoding_of(media_type: str) -> str:
     bare = media_type.partition(";")[0].strip().lower()
     if bare.endswith(("/json", "+json")) or bare in ("*/*", "application/*"):
         return "json"

@@ -17,13 +17,12 @@ from console.web.forms.editor.parameter_rows import Row, fits_rows, many_lines, 
 from console.web.forms.fields import JsonField, LinesField, PairsField, TextField, explain, line, number, textarea
 from skills_app.accounts.actor import Actor
 from skills_app.connections.selectors import connection_names
-from skills_app.core.definition.fields import Definition, Executor
+from skills_app.core.definition.fields import USUAL_METHODS, Definition, Executor
 from skills_app.core.errors import Invalid
 from skills_app.core.values import jsontext
 
 NO_PARAMETERS = {"type": "object", "properties": {}}
 EXECUTOR_FIELDS = {model.model_fields["type"].default: list(model.model_fields) for model in get_args(Executor)}
-METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 AUTOMATIC = ("", _("Automatic"))
 
 
@@ -67,13 +66,14 @@ class DefinitionForm(forms.Form):
 
     executor_type = forms.ChoiceField(label=_("Runs as"))
     executor_connection = forms.ChoiceField(label=_("Connection"))
-    executor_method = forms.ChoiceField(label=_("Method"), choices=[(method, method) for method in METHODS])
+    executor_method = forms.ChoiceField(label=_("Method"))
     executor_path = line(_("Path"), _("Below the connection's URL."), "/orders/{order_id}", mono=True)
     executor_encoding = forms.ChoiceField(
         label=_("Body"),
         choices=[("", "JSON"), ("form", _("Form")), ("multipart", "multipart/form-data"), ("text", _("Plain text"))],
     )
     executor_content_type = line("Content-Type", _("Empty follows the body."), mono=True)
+    executor_optional_body = forms.BooleanField(label=_("Send no body when it would be empty"))
     executor_place = _area(
         JsonField,
         _("Where arguments go"),
@@ -140,6 +140,8 @@ class DefinitionForm(forms.Form):
         self.has_code = self.stored["executor_type"] == "python"
         executors = {key: name for key, name in labels.EXECUTORS.items() if key != "python" or self.has_code}
         choices.offer(self, "executor_type", executors)
+        methods = (*USUAL_METHODS, self.stored.get("executor_method", "GET"))
+        choices.offer(self, "executor_method", {method: method for method in methods})
         connections = {name: name for name in connection_names(actor)}
         choices.offer(self, "executor_connection", {"": _("Choose…")} | connections)
 

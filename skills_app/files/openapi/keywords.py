@@ -1,0 +1,132 @@
+"""One schema object's own keywords as JSON Schema 2020-12 spells them, with evident slips mended."""
+
+from contextlib import suppress
+from typing import Any
+
+from skills_app.core.schema.walk import Schema, numeric_bounds, without
+from skills_app.core.values import jsontext
+from skills_app.files.documents import yes_or_no
+from skills_app.files.schema_json import tidied_node
+
+_DROPPED = frozenset(
+    {"nullable", "example", "xml", "externalDocs", "discriminator", "id", "$schema", "$vocabulary", "$defs"}
+    | {"definitions", "$recursiveAnchor", "$recursiveRef", "dependencies", "additionalItems", "divisibleBy"}
+)
+_TYPES = {
+    **{name: name for name in ("string", "integer", "number", "boolean", "array", "object", "null")},
+    **dict.fromkeys(("str", "text", "date", "datetime", "date-time", "uuid", "file"), "string"),
+    **dict.fromkeys(("int", "int32", "int64", "long"), "integer"),
+    **dict.fromkeys(("float", "double", "decimal"), "number"),
+    **dict.fromkeys(("dict", "map"), "object"),
+    "bool": "boolean",
+    "list": "array",
+}
+_NUMBERS = (
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"),
+    *("minItems", "maxItems", "minProperties", "maxProperties"),
+)
+_FLAGS = ("uniqueItems", "readOnly", "writeOnly", "deprecated", "additionalProperties")
+_KINDS: dict[str, Any] = {
+    **dict.fromkeys(("title", "description", "format", "pattern"), str),
+    **dict.fromkeys(("examples", "required"), list),
+}
+
+
+def modern(written: Schema) -> Schema:
+    """The schemas within it are left as they are."""
+    node = {key: value for key, value in tidied_node(written).items() if key not in _DROPPED and key[:2] != "x-"}
+    node = {key: value for key, value in node.items() if isinstance(value, _KINDS.get(key, object))}
+    for keyword in ("enum", "allOf", "anyOf", "oneOf", "properties", "items"):
+        if node.get(keyword) == []:
+            del node[keyword]
+    for keyword in (*_NUMBERS, *_FLAGS):
+        if isinstance(node.get(keyword), str):
+            node[keyword] = _parsed(node[keyword])
+    if isinstance(written.get("example"), str | int | float) and "examples" not in node:
+        node["examples"] = [written["example"]]
+    pattern = node.get("pattern", "")
+    if pattern.startswith("/^") and pattern.endswith(("$/", "$/g", "$/u")):  # As JavaScript writes it.
+        node["pattern"] = pattern[1 : pattern.rindex("/")]
+    return numeric_bounds(_with_values_of_its_type(_with_required(_with_type(node | _older(written)))))
+
+
+def _older(written: Schema) -> Schema:
+    """What earlier drafts' keywords have become."""
+    newer: Schema = {}
+    if isinstance(written.get("items"), list) and written["items"]:
+        if len(written["items"]) == 1 and "additionalItems" not in written:  # A slip for a list of that one kind.
+            newer["items"] = written["items"][0]
+        else:
+            newer |= {"prefixItems": written["items"], "items": written.get("additionalItems", True)}
+    if isinstance(written.get("dependencies"), dict):
+        for name, needs in written["dependencies"].items():
+            newer.setdefault("dependentRequired" if isinstance(needs, list) else "dependentSchemas", {})[name] = needs
+    if "divisibleBy" in written:
+        newer["multipleOf"] = written["divisibleBy"]
+    return newer
+
+
+def _with_type(node: Schema) -> Schema:
+    written = node.get("type")
+    if written in ("any", "", []):
+        return without(node, "type")
+    if isinstance(written, list):
+        names = ["null" if name is None else _TYPES.get(str(name).lower(), str(name)) for name in written]
+        return node | {"type": list(dict.fromkeys(names))}
+    if not isinstance(written, str):
+        return node
+    return node | {"type": _TYPES.get(written.lower(), written)} | ({"format": "binary"} if written == "file" else {})
+
+
+def _with_required(node: Schema) -> Schema:
+    """Each name once, and also those of the properties that say `required: true` themselves."""
+    properties = node["properties"] if isinstance(node.get("properties"), dict) else {}
+    marked = [name for name, child in properties.items() if isinstance(child, dict) and child.get("required") is True]
+    names = list(dict.fromkeys(map(str, [*node.get("required", ()), *marked])))
+    return node | {"required": names} if names else without(node, "required")
+
+
+def _with_values_of_its_type(node: Schema) -> Schema:
+    """For example, an integer's `enum: ["1", "2"]`, or a list whose `enum` is meant for its items."""
+    declared = node.get("type")
+    kinds = [kind for kind in (declared if isinstance(declared, list) else [declared]) if kind != "null"]
+    options, items = node.get("enum"), node.get("items", {})
+    if kinds == ["array"] and isinstance(options, list) and isinstance(items, dict):
+        if not any(isinstance(option, list) for option in options):
+            return without(node, "enum") | {"items": {"enum": options} | items}
+    if len(kinds) != 1:
+        return node
+    mended = {key: as_type(node[key], kinds[0]) for key in ("const", "default") if key in node}
+    for key in ("enum", "examples"):
+        if isinstance(node.get(key), list):
+            mended[key] = [as_type(value, kinds[0]) for value in node[key]]
+    return node | mended
+
+
+def as_type(value: Any, kind: Any) -> Any:
+    """The value as this type, if it is only spelled as another."""
+    if kind == "string" and isinstance(value, int | float):
+        return jsontext.dumps(value)
+    if kind == "boolean" and (flag := yes_or_no(value)) is not None:
+        return flag
+    if kind in ("integer", "number") and isinstance(value, str):
+        number = _parsed(value)
+        return number if isinstance(number, int | float) and not isinstance(number, bool) else value
+    return value
+
+
+def _parsed(text: str) -> Any:
+    with suppress(ValueError):
+        return jsontext.loads(text)
+    return text
+
+
+def nullable(node: Schema) -> Schema:
+    if isinstance(node.get("type"), str) and not node.keys() & {"$ref", "allOf", "anyOf", "oneOf"}:
+        allowed = node.get("enum")
+        enum = {"enum": [*allowed, None]} if isinstance(allowed, list) and None not in allowed else {}
+        return {**node, "type": list(dict.fromkeys([node["type"], "null"])), **enum}
+    told: Schema = {key: node[key] for key in ("title", "description", "default") if key in node}
+    rest = without(node, *told)
+    # Generators write "or null" as a branch that says nothing but `nullable`.
+    return {**told, "anyOf": [rest, {"type": "null"}]} if rest else told or {"type": "null"}
