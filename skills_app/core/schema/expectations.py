@@ -95,12 +95,16 @@ def example(shape: Shape, depth: int = 0, refused: Any = None) -> Any:
         *shape.says("default"),
         *(_FORMAT_EXAMPLES.get(name) for name in shape.says("format")),
     ]
-    usable = (each for each in given if each not in (None, refused) and type_of(each) in shape.types)
+    usable = (each for each in given if each is not None and type_of(each) in shape.types and not _same(each, refused))
     found = next(usable, None)
     if found is not None or shape.types == ALL_TYPES or depth > 2:
         return found
     invented = _invented(shape, depth)
-    return None if invented == refused else invented
+    return None if _same(invented, refused) else invented
+
+
+def _same(one: Any, other: Any) -> bool:
+    return bool(one == other) and type_of(one) == type_of(other)  # To Python, true is 1.
 
 
 def _invented(shape: Shape, depth: int) -> Any:

@@ -112,10 +112,9 @@ class HttpPool:
         headers = _HEADERS.copy()
         headers.update(request.headers)
         headers.update(secret_headers)
-        body = request.body if request.parts is None else _multipart(request.parts)
         try:
             async with await self._sockets.exchange(
-                request.method, url, headers, body, delivery, watch=is_action
+                request.method, url, headers, request.body, delivery, watch=is_action
             ) as answer:
                 content = await read_bounded(answer, self._connection)
         except NotRead:
@@ -131,12 +130,3 @@ class HttpPool:
         location = answer.headers.get("Location") if answer.status in (301, 302, 303, 307, 308) else None
         content_type = answer.content_type if "Content-Type" in answer.headers else ""
         return Response(answer.status, content_type, (answer.charset or "").lower(), content, answer.headers), location
-
-
-def _multipart(parts: list[tuple[str, bytes, bool]]) -> aiohttp.MultipartWriter:
-    writer = aiohttp.MultipartWriter("form-data")
-    for name, content, is_file in parts:
-        part = writer.append(content, {"Content-Type": "application/octet-stream" if is_file else "text/plain"})
-        names = {"name": name, "filename": name} if is_file else {"name": name}
-        part.set_content_disposition("form-data", False, "utf-8", **names)
-    return writer

@@ -47,8 +47,6 @@ class Request(Struct):
     """The encoded path and query, to follow the base URL."""
     headers: dict[str, str] = {}
     body: bytes | None = None
-    parts: list[tuple[str, bytes, bool]] | None = None
-    """A multipart body: each field's name, its content, and whether it is sent as a file."""
 
 
 class _Template(NamedTuple):
