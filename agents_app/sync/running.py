@@ -44,7 +44,9 @@ def target_of(actor: Actor, options: Options) -> Target | None:
         return None
     connection = _connection(actor, options.connection)
     headers = frozenset(name.lower() for name in connection.header_names)
-    return Target(connection.name, connection.kind, connection.url, headers, options.base_path, result_path=connection.result_path)
+    return Target(
+        connection.name, connection.kind, connection.url, headers, options.base_path, result_path=connection.result_path
+    )
 
 
 def listed_tools(actor: Actor, name: str) -> tuple[str, bytes]:

@@ -248,7 +248,9 @@ def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed
 
 def _add_parts(request: Request, fields: Placed, file_names: Placed) -> None:
     unused = {name: _flat(given) for name, (given, _) in file_names.items() if given is not None}
-    parts = [(field.name, _part(field, unused.get(field.name, []))) for field in _fields(fields)]
+    # Servers that stream an upload ignore the fields that follow it.
+    files_last = sorted(_fields(fields), key=lambda field: field.manner.style == "file")
+    parts = [(field.name, _part(field, unused.get(field.name, []))) for field in files_last]
     if parts:
         encoded = httpx2.Request("POST", "/", files=parts)
         request.body, request.headers["Content-Type"] = encoded.read(), encoded.headers["Content-Type"]

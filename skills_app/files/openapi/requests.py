@@ -98,7 +98,9 @@ def _parameter(document: Document, entry: dict[str, Any]) -> Parameter:
     told = {key: entry[key] for key in ("description", "example") if entry.get(key) is not None}
     if "example" not in entry and (examples := _examples(document, entry)):
         told["examples"] = examples
-    return Parameter(name, location, location == "path" or bool(yes_or_no(entry.get("required"))), schema | told, manner)
+    return Parameter(
+        name, location, location == "path" or bool(yes_or_no(entry.get("required"))), schema | told, manner
+    )
 
 
 def _schema(holder: dict[str, Any]) -> Schema:

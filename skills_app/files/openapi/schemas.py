@@ -67,7 +67,7 @@ class Schemas:
         place = composition.real_place(self._document, written)
         if use != _Use():
             parts = parts_of(self._document, {"$ref": place})
-            own = properties_of(self._document, parts).keys()
+            own = frozenset(properties_of(self._document, parts))
             named = {*own, *(str(name) for part in parts for name in _required(part))}
             chooses = any(tag_name(part) or "oneOf" in part or "anyOf" in part for part in parts)
             closed = any(part.get("additionalProperties") is False for part in parts)

@@ -78,7 +78,9 @@ class Servers:
                     server=server,
                 )
             )
-        warnings.append(Text("The document serves it from {server}, but it is called on this connection.", server=server))
+        warnings.append(
+            Text("The document serves it from {server}, but it is called on this connection.", server=server)
+        )
         return _path(self._stated)
 
     def _start(self, servers: list[Server]) -> str | None:

@@ -99,5 +99,9 @@ def test_the_app_accepts_every_request(api, agent, url):
     files = {"sheets": ["a,b", "深圳"], "sheets_filename": ["a.csv", "城市.txt"], "cover": "c", "tags": ["x", "y"]}
     assert result("POST /uploads", files) == {
         "tags": ["x", "y"],
-        "files": [["a.csv", "text/csv", "a,b"], ["城市.txt", "text/plain", "深圳"], ["cover", "application/octet-stream", "c"]],
+        "files": [
+            ["a.csv", "text/csv", "a,b"],
+            ["城市.txt", "text/plain", "深圳"],
+            ["cover", "application/octet-stream", "c"],
+        ],
     }

@@ -23,7 +23,9 @@ class Imported:
     def __init__(self, paths, schemas=None, files=None, target=CONNECTION, **more):
         document = {"openapi": "3.1.0", "paths": paths, "components": {"schemas": schemas or {}}, **more}
         contents = {"api/openapi.json": document, **(files or {})}
-        encoded = {path: each if isinstance(each, bytes) else json.dumps(each).encode() for path, each in contents.items()}
+        encoded = {
+            path: each if isinstance(each, bytes) else json.dumps(each).encode() for path, each in contents.items()
+        }
         reading = read_tree(Tree("api", encoded), target)
         self.skills = [parse_definition(found.fields | {"name": "skill"}) for found in reading.found]
         self.skipped = " ".join(f"{note.source}: {note.reason}" for note in reading.skipped)
@@ -144,7 +146,11 @@ CLOSED = {"additionalProperties": False}
         (WORDS | {"enum": ["a"]}, ["a"], ["b"]),
         (TEXT | {"pattern": "/^a+$/"}, "aa", "b"),
         (fields(a=TEXT | {"required": True}), {"a": "x"}, {}),
-        ({"allOf": [fields("a", a=TEXT) | CLOSED, fields("b", b=TEXT)]}, {"a": "", "b": ""}, {"a": "", "b": "", "c": 1}),
+        (
+            {"allOf": [fields("a", a=TEXT) | CLOSED, fields("b", b=TEXT)]},
+            {"a": "", "b": ""},
+            {"a": "", "b": "", "c": 1},
+        ),
         ({"oneOf": [fields(a=TEXT), fields(b=TEXT)]}, {"a": "x"}, 1),
         ({"oneOf": [fields("a", a=TEXT), fields("b", b=TEXT)]}, {"a": "x"}, {"a": "x", "b": "y"}),
         ({"type": "array", "items": [TEXT, NUMBER], "additionalItems": False}, ["a", 1], ["a", 1, 2]),
@@ -273,11 +279,11 @@ def test_multipart_parts_have_their_types_and_file_names():
     paths = {"/x": {"post": {"requestBody": {"content": {"multipart/form-data": media}}}}}
     arguments = {"sheet": "a,b", "more": ["1", "2"], "more_filename": ["a.html"], "options": {"a": 1}, "note": "n"}
     assert parts_of(Imported(paths).send(arguments)) == [
+        (None, "application/json", '{"a":1}'),
+        (None, "text/plain", "n"),
         ("sheet.csv", "text/csv", "a,b"),
         ("a.html", "text/html", "1"),
         ("more", "application/octet-stream", "2"),
-        (None, "application/json", '{"a":1}'),
-        (None, "text/plain", "n"),
     ]
     schema["additionalProperties"] = True
     assert parts_of(Imported(paths).send({"body": {"sheet": "a,b"}})) == [("sheet.csv", "text/csv", "a,b")]
@@ -285,7 +291,9 @@ def test_multipart_parts_have_their_types_and_file_names():
 
 def test_returns_is_a_short_outline_that_no_answer_is_held_to():
     order = fields("id", id=NUMBER | {"minimum": 1}, parent=ref("Order"), **{f"f{n}": TEXT for n in range(200)})
-    paths = {"/x": {"get": {"responses": {"200": {"content": {"application/json": {"schema": fields(data=ref("Order"))}}}}}}}
+    paths = {
+        "/x": {"get": {"responses": {"200": {"content": {"application/json": {"schema": fields(data=ref("Order"))}}}}}}
+    }
     [skill] = Imported(paths, {"Order": order}, target=Target("api", "http", "https://a", result_path="data")).skills
     assert skill.returns["properties"]["id"] == NUMBER and len(skill.returns["properties"]) == 60
     assert "outputSchema" not in render_tool(skill, "mcp")
