@@ -98,7 +98,7 @@ def _sendable(parameters: list[Parameter], target: Target, arguments: Arguments)
     """Path parameters come first, so that they keep the names that the path uses."""
     in_path = {parameter.name: parameter for parameter in parameters if parameter.location == "path"}
     sent = [
-        in_path.pop(name, None) or Parameter(name, "path", True, {"type": "string"})
+        in_path.pop(name) if name in in_path else Parameter(name, "path", True, {"type": "string"})
         for name in dict.fromkeys(PLACEHOLDER.findall(arguments.path))
     ]
     arguments.warnings += [Text("The path has no place for its parameter {name}.", name=name) for name in in_path]

@@ -1,4 +1,4 @@
-"""An OpenAPI document and the files that it refers to. Only files of the same import are read, and nothing is fetched."""
+"""An OpenAPI document and the files that it refers to. Only files of the same import are read."""
 
 import posixpath
 from functools import cached_property
@@ -46,8 +46,9 @@ class Document:
     def followed(self, value: Any) -> Any:
         """Any value, with a chain of references followed. Keys beside a `$ref` replace those of its target."""
         for _ in range(_MAX_HOPS):
-            if not isinstance(value, dict) or not isinstance(reference := value.get("$ref"), str):
+            if not isinstance(value, dict) or not isinstance(value.get("$ref"), str):
                 return value
+            reference = value["$ref"]
             target = self.at(reference)
             value = {**target, **without(value, "$ref")} if isinstance(target, dict) else target
         raise _endless(reference)

@@ -91,12 +91,12 @@ def _with_values_of_its_type(node: Schema) -> Schema:
     declared = node.get("type")
     kinds = [kind for kind in (declared if isinstance(declared, list) else [declared]) if kind != "null"]
     options, items = node.get("enum"), node.get("items", {})
-    if kinds == ["array"] and isinstance(options, list) and isinstance(items, dict):
-        if not any(isinstance(option, list) for option in options):
-            return without(node, "enum") | {"items": {"enum": options} | items}
+    lists_items = isinstance(options, list) and not any(isinstance(option, list) for option in options)
+    if kinds == ["array"] and lists_items and isinstance(items, dict):
+        return without(node, "enum") | {"items": {"enum": options} | items}
     if len(kinds) != 1:
         return node
-    mended = {key: as_type(node[key], kinds[0]) for key in ("const", "default") if key in node}
+    mended: Schema = {key: as_type(node[key], kinds[0]) for key in ("const", "default") if key in node}
     for key in ("enum", "examples"):
         if isinstance(node.get(key), list):
             mended[key] = [as_type(value, kinds[0]) for value in node[key]]

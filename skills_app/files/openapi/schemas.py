@@ -82,6 +82,8 @@ class Schemas:
         return self._names[place, use]
 
     def _convert(self, written: Any, use: _Use, place: str = "") -> Any:
+        if isinstance(written, list):
+            return [self._convert(each, use) for each in written]
         if not isinstance(written, dict):
             return {} if written is None else written
         written = composition.with_own_discriminator(written)
@@ -112,8 +114,6 @@ class Schemas:
             inner = use if keyword in _SAME_VALUE else _Use()
             if keyword == "$ref" and isinstance(value, str):
                 result[keyword] = self._reference(value, use)
-            elif keyword in HOLDS_SCHEMAS and isinstance(value, list):
-                result[keyword] = [self._convert(each, inner) for each in value]
             elif keyword in HOLDS_SCHEMAS:
                 result[keyword] = self._convert(value, inner)
             elif keyword in HOLDS_NAMED_SCHEMAS and isinstance(value, dict):
