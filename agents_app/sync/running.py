@@ -45,7 +45,13 @@ def target_of(actor: Actor, options: Options) -> Target | None:
     connection = _connection(actor, options.connection)
     headers = frozenset(name.lower() for name in connection.header_names)
     return Target(
-        connection.name, connection.kind, connection.url, headers, options.base_path, result_path=connection.result_path
+        connection.name,
+        connection.kind,
+        connection.url,
+        headers,
+        options.base_path,
+        frozenset(connection.query_names),
+        connection.result_path,
     )
 
 

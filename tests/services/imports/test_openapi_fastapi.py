@@ -92,6 +92,7 @@ def test_the_app_accepts_every_request(api, agent, url):
         return answer["result"]
 
     assert result("GET /orders", {"state": [1, 2], "page": 2}) == {"state": [1, 2], "page": 2}
+    assert "page=2" in str(agent.call(names["GET /orders"], {"state": [1]}))
     assert result("POST /payments", {"body": {"method": "bank", "iban": "X"}}) == {"method": "bank", "iban": "X"}
     assert result("POST /cancel", {}) == {"code": None}
     assert result("POST /cancel", {"body": {"code": 3}}) == {"code": 3}
