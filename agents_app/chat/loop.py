@@ -115,7 +115,7 @@ class _Loop:
         self.unseen.append(completion.message)
         if offer and not self.chat.operator:
             notes.note(self.snapshot, self.chat.caller, tuple(offer.tools))
-        self.reply.turns.append(Turn(list(offer.tools) if offer else [], completion.message))
+        self.reply.turns.append(Turn(list(offer.tools) if offer else [], without_native(completion.message)))
         if streamed and completion.message["content"]:
             self.separator = "\n\n"
         return completion

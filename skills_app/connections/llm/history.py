@@ -50,13 +50,14 @@ def _message(given: Message) -> Message:
         field: value for field, value in given.items() if value not in (None, []) and field not in _ONLY_IN_REPLIES
     }
     content = given.get("content") or given.get("refusal")
-    has_parts = isinstance(content, list) and given["role"] == "user"
-    return message | {"content": content if has_parts else _text(content)}
+    # Some servers refuse a list of parts, and some chat templates read it as empty. So text alone is sent as text.
+    has_media = isinstance(content, list) and any(part.get("type") != "text" for part in content)
+    return message | {"content": content if has_media and given["role"] == "user" else _text(content)}
 
 
 def _text(content: Any) -> str:
     if isinstance(content, list):
-        content = "".join(str(part.get("text", "")) for part in content)
+        content = "\n".join(str(part["text"]) for part in content if part.get("text"))
     return jsontext.storable(str(content or ""))
 
 

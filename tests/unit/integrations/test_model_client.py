@@ -144,7 +144,7 @@ functions = st.fixed_dictionaries(
     {"name": st.sampled_from(["w", "", "a b"]), "arguments": st.sampled_from([LIMA, "{,}", "", "[]", None, {}])}
 )
 histories = st.lists(
-    st.fixed_dictionaries({"role": st.just("user"), "content": st.sampled_from(["Hi", [{"type": "text"}]])})
+    st.fixed_dictionaries({"role": st.just("user"), "content": st.sampled_from(["Hi", [{"type": "file"}]])})
     | st.fixed_dictionaries({"role": st.just("tool"), "tool_call_id": ids, "content": st.sampled_from(["r", None])})
     | st.fixed_dictionaries(
         {
@@ -173,6 +173,11 @@ def test_any_history_becomes_one_that_a_strict_server_takes(history):
             open_calls.append(call["id"])
         previous = message["role"]
     assert not open_calls
+
+
+def test_parts_that_are_all_text_are_sent_as_text():
+    parts = [{"type": "text", "text": "One."}, {"type": "text", "text": "Two."}]
+    assert well_formed([{"role": "user", "content": parts}]) == [{"role": "user", "content": "One.\nTwo."}]
 
 
 def test_results_stay_with_their_calls_when_ids_repeat():
