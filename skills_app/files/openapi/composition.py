@@ -73,6 +73,19 @@ def with_own_discriminator(node: Schema) -> Schema:
     return node | {"allOf": rest, "discriminator": holder["discriminator"]}
 
 
+def with_inherited_discriminator(document: Document, heirs: Heirs, node: Schema, place: str) -> Schema:
+    """A subtype that has heirs of its own chooses among them by its base's discriminator."""
+    parts = parts_of(document, node)
+    base = next((part for part in parts if tag_name(part)), node)
+    if base is node or any(part.keys() & {"oneOf", "anyOf"} for part in parts):
+        return node
+    family, mapping = {place, *_descendants(heirs, place)}, as_schema(as_schema(base["discriminator"]).get("mapping"))
+    own = {tag: reference for tag, reference in mapping.items() if real_place(document, reference) in family}
+    if not any(real_place(document, reference) == place for reference in own.values()):
+        own[_name(place)] = place
+    return node | {"discriminator": {"propertyName": tag_name(base), "mapping": own}}
+
+
 def subtypes(document: Document, heirs: Heirs, node: Schema, place: str) -> list[Subtype]:
     """Those of its `oneOf` or `anyOf`. Without either: those of its mapping, those that inherit from it, and itself."""
     branches = listed(node, "oneOf") or listed(node, "anyOf")
@@ -88,7 +101,8 @@ def subtypes(document: Document, heirs: Heirs, node: Schema, place: str) -> list
     found = [Subtype(each, _tags(document, node, each, mapped.get(each, []))) for each in references]
     claimed = [tag for subtype in found for tag in subtype.tags]
     options = _options(document, [node], tag_name(node))
-    own = mapped.get(place) or [tag for tag in options or ([] if mapped else [_name(place)]) if tag not in claimed]
+    unclaimed = [tag for tag in options or ([] if mapped else [_name(place)]) if tag not in claimed]
+    own = (_tags(document, node, place, mapped[place]) if place in mapped else []) or unclaimed
     return [*found, Subtype(place, own)] if found and own and place else found
 
 

@@ -67,6 +67,7 @@ class Schemas:
         place = composition.real_place(self._document, written)
         if use != _Use():
             parts = parts_of(self._document, {"$ref": place})
+            members = set(map(id, parts))
             own = frozenset(properties_of(self._document, parts))
             named = {*own, *(str(name) for part in parts for name in _required(part))}
             chooses = any(tag_name(part) or "oneOf" in part or "anyOf" in part for part in parts)
@@ -74,7 +75,7 @@ class Schemas:
             use = _Use(
                 (use.unsent if chooses else use.unsent & named) - composition.read_only_names(self._document, parts),
                 use.beside - own if closed or (chooses and not use.chosen) else frozenset(),
-                frozenset(each for each in use.chosen if self._is_made_of(place, each)),
+                frozenset(each for each in use.chosen if id(self._document.at(each)) in members),
             )
         if (place, use) not in self._names:
             name = place if use == _Use() else f"{len(self._names)}/{place}{'_own' if place in use.chosen else ''}"
@@ -87,6 +88,8 @@ class Schemas:
         if not isinstance(written, dict):
             return {} if written is None else written
         written = composition.with_own_discriminator(written)
+        if "allOf" in written and place in self._heirs and place not in use.chosen:
+            written = composition.with_inherited_discriminator(self._document, self._heirs, written, place)
         node = modern(written)
         if "properties" in node:
             node["properties"] = mapping(self._document.followed(node["properties"]), "properties")
@@ -138,7 +141,11 @@ class Schemas:
     def _choice_of_subtypes(self, base: Schema, found: list[Subtype], use: _Use, place: str) -> Schema:
         """A base schema stands for any one of its subtypes."""
         tag, use = tag_name(base), use._replace(chosen=use.chosen | {place} - {""})
-        branches = [self._branch(tag, subtype, use) for subtype in found]
+        # Each subtype stands for itself alone, since its own heirs are among the branches too.
+        leaves = {
+            each.reference for each in found if each.reference in self._heirs and not self._chooses(each.reference)
+        }
+        branches = [self._branch(tag, each, use._replace(chosen=use.chosen | leaves)) for each in found]
         if not place:
             own = self._convert(without(base, "discriminator", "nullable", "x-nullable"), use)
             return {**own, "anyOf": branches, TAG: tag}
@@ -147,6 +154,10 @@ class Schemas:
                 branch["allOf"] = [{"$ref": self._reference(place, use)}]
         told = {key: value for key, value in modern(base).items() if key in ("title", "description")}
         return {**told, "anyOf": branches, TAG: tag}
+
+    def _chooses(self, place: str) -> bool:
+        schema = composition.with_own_discriminator(as_schema(self._document.at(place)))
+        return bool(tag_name(schema) or schema.keys() & {"oneOf", "anyOf"})
 
     def _is_made_of(self, place: str, other: str) -> bool:
         return any(part is self._document.at(other) for part in parts_of(self._document, {"$ref": place}))
@@ -172,12 +183,12 @@ class Schemas:
         references = (part["$ref"] for part in parts_of(self._document, written) if "$ref" in part)
         found = set()
         for parent in {composition.real_place(self._document, reference) for reference in references}:
-            schema = composition.with_own_discriminator(as_schema(self._document.at(parent)))
+            schema = as_schema(self._document.at(parent))
             branches = [each["$ref"] for each in listed(schema, "oneOf") or listed(schema, "anyOf") if "$ref" in each]
             if branches:
                 if place in (composition.real_place(self._document, branch) for branch in branches):
                     found.add(parent)
-            elif tag_name(schema):
+            elif any(map(tag_name, parts_of(self._document, schema))):
                 found.add(parent)
         return found
 

@@ -7,6 +7,7 @@ import pytest
 
 from skills_app.core.calls.precheck import Prechecker
 from skills_app.core.definition.fields import parse_definition
+from skills_app.core.errors import Invalid
 from skills_app.core.formats.tools import render_tool
 from skills_app.core.schema.validator import Validator
 from skills_app.executors.http.request import build_request
@@ -14,6 +15,7 @@ from skills_app.files.found import Target
 from skills_app.files.reader import read_tree
 from skills_app.files.trees import Tree
 from tests.harness.imports.documents import OK, TEXT, WORDS, body, fields, parameter, ref
+from tests.harness.imports.files import check_for_every_provider
 
 NUMBER = {"type": "integer"}
 CONNECTION = Target("api", "http", "https://api.example.com")
@@ -100,6 +102,8 @@ def test_a_discriminator_offers_its_subtypes_fields(mapping, bank):
     assert api.passes(payment) and api.skills[0].parameters["required"] == ["method", "amount"]
     assert "`iban` is required" in api.send({"method": bank, "amount": 5, "token": "t"})
     assert "must be one of" in api.send(payment | {"method": "cash"})
+    assert api.passes(payment | {"token": None}, payment)  # As a model in strict mode leaves a field out.
+    check_for_every_provider(api.skills[0].data())
     nested = posting(fields(all={"type": "array", "items": ref("Payment")}), **payments(**mapping))
     assert nested.passes({"all": [payment]}) and "iban" in nested.send({"all": [{"method": bank, "amount": 5}]})
     assert posting(ref("Bank"), **payments(**mapping)).passes(payment)
@@ -111,6 +115,14 @@ def test_subtypes_may_inherit_from_the_schema_that_lists_them():
     api, payment = posting(ref("Payment"), **schemas), {"method": "Bank", "amount": 5, "iban": "XX"}
     assert api.passes({"body": payment}, payment)
     assert "token" in api.send({"body": payment | {"method": "Card"}})
+
+
+def test_a_subtype_offers_its_own_subtypes():
+    schemas = payments() | {"Swift": {"allOf": [ref("Bank"), fields("bic", bic=TEXT)]}}
+    api, payment = posting(ref("Bank"), **schemas), {"method": "Swift", "amount": 5, "iban": "XX"}
+    assert api.passes(payment | {"bic": "B"}) and api.passes(payment | {"method": "Bank"})
+    assert "`bic` is required" in api.send(payment)
+    assert posting(ref("Payment"), **schemas).passes(payment | {"bic": "B"})
 
 
 def test_a_mapped_subtype_that_does_not_inherit_still_has_the_base_fields():
@@ -206,11 +218,13 @@ def test_an_optional_body_is_whole_or_absent():
     assert Imported({"/x": {"post": OK}}).send({}).body is None
 
 
-def test_every_method_but_trace_arrives():
+def test_query_and_additional_operations_arrive():
     item = {"query": body(fields(q=TEXT)), "additionalOperations": {"COPY": body(fields(to=TEXT))}, "gett": OK}
     api = Imported({"/x": item})
     assert [(skill.executor.method, skill.kind) for skill in api.skills] == [("QUERY", "query"), ("COPY", "action")]
     assert api.passes({"q": "a"}) and "gett" in api.warnings
+    with pytest.raises(Invalid, match="TRACE"):
+        Imported({"/x": {"trace": OK}})
 
 
 @pytest.mark.parametrize(
