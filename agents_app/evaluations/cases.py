@@ -18,7 +18,8 @@ from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.changes.transaction import Change, Scope, change
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, Invalid
-from skills_app.core.evaluations.case_files import line_fault, read_cases
+from skills_app.core.evaluations.case_files import check_size, line_fault, read_cases, read_sheets
+from skills_app.files.workbooks import is_workbook, sheets_of
 from skills_app.core.masking.masker import MASK
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
@@ -181,7 +182,7 @@ def case_from_call(actor: Actor, call_id: UUID, message: str = "") -> TestCase:
     return create_case(actor, fields | {"arguments": arguments}, call.id)
 
 
-def import_cases(actor: Actor, content: bytes, *, agent: str = "", encoding: str = "utf-8") -> Imported:
+def import_cases(actor: Actor, content: bytes, *, agent: str = "", encoding: str = "") -> Imported:
     """Import the whole file or nothing. `agent` is for rows that name none. A case with a known message is updated."""
     require(actor, Verb.CHANGE, Thing.TEST_CASE)
     cases = _read(_Checker(actor.name), content, agent, encoding)
@@ -199,14 +200,15 @@ def import_cases(actor: Actor, content: bytes, *, agent: str = "", encoding: str
 
 def _read(checker: _Checker, content: bytes, agent: str, encoding: str) -> dict[str, TestCase]:
     cases: dict[str, TestCase] = {}
-    for row in read_cases(content, encoding):
+    check_size(content)
+    for row in read_sheets(sheets_of(content)) if is_workbook(content) else read_cases(content, encoding):
         try:
             case = checker.case({"agent": agent} | row.fields)
         except Invalid as refusal:
             field, (cause, *_) = next(iter(refusal.fields.items()))
-            raise line_fault(row.line, Text("{field}: {cause}", field=field, cause=cause)) from None
+            raise line_fault(row.line, Text("{field}: {cause}", field=field, cause=cause), row.sheet) from None
         if not _same(case, cases.setdefault(case.digest, case)):
-            raise line_fault(row.line, Text("An earlier line expects something else of the same message."))
+            raise line_fault(row.line, Text("An earlier line expects something else of the same message."), row.sheet)
     return cases
 
 

@@ -19,7 +19,7 @@ def export_store(actor: Actor) -> Files:
     skills = list(published.select_related("shown").order_by("name"))
     bundles: dict[str | None, Files] = defaultdict(dict)
     for file in BundleFile.objects.filter(bundle__in={skill.current.bundle_id for skill in skills}).order_by("path"):
-        bundles[file.bundle_id][file.path] = bytes(file.content)
+        bundles[file.bundle_id][file.path] = file.read()
     needed = {name for skill in skills for name in skill.current.connections}
     connections = {
         connection.name: {field: value for field in CONNECTION_FIELDS if (value := getattr(connection, field))}

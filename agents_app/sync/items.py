@@ -25,6 +25,8 @@ class Options:
     """The skills that were unticked in a preview."""
     previewed: dict[str, list[int]] | None = None
     """Each skill that the preview showed, with its `Item.serving` then. Any other change is skipped."""
+    encoding: str = ""
+    """Of the uploaded file, for when it is read again."""
 
 
 class Names:

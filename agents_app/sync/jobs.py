@@ -28,7 +28,8 @@ KEEP_RESULTS = timedelta(days=30)
 
 def preview(actor: Actor, filename: str, content: bytes, options: Options) -> Import:
     # Plan as if publishing, so that the preview also shows versions that an earlier import left unpublished.
-    report = run_import(actor, from_upload(filename, content), replace(options, publish=True), dry_run=True)
+    tree = from_upload(filename, content, options.encoding)
+    report = run_import(actor, tree, replace(options, publish=True), dry_run=True)
     return _create(actor, filename, content, options, report=with_notes(report, packed))
 
 
@@ -60,11 +61,12 @@ def run(job_id: UUID | str) -> None:
         return
     job = row.get()
     try:
-        tree = from_upload(job.filename, bytes(job.content))
+        options = Options(**job.options)
+        tree = from_upload(job.filename, bytes(job.content), options.encoding)
         report = run_import(
             Actor.of(find_user(job.actor)),
             tree,
-            Options(**job.options),
+            options,
             progress=lambda done, total: update(done=done, total=total),
         )
     except Refusal as refusal:

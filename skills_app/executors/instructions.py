@@ -4,7 +4,9 @@ import posixpath
 from collections.abc import Mapping
 
 from skills_app.core.calls.vocabulary import CallError
+from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
+from skills_app.core.values.user_files import decoded
 from skills_app.executors import failures
 from skills_app.executors.base import Failure, Job, Output
 
@@ -23,6 +25,6 @@ def read_instructions(job: Job, files: Mapping[str, bytes]) -> Output:
         message = Text("This skill has no file {name}.", name=asked)
         raise Failure(CallError("EXECUTOR_ERROR", message, advice), fault=False)
     try:
-        return Output(files[path].decode("utf-8-sig"))
-    except UnicodeDecodeError:
+        return Output(decoded(files[path]))
+    except Invalid:
         raise failures.executor(Text("{name} is not a UTF-8 text file.", name=path)) from None

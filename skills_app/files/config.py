@@ -6,7 +6,8 @@ from typing import Any
 
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.files.documents import mapping, read_literal_yaml, sequence, text_of, words, yes_or_no
+from skills_app.core.values.user_files import text_of, unfenced
+from skills_app.files.documents import mapping, read_literal_yaml, sequence, words, yes_or_no
 from skills_app.files.found import Found, Note, Reading, at
 
 CONNECTION_FIELDS = ("kind", "url", "max_concurrent", "rate_limit", "success", "result_path", "error_path")
@@ -19,7 +20,7 @@ def is_config(path: str) -> bool:
 def apply_config(source: str, content: bytes, reading: Reading, *, partial: bool) -> None:
     """An unreadable config stops the import: skills made without it would keep the wrong access for good."""
     try:
-        config = mapping(read_literal_yaml(text_of(content)), source)
+        config = mapping(read_literal_yaml(unfenced(text_of(content, reading.encoding))), source)
         entries = mapping(config.get("skills"), "skills")
         for name, entry in mapping(config.get("connections"), "connections").items() if entries else ():
             reading.connections[name] = _connection(mapping(entry, name))

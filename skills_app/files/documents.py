@@ -1,6 +1,5 @@
 """JSON and YAML files, read into plain JSON values."""
 
-import json
 import re
 from pathlib import PurePosixPath
 from typing import Any
@@ -10,6 +9,7 @@ import yaml
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.core.values.user_files import text_of, unfenced
 
 SUFFIXES = (".json", ".yaml", ".yml")
 MAX_REPEATED_NODES = 1_000_000
@@ -52,20 +52,12 @@ _Typed.add_implicit_resolver(
 )
 
 
-def text_of(content: bytes) -> str:
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        raise Invalid(Text("The file is not UTF-8 text. Save it as UTF-8.")) from None
-    return re.sub(r"\r\n?", "\n", text)
-
-
 def is_document(path: str) -> bool:
     return PurePosixPath(path).suffix.lower() in SUFFIXES
 
 
-def read_document(path: str, content: bytes) -> Any:
-    text = text_of(content)
+def read_document(path: str, content: bytes, encoding: str = "") -> Any:
+    text = unfenced(text_of(content, encoding))
     suffix = PurePosixPath(path).suffix.lower()
     if suffix == ".json" or (suffix not in SUFFIXES and text.lstrip().startswith(("{", "["))):
         try:

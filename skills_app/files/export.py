@@ -4,6 +4,8 @@ import hashlib
 import io
 import json
 import re
+import stat
+import time
 import unicodedata
 import zipfile
 from collections import Counter
@@ -14,6 +16,7 @@ from typing import Any
 import yaml
 
 from skills_app.core.definition.fields import Definition
+from skills_app.core.values.user_files import Executable
 from skills_app.files.folders import IN_SKILL_MD
 from skills_app.files.found import Files
 from skills_app.files.naming import slug
@@ -49,9 +52,11 @@ def export_files(skills: Sequence[Exported], connections: dict[str, dict[str, An
 
 def zipped(files: Files) -> bytes:
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(buffer, "w") as archive:
         for path, content in files.items():
-            archive.writestr(path, content)
+            entry = zipfile.ZipInfo(path, time.localtime()[:6])
+            entry.external_attr = (stat.S_IFREG | (0o755 if isinstance(content, Executable) else 0o644)) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 

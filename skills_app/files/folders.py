@@ -7,9 +7,10 @@ from typing import Any
 
 from skills_app.core.errors import Invalid, TooLarge
 from skills_app.core.text import Text
+from skills_app.core.values.user_files import text_of
 from skills_app.files import schema_json
 from skills_app.files.code_parameters import parameters_read_by
-from skills_app.files.documents import mapping, read_document, text_of, words
+from skills_app.files.documents import mapping, read_document, words
 from skills_app.files.found import Files, Found, Reading, at
 from skills_app.files.skill_md import SkillMd, as_written, read_skill_md
 from skills_app.files.trees import Tree
@@ -39,18 +40,19 @@ def read_folders(tree: Tree, reading: Reading) -> Files:
     for folder, files in layout.skills.items():
         source = "/".join((*folder, "SKILL.md"))
         with reading.skipping(source):
-            found = read_skill(source, folder[-1] if folder else tree.name, files, _shared_code(folder, layout))
+            name = folder[-1] if folder else tree.name
+            found = read_skill(source, name, files, _shared_code(folder, layout), tree.encoding)
             if domain := _domain(folder, wrapping):
                 found.fields.setdefault("group", domain)
             reading.found.append(found)
     return layout.loose
 
 
-def read_skill(source: str, folder: str, files: Files, common: Files) -> Found:
+def read_skill(source: str, folder: str, files: Files, common: Files, encoding: str) -> Found:
     files = dict(files)
-    md = read_skill_md(text_of(files.pop("SKILL.md")))
+    md = read_skill_md(text_of(files.pop("SKILL.md"), encoding))
     empty_schema = not files.get("schema.json", b"{}").strip()
-    stated = _stated(files)
+    stated = _stated(files, encoding)
     fields = _frontmatter_fields(md) | (stated or {})
     name = words(fields.pop("name", ""))
     original = md.name or name or folder or md.heading
@@ -106,14 +108,14 @@ def _shared_code(folder: Folder, layout: _Layout) -> Files:
     return {path: code for size in range(len(folder)) for path, code in layout.common.get(folder[:size], {}).items()}
 
 
-def _stated(files: Files) -> dict[str, Any] | None:
+def _stated(files: Files, encoding: str) -> dict[str, Any] | None:
     """Takes schema.json and workflow.json out of `files`. None when the folder has neither."""
     stated = None
     for name in ("schema.json", "workflow.json"):
         if name not in files or (name == "workflow.json" and b"workflow_id" not in files[name]):
             continue
         try:
-            document = mapping(read_document(name, files.pop(name)), name)
+            document = mapping(read_document(name, files.pop(name), encoding), name)
         except Invalid as refusal:
             raise Invalid(at(name, refusal.message)) from None
         is_workflow = isinstance(document.get("steps"), list)

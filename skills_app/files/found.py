@@ -63,6 +63,8 @@ class Reading:
     """Every file of the import, for a document that refers to its neighbours."""
     parts: set[str] = field(default_factory=set)
     """The files that an OpenAPI document refers to, which are not read by themselves."""
+    encoding: str = ""
+    """That of the files, if the user stated one."""
 
     @contextmanager
     def skipping(self, source: str) -> Iterator[None]:

@@ -21,7 +21,7 @@ _OPENAPI_KEY = re.compile(rb"""(openapi|swagger)["']?\s*:\s*["']?\d""")
 
 def read_tree(tree: Tree, target: Target | None = None) -> Reading:
     """Raises a refusal when there is nothing to import; a bad item among others is only skipped."""
-    reading = Reading(warnings=list(tree.warnings), files=tree.files)
+    reading = Reading(warnings=list(tree.warnings), files=tree.files, encoding=tree.encoding)
     if tree.single_file:
         _read_single_file(tree, target, reading)
     else:
@@ -42,9 +42,9 @@ def _read_single_file(tree: Tree, target: Target | None, reading: Reading) -> No
     if name.suffix.lower() in (".md", ".markdown"):
         with reading.skipping(path):
             folder = tree.name if name.stem.lower() == "skill" else name.stem
-            reading.found.append(read_skill(path, folder, {"SKILL.md": content}, {}))
+            reading.found.append(read_skill(path, folder, {"SKILL.md": content}, {}, tree.encoding))
     elif is_document(path) or name.suffix.lower() in ("", ".txt"):
-        _read_document(path, read_document(path, content), target, reading)
+        _read_document(path, read_document(path, content, tree.encoding), target, reading)
 
 
 def _read_many_files(tree: Tree, target: Target | None, reading: Reading) -> None:
@@ -54,7 +54,7 @@ def _read_many_files(tree: Tree, target: Target | None, reading: Reading) -> Non
     for path in sorted(documents, key=lambda path: not _OPENAPI_KEY.search(loose[path])):
         if path not in reading.parts:
             with reading.skipping(path):
-                document = read_document(path, loose[path])
+                document = read_document(path, loose[path], tree.encoding)
                 if _is_meant_for_us(document):
                     _read_document(path, document, target, reading)
     for path in loose:

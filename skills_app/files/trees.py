@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from skills_app.core.errors import Invalid, NotFound, TooLarge
 from skills_app.core.text import Text
+from skills_app.core.values.user_files import decoded, with_mode
 from skills_app.files.found import Files, Note
 
 MAX_UPLOAD_BYTES = 50 * 1024 * 1024
@@ -21,6 +22,7 @@ MAX_FILES = 100_000
 LITTER = frozenset(
     {"__macosx", "__pycache__", "node_modules", "thumbs.db", "desktop.ini", ".git", ".hg", ".svn", ".venv", "venv"}
 )
+_UTF8_NAME = 0x800
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError, OverflowError)
 
 
@@ -33,37 +35,39 @@ class Tree:
     single_file: bool = False
     partial: bool = False
     warnings: list[Note] = field(default_factory=list)
+    encoding: str = ""
+    """That of its text files, if the user stated one."""
 
 
-def from_upload(name: str, content: bytes) -> Tree:
+def from_upload(name: str, content: bytes, encoding: str = "") -> Tree:
     if len(content) > MAX_UPLOAD_BYTES:
         raise too_large_upload()
     path = PureWindowsPath(name)
     if content.startswith(b"PK\x03\x04") or path.suffix.lower() == ".zip":
-        return _unzipped(path.stem, content)
-    return Tree("", {path.name: content}, single_file=True)
+        return _unzipped(path.stem, content, encoding)
+    return Tree("", {path.name: content}, single_file=True, encoding=encoding)
 
 
 def too_large_upload() -> TooLarge:
     return TooLarge(Text("A file to import is at most {limit} MB.", limit=MAX_UPLOAD_BYTES >> 20))
 
 
-def from_disk(path: Path) -> Tree:
+def from_disk(path: Path, encoding: str = "") -> Tree:
     path = path.expanduser().resolve()
     try:
         if not path.is_file():
-            return _folder(path)
+            return _folder(path, encoding)
         if path.name.lower() == "skill.md" and any(path.with_name(n).exists() for n in ("schema.json", "executor.py")):
-            return _folder(path.parent)
+            return _folder(path.parent, encoding)
         with path.open("rb") as file:
-            tree = from_upload(path.name, file.read(MAX_UPLOAD_BYTES + 1))
+            tree = from_upload(path.name, file.read(MAX_UPLOAD_BYTES + 1), encoding)
     except OSError as error:
         raise NotFound(Text("Cannot read {path}: {cause}", path=error.filename, cause=error.strerror)) from None
     tree.name = tree.name or path.parent.name
     return tree
 
 
-def _folder(path: Path) -> Tree:
+def _folder(path: Path, encoding: str) -> Tree:
     """Part of a `skills` folder is read with what surrounds it, so that it gives the same skills as the whole."""
     library = next((folder for folder in (path, *path.parents[:2]) if folder.name == "skills"), None)
     if library is None or (path / "skills").is_dir():
@@ -72,12 +76,14 @@ def _folder(path: Path) -> Tree:
         shared = [folder / "common" for folder in path.parents if folder.is_relative_to(library)]
         configs = [folder / name for folder in (library.parent, library) for name in ("config.yaml", "config.yml")]
         root, parts = library.parent, [path, *(part for part in [*shared, *configs] if part.exists())]
-    tree = Tree(root.name, partial=path not in (root, library))
+    tree = Tree(root.name, partial=path not in (root, library), encoding=encoding)
     size = 0
     for file in (file for part in parts for file in _walk(part, root, tree.warnings)):
-        size += file.stat().st_size
+        status = file.stat()
+        size += status.st_size
         _check_totals(len(tree.files) + 1, size)
-        tree.files[_composed(file.relative_to(root).as_posix())] = file.read_bytes()
+        content = with_mode(file.read_bytes(), bool(status.st_mode & stat.S_IXUSR))
+        tree.files[_composed(file.relative_to(root).as_posix())] = content
     return tree
 
 
@@ -94,17 +100,28 @@ def _walk(path: Path, root: Path, warnings: list[Note]) -> Iterator[Path]:
                 yield from _walk(path / name, root, warnings)
 
 
-def _unzipped(name: str, content: bytes) -> Tree:
+def _unzipped(name: str, content: bytes, encoding: str) -> Tree:
     try:
-        # macOS writes UTF-8 names without saying so.
-        with zipfile.ZipFile(io.BytesIO(content), metadata_encoding="utf-8") as archive:
+        with zipfile.ZipFile(io.BytesIO(content), metadata_encoding="latin-1") as archive:
+            _decode_names(archive.infolist(), encoding)
             entries = {path: entry for entry in archive.infolist() if (path := _entry_path(entry))}
             _check_totals(len(entries), sum(entry.file_size for entry in entries.values()))
-            return Tree(name, {path: _entry_content(archive, entry) for path, entry in sorted(entries.items())})
-    except UnicodeDecodeError:
-        raise Invalid(Text("The names in the zip are not UTF-8. Zip it with UTF-8 names, as 7-Zip can.")) from None
+            files = {path: _entry_content(archive, entry) for path, entry in sorted(entries.items())}
     except _ZIP_FAULTS as error:
         raise Invalid(Text("The zip cannot be read: {cause}", cause=str(error))) from None
+    return Tree(name, files, encoding=encoding)
+
+
+def _decode_names(entries: list[zipfile.ZipInfo], encoding: str) -> None:
+    """Windows writes names in its local encoding and macOS in UTF-8, and neither says so. They are read as one text."""
+    unmarked = [entry for entry in entries if not (entry.flag_bits & _UTF8_NAME or entry.orig_filename.isascii())]
+    try:
+        names = decoded("\n".join(entry.orig_filename for entry in unmarked).encode("latin-1"), encoding)
+    except Invalid:
+        message = Text("The names in the zip cannot be read. State their encoding, or zip it with UTF-8 names.")
+        raise Invalid(message) from None
+    for entry, name in zip(unmarked, names.split("\n") if unmarked else [], strict=True):
+        entry.filename = name
 
 
 def _entry_path(entry: zipfile.ZipInfo) -> str:
@@ -123,7 +140,7 @@ def _entry_content(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
     if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise Invalid(Text("The zip has a password or an unusual compression. Make a plain zip."))
     with archive.open(entry) as file:
-        return file.read(entry.file_size + 1)
+        return with_mode(file.read(entry.file_size + 1), bool(entry.external_attr >> 16 & stat.S_IXUSR))
 
 
 def _check_totals(files: int, size: int) -> None:

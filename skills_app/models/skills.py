@@ -5,6 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from skills_app.core.definition.fields import Definition
+from skills_app.core.values.user_files import with_mode
 from skills_app.models.fields import JSONText
 
 
@@ -55,16 +56,20 @@ class Bundle(models.Model):
         return self.digest
 
     def contents(self) -> dict[str, bytes]:
-        return {file.path: bytes(file.content) for file in self.files.order_by("path")}
+        return {file.path: file.read() for file in self.files.order_by("path")}
 
 
 class BundleFile(models.Model):
     bundle = models.ForeignKey(Bundle, models.CASCADE, related_name="files")
     path = models.TextField()
     content = models.BinaryField()
+    executable = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return self.path
+
+    def read(self) -> bytes:
+        return with_mode(bytes(self.content), self.executable)
 
 
 class Version(models.Model):

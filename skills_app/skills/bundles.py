@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from skills_app.core.values.user_files import Executable
 from skills_app.models import Bundle, BundleFile
 
 
@@ -19,6 +20,7 @@ class Files:
         whole = hashlib.sha256(b"code" if self.is_code else b"data")
         for path, content in sorted(self.contents.items()):
             whole.update(hashlib.sha256(path.encode()).digest() + hashlib.sha256(content).digest())
+            whole.update(b"executable" if isinstance(content, Executable) else b"")
         return whole.hexdigest()
 
 
@@ -29,6 +31,6 @@ def store(files: Files) -> Bundle | None:
     bundle, created = Bundle.objects.get_or_create(digest=files.digest, defaults={"is_code": files.is_code})
     if created:
         BundleFile.objects.bulk_create(
-            BundleFile(bundle=bundle, path=path, content=content) for path, content in files.contents.items()
+            BundleFile(bundle=bundle, path=path, content=content, executable=isinstance(content, Executable)) for path, content in files.contents.items()
         )
     return bundle

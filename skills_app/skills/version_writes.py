@@ -13,6 +13,7 @@ from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.writes import Batch, Write
 from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.definition.fields import Definition
+from skills_app.core.values.user_files import Executable, with_mode
 from skills_app.models import Skill
 from skills_app.skills.bundles import Files
 from skills_app.skills.drafts import Draft
@@ -23,13 +24,16 @@ _MAX_SHOWN_BYTES = 100_000
 
 def _files_as_json(files: Files) -> dict[str, Any]:
     contents = {path: b64encode(content).decode() for path, content in files.contents.items()}
-    return {"contents": contents, "is_code": files.is_code}
+    executable = [path for path, content in files.contents.items() if isinstance(content, Executable)]
+    return {"contents": contents, "is_code": files.is_code, "executable": executable}
 
 
 def _files_from_json(value: Any) -> Files:
     if isinstance(value, Files):
         return value
-    return Files({path: b64decode(content) for path, content in value["contents"].items()}, value["is_code"])
+    executable = value.get("executable", ())
+    contents = {path: with_mode(b64decode(content), path in executable) for path, content in value["contents"].items()}
+    return Files(contents, value["is_code"])
 
 
 class VersionWrite(Write):
@@ -78,7 +82,9 @@ class AddVersion(VersionWrite):
 
 
 def _shown_files(contents: Mapping[str, bytes]) -> dict[str, str]:
-    return {f"file {path}": _text_or_summary(content) for path, content in contents.items()}
+    shown = {f"file {path}": _text_or_summary(content) for path, content in contents.items()}
+    executable = sorted(path for path, content in contents.items() if isinstance(content, Executable))
+    return shown | ({"executable files": ", ".join(executable)} if executable else {})
 
 
 def _text_or_summary(content: bytes) -> str:

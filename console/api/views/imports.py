@@ -23,6 +23,7 @@ from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
+from skills_app.core.values.user_files import ENCODING_HELP
 from skills_app.files.trees import from_upload
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class ImportForm(Query):
     only: list[str] | None = Field(None, description="Import only these skills. `*` matches any text.")
     queries: list[str] = Field([], description="The POST operations and MCP tools that only read. `*` matches.")
     base_path: str | None = Field(None, description="What OpenAPI paths start with; `/` for nothing.")
+    encoding: str = Field("", description=ENCODING_HELP)
     background: bool = Field(False, description="Answer 202 at once, with an import to follow at `/imports/ID`.")
 
 
@@ -99,8 +101,8 @@ def imports(request: Request) -> Response:
     if form.background and form.dry_run:
         raise Invalid.about("background", Text("A dry run cannot go to the background."))
     name, content = skill_files.to_import(actor(request), request.FILES.get("file"), form.connection)
-    tree = from_upload(name, content)
-    options = Options(form.connection, form.base_path, form.publish, form.only, form.queries)
+    tree = from_upload(name, content, form.encoding)
+    options = Options(form.connection, form.base_path, form.publish, form.only, form.queries, encoding=form.encoding)
     if not form.background:
         return Response(run_import(actor(request), tree, options, dry_run=form.dry_run))
     job = jobs.enqueue(actor(request), name, content, options)

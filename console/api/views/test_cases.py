@@ -14,13 +14,14 @@ from console.api.base import PageQuery, Query, body, describe, form_fields, mult
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Invalid
-from skills_app.core.evaluations.case_files import ENCODINGS, MAX_BYTES
+from skills_app.core.evaluations.case_files import MAX_BYTES
+from skills_app.core.values.user_files import ENCODING_HELP
 from skills_app.core.text import Text
 
 
 class Upload(Query):
     agent: str = Field("", description="For the rows that name none.")
-    encoding: str = Field(ENCODINGS[0], json_schema_extra={"enum": [*ENCODINGS]})
+    encoding: str = Field("", description=ENCODING_HELP)
 
 
 class CaseQuery(PageQuery):
@@ -55,7 +56,7 @@ def case(request: Request, case_id: int) -> Response:
 
 
 @about(Thing.TEST_CASE, write=Verb.CHANGE)
-@describe("POST", "Import test cases from CSV or JSON Lines", body=multipart(Upload, required=["file"]))
+@describe("POST", "Import test cases from CSV, JSON Lines or a workbook", body=multipart(Upload, required=["file"]))
 @api_view(["POST"])
 def import_cases(request: Request) -> Response:
     form, file = Upload.parse(form_fields(request)), request.FILES.get("file")

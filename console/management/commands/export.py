@@ -7,6 +7,7 @@ from django.core.management import BaseCommand, CommandError
 
 from agents_app.sync import export_store
 from skills_app.accounts.actor import COMMAND_LINE
+from skills_app.core.values.user_files import Executable
 
 
 class Command(BaseCommand):
@@ -26,4 +27,6 @@ class Command(BaseCommand):
         for path, content in files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(content)
+            if isinstance(content, Executable):
+                (folder / path).chmod(0o755)
         self.stdout.write(f"Exported {sum(path.endswith('/SKILL.md') for path in files)} skills to {folder}.")

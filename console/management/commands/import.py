@@ -24,6 +24,7 @@ class Command(BaseCommand):
         add("--only", action="append", metavar="NAME", help="import only this skill; repeatable, and * matches")
         add("--query", action="append", default=[], metavar="NAME", help="this POST or MCP tool only reads; as --only")
         add("--base-path", metavar="PATH", help="what OpenAPI paths start with, in place of the document's; / for none")
+        add("--encoding", default="", metavar="NAME", help="of files that are not UTF-8, UTF-16 or GBK, such as big5")
         add("--json", action="store_true", help="print the report as the management API answers it")
 
     def handle(self, *, path: Path | None, connection: str, dry_run: bool, **given: Any) -> None:
@@ -31,7 +32,7 @@ class Command(BaseCommand):
             raise CommandError("Give a PATH, or the --connection of an MCP server.", returncode=2)
         options = Options(connection, given["base_path"], given["publish"], given["only"], given["query"])
         try:
-            tree = from_disk(path) if path else from_upload(*listed_tools(COMMAND_LINE, connection))
+            tree = from_disk(path, given["encoding"]) if path else from_upload(*listed_tools(COMMAND_LINE, connection))
             report = run_import(COMMAND_LINE, tree, options, dry_run=dry_run, progress=self._progress)
         except Refusal as refusal:
             advice = "" if refusal.action is type(refusal).action else f" {refusal.action}"

@@ -53,6 +53,11 @@ class UploadForm(forms.Form):
         required=False,
         help_text=gettext_lazy("OpenAPI only. Leave it empty to use the document's."),
     )
+    encoding = forms.CharField(
+        label=gettext_lazy("Encoding"),
+        required=False,
+        help_text=gettext_lazy("Leave it empty for UTF-8, UTF-16 or GBK. Otherwise name it, such as big5."),
+    )
 
     def __init__(self, who: Actor, *args: Any) -> None:
         super().__init__(*args)
@@ -77,9 +82,9 @@ def imports(request: HttpRequest) -> HttpResponse:
     return render(request, "imports/start.html", context)
 
 
-def _preview(request: HttpRequest, file: Any, connection: str, base_path: str) -> Import:
+def _preview(request: HttpRequest, file: Any, connection: str, base_path: str, encoding: str) -> Import:
     name, content = skill_files.to_import(actor(request), file, connection)
-    options = Options(connection, base_path or None)
+    options = Options(connection, base_path or None, encoding=encoding)
     return jobs.preview(actor(request), name, content, options)
 
 

@@ -23,7 +23,7 @@ from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import render
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.core.evaluations.case_files import ENCODINGS, MAX_BYTES
+from skills_app.core.evaluations.case_files import MAX_BYTES
 
 
 def _offer_agents(form: forms.Form, who: Actor) -> None:
@@ -54,12 +54,12 @@ class MessageForm(forms.Form):
 
 
 class UploadForm(forms.Form):
-    file = forms.FileField(label=gettext_lazy("CSV or JSON Lines file"))
+    file = forms.FileField(label=gettext_lazy("Excel, CSV or JSON Lines file"))
     agent = forms.ChoiceField(label=gettext_lazy("Agent, for rows that name none"), required=False)
-    encoding = forms.ChoiceField(
+    encoding = forms.CharField(
         label=gettext_lazy("Encoding"),
-        help_text=gettext_lazy("Excel on Chinese Windows saves plain CSV as GB18030."),
-        choices=[(name, name.upper()) for name in ENCODINGS],
+        required=False,
+        help_text=gettext_lazy("Leave it empty for UTF-8, UTF-16 or GBK. Otherwise name it, such as big5."),
     )
 
 

@@ -1,21 +1,22 @@
-"""Test cases from CSV and JSON Lines files, as people and spreadsheets save them."""
+"""Test cases from CSV files, JSON Lines and workbooks, as people and spreadsheets save them."""
 
 import csv
 import io
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from skills_app.core.errors import Invalid, TooLarge
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.core.values.user_files import text_of, unfenced
 
 MAX_BYTES = 10_000_000
 MAX_CASES = 10_000
-ENCODINGS = ("utf-8", "utf-16", "gb18030", "big5", "cp1252")
 
 _NAMES = {
     "message": "message usermessage query question input prompt utterance 消息 用户消息 问题",
@@ -27,51 +28,68 @@ _NAMES = {
 _FIELDS = {name: field for field, names in _NAMES.items() for name in names.split()}
 _NOTHING = {"", "-", "–", "—", "none", "(none)", "null", "n/a", "#n/a", "na", "nan", "无"}
 _BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]\ufeff]|(?:#|//).*)*")
-# Cases that a chat model wrote arrive inside a Markdown code fence.
-_FENCE = re.compile(r"\A```.*|```\Z")
 _HEADER_WITHIN_ROWS = 20
+_NO_HEADER = Text("No header row was found. It needs the columns “message” and “skill”.")
+
+Cells = tuple[int, list[str]]
+"""A row of a table, with the number of its line."""
+Records = Iterator[tuple[int, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
 class Row:
     line: int
     fields: dict[str, Any]
+    sheet: str = ""
 
 
-def read_cases(content: bytes, encoding: str = "utf-8") -> list[Row]:
-    """Every case in the file, or a refusal that names the first line that cannot be read."""
+def check_size(content: bytes) -> None:
     if len(content) > MAX_BYTES:
         raise TooLarge(Text("A file of test cases may be at most {limit} MB.", limit=MAX_BYTES // 10**6))
-    text = _decode(content, encoding)
+
+
+def read_cases(content: bytes, encoding: str = "") -> list[Row]:
+    """Every case in a text file, or a refusal that names the first line that cannot be read."""
+    try:
+        text = unfenced(text_of(content, encoding)).rstrip("\n")
+    except Invalid as refusal:
+        raise refusal if refusal.fields else Invalid.about("file", refusal.message) from None
     start = _skip(text, 0)
-    rows = []
-    for line, record in _objects(text) if text[start : start + 1] == "{" else _table(text):
-        rows.append(Row(line, _case(line, record)))
-        if len(rows) > MAX_CASES:
-            raise TooLarge(Text("A file may hold at most {limit} test cases.", limit=MAX_CASES))
+    records = _objects(text) if text[start : start + 1] == "{" else _table(text)
+    return _counted(Row(line, _case(line, record)) for line, record in records)
+
+
+def read_sheets(sheets: Mapping[str, Iterable[Cells]]) -> list[Row]:
+    """The cases of every sheet that has the header. Other sheets, such as notes, are passed over."""
+    tables = {name: records for name, rows in sheets.items() if (records := _below_header(iter(rows)))}
+    if not tables:
+        raise Invalid.about("file", _NO_HEADER)
+    return _counted(row for name, records in tables.items() for row in _sheet_rows(name, records))
+
+
+def line_fault(line: int, cause: str, sheet: str = "") -> Invalid:
+    return _in_sheet(sheet, Text("Line {line}: {cause}", line=line, cause=cause))
+
+
+def _in_sheet(sheet: str, cause: str) -> Invalid:
+    return Invalid.about("file", Text("{place}: {cause}", place=sheet, cause=cause) if sheet else cause)
+
+
+def _sheet_rows(sheet: str, records: Records) -> Iterator[Row]:
+    try:
+        for line, record in records:
+            yield Row(line, _case(line, record), sheet)
+    except Invalid as refusal:
+        raise _in_sheet(sheet, refusal.fields["file"][0]) from None
+
+
+def _counted(found: Iterable[Row]) -> list[Row]:
+    rows = list(islice(found, MAX_CASES + 1))
+    if len(rows) > MAX_CASES:
+        raise TooLarge(Text("A file may hold at most {limit} test cases.", limit=MAX_CASES))
     if not rows:
         raise Invalid.about("file", Text("The file holds no test cases."))
     return rows
-
-
-def line_fault(line: int, cause: str) -> Invalid:
-    return Invalid.about("file", Text("Line {line}: {cause}", line=line, cause=cause))
-
-
-def _decode(content: bytes, encoding: str) -> str:
-    if encoding not in ENCODINGS:
-        raise Invalid.about("encoding", Text("Expected {expected}.", expected=", ".join(ENCODINGS)))
-    try:
-        text = content.decode(encoding)
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        message = Text(
-            "The file is not {encoding} text. Save it as “CSV UTF-8”, or choose its encoding.", encoding=encoding
-        )
-        raise Invalid.about("file", message)
-    text = re.sub(r"\r+\n?", "\n", text).removeprefix("\ufeff").rstrip("\x1a\n")
-    return _FENCE.sub("", text) if text.startswith("```") else text
 
 
 def _field(heading: str) -> str | None:
@@ -83,7 +101,7 @@ def _skip(text: str, position: int) -> int:
     return gap.end() if gap else position
 
 
-def _objects(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _objects(text: str) -> Records:
     """One object a line; also indented objects, or all of them in an array."""
     decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
     while (following := _skip(text, end)) < len(text):
@@ -99,7 +117,7 @@ def _objects(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         yield line, {field: value for field, value in fields.items() if field}
 
 
-def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _records(text: str, delimiter: str) -> Iterator[Cells]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
@@ -111,18 +129,22 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         raise line_fault(line, str(error)) from None
 
 
-def _table(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _table(text: str) -> Records:
     # The delimiter is the one under which a row near the top reads as the header.
     for delimiter in ",;\t|，":
-        records = _records(text, delimiter)
-        for _, (_, headings) in zip(range(_HEADER_WITHIN_ROWS), records, strict=False):
-            if {"message", "skill"} <= set(map(_field, headings)):
-                return _body(records, headings)
-    message = Text("No header row was found. It needs the columns “message” and “skill”.")
-    raise Invalid.about("file", message)
+        if records := _below_header(_records(text, delimiter)):
+            return records
+    raise Invalid.about("file", _NO_HEADER)
 
 
-def _body(records: Iterator[tuple[int, list[str]]], headings: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+def _below_header(rows: Iterator[Cells]) -> Records | None:
+    for _, headings in islice(rows, _HEADER_WITHIN_ROWS):
+        if {"message", "skill"} <= set(map(_field, headings)):
+            return _body(rows, headings)
+    return None
+
+
+def _body(records: Iterator[Cells], headings: list[str]) -> Records:
     columns = list(map(_field, headings))
     for line, cells in records:
         if list(map(_field, cells)) == columns:

@@ -60,7 +60,7 @@ def test_from_test_cases_through_the_gate(page, sign_in, api, agent, make_skill,
     page.goto(f"/skills/{stock}/tests")
     page.get_by_role("link", name="Import").last.click()
     rows = f"message,skill\n<b>Where</b> is my order?,{orders}\n"
-    page.get_by_label("CSV or JSON Lines file").set_input_files(
+    page.get_by_label("Excel, CSV or JSON Lines file").set_input_files(
         {"name": "cases.csv", "mimeType": "text/csv", "buffer": rows.encode()}
     )
     page.get_by_role("button", name="Import").click()

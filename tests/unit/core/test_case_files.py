@@ -32,11 +32,23 @@ def test_files_as_people_save_them(text):
     assert [row.fields for row in read_cases(text.encode())] == CASES
 
 
-@pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])
-def test_another_encoding_is_never_guessed(encoding):
-    with pytest.raises(Invalid, match="choose its encoding"):
-        read_cases(CSV.encode(encoding))
+@pytest.mark.parametrize("encoding", ["gbk", "gb18030", "utf-16"])
+def test_the_encodings_of_windows_need_not_be_stated(encoding):
+    assert [row.fields for row in read_cases(CSV.encode(encoding))] == CASES
+
+
+@pytest.mark.parametrize("encoding", ["GBK", "big5", "shift_jis_2004", "utf-16-be"])
+def test_any_encoding_can_be_stated(encoding):
     assert [row.fields for row in read_cases(CSV.encode(encoding), encoding)] == CASES
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"),
+    [("", "state its encoding"), ("utf-8", "not utf-8 text"), ("klingon", "No encoding"), ("zlib", "No encoding")],
+)
+def test_text_that_cannot_be_decoded_is_refused(encoding, cause):
+    with pytest.raises(Invalid, match=cause):
+        read_cases("message,skill\nUn café ?,a\n".encode("cp1252"), encoding)
 
 
 @pytest.mark.parametrize(

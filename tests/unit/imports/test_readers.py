@@ -61,7 +61,7 @@ def test_extra_keys_are_kept_as_typed():
     [
         ("---\nname: a\n---\nText.", "no description"),
         ("---\nname: a\ndescription: d\n", "not closed"),
-        ("查询订单".encode("gbk"), "UTF-8"),
+        ("Café, s'il vous plaît à Noël ".encode("cp1252"), "state its encoding"),
     ],
 )
 def test_a_bad_skill_md_is_skipped_with_its_cause(content, cause):
