@@ -21,6 +21,7 @@ class Webhook(models.Model):
     sealed = models.TextField()  # The URL and the signing secret, encrypted.
     created_at = models.DateTimeField(default=timezone.now)
     listening_since = models.DateTimeField(default=timezone.now)  # When it was last switched on or given more events.
+    quiet_until = models.DateTimeField(default=timezone.now)  # Nothing is sent before, to keep to the service's rate.
 
     def __str__(self) -> str:
         return self.name
@@ -50,4 +51,4 @@ class Delivery(models.Model):
 
     @property
     def next_attempt_at(self) -> datetime | None:
-        return self.due_at if self.status == self.PENDING else None
+        return max(self.due_at, self.webhook.quiet_until) if self.status == self.PENDING else None

@@ -1,97 +1,153 @@
-"""Sending what is in the outbox, at least once, with retries."""
+"""Sending what is in the outbox, at least once, with retries, and no faster than each service allows."""
 
 import asyncio
-from datetime import timedelta
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 import aiohttp
-from django.conf import settings
 from django.db import transaction
-from django.utils import timezone, translation
+from django.db.models import Case, QuerySet, When
+from django.utils import timezone
 
 from skills_app import encryption
 from skills_app.accounts.actor import SYSTEM
 from skills_app.changes.transaction import change
 from skills_app.connections.credentials import proxy_for
 from skills_app.core.connections import webhooks
+from skills_app.core.connections.headers import retry_after
 from skills_app.models.notifications import Delivery, Webhook
-from skills_app.notifications.events import announcement
+from skills_app.notifications import messages
+from skills_app.notifications.events import ROLLBACKS
 
 RETRY_AFTER_S = (5, 30, 120, 600, 3600, 4 * 3600, 16 * 3600)
 TIMEOUT_S = 10
-BATCH = 50
+MAX_JSON_POSTS = 50
+MAX_MERGED = 1000
 KEPT = timedelta(days=30)
+_LEASE = timedelta(seconds=3 * TIMEOUT_S)
 _GONE = 410
 _MAX_ANSWER_BYTES = 4096
 
 
+@dataclass(frozen=True)
+class _Post:
+    webhook: Webhook
+    message: webhooks.Message
+    deliveries: list[Delivery]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    error: str
+    """Empty if the message arrived."""
+    status: int = 0
+    pause_s: float = 0
+    """How long the service wants to be left alone."""
+
+
 def deliver_due() -> None:
-    if due := _claim():
-        for delivery, (status, error) in zip(due, asyncio.run(_send_all(due)), strict=True):
-            _record_outcome(delivery, status, error)
+    if posts := _claim():
+        for post, outcome in zip(posts, asyncio.run(_send_all(posts)), strict=True):
+            _record_outcome(post, outcome)
         Delivery.objects.filter(created_at__lt=timezone.now() - KEPT).delete()
 
 
-def _claim() -> list[Delivery]:
-    """Take the deliveries that are due, and postpone them.
+def _claim() -> list[_Post]:
+    """Take the deliveries that are due, and postpone them. A chat bot is left alone until its post has ended.
 
     No other sender will then take them. If this one crashes, they become due again.
     """
     now = timezone.now()
-    pending = Delivery.objects.filter(status=Delivery.PENDING, due_at__lte=now, webhook__enabled=True)
+    due = Delivery.objects.filter(status=Delivery.PENDING, due_at__lte=now, webhook__enabled=True)
+    if not due.filter(webhook__quiet_until__lte=now).exists():
+        return []
+    posts = []
     with transaction.atomic():
-        locked = pending.select_related("webhook").select_for_update(skip_locked=True, of=["self"])
-        due = list(locked.order_by("due_at")[:BATCH])
-        Delivery.objects.filter(id__in=[each.id for each in due]).update(due_at=now + timedelta(seconds=3 * TIMEOUT_S))
-    return due
+        for sharing in _by_url(Webhook.objects.filter(enabled=True).order_by("id").select_for_update(no_key=True)):
+            if all(webhook.quiet_until <= now for webhook in sharing):
+                posts += _next_posts(due.filter(webhook__in=sharing))
+        Delivery.objects.filter(id__in=[each.id for post in posts for each in post.deliveries]).update(
+            due_at=now + _LEASE
+        )
+        bots = [post.webhook.id for post in posts if post.webhook.format in webhooks.CHAT_GAP_S]
+        Webhook.objects.filter(id__in=bots).update(quiet_until=now + _LEASE)
+    return posts
 
 
-def _request(delivery: Delivery) -> webhooks.Request:
-    webhook, secrets = delivery.webhook, encryption.unseal(delivery.webhook.sealed)
-    text, page = announcement(delivery.event, delivery.data)
-    with translation.override(webhook.language):
-        said = translation.gettext(text.template).format(**text.values)
-    link = settings.PUBLIC_URL.rstrip("/") + page
-    payload = {"type": delivery.event, "timestamp": delivery.created_at.isoformat(), "data": delivery.data, "url": link}
-    message = webhooks.Message(f"msg_{delivery.message_id.hex}", payload, f"[agent-skills] {said} {link}")
-    now = int(timezone.now().timestamp())
-    return webhooks.build_request(webhook.format, secrets["url"], secrets["secret"], message, now)
+def _by_url(enabled: QuerySet[Webhook]) -> list[list[Webhook]]:
+    """A service limits the bot, however many webhooks lead to it."""
+    groups = defaultdict(list)
+    for webhook in enabled:
+        try:
+            url = encryption.unseal(webhook.sealed)["url"]
+        except encryption.WrongKey:
+            url = webhook.name  # Sending will fail, and say why.
+        groups[webhook.format, url].append(webhook)
+    return list(groups.values())
 
 
-async def _send_all(due: list[Delivery]) -> list[tuple[int, str]]:
-    timeout = aiohttp.ClientTimeout(total=TIMEOUT_S)
-    async with aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()) as session:
-        return await asyncio.gather(*(_send(session, delivery) for delivery in due))
+def _next_posts(due: QuerySet[Delivery]) -> list[_Post]:
+    rollbacks_first = Case(When(event__in=ROLLBACKS, then=0), default=1)
+    waiting = list(due.select_related("webhook").order_by(rollbacks_first, "id")[:MAX_MERGED])
+    if not waiting:
+        return []
+    webhook = waiting[0].webhook
+    if webhook.format in webhooks.CHAT_GAP_S:
+        return [_Post(webhook, *messages.merged([each for each in waiting if each.webhook == webhook]))]
+    return [_Post(each.webhook, messages.single(each), [each]) for each in waiting[:MAX_JSON_POSTS]]
 
 
-async def _send(session: aiohttp.ClientSession, delivery: Delivery) -> tuple[int, str]:
-    """The HTTP status (0 if there was no answer), and what went wrong (empty if nothing did)."""
+async def _send_all(posts: list[_Post]) -> list[_Outcome]:
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),  # Otherwise a webhook that hangs would keep the others waiting.
+        timeout=aiohttp.ClientTimeout(total=TIMEOUT_S),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    ) as session:
+        return await asyncio.gather(*(_send(session, post) for post in posts))
+
+
+async def _send(session: aiohttp.ClientSession, post: _Post) -> _Outcome:
+    format, now = post.webhook.format, int(timezone.now().timestamp())
     try:
-        request = _request(delivery)
+        secrets = encryption.unseal(post.webhook.sealed)
+        request = webhooks.build_request(format, secrets["url"], secrets["secret"], post.message, now)
         async with session.post(
             request.url, data=request.body, headers=request.headers, allow_redirects=False, proxy=proxy_for(request.url)
         ) as sent:
             answer = b""
             while len(answer) < _MAX_ANSWER_BYTES and (chunk := await sent.content.read(_MAX_ANSWER_BYTES)):
                 answer += chunk
-            return sent.status, webhooks.refusal(delivery.webhook.format, sent.status, answer)
     except encryption.WrongKey as refusal:
-        return 0, refusal.message
+        return _Outcome(refusal.message)
     except aiohttp.ClientConnectorError as error:
-        return 0, str(error)
+        return _Outcome(str(error))
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        return 0, type(error).__name__  # The error's own message may contain the URL, which is a secret.
+        return _Outcome(type(error).__name__)  # The error's own message may contain the URL, which is a secret.
+    if not (cause := webhooks.refusal(format, sent.status, answer)):
+        return _Outcome("")
+    asked = retry_after(sent.headers)
+    pause_s = webhooks.penalty_s(format, cause) if asked is None else min(asked, RETRY_AFTER_S[-1])
+    return _Outcome(cause, sent.status, pause_s)
 
 
-def _record_outcome(delivery: Delivery, status: int, error: str) -> None:
-    outcome = {"attempts": delivery.attempts + 1, "error": error, "status": Delivery.DELIVERED}
-    if error and status != _GONE and delivery.attempts < len(RETRY_AFTER_S):
-        wait = timedelta(seconds=RETRY_AFTER_S[delivery.attempts])
-        outcome |= {"status": Delivery.PENDING, "due_at": timezone.now() + wait}
-    elif error:
-        outcome["status"] = Delivery.FAILED
-    if status == _GONE:
-        _switch_off(delivery.webhook)
-    Delivery.objects.filter(id=delivery.id).update(**outcome)
+def _record_outcome(post: _Post, outcome: _Outcome) -> None:
+    now = timezone.now()
+    if quiet_s := max(outcome.pause_s, webhooks.CHAT_GAP_S.get(post.webhook.format, 0)):
+        Webhook.objects.filter(id=post.webhook.id).update(quiet_until=now + timedelta(seconds=quiet_s))
+    if outcome.status == _GONE:
+        _switch_off(post.webhook)
+    for attempts in {each.attempts for each in post.deliveries}:
+        alike = Delivery.objects.filter(id__in=[each.id for each in post.deliveries if each.attempts == attempts])
+        alike.update(attempts=attempts + 1, error=outcome.error, **_next_step(attempts, outcome, now))
+
+
+def _next_step(earlier_attempts: int, outcome: _Outcome, now: datetime) -> dict[str, object]:
+    if not outcome.error:
+        return {"status": Delivery.DELIVERED}
+    if outcome.status == _GONE or earlier_attempts >= len(RETRY_AFTER_S):
+        return {"status": Delivery.FAILED}
+    return {"status": Delivery.PENDING, "due_at": now + timedelta(seconds=RETRY_AFTER_S[earlier_attempts])}
 
 
 def _switch_off(webhook: Webhook) -> None:

@@ -24,6 +24,7 @@ PICKED_LESS = "rollout.picked_less"
 APPROVAL_WAITING, CALL_UNKNOWN, CALL_CONFLICT = "approval.waiting", "call.unknown", "call.conflict"
 UPSTREAM_CHANGED = "upstream.changed"
 TEST = "webhook.test"
+ROLLBACKS = (PUBLISH_ROLLBACK, GUARD_ROLLBACK)
 
 # Each message, and the console's page for it. Both are filled in from the event's data.
 _MESSAGES = {
@@ -49,6 +50,14 @@ _MESSAGES = {
     ),
     CALL_CONFLICT: (Text("A late answer from {skill} contradicts what an operator recorded."), "/calls/{call_id}"),
     TEST: (Text("This is a test message."), "/notifications"),
+}
+# What a chat is told when many calls have the same event.
+SUMMARIES = {
+    APPROVAL_WAITING: (Text("{count} calls to {skills} are waiting for approval."), "/approvals"),
+    CALL_UNKNOWN: (
+        Text("{count} calls to {skills} may or may not have taken effect. Check, and record what happened."),
+        "/calls?status=unknown",
+    ),
 }
 
 

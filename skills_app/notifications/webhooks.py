@@ -76,6 +76,8 @@ def update_webhook(actor: Actor, name: str, changes: Mapping[str, Any]) -> Webho
         for field in ("name", "format"):
             if getattr(settings, field) != before[field]:
                 raise Invalid.about(field, Text("This field never changes."))
+        if settings.url != stored.get("url"):
+            webhook.quiet_until = timezone.now()
         _save(webhook, settings, settings.secret)
         replaced = {"secrets_replaced": True} if {"url", "secret"} & changes.keys() else {}
         edit.record("webhook.update", target=name, before=before, after=describe(webhook) | replaced)
@@ -98,7 +100,7 @@ def send_test(actor: Actor, name: str) -> Delivery:
 
 
 def retry(actor: Actor, delivery_id: int) -> Delivery:
-    """Try again at once, under the same message id."""
+    """Try again as soon as the service's rate allows, under the same message id."""
     delivery = find_delivery(actor, delivery_id)
     if delivery is None:
         raise NotFound(Text("There is no such delivery."))

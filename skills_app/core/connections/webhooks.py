@@ -12,6 +12,11 @@ from skills_app.core.values import jsontext
 SECRET_PREFIX = "whsec_"
 # WeCom has the lowest limit of the four chat services.
 _MAX_TEXT_BYTES = 2000
+# The seconds between two posts. Slack allows one a second, Feishu 100 a minute, and the other two 20 a minute.
+CHAT_GAP_S = {"slack": 1, "feishu": 1, "dingtalk": 4, "wecom": 4}
+# The codes by which a service says "too fast", and the seconds for which it then refuses everything.
+_PENALTIES_S = {"feishu": {"11232": 60}, "dingtalk": {"130101": 600, "410100": 600}, "wecom": {"45009": 60}}
+_PENALTY_FOR_429_S = 60
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,6 @@ class Request:
 
 def build_request(format: str, url: str, secret: str, message: Message, now: int) -> Request:
     headers = {"Content-Type": "application/json; charset=utf-8"}
-    text = message.text.encode(errors="replace")[:_MAX_TEXT_BYTES].decode(errors="ignore")
     if format == "json":
         body = jsontext.encode(message.payload | {"text": message.text})
         key = base64.b64decode(secret.removeprefix(SECRET_PREFIX))
@@ -40,14 +44,22 @@ def build_request(format: str, url: str, secret: str, message: Message, now: int
     if format == "dingtalk" and secret:
         sign = _sign(secret.encode(), f"{now * 1000}\n{secret}".encode())
         url += ("&" if "?" in url else "?") + urlencode({"timestamp": now * 1000, "sign": sign})
-    return Request(url, headers, jsontext.encode(_chat_body(format, text, secret, now)))
+    return Request(url, headers, jsontext.encode(_chat_body(format, message.text, secret, now)))
+
+
+def fits_chat(text: str) -> bool:
+    return len(_without_mentions(text)) <= _MAX_TEXT_BYTES
+
+
+def _without_mentions(text: str) -> bytes:
+    """Chat services read angle brackets as a mention, by which a name could ping a whole channel."""
+    return text.replace("<", "＜").encode(errors="replace")
 
 
 def _chat_body(format: str, text: str, secret: str, now: int) -> dict[str, Any]:
-    # Chat services read angle brackets as a mention. They are escaped, so that a name cannot ping a whole channel.
+    text = _without_mentions(text)[:_MAX_TEXT_BYTES].decode(errors="ignore")
     if format == "slack":
         return {"text": html.escape(text, quote=False), "mrkdwn": False}
-    text = text.replace("<", "＜")
     if format != "feishu":
         return {"msgtype": "text", "text": {"content": text}}
     signed = {"timestamp": str(now), "sign": _sign(f"{now}\n{secret}".encode(), b"")} if secret else {}
@@ -70,3 +82,10 @@ def refusal(format: str, status: int, body: bytes) -> str:
     except (ValueError, AttributeError):
         return f"HTTP {status}, but not the JSON that {format} answers with"
     return jsontext.storable(f"{code}: {answer.get('errmsg') or answer.get('msg')}"[:300]) if code else ""
+
+
+def penalty_s(format: str, refusal: str) -> int:
+    """How long to stay away after a refusal that came without `Retry-After`."""
+    if refusal == "HTTP 429":
+        return _PENALTY_FOR_429_S
+    return _PENALTIES_S.get(format, {}).get(refusal.partition(":")[0], 0)
