@@ -63,6 +63,8 @@ def _read_tool(source: str, tool: dict[str, Any], target: Target | None) -> Foun
             "tool": tool["name"],
             "read_only": read_only,
         }
+        if hints := {name: said for name, said in annotations.items() if type(said) is bool and name != "readOnlyHint"}:
+            found.fields["executor"]["hints"] = hints
     elif "inputSchema" in tool and not read_only:
         found.fields.setdefault("kind", "action")
     return found

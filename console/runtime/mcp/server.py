@@ -107,7 +107,7 @@ def _state_boundary() -> RequestStateBoundary:
     return RequestStateBoundary(security, default_audience="agent-skills")
 
 
-# The SDK asks for a tool's schema only to check parameters that are repeated in headers. No skill has any.
+# The SDK asks for a tool's schema only to check parameters that are repeated in headers. No listed tool has any.
 server: Server[Any] = Server(
     "agent-skills", version=version("agent-skills-console"), get_tool_input_schema=lambda name: None
 )

@@ -76,6 +76,7 @@ class McpExecutor(Strict):
     connection: NonEmpty
     tool: NonEmpty
     read_only: bool = False
+    hints: dict[str, bool] = {}
 
 
 class PythonExecutor(Strict):

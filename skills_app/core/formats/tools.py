@@ -6,7 +6,7 @@ from typing import Any
 from skills_app.core.definition.fields import Definition
 from skills_app.core.formats.parameters import parameters_of
 from skills_app.core.schema.references import with_plain_references
-from skills_app.core.schema.walk import Schema
+from skills_app.core.schema.walk import Schema, rewrite, without
 from skills_app.core.text import shortened
 
 OPENAI_DESCRIPTION_LIMIT = 1024
@@ -58,11 +58,14 @@ def _gemini(definition: Definition) -> Schema:
 
 
 def _mcp(definition: Definition) -> Schema:
+    # `x-mcp-header` asks a client to repeat an argument in a header. That concerns only our own call to the upstream.
+    schema = rewrite(parameters_of(definition).schema, lambda node: without(node, "x-mcp-header"))
+    hints = definition.executor.hints if definition.executor.type == "mcp" else {}
     tool = {
         **_named(definition),
         "title": definition.title,
-        "inputSchema": {**parameters_of(definition).schema, "type": "object"},
-        "annotations": {"readOnlyHint": definition.kind != "action"},
+        "inputSchema": {**schema, "type": "object"},
+        "annotations": {**hints, "readOnlyHint": definition.kind != "action"},
     }
     returns = definition.returns
     # Clients refuse a result that does not match `outputSchema`. One whose fields were picked or relabelled would not.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types import CallToolResult, ContentBlock
 from mcp_types.jsonrpc import (
     HEADER_MISMATCH,
@@ -47,6 +47,12 @@ def failure_of(error: BaseException, connection: UnsealedConnection, http_status
             return failures.unreachable(connection, "the handshake got no answer")
         case ConnectionClosedError():
             return failures.interrupted(connection, error)
+        case SessionNotFoundError():
+            message = Text(
+                "{connection} keeps losing its session. If it runs as several servers, they must share their sessions.",
+                connection=connection.name,
+            )
+            return failures.downstream(message, failures.TRY_LATER, str(error))
         case MCPError(data=dict(data)) if HTTP_FAULT in data:
             status = data[HTTP_FAULT]
             return (
@@ -57,7 +63,21 @@ def failure_of(error: BaseException, connection: UnsealedConnection, http_status
         case MCPError() if error.code in (URL_ELICITATION_REQUIRED, MISSING_REQUIRED_CLIENT_CAPABILITY):
             return _asking([], connection, error.message)
     refused = 400 <= http_status < 500 or (isinstance(error, MCPError) and error.code in _REFUSALS)
-    return failures.reported(connection, str(error), str(error), uncertain=not refused)
+    detail = f"{error} (HTTP {http_status})" if http_status >= 300 else str(error)
+    return failures.reported(connection, detail, detail, uncertain=not refused)
+
+
+def refuses_parameters(error: Exception) -> bool:
+    return isinstance(error, MCPError) and error.code == INVALID_PARAMS
+
+
+def older_transport(connection: UnsealedConnection) -> Failure:
+    message = Text(
+        "{connection} speaks only the older HTTP+SSE transport at this URL. "
+        "Use its streamable HTTP URL, which often ends in /mcp.",
+        connection=connection.name,
+    )
+    return failures.downstream(message)
 
 
 def input_required(requests: dict[str, Any], connection: UnsealedConnection) -> Failure:

@@ -16,7 +16,8 @@ from skills_app.core.definition.fields import McpExecutor
 from skills_app.core.text import Text
 from skills_app.executors import failures
 from skills_app.executors.base import Delivery, Job, Output, UpdateMemo
-from skills_app.executors.mcp.answers import failure_of, input_required, output_of
+from skills_app.executors.mcp.answers import failure_of, input_required, output_of, refuses_parameters
+from skills_app.executors.mcp.listing import Listing
 from skills_app.executors.mcp.sessions import Sessions
 from skills_app.executors.mcp.transport import ToolCall, current_call
 
@@ -41,7 +42,7 @@ class Upstream:
     def __init__(self, credentials: Credentials, update_memo: UpdateMemo | None = None) -> None:
         self._connection = credentials.connection
         self._sessions = Sessions(credentials, [self._take_tools, self._stop_at_questions], update_memo)
-        self._listed: list[dict[str, Any]] | None = None
+        self._listing: Listing | None = None
 
     async def run(self, job: Job, executor: McpExecutor) -> Output:
         call = ToolCall(job.delivery, job.definition.is_action, job.arguments)
@@ -79,27 +80,41 @@ class Upstream:
                 raise
 
     async def tools(self) -> list[dict[str, Any]]:
-        tools = self._listed = []
-        cursor = None
         try:
-            async with self._sessions.use(None, Delivery()) as session:
-                assert isinstance(session.client, Client)  # Listing never joins another worker's session.
-                while len(tools) <= MAX_TOOLS:
-                    page = await session.client.list_tools(cursor=cursor)
-                    if (cursor := page.next_cursor) is None:
-                        return tools
-        except _SDK_ERRORS as error:
+            try:
+                return await self._list()
+            except SessionNotFoundError:
+                return await self._list()  # From the start, since a cursor may have ended with its session.
+        except SessionNotFoundError as error:
             raise failure_of(error, self._connection) from None
+
+    async def _list(self) -> list[dict[str, Any]]:
+        listing = self._listing = Listing()
+        async with self._sessions.use(None, Delivery()) as session:
+            assert isinstance(session.client, Client)  # Listing never joins another worker's session.
+            while len(listing.tools) <= MAX_TOOLS:
+                try:
+                    await session.client.list_tools(cursor=listing.cursor)
+                except SessionNotFoundError:
+                    await session.forget()
+                    raise
+                except _SDK_ERRORS as error:
+                    if listing.cursor != "" or not refuses_parameters(error):
+                        raise failure_of(error, self._connection, session.transport.status) from None
+                    listing.cursor = None  # An empty cursor is still a cursor, but this server meant "no more".
+                if listing.cursor is None:
+                    return list(listing.tools.values())
         message = Text("{connection} lists more than {limit} tools.", connection=self._connection.name, limit=MAX_TOOLS)
         raise failures.downstream(message)
 
     async def _take_tools(self, message: Any, call_next: Any) -> Any:
         """Take the tools out of a list before the SDK validates it, since one malformed tool would fail them all."""
         result = await call_next(message)
-        if self._listed is None or message.method != "tools/list" or not isinstance(result.get("tools"), list):
+        tools = result.get("tools") or []
+        if self._listing is None or message.method != "tools/list" or not isinstance(tools, list):
             return result
-        self._listed += result["tools"]
-        return {**result, "tools": []}
+        self._listing.add(tools, result.get("nextCursor"))
+        return {**result, "tools": [], "nextCursor": None}
 
     async def _stop_at_questions(self, message: Any, call_next: Any) -> Any:
         """`input_required` means that the tool has not run. Fail if it has questions; otherwise the SDK retries."""

@@ -24,13 +24,14 @@ from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Unavailable
 from skills_app.executors import failures
 from skills_app.executors.base import Delivery, Failure, Topic, UpdateMemo
-from skills_app.executors.mcp.answers import failure_of
-from skills_app.executors.mcp.transport import SESSION_HEADER, McpTransport
+from skills_app.executors.mcp.answers import failure_of, older_transport
+from skills_app.executors.mcp.transport import SESSION_HEADER, McpTransport, speaks_older_transport
 
 MAX_SESSIONS = 100
 IDLE_S = 600
 _CONNECT_TIMEOUT_S = 15
 _END_TIMEOUT_S = 5
+_ANSWERS_OF_OLDER_TRANSPORT = (200, 400, 404, 405)
 _MEMO_LIFETIME_S = 3600  # It matters only if the worker that should end the session has stopped.
 
 
@@ -112,12 +113,18 @@ class Session:
                 http = httpx2.AsyncClient(transport=self.transport, timeout=None, trust_env=False)
                 await stack.enter_async_context(http)
                 stack.push_async_callback(self._end_unless_used_elsewhere, http)
-                async with asyncio.timeout(_CONNECT_TIMEOUT_S):
-                    self.opened.set_result(await self._open(http, stack))
+                try:
+                    async with asyncio.timeout(_CONNECT_TIMEOUT_S):
+                        self.opened.set_result(await self._open(http, stack))
+                except Exception:
+                    answered = self.transport.status in _ANSWERS_OF_OLDER_TRANSPORT
+                    if answered and await speaks_older_transport(http, self._connection.url):
+                        raise older_transport(self._connection) from None
+                    raise
                 await asyncio.Event().wait()
         except Exception as error:
             if not self.opened.done():
-                failure = failure_of(error, self._connection)
+                failure = failure_of(error, self._connection, self.transport.status)
                 failure.uncertain = False
                 self.opened.set_exception(failure)
                 self.opened.exception()  # Stops asyncio from logging it, if every caller has timed out.

@@ -4,6 +4,8 @@ The SDK reports every network fault in the same way. This layer records whether 
 status it was answered, because that decides whether an action is `failed` or `unknown`.
 """
 
+import asyncio
+import contextlib
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -23,6 +25,7 @@ from skills_app.executors.mcp.digits import Recording, with_exact_arguments
 
 HTTP_FAULT = "agent-skills/http"
 SESSION_HEADER = "mcp-session-id"
+_PROBE_TIMEOUT_S = 2
 _PING = b'{"jsonrpc":"2.0","id":"is-the-session-lost","method":"ping"}'
 
 
@@ -46,6 +49,8 @@ current_call: ContextVar[ToolCall | None] = ContextVar("current_call", default=N
 class McpTransport(httpx2.AsyncBaseTransport):
     def __init__(self, credentials: Credentials) -> None:
         self.session_id = ""
+        self.status = 0
+        """That of the latest answer to a POST."""
         self._credentials = credentials
         self._pooled = ConnectionTransport(credentials)
         # An action written to a kept-alive socket that is just closing would have an unknown outcome.
@@ -67,6 +72,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
             if call:
                 call.failure = failure
             return _fault(503, None, failure.raw or failure.error.message)
+        self.status = response.status_code
         if response.is_success and not self.session_id:
             self.session_id = response.headers.get(SESSION_HEADER, "")
         if response.status_code == 400 and SESSION_HEADER in request.headers:
@@ -117,6 +123,15 @@ class McpTransport(httpx2.AsyncBaseTransport):
             lost = False
         content_type = {"content-type": response.headers.get("content-type", "")}
         return httpx2.Response(404 if lost else 400, headers=content_type, content=refusal)
+
+
+async def speaks_older_transport(http: httpx2.AsyncClient, url: str) -> bool:
+    """A server of HTTP+SSE answers a GET with a stream that starts with an `endpoint` event."""
+    with contextlib.suppress(httpx2.HTTPError, Failure, TimeoutError):
+        async with asyncio.timeout(_PROBE_TIMEOUT_S), http.sse(url) as events:
+            async for event in events:
+                return event.event == "endpoint"
+    return False
 
 
 def _without_id(refusal: bytes) -> Any:

@@ -14,13 +14,12 @@ READ_ONLY = ToolAnnotations(read_only_hint=True)
 
 
 @contextmanager
-def mcp_server():
+def mcp_server(older_transport=False):
     server = MCPServer("upstream", log_level="ERROR")
     listener = socket.create_server(("127.0.0.1", 0))
     server.url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-    web = uvicorn.Server(
-        uvicorn.Config(server.streamable_http_app(), log_level="critical", timeout_graceful_shutdown=0)
-    )
+    app = server.sse_app(sse_path="/mcp") if older_transport else server.streamable_http_app()
+    web = uvicorn.Server(uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=0))
     thread = threading.Thread(target=web.run, args=[[listener]], daemon=True)
     thread.start()
     wait_until(lambda: web.started)

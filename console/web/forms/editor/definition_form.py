@@ -85,6 +85,7 @@ class DefinitionForm(forms.Form):
     executor_error_path = line(_("Error path"), example="msg", mono=True)
     executor_tool = line(_("Tool"), _("Its name on the MCP server."), mono=True)
     executor_read_only = forms.BooleanField(label=_("The tool only reads"))
+    executor_hints = _area(JsonField, _("Hints for MCP clients"), example='{"destructiveHint": false}')
     executor_connections = _area(LinesField, _("Connections that the code may use"), _("One to a line."))
     executor_model = line(_("Model"), _("Leave it empty to take one from the connection's own list."), mono=True)
     executor_template = _area(TextField, _("Prompt template"), _("{name} stands for an argument."), rows=5)
