@@ -19,12 +19,12 @@ from skills_app.changes.transaction import Change, Scope, change
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.evaluations.case_files import check_size, line_fault, read_cases, read_sheets
-from skills_app.files.workbooks import is_workbook, sheets_of
 from skills_app.core.masking.masker import MASK
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.names import EVERYONE
 from skills_app.core.values.typed_input import Strict
+from skills_app.files.workbooks import is_workbook, sheets_of
 from skills_app.models import Skill
 
 MAX_ARGUMENT_CHARS = 20_000

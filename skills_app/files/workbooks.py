@@ -20,8 +20,8 @@ def is_workbook(content: bytes) -> bool:
 def sheets_of(content: bytes) -> dict[str, list[tuple[int, list[str]]]]:
     """The rows of each visible sheet that are not blank, with their numbers.
 
-    The library lays a sheet out in full, and ends its process if one far-away cell makes that too large for memory.
-    So it runs in a process of its own.
+    The library lays a sheet out in full, so one far-away cell can cost gigabytes. It therefore runs in a process of
+    its own, with limited memory.
     """
     try:
         child = subprocess.run(

@@ -31,6 +31,7 @@ def store(files: Files) -> Bundle | None:
     bundle, created = Bundle.objects.get_or_create(digest=files.digest, defaults={"is_code": files.is_code})
     if created:
         BundleFile.objects.bulk_create(
-            BundleFile(bundle=bundle, path=path, content=content, executable=isinstance(content, Executable)) for path, content in files.contents.items()
+            BundleFile(bundle=bundle, path=path, content=content, executable=isinstance(content, Executable))
+            for path, content in files.contents.items()
         )
     return bundle

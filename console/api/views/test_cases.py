@@ -15,8 +15,8 @@ from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Invalid
 from skills_app.core.evaluations.case_files import MAX_BYTES
-from skills_app.core.values.user_files import ENCODING_HELP
 from skills_app.core.text import Text
+from skills_app.core.values.user_files import ENCODING_HELP
 
 
 class Upload(Query):

@@ -29,8 +29,11 @@ def decoded(content: bytes, encoding: str = "") -> str:
         raise Invalid(Text("The file is not {encoding} text.", encoding=encoding)) from None
     except (LookupError, ValueError):
         raise Invalid.about("encoding", Text("No encoding is called {name}.", name=encoding)) from None
-    if text is None or "\0" in str(text):
+    if text is None:
         raise Invalid(Text("The file is not UTF-8, UTF-16 or GBK text. Save it as UTF-8, or state its encoding."))
+    if "\0" in str(text):
+        line = str(text).partition("\0")[0].count("\n") + 1
+        raise Invalid(Text("Line {line} has a NUL character. Remove it, or state the file's encoding.", line=line))
     return str(text).removeprefix("\ufeff")
 
 

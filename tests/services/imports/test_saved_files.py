@@ -34,7 +34,11 @@ def test_a_zip_in_a_local_encoding(encoding, stated):
     text = "---\nname: a\ndescription: 商品の在庫\n---\n"
     files = {"商品/SKILL.md": text.encode(encoding), "商品/参考/使用方法.md": b"x"}
     [found] = read_tree(from_upload("a.zip", zip_with_names_in(encoding, files), stated)).found
-    assert (found.folder, found.fields["description"], list(found.files)) == ("商品", "商品の在庫", ["参考/使用方法.md"])
+    assert (found.folder, found.fields["description"], list(found.files)) == (
+        "商品",
+        "商品の在庫",
+        ["参考/使用方法.md"],
+    )
 
 
 @pytest.mark.parametrize("around", ["```json\n{}\n```\n", "Here they are:\r\n\r\n```\r\n{}\r\n```\r\nAnything else?"])
@@ -86,14 +90,18 @@ def test_cases_come_from_every_sheet_that_has_the_header(api, agent, make_skill)
     )
     assert expect(upload_cases(api, agent, book))["created"] == 3
     cases = expect(api.get("/test-cases", params={"agent": agent.name}))["results"]
-    assert {case["message"]: case["skill"] or None for case in cases} == {"订单到哪了": skill, "1001": skill, "你好": None}
+    assert {case["message"]: case["skill"] or None for case in cases} == {
+        "订单到哪了": skill,
+        "1001": skill,
+        "你好": None,
+    }
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (xlsx(Orders={**HEADER, "C2": "参数", "A7": "hi", "C7": "{id"}), "Orders: Line 7: The arguments"),
-        (xlsx(Orders={**HEADER, "XFD1048576": "stray"}), "too large to read"),
+        (xlsx(Orders={**HEADER, "XFD5000": "stray"}), "too large to read"),
         (xlsx(Orders=HEADER)[:200], "The workbook cannot be read"),
     ],
     ids=["bad cell", "far cell", "cut off"],

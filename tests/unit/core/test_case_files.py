@@ -55,6 +55,7 @@ def test_text_that_cannot_be_decoded_is_refused(encoding, cause):
     ("text", "cause"),
     [
         ("", "No header row"),
+        ("message,skill\nhi\0,a\n", "Line 2 has a NUL"),
         ("message,skill\n", "no test cases"),
         ("message,skill\nHello, there,order_query\n", "Line 2: There are more cells"),
         ('message,skill\nok,a\n"never closed,a\nnext,b\n', "Line 3: The skill cell is missing"),
