@@ -1,6 +1,7 @@
 """The content of files that people bring."""
 
 import re
+from functools import partial
 
 from charset_normalizer import from_bytes
 
@@ -8,8 +9,8 @@ from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
 ENCODING_HELP = "Any name that Python knows, such as big5. Not needed for UTF-8, UTF-16 and GBK."
-# With more candidates than these, the library misreads some valid UTF-8.
-_RECOGNISED = ["utf_8", "utf_16", "gb18030"]
+# Given a sample to weigh, the library takes some valid UTF-8, such as "àà", for Chinese. With none, UTF-8 wins.
+_recognise = partial(from_bytes, cp_isolation=["utf_8", "utf_16", "gb18030"], steps=1, chunk_size=0)
 _OPENING_FENCE = re.compile(r"\s*(?:[^\n]*[:：]\s*\n)?```[\w -]*(?=\n)")
 
 
@@ -24,16 +25,13 @@ def with_mode(content: bytes, executable: bool) -> bytes:
 def decoded(content: bytes, encoding: str = "") -> str:
     """The one place where a user's bytes become text. A stated `encoding` is taken at its word."""
     try:
-        text = content.decode(encoding) if encoding else from_bytes(content, cp_isolation=_RECOGNISED).best()
+        text = content.decode(encoding) if encoding else _recognise(content).best()
     except UnicodeError:
         raise Invalid(Text("The file is not {encoding} text.", encoding=encoding)) from None
     except (LookupError, ValueError):
         raise Invalid.about("encoding", Text("No encoding is called {name}.", name=encoding)) from None
-    if text is None:
+    if text is None or "\0" in str(text).partition("\n")[0]:
         raise Invalid(Text("The file is not UTF-8, UTF-16 or GBK text. Save it as UTF-8, or state its encoding."))
-    if "\0" in str(text):
-        line = str(text).partition("\0")[0].count("\n") + 1
-        raise Invalid(Text("Line {line} has a NUL character. Remove it, or state the file's encoding.", line=line))
     return str(text).removeprefix("\ufeff")
 
 

@@ -37,6 +37,11 @@ def test_the_encodings_of_windows_need_not_be_stated(encoding):
     assert [row.fields for row in read_cases(CSV.encode(encoding))] == CASES
 
 
+@pytest.mark.parametrize("message", ["àà", "ÅÄÖ", "Ελλάδα", "שלום", "£5 × 3"])
+def test_utf_8_is_never_taken_for_chinese(message):
+    assert read_cases(f"message,skill\n{message},\n".encode())[0].fields == {"message": message}
+
+
 @pytest.mark.parametrize("encoding", ["GBK", "big5", "shift_jis_2004", "utf-16-be"])
 def test_any_encoding_can_be_stated(encoding):
     assert [row.fields for row in read_cases(CSV.encode(encoding), encoding)] == CASES
@@ -55,7 +60,7 @@ def test_text_that_cannot_be_decoded_is_refused(encoding, cause):
     ("text", "cause"),
     [
         ("", "No header row"),
-        ("message,skill\nhi\0,a\n", "Line 2 has a NUL"),
+        ("m\0e\0s\0", "state its encoding"),
         ("message,skill\n", "no test cases"),
         ("message,skill\nHello, there,order_query\n", "Line 2: There are more cells"),
         ('message,skill\nok,a\n"never closed,a\nnext,b\n', "Line 3: The skill cell is missing"),
