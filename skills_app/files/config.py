@@ -6,10 +6,11 @@ from typing import Any
 
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.files.documents import mapping, read_literal_yaml, sequence, text_of, words, yes_or_no
+from skills_app.core.values.user_files import text_of, unfenced
+from skills_app.files.documents import mapping, read_literal_yaml, sequence, words, yes_or_no
 from skills_app.files.found import Found, Note, Reading, at
 
-CONNECTION_FIELDS = ("kind", "url", "max_concurrent", "success", "result_path", "error_path")
+CONNECTION_FIELDS = ("kind", "url", "max_concurrent", "rate_limit", "success", "result_path", "error_path")
 
 
 def is_config(path: str) -> bool:
@@ -19,7 +20,7 @@ def is_config(path: str) -> bool:
 def apply_config(source: str, content: bytes, reading: Reading, *, partial: bool) -> None:
     """An unreadable config stops the import: skills made without it would keep the wrong access for good."""
     try:
-        config = mapping(read_literal_yaml(text_of(content)), source)
+        config = mapping(read_literal_yaml(unfenced(text_of(content, reading.encoding))), source)
         entries = mapping(config.get("skills"), "skills")
         for name, entry in mapping(config.get("connections"), "connections").items() if entries else ():
             reading.connections[name] = _connection(mapping(entry, name))
@@ -63,6 +64,7 @@ def _agents(written: Any) -> list[str]:
 
 def _connection(entry: dict[str, Any]) -> dict[str, Any]:
     settings = {key: entry[key] for key in CONNECTION_FIELDS if entry.get(key) is not None}
-    if re.fullmatch(r"[0-9]{1,9}", str(settings.get("max_concurrent"))):
-        settings["max_concurrent"] = int(settings["max_concurrent"])
+    for key in ("max_concurrent", "rate_limit"):
+        if re.fullmatch(r"[0-9]{1,9}", str(settings.get(key))):
+            settings[key] = int(settings[key])
     return settings

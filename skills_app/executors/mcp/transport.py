@@ -4,9 +4,11 @@ The SDK reports every network fault in the same way. This layer records whether 
 status it was answered, because that decides whether an action is `failed` or `unknown`.
 """
 
+import asyncio
+import contextlib
 import time
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import httpx2
@@ -14,12 +16,16 @@ from mcp_types import INTERNAL_ERROR
 
 from skills_app.connections.credentials import Credentials
 from skills_app.connections.transport import ConnectionTransport
+from skills_app.core.connections.headers import retry_after
 from skills_app.core.values import jsontext
+from skills_app.executors import failures
 from skills_app.executors.base import Delivery, Failure
 from skills_app.executors.http.sockets import PROMPT_CONNECT_S
+from skills_app.executors.mcp.digits import Recording, with_exact_arguments
 
 HTTP_FAULT = "agent-skills/http"
 SESSION_HEADER = "mcp-session-id"
+_PROBE_TIMEOUT_S = 2
 _PING = b'{"jsonrpc":"2.0","id":"is-the-session-lost","method":"ping"}'
 
 
@@ -29,9 +35,11 @@ class ToolCall:
 
     delivery: Delivery
     is_action: bool
+    arguments: dict[str, Any] = field(default_factory=dict)
+    answer: Recording | None = None
     abandoned: bool = False
     failure: Failure | None = None
-    """Why the request was not sent."""
+    """Why the request was not sent, or was put off by the server."""
     status: int = 0
 
 
@@ -41,6 +49,8 @@ current_call: ContextVar[ToolCall | None] = ContextVar("current_call", default=N
 class McpTransport(httpx2.AsyncBaseTransport):
     def __init__(self, credentials: Credentials) -> None:
         self.session_id = ""
+        self.status = 0
+        """That of the latest answer to a POST."""
         self._credentials = credentials
         self._pooled = ConnectionTransport(credentials)
         # An action written to a kept-alive socket that is just closing would have an unknown outcome.
@@ -50,7 +60,9 @@ class McpTransport(httpx2.AsyncBaseTransport):
         if request.method != "POST":
             return await self._pooled.handle_async_request(request)
         call = current_call.get()
-        if call and jsontext.loads(request.content).get("method") != "tools/call":
+        if call and (message := jsontext.loads(request.content)).get("method") == "tools/call":
+            request = with_exact_arguments(request, message, call.arguments)
+        else:
             call = None
         try:
             response = await (self._send_call(request, call) if call else self._pooled.handle_async_request(request))
@@ -60,6 +72,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
             if call:
                 call.failure = failure
             return _fault(503, None, failure.raw or failure.error.message)
+        self.status = response.status_code
         if response.is_success and not self.session_id:
             self.session_id = response.headers.get(SESSION_HEADER, "")
         if response.status_code == 400 and SESSION_HEADER in request.headers:
@@ -87,6 +100,10 @@ class McpTransport(httpx2.AsyncBaseTransport):
         request.extensions["trace"] = before_writing
         response = await (self._fresh if call.is_action else self._pooled).handle_async_request(request)
         call.status = response.status_code
+        if call.status in (429, 503) and (wait_s := retry_after(response.headers)):
+            call.failure = failures.bad_status(self._credentials.connection, call.status, wait_s=wait_s)
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = call.answer = Recording(response.stream)
         return response
 
     async def _with_true_status(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:
@@ -106,6 +123,15 @@ class McpTransport(httpx2.AsyncBaseTransport):
             lost = False
         content_type = {"content-type": response.headers.get("content-type", "")}
         return httpx2.Response(404 if lost else 400, headers=content_type, content=refusal)
+
+
+async def speaks_older_transport(http: httpx2.AsyncClient, url: str) -> bool:
+    """A server of HTTP+SSE answers a GET with a stream that starts with an `endpoint` event."""
+    with contextlib.suppress(httpx2.HTTPError, Failure, TimeoutError):
+        async with asyncio.timeout(_PROBE_TIMEOUT_S), http.sse(url) as events:
+            async for event in events:
+                return event.event == "endpoint"
+    return False
 
 
 def _without_id(refusal: bytes) -> Any:

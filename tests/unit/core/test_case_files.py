@@ -32,17 +32,35 @@ def test_files_as_people_save_them(text):
     assert [row.fields for row in read_cases(text.encode())] == CASES
 
 
-@pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])
-def test_another_encoding_is_never_guessed(encoding):
-    with pytest.raises(Invalid, match="choose its encoding"):
-        read_cases(CSV.encode(encoding))
+@pytest.mark.parametrize("encoding", ["gbk", "gb18030", "utf-16"])
+def test_the_encodings_of_windows_need_not_be_stated(encoding):
+    assert [row.fields for row in read_cases(CSV.encode(encoding))] == CASES
+
+
+@pytest.mark.parametrize("message", ["àà", "ÅÄÖ", "Ελλάδα", "שלום", "£5 × 3"])
+def test_utf_8_is_never_taken_for_chinese(message):
+    assert read_cases(f"message,skill\n{message},\n".encode())[0].fields == {"message": message}
+
+
+@pytest.mark.parametrize("encoding", ["GBK", "big5", "shift_jis_2004", "utf-16-be"])
+def test_any_encoding_can_be_stated(encoding):
     assert [row.fields for row in read_cases(CSV.encode(encoding), encoding)] == CASES
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"),
+    [("", "state its encoding"), ("utf-8", "not utf-8 text"), ("klingon", "No encoding"), ("zlib", "No encoding")],
+)
+def test_text_that_cannot_be_decoded_is_refused(encoding, cause):
+    with pytest.raises(Invalid, match=cause):
+        read_cases("message,skill\nUn café ?,a\n".encode("cp1252"), encoding)
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("", "No header row"),
+        ("m\0e\0s\0", "state its encoding"),
         ("message,skill\n", "no test cases"),
         ("message,skill\nHello, there,order_query\n", "Line 2: There are more cells"),
         ('message,skill\nok,a\n"never closed,a\nnext,b\n', "Line 3: The skill cell is missing"),
