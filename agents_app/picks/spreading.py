@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from agents_app.picks import digests
@@ -10,9 +11,10 @@ from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.statistics.picks import Sample
 
-SAMPLE_SIZE = 4096
+# Of the subjects noted since the last time, only about so many are looked at, which bounds the work at any traffic.
+MOST_SUBJECTS = 1000
 # In a list, each subject's version of each skill in a rollout must be worked out. Past this, fewer subjects are taken.
-MAX_CHOICES, FEWEST_SUBJECTS = 20_000, 200
+MAX_CHOICES, FEWEST_SUBJECTS = 5000, 200
 
 WholeList = Literal["all", "run_by_server"]
 Occasion = tuple[Snapshot, str, WholeList | tuple[Tool, ...] | Tool]
@@ -36,10 +38,17 @@ class _Crowd:
 
     def __init__(self, agent: str, subjects: Subjects, about: int, digest_of: "_Digests") -> None:
         kept, self.ceiling = digests.thinned(subjects, about)
-        self.callers = {digest_of[subject]: Caller(agent, subjects[subject], subject) for subject in kept}
+        self._agent, self._users = agent, subjects
+        self._subjects = {digest_of[subject]: subject for subject in kept}
+
+    @cached_property
+    def callers(self) -> dict[int, Caller]:
+        return {
+            digest: Caller(self._agent, self._users[subject], subject) for digest, subject in self._subjects.items()
+        }
 
     def sample(self) -> Sample:
-        return Sample(frozenset(self.callers), self.ceiling)
+        return Sample(frozenset(self._subjects), self.ceiling)
 
 
 class _Digests(dict[str, int]):
@@ -58,7 +67,7 @@ def spread(noted: Mapping[Occasion, Subjects]) -> Iterator[tuple[Group, Sample]]
                 by_tool[snapshot, agent, tool, tool is what].update(subjects)
     for (snapshot, agent, tool, called), subjects in by_tool.items():
         if tool.version_id and (skill := snapshot.skills.get(tool.name)):
-            crowd = _Crowd(agent, subjects, SAMPLE_SIZE, digest_of)
+            crowd = _Crowd(agent, subjects, MOST_SUBJECTS, digest_of)
             yield from _by_arm(skill, crowd, dict.fromkeys(crowd.callers, tool), called)
 
 
@@ -73,7 +82,7 @@ def _whole_list(
     in_rollout = any(skill.candidate for skill in skills)
     varying = [skill for skill in skills if in_rollout and skill.varies]
     steady = [listed(anyone, skill) for skill in skills if not (in_rollout and skill.varies)]
-    about = min(SAMPLE_SIZE, max(FEWEST_SUBJECTS, MAX_CHOICES // (len(varying) or 1)))
+    about = min(MOST_SUBJECTS, max(FEWEST_SUBJECTS, MAX_CHOICES // (len(varying) or 1)))
     crowd = _Crowd(agent, subjects, about, digest_of)
     if versions := tuple(tool.version_id for tool in steady if tool):
         yield Group(versions), crowd.sample()

@@ -5,10 +5,11 @@ import time
 
 from agents_app import database
 from agents_app.models import Audience
-from agents_app.picks.spreading import SAMPLE_SIZE, Group
+from agents_app.picks.spreading import Group
 from skills_app.core.statistics.picks import Sample
 from skills_app.core.values import jsontext
 
+SAMPLE_SIZE = 4096
 MAX_ROWS_AT_ONCE = 200
 MAX_WAITING = MAX_REMEMBERED = 200_000
 # Storing a regular subject again now and then shows that the audience is in use, which keeps it from being pruned.

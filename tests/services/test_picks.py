@@ -10,7 +10,7 @@ from agents_app.call_log.retention import pruning
 from agents_app.models import Audience, Rollout
 from agents_app.picks import notes as noting
 from agents_app.picks.notes import notes
-from agents_app.picks.spreading import SAMPLE_SIZE
+from agents_app.picks.storing import SAMPLE_SIZE
 from agents_app.releases import guard, picking
 from agents_app.snapshot.refresh import snapshots
 from skills_app.core.calls.bucketing import bucket
@@ -127,14 +127,15 @@ def test_two_workers_estimate_a_large_crowd_in_bounded_space(server, agent, skil
             worker.note(snapshot, caller := Caller(agent.name, f"user-{number}"), "all")
             if number % 4 == 0:
                 worker.note(snapshot, caller, snapshot.resolve(caller, skill.name).tool)
-        server.portal.call(worker.store)
+            if number % 2500 == 2499:
+                server.portal.call(worker.store)
     compared = skill.compared()
     # The store's key is random. These margins are six standard deviations or more.
     for side, offered in (("live", 32_000), ("candidate", 8000)):
         assert compared["picks"][side]["estimated"]
         assert compared["picks"][side]["offered"] == pytest.approx(offered, rel=0.2)
         assert compared["picks"][side]["share"]["value"] == pytest.approx(0.25, abs=0.09)
-    assert max(len(digests) for digests in Audience.objects.values_list("digests", flat=True)) <= SAMPLE_SIZE
+    assert max(len(digests) for digests in Audience.objects.values_list("digests", flat=True)) == SAMPLE_SIZE
 
 
 def test_erasure_and_retention_remove_subjects(api, skill, unique):
