@@ -19,8 +19,8 @@ _SCHEMA_LISTS = ("/components/schemas", "/definitions")
 class Document:
     """Each file's references are rewritten, as it is read, to `FILE#POINTER`. FILE is empty for the document itself."""
 
-    def __init__(self, source: str, content: dict[str, Any], files: Files) -> None:
-        self._source, self._files = source, files
+    def __init__(self, source: str, content: dict[str, Any], files: Files, encoding: str = "") -> None:
+        self._source, self._files, self._encoding = source, files, encoding
         self._read: dict[str, Any] = {}
         self._faults: dict[str, Invalid] = {}
         self._named: dict[str, str] = {}
@@ -96,7 +96,7 @@ class Document:
                 raise Invalid(message)
             content = self._files[file]
             try:
-                self._add(file, read_document(file if is_document(file) else "", content))
+                self._add(file, read_document(file if is_document(file) else "", content, self._encoding))
             except Invalid as fault:
                 self._faults[file] = Invalid(at(file, fault.message))
         if file in self._faults:

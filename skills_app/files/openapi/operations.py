@@ -48,7 +48,7 @@ def is_openapi(document: Any) -> bool:
 def read_openapi(source: str, content: dict[str, Any], target: Target | None, reading: Reading) -> None:
     if target is None or target.kind != "http":
         raise Invalid.about("connection", Text("An OpenAPI document needs an HTTP connection to call. Choose one."))
-    document = Document(source, content, reading.files)
+    document = Document(source, content, reading.files, reading.encoding)
     operations = _operations(source, document, reading)
     servers = Servers(target, document.content, [operation.servers for operation in operations])
     schemas, keys = Schemas(document), _api_keys(document)

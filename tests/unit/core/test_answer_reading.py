@@ -55,7 +55,7 @@ def test_text_is_read_by_what_it_is(content, content_type, charset, value):
     "label", [("", ""), ("text/plain", "utf-8"), ("application/json", ""), ("text/html", "latin1")]
 )
 @pytest.mark.parametrize(
-    "content", [b"%PDF-1.4\n1 0 obj", gzip.compress(b"a"), random.Random(1).randbytes(500), bytes(9)]
+    "content", [b"%PDF-1.4\n1 0 obj", gzip.compress(b"a", mtime=0), random.Random(1).randbytes(500), bytes(9)]
 )
 def test_binary_never_passes_for_text(content, label):
     assert read_body(content, *label).value["bytes"] == len(content)
