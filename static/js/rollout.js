@@ -5,6 +5,8 @@ if (form) {
   const slider = form.querySelector("[type=range]");
   const { percent, version } = form.elements;
   if (slider) {
+    // It may have been moved while this script was still loading.
+    if (slider.value !== slider.defaultValue && slider.defaultValue) percent.value = slider.value;
     slider.addEventListener("input", () => (percent.value = slider.value));
     percent.addEventListener("input", () => (slider.value = percent.value || 0));
   }

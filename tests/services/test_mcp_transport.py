@@ -37,8 +37,11 @@ def ask(server, agent, revision, method, params):
     [pytest.param(OLDER, "initialize", HELLO, id="handshake")]
     + [pytest.param(each, *sent, id=f"{name}, {each}") for each in (CURRENT, OLDER) for name, sent in REQUESTS.items()],
 )
-def test_the_direct_way_answers_as_the_sdk_does(server, agent, make_skill, monkeypatch, revision, method, params):
+def test_the_direct_way_answers_as_the_sdk_does(
+    server, agent, make_skill, monkeypatch, wait_until, revision, method, params
+):
     skill = make_skill(executor={"type": "instructions"}, instructions="Be brief.")
+    wait_until(lambda: skill in agent.versions())
     params = params | {"name": skill} if params.get("name") == "SKILL" else params
     monkeypatch.setattr(transport, "_through_manager", manager := Mock(wraps=transport._through_manager))
 

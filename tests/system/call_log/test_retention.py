@@ -108,7 +108,9 @@ def test_erasing_leaves_the_user_in_no_table(server, api, agent, make_skill, dow
 
     assert expect(api.post("/erasures", json={"user": user})) == found
     assert tables_naming(server, user) == set()
-    assert listed() == [kept["call_id"]]
+    stub, *others = listed()  # The chat's action has a key, so that a resent request cannot repeat it.
+    assert others == [kept["call_id"]]
+    assert [expect(api.get(f"/calls/{stub}"))[field] for field in ("user", "message", "arguments")] == ["", "", None]
     assert (agent.versions(user=user)[query], agent.versions(user=other)[query]) == (1, 2)
     assert "show_page" not in agent.versions(conversation=f"chat-{user}")
     assert "show_page" in agent.versions(conversation=f"chat-{other}")

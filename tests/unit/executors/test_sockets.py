@@ -12,7 +12,7 @@ from skills_app.executors.base import Delivery
 from skills_app.executors.http.sockets import Sockets
 from tests.system.executors.test_credentials import self_signed
 
-PACKED = gzip.compress(b"packed")
+PACKED = gzip.compress(b"packed", mtime=0)
 
 
 @pytest.mark.parametrize(
