@@ -14,6 +14,7 @@ from skills_app.connections.openai_api import model_failures
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
+from skills_app.executors.base import Failure
 
 if TYPE_CHECKING:
     import httpx2
@@ -84,6 +85,10 @@ class _Asker:
                 # Report the API that the server has. If it has both, the first refusal stands unless it sent us on.
                 was_wrong_api = is_told or refusal.status_code != 400
                 raise (second if was_wrong_api and second.status_code not in (404, 405) else refusal) from None
+            except Failure:
+                if is_told:
+                    raise
+                raise refusal from None  # Whatever answered there is no Responses API, so the guess was wrong.
         _needs_responses.add(model)
         return completion
 
