@@ -1,7 +1,6 @@
 """The content of files that people bring."""
 
 import re
-from functools import partial
 
 from charset_normalizer import from_bytes
 
@@ -9,8 +8,6 @@ from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
 ENCODING_HELP = "Any name that Python knows, such as big5. Not needed for UTF-8, UTF-16 and GBK."
-# Given a sample to weigh, the library takes some valid UTF-8, such as "àà", for Chinese. With none, UTF-8 wins.
-_recognise = partial(from_bytes, cp_isolation=["utf_8", "utf_16", "gb18030"], steps=1, chunk_size=0)
 _OPENING_FENCE = re.compile(r"\s*(?:[^\n]*[:：]\s*\n)?```[\w -]*(?=\n)")
 
 
@@ -25,14 +22,23 @@ def with_mode(content: bytes, executable: bool) -> bytes:
 def decoded(content: bytes, encoding: str = "") -> str:
     """The one place where a user's bytes become text. A stated `encoding` is taken at its word."""
     try:
-        text = content.decode(encoding) if encoding else _recognise(content).best()
+        text = content.decode(encoding) if encoding else _recognised(content)
     except UnicodeError:
         raise Invalid(Text("The file is not {encoding} text.", encoding=encoding)) from None
     except (LookupError, ValueError):
         raise Invalid.about("encoding", Text("No encoding is called {name}.", name=encoding)) from None
-    if text is None or "\0" in str(text).partition("\n")[0]:
+    if text is None or "\0" in text.partition("\n")[0]:
         raise Invalid(Text("The file is not UTF-8, UTF-16 or GBK text. Save it as UTF-8, or state its encoding."))
-    return str(text).removeprefix("\ufeff")
+    return text.removeprefix("\ufeff")
+
+
+def _recognised(content: bytes) -> str | None:
+    """Valid UTF-8 is taken as it is, because the library reads some of it, such as "àà", as Chinese."""
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        match = from_bytes(content, cp_isolation=["utf_16", "gb18030"]).best()
+        return None if match is None else str(match)
 
 
 def text_of(content: bytes, encoding: str = "") -> str:

@@ -1,0 +1,24 @@
+import pytest
+
+from skills_app.core.errors import Invalid
+from skills_app.core.values.user_files import decoded
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("àà", "utf-8"), ("消息,技能\n我的订单到哪了,order_query\n", "gbk"), ("退款", "utf-16")]
+)
+def test_the_usual_encodings_need_not_be_stated(text, encoding):
+    assert decoded(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("訊息,技能\n我的訂單到哪了,order_query\n請幫我退款,refund\n", "big5"),
+        ("message,skill\nGrüße für Müller,order_query\n", "cp1252"),
+    ],
+)
+def test_another_encoding_is_refused_until_it_is_stated(text, encoding):
+    with pytest.raises(Invalid, match="state its encoding"):
+        decoded(text.encode(encoding))
+    assert decoded(text.encode(encoding), encoding) == text
