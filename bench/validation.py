@@ -6,7 +6,6 @@ from functools import partial
 from jsonschema import Draft202012Validator
 
 from bench.catalogue import ARGUMENTS, PARAMETERS
-from skills_app.core.schema.checks import schema_problems
 from skills_app.core.schema.validator import Validator
 
 
@@ -22,10 +21,6 @@ def main():
     for name, schema, value in [("Three arguments", PARAMETERS, ARGUMENTS), ("1 MB", rows, [ARGUMENTS] * 20_000)]:
         ours, theirs = Validator(schema).accepts, Draft202012Validator(schema).is_valid
         print(f"| {name} | {best_ms(partial(ours, value))} | {best_ms(partial(theirs, value))} |")
-    ours, theirs = (
-        best_ms(partial(check, PARAMETERS)) for check in (schema_problems, Draft202012Validator.check_schema)
-    )
-    print(f"| Checking a schema on save | {ours} | {theirs} |")
 
 
 if __name__ == "__main__":
