@@ -18,7 +18,6 @@ class Migration(migrations.Migration):
                 ("kind", models.TextField()),
                 ("live_ok", models.BooleanField()),
                 ("candidate_ok", models.BooleanField()),
-                ("rescued", models.BooleanField()),
                 ("at", models.DateTimeField()),
             ],
         ),

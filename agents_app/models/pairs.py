@@ -22,7 +22,6 @@ class Pair(models.Model):
     kind = models.TextField()
     live_ok = models.BooleanField()
     candidate_ok = models.BooleanField()  # At its second attempt. A precheck would only refuse again.
-    rescued = models.BooleanField()  # Whether the agent got the live version's answer.
     at = models.DateTimeField()
 
     class Meta:

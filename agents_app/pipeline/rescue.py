@@ -39,8 +39,8 @@ MAX_RETESTS_AT_ONCE = 32
 _retests = asyncio.Semaphore(MAX_RETESTS_AT_ONCE)
 _REFUSED = (Status.REJECTED, Status.NEEDS_INPUT)
 _ADD_PAIR = f"""
-    INSERT INTO {Pair._meta.db_table} (call, skill, version, kind, live_ok, candidate_ok, rescued, at)
-    VALUES (%s, %s, %s, %s, %s, %s, %s, now()) ON CONFLICT DO NOTHING
+    INSERT INTO {Pair._meta.db_table} (call, skill, version, kind, live_ok, candidate_ok, at)
+    VALUES (%s, %s, %s, %s, %s, %s, now()) ON CONFLICT DO NOTHING
 """
 
 
@@ -114,7 +114,7 @@ async def _retest(first: CheckedCall, rescue: CheckedCall, run: Run) -> None:
                 passed[call.id] = await _run_again(call, first, run)
                 if passed[call.id] is None:
                     return
-            await _add_pair(first, Pair.RUN, bool(passed[rescue.id]), bool(passed[first.id]))
+            await add_pair(first, Pair.RUN, bool(passed[rescue.id]), bool(passed[first.id]))
             await glances.now(first.request.skill)
 
 
@@ -152,9 +152,9 @@ async def _precheck_on_live(snapshot: Snapshot, first: CheckedCall, error: CallE
         if error.code not in Pair.NEVER_PAIRED and (admission := await _admit_on_live(snapshot, first)):
             live_ok = admission.outcome.status not in _REFUSED
             if not live_ok and admission.outcome.error == error:
-                await _add_pair(first, Pair.PRECHECK, live_ok=False)
+                await add_pair(first, Pair.PRECHECK, live_ok=False)
                 return  # The input was bad, which is no news for the guard.
-            await _add_pair(first, Pair.PRECHECK if live_ok else Pair.UNLIKE, live_ok)
+            await add_pair(first, Pair.PRECHECK if live_ok else Pair.UNLIKE, live_ok)
         await glances.now(first.request.skill)
 
 
@@ -171,7 +171,7 @@ async def log_and_run(snapshot: Snapshot, admission: Admission, message: str, ru
     return Ended(call, outcome, await finish(call, outcome))
 
 
-async def _add_pair(first: CheckedCall, kind: str, live_ok: bool, candidate_ok: bool = False) -> None:
+async def add_pair(first: CheckedCall, kind: str, live_ok: bool, candidate_ok: bool = False) -> None:
     assert first.tool is not None
-    pair = [first.id, first.request.skill, first.tool.number, kind, live_ok, candidate_ok, kind == Pair.RUN]
+    pair = [first.id, first.request.skill, first.tool.number, kind, live_ok, candidate_ok]
     await database.pool.query(_ADD_PAIR, pair)

@@ -9,13 +9,12 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from django.db.models.functions import Now
 from msgspec import structs
 
 from agents_app import background, database
 from agents_app.models import Pair
 from agents_app.pipeline.admit import Admission, admit
-from agents_app.pipeline.rescue import Run, log_and_run
+from agents_app.pipeline.rescue import Run, add_pair, log_and_run
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome
 from agents_app.snapshot.reading import only_reads
 from agents_app.snapshot.refresh import snapshots
@@ -68,12 +67,12 @@ async def _compare(first: CheckedCall, watched: Watched, asked: _Asked, run: Run
         if run is None:
             _, earlier = await _admit_on(first, watched.earlier)
             if earlier.outcome.status not in _REFUSED:
-                await _add_pair(first, Pair.PRECHECK, works_now=False)
+                await add_pair(first, Pair.PRECHECK, live_ok=True, candidate_ok=False)
         elif await _succeeds_on(first, watched.earlier, run):
             # Had an outage just ended, the new version would now succeed as well.
             works_now = await _succeeds_on(first, first.tool.number, run)
             if works_now is not None:
-                await _add_pair(first, Pair.RUN, works_now)
+                await add_pair(first, Pair.RUN, live_ok=True, candidate_ok=works_now)
 
 
 async def _admit_on(first: CheckedCall, version: int) -> tuple[Snapshot, Admission]:
@@ -95,10 +94,3 @@ async def _succeeds_on(first: CheckedCall, version: int, run: Run) -> bool | Non
         attempt_of=first.id,
     )
     return (await log_and_run(snapshot, structs.replace(admission, call=call), "", run)).outcome.status is Status.OK
-
-
-async def _add_pair(first: CheckedCall, kind: str, works_now: bool) -> None:
-    assert first.tool is not None
-    pair = Pair(call=first.id, skill=first.request.skill, version=first.tool.number, kind=kind, at=Now())
-    pair.live_ok, pair.candidate_ok, pair.rescued = True, works_now, False
-    await database.in_thread(Pair.objects.bulk_create, [pair])
