@@ -19,6 +19,7 @@ from skills_app.core.calls.findings import finding
 from skills_app.core.calls.precheck import Precheck
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
 from skills_app.core.definition.workflows import MAX_NESTING, inputs
+from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 
@@ -51,6 +52,8 @@ class Admission(Struct, frozen=True):
     precheck: dict[str, Any] | None = None
     """The precheck's verdict, repairs and problems for the log. None if the arguments passed unchanged."""
     arm: str = ""
+    cleared_by: Masker | None = None
+    """A masker that has searched the arguments and found nothing to mask, so that it need not search them again."""
 
     def refused(self, error: CallError, cause: str = "") -> "Admission":
         """The same call, rejected. The agent gets `error`, and only the log shows `cause`."""
@@ -89,16 +92,18 @@ def _precheck(snapshot: Snapshot, request: CallRequest, tool: Tool | None, place
     else:
         scope = _plan(snapshot, request.caller, tool) if tool and tool.definition.steps else None
     masker = masking.masker_for(snapshot, request, tool, scope, place)
-    masker = masking.learn_from_request(masker, request, checked)
+    masker, is_clear = masking.learn_from_request(masker, request, checked)
+    cleared_by = masker if is_clear else None
     now = time.time()
     call = CheckedCall(
         new_id(now), now, request, tool, masker, checked.arguments, checked.notes, time_left_s, scope, place
     )
     if not checked.status and not checked.repairs:
-        return Admission(call, RUNNING, None, arm)
+        return Admission(call, RUNNING, None, arm, cleared_by)
     verdict = checked.status.value if checked.status else "repaired"
     precheck = {"verdict": verdict, "repairs": checked.repairs, "problems": checked.problems}
-    return Admission(call, Outcome(checked.status, checked.error) if checked.status else RUNNING, precheck, arm)
+    outcome = Outcome(checked.status, checked.error) if checked.status else RUNNING
+    return Admission(call, outcome, precheck, arm, cleared_by)
 
 
 def _unchecked(request: CallRequest) -> Precheck:

@@ -33,10 +33,14 @@ def masker_for(
     return masker.also_hiding(place.workflow.masker.known.values) if place else masker
 
 
-def learn_from_request(masker: Masker, request: CallRequest, checked: Precheck) -> Masker:
-    """Collect the sensitive values in the request, so that they are also masked wherever else they turn up."""
+def learn_from_request(masker: Masker, request: CallRequest, checked: Precheck) -> tuple[Masker, bool]:
+    """Collect the sensitive values in the request, so that they are also masked wherever else they turn up.
+
+    Also returns whether the checked arguments held nothing to mask.
+    """
     if request.caller.context:
         masker = masker.knowing(dict(request.caller.context))
     if checked.repairs or checked.status:  # The precheck may have dropped or replaced some of what was sent.
         masker = masker.knowing(jsontext.json_or_text(request.raw_arguments))
-    return masker.knowing(checked.arguments)
+    learned = masker.knowing(checked.arguments)
+    return learned, learned is masker

@@ -60,7 +60,7 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
         attempt_of=call.attempt_of,
         context_keys=_json(masker.value(_paths_in(caller.context))) if caller.context else None,
         raw_arguments=masker.text(request.raw_arguments),
-        arguments=_json(masker.value(call.arguments)),
+        arguments=_json(call.arguments if masker is admission.cleared_by else masker.value(call.arguments)),
         precheck=_json(_masked_fields(masker, admission.precheck, "verdict")) if admission.precheck else _PASSED,
         key=repeats.key_digest(request),
         fingerprint=repeats.fingerprint(request) if request.key else None,
