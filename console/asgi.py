@@ -17,6 +17,7 @@ django.setup(set_prefix=False)
 from console.runtime.app import lifespan, runtime, serves  # noqa: E402
 from console.runtime.http import refusal_response  # noqa: E402
 from console.shared.refusals import too_large  # noqa: E402
+from console.web import static_files  # noqa: E402
 from skills_app.files.trees import MAX_UPLOAD_BYTES  # noqa: E402
 
 # Django writes a whole body to disk before it checks who sent it, so the size is limited before Django sees it.
@@ -30,6 +31,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await lifespan(scope, receive, send)
     elif serves(scope["path"]):
         await runtime(scope, receive, send)
+    elif scope["path"].startswith(static_files.PREFIX):
+        await static_files.application(scope, receive, send)
     elif int(Headers(scope=scope).get("content-length", 0)) > _MAX_DJANGO_BYTES:
         await refusal_response(too_large(MAX_UPLOAD_BYTES))(scope, receive, send)
     else:

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import warnings
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -75,7 +74,6 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.postgres",
     "django.contrib.sessions",
-    "django.contrib.staticfiles",
     "rest_framework",
     "axes",
     "allauth",
@@ -85,7 +83,6 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "console.web.middleware.SecurityHeaders",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
     "console.web.forms.once.KeepAnswers",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
@@ -131,13 +128,9 @@ TEMPLATES = [
     }
 ]
 
-STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS / "static"]
-# Served from where they are installed, so there is no collectstatic step.
-WHITENOISE_USE_FINDERS = WHITENOISE_AUTOREFRESH = True
-WHITENOISE_MAX_AGE = 0
-# Static files are small, so reading one whole before sending it is fine.
-warnings.filterwarnings("ignore", message="StreamingHttpResponse must consume synchronous iterators")
+STATIC_FOLDER = ASSETS / "static"
+_static_files = b"".join(path.read_bytes() for path in sorted(STATIC_FOLDER.rglob("*")) if path.is_file())
+STATIC_URL = f"/static/{hashlib.sha256(_static_files).hexdigest()[:10]}/"
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]

@@ -58,7 +58,5 @@ class Relay(Downstream):
             answer = self.send(request)
             if answer.headers.get("HX-Refresh") == "true":  # A page that follows a job would reload in mid-press.
                 return web.Response(status=204)
-        if request.path.startswith("/static/"):
-            answer.headers["Cache-Control"] = "max-age=3600"  # or each of some 200 pages would ask for them again
         headers = [(name, value) for name, value in answer.headers.multi_items() if name not in OF_ONE_HOP]
         return web.Response(status=answer.status_code, headers=headers, body=answer.content)
