@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any
+from typing import Any, Literal
 
 from django.db.models import Q
 from django.utils import timezone
@@ -14,7 +14,10 @@ from skills_app import encryption
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
+from skills_app.changes.change_set import ChangeSet
 from skills_app.changes.transaction import Change, change
+from skills_app.changes.writes import NamedWrite
+from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.text import Text
 from skills_app.core.values.names import check_name
@@ -24,32 +27,65 @@ DEFAULT_OVERLAP_S = 24 * 3600
 MAX_OVERLAP_S = 90 * 24 * 3600
 
 
+class AgentWrite(NamedWrite):
+    thing = Thing.AGENT
+    model = Agent
+    missing = Text("No agent is called {name}.")
+    unrevised = ("fetched_at",)
+
+
+class CreateAgent(AgentWrite):
+    """It gets no key, since a key is shown once, to whoever makes it."""
+
+    kind: Literal["create_agent"] = "create_agent"
+    settings: dict[str, Any] = {}
+
+    creates = True
+
+    def diff(self, agents: Mapping[str, Agent]) -> list[FieldChange]:
+        chosen = AgentSettings.parse(self.settings).model_dump(exclude_defaults=True)
+        return changed_fields({}, {"name": self.name} | chosen)
+
+    def apply(self, edit: Change, row: Agent | None) -> None:
+        try:
+            check_name(self.name)
+        except ValueError as error:
+            raise Invalid.about("name", error.args[0]) from None
+        if Agent.objects.filter(name=self.name).exists():
+            raise Conflict.about("name", Text("An agent is already called {name}.", name=self.name))
+        agent = Agent.objects.create(name=self.name, data=_checked({}, self.settings))
+        edit.record("agent.create", target=self.name, after=agent.settings.model_dump(exclude_defaults=True))
+
+
+class ChangeAgent(AgentWrite):
+    kind: Literal["change_agent"] = "change_agent"
+    changes: dict[str, Any]
+    """Fields of `AgentSettings`. The others are unchanged."""
+
+    def diff(self, agents: Mapping[str, Agent]) -> list[FieldChange]:
+        before = agents[self.name].settings.model_dump()
+        return changed_fields(before, AgentSettings.parse(before | self.changes).model_dump())
+
+    def apply(self, edit: Change, row: Agent) -> None:
+        before = row.settings.model_dump()
+        row.data = _checked(before, self.changes)
+        row.save(update_fields=["data"])
+        edit.record_difference("agent.update", before, row.data, target=self.name)
+
+
 def create_agent(
     actor: Actor, name: str, settings: Mapping[str, Any] | None = None, *, with_key: bool = True
 ) -> tuple[Agent, str]:
     """The agent and its first key, which cannot be read again."""
-    policy.require(actor, Verb.CHANGE, Thing.AGENT)
-    try:
-        check_name(name)
-    except ValueError as error:
-        raise Invalid.about("name", error.args[0]) from None
     with change(actor) as edit:
-        if Agent.objects.filter(name=name).exists():
-            raise Conflict.about("name", Text("An agent is already called {name}.", name=name))
-        agent = Agent.objects.create(name=name, data=_checked({}, settings or {}))
-        edit.record("agent.create", target=name, after=agent.settings.model_dump(exclude_defaults=True))
+        ChangeSet.of(CreateAgent.parse({"name": name, "settings": dict(settings or {})})).apply_in(edit)
+        agent = selectors.get_agent(actor, name)
         return agent, _add_key(edit, agent) if with_key else ""
 
 
 def update_agent(actor: Actor, name: str, changes: Mapping[str, Any]) -> Agent:
-    """`changes` has fields of `AgentSettings`; the others are unchanged."""
-    with change(actor) as edit:
-        agent = _to_change(actor, name)
-        before = agent.settings.model_dump()
-        agent.data = _checked(before, changes)
-        agent.save(update_fields=["data"])
-        edit.record_difference("agent.update", before, agent.data, target=name)
-    return agent
+    ChangeSet.of(ChangeAgent(name=name, changes=dict(changes))).apply(actor)
+    return selectors.get_agent(actor, name)
 
 
 def rotate_key(actor: Actor, name: str, overlap_s: int = DEFAULT_OVERLAP_S) -> str:

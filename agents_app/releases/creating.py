@@ -1,7 +1,7 @@
 """Creating skills."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from django.db.models import OuterRef, Subquery
@@ -11,6 +11,7 @@ from agents_app.releases.skill_settings import tidy_allowlist
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
+from skills_app.changes.change_set import ChangeSet
 from skills_app.changes.transaction import Change, Scope, change
 from skills_app.changes.writes import Batch
 from skills_app.core.definition.diff import FieldChange, changed_fields
@@ -34,21 +35,30 @@ class NewSkill:
 
 
 class CreateSkill(VersionWrite):
-    """Create a skill whose first version is live."""
+    """Create a skill. With `publish`, its first version is live."""
 
     kind: Literal["create_skill"] = "create_skill"
     allowlist: list[str] = []
     enabled: bool = True
+    publish: bool = True
+    files_of: str = ""
+    """When cloning, the skill whose bundled files the new one shares."""
 
-    creates_skill = True
+    creates = True
 
     def diff(self, skills: Mapping[str, Skill]) -> list[FieldChange]:
-        return changed_fields({}, self.shown() | {"allowlist": self.allowlist, "enabled": self.enabled})
+        settings = {"allowlist": self.allowlist, "enabled": self.enabled, "live_version": 1 if self.publish else None}
+        return changed_fields({}, self.shown() | settings)
 
     @classmethod
     def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
-        new = [NewSkill(write.draft_by(batch.edit.actor), write.allowlist, write.enabled) for write in writes]
-        add_skills(batch.edit, new, batch.references)
+        add_skills(batch.edit, [write._new_skill(batch.edit.actor) for write in writes], batch.references)
+
+    def _new_skill(self, actor: Actor) -> NewSkill:
+        draft = self.draft_by(actor)
+        if self.files_of:
+            draft = replace(draft, files=get_skill(actor, self.files_of).current.bundle)
+        return NewSkill(draft, self.allowlist, self.enabled, self.publish)
 
 
 def create_skill(
@@ -65,11 +75,9 @@ def create_skill(
     """When cloning, `files_of` names the skill whose bundled files the new one shares."""
     policy.require(actor, Verb.CHANGE, Thing.SKILL)
     with change(actor, Scope.SKILLS) as edit:
-        references = References()
-        draft = Draft(
-            references.parse(data), label, note, get_skill(actor, files_of).current.bundle if files_of else None
-        )
-        add_skills(edit, [NewSkill(draft, allowlist, enabled, publish)], references)
+        draft = Draft(References().parse(data), label, note)
+        write = CreateSkill.of(draft, allowlist=list(allowlist), enabled=enabled, publish=publish, files_of=files_of)
+        ChangeSet.of(write).apply_in(edit, References())
         return skill_named(draft.definition.name)
 
 

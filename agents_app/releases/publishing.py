@@ -1,7 +1,7 @@
 """Changing which version is live: publishing and rolling back."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
 
 from django.utils import timezone
 
@@ -10,16 +10,20 @@ from agents_app.models.imports import Origin
 from agents_app.releases import gate
 from agents_app.releases.rollouts import describe_rollout, rollout_of
 from skills_app.accounts.actor import Actor
-from skills_app.changes.transaction import Change, Scope, change
+from skills_app.changes.change_set import ChangeSet
+from skills_app.changes.transaction import Change
+from skills_app.changes.writes import Batch, SkillWrite
+from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill, Version
 from skills_app.skills.drafts import Draft
-from skills_app.skills.editing import add_version, skill_to_release, store_version
+from skills_app.skills.editing import add_version, require_unarchived, store_version
+from skills_app.skills.lookup import version_numbered
 from skills_app.skills.references import References
-from skills_app.skills.selectors import get_skill, get_version
+from skills_app.skills.selectors import get_skill
 
 PUBLISH, ROLLBACK = "skill.publish", "skill.rollback"
 
@@ -29,12 +33,72 @@ class Publication(Strict):
     override: gate.Override = ""
 
 
+class Publish(SkillWrite):
+    """Serve a stored version to everyone, ending any rollout. The skill's gate applies, as for any release."""
+
+    kind: Literal["publish"] = "publish"
+    version: int
+    guard: bool = True
+    override: str = ""
+
+    related = ("live", "shown", "rollout")
+
+    def diff(self, skills: Mapping[str, Skill]) -> list[FieldChange]:
+        return changed_fields(_release_of(skills[self.skill]), {"live_version": self.version})
+
+    @classmethod
+    def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
+        for write in writes:
+            skill = batch.skills[write.skill]
+            require_unarchived(skill)
+            make_live(batch.edit, skill, version_numbered(skill, write.version), write.override, guard=write.guard)
+
+
+class RollBack(SkillWrite):
+    """Make an earlier version live. With `only="description"`, take its description and keep the other live fields.
+
+    If that version was never live, this counts as a publish, so it has to pass the gate.
+    """
+
+    kind: Literal["roll_back"] = "roll_back"
+    version: int
+    only: Literal["description"] | None = None
+    override: str = ""
+
+    related = ("live", "shown", "rollout")
+
+    def diff(self, skills: Mapping[str, Skill]) -> list[FieldChange]:
+        skill = skills[self.skill]
+        if not self.only:
+            return changed_fields(_release_of(skill), {"live_version": self.version})
+        before = {"description": skill.current.description, "rollout": describe_rollout(rollout_of(skill))}
+        return changed_fields(before, {"description": version_numbered(skill, self.version).description})
+
+    @classmethod
+    def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
+        for write in writes:
+            write._apply(batch.edit, batch.skills[write.skill])
+
+    def _apply(self, edit: Change, skill: Skill) -> None:
+        require_unarchived(skill)
+        version = version_numbered(skill, self.version)
+        if skill.live is None or version.number > skill.live.number:
+            raise Invalid.about("version", Text("Roll back to a version before the live one, or publish this one."))
+        description = version.definition.description
+        if not self.only:
+            make_live(edit, skill, version, self.override, guard=False)
+        elif description == skill.live.definition.description:
+            make_live(edit, skill, skill.live)
+        else:
+            note = f"↩ v{version.number}"
+            amend(edit, skill, {"description": description}, note, override=self.override, taken_from=version)
+
+
 def publish(
     actor: Actor, name: str, number: int, expected_revision: int | None = None, override: str = "", guard: bool = True
 ) -> Skill:
-    with change(actor, Scope.SKILLS) as edit:
-        skill = skill_to_release(edit, name, expected_revision)
-        make_live(edit, skill, get_version(actor, skill, number), override, guard=guard)
+    write = Publish.parse({"skill": name, "version": number, "override": override, "guard": guard})
+    ChangeSet.of(write, expected_revision).apply(actor)
     return get_skill(actor, name)
 
 
@@ -46,25 +110,13 @@ def roll_back(
     expected_revision: int | None = None,
     override: str = "",
 ) -> Skill:
-    """Make an earlier version live. With `only="description"`, take its description and keep the other live fields.
-
-    If that version was never live, this counts as a publish, so it has to pass the gate.
-    """
-    if only not in (None, "description"):
-        raise Invalid.about("only", Text("Expected {expected}.", expected="'description'"))
-    with change(actor, Scope.SKILLS) as edit:
-        skill = skill_to_release(edit, name, expected_revision)
-        version = get_version(actor, skill, number)
-        if skill.live is None or number > skill.live.number:
-            raise Invalid.about("version", Text("Roll back to a version before the live one, or publish this one."))
-        description = version.definition.description
-        if not only:
-            make_live(edit, skill, version, override, guard=False)
-        elif description == skill.live.definition.description:
-            make_live(edit, skill, skill.live)
-        else:
-            amend(edit, skill, {"description": description}, f"↩ v{number}", override=override, taken_from=version)
+    write = RollBack.parse({"skill": name, "version": number, "only": only, "override": override})
+    ChangeSet.of(write, expected_revision).apply(actor)
     return get_skill(actor, name)
+
+
+def _release_of(skill: Skill) -> dict[str, Any]:
+    return {"live_version": skill.live.number if skill.live else None, "rollout": describe_rollout(rollout_of(skill))}
 
 
 def make_live(
@@ -96,7 +148,7 @@ def make_live(
 
 def serve(edit: Change, skill: Skill, version: Version) -> tuple[dict[str, Any], dict[str, Any]]:
     """Make the version live, with no checks. Returns what was served before and after, for the audit record."""
-    before = {"live_version": skill.live.number if skill.live else None, "rollout": describe_rollout(rollout_of(skill))}
+    before = _release_of(skill)
     Rollout.objects.filter(skill=skill).delete()
     if skill.live and skill.live != version:
         Version.objects.filter(id=skill.live.id).update(retired_at=timezone.now())

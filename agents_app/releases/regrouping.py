@@ -6,14 +6,14 @@ from typing import Literal, Self
 from agents_app.releases import publishing, rollouts
 from skills_app.accounts.actor import Actor
 from skills_app.changes.change_set import ChangeSet
-from skills_app.changes.writes import Batch, Write
+from skills_app.changes.writes import Batch, SkillWrite, Write
 from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
 from skills_app.models import Skill
 
 
-class MoveToGroup(Write):
+class MoveToGroup(SkillWrite):
     kind: Literal["move_to_group"] = "move_to_group"
     group: str | None
 

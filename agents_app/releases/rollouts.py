@@ -1,7 +1,7 @@
 """Starting, changing and ending a rollout, which serves a candidate version to some of the callers."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
 from django.utils import timezone
 from pydantic import BeforeValidator, Field
@@ -11,15 +11,19 @@ from agents_app.models import Rollout
 from agents_app.releases import gate
 from agents_app.releases.ramp import Ramp
 from skills_app.accounts.actor import Actor
-from skills_app.changes.transaction import Change, Scope, change
+from skills_app.changes.change_set import ChangeSet
+from skills_app.changes.transaction import Change
+from skills_app.changes.writes import Batch, SkillWrite
+from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill, Version
-from skills_app.skills.editing import skill_to_change, skill_to_release
+from skills_app.skills.editing import require_unarchived
+from skills_app.skills.lookup import version_numbered
 from skills_app.skills.references import References
-from skills_app.skills.selectors import get_skill, get_version
+from skills_app.skills.selectors import get_skill
 
 # Applications often keep user ids as numbers. The runtime reads those as text, so a rollout does too.
 UserId = Annotated[
@@ -49,32 +53,78 @@ def describe_rollout(rollout: Rollout | None) -> dict[str, Any] | None:
     return {"version": rollout.version.number, **settings} | ({"ramp": rollout.ramp} if rollout.ramp else {})
 
 
+class SetRollout(SkillWrite):
+    """Start a rollout, or change the running one."""
+
+    kind: Literal["set_rollout"] = "set_rollout"
+    plan: RolloutPlan
+
+    related = ("live", "shown", "rollout__version")
+
+    def diff(self, skills: Mapping[str, Skill]) -> list[FieldChange]:
+        after = self.plan.model_dump(exclude={"override"})
+        if not self.plan.ramp:
+            del after["ramp"]
+        return changed_fields({"rollout": describe_rollout(rollout_of(skills[self.skill]))}, {"rollout": after})
+
+    @classmethod
+    def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
+        for write in writes:
+            _set(batch.edit, batch.skills[write.skill], write.plan)
+
+
+class EndRollout(SkillWrite):
+    """Put everyone on the live version. Safe to repeat."""
+
+    kind: Literal["end_rollout"] = "end_rollout"
+
+    related = ("rollout__version",)
+
+    def diff(self, skills: Mapping[str, Skill]) -> list[FieldChange]:
+        return changed_fields({"rollout": describe_rollout(rollout_of(skills[self.skill]))}, {})
+
+    @classmethod
+    def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
+        for write in writes:
+            skill = batch.skills[write.skill]
+            if rollout := rollout_of(skill):
+                _end(batch.edit, rollout)
+                batch.edit.save(skill)
+
+
 def set_rollout(actor: Actor, name: str, data: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
-    """Start a rollout, or change the running one. `data` has the fields of `RolloutPlan`."""
-    plan = RolloutPlan.parse(data)
+    """`data` has the fields of `RolloutPlan`."""
+    ChangeSet.of(SetRollout(skill=name, plan=RolloutPlan.parse(data)), expected_revision).apply(actor)
+    return get_skill(actor, name)
+
+
+def end_rollout(actor: Actor, name: str, expected_revision: int | None = None) -> Skill:
+    ChangeSet.of(EndRollout(skill=name), expected_revision).apply(actor)
+    return get_skill(actor, name)
+
+
+def _set(edit: Change, skill: Skill, plan: RolloutPlan) -> None:
     if plan.ramp and not plan.guard:
         raise Invalid.about("guard", Text("An automatic ramp needs the guard."))
-    with change(actor, Scope.SKILLS) as edit:
-        skill = skill_to_release(edit, name, expected_revision)
-        version = get_version(actor, skill, plan.version)
-        if version == skill.live:
-            raise Invalid.about("version", Text("Version {number} is already live.", number=plan.version))
-        References().check_version(version)
-        check_agents(plan.agents, "agents")
-        rollout = rollout_of(skill)
-        if rollout and rollout.version != version:
-            _end(edit, rollout)
-            rollout = None
-        before = describe_rollout(rollout)
-        if rollout is None:
-            rollout = Rollout.objects.create(skill=skill, version=version, percent=plan.percent)
-            Version.objects.filter(id=version.id).update(tried_at=rollout.started_at)
-        if gate.blocks_widening(rollout) and (before is None or _widens(rollout, plan) or plan.override.strip()):
-            rollout.overridden = gate.pass_gate(edit, skill, version, plan.override)
-        _apply_plan(rollout, plan)
-        edit.save(skill)
-        edit.record("rollout.set", skill=name, before=before, after=describe_rollout(rollout))
-    return get_skill(actor, name)
+    require_unarchived(skill)
+    version = version_numbered(skill, plan.version)
+    if version == skill.live:
+        raise Invalid.about("version", Text("Version {number} is already live.", number=plan.version))
+    References().check_version(version)
+    check_agents(plan.agents, "agents")
+    rollout = rollout_of(skill)
+    if rollout and rollout.version != version:
+        _end(edit, rollout)
+        rollout = None
+    before = describe_rollout(rollout)
+    if rollout is None:
+        rollout = Rollout.objects.create(skill=skill, version=version, percent=plan.percent)
+        Version.objects.filter(id=version.id).update(tried_at=rollout.started_at)
+    if gate.blocks_widening(rollout) and (before is None or _widens(rollout, plan) or plan.override.strip()):
+        rollout.overridden = gate.pass_gate(edit, skill, version, plan.override)
+    _apply_plan(rollout, plan)
+    edit.save(skill)
+    edit.record("rollout.set", skill=skill.name, before=before, after=describe_rollout(rollout))
 
 
 def _widens(rollout: Rollout, plan: RolloutPlan) -> bool:
@@ -91,16 +141,6 @@ def _apply_plan(rollout: Rollout, plan: RolloutPlan) -> None:
     rollout.ramp = plan.ramp.model_dump() if plan.ramp else None
     # Save only these fields, since the guard may be writing the others at this moment.
     rollout.save(update_fields=["percent", "percent_since", "agents", "users", "guard", "ramp", "overridden"])
-
-
-def end_rollout(actor: Actor, name: str, expected_revision: int | None = None) -> Skill:
-    """Put everyone on the live version. Safe to repeat."""
-    with change(actor, Scope.SKILLS) as edit:
-        skill = skill_to_change(edit, name, expected_revision)
-        if rollout := rollout_of(skill):
-            _end(edit, rollout)
-            edit.save(skill)
-    return get_skill(actor, name)
 
 
 def _end(edit: Change, rollout: Rollout) -> None:

@@ -14,7 +14,7 @@ from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Verb
 from skills_app.changes.change_set import ChangeSet
 from skills_app.changes.transaction import Scope, change
-from skills_app.changes.writes import Batch, Write
+from skills_app.changes.writes import Batch, SkillWrite, Write
 from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
@@ -35,9 +35,8 @@ class SkillSettings(Strict):
 
 def update_skill(actor: Actor, name: str, changes: Mapping[str, Any], expected_revision: int | None = None) -> Skill:
     """`changes` has fields of `SkillSettings`. The other fields stay as they are."""
-    expected = {} if expected_revision is None else {name: expected_revision}
     with change(actor, Scope.SKILLS) as edit:
-        ChangeSet(writes=[ChangeSettings(skill=name, changes=dict(changes))], expected=expected).apply_in(edit)
+        ChangeSet.of(ChangeSettings(skill=name, changes=dict(changes)), expected_revision).apply_in(edit)
         return skill_named(name)
 
 
@@ -68,7 +67,7 @@ def tidy_allowlist(allowlist: Collection[str]) -> list[str]:
     return [EVERYONE] if EVERYONE in allowlist else list(dict.fromkeys(allowlist))
 
 
-class _SettingsWrite(Write):
+class _SettingsWrite(SkillWrite):
     @abstractmethod
     def wanted(self, skill: Skill) -> Mapping[str, Any]:
         """The fields of `SkillSettings` to set."""

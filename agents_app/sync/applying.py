@@ -6,7 +6,7 @@ from contextlib import suppress
 from agents_app.agents.registry import create_agent
 from agents_app.models.imports import Origin
 from agents_app.releases.creating import CreateSkill
-from agents_app.releases.publish_write import Publish
+from agents_app.releases.publishing import Publish
 from agents_app.sync.identity import key_of
 from agents_app.sync.items import Item, Plan
 from agents_app.sync.planning import PlannedStore

@@ -1,22 +1,22 @@
 """A list of writes that can be stored, shown as a diff, and applied together."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 from django.db import transaction
 
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.changes.transaction import Change, Scope, change, require_revision
-from skills_app.changes.writes import AnyWrite, Batch, Write
+from skills_app.changes.transaction import Change, Scope, Stale, change
+from skills_app.changes.writes import AnyWrite, Batch, Revision, SkillWrite, Write
 from skills_app.core.definition.diff import FieldChange
 from skills_app.core.errors import Refusal
+from skills_app.core.text import Text
 from skills_app.core.values.typed_input import Strict
-from skills_app.models import Skill
-from skills_app.skills.lookup import skill_named
 from skills_app.skills.references import References
+from skills_app.skills.version_writes import VersionWrite
 
 
 class Difference(NamedTuple):
@@ -27,40 +27,98 @@ class Difference(NamedTuple):
 class ChangeSet(Strict):
     writes: list[AnyWrite]
     """They are applied in this order."""
-    expected: dict[str, int] = {}
-    """The revision that each of these skills must still have when the writes are applied."""
+    expected: dict[str, Revision] = {}
+    """The revision that each of these things, named by `Write.key`, must still have when the writes are applied."""
+
+    @classmethod
+    def of(cls, write: Write, expected: Revision | None = None) -> Self:
+        return cls(writes=[write], expected={} if expected is None else {write.key: expected})
 
     def data(self) -> dict[str, Any]:
-        """The change set as JSON values, which `parse` reads back."""
+        """The change set as JSON values, which `parse` reads back. Secrets are encrypted."""
         return self.model_dump()
 
+    @property
+    def scope(self) -> Scope:
+        return Scope.SKILLS if all(write.thing is Thing.SKILL for write in self.writes) else Scope.ANYTHING
+
+    def pinned(self, actor: Actor) -> Self:
+        """The same writes, expecting everything that they name to stay as it is now."""
+        now = {
+            write.key: _revision(write, stored)
+            for writes in _batches(self.writes)
+            for stored in [_fetch(actor, writes)]
+            for write in writes
+        }
+        return self.model_copy(update={"expected": now | self.expected})
+
     def diff(self, actor: Actor) -> list[Difference]:
-        """Each write that would change something, compared with the store as it is now."""
-        skills = _fetch(actor, _names_of_stored(self.writes), ("live", "shown"))
-        return [Difference(write, fields) for write in self.writes if (fields := write.diff(skills))]
+        """Each write that would change something, compared with the store as it is now. It only reads.
+
+        A write to something that an earlier write creates has nothing to be compared with. `rehearse` shows those too.
+        """
+        created = {write.key for write in self.writes if write.creates}
+        found = []
+        for writes in _batches(self.writes):
+            stored = _fetch(actor, writes)
+            comparable = [w for w in writes if w.creates or w.subject in stored or w.key not in created]
+            _require_stored(comparable, stored)
+            found += _differences(comparable, stored)
+        return found
+
+    def rehearse(self, actor: Actor) -> list[Difference]:
+        """Apply the writes and undo them. It refuses what `apply` would, and each diff sees the writes before it."""
+        found: list[Difference] = []
+        with transaction.atomic():
+            with change(actor, self.scope) as edit:
+                for writes, batch in self._checked_batches(edit, None):
+                    found += _differences(writes, batch.stored)
+                    type(writes[0]).apply_all(writes, batch)
+            transaction.set_rollback(True)
+        return found
 
     def apply(self, actor: Actor) -> None:
         """Apply every write in one transaction. If one is refused, nothing changes."""
-        with change(actor, Scope.SKILLS) as edit:
+        with change(actor, self.scope) as edit:
             self.apply_in(edit)
 
     def apply_in(self, edit: Change, references: References | None = None) -> None:
         """Like `apply`, in a transaction that the caller has opened."""
-        policy.require(edit.actor, Verb.CHANGE, Thing.SKILL)
-        unchecked = dict(self.expected)
-        for writes in _batches(self.writes):
-            kind = type(writes[0])
-            skills = _fetch(edit.actor, [*_names_of_stored(writes), *unchecked], kind.related)
-            for name, skill in skills.items():
-                policy.require(edit.actor, Verb.CHANGE, skill)
-                require_revision(skill, unchecked.pop(name, None))
-            kind.apply_all(writes, Batch(edit, skills, references or References()))
+        for writes, batch in self._checked_batches(edit, references):
+            type(writes[0]).apply_all(writes, batch)
 
     def apply_where_possible(self, edit: Change, references: References | None = None) -> dict[str, Refusal]:
-        """Like `apply_in`, but a refusal undoes only that skill's writes. Returns the refusal for each such skill."""
+        """Like `apply_in`, but a refusal undoes only the writes to that thing. Returns each refusal by `Write.key`."""
         if self._attempt(edit, references) is None:
             return {}
-        return {name: refusal for name, part in self._by_skill() if (refusal := part._attempt(edit, references))}
+        return {key: refusal for key, part in self._by_key() if (refusal := part._attempt(edit, references))}
+
+    def _checked_batches(self, edit: Change, references: References | None) -> Iterator[tuple[list[Write], Batch]]:
+        """Each batch is fetched only when it is asked for, so it sees what the one before it did."""
+        for thing in dict.fromkeys(write.thing for write in self.writes) or [Thing.SKILL]:
+            policy.require(edit.actor, Verb.CHANGE, thing)
+        self._require_revisions(edit.actor)
+        # Skills that arrive together may name each other, in any order.
+        arriving = [write.definition for write in self.writes if isinstance(write, VersionWrite) and write.creates]
+        for writes in _batches(self.writes):
+            stored = _fetch(edit.actor, writes)
+            _require_stored(writes, stored)
+            for row in stored.values():
+                policy.require(edit.actor, Verb.CHANGE, row)
+            yield writes, Batch(edit, stored, references or References(arriving))
+
+    def _require_revisions(self, actor: Actor) -> None:
+        written = {write.key: write for write in self.writes if write.key in self.expected}
+        for writes in _batches(sorted(written.values(), key=lambda write: write.kind)):
+            stored = _fetch(actor, writes)
+            for write in writes:
+                if _revision(write, stored) != self.expected[write.key]:
+                    _require_stored([write], stored)
+                    raise _stale(write.subject)
+        if others := self.expected.keys() - written.keys():  # Skills that the writes rely on, but do not change.
+            for name, skill in SkillWrite.fetch(actor, others).items():
+                if skill.revision != self.expected[name]:
+                    raise _stale(name)
 
     def _attempt(self, edit: Change, references: References | None) -> Refusal | None:
         recorded = len(edit.records)
@@ -72,33 +130,44 @@ class ChangeSet(Strict):
             return refusal
         return None
 
-    def _by_skill(self) -> Iterator[tuple[str, "ChangeSet"]]:
+    def _by_key(self) -> Iterator[tuple[str, "ChangeSet"]]:
         grouped = defaultdict(list)
         for write in self.writes:
-            grouped[write.skill].append(write)
-        for name, writes in grouped.items():
-            yield name, ChangeSet(writes=writes, expected={name: self.expected[name]} if name in self.expected else {})
+            grouped[write.key].append(write)
+        for key, writes in grouped.items():
+            yield key, ChangeSet(writes=writes, expected={key: self.expected[key]} if key in self.expected else {})
 
 
 def _batches(writes: Iterable[Write]) -> Iterator[list[Write]]:
-    """Adjacent writes of one kind. A skill's second write starts a new batch, so that it sees the first's result."""
+    """Adjacent writes of one kind. A thing's second write starts a new batch, so that it sees the first's result."""
     batch: dict[str, Write] = {}
     kind = ""
     for write in writes:
-        if batch and (write.kind != kind or write.skill in batch):
+        if batch and (write.kind != kind or write.key in batch):
             yield list(batch.values())
             batch = {}
-        batch[write.skill], kind = write, write.kind
+        batch[write.key], kind = write, write.kind
     if batch:
         yield list(batch.values())
 
 
-def _names_of_stored(writes: Iterable[Write]) -> list[str]:
-    return [write.skill for write in writes if not write.creates_skill]
+def _fetch(actor: Actor, writes: Sequence[Write]) -> Mapping[str, Any]:
+    return type(writes[0]).fetch(actor, [write.subject for write in writes])
 
 
-def _fetch(actor: Actor, names: Collection[str], related: Sequence[str]) -> dict[str, Skill]:
-    """Raises `NotFound` for the first name that the actor can see no skill under."""
-    visible = policy.visible_to(actor, Skill.objects.all())
-    found = (visible.select_related(*related) if related else visible).in_bulk(names, field_name="name")
-    return {name: found.get(name) or skill_named(name, visible) for name in names}
+def _require_stored(writes: Iterable[Write], stored: Mapping[str, Any]) -> None:
+    for write in writes:
+        if not write.creates and write.subject not in stored:
+            raise write.not_found()
+
+
+def _revision(write: Write, stored: Mapping[str, Any]) -> Revision:
+    return write.revision_of(stored[write.subject]) if write.subject in stored else 0
+
+
+def _differences(writes: Iterable[Write], stored: Mapping[str, Any]) -> list[Difference]:
+    return [Difference(write, fields) for write in writes if (fields := write.diff(stored))]
+
+
+def _stale(name: str) -> Stale:
+    return Stale(Text("Someone else changed {name} in the meantime. Nothing was saved.", name=name))

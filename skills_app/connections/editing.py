@@ -2,47 +2,128 @@
 
 import ssl
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainSerializer
 
 from skills_app import encryption
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.changes.transaction import change
+from skills_app.changes.change_set import ChangeSet
+from skills_app.changes.transaction import Change
+from skills_app.changes.writes import NamedWrite
 from skills_app.connections import selectors
 from skills_app.core.connections.unsealed import FIXED_FIELDS, PLAIN_FIELDS, SECRET_FIELDS, UnsealedConnection
+from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
 from skills_app.models import Connection
 
+HIDDEN, REPLACED = "••••••", "•••••• (new)"
+
+Sealed = Annotated[
+    dict[str, Any],
+    BeforeValidator(lambda value: encryption.unseal(value) if isinstance(value, str) else value),
+    PlainSerializer(encryption.seal),
+    Field(repr=False),
+]
+"""Fields of `UnsealedConnection`, which are encrypted whenever the write is stored."""
+
+
+class ConnectionWrite(NamedWrite):
+    thing = Thing.CONNECTION
+    model = Connection
+    missing = Text("No connection is called {name}.")
+
+
+class CreateConnection(ConnectionWrite):
+    kind: Literal["create_connection"] = "create_connection"
+    settings: Sealed
+
+    creates = True
+
+    def diff(self, connections: Mapping[str, Connection]) -> list[FieldChange]:
+        return connection_diff({}, self._unsealed().model_dump(exclude_defaults=True))
+
+    def apply(self, edit: Change, row: Connection | None) -> None:
+        unsealed = self._unsealed()
+        if Connection.objects.filter(name=self.name).exists():
+            raise Conflict.about("name", Text("A connection is already called {name}.", name=self.name))
+        edit.record("connection.create", target=self.name, after=_save(Connection(), unsealed).public())
+
+    def _unsealed(self) -> UnsealedConnection:
+        return UnsealedConnection.parse(self.settings | {"name": self.name})
+
+
+class ChangeConnection(ConnectionWrite):
+    """An omitted field is unchanged. `headers` and `query` replace them all; `oauth` may leave out its secret."""
+
+    kind: Literal["change_connection"] = "change_connection"
+    changes: Sealed
+
+    def diff(self, connections: Mapping[str, Connection]) -> list[FieldChange]:
+        row = connections[self.name]
+        return connection_diff(readable_settings(row), self._unsealed(row).model_dump())
+
+    def apply(self, edit: Change, row: Connection) -> None:
+        before = row.public()
+        _save(row, self._unsealed(row))
+        replaced = {"secrets_replaced": True} if any(map(self.changes.get, SECRET_FIELDS)) else {}
+        edit.record("connection.update", target=self.name, before=before, after=row.public() | replaced)
+
+    def _unsealed(self, row: Connection) -> UnsealedConnection:
+        unsealed = UnsealedConnection.parse(row.plain() | _with_secrets(row, self.changes))
+        for field in FIXED_FIELDS:
+            if getattr(unsealed, field) != getattr(row, field):
+                raise Invalid.about(field, Text("This field never changes."))
+        return unsealed
+
 
 def create_connection(actor: Actor, data: Mapping[str, Any]) -> Connection:
     """`data` has the fields of `UnsealedConnection`."""
     policy.require(actor, Verb.CHANGE, Thing.CONNECTION)
-    unsealed = UnsealedConnection.parse(data)
-    with change(actor) as edit:
-        if Connection.objects.filter(name=unsealed.name).exists():
-            raise Conflict.about("name", Text("A connection is already called {name}.", name=unsealed.name))
-        connection = _save(Connection(), unsealed)
-        edit.record("connection.create", target=connection.name, after=connection.public())
-    return connection
+    name = UnsealedConnection.parse(data).name
+    ChangeSet.of(CreateConnection(name=name, settings=dict(data))).apply(actor)
+    return selectors.get_connection(actor, name)
 
 
 def update_connection(actor: Actor, name: str, changes: Mapping[str, Any]) -> Connection:
-    """An omitted field is unchanged. `headers` and `query` replace them all; `oauth` may leave out its secret."""
-    with change(actor) as edit:
-        connection = selectors.get_connection(actor, name)
-        policy.require(actor, Verb.CHANGE, connection)
-        before = connection.public()
-        unsealed = UnsealedConnection.parse(connection.plain() | _with_secrets(connection, changes))
-        for field in FIXED_FIELDS:
-            if getattr(unsealed, field) != before[field]:
-                raise Invalid.about(field, Text("This field never changes."))
-        _save(connection, unsealed)
-        replaced = {"secrets_replaced": True} if any(map(changes.get, SECRET_FIELDS)) else {}
-        edit.record("connection.update", target=name, before=before, after=connection.public() | replaced)
-    return connection
+    ChangeSet.of(ChangeConnection(name=name, changes=dict(changes))).apply(actor)
+    return selectors.get_connection(actor, name)
+
+
+def readable_settings(connection: Connection) -> dict[str, Any]:
+    """Every field, with the secrets unencrypted. If the secret key has changed, those are left out."""
+    try:
+        return connection.unsealed().model_dump()
+    except encryption.WrongKey:
+        return connection.plain()
+
+
+def connection_diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldChange]:
+    """Compares fields of `UnsealedConnection`. It shows that a secret is added, replaced or removed, and no more."""
+    return [_hidden(each) if _is_secret(each.field) else each for each in changed_fields(_flat(before), _flat(after))]
+
+
+def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Each header, query parameter and OAuth setting becomes a field, such as `headers.Authorization`."""
+    flat = {field: value for field, value in settings.items() if field not in SECRET_FIELDS}
+    for field in SECRET_FIELDS:
+        flat |= {f"{field}.{name}": value for name, value in (settings.get(field) or {}).items()}
+    return flat
+
+
+def _is_secret(field: str) -> bool:
+    group, _, name = field.partition(".")
+    return name == "client_secret" if group == "oauth" else group in SECRET_FIELDS
+
+
+def _hidden(change: FieldChange) -> FieldChange:
+    if change.before is None:
+        return FieldChange(change.field, None, HIDDEN)
+    return FieldChange(change.field, HIDDEN, None if change.after is None else REPLACED)
 
 
 def _with_secrets(connection: Connection, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pydantic import PlainSerializer, PlainValidator
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.changes.writes import Batch, Write
+from skills_app.changes.writes import Batch, SkillWrite
 from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values.user_files import Executable, with_mode
@@ -36,7 +36,7 @@ def _files_from_json(value: Any) -> Files:
     return Files(contents, value["is_code"])
 
 
-class VersionWrite(Write):
+class VersionWrite(SkillWrite):
     """Holds a `Draft` in a form that can be stored."""
 
     definition: Annotated[Definition, PlainSerializer(Definition.data)]

@@ -5,10 +5,12 @@ from uuid import uuid4
 
 import pytest
 
+from agents_app.agents.registry import ChangeAgent, CreateAgent
 from agents_app.releases import creating, regrouping, skill_settings
 from agents_app.releases.creating import CreateSkill
-from agents_app.releases.publish_write import Publish
+from agents_app.releases.publishing import Publish, RollBack
 from agents_app.releases.regrouping import MoveToGroup
+from agents_app.releases.rollouts import EndRollout, RolloutPlan, SetRollout
 from agents_app.releases.skill_settings import ChangeSettings, Grant, Revoke
 from agents_app.snapshot.loader import load_snapshot
 from agents_app.sync import Options, export_store, jobs, listed_tools, run_import, selectors, upstream
@@ -16,6 +18,8 @@ from skills_app.accounts.actor import COMMAND_LINE, Actor, Kind
 from skills_app.changes.change_set import ChangeSet
 from skills_app.changes.selectors import audit_records, get_audit_record
 from skills_app.changes.transaction import Scope, Stale, change
+from skills_app.connections.editing import ChangeConnection, CreateConnection
+from skills_app.connections.lookup import get_connection
 from skills_app.core.definition.fields import parse_definition
 from skills_app.core.errors import Forbidden, Invalid, Refusal, Unauthorized
 from skills_app.files.trees import from_upload
@@ -24,6 +28,7 @@ from skills_app.models.groups import Group
 from skills_app.skills import listing
 from skills_app.skills.bundles import Files
 from skills_app.skills.drafts import Draft
+from skills_app.skills.groups import DeleteGroup, SaveGroup
 from skills_app.skills.lookup import skill_named
 from skills_app.skills.search import SkillFilter
 from skills_app.skills.version_writes import AddVersion
@@ -79,6 +84,41 @@ def test_a_stored_change_set_shows_its_diff_and_applies_in_order(name, agent, un
     assert (skill.enabled, skill.allowlist, skill.live.number, skill.live.group) == (False, [agent.name], 3, "orders")
     assert skill.live.definition.description == "Finds \0 more."
     assert skill_named(new).live.bundle.contents() == files.contents
+
+
+def test_every_other_kind_is_stored_rehearsed_and_applied_and_no_secret_shows(unique):
+    skill, agent, erp, group = (unique(word) for word in ("skill", "agent", "erp", "group"))
+    headers = {"Authorization": "Bearer first-secret"}
+    original = ChangeSet(
+        writes=[
+            CreateConnection(name=erp, settings={"url": "https://erp.example.com", "headers": headers}),
+            ChangeConnection(name=erp, changes={"headers": {"Authorization": "Bearer second-secret"}}),
+            CreateAgent(name=agent),
+            ChangeAgent(name=agent, changes={"rate_limit": 5}),
+            SaveGroup(name=group, changes={"keywords": ["refund"]}),
+            DeleteGroup(name=group),
+            CreateSkill.of(draft(skill), allowlist=[agent]),
+            AddVersion.of(draft(skill, "Finds more.")),
+            SetRollout(skill=skill, plan=RolloutPlan(version=2, percent=5)),
+            EndRollout(skill=skill),
+            Publish(skill=skill, version=2),
+            RollBack(skill=skill, version=1),
+        ]
+    ).pinned(COMMAND_LINE)
+    text = json.dumps(original.data())
+    stored = ChangeSet.parse(json.loads(text))
+    assert stored == original
+
+    shown = {write.kind: fields for write, fields in stored.rehearse(COMMAND_LINE)}
+    assert list(shown) == [write.kind for write in stored.writes] and not Skill.objects.filter(name=skill).exists()
+    assert shown["change_connection"] == [("headers.Authorization", "••••••", "•••••• (new)")]
+    assert shown["roll_back"] == [("live_version", 2, 1)]
+    assert "-secret" not in f"{text} {shown} {stored.diff(COMMAND_LINE)}"
+
+    stored.apply(COMMAND_LINE)
+    assert get_connection(erp).unsealed().headers == {"Authorization": "Bearer second-secret"}
+    with pytest.raises(Stale):
+        stored.apply(COMMAND_LINE)
 
 
 def test_an_unknown_kind_of_write_is_refused():
