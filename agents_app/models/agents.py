@@ -3,9 +3,10 @@ from django.utils import timezone
 
 from agents_app.agents.settings import AgentSettings
 from skills_app.models.fields import JSONText
+from skills_app.models.teams import Owned
 
 
-class Agent(models.Model):
+class Agent(Owned):
     """An agent can be switched off, but never deleted or renamed. So allowlists and the log refer to it by name."""
 
     name = models.CharField(max_length=64, unique=True)

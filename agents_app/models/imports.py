@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from skills_app.models import Connection, Skill, Version
 from skills_app.models.fields import JSONText
+from skills_app.models.teams import Owned
 
 
 class OriginManager(models.Manager["Origin"]):
@@ -50,7 +51,7 @@ class Upstream(models.Model):
         return self.connection.name
 
 
-class Import(models.Model):
+class Import(Owned):
     """An upload, from its preview to its result. The file is dropped when the import ends."""
 
     PREVIEWED, WAITING, RUNNING, DONE, FAILED = "previewed", "waiting", "running", "done", "failed"

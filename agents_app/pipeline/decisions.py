@@ -37,7 +37,7 @@ async def decide(actor: Actor, call_id: str, approve: bool) -> Answer:
     """Approve or decline a held call as an operator."""
     require(actor, Verb.DECIDE, Thing.CALL)
     snapshot, asked = await snapshots.fresh_for(None), await stored.fetch(call_id)
-    require(actor, Verb.DECIDE, _for_policy(asked))
+    await database.in_thread(require, actor, Verb.DECIDE, _for_policy(asked))
     return await _decide(snapshot, asked, _Decision(approve, actor.name), None)
 
 
@@ -49,7 +49,7 @@ async def relay_decision(caller: Caller, call_id: str, approve: bool) -> Answer:
 
 
 def _for_policy(call: StoredCall) -> Call:
-    return Call(id=call.row["id"], agent=call.row["agent"], skill=call.row["skill"])
+    return Call(id=call.row["id"], agent=call.row["agent"], skill=call.row["skill"], version=call.row["version"])
 
 
 async def _decide(snapshot: Snapshot, asked: StoredCall, decision: _Decision, caller: Caller | None) -> Answer:

@@ -53,7 +53,7 @@ def resolve_conflict(actor: Actor, call_id: UUID | str) -> None:
 
 def _call_to_decide(actor: Actor, call_id: UUID | str) -> Call:
     call = get_call(actor, call_id)
-    require(actor, Verb.DECIDE, call)
+    require(actor, Verb.SETTLE, call)
     return call
 
 

@@ -75,7 +75,11 @@ def rule_of(view: object) -> Rule | None:
 
 
 def actor(request: "HttpRequest | Request") -> Actor:
-    return Actor.of(getattr(request, "user", None))
+    """A person's roles are read once for each request, unless its user changes."""
+    user, kept = getattr(request, "user", None), vars(request)
+    if "actor" not in kept or kept["actor_user"] is not user:
+        kept["actor"], kept["actor_user"] = Actor.of(user), user
+    return kept["actor"]
 
 
 def enforce(request: "HttpRequest | Request", view: object) -> None:

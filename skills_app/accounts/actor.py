@@ -1,10 +1,12 @@
 """Who is acting. Every service and selector takes an `Actor`, and asks the policy about it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
-from skills_app.models import User
+from skills_app.core.values.names import DEFAULT_TEAM
+from skills_app.models import Role, Team, User
 
 
 class Kind(StrEnum):
@@ -26,14 +28,37 @@ class Actor:
     name: str
     """What the audit log records."""
     role: str = ""
-    """A person's role. A person without one has no rights."""
+    """`admin`, or a person's role in the default team."""
+    other_roles: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """A person's role in each other team. A person with no role anywhere has no rights in the console."""
+
+    @property
+    def roles(self) -> Mapping[str, str]:
+        """A person's role in each of their teams. An admin needs none."""
+        return {DEFAULT_TEAM: self.role, **self.other_roles} if self.role else self.other_roles
+
+    def limited_to(self, team: str = "", role: str = "") -> Self:
+        """The same person with rights in only this team, with at most this role, or both. It never adds a right."""
+        roles = self.roles
+        if self.role == Role.ADMIN:
+            if not team and role in ("", Role.ADMIN):
+                return self
+            roles = dict.fromkeys(Team.objects.values_list("name", flat=True), Role.OWNER.value)
+        kept = {
+            name: min(held, role or held, key=Role.values.index) for name, held in roles.items() if team in ("", name)
+        }
+        return replace(self, role=kept.pop(DEFAULT_TEAM, ""), other_roles=kept)
 
     @classmethod
     def of(cls, user: object) -> Self:
         """The actor for a request's user, who may be anonymous."""
         if not isinstance(user, User):
             return cls(Kind.NOBODY, "")
-        return cls(Kind.PERSON, user.username, user.role if user.is_active else "")
+        if not user.is_active:
+            return cls(Kind.PERSON, user.username)
+        is_member = user.pk and user.role != Role.ADMIN
+        others = dict(user.memberships.values_list("team", "role")) if is_member else {}
+        return cls(Kind.PERSON, user.username, user.role, others)
 
     @classmethod
     def agent(cls, name: str) -> Self:

@@ -21,7 +21,9 @@ from skills_app.models import Role, User
 
 
 class UserSettings(Strict):
-    role: Literal["", "viewer", "editor", "admin"] = Field("viewer", description="An empty role opens nothing.")
+    role: Literal["", "viewer", "approver", "editor", "owner", "admin"] = Field(
+        "viewer", description="An empty role opens nothing."
+    )
     email: str = Field("", max_length=254)
     active: bool = Field(True, description="A user who is not active can neither sign in nor use a token.")
 

@@ -7,7 +7,7 @@ from skills_app.accounts import lookup, policy
 from skills_app.accounts.actor import Actor
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
-from skills_app.models import Token, User
+from skills_app.models import Membership, Team, Token, User
 
 
 def list_users(actor: Actor) -> QuerySet[User]:
@@ -27,7 +27,8 @@ def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
     Each has the flags `single_sign_on` and `waiting`.
     """
     users = list_users(actor).annotate(
-        single_sign_on=Exists(SocialAccount.objects.filter(user=OuterRef("pk"))), waiting=Q(role="", is_active=True)
+        single_sign_on=Exists(SocialAccount.objects.filter(user=OuterRef("pk"))),
+        waiting=Q(role="", is_active=True) & ~Exists(Membership.objects.filter(user=OuterRef("pk"))),
     )
     if text:
         users = users.filter(Q(username__icontains=text) | Q(email__icontains=text))
@@ -37,3 +38,20 @@ def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
 def list_tokens(actor: Actor) -> QuerySet[Token]:
     """Newest first. An admin gets every token, and anyone else their own."""
     return policy.visible_to(actor, Token.objects.select_related("user").order_by("-id"))
+
+
+def list_teams(actor: Actor) -> QuerySet[Team]:
+    """The actor's own teams, by name. An admin gets them all."""
+    return policy.visible_to(actor, Team.objects.order_by("name"))
+
+
+def get_team(actor: Actor, name: str) -> Team:
+    team = list_teams(actor).filter(name=name).first()
+    if team is None:
+        raise NotFound(Text("No team is called {name}.", name=name))
+    return team
+
+
+def several_teams() -> bool:
+    """Until this is true, no page mentions teams."""
+    return Team.objects.all()[1:].exists()

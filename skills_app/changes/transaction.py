@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
+from django.apps import apps
 from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
@@ -16,6 +17,14 @@ from skills_app.core.text import Text
 from skills_app.models import AuditRecord, Skill, Store
 
 CHANNEL = "agent_skills_revision"
+
+# What the target of an audit record names, by the first word of its action.
+AUDITED_MODELS = {
+    "agent": "agents_app.Agent",
+    "key": "agents_app.Agent",
+    "connection": "skills_app.Connection",
+    "webhook": "skills_app.Webhook",
+}
 
 # Updating the store's one row locks it, so writers take turns and revisions rise in the order of their commits.
 # A revision is at least the time in milliseconds, so a restored store never repeats one that a worker has seen.
@@ -48,19 +57,21 @@ class Change:
     revision: int
     records: list[AuditRecord] = field(default_factory=list)
 
-    def record(self, action: str, *, skill: str = "", target: str = "", before: Any = None, after: Any = None) -> None:
-        """Add an audit record, which is saved when the transaction ends."""
-        self.records.append(
-            AuditRecord(actor=self.actor.name, action=action, skill=skill, target=target, before=before, after=after)
-        )
-
-    def record_difference(
-        self, action: str, before: Mapping[str, Any], after: Mapping[str, Any], *, skill: str = "", target: str = ""
+    def record(
+        self, action: str, *, skill: str = "", target: str = "", team: str = "", before: Any = None, after: Any = None
     ) -> None:
+        """Add an audit record, which is saved when the transaction ends.
+
+        `team` is the one that reads it. It can be left out for a skill, and for a stored thing in `AUDITED_MODELS`.
+        """
+        about = {"skill": skill, "target": target, "team": team or _team_of_target(action, target)}
+        self.records.append(AuditRecord(actor=self.actor.name, action=action, before=before, after=after, **about))
+
+    def record_difference(self, action: str, before: Mapping[str, Any], after: Mapping[str, Any], **about: str) -> None:
         """Record only the fields that changed, and nothing if none did."""
         if changed := [name for name in after if after[name] != before.get(name)]:
             old, new = ({name: side.get(name) for name in changed} for side in (before, after))
-            self.record(action, skill=skill, target=target, before=old, after=new)
+            self.record(action, **about, before=old, after=new)
 
     def save(self, skill: Skill) -> None:
         """Save a skill after any change to it, its versions or its rollout, so that workers reload it."""
@@ -72,6 +83,14 @@ class Change:
     def update(self, skills: QuerySet[Skill], **values: Any) -> None:
         """Like `save`, for many skills at once."""
         skills.update(revision=F("revision") + 1, stamp=self.revision, updated_at=timezone.now(), **values)
+
+
+def _team_of_target(action: str, target: str) -> str:
+    subject = action.partition(".")[0]
+    if subject not in AUDITED_MODELS:
+        return target if subject == "team" else ""
+    rows = apps.get_model(AUDITED_MODELS[subject]).objects.filter(name=target)
+    return rows.values_list("team", flat=True).first() or ""
 
 
 @contextmanager

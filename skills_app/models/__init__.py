@@ -6,6 +6,7 @@ from skills_app.models.notifications import Delivery, Webhook
 from skills_app.models.people import Role, Token, User
 from skills_app.models.skills import Bundle, BundleFile, Skill, Version
 from skills_app.models.store import Store
+from skills_app.models.teams import Membership, Team
 
 __all__ = [
     "AuditRecord",
@@ -15,9 +16,11 @@ __all__ = [
     "Delivery",
     "Embedding",
     "Group",
+    "Membership",
     "Role",
     "Skill",
     "Store",
+    "Team",
     "Token",
     "User",
     "Version",

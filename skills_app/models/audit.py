@@ -12,6 +12,8 @@ class AuditRecord(models.Model):
     action = models.TextField()  # Such as `skill.publish`.
     skill = models.TextField(blank=True)
     target = models.TextField(blank=True)  # The agent, connection, user or call, if any.
+    # Blank for a record about a skill, which its present team reads, and for one about the whole install.
+    team = models.TextField(db_default="", default="")
     before = JSONText(null=True)
     after = JSONText(null=True)
 

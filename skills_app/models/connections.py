@@ -5,9 +5,10 @@ from django.db import models
 from skills_app import encryption
 from skills_app.core.connections.unsealed import PLAIN_FIELDS, UnsealedConnection
 from skills_app.models.fields import JSONText
+from skills_app.models.teams import Owned
 
 
-class Connection(models.Model):
+class Connection(Owned):
     """A system that skills may reach. Skills name it, and never hold its URL or secrets.
 
     `UnsealedConnection` defines the fields. A new one needs a column here, and nothing else in this file.

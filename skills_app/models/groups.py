@@ -1,13 +1,18 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
+from skills_app.models.teams import Owned
 
-class Group(models.Model):
-    """A domain's trigger keywords. Its skills are those whose definition names it, with or without this row."""
 
-    name = models.CharField(max_length=100, unique=True)
+class Group(Owned):
+    """A domain's trigger keywords. Its skills are those of its team that name it, with or without this row."""
+
+    name = models.CharField(max_length=100)
     description = models.TextField(blank=True)
     keywords = ArrayField(models.TextField(), default=list)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["team", "name"], name="one_group_per_name"),)
 
     def __str__(self) -> str:
         return self.name

@@ -7,9 +7,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from skills_app.models.fields import JSONText
+from skills_app.models.teams import Owned
 
 
-class Webhook(models.Model):
+class Webhook(Owned):
     """Where notifications go. A chat service's URL is itself a secret, so only its host is in the clear."""
 
     name = models.CharField(max_length=64, unique=True)

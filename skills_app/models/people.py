@@ -5,13 +5,17 @@ from django.utils.translation import gettext_lazy as _
 
 
 class Role(models.TextChoices):
+    """Each has the rights of those before it. An admin has them in every team."""
+
     VIEWER = "viewer", _("Viewer")
+    APPROVER = "approver", _("Approver")
     EDITOR = "editor", _("Editor")
+    OWNER = "owner", _("Owner")
     ADMIN = "admin", _("Admin")
 
 
 class User(AbstractUser):
-    # A blank role has no rights. People who first sign in through an identity provider start with it.
+    # Admin, or the role in the default team. People who first sign in through an identity provider start with none.
     role = models.CharField(max_length=10, choices=Role, blank=True, default="")
     # A new `deactivated_at` ends the user's sessions and password links. A new `link_made_at` ends the links only.
     deactivated_at = models.DateTimeField(null=True)

@@ -7,15 +7,16 @@ from django.utils import timezone
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values.user_files import with_mode
 from skills_app.models.fields import JSONText
+from skills_app.models.teams import Owned
 
 
-class Skill(models.Model):
+class Skill(Owned):
     """A name, its switch and who may call it. A skill is archived and never deleted, so its history stays."""
 
     name = models.CharField(max_length=64, unique=True)
     enabled = models.BooleanField(default=True)
     archived = models.BooleanField(default=False)
-    allowlist = ArrayField(models.TextField(), default=list)  # Agents' names, or EVERYONE.
+    allowlist = ArrayField(models.TextField(), default=list)  # Agents' names, EVERYONE, or `team:NAME`.
     live = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     # What lists show: the live version, or the newest one until there is a live one.
     shown = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")

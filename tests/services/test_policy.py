@@ -25,23 +25,25 @@ def on_everything(*verbs):
 
 VIEWER = rights(
     read="skill, temporary skill, group, agent, connection, call, evaluation, upstream, audit record, retention, "
-    "token, own account",
+    "team, token, own account",
     change="token, own account",
 )
-EDITOR = VIEWER | rights(
+APPROVER = VIEWER | rights(decide="call")
+EDITOR = APPROVER | rights(
     read="test case, import",
     read_payloads="call, evaluation",
     change="skill, group, agent, test case, evaluation, import, upstream",
-    decide="call",
+    settle="call",
     TRY="skill",
 )
-ADMIN = EDITOR | rights(
-    read="webhook, person",
-    change="connection, webhook, retention, person, anything else",
+OWNER = EDITOR | rights(read="webhook", change="connection, webhook, team", TRY="connection, webhook")
+ADMIN = OWNER | rights(
+    read="person",
+    change="retention, person, anything else",
     erase="call",
     override_gate="skill",
     manage_others="token",
-    TRY="connection, webhook",
+    establish="team",
 )
 AGENT = rights(read="call", read_payloads="call", relay_decision="call", change="temporary skill")
 WATCHER = on_everything(Verb.READ) | rights(change="skill")
@@ -53,6 +55,10 @@ TABLE = {
     "a deactivated admin": (Actor.of(User(username="u", role="admin", is_active=False)), set()),
     "a viewer": (Actor.of(User(username="u", role="viewer")), VIEWER),
     "an editor": (Actor.of(User(username="u", role="editor")), EDITOR),
+    "an approver": (Actor.of(User(username="u", role="approver")), APPROVER),
+    "an owner": (Actor.of(User(username="u", role="owner")), OWNER),
+    "an editor of another team": (Actor(Kind.PERSON, "u", "", {"sales": "editor"}), EDITOR),
+    "an owner limited to viewing": (Actor(Kind.PERSON, "u", "owner").limited_to(role="viewer"), VIEWER),
     "an admin": (Actor.of(User(username="u", role="admin")), ADMIN),
     "an agent called admin": (Actor.agent("admin"), AGENT),
     "the guard": (GUARD, WATCHER),

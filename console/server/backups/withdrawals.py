@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from agents_app.call_log.retention import erasure
 from agents_app.models import Agent, AgentKey, Erasure
-from skills_app.models import AuditRecord, Role, Token, User
+from skills_app.models import AuditRecord, Membership, Role, Token, User
 
-_ROLES_BY_POWER = ("", Role.VIEWER, Role.EDITOR, Role.ADMIN)
+_ROLES_BY_POWER = ("", *Role)
 # What passwords, sessions and password links are checked against.
 _SIGN_IN_FIELDS = ("password", "last_login", "deactivated_at", "link_made_at")
 
@@ -16,6 +16,8 @@ class Withdrawals:
     agents: list[Agent]
     keys: list[AgentKey]
     users: list[User]
+    roles: dict[tuple[str, str], str]
+    """By user and team, other than the default one."""
     removals: list[AuditRecord]
     """If the store lacks a row that the backup has, only the audit log tells whether someone removed it."""
     erasures: list[Erasure]
@@ -27,6 +29,10 @@ class Withdrawals:
             list(Agent.objects.all()),
             list(AgentKey.objects.select_related("agent").order_by("id")),
             list(User.objects.all()),
+            {
+                (user, team): role
+                for user, team, role in Membership.objects.values_list("user__username", "team", "role")
+            },
             list(removals.order_by("id")),
             list(Erasure.objects.all()),
         )
@@ -64,6 +70,13 @@ class Withdrawals:
                 for field in _SIGN_IN_FIELDS:
                     setattr(restored, field, getattr(user, field))
                 restored.save()
+                for membership in restored.memberships.all():
+                    present = self.roles.get((user.username, membership.team_id), "")
+                    if present:
+                        membership.role = min(membership.role, present, key=_ROLES_BY_POWER.index)
+                        membership.save()
+                    elif user.role != Role.ADMIN:
+                        membership.delete()
 
     def _repeat_removals(self) -> None:
         for record in self.removals:

@@ -4,8 +4,12 @@ import re
 
 from skills_app.core.text import Text
 
-# In a skill's allowlist, this stands for every agent.
+# The team that every store has. It owns whatever is given no other.
+DEFAULT_TEAM = "default"
+# In a skill's allowlist, this stands for every agent of the skill's own team.
 EVERYONE = "*"
+# In an allowlist, this and a team's name stand for every agent of that team. No agent's name has a colon.
+TEAM_PREFIX = "team:"
 # No skill may have these names. The runtime offers them itself, for searching skills and following up a held call.
 RESERVED_NAMES = frozenset({"find_skills", "call_skill", "check_call"})
 
