@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from agents_app.models import Agent
@@ -18,6 +19,7 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid, Refusal
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 from skills_app.core.values.names import EVERYONE, check_name
 from skills_app.executors.python.code_check import check_code
 from skills_app.files.found import Note, Reading, reason_of
@@ -217,7 +219,7 @@ def _steps_first(items: list[Item]) -> Iterator[Item]:
 def _digests(item: Item, files: Files | None) -> dict[str, str]:
     stated = item.found.fields | {"(label)": item.found.label, "(files)": files and files.digest}
     return {
-        name: hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+        name: hashlib.sha256(jsontext.exactly(partial(json.dumps, sort_keys=True), value).encode()).hexdigest()[:16]
         for name, value in stated.items()
     }
 

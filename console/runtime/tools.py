@@ -1,6 +1,5 @@
 """The lists that an agent fetches, served from memory."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
@@ -86,7 +85,7 @@ def tools_body(offered: Sequence[Tool], format: str, extra: Mapping[str, Any] | 
     """A `ToolList`, joined from each tool's cached JSON, so that every worker sends the same bytes."""
     entries = [tool.rendered(format) for tool in offered]
     if format == "prompt":
-        listed = b'"prompt":' + jsontext.encode(formats.prompt_text(map(json.loads, entries)))
+        listed = b'"prompt":' + jsontext.encode(formats.prompt_text(map(jsontext.reread, entries)))
     else:
         listed = b'"tools":[%b]' % b",".join(entries)
     rest = jsontext.encode({"versions": {tool.name: tool.number for tool in offered}, **(extra or {})})

@@ -1,6 +1,5 @@
 """Sends calls, asks for confirmation where one is held, and runs the local functions of client-run skills."""
 
-import json
 import logging
 import time
 import uuid
@@ -11,6 +10,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from agent_skills_client import digits
 from agent_skills_client.steps import Api, Flow, to_json
 from agent_skills_client.values import Call, Confirm, Handler, Refused, Scope, SkillError, SkillsError, Unreachable
 
@@ -132,7 +132,7 @@ class Calls:
             if call.skill not in self.handlers:
                 raise SkillError(f"This application has no function for {call.skill}.", action=TELL_USER)
             result = yield partial(self.handlers[call.skill], **(call.arguments or {}))
-            return {"result": json.loads(to_json(result))}
+            return {"result": digits.loads(to_json(result))}
         except SkillError as error:
             return {"error": error.error}
         except Exception as error:

@@ -4,7 +4,6 @@ A flow is a generator. It yields steps, and the client that drives it sends back
 """
 
 import dataclasses
-import json
 import random
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 
 import httpx2
 
+from agent_skills_client import digits
 from agent_skills_client.values import Refused, Unreachable
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ def plain(value: Any) -> Any:
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(value, default=plain, allow_nan=False)
+    return digits.dumps(value, default=plain, allow_nan=False)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Api:
         raise Unreachable(f"{self.url} did not answer: {cause}")
 
     def fetch(self, method: str, path: str, body: Any = None, **options: Any) -> Flow[Any]:
-        return (yield from self.send(method, path, body, **options)).json()
+        return digits.loads((yield from self.send(method, path, body, **options)).content)
 
 
 def _accepted(response: httpx2.Response) -> httpx2.Response:

@@ -1,10 +1,11 @@
 """What the client returns and raises."""
 
 import dataclasses
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypedDict
+
+from agent_skills_client import digits
 
 Format = Literal["openai", "responses", "anthropic", "gemini", "mcp"]
 Status = Literal[
@@ -57,7 +58,7 @@ class Call:
     def content(self) -> str:
         """`for_model()` as the text of a tool message."""
         told = self.for_model()
-        return told if isinstance(told, str) else json.dumps(told, ensure_ascii=False, separators=(",", ":"))
+        return told if isinstance(told, str) else digits.dumps(told, ensure_ascii=False, separators=(",", ":"))
 
 
 Handler = Callable[..., Any]

@@ -1,6 +1,7 @@
 """JSON and YAML files, read into plain JSON values."""
 
 import re
+from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -9,6 +10,7 @@ import yaml
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.core.values.decimals import read_number
 from skills_app.core.values.user_files import text_of, unfenced
 
 SUFFIXES = (".json", ".yaml", ".yml")
@@ -50,6 +52,18 @@ _Typed.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"[-+]?(0|[1-9]
 _Typed.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?$"), _DIGITS
 )
+
+
+def _number(loader: _Typed, node: yaml.ScalarNode) -> float:
+    """YAML allows spellings that JSON does not, such as `+.5`. `Decimal` respells them, and keeps every digit."""
+    rounded = loader.construct_yaml_float(node)
+    try:
+        return read_number(str(Decimal(node.value))) if len(node.value) > 15 else rounded
+    except ArithmeticError:
+        return rounded
+
+
+_Typed.add_constructor("tag:yaml.org,2002:float", _number)
 
 
 def is_document(path: str) -> bool:

@@ -11,11 +11,13 @@ import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import yaml
 
 from skills_app.core.definition.fields import Definition
+from skills_app.core.values import jsontext
 from skills_app.core.values.user_files import Executable
 from skills_app.files.folders import IN_SKILL_MD
 from skills_app.files.found import Files
@@ -73,7 +75,8 @@ def _definition_files(skill: Exported, folder: str, in_domain: bool) -> Files:
         return {"SKILL.md": md.encode()}
     if definition.steps:
         fields["kind"] = definition.kind  # left out, it would follow from the steps
-    text = json.dumps({"parameters": definition.parameters} | fields, ensure_ascii=False, indent=2)
+    indented = partial(json.dumps, ensure_ascii=False, indent=2)
+    text = jsontext.exactly(indented, {"parameters": definition.parameters} | fields)
     return {"SKILL.md": md.encode(), "schema.json": f"{text}\n".encode(errors="backslashreplace")}
 
 

@@ -1,4 +1,3 @@
-import json
 from typing import Any
 
 from django.db import models
@@ -15,7 +14,7 @@ class JSONText(models.Field):
         return "text"
 
     def from_db_value(self, value: str | None, *_: Any) -> Any:
-        return None if value is None else json.loads(value)
+        return None if value is None else jsontext.reread(value)
 
     def get_prep_value(self, value: Any) -> str | None:
         return None if value is None else jsontext.dumps(value)

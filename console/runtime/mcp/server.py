@@ -1,5 +1,6 @@
 """The MCP SDK's server, with the handlers for `tools/list` and `tools/call`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -39,10 +40,13 @@ class Visit:
     """A held call about which an older client must be asked, on a stream."""
     structured: Any = None
     """The result's `structuredContent`, before the SDK has rounded its long decimals."""
+    listed: Sequence[dict[str, Any]] = ()
+    """The listed tools, before the SDK has rounded theirs."""
 
 
 async def _list_tools(context: ServerRequestContext[Any, Any], params: PaginatedRequestParams) -> dict[str, Any]:
-    listed = tools.listed(_visit(context).caller)
+    visit = _visit(context)
+    listed = visit.listed = tools.listed(visit.caller)
     # A cached list would outlive a switch or a rollback.
     return {"tools": listed, "ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
 

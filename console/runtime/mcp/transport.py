@@ -86,6 +86,8 @@ async def _serve(request: Request, message: dict[str, Any], visit: Visit, connec
         return event_stream(elicitation.ask_in_stream(visit.to_confirm, visit.caller, message))
     if visit.structured:
         result["structuredContent"] = visit.structured
+    for shown, exact in zip(result.get("tools", ()), visit.listed, strict=True):
+        shown |= {key: exact[key] for key in ("inputSchema", "outputSchema") if key in shown}
     response = _reply(message["id"], {"result": result})
     if method == "initialize" and elicitation.offered(message["params"]["capabilities"]):
         response.headers[_SESSION] = elicitation.new_session()

@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any
 
 from skills_app.core.calls.findings import field_name, finding
@@ -12,6 +11,7 @@ from skills_app.core.schema.shapes import Shape, type_of
 from skills_app.core.schema.validator import Path
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.core.values.decimals import read_number
 
 MAX_LISTED = 50
 
@@ -100,7 +100,7 @@ def _converted(value: Any, shape: Shape, repairs: Repairs, path: Path) -> Any:
 
 
 def _read(text: str, depth: int) -> Any:
-    """The number, boolean, list or object that this text holds. None if it holds none, or digits would be lost."""
+    """The number, boolean, list or object that this text holds. None if it holds none."""
     if text.startswith(("[", "{")):
         try:
             value = jsontext.loads(text)
@@ -112,5 +112,4 @@ def _read(text: str, depth: int) -> Any:
     whole, _, fraction = digits.partition(".")
     if not fraction.strip("0"):
         return int(whole)
-    number = float(digits)
-    return number if math.isfinite(number) and Decimal(repr(number)) == Decimal(digits) else None
+    return read_number(digits) if math.isfinite(float(digits)) else None

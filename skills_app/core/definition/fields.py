@@ -11,7 +11,6 @@ from skills_app.core.definition.checks import PLACEHOLDER, check_definition, che
 from skills_app.core.errors import Invalid
 from skills_app.core.schema.shapes import Shape, Shapes
 from skills_app.core.text import Text
-from skills_app.core.values.decimals import with_long_decimals
 from skills_app.core.values.typed_input import Strict
 
 BODY_METHODS = ("POST", "PUT", "PATCH", "QUERY")
@@ -267,6 +266,6 @@ def parse_definition(data: Any) -> Definition:
     if not isinstance(data, dict):
         raise Invalid(Text("A definition is a JSON object."))
     check_size(data)
-    definition = Definition.parse(with_long_decimals(data, float))
+    definition = Definition.parse(data)
     check_definition(definition)
     return definition

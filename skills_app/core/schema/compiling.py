@@ -9,7 +9,7 @@ import jsonschema_rs
 
 from skills_app.core.schema import patterns
 from skills_app.core.schema.walk import subschemas
-from skills_app.core.values.decimals import with_long_decimals
+from skills_app.core.values.decimals import LongDecimal, with_long_decimals
 
 _DRAFTS: dict[str, Any] = {
     "draft-04": jsonschema_rs.Draft4Validator,
@@ -47,7 +47,7 @@ def draft_of(schema: Any) -> str:
 
 def compile_schema(schema: Any, formats: bool = True) -> Any:
     return _DRAFTS.get(draft_of(schema), jsonschema_rs.Draft202012Validator)(
-        with_long_decimals(schema, float),
+        with_long_decimals(schema, LongDecimal.for_schema),
         validate_formats=formats,
         offline=True,
         keywords={"pattern": patterns.PatternKeyword, "enum": _EnumKeyword},

@@ -34,6 +34,7 @@ def _encodable(value: Any) -> Any:
 # and its errors say what is wrong.
 _quick_decoder = msgspec.json.Decoder(float_hook=read_number)
 _decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=read_number)
+_trusting_decoder = json.JSONDecoder(parse_float=read_number)
 _quick_encoder = msgspec.json.Encoder(enc_hook=_encodable)
 _encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False)
 
@@ -74,7 +75,7 @@ def _decode(text: str) -> Any:
 
 def reread(text: str | bytes) -> Any:
     """Parse JSON that this server wrote. It may be nested more deeply than `loads` allows."""
-    return json.loads(text, parse_float=read_number)
+    return _trusting_decoder.decode(text if isinstance(text, str) else text.decode())
 
 
 def json_or_text(text: str) -> Any:

@@ -7,11 +7,16 @@ Each message, in either direction, is one line of JSON, and an answer repeats it
 import importlib
 import json
 import os
+import re
 import signal
 import sys
 import types
 from collections.abc import Callable
 from typing import Any
+
+# A long decimal passes through `json` as a string that starts with this, which no user can guess.
+_MARK = os.urandom(16).hex()
+_MARKED = re.compile(f'"{_MARK}([^"]*)"')
 
 
 class Context(dict[str, Any]):
@@ -40,6 +45,20 @@ def _read_number(text: str) -> float:
     return number
 
 
+def _write(value: Any) -> str:
+    """JSON, with every digit of each `WrittenNumber`."""
+    text = json.dumps(_marked(value), allow_nan=False, default=lambda other: _marked(_plain(other)))
+    return _MARKED.sub(r"\1", text)
+
+
+def _marked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _marked(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_marked(item) for item in value]
+    return _MARK + value.text if isinstance(value, WrittenNumber) and value.text else value
+
+
 class Skill:
     def __init__(self) -> None:
         self._run: Callable[..., Any] | None = None
@@ -52,7 +71,7 @@ class Skill:
         try:
             result = self._call(request) if self._run else self._load()
             ran = True
-            return json.dumps({"id": request["id"], "result": result}, allow_nan=False, default=_plain).encode()
+            return _write({"id": request["id"], "result": result}).encode()
         except (Exception, SystemExit) as error:
             if os.getpid() != self.pid:
                 raise  # This is a process that the skill forked, so let it end as it would in any program.

@@ -1,11 +1,13 @@
 """Query secrets, busy systems and long decimals, from an agent to a downstream and back."""
 
 import json
+from decimal import Decimal
 from urllib.parse import parse_qs
 
 import pytest
 from aiohttp import web
 
+from agent_skills_client import Client
 from tests.harness.clients import expect
 
 KEY = "s3cret key+/="
@@ -128,3 +130,17 @@ def test_mcp_keeps_digits_waits_and_sends_the_key(api, agent, make_skill, downst
     assert f'"structuredContent":{{"paid":{LONG}}}' in answer.text
     assert [f'"amount":{LONG}'.encode() in sent.body for sent in calls] == [True, True]
     assert {sent.query["key"] for sent in downstream.requests} == {KEY}
+
+
+def test_long_decimals_reach_mcp_lists_and_the_python_client(api, agent, downstream, server, unique):
+    name = unique("pay")
+    tool = {"name": name, "description": "Pays.", "parameters": {"amount": {"type": "number", "maximum": 0.5}}}
+    tool |= {"executor": downstream.executor("/x", "POST"), "kind": "query", "allowlist": [agent.name]}
+    expect(api.post("/skills", content=json.dumps(tool).replace("0.5", LONG)), 201)
+    downstream.on("/x", lambda sent: sent.body)
+    with Client(server.url, agent.key) as client:
+        paid = client.call(name, {"amount": Decimal(LONG)}).result
+        assert str(client.call(name, paid).result["amount"]) == LONG
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    listed = agent.post(f"{server.url}/mcp", json=listing, headers={"Accept": "application/json, text/event-stream"})
+    assert f'"maximum":{LONG}' in listed.text

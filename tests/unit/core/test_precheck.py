@@ -80,7 +80,6 @@ def test_lossless_repairs_are_made_and_logged(raw, repaired, kind):
         {"n": "²"},
         {"n": "1,000"},
         {"price": "NaN"},
-        {"price": "0.12345678901234567890123"},
         {"flag": 1},
         {"text": 2.10},
         {"ids": "1"},

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from skills_app.core.errors import Invalid
@@ -45,7 +46,7 @@ def _other_than_text(values: list[Any]) -> dict[str, Any]:
 
 
 def _as_json(value: Any) -> str:
-    return jsontext.storable(json.dumps(value, ensure_ascii=False))
+    return jsontext.storable(jsontext.exactly(partial(json.dumps, ensure_ascii=False), value))
 
 
 def _value(word: str, kind: str, as_text: bool) -> Any:
