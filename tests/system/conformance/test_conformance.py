@@ -1,0 +1,40 @@
+"""The official MCP conformance suite, through the gateway. Its tools are in `tests/harness/conformance_tools.py`."""
+
+import pytest
+
+from tests.harness.conformance import adding_key, run_scenario
+from tests.harness.conformance_tools import TOOLS
+from tests.harness.imports.mcp_server import mcp_server
+
+pytestmark = pytest.mark.slow
+
+SCENARIOS = [
+    "server-initialize",
+    "ping",
+    "tools-list",
+    "tools-call-simple-text",
+    "tools-call-error",
+    "json-schema-2020-12",
+    "dns-rebinding-protection",
+    "http-header-validation",
+]
+
+
+@pytest.fixture(scope="module")
+def gateway(server, api):
+    agent = api.make_agent()
+    with mcp_server() as upstream, adding_key(f"{server.url}/mcp", agent.key) as url:
+        connection = api.make_connection(upstream.url, "mcp")
+        for name, (function, fields) in TOOLS.items():
+            upstream.add_tool(function, name=name)
+            executor = {"type": "mcp", "connection": connection, "tool": name, "read_only": True}
+            api.make_skill(**{"name": name, "executor": executor, "allowlist": [agent.name]} | fields)
+        yield url
+    agent.close()
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_every_check_passes_and_none_is_skipped(gateway, scenario, tmp_path):
+    checks = [check for check in run_scenario(gateway, scenario, tmp_path) if check["status"] != "INFO"]
+    assert checks
+    assert [check for check in checks if check["status"] != "SUCCESS"] == []
