@@ -1,8 +1,12 @@
 """Server-sent events."""
 
+import threading
 from collections.abc import AsyncIterator
 
 from starlette.responses import StreamingResponse
+
+closing = threading.Event()
+"""Set when the worker begins to stop. It waits for every open request, so a stream with no end must then end."""
 
 
 def event_stream(events: AsyncIterator[bytes]) -> StreamingResponse:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 
 from skills_app.core.definition.checks import NAME
@@ -34,6 +34,18 @@ def candidates(found: Found) -> Iterator[str]:
 def slug(name: str) -> str:
     """The Agent Skills form of a name: lowercase, with single hyphens."""
     return "-".join(re.findall(r"[a-z0-9]+", name.lower()))
+
+
+def folder_names(oldest_first: Iterable[str]) -> dict[str, str]:
+    """Each skill's name in Agent Skills form. Of two with the same form the newer gets a suffix, so none ever changes."""
+    taken: dict[str, str] = {}
+    for name in oldest_first:
+        folder, suffix = slug(name), name
+        while not folder or folder in taken:
+            suffix = hashlib.sha256(suffix.encode()).hexdigest()
+            folder = slug(f"{slug(name)[:57] or 'skill'}-{suffix[:6]}")
+        taken[folder] = name
+    return {name: folder for folder, name in taken.items()}
 
 
 def _plain(name: str) -> str:

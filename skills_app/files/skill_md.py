@@ -18,6 +18,8 @@ _STANDARD_KEYS = {"license": 10_000, "compatibility": 500, "allowed-tools": 10_0
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(---|\.\.\.)[ \t]*$", re.MULTILINE)
 _KEY = re.compile(r"^([\w-]+)[ \t]*[:：]", re.MULTILINE)
+# PyYAML would leave 1e3, 09 and 0o7 unquoted, and readers of YAML 1.2 take those for numbers.
+_NUMBER = re.compile(r"[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?|0o[0-7]+")
 _NOT_PROSE = re.compile(r"\s*(#{1,6}(\s|$)|\[?!\[|<|\||[-=*_]{3,}\s*$)")
 
 
@@ -68,7 +70,7 @@ def as_written(field: str, value: Any) -> Any:
 
 class _Dumper(yaml.CSafeDumper):
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        escaped = "---" in text or not text.isprintable()
+        escaped = "---" in text or not text.isprintable() or _NUMBER.fullmatch(text)
         return self.represent_scalar("tag:yaml.org,2002:str", text, style='"' if escaped else None)
 
 

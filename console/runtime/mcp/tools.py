@@ -10,6 +10,7 @@ from agents_app import pipeline
 from agents_app.picks.notes import notes
 from agents_app.pipeline import Answer, CallRequest
 from agents_app.snapshot.refresh import snapshots
+from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.vocabulary import Caller, CallError, Status
 from skills_app.core.errors import NotFound
@@ -51,15 +52,20 @@ _validators: WeakKeyDictionary[Tool, Validator] = WeakKeyDictionary()
 def listed(caller: Caller) -> list[dict[str, Any]]:
     snapshot = snapshots.current
     snapshots.fetched.add(caller.agent)
+    if not snapshot.agents[caller.agent].mcp_search_only:
+        notes.note(snapshot, caller, "run_by_server")
+    return entries(snapshot, caller)
+
+
+def entries(snapshot: Snapshot, caller: Caller) -> list[dict[str, Any]]:
     if snapshot.agents[caller.agent].mcp_search_only:
         from agents_app.routing.selection import find_skills
 
         return [CALL_SKILL, render_tool(find_skills.DEFINITION, "mcp")]
-    notes.note(snapshot, caller, "run_by_server")
     tools = [tool for tool in snapshot.offered(caller) if not tool.definition.client_run]
-    entries = [_entry(tool) for tool in tools]
+    own = [_entry(tool) for tool in tools]
     may_wait = any(tool.definition.confirmation_policy != "never" or tool.definition.steps for tool in tools)
-    return [*entries, CHECK_CALL] if may_wait and _is_free(CHECK_CALL["name"]) else entries
+    return [*own, CHECK_CALL] if may_wait and _is_free(CHECK_CALL["name"]) else own
 
 
 async def call(request: CallRequest) -> Answer:

@@ -15,11 +15,18 @@ import uvicorn
 from django.conf import settings
 from django.core.management import CommandError
 
+from console.runtime import streams
 from console.server.launcher.protocol import Protocol
 from console.server.launcher.supervisor import Child
 
 BACKLOG = 4096
 DRAIN_S = 65  # the longest default timeout of a skill, and time to write its result
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        streams.closing.set()
+        await super().shutdown(sockets)
 
 
 class WebWorkers:
@@ -60,7 +67,7 @@ class WebWorkers:
         self.close()
         # Running calls hold thousands of objects. At its default threshold, the garbage collector would run too often.
         gc.set_threshold(20_000)
-        uvicorn.Server(config).run([mine])
+        _Server(config).run([mine])
 
     def close(self) -> None:
         for listener in self.sockets:

@@ -29,6 +29,7 @@ class Channel(StrEnum):
     BATCH = "batch"
     MCP = "mcp"
     CHAT = "chat"
+    SKILL_MD = "skill_md"
     PLAYGROUND = "playground"
     REPLAY = "replay"
 
