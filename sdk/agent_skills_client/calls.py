@@ -92,7 +92,7 @@ class Calls:
                 call = yield from self.get(call.call_id)
                 if call.status == "ready":  # Another process was told `ready` first, and is running it.
                     call = replace(call, status="running")
-            elif self.confirm and _for_the_user(call):
+            elif self.confirm and call.needs_user:
                 approve = yield partial(self.confirm, call)
                 if approve is None:
                     return call
@@ -161,10 +161,6 @@ def _repeatable(given: str | None) -> Iterator[str]:
     except Unreachable as error:
         error.idempotency_key = key
         raise
-
-
-def _for_the_user(call: Call) -> bool:
-    return call.status == "awaiting_confirmation" and (call.confirmation or {}).get("confirm_by") != "operator"
 
 
 def _rewrite(messages: list[Any], position: int, call: Call) -> None:

@@ -44,6 +44,11 @@ class Call:
         return self.status == "ok"
 
     @property
+    def needs_user(self) -> bool:
+        """Whether the call waits for its user's confirmation, and not for an operator's."""
+        return self.status == "awaiting_confirmation" and (self.confirmation or {}).get("confirm_by") != "operator"
+
+    @property
     def question(self) -> str:
         """What to ask the person, while the call awaits confirmation."""
         return str((self.confirmation or {}).get("message", ""))

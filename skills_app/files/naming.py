@@ -37,7 +37,7 @@ def slug(name: str) -> str:
 
 
 def folder_names(oldest_first: Iterable[str]) -> dict[str, str]:
-    """Each skill's name in Agent Skills form. Of two with the same form the newer gets a suffix, so none ever changes."""
+    """Each skill's name in Agent Skills form. In a clash the newer skill gets a suffix, so no name ever changes."""
     taken: dict[str, str] = {}
     for name in oldest_first:
         folder, suffix = slug(name), name

@@ -81,7 +81,9 @@ class _Listener:
             offered = await folders.offered(snapshot, self.caller)
             files = {name: (await folders.folder(name, tool)).files for name, tool in offered.items()}
         addresses = {uri: skills.address(uri) for uri in wanted.resource_subscriptions or ()}
-        digests = {uri: file.digest for uri, (name, path) in addresses.items() if (file := files.get(name, {}).get(path))}
+        digests = {
+            uri: file.digest for uri, (name, path) in addresses.items() if (file := files.get(name, {}).get(path))
+        }
         return _View(tools.entries(snapshot, self.caller) if wanted.tools_list_changed else [], files, digests)
 
 
