@@ -1,10 +1,7 @@
 """Works out what an import would do, without changing anything."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import Any
 
 from agents_app.models import Agent
@@ -12,6 +9,7 @@ from agents_app.releases.rollouts import rollout_of
 from agents_app.sync import merging, revising
 from agents_app.sync.identity import identify
 from agents_app.sync.items import Item, Names, Options, Plan
+from agents_app.sync.proposals import Proposer, check_python, digests_of, files_of, steps_first
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
@@ -19,11 +17,8 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid, Refusal
 from skills_app.core.text import Text
-from skills_app.core.values import jsontext
 from skills_app.core.values.names import EVERYONE, check_name
-from skills_app.executors.python.code_check import check_code
 from skills_app.files.found import Note, Reading, reason_of
-from skills_app.files.workflows import derived_fields
 from skills_app.models import Connection, Skill
 from skills_app.skills.bundles import Files
 from skills_app.skills.drafts import Draft
@@ -38,7 +33,7 @@ def make_plan(actor: Actor, reading: Reading, options: Options) -> Plan:
         items = [item for item in items if item.name in picked]
     plan = Plan(reading, [])
     planner = _Planner(actor, options)
-    for item in _steps_first(items):
+    for item in steps_first(items):
         with reading.skipping(item.found.source):
             planner.decide(item)
             plan.items.append(item)
@@ -69,15 +64,12 @@ class _Planner:
         self._actor = actor
         self._options = options
         self._queries = Names(options.queries)
-        self._stored = References()
-        self._arriving: dict[str, Definition] = {}
-        self._names: dict[str, str] = {}
+        self._proposer = Proposer(options.connection)
 
     def decide(self, item: Item) -> None:
-        self._names[item.found.original] = item.name
-        derived = self._complete(item)
+        derived = self._proposer.complete(item)
         files = self._files(item)
-        item.digests = _digests(item, files)
+        item.digests = digests_of(item, files)
         if item.skill is None:
             _check_agent_names(item)
             item.proposal = item.draft = self._draft(item, derived | item.found.fields, files)
@@ -91,8 +83,7 @@ class _Planner:
             )
             raise Conflict(message)
         if item.draft:
-            self._arriving[item.name] = item.draft.definition
-            _warn_of_unstated_kind(item, item.draft.definition)
+            self._proposer.expect(item, item.draft.definition)
 
     def _revise(self, item: Item, derived: dict[str, Any], files: Files | None) -> None:
         skill = item.skill
@@ -138,90 +129,21 @@ class _Planner:
     def _newly_a_query(self, item: Item) -> bool:
         return item.name in self._queries and may_be_query(item.origins[-1].version.definition)
 
-    def _complete(self, item: Item) -> dict[str, Any]:
-        """Fill in the fields that the file leaves out. For a workflow, returns the fields derived from its steps."""
-        fields, executor = item.found.fields, _executor(item)
-        if item.name != item.found.original:
-            fields.setdefault("title", item.found.original[:200])
-        if executor.get("type") in ("http", "mcp", "prompt") and self._options.connection:
-            executor.setdefault("connection", self._options.connection)
-        if executor.get("type") == "python" and fields.get("kind") == "query":
-            executor.setdefault("read_only", True)  # Its author has said so, which the default kind does not show.
-        if executor.get("type") != "workflow" or {"description", "parameters"} <= fields.keys():
-            return {}
-        for step in _steps(item):
-            step["skill"] = self._names.get(step["skill"], step["skill"])
-        derived = derived_fields(executor, self._definition_of)
-        fields["parameters"] = fields.get("parameters") or derived["parameters"]
-        return derived
-
-    def _definition_of(self, name: str) -> Definition | None:
-        return self._arriving.get(name) or self._stored.skill(name)
-
     def _files(self, item: Item) -> Files | None:
-        if _executor(item).get("type") != "python":
-            return Files(item.found.files) if item.found.authored else None
-        if not policy.may(self._actor, Verb.ADD_CODE, item.skill or Thing.SKILL):
-            raise Invalid(Text("It has an executor.py. Code enters only through agent-skills import on the server."))
-        for problem in check_code(item.found.files):
-            if "package" not in problem.values:
-                raise Invalid(problem)
-            item.warn(problem)
-            item.lacks_packages = True
-        return Files(item.found.files, is_code=True)
+        files = files_of(item)
+        if files and files.is_code:
+            if not policy.may(self._actor, Verb.ADD_CODE, item.skill or Thing.SKILL):
+                raise Invalid(
+                    Text("It has an executor.py. Code enters only through agent-skills import on the server.")
+                )
+            check_python(item)
+        return files
 
     def _draft(self, item: Item, fields: dict[str, Any], files: Files | None) -> Draft:
-        data = fields | {"name": item.name}
-        steps = (self._definition_of(step["skill"]) for step in _steps(item))
-        definition = References(step for step in steps if step).parse(data)
+        definition = self._proposer.definition(item, fields)
         if item.name in self._queries and may_be_query(definition):
-            definition = self._stored.parse(data | {"kind": "query"})
+            definition = self._proposer.definition(item, fields | {"kind": "query"})
         return Draft(definition, item.found.label, item.found.source[:2000], files)
-
-
-def _warn_of_unstated_kind(item: Item, definition: Definition) -> None:
-    """Nothing in Python code shows whether it changes anything, so the default may be wrong."""
-    executor = definition.executor
-    stated = "kind" in item.found.fields or definition.kind != "query"
-    if executor.type == "python" and not (stated or executor.read_only):
-        item.warn(
-            Text(
-                "schema.json states no kind, so this Python skill is treated as a query that only reads. "
-                'If it changes anything, add "kind": "action". Otherwise add "kind": "query".'
-            )
-        )
-
-
-def _executor(item: Item) -> dict[str, Any]:
-    executor = item.found.fields.get("executor")
-    return executor if isinstance(executor, dict) else {}
-
-
-def _steps(item: Item) -> list[dict[str, Any]]:
-    steps = _executor(item).get("steps")
-    listed = steps if isinstance(steps, list) else []
-    return [step for step in listed if isinstance(step, dict) and isinstance(step.get("skill"), str)]
-
-
-def _steps_first(items: list[Item]) -> Iterator[Item]:
-    """Order the items so that a workflow comes after its steps. Workflows in a cycle come last, and are refused."""
-    waiting = items
-    while waiting:
-        ahead = {name for item in waiting for name in (item.name, item.found.original)}
-        blocked = [item for item in waiting if any(step["skill"] in ahead for step in _steps(item))]
-        if len(blocked) == len(waiting):
-            blocked = []
-        held = set(map(id, blocked))
-        yield from (item for item in waiting if id(item) not in held)
-        waiting = blocked
-
-
-def _digests(item: Item, files: Files | None) -> dict[str, str]:
-    stated = item.found.fields | {"(label)": item.found.label, "(files)": files and files.digest}
-    return {
-        name: hashlib.sha256(jsontext.exactly(partial(json.dumps, sort_keys=True), value).encode()).hexdigest()[:16]
-        for name, value in stated.items()
-    }
 
 
 def _check_agent_names(item: Item) -> None:
