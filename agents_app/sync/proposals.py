@@ -3,12 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from agents_app.sync.items import Item
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 from skills_app.executors.python.code_check import check_code
 from skills_app.files.workflows import derived_fields
 from skills_app.skills.bundles import Files
