@@ -18,6 +18,7 @@ class Call(models.Model):
     channel = models.TextField(db_default="rest")  # rest, batch, mcp, chat or playground.
     operator = models.TextField(db_default="")  # Who made a playground call.
     user = models.TextField(db_default="")
+    verified = models.BooleanField(db_default=False)  # The user signed in. Otherwise a key's holder named them.
     conversation = models.TextField(db_default="")
     message = models.TextField(db_default="")
     tool_call_id = models.TextField(null=True)

@@ -21,7 +21,7 @@ from agents_app.snapshot.resolver import Snapshot
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.core.calls.vocabulary import Caller, Channel, Status
-from skills_app.core.errors import Conflict, Forbidden
+from skills_app.core.errors import Conflict, Forbidden, NotFound
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 
@@ -44,6 +44,8 @@ async def decide(actor: Actor, call_id: str, approve: bool) -> Answer:
 async def relay_decision(caller: Caller, call_id: str, approve: bool) -> Answer:
     """Approve or decline a held call as its end user, whose answer the agent passes on."""
     snapshot, asked = await snapshots.fresh_for(caller), await stored.fetch(call_id, caller.agent)
+    if asked.row["verified"] != caller.verified:
+        raise NotFound(Text("There is no such call."))
     require(Actor.agent(caller.agent), Verb.RELAY_DECISION, _for_policy(asked))
     return await _decide(snapshot, asked, _Decision(approve, operator=""), caller)
 
@@ -81,8 +83,9 @@ def _check_decider(call: StoredCall, decision: _Decision, caller: Caller | None)
         raise Forbidden(Text("Only an operator can confirm this call."), Text("Wait for the operator's decision."))
     if caller and call.row["user"] and jsontext.storable(caller.user) != call.row["user"]:
         raise Forbidden(Text("Only the call's own user can confirm it."), Text("Send the user that the call had."))
-    # In the playground an operator acts as the end user. Where the skill asks for an operator, it must be another.
-    if needs_operator and decision.approve and decision.operator and decision.operator == call.row["operator"]:
+    # An operator may be the end user, by signing in or in the playground. Then another operator must approve.
+    made_by = call.row["user"] if call.row["verified"] else call.row["operator"]
+    if needs_operator and decision.approve and decision.operator and decision.operator == made_by:
         raise Forbidden(Text("You made this call, so another operator must approve it."), Text("Ask a colleague."))
 
 

@@ -8,13 +8,18 @@ from agents_app.pipeline.values import CheckedCall, Outcome
 from agents_app.snapshot.refresh import snapshots
 from skills_app import encryption
 from skills_app.core.calls.precheck import bound_value
-from skills_app.core.calls.vocabulary import Channel, Status
+from skills_app.core.calls.vocabulary import Caller, Channel, Status
 from skills_app.core.values import jsontext
 from skills_app.core.values.decimals import read_number
 
 
 def key_digest(request: CallRequest) -> str | None:
-    return encryption.fingerprint(f"{request.caller.agent}\n{request.key}") if request.key else None
+    return encryption.fingerprint(f"{_owner(request.caller)}\n{request.key}") if request.key else None
+
+
+def _owner(caller: Caller) -> str:
+    """A person who signed in shares keys and held calls with nobody, not even with a caller who claims their name."""
+    return f"{caller.agent} {caller.user}" if caller.verified else caller.agent
 
 
 def fingerprint(request: CallRequest) -> str:
@@ -42,7 +47,7 @@ def likeness(call: CheckedCall, outcome: Outcome) -> str | None:
         return None  # With no user or conversation, two equal calls may come from different people.
     # Only these two executors can read the whole context. The others get bound values, which are in the arguments.
     context = dict(caller.context) if call.definition.executor.type in ("python", "workflow") else None
-    who = [caller.agent, caller.user, "" if caller.user else caller.conversation, request.operator]
+    who = [_owner(caller), caller.user, "" if caller.user else caller.conversation, request.operator]
     what = [request.skill, request.version, call.arguments, context]
     return digest_of([who, what])
 

@@ -52,6 +52,7 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
         channel=request.channel,
         operator=request.operator,
         user=caller.user,
+        verified=caller.verified,
         conversation=caller.conversation,
         message=message,
         tool_call_id=request.id,
@@ -126,6 +127,7 @@ def _waiting(call: CheckedCall, outcome: Outcome) -> Waiting:
         progress=outcome.progress,
         temporary=None if call.tool and call.tool.number else call.definition.data(),
         hidden=sorted(call.masker.known.values),
+        sign_in=caller.sign_in,
     )
 
 

@@ -26,6 +26,7 @@ class Waiting(Struct, omit_defaults=True):
     """The definition of a skill that has no stored version."""
     hidden: list[str] = []
     """The values that the call's masker knew."""
+    sign_in: int = 0
 
 
 class Sealed(Struct, omit_defaults=True):

@@ -27,7 +27,7 @@ from skills_app.core.values.jsontext import storable
 _SELECT = f"""
     SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, is_action, channel, operator, "user",
         conversation, tool_call_id, parent::text, status, error, result, truncated, notes, duration_ms, confirmation,
-        decided_by, presumed, key, fingerprint, sealed, deadline < now() AS overdue
+        decided_by, verified, presumed, key, fingerprint, sealed, deadline < now() AS overdue
     FROM {CALLS}
 """
 _CLAIM = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND sealed = %s RETURNING id"
@@ -79,8 +79,11 @@ class StoredCall:
     def belongs_to(self, caller: Caller, *, own_only: bool = False) -> bool:
         """An application that names no user may read all its agent's calls, unless `own_only`.
 
-        Calls that have no user are told apart by their conversation.
+        Calls that have no user are told apart by their conversation. A person who signed in has their own calls to
+        themselves, and no others, whatever user a key's holder claims.
         """
+        if self.row["verified"] != caller.verified:
+            return False
         name = "user" if self.row["user"] else "conversation"
         owner, asker = self.row[name], storable(getattr(caller, name))
         return not owner or owner == asker or not (asker or (own_only and name == "user"))
@@ -107,7 +110,7 @@ class StoredCall:
             tool = await exact_tool(snapshot, row["skill"], row["version"])
         if tool is None:
             raise Conflict(Text("This call's version is not in the store, which has since been restored."))
-        caller = Caller(row["agent"], waiting.user, waiting.conversation, waiting.context)
+        caller = Caller(row["agent"], waiting.user, waiting.conversation, waiting.context, sign_in=waiting.sign_in)
         request = CallRequest(caller, row["skill"], id=row["tool_call_id"], key=row["key"])
         request.channel, request.operator = Channel(row["channel"]), row["operator"]
         request.traceparent = waiting.traceparent

@@ -34,12 +34,17 @@ class Body(WhoWithContext, kw_only=True, forbid_unknown_fields=True):
 ids = Parser(Who)
 
 
+def bearer_secret(request: Request) -> str:
+    """Empty if none was sent."""
+    scheme, _, secret = header(request, b"authorization").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
 async def authenticate(request: Request) -> Caller:
     """The agent that the key belongs to, with no user yet."""
-    scheme, _, key = header(request, b"authorization").partition(" ")
-    if scheme.lower() != "bearer" or not key.strip():
+    if not (key := bearer_secret(request)):
         raise Unauthorized(Text("No agent key was sent."))
-    digest = key_digest(key.strip())
+    digest = key_digest(key)
     return Caller(await snapshots.agent_of(digest), key_digest=digest)
 
 

@@ -62,6 +62,8 @@ class Thing(StrEnum):
     PERSON = "person"
     TOKEN = "token"
     OWN_ACCOUNT = "own account"
+    OWN_SIGN_IN = "own sign-in"
+    """A client that a person has connected to an agent. It needs no role, and nobody else has a right on it."""
     ANYTHING_ELSE = "anything else"
     """Stands in when a request such as POST reaches a view that is marked only for reading."""
 
@@ -98,6 +100,7 @@ _LEAST_ROLE: Mapping[Thing, Mapping[Verb, Role]] = {
     Thing.PERSON: {Verb.READ: _ADMIN, Verb.CHANGE: _ADMIN},
     Thing.TOKEN: {Verb.READ: _VIEWER, Verb.CHANGE: _VIEWER, Verb.MANAGE_OTHERS: _ADMIN},
     Thing.OWN_ACCOUNT: {Verb.READ: _VIEWER, Verb.CHANGE: _VIEWER},
+    Thing.OWN_SIGN_IN: {},
     Thing.ANYTHING_ELSE: {Verb.CHANGE: _ADMIN},
 }
 # For these, a role in any team will do.
@@ -118,8 +121,9 @@ _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
     Thing.UPSTREAM: ("Origin", "Upstream"),
     Thing.AUDIT_RECORD: ("AuditRecord",),
     Thing.TEAM: ("Team", "Membership"),
-    Thing.PERSON: ("User",),
+    Thing.PERSON: ("User", "SignOnGroup"),
     Thing.TOKEN: ("Token",),
+    Thing.OWN_SIGN_IN: ("SignIn",),
 }
 _THING_OF = {model: thing for thing, models in _MODELS_OF.items() for model in models}
 
@@ -165,7 +169,7 @@ def visible_to(actor: Actor, rows: QuerySet[Row], verb: Verb = Verb.READ) -> Que
     """Narrow the rows to those that the actor has this right on. Raises if they have it on no row of this kind."""
     kind = _THING_OF[rows.model.__name__]
     require(actor, verb, kind)
-    if kind is Thing.TOKEN and not may(actor, Verb.MANAGE_OTHERS, kind):
+    if kind is Thing.OWN_SIGN_IN or (kind is Thing.TOKEN and not may(actor, Verb.MANAGE_OTHERS, kind)):
         return rows.filter(user__username=actor.name)
     if actor.kind is Kind.AGENT:
         return rows.filter(agent=actor.name)
@@ -224,6 +228,8 @@ def _kind_of(thing: Thing | Model) -> Thing:
 
 def _person_may(actor: Actor, verb: Verb, thing: Thing | Model, team: str | None) -> bool:
     kind = _kind_of(thing)
+    if kind is Thing.OWN_SIGN_IN:
+        return verb in (Verb.READ, Verb.CHANGE)
     if actor.role == Role.ADMIN:
         return least_role(verb, kind) is not None
     teams = _teams_with(actor, verb, kind)

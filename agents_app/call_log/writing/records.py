@@ -48,6 +48,7 @@ class Opening(State, kw_only=True):
     channel: str
     operator: str
     user: str
+    verified: bool
     conversation: str
     message: str
     tool_call_id: str | None

@@ -71,6 +71,8 @@ def _request(visit: Visit, name: str, sent: Any) -> CallRequest:
     """The context and the idempotency key come from `_meta`, which the application sets and the model cannot."""
     meta = sent.get("_meta") or {}
     caller, given, key = visit.caller, meta.get(CONTEXT), meta.get(IDEMPOTENCY_KEY)
+    if caller.verified:  # A person controls their own client, so no application vouches for this context.
+        given = None
     if not isinstance(given, dict | None) or not isinstance(key, str | None):
         raise MCPError(INVALID_PARAMS, f"In _meta, {CONTEXT} is an object and {IDEMPOTENCY_KEY} is text.")
     return CallRequest(
@@ -101,7 +103,7 @@ def _visit(context: ServerRequestContext[Any, Any]) -> Visit:
 
 def _principal(context: ServerRequestContext[Any, Any]) -> str:
     caller = _visit(context).caller
-    return f"{caller.agent} {caller.user}"
+    return f"{caller.agent}{'(verified)' if caller.verified else ''} {caller.user}"
 
 
 def _state_boundary() -> RequestStateBoundary:

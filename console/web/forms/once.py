@@ -16,7 +16,6 @@ from django.utils.deprecation import MiddlewareMixin
 
 from console import submissions
 from console.web import errors
-from console.web.middleware import is_api
 from skills_app import encryption
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
@@ -29,7 +28,10 @@ class AnswerRepeats(MiddlewareMixin):
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
         # A preview is posted at each keystroke and changes nothing.
-        if request.method != "POST" or is_api(view) or "X-Preview" in request.headers:
+        if request.method != "POST" or "X-Preview" in request.headers:
+            return None
+        # The API and the OAuth endpoints take no forms of ours. A code that is sent twice must be refused.
+        if getattr(view, "csrf_exempt", False):
             return None
         fingerprint = _fingerprint(request)
         if submissions.is_first(fingerprint):

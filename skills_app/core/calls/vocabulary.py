@@ -65,6 +65,13 @@ class Caller(Struct, frozen=True):
     context: Mapping[str, Any] = {}
     key_digest: str = ""
     """Of the agent key that the request used, if any. Each call checks it, so revoking a key takes effect at once."""
+    sign_in: int = 0
+    """The id of the sign-in, if the user is a person who proved who they are. Each call checks that too."""
+
+    @property
+    def verified(self) -> bool:
+        """If not, `user` is only what the holder of a key claims. Two callers with one `user` may differ in this."""
+        return bool(self.sign_in)
 
     @property
     def subject(self) -> str:
