@@ -8,6 +8,7 @@ from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
 ENCODING_HELP = "Any name that Python knows, such as big5. Not needed for UTF-8, UTF-16 and GBK."
+_CHINESE_WORD = re.compile(r"[^\0-\x7f]{2}")
 _OPENING_FENCE = re.compile(r"\s*(?:[^\n]*[:：]\s*\n)?```[\w -]*(?=\n)")
 
 
@@ -38,7 +39,8 @@ def _recognised(content: bytes) -> str | None:
         return content.decode()
     except UnicodeDecodeError:
         match = from_bytes(content, cp_isolation=["utf_16", "gb18030"]).best()
-        return None if match is None else str(match)
+        # Windows' Western text passes for GBK with a stray character here and there, as in "don抰".
+        return str(match) if match and (match.bom or _CHINESE_WORD.search(str(match))) else None
 
 
 def text_of(content: bytes, encoding: str = "") -> str:

@@ -7,6 +7,8 @@ import zipfile
 import pytest
 from django.core.management import call_command
 
+from skills_app.core.errors import Invalid
+from skills_app.core.values.user_files import decoded
 from skills_app.files.reader import read_tree
 from skills_app.files.trees import from_upload
 from tests.harness.clients import expect
@@ -47,6 +49,14 @@ def test_json_in_a_code_fence(around, name):
     tools = json.dumps([{"name": "a", "description": "Use ``` for code.", "parameters": {}}], indent=2)
     [found] = read_tree(from_upload(name, around.format(tools).encode())).found
     assert found.fields["description"] == "Use ``` for code."
+
+
+@pytest.mark.parametrize("message", ["I don’t know", "Rückerstattung bitte"])
+def test_western_text_is_refused_and_not_read_as_chinese(message):
+    text = "message,skill\n" + "Where is my order,order_query\n" * 9 + f"{message},refund\n"
+    with pytest.raises(Invalid, match="state its encoding"):
+        decoded(text.encode("cp1252"))
+    assert decoded(text.encode("cp1252"), "cp1252") == decoded(text.encode("utf-16")) == text
 
 
 def test_an_import_takes_a_stated_encoding(api, unique):
