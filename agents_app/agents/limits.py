@@ -206,10 +206,10 @@ async def turn(*connections: UnsealedConnection, deadline: float) -> AsyncIterat
         yield
 
 
-async def wait_in_job(connection: UnsealedConnection, calls: int = 1) -> None:
-    """Keep a background job within the connection's `rate_limit`. A job has no pool of sessions and no deadline."""
+async def wait_in_job(connection: UnsealedConnection, calls: int = 1, *, deadline: float = math.inf) -> None:
+    """Keep a background job within the connection's `rate_limit`. A job has no pool of sessions."""
     if connection.rate_limit:
         async with await database.connect() as session:
             pace = _Pace(partial(database.fetch, session))
             for _ in range(calls):
-                await pace.wait(connection.name, connection.rate_limit, math.inf)
+                await pace.wait(connection.name, connection.rate_limit, deadline)

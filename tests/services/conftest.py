@@ -26,6 +26,18 @@ def api(server):
 
 
 @pytest.fixture
+def ranker(monkeypatch):
+    """The real ranker, asked directly, since no process runs it here."""
+    from agents_app.routing.ranker import client
+    from agents_app.routing.ranker.indexes import Indexes
+    from agents_app.routing.ranker.server import initial_status
+
+    indexes = Indexes(initial_status())
+    monkeypatch.setattr(client, "_connect_when_ready", lambda: None)
+    monkeypatch.setattr(client, "_exchange", lambda _socket, question: indexes.answer(question))
+
+
+@pytest.fixture
 def open_console(unique):
     from skills_app.models import User  # Django is set up only after this file is imported.
 

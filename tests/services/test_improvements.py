@@ -11,9 +11,6 @@ from django.utils import timezone
 
 from agents_app.evaluations.improving import drafting, steps
 from agents_app.models import ArgumentMistake, Improvement, ImprovementCase
-from agents_app.routing.ranker import client
-from agents_app.routing.ranker.indexes import Indexes
-from agents_app.routing.ranker.server import initial_status
 from agents_app.tasks import improvements, resume
 from skills_app.core.evaluations import improving
 from tests.harness.clients import expect
@@ -34,14 +31,6 @@ def finish(api, started):
     while steps.run_next(started["id"]):
         pass
     return expect(api.get(f"/improvements/{started['id']}"))
-
-
-@pytest.fixture
-def ranker(monkeypatch):
-    """The real ranker, asked directly, since no process runs it here."""
-    indexes = Indexes(initial_status())
-    monkeypatch.setattr(client, "_connect_when_ready", lambda: None)
-    monkeypatch.setattr(client, "_exchange", lambda _socket, question: indexes.answer(question))
 
 
 @pytest.fixture

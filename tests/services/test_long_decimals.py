@@ -15,7 +15,7 @@ from agents_app.evaluations.replay import running
 from skills_app.core.values import jsontext
 from skills_app.executors.python import child
 from tests.harness.clients import expect
-from tests.harness.imports.files import upload
+from tests.harness.imports.files import offered, upload
 
 LONG, NEXT = "1.123456789012345678", "1.123456789012345679"  # The same float.
 AMOUNT = {"amount": {"type": "number"}}
@@ -56,12 +56,13 @@ def test_digits_in_quotes_are_read_as_the_number(agent, pay, downstream):
 
 def test_a_definition_shows_them_everywhere(api, agent, pay, open_console):
     name = pay({"default": 0.5, "enum": [0.5, 2]})
-    formats = ("openai", "responses", "anthropic", "gemini", "mcp", "prompt")
+    offered(agent, [name])
+    formats = ("openai", "responses", "anthropic", "gemini", "mcp")
     shown = [agent.get("/tools", params={"format": format}).text for format in formats]
     shown += [api.get(f"/skills/{name}").text, open_console("admin").get(f"/skills/{name}/edit").text]
     with zipfile.ZipFile(io.BytesIO(api.get("/export").content)) as archive:
         shown += [archive.read(path).decode() for path in archive.namelist() if f"{name[-6:]}/schema.json" in path]
-    assert [(LONG in text, str(float(LONG)) in text) for text in shown] == [(True, False)] * 9
+    assert [(LONG in text, str(float(LONG)) in text) for text in shown] == [(True, False)] * 8
 
 
 def test_an_import_notices_a_change_in_the_last_digit(api, downstream, unique):

@@ -14,15 +14,13 @@ from django.db import DatabaseError, connection
 from agents_app.routing.index.passages import Floats, Passage
 from agents_app.routing.index.scoring import BASELINE_MESSAGE
 from agents_app.routing.ranker.questions import ModelStatus
-from agents_app.routing.ranker.sources import Source, open_source
+from agents_app.routing.ranker.sources import NoTurn, Source, open_source
 from skills_app.executors.base import Failure
 from skills_app.models.embeddings import Embedding
 
 log = logging.getLogger(__name__)
 
 BATCH = 50
-MESSAGE_TIMEOUT_S = 2
-BATCH_TIMEOUT_S = 60
 LONGEST_PAUSE_S = 60
 
 
@@ -74,7 +72,9 @@ class Embedder:
         """Embed the message now. If that fails it gets no vector, and is ranked by keywords."""
         if source := self._source:
             try:
-                self._embed_messages(source, [message], MESSAGE_TIMEOUT_S)
+                self._embed_messages(source, [message], hurried=True)
+            except NoTurn:
+                pass
             except Exception as error:
                 self._fail(error)
 
@@ -104,7 +104,7 @@ class Embedder:
             source = open_source(self._setting)
         finally:
             connection.close()
-        baseline = self._embed(source, [BASELINE_MESSAGE], BATCH_TIMEOUT_S)[0]
+        baseline = self._embed(source, [BASELINE_MESSAGE], hurried=False)[0]
         with self._changed:
             self._identity = f"{source.identity} {len(baseline)}"
             self.baseline, self._source, self._error = baseline, source, ""
@@ -137,27 +137,27 @@ class Embedder:
             Embedding.objects.bulk_create(rows, ignore_conflicts=True)
         connection.close()
 
-    def _embed_messages(self, source: Source, batch: Sequence[Passage], timeout: float = BATCH_TIMEOUT_S) -> None:
+    def _embed_messages(self, source: Source, batch: Sequence[Passage], hurried: bool = False) -> None:
         """Embed users' messages.
 
         A provider may refuse one message and quote it in the error. Ranking goes on, and the error is never logged.
         """
         try:
-            self._set_vectors(source, [message for message in batch if message not in self._refused], timeout)
+            self._set_vectors(source, [message for message in batch if message not in self._refused], hurried)
         except Failure as failure:
             if failure.fault:
                 raise ValueError("The connection failed while embedding a message.") from None
             # If even this harmless text is refused, the key or the model's name is wrong, and this raises.
-            self._embed(source, [BASELINE_MESSAGE], timeout)
+            self._embed(source, [BASELINE_MESSAGE], hurried)
             self._refused.update(batch)
 
-    def _set_vectors(self, source: Source, batch: Sequence[Passage], timeout: float = BATCH_TIMEOUT_S) -> None:
-        vectors = self._embed(source, [passage.text for passage in batch], timeout)
+    def _set_vectors(self, source: Source, batch: Sequence[Passage], hurried: bool = False) -> None:
+        vectors = self._embed(source, [passage.text for passage in batch], hurried)
         for passage, vector in zip(batch, vectors, strict=True):
             passage.vector = vector
 
-    def _embed(self, source: Source, texts: Sequence[str], timeout: float) -> list[Floats]:
-        vectors = source.embed(texts, timeout)
+    def _embed(self, source: Source, texts: Sequence[str], hurried: bool) -> list[Floats]:
+        vectors = source.embed(texts, hurried)
         if self.baseline is not None and any(len(vector) != len(self.baseline) for vector in vectors):
             raise ValueError("The model's vectors have changed size. Restart the server.")
         return vectors

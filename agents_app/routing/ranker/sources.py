@@ -1,28 +1,38 @@
 """Where vectors come from: a model in this process, or an OpenAI-compatible connection."""
 
 import asyncio
+import math
 import threading
+import time
 from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 from django.db import DatabaseError, connection
 
+from agents_app.agents.limits import wait_in_job
 from agents_app.routing.index.passages import Floats
 from agents_app.routing.ranker.questions import CONNECTION_PREFIX
 from skills_app.connections.lookup import get_connection
 from skills_app.connections.openai_api import model_failures, openai_client
 from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.executors.base import Failure
 from skills_app.models import Connection
 
 # Small enough for providers that refuse large batches, or texts past 512 tokens.
 PER_REQUEST, MAX_CHARS = 10, 500
+HURRIED_TIMEOUT_S, TIMEOUT_S = 2, 60
+
+
+class NoTurn(Exception):
+    """The connection's `rate_limit` is used up, and the text cannot wait. The model itself is well."""
 
 
 class Source(Protocol):
     identity: str  # Names the model. Vectors can be compared only if their sources have the same identity.
 
-    def embed(self, texts: Sequence[str], timeout: float) -> list[Floats]: ...
+    def embed(self, texts: Sequence[str], hurried: bool) -> list[Floats]:
+        """`hurried` is for a message whose user is waiting."""
 
     def outdated(self) -> bool: ...
 
@@ -41,7 +51,7 @@ class LocalModel:
         self._encoder = Encoder(model)
         self.identity = self._encoder.identity
 
-    def embed(self, texts: Sequence[str], timeout: float) -> list[Floats]:
+    def embed(self, texts: Sequence[str], hurried: bool) -> list[Floats]:
         return [self._encoder.encode(text) for text in texts]
 
     def outdated(self) -> bool:
@@ -61,13 +71,12 @@ class ConnectionModel:
             ConnectionModel._loop = asyncio.new_event_loop()
             threading.Thread(target=ConnectionModel._loop.run_forever, daemon=True).start()
 
-    def embed(self, texts: Sequence[str], timeout: float) -> list[Floats]:
+    def embed(self, texts: Sequence[str], hurried: bool) -> list[Floats]:
         assert self._loop is not None
         vectors: list[Floats] = []
         for start in range(0, len(texts), PER_REQUEST):
             batch = [text[:MAX_CHARS] for text in texts[start : start + PER_REQUEST]]
-            request = asyncio.wait_for(self._request(batch), timeout)
-            vectors += asyncio.run_coroutine_threadsafe(request, self._loop).result()
+            vectors += asyncio.run_coroutine_threadsafe(self._in_turn(batch, hurried), self._loop).result()
         return vectors
 
     def outdated(self) -> bool:
@@ -79,6 +88,13 @@ class ConnectionModel:
         finally:
             connection.close()
         return stored is None or stored.unsealed().model_dump() != self._connection.model_dump()
+
+    async def _in_turn(self, texts: list[str], hurried: bool) -> list[Floats]:
+        try:
+            await wait_in_job(self._connection, deadline=time.monotonic() if hurried else math.inf)
+        except Failure as failure:
+            raise NoTurn(failure.summary) from None
+        return await asyncio.wait_for(self._request(texts), HURRIED_TIMEOUT_S if hurried else TIMEOUT_S)
 
     async def _request(self, texts: list[str]) -> list[Floats]:
         with model_failures(self._connection):
