@@ -20,6 +20,7 @@ SECRET_KEY = environment.secret_key()
 DEBUG = False
 RUN_DIR = environment.run_folder()
 EMBEDDINGS = environment.text("EMBEDDINGS", "ibm-granite/granite-embedding-107m-multilingual")
+MAX_MCP_PROCESSES = environment.count("MAX_MCP_PROCESSES", 32)
 METRICS_TOKEN = environment.text("METRICS_TOKEN")
 LOGGING = logs.configuration(
     style=environment.choice("LOG_FORMAT", "text", "json"),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from agents_app import database, memos
-from agents_app.agents import limits
+from agents_app.agents import limits, server_output
 from agents_app.background import chores
 from agents_app.picks.notes import notes
 from agents_app.pipeline import access, errors
@@ -18,7 +18,7 @@ from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.errors import Unavailable
-from skills_app.executors.base import Delivery, Failure, Job, Output
+from skills_app.executors.base import Delivery, Failure, Hooks, Job, Output
 from skills_app.executors.failures import NOT_CHECKED, TRY_LATER, Busy
 from skills_app.executors.registry import Executors
 from skills_app.models import Bundle
@@ -35,7 +35,7 @@ async def _load_files(digest: str) -> dict[str, bytes]:
     return await database.in_thread(Bundle(digest=digest).contents)
 
 
-executors = Executors(_load_files, memos.update)
+executors = Executors(_load_files, Hooks(memos.update, server_output.keep))
 
 
 async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
@@ -115,7 +115,7 @@ async def _check_access(judged_by: Snapshot, call: CheckedCall) -> None:
         raise Failure(NOT_CHECKED, fault=False) from None
     for name in call.definition.connections:
         old, new = judged_by.connections[name], now.connections.get(name)
-        allowed &= new is not None and (new.url, new.secrets, new.query) == (old.url, old.secrets, old.query)
+        allowed &= new is not None and new.destination == old.destination
     if not allowed:
         raise Failure(errors.CHANGED, fault=False, status=Status.REJECTED)
 

@@ -25,7 +25,7 @@ async def running() -> AsyncIterator[None]:
     await database.pool.open()
     with suppress(Unavailable):  # The worker then starts unready, and loads when Postgres is back.
         await snapshots.reload()
-    snapshots.start()
+    snapshots.start(on_load=lambda snapshot: executors.follow(snapshot.connections))
     notes.start()
     call_log.start(on_late=lambda state: background.calls.spawn(late_answers.record_patiently(state)))
     try:

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+from collections.abc import Callable
 
 import psycopg
 
@@ -39,8 +40,10 @@ class Snapshots:
         """The agents that have fetched their skills, and whose `fetched_at` is still to be updated."""
         self._loading = asyncio.Lock()
         self._loads_begun = self._last_load = self._unfrozen = 0
+        self._on_load: Callable[[Snapshot], None] = lambda snapshot: None
 
-    def start(self) -> None:
+    def start(self, on_load: Callable[[Snapshot], None]) -> None:
+        self._on_load = on_load
         chores.spawn(self._follow())
         chores.spawn(self._store_fetches())
 
@@ -64,6 +67,7 @@ class Snapshots:
                 self._loads_begun += 1
                 self.current = await database.in_thread(self._load)
                 self._last_load = self._loads_begun
+                self._on_load(self.current)
         return self.current
 
     def _load(self) -> Snapshot:

@@ -1,7 +1,6 @@
 """From a file, a folder or an MCP server to skills in the store."""
 
-from asgiref.sync import async_to_sync
-
+from agents_app.agents.connection_checks import tools_of
 from agents_app.sync.applying import Progress, apply_plan
 from agents_app.sync.items import Options
 from agents_app.sync.planning import make_plan
@@ -64,10 +63,8 @@ def listed_tools(actor: Actor, name: str) -> tuple[str, bytes]:
     connection = _connection(actor, name) if name else None
     if connection is None or connection.kind != "mcp":
         raise Invalid.about("file", Text("Choose a file, or an MCP connection to take the tools from."))
-    from skills_app.executors.mcp.executor import list_tools  # Here, because the MCP SDK is slow to load.
-
     try:
-        tools = async_to_sync(list_tools)(connection.unsealed())
+        tools = tools_of(connection.unsealed())
     except Failure as failure:
         message = Text("The tools could not be listed. {cause}", cause=failure.summary)
         raise Invalid(message, fields={"connection": [message]}, code="DOWNSTREAM_ERROR") from None

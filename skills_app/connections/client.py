@@ -10,7 +10,7 @@ from skills_app.connections.credentials import Credentials
 from skills_app.connections.openai_api import check_model, openai_client
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.executors import failures
-from skills_app.executors.base import Delivery, UpdateMemo
+from skills_app.executors.base import NO_HOOKS, Delivery, Hooks
 from skills_app.executors.http.executor import HttpPool
 
 if TYPE_CHECKING:
@@ -32,8 +32,8 @@ async def load(module: str, delivery: Delivery | None = None) -> None:
 
 
 class ConnectionClient:
-    def __init__(self, connection: UnsealedConnection, update_memo: UpdateMemo | None = None) -> None:
-        self._update_memo = update_memo
+    def __init__(self, connection: UnsealedConnection, hooks: Hooks = NO_HOOKS) -> None:
+        self._hooks = hooks
         self.connection = connection
         self.credentials = Credentials(connection)
         self._http: HttpPool | None = None
@@ -48,7 +48,7 @@ class ConnectionClient:
         await load("skills_app.executors.mcp.executor", delivery)
         from skills_app.executors.mcp.executor import Upstream
 
-        self._mcp = self._mcp or Upstream(self.credentials, self._update_memo)
+        self._mcp = self._mcp or Upstream(self.credentials, self._hooks)
         return self._mcp
 
     async def model(self, delivery: Delivery | None = None) -> AsyncOpenAI:
@@ -57,20 +57,29 @@ class ConnectionClient:
         self._model = self._model or openai_client(self.connection, self.credentials)
         return self._model
 
+    def stop_processes(self) -> None:
+        if self._mcp:
+            self._mcp.stop_processes()
+
     async def close(self) -> None:
         for client in (self._http, self._mcp, self._model):
             if client:
                 await client.close()
 
 
-async def check(connection: UnsealedConnection) -> None:
+async def check(connection: UnsealedConnection, hooks: Hooks = NO_HOOKS) -> None:
     """Raises `Failure` unless the system answers and accepts the credentials. It opens new sockets to find out."""
+    if connection.kind == "mcp":
+        await load("skills_app.executors.mcp.executor")
+        from skills_app.executors.mcp.executor import list_tools
+
+        await list_tools(connection, hooks, CHECK_TIMEOUT_S)
+        return
+    await hooks.wait_turn()
     client = ConnectionClient(connection)
     try:
         async with asyncio.timeout(CHECK_TIMEOUT_S):
-            if connection.kind == "mcp":
-                await (await client.mcp()).tools()
-            elif connection.kind == "openai":
+            if connection.kind == "openai":
                 await check_model(await client.model(), connection)
             else:
                 await client.http().check()

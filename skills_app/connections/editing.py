@@ -14,14 +14,21 @@ from skills_app.changes.change_set import ChangeSet
 from skills_app.changes.transaction import Change
 from skills_app.changes.writes import NamedWrite
 from skills_app.connections import selectors
-from skills_app.core.connections.unsealed import FIXED_FIELDS, PLAIN_FIELDS, SECRET_FIELDS, UnsealedConnection
+from skills_app.core.connections.unsealed import (
+    CODE_FIELDS,
+    FIXED_FIELDS,
+    PLAIN_FIELDS,
+    SECRET_FIELDS,
+    UnsealedConnection,
+)
 from skills_app.core.definition.diff import FieldChange, changed_fields
-from skills_app.core.errors import Conflict, Invalid
+from skills_app.core.errors import Conflict, Forbidden, Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
 from skills_app.models import Connection
 
 HIDDEN, REPLACED = "••••••", "•••••• (new)"
+COMMAND_IS_CODE = Text("A command and its variables run on the server, so they enter only there, as code does.")
 
 Sealed = Annotated[
     dict[str, Any],
@@ -49,6 +56,7 @@ class CreateConnection(ConnectionWrite):
 
     def apply(self, edit: Change, row: Connection | None) -> None:
         unsealed = self._unsealed()
+        _require_right_to_code(edit.actor, {}, unsealed)
         if Connection.objects.filter(name=self.name).exists():
             raise Conflict.about("name", Text("A connection is already called {name}.", name=self.name))
         edit.record("connection.create", target=self.name, after=_save(Connection(), unsealed).public())
@@ -69,7 +77,9 @@ class ChangeConnection(ConnectionWrite):
 
     def apply(self, edit: Change, row: Connection) -> None:
         before = row.public()
-        _save(row, self._unsealed(row))
+        unsealed = self._unsealed(row)
+        _require_right_to_code(edit.actor, readable_settings(row), unsealed)
+        _save(row, unsealed)
         replaced = {"secrets_replaced": True} if any(map(self.changes.get, SECRET_FIELDS)) else {}
         edit.record("connection.update", target=self.name, before=before, after=row.public() | replaced)
 
@@ -111,7 +121,8 @@ def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Each header, query parameter and OAuth setting becomes a field, such as `headers.Authorization`."""
     flat = {field: value for field, value in settings.items() if field not in SECRET_FIELDS}
     for field in SECRET_FIELDS:
-        flat |= {f"{field}.{name}": value for name, value in (settings.get(field) or {}).items()}
+        secret = settings.get(field) or {}
+        flat |= {f"{field}.{name}": secret[name] for name in secret} if isinstance(secret, dict) else {field: secret}
     return flat
 
 
@@ -124,6 +135,12 @@ def _hidden(change: FieldChange) -> FieldChange:
     if change.before is None:
         return FieldChange(change.field, None, HIDDEN)
     return FieldChange(change.field, HIDDEN, None if change.after is None else REPLACED)
+
+
+def _require_right_to_code(actor: Actor, before: Mapping[str, Any], after: UnsealedConnection) -> None:
+    changed = any((before.get(field) or None) != (getattr(after, field) or None) for field in CODE_FIELDS)
+    if changed and not policy.may(actor, Verb.ADD_CODE, Thing.SKILL):
+        raise Forbidden(COMMAND_IS_CODE, Text("Run agent-skills import on the server, with the mcpServers file."))
 
 
 def _with_secrets(connection: Connection, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -153,6 +170,7 @@ def _save(connection: Connection, unsealed: UnsealedConnection) -> Connection:
     connection.sealed = encryption.seal(unsealed.model_dump(include=set(SECRET_FIELDS)))
     connection.header_names = list(unsealed.headers)
     connection.query_names = list(unsealed.query)
+    connection.env_names = list(unsealed.env)
     connection.oauth = unsealed.oauth.model_dump(exclude={"client_secret"}) if unsealed.oauth else None
     connection.save()
     return connection

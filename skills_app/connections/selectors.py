@@ -10,6 +10,7 @@ from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Verb
 from skills_app.connections import lookup
+from skills_app.core.connections import commands
 from skills_app.models import Connection, Skill
 
 
@@ -42,6 +43,17 @@ def stored_secrets(actor: Actor, connection: Connection) -> dict[str, Any]:
     """The secrets by field, for someone who is replacing some of them. They must never be shown."""
     policy.require(actor, Verb.CHANGE, connection)
     return _secrets(connection)
+
+
+def command_line(actor: Actor, connection: Connection) -> str:
+    """An argument may be a secret that nothing marks as one, so most people see only the program."""
+    if not connection.command or not policy.may(actor, Verb.CHANGE, connection):
+        return connection.command
+    try:
+        unsealed = connection.unsealed()
+    except encryption.WrongKey:
+        return connection.command
+    return commands.command_line(unsealed.command, unsealed.args, unsealed.env)
 
 
 def secret_fingerprints(actor: Actor, connection: Connection) -> dict[str, str]:

@@ -7,6 +7,9 @@ import httpx2
 from skills_app.connections.credentials import Credentials, proxy_for
 from skills_app.executors import failures
 
+ENDLESS = "agent-skills/endless"
+"""A request's extension: its answer is a stream of many answers, and whoever reads it limits each of them."""
+
 
 class AnswerTooLarge(httpx2.ReadError):
     pass
@@ -38,7 +41,8 @@ class ConnectionTransport(httpx2.AsyncHTTPTransport):
         if response.status_code == 401:
             self.credentials.refused(headers)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Bounded(response.stream)
+        if not request.extensions.get(ENDLESS):
+            response.stream = _Bounded(response.stream)
         return response
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from skills_app.core.calls.vocabulary import Caller, CallError, Status
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
-from skills_app.core.text import shortened
+from skills_app.core.text import Text, shortened
 
 
 class Topic(NamedTuple):
@@ -24,8 +24,32 @@ UpdateMemo = Callable[[Topic, Callable[[Any], Any]], Awaitable[Any]]
 """Replaces a memo's value by a function of it, and returns the new value. A missing memo is None."""
 
 
+class ServerOutput(NamedTuple):
+    """The latest that one process of a stdio MCP server has printed, with secrets masked."""
+
+    connection: str
+    topic: Topic
+    """Whose session the process serves."""
+    output: str
+    problem: Text | None
+    """Why the process failed, if it did."""
+
+
 async def _always_allowed() -> None:
     pass
+
+
+class Hooks(NamedTuple):
+    """What executors need from the store, which they cannot reach themselves."""
+
+    update_memo: UpdateMemo | None = None
+    """Without it, no other worker can join a session with a remote MCP server."""
+    keep_output: Callable[[ServerOutput], Awaitable[None]] | None = None
+    wait_turn: Callable[[], Awaitable[None]] = _always_allowed
+    """Keeps a request that is not a call within the connection's `rate_limit`. The pipeline does that for calls."""
+
+
+NO_HOOKS = Hooks()
 
 
 class Delivery(Struct):

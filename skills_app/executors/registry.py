@@ -18,7 +18,7 @@ from skills_app.core.definition.fields import (
 from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Failure, Job, Output, UpdateMemo
+from skills_app.executors.base import NO_HOOKS, Failure, Hooks, Job, Output
 from skills_app.executors.instructions import read_instructions
 from skills_app.executors.prompt import run_prompt
 from skills_app.executors.python.executor import LoadFiles, PythonPool
@@ -29,8 +29,8 @@ _RETIRE_S = 1200
 
 
 class Executors:
-    def __init__(self, load_files: LoadFiles, update_memo: UpdateMemo | None = None) -> None:
-        self._load_files, self._update_memo = load_files, update_memo
+    def __init__(self, load_files: LoadFiles, hooks: Hooks = NO_HOOKS) -> None:
+        self._load_files, self._hooks = load_files, hooks
         self._python = PythonPool(load_files)
         self._clients: dict[str, ConnectionClient] = {}
         self._retiring: dict[ConnectionClient, asyncio.Task[None]] = {}
@@ -56,9 +56,15 @@ class Executors:
             client.connection = connection
             return client
         if client:
-            self._retiring[client] = asyncio.create_task(self._retire(client))
-        client = self._clients[connection.name] = ConnectionClient(connection, self._update_memo)
+            self._retire(client)
+        client = self._clients[connection.name] = ConnectionClient(connection, self._hooks)
         return client
+
+    def follow(self, connections: Mapping[str, UnsealedConnection]) -> None:
+        """Retire the clients of connections that were changed or deleted, even if no further call comes."""
+        for name, client in list(self._clients.items()):
+            if connections.get(name) != client.connection:
+                self._retire(self._clients.pop(name))
 
     async def close(self) -> None:
         for task in self._retiring.values():
@@ -67,7 +73,11 @@ class Executors:
         self._clients, self._retiring = {}, {}
         await asyncio.gather(self._python.close(), *(client.close() for client in clients))
 
-    async def _retire(self, client: ConnectionClient) -> None:
+    def _retire(self, client: ConnectionClient) -> None:
+        client.stop_processes()
+        self._retiring[client] = asyncio.create_task(self._close_later(client))
+
+    async def _close_later(self, client: ConnectionClient) -> None:
         await asyncio.sleep(_RETIRE_S)
         await client.close()
         del self._retiring[client]

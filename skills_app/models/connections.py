@@ -16,6 +16,8 @@ class Connection(Owned):
 
     name = models.CharField(max_length=64, unique=True)
     kind = models.CharField(max_length=10)
+    command = models.TextField(blank=True)
+    cwd = models.TextField(blank=True)
     url = models.TextField()
     ca_certificate = models.TextField(blank=True)
     max_concurrent = models.PositiveIntegerField(null=True)
@@ -24,9 +26,10 @@ class Connection(Owned):
     success = models.TextField(blank=True)
     result_path = models.TextField(blank=True)
     error_path = models.TextField(blank=True)
-    sealed = models.TextField()  # The headers, the query and the OAuth client, encrypted.
+    sealed = models.TextField()  # The headers, query, OAuth client, arguments and variables, encrypted.
     header_names = models.JSONField(default=list)
     query_names = models.JSONField(default=list)
+    env_names = models.JSONField(default=list)
     oauth = JSONText(null=True)  # The OAuth client without its secret.
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -38,7 +41,8 @@ class Connection(Owned):
 
     def public(self) -> dict[str, Any]:
         """What pages, answers and the audit log may show."""
-        return self.plain() | {"header_names": self.header_names, "query_names": self.query_names, "oauth": self.oauth}
+        names = {"header_names": self.header_names, "query_names": self.query_names, "env_names": self.env_names}
+        return self.plain() | names | {"oauth": self.oauth}
 
     def unsealed(self) -> UnsealedConnection:
         return UnsealedConnection.model_validate(self.plain() | encryption.unseal(self.sealed))

@@ -6,10 +6,11 @@ import pytest
 
 from agents_app.agents import connection_deletion, registry, temporary_skills
 from agents_app.agents import selectors as agents
+from agents_app.agents.connection_checks import check_connection
 from skills_app.accounts import people, tokens
 from skills_app.accounts import selectors as accounts
 from skills_app.accounts.actor import SYSTEM, Actor, Kind
-from skills_app.connections import checking, editing
+from skills_app.connections import editing
 from skills_app.connections import selectors as connections
 from skills_app.core.errors import Forbidden, NotFound
 from skills_app.notifications import selectors as notifications
@@ -49,7 +50,7 @@ def attempts(it):
         (EDITOR, ADMIN, connections.stored_secrets, it.connection),
         (EDITOR, ADMIN, editing.create_connection, new | {"url": it.url}),
         (EDITOR, ADMIN, editing.update_connection, it.name, {"max_concurrent": 1}),
-        (EDITOR, ADMIN, checking.check_connection, it.name),
+        (EDITOR, ADMIN, check_connection, it.name),
         (EDITOR, ADMIN, connection_deletion.delete_connection, it.name),
         (EDITOR, ADMIN, notifications.list_webhooks),
         (EDITOR, ADMIN, notifications.find_deliveries),

@@ -1,5 +1,6 @@
 """Connections. Secrets go in and never come out."""
 
+from datetime import datetime
 from typing import Any
 
 from django.urls import path
@@ -8,14 +9,15 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from agents_app.agents.connection_checks import check_connection
 from agents_app.agents.connection_deletion import delete_connection
 from agents_app.agents.selectors import connection_users
+from agents_app.agents.server_output import latest_notes
 from console.api.base import PageQuery, body, describe, paged, query, written
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections import editing as service
 from skills_app.connections import selectors
-from skills_app.connections.checking import check_connection
 from skills_app.core.connections.unsealed import FIXED_FIELDS, UnsealedConnection
 
 # The OpenAPI document calls this shape Endpoint, and generated clients depend on the name.
@@ -30,6 +32,10 @@ def _answer_fields() -> dict[str, Any]:
             fields["header_names"] = list[str]
         elif name == "query":
             fields["query_names"] = list[str]
+        elif name == "env":
+            fields["env_names"] = list[str]
+        elif name == "args":
+            continue
         elif name == "oauth":
             fields[name] = (dict[str, str] | None, Field(description="The OAuth2 client, without its secret."))
         else:
@@ -41,10 +47,17 @@ def _answer_fields() -> dict[str, Any]:
 Connection = create_model("Connection", **_answer_fields())
 
 
+class ProcessOutput(BaseModel):
+    at: datetime
+    problem: str | None
+    output: str
+
+
 class ConnectionInUse(Connection):
     skills: list[str] = Field(description="The skills that name it in any version.")
     archived_skills: list[str] = Field(description="These cannot be restored without it.")
     agents: list[str] = Field(description="The agents whose model it is.")
+    output: list[ProcessOutput] = Field(description="What a stdio server printed, for those who may change it.")
 
 
 class Verdict(BaseModel):
@@ -86,7 +99,8 @@ def connection(request: Request, name: str) -> Response:
     if request.method == "PATCH":
         service.update_connection(actor(request), name, body(request))
     found = selectors.get_connection(actor(request), name)
-    return Response(found.public() | connection_users(actor(request), found)._asdict())
+    output = [note._asdict() for note in latest_notes(actor(request), found)]
+    return Response(found.public() | connection_users(actor(request), found)._asdict() | {"output": output})
 
 
 @about(Thing.CONNECTION, read=Verb.TRY, write=Verb.TRY)

@@ -33,6 +33,13 @@ def choice(name: str, *options: str) -> str:
     return value
 
 
+def count(name: str, default: int) -> int:
+    value = text(name, str(default))
+    if not value.isdecimal() or int(value) < 1:
+        raise ImproperlyConfigured(f"AGENT_SKILLS_{name} must be a whole number above 0, not {value!r}.")
+    return int(value)
+
+
 def home() -> Path:
     return Path(text("HOME") or user_data_dir("agent-skills")).expanduser().resolve()
 

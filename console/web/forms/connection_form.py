@@ -14,7 +14,7 @@ from console.web.forms import choices
 from console.web.forms.fields import PairsField
 from console.web.forms.labelled import fields_of
 from console.web.forms.merging import MergingForm
-from skills_app.core.connections.unsealed import FIXED_FIELDS, PLAIN_FIELDS, OAuth, UnsealedConnection
+from skills_app.core.connections.unsealed import CODE_FIELDS, FIXED_FIELDS, PLAIN_FIELDS, OAuth, UnsealedConnection
 
 if TYPE_CHECKING:
     from skills_app.models import Connection
@@ -72,7 +72,7 @@ class ConnectionForm(MergingForm):
     def values(self, stored: Mapping[str, Any]) -> dict[str, Any]:
         """What to store. A secret that was left empty is left out, and so stays as it is."""
         data = self.cleaned_data
-        values = {name: data[name] for name in PLAIN_FIELDS}
+        values = {name: data[name] for name in PLAIN_FIELDS if name not in CODE_FIELDS}
         oauth = {name: data[f"oauth_{name}"] for name in OAuth.model_fields}
         if not oauth["client_secret"]:
             del oauth["client_secret"]

@@ -7,8 +7,10 @@ from django.urls import path
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
+from agents_app.agents.connection_checks import check_connection
 from agents_app.agents.connection_deletion import delete_connection
 from agents_app.agents.selectors import connection_users
+from agents_app.agents.server_output import latest_notes
 from console.shared.access import about, actor
 from console.web.display import labels
 from console.web.display.paging import paginate
@@ -19,7 +21,6 @@ from console.web.responses import go_to, render
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections import editing as service
 from skills_app.connections import selectors
-from skills_app.connections.checking import check_connection
 
 
 @about(Thing.CONNECTION)
@@ -55,7 +56,8 @@ def connection(request: HttpRequest, name: str) -> HttpResponse:
             messages.success(request, _("%(name)s is saved.") % {"name": name})
             return go_to(request, "connection", name)
     users = connection_users(actor(request), found)
-    return render(request, "connections/form.html", {"form": form, "connection": found, "users": users})
+    process = {"command": selectors.command_line(actor(request), found), "notes": latest_notes(actor(request), found)}
+    return render(request, "connections/form.html", {"form": form, "connection": found, "users": users, **process})
 
 
 @about(Thing.CONNECTION, read=Verb.TRY, write=Verb.TRY)

@@ -11,9 +11,10 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from skills_app.core.calls.conditions import success_problem
+from skills_app.core.connections import commands
 from skills_app.core.definition.checks import HEADER_NAME
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
@@ -26,6 +27,10 @@ from skills_app.core.values.typed_input import Strict
 _PLAIN_HEADER = re.compile(r"accept.*|content-.*|user-agent|cache-control|.*version", re.IGNORECASE)
 _CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|pass|pwd|credential|signature", re.IGNORECASE)
 _MIN_SECRET_CHARS = 6
+_HTTP_FIELDS = ("headers", "query", "oauth", "ca_certificate")
+
+CODE_FIELDS = ("command", "args", "cwd", "env")
+"""These decide what runs on the server, as code does. That includes the variables: think of PATH or LD_PRELOAD."""
 
 
 def is_http_url(url: str) -> bool:
@@ -69,7 +74,13 @@ class UnsealedConnection(Strict):
         Label(Text("Name"), Text("Skills refer to it by this name. It cannot be changed later."), "erp"),
     ]
     kind: Annotated[Literal["http", "mcp", "openai"], Label(Text("Kind"))] = "http"
-    url: Annotated[Url, Label("URL", Text("No skill can reach anything outside it."), "https://erp.example.com/api")]
+    command: str = Field("", max_length=2000, description="Starts a stdio MCP server, in place of a `url`.")
+    args: list[str] = Field([], max_length=200, repr=False)
+    cwd: str = Field("", max_length=2000)
+    env: dict[str, str] = Field({}, max_length=200, repr=False)
+    url: Annotated[
+        str, Label("URL", Text("No skill can reach anything outside it."), "https://erp.example.com/api")
+    ] = Field("", max_length=2000, validate_default=True)
     headers: dict[str, str] = Field({}, max_length=50, repr=False)
     query: dict[str, str] = Field({}, max_length=50, repr=False)
     oauth: OAuth | None = None
@@ -98,6 +109,35 @@ class UnsealedConnection(Strict):
         ),
     ] = False
 
+    @field_validator("url")
+    @classmethod
+    def _check_address(cls, url: str, info: ValidationInfo) -> str:
+        if not info.data.get("command"):
+            return _check_url(url)
+        if url:
+            raise ValueError(Text("A connection has a URL or a command, and not both."))
+        return url
+
+    @field_validator(*CODE_FIELDS)
+    @classmethod
+    def _check_code(cls, value: Any, info: ValidationInfo) -> Any:
+        if value and info.data.get("kind") != "mcp":
+            raise ValueError(Text("Only an MCP server can be started by a command."))
+        if value and info.field_name != "command" and not info.data.get("command"):
+            raise ValueError(Text("This needs a command."))
+        names = list(value) if isinstance(value, dict) else []
+        texts = [value] if isinstance(value, str) else [*names, *value.values()] if names else value
+        if any("\0" in text for text in texts) or not all(name and "=" not in name for name in names):
+            raise ValueError(Text("A command cannot be given a NUL character, or a variable without a proper name."))
+        return value
+
+    @field_validator(*_HTTP_FIELDS)
+    @classmethod
+    def _check_needs_url(cls, value: Any, info: ValidationInfo) -> Any:
+        if value and info.data.get("command"):
+            raise ValueError(Text("This needs a URL. A command gets its secrets as variables."))
+        return value
+
     @field_validator("headers")
     @classmethod
     def _check_headers(cls, headers: dict[str, str]) -> dict[str, str]:
@@ -124,6 +164,11 @@ class UnsealedConnection(Strict):
             raise Invalid.about("success", problem)
         return connection
 
+    @property
+    def destination(self) -> tuple[Any, ...]:
+        """Where a call goes, and with what credentials."""
+        return self.url, self.secrets, self.query, self.command, self.args, self.cwd, self.env
+
     @cached_property
     def secrets(self) -> tuple[str, ...]:
         """The texts to mask: each way in which the other system might repeat a credential, longest first."""
@@ -131,6 +176,7 @@ class UnsealedConnection(Strict):
         for name, value in (*self.headers.items(), *self.query.items()):
             if not _PLAIN_HEADER.fullmatch(name):
                 found.update(_parts(value))
+        found.update(commands.credentials_in(self.args, self.env), commands.possible_secrets(self.env))
         return tuple(sorted((secret for secret in found if len(secret) >= _MIN_SECRET_CHARS), key=len, reverse=True))
 
     @cached_property
@@ -141,10 +187,11 @@ class UnsealedConnection(Strict):
         """
         sent = (*self.headers.items(), *self.query.items())
         values = [value for name, value in sent if _CREDENTIAL_HEADER.search(name)]
+        values += commands.credentials_in(self.args, self.env)
         return tuple({part for value in values for part in _parts(value) if 0 < len(part) < _MIN_SECRET_CHARS})
 
 
-SECRET_FIELDS = ("headers", "query", "oauth")
+SECRET_FIELDS = ("headers", "query", "oauth", "args", "env")
 """These are stored encrypted, together in one column. Each of the others has a column of its own."""
 PLAIN_FIELDS = tuple(name for name in UnsealedConnection.model_fields if name not in SECRET_FIELDS)
 FIXED_FIELDS = ("name", "kind")

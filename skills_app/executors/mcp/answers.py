@@ -37,9 +37,14 @@ def output_of(result: CallToolResult, connection: UnsealedConnection) -> Output:
     return Output(jsontext.json_or_text(text), text)
 
 
-def failure_of(error: BaseException, connection: UnsealedConnection, http_status: int = 0) -> Failure:
+def first_of(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    return error
+
+
+def failure_of(error: BaseException, connection: UnsealedConnection, http_status: int = 0) -> Failure:
+    error = first_of(error)
     match error:
         case Failure():
             return error
@@ -69,15 +74,6 @@ def failure_of(error: BaseException, connection: UnsealedConnection, http_status
 
 def refuses_parameters(error: Exception) -> bool:
     return isinstance(error, MCPError) and error.code == INVALID_PARAMS
-
-
-def older_transport(connection: UnsealedConnection) -> Failure:
-    message = Text(
-        "{connection} speaks only the older HTTP+SSE transport at this URL. "
-        "Use its streamable HTTP URL, which often ends in /mcp.",
-        connection=connection.name,
-    )
-    return failures.downstream(message)
 
 
 def input_required(requests: dict[str, Any], connection: UnsealedConnection) -> Failure:

@@ -4,10 +4,11 @@ Importing this module loads the MCP SDK, so callers import it when they first ne
 """
 
 import asyncio
+import time
 from typing import Any
 
 from mcp import Client
-from mcp.shared.exceptions import MCPError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types import CallToolResult
 
 from skills_app.connections.credentials import Credentials
@@ -15,10 +16,11 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import McpExecutor
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Delivery, Job, Output, UpdateMemo
+from skills_app.executors.base import NO_HOOKS, Delivery, Hooks, Job, Output
 from skills_app.executors.mcp.answers import failure_of, input_required, output_of, refuses_parameters
 from skills_app.executors.mcp.listing import Listing
 from skills_app.executors.mcp.sessions import Sessions
+from skills_app.executors.mcp.stdio.session import START_TIMEOUT_S
 from skills_app.executors.mcp.transport import ToolCall, current_call
 
 MAX_TOOLS = 10_000
@@ -26,22 +28,26 @@ LIST_TIMEOUT_S = 30
 _SDK_ERRORS = (MCPError, ValueError, RuntimeError)
 
 
-async def list_tools(connection: UnsealedConnection) -> list[dict[str, Any]]:
+async def list_tools(
+    connection: UnsealedConnection, hooks: Hooks = NO_HOOKS, timeout_s: int = LIST_TIMEOUT_S
+) -> list[dict[str, Any]]:
     """Every tool of the server, as the JSON that it sent. Raises `Failure`."""
-    upstream = Upstream(Credentials(connection))
+    upstream = Upstream(Credentials(connection), hooks)
+    timeout_s += START_TIMEOUT_S if connection.command else 0
     try:
-        async with asyncio.timeout(LIST_TIMEOUT_S):
-            return await upstream.tools()
+        async with asyncio.timeout(timeout_s):
+            return await upstream.tools(time.monotonic() + timeout_s)
     except TimeoutError:
-        raise failures.unreachable(connection, f"no list within {LIST_TIMEOUT_S} s") from None
+        raise failures.unreachable(connection, f"no list within {timeout_s} s") from None
     finally:
         await upstream.close()
 
 
 class Upstream:
-    def __init__(self, credentials: Credentials, update_memo: UpdateMemo | None = None) -> None:
-        self._connection = credentials.connection
-        self._sessions = Sessions(credentials, [self._take_tools, self._stop_at_questions], update_memo)
+    def __init__(self, credentials: Credentials, hooks: Hooks = NO_HOOKS) -> None:
+        self._connection, self._hooks = credentials.connection, hooks
+        options = {"middleware": [self._take_tools, self._stop_at_questions], "validate_tool_results": False}
+        self._sessions = Sessions(credentials, options, hooks)
         self._listing: Listing | None = None
 
     async def run(self, job: Job, executor: McpExecutor) -> Output:
@@ -50,8 +56,11 @@ class Upstream:
         try:
             try:
                 result = await self._call(job, executor, call)
-            except SessionNotFoundError:
-                # The server refused the request without running it, so even an action may be sent on a new session.
+            except (SessionNotFoundError, ConnectionClosedError):
+                if job.delivery.sent:
+                    raise
+                # The server refused the request or never read it, so even an action may be sent on a new session.
+                call.failure = None
                 result = await self._call(job, executor, call)
         except _SDK_ERRORS as error:
             failure = call.failure or failure_of(error, self._connection, call.status)
@@ -73,13 +82,28 @@ class Upstream:
                 job.delivery.sent, job.delivery.waited = False, True
                 await session.forget()
                 raise
+            except ConnectionClosedError as error:
+                if session.wire:
+                    call.failure = session.explain(error)
+                    session.retire()
+                raise
             except MCPError:
-                if call.status == 400 and not session.transport.session_id:
+                if call.status == 400 and session.is_stateless:
                     # The server may have been replaced by one that wants a session. A new handshake will tell.
                     session.retire()
                 raise
 
-    async def tools(self) -> list[dict[str, Any]]:
+    async def tools(self, deadline: float) -> list[dict[str, Any]]:
+        """It waits out each `Retry-After` that ends before the deadline."""
+        while True:
+            try:
+                return await self._list_in_any_session()
+            except failures.Busy as busy:
+                if time.monotonic() + busy.wait_s >= deadline:
+                    raise
+                await asyncio.sleep(busy.wait_s)
+
+    async def _list_in_any_session(self) -> list[dict[str, Any]]:
         try:
             try:
                 return await self._list()
@@ -90,6 +114,7 @@ class Upstream:
 
     async def _list(self) -> list[dict[str, Any]]:
         listing = self._listing = Listing()
+        await self._hooks.wait_turn()
         async with self._sessions.use(None, Delivery()) as session:
             assert isinstance(session.client, Client)  # Listing never joins another worker's session.
             while len(listing.tools) <= MAX_TOOLS:
@@ -100,10 +125,11 @@ class Upstream:
                     raise
                 except _SDK_ERRORS as error:
                     if listing.cursor != "" or not refuses_parameters(error):
-                        raise failure_of(error, self._connection, session.transport.status) from None
+                        raise session.explain(error) from None
                     listing.cursor = None  # An empty cursor is still a cursor, but this server meant "no more".
                 if listing.cursor is None:
                     return list(listing.tools.values())
+                await self._hooks.wait_turn()
         message = Text("{connection} lists more than {limit} tools.", connection=self._connection.name, limit=MAX_TOOLS)
         raise failures.downstream(message)
 
@@ -124,6 +150,9 @@ class Upstream:
             if isinstance(requests := result.get("inputRequests"), dict) and requests:
                 raise input_required(requests, self._connection)
         return result
+
+    def stop_processes(self) -> None:
+        self._sessions.stop_processes()
 
     async def close(self) -> None:
         await self._sessions.close()

@@ -5,7 +5,6 @@ status it was answered, because that decides whether an action is `failed` or `u
 """
 
 import asyncio
-import contextlib
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -24,8 +23,10 @@ from skills_app.executors.http.sockets import PROMPT_CONNECT_S
 from skills_app.executors.mcp.digits import Recording, with_exact_arguments
 
 HTTP_FAULT = "agent-skills/http"
+NOT_SENT = "agent-skills/not-sent"
 SESSION_HEADER = "mcp-session-id"
-_PROBE_TIMEOUT_S = 2
+_HANDSHAKE_END = "notifications/initialized"
+_CLOCK_SLACK_S = 0.05  # The event loop may end a sleep slightly early.
 _PING = b'{"jsonrpc":"2.0","id":"is-the-session-lost","method":"ping"}'
 
 
@@ -51,6 +52,9 @@ class McpTransport(httpx2.AsyncBaseTransport):
         self.session_id = ""
         self.status = 0
         """That of the latest answer to a POST."""
+        self.put_off: failures.Busy | None = None
+        """Set if the server answered the latest request that was no tool call with a time to come back."""
+        self._put_off_until = 0.0
         self._credentials = credentials
         self._pooled = ConnectionTransport(credentials)
         # An action written to a kept-alive socket that is just closing would have an unknown outcome.
@@ -58,14 +62,14 @@ class McpTransport(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if request.method != "POST":
-            return await self._pooled.handle_async_request(request)
+            return await self._send_other(request)
         call = current_call.get()
         if call and (message := jsontext.loads(request.content)).get("method") == "tools/call":
             request = with_exact_arguments(request, message, call.arguments)
         else:
             call = None
         try:
-            response = await (self._send_call(request, call) if call else self._pooled.handle_async_request(request))
+            response = await (self._send_call(request, call) if call else self._send_other(request))
         except (httpx2.ConnectError, httpx2.ProxyError) as error:
             return _fault(503, None, repr(error))
         except Failure as failure:
@@ -85,6 +89,23 @@ class McpTransport(httpx2.AsyncBaseTransport):
     async def aclose(self) -> None:
         await self._pooled.aclose()
         await self._fresh.aclose()
+
+    async def _send_other(self, request: httpx2.Request) -> httpx2.Response:
+        """The SDK answers a refused handshake with another kind of handshake. That one is not sent to a busy server."""
+        if request.method == "POST" and time.monotonic() < self._put_off_until:
+            return httpx2.Response(429)
+        response = await self._pooled.handle_async_request(request)
+        self.put_off = None
+        if response.status_code in (429, 503) and (wait_s := retry_after(response.headers)):
+            if request.method == "POST" and jsontext.loads(request.content).get("method") == _HANDSHAKE_END:
+                # Nobody is told that a notification failed, so nobody else could send it again.
+                await response.aclose()
+                await asyncio.sleep(wait_s)
+                return await self._pooled.handle_async_request(request)
+            refusal = failures.bad_status(self._credentials.connection, response.status_code)
+            self.put_off = failures.Busy(refusal.error, None, wait_s, did_not_run=True)
+            self._put_off_until = time.monotonic() + wait_s - _CLOCK_SLACK_S
+        return response
 
     async def _send_call(self, request: httpx2.Request, call: ToolCall) -> httpx2.Response:
         await self._credentials.headers(call.delivery)
@@ -125,15 +146,6 @@ class McpTransport(httpx2.AsyncBaseTransport):
         return httpx2.Response(404 if lost else 400, headers=content_type, content=refusal)
 
 
-async def speaks_older_transport(http: httpx2.AsyncClient, url: str) -> bool:
-    """A server of HTTP+SSE answers a GET with a stream that starts with an `endpoint` event."""
-    with contextlib.suppress(httpx2.HTTPError, Failure, TimeoutError):
-        async with asyncio.timeout(_PROBE_TIMEOUT_S), http.sse(url) as events:
-            async for event in events:
-                return event.event == "endpoint"
-    return False
-
-
 def _without_id(refusal: bytes) -> Any:
     body = jsontext.json_or_text(refusal.decode(errors="replace"))
     return body | {"id": None} if isinstance(body, dict) else body
@@ -141,4 +153,5 @@ def _without_id(refusal: bytes) -> Any:
 
 def _fault(status: int, answered: int | None, cause: str) -> httpx2.Response:
     error = {"code": INTERNAL_ERROR, "message": cause, "data": {HTTP_FAULT: answered}}
-    return httpx2.Response(status, json={"jsonrpc": "2.0", "id": None, "error": error})
+    body = {"jsonrpc": "2.0", "id": None, "error": error}
+    return httpx2.Response(status, json=body, extensions={} if answered else {NOT_SENT: cause})

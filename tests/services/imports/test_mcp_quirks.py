@@ -92,11 +92,6 @@ def test_a_restarted_server_that_answers_400_gets_a_new_session(api, agent, make
     assert agent.call(skill)["result"] == "session-2"
 
 
-def test_a_server_of_the_older_transport_is_named_as_one(api):
-    with mcp_server(older_transport=True) as upstream:
-        assert "older HTTP+SSE transport" in expect(preview(api, upstream.url), 400)["error"]["message"]
-
-
 @pytest.mark.parametrize("status", [404, 405, 500])
 def test_a_url_that_is_no_mcp_server_is_reported_with_its_status(api, downstream, status):
     downstream.on("/page", b"<html>", status=status)

@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from skills_app.core.calls.vocabulary import Caller, CallError
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import parse_definition
-from skills_app.executors.base import Delivery, Failure, Job
+from skills_app.executors.base import Delivery, Failure, Hooks, Job
 from skills_app.executors.mcp import sessions
 from skills_app.executors.mcp.executor import list_tools
 from skills_app.executors.registry import Executors
@@ -195,7 +195,7 @@ def test_sessions_are_capped_and_expire(worker, upstream, monkeypatch):
     monkeypatch.setattr(sessions, "MAX_SESSIONS", 2)
     ann, bob, _, _ = (worker.session("agent", user) for user in ("ann", "bob", "ann", "cy"))
     worker.until(lambda: upstream.ended == [bob])
-    monkeypatch.setattr(sessions, "IDLE_S", 0)
+    monkeypatch.setattr("skills_app.executors.mcp.session.IDLE_S", 0)
     assert worker.session("agent", "ann") == ann
     worker.until(lambda: upstream.ended == [bob, ann])
     assert worker.session("agent", "ann") != ann
@@ -244,14 +244,14 @@ def test_workers_share_a_session_and_the_last_to_use_it_ends_it(upstream, monkey
         return output.value.removeprefix("session ")
 
     async def scenario():
-        first, second, third = (Executors(None, update_memo) for _ in range(3))
+        first, second, third = (Executors(None, Hooks(update_memo)) for _ in range(3))
         [shared] = set(await asyncio.gather(*map(session, [first, second] * 4)))
         await first.close()
         assert await session(third) == shared and shared not in upstream.ended
         assert len(upstream.request_ids) == len(set(upstream.request_ids))
         upstream.forgotten.add(shared)
         replacement = await session(third)
-        monkeypatch.setattr(sessions, "IDLE_S", 0)
+        monkeypatch.setattr("skills_app.executors.mcp.session.IDLE_S", 0)
         assert await session(second) == replacement != shared
         await asyncio.to_thread(wait_until, lambda: replacement in upstream.ended)
         await asyncio.gather(second.close(), third.close())
