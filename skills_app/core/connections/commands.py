@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from urllib.parse import unquote
 
 HIDDEN = "••••••"
@@ -24,7 +25,7 @@ def credentials_in(args: Sequence[str], env: Mapping[str, str]) -> Iterator[str]
     for name, value in env.items():
         if CREDENTIAL_NAME.search(name):
             yield from (value, value.removeprefix("Bearer "), *value.splitlines())
-    for option, value in zip(args, args[1:], strict=False):
+    for option, value in pairwise(args):
         if option.startswith("-") and "=" not in option and CREDENTIAL_NAME.search(option) and value[:1] != "-":
             yield value
     for text in (*args, *env.values()):

@@ -91,7 +91,7 @@ class Keeper:
         # The keeper holds the reading end too, to count afterwards what the server left unread.
         self._unread, writing = os.pipe()
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # Programs that the server leaves behind become the keeper's children.
-        self._server = subprocess.Popen(
+        self._server = subprocess.Popen(  # noqa: ASYNC220 (asyncio would not reap the children that we inherit)
             plan["command"],
             cwd=plan["cwd"],
             env=plan["env"],
@@ -266,7 +266,9 @@ def _notice(**facts: Any) -> bytes:
 
 async def _until(condition: Callable[[], bool]) -> None:
     deadline = time.monotonic() + _GRACE_S
-    while not condition() and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
+        if condition():
+            return
         await asyncio.sleep(0.01)
 
 

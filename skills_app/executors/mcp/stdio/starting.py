@@ -1,6 +1,6 @@
 """Finds the keeper of a stdio server, or starts one.
 
-Each keeper holds a lock on one slot file. That caps the servers of a whole machine, and a keeper that dies frees its slot.
+Each keeper holds a lock on one slot file. That caps a whole machine's servers, and a dead keeper's slot is free.
 """
 
 import asyncio
@@ -30,8 +30,7 @@ _LOOK_AGAIN_S = 0.05
 
 async def reach_keeper(name: str, connection: UnsealedConnection) -> socket.socket:
     """A socket to the keeper with this name. If every slot is taken and no server is idle, it waits."""
-    folder = Path(settings.RUN_DIR, "mcp")
-    folder.mkdir(mode=0o700, exist_ok=True)
+    folder = _folder()
     while True:
         if turn := _locked(folder / "starting"):
             with turn:
@@ -40,6 +39,12 @@ async def reach_keeper(name: str, connection: UnsealedConnection) -> socket.sock
             if await _made_room(folder):
                 continue
         await asyncio.sleep(_LOOK_AGAIN_S)
+
+
+def _folder() -> Path:
+    folder = Path(settings.RUN_DIR, "mcp")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
 
 
 def _locked(path: Path) -> IO[bytes] | None:
@@ -113,7 +118,7 @@ def _see_out(process: subprocess.Popen[bytes], plan: dict[str, Any]) -> None:
 
 async def _made_room(folder: Path) -> bool:
     """Stop the server that has been idle longest. A keeper that agrees says goodbye, and one that is busy hangs up."""
-    for path in sorted(folder.glob("*.sock"), key=_last_used):
+    for path in _longest_idle_first(folder):
         if reached := _connected(path):
             reader, writer = await asyncio.open_unix_connection(sock=reached)
             with contextlib.closing(writer), contextlib.suppress(OSError):
@@ -121,6 +126,10 @@ async def _made_room(folder: Path) -> bool:
                 if await reader.read():
                     return True
     return False
+
+
+def _longest_idle_first(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.sock"), key=_last_used)
 
 
 def _last_used(path: Path) -> float:
