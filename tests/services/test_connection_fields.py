@@ -11,7 +11,7 @@ from skills_app.models import Connection
 
 def test_each_plain_field_has_a_column():
     columns = {field.name for field in Connection._meta.fields}
-    assert columns - {"id", "created_at", "sealed", "header_names", "query_names", "env_names", "oauth"} == set(
+    assert columns - {"id", "team", "created_at", "sealed", "header_names", "query_names", "env_names", "oauth"} == set(
         PLAIN_FIELDS
     )
 

@@ -22,11 +22,10 @@ def with_exact_arguments(request: httpx2.Request, message: Any, arguments: dict[
 
 
 class Recording(httpx2.AsyncByteStream):
-    """The answer to a tool call, kept as the SDK reads it."""
+    """Adds the answer to a tool call to `chunks`, as the SDK reads it."""
 
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-        self._chunks: list[bytes] = []
+    def __init__(self, stream: httpx2.AsyncByteStream, chunks: list[bytes]) -> None:
+        self._stream, self._chunks = stream, chunks
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for chunk in self._stream:
@@ -36,16 +35,17 @@ class Recording(httpx2.AsyncByteStream):
     async def aclose(self) -> None:
         await self._stream.aclose()
 
-    def exact(self, rounded: Any) -> Any:
-        """The result's structured content as the server wrote it."""
-        content = b"".join(self._chunks)
-        if rounded is None or not _LONG_NUMBER.search(content):
-            return rounded
-        for text in [content] if content.lstrip().startswith(b"{") else _events(content):
-            match jsontext.json_or_text(text.decode(errors="replace")):
-                case {"result": {"structuredContent": exact}}:
-                    return exact
+
+def exact_content(chunks: list[bytes], rounded: Any) -> Any:
+    """The result's structured content as the server wrote it."""
+    content = b"".join(chunks)
+    if rounded is None or not _LONG_NUMBER.search(content):
         return rounded
+    for text in [content] if content.lstrip().startswith(b"{") else _events(content):
+        match jsontext.json_or_text(text.decode(errors="replace")):
+            case {"result": {"structuredContent": exact}}:
+                return exact
+    return rounded
 
 
 def _events(stream: bytes) -> list[bytes]:

@@ -18,6 +18,7 @@ from skills_app.core.text import Text
 from skills_app.executors import failures
 from skills_app.executors.base import NO_HOOKS, Delivery, Hooks, Job, Output
 from skills_app.executors.mcp.answers import failure_of, input_required, output_of, refuses_parameters
+from skills_app.executors.mcp.digits import exact_content
 from skills_app.executors.mcp.listing import Listing
 from skills_app.executors.mcp.sessions import Sessions
 from skills_app.executors.mcp.stdio.session import START_TIMEOUT_S
@@ -69,8 +70,7 @@ class Upstream:
         finally:
             call.abandoned = True
             current_call.reset(outside)
-        if call.answer:
-            result.structured_content = call.answer.exact(result.structured_content)
+        result.structured_content = exact_content(call.answer, result.structured_content)
         return output_of(result, self._connection)
 
     async def _call(self, job: Job, executor: McpExecutor, call: ToolCall) -> CallToolResult:

@@ -37,7 +37,8 @@ class ToolCall:
     delivery: Delivery
     is_action: bool
     arguments: dict[str, Any] = field(default_factory=dict)
-    answer: Recording | None = None
+    answer: list[bytes] = field(default_factory=list)
+    """As the server wrote it, in pieces."""
     abandoned: bool = False
     failure: Failure | None = None
     """Why the request was not sent, or was put off by the server."""
@@ -110,6 +111,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
     async def _send_call(self, request: httpx2.Request, call: ToolCall) -> httpx2.Response:
         await self._credentials.headers(call.delivery)
         asked_at = time.monotonic()
+        answer = call.answer = []  # Over HTTP+SSE the true answer replaces this, and may come before the POST returns.
 
         async def before_writing(event: str, details: dict[str, Any]) -> None:
             if event.endswith("send_request_headers.started") and details["request"].method == b"POST":
@@ -124,7 +126,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
         if call.status in (429, 503) and (wait_s := retry_after(response.headers)):
             call.failure = failures.bad_status(self._credentials.connection, call.status, wait_s=wait_s)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = call.answer = Recording(response.stream)
+        response.stream = Recording(response.stream, answer)
         return response
 
     async def _with_true_status(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:

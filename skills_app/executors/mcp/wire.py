@@ -5,6 +5,7 @@ which the SDK's do not say.
 """
 
 import contextlib
+import json
 import math
 import secrets
 from abc import abstractmethod
@@ -66,14 +67,15 @@ class Wire(ObjectSendStream[SessionMessage]):
 
     def receive(self, content: bytes) -> None:
         try:
-            message = jsontext.reread(content.decode(errors="replace"))
+            message = json.loads(content.decode(errors="replace"))
         except (ValueError, RecursionError):
             return
         if not isinstance(message, dict):
             return
         params = message.get("params")
         if "method" not in message:
-            self._calls.pop(str(message.get("id")), None)
+            if call := self._calls.pop(str(message.get("id")), None):
+                call.answer = [content]
             message["id"] = self._own(message.get("id"))
         elif isinstance(params, dict) and "progressToken" in params:
             params["progressToken"] = self._own(params["progressToken"])

@@ -195,7 +195,7 @@ def test_the_page_shows_errors_and_output_without_secrets(machine, settings, api
     ("changes", "problem", "output"),
     [
         ({"command": "no-such-program"}, "could not be started", "no-such-program"),
-        ({"args": ["-Sc", "exit('set a token first')"]}, "exit code 1", "set a token first"),
+        ({"args": ["-Sc", "raise SystemExit('set a token first')"]}, "exit code 1", "set a token first"),
     ],
 )
 def test_a_server_that_does_not_start_says_why(machine, settings, api, changes, problem, output):
