@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 
 from agents_app.snapshot.resolver import Snapshot
+from console.shared import desktop_clients
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.definition.fields import Definition
 from skills_app.core.schema.expectations import example
@@ -40,6 +41,10 @@ messages = [{{"role": "user", "content": {message!r}}}]
 reply = client.chat.completions.create(model={agent!r}, messages=messages, user="u1")
 print(reply.choices[0].message.content)"""
 
+_SYNC = """\
+pip install ./sdk  # in a clone of the server's repository
+agent-skills-client sync .claude/skills --url {url}"""
+
 
 def snippets(snapshot: Snapshot, agent: str) -> dict[str, str]:
     url = settings.PUBLIC_URL.rstrip("/")
@@ -58,6 +63,8 @@ def snippets(snapshot: Snapshot, agent: str) -> dict[str, str]:
         "client": _CLIENT.format(**values),
         "openai": _OPENAI.format(message=message, **values),
         "mcp": json.dumps({"mcpServers": {agent: server}}, indent=2, ensure_ascii=False),
+        **desktop_clients.configurations(agent, f"{url}/mcp", KEY),
+        "sync": _SYNC.format(**values),
     }
 
 

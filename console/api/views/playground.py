@@ -57,6 +57,13 @@ class Snippets(BaseModel):
     client: str
     openai: str
     mcp: str
+    claude_code: str
+    claude_desktop: str
+    cursor: str
+    vs_code: str
+    gemini_cli: str
+    codex: str
+    sync: str
 
 
 def _shown(who: Actor, answers: list[Answer]) -> list[dict[str, Any]]:

@@ -51,8 +51,13 @@ def for_user(answer: Answer) -> dict[str, Any] | None:
 
 
 def input_required(confirmation: dict[str, Any]) -> dict[str, Any]:
-    requests = {KEY: _question(confirmation)}
+    requests = {request_key(confirmation["call_id"]): _question(confirmation)}
     return {"resultType": "input_required", "inputRequests": requests, "requestState": confirmation["call_id"]}
+
+
+def request_key(call_id: str) -> str:
+    """Each question has its own. LangGraph replays a user's earlier answers, which must not decide a later question."""
+    return f"{KEY}-{call_id}"
 
 
 def is_answer(reply: Any) -> bool:

@@ -10,14 +10,15 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.shared.exceptions import MCPError
-from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
+from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams, SubscriptionsListenRequestParams
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from msgspec import structs
 
 from agents_app import background, pipeline
 from agents_app.pipeline import Answer, CallRequest
 from console.runtime.http import TRACEPARENT
-from console.runtime.mcp import elicitation, tools
+from console.runtime.mcp import elicitation, skills, tools
+from console.runtime.mcp.listening import listeners
 from skills_app.core.calls.vocabulary import Caller, Channel
 from skills_app.core.errors import Forbidden, NotFound
 
@@ -57,7 +58,8 @@ async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRe
         calling = tools.call(_request(visit, params.name, sent))
         answer = await (background.calls.shielded(calling) if visit.cancellable else calling)
     else:
-        answer = await _resume(visit, params.request_state, (sent.get("inputResponses") or {}).get(elicitation.KEY))
+        reply = (sent.get("inputResponses") or {}).get(elicitation.request_key(params.request_state))
+        answer = await _resume(visit, params.request_state, reply)
     if visit.can_ask and (confirmation := elicitation.for_user(answer)):
         if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return elicitation.input_required(confirmation)
@@ -65,6 +67,10 @@ async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRe
     result = tools.result(answer, visit.caller, params.name)
     visit.structured = result.get("structuredContent")
     return result
+
+
+async def _listen(context: ServerRequestContext[Any, Any], params: SubscriptionsListenRequestParams) -> Any:
+    return await listeners.listen(_visit(context).caller, context, params)
 
 
 def _request(visit: Visit, name: str, sent: Any) -> CallRequest:
@@ -119,5 +125,7 @@ server: Server[Any] = Server(
 )
 server.add_request_handler("tools/list", PaginatedRequestParams, _list_tools)
 server.add_request_handler("tools/call", CallToolRequestParams, _call_tool)
+server.add_request_handler("subscriptions/listen", SubscriptionsListenRequestParams, _listen)
+skills.serve_on(server, lambda context: _visit(context).caller)
 # The SDK's one default middleware opens a span for each request, which nothing here exports.
 server.middleware[:] = [_state_boundary()]

@@ -5,6 +5,7 @@ import pytest
 from tests.harness.conformance import adding_key, run_scenario
 from tests.harness.conformance_tools import TOOLS
 from tests.harness.imports.mcp_server import mcp_server
+from tests.harness.skill_folders import import_folder
 
 pytestmark = pytest.mark.slow
 
@@ -17,6 +18,9 @@ SCENARIOS = [
     "json-schema-2020-12",
     "dns-rebinding-protection",
     "http-header-validation",
+    "sep-2640-skills-enumeration",
+    "sep-2640-skills-manifest",
+    "sep-2640-skills-directory",
 ]
 
 
@@ -29,6 +33,7 @@ def gateway(server, api):
             upstream.add_tool(function, name=name)
             executor = {"type": "mcp", "connection": connection, "tool": name, "read_only": True}
             api.make_skill(**{"name": name, "executor": executor, "allowlist": [agent.name]} | fields)
+        import_folder(api, agent, "release_notes")
         yield url
     agent.close()
 

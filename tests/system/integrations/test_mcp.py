@@ -167,7 +167,10 @@ def test_otherwise_it_waits_in_the_inbox(mcp, api, make_agent, make_refund, down
 def test_a_reply_cannot_approve_what_is_not_the_users(post, agent, make_refund, downstream):
     calls = [agent.call(make_refund(confirm_by="operator")), agent.call(make_refund(), user="someone else")]
     for call in calls:
-        resumed = {"requestState": call["call_id"], "inputResponses": {"confirm": {"action": "accept"}}}
+        resumed = {
+            "requestState": call["call_id"],
+            "inputResponses": {f"confirm-{call['call_id']}": {"action": "accept"}},
+        }
         message = {"method": "tools/call", "params": {"name": call["skill"], "_meta": ENVELOPE} | resumed}
         answer = post(message, mcp_protocol_version="2026-07-28", mcp_method="tools/call", mcp_name=call["skill"])
         assert answer.json()["error"]["code"] == -32602
@@ -185,12 +188,14 @@ def test_an_answer_decides_only_the_call_that_it_was_asked_about(post, make_refu
         routing = {"mcp_protocol_version": "2026-07-28", "mcp_method": "tools/call", "mcp_name": skill}
         return post({"method": "tools/call", "params": params}, x_user_id=user, **routing).json()
 
-    small, large = (call(amount)["result"]["requestState"] for amount in (1, 900))
-    yes = {"confirm": {"action": "accept"}}
+    asked = [call(amount)["result"] for amount in (1, 900)]
+    small, large = (result["requestState"] for result in asked)
+    yes, yes_to_large = ({key: {"action": "accept"} for key in result["inputRequests"]} for result in asked)
     assert call(1, requestState=large, inputResponses=yes)["error"]["code"] == -32602
     assert call(1, "bob", requestState=small, inputResponses=yes)["error"]["code"] == -32602
-    again = call(1, requestState=small)["result"]
-    assert again["inputRequests"]["confirm"]["params"]["message"] == "Refund ¥1?"
+    for no_answer in ({}, {"inputResponses": yes_to_large}):
+        again = call(1, requestState=small, **no_answer)["result"]
+        assert [question["params"]["message"] for question in again["inputRequests"].values()] == ["Refund ¥1?"]
     assert not downstream.requests
     assert call(1, requestState=again["requestState"], inputResponses=yes)["result"]["isError"] is False
     assert [sent.json for sent in downstream.requests] == [{"amount": 1}]
