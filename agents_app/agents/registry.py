@@ -39,6 +39,8 @@ class CreateAgent(AgentWrite):
 
     kind: Literal["create_agent"] = "create_agent"
     settings: dict[str, Any] = {}
+    team: str = ""
+    """By default the actor's only team, else the default one."""
 
     creates = True
 
@@ -47,13 +49,14 @@ class CreateAgent(AgentWrite):
         return changed_fields({}, {"name": self.name} | chosen)
 
     def apply(self, edit: Change, row: Agent | None) -> None:
+        team = policy.team_for_new(edit.actor, Thing.AGENT, self.team)
         try:
             check_name(self.name)
         except ValueError as error:
             raise Invalid.about("name", error.args[0]) from None
         if Agent.objects.filter(name=self.name).exists():
             raise Conflict.about("name", Text("An agent is already called {name}.", name=self.name))
-        agent = Agent.objects.create(name=self.name, data=_checked({}, self.settings))
+        agent = Agent.objects.create(name=self.name, team_id=team, data=_checked({}, self.settings, team))
         edit.record("agent.create", target=self.name, after=agent.settings.model_dump(exclude_defaults=True))
 
 
@@ -68,17 +71,18 @@ class ChangeAgent(AgentWrite):
 
     def apply(self, edit: Change, row: Agent) -> None:
         before = row.settings.model_dump()
-        row.data = _checked(before, self.changes)
+        row.data = _checked(before, self.changes, row.team_id)
         row.save(update_fields=["data"])
         edit.record_difference("agent.update", before, row.data, target=self.name)
 
 
 def create_agent(
-    actor: Actor, name: str, settings: Mapping[str, Any] | None = None, *, with_key: bool = True
+    actor: Actor, name: str, settings: Mapping[str, Any] | None = None, *, with_key: bool = True, team: str = ""
 ) -> tuple[Agent, str]:
     """The agent and its first key, which cannot be read again."""
     with change(actor) as edit:
-        ChangeSet.of(CreateAgent.parse({"name": name, "settings": dict(settings or {})})).apply_in(edit)
+        team = policy.team_for_new(actor, Thing.AGENT, team)
+        ChangeSet.of(CreateAgent.parse({"name": name, "settings": dict(settings or {}), "team": team})).apply_in(edit)
         agent = selectors.get_agent(actor, name)
         return agent, _add_key(edit, agent) if with_key else ""
 
@@ -124,9 +128,9 @@ def _add_key(edit: Change, agent: Agent) -> str:
     return key.secret
 
 
-def _checked(before: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def _checked(before: Mapping[str, Any], changes: Mapping[str, Any], team: str) -> dict[str, Any]:
     settings = AgentSettings.parse({**before, **changes})
-    models = Connection.objects.filter(kind="openai")
+    models = Connection.objects.filter(kind="openai", team=team)
     if changes.get("connection") and not models.filter(name=settings.connection).exists():
         raise Invalid.about("connection", Text("No model connection is called {name}.", name=settings.connection))
     return settings.model_dump()

@@ -1,16 +1,16 @@
 """Reading agents and their keys, on behalf of an actor."""
 
-from collections import Counter
+from collections import defaultdict
 
-from django.db.models import Count, F, Func, Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from agents_app.agents import lookup
 from agents_app.models import Agent, AgentKey
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Verb
-from skills_app.core.values.names import EVERYONE
+from skills_app.accounts.policy import Thing, Verb
+from skills_app.core.values.names import TEAM_PREFIX, spelled_out
 from skills_app.models import Connection, Skill
 from skills_app.skills.search import SkillFilter
 from skills_app.skills.selectors import find_skills, visible_skills
@@ -28,6 +28,12 @@ def find_agents(actor: Actor, text: str = "") -> QuerySet[Agent]:
 
 def agent_names(actor: Actor, text: str = "") -> list[str]:
     return list(find_agents(actor, text).values_list("name", flat=True))
+
+
+def agents_to_try(actor: Actor) -> list[str]:
+    """The names of the agents that the actor may act as in the playground."""
+    teams = policy.teams_where(actor, Verb.TRY, Thing.SKILL)
+    return list(find_agents(actor).filter(team__in=teams).values_list("name", flat=True))
 
 
 def agents_with_key_counts(actor: Actor, text: str = "") -> QuerySet[Agent]:
@@ -54,9 +60,14 @@ def working_keys(actor: Actor, agent: Agent) -> list[AgentKey]:
 
 def skill_counts(actor: Actor, agents: list[Agent]) -> dict[str, int]:
     """For each agent's name, how many skills are switched on and open to it."""
-    skills = visible_skills(actor).filter(archived=False, enabled=True)
-    grants = Counter(skills.annotate(agent=Func(F("allowlist"), function="unnest")).values_list("agent", flat=True))
-    return {agent.name: grants[agent.name] + grants[EVERYONE] for agent in agents}
+    served = Skill.objects.filter(archived=False, enabled=True)
+    skills_by_entry = defaultdict(set)
+    for skills in (policy.visible_to(actor, served), policy.shared_with(actor, served)):
+        for skill, team, allowlist in skills.values_list("id", "team", "allowlist"):
+            for entry in allowlist:
+                skills_by_entry[spelled_out(entry, team)].add(skill)
+    whole = {agent.name: skills_by_entry[TEAM_PREFIX + agent.team_id] for agent in agents}
+    return {name: len(skills) + len(skills_by_entry[name] - skills) for name, skills in whole.items()}
 
 
 def skills_to_grant(actor: Actor, wanted: SkillFilter) -> QuerySet[Skill]:

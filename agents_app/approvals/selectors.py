@@ -1,4 +1,4 @@
-"""The approvals inbox. It shows each call's arguments, so it is only for those who may read payloads."""
+"""The approvals inbox. It shows each call's arguments, so it holds only the calls that the actor may decide."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -9,13 +9,12 @@ from agents_app.approvals.identical import identical_to
 from agents_app.call_log import queries
 from agents_app.models import Call
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Thing, Verb, require, visible_to
+from skills_app.accounts.policy import Verb, visible_to
 
 
 def held_calls(actor: Actor) -> QuerySet[Call]:
     """First the calls that only an operator can confirm, then the rest, each oldest first."""
-    require(actor, Verb.READ_PAYLOADS, Thing.CALL)
-    held = queries.held(visible_to(actor, Call.objects.all()))
+    held = queries.held(visible_to(actor, Call.objects.all(), Verb.DECIDE))
     return held.order_by(queries.NEEDS_OPERATOR.desc(), "id").defer("raw_result", "sealed")
 
 

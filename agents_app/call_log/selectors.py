@@ -16,8 +16,9 @@ from agents_app.call_log import queries, search
 from agents_app.call_log.ids import is_id
 from agents_app.call_log.search import CallFilter, capped_count
 from agents_app.models import Call
-from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Thing, Verb, may, require, visible_to
+from skills_app.accounts.actor import Actor, Kind
+from skills_app.accounts.ownership import calls_decided_by, with_teams
+from skills_app.accounts.policy import Thing, Verb, may, may_everywhere, require, visible_to
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Forbidden, NotFound
 from skills_app.core.text import Text
@@ -26,7 +27,7 @@ from skills_app.models import Version
 _PAYLOADS = (*search.TEXT_COLUMNS, "precheck", "notes", "confirmation", "finding", "feedback_note", "sealed")
 _PREVIEW_COLUMNS = (
     *("at", "agent", "skill", "version", "user", "status", "error_code", "duration_ms", "parent", "channel"),
-    *("operator", "disputed", "attempt_of"),
+    *("operator", "disputed", "attempt_of", "decided_by"),
 )
 _EXPORTED = (
     *("at", "agent", "skill", "version", "status", "error_code", "duration_ms"),
@@ -47,7 +48,7 @@ class CallPage:
 
 
 def get_call(actor: Actor, call_id: UUID | str) -> Call:
-    calls = _calls(actor)
+    calls = with_teams(_calls(actor))
     call = calls.filter(id=str(call_id)).first() if is_id(str(call_id)) else None
     if call is None:
         raise NotFound(Text("There is no such call. It may be past retention, or erased."))
@@ -106,30 +107,38 @@ def is_held(actor: Actor, call: Call) -> bool:
 
 def disputed_calls(actor: Actor, limit: int) -> list[Call]:
     """The oldest calls whose late answer contradicts a finding, and that nobody has dealt with. Without payloads."""
-    disputed = _calls(actor).filter(disputed=True).order_by("id")
+    disputed = _own_calls(actor).filter(disputed=True).order_by("id")
     return [_blank(call, _PAYLOADS) for call in disputed.only(*_PREVIEW_COLUMNS)[:limit]]
 
 
 def held_count(actor: Actor) -> int:
-    return capped_count(queries.held(_calls(actor)))
+    return capped_count(queries.held(_own_calls(actor)))
 
 
 def unsettled_count(actor: Actor) -> int:
-    return capped_count(queries.unsettled(_calls(actor)))
+    return capped_count(queries.unsettled(_own_calls(actor)))
 
 
 def disputed_count(actor: Actor) -> int:
-    return capped_count(_calls(actor).filter(disputed=True))
+    return capped_count(_own_calls(actor).filter(disputed=True))
 
 
 def _calls(actor: Actor) -> QuerySet[Call]:
     return visible_to(actor, Call.objects.all())
 
 
+def _own_calls(actor: Actor) -> QuerySet[Call]:
+    """The calls that wait for the actor's teams if they wait at all, without those to other teams' skills."""
+    if may_everywhere(actor, Verb.READ, Thing.CALL) or actor.kind is not Kind.PERSON:
+        return _calls(actor)
+    return _calls(actor).filter(calls_decided_by(actor.roles.keys()))
+
+
 def _search(actor: Actor, filters: CallFilter, after: str, limit: int) -> tuple[QuerySet[Call], search.Matches]:
     _check_search(actor, filters)
-    matches = search.find(_calls(actor), filters, after, limit)
-    return _calls(actor).filter(id__in=matches.ids).order_by("-id"), matches
+    calls = visible_to(actor, Call.objects.all(), Verb.READ_PAYLOADS if filters.q else Verb.READ)
+    matches = search.find(calls, filters, after, limit)
+    return with_teams(calls.filter(id__in=matches.ids)).order_by("-id"), matches
 
 
 def _check_search(actor: Actor, filters: CallFilter) -> None:
@@ -148,6 +157,8 @@ def _start_of(column: str, length: int) -> Coalesce | Left:
 def _as_seen_by(actor: Actor, call: Call) -> Call:
     if may(actor, Verb.READ_PAYLOADS, call):
         call.notes = call.notes or []  # None would mean that they are hidden.
+        if actor.kind is Kind.PERSON and not may(actor, Verb.DECIDE, call):
+            call.raw_result = None  # Of another team's skill, the agent's team sees only what the agent saw.
         return call
     precheck, finding = _precheck_without_arguments(call), call.finding and call.finding | {"note": ""}
     _blank(call, _PAYLOADS)

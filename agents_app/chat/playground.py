@@ -7,7 +7,7 @@ from asgiref.sync import async_to_sync
 from pydantic import Field
 
 from agents_app import background, pipeline
-from agents_app.agents.lookup import check_agents
+from agents_app.agents.selectors import agent_names, get_agent
 from agents_app.call_log.selectors import get_call
 from agents_app.chat.loop import converse
 from agents_app.chat.messages import Chat, Reply, Turn, checked_messages
@@ -36,7 +36,9 @@ class Audience(Strict):
     def caller(self, actor: Actor, versions: Mapping[str, int]) -> Caller:
         """Check that the actor may use the playground, and that the agent and the chosen versions exist."""
         require(actor, Verb.TRY, Thing.SKILL)
-        check_agents([self.agent], "agent")
+        if self.agent not in agent_names(actor):
+            raise Invalid.about("agent", Text("No agent is called {name}.", name=self.agent))
+        require(actor, Verb.TRY, Thing.SKILL, get_agent(actor, self.agent).team_id)
         for name, number in versions.items():
             require(actor, Verb.TRY, get_version(actor, get_skill(actor, name), number))
         return Caller(self.agent, self.user, self.conversation, self.context)
@@ -77,7 +79,7 @@ def call(actor: Actor, asked: PlaygroundCall) -> Answer:
 
 def outermost_call_id(actor: Actor, call_id: str) -> str:
     """The id of the workflow that this call is a step of, at any depth, or else the call's own."""
-    require(actor, Verb.READ, Thing.CALL)
+    get_call(actor, call_id)
     return async_to_sync(pipeline.lookup)(call_id).call_id
 
 

@@ -14,7 +14,8 @@ from agents_app.evaluations.selectors import get_case
 from agents_app.models import Agent
 from agents_app.models.evaluations import TestCase
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Thing, Verb, require
+from skills_app.accounts.ownership import team_of
+from skills_app.accounts.policy import Thing, Verb, require, shared_with, teams_where, visible_to
 from skills_app.changes.transaction import Change, Scope, change
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, Invalid
@@ -22,7 +23,7 @@ from skills_app.core.evaluations.case_files import check_size, line_fault, read_
 from skills_app.core.masking.masker import MASK
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
-from skills_app.core.values.names import EVERYONE
+from skills_app.core.values.names import TEAM_PREFIX, spelled_out
 from skills_app.core.values.typed_input import Strict
 from skills_app.files.workbooks import is_workbook, sheets_of
 from skills_app.models import Skill
@@ -70,11 +71,18 @@ class _Names:
 class _Checker:
     """Turns fields into an unsaved case. One instance reads the names once, so it serves a whole file."""
 
-    def __init__(self, author: str) -> None:
-        self._author = author
-        self._allowlists = dict(Skill.objects.filter(archived=False).values_list("name", "allowlist"))
-        self._all_agents = list(Agent.objects.order_by("id").values_list("name", flat=True))
-        self._skills, self._agents = _Names(list(self._allowlists)), _Names(self._all_agents)
+    def __init__(self, actor: Actor, author: str = "") -> None:
+        self._author = author or actor.name
+        in_use = Skill.objects.filter(archived=False)
+        self._allowlists = {
+            name: [spelled_out(entry, team) for entry in allowlist]
+            for skills in (visible_to(actor, in_use), shared_with(actor, in_use))
+            for name, team, allowlist in skills.values_list("name", "team", "allowlist")
+        }
+        own = Agent.objects.filter(team__in=teams_where(actor, Verb.CHANGE, Thing.TEST_CASE)).order_by("id")
+        self.teams = dict(own.values_list("name", "team"))
+        """Of each agent that the actor may write cases for."""
+        self._skills, self._agents = _Names(list(self._allowlists)), _Names(list(self.teams))
 
     def case(self, data: Mapping[str, Any]) -> TestCase:
         fields = CaseFields.parse(data)
@@ -106,10 +114,11 @@ class _Checker:
                 return agent
             raise Invalid.about("agent", Text("No agent is called {name}.", name=written))
         allowed = self._allowlists.get(skill, [])
-        if allowed and EVERYONE not in allowed:
-            return str(allowed[0])
-        if len(self._all_agents) == 1 or (allowed and self._all_agents):
-            return self._all_agents[0]
+        named = [entry for entry in allowed if entry in self.teams]
+        if admitted := named or [agent for agent, team in self.teams.items() if TEAM_PREFIX + team in allowed]:
+            return admitted[0]
+        if len(self.teams) == 1:
+            return next(iter(self.teams))
         raise Invalid.about("agent", Text("Say which agent this case is for."))
 
 
@@ -125,7 +134,7 @@ def _fields(case: TestCase) -> dict[str, Any]:
 def create_case(actor: Actor, data: Mapping[str, Any], call_id: UUID | None = None) -> TestCase:
     require(actor, Verb.CHANGE, Thing.TEST_CASE)
     with change(actor, Scope.SKILLS) as edit:
-        case = _Checker(actor.name).case(data)
+        case = _Checker(actor).case(data)
         case.call_id = call_id
         _save(edit, case, "case.create")
     return case
@@ -135,7 +144,7 @@ def update_case(actor: Actor, case_id: int, changes: Mapping[str, Any]) -> TestC
     with change(actor, Scope.SKILLS) as edit:
         old = get_case(actor, case_id)
         require(actor, Verb.CHANGE, old)
-        case = _Checker(old.author).case(_fields(old) | dict(changes))
+        case = _Checker(actor, old.author).case(_fields(old) | dict(changes))
         case.id, case.call_id, case.created_at = old.id, old.call_id, old.created_at
         _save(edit, case, "case.update")
     return case
@@ -145,7 +154,7 @@ def delete_case(actor: Actor, case_id: int) -> None:
     with change(actor, Scope.SKILLS) as edit:
         case = get_case(actor, case_id)
         require(actor, Verb.CHANGE, case)
-        edit.record("case.delete", skill=case.skill, target=f"#{case.id}")
+        edit.record("case.delete", skill=case.skill, target=f"#{case.id}", team=team_of(case))
         case.delete()
 
 
@@ -154,7 +163,7 @@ def _save(edit: Change, case: TestCase, action: str) -> None:
         raise Conflict.about("message", Text("{agent} already has a test case with this message.", agent=case.agent))
     case.save()
     # The message is an end user's, so it stays out of the audit log, which viewers read.
-    edit.record(action, skill=case.skill, target=f"#{case.id}")
+    edit.record(action, skill=case.skill, target=f"#{case.id}", team=team_of(case))
 
 
 def case_from_call(actor: Actor, call_id: UUID, message: str = "") -> TestCase:
@@ -185,7 +194,8 @@ def case_from_call(actor: Actor, call_id: UUID, message: str = "") -> TestCase:
 def import_cases(actor: Actor, content: bytes, *, agent: str = "", encoding: str = "") -> Imported:
     """Import the whole file or nothing. `agent` is for rows that name none. A case with a known message is updated."""
     require(actor, Verb.CHANGE, Thing.TEST_CASE)
-    cases = _read(_Checker(actor.name), content, agent, encoding)
+    checker = _Checker(actor)
+    cases = _read(checker, content, agent, encoding)
     with change(actor, Scope.SKILLS) as edit:
         stored = TestCase.objects.in_bulk(list(cases), field_name="digest")
         changed = [case for case in cases.values() if not _same(case, stored.get(case.digest))]
@@ -194,7 +204,9 @@ def import_cases(actor: Actor, content: bytes, *, agent: str = "", encoding: str
         )
         created = len(cases) - len(stored)
         imported = Imported(created, len(changed) - created, len(cases) - len(changed))
-        edit.record("case.import", after={"created": imported.created, "updated": imported.updated})
+        for team in sorted({checker.teams[case.agent] for case in cases.values()}):
+            is_new = [case.digest not in stored for case in changed if checker.teams[case.agent] == team]
+            edit.record("case.import", team=team, after={"created": is_new.count(True), "updated": is_new.count(False)})
     return imported
 
 

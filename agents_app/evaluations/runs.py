@@ -7,10 +7,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
+from agents_app.evaluations.lookup import cases_of_team
 from agents_app.evaluations.replay.starting import open_replay
 from agents_app.evaluations.selectors import cases_to_evaluate, default_model, get_evaluation
 from agents_app.models import Replay
-from agents_app.models.evaluations import Evaluation, TestCase, Trial
+from agents_app.models.evaluations import Evaluation, Trial
 from agents_app.pipeline.access import runs_alike
 from agents_app.releases.rollouts import rollout_of
 from agents_app.snapshot.tools import Tool
@@ -44,7 +45,7 @@ def create_evaluation(actor: Actor, name: str, data: Mapping[str, Any]) -> Evalu
     version = _newest(skill) if plan.version is None else get_version(actor, skill, plan.version)
     connection, model = chosen_model(actor, skill, plan.connection, plan.model)
     with change(actor, Scope.SKILLS) as edit:
-        if not TestCase.objects.filter(skill=skill.name).exists():
+        if not cases_of_team(skill.team_id).filter(skill=skill.name).exists():
             raise Conflict(
                 Text("No test case expects {name}.", name=skill.name), Text("Add some first."), code="NO_TEST_CASES"
             )
@@ -89,7 +90,7 @@ def chosen_model(actor: Actor, skill: Skill, connection: str | None, model: str)
     model = model.strip() or (usual_model if connection == usual else "")
     if model and not connection:
         raise Invalid.about("connection", Text("Say which connection serves this model."))
-    if connection and not Connection.objects.filter(kind="openai", name=connection).exists():
+    if connection and not Connection.objects.filter(kind="openai", name=connection, team=skill.team_id).exists():
         raise Invalid.about("connection", Text("No model connection is called {name}.", name=connection))
     if connection and not model:
         raise Invalid.about("model", Text("Name the model to ask."))

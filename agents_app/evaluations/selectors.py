@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Q, QuerySet
 
+from agents_app.evaluations.lookup import cases_of_team
 from agents_app.models import Agent
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
 from agents_app.releases import gate
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, may, require, visible_to
-from skills_app.connections.selectors import connection_names
+from skills_app.connections.selectors import find_connections
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
-from skills_app.core.values.names import EVERYONE
+from skills_app.core.values.names import TEAM_PREFIX, spelled_out
 from skills_app.models import Skill
 
 MAX_SUGGESTED_SKILLS = 1000
@@ -47,7 +48,10 @@ def find_cases(actor: Actor, *, skill: str = "", agent: str = "", words: str = "
 def cases_expecting(actor: Actor, skill: Skill) -> QuerySet[TestCase]:
     """For the skill's own page, which everyone may open. Someone who may not read test cases gets none."""
     require(actor, Verb.READ, skill)
-    return find_cases(actor, skill=skill.name) if may(actor, Verb.READ, Thing.TEST_CASE) else TestCase.objects.none()
+    readable = may(actor, Verb.READ, Thing.TEST_CASE, skill.team_id)
+    return (
+        cases_of_team(skill.team_id).filter(skill=skill.name).order_by("-id") if readable else TestCase.objects.none()
+    )
 
 
 def cases_to_evaluate(actor: Actor, skill: Skill) -> QuerySet[TestCase]:
@@ -110,7 +114,7 @@ def needs_model(actor: Actor, evaluation: Evaluation) -> bool:
 
 def default_model(actor: Actor, skill: Skill) -> tuple[str, str]:
     """The connection and model last used for this skill, or else one of its agents', or else the last used at all."""
-    connections = connection_names(actor, "openai")
+    connections = list(find_connections(actor, "openai").filter(team=skill.team_id).values_list("name", flat=True))
     used = find_evaluations(actor).filter(connection__in=connections).values_list("connection", "model")
     agents = visible_to(actor, Agent.objects.filter(name__in=_cases_to_evaluate(skill).values("agent"))).order_by("id")
     chats = ((agent.settings.connection, agent.settings.model) for agent in agents)
@@ -120,7 +124,8 @@ def default_model(actor: Actor, skill: Skill) -> tuple[str, str]:
 
 
 def _cases_to_evaluate(skill: Skill) -> QuerySet[TestCase]:
-    if EVERYONE in skill.allowlist:
-        return TestCase.objects.all()
-    agents_with_cases = TestCase.objects.filter(skill=skill.name).values("agent")
-    return TestCase.objects.filter(Q(agent__in=skill.allowlist) | Q(agent__in=agents_with_cases))
+    cases = cases_of_team(skill.team_id)
+    if TEAM_PREFIX + skill.team_id in (spelled_out(entry, skill.team_id) for entry in skill.allowlist):
+        return cases
+    agents_with_cases = cases.filter(skill=skill.name).values("agent")
+    return cases.filter(Q(agent__in=skill.allowlist) | Q(agent__in=agents_with_cases))

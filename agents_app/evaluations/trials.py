@@ -94,7 +94,8 @@ def pose(trial: Trial, name: str, sides: list[list[Tool]], model: str) -> tuple[
     """The question, and what routing selects from each list. None if the named skill has no bearing on the case."""
     snapshot = _current_snapshot()
     settings = snapshot.agents[trial.agent]
-    offers = [selection.select_from(snapshot, tools, trial.message, settings.skill_limit).tools for tools in sides]
+    limit = settings.skill_limit
+    offers = [selection.select_from(snapshot, tools, trial.message, limit, trial.agent).tools for tools in sides]
     if trial.expected != name and not any(tool.name == name for tools in offers for tool in tools):
         return None
     return Question(name, trial.message, trial.expected, trial.expected_arguments, model, settings), offers

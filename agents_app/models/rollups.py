@@ -10,7 +10,8 @@ ALL_SKILLS = ""
 class Rollup(models.Model):
     """Counts of one version's calls that began in one hour.
 
-    The sums over all skills have the skill ALL_SKILLS and version 0, and are also kept by the minute.
+    The sums over all skills have the skill ALL_SKILLS and version 0, and are also kept by the minute. So are the
+    sums for each pair of teams, whose `skill` is a key from `ownership.traffic_keys`.
     """
 
     skill = models.TextField()
@@ -90,6 +91,7 @@ class CountedCall(models.Model):
     status = models.TextField()
     bucket = models.SmallIntegerField(null=True)
     final = models.BooleanField()
+    teams = models.TextField(db_default="default default")  # The sum that it went into, which a move does not change.
 
     def __str__(self) -> str:
         return str(self.id)

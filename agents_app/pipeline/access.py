@@ -6,7 +6,7 @@ from agents_app.pipeline.values import CheckedCall, Place
 from agents_app.releases import gate
 from agents_app.routing.selection import find_skills
 from agents_app.snapshot.resolver import Resolution, Snapshot
-from agents_app.snapshot.tools import Tool, load_superseded_tool, load_tool
+from agents_app.snapshot.tools import Tool, load_runnable_tool, load_superseded_tool
 from skills_app.core.calls.vocabulary import Caller
 
 # A new version that differs only in these fields runs a call just as the old one would.
@@ -34,7 +34,7 @@ async def exact_tool(snapshot: Snapshot, name: str, number: int) -> Tool | None:
     """The version with this number, even if no caller gets it at present."""
     skill = snapshot.skills.get(name)
     served = next((tool for tool in skill.tools if tool.number == number), None) if skill else None
-    return served or await database.in_thread(load_tool, name, number)
+    return served or await database.in_thread(load_runnable_tool, name, number)
 
 
 async def still_allowed(snapshot: Snapshot, call: CheckedCall, *, under_way: bool = False) -> bool:

@@ -55,7 +55,8 @@ def deciding_evaluation(skill: Skill, version: Version) -> Evaluation | None:
 
 def is_sufficient(evaluation: Evaluation) -> bool:
     """Whether passing it would open the gate. Testing routing alone is enough only if no model is connected."""
-    return bool(evaluation.connection) or not Connection.objects.filter(kind="openai").exists()
+    models = Connection.objects.filter(kind="openai", team=evaluation.skill.team_id)
+    return bool(evaluation.connection) or not models.exists()
 
 
 def blocks_widening(rollout: Rollout) -> bool:

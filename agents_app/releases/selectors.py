@@ -81,7 +81,7 @@ def release_warnings(actor: Actor, version: Version) -> list[Text]:
     policy.require(actor, Verb.READ, version)
     warnings = [
         Text("This would break the workflow {name}: {cause}", name=name, cause=cause)
-        for name, causes in broken_workflows(version.definition).items()
+        for name, causes in broken_workflows(version.definition, version.skill.team_id).items()
         for cause in causes
     ]
     executor = version.definition.executor

@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, Self
 
-from agents_app.agents.lookup import check_agents
+from agents_app.agents.allowlists import check_entries, tidy_allowlist
 from agents_app.agents.selectors import get_agent
 from agents_app.models import Rollout
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
+from skills_app.accounts.ownership import team_of_agent
 from skills_app.accounts.policy import Verb
 from skills_app.changes.change_set import ChangeSet
 from skills_app.changes.transaction import Scope, change
@@ -18,7 +19,7 @@ from skills_app.changes.writes import Batch, SkillWrite, Write
 from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
-from skills_app.core.values.names import EVERYONE
+from skills_app.core.values.names import TEAM_PREFIX, is_agent_entry, spelled_out
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Connection, Skill
 from skills_app.skills.lookup import skill_named
@@ -63,10 +64,6 @@ def set_access(
     ChangeSet(writes=writes, expected=dict(expected or {})).apply(actor)
 
 
-def tidy_allowlist(allowlist: Collection[str]) -> list[str]:
-    return [EVERYONE] if EVERYONE in allowlist else list(dict.fromkeys(allowlist))
-
-
 class _SettingsWrite(SkillWrite):
     @abstractmethod
     def wanted(self, skill: Skill) -> Mapping[str, Any]:
@@ -76,26 +73,28 @@ class _SettingsWrite(SkillWrite):
         skill = skills[self.skill]
         before = {field: getattr(skill, field) for field in SkillSettings.model_fields}
         after = SkillSettings.parse({**before, **self.wanted(skill)})
-        return changed_fields(before, after.model_dump() | {"allowlist": tidy_allowlist(after.allowlist)})
+        return changed_fields(
+            before, after.model_dump() | {"allowlist": tidy_allowlist(after.allowlist, skill.team_id)}
+        )
 
     @classmethod
     def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
         ids_by_values = defaultdict(list)  # Skills that get the same new values share one UPDATE.
-        new_agents: set[str] = set()
+        new_entries: set[str] = set()
         restored = []
         for write in writes:
             skill, fields = batch.skills[write.skill], write.diff(batch.skills)
             if not fields:
                 continue
             before, after = {each.field: each.before for each in fields}, {each.field: each.after for each in fields}
-            new_agents |= set(after.get("allowlist", ())) - {EVERYONE, *skill.allowlist}
+            new_entries |= set(after.get("allowlist", ())) - set(skill.allowlist)
             if after.get("archived") is False:
                 restored.append(skill.id)
             if after.get("require_evaluation") is False:
                 policy.require(batch.edit.actor, Verb.OVERRIDE_GATE, skill)
             ids_by_values[json.dumps(after)].append(skill.id)
             batch.edit.record("skill.update", skill=skill.name, before=before, after=after)
-        check_agents(new_agents, "allowlist")
+        check_entries(new_entries)
         _check_connections(restored)
         for values, ids in ids_by_values.items():
             batch.edit.update(Skill.objects.filter(id__in=ids), **json.loads(values))
@@ -123,17 +122,23 @@ class Revoke(_SettingsWrite):
     agent: str
 
     def wanted(self, skill: Skill) -> Mapping[str, Any]:
-        if EVERYONE in skill.allowlist:
+        whole_teams = {spelled_out(entry, skill.team_id) for entry in skill.allowlist if not is_agent_entry(entry)}
+        if whole_teams and TEAM_PREFIX + team_of_agent(self.agent) in whole_teams:
             message = Text("{name} is open to every agent. Change that on the skill.", name=skill.name)
             raise Conflict.about("revoke", message)
         return {"allowlist": [agent for agent in skill.allowlist if agent != self.agent]}
 
 
 def _check_connections(restored: Collection[int]) -> None:
-    """A connection may have been deleted while its skills were archived."""
-    known = Connection.objects.values_list("name", flat=True)
-    for name, needed in Skill.objects.filter(id__in=restored).values_list("name", "shown__connections"):
-        if missing := [connection for connection in needed if connection not in known]:
+    """While a skill was archived, its connection may have been deleted or moved, and so may its steps."""
+    known = Connection.objects.values_list("team", "name")
+    columns = ("name", "team", "shown__connections", "shown__steps")
+    for name, team, needed, steps in Skill.objects.filter(id__in=restored).values_list(*columns):
+        if step := Skill.objects.filter(name__in=steps).exclude(team=team).first():
+            raise Conflict(
+                Text("{name} needs the step {step}, which is now another team's.", name=name, step=step.name)
+            )
+        if missing := [connection for connection in needed if (team, connection) not in known]:
             raise Conflict(
                 Text("{name} needs the connection {connection}, which was deleted.", name=name, connection=missing[0]),
                 Text("Create a connection with that name, then restore the skill."),

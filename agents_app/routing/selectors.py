@@ -2,6 +2,7 @@
 
 from asgiref.sync import async_to_sync
 
+from agents_app.agents.selectors import get_agent
 from agents_app.routing.ranker import client
 from agents_app.routing.ranker.questions import Kind, ModelStatus
 from agents_app.routing.selection import inspection, why
@@ -9,6 +10,7 @@ from agents_app.routing.selection.inspection import Inspection, Pair, TriedMessa
 from agents_app.snapshot.resolver import Snapshot
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
+from skills_app.skills.selectors import get_skill
 
 
 def model_status(actor: Actor) -> ModelStatus:
@@ -18,20 +20,16 @@ def model_status(actor: Actor) -> ModelStatus:
 
 
 def try_message(actor: Actor, snapshot: Snapshot, tried: TriedMessage) -> Inspection:
-    _require_reading(actor)
+    get_agent(actor, tried.caller.agent)
     return async_to_sync(inspection.inspect)(snapshot, tried)
 
 
 def easily_confused(actor: Actor, snapshot: Snapshot, agent: str, limit: int = 20) -> tuple[Kind, list[Pair]]:
-    _require_reading(actor)
+    get_agent(actor, agent)
     return inspection.confusable(snapshot, agent, limit)
 
 
 def why_not_used(actor: Actor, snapshot: Snapshot, skill: str, tried: TriedMessage) -> why.Verdict:
-    _require_reading(actor)
+    get_agent(actor, tried.caller.agent)
+    get_skill(actor, skill)
     return async_to_sync(why.why)(actor, snapshot, skill, tried)
-
-
-def _require_reading(actor: Actor) -> None:
-    require(actor, Verb.READ, Thing.SKILL)
-    require(actor, Verb.READ, Thing.AGENT)

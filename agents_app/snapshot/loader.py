@@ -17,6 +17,7 @@ from agents_app.snapshot.resolver import Candidate, Key, SkillState, Snapshot, T
 from agents_app.snapshot.tools import Tool
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
+from skills_app.core.values.names import TEAM_PREFIX, spelled_out
 from skills_app.encryption import WrongKey
 from skills_app.models import Connection, Skill, Store, Version
 from skills_app.models.groups import Group
@@ -36,7 +37,7 @@ def load_snapshot(previous: Snapshot | None = None) -> Snapshot:
         if previous.revision == store.revision:
             return previous
         shared_changed = store.shared_stamp > previous.revision
-        return replace(
+        snapshot = replace(
             previous,
             revision=store.revision,
             epoch=store.epoch,
@@ -44,12 +45,16 @@ def load_snapshot(previous: Snapshot | None = None) -> Snapshot:
             **_skills(previous),
             **(_shared() if shared_changed else {}),
         )
+        if any(snapshot.team_entries.get(agent) != entry for agent, entry in previous.team_entries.items()):
+            # An agent has moved. Whatever is cached for one `grants` object must be worked out again.
+            return replace(snapshot, grants=dict(snapshot.grants))
+        return snapshot
 
 
 def _skills(previous: Snapshot) -> dict[str, Any]:
     """The fields `skills` and `grants`. Only skills that were saved since the previous snapshot are read."""
     changed = Skill.objects.filter(stamp__gt=previous.revision)
-    rows = list(changed.values_list("name", "enabled", "archived", "allowlist", "live_id", "id"))
+    rows = list(changed.values_list("name", "enabled", "archived", "allowlist", "live_id", "id", "team"))
     if not rows:
         return {}
     running = Rollout.objects.filter(skill__stamp__gt=previous.revision).defer("watch")
@@ -64,13 +69,13 @@ def _skills(previous: Snapshot) -> dict[str, Any]:
     tools |= {version.id: Tool.of(version) for version in missing.iterator(500)}
 
     skills = dict(previous.skills)
-    for name, enabled, archived, allowlist, live_id, skill_id in rows:
+    for name, enabled, archived, allowlist, live_id, skill_id, team in rows:
         candidate = None
         if rollout := rollouts.get(skill_id):
             pins = frozenset(rollout.agents), frozenset(rollout.users)
             candidate = Candidate(tools[rollout.version_id], rollout.percent, *pins, rollout.id)
-        live = tools.get(live_id)
-        skills[name] = SkillState(name, enabled, archived, frozenset(allowlist), live, candidate, watched.get(skill_id))
+        live, entries = tools.get(live_id), frozenset(spelled_out(entry, team) for entry in allowlist)
+        skills[name] = SkillState(name, enabled, archived, entries, live, candidate, watched.get(skill_id), team)
     skills |= _workflows_with_new_kind(skills)
     return {"skills": skills, "grants": _grants(skills)}
 
@@ -108,14 +113,19 @@ def _grants(skills: Mapping[str, SkillState]) -> dict[str, list[SkillState]]:
 def _shared() -> dict[str, Any]:
     """The parts of a snapshot that are reloaded whole after any write with `Scope.ANYTHING`."""
     keys = AgentKey.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
+    agents = list(Agent.objects.all())
+    groups: defaultdict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
+    for team, name, keywords in Group.objects.values_list("team", "name", "keywords"):
+        groups[TEAM_PREFIX + team][name] = tuple(keywords)
     return {
-        "agents": {agent.name: agent.settings for agent in Agent.objects.all()},
+        "agents": {agent.name: agent.settings for agent in agents},
+        "team_entries": {agent.name: TEAM_PREFIX + agent.team_id for agent in agents},
         "keys": {
             digest: Key(agent, expires_at.timestamp() if expires_at else math.inf)
             for digest, agent, expires_at in keys.values_list("digest", "agent__name", "expires_at")
         },
         "connections": _connections(),
-        "groups": {name: tuple(keywords) for name, keywords in Group.objects.values_list("name", "keywords")},
+        "groups": dict(groups),
     }
 
 

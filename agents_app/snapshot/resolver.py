@@ -10,10 +10,12 @@ from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.bucketing import bucket
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.connections.unsealed import UnsealedConnection
-from skills_app.core.values.names import EVERYONE
+from skills_app.core.values.names import DEFAULT_TEAM, TEAM_PREFIX
 
 Reason = Literal["", "unknown", "archived", "off", "not_allowed", "unpublished", "client_run", "missing_step"]
 Arm = Literal["", "live", "candidate", "pinned"]
+
+_OF_DEFAULT_TEAM = TEAM_PREFIX + DEFAULT_TEAM
 
 
 class Resolution(NamedTuple):
@@ -47,9 +49,11 @@ class SkillState:
     enabled: bool
     archived: bool
     allowlist: frozenset[str]
+    """Agents' names and `team:NAME`. The skill's own team is spelled out like any other."""
     live: Tool | None
     candidate: Candidate | None
     watched: Watched | None = None
+    team: str = DEFAULT_TEAM
     varies: bool = field(init=False)
     """Whether two users of one agent may be served differently, because it or one of its steps is in a rollout."""
 
@@ -57,12 +61,12 @@ class SkillState:
         # Stored instead of computed by a property, since every list reads it for every skill.
         object.__setattr__(self, "varies", bool(self.candidate or (self.live and self.live.definition.steps)))
 
-    def closed_to(self, agent: str) -> Reason:
+    def closed_to(self, agent: str, team_entry: str) -> Reason:
         if self.archived:
             return "archived"
         if not self.enabled:
             return "off"
-        return "" if agent in self.allowlist or EVERYONE in self.allowlist else "not_allowed"
+        return "" if agent in self.allowlist or team_entry in self.allowlist else "not_allowed"
 
     def choose(self, caller: Caller) -> Resolution:
         missing: Reason = "" if self.live else "unpublished"
@@ -100,8 +104,10 @@ class Snapshot:
     agents: Mapping[str, AgentSettings] = field(default_factory=dict)
     keys: Mapping[str, Key] = field(default_factory=dict)
     connections: Mapping[str, UnsealedConnection] = field(default_factory=dict)
-    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Each group's trigger keywords."""
+    team_entries: Mapping[str, str] = field(default_factory=dict)
+    """For each agent, the entry of an allowlist that admits its whole team."""
+    groups: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)
+    """By team entry, each group's trigger keywords."""
     temporaries: Mapping[tuple[str, str], Mapping[str, Temporary]] = field(default_factory=dict)
     """By agent and conversation, then by name."""
     grants: Mapping[str, list[SkillState]] = field(default_factory=dict)
@@ -112,12 +118,19 @@ class Snapshot:
         key = self.keys.get(key_digest)
         return key.agent if key and key.expires > time.time() and self.agents[key.agent].enabled else None
 
+    def team_entry(self, agent: str) -> str:
+        return self.team_entries.get(agent, _OF_DEFAULT_TEAM)
+
+    def keywords_for(self, agent: str) -> Mapping[str, tuple[str, ...]]:
+        """The trigger keywords of each group of the agent's team."""
+        return self.groups.get(self.team_entry(agent), {})
+
     def resolve(self, caller: Caller, name: str) -> Resolution:
         skill = self.skills.get(name)
         if skill is None:
             tool = next((tool for tool in self.temporary(caller) if tool.name == name), None)
             return Resolution(tool, "" if tool else "unknown")
-        if reason := skill.closed_to(caller.agent):
+        if reason := skill.closed_to(caller.agent, self.team_entries.get(caller.agent, _OF_DEFAULT_TEAM)):
             return Resolution(None, reason)
         return skill.choose(caller)
 
@@ -149,8 +162,11 @@ class Snapshot:
     def granted(self, agent: str) -> list[SkillState]:
         """The skills that are on and that the agent is allowed, in order of name."""
         if (known := self._granted.get(agent)) is None:
-            own, shared = self.grants.get(agent, []), self.grants.get(EVERYONE, [])
-            known = sorted(own + shared, key=lambda skill: skill.name) if own and shared else own or shared
+            own, shared = self.grants.get(agent, []), self.grants.get(self.team_entry(agent), [])
+            known = own or shared
+            if own and shared:
+                by_name = {skill.name: skill for skill in own + shared}
+                known = [by_name[name] for name in sorted(by_name)]
             self._granted[agent] = known
         return known
 

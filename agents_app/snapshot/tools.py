@@ -8,7 +8,7 @@ from skills_app.core import formats
 from skills_app.core.calls.precheck import Prechecker
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values import jsontext
-from skills_app.models import Version
+from skills_app.models import Connection, Skill, Version
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +72,21 @@ def load_tool(name: str, number: int) -> Tool | None:
     return Tool.of(version) if version else None
 
 
+def load_runnable_tool(name: str, number: int) -> Tool | None:
+    """Like `load_tool`, but None for an old version whose connections or steps now belong to another team."""
+    version = Version.objects.select_related("skill").filter(skill__name=name, number=number).first()
+    return Tool.of(version) if version and _keeps_to_its_team(version) else None
+
+
+def _keeps_to_its_team(version: Version) -> bool:
+    used = Connection.objects.filter(name__in=version.connections), Skill.objects.filter(name__in=version.steps)
+    return not any(rows.exclude(team=version.skill.team_id).exists() for rows in used)
+
+
 def load_superseded_tool(name: str, number: int) -> Tool | None:
     """A version that was live until a later one was published. None if it was never live, or was rolled back."""
     versions = Version.objects.filter(skill__name=name)
     version = versions.filter(number=number, retired_at__isnull=False).first()
     if version is None or versions.filter(number__lt=number, retired_at__gt=version.retired_at).exists():
         return None
-    return Tool.of(version)
+    return Tool.of(version) if _keeps_to_its_team(version) else None

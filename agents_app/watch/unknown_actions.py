@@ -1,13 +1,14 @@
 """Notifies webhooks of actions whose outcome is unknown."""
 
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Min
 from django.utils import timezone
 
 from agents_app.call_log import queries
 from agents_app.models import Call
+from skills_app.accounts.ownership import calls_decided_by
 from skills_app.models.notifications import Delivery
 from skills_app.notifications.events import CALL_UNKNOWN
 from skills_app.notifications.outbox import notify, subscribers
@@ -18,11 +19,12 @@ BATCH = 100
 
 def announce_unknown() -> None:
     """Announce each once, and none from before a webhook asked for them. A workflow stands for its unknown step."""
-    listening_since = subscribers(CALL_UNKNOWN).aggregate(first=Min("listening_since"))["first"]
-    if listening_since is None:
-        return
-    since = max(listening_since, timezone.now() - NEWS_FOR)
-    unknown = queries.unsettled(Call.objects.filter(parent=None, finished_at__gt=since))
+    for team, since in subscribers(CALL_UNKNOWN).values_list("team").annotate(Min("listening_since")):
+        _announce(team, max(since, timezone.now() - NEWS_FOR))
+
+
+def _announce(team: str, since: datetime) -> None:
+    unknown = queries.unsettled(Call.objects.filter(calls_decided_by([team]), parent=None, finished_at__gt=since))
     # The call's own id may already be that of its `approval.waiting` message.
     calls = {uuid.uuid5(call["id"], CALL_UNKNOWN): call for call in unknown.values("id", "skill", "agent")}
     sent = Delivery.objects.filter(event=CALL_UNKNOWN, created_at__gt=since).values_list("message_id", flat=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 from functools import wraps
-from operator import itemgetter
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from django.http import QueryDict
@@ -79,11 +78,13 @@ def paged(
     return listing(request, map(render, found), after)
 
 
-def paged_in_memory(request: Request, results: Iterable[dict[str, Any]], order: str) -> Response:
-    """Like `paged`, for a list that was put together in Python. `order` is a unique field."""
+def paged_in_memory(request: Request, results: Iterable[dict[str, Any]], *order: str) -> Response:
+    """Like `paged`, for a list that was put together in Python. The fields in `order` are unique together."""
     page = query(request, PageQuery)
-    found = sorted((result for result in results if result[order] > page.after), key=itemgetter(order))
-    return listing(request, found[: page.limit], found[page.limit - 1][order] if len(found) > page.limit else None)
+    by_cursor = {"\t".join(result[field] for field in order): result for result in results}
+    cursors = sorted(cursor for cursor in by_cursor if cursor > page.after)
+    found = [by_cursor[cursor] for cursor in cursors[: page.limit]]
+    return listing(request, found, cursors[page.limit - 1] if len(cursors) > page.limit else None)
 
 
 def describe(

@@ -18,15 +18,26 @@ if TYPE_CHECKING:
 
 class Skill(BaseModel):
     name: str
+    team: str
     enabled: bool
     archived: bool
-    allowlist: list[str] = Field(description='Agents\' names. `["*"]` is everyone and `[]` is nobody.')
+    allowlist: list[str] = Field(description="Agents' names, `*` for every agent of its team, or `team:NAME`.")
     require_evaluation: bool
     live_version: int | None
     rollout: dict[str, Any] | None
     revision: int = Field(description="Send it back as `expected_revision` to be sure that you overwrite nothing.")
     updated_at: datetime
     definition: Definition = Field(description="The live version's, or the newest while none is live.")
+
+
+class SharedSkill(BaseModel):
+    """Another team's skill that one of your agents is allowed."""
+
+    name: str
+    team: str
+    enabled: bool
+    live_version: int
+    definition: dict[str, Any] = Field(description="What an agent can read of the live version.")
 
 
 class Version(BaseModel):
@@ -51,6 +62,7 @@ def take(data: dict[str, Any], model: type[Strict]) -> Any:
 def show_skill(skill: SkillRow) -> dict[str, Any]:
     stored = ("name", "enabled", "archived", "allowlist", "require_evaluation", "revision", "updated_at")
     return {name: getattr(skill, name) for name in stored} | {
+        "team": skill.team_id,
         "live_version": skill.live.number if skill.live else None,
         "rollout": rollouts.describe_rollout(rollouts.rollout_of(skill)),
         "definition": skill.current.data,

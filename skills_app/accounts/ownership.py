@@ -1,4 +1,4 @@
-"""Which team each stored row belongs to. The policy is its only reader.
+"""Which team each stored row belongs to. It checks no rights.
 
 Most rows belong to the team that has their skill or agent now, so a skill or an agent takes its history along when it
 moves. Models are given by name, because this app cannot import those of agents_app.
@@ -9,10 +9,11 @@ from functools import reduce
 from typing import Any
 
 from django.apps import apps
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, OuterRef, Q, QuerySet, Subquery
 
-from skills_app.core.values.names import DEFAULT_TEAM
-from skills_app.models import Skill
+from skills_app.core.calls.vocabulary import Channel
+from skills_app.core.values.names import DEFAULT_TEAM, EVERYONE, TEAM_PREFIX
+from skills_app.models import Skill, Team
 
 # The foreign keys that lead from a row to the one that has a `team`. A model that is listed nowhere has one itself.
 _OWNER = {
@@ -36,12 +37,12 @@ def belonging_to(teams: Collection[str], model: type[Model]) -> Q:
     if name in _OF_NAMED_AGENT:
         return Q(agent__in=_names(_agents(), teams))
     if name in _OF_NAMED_SKILL:
-        return Q(skill__in=_names(Skill.objects.all(), teams))
+        return Q(skill__in=_names(Skill.objects.all(), teams)) | Q(skill__in=traffic_keys(teams))
     match name:
         case "Call":
             # The names are fetched first, so that Postgres can tell a quiet team from a busy one and plan for it.
             agents, skills = list(_names(_agents(), teams)), list(_names(Skill.objects.all(), teams))
-            return Q(agent__in=agents) | Q(skill__in=skills, version__gt=0)
+            return (Q(agent__in=agents) & ~Q(channel=Channel.REPLAY)) | Q(skill__in=skills, version__gt=0)
         case "AuditRecord":
             return Q(team__in=teams) | Q(team="", skill__in=_names(Skill.objects.all(), teams))
         case "Audience":  # It names the versions of many skills, and is read only by way of a visible one.
@@ -57,18 +58,49 @@ def team_of(row: Any) -> str:
     if name == "Team":
         return row.name
     if name in _OF_NAMED_SKILL or (name == "Call" and row.version):
-        return _team_of_named(Skill.objects.all(), row.skill)
+        return getattr(row, "skill_team", None) or _team_of_named(Skill.objects.all(), row.skill)
     if name in _OF_NAMED_AGENT or name == "Call":
-        return _team_of_named(_agents(), row.agent)
+        return getattr(row, "agent_team", None) or team_of_agent(row.agent)
     if name == "AuditRecord":
         return row.team or _team_of_named(Skill.objects.all(), row.skill)
     return reduce(getattr, _OWNER.get(name, ()), row).team_id
 
 
 def readers_of(row: Any) -> set[str]:
-    """The teams that can read this row. A call has its agent's as well."""
-    is_call = type(row).__name__ == "Call"
-    return {team_of(row), _team_of_named(_agents(), row.agent)} if is_call else {team_of(row)}
+    """The teams that can read this row. A call has its agent's too, unless the skill's team made it as a replay."""
+    if type(row).__name__ != "Call" or row.channel == Channel.REPLAY:
+        return {team_of(row)}
+    return {team_of(row), getattr(row, "agent_team", None) or team_of_agent(row.agent)}
+
+
+def with_teams(calls: QuerySet[Any]) -> QuerySet[Any]:
+    """`team_of` and `readers_of` then need no query for each of these calls."""
+    return calls.annotate(
+        skill_team=Subquery(Skill.objects.filter(name=OuterRef("skill")).values("team")),
+        agent_team=Subquery(_agents().filter(name=OuterRef("agent")).values("team")),
+    )
+
+
+def team_of_agent(name: str) -> str:
+    return _team_of_named(_agents(), name)
+
+
+def open_to_agent(name: str) -> Q:
+    """The condition for the skills whose allowlist admits this agent."""
+    team = team_of_agent(name)
+    return Q(allowlist__overlap=[name, TEAM_PREFIX + team]) | Q(allowlist__contains=[EVERYONE], team=team)
+
+
+def shared_with(teams: Collection[str]) -> Q:
+    """The condition for other teams' skills that admit an agent of these teams."""
+    entries = [*(TEAM_PREFIX + team for team in teams), *_names(_agents(), teams)]
+    return Q(allowlist__overlap=entries) & ~Q(team__in=teams)
+
+
+def traffic_keys(teams: Collection[str]) -> list[str]:
+    """The rollups that sum these teams' calls. Each is named by the skills' team, a space, and the agents' team."""
+    every = list(Team.objects.values_list("name", flat=True))
+    return [f"{one} {other}" for one in every for other in every if one in teams or other in teams]
 
 
 def calls_decided_by(teams: Collection[str]) -> Q:

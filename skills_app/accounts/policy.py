@@ -181,6 +181,14 @@ def visible_to(actor: Actor, rows: QuerySet[Row], verb: Verb = Verb.READ) -> Que
     return rows.filter(ownership.belonging_to(teams, rows.model))
 
 
+def shared_with(actor: Actor, skills: QuerySet[Row]) -> QuerySet[Row]:
+    """Narrow the skills to other teams' that the actor's agents are allowed. See `skills.sharing` for what is shown."""
+    require(actor, Verb.READ, Thing.SKILL)
+    if may_everywhere(actor, Verb.READ, Thing.SKILL):
+        return skills.none()
+    return skills.filter(ownership.shared_with(_teams_with(actor, Verb.READ, Thing.SKILL)))
+
+
 def may_everywhere(actor: Actor, verb: Verb, thing: Thing) -> bool:
     """Whether the actor has this right in every team, as anyone who has it does while there is only one."""
     if actor.kind is not Kind.PERSON or actor.role == Role.ADMIN:

@@ -7,7 +7,8 @@ from skills_app.accounts import lookup, policy
 from skills_app.accounts.actor import Actor
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
-from skills_app.models import Membership, Team, Token, User
+from skills_app.core.values.names import DEFAULT_TEAM
+from skills_app.models import Membership, Role, Team, Token, User
 
 
 def list_users(actor: Actor) -> QuerySet[User]:
@@ -55,3 +56,13 @@ def get_team(actor: Actor, name: str) -> Team:
 def several_teams() -> bool:
     """Until this is true, no page mentions teams."""
     return Team.objects.all()[1:].exists()
+
+
+def members_of(actor: Actor, name: str) -> dict[str, str]:
+    """Each member's role, by name. Admins are not listed, since they have every right without one."""
+    team = get_team(actor, name)
+    if team.name == DEFAULT_TEAM:
+        return dict(
+            User.objects.exclude(role__in=("", Role.ADMIN)).order_by("username").values_list("username", "role")
+        )
+    return dict(team.memberships.order_by("user__username").values_list("user__username", "role"))

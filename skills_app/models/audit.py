@@ -7,6 +7,8 @@ from skills_app.models.fields import JSONText
 class AuditRecord(models.Model):
     """One change. Names are copied, so that the record outlives what it names."""
 
+    DELETED_TEAM = "(deleted)"  # No team can have this name, so only those who read every team's records get these.
+
     at = models.DateTimeField(default=timezone.now, db_index=True)
     actor = models.TextField()
     action = models.TextField()  # Such as `skill.publish`.

@@ -50,9 +50,9 @@ def describe(webhook: Webhook) -> dict[str, Any]:
     return {field: getattr(webhook, field) for field in (*_PLAIN, "host")}
 
 
-def create_webhook(actor: Actor, data: Mapping[str, Any]) -> tuple[Webhook, str]:
+def create_webhook(actor: Actor, data: Mapping[str, Any], team: str = "") -> tuple[Webhook, str]:
     """The webhook and, if one was made for it, its signing secret, which cannot be read again."""
-    policy.require(actor, Verb.CHANGE, Thing.WEBHOOK)
+    team = policy.team_for_new(actor, Thing.WEBHOOK, team)
     settings = WebhookSettings.parse(data)
     made = ""
     if settings.format == "json" and not settings.secret:
@@ -60,7 +60,7 @@ def create_webhook(actor: Actor, data: Mapping[str, Any]) -> tuple[Webhook, str]
     with change(actor) as edit:
         if Webhook.objects.filter(name=settings.name).exists():
             raise Conflict.about("name", Text("A webhook is already called {name}.", name=settings.name))
-        webhook = _save(Webhook(), settings, made or settings.secret)
+        webhook = _save(Webhook(team_id=team), settings, made or settings.secret)
         edit.record("webhook.create", target=webhook.name, after=describe(webhook))
     return webhook, made
 

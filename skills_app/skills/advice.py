@@ -11,7 +11,7 @@ from skills_app.core.lint.breaking_changes import breaking_changes
 from skills_app.core.lint.wording import Finding, lint
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
-from skills_app.core.values.names import EVERYONE
+from skills_app.core.values.names import EVERYONE, is_agent_entry
 from skills_app.core.values.tokens import estimate_tokens
 from skills_app.core.values.words import terms
 from skills_app.models import Skill
@@ -39,7 +39,9 @@ def advise(actor: Actor, definition: Definition) -> Advice:
 def _close_siblings(actor: Actor, definition: Definition, skill: Skill | None) -> list[Finding]:
     """Finds near-identical descriptions among the skills that an agent may be offered together with this one."""
     siblings = visible_skills(actor).filter(archived=False).exclude(name=definition.name)
-    if skill and skill.allowlist and EVERYONE not in skill.allowlist:
+    if skill:
+        siblings = siblings.filter(team=skill.team_id)
+    if skill and skill.allowlist and all(map(is_agent_entry, skill.allowlist)):
         siblings = siblings.filter(allowlist__overlap=[*skill.allowlist, EVERYONE])
     own = set(_terms(definition.description[:_COMPARED_CHARS]))
     likeness = (

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
+from skills_app.core.values.names import DEFAULT_TEAM
 from skills_app.core.values.typed_input import Strict
 from skills_app.core.values.words import phrase
 
@@ -25,4 +26,5 @@ class GroupSettings(Strict):
 
 class GroupSummary(GroupSettings):
     name: str = Field(min_length=1, max_length=100)
+    team: str = DEFAULT_TEAM
     skills: int = 0

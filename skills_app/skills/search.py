@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from skills_app.core.values.names import EVERYONE
+from skills_app.accounts.ownership import open_to_agent
 
 _IN_USE = Q(archived=False)
 STATES = {
@@ -28,21 +28,24 @@ class SkillFilter:
     agent: str = ""
     executor: str = ""
     connection: str = ""
+    team: str = ""
 
     def conditions(self) -> list[Q]:
-        conditions = [STATES.get(self.state, _IN_USE), *map(_mentions, self.q.split()[:_MAX_WORDS])]
+        conditions = [STATES.get(self.state, _IN_USE), *map(mentions, self.q.split()[:_MAX_WORDS])]
         if self.group:
             conditions.append(Q(shown__group=self.group))
         if self.agent:
-            conditions.append(Q(allowlist__overlap=[self.agent, EVERYONE]))
+            conditions.append(open_to_agent(self.agent))
         if self.executor:
             conditions.append(Q(shown__executor=self.executor))
         if self.connection:
             conditions.append(Q(shown__connections__contains=[self.connection]))
+        if self.team:
+            conditions.append(Q(team=self.team))
         return conditions
 
 
-def _mentions(word: str) -> Q:
+def mentions(word: str, fields: tuple[str, ...] = _SEARCHED) -> Q:
     # A Chinese keyboard may type full-width letters.
     spellings = {word, unicodedata.normalize("NFKC", word)}
-    return Q(*((f"{field}__icontains", spelling) for field in _SEARCHED for spelling in spellings), _connector=Q.OR)
+    return Q(*((f"{field}__icontains", spelling) for field in fields for spelling in spellings), _connector=Q.OR)

@@ -9,8 +9,9 @@ from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.definition.fields import Definition
-from skills_app.core.errors import NotFound
+from skills_app.core.errors import Invalid, NotFound
 from skills_app.core.text import Text
+from skills_app.core.values.names import DEFAULT_TEAM
 from skills_app.models import Skill, Version
 from skills_app.models.groups import Group
 from skills_app.skills.group_settings import GroupSettings, GroupSummary
@@ -106,38 +107,46 @@ def file_paths(actor: Actor, version: Version) -> list[str]:
     return list(version.bundle.files.order_by("path").values_list("path", flat=True)) if version.bundle else []
 
 
-def checked_definition(actor: Actor, data: Any, has_code: bool) -> Definition:
+def checked_definition(actor: Actor, data: Any, has_code: bool, team: str = "") -> Definition:
     """The definition as it would be saved, or the error that saving it would raise. Nothing is stored."""
-    policy.require(actor, Verb.CHANGE, Thing.SKILL)
+    team = policy.team_for_new(actor, Thing.SKILL, team)
     references = References()
     definition = references.parse(data)
-    references.check(definition, has_code)
+    references.check(definition, has_code, team)
     return definition
 
 
 def list_groups(actor: Actor) -> list[GroupSummary]:
-    """Every group that has keywords or skills, by name."""
+    """Every group that has keywords or skills, by name. Each team has groups of its own."""
     members = visible_skills(actor).filter(archived=False).exclude(shown__group="")
-    sizes = dict(members.values_list("shown__group").annotate(Count("id")).order_by())
+    counted = members.values_list("shown__group", "team").annotate(Count("id")).order_by()
+    sizes = {(name, team): size for name, team, size in counted}
     groups = policy.visible_to(actor, Group.objects.all())
-    saved = {row["name"]: row for row in groups.values("name", *GroupSettings.model_fields)}
+    saved = {(row["name"], row["team"]): row for row in groups.values("name", "team", *GroupSettings.model_fields)}
     return [
-        GroupSummary.model_construct(**saved.get(name, {"name": name}), skills=sizes.get(name, 0))
-        for name in sorted(saved.keys() | sizes.keys())
+        GroupSummary.model_construct(**saved.get(key, {"name": key[0], "team": key[1]}), skills=sizes.get(key, 0))
+        for key in sorted(saved.keys() | sizes.keys())
     ]
 
 
-def group_names(actor: Actor) -> list[str]:
-    return [group.name for group in list_groups(actor)]
+def group_names(actor: Actor, team: str = "") -> list[str]:
+    return list(dict.fromkeys(group.name for group in list_groups(actor) if team in ("", group.team)))
 
 
-def group_members(actor: Actor, name: str, limit: int) -> list[str]:
+def group_members(actor: Actor, name: str, limit: int, team: str = "") -> list[str]:
     """The names of the group's first skills, in alphabetical order."""
-    return list(find_skills(actor, SkillFilter(group=name)).values_list("name", flat=True)[:limit])
+    return list(find_skills(actor, SkillFilter(group=name, team=team)).values_list("name", flat=True)[:limit])
 
 
-def get_group(actor: Actor, name: str) -> GroupSummary:
-    for group in list_groups(actor):
-        if group.name == name:
-            return group
+def find_group(actor: Actor, name: str, team: str = "") -> GroupSummary | None:
+    """`team` is needed only if several of the actor's teams have such a group, and the default team has none."""
+    found = {group.team: group for group in list_groups(actor) if group.name == name and team in ("", group.team)}
+    if len(found) > 1 and DEFAULT_TEAM not in found:
+        raise Invalid.about("team", Text("Choose one of your teams: {names}.", names=", ".join(found)))
+    return found.get(DEFAULT_TEAM) or next(iter(found.values()), None)
+
+
+def get_group(actor: Actor, name: str, team: str = "") -> GroupSummary:
+    if group := find_group(actor, name, team):
+        return group
     raise NotFound(Text("No group is called {name}.", name=name))

@@ -20,11 +20,12 @@ from django.utils import timezone
 
 from agents_app.call_log.ids import first_id
 from agents_app.call_log.writing.statements import CALLS, is_experiment
-from agents_app.models import Call
+from agents_app.models import Agent, Call
 from agents_app.models.rollups import HOUR, MINUTE, ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
 from skills_app.core.statistics.figures import COUNTS, OUTCOMES
 from skills_app.core.statistics.latency import EDGES_MS
-from skills_app.models import Version
+from skills_app.core.values.names import DEFAULT_TEAM
+from skills_app.models import Skill, Version
 
 BATCH = 50_000
 # How far the horizon stays behind the clock. A row commits far sooner, and two nodes' clocks differ by far less.
@@ -36,8 +37,11 @@ _CALL = f"""
     call.id, call.at, call.skill, call.version, call.status, call.error_code, call.precheck, call.presumed,
     CASE WHEN call.status IN ('ok', 'failed', 'unknown') AND call.duration_ms >= 0
         THEN width_bucket(call.duration_ms, ARRAY{list(EDGES_MS)}::float8[]) END AS bucket,
-    counted.status AS counted_status, counted.bucket AS counted_bucket
+    counted.status AS counted_status, counted.bucket AS counted_bucket, counted.teams AS counted_teams, call.agent
 """
+
+_AGENTS_TEAM = f"coalesce(of_agent.team_id, '{DEFAULT_TEAM}')"
+_TEAMS = f"coalesce(of_skill.team_id, {_AGENTS_TEAM}) || ' ' || {_AGENTS_TEAM}"
 
 _SUMS = f"""
     {", ".join(f"sum(CASE status WHEN '{name}' THEN calls ELSE 0 END)" for name in OUTCOMES)}, sum(repaired),
@@ -53,9 +57,10 @@ _ADD = f"""
 # An unknown or presumed status is not final, since the true result may still come.
 _COUNT = f"""
     WITH changed AS MATERIALIZED (
-        SELECT *, status = ANY(%(outcomes)s) AND NOT coalesce(counted_status = ANY(%(outcomes)s), false) AS first,
+        SELECT seen.*, status = ANY(%(outcomes)s) AND NOT coalesce(counted_status = ANY(%(outcomes)s), false) AS first,
             status = ANY(%(outcomes)s) AND status <> 'unknown' AND NOT presumed AS final,
-            coalesce(strpos(precheck, '"repairs":[{{') > 0, false) AS repaired
+            coalesce(strpos(precheck, '"repairs":[{{') > 0, false) AS repaired,
+            coalesce(counted_teams, {_TEAMS}) AS teams
         FROM (
             SELECT {_CALL} FROM {CALLS} call
             LEFT JOIN {_COUNTED} counted ON counted.id = call.id AND counted.id >= %(horizon)s
@@ -65,16 +70,18 @@ _COUNT = f"""
             LATERAL (SELECT * FROM {CALLS} WHERE id = counted.id LIMIT 1) call
             WHERE counted.id < %(horizon)s
         ) seen
+        LEFT JOIN {Skill._meta.db_table} of_skill ON of_skill.name = seen.skill AND seen.version > 0
+        LEFT JOIN {Agent._meta.db_table} of_agent ON of_agent.name = seen.agent
         WHERE status IS DISTINCT FROM counted_status
     ), remembered AS (
-        INSERT INTO {_COUNTED} (id, status, bucket, final)
-        SELECT id, status, bucket, final FROM changed
+        INSERT INTO {_COUNTED} (id, status, bucket, final, teams)
+        SELECT id, status, bucket, final, teams FROM changed
         WHERE id >= %(next_horizon)s OR NOT final OR counted_status IS NOT NULL
         ON CONFLICT (id) DO UPDATE SET status = excluded.status, bucket = excluded.bucket, final = excluded.final
     ), alike AS (
         SELECT skill, version, date_bin('1 minute', at, 'epoch') AS at, status, bucket, counted_status, counted_bucket,
-            count(*) AS calls, count(*) FILTER (WHERE first AND repaired) AS repaired
-        FROM changed GROUP BY 1, 2, 3, 4, 5, 6, 7
+            teams, count(*) AS calls, count(*) FILTER (WHERE first AND repaired) AS repaired
+        FROM changed GROUP BY 1, 2, 3, 4, 5, 6, 7, 8
     ), difference AS (
         SELECT place.*, entry.status, entry.bucket, sum(entry.calls) AS calls, sum(entry.repaired) AS repaired
         FROM alike,
@@ -83,6 +90,8 @@ _COUNT = f"""
         LATERAL (VALUES
             ('', 0, {MINUTE}, at),
             ('', 0, {HOUR}, date_trunc('hour', at, 'UTC')),
+            (teams, 0, {MINUTE}, at),
+            (teams, 0, {HOUR}, date_trunc('hour', at, 'UTC')),
             (skill, nullif(version, 0), {HOUR}, date_trunc('hour', at, 'UTC'))
         ) AS place (skill, version, seconds, start)
         WHERE entry.status = ANY(%(outcomes)s) AND place.version IS NOT NULL
@@ -93,7 +102,8 @@ _COUNT = f"""
         ON CONFLICT (skill, seconds, start, version) DO UPDATE SET {_ADD}
     ), totalled AS (
         INSERT INTO {Total._meta.db_table} AS old (skill, version, {", ".join(COUNTS)}, latency)
-        SELECT skill, version, {_SUMS} FROM difference WHERE seconds = {HOUR} GROUP BY 1, 2
+        SELECT skill, version, {_SUMS} FROM difference
+        WHERE seconds = {HOUR} AND (version > 0 OR skill = '') GROUP BY 1, 2
         ON CONFLICT (skill, version) DO UPDATE SET {_ADD}
     )
     SELECT skill, version, status, precheck, count(*) FROM changed

@@ -13,7 +13,8 @@ from agents_app.call_log.statistics.periods import PERIODS, Period, hours_ago, r
 from agents_app.models import Call, Heartbeat, Rollout
 from agents_app.models.rollups import ALL_SKILLS, HOUR, MINUTE, ArgumentMistake, Rollup, Total
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Thing, Verb, require, visible_to
+from skills_app.accounts.ownership import traffic_keys
+from skills_app.accounts.policy import Thing, Verb, may_everywhere, require, visible_to
 from skills_app.core.statistics.figures import COUNTS, OUTCOMES, Figures
 from skills_app.core.statistics.latency import EDGES_MS
 from skills_app.models import AuditRecord, Skill, Version
@@ -62,7 +63,7 @@ class Totals:
 
 def health(actor: Actor, names: Iterable[str] | None = None, since: datetime | None = None) -> dict[str, Figures]:
     """Each skill's counts, without latency, by default over the last day. A skill with no calls is absent."""
-    rows = _rollups(actor).filter(seconds=HOUR, start__gte=since or hours_ago(24)).exclude(skill=ALL_SKILLS)
+    rows = _rollups(actor).filter(seconds=HOUR, start__gte=since or hours_ago(24)).filter(version__gt=0)
     if names is not None:
         rows = rows.filter(skill__in=list(names))
     return _sums(rows, F("skill"), latency=False)
@@ -70,7 +71,7 @@ def health(actor: Actor, names: Iterable[str] | None = None, since: datetime | N
 
 def by_version(actor: Actor, skill: str, since: datetime | None = None) -> dict[int, Figures]:
     """A skill's figures by version number, newest first."""
-    rows = _rollups(actor).filter(skill=skill, seconds=HOUR)
+    rows = _rollups(actor).filter(skill=skill, seconds=HOUR, version__gt=0)
     if since:
         rows = rows.filter(start__gte=round_down(since, HOUR))
     return dict(sorted(_sums(rows, F("version")).items(), reverse=True))
@@ -96,14 +97,14 @@ def mistakes(actor: Actor, skill: str, limit: int = 20) -> list[ArgumentMistake]
 
 def first_counted(actor: Actor) -> datetime | None:
     """Roughly when the first call was made. None if no call has been counted yet."""
-    return _rollups(actor).order_by("start").values_list("start", flat=True).first()
+    return _all_traffic(actor).order_by("start").values_list("start", flat=True).first()
 
 
 def timeline(actor: Actor, period: Period) -> Timeline:
     """All calls over time, with the releases made meanwhile. The last slot holds the present."""
     seconds, count = PERIODS[period]
     start, step = start_of(period), timedelta(seconds=seconds)
-    rows = _rollups(actor).filter(skill=ALL_SKILLS, seconds=MINUTE if seconds < HOUR else HOUR, start__gte=start)
+    rows = _all_traffic(actor).filter(seconds=MINUTE if seconds < HOUR else HOUR, start__gte=start)
     sums = _sums(rows, _slot_of("start", start, step))
     slots = {moment: Slot(moment, sums.get(moment, Figures())) for moment in (start + n * step for n in range(count))}
     for release in _releases(actor, start, step):
@@ -135,6 +136,12 @@ def last_heartbeat(actor: Actor) -> datetime | None:
 
 def _rollups(actor: Actor) -> QuerySet[Rollup]:
     return visible_to(actor, Rollup.objects.all())
+
+
+def _all_traffic(actor: Actor) -> QuerySet[Rollup]:
+    """The sums that count each call that the actor's teams read, once."""
+    everywhere = may_everywhere(actor, Verb.READ, Thing.CALL)
+    return _rollups(actor).filter(skill__in=[ALL_SKILLS] if everywhere else traffic_keys(actor.roles.keys()))
 
 
 def _releases(actor: Actor, start: datetime, step: timedelta) -> QuerySet[Any]:

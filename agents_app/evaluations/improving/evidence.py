@@ -3,10 +3,13 @@
 from collections import Counter
 from typing import Any
 
+from django.db.models import Q
+
 from agents_app.call_log.statistics.selectors import mistakes
 from agents_app.models import TestCase
 from agents_app.models.improvements import Improvement
 from skills_app.accounts.actor import SYSTEM
+from skills_app.accounts.ownership import shared_with
 from skills_app.core.definition.fields import Definition
 from skills_app.core.evaluations.scoring import Answer
 from skills_app.core.masking.masker import Masker
@@ -21,7 +24,9 @@ def gather(improvement: Improvement) -> dict[str, Any]:
     definition = improvement.baseline.definition
     failed = _failed_cases(improvement)
     names = {name for case, answer in failed for name in (case.skill, answer.skill)} - {definition.name}
-    others = [skill.current.definition for skill in Skill.objects.filter(name__in=names).select_related("shown")]
+    team = improvement.skill.team_id
+    known = Skill.objects.filter(Q(team=team) | (shared_with([team]) & Q(live__isnull=False)), name__in=names)
+    others = [skill.current.definition for skill in known.select_related("shown")]
     masker = Masker([path for each in (definition, *others) for path in each.sensitive])
     return {
         "tool": {

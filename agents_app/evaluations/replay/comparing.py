@@ -103,7 +103,8 @@ class Comparison:
     def _run_in_turns(self) -> Finding:
         name = self.sample.caller.agent
         agent = self.snapshot.agents.get(name)
-        if not agent or not agent.enabled or self.snapshot.skills[self.candidate.name].closed_to(name):
+        closed = self.snapshot.skills[self.candidate.name].closed_to(name, self.snapshot.team_entry(name))
+        if not agent or not agent.enabled or closed:
             return Finding(Outcome.SKIPPED, Reason.UNAVAILABLE)
         live: list[Run] = []
         candidate: list[Run] = []

@@ -8,6 +8,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import MD5, Cast, Left
 
+from agents_app.evaluations.lookup import cases_of_team
 from agents_app.models import Call, ReplayedCall, TestCase
 from agents_app.snapshot.tools import load_tool
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Caller, Status
@@ -67,7 +68,7 @@ def _varied(logged: QuerySet[Call]) -> list[UUID]:
 
 def _cases(version: Version) -> list[TestCase]:
     """The latest test cases with distinct arguments. One that lists none is a call only if the skill takes none."""
-    cases = TestCase.objects.filter(skill=version.skill.name).order_by("-id")
+    cases = cases_of_team(version.skill.team_id).filter(skill=version.skill.name).order_by("-id")
     if version.definition.visible_parameters.get("properties"):
         cases = cases.filter(arguments__isnull=False)
     return list({case.arguments_text: case for case in cases[:LATEST_CALLS]}.values())[:MAX_CASES]

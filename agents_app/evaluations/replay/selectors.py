@@ -5,7 +5,7 @@ from django.db.models import Count, Q
 from agents_app.evaluations.selectors import Progress
 from agents_app.models import Replay, ReplayedCall
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Thing, Verb, may, visible_to
+from skills_app.accounts.policy import Verb, may, visible_to
 from skills_app.core.errors import NotFound
 from skills_app.core.replay.judging import Outcome
 from skills_app.core.text import Text
@@ -35,7 +35,7 @@ def progress(actor: Actor, replay: Replay) -> Progress:
 def differing_calls(actor: Actor, replay: Replay) -> list[ReplayedCall]:
     """The broken calls, then the changed and the fixed ones. Someone who may not read payloads gets none."""
     calls = visible_to(actor, replay.calls.filter(outcome__in=DIFFERENT))
-    if not may(actor, Verb.READ_PAYLOADS, Thing.CALL):
+    if not may(actor, Verb.READ_PAYLOADS, replay):
         return []
     calls = calls.select_related("call", "case").defer("call__raw_result", "call__result", "call__sealed")
     return list(calls.order_by("outcome", "id"))

@@ -80,7 +80,7 @@ async def select(
     return await client.in_thread(choose)
 
 
-def select_from(snapshot: Snapshot, tools: Sequence[Tool], message: str, limit: int = 20) -> Selection:
+def select_from(snapshot: Snapshot, tools: Sequence[Tool], message: str, limit: int = 20, agent: str = "") -> Selection:
     """Select from exactly these tools. Evaluations use it to compare two versions.
 
     It blocks until the tools are embedded, so that both versions are ranked in the same way. It ignores past
@@ -88,7 +88,7 @@ def select_from(snapshot: Snapshot, tools: Sequence[Tool], message: str, limit: 
     """
     available = Available(SkillTable(tools))
     return build_selection(
-        available, available.rank(message, wait_for_model=True), Criteria(limit, snapshot.groups), message
+        available, available.rank(message, wait_for_model=True), Criteria(limit, snapshot.keywords_for(agent)), message
     )
 
 
@@ -101,7 +101,9 @@ def rank_tools(tools: Sequence[Tool], message: str) -> list[Tool]:
 
 async def criteria_for(snapshot: Snapshot, caller: Caller, limit: int) -> Criteria:
     search = snapshot.agents[caller.agent].find_skills
-    return Criteria(limit, snapshot.groups, snapshot.temporary(caller), await _recent_skills(caller), search)
+    return Criteria(
+        limit, snapshot.keywords_for(caller.agent), snapshot.temporary(caller), await _recent_skills(caller), search
+    )
 
 
 async def _recent_skills(caller: Caller) -> list[str]:

@@ -85,7 +85,7 @@ async def inspect(snapshot: Snapshot, tried: TriedMessage) -> Inspection:
             core=len(available.tools(available.table.core)),
             tokens=sum(map(tokens_of, selection.tools)),
             tokens_of_all=sum(map(tokens_of, everything)),
-            triggered=available.triggered(snapshot.groups, tried.message),
+            triggered=available.triggered(snapshot.keywords_for(caller.agent), tried.message),
             skills=_placed(available, ranking, selection, tried),
         )
 

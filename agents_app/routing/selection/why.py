@@ -49,7 +49,12 @@ async def why(actor: Actor, snapshot: Snapshot, name: str, tried: TriedMessage) 
     if skill is None:
         raise NotFound(Text("No skill is called {name}.", name=name))
     choice = skill.choose(caller)
-    gates = [_agent(snapshot, caller), _switch(skill), _allowlist(skill, caller), _version(skill, caller, choice)]
+    gates = [
+        _agent(snapshot, caller),
+        _switch(skill),
+        _allowlist(snapshot, skill, caller),
+        _version(skill, caller, choice),
+    ]
     if missing := choice.tool and snapshot.missing_step(caller, choice.tool):
         finding = Text(
             "Its step {step} is not served to {agent}, so it could only fail.", step=missing, agent=caller.agent
@@ -85,8 +90,8 @@ def _switch(skill: SkillState) -> Gate:
     return Gate("switch", "passed", [Text("The skill is switched on.")])
 
 
-def _allowlist(skill: SkillState, caller: Caller) -> Gate:
-    if replace(skill, archived=False, enabled=True).closed_to(caller.agent):
+def _allowlist(snapshot: Snapshot, skill: SkillState, caller: Caller) -> Gate:
+    if replace(skill, archived=False, enabled=True).closed_to(caller.agent, snapshot.team_entry(caller.agent)):
         return Gate("allowlist", "blocked", [Text("The allowlist leaves {agent} out.", agent=caller.agent)])
     return Gate("allowlist", "passed", [Text("The allowlist admits {agent}.", agent=caller.agent)])
 

@@ -16,7 +16,8 @@ from agents_app.agents import registry as service
 from agents_app.agents import selectors
 from agents_app.agents.settings import AgentSettings
 from agents_app.releases import skill_settings
-from console.api.base import PageQuery, Query, body, describe, paged, query
+from console.api.base import PageQuery, Query, body, describe, paged, query, written
+from console.api.team_field import InTeam, move_if_asked
 from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
 from skills_app.accounts.actor import Actor
@@ -29,7 +30,11 @@ if TYPE_CHECKING:
     from agents_app import models
 
 
-class NewAgent(AgentSettings):
+class AgentChange(AgentSettings, InTeam):
+    pass
+
+
+class NewAgent(AgentChange):
     name: str
 
 
@@ -78,7 +83,7 @@ def _show_key(key: models.AgentKey) -> dict[str, Any]:
 def _show(who: Actor, agent: models.Agent) -> dict[str, Any]:
     keys = [_show_key(key) for key in selectors.working_keys(who, agent)]
     times = {"created_at": agent.created_at, "fetched_at": agent.fetched_at}
-    return {"name": agent.name, **agent.settings.model_dump(), **times, "keys": keys}
+    return {"name": agent.name, "team": agent.team_id, **agent.settings.model_dump(), **times, "keys": keys}
 
 
 @about(Thing.AGENT, write=Verb.CHANGE)
@@ -88,7 +93,9 @@ def _show(who: Actor, agent: models.Agent) -> dict[str, Any]:
 def agents(request: Request) -> Response:
     if request.method == "POST":
         new = NewAgent.parse(body(request))
-        created, key = service.create_agent(actor(request), new.name, new.model_dump(exclude={"name"}))
+        created, key = service.create_agent(
+            actor(request), new.name, new.model_dump(exclude={"name", "team"}), team=new.team
+        )
         return Response(_show(actor(request), created) | {"key": key}, status=201)
     rows = selectors.agents_with_keys(actor(request))
     return paged(request, rows, partial(_show, actor(request)), query(request, PageQuery), order="name")
@@ -96,11 +103,13 @@ def agents(request: Request) -> Response:
 
 @about(Thing.AGENT, write=Verb.CHANGE)
 @describe("GET", "Get an agent", answer=Agent)
-@describe("PATCH", "Change or disable an agent", body=AgentSettings, answer=Agent)
+@describe("PATCH", "Change, disable or move an agent", body=written("AgentSettings", AgentChange), answer=Agent)
 @api_view(["GET", "PATCH"])
 def agent(request: Request, name: str) -> Response:
     if request.method == "PATCH":
-        return Response(_show(actor(request), service.update_agent(actor(request), name, body(request))))
+        changes = body(request)
+        if not move_if_asked(actor(request), changes, "agents", selectors.get_agent(actor(request), name)):
+            service.update_agent(actor(request), name, changes)
     return Response(_show(actor(request), selectors.get_agent(actor(request), name)))
 
 

@@ -73,7 +73,7 @@ def decision(request: Request, call_id: str) -> Response:
     return Response(logged(actor(request), call_id))
 
 
-@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
+@about(Thing.CALL, read=Verb.SETTLE, write=Verb.SETTLE)
 @describe("POST", "Record what became of an unknown action", body=Finding, answer=LoggedCall)
 @api_view(["POST"])
 def outcome(request: Request, call_id: str) -> Response:
@@ -82,7 +82,7 @@ def outcome(request: Request, call_id: str) -> Response:
     return Response(logged(actor(request), call_id))
 
 
-@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
+@about(Thing.CALL, read=Verb.SETTLE, write=Verb.SETTLE)
 @describe("DELETE", "Mark a late answer that contradicts a finding as dealt with", answer=LoggedCall)
 @api_view(["DELETE"])
 def conflict(request: Request, call_id: str) -> Response:

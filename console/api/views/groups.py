@@ -7,13 +7,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents_app.releases.regrouping import move_skills
-from console.api.base import PageQuery, body, describe, paged_in_memory
+from console.api.base import PageQuery, Query, body, describe, paged_in_memory, query
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.values.typed_input import Strict
 from skills_app.skills.group_settings import GroupSettings, GroupSummary
 from skills_app.skills.groups import delete_group, save_group
 from skills_app.skills.selectors import get_group, list_groups
+
+
+class GroupQuery(Query):
+    team: str = Field("", description="Needed only where several of your teams could be meant.")
 
 
 class Move(Strict):
@@ -25,23 +29,36 @@ class Move(Strict):
 @describe("GET", "List groups", query=PageQuery, answer=GroupSummary, many=True)
 @api_view(["GET"])
 def groups(request: Request) -> Response:
-    return paged_in_memory(request, (group.model_dump() for group in list_groups(actor(request))), "name")
+    found = (group.model_dump() for group in list_groups(actor(request)))
+    return paged_in_memory(request, found, "name", "team")
 
 
 @about(Thing.GROUP, write=Verb.CHANGE)
-@describe("GET", "Get a group", answer=GroupSummary)
+@describe("GET", "Get a group", query=GroupQuery, answer=GroupSummary)
 @describe(
-    "PUT", "Create or change a group", body=GroupSettings, answer=GroupSummary, details="An omitted field is unchanged."
+    "PUT",
+    "Create or change a group",
+    query=GroupQuery,
+    body=GroupSettings,
+    answer=GroupSummary,
+    details="An omitted field is unchanged.",
 )
-@describe("DELETE", "Delete a group's keywords and description", status=204, details="Its skills stay in it.")
+@describe(
+    "DELETE",
+    "Delete a group's keywords and description",
+    query=GroupQuery,
+    status=204,
+    details="Its skills stay in it.",
+)
 @api_view(["GET", "PUT", "DELETE"])
 def group(request: Request, name: str) -> Response:
+    team = query(request, GroupQuery).team
     if request.method == "DELETE":
-        delete_group(actor(request), name)
+        delete_group(actor(request), name, team)
         return Response(status=204)
     if request.method == "PUT":
-        return Response(save_group(actor(request), name, body(request)).model_dump())
-    return Response(get_group(actor(request), name).model_dump())
+        return Response(save_group(actor(request), name, body(request), team).model_dump())
+    return Response(get_group(actor(request), name, team).model_dump())
 
 
 @about(Thing.GROUP, read=Verb.CHANGE, write=Verb.CHANGE)

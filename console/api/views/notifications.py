@@ -10,17 +10,26 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.api.base import PageQuery, body, describe, paged, query
+from console.api.team_field import InTeam, move_if_asked, take_team
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.notifications import selectors, webhooks
 
 if TYPE_CHECKING:
-    from skills_app.models import Delivery
+    from skills_app.models import Delivery, Webhook
 
 
 class DeliveryQuery(PageQuery):
     webhook: str = ""
     status: str = ""
+
+
+class WebhookSettings(webhooks.WebhookSettings, InTeam):
+    pass
+
+
+def _show(webhook: Webhook) -> dict[str, Any]:
+    return webhooks.describe(webhook) | {"team": webhook.team_id}
 
 
 def _show_delivery(delivery: Delivery) -> dict[str, Any]:
@@ -30,19 +39,21 @@ def _show_delivery(delivery: Delivery) -> dict[str, Any]:
 
 @about(Thing.WEBHOOK, write=Verb.CHANGE)
 @describe("GET", "List webhooks", query=PageQuery, many=True)
-@describe("POST", "Add a webhook", body=webhooks.WebhookSettings, status=201, details="A made `secret` is shown once.")
+@describe("POST", "Add a webhook", body=WebhookSettings, status=201, details="A made `secret` is shown once.")
 @api_view(["GET", "POST"])
 def all_webhooks(request: Request) -> Response:
     if request.method == "POST":
-        created, secret = webhooks.create_webhook(actor(request), body(request))
-        return Response(webhooks.describe(created) | ({"secret": secret} if secret else {}), status=201)
+        data = body(request)
+        team = take_team(data)
+        created, secret = webhooks.create_webhook(actor(request), data, team)
+        return Response(_show(created) | ({"secret": secret} if secret else {}), status=201)
     rows = selectors.list_webhooks(actor(request))
-    return paged(request, rows, webhooks.describe, query(request, PageQuery), order="name")
+    return paged(request, rows, _show, query(request, PageQuery), order="name")
 
 
 @about(Thing.WEBHOOK, write=Verb.CHANGE)
 @describe("GET", "Get a webhook")
-@describe("PATCH", "Change a webhook", body=dict, details="`url`, `secret`, `language`, `events` or `enabled`.")
+@describe("PATCH", "Change a webhook", body=dict, details="`url`, `secret`, `language`, `events`, `enabled` or `team`.")
 @describe("DELETE", "Remove a webhook", status=204)
 @api_view(["GET", "PATCH", "DELETE"])
 def webhook(request: Request, name: str) -> Response:
@@ -50,8 +61,10 @@ def webhook(request: Request, name: str) -> Response:
         webhooks.delete_webhook(actor(request), name)
         return Response(status=204)
     if request.method == "PATCH":
-        return Response(webhooks.describe(webhooks.update_webhook(actor(request), name, body(request))))
-    return Response(webhooks.describe(selectors.get_webhook(actor(request), name)))
+        changes = body(request)
+        if not move_if_asked(actor(request), changes, "webhooks", selectors.get_webhook(actor(request), name)):
+            webhooks.update_webhook(actor(request), name, changes)
+    return Response(_show(selectors.get_webhook(actor(request), name)))
 
 
 @about(Thing.WEBHOOK, read=Verb.TRY, write=Verb.TRY)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Literal
 
 from django.urls import path
@@ -17,6 +18,7 @@ from agents_app.releases.skill_settings import SkillSettings
 from console.api import skill_shapes as shapes
 from console.api.base import PageQuery, body, describe, paged, query, written
 from console.api.skill_shapes import Revision, show_skill, show_version, take
+from console.api.team_field import InTeam, move_if_asked
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.definition.fields import Definition
@@ -25,6 +27,7 @@ from skills_app.skills.drafts import Remarks
 from skills_app.skills.editing import create_version
 from skills_app.skills.search import SkillFilter
 from skills_app.skills.selectors import get_skill, get_version, list_versions, skills_with_versions
+from skills_app.skills.sharing import shared_skill
 
 if TYPE_CHECKING:
     from skills_app.models import Skill
@@ -36,10 +39,11 @@ class SkillQuery(PageQuery):
     agent: str = Field("", description="Only the skills that this agent is allowed.")
     executor: str = ""
     connection: str = ""
+    team: str = ""
     state: Literal["", "on", "off", "rollout", "archived"] = Field("", description="By default, all but the archived.")
 
 
-class Launch(Remarks):
+class Launch(Remarks, InTeam):
     allowlist: list[str] = []
     enabled: bool = True
     publish: bool = Field(True, description="With false, nobody is served the skill until it is released.")
@@ -50,7 +54,7 @@ class VersionOptions(Remarks, Revision):
     base: int | None = Field(None, description="The version to start from, if not the live one.")
 
 
-class SkillChange(SkillSettings, Revision):
+class SkillChange(SkillSettings, Revision, InTeam):
     pass
 
 
@@ -85,8 +89,10 @@ def skills(request: Request) -> Response:
 
 
 @about(Thing.SKILL, write=Verb.CHANGE)
-@describe("GET", "Get a skill", answer=SkillInUse)
-@describe("PATCH", "Switch, grant or restore a skill", body=SkillChange, answer=SkillInUse)
+@describe(
+    "GET", "Get a skill", answer=SkillInUse, details="A skill that another team shares with yours is a `SharedSkill`."
+)
+@describe("PATCH", "Switch, grant, restore or move a skill", body=SkillChange, answer=SkillInUse)
 @describe(
     "DELETE",
     "Archive a skill",
@@ -99,11 +105,14 @@ def skill(request: Request, name: str) -> Response:
     if request.method == "PATCH":
         changes = body(request)
         revision = take(changes, Revision).expected_revision
-        skill_settings.update_skill(actor(request), name, changes, revision)
+        if not move_if_asked(actor(request), changes, "skills", get_skill(actor(request), name)):
+            skill_settings.update_skill(actor(request), name, changes, revision)
     elif request.method == "DELETE":
         skill_settings.update_skill(
             actor(request), name, {"archived": True}, Revision.parse(body(request)).expected_revision
         )
+    elif shared := shared_skill(actor(request), name):
+        return Response(asdict(shared))
     return Response(_in_use(request, get_skill(actor(request), name)))
 
 

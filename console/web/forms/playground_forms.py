@@ -10,6 +10,7 @@ from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from agents_app.agents.selectors import agents_to_try
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import load_tool
 from console.web.forms.choices import offer
@@ -51,11 +52,13 @@ class SetupForm(forms.Form):
     def __init__(self, actor: Actor, snapshot: Snapshot, given: Mapping[str, str], *, needs_skill: bool) -> None:
         self.snapshot = snapshot
         data = {name: given.get(name, "") for name in self.base_fields}
-        agents = sorted(name for name, agent in snapshot.agents.items() if agent.enabled or name == data["agent"])
+        own = sorted(snapshot.agents.keys() & agents_to_try(actor))
+        agents = [name for name in own if snapshot.agents[name].enabled or name == data["agent"]]
         data["agent"] = _given_or_first(
             data["agent"], sorted(agents, key=lambda name: self._unsuitability(name, data, needs_skill))
         )
-        skills = [*([] if needs_skill else [""]), *(skill.name for skill in snapshot.granted(data["agent"]))]
+        granted = snapshot.granted(data["agent"]) if agents else []
+        skills = [*([] if needs_skill else [""]), *(skill.name for skill in granted)]
         data["skill"] = _given_or_first(data["skill"], skills)
         versions = {"": gettext("As this user gets it")} | _versions(actor, data["skill"])
         data["version"] = _given_or_first(data["version"], list(versions))
@@ -71,7 +74,7 @@ class SetupForm(forms.Form):
         """Sorts first the agents that may call the chosen skill, then those with skills or, for chat, a model."""
         skill = self.snapshot.skills.get(data["skill"])
         useful = self.snapshot.granted(agent) if needs_skill else self.snapshot.agents[agent].model
-        return bool(skill and skill.closed_to(agent)), not useful
+        return bool(skill and skill.closed_to(agent, self.snapshot.team_entry(agent))), not useful
 
     def audience(self) -> dict[str, Any]:
         fields = {name: self.cleaned_data[name] for name in ("agent", "user", "conversation")}

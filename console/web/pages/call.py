@@ -65,7 +65,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     return render(request, "calls/call.html", context)
 
 
-@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
+@about(Thing.CALL, read=Verb.SETTLE, write=Verb.SETTLE)
 @require_POST
 def settle(request: HttpRequest, call_id: UUID) -> HttpResponse:
     happened = request.POST.get("happened") == "true"
@@ -74,7 +74,7 @@ def settle(request: HttpRequest, call_id: UUID) -> HttpResponse:
     return redirect("call", call_id)
 
 
-@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
+@about(Thing.CALL, read=Verb.SETTLE, write=Verb.SETTLE)
 @require_POST
 def resolve_conflict(request: HttpRequest, call_id: UUID) -> HttpResponse:
     pipeline.resolve_conflict(actor(request), call_id)

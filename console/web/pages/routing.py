@@ -1,11 +1,13 @@
 """Trying a message, the skills that are easily confused, and why one skill is not used."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import path, reverse
 from django.utils.translation import gettext_lazy as _
 
+from agents_app.agents.selectors import agent_names, get_agent
 from agents_app.routing import selectors
 from agents_app.routing.index.documents import MAX_EXAMPLE_CHARS
 from agents_app.routing.index.tiers import MOST_CORE, Tier
@@ -48,7 +50,7 @@ OUTCOMES = {"passed": _("Passed"), "warning": _("Warning"), "blocked": _("Blocke
 def routing(request: HttpRequest) -> HttpResponse:
     snapshot = fresh_snapshot()
     tried = _tried_message(request, snapshot)
-    context = _form(snapshot, tried)
+    context = _form(request, snapshot, tried)
     if tried and tried.message.strip():
         context |= _ranking(selectors.try_message(actor(request), snapshot, tried))
     if tried:
@@ -62,7 +64,7 @@ def routing(request: HttpRequest) -> HttpResponse:
 def confusable(request: HttpRequest) -> HttpResponse:
     snapshot = fresh_snapshot()
     tried = _tried_message(request, snapshot)
-    context = _form(snapshot, tried)
+    context = _form(request, snapshot, tried)
     if tried:
         context["ranker"], context["pairs"] = selectors.easily_confused(actor(request), snapshot, tried.caller.agent)
     return render(request, "routing/confusable.html", context | {"status": selectors.model_status(actor(request))})
@@ -77,10 +79,8 @@ def status(request: HttpRequest) -> HttpResponse:
 def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(actor(request), name)
     snapshot = fresh_snapshot()
-    tried = _tried_message(
-        request, snapshot, next((agent for agent in skill.allowlist if agent in snapshot.agents), "")
-    )
-    context = _form(snapshot, tried) | {"skill": skill}
+    tried = _tried_message(request, snapshot, skill.allowlist)
+    context = _form(request, snapshot, tried) | {"skill": skill}
     if tried:
         verdict = selectors.why_not_used(actor(request), snapshot, name, tried)
         context["gates"] = [_gate(gate, name, tried) for gate in verdict.gates]
@@ -90,20 +90,26 @@ def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "routing/why.html", context)
 
 
-def _tried_message(request: HttpRequest, snapshot: Snapshot, usual: str = "") -> TriedMessage | None:
-    """None if there are no agents. The agent defaults to `usual`, and then to the one with the most skills."""
-    if not snapshot.agents:
+def _tried_message(request: HttpRequest, snapshot: Snapshot, usual: Sequence[str] = ()) -> TriedMessage | None:
+    """None if there are no agents. The agent defaults to one of `usual`, else the one with the most skills."""
+    agents = _agents(request, snapshot)
+    if not agents:
         return None
     asked = request.GET
-    agent = asked.get("agent") or usual or max(sorted(snapshot.agents), key=lambda a: len(snapshot.grants.get(a, ())))
+    agent = asked.get("agent") or next((name for name in usual if name in agents), "")
+    agent = get_agent(actor(request), agent or max(agents, key=lambda name: len(snapshot.grants.get(name, ())))).name
     caller = Caller(agent, asked.get("user", "").strip()[:256], asked.get("conversation", "").strip()[:256])
     inspection.check_agent(snapshot, agent)
     return TriedMessage(caller, asked.get("message", ""), min(whole_number(asked.get("limit")) or 0, 1000) or None)
 
 
-def _form(snapshot: Snapshot, tried: TriedMessage | None) -> dict[str, Any]:
+def _agents(request: HttpRequest, snapshot: Snapshot) -> list[str]:
+    return sorted(snapshot.agents.keys() & agent_names(actor(request)))
+
+
+def _form(request: HttpRequest, snapshot: Snapshot, tried: TriedMessage | None) -> dict[str, Any]:
     usual_limit = tried and snapshot.agents[tried.caller.agent].skill_limit
-    return {"agents": sorted(snapshot.agents), "tried": tried, "usual_limit": usual_limit}
+    return {"agents": _agents(request, snapshot), "tried": tried, "usual_limit": usual_limit}
 
 
 def _ranking(result: Inspection) -> dict[str, Any]:

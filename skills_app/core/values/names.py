@@ -20,3 +20,13 @@ def check_name(name: str) -> str:
     if not _NAME.fullmatch(name):
         raise ValueError(Text("Use up to 64 letters of any language, digits, _, . or -, with no spaces."))
     return name
+
+
+def is_agent_entry(entry: str) -> bool:
+    """Whether this entry of an allowlist names one agent."""
+    return entry != EVERYONE and not entry.startswith(TEAM_PREFIX)
+
+
+def spelled_out(entry: str, team: str) -> str:
+    """An entry of this team's allowlist in a form that means the same for any team."""
+    return TEAM_PREFIX + team if entry == EVERYONE else entry

@@ -1,0 +1,36 @@
+"""Deleting a team. It is in this app because it must first check that the team has no agent."""
+
+from agents_app.models import Agent
+from skills_app.accounts import policy
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Verb
+from skills_app.accounts.selectors import get_team
+from skills_app.changes.transaction import change
+from skills_app.core.errors import Conflict
+from skills_app.core.text import Text
+from skills_app.core.values.names import DEFAULT_TEAM, TEAM_PREFIX
+from skills_app.models import AuditRecord, Connection, Skill, Webhook
+from skills_app.models.teams import Owned
+
+
+def delete_team(actor: Actor, name: str) -> None:
+    """Its groups, imports and grants go with it, so that a new team of the same name inherits none of them."""
+    with change(actor) as edit:
+        team = get_team(actor, name)
+        policy.require(actor, Verb.ESTABLISH, team)
+        if name == DEFAULT_TEAM:
+            raise Conflict(Text("The default team cannot be deleted."))
+        for model in (Skill, Agent, Connection, Webhook):
+            if owned := list(model.objects.filter(team=team).values_list("name", flat=True)[:5]):
+                message = Text("The team still has {names}.", names=", ".join(owned))
+                raise Conflict(message, Text("Move them to another team first."))
+        for kind in Owned.__subclasses__():
+            kind._default_manager.filter(team=team).delete()
+        for skill in Skill.objects.filter(allowlist__contains=[TEAM_PREFIX + name]):
+            before = {"allowlist": skill.allowlist}
+            skill.allowlist = [entry for entry in skill.allowlist if entry != TEAM_PREFIX + name]
+            edit.save(skill)
+            edit.record("skill.update", skill=skill.name, before=before, after={"allowlist": skill.allowlist})
+        AuditRecord.objects.filter(team=name).update(team=AuditRecord.DELETED_TEAM)
+        edit.record("team.delete", target=name, team=AuditRecord.DELETED_TEAM)
+        team.delete()
