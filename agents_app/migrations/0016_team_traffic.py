@@ -6,7 +6,7 @@ COUNTS = "ok, rejected, needs_input, declined, failed, unknown, repaired, latenc
 
 
 class Migration(migrations.Migration):
-    dependencies = (("agents_app", "0014_teams"),)
+    dependencies = (("agents_app", "0015_verified_users"),)
 
     operations = (
         migrations.AddField("countedcall", "teams", models.TextField(db_default="default default")),
