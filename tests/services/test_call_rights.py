@@ -71,7 +71,7 @@ def held(agent, make_skill):
 
 @pytest.mark.parametrize("action", FOR_EDITORS)
 def test_a_viewer_is_refused(held, action):
-    with pytest.raises(Forbidden, match="approver role" if action == "decide" else "editor role"):
+    with pytest.raises(Forbidden, match="approver role" if action in ("decide", "open the inbox") else "editor role"):
         FOR_EDITORS[action](VIEWER, held)
 
 

@@ -165,7 +165,7 @@ def test_workers_reload_what_a_write_may_have_changed_whatever_it_audits(name, u
     with change(EDITOR):
         Group.objects.create(name=group, keywords=["refund"])
     after = load_snapshot(before)
-    assert after.groups[group] == ("refund",)
+    assert after.keywords_for("")[group] == ("refund",)
 
     skill_settings.update_skill(EDITOR, name, {"enabled": False})
     last = load_snapshot(after)
