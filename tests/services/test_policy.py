@@ -23,7 +23,8 @@ def on_everything(*verbs):
     return set(product(verbs, Thing))
 
 
-VIEWER = rights(
+PERSON = rights(read="own sign-in", change="own sign-in")
+VIEWER = PERSON | rights(
     read="skill, temporary skill, group, agent, connection, call, evaluation, upstream, audit record, retention, "
     "team, token, own account",
     change="token, own account",
@@ -51,8 +52,8 @@ SERVER = EVERYTHING - on_everything(Verb.OVERRIDE_GATE, Verb.ADD_CODE)
 
 TABLE = {
     "a visitor": (Actor.of(None), set()),
-    "a person with no role": (Actor.of(User(username="u", role="")), set()),
-    "a deactivated admin": (Actor.of(User(username="u", role="admin", is_active=False)), set()),
+    "a person with no role": (Actor.of(User(username="u", role="")), PERSON),
+    "a deactivated admin": (Actor.of(User(username="u", role="admin", is_active=False)), PERSON),  # They have none left.
     "a viewer": (Actor.of(User(username="u", role="viewer")), VIEWER),
     "an editor": (Actor.of(User(username="u", role="editor")), EDITOR),
     "an approver": (Actor.of(User(username="u", role="approver")), APPROVER),
