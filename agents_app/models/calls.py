@@ -15,7 +15,7 @@ class Call(models.Model):
     version = models.IntegerField(null=True)  # Null when refused as unavailable, 0 for a temporary skill.
     arm = models.TextField(db_default="")  # During a rollout: live, candidate or pinned.
     is_action = models.BooleanField(db_default=False)
-    channel = models.TextField(db_default="rest")  # rest, batch, mcp, chat or playground.
+    channel = models.TextField(db_default="rest")  # A `Channel`.
     operator = models.TextField(db_default="")  # Who made a playground call.
     user = models.TextField(db_default="")
     verified = models.BooleanField(db_default=False)  # The user signed in. Otherwise a key's holder named them.

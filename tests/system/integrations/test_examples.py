@@ -5,6 +5,8 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
+from string import Template
 
 import httpx2
 import pytest
@@ -92,3 +94,30 @@ def test_an_agents_snippets(run, api, chatty, make_skill, make_refund, downstrea
     assert skill in tools_by_configuration(code["mcp"], chatty.key)
     assert [(sent.path, sent.query["name"]) for sent in downstream.requests] == [("/people", "O'Brien $HOME")] * 2
     assert chatty.key not in str(code)
+
+
+def test_each_desktop_clients_configuration_reaches_the_agent(api, make_agent, unique):
+    agent = make_agent(unique("客服.help"))
+    skill = api.make_skill(allowlist=[agent.name], executor={"type": "instructions"})
+    code = expect(api.get(f"/agents/{agent.name}/snippets"))
+
+    def entry(client, section, variable):
+        [(name, found)] = json.loads(code[client].replace(variable, agent.key))[section].items()
+        assert re.fullmatch(r"[a-z-]+", name)
+        return found
+
+    [prompt] = json.loads(code["vs_code"])["inputs"]
+    [codex] = tomllib.loads(code["codex"])["mcp_servers"].values()
+    gemini = entry("gemini_cli", "mcpServers", "${AGENT_SKILLS_KEY}")
+    desktop = entry("claude_desktop", "mcpServers", "PASTE_THE_KEY")
+    _, _, address, _, header, *_ = desktop["args"]
+    assert codex["bearer_token_env_var"] == "AGENT_SKILLS_KEY"
+    for found in (
+        entry("claude_code", "mcpServers", "${AGENT_SKILLS_KEY}"),
+        entry("cursor", "mcpServers", "${env:AGENT_SKILLS_KEY}"),
+        entry("vs_code", "servers", f"${{input:{prompt['id']}}}"),
+        {"url": gemini["httpUrl"], "headers": gemini["headers"]},
+        {"url": codex["url"], "headers": {"Authorization": f"Bearer {agent.key}"}},
+        {"url": address, "headers": dict([Template(header).substitute(desktop["env"]).split(":")])},
+    ):
+        assert tools_by_configuration(json.dumps({"mcpServers": {"any": found}}), agent.key) == [skill]
