@@ -42,7 +42,7 @@ async def skill_folders(request: Request, caller: Caller, query: Who) -> SkillFo
     return {"agent": caller.agent, "folders": [_described(await folders.folder(*each)) for each in offered.items()]}
 
 
-@operation("GET", "/runtime/v1/skill-folders/{name}", "Lists")
+@operation("GET", "/runtime/v1/skill-folders/{name}/files", "Lists")
 async def skill_folder(request: Request, caller: Caller, query: Who) -> SkillFolder:
     """Download one folder, with the content of every file.
 

@@ -46,7 +46,7 @@ class Source(Client):
         return answer["agent"], {folder["name"]: _skill(folder["name"], folder) for folder in answer["folders"]}
 
     def download(self, name: str) -> Skill:
-        skill = _skill(name, self._get(f"/skill-folders/{name}"))
+        skill = _skill(name, self._get(f"/skill-folders/{name}/files"))
         skill.check_paths()
         for path, file in skill.files.items():
             if digest(file.content) != file.digest:

@@ -80,7 +80,7 @@ def test_a_folder_follows_publishing_rollouts_rollbacks_and_the_allowlist(sync, 
     expect(api.patch(f"/skills/{skill}", json={"allowlist": []}))
     assert f"removed {home.name}" in sync()
     assert not home.exists()
-    assert agent.get(f"/skill-folders/{home.name}").status_code == 404
+    assert agent.get(f"/skill-folders/{home.name}/files").status_code == 404
     reads = expect(api.get("/calls", params={"skill": skill}))["results"]
     assert [(read["channel"], read["version"]) for read in reads] == [("skill_md", number) for number in (1, 2, 1)]
 
@@ -114,7 +114,7 @@ def test_every_name_gets_a_valid_folder_that_it_keeps(sync, api, agent, root, ma
 def test_a_skill_that_is_more_than_text_is_no_folder(agent, make_skill, fields):
     skill = make_skill(**{"executor": {"type": "instructions"}, "instructions": "Secret."} | fields)
     assert expect(agent.get("/skill-folders"))["folders"] == []
-    assert agent.get(f"/skill-folders/{slug(skill)}").status_code == 404
+    assert agent.get(f"/skill-folders/{slug(skill)}/files").status_code == 404
 
 
 def test_a_persons_own_files_stay(sync, api, skill, root, home):
