@@ -36,14 +36,21 @@ def _cipher() -> AESGCM:
 
 
 def seal(value: Any) -> str:
-    nonce = os.urandom(_NONCE_BYTES)
-    return base64.b64encode(nonce + _cipher().encrypt(nonce, jsontext.encode(value), None)).decode()
+    return base64.b64encode(seal_bytes(jsontext.encode(value))).decode()
 
 
 def unseal(sealed: str) -> Any:
-    data = base64.b64decode(sealed)
+    return jsontext.reread(unseal_bytes(base64.b64decode(sealed)))
+
+
+def seal_bytes(content: bytes) -> bytes:
+    nonce = os.urandom(_NONCE_BYTES)
+    return nonce + _cipher().encrypt(nonce, content, None)
+
+
+def unseal_bytes(sealed: bytes) -> bytes:
     try:
-        return jsontext.reread(_cipher().decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], None))
+        return _cipher().decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
     except InvalidTag:
         raise WrongKey(Text("The stored secrets were encrypted with another secret key.")) from None
 

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from agents_app.call_log.ids import first_id
-from agents_app.models import Call, Heartbeat, Memo, TemporarySkill
+from agents_app.models import Attachment, Call, Heartbeat, Memo, TemporarySkill
 from agents_app.pipeline import errors, findings
 from skills_app.core.calls.lifecycle import Event, sources
 from skills_app.core.calls.vocabulary import CallError, Status
@@ -27,6 +27,7 @@ def sweep() -> None:
     Call.objects.filter(id__in=kept.order_by("id").values("id")[:_BATCH]).update(
         sealed=None, key=None, fingerprint=None
     )
+    Attachment.objects.filter(private=True, call__lt=first_id(timezone.now() - KEY_LIFETIME)).delete()
     Memo.objects.filter(expires_at__lt=Now()).delete()
     TemporarySkill.objects.filter(expires_at__lt=Now()).delete()
     Heartbeat.objects.update_or_create({"at": timezone.now()}, id=1)

@@ -1,4 +1,5 @@
 from agents_app.models.agents import Agent, AgentKey, ConnectionRate, RateWindow, TemporarySkill
+from agents_app.models.attachments import Attachment, ResultReader
 from agents_app.models.audiences import Audience
 from agents_app.models.calls import Call, Heartbeat
 from agents_app.models.erasures import Erasure
@@ -18,6 +19,7 @@ __all__ = [
     "AgentKey",
     "Alert",
     "ArgumentMistake",
+    "Attachment",
     "Audience",
     "Call",
     "ConnectionRate",
@@ -35,6 +37,7 @@ __all__ = [
     "RateWindow",
     "Replay",
     "ReplayedCall",
+    "ResultReader",
     "Rollout",
     "Rollup",
     "RollupHorizon",

@@ -17,7 +17,7 @@ from agents_app.agents.lookup import check_agents
 from agents_app.call_log import queries
 from agents_app.call_log.retention import pruning
 from agents_app.call_log.search import TEXT_COLUMNS
-from agents_app.models import Call, Erasure, Handover, Memo, ReplayedCall, Rollout, TemporarySkill, TestCase, Trial
+from agents_app.models import Attachment, Call, Erasure, Handover, Memo, ReplayedCall, Rollout, TemporarySkill, TestCase, Trial
 from agents_app.picks import audiences
 from skills_app import encryption
 from skills_app.accounts.actor import SYSTEM, Actor
@@ -201,6 +201,7 @@ def find(person: EndUser) -> UserData:
 
 @transaction.atomic
 def _leave_stub(call_id: UUID) -> None:
+    Attachment.objects.filter(call=call_id).delete()
     for kept in Call.objects.select_for_update().filter(id=call_id).values(*_STUB_COLUMNS):
         if ending := _UNFINISHED.get(kept["status"]):
             kept |= {"status": ending[0], "error_code": ending[1], "finished_at": timezone.now()}

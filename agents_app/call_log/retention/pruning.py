@@ -5,17 +5,17 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
 from agents_app.call_log import queries
 from agents_app.call_log.ids import first_id
 from agents_app.call_log.statistics import rollups
-from agents_app.models import Call, Pair
+from agents_app.models import Attachment, Call, Pair
 from agents_app.models.handovers import Handover
 from agents_app.models.replays import ReplayedCall
-from agents_app.models.rollups import ALL_SKILLS, MINUTE, Rollup
+from agents_app.models.rollups import MINUTE, Rollup
 from agents_app.picks import audiences
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
@@ -49,10 +49,11 @@ def set_days(actor: Actor, retention: Retention) -> None:
 def prune() -> int:
     """Remove the calls that are past retention. They are counted into the rollups first."""
     now = timezone.now()
-    Rollup.objects.filter(skill=ALL_SKILLS, seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
+    Rollup.objects.filter(seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
     Handover.objects.filter(at__lt=now - timedelta(days=MIN_RETENTION_DAYS)).delete()
     Pair.objects.filter(at__lt=now - timedelta(days=days())).delete()  # Any that came after its call was erased.
     ReplayedCall.objects.filter(replay__created_at__lt=now - timedelta(days=days())).delete()
+    Attachment.objects.filter(~Exists(Call.objects.filter(id=OuterRef("call")))).delete()  # Stored during an erasure.
     audiences.prune(unused_since=now - timedelta(days=days()))
     counted = rollups.roll_up()
     return remove(expired(days()).filter(id__lt=counted))
@@ -79,5 +80,6 @@ def remove(calls: QuerySet[Call]) -> int:
 def _remove_with_steps(ids: Sequence[UUID]) -> int:
     steps = list(Call.objects.filter(parent__in=ids).values_list("id", flat=True))
     Pair.objects.filter(call__in=ids).delete()
+    Attachment.objects.filter(call__in=ids).delete()
     removed = Call.objects.filter(id__in=ids).only("id").delete()[1].get(Call._meta.label, 0)
     return removed + (_remove_with_steps(steps) if steps else 0)
