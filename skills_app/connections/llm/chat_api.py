@@ -60,7 +60,16 @@ def read(answer: Message) -> Completion:
 
 async def read_stream(events: AsyncIterator[str], on_delta: OnDelta) -> Completion:
     reply, calls = _Reply(), CallPieces()
-    finish_reason = usage = None
+    finish_reason = usage = whole = None
+    has_deltas = False
+
+    async def take(delta: Message) -> bool:
+        if said := reply.add(delta):
+            await on_delta(said)
+        for piece in (pieces := _calls(delta)):
+            calls.add(piece)
+        return bool(said or pieces)
+
     async for data in events:
         if data == "[DONE]":
             finish_reason = finish_reason or "stop"
@@ -72,12 +81,12 @@ async def read_stream(events: AsyncIterator[str], on_delta: OnDelta) -> Completi
             finish_reason = choice.get("finish_reason") or finish_reason
             usage = choice.get("usage") or usage
             delta = choice.get("delta") or {}
-            if said := reply.add(delta):
-                await on_delta(said)
-            for piece in _calls(delta):
-                calls.add(piece)
+            whole = choice.get("message") or whole
+            has_deltas |= await take(delta)
     if finish_reason is None:
         raise ValueError("the stream ended early")
+    if whole and not has_deltas:  # A gateway has put its model's whole reply into the stream.
+        await take(whole)
     return reply.completion(calls.joined(), finish_reason, usage)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
@@ -129,9 +130,24 @@ async def _events(response: httpx2.Response) -> AsyncGenerator[str, None]:
     """The openai package's own reader hides `[DONE]`, the only sign that some servers give of a complete answer."""
     import httpx2
 
-    response.headers["Content-Type"] = "text/event-stream"  # Not every server labels its stream.
-    async for event in httpx2.EventSource(response, max_event_size=None):
-        if data := event.data.strip():
+    has_ended = False
+
+    async def content() -> AsyncGenerator[bytes, None]:
+        """Without a byte order mark, and with the blank line that some servers leave out after their last event."""
+        nonlocal has_ended
+        mark = codecs.BOM_UTF8
+        async for chunk in response.aiter_bytes():
+            yield chunk.removeprefix(mark)
+            mark = b""
+        has_ended = True
+        yield b"\n\n"
+
+    label = {"Content-Type": "text/event-stream"}  # Not every server labels its stream.
+    stream = httpx2.Response(200, headers=label, content=content(), request=response.request)
+    async for event in httpx2.EventSource(stream, max_event_size=None):
+        data = event.data.strip()
+        is_cut_off = has_ended and data != "[DONE]" and isinstance(jsontext.json_or_text(data), str)
+        if data not in ("", "null") and event.event != "ping" and not is_cut_off:
             yield data
 
 

@@ -58,6 +58,31 @@ def piece(index=None, id=None, name=None, arguments=None):
     return {"index": index, "id": id, "function": {"name": name, "arguments": arguments}}
 
 
+SAYS_SUNNY = 'data: {"choices":[{"delta":{"content":"Sunny."}}]}\n\n'
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        SAYS_SUNNY + "data: [DONE]",
+        "\ufeff" + SAYS_SUNNY + "data: [DONE]\n",
+        "event: ping\ndata: alive\n\ndata: null\n\n" + SAYS_SUNNY + "data: [DONE]\n\n",
+        SAYS_SUNNY.replace("delta", "message") + "data: [DONE]\n\n",
+        SAYS_SUNNY + SAYS_SUNNY.replace("delta", "message") + "data: [DONE]\n\n",
+    ],
+)
+def test_streams_that_are_framed_in_other_ways(provider, sent):
+    provider.script(web.Response(text=sent, content_type="text/event-stream"))
+    said = []
+    assert (ask(provider, said=said).answer, said) == ("Sunny.", [{"content": "Sunny."}])
+
+
+def test_a_stream_that_is_cut_within_an_event_has_ended_early(provider):
+    provider.script(web.Response(text=SAYS_SUNNY + SAYS_SUNNY[:20], content_type="text/event-stream"))
+    with pytest.raises(Failure, match="ended early"):
+        ask(provider, said=[])
+
+
 def joined(pieces):
     calls = CallPieces()
     for each in pieces:
