@@ -70,7 +70,7 @@ def expectation(keyword: str, detail: Any, shape: Shape, sent: Any) -> Text:
     if keyword == "type":
         return Text("must be {wanted}, not {sent}", wanted=_types(frozenset(detail)), sent=_SENT_WORDS[type_of(sent)])
     if keyword == "enum":
-        return _one_of([option for options in shape.says("enum") for option in options])
+        return _one_of(list({dumps(each): each for options in shape.says("enum") for each in options}.values()))
     if keyword == "pattern" and (patterns := list(shape.says("pattern"))):
         return Text("must match the pattern {pattern}", pattern=" and ".join(patterns))
     if keyword == "required" and shape.types != ALL_TYPES:

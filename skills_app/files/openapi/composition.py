@@ -19,6 +19,8 @@ class Subtype(NamedTuple):
     reference: str
     tags: list[Any]
     """The discriminator's values that choose it. Empty if only its own schema tells."""
+    unless: list[Any] | None = None
+    """For the default subtype: the values that choose another. Any other value chooses this one, and so does none."""
 
 
 def listed(node: Schema, keyword: str) -> list[Schema]:
@@ -87,6 +89,15 @@ def with_inherited_discriminator(document: Document, heirs: Heirs, node: Schema,
 
 
 def subtypes(document: Document, heirs: Heirs, node: Schema, place: str) -> list[Subtype]:
+    found = _named_subtypes(document, heirs, node, place)
+    if not isinstance(written := as_schema(node["discriminator"]).get("defaultMapping"), str):
+        return found
+    default = real_place(document, written)
+    others = [subtype for subtype in found if subtype.reference != default]
+    return [*others, Subtype(default, [], [tag for subtype in others for tag in subtype.tags])]
+
+
+def _named_subtypes(document: Document, heirs: Heirs, node: Schema, place: str) -> list[Subtype]:
     """Those of its `oneOf` or `anyOf`. Without either: those of its mapping, those that inherit from it, and itself."""
     branches = listed(node, "oneOf") or listed(node, "anyOf")
     mapped: dict[str, list[str]] = {}

@@ -1,13 +1,14 @@
 """An OpenAPI document and the files that it refers to. Only files of the same import are read."""
 
 import posixpath
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urljoin
 
 from skills_app.core.errors import Invalid
 from skills_app.core.schema.shapes import follow_pointer
-from skills_app.core.schema.walk import without
+from skills_app.core.schema.walk import as_schema, without
 from skills_app.core.text import Text
 from skills_app.files.documents import is_document, mapping, read_document
 from skills_app.files.found import Files, at
@@ -26,6 +27,8 @@ class Document:
         self._named: dict[str, str] = {}
         """Where each `$id` and `$anchor` is."""
         self._located: dict[str, tuple[str, Any]] = {}
+        self._knows_addresses = False
+        self._definitions = as_schema(content.get("definitions")).keys() - files.keys()
         self.content: dict[str, Any] = self._add("", content)
 
     @property
@@ -69,6 +72,8 @@ class Document:
         if hops > _MAX_HOPS:
             raise _endless(reference)
         file, _, pointer = reference.partition("#")
+        if "//" in file and f"{file}#" not in self._named:
+            self._learn_addresses()
         if f"{file}#" in self._named:
             file, _, start = self._named[f"{file}#"].partition("#")
             pointer = start + pointer if pointer[:1] in ("", "/") else pointer
@@ -84,6 +89,16 @@ class Document:
                     raise Invalid(Text("$ref {reference} points to nothing.", reference=reference)) from None
                 return self._locate("/".join([value["$ref"], *steps[index:]]), hops + 1)
         return "/".join([f"{file}#", *steps]), value
+
+    def _learn_addresses(self) -> None:
+        """Another file of the import may call itself by a URL, with `$id` or `$self`."""
+        if not self._knows_addresses:
+            self._knows_addresses = True
+            for file in self._files.keys() - {self._source}:
+                with suppress(Invalid):
+                    content = read_document(file, self._files[file], self._encoding) if is_document(file) else None
+                    if address := _address(content):
+                        self._named.setdefault(f"{address}#", f"{file}#")
 
     def _file(self, file: str, reference: str) -> Any:
         if file not in self._read and file not in self._faults:
@@ -104,6 +119,8 @@ class Document:
         return self._read[file]
 
     def _add(self, file: str, content: Any) -> Any:
+        if address := _address(content):
+            self._named.setdefault(f"{address}#", f"{file}#")
         self._read[file] = self._rewritten(content, f"{file}#", ())
         return self._read[file]
 
@@ -133,12 +150,14 @@ class Document:
             node["$ref"] = anchors[-1] if anchors else around[-1][0] if around else place
         elif isinstance(written := node.get("$ref", node.get("$dynamicRef")), str):
             node["$ref"] = self._absolute(written, file, around)
+        if "propertyName" in node and isinstance(node.get("defaultMapping"), str):
+            node["defaultMapping"] = self._mapped(node["defaultMapping"], file, around)
         if "propertyName" in node and isinstance(node.get("mapping"), dict):
             node["mapping"] = {tag: self._mapped(str(name), file, around) for tag, name in node["mapping"].items()}
         return node
 
     def _absolute(self, written: str, file: str, around: tuple[tuple[str, dict[str, Any]], ...]) -> str:
-        address, _, pointer = written.strip().partition("#")
+        address, _, pointer = self._respelled(written.strip()).partition("#")
         if not address:
             # A schema that was pasted in whole still points at its own `$defs`.
             for place, schema in reversed(around):
@@ -146,21 +165,32 @@ class Document:
                 if owns and pointer[:1] in ("", "/") and _has(schema, pointer):
                     return place + pointer
             return f"{file}#{pointer}"
-        base = next((schema["$id"] for _, schema in reversed(around) if "//" in str(schema.get("$id"))), "")
+        base = next(filter(None, (_address(schema) for _, schema in reversed(around))), "")
         path = posixpath.normpath(
             posixpath.join(posixpath.dirname(file or self._source), unquote(address).replace("\\", "/"))
         )
         if "//" in address:
             path = address
-        elif isinstance(base, str) and base and path not in self._files:
+        elif base and path not in self._files:
             path = _joined(base, address)
         return f"{'' if path == self._source else path}#{pointer}"
+
+    def _respelled(self, written: str) -> str:
+        """Swagger 2's generators write a definition's name as it is, slashes included, or write only the name."""
+        name = written.removeprefix("#/definitions/")
+        return f"#/definitions/{_step(name)}" if name in self._definitions else written
 
     def _mapped(self, written: str, file: str, around: tuple[tuple[str, dict[str, Any]], ...]) -> str:
         """A discriminator's mapping holds references, or the bare names of components."""
         if "/" in written or "#" in written or is_document(written):
             return self._absolute(written, file, around)
         return f"#/components/schemas/{written}"
+
+
+def _address(node: Any) -> str:
+    """The URL that a document or a schema calls its own."""
+    written = node.get("$self", node.get("$id")) if isinstance(node, dict) else None
+    return written.partition("#")[0] if isinstance(written, str) and "//" in written else ""
 
 
 def _joined(base: str, address: str) -> str:

@@ -42,6 +42,8 @@ def modern(written: Schema) -> Schema:
     for keyword in (*_NUMBERS, *_FLAGS):
         if isinstance(node.get(keyword), str):
             node[keyword] = _parsed(node[keyword])
+    if node.get("multipleOf") == 0:  # Generators write it for "not set".
+        del node["multipleOf"]
     if isinstance(written.get("example"), str | int | float) and "examples" not in node:
         node["examples"] = [written["example"]]
     pattern = node.get("pattern", "")
@@ -68,7 +70,7 @@ def _older(written: Schema) -> Schema:
 
 def _with_type(node: Schema) -> Schema:
     written = node.get("type")
-    if written in ("any", "", []):
+    if written in ("any", "ref", "", []):
         return without(node, "type")
     if isinstance(written, list):
         names = ["null" if name is None else _TYPES.get(str(name).lower(), str(name)) for name in written]

@@ -7,7 +7,7 @@ from skills_app.core.schema.walk import Schema, as_schema
 from skills_app.core.text import shortened
 from skills_app.core.values import paths
 from skills_app.files.documents import words
-from skills_app.files.openapi.composition import parts_of, properties_of, said
+from skills_app.files.openapi.composition import listed, parts_of, properties_of, said
 from skills_app.files.openapi.document import Document
 from skills_app.files.openapi.requests import encoding_of
 
@@ -22,7 +22,7 @@ def returns_of(document: Document, operation: dict[str, Any], result_path: str) 
         return None
     schemas = [schema]
     for step in paths.split(result_path) if result_path else ():
-        schemas = properties_of(document, _parts(document, schemas)).get(step, [])
+        schemas = properties_of(document, _forms(document, schemas)[0]).get(step, [])
     outline = _outline(document, schemas)
     return outline | {"x-outline": True} if "type" in outline else None
 
@@ -44,18 +44,31 @@ def _parts(document: Document, schemas: list[Schema]) -> list[Schema]:
     return [part for schema in schemas for part in parts_of(document, schema)]
 
 
+def _forms(document: Document, schemas: list[Schema]) -> tuple[list[Schema], bool]:
+    """The parts, with those of their alternatives if all of these are objects, or if there is one besides null.
+
+    Also whether null is an alternative.
+    """
+    parts = _parts(document, schemas)
+    branches = [each for part in parts for keyword in ("oneOf", "anyOf") for each in listed(part, keyword)]
+    others = [each for each in branches if each.get("type") != "null"]
+    if len(others) == 1 or all(properties_of(document, parts_of(document, each)) for each in others):
+        parts += _parts(document, others)
+    return parts, len(others) < len(branches)
+
+
 def _outline(document: Document, schemas: list[Schema]) -> Schema:
     """The fields nearest the top come first. Every object stays open, as it may have others."""
     root: Schema = {}
     waiting, room = [(root, schemas, 0)], MAX_FIELDS
     for node, written, level in waiting:
-        parts = _parts(document, written)
+        parts, may_be_null = _forms(document, written)
         properties = properties_of(document, parts)
         told = {keyword: value for part in reversed(parts) for keyword, value in part.items()}
         kind = told.get("type") or ("object" if properties else None)
         kinds = kind if isinstance(kind, list) else [kind]
         if kinds and all(isinstance(each, str) and each in ALL_TYPES for each in kinds):
-            kinds = list(dict.fromkeys([*kinds, *(["null"] if told.get("nullable") is True else [])]))
+            kinds = list(dict.fromkeys([*kinds, *(["null"] if may_be_null or told.get("nullable") is True else [])]))
             node["type"] = kinds if len(kinds) > 1 else kinds[0]
         if description := words(told.get("description")):
             node["description"] = shortened(" ".join(description.split()), _MAX_DESCRIPTION)

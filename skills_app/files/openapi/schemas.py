@@ -133,6 +133,9 @@ class Schemas:
         return without(node, keyword) | {"anyOf": [*tagged, *inline]}
 
     def _branch(self, tag: str, subtype: Subtype, use: _Use) -> Schema:
+        if subtype.unless and tag not in use.unsent:
+            reference = self._reference(subtype.reference, use._replace(beside=use.beside | {tag}))
+            return {"$ref": reference, "properties": {tag: {"not": {"enum": subtype.unless}}}}
         if not subtype.tags or tag in use.unsent:
             return {"$ref": self._reference(subtype.reference, use)}
         reference = self._reference(subtype.reference, use._replace(beside=use.beside | {tag}))

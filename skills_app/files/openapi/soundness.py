@@ -204,13 +204,23 @@ class _Judge:
             if kind == "integer":
                 lows = [(math.floor(low) + 1 if is_open else math.ceil(low), False) for low, is_open in lows]
             empty = any(low > high or (low == high and (one or other)) for low, one in lows for high, other in highs)
-            return crossed if empty else ""
+            if empty:
+                return crossed
+            steps = [step for step in each("multipleOf") if isinstance(step, int)] if lows and highs else []
+            if steps and min(highs)[0] // (step := math.lcm(*steps)) * step < max(lows)[0]:
+                return Text("No multiple of {step} lies within its limits.", step=step)
+            return ""
         if kind not in _SIZES:
             return ""
         least = max(each(f"min{_SIZES[kind]}"), default=0)
+        if kind == "object":
+            least = max(least, len({name for names in each("required") for name in names}))
         if any(least > most for most in each(f"max{_SIZES[kind]}")):
             return crossed
         if kind == "array" and least and not each("prefixItems"):
+            listed = [len(part["enum"]) for part in self.parts(each("items")) if "enum" in as_schema(part)]
+            if any(each("uniqueItems")) and least > min(listed, default=least):
+                return Text("It needs more different items than it lists.")
             return self.fault(each("items"), trail)
         if kind == "object":
             properties = _properties(parts)

@@ -313,3 +313,52 @@ def test_returns_is_a_short_outline_that_no_answer_is_held_to():
     assert "outputSchema" not in render_tool(skill, "mcp")
     broken = Imported(paths)
     assert broken.skills[0].returns is None and "Its answer is not described" in broken.warnings
+
+
+@pytest.mark.parametrize(
+    ("reference", "content"),
+    [
+        ("https://example.com/api/root#/components/schemas/Pet", {}),
+        ("https://example.com/pet", {"$id": "https://example.com/pet", **fields("name", name=TEXT)}),
+        ("shared#/Pet", {"$self": "https://example.com/api/shared", "Pet": fields("name", name=TEXT)}),
+    ],
+)
+def test_a_url_may_be_the_name_of_a_file_in_the_import(reference, content):
+    paths, own = {"/x": {"post": body({"$ref": reference})}}, {"$self": "https://example.com/api/root"}
+    imported = Imported(paths, {"Pet": fields("name", name=TEXT)}, {"api/other.json": content}, **own)
+    assert imported.passes({"name": "Rex"})
+
+
+@pytest.mark.parametrize("reference", ["#/definitions/Page«a/b»", "Page«a/b»"])
+def test_names_and_types_as_springfox_writes_them(reference):
+    definitions = {"Page«a/b»": fields(size={"type": "ref"}, step=NUMBER | {"multipleOf": 0})}
+    imported = Imported({"/x": {"post": body({"$ref": reference})}}, definitions=definitions)
+    assert imported.passes({"size": 1, "step": 3})
+
+
+def test_a_default_subtype_takes_any_other_tag_or_none():
+    pet = fields(kind=TEXT) | {"discriminator": {"propertyName": "kind", "defaultMapping": "Other"}}
+    cat, other = ({"allOf": [ref("Pet"), own]} for own in (fields("lives", lives=NUMBER), fields(note=TEXT)))
+    imported = posting(ref("Pet"), Pet=pet, Cat=cat, Other=other)
+    calls = [{"kind": "fish", "note": "x"}, {"note": "x"}, {"kind": "Cat", "lives": 9}, {"kind": "Cat"}]
+    assert [imported.passes(call) for call in calls] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("schema", "loosened"),
+    [
+        (NUMBER | {"minimum": 1, "maximum": 4, "multipleOf": 5}, {"maximum": 5}),
+        ({"type": "array", "minItems": 3, "uniqueItems": True, "items": {"enum": ["a", "b"]}}, {"minItems": 2}),
+        (fields("a", "b", a=TEXT, b=TEXT) | {"maxProperties": 1}, {"maxProperties": 2}),
+    ],
+)
+def test_limits_that_leave_no_room_are_named(schema, loosened):
+    assert "No call can satisfy" in posting(fields("x", x=schema)).skipped
+    assert not posting(fields("x", x=schema | loosened)).skipped
+
+
+def test_returns_outlines_alternatives():
+    one_or_many = {"oneOf": [fields(pet={"anyOf": [TEXT, {"type": "null"}]}), fields(pets=WORDS)]}
+    answer = {"responses": {"202": {"content": {"application/json": {"schema": one_or_many}}}}}
+    [skill] = Imported({"/x": {"get": answer}}).skills
+    assert skill.returns["properties"] == {"pet": {"type": ["string", "null"]}, "pets": WORDS}
