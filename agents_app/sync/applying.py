@@ -34,10 +34,10 @@ def apply_plan(actor: Actor, plan: Plan, progress: Progress | None = None, *, of
     """
     for settings in plan.connections:
         with suppress(Conflict):
-            create_connection(actor, settings)
+            create_connection(actor, settings, plan.team)
     for name in plan.agents:
         with suppress(Conflict):
-            create_agent(actor, name, with_key=False)
+            create_agent(actor, name, with_key=False, team=plan.team)
     references = PlannedStore(plan)
     drafts = [item for item in plan.items if item.draft]
     report = progress or (lambda done, total: None)
@@ -57,7 +57,7 @@ def _store(actor: Actor, plan: Plan, items: list[Item], references: References, 
     """A skill is refused here only if someone changed the store after the plan was made."""
     new_first = sorted(items, key=lambda item: item.skill is not None)  # New skills that are adjacent share queries.
     expected = {item.name: item.skill.revision for item in items if item.skill}
-    change_set = ChangeSet(writes=[_write_of(item) for item in new_first], expected=expected)
+    change_set = ChangeSet(writes=[_write_of(item, plan.team) for item in new_first], expected=expected)
     with change(actor, Scope.SKILLS) as edit:
         refusals = change_set.apply_where_possible(edit, references)
         stored = _newest_versions([item.name for item in items if item.name not in refusals])
@@ -69,11 +69,13 @@ def _store(actor: Actor, plan: Plan, items: list[Item], references: References, 
             plan.skip(item, reason_of(_in_import_words(item, refusal)))
 
 
-def _write_of(item: Item) -> Write:
+def _write_of(item: Item, team: str) -> Write:
     assert item.draft is not None
     if item.skill:
         return AddVersion.of(item.draft)
-    return CreateSkill.of(item.draft, allowlist=item.found.allowlist or [], enabled=item.found.enabled is not False)
+    return CreateSkill.of(
+        item.draft, allowlist=item.found.allowlist or [], enabled=item.found.enabled is not False, team=team
+    )
 
 
 def _newest_versions(names: list[str]) -> dict[str, Version]:

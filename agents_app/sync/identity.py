@@ -16,15 +16,16 @@ Key = tuple[str, str]
 """The connection, and the name in the file."""
 
 
-def identify(reading: Reading) -> list[Item]:
-    """A skill keeps the name that its first import gave it, whatever else a later file holds."""
+def identify(reading: Reading, team: str) -> list[Item]:
+    """A skill keeps the name that its first import gave it, whatever else a later file holds. Only the team's skills match."""
     unique = _without_repeats(reading)
-    origins = _origins(unique)
+    origins = _origins(unique, team)
     names = {key: history[-1].skill.name for key, history in origins.items()}
-    namer = _Namer(set(names.values()), [found for key, found in unique.items() if key not in names])
+    namer = _Namer(set(names.values()), [found for key, found in unique.items() if key not in names], team)
     for key in sorted(unique.keys() - names.keys(), key=lambda key: (not is_safe(key[1]), key)):
         names[key] = namer.name(unique[key])
-    skills = Skill.objects.select_related("shown", "rollout__version").in_bulk(names.values(), field_name="name")
+    own = Skill.objects.filter(team=team).select_related("shown", "rollout__version")
+    skills = own.in_bulk(names.values(), field_name="name")
     return [Item(found, names[key], skills.get(names[key]), origins.get(key, [])) for key, found in unique.items()]
 
 
@@ -42,20 +43,21 @@ def _without_repeats(reading: Reading) -> dict[Key, Found]:
     return unique
 
 
-def _origins(keys: Iterable[Key]) -> dict[Key, list[Origin]]:
+def _origins(keys: Iterable[Key], team: str) -> dict[Key, list[Origin]]:
     wanted = set(keys)
     rows = Origin.objects.filter(connection__in={key[0] for key in wanted}, original__in={key[1] for key in wanted})
     histories = defaultdict(list)
-    for origin in rows.select_related("skill").order_by("id"):
+    for origin in rows.filter(skill__team=team).select_related("skill").order_by("id"):
         if (key := (origin.connection, origin.original)) in wanted:
             histories[key].append(origin)
     return histories
 
 
 class _Namer:
-    def __init__(self, claimed: set[str], waiting: list[Found]) -> None:
+    def __init__(self, claimed: set[str], waiting: list[Found], team: str) -> None:
+        self._team = team
         self._claimed = claimed | RESERVED_NAMES
-        columns = ("name", "shown__title", "shown__connections")
+        columns = ("name", "team", "shown__title", "shown__connections")
         self._stored = {name: rest for name, *rest in Skill.objects.values_list(*columns)} if waiting else {}
         self._originals: dict[str, set[str]] = defaultdict(set)
         for name, original in Origin.objects.values_list("skill__name", "original") if waiting else ():
@@ -75,8 +77,8 @@ class _Namer:
         """Whether the name is free, or belongs to the same skill that the file describes."""
         if name not in self._stored or (found.authored and name == found.original):
             return True
-        title, connections = self._stored[name]
-        if self._originals[name] - {name, found.original}:
+        team, title, connections = self._stored[name]
+        if team != self._team or self._originals[name] - {name, found.original}:
             return False
         if found.connection:
             return found.connection in connections

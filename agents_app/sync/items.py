@@ -27,6 +27,8 @@ class Options:
     """Each skill that the preview showed, with its `Item.serving` then. Any other change is skipped."""
     encoding: str = ""
     """Of the uploaded file, for when it is read again."""
+    team: str = ""
+    """An import goes into one team: by default its connection's, else the actor's only team, else the default one."""
 
 
 class Names:
@@ -85,6 +87,7 @@ class Item:
 class Plan:
     reading: Reading
     items: list[Item]
+    team: str
     agents: list[str] = field(default_factory=list)
     connections: list[dict[str, Any]] = field(default_factory=list)
     held_back: list[str] = field(default_factory=list)

@@ -11,11 +11,11 @@ from django.utils import timezone
 from agents_app.models.imports import Import
 from agents_app.sync.items import Options
 from agents_app.sync.reports import CUT_SHORT, packed, with_notes
-from agents_app.sync.running import run_import
+from agents_app.sync.running import run_import, with_team
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.lookup import find_user
-from skills_app.accounts.policy import Thing, Verb
+from skills_app.accounts.policy import Verb
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.text import Text
 from skills_app.files.trees import from_upload
@@ -27,6 +27,7 @@ KEEP_RESULTS = timedelta(days=30)
 
 
 def preview(actor: Actor, filename: str, content: bytes, options: Options) -> Import:
+    options = with_team(actor, options)
     # Plan as if publishing, so that the preview also shows versions that an earlier import left unpublished.
     tree = from_upload(filename, content, options.encoding)
     report = run_import(actor, tree, replace(options, publish=True), dry_run=True)
@@ -35,8 +36,7 @@ def preview(actor: Actor, filename: str, content: bytes, options: Options) -> Im
 
 def enqueue(actor: Actor, filename: str, content: bytes, options: Options) -> Import:
     """Store a waiting import. The caller then starts `run`, in this process or on a worker."""
-    policy.require(actor, Verb.CHANGE, Thing.IMPORT)
-    return _create(actor, filename, content, options, status=Import.WAITING)
+    return _create(actor, filename, content, with_team(actor, options), status=Import.WAITING)
 
 
 def confirm(actor: Actor, job: Import, options: Options) -> None:
@@ -44,7 +44,7 @@ def confirm(actor: Actor, job: Import, options: Options) -> None:
     policy.require(actor, Verb.CHANGE, job)
     waiting = {"status": Import.WAITING, "updated_at": timezone.now()}
     if not Import.objects.filter(id=job.id, status=Import.PREVIEWED).update(
-        actor=actor.name, options=asdict(options), **waiting
+        actor=actor.name, options=asdict(replace(options, team=job.team_id)), **waiting
     ):
         raise Conflict(Text("This import has already been started."))
 
@@ -83,5 +83,5 @@ def _create(actor: Actor, filename: str, content: bytes, options: Options, **fie
     unused = Q(status=Import.PREVIEWED, updated_at__lt=now - KEEP_PREVIEWS)
     Import.objects.filter(unused | Q(updated_at__lt=now - KEEP_RESULTS)).delete()
     return Import.objects.create(
-        actor=actor.name, filename=filename, content=content, options=asdict(options), **fields
+        actor=actor.name, team_id=options.team, filename=filename, content=content, options=asdict(options), **fields
     )

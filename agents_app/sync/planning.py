@@ -17,7 +17,7 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid, Refusal
 from skills_app.core.text import Text
-from skills_app.core.values.names import EVERYONE, check_name
+from skills_app.core.values.names import check_name, is_agent_entry
 from skills_app.files.found import Note, Reading, reason_of
 from skills_app.models import Connection, Skill
 from skills_app.skills.bundles import Files
@@ -26,22 +26,26 @@ from skills_app.skills.references import References
 
 
 def make_plan(actor: Actor, reading: Reading, options: Options) -> Plan:
+    team = policy.team_for_new(actor, Thing.IMPORT, options.team)
     unpicked = set(options.unpicked)
-    items = [item for item in identify(reading) if item.name not in unpicked]
+    items = [item for item in identify(reading, team) if item.name not in unpicked]
     if options.only is not None:
         picked = Names(options.only)
         items = [item for item in items if item.name in picked]
-    plan = Plan(reading, [])
+    plan = Plan(reading, [], team)
     planner = _Planner(actor, options)
+    others = set(Skill.objects.exclude(team=team).values_list("name", flat=True))
     for item in steps_first(items):
         with reading.skipping(item.found.source):
+            if item.name in others:
+                raise Conflict(Text("The name {name} is taken by another team's skill.", name=item.name))
             planner.decide(item)
             plan.items.append(item)
     _plan_connections(actor, plan)
     while _skip_what_lacks_something(plan):
         pass
     named = {name for item in plan.items if item.skill is None for name in item.found.allowlist or ()}
-    plan.agents = sorted(named - {EVERYONE, *Agent.objects.values_list("name", flat=True)})
+    plan.agents = sorted(set(filter(is_agent_entry, named)) - set(Agent.objects.values_list("name", flat=True)))
     return plan
 
 
@@ -50,7 +54,7 @@ class PlannedStore(References):
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(item.draft.definition for item in plan.items if item.draft)
-        self._connections.update({settings["name"]: settings.get("kind", "http") for settings in plan.connections})
+        self._connections.update({(plan.team, new["name"]): new.get("kind", "http") for new in plan.connections})
 
 
 def may_be_query(definition: Definition) -> bool:
@@ -147,7 +151,7 @@ class _Planner:
 
 
 def _check_agent_names(item: Item) -> None:
-    for name in set(item.found.allowlist or ()) - {EVERYONE}:
+    for name in filter(is_agent_entry, item.found.allowlist or ()):
         try:
             check_name(name)
         except ValueError as error:
@@ -159,8 +163,8 @@ def _plan_connections(actor: Actor, plan: Plan) -> None:
     needed = {name for item in plan.items if item.draft for name in item.draft.definition.connections}
     for name in sorted(needed & plan.reading.connections.keys() - {*Connection.objects.values_list("name", flat=True)}):
         with _as_warning(plan, f"connections: {name}"):
-            if not policy.may(actor, Verb.CHANGE, Thing.CONNECTION):
-                raise Invalid(Text("Only an admin can create the connection {name}.", name=name))
+            if not policy.may(actor, Verb.CHANGE, Thing.CONNECTION, plan.team):
+                raise Invalid(Text("Only an owner or an admin can create the connection {name}.", name=name))
             settings = plan.reading.connections[name] | {"name": name}
             url = UnsealedConnection.parse(settings).url
             plan.connections.append(settings)
@@ -183,7 +187,7 @@ def _skip_what_lacks_something(plan: Plan) -> bool:
         with plan.reading.skipping(item.found.source):
             if draft := item.draft:
                 kept_code = draft.files is None and item.skill is not None and item.skill.current.executor == "python"
-                references.check(draft.definition, has_code=kept_code or bool(draft.files and draft.files.is_code))
+                references.check(draft.definition, kept_code or bool(draft.files and draft.files.is_code), plan.team)
             sound.append(item)
     skipped, plan.items = len(sound) < len(plan.items), sound
     return skipped

@@ -1,5 +1,7 @@
 """From a file, a folder or an MCP server to skills in the store."""
 
+from dataclasses import replace
+
 from agents_app.agents.connection_checks import tools_of
 from agents_app.sync.applying import Progress, apply_plan
 from agents_app.sync.items import Options
@@ -27,7 +29,7 @@ def run_import(
     dry_run: bool = False,
     progress: Progress | None = None,
 ) -> Report:
-    policy.require(actor, Verb.CHANGE, Thing.IMPORT)
+    options = with_team(actor, options)
     reading = read_tree(tree, target_of(actor, options))
     if options.connection and any(f.shape == "tool" and "executor" not in f.fields for f in reading.found):
         reason = Text("Tool JSON names no paths, so an HTTP connection cannot run it. New tools are client-run.")
@@ -36,6 +38,16 @@ def run_import(
     if not dry_run:
         apply_plan(actor, plan, progress)
     return report_of(plan)
+
+
+def with_team(actor: Actor, options: Options) -> Options:
+    """The options with their team settled. It refuses an actor who may not import there."""
+    policy.require(actor, Verb.CHANGE, Thing.IMPORT)
+    of_connection = _connection(actor, options.connection).team_id if options.connection else ""
+    team = policy.team_for_new(actor, Thing.IMPORT, options.team or of_connection)
+    if of_connection not in ("", team):
+        raise Invalid.about("connection", Text("A skill can use only its own team's connections."))
+    return replace(options, team=team)
 
 
 def target_of(actor: Actor, options: Options) -> Target | None:
@@ -63,6 +75,7 @@ def listed_tools(actor: Actor, name: str) -> tuple[str, bytes]:
     connection = _connection(actor, name) if name else None
     if connection is None or connection.kind != "mcp":
         raise Invalid.about("file", Text("Choose a file, or an MCP connection to take the tools from."))
+    policy.require(actor, Verb.CHANGE, Thing.IMPORT, connection.team_id)
     try:
         tools = tools_of(connection.unsealed())
     except Failure as failure:

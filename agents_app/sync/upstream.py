@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.utils import timezone
 
-from agents_app.models.imports import Origin, Upstream
+from agents_app.models.imports import Upstream
 from agents_app.sync.applying import apply_plan
 from agents_app.sync.identity import key_of
 from agents_app.sync.items import Options
@@ -23,6 +23,7 @@ from skills_app.files.tools import read_tools
 from skills_app.models import Connection
 from skills_app.notifications.events import UPSTREAM_CHANGED
 from skills_app.notifications.outbox import notify
+from skills_app.skills.selectors import get_skill
 
 UPSTREAM_CHECK = Actor(Kind.SERVER, "upstream check")
 
@@ -31,7 +32,9 @@ def dismiss(actor: Actor, skill: str) -> None:
     """Stop offering a skill's upstream change. Its version stays in the history, and the next change is offered."""
     policy.require(actor, Verb.CHANGE, Thing.UPSTREAM)
     with change(actor, Scope.SKILLS) as edit:
-        if policy.visible_to(actor, Origin.objects.filter(offered=True, skill__name=skill)).update(offered=False):
+        found = get_skill(actor, skill)
+        policy.require(actor, Verb.CHANGE, Thing.UPSTREAM, found.team_id)
+        if found.origins.filter(offered=True).update(offered=False):
             edit.record("upstream.dismiss", skill=skill)
 
 
@@ -46,6 +49,7 @@ def check(actor: Actor, name: str) -> Server:
     connection = watched_connections(actor).filter(name=name).first()
     if connection is None:
         raise NotFound(Text("No tools were imported from an MCP connection called {name}.", name=name))
+    policy.require(actor, Verb.CHANGE, Thing.UPSTREAM, connection.team_id)
     state, _ = Upstream.objects.get_or_create(connection=connection)
     try:
         tools = jsontext.loads(listed_tools(UPSTREAM_CHECK, name)[1])["tools"]
@@ -61,7 +65,8 @@ def check(actor: Actor, name: str) -> Server:
 def _offer_changes(connection: Connection, tools: list[dict[str, object]]) -> None:
     """One transaction, so that a change is announced exactly once even when two checks overlap."""
     state = Upstream.objects.select_for_update().get(connection=connection)
-    watched, options, reading = watched_tools(UPSTREAM_CHECK, connection), Options(connection.name), Reading()
+    watched, reading = watched_tools(UPSTREAM_CHECK, connection), Reading()
+    options = Options(connection.name, team=connection.team_id)
     read_tools(connection.name, tools, target_of(UPSTREAM_CHECK, options), reading)
     listed = [key_of(found)[1] for found in reading.found]
     reading.found = [found for found in reading.found if key_of(found)[1] in watched]

@@ -48,6 +48,8 @@ class ConnectionWrite(NamedWrite):
 class CreateConnection(ConnectionWrite):
     kind: Literal["create_connection"] = "create_connection"
     settings: Sealed
+    team: str = ""
+    """By default the actor's only team, else the default one."""
 
     creates = True
 
@@ -55,11 +57,12 @@ class CreateConnection(ConnectionWrite):
         return connection_diff({}, self._unsealed().model_dump(exclude_defaults=True))
 
     def apply(self, edit: Change, row: Connection | None) -> None:
+        team = policy.team_for_new(edit.actor, Thing.CONNECTION, self.team)
         unsealed = self._unsealed()
         _require_right_to_code(edit.actor, {}, unsealed)
         if Connection.objects.filter(name=self.name).exists():
             raise Conflict.about("name", Text("A connection is already called {name}.", name=self.name))
-        edit.record("connection.create", target=self.name, after=_save(Connection(), unsealed).public())
+        edit.record("connection.create", target=self.name, after=_save(Connection(team_id=team), unsealed).public())
 
     def _unsealed(self) -> UnsealedConnection:
         return UnsealedConnection.parse(self.settings | {"name": self.name})
@@ -91,11 +94,11 @@ class ChangeConnection(ConnectionWrite):
         return unsealed
 
 
-def create_connection(actor: Actor, data: Mapping[str, Any]) -> Connection:
+def create_connection(actor: Actor, data: Mapping[str, Any], team: str = "") -> Connection:
     """`data` has the fields of `UnsealedConnection`."""
-    policy.require(actor, Verb.CHANGE, Thing.CONNECTION)
+    team = policy.team_for_new(actor, Thing.CONNECTION, team)
     name = UnsealedConnection.parse(data).name
-    ChangeSet.of(CreateConnection(name=name, settings=dict(data))).apply(actor)
+    ChangeSet.of(CreateConnection(name=name, settings=dict(data), team=team)).apply(actor)
     return selectors.get_connection(actor, name)
 
 

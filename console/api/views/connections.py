@@ -14,6 +14,7 @@ from agents_app.agents.connection_deletion import delete_connection
 from agents_app.agents.selectors import connection_users
 from agents_app.agents.server_output import latest_notes
 from console.api.base import PageQuery, body, describe, paged, query, written
+from console.api.team_field import InTeam, move_if_asked, take_team
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections import editing as service
@@ -21,7 +22,7 @@ from skills_app.connections import selectors
 from skills_app.core.connections.unsealed import FIXED_FIELDS, UnsealedConnection
 
 # The OpenAPI document calls this shape Endpoint, and generated clients depend on the name.
-NewConnection = create_model("Endpoint", __base__=UnsealedConnection)
+NewConnection = create_model("Endpoint", __base__=(UnsealedConnection, InTeam))
 
 
 def _answer_fields() -> dict[str, Any]:
@@ -44,7 +45,7 @@ def _answer_fields() -> dict[str, Any]:
     return fields
 
 
-Connection = create_model("Connection", **_answer_fields())
+Connection = create_model("Connection", team=str, **_answer_fields())
 
 
 class ProcessOutput(BaseModel):
@@ -65,15 +66,21 @@ class Verdict(BaseModel):
     problem: str | None
 
 
+def _show(row: Any) -> dict[str, Any]:
+    return {**row.public(), "team": row.team_id}
+
+
 @about(Thing.CONNECTION, write=Verb.CHANGE)
 @describe("GET", "List connections", query=PageQuery, answer=Connection, many=True)
 @describe("POST", "Create a connection", body=NewConnection, answer=Connection, status=201)
 @api_view(["GET", "POST"])
 def connections(request: Request) -> Response:
     if request.method == "POST":
-        return Response(service.create_connection(actor(request), body(request)).public(), status=201)
+        data = body(request)
+        team = take_team(data)
+        return Response(_show(service.create_connection(actor(request), data, team)), status=201)
     rows = selectors.find_connections(actor(request))
-    return paged(request, rows, lambda row: row.public(), query(request, PageQuery), order="name")
+    return paged(request, rows, _show, query(request, PageQuery), order="name")
 
 
 @about(Thing.CONNECTION, write=Verb.CHANGE)
@@ -81,7 +88,7 @@ def connections(request: Request) -> Response:
 @describe(
     "PATCH",
     "Change a connection",
-    body=written("Connection", UnsealedConnection, without=FIXED_FIELDS),
+    body=written("Connection", NewConnection, without=FIXED_FIELDS),
     answer=ConnectionInUse,
     details="An omitted field is unchanged. `headers` and `query` replace them all; `oauth` may leave out its secret.",
 )
@@ -97,10 +104,12 @@ def connection(request: Request, name: str) -> Response:
         delete_connection(actor(request), name)
         return Response(status=204)
     if request.method == "PATCH":
-        service.update_connection(actor(request), name, body(request))
+        changes = body(request)
+        if not move_if_asked(actor(request), changes, "connections", selectors.get_connection(actor(request), name)):
+            service.update_connection(actor(request), name, changes)
     found = selectors.get_connection(actor(request), name)
     output = [note._asdict() for note in latest_notes(actor(request), found)]
-    return Response(found.public() | connection_users(actor(request), found)._asdict() | {"output": output})
+    return Response(_show(found) | connection_users(actor(request), found)._asdict() | {"output": output})
 
 
 @about(Thing.CONNECTION, read=Verb.TRY, write=Verb.TRY)
