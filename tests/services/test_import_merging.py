@@ -117,4 +117,4 @@ def test_an_import_that_was_stored_before_the_upgrade_still_loads():
     stored = Import.objects.filter(id=job.id)
     stored.update(options=job.options | {"as_admin": True}, status=Import.PREVIEWED)
     import_module("agents_app.migrations.0006_origin_file_values").drop_as_admin(apps, None)
-    assert Options(**stored.get().options) == Options(publish=True)
+    assert Options(**stored.get().options) == Options(publish=True, team="default")

@@ -32,7 +32,7 @@ def test_every_operation_is_described_once(document):
     described = operations(document)
     assert [place for place, operation in described.items() if not operation.get("summary")] == []
     assert len({operation["operationId"] for operation in described.values()}) == len(described) > 50
-    assert described["POST", "/api/v1/connections"]["x-role"] == "admin"
+    assert described["POST", "/api/v1/connections"]["x-role"] == "owner"
 
 
 def test_the_runtime_half_has_exactly_the_runtimes_routes(server, document):
