@@ -7,7 +7,7 @@ import resource
 import sys
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
 MAX_MEMORY_BYTES = 512 * 1024 * 1024
 
@@ -17,14 +17,23 @@ def _text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
+def _rows(sheet: CalamineSheet) -> list[tuple[int, list[str]]]:
+    """A cell that is merged down several rows holds for each of them, though only the first stores it."""
+    rows = [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    filled = [(number, row) for number, row in enumerate(rows, 1) if "".join(row).strip()]
+    with contextlib.suppress(MergedCellsNotSupported):  # In an ods file.
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+            for row in rows[top + 1 : bottom + 1]:
+                row[column : column + 1] = rows[top][column : column + 1]
+    return filled
+
+
 def _sheets(content: bytes) -> dict[str, Any]:
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheets = {}
     for sheet in workbook.sheets_metadata:
         if sheet.visible == SheetVisibleEnum.Visible:
-            rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            texts = ([_text(cell) for cell in row] for row in rows)
-            sheets[sheet.name] = [(number, row) for number, row in enumerate(texts, 1) if "".join(row).strip()]
+            sheets[sheet.name] = _rows(workbook.get_sheet_by_name(sheet.name))
     return sheets
 
 

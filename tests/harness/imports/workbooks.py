@@ -15,14 +15,16 @@ def cell(place, value):
 
 
 def xlsx(**sheets):
-    """Each sheet maps places, such as A1, to values."""
+    """Each sheet maps places, such as A1, to values. A range, such as A1:A3, is a merged cell."""
     buffer, listed, links = io.BytesIO(), "", ""
     with zipfile.ZipFile(buffer, "w") as archive:
         for number, (name, cells) in enumerate(sheets.items(), 1):
             listed += f'<sheet name="{name}" sheetId="{number}" r:id="r{number}"/>'
             links += f'<Relationship Id="r{number}" Type="{OFFICE}/worksheet" Target="worksheets/{number}.xml"/>'
-            rows = "".join(f"<row>{cell(place, value)}</row>" for place, value in cells.items())
-            sheet = f'<worksheet xmlns="{MAIN}"><sheetData>{rows}</sheetData></worksheet>'
+            rows = "".join(f"<row>{cell(place.partition(':')[0], value)}</row>" for place, value in cells.items())
+            merged = "".join(f'<mergeCell ref="{place}"/>' for place in cells if ":" in place)
+            merges = f"<mergeCells>{merged}</mergeCells>" if merged else ""
+            sheet = f'<worksheet xmlns="{MAIN}"><sheetData>{rows}</sheetData>{merges}</worksheet>'
             archive.writestr(f"xl/worksheets/{number}.xml", sheet)
         book = f'<workbook xmlns="{MAIN}" xmlns:r="{OFFICE}"><sheets>{listed}</sheets></workbook>'
         root = f'<Relationship Id="r" Type="{OFFICE}/officeDocument" Target="xl/workbook.xml"/>'
