@@ -85,6 +85,8 @@ class Target:
         modes = [_set_mode(staged.get(path, home / path), file.executable) for path, file in skill.files.items()]
         for path in new:
             (home / path).parent.mkdir(parents=True, exist_ok=True)
+            for empty, _, _ in os.walk(home / path, topdown=False):  # An interrupted run may have left a folder here.
+                os.rmdir(empty)
             staged[path].replace(home / path)
         self._remember(agent, skill.name, wanted)
         return bool(gone or new or any(modes))

@@ -198,7 +198,10 @@ def test_two_agents_share_a_folder(sync, api, make_agent, unique, root, home):
     assert bundled(home) == bundled(theirs) == FILES
 
 
-def test_an_interruption_at_any_step_is_mended_by_the_next_run(sync, api, agent, skill, root, home, monkeypatch):
+@pytest.mark.parametrize(("options", "expected"), [(["--user", "li"], SECOND), ([], FILES)], ids=["onward", "back"])
+def test_an_interruption_at_any_step_is_mended_by_the_next_run(
+    sync, api, agent, skill, root, home, monkeypatch, options, expected
+):
     sync()
     shutil.copytree(root, saved := root.with_name("saved"))
     import_folder(api, agent, skill, "Second.", SECOND, publish=False)
@@ -217,11 +220,10 @@ def test_an_interruption_at_any_step_is_mended_by_the_next_run(sync, api, agent,
         shutil.copytree(saved, root)
         with monkeypatch.context() as patch:
             steps = itertools.count(allowed, -1)
-            for name in ("replace", "unlink", "fsync"):
+            for name in ("replace", "unlink", "rmdir", "mkdir"):
                 patch.setattr(os, name, failing(getattr(os, name), steps))
             if "Interrupted" not in sync("--user", "li", status=None):
                 break
-        # Whether the server still has the new version, or has gone back to the old one.
-        sync("--user", "li") if allowed % 2 else sync()
-        assert bundled(home) == (SECOND if allowed % 2 else FILES)
+        sync(*options)
+        assert bundled(home) == expected
     assert allowed > 10
