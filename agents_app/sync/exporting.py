@@ -6,7 +6,7 @@ from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections.selectors import find_connections
-from skills_app.files.config import CONNECTION_FIELDS
+from skills_app.files.config import _CONNECTION_FIELDS as CONNECTION_FIELDS
 from skills_app.files.export import Exported, export_files
 from skills_app.files.found import Files
 from skills_app.models import BundleFile
@@ -29,4 +29,4 @@ def export_store(actor: Actor) -> Files:
         Exported(version.definition, bundles[version.bundle_id], version.label, skill.enabled, skill.allowlist)
         for skill, version in ((skill, skill.current) for skill in skills)
     ]
-    return export_files(exported, connections)
+    return export_files(exported, {"connections": connections})

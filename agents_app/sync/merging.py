@@ -7,7 +7,7 @@ from agents_app.models.imports import Origin
 from agents_app.sync.items import Item
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Invalid
-from skills_app.core.values.merge import ABSENT, merge
+from skills_app.core.values.merge import ABSENT, merge, same
 from skills_app.files.workflows import DERIVED_OPENING
 from skills_app.models import Skill
 
@@ -57,6 +57,20 @@ def combinations(item: Item, skill: Skill, derived: dict[str, Any]) -> list[Comb
         if value != from_file[name]:
             merged.fields[name], merged.file_values[name] = value, from_file[name]
     return [merged, whole] if merged.fields != whole.fields else [merged]
+
+
+def with_edits(applied: dict[str, Any], from_file: dict[str, Any], served: dict[str, Any]) -> dict[str, Any]:
+    """The served definition with what the file changed since it was applied. All three have every field."""
+    merged = {}
+    for name, value in from_file.items():
+        base, now = applied.get(name, value), served.get(name, value)
+        if same(base, value):
+            merged[name] = now
+        elif _can_merge(name, base, value, now):
+            merged[name] = _merge_field(name, base, value, now)[0]
+        else:
+            merged[name] = value
+    return merged
 
 
 def _baseline(item: Item, skill: Skill) -> Origin | None:

@@ -42,6 +42,32 @@ _Literal.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"(~|null|Nu
 _Literal.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"<<$"), ["<"])
 
 
+class Unquoted(str):
+    """Text that had no quotes, so it may have been meant as a number, or as true or false."""
+
+
+class _Settings(_Literal):
+    """For a file that people edit and git merges, where a repeated key would silently hide the first."""
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        if not getattr(node, "is_checked", False):  # Once flattened, it also has the keys that it overrides.
+            node.is_checked = True  # type: ignore[attr-defined]
+            seen = set()
+            for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"the key {key.value} is repeated", problem_mark=key.start_mark)
+                seen.add(key.value)
+        super().flatten_mapping(node)
+
+
+def _text(loader: _Settings, node: yaml.ScalarNode) -> str:
+    text = loader.construct_yaml_str(node)
+    return text if node.style else Unquoted(text)
+
+
+_Settings.add_constructor("tag:yaml.org,2002:str", _text)
+
+
 class _Typed(_Literal):
     """The types of JSON only, as OpenAPI asks: `NO` is a country and `12:30` is a time."""
 
@@ -83,6 +109,10 @@ def read_document(path: str, content: bytes, encoding: str = "") -> Any:
 
 def read_literal_yaml(text: str) -> Any:
     return _read_yaml(text, _Literal)
+
+
+def read_settings_yaml(text: str) -> Any:
+    return _read_yaml(text, _Settings)
 
 
 def mapping(value: Any, what: str) -> dict[str, Any]:

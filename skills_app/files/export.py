@@ -9,8 +9,8 @@ import time
 import unicodedata
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -19,11 +19,13 @@ import yaml
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values import jsontext
 from skills_app.core.values.user_files import Executable
+from skills_app.core.values.decimals import LongDecimal
+from skills_app.files.variables import escaped
 from skills_app.files.folders import IN_SKILL_MD
 from skills_app.files.found import Files
 from skills_app.files.naming import slug
 from skills_app.files.skill_md import as_written, write_skill_md
-from skills_app.files.trees import LITTER
+from skills_app.files.trees import BEFORE_ROLLOUT, LITTER
 
 _RESERVED_FOLDERS = {"", "skills", "common", *LITTER}
 
@@ -35,43 +37,43 @@ class Exported:
     label: str
     enabled: bool
     allowlist: list[str]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The rest of its entry in config.yaml."""
+    before_rollout: "Exported | None" = None
+    """The live version, if `definition` is a rollout's candidate."""
 
 
-def export_files(skills: Sequence[Exported], connections: dict[str, dict[str, Any]]) -> Files:
+def export_files(skills: Sequence[Exported], sections: Mapping[str, Mapping[str, Any]]) -> Files:
+    """`sections` are those of config.yaml other than `skills`."""
     folders = _folders([skill.definition.name for skill in skills])
     domains = _domains({skill.definition.group or "" for skill in skills}, set(folders.values()))
     common = _shared_code(skills)
-    files = {"config.yaml": _config(skills, connections)} | {f"skills/{path}": code for path, code in common.items()}
+    files = {"config.yaml": _config(skills, sections)} | {f"skills/{path}": code for path, code in common.items()}
     for skill in skills:
         folder, group = folders[skill.definition.name], skill.definition.group
         home = f"skills/{group}/{folder}" if group in domains else f"skills/{folder}"
         shared = common if skill.definition.executor.type == "python" else {}
         own = {path: content for path, content in skill.files.items() if path not in shared}
-        own |= _definition_files(skill, folder, group in domains)
+        own |= definition_files(skill.definition, skill.files, folder, in_domain=group in domains)
         files |= {f"{home}/{path}": content for path, content in own.items()}
+        if live := skill.before_rollout:
+            own = live.files | definition_files(live.definition, live.files, folder, also={"version": live.label})
+            files |= {f"{BEFORE_ROLLOUT}/{folder}/{path}": content for path, content in own.items()}
     return files
 
 
-def zipped(files: Files) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for path, content in files.items():
-            entry = zipfile.ZipInfo(path, time.localtime()[:6])
-            entry.external_attr = (stat.S_IFREG | (0o755 if isinstance(content, Executable) else 0o644)) << 16
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()
-
-
-def _definition_files(skill: Exported, folder: str, in_domain: bool) -> Files:
-    definition = skill.definition
+def definition_files(
+    definition: Definition, bundled: Files, folder: str, *, in_domain: bool = False, also: Mapping[str, Any] = {}
+) -> Files:
+    """SKILL.md, and schema.json if anything is left to say. `also` holds more keys for schema.json."""
     md = write_skill_md(folder, definition.name, definition.description, definition.instructions, definition.extra)
     told_elsewhere = {"name", "group"} if in_domain else {"name"}
     fields = {
         name: value
         for name, value in definition.authored().items()
         if name not in told_elsewhere and not (name in IN_SKILL_MD and as_written(name, value) == value)
-    }
-    if definition.executor.type == "instructions" and len(fields) == 1 and "executor.py" not in skill.files:
+    } | dict(also)
+    if definition.executor.type == "instructions" and len(fields) == 1 and "executor.py" not in bundled:
         return {"SKILL.md": md.encode()}
     if definition.steps:
         fields["kind"] = definition.kind  # left out, it would follow from the steps
@@ -117,10 +119,29 @@ def _shared_code(skills: Sequence[Exported]) -> Files:
     return copies[0] if copies and all(copy == copies[0] for copy in copies) else {}
 
 
-def _config(skills: Sequence[Exported], connections: dict[str, dict[str, Any]]) -> bytes:
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """PyYAML would leave 1e3 unquoted, which we read as a number. A variable in quotes can be moved anywhere."""
+        style = "'" if re.match(r"[-+.0-9]|.*\$\{", text) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text.encode(errors="replace").decode(), style=style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(LongDecimal, lambda dumper, number: dumper.represent_float(float(number)))
+
+
+def _config(skills: Sequence[Exported], sections: Mapping[str, Mapping[str, Any]]) -> bytes:
     entries = {
-        skill.definition.name: {"enabled": skill.enabled, "version": skill.label, "allowlist": list(skill.allowlist)}
+        skill.definition.name: {
+            "enabled": skill.enabled,
+            "version": escaped(skill.label),
+            "allowlist": list(skill.allowlist),
+            **skill.settings,
+        }
         for skill in skills
     }
-    config = {"skills": entries} | ({"connections": connections} if connections else {})
-    return yaml.dump(config, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False).encode()
+    config = {name: section for name, section in sections.items() if section} | {"skills": entries}
+    return yaml.dump(config, Dumper=_Dumper, allow_unicode=True, sort_keys=False).encode()

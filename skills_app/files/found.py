@@ -44,6 +44,8 @@ class Found:
     enabled: bool | None = None
     allowlist: list[str] | None = None
     warnings: list[str] = field(default_factory=list)
+    before_rollout: "Found | None" = None
+    """The version that those outside its rollout get, if the folder has it."""
     parameters_implied: bool = False
     """They are only names taken from the code, so parameters described in the console outrank them."""
 

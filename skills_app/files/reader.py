@@ -1,18 +1,19 @@
 """Tells what a tree holds, and hands each part to its reader."""
 
 import re
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.files.config import apply_config, is_config
+from skills_app.files.config import apply_config
 from skills_app.files.documents import is_document, read_document
 from skills_app.files.folders import read_folders, read_skill
 from skills_app.files.found import Note, Reading, Target
 from skills_app.files.openapi.operations import is_openapi, read_openapi
 from skills_app.files.tools import looks_like_tool, read_tools, tools_in
-from skills_app.files.trees import Tree
+from skills_app.files.trees import BEFORE_ROLLOUT, Tree, is_config
 from skills_app.files.workflows import is_workflow, read_workflow
 
 MAX_SKILLS = 20_000
@@ -21,19 +22,29 @@ _OPENAPI_KEY = re.compile(rb"""(openapi|swagger)["']?\s*:\s*["']?\d""")
 
 def read_tree(tree: Tree, target: Target | None = None) -> Reading:
     """Raises a refusal when there is nothing to import; a bad item among others is only skipped."""
-    reading = Reading(warnings=list(tree.warnings), files=tree.files, encoding=tree.encoding)
-    if tree.single_file:
-        _read_single_file(tree, target, reading)
-    else:
-        _read_many_files(tree, target, reading)
+    reading, configs = read_skills(tree, target)
+    for path in configs:
+        if is_beside_skills(path, reading):
+            apply_config(path, tree.files[path], reading, partial=tree.partial, variables=tree.variables)
     if not reading.found and not reading.skipped:
         raise Invalid(
             Text("No skills were found."),
             Text("Import a skill folder, a zip of one, a SKILL.md, tool JSON or an OpenAPI document."),
         )
+    return reading
+
+
+def read_skills(tree: Tree, target: Target | None = None) -> tuple[Reading, list[str]]:
+    """The skills as their own files state them, and the path of each config.yaml, outermost first."""
+    reading = Reading(warnings=list(tree.warnings), files=tree.files, encoding=tree.encoding)
+    configs = []
+    if tree.single_file:
+        _read_single_file(tree, target, reading)
+    else:
+        configs = _read_many_files(tree, target, reading)
     if len(reading.found) > MAX_SKILLS:
         raise Invalid(Text("An import holds at most {limit} skills.", limit=MAX_SKILLS))
-    return reading
+    return reading, configs
 
 
 def _read_single_file(tree: Tree, target: Target | None, reading: Reading) -> None:
@@ -47,8 +58,11 @@ def _read_single_file(tree: Tree, target: Target | None, reading: Reading) -> No
         _read_document(path, read_document(path, content, tree.encoding), target, reading)
 
 
-def _read_many_files(tree: Tree, target: Target | None, reading: Reading) -> None:
-    loose = read_folders(tree, reading)
+def _read_many_files(tree: Tree, target: Target | None, reading: Reading) -> list[str]:
+    homes = tuple(f"{home_of(path)}{BEFORE_ROLLOUT}/" for path in tree.files if is_config(path))
+    earlier = {path: content for path, content in tree.files.items() if path.startswith(homes)}
+    current = {path: content for path, content in tree.files.items() if path not in earlier}
+    loose = read_folders(replace(tree, files=current), reading)
     documents = [path for path in loose if is_document(path) and not is_config(path) and "/." not in f"/{path}"]
     # OpenAPI documents come first, since they tell which of the other files are their parts.
     for path in sorted(documents, key=lambda path: not _OPENAPI_KEY.search(loose[path])):
@@ -60,16 +74,26 @@ def _read_many_files(tree: Tree, target: Target | None, reading: Reading) -> Non
     for path in loose:
         if PurePosixPath(path).name == "executor.py":
             reading.warnings.append(Note(path, Text("Its folder has no SKILL.md, so it is not a skill.")))
-    configs = sorted(filter(is_config, loose.keys() - reading.parts), key=lambda path: (path.count("/"), path))
-    for path in configs:
-        if _is_beside_skills(path, reading):
-            apply_config(path, loose[path], reading, partial=tree.partial)
+    _read_versions_before_rollout(replace(tree, files=earlier), reading)
+    return sorted(filter(is_config, loose.keys() - reading.parts), key=lambda path: (path.count("/"), path))
 
 
-def _is_beside_skills(config: str, reading: Reading) -> bool:
+def _read_versions_before_rollout(tree: Tree, reading: Reading) -> None:
+    earlier = Reading(skipped=reading.skipped)
+    read_folders(tree, earlier)
+    by_name = {found.original: found for found in earlier.found}
+    for found in reading.found:
+        found.before_rollout = by_name.get(found.original)
+
+
+def home_of(config: str) -> str:
+    """The folder of a config.yaml, as the start of a path."""
+    return config[: config.rfind("/") + 1]
+
+
+def is_beside_skills(config: str, reading: Reading) -> bool:
     """A repository may hold other programs' config.yaml too."""
-    folder = config.removesuffix(PurePosixPath(config).name)
-    return any(found.source.startswith(folder) for found in reading.found)
+    return any(found.source.startswith(home_of(config)) for found in reading.found)
 
 
 def _is_meant_for_us(document: Any) -> bool:

@@ -5,19 +5,24 @@ import os
 import stat
 import unicodedata
 import zipfile
+import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from skills_app.core.errors import Invalid, NotFound, TooLarge
 from skills_app.core.text import Text
-from skills_app.core.values.user_files import decoded, with_mode
+from skills_app.core.values.user_files import Executable, decoded, with_mode
 from skills_app.files.found import Files, Note
 
 MAX_UPLOAD_BYTES = 50 * 1024 * 1024
 MAX_TREE_BYTES = 200 * 1024 * 1024
 MAX_FILES = 100_000
+
+BEFORE_ROLLOUT = "before-rollout"
+"""Beside config.yaml: for each skill in a rollout, the version that everyone else gets."""
+CASE_FILES = ("test-cases.jsonl", "test-cases.csv")
 
 LITTER = frozenset(
     {"__macosx", "__pycache__", "node_modules", "thumbs.db", "desktop.ini", ".git", ".hg", ".svn", ".venv", "venv"}
@@ -37,6 +42,8 @@ class Tree:
     warnings: list[Note] = field(default_factory=list)
     encoding: str = ""
     """That of its text files, if the user stated one."""
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values of the variables that its config.yaml names."""
 
 
 def from_upload(name: str, content: bytes, encoding: str = "") -> Tree:
@@ -67,15 +74,41 @@ def from_disk(path: Path, encoding: str = "") -> Tree:
     return tree
 
 
+def zipped(files: Files) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, content in files.items():
+            entry = zipfile.ZipInfo(path, time.localtime()[:6])
+            entry.external_attr = (stat.S_IFREG | (0o755 if isinstance(content, Executable) else 0o644)) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def is_config(path: str) -> bool:
+    return path.rpartition("/")[2].lower() in ("config.yaml", "config.yml")
+
+
+def root_of(path: Path) -> Path:
+    """The folder that a tree's paths start from. For a `skills` folder or a part of one, that is the folder above."""
+    library = _library_of(path)
+    return library.parent if library else path
+
+
+def _library_of(path: Path) -> Path | None:
+    library = next((folder for folder in (path, *path.parents[:2]) if folder.name == "skills"), None)
+    return None if (path / "skills").is_dir() else library
+
+
 def _folder(path: Path, encoding: str) -> Tree:
     """Part of a `skills` folder is read with what surrounds it, so that it gives the same skills as the whole."""
-    library = next((folder for folder in (path, *path.parents[:2]) if folder.name == "skills"), None)
-    if library is None or (path / "skills").is_dir():
+    library = _library_of(path)
+    if library is None:
         root, parts = path, [path]
     else:
         shared = [folder / "common" for folder in path.parents if folder.is_relative_to(library)]
         configs = [folder / name for folder in (library.parent, library) for name in ("config.yaml", "config.yml")]
-        root, parts = library.parent, [path, *(part for part in [*shared, *configs] if part.exists())]
+        beside = [library.parent / name for name in (BEFORE_ROLLOUT, *CASE_FILES)] if path == library else []
+        root, parts = library.parent, [path, *(part for part in [*shared, *configs, *beside] if part.exists())]
     tree = Tree(root.name, partial=path not in (root, library), encoding=encoding)
     size = 0
     for file in (file for part in parts for file in _walk(part, root, tree.warnings)):

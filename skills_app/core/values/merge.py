@@ -30,9 +30,9 @@ def merge(base: Any, mine: Any, theirs: Any) -> Merged:
 
 
 def _merge(base: Any, mine: Any, theirs: Any, path: tuple[str, ...], clashes: list[Clash]) -> Any:
-    if _same(mine, base):
+    if same(mine, base):
         return theirs
-    if _same(theirs, base) or _same(theirs, mine):
+    if same(theirs, base) or same(theirs, mine):
         return mine
     if isinstance(mine, set) and isinstance(theirs, set):
         before = base if isinstance(base, set) else set()
@@ -48,10 +48,10 @@ def _merge(base: Any, mine: Any, theirs: Any, path: tuple[str, ...], clashes: li
     return mine
 
 
-def _same(one: Any, other: Any) -> bool:
+def same(one: Any, other: Any) -> bool:
     """Like `==`, except that true is not 1."""
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same(value, other[key]) for key, value in one.items())
+        return one.keys() == other.keys() and all(same(value, other[key]) for key, value in one.items())
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same, one, other))
+        return len(one) == len(other) and all(map(same, one, other))
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
