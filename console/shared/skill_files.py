@@ -5,8 +5,7 @@ from django.http import HttpResponse
 
 from agents_app.sync import export_store, listed_tools
 from skills_app.accounts.actor import Actor
-from skills_app.files.export import zipped
-from skills_app.files.trees import MAX_UPLOAD_BYTES
+from skills_app.files.trees import MAX_UPLOAD_BYTES, zipped
 
 
 def to_import(actor: Actor, upload: UploadedFile | None, connection: str) -> tuple[str, bytes]:

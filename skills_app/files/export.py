@@ -1,13 +1,9 @@
 """Skills as the folder layout that the readers take back unchanged."""
 
 import hashlib
-import io
 import json
 import re
-import stat
-import time
 import unicodedata
-import zipfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,14 +14,13 @@ import yaml
 
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values import jsontext
-from skills_app.core.values.user_files import Executable
 from skills_app.core.values.decimals import LongDecimal
-from skills_app.files.variables import escaped
 from skills_app.files.folders import IN_SKILL_MD
 from skills_app.files.found import Files
 from skills_app.files.naming import slug
 from skills_app.files.skill_md import as_written, write_skill_md
 from skills_app.files.trees import BEFORE_ROLLOUT, LITTER
+from skills_app.files.variables import escaped
 
 _RESERVED_FOLDERS = {"", "skills", "common", *LITTER}
 

@@ -3,9 +3,9 @@
 import io
 import os
 import stat
+import time
 import unicodedata
 import zipfile
-import time
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
+VARIABLES_HELP = "A JSON object with the value of each variable that config.yaml names."
+_SPELLINGS = {"form": "${NAME}", "plain": "${", "escaped": "$${"}
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_][A-Za-z0-9_]*)(?::-(?P<default>[^}]*))?\})?")
 # A pull request must not be able to print the token that its plan runs with.
 _OUR_OWN = "AGENT_SKILLS_"
@@ -40,6 +42,3 @@ def filled(text: str, variables: Mapping[str, str]) -> str:
 
 def escaped(text: str) -> str:
     return text.replace("${", "$${")
-
-
-_SPELLINGS = {"form": "${NAME}", "plain": "${", "escaped": "$${"}

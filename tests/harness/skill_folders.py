@@ -1,7 +1,7 @@
 """Instruction skills with bundled files, which enter the store only by an import."""
 
 from skills_app.core.values.user_files import Executable
-from skills_app.files.export import zipped
+from skills_app.files.trees import zipped
 from tests.harness.clients import expect
 from tests.harness.imports.files import upload
 

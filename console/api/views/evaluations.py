@@ -10,7 +10,7 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.evaluations import runs, selectors, wording
+from agents_app.evaluations import report, runs, selectors, wording
 from agents_app.tasks.evaluations import start_evaluation
 from console.api.base import PageQuery, body, describe, paged, query
 from console.shared.access import about, actor
@@ -93,7 +93,23 @@ def cancel(request: Request, evaluation_id: int) -> Response:
     return Response(_show(actor(request), runs.cancel(actor(request), evaluation_id)))
 
 
+@about(Thing.EVALUATION, read=Verb.READ_PAYLOADS)
+@describe("GET", "Get an evaluation as text", details="Its `verdict`, and the `lines` that `agent-skills eval` prints.")
+@api_view(["GET"])
+def text_report(request: Request, evaluation_id: int) -> Response:
+    return Response(report.report_of(actor(request), selectors.get_evaluation(actor(request), evaluation_id)))
+
+
+@about(Thing.TEST_CASE)
+@describe("GET", "Name the skills that have test cases")
+@api_view(["GET"])
+def tested_skills(request: Request) -> Response:
+    return Response({"skills": report.tested_skills(actor(request))})
+
+
 urlpatterns = [
+    path("tested-skills", tested_skills),
+    path("evaluations/<int:evaluation_id>/report", text_report),
     path("skills/<name>/evaluations", start),
     path("evaluations", evaluations),
     path("evaluations/<int:evaluation_id>", evaluation),

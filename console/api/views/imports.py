@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
 from django.http import HttpResponse
 from django.urls import path
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, Json
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -25,6 +25,7 @@ from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.user_files import ENCODING_HELP
 from skills_app.files.trees import from_upload
+from skills_app.files.variables import VARIABLES_HELP
 
 if TYPE_CHECKING:
     from agents_app.models.imports import Import
@@ -38,6 +39,8 @@ class ImportForm(Query):
     queries: list[str] = Field([], description="The POST operations and MCP tools that only read. `*` matches.")
     base_path: str | None = Field(None, description="What OpenAPI paths start with; `/` for nothing.")
     encoding: str = Field("", description=ENCODING_HELP)
+    variables: Json[dict[str, str]] | None = Field(None, description=VARIABLES_HELP)
+    partial: bool = Field(False, description="The zip holds only some of the skills that its config.yaml names.")
     background: bool = Field(False, description="Answer 202 at once, with an import to follow at `/imports/ID`.")
 
 
@@ -100,8 +103,10 @@ def imports(request: Request) -> Response:
     form = ImportForm.parse(form_fields(request, lists=("only", "queries")))
     if form.background and form.dry_run:
         raise Invalid.about("background", Text("A dry run cannot go to the background."))
+    if form.background and form.variables:  # They may be secrets, and a waiting import is stored.
+        raise Invalid.about("background", Text("An import with variables cannot go to the background."))
     name, content = skill_files.to_import(actor(request), request.FILES.get("file"), form.connection)
-    tree = from_upload(name, content, form.encoding)
+    tree = replace(from_upload(name, content, form.encoding), variables=form.variables or {}, partial=form.partial)
     options = Options(form.connection, form.base_path, form.publish, form.only, form.queries, encoding=form.encoding)
     if not form.background:
         return Response(run_import(actor(request), tree, options, dry_run=form.dry_run))
@@ -118,7 +123,7 @@ def import_progress(request: Request, import_id: UUID) -> Response:
 
 
 @about(Thing.IMPORT, write=Verb.CHANGE)
-@describe("GET", "Export the live skills as a zip", answer=bytes, details="Secrets are left out.")
+@describe("GET", "Export the store as a zip", answer=bytes, details="Secrets and URLs become variables.")
 @api_view(["GET"])
 def export(request: Request) -> HttpResponse:
     return skill_files.download(actor(request))

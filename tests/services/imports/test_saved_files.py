@@ -5,13 +5,13 @@ import json
 import zipfile
 
 import pytest
-from django.core.management import call_command
 
 from skills_app.core.errors import Invalid
 from skills_app.core.values.user_files import decoded
 from skills_app.files.reader import read_tree
 from skills_app.files.trees import from_upload
 from tests.harness.clients import expect
+from tests.harness.commands import run_command
 from tests.harness.imports.workbooks import xlsx
 
 SKILL_MD = "---\nname: {}\ndescription: 查询订单的物流状态\n---\n先问用户要订单号。\n"
@@ -73,7 +73,7 @@ def test_an_export_keeps_the_executable_bit(api, unique, tmp_path):
     for script, mode in (("run.sh", 0o755), ("library.sh", 0o644)):
         (folder / script).write_text(f"#!/bin/sh\necho {name}\n")
         (folder / script).chmod(mode)
-    call_command("import", folder)
+    run_command("import", folder)
 
     exported = api.get("/export").content
     with zipfile.ZipFile(io.BytesIO(exported)) as archive:
@@ -82,7 +82,7 @@ def test_an_export_keeps_the_executable_bit(api, unique, tmp_path):
     again = api.post("/imports", files={"file": ("skills.zip", exported)}, data={"only": name, "dry_run": "true"})
     assert expect(again)["unchanged"] == [name]
 
-    call_command("export", tmp_path / "out")
+    run_command("export", tmp_path / "out")
     ours = [path for path in (tmp_path / "out").rglob("*.sh") if name in path.read_text()]
     assert [path.name for path in ours if path.stat().st_mode & 0o100] == ["run.sh"]
 

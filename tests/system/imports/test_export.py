@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skills_app.core.definition.fields import parse_definition
-from skills_app.files.export import Exported, export_files, zipped
+from skills_app.files.export import Exported, export_files
 from skills_app.files.reader import read_tree
-from skills_app.files.trees import from_upload
+from skills_app.files.trees import from_upload, zipped
 from tests.harness.clients import expect
 from tests.harness.imports.documents import OPENAPI
 from tests.harness.imports.files import reasons, skill_md, upload, write
@@ -105,7 +105,9 @@ def test_an_editor_cannot_create_a_connection_by_importing_it(server, api, uniqu
     expect(api.post("/users", json={"name": editor, "role": "editor"}), 201)
     token = server.cli("token", "--user", editor).stdout.strip()
     definition = parse_definition({"name": name, "description": "d", "executor": {"type": "http", "connection": name}})
-    archive = zipped(export_files([Exported(definition, {}, "", True, [])], {name: {"url": "http://127.0.0.1:9"}}))
+    archive = zipped(
+        export_files([Exported(definition, {}, "", True, [])], {"connections": {name: {"url": "http://127.0.0.1:9"}}})
+    )
     with type(api)(server.url, token) as as_editor:
         report = upload(as_editor, archive, "skills.zip")
     assert report["created"] == [] and "Only an admin" in reasons(report["warnings"])

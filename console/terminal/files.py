@@ -1,0 +1,19 @@
+"""The files that a command is given."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from skills_app.core.errors import Invalid
+from skills_app.core.values.user_files import text_of
+from skills_app.files import variables
+from skills_app.files.trees import Tree, from_disk, is_config
+
+
+def read(path: Path, encoding: str) -> Tree:
+    """The files, with the values of the variables that they name."""
+    tree = from_disk(path, encoding)
+    for name in filter(is_config, tree.files):
+        with suppress(Invalid):  # Whoever reads the file reports that.
+            tree.variables = {**tree.variables, **variables.needed_by(text_of(tree.files[name], encoding), os.environ)}
+    return tree

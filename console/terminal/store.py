@@ -1,0 +1,35 @@
+"""What the commands need from a store. `remote.py` asks a server, and `console.management.local_store` the database."""
+
+from typing import Any, Protocol
+
+from skills_app.files.found import Files
+from skills_app.files.trees import Tree
+
+Answer = dict[str, Any]
+"""As the management API answers."""
+
+
+class Failed(Exception):
+    """A command could not do what it was asked."""
+
+    def __init__(self, message: str, returncode: int = 1) -> None:
+        super().__init__(message)
+        self.returncode = returncode
+
+
+class Store(Protocol):
+    """`fields` are those of the management API's operation."""
+
+    name: str
+
+    def import_files(self, tree: Tree | None, fields: dict[str, Any]) -> Answer:
+        """Without a tree, it imports the tools of an MCP server."""
+
+    def export(self) -> Files: ...
+
+    def tested_skills(self) -> list[str]: ...
+
+    def evaluate(self, skill: str, fields: dict[str, Any]) -> Answer:
+        """Run an evaluation to its end, and return its `verdict` and the `lines` of its report."""
+
+    def new_key(self, agent: str) -> str: ...
