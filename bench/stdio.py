@@ -3,7 +3,6 @@
 import argparse
 import json
 import statistics
-
 import tempfile
 import time
 from contextlib import ExitStack

@@ -1,6 +1,7 @@
 """Deleting a connection. It is in this app because it must first check that no agent uses the connection."""
 
 from agents_app.agents.lookup import connection_users
+from agents_app.agents.server_output import forget_notes
 from agents_app.models import Agent
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
@@ -29,4 +30,5 @@ def delete_connection(actor: Actor, name: str) -> None:
                 Text("Choose another in their settings first."),
             )
         edit.record("connection.delete", target=name, before=connection.public())
+        forget_notes(connection)
         connection.delete()

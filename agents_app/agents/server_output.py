@@ -38,7 +38,11 @@ def latest_notes(actor: Actor, connection: Connection) -> list[Note]:
     if not connection.command or not policy.may(actor, Verb.CHANGE, connection):
         return []
     rows = Memo.objects.filter(key__startswith=_prefix(connection.name), expires_at__gt=timezone.now())
-    return [_note(row) for row in rows.filter(expires_at__gt=connection.created_at + LIFETIME).order_by("-expires_at")]
+    return [_note(row) for row in rows.order_by("-expires_at")]
+
+
+def forget_notes(connection: Connection) -> None:
+    Memo.objects.filter(key__startswith=_prefix(connection.name)).delete()
 
 
 def _store(news: ServerOutput) -> None:

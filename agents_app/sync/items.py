@@ -90,6 +90,7 @@ class Plan:
     team: str
     agents: list[str] = field(default_factory=list)
     connections: list[dict[str, Any]] = field(default_factory=list)
+    connection_changes: dict[str, dict[str, Any]] = field(default_factory=dict)
     held_back: list[str] = field(default_factory=list)
     """The skills that were to be published, and were not."""
 

@@ -12,18 +12,21 @@ from agents_app.models.imports import Import
 from agents_app.sync.items import Options
 from agents_app.sync.reports import CUT_SHORT, packed, with_notes
 from agents_app.sync.running import run_import, with_team
+from skills_app import encryption
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.lookup import find_user
 from skills_app.accounts.policy import Verb
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.text import Text
-from skills_app.files.trees import from_upload
+from skills_app.files.mcp_servers import read_servers
+from skills_app.files.trees import Tree, from_upload
 
 log = logging.getLogger(__name__)
 
 KEEP_PREVIEWS = timedelta(days=1)
 KEEP_RESULTS = timedelta(days=30)
+_SEALED = b"\0sealed\0"
 
 
 def preview(actor: Actor, filename: str, content: bytes, options: Options) -> Import:
@@ -62,7 +65,7 @@ def run(job_id: UUID | str) -> None:
     job = row.get()
     try:
         options = Options(**job.options)
-        tree = from_upload(job.filename, bytes(job.content), options.encoding)
+        tree = from_upload(job.filename, _unsealed(bytes(job.content)), options.encoding)
         report = run_import(
             Actor.of(find_user(job.actor)),
             tree,
@@ -78,8 +81,21 @@ def run(job_id: UUID | str) -> None:
         update(status=Import.DONE, content=b"", report=with_notes(report, packed))
 
 
+def _sealed(filename: str, content: bytes, options: Options) -> bytes:
+    """A file of MCP servers holds their secrets, so it waits encrypted."""
+    if not read_servers(Tree("", {filename: content}, single_file=True, encoding=options.encoding)):
+        return content
+    return _SEALED + encryption.seal(content.hex()).encode()
+
+
+def _unsealed(stored: bytes) -> bytes:
+    if not stored.startswith(_SEALED):
+        return stored
+    return bytes.fromhex(encryption.unseal(stored.removeprefix(_SEALED).decode()))
+
+
 def _create(actor: Actor, filename: str, content: bytes, options: Options, **fields: object) -> Import:
-    now = timezone.now()
+    now, content = timezone.now(), _sealed(filename, content, options)
     unused = Q(status=Import.PREVIEWED, updated_at__lt=now - KEEP_PREVIEWS)
     Import.objects.filter(unused | Q(updated_at__lt=now - KEEP_RESULTS)).delete()
     return Import.objects.create(

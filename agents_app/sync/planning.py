@@ -1,6 +1,6 @@
 """Works out what an import would do, without changing anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -25,14 +25,15 @@ from skills_app.skills.drafts import Draft
 from skills_app.skills.references import References
 
 
-def make_plan(actor: Actor, reading: Reading, options: Options) -> Plan:
+def make_plan(actor: Actor, reading: Reading, options: Options, connections: Sequence[dict[str, Any]] = ()) -> Plan:
+    """`connections` will be created first, so the skills may use them."""
     team = policy.team_for_new(actor, Thing.IMPORT, options.team)
     unpicked = set(options.unpicked)
     items = [item for item in identify(reading, team) if item.name not in unpicked]
     if options.only is not None:
         picked = Names(options.only)
         items = [item for item in items if item.name in picked]
-    plan = Plan(reading, [], team)
+    plan = Plan(reading, [], team, connections=list(connections))
     planner = _Planner(actor, options)
     others = set(Skill.objects.exclude(team=team).values_list("name", flat=True))
     for item in steps_first(items):

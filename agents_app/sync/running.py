@@ -4,18 +4,21 @@ from dataclasses import replace
 
 from agents_app.agents.connection_checks import tools_of
 from agents_app.sync.applying import Progress, apply_plan
-from agents_app.sync.items import Options
+from agents_app.sync.items import Options, Plan
 from agents_app.sync.planning import make_plan
 from agents_app.sync.reports import Report, report_of
+from agents_app.sync.servers import plan_servers
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
+from skills_app.connections.editing import update_connection
 from skills_app.connections.selectors import get_connection
 from skills_app.core.errors import Invalid, NotFound
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure
 from skills_app.files.found import Note, Target
+from skills_app.files.mcp_servers import read_servers
 from skills_app.files.reader import read_tree
 from skills_app.files.trees import Tree
 from skills_app.models import Connection
@@ -30,14 +33,21 @@ def run_import(
     progress: Progress | None = None,
 ) -> Report:
     options = with_team(actor, options)
+    servers = read_servers(tree)
+    plan = plan_servers(actor, servers, options) if servers else _plan_files(actor, tree, options)
+    if not dry_run:
+        for name, changes in plan.connection_changes.items():
+            update_connection(actor, name, changes)
+        apply_plan(actor, plan, progress)
+    return report_of(plan)
+
+
+def _plan_files(actor: Actor, tree: Tree, options: Options) -> Plan:
     reading = read_tree(tree, target_of(actor, options))
     if options.connection and any(f.shape == "tool" and "executor" not in f.fields for f in reading.found):
         reason = Text("Tool JSON names no paths, so an HTTP connection cannot run it. New tools are client-run.")
         reading.warnings.append(Note(options.connection, reason))
-    plan = make_plan(actor, reading, options)
-    if not dry_run:
-        apply_plan(actor, plan, progress)
-    return report_of(plan)
+    return make_plan(actor, reading, options)
 
 
 def with_team(actor: Actor, options: Options) -> Options:

@@ -80,18 +80,20 @@ class _Choice:
         return servers
 
     def _server(self, entry: Entry) -> _Server:
-        if stored := find_connections(self._actor, "mcp").filter(name=entry.name).first():
+        if stored := find_connections(self._actor, "mcp").filter(name=entry.name, team=self._options.team).first():
             try:
                 return self._changed(entry, stored)
             except Refusal as refusal:
-                kept = Text("The connection {name} is used as it is. {cause}", name=entry.name, cause=reason_of(refusal))
+                kept = Text(
+                    "The connection {name} is used as it is. {cause}", name=entry.name, cause=reason_of(refusal)
+                )
                 self._reading.warnings.append(Note(entry.source, kept))
                 return _Server(entry.source, stored.unsealed())
         if Connection.objects.filter(name=entry.name).exists():
             raise Invalid(Text("A connection is already called {name}.", name=entry.name))
         self._refuse_command_from_elsewhere(entry)
-        if not policy.may(self._actor, Verb.CHANGE, Thing.CONNECTION):
-            raise Invalid(Text("Only an admin can create the connection {name}.", name=entry.name))
+        if not policy.may(self._actor, Verb.CHANGE, Thing.CONNECTION, self._options.team):
+            raise Invalid(Text("Only an owner or an admin can create the connection {name}.", name=entry.name))
         settings = connection_settings(entry, self._machine)
         connection = UnsealedConnection.parse(settings)
         self._refuse_command(connection.command)
@@ -147,6 +149,8 @@ def _is_wanted(connection: str, plan: Plan, options: Options) -> bool:
 def _news(server: _Server) -> Text:
     connection = server.connection
     if server.changes:
-        return Text("The connection {name} gets a new {fields}.", name=connection.name, fields=", ".join(server.changes))
+        return Text(
+            "The connection {name} gets a new {fields}.", name=connection.name, fields=", ".join(server.changes)
+        )
     address = connection.url or command_line(connection.command, connection.args, connection.env)
     return Text("The connection {name} is new: {address}", name=connection.name, address=address)

@@ -28,7 +28,9 @@ _STRING = r'("(?:[^"\\\n]|\\.)*+")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[}}\]])")
 _VARIABLE = re.compile(r"\$\{(?:(env|input):)?([\w.-]+|/)(?::-([^{}]*))?\}")
-_ENV_LINE = re.compile(r"""^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*(?:"(.*?)"|'(.*?)'|(.*?))[ \t]*(?: #.*)?$""", re.MULTILINE)
+_ENV_LINE = re.compile(
+    r"""^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*(?:"(.*?)"|'(.*?)'|(.*?))[ \t]*(?: #.*)?$""", re.MULTILINE
+)
 
 
 class Entry(NamedTuple):

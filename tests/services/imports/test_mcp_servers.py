@@ -79,7 +79,7 @@ def test_an_upload_brings_remote_servers_and_runs_no_command(api, unique, tmp_pa
             page = console.post("/imports", {"file": SimpleUploadedFile("mcp.json", content)}, follow=True)
             return page, Import.objects.get(id=page.request["PATH_INFO"].rpartition("/")[2])
 
-        assert "Only an admin" in preview(open_console("editor"))[0].text
+        assert "Only an owner or an admin" in preview(open_console("editor"))[0].text
         page, job = preview(admin := open_console("admin"))
         assert b"tok-123456" not in bytes(job.content) + page.content
         admin.post(f"/imports/{job.id}", {"created": job.report["created"]})
@@ -159,5 +159,7 @@ def test_listing_and_testing_keep_to_the_rate_limit(api, downstream, kind):
     sent = len(downstream.sent_to("/slow"))
     assert "1 calls a minute" in expect(api.post(f"/connections/{connection}/test"))["problem"]
     if kind == "mcp":
-        assert "1 calls a minute" in expect(api.post("/imports", json={"connection": connection}), 400)["error"]["message"]
+        assert (
+            "1 calls a minute" in expect(api.post("/imports", json={"connection": connection}), 400)["error"]["message"]
+        )
     assert len(downstream.sent_to("/slow")) == sent

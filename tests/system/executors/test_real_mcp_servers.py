@@ -107,6 +107,6 @@ def test_one_process_serves_a_user_and_npx_leaves_nothing_when_the_workers_are_k
     with ThreadPoolExecutor(8) as threads:
         assert all("hello" in str(result) for result in threads.map(read, range(16)))
     assert running_in(gateway.folder) == first != []
-    for worker in gateway.server.web_workers():
+    for worker in gateway.server.children("web"):
         worker.kill()
     wait_until(lambda: not running_in(gateway.folder))

@@ -60,7 +60,11 @@ def test_spellings_of_a_remote_server(stated):
 
 def test_secrets_leave_the_url():
     read = settings({"url": "https://ann:p%40ss@tickets.example.com/mcp?key=a%2Bb"})
-    assert (read["url"], read["query"], read["headers"]) == (URL, {"key": "a+b"}, {"Authorization": "Basic YW5uOnBAc3M="})
+    assert (read["url"], read["query"], read["headers"]) == (
+        URL,
+        {"key": "a+b"},
+        {"Authorization": "Basic YW5uOnBAc3M="},
+    )
 
 
 def test_a_command_gets_its_variables_and_its_folder(tmp_path):
