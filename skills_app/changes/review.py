@@ -1,0 +1,35 @@
+"""What the write transaction and review have to say to each other. Review itself is in `agents_app/review`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from skills_app.changes.writes import Write
+
+
+class NeedsReview(Exception):
+    """These writes were undone, because a second person has to approve them. `review.requests.submit` asks for that.
+
+    It is no `Refusal`, so that no form takes it for a mistake. It passes every open transaction on its way up to the
+    page or the API, which can then store the request.
+    """
+
+    def __init__(self, writes: Sequence[Write], effects: list[dict[str, Any]], teams: list[str]) -> None:
+        super().__init__("This change needs review.")
+        self.writes = writes
+        self.effects = effects
+        self.teams = teams
+        """Those that must approve."""
+
+
+@dataclass(frozen=True)
+class Approval:
+    """Lets a transaction do exactly what a reviewer was shown."""
+
+    request: int
+    reviewer: str
+    effects: list[dict[str, Any]]
+    teams: list[str]
