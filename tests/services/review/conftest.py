@@ -1,0 +1,48 @@
+"""The tests of a process share one store, so each of these leaves review off and no request waiting."""
+
+from types import SimpleNamespace
+
+import pytest
+from django.test import Client
+
+from agents_app.models import ChangeRequest
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.tokens import issue_token
+from skills_app.models import Team, User
+from tests.harness.clients import Api
+
+
+@pytest.fixture
+def person(server, cleanup, unique):
+    """Someone with a token, who is also signed in to the console."""
+
+    def make(role):
+        user = User.objects.create(username=unique(role or "member"), role=role)
+        console = Client(headers={"Host": "localhost"})
+        console.force_login(user)
+
+        def new_token():
+            secret = issue_token(Actor.command_line_as(user.username), "test")[1]
+            return cleanup.enter_context(Api(server.url, secret))
+
+        return SimpleNamespace(user=user, name=user.username, api=new_token(), new_token=new_token, console=console)
+
+    return make
+
+
+@pytest.fixture
+def author(person):
+    """An admin, since even an admin's changes wait."""
+    return person("admin")
+
+
+@pytest.fixture
+def reviewer(person):
+    return person("editor")
+
+
+@pytest.fixture
+def start_review(server):
+    yield lambda team="default": Team.objects.filter(name=team).update(require_review=True)
+    Team.objects.update(require_review=False)
+    ChangeRequest.objects.all().delete()
