@@ -2,6 +2,7 @@ from agents_app.models.agents import Agent, AgentKey, ConnectionRate, RateWindow
 from agents_app.models.attachments import Attachment, ResultReader
 from agents_app.models.audiences import Audience
 from agents_app.models.calls import Call, Heartbeat
+from agents_app.models.change_requests import ChangeRequest
 from agents_app.models.erasures import Erasure
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
 from agents_app.models.handovers import Handover
@@ -22,6 +23,7 @@ __all__ = [
     "Attachment",
     "Audience",
     "Call",
+    "ChangeRequest",
     "ConnectionRate",
     "CountedCall",
     "Erasure",

@@ -10,6 +10,7 @@ from agents_app.call_log import selectors as calls
 from agents_app.call_log.statistics import selectors as statistics
 from agents_app.call_log.statistics.periods import hours_ago
 from agents_app.models import Agent, Call, Rollout
+from agents_app.review.selectors import waiting_count
 from agents_app.sync.selectors import upstream_changes
 from agents_app.watch.selectors import Failing, failing_skills
 from skills_app.accounts.actor import Actor
@@ -35,6 +36,7 @@ class Attention:
     unknown_actions: int
     disputed_actions: int
     approvals: int
+    change_requests: int
     upstream_changes: list[str]
     rollouts: list[Rollout]
 
@@ -45,7 +47,7 @@ class Attention:
     @property
     def calm(self) -> bool:
         lists = (self.alerts, self.failing, self.guard_rollbacks, self.upstream_changes, self.rollouts)
-        counts = (self.unknown_actions, self.disputed_actions, self.approvals)
+        counts = (self.unknown_actions, self.disputed_actions, self.approvals, self.change_requests)
         return not (self.worker_stopped or any(counts) or any(lists))
 
 
@@ -66,6 +68,7 @@ def attention(actor: Actor) -> Attention:
         unknown_actions=calls.unsettled_count(actor),
         disputed_actions=calls.disputed_count(actor),
         approvals=calls.held_count(actor),
+        change_requests=waiting_count(actor),
         upstream_changes=[offer.skill for offer in upstream_changes(actor)],
         rollouts=list(rollouts.order_by("-started_at")),
     )

@@ -58,7 +58,9 @@ class Comparison:
     def __init__(self, before: State, after: State, records: Iterable[AuditRecord]) -> None:
         self._before, self._after = before, after
         self._differing = after.differing_from(before)
-        self._overrides = {record.skill: record.after["reason"] for record in records if record.action == "gate.override"}
+        self._overrides = {
+            record.skill: record.after["reason"] for record in records if record.action == "gate.override"
+        }
         names = [name for thing, name in self._differing if thing is Thing.SKILL]
         skills = [state.rows.get((Thing.SKILL, name)) for state in (before, after) for name in names]
         self._versions = Version.objects.in_bulk({id for row in skills if row for id in _served(row) if id})
@@ -163,7 +165,7 @@ def _files(version: Version) -> dict[str, str]:
 
 def _connection(row: Row) -> Row:
     """With its secrets, in place of the columns that stand for them. If the secret key has changed, it has none."""
-    settings = _without(row, "sealed", "header_names", "query_names", *SECRET_FIELDS)
+    settings = _without(row, "sealed", "header_names", "query_names", "env_names", *SECRET_FIELDS)
     with suppress(encryption.WrongKey):
         settings |= encryption.unseal(row["sealed"]) if row else {}
     return settings

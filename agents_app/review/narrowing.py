@@ -6,7 +6,7 @@ from typing import Any
 from agents_app.releases import gate
 from skills_app.accounts.policy import Thing
 from skills_app.core.definition.diff import FieldChange, changed_fields
-from skills_app.core.values.names import EVERYONE, TEAM_PREFIX
+from skills_app.core.values.names import TEAM_PREFIX, spelled_out
 from skills_app.models import Skill, Version
 
 Rule = Callable[[Any, Any], bool]
@@ -39,6 +39,11 @@ def _fewer(before: Collection[str] | None, after: Collection[str] | None) -> boo
     return set(after or ()) <= set(before or ())
 
 
+def _fewer_of_all(before: Collection[str], after: Collection[str]) -> bool:
+    """An empty list stands for all."""
+    return bool(after) and (not before or _fewer(before, after))
+
+
 _ROLLOUT: Mapping[str, Rule] = {
     "percent": _lowered,
     "agents": _fewer,
@@ -61,7 +66,13 @@ _FIELDS: Mapping[Thing, Mapping[str, Rule]] = {
         "require_evaluation": _turned_on,
         "rollout": _smaller_rollout,
     },
-    Thing.AGENT: {"description": _anything, "enabled": _turned_off, "rate_limit": _lowered},
+    Thing.AGENT: {
+        "description": _anything,
+        "enabled": _turned_off,
+        "rate_limit": _lowered,
+        "sign_in": _turned_off,
+        "sign_in_teams": _fewer_of_all,
+    },
     Thing.CONNECTION: {"max_concurrent": _lowered, "rate_limit": _lowered},
     Thing.GROUP: {"description": _anything, "keywords": _fewer},
     Thing.TEAM: {"require_review": _turned_on},
@@ -78,7 +89,7 @@ def _follows(rules: Mapping[str, Rule], change: FieldChange) -> bool:
 
 def only_revokes(change: FieldChange, team: str, team_of_agent: Callable[[str], str | None]) -> bool:
     """Whether the old allowlist of a skill of this team let in everyone whom the new one does."""
-    before, after = ({TEAM_PREFIX + team if entry == EVERYONE else entry for entry in side} for side in change[1:])
+    before, after = ({spelled_out(entry, team) for entry in side} for side in change[1:])
     return all(entry in before or f"{TEAM_PREFIX}{team_of_agent(entry)}" in before for entry in after)
 
 

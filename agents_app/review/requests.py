@@ -144,7 +144,9 @@ def _close(actor: Actor, request: ChangeRequest, status: str, note: str = "") ->
     with change(actor, Scope.SKILLS) as edit:
         close(_row(request), status, actor.name, note)
         for team in request.teams:
-            edit.record(_AUDITED[status], team=team, target=str(request), after={"author": request.author, "note": note})
+            edit.record(
+                _AUDITED[status], team=team, target=str(request), after={"author": request.author, "note": note}
+            )
 
 
 def _change_set(request: ChangeRequest) -> ChangeSet:

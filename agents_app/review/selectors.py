@@ -1,12 +1,9 @@
 """Reading change requests, and whom they affect, on behalf of an actor."""
 
-from django.db.models import Q
-from skills_app.models import Role, Team, User
-from skills_app.core.values.names import DEFAULT_TEAM
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from agents_app.agents.selectors import connection_users, find_agents
 from agents_app.models import ChangeRequest
@@ -19,8 +16,8 @@ from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections.selectors import find_connections
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
-from skills_app.core.values.names import EVERYONE
-from skills_app.models import Skill, Version
+from skills_app.core.values.names import DEFAULT_TEAM, EVERYONE
+from skills_app.models import Role, Skill, Team, User, Version
 from skills_app.skills.selectors import visible_skills
 
 

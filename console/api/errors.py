@@ -1,4 +1,4 @@
-"""Every failure of the management API, in the one error shape."""
+"""Every failure of the management API, in the one error shape. A write that needs review is answered here too."""
 
 import logging
 from typing import Any
@@ -11,8 +11,11 @@ from rest_framework import exceptions
 from rest_framework.response import Response
 
 from agents_app import database
-from console.shared.access import public
+from agents_app.review.requests import submit
+from console.shared.access import actor, public
 from console.shared.refusals import Crash, WrongMethod
+from console.shared.review import waiting_answer
+from skills_app.changes.review import NeedsReview
 from skills_app.core.errors import Invalid, NotFound, Refusal, Unavailable
 from skills_app.core.text import Text
 
@@ -20,6 +23,11 @@ logger = logging.getLogger(__name__)
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response:
+    if isinstance(error, NeedsReview):
+        try:
+            return Response(waiting_answer(submit(actor(context["request"]), error).id), status=202)
+        except Exception as failure:
+            error = failure
     refusal = _as_refusal(error)
     return Response(refusal.body(), status=refusal.status, headers=refusal.headers())
 

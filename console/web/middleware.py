@@ -1,15 +1,20 @@
-"""What every page gets: the role check, refusals shown as pages, and security headers."""
+"""What every page gets: the role check, refusals shown as pages, writes sent for review, and security headers."""
 
 from collections.abc import Callable
 from typing import Any
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext
 from rest_framework.views import APIView
 
+from agents_app.review.requests import submit
 from console.shared import access
 from console.web import errors
+from console.web.responses import go_to
+from skills_app.changes.review import NeedsReview
 from skills_app.core.errors import Refusal, Unauthorized
 
 POLICY_WITHOUT_FORMS = "default-src 'self'; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
@@ -37,6 +42,10 @@ class Access(MiddlewareMixin):
         return None
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if isinstance(exception, NeedsReview):
+            asked = submit(access.actor(request), exception)
+            messages.info(request, gettext("Sent for review. Nothing has changed yet."))
+            return go_to(request, "change-request", str(asked.id))
         return errors.refused(request, exception) if isinstance(exception, Refusal) else None
 
 

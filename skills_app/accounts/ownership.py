@@ -47,6 +47,8 @@ def belonging_to(teams: Collection[str], model: type[Model]) -> Q:
             return Q(team__in=teams) | Q(team="", skill__in=_names(Skill.objects.all(), teams))
         case "Audience":  # It names the versions of many skills, and is read only by way of a visible one.
             return Q()
+        case "ChangeRequest":
+            return Q(teams__overlap=list(teams))
         case "Team":
             return Q(name__in=teams)
     return Q(("__".join([*_OWNER.get(name, ()), "team", "in"]), teams))
@@ -57,6 +59,8 @@ def team_of(row: Any) -> str:
     name = type(row).__name__
     if name == "Team":
         return row.name
+    if name == "ChangeRequest":  # It may have several, and deciding it asks about each.
+        return row.teams[0]
     if name in _OF_NAMED_SKILL or (name == "Call" and row.version):
         return getattr(row, "skill_team", None) or _team_of_named(Skill.objects.all(), row.skill)
     if name in _OF_NAMED_AGENT or name == "Call":

@@ -31,7 +31,7 @@ class Verb(StrEnum):
     TRY = "try"
     """Make something run: a skill in the playground, or a test of a connection."""
     DECIDE = "decide"
-    """Approve or decline a held call."""
+    """Approve or decline a held call or a change request."""
     SETTLE = "settle"
     """Record what became of an unknown action."""
     RELAY_DECISION = "relay a decision"
@@ -56,6 +56,7 @@ class Thing(StrEnum):
     EVALUATION = "evaluation"
     IMPORT = "import"
     UPSTREAM = "upstream"
+    CHANGE_REQUEST = "change request"
     AUDIT_RECORD = "audit record"
     RETENTION = "retention"
     TEAM = "team"
@@ -94,6 +95,7 @@ _LEAST_ROLE: Mapping[Thing, Mapping[Verb, Role]] = {
     Thing.EVALUATION: _EDITORS_CHANGE | {Verb.READ_PAYLOADS: _EDITOR},
     Thing.IMPORT: {Verb.READ: _EDITOR, Verb.CHANGE: _EDITOR},
     Thing.UPSTREAM: _EDITORS_CHANGE,
+    Thing.CHANGE_REQUEST: _EDITORS_CHANGE | {Verb.DECIDE: _EDITOR},
     Thing.AUDIT_RECORD: {Verb.READ: _VIEWER},
     Thing.RETENTION: {Verb.READ: _VIEWER, Verb.CHANGE: _ADMIN},
     Thing.TEAM: {Verb.READ: _VIEWER, Verb.CHANGE: _OWNER, Verb.ESTABLISH: _ADMIN},
@@ -119,6 +121,7 @@ _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
     Thing.EVALUATION: ("Evaluation", "Trial", "Replay", "ReplayedCall", "Improvement", "ImprovementCase"),
     Thing.IMPORT: ("Import",),
     Thing.UPSTREAM: ("Origin", "Upstream"),
+    Thing.CHANGE_REQUEST: ("ChangeRequest",),
     Thing.AUDIT_RECORD: ("AuditRecord",),
     Thing.TEAM: ("Team", "Membership"),
     Thing.PERSON: ("User", "SignOnGroup"),

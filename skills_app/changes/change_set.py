@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 from django.db import transaction
@@ -9,11 +10,11 @@ from django.db import transaction
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
+from skills_app.changes.review import NeedsReview
 from skills_app.changes.transaction import Change, Scope, Stale, change
 from skills_app.changes.writes import AnyWrite, Batch, Revision, SkillWrite, Write
 from skills_app.core.definition.diff import FieldChange
 from skills_app.core.errors import Refusal
-from skills_app.core.text import Text
 from skills_app.core.values.typed_input import Strict
 from skills_app.skills.references import References
 from skills_app.skills.version_writes import VersionWrite
@@ -69,16 +70,27 @@ class ChangeSet(Strict):
     def rehearse(self, actor: Actor) -> list[Difference]:
         """Apply the writes and undo them. It refuses what `apply` would, and each diff sees the writes before it."""
         found: list[Difference] = []
-        with transaction.atomic():
+        with suppress(NeedsReview), transaction.atomic():
             with change(actor, self.scope) as edit:
                 for writes, batch in self._checked_batches(edit, None):
                     found += _differences(writes, batch.stored)
                     type(writes[0]).apply_all(writes, batch)
+                edit.writes += self.writes
             transaction.set_rollback(True)
         return found
 
+    def needs_review(self, actor: Actor) -> bool:
+        """Whether `apply` would wait for a second person. Like `rehearse`, it changes nothing."""
+        try:
+            with transaction.atomic():
+                self.apply(actor)
+                transaction.set_rollback(True)
+        except NeedsReview:
+            return True
+        return False
+
     def apply(self, actor: Actor) -> None:
-        """Apply every write in one transaction. If one is refused, nothing changes."""
+        """Apply every write in one transaction. If one is refused, or raises `NeedsReview`, nothing changes."""
         with change(actor, self.scope) as edit:
             self.apply_in(edit)
 
@@ -86,6 +98,7 @@ class ChangeSet(Strict):
         """Like `apply`, in a transaction that the caller has opened."""
         for writes, batch in self._checked_batches(edit, references):
             type(writes[0]).apply_all(writes, batch)
+        edit.writes += self.writes
 
     def apply_where_possible(self, edit: Change, references: References | None = None) -> dict[str, Refusal]:
         """Like `apply_in`, but a refusal undoes only the writes to that thing. Returns each refusal by `Write.key`."""
@@ -114,11 +127,11 @@ class ChangeSet(Strict):
             for write in writes:
                 if _revision(write, stored) != self.expected[write.key]:
                     _require_stored([write], stored)
-                    raise _stale(write.subject)
+                    raise Stale.of(write.subject)
         if others := self.expected.keys() - written.keys():  # Skills that the writes rely on, but do not change.
             for name, skill in SkillWrite.fetch(actor, others).items():
                 if skill.revision != self.expected[name]:
-                    raise _stale(name)
+                    raise Stale.of(name)
 
     def _attempt(self, edit: Change, references: References | None) -> Refusal | None:
         recorded = len(edit.records)
@@ -167,7 +180,3 @@ def _revision(write: Write, stored: Mapping[str, Any]) -> Revision:
 
 def _differences(writes: Iterable[Write], stored: Mapping[str, Any]) -> list[Difference]:
     return [Difference(write, fields) for write in writes if (fields := write.diff(stored))]
-
-
-def _stale(name: str) -> Stale:
-    return Stale(Text("Someone else changed {name} in the meantime. Nothing was saved.", name=name))

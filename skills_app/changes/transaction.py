@@ -4,19 +4,26 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from django.apps import apps
 from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from skills_app.accounts.actor import SYSTEM, Actor
+from skills_app.changes.review import Approval
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
 from skills_app.models import AuditRecord, Skill, Store
 
+if TYPE_CHECKING:
+    from skills_app.changes.writes import Write
+
 CHANNEL = "agent_skills_revision"
+# It decides what waits for review. It is given by name, because this app cannot import agents_app.
+_CHECKPOINT = "agents_app.review.checkpoint.checkpoint"
 
 # What the target of an audit record names, by the first word of its action.
 AUDITED_MODELS = {
@@ -39,6 +46,10 @@ _RAISE_REVISION = f"""
 class Stale(Conflict):
     code = "STALE_REVISION"
 
+    @classmethod
+    def of(cls, name: str) -> Self:
+        return cls(Text("Someone else changed {name} in the meantime. Nothing was saved.", name=name))
+
 
 class Scope(Enum):
     """What a write may change, which decides how much each worker reloads."""
@@ -55,7 +66,10 @@ class Change:
 
     actor: Actor
     revision: int
+    approval: Approval | None = None
     records: list[AuditRecord] = field(default_factory=list)
+    writes: list["Write"] = field(default_factory=list)
+    """Those of the change sets that have been applied in it. If it needs review, the request holds these."""
 
     def record(
         self, action: str, *, skill: str = "", target: str = "", team: str = "", before: Any = None, after: Any = None
@@ -65,7 +79,8 @@ class Change:
         `team` is the one that reads it. It can be left out for a skill, and for a stored thing in `AUDITED_MODELS`.
         """
         about = {"skill": skill, "target": target, "team": team or _team_of_target(action, target)}
-        self.records.append(AuditRecord(actor=self.actor.name, action=action, before=before, after=after, **about))
+        people = {"actor": self.actor.name, "approved_by": self.approval.reviewer if self.approval else ""}
+        self.records.append(AuditRecord(action=action, before=before, after=after, **people, **about))
 
     def record_difference(self, action: str, before: Mapping[str, Any], after: Mapping[str, Any], **about: str) -> None:
         """Record only the fields that changed, and nothing if none did."""
@@ -94,23 +109,25 @@ def _team_of_target(action: str, target: str) -> str:
 
 
 @contextmanager
-def change(actor: Actor, scope: Scope = Scope.ANYTHING) -> Iterator[Change]:
+def change(actor: Actor, scope: Scope = Scope.ANYTHING, approval: Approval | None = None) -> Iterator[Change]:
     """Open a write transaction. Writers run one at a time, so what is read inside cannot change before the commit.
 
     Leaving out `scope` is always safe. It only makes workers reload more than they need to.
+    If what was done needs review and has no `approval`, leaving the block undoes it and raises `NeedsReview`.
     """
     with transaction.atomic():
         with connection.cursor() as cursor:
             cursor.execute(_RAISE_REVISION, [scope is Scope.ANYTHING])
-            edit = Change(actor, cursor.fetchone()[0])
-        yield edit
+            edit = Change(actor, cursor.fetchone()[0], approval)
+        with import_string(_CHECKPOINT)(edit):
+            yield edit
         AuditRecord.objects.bulk_create(edit.records, batch_size=500)
 
 
 def require_revision(skill: Skill, expected: int | None) -> None:
     """Refuse a write that was based on another revision of the skill. With None, any revision will do."""
     if expected not in (None, skill.revision):
-        raise Stale(Text("Someone else changed {name} in the meantime. Nothing was saved.", name=skill.name))
+        raise Stale.of(skill.name)
 
 
 def start_epoch() -> None:

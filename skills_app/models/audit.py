@@ -11,6 +11,7 @@ class AuditRecord(models.Model):
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
     actor = models.TextField()
+    approved_by = models.TextField(db_default="", default="")  # The second person, if it needed review.
     action = models.TextField()  # Such as `skill.publish`.
     skill = models.TextField(blank=True)
     target = models.TextField(blank=True)  # The agent, connection, user or call, if any.

@@ -12,6 +12,7 @@ Event = Literal[
     "rollout.guard_rollback",
     "rollout.picked_less",
     "approval.waiting",
+    "change.waiting",
     "call.unknown",
     "call.conflict",
     "upstream.changed",
@@ -22,6 +23,7 @@ SKILL_FAILING, SKILL_RECOVERED = "skill.failing", "skill.recovered"
 PUBLISH_ROLLBACK, GUARD_ROLLBACK = "publish.guard_rollback", "rollout.guard_rollback"
 PICKED_LESS = "rollout.picked_less"
 APPROVAL_WAITING, CALL_UNKNOWN, CALL_CONFLICT = "approval.waiting", "call.unknown", "call.conflict"
+CHANGE_WAITING = "change.waiting"
 UPSTREAM_CHANGED = "upstream.changed"
 TEST = "webhook.test"
 ROLLBACKS = (PUBLISH_ROLLBACK, GUARD_ROLLBACK)
@@ -67,6 +69,10 @@ def announcement(event: str, data: Mapping[str, Any]) -> tuple[Text, str]:
         return _failing(data)
     if event == UPSTREAM_CHANGED:
         return Text("The tools behind the connection {name} have changed.", name=data["connection"]), "/imports"
+    if event == CHANGE_WAITING:
+        names = ", ".join(data["names"]) + ("…" if data["count"] > len(data["names"]) else "")
+        text = Text("A change to {names} by {author} is waiting for review.", names=names, author=data["author"])
+        return text, f"/approvals/changes/{data['change_request_id']}"
     text, page = _MESSAGES[event]
     return Text(text.template, **data), page.format_map(data)
 

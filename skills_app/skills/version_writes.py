@@ -59,7 +59,7 @@ class VersionWrite(SkillWrite):
 
     def shown(self, label_if_none: str = "") -> dict[str, Any]:
         """The version's side of a diff."""
-        files = _shown_files(self.files.contents if self.files else {})
+        files = shown_files(self.files.contents if self.files else {})
         return self.definition.data() | {"label": self.label or label_if_none} | files
 
 
@@ -73,7 +73,7 @@ class AddVersion(VersionWrite):
     def diff(self, skills: Mapping[str, Skill]) -> list[FieldChange]:
         current = skills[self.skill].current
         files = current.bundle.contents() if self.files and current.bundle else {}
-        return changed_fields(current.data | {"label": current.label} | _shown_files(files), self.shown(current.label))
+        return changed_fields(current.data | {"label": current.label} | shown_files(files), self.shown(current.label))
 
     @classmethod
     def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
@@ -81,7 +81,7 @@ class AddVersion(VersionWrite):
             add_version(batch.edit, batch.skills[write.skill], write.draft_by(batch.edit.actor), batch.references)
 
 
-def _shown_files(contents: Mapping[str, bytes]) -> dict[str, str]:
+def shown_files(contents: Mapping[str, bytes]) -> dict[str, str]:
     shown = {f"file {path}": _text_or_summary(content) for path, content in contents.items()}
     executable = sorted(path for path, content in contents.items() if isinstance(content, Executable))
     return shown | ({"executable files": ", ".join(executable)} if executable else {})

@@ -26,14 +26,15 @@ def on_everything(*verbs):
 PERSON = rights(read="own sign-in", change="own sign-in")
 VIEWER = PERSON | rights(
     read="skill, temporary skill, group, agent, connection, call, evaluation, upstream, audit record, retention, "
-    "team, token, own account",
+    "team, change request, token, own account",
     change="token, own account",
 )
 APPROVER = VIEWER | rights(decide="call")
 EDITOR = APPROVER | rights(
     read="test case, import",
     read_payloads="call, evaluation",
-    change="skill, group, agent, test case, evaluation, import, upstream",
+    change="skill, group, agent, test case, evaluation, import, upstream, change request",
+    decide="change request",
     settle="call",
     TRY="skill",
 )
@@ -53,7 +54,10 @@ SERVER = EVERYTHING - on_everything(Verb.OVERRIDE_GATE, Verb.ADD_CODE)
 TABLE = {
     "a visitor": (Actor.of(None), set()),
     "a person with no role": (Actor.of(User(username="u", role="")), PERSON),
-    "a deactivated admin": (Actor.of(User(username="u", role="admin", is_active=False)), PERSON),  # They have none left.
+    "a deactivated admin": (
+        Actor.of(User(username="u", role="admin", is_active=False)),
+        PERSON,
+    ),  # They have none left.
     "a viewer": (Actor.of(User(username="u", role="viewer")), VIEWER),
     "an editor": (Actor.of(User(username="u", role="editor")), EDITOR),
     "an approver": (Actor.of(User(username="u", role="approver")), APPROVER),

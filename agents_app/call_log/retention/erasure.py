@@ -17,8 +17,21 @@ from agents_app.agents.lookup import check_agents
 from agents_app.call_log import queries
 from agents_app.call_log.retention import pruning
 from agents_app.call_log.search import TEXT_COLUMNS
-from agents_app.models import Attachment, Call, Erasure, Handover, Memo, ReplayedCall, Rollout, TemporarySkill, TestCase, Trial
+from agents_app.models import (
+    Attachment,
+    Call,
+    ChangeRequest,
+    Erasure,
+    Handover,
+    Memo,
+    ReplayedCall,
+    Rollout,
+    TemporarySkill,
+    TestCase,
+    Trial,
+)
 from agents_app.picks import audiences
+from agents_app.review.checkpoint import close
 from skills_app import encryption
 from skills_app.accounts.actor import SYSTEM, Actor
 from skills_app.accounts.policy import Thing, Verb, require
@@ -127,7 +140,7 @@ class UserData:
             test_cases=self._test_cases.count(),
             evaluation_answers=self._trials.count(),
             pins=self._pins.count(),
-            audit_records=len(list(self._scrubbed_records())),
+            audit_records=len(list(self._scrubbed_records())) + len(list(self._scrubbed_requests())),
         )
 
     def erase_all_but_calls(self, edit: Change) -> None:
@@ -143,6 +156,9 @@ class UserData:
             rollout.save(update_fields=["users"])
             edit.save(rollout.skill)
         AuditRecord.objects.bulk_update(list(self._scrubbed_records()), ["before", "after"], batch_size=500)
+        for request in self._scrubbed_requests():
+            request.save(update_fields=["effects"])
+            close(ChangeRequest.objects.filter(id=request.id), ChangeRequest.STALE)
 
     def erase_calls(self) -> None:
         """An action with an idempotency key leaves a stub, or the agent's retry would run it a second time."""
@@ -187,6 +203,13 @@ class UserData:
             record.before, record.after = scrubbed = [_without(self.user, side) for side in sides]
             if scrubbed != sides:
                 yield record
+
+    def _scrubbed_requests(self) -> Iterator[ChangeRequest]:
+        """The same for change requests, in which a rollout may pin the user."""
+        for request in _requests_with(jsontext.dumps(self.user)) if self.user else ():
+            if (scrubbed := _without(self.user, request.effects)) != request.effects:
+                request.effects = scrubbed
+                yield request
 
 
 def find(person: EndUser) -> UserData:
@@ -237,6 +260,12 @@ def _every_user() -> Iterator[str]:
     yield from chain.from_iterable(Rollout.objects.values_list("users", flat=True))
     for record in _records_with('"users"'):
         yield from chain(_pinned_in(record.before), _pinned_in(record.after))
+    for request in _requests_with('"users"'):
+        yield from _pinned_in(request.effects)
+
+
+def _requests_with(text: str) -> QuerySet[ChangeRequest]:
+    return ChangeRequest.objects.alias(shown=Cast("effects", TextField())).filter(shown__contains=text)
 
 
 def _records_with(text: str) -> QuerySet[AuditRecord]:
@@ -248,8 +277,11 @@ def _pinned_in(value: Any, key: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for name, item in value.items():
             yield from _pinned_in(item, name)
-    elif isinstance(value, list) and key == "users":
-        yield from (item for item in value if isinstance(item, str))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _pinned_in(item, key)
+    elif isinstance(value, str) and key == "users":
+        yield value
 
 
 def _without(user: str, value: Any, key: str = "") -> Any:

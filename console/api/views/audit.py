@@ -30,6 +30,7 @@ class AuditRecord(BaseModel):
     id: int
     at: datetime
     actor: str
+    approved_by: str = Field(description="The second person, if the change needed review.")
     action: str
     skill: str
     target: str

@@ -11,6 +11,8 @@ from drf_spectacular.openapi import AutoSchema
 
 from console.shared.access import rule_of
 from console.shared.openapi import runtime
+from console.shared.review import HeldForReview
+from skills_app.accounts.policy import Thing, Verb
 
 MANAGEMENT = "/api/v1/"
 _INTRODUCTION = (
@@ -23,6 +25,11 @@ _SCHEMES = {
     "agentKey": {"type": "http", "scheme": "bearer", "description": "Shown once, when an agent is created."},
 }
 _FAILURE = {"$ref": "#/components/responses/Failure"}
+_REVIEWED = (Thing.SKILL, Thing.AGENT, Thing.CONNECTION, Thing.GROUP, Thing.IMPORT, Thing.TEAM)
+_HELD = {
+    "description": "Review is on, and this widens or alters what callers get. Nothing has changed yet.",
+    "content": {"application/json": {"schema": {"$ref": "#/components/schemas/HeldForReview"}}},
+}
 
 
 class Operation(AutoSchema):
@@ -53,6 +60,8 @@ def document() -> dict[str, Any]:
             operation["security"] = [{"agentKey": []}]
             operation["responses"]["default"] = _FAILURE
     schemas = management["components"]["schemas"]
+    held = HeldForReview.model_json_schema(ref_template="#/components/schemas/{model}")
+    schemas |= {**held.pop("$defs"), "HeldForReview": held}
     # Both APIs use a call's `Status`. Any other shared name would make one type replace another.
     assert schemas.keys() & components["schemas"].keys() <= {"Status"}
     return {
@@ -70,6 +79,8 @@ def _complete(operation: dict[str, Any], method: str, view: Any) -> None:
     operation["security"] = [{"managementToken": []}] if role else []
     if role:
         operation["x-role"] = role
+    if rule and method != "GET" and rule.write is Verb.CHANGE and rule.thing in _REVIEWED:
+        operation["responses"].setdefault("202", _HELD)
     operation["responses"]["default"] = _FAILURE
     for response in operation["responses"].values():
         if response.get("description") == "":

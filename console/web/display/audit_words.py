@@ -46,6 +46,11 @@ ACTIONS = {
     "group.create": _("Created a group"),
     "group.update": _("Changed a group"),
     "group.delete": _("Deleted a group"),
+    "change.request": _("Asked for review"),
+    "change.approve": _("Approved a change"),
+    "change.decline": _("Declined a change"),
+    "change.withdraw": _("Withdrew a change"),
+    "team.update": _("Switched review on or off"),
     "call.approve": _("Approved a call"),
     "call.decline": _("Declined a call"),
     "call.settle": _("Recorded an action's outcome"),
@@ -130,6 +135,10 @@ class Entry:
     @property
     def call_id(self) -> str:
         return self.record.target if self.record.action.startswith("call.") else ""
+
+    @property
+    def request_id(self) -> str:
+        return self.record.target.removeprefix("#") if self.record.action.startswith("change.") else ""
 
     @cached_property
     def changes(self) -> list[FieldChange]:

@@ -9,6 +9,7 @@ from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext_lazy as _
 
 from agents_app.call_log.selectors import held_count
+from agents_app.review.selectors import waiting_count
 from console.shared.access import actor, rule_of
 
 Entry = tuple[str, object, str]
@@ -76,7 +77,7 @@ class Link:
     label: object
     icon: str
     current: bool = False
-    count: int = 0
+    count: int | None = None
 
 
 def menu(request: HttpRequest) -> list[tuple[object, list[Link]]]:
@@ -86,8 +87,13 @@ def menu(request: HttpRequest) -> list[tuple[object, list[Link]]]:
     approvals = reverse("approvals")
     for link in everything:
         if link.url == approvals:
-            link.count = held_count(actor(request))
+            link.count = inbox_count(request)
     return [(title, links) for title, links in groups if links]
+
+
+def inbox_count(request: HttpRequest) -> int:
+    """The calls and the changes that wait for a person."""
+    return held_count(actor(request)) + waiting_count(actor(request))
 
 
 def tabs(request: HttpRequest, entries: Iterable[Entry], name: str) -> list[Link]:

@@ -1,4 +1,4 @@
-"""The inbox of calls that wait for a person."""
+"""The inbox of calls and changes that wait for a person."""
 
 from uuid import UUID
 
@@ -14,16 +14,21 @@ from agents_app import pipeline
 from agents_app.approvals.selectors import held_calls, identical_calls
 from agents_app.call_log.selectors import definitions_of, disputed_calls, unsettled_count
 from agents_app.pipeline import Answer
+from agents_app.review import selectors as review
 from console.shared.access import about, actor
 from console.shared.calls_json import listed
+from console.web.display.navigation import inbox_count
 from console.web.display.paging import paginate
 from console.web.forms.fields import explain
+from console.web.pages.review import summary
 from console.web.responses import is_htmx, render
-from skills_app.accounts.policy import Thing, Verb
+from skills_app.accounts.policy import Thing, Verb, may
+from skills_app.accounts.selectors import get_team, several_teams
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict
+from skills_app.core.values.names import DEFAULT_TEAM
 
-SHOWN_CONFLICTS = 20
+SHOWN_CONFLICTS = SHOWN_CHANGES = 20
 
 
 @about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
@@ -44,6 +49,10 @@ def approvals(request: HttpRequest) -> HttpResponse:
         "held": held,
         "unknown_actions": unsettled_count(who),
         "disputed": disputed_calls(who, SHOWN_CONFLICTS),
+        "changes": [summary(who, asked) for asked in review.inbox(who)[:SHOWN_CHANGES]],
+        "reviews": bool(review.reviewed_teams(who)),
+        # With several teams, each has the switch on its own page.
+        "only_team": None if several_teams() or not may(who, Verb.CHANGE, Thing.TEAM) else get_team(who, DEFAULT_TEAM),
     }
     return render(request, "calls/approvals.html", context)
 
@@ -60,7 +69,12 @@ def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
     else:
         (level, text), shown = _what_happened(answer), answer.call_id
     if is_htmx(request):
-        context = {"call_id": shown, "text": text, "went_well": level == messages.SUCCESS}
+        context = {
+            "call_id": shown,
+            "text": text,
+            "went_well": level == messages.SUCCESS,
+            "count": inbox_count(request),
+        }
         return render(request, "calls/decided.html", context)
     messages.add_message(request, level, text)
     return redirect("call", shown)

@@ -36,6 +36,7 @@ EVENTS = {
     events.GUARD_ROLLBACK: gettext_lazy("The guard ends a rollout"),
     events.PICKED_LESS: gettext_lazy("A candidate is called less often than the live version"),
     events.APPROVAL_WAITING: gettext_lazy("A call waits for an operator's approval"),
+    events.CHANGE_WAITING: gettext_lazy("A change waits for review"),
     events.CALL_UNKNOWN: gettext_lazy("An action's outcome is unknown"),
     events.CALL_CONFLICT: gettext_lazy("A late answer contradicts what an operator recorded"),
     events.UPSTREAM_CHANGED: gettext_lazy("An upstream's tools change"),

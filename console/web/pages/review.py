@@ -21,9 +21,9 @@ from console.web.display.paging import paginate
 from console.web.forms.editor.comparison import labelled
 from console.web.pages.replays import replay_of_version
 from console.web.responses import back, render
-from skills_app.accounts import teams
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, may
+from skills_app.accounts.team_changes import update_team
 
 if TYPE_CHECKING:
     from agents_app.models import ChangeRequest
@@ -111,7 +111,7 @@ def withdraw(request: HttpRequest, request_id: int) -> HttpResponse:
 @require_POST
 def switch(request: HttpRequest, name: str) -> HttpResponse:
     required = request.POST.get("required") == "true"
-    teams.update_team(actor(request), name, {"require_review": required})
+    update_team(actor(request), name, {"require_review": required})
     messages.success(request, _("Review is on.") if required else _("Review is off."))
     return back(request)
 

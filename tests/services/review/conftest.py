@@ -5,16 +5,15 @@ from types import SimpleNamespace
 import pytest
 from django.test import Client
 
-from agents_app.models import ChangeRequest
-from skills_app.accounts.actor import Actor
-from skills_app.accounts.tokens import issue_token
-from skills_app.models import Team, User
 from tests.harness.clients import Api
 
 
 @pytest.fixture
 def person(server, cleanup, unique):
     """Someone with a token, who is also signed in to the console."""
+    from skills_app.accounts.actor import Actor  # Django is set up only after this file is imported.
+    from skills_app.accounts.tokens import issue_token
+    from skills_app.models import User
 
     def make(role):
         user = User.objects.create(username=unique(role or "member"), role=role)
@@ -43,6 +42,9 @@ def reviewer(person):
 
 @pytest.fixture
 def start_review(server):
+    from agents_app.models import ChangeRequest
+    from skills_app.models import Team
+
     yield lambda team="default": Team.objects.filter(name=team).update(require_review=True)
     Team.objects.update(require_review=False)
     ChangeRequest.objects.all().delete()

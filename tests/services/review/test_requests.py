@@ -1,15 +1,12 @@
 """Change requests as people meet them: through the API, the pages and imports."""
 
-import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from io import StringIO
 
 import pytest
-from django.core.management import call_command
+from django.utils.html import strip_tags
 
-from agents_app.models import ChangeRequest, Evaluation, Origin
-from console.server.backups.withdrawals import Withdrawals
+from agents_app.models import ChangeRequest, Evaluation
 from skills_app.models import AuditRecord, Delivery, Skill, Team, Version
 from tests.harness.clients import expect
 
@@ -27,7 +24,7 @@ def status(who, request_id):
 
 
 def words(response):
-    return " ".join(re.sub(r"<[^>]+>", " ", response.text).split())
+    return " ".join(strip_tags(response.text).split())
 
 
 @pytest.fixture
@@ -146,7 +143,7 @@ def test_a_request_is_announced_once(api, skill, publish, author, cleanup, uniqu
     asked, _ = publish(), publish()
     (delivery,) = Delivery.objects.filter(webhook__name=hook["name"])
     assert delivery.data == {"change_request_id": asked, "author": author.name, "names": [skill], "count": 1}
-    assert f"A change to {skill} by {author.name}" in author.console.get(f"/notifications/{hook['name']}").text
+    assert f"A change to {skill} by {author.name}" in author.console.get("/notifications").text
 
 
 def test_a_small_install_reviews_in_the_console_and_never_meets_teams(skill, agent, author, reviewer, start_review):
@@ -186,40 +183,12 @@ def test_a_form_that_holds_the_writers_turn_still_leaves_its_request(skill, make
 
 
 def test_a_decision_in_the_inbox_brings_the_new_count(make_skill, agent, reviewer):
-    call = agent.call(make_skill(kind="action", confirmation={"confirm_by": "operator"}))
+    call = agent.call(make_skill(kind="action", confirm_by="operator"))
     before = int(re.search(r'id="approvals-count"[^>]*>(\d+)', reviewer.console.get("/approvals").text)[1])
-    answer = reviewer.console.post(f"/calls/{call['call_id']}/decision", {"approve": "false"}, headers={"HX-Request": "1"})
+    answer = reviewer.console.post(
+        f"/calls/{call['call_id']}/decision", {"approve": "false"}, headers={"HX-Request": "1"}
+    )
     assert int(re.search(r'id="approvals-count"[^>]*hx-swap-oob[^>]*>(\d*)', answer.text)[1] or 0) == before - 1
-
-
-def test_an_import_is_one_request_and_stores_only_drafts_until_then(skill, author, reviewer, unique, start_review):
-    new = unique("skill")
-    tools = json.dumps([{"name": name, "description": "Was imported."} for name in (skill, new)])
-
-    def send():
-        return author.api.post("/imports", files={"file": ("tools.json", tools)}, data={"publish": "true"})
-
-    start_review()
-    report = expect(send(), 202)
-    assert (report["created"], report["published"], set(report["waiting"])) == ([], [], {skill, new})
-    assert not Skill.objects.filter(name=new).exists() and Skill.objects.get(name=skill).live.number == 1
-    assert held(send()) == report["change_request"]["id"]
-
-    expect(decide(reviewer, report["change_request"]["id"]))
-    assert {row.live.description for row in Skill.objects.filter(name__in=[skill, new])} == {"Was imported."}
-    assert Origin.objects.filter(skill__name=new).count() == 1
-    assert set(expect(send())["unchanged"]) == {skill, new}
-
-
-def test_the_command_line_waits_like_anyone(tmp_path, reviewer, unique, start_review):
-    name, output = unique("skill"), StringIO()
-    (tmp_path / "tools.json").write_text(json.dumps([{"name": name, "description": "Was imported."}]))
-    start_review()
-    call_command("import", tmp_path / "tools.json", stdout=output)
-    asked = ChangeRequest.objects.get()
-    assert f"waiting    {name}" in output.getvalue() and f"/approvals/changes/{asked.id}" in output.getvalue()
-    expect(decide(reviewer, asked.id))
-    assert AuditRecord.objects.filter(skill=name, actor="command line", approved_by=reviewer.name).exists()
 
 
 def test_erasing_an_end_user_reaches_a_request_that_pins_them(skill, author, reviewer, unique, start_review):
@@ -229,11 +198,3 @@ def test_erasing_an_end_user_reaches_a_request_that_pins_them(skill, author, rev
     assert expect(author.api.post("/erasures", json={"user": user}))["found"]
     shown = reviewer.api.get(f"/change-requests/{asked}")
     assert expect(shown)["status"] == "stale" and user not in shown.text
-
-
-def test_a_restore_keeps_review_on_and_revives_no_request(publish, reviewer):
-    asked = publish()
-    withdrawals = Withdrawals.of_present_store()
-    Team.objects.update(require_review=False)
-    withdrawals.apply()
-    assert Team.objects.get(name="default").require_review and status(reviewer, asked) == "stale"

@@ -16,7 +16,7 @@ from agents_app.releases.skill_settings import ChangeSettings, Grant, Revoke
 from agents_app.review import requests
 from agents_app.review.state import State
 from skills_app.accounts.actor import COMMAND_LINE, SYSTEM, Actor
-from skills_app.accounts.teams import ChangeTeam
+from skills_app.accounts.team_changes import ChangeTeam
 from skills_app.changes.change_set import ChangeSet
 from skills_app.changes.review import NeedsReview
 from skills_app.changes.transaction import change

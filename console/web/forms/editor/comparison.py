@@ -11,7 +11,11 @@ from skills_app.core.values.merge import ABSENT, Clash
 
 
 def compare(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[tuple[object, FieldChange]]:
-    return [(_label(change.field), change) for change in changed_fields(before, after)]
+    return labelled(changed_fields(before, after))
+
+
+def labelled(changes: list[FieldChange]) -> list[tuple[object, FieldChange]]:
+    return [(_label(change.field), change) for change in changes]
 
 
 def clashing(clashes: list[Clash]) -> list[tuple[object, FieldChange]]:
