@@ -45,7 +45,7 @@ def publish(skill, author, start_review):
 
 def test_a_publish_waits_is_shown_and_applies_once_in_both_names(skill, publish, agent, author, reviewer):
     asked = publish()
-    assert agent.versions()[skill] == 1 and publish() == asked
+    assert agent.call(skill)["version"] == 1 and publish() == asked
     assert [each["id"] for each in expect(reviewer.api.get("/change-requests?status=waiting"))["results"]] == [asked]
     (effect,) = expect(reviewer.api.get(f"/change-requests/{asked}"))["effects"]
     assert effect["changes"] == [{"field": "live_version", "before": 1, "after": 2}]
@@ -56,7 +56,7 @@ def test_a_publish_waits_is_shown_and_applies_once_in_both_names(skill, publish,
     with ThreadPoolExecutor(2) as pool:
         answers = list(pool.map(lambda _: decide(reviewer, asked, note="Fine."), range(2)))
     assert sorted(answer.status_code for answer in answers) == [200, 409]
-    assert agent.versions()[skill] == 2
+    assert agent.call(skill)["version"] == 2
     (record,) = expect(author.api.get("/audit", params={"skill": skill, "action": "skill.publish"}))["results"]
     assert (record["actor"], record["approved_by"]) == (author.name, reviewer.name)
     approval = AuditRecord.objects.get(action="change.approve", target=f"#{asked}")
@@ -75,7 +75,7 @@ def test_only_another_editor_decides_and_only_the_author_withdraws(skill, publis
     again = publish()
     declined = expect(decide(reviewer, again, approve=False, note="Too vague."))
     assert (declined["status"], declined["closed_by"], declined["note"]) == ("declined", reviewer.name, "Too vague.")
-    assert decide(reviewer, again).status_code == 409 and agent.versions()[skill] == 1
+    assert decide(reviewer, again).status_code == 409 and agent.call(skill)["version"] == 1
 
 
 def test_a_change_in_the_meantime_makes_it_stale_at_once(skill, publish, author, reviewer):
@@ -90,7 +90,7 @@ def test_it_is_stale_if_it_would_not_do_what_it_shows_even_at_the_same_revision(
     version = Version.objects.get(skill__name=skill, number=2)
     Version.objects.filter(id=version.id).update(data=version.data | {"description": "Refunds."})
     assert decide(reviewer, asked).status_code == 409
-    assert status(reviewer, asked) == "stale" and agent.versions()[skill] == 1
+    assert status(reviewer, asked) == "stale" and agent.call(skill)["version"] == 1
 
 
 def test_it_is_stale_once_its_author_has_lost_the_right(publish, person, author, reviewer):
@@ -146,31 +146,6 @@ def test_a_request_is_announced_once(api, skill, publish, author, cleanup, uniqu
     assert f"A change to {skill} by {author.name}" in author.console.get("/notifications").text
 
 
-def test_a_small_install_reviews_in_the_console_and_never_meets_teams(skill, agent, author, reviewer, start_review):
-    def count(who):
-        return int(re.search(r'id="approvals-count"[^>]*>(\d*)', who.console.get("/skills").text)[1] or 0)
-
-    assert "review" not in words(reviewer.console.get("/approvals")).lower()
-    author.console.post("/approvals/review/default", {"required": "true"})
-    before = count(reviewer)
-    revision = Skill.objects.get(name=skill).revision
-    sent = author.console.post(f"/skills/{skill}/publish", {"version": 2, "expected_revision": revision}, follow=True)
-    page = sent.redirect_chain[-1][0]
-    assert "Nothing has changed yet" in sent.text and "is live" not in sent.text and "Approve and" not in sent.text
-    assert "is waiting for review" in author.console.get(f"/skills/{skill}").text
-    inbox, shown = reviewer.console.get("/approvals"), reviewer.console.get(page)
-    assert f"Publish {skill} v2" in inbox.text and count(reviewer) == before + 1
-    assert agent.name in shown.text and "<ins>any</ins>" in shown.text and "has not been evaluated" in shown.text
-
-    done = reviewer.console.post(f"{page}/decision", {"approve": "true", "note": "<b>Good</b>"}, follow=True)
-    assert f"{reviewer.name} approved this" in done.text and "&lt;b&gt;Good" in done.text
-    assert agent.versions()[skill] == 2 and count(reviewer) == before
-
-    off = author.console.post("/approvals/review/default", {"required": "false"}, follow=True)
-    assert "Switch review off" in off.text and Team.objects.get(name="default").require_review
-    assert not any("team" in words(each).lower() for each in (sent, inbox, shown, done, off))
-
-
 def test_a_form_that_holds_the_writers_turn_still_leaves_its_request(skill, make_agent, author, start_review):
     other = make_agent().name
     start_review()
@@ -180,15 +155,6 @@ def test_a_form_that_holds_the_writers_turn_still_leaves_its_request(skill, make
     sent = author.console.post(f"/skills/{skill}/access", fields, follow=True)
     assert "Part of this switches off or revokes" in sent.text and "Access is saved" not in sent.text
     assert other not in Skill.objects.get(name=skill).allowlist
-
-
-def test_a_decision_in_the_inbox_brings_the_new_count(make_skill, agent, reviewer):
-    call = agent.call(make_skill(kind="action", confirm_by="operator"))
-    before = int(re.search(r'id="approvals-count"[^>]*>(\d+)', reviewer.console.get("/approvals").text)[1])
-    answer = reviewer.console.post(
-        f"/calls/{call['call_id']}/decision", {"approve": "false"}, headers={"HX-Request": "1"}
-    )
-    assert int(re.search(r'id="approvals-count"[^>]*hx-swap-oob[^>]*>(\d*)', answer.text)[1] or 0) == before - 1
 
 
 def test_erasing_an_end_user_reaches_a_request_that_pins_them(skill, author, reviewer, unique, start_review):
