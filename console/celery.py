@@ -28,6 +28,7 @@ SCHEDULE = {
     "roll_up": (10, QUICK),
     "resume": (15, SLOW),
     "forget_submissions": (60, SLOW),
+    "forget_sign_ins": (3600, SLOW),
     "prune": (3600, SLOW),
     "check_upstreams": (900, SLOW),
 }

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.conf import global_settings
 from psycopg.conninfo import make_conninfo
 
-from console.server.configuration import environment, logs, oidc_settings
+from console.server.configuration import environment, logs, oauth_settings, oidc_settings
 
 PACKAGE = Path(__file__).resolve().parent
 # The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
@@ -80,6 +81,7 @@ INSTALLED_APPS = [
     "allauth",
     "allauth.account",
     "allauth.socialaccount",
+    "oauth2_provider",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -150,10 +152,13 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 OIDC_ISSUER = environment.text("OIDC_ISSUER").rstrip("/")
+OIDC_GROUPS_CLAIM = environment.text("OIDC_GROUPS_CLAIM", "groups")
 SOCIALACCOUNT_PROVIDERS = oidc_settings.providers(OIDC_ISSUER)
 SOCIALACCOUNT_ADAPTER = "console.web.oidc.Adapter"
 if OIDC_ISSUER:
     INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
+OAUTH2_PROVIDER = oauth_settings.provider(PROXY_URL)
+PASSWORD_HASHERS = [*global_settings.PASSWORD_HASHERS, oauth_settings.SECRET_HASHER]
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]

@@ -21,7 +21,7 @@ from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.text import Text
 from skills_app.core.values.names import check_name
-from skills_app.models import Connection
+from skills_app.models import Connection, Team
 
 DEFAULT_OVERLAP_S = 24 * 3600
 MAX_OVERLAP_S = 90 * 24 * 3600
@@ -133,4 +133,7 @@ def _checked(before: Mapping[str, Any], changes: Mapping[str, Any], team: str) -
     models = Connection.objects.filter(kind="openai", team=team)
     if changes.get("connection") and not models.filter(name=settings.connection).exists():
         raise Invalid.about("connection", Text("No model connection is called {name}.", name=settings.connection))
+    for name in changes.get("sign_in_teams", ()):
+        if name not in before.get("sign_in_teams", ()) and not Team.objects.filter(name=name).exists():
+            raise Invalid.about("sign_in_teams", Text("No team is called {name}.", name=name))
     return settings.model_dump()

@@ -18,12 +18,19 @@ class AgentSettings(Strict):
     find_skills: bool = Field(False, description="Offer the find_skills tool with each selection.")
     mcp_search_only: bool = Field(False, description="Show MCP clients only find_skills and call_skill.")
 
+    sign_in: bool = Field(False, description="People can sign in to `/mcp/agents/NAME` from an MCP client.")
+    sign_in_teams: list[str] = Field([], description="Only these teams' members can. If it is empty, everyone can.")
+
     connection: str = Field("", description="The openai connection behind the chat endpoint.")
     model: str = Field("", max_length=200)
     system_prompt: str = Field("", max_length=100_000)
     max_turns: int = Field(5, ge=1, le=50)
     time_zone: str = "UTC"
     extra_body: dict[str, Any] = {}
+
+    @property
+    def is_open_to_people(self) -> bool:
+        return self.enabled and self.sign_in
 
     @field_validator("time_zone")
     @classmethod

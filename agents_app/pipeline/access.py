@@ -5,6 +5,7 @@ from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import CheckedCall, Place
 from agents_app.releases import gate
 from agents_app.routing.selection import find_skills
+from agents_app.snapshot import credentials
 from agents_app.snapshot.resolver import Resolution, Snapshot
 from agents_app.snapshot.tools import Tool, load_runnable_tool, load_superseded_tool
 from skills_app.core.calls.vocabulary import Caller
@@ -45,7 +46,7 @@ async def still_allowed(snapshot: Snapshot, call: CheckedCall, *, under_way: boo
     caller, tool = call.request.caller, call.tool
     assert tool is not None
     agent = snapshot.agents.get(caller.agent)
-    if not agent or not agent.enabled or (caller.key_digest and snapshot.agent_of(caller.key_digest) is None):
+    if not agent or not agent.enabled or not await credentials.work(snapshot, caller):
         return False
     if call.place and not await still_allowed(snapshot, call.place.workflow, under_way=True):
         return False

@@ -11,8 +11,8 @@ from agents_app.call_log.writing.statements import CALLS, is_experiment
 from agents_app.pipeline import access, confirmation, errors, masking
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope, go_ahead
+from agents_app.snapshot import credentials
 from agents_app.snapshot.reading import only_reads
-from agents_app.snapshot.refresh import bad_key
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.findings import finding
@@ -63,8 +63,8 @@ class Admission(Struct, frozen=True):
 
 
 async def admit(snapshot: Snapshot, request: CallRequest, place: Place | None = None) -> Admission:
-    if not place and request.caller.key_digest and snapshot.agent_of(request.caller.key_digest) is None:
-        raise bad_key()
+    if not place:
+        await credentials.require(snapshot, request.caller)
     resolution = await access.resolve(snapshot, request, place)
     admission = _precheck(snapshot, request, resolution.tool, place, resolution.arm)
     call = admission.call

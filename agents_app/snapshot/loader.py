@@ -124,6 +124,7 @@ def _shared() -> dict[str, Any]:
             digest: Key(agent, expires_at.timestamp() if expires_at else math.inf)
             for digest, agent, expires_at in keys.values_list("digest", "agent__name", "expires_at")
         },
+        "sign_ins": {},
         "connections": _connections(),
         "groups": dict(groups),
     }

@@ -10,12 +10,12 @@ import psycopg
 from agents_app import database
 from agents_app.background import chores
 from agents_app.models import Agent
+from agents_app.snapshot import credentials
 from agents_app.snapshot.loader import load_snapshot
 from agents_app.snapshot.resolver import Snapshot
 from skills_app.changes.transaction import CHANNEL
 from skills_app.core.calls.vocabulary import Caller
-from skills_app.core.errors import Unauthorized, Unavailable
-from skills_app.core.text import Text
+from skills_app.core.errors import Unavailable
 from skills_app.models import Store
 
 logger = logging.getLogger(__name__)
@@ -53,10 +53,10 @@ class Snapshots:
         return self.current if store["revision"] == self.current.revision else await self.reload()
 
     async def fresh_for(self, caller: Caller | None) -> Snapshot:
-        """A fresh snapshot. Raises `Unauthorized` if the caller's key no longer works in it."""
+        """A fresh snapshot. Raises `Unauthorized` if the caller's key or sign-in no longer works in it."""
         snapshot = await self.fresh()
-        if caller and caller.key_digest and snapshot.agent_of(caller.key_digest) is None:
-            raise bad_key()
+        if caller:
+            await credentials.require(snapshot, caller)
         return snapshot
 
     async def reload(self) -> Snapshot:
@@ -92,7 +92,7 @@ class Snapshots:
         """Check a fresh snapshot before refusing a key, so that a key which was just made never gets a 401."""
         agent = self.current.agent_of(key_digest) or (await self.fresh()).agent_of(key_digest)
         if agent is None:
-            raise bad_key()
+            raise credentials.bad_key()
         return agent
 
     async def _follow(self) -> None:
@@ -135,10 +135,6 @@ class Snapshots:
                     await database.pool.query(_STORE_FETCHES, [list(agents)])
             except Unavailable:
                 self.fetched |= agents
-
-
-def bad_key() -> Unauthorized:
-    return Unauthorized(Text("The agent key is unknown, revoked or expired, or its agent is disabled."))
 
 
 snapshots = Snapshots()

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from agents_app.agents.settings import AgentSettings
@@ -103,6 +104,8 @@ class Snapshot:
     skills: Mapping[str, SkillState] = field(default_factory=dict)
     agents: Mapping[str, AgentSettings] = field(default_factory=dict)
     keys: Mapping[str, Key] = field(default_factory=dict)
+    sign_ins: dict[int, float] = field(default_factory=dict)
+    """The sign-ins that `credentials` has found to hold since the keys were loaded, and when each expires."""
     connections: Mapping[str, UnsealedConnection] = field(default_factory=dict)
     team_entries: Mapping[str, str] = field(default_factory=dict)
     """For each agent, the entry of an allowlist that admits its whole team."""
@@ -113,6 +116,10 @@ class Snapshot:
     grants: Mapping[str, list[SkillState]] = field(default_factory=dict)
     """The skills that are on, by each name in their allowlists, in order of name."""
     _granted: dict[str, list[SkillState]] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def has_agent_for_people(self) -> bool:
+        return any(agent.is_open_to_people for agent in self.agents.values())
 
     def agent_of(self, key_digest: str) -> str | None:
         key = self.keys.get(key_digest)

@@ -21,7 +21,7 @@ lifespan = Router(lifespan=lambda _: pipeline.running()).lifespan
 
 
 def serves(path: str) -> bool:
-    return path.startswith("/runtime/") or path in _PATHS
+    return path.startswith(("/runtime/", "/mcp/agents/")) or path in _PATHS
 
 
 async def runtime(scope: Scope, receive: Receive, send: Send) -> None:

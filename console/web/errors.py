@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from agents_app import database
 from console.shared.access import actor, public, rule_of
+from console.shared.snapshot import fresh_snapshot
 from console.web.forms.fields import explain
 from console.web.responses import back, go_to, is_htmx, previous_page, render, with_toast
 from skills_app.accounts.policy import Thing, Verb, may
@@ -19,6 +20,8 @@ from skills_app.core.errors import Forbidden, NotFound, Refusal
 def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     """Show a refusal that no form caught."""
     text = explain(refusal)
+    if isinstance(refusal, Forbidden) and request.path == "/" and fresh_snapshot().has_agent_for_people:
+        return go_to(request, "own-clients")  # It is the only page of someone who has no role.
     if isinstance(refusal, Forbidden):
         return _page(request, 403, _("You do not have access to this"), text)
     if isinstance(refusal, NotFound):

@@ -16,6 +16,7 @@ from skills_app.accounts.selectors import get_user
 from skills_app.changes.transaction import change
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
+from skills_app.core.values.names import DEFAULT_TEAM
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Role, User
 
@@ -82,6 +83,8 @@ def update_user(actor: Actor, name: str, changes: Mapping[str, Any]) -> User:
             _refuse_if_last_admin(user)
         if user.is_active and not after.active:
             user.deactivated_at = timezone.now()
+        if after.role != user.role:
+            user.roles_from_groups.filter(team=DEFAULT_TEAM).delete()  # The role is now one that was given by hand.
         user.role, user.email, user.is_active = after.role, after.email, after.active
         user.save(update_fields=["role", "email", "is_active", "deactivated_at"])
         edit.record_difference("user.update", before, settings_of(user), target=user.username)

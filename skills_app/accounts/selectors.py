@@ -8,7 +8,7 @@ from skills_app.accounts.actor import Actor
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
 from skills_app.core.values.names import DEFAULT_TEAM
-from skills_app.models import Membership, Role, Team, Token, User
+from skills_app.models import Membership, Role, SignOnGroup, Team, Token, User
 
 
 def list_users(actor: Actor) -> QuerySet[User]:
@@ -39,6 +39,10 @@ def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
 def list_tokens(actor: Actor) -> QuerySet[Token]:
     """Newest first. An admin gets every token, and anyone else their own."""
     return policy.visible_to(actor, Token.objects.select_related("user").order_by("-id"))
+
+
+def list_sign_on_groups(actor: Actor) -> QuerySet[SignOnGroup]:
+    return policy.visible_to(actor, SignOnGroup.objects.order_by("group", "team"))
 
 
 def list_teams(actor: Actor) -> QuerySet[Team]:

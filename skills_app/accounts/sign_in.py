@@ -37,6 +37,12 @@ def recognise_token(secret: str) -> Token | None:
     return token
 
 
+def forget_profile(account: SocialAccount) -> None:
+    """Save the account without the provider's profile, which allauth puts in it at every sign-on."""
+    account.extra_data = {}
+    account.save()
+
+
 def admit_newcomer(account: SocialAccount, preferred_name: str, email: str) -> User:
     """Create a user with no role for an account at the identity provider. If the name is taken, a number is added."""
     stem = re.sub(r"[^\w.@+-]+", "-", User.normalize_username(preferred_name or email)).strip(".-")[:140] or "user"
@@ -44,7 +50,7 @@ def admit_newcomer(account: SocialAccount, preferred_name: str, email: str) -> U
         taken = taken_names()
         name = next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if fold(name) not in taken)
         user = User.objects.create_user(name, email)
-        account.user, account.extra_data = user, {}  # The rest of the provider's profile is not kept.
-        account.save()
+        account.user = user
+        forget_profile(account)
         edit.record("user.create", target=name, after=settings_of(user))
     return user

@@ -10,7 +10,7 @@ from skills_app.accounts.actor import Actor
 from skills_app.accounts.lookup import find_user
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.accounts.selectors import get_team
-from skills_app.changes.transaction import change
+from skills_app.changes.transaction import Change, change
 from skills_app.core.errors import Conflict, NotFound
 from skills_app.core.text import Text
 from skills_app.core.values.names import DEFAULT_TEAM, check_name
@@ -57,19 +57,31 @@ def _set_role(actor: Actor, team: str, name: str, role: str) -> User:
         user = find_user(name)
         if user is None:
             raise NotFound.about("user", Text("No user is called {name}.", name=name))
-        if team == DEFAULT_TEAM:
-            if user.role == Role.ADMIN:
-                message = Text("{name} is an admin, and has every right already.", name=user.username)
-                raise Conflict.about("user", message)
-            before, user.role = user.role, role
-            user.save(update_fields=["role"])
-        else:
-            membership = Membership.objects.filter(team=team, user=user)
-            before = membership.values_list("role", flat=True).first() or ""
-            membership.delete()
-            if role:
-                Membership.objects.create(team_id=team, user=user, role=role)
-        if role != before:
-            action = "member.set" if role else "member.remove"
-            edit.record(action, team=team, target=user.username, before={"role": before}, after={"role": role})
+        if team == DEFAULT_TEAM and user.role == Role.ADMIN:
+            message = Text("{name} is an admin, and has every right already.", name=user.username)
+            raise Conflict.about("user", message)
+        user.roles_from_groups.filter(team=team).delete()  # The role is now one that was given by hand.
+        store_role(edit, team, user, role)
     return user
+
+
+def role_in(team: str, user: User) -> str:
+    if team == DEFAULT_TEAM:
+        return user.role
+    return user.memberships.filter(team=team).values_list("role", flat=True).first() or ""
+
+
+def store_role(edit: Change, team: str, user: User, role: str) -> None:
+    """The caller has checked the actor's rights. An empty role takes the person out of the team."""
+    before = role_in(team, user)
+    if role == before:
+        return
+    if team == DEFAULT_TEAM:
+        user.role = role
+        user.save(update_fields=["role"])
+    elif role:
+        Membership.objects.update_or_create({"role": role}, team_id=team, user=user)
+    else:
+        user.memberships.filter(team=team).delete()
+    action = "member.set" if role else "member.remove"
+    edit.record(action, team=team, target=user.username, before={"role": before}, after={"role": role})

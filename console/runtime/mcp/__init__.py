@@ -10,6 +10,7 @@ from starlette.types import ASGIApp
 
 from console.runtime.callers import Who, authenticate, identify
 from console.runtime.http import json_response, read_json
+from console.runtime.mcp import people
 from skills_app.connections.client import load
 from skills_app.core.errors import Forbidden, Refusal
 from skills_app.core.text import Text
@@ -18,9 +19,13 @@ _PARSE_ERROR, _SERVER_ERROR = -32700, -32000
 
 
 async def mcp(request: Request) -> ASGIApp:
+    for_people = "agent" in request.path_params
     try:
         _check_origin(request.headers.get("origin"))
-        caller = identify(await authenticate(request), request, Who())
+        if for_people:
+            caller = await people.signed_in_caller(request)
+        else:
+            caller = identify(await authenticate(request), request, Who())
         if request.method != "POST":
             # Without sessions there is no stream to open, and nothing to delete.
             return Response(status_code=405, headers={"Allow": "POST"})
@@ -31,7 +36,10 @@ async def mcp(request: Request) -> ASGIApp:
 
         return await transport.respond(request, caller, message)
     except Refusal as refusal:
-        return _refused(refusal)
+        response = _refused(refusal)
+        if for_people and refusal.status == 401:
+            response.headers["WWW-Authenticate"] = people.challenge(request)
+        return response
 
 
 def _check_origin(origin: str | None) -> None:
@@ -53,4 +61,5 @@ def _refused(refusal: Refusal) -> Response:
     return json_response({"jsonrpc": "2.0", "id": None, "error": error}, refusal.status, refusal.headers())
 
 
-routes = [Route(path, mcp, methods=["GET", "POST", "DELETE"]) for path in ("/mcp", "/mcp/")]
+_PATHS = ("/mcp", "/mcp/", "/mcp/agents/{agent}", "/mcp/agents/{agent}/")
+routes = [Route(path, mcp, methods=["GET", "POST", "DELETE"]) for path in _PATHS]

@@ -27,7 +27,7 @@ from mcp_types import (
 )
 
 from agents_app.background import chores
-from agents_app.snapshot import folders
+from agents_app.snapshot import credentials, folders
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
 from console.runtime import streams
@@ -133,15 +133,11 @@ class Listeners:
 
 
 async def _attend(listener: _Listener, snapshot: Snapshot) -> None:
-    if streams.closing.is_set() or not _has_access(snapshot, listener.caller):
-        listener.stream.close()
-        return
-    with suppress(Unavailable):  # It is compared again on the next round.
-        await listener.compare(snapshot)
-
-
-def _has_access(snapshot: Snapshot, caller: Caller) -> bool:
-    return snapshot.agent_of(caller.key_digest) is not None
+    with suppress(Unavailable):  # It is attended to again on the next round.
+        if streams.closing.is_set() or not await credentials.work(snapshot, listener.caller):
+            listener.stream.close()
+        else:
+            await listener.compare(snapshot)
 
 
 listeners = Listeners()

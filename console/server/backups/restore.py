@@ -15,6 +15,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from psycopg import sql
 
+from agents_app.agents.sign_in import lifecycle as sign_ins
 from agents_app.call_log import sweeper
 from agents_app.models import Call
 from console.server.backups import backup
@@ -75,6 +76,7 @@ def replace_store(tables: list[str]) -> None:
         _execute(f"INSERT INTO {name} ({columns}) SELECT {columns} FROM pg_temp.{name}")
     _advance_sequences(tables)
     withdrawals.apply()
+    sign_ins.end_all()
     # A call that was held when the backup was made may have been approved and run since. It must not run again.
     sweeper.expire_held()
     start_epoch()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agents_app.call_log.retention import erasure
 from agents_app.models import Agent, AgentKey, Erasure
-from skills_app.models import AuditRecord, Membership, Role, Token, User
+from skills_app.models import AuditRecord, Membership, Role, SignOnGroup, Team, Token, User
 
 _ROLES_BY_POWER = ("", *Role)
 # What passwords, sessions and password links are checked against.
@@ -18,6 +18,8 @@ class Withdrawals:
     users: list[User]
     roles: dict[tuple[str, str], str]
     """By user and team, other than the default one."""
+    teams: list[Team]
+    group_roles: list[SignOnGroup]
     removals: list[AuditRecord]
     """If the store lacks a row that the backup has, only the audit log tells whether someone removed it."""
     erasures: list[Erasure]
@@ -33,6 +35,8 @@ class Withdrawals:
                 (user, team): role
                 for user, team, role in Membership.objects.values_list("user__username", "team", "role")
             },
+            list(Team.objects.all()),
+            list(SignOnGroup.objects.all()),
             list(removals.order_by("id")),
             list(Erasure.objects.all()),
         )
@@ -40,6 +44,8 @@ class Withdrawals:
     def apply(self) -> None:
         """Take the same things away from the store that has been restored."""
         self._disable_agents()
+        self._keep_agents_closed_to_people()
+        self._keep_group_roles_restricted()
         self._keep_keys()
         self._keep_people_restricted()
         self._repeat_removals()
@@ -50,6 +56,28 @@ class Withdrawals:
         for agent in Agent.objects.filter(name__in=[agent.name for agent in self.agents if not agent.settings.enabled]):
             agent.data["enabled"] = False
             agent.save(update_fields=["data"])
+
+    def _keep_agents_closed_to_people(self) -> None:
+        present = {(agent.name, agent.created_at): agent.settings for agent in self.agents}
+        for agent in Agent.objects.all():
+            then, now = agent.settings, present.get((agent.name, agent.created_at))
+            if now and then.sign_in:
+                # No teams means everyone.
+                teams = [name for name in then.sign_in_teams if name in (now.sign_in_teams or then.sign_in_teams)]
+                agent.data["sign_in"] = now.sign_in and bool(teams or not then.sign_in_teams)
+                agent.data["sign_in_teams"] = teams or then.sign_in_teams or now.sign_in_teams
+                agent.save(update_fields=["data"])
+
+    def _keep_group_roles_restricted(self) -> None:
+        same_teams = {(team.name, team.created_at) for team in self.teams}
+        present = {(row.team_id, row.group): row.role for row in self.group_roles}
+        for row in SignOnGroup.objects.select_related("team"):
+            if (row.team_id, row.team.created_at) in same_teams:
+                row.role = min(row.role, present.get((row.team_id, row.group), ""), key=_ROLES_BY_POWER.index)
+                if row.role:
+                    row.save()
+                else:
+                    row.delete()
 
     def _keep_keys(self) -> None:
         """Keys that have ended stay ended. Newer keys are kept too, or a rotated agent would be left with none."""

@@ -16,12 +16,13 @@ def providers(issuer: str) -> dict[str, Any]:
             "Single sign-on needs AGENT_SKILLS_OIDC_ISSUER, a URL such as https://id.example.com/realms/staff, "
             "and AGENT_SKILLS_OIDC_CLIENT_ID."
         )
+    scopes = ["openid", "profile", "email", *environment.text("OIDC_EXTRA_SCOPES").split()]
     app = {
         # A subject is unique only within its issuer, so accounts are filed under the issuer's URL.
         "provider_id": issuer,
         "name": "OpenID Connect",
         "client_id": client_id,
         "secret": environment.text("OIDC_CLIENT_SECRET"),
-        "settings": {"server_url": issuer, "oauth_pkce_enabled": True},
+        "settings": {"server_url": issuer, "oauth_pkce_enabled": True, "scope": scopes},
     }
     return {"openid_connect": {"APPS": [app]}}

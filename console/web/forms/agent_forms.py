@@ -34,6 +34,17 @@ class AgentSettingsForm(MergingForm):
         required=False,
         help_text=_("MCP clients see only find_skills and call_skill. It suits a long list of skills."),
     )
+    sign_in = forms.BooleanField(
+        label=_("Let people sign in from an MCP client"),
+        required=False,
+        help_text=_("They need no console role. Each call then carries the person's own, verified name."),
+    )
+    sign_in_teams = forms.MultipleChoiceField(
+        label=_("Only members of"),
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text=_("With no team chosen, everyone who can sign in to this server can use the agent."),
+    )
     connection = forms.ChoiceField(label=_("Model connection"), required=False)
     model = line(_("Model"), mono=True)
     system_prompt = TextField(label=_("System prompt"), required=False, widget=textarea(6))
@@ -43,9 +54,15 @@ class AgentSettingsForm(MergingForm):
         label=_("Extra request fields"), required=False, widget=textarea(2, mono=True, placeholder='{"temperature": 0}')
     )
 
-    def __init__(self, data: QueryDict | None, settings: AgentSettings, model_connections: list[str]) -> None:
+    def __init__(
+        self, data: QueryDict | None, settings: AgentSettings, model_connections: list[str], teams: list[str]
+    ) -> None:
         super().__init__(data, initial=settings.model_dump() | {"extra_body": settings.extra_body or None})
         choices.offer(self, "connection", {"": _("None")} | {name: name for name in model_connections})
+        if offered := sorted({*teams, *settings.sign_in_teams}):
+            choices.offer(self, "sign_in_teams", {name: name for name in offered})
+        else:
+            del self.fields["sign_in_teams"]
 
     def values(self) -> dict[str, Any]:
         """The settings to store. A field that was left empty gets its default."""

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 
 from agents_app.agents import registry as service
 from agents_app.agents import selectors
+from agents_app.agents.sign_in import addresses
 from agents_app.releases import skill_settings
 from agents_app.snapshot.resolver import Snapshot
 from console.shared.access import about, actor
@@ -21,6 +22,7 @@ from console.web.forms.shown_once import redirect_with_secret, render_with_secre
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back, render, whole_number
 from skills_app.accounts.policy import Thing, Verb
+from skills_app.accounts.selectors import list_teams, several_teams
 from skills_app.connections.selectors import connection_names
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.formats import render_tool
@@ -53,6 +55,7 @@ def agent(request: HttpRequest, name: str) -> HttpResponse:
         "agent": found,
         "keys": [key for key in keys if key.active],
         "key_ids": [key.id for key in keys],
+        "address": addresses.of_agent(found.name),
         "caller": caller,
         "count": len(tools),
         "withheld": _withheld(snapshot, caller),
@@ -106,7 +109,8 @@ def skills(request: HttpRequest, name: str) -> HttpResponse:
 @in_turn
 def settings(request: HttpRequest, name: str) -> HttpResponse:
     found = selectors.get_agent(actor(request), name)
-    form = AgentSettingsForm(request.POST or None, found.settings, connection_names(actor(request), "openai"))
+    teams = [team.name for team in list_teams(actor(request))] if several_teams() else []
+    form = AgentSettingsForm(request.POST or None, found.settings, connection_names(actor(request), "openai"), teams)
     if form.is_valid():
         with refusals_on(form):
             service.update_agent(actor(request), name, form.values())
