@@ -8,7 +8,7 @@ def own_id() -> models.BigAutoField:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("agents_app", "0017_attachments"),
+        ("agents_app", "0018_change_requests"),
         ("oauth2_provider", "0022_refreshtoken_token_family_index"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]

@@ -9,7 +9,7 @@ def own_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("skills_app", "0012_stdio_servers")]
+    dependencies = [("skills_app", "0013_review")]
 
     operations = [
         migrations.CreateModel(
