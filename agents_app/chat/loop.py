@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from agents_app import pipeline
 from agents_app.agents import limits
-from agents_app.chat import handover, history, wording
+from agents_app.chat import handover, history, images, wording
 from agents_app.chat.messages import Chat, Reply, Turn, text_of
 from agents_app.chat.offer import Offer
 from agents_app.chat.sender import CallSender
@@ -58,6 +58,9 @@ class _Loop:
         """The turns since then, which the client will not see."""
         self.user_message = ""
         self.no_effect: set[str] = set()
+        self.shows_images = True
+        """False once the model has failed on a request that had images."""
+        self.deltas_sent = 0
         self.separator = ""
         """What to stream before the next text, so that the words of two turns do not run together."""
 
@@ -68,6 +71,7 @@ class _Loop:
             return await self._hand_over(restored.open, [], again=restored.unclear)
         self.user_message = history.last_user_message(self.earlier)
         offer = await Offer.select(self.snapshot, self.chat, self.user_message)
+        offer.add_found(restored.answers)
         taken = history.turns_taken(self.earlier)
         if not taken:  # The user has written again, and turns are counted anew.
             self.no_effect = set()
@@ -103,9 +107,7 @@ class _Loop:
         client = pipeline.executors.client(self.connection)
         try:
             async with limits.turn(self.connection, deadline=time.monotonic() + _LONGEST_WAIT_S):
-                on_delta = self._pass_on if streamed else None
-                body = self._body(offer, must_call)
-                completion = await complete(await client.model(), self.connection, body, on_delta)
+                completion = await self._complete(self._body(offer, must_call), self._pass_on if streamed else None)
         except Failure as failure:
             cause = Masker((), client.credentials.tokens).for_model(failure.error.message)
             raise ModelFailed(cause, self.reply) from None
@@ -119,6 +121,19 @@ class _Loop:
         if streamed and completion.message["content"]:
             self.separator = "\n\n"
         return completion
+
+    async def _complete(self, body: Message, on_delta: OnDelta | None) -> Completion:
+        """Servers refuse images for a text-only model in many ways, so after any failure the text is sent alone."""
+        model, before = await pipeline.executors.client(self.connection).model(), self.deltas_sent
+        messages = images.with_images(body["messages"], self.reply.answers if self.shows_images else ())
+        if messages is not body["messages"]:
+            try:
+                return await complete(model, self.connection, body | {"messages": messages}, on_delta)
+            except Failure:
+                if self.deltas_sent > before:  # The user has seen part of this reply, so it cannot start again.
+                    raise
+                self.shows_images = False
+        return await complete(model, self.connection, body, on_delta)
 
     def _body(self, offer: Offer | None, must_call: bool) -> Message:
         tools = offer.rendered() if offer else []
@@ -168,6 +183,7 @@ class _Loop:
         if "content" in delta:
             delta, self.separator = delta | {"content": self.separator + delta["content"]}, ""
         if self.on_delta:
+            self.deltas_sent += 1
             await self.on_delta(delta)
 
     def _answer(self, message: Message, finish_reason: str) -> Reply:

@@ -7,6 +7,7 @@ from agents_app.chat.messages import Chat
 from agents_app.pipeline import Answer
 from agents_app.pipeline.access import exact_tool
 from agents_app.routing import selection
+from agents_app.snapshot import read_result
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.connections.llm import MAX_TOOLS, Message
@@ -73,7 +74,11 @@ class Offer:
         return [*(render_tool(tool.definition, "openai") for tool in self.tools), *self.own.values()]
 
     def add_found(self, answers: list[Answer]) -> None:
-        """Offer the skills that `find_skills` found, from the next turn on."""
+        """Offer the skills that `find_skills` found, from the next turn on, and `read_result` once a result is cut."""
+        name = read_result.TOOL.name
+        is_free = name not in self.names and name not in self.snapshot.skills and len(self.names) < MAX_TOOLS
+        if is_free and self.chat.tool_choice != "none" and any(answer.truncated for answer in answers):
+            self.tools.append(read_result.TOOL)
         for answer in answers:
             is_search = answer.skill == "find_skills" and answer.version == 0 and isinstance(answer.result, dict)
             for found in answer.result.get("skills", []) if is_search else []:

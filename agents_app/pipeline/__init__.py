@@ -4,6 +4,7 @@ from agents_app.pipeline.decisions import decide, relay_decision
 from agents_app.pipeline.execute import executors
 from agents_app.pipeline.feedback import give_feedback
 from agents_app.pipeline.findings import record_finding, resolve_conflict
+from agents_app.pipeline.reading import read_file, read_page
 from agents_app.pipeline.reports import report
 from agents_app.pipeline.request import Answer, CallRequest, RuntimeCall
 from agents_app.pipeline.run import batch, call, replay
@@ -21,6 +22,8 @@ __all__ = [
     "executors",
     "give_feedback",
     "lookup",
+    "read_file",
+    "read_page",
     "ready",
     "record_finding",
     "relay_decision",

@@ -72,7 +72,7 @@ async def _decide(snapshot: Snapshot, asked: StoredCall, decision: _Decision, ca
         outermost = await asked.outermost()
     if caller and not await outermost.hand_over():
         outermost.answer.status = Status.RUNNING
-    return outermost.answer
+    return await outermost.with_files()
 
 
 def _check_decider(call: StoredCall, decision: _Decision, caller: Caller | None) -> None:

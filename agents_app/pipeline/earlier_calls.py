@@ -9,6 +9,7 @@ from msgspec import structs
 from agents_app import database
 from agents_app.call_log.ids import first_id
 from agents_app.call_log.writing.statements import CALLS
+from agents_app.pipeline import attachments
 from agents_app.pipeline.sealed import Sealed, unseal
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.masking.masker import Masker
@@ -58,7 +59,10 @@ async def mask_again(ids: list[UUID], masker: Masker, messages: dict[str, str]) 
     Returns the calls to mask again in a moment, because a worker that does not know the values may still write to them.
     """
     unfinished = set()
-    for row in await database.pool.query(_FAMILIES, [ids]) if ids else ():
+    rows = await database.pool.query(_FAMILIES, [ids]) if ids else []
+    if rows:
+        await attachments.make_private([row["id"] for row in rows])
+    for row in rows:
         masked = {column: _masked(masker, column, row[column]) for column in _COLUMNS if row[column]}
         # The message comes last, because a retry finds the row by it.
         masked["message"] = messages.get(row["message"]) or row["message"]

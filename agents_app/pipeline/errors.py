@@ -12,6 +12,7 @@ CHECK_FIRST = "It may have taken effect. Do not repeat it: check with a query, o
 TELL = "Tell the user that this could not be completed."
 JOINED = "The same call was already waiting for confirmation, so this is that call. It will run at most once."
 ALREADY_WAITING = CallError("ALREADY_WAITING", "The same call was already waiting, so this one joined it.")
+FILES_NOT_KEPT = "The result's files could not be stored, so they cannot be downloaded later."
 NO_RESULT = "The skill ran, but a fault on the server lost its result. Do not repeat an action."
 
 DECLINED = CallError("DECLINED", "The call was declined, so it did not run.", "Do not send it again unless asked to.")

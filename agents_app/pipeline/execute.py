@@ -6,19 +6,23 @@ import time
 from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
 from agents_app import database, memos
 from agents_app.agents import limits, server_output
 from agents_app.background import chores
 from agents_app.picks.notes import notes
-from agents_app.pipeline import access, errors
+from agents_app.pipeline import access, errors, reading
 from agents_app.pipeline.finish import finish
 from agents_app.pipeline.values import CheckedCall, Outcome
 from agents_app.routing.selection import find_skills
+from agents_app.snapshot import read_result
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.calls.files import with_text
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.errors import Unavailable
-from skills_app.executors.base import Delivery, Failure, Hooks, Job, Output
+from skills_app.executors.base import LARGE_BYTES, Delivery, Failure, Hooks, Job, Output
 from skills_app.executors.failures import NOT_CHECKED, TRY_LATER, Busy
 from skills_app.executors.registry import Executors
 from skills_app.models import Bundle
@@ -46,9 +50,13 @@ async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
     request = chores.spawn(attempt) if definition.is_action and definition.executor.type in ("http", "mcp") else None
     try:
         async with asyncio.timeout(call.time_left_s):
-            return outcome_of(call, await (asyncio.shield(request) if request else attempt), _ms_since(started))
+            ending = await (asyncio.shield(request) if request else attempt)
     except TimeoutError:
         failure = Failure(errors.timed_out(definition, delivery.sent and definition.is_action), uncertain=delivery.sent)
+    else:
+        if isinstance(ending, Output) and ending.size > LARGE_BYTES:
+            return await asyncio.to_thread(outcome_of, call, ending, _ms_since(started))
+        return outcome_of(call, ending, _ms_since(started))
     if request and delivery.sent:
         delivery.check_access = partial(_refuse_to_resend, failure.error)
         chores.spawn(_await_late_answer(call, request, failure, started))
@@ -60,15 +68,27 @@ async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
 
 def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, open_s: float | None = None) -> Outcome:
     """A failed action is `unknown` if it may have taken effect, but not if it was never sent or was refused."""
+    files = [with_text(file, call.masker.for_model) for file in ending.files] if ending.files else []
     if isinstance(ending, Output):
         value, said = call.masker.for_model(ending.value), ending.notes and call.masker.for_model(ending.notes)
-        return Outcome(Status.OK, None, value, call.definition, ending.raw, duration_ms=duration_ms, notes=said)
+        return Outcome(
+            Status.OK,
+            value=value,
+            shaped_by=call.definition,
+            raw=ending.raw,
+            duration_ms=duration_ms,
+            notes=said,
+            files=files,
+            remark=ending.remark and call.masker.for_model(ending.remark),
+            is_large=ending.size > LARGE_BYTES or bool(files),
+        )
     fields = {name: call.masker.for_model(value) for name, value in ending.error.body().items()}
     status, error = ending.status, CallError(**fields)
     if ending.uncertain and call.definition.is_action:
         code = error.code if error.code == "SKILL_TIMEOUT" else "INTERRUPTED"
         status, error = Status.UNKNOWN, replace(error, code=code, action=errors.CHECK_FIRST)
-    return Outcome(status, error, raw=ending.raw, fault=ending.fault, duration_ms=duration_ms, open_s=open_s)
+    outcome = Outcome(status, error, raw=ending.raw, fault=ending.fault, duration_ms=duration_ms, open_s=open_s)
+    return structs.replace(outcome, files=files, is_large=bool(files) or len(ending.raw or "") > LARGE_BYTES)
 
 
 async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery) -> Output | Failure:
@@ -80,6 +100,11 @@ async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery) ->
             if not call.request.channel.is_experiment:
                 notes.note(snapshot, job.caller, tuple(found))
             return Output(find_skills.result(found))
+        if call.tool is read_result.TOOL:
+            return await reading.run_read_result(call.request, job.arguments)
+        if (executor := job.definition.executor).type == "http" and executor.encoding in ("multipart", "text"):
+            job.files = await reading.files_named_in(call.request, job.arguments)
+            delivery.waited |= bool(job.files)
         return await _run_in_turn(job, time.monotonic() + call.time_left_s)
     except Failure as failure:
         return failure

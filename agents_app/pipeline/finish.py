@@ -1,32 +1,57 @@
 """Logs and answers a call that has run. Whatever goes wrong here, both must still say that it ran."""
 
+import asyncio
 import logging
 
 from agents_app.call_log.writing.records import State
 from agents_app.call_log.writing.writer import call_log
-from agents_app.pipeline import errors
+from agents_app.pipeline import attachments, errors
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.request import Answer
-from agents_app.pipeline.rows import state_row
+from agents_app.pipeline.rows import masked_state
 from agents_app.pipeline.values import CheckedCall, Outcome
 from skills_app.core.calls.vocabulary import CallError
+from skills_app.core.errors import Unavailable
 from skills_app.core.values import jsontext
 
 logger = logging.getLogger(__name__)
 
 
 async def finish(call: CheckedCall, outcome: Outcome) -> Answer:
-    answer, state = answer_and_row(call, outcome)
+    answer, state = await answer_and_row(call, outcome)
     await call_log.finish(state)
     log_call(call, answer, outcome.duration_ms)
     return answer
 
 
-def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, State]:
+async def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, State]:
+    """Files and the whole of a cut result are stored here, before any row or answer tells of them."""
+    if outcome.is_large:
+        answer, state, attached = await asyncio.to_thread(_prepare, call, outcome)
+    else:
+        answer, state, attached = _prepare(call, outcome)
+    if attached:
+        try:
+            await attachments.keep(call, attached)
+        except Unavailable:
+            logger.warning("A result's files or whole could not be stored", extra={"call_id": call.id})
+            return (await asyncio.to_thread(_prepare, call, outcome, can_keep=False))[:2]
+        if answer.whole:
+            await attachments.list_read_result(call.request)
+    return answer, state
+
+
+def _prepare(
+    call: CheckedCall, outcome: Outcome, *, can_keep: bool = True
+) -> tuple[Answer, State, list[attachments.Row]]:
     """If the result cannot be shaped or masked, the answer and the row leave it out but keep the true status."""
     try:
-        answer = answer_for(call, outcome)
-        return answer, state_row(call, outcome, answer)
+        answer = answer_for(call, outcome, can_keep=can_keep)
+        if answer.files and not can_keep:
+            answer.notes = [*answer.notes, errors.FILES_NOT_KEPT]
+        state, masker, was_masked = masked_state(call, outcome, answer)
+        has_more = can_keep and (answer.files or answer.whole)
+        return answer, state, list(attachments.rows_for(answer, masker, was_masked)) if has_more else []
     except Exception:
         logger.exception("A result could not be prepared", extra={"call_id": call.id})
     error = outcome.error and CallError(outcome.error.code, errors.NO_RESULT, errors.TELL)
@@ -37,7 +62,7 @@ def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, State]:
     state.notes = jsontext.dumps(answer.notes)
     if error:
         state.error_code, state.error = error.code, jsontext.dumps(error.body())
-    return answer, state
+    return answer, state, []
 
 
 def log_call(call: CheckedCall, answer: Answer, duration_ms: float | None) -> None:

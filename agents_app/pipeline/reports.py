@@ -15,6 +15,7 @@ from agents_app.snapshot.refresh import snapshots
 from skills_app.core.calls.vocabulary import Caller, Status
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 from skills_app.executors.base import Output
 from skills_app.executors.failures import reported_failure
 
@@ -27,7 +28,8 @@ async def report(call_id: str, caller: Caller, result: Any = None, error: Any = 
     found = await stored.fetch_own(call_id, caller)
     if found.sealed.waiting and found.sealed.answer["status"] == Status.READY:
         call, duration_ms = await found.revive(snapshots.current), (time.time() - found.sealed.waiting.since) * 1000
-        answer, state = answer_and_row(call, outcome_of(call, reported_failure(result) or Output(result), duration_ms))
+        ending = reported_failure(result) or Output(result, size=len(jsontext.encode(result)))
+        answer, state = await answer_and_row(call, outcome_of(call, ending, duration_ms))
         in_time = bool(await database.pool.query(statements.REPORT, [as_json([state]).decode()]))
         if in_time or await database.in_thread(late_answers.record, state):
             return answer

@@ -1,9 +1,13 @@
 """What goes into the pipeline, and what comes out."""
 
-from typing import Annotated, Any, NotRequired, TypedDict
+import base64
+from collections.abc import Container
+from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict
 
 from msgspec import Meta, Struct
 
+from skills_app.core.calls.files import File
+from skills_app.core.calls.paging import Whole
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
 from skills_app.core.errors import Error
 from skills_app.core.values import jsontext
@@ -30,6 +34,27 @@ class CallRequest(Struct):
         return "" if self.arguments is None else jsontext.as_text(self.arguments)
 
 
+class RuntimeFile(TypedDict):
+    type: Annotated[str, Meta(description="Its media type.")]
+    name: str
+    bytes: Annotated[int, Meta(description="Its size.")]
+    id: Annotated[str, Meta(description="As an argument of a skill that uploads files, it stands for this one.")]
+    url: Annotated[str, Meta(description="The agent's key opens it.")]
+
+
+class Image(NamedTuple):
+    """A file that a model can look at."""
+
+    number: int
+    type: str
+    data: str
+    """In base64."""
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.type};base64,{self.data}"
+
+
 class RuntimeCall(TypedDict):
     """A call as the runtime API sends it."""
 
@@ -42,6 +67,7 @@ class RuntimeCall(TypedDict):
     truncated: bool
     notes: Annotated[list[str], Meta(description="For the model.")]
     error: Error | None
+    files: NotRequired[Annotated[list[RuntimeFile], Meta(description="Its images and other files, if it has any.")]]
     arguments: NotRequired[Annotated[dict[str, Any] | None, Meta(description="When `ready` or held: what is to run.")]]
     confirmation: NotRequired[
         Annotated[
@@ -70,8 +96,13 @@ class Answer(Struct):
     """Whether this workflow is held for a second time. Its own id is already decided, so it gives the step's."""
     is_repeat: bool = False
     """Whether the request's Idempotency-Key had been used before, so that this is the earlier call's answer."""
+    files: dict[int, File] = {}
+    """By their numbers."""
+    whole: Whole | None = None
+    """If the result was cut just now: what to keep for `read_result`."""
 
-    def body(self) -> RuntimeCall:
+    def body(self, origin: str = "") -> RuntimeCall:
+        """`origin` is the server's address, with which the URLs of files begin."""
         body: RuntimeCall = {
             "call_id": self.call_id,
             "id": self.id,
@@ -83,6 +114,8 @@ class Answer(Struct):
             "notes": self.notes,
             "error": self.error.body() if self.error else None,
         }
+        if self.files and (listed := self._listed_files(origin)):
+            body["files"] = listed
         if self.status is Status.READY:
             body["arguments"] = self.arguments
         elif self.status is Status.AWAITING_CONFIRMATION:
@@ -91,15 +124,33 @@ class Answer(Struct):
                 body["call_id"] = self.confirmation["call_id"]
         return body
 
-    def content(self) -> str:
-        """The text for the model: just the result, unless there is an error or a note to add."""
-        if self.status is Status.OK and not self.notes:
+    def _listed_files(self, origin: str, but: Container[int] = ()) -> list[RuntimeFile]:
+        address = f"{origin}/runtime/v1/calls/{self.call_id}/files"
+        return [
+            {"type": file.type, "name": file.name, "bytes": file.size, "id": file.id, "url": f"{address}/{number}"}
+            for number, file in self.files.items()
+            if file.kind != "link" and number not in but
+        ]
+
+    def images(self) -> list[Image]:
+        readable = ((number, file.image_type, file.content) for number, file in self.files.items())
+        return [Image(number, kind, base64.b64encode(content).decode()) for number, kind, content in readable if kind]
+
+    def content(self, shown: Container[int] = ()) -> str:
+        """The text for the model: just the result, unless there is an error, a note or a file to tell of.
+
+        `shown` has the numbers of the files that the model gets beside this text.
+        """
+        files = self.files and self._listed_files("", shown)
+        if self.status is Status.OK and not self.notes and not files:
             return jsontext.as_text(self.result)
         content: dict[str, Any] = {"status": self.status.value}
         if self.status is Status.OK:
             content |= {"result": self.result, "truncated": self.truncated}
         if self.error:
             content["error"] = self.error.body()
+        if files:
+            content["files"] = [{name: fact for name, fact in file.items() if name != "url"} for file in files]
         return jsontext.dumps(content | {"notes": self.notes} if self.notes else content)
 
     def tool_message(self) -> dict[str, Any]:

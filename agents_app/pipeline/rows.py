@@ -18,18 +18,22 @@ from agents_app.pipeline.answers import confirmation_of, cut_error, cut_question
 from agents_app.pipeline.request import Answer
 from agents_app.pipeline.sealed import Sealed, Waiting
 from agents_app.pipeline.values import CheckedCall, Outcome
+from agents_app.snapshot import read_result
 from skills_app.core.calls.clipping import clip
 from skills_app.core.calls.vocabulary import CallError, Channel, Status
 from skills_app.core.masking.masker import Masker
 from skills_app.core.values import jsontext
 
 MAX_RAW_RESULT_BYTES = 256 * 1024
+# So far past what the log keeps that a secret which is cut in half here is never shown.
+_MASKED_CHARS = 4 * MAX_RAW_RESULT_BYTES
 MAX_MESSAGE_CHARS = 2000
 MAX_NAME_CHARS = 128
 MAX_CONTEXT_KEYS = 100
 # How long past its timeout a call may stay silent before the sweeper ends it.
 GRACE_S = 5.0
 
+_OF_A_PAGE = ("call_id", "offset", "next_offset", "total", "unit")
 _PASSED = jsontext.dumps({"verdict": "passed", "repairs": [], "problems": []})
 
 
@@ -71,10 +75,20 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
 
 def state_row(call: CheckedCall, outcome: Outcome, answer: Answer, *, handed: bool = True) -> State:
     """`handed` is false where a client-run call is `ready` but its agent has not been told so yet."""
+    return masked_state(call, outcome, answer, handed)[0]
+
+
+def masked_state(
+    call: CheckedCall, outcome: Outcome, answer: Answer, handed: bool = True
+) -> tuple[State, Masker, bool]:
+    """The state, the masker that knows the result's hidden values, and whether it hid anything."""
     state, masker, was_masked = State(call.id, outcome.status.value, _wait_s(call, outcome)), call.masker, False
     if outcome.status is Status.RUNNING:
-        return state  # Only the worker that runs it can finish it, so nothing more needs to be kept.
-    if outcome.shaped_by:
+        return state, masker, False  # Only the worker that runs it can finish it, so nothing more needs to be kept.
+    if outcome.shaped_by and call.tool is read_result.TOOL:
+        # The page's content stays with its own call, whose masking, retention and erasure it must follow.
+        state.result = jsontext.dumps({name: outcome.value[name] for name in _OF_A_PAGE})
+    elif outcome.shaped_by:
         # A result may repeat its own hidden values, as in {"card": "6222", "summary": "Paid with 6222"}.
         masker = masker.knowing(outcome.value)
         masked = outcome.value if masker is call.masker else masker.value(outcome.value)
@@ -86,7 +100,7 @@ def state_row(call: CheckedCall, outcome: Outcome, answer: Answer, *, handed: bo
     elif outcome.raw:
         masker = masker.knowing(outcome.raw)
     if outcome.raw is not None:
-        state.raw_result = _cut(masker.text(outcome.raw))
+        state.raw_result = _cut(masker.text(outcome.raw[:_MASKED_CHARS]))
     if outcome.error:
         fields = _masked_fields(masker, outcome.error.body(), "code")
         if outcome.duration_ms is not None:  # The skill ran, so the code may be its own.
@@ -96,14 +110,16 @@ def state_row(call: CheckedCall, outcome: Outcome, answer: Answer, *, handed: bo
     if outcome.question:
         question = cut_question(masker.prose(outcome.question.logged_message))
         state.confirmation = _json(confirmation_of(outcome.question, question))
-    state.notes = _json(masker.value(answer.notes)) if answer.notes else None
+    if answer.notes:
+        notes = masker.value(answer.notes)
+        state.notes, was_masked = _json(notes), was_masked or bool(outcome.remark and notes is not answer.notes)
     state.fault, state.truncated = outcome.fault, answer.truncated
     state.duration_ms, state.open_s = outcome.duration_ms, outcome.open_s
     if state.wait_s is not None:
         state.sealed = Sealed(answer.body(), _waiting(call, outcome), answer.acted, handed).seal()
     elif call.request.key or was_masked or answer.acted:
         state.sealed = Sealed(answer.body(), acted=answer.acted, joined=outcome.joined).seal()
-    return state
+    return state, masker, was_masked
 
 
 def _wait_s(call: CheckedCall, outcome: Outcome) -> float | None:

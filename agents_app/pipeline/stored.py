@@ -10,7 +10,7 @@ from msgspec import structs
 
 from agents_app import database
 from agents_app.call_log.writing.statements import CALLS
-from agents_app.pipeline import errors, masking, repeats
+from agents_app.pipeline import attachments, errors, masking, repeats
 from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.pipeline.sealed import Sealed, unseal
@@ -27,7 +27,8 @@ from skills_app.core.values.jsontext import storable
 _SELECT = f"""
     SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, is_action, channel, operator, "user",
         conversation, tool_call_id, parent::text, status, error, result, truncated, notes, duration_ms, confirmation,
-        decided_by, verified, presumed, key, fingerprint, sealed, deadline < now() AS overdue
+        decided_by, verified, presumed, key, fingerprint, sealed, deadline < now() AS overdue,
+        EXISTS (SELECT FROM {attachments.ATTACHMENTS} WHERE call = {CALLS}.id AND number > 0) AS has_files
     FROM {CALLS}
 """
 _CLAIM = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND sealed = %s RETURNING id"
@@ -68,6 +69,12 @@ class StoredCall:
         answer.arguments, answer.confirmation = body.get("arguments"), body.get("confirmation")
         answer.asks_again = bool(row["decided_by"])
         return answer
+
+    async def with_files(self, *, contents: bool = True) -> Answer:
+        """Its answer as it is given to the agent. Without `contents`, the files are only described."""
+        if self.row["has_files"]:
+            self.answer.files = await attachments.files_of(self.row["id"], contents=contents)
+        return self.answer
 
     @property
     def undecided(self) -> bool:
@@ -138,7 +145,7 @@ async def fetch(call_id: str, agent: str | None = None) -> StoredCall:
     except ValueError:
         found = []
     if not found or agent not in (None, found[0]["agent"]):
-        raise _no_such_call()
+        raise no_such_call()
     return StoredCall(found[0])
 
 
@@ -146,14 +153,16 @@ async def fetch_own(call_id: str, caller: Caller, *, own_only: bool = False) -> 
     """Like `fetch`, but another user's call also raises `NotFound`."""
     call = await fetch(call_id, caller.agent)
     if not call.belongs_to(caller, own_only=own_only):
-        raise _no_such_call()
+        raise no_such_call()
     return call
 
 
-async def lookup(call_id: str, caller: Caller | None = None, *, own_only: bool = False) -> Answer:
+async def lookup(
+    call_id: str, caller: Caller | None = None, *, own_only: bool = False, contents: bool = True
+) -> Answer:
     """A step's id gives its workflow, which is the call that the agent made. Set `own_only` when a model asks."""
     call = await (fetch_own(call_id, caller, own_only=own_only) if caller else fetch(call_id))
-    return (await call.outermost()).answer
+    return await (await call.outermost()).with_files(contents=contents)
 
 
 async def claim_for_chat(call_id: str, caller: Caller) -> bool:
@@ -203,13 +212,13 @@ async def _answer_again(call: StoredCall | None, request: CallRequest) -> Answer
     elif call is None or call.row["status"] == Status.RUNNING or not await call.hand_over(in_chat=in_chat):
         message = Text("The call with this Idempotency-Key is still running.")
         raise Conflict(message, Text("Try again after the time in Retry-After."), code="IN_PROGRESS", retry_after=1)
-    answer = call.answer
+    answer = await call.with_files()
     answer.is_repeat = bool(request.key)
     answer.id = request.id or answer.id  # The model may have given its retry a new id, and must get that back.
     return answer
 
 
-def _no_such_call() -> NotFound:
+def no_such_call() -> NotFound:
     return NotFound(Text("There is no such call."))
 
 

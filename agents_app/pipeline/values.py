@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.snapshot.tools import Tool
+from skills_app.core.calls.files import File
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.definition.fields import Definition
 from skills_app.core.masking.masker import Masker
@@ -101,6 +102,11 @@ class Outcome(Struct, frozen=True):
     """The call whose answer the agent gets in place of this one's: the held call that it repeats, or its rescue."""
     notes: list[str] = []
     """The executor's notes about `value`."""
+    files: list[File] = []
+    remark: str = ""
+    """Text that came beside a structured value."""
+    is_large: bool = False
+    """Whether masking and cutting it would hold up other calls, unless that is done in a thread."""
 
 
 RUNNING, READY = Outcome(Status.RUNNING), Outcome(Status.READY)

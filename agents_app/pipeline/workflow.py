@@ -1,5 +1,6 @@
 """Runs a workflow's steps in order. Each step is a call of its own, logged under the workflow's."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -75,11 +76,12 @@ class Workflow:
         for index, step in enumerate(definition.steps[self._index :], self._index):
             self._index = index
             if paused and index == paused.progress.index:
-                last = self._take(step, *await paused.resume_step(Place(self._as_it_stands(), index)))
+                last = await self._take(step, *await paused.resume_step(Place(self._as_it_stands(), index)))
             elif self._applies(step):
-                last = self._take(step, *await self._run(step))
-        value, notes = (last.value, last.notes) if last else (None, [])
-        return Outcome(Status.OK, value=value, shaped_by=_shape(definition, last), notes=notes)
+                last = await self._take(step, *await self._run(step))
+        if last is None:
+            return Outcome(Status.OK, shaped_by=definition)
+        return structs.replace(last, shaped_by=_shape(definition, last), raw=None)
 
     def _as_it_stands(self) -> CheckedCall:
         time_left_s = self._call.time_left_s - (time.perf_counter() - self._started)
@@ -110,7 +112,7 @@ class Workflow:
         )
         return await self._run_step(request, Place(call, self._index))
 
-    def _take(self, step: Step, call: CheckedCall, outcome: Outcome) -> Outcome:
+    async def _take(self, step: Step, call: CheckedCall, outcome: Outcome) -> Outcome:
         """Put a step's result in the variables and note its hidden values. Stop the workflow if it did not succeed."""
         scope = self._scope = call.scope or self._scope
         self._masker = self._masker.also_hiding(call.masker.known.values)
@@ -119,7 +121,8 @@ class Workflow:
             raise _Stop(outcome)
         acted = [step.skill] if call.definition.is_action and not call.definition.steps else []
         self._scope = structs.replace(scope, succeeded=[*scope.succeeded, step.skill], acted=scope.acted + acted)
-        self._masker = self._masker.knowing(outcome.value)
+        knowing = self._masker.knowing
+        self._masker = await asyncio.to_thread(knowing, outcome.value) if outcome.is_large else knowing(outcome.value)
         for path, variable in step.output_mapping.items():
             try:
                 self._variables[variable] = paths.pick(outcome.value, path)
@@ -141,12 +144,12 @@ class Workflow:
         if acted and status in (Status.REJECTED, Status.NEEDS_INPUT):
             status = Status.FAILED  # Those two statuses promise that nothing ran, but an earlier action did.
         error = errors.after_actions(error, acted, uncertain=status is Status.UNKNOWN)
-        return Outcome(status, error, fault=step.fault, open_s=step.open_s)
+        return Outcome(status, error, fault=step.fault, open_s=step.open_s, files=step.files)
 
 
-def _shape(workflow: Definition, last: Outcome | None) -> Definition:
+def _shape(workflow: Definition, last: Outcome) -> Definition:
     """The last step's result keeps that step's fields, labels and limits, unless the workflow sets its own."""
-    if last is None or last.shaped_by is None:
+    if last.shaped_by is None:
         return workflow
     own: dict[str, Any] = workflow.authored()
     fields = ("output_fields", "output_labels", "max_results", "max_chars")

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any, TypedDict
 
+from django.conf import settings
 from msgspec import UNSET, Meta
 from starlette.requests import Request
 
 from agents_app import pipeline
-from agents_app.pipeline import CallRequest, RuntimeCall
+from agents_app.pipeline import Answer, CallRequest, RuntimeCall
 from agents_app.snapshot.refresh import snapshots
 from console.runtime import tool_calls
 from console.runtime.callers import Body, Id, Who
@@ -32,6 +33,7 @@ class Batch(Body, kw_only=True):
         Meta(description="As the provider gave them. Text, reasoning and the provider's own tools are ignored."),
     ]
     message: UserMessage = ""
+    images: Annotated[bool, Meta(description="False keeps images out of `messages`, for a text-only model.")] = True
 
 
 class BatchAnswer(TypedDict):
@@ -79,7 +81,7 @@ async def call(request: Request, caller: Caller, body: OneCall) -> RuntimeCall:
     """
     key, trace = idempotency_key(request), traceparent(request)
     sent = CallRequest(caller, body.skill, body.arguments, body.id or None, body.message, key, traceparent=trace)
-    return (await pipeline.call(sent)).body()
+    return _body(request, await pipeline.call(sent))
 
 
 @operation(
@@ -99,7 +101,8 @@ async def batch(request: Request, caller: Caller, body: Batch) -> BatchAnswer:
             for index, item in enumerate(items)
         ]
     )
-    return {"calls": [answer.body() for answer in answers], "messages": tool_calls.messages(items, answers)}
+    messages = tool_calls.messages(items, answers, body.images)
+    return {"calls": [_body(request, answer) for answer in answers], "messages": messages}
 
 
 @operation("GET", "/runtime/v1/calls/{call_id}", "Calling")
@@ -109,7 +112,7 @@ async def get_call(request: Request, caller: Caller, query: Who) -> RuntimeCall:
     With a `user` or `conversation` other than the call's, in the query or a header, the answer is 404.
     """
     await snapshots.fresh_for(caller)
-    return (await pipeline.lookup(request.path_params["call_id"], caller)).body()
+    return _body(request, await pipeline.lookup(request.path_params["call_id"], caller, contents=False))
 
 
 @operation("POST", "/runtime/v1/calls/{call_id}/confirm", "Calling")
@@ -119,7 +122,7 @@ async def confirm(request: Request, caller: Caller, body: Decision) -> RuntimeCa
     Send the call's `user`, if it had one. An approved call runs before the answer is sent. A call that an operator
     must confirm is refused.
     """
-    return (await pipeline.relay_decision(caller, request.path_params["call_id"], body.approve)).body()
+    return _body(request, await pipeline.relay_decision(caller, request.path_params["call_id"], body.approve))
 
 
 @operation("POST", "/runtime/v1/calls/{call_id}/result", "Calling", example={"result": {"temperature": 21}})
@@ -138,6 +141,11 @@ async def feedback(request: Request, caller: Caller, body: Feedback) -> Feedback
     """
     call_id, note = await pipeline.give_feedback(caller, request.path_params["call_id"], body.good, body.note)
     return {"call_id": call_id, "good": body.good, "note": note}
+
+
+def _body(request: Request, answer: Answer) -> RuntimeCall:
+    """Without a proxy, the URLs of files have the address at which this agent reached the server."""
+    return answer.body(settings.PROXY_URL or str(request.base_url).rstrip("/")) if answer.files else answer.body()
 
 
 routes = [call, batch, get_call, confirm, report, feedback]

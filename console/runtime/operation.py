@@ -49,7 +49,7 @@ def operation(
             if also_in_query:
                 sent = {name: request.query_params.get(name) for name in also_in_query} | dict(sent)
             request.scope["sent"] = sent
-            asked = parser.parse(sent)
+            asked = parser.parse_query(sent) if method == "GET" else parser.parse(sent)
             result = await handler(request, identify(agent, request, asked) if isinstance(asked, Who) else agent, asked)
             return result if isinstance(result, Response) else json_response(result, described.status)
 

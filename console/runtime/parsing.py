@@ -4,6 +4,7 @@ msgspec does the checking. This module adds what all runtime requests share: nul
 a whole number may stand for text, because applications often keep ids as numbers.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
@@ -23,6 +24,7 @@ _EXPECTED = {
     inspect.DictType: Text("Expected an object."),
 }
 _LONGEST_NAME = 100
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}")
 
 
 class Parser(Generic[S]):
@@ -32,7 +34,13 @@ class Parser(Generic[S]):
         self._definition, self._refuses_unknown = definition, described.forbid_unknown_fields
         self._types = {field.name: _plain_type(field.type) for field in described.fields}
         self._texts = {name for name, kind in self._types.items() if isinstance(kind, inspect.StrType)}
+        self._numbers = [name for name, kind in self._types.items() if isinstance(kind, inspect.IntType)]
         self._take_null = {name for name, kind in self._types.items() if isinstance(kind, inspect.AnyType)}
+
+    def parse_query(self, sent: Mapping[str, str]) -> S:
+        """In a query, whole numbers are text too."""
+        numbers = {name: int(sent[name]) for name in self._numbers if _WHOLE_NUMBER.fullmatch(sent.get(name, ""))}
+        return self.parse({**sent, **numbers} if numbers else sent)
 
     def parse(self, sent: Mapping[str, Any]) -> S:
         given = {}

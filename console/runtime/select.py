@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from agents_app.picks.notes import notes
 from agents_app.routing import selection
+from agents_app.snapshot import read_result
 from agents_app.snapshot.refresh import snapshots
 from console.runtime.callers import Body
 from console.runtime.operation import operation
@@ -54,7 +55,8 @@ async def select(request: Request, caller: Caller, body: Selection) -> Response:
         max_tokens=body.max_tokens,
     )
     notes.note(snapshot, caller, tuple(chosen.tools))
-    return Response(tools_body(chosen.tools, format, {"ranker": chosen.ranker}), media_type="application/json")
+    tools = read_result.offered_with(snapshot, caller.agent, chosen.tools)
+    return Response(tools_body(tools, format, {"ranker": chosen.ranker}), media_type="application/json")
 
 
 routes = [select]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from agents_app.pipeline import Answer
+from agents_app.pipeline.request import Image
 from console.runtime.callers import MAX_ID_CHARS
 from skills_app.core.calls.vocabulary import Status
 
@@ -46,26 +47,49 @@ def _read(item: Any) -> ToolCall:
     return ToolCall("openai", ("", item, None))
 
 
-def messages(calls: Sequence[ToolCall], answers: Sequence[Answer]) -> list[dict[str, Any]]:
-    match next((each.provider for each in calls if each.call[0]), "openai"):
-        case "responses":
-            return [{"type": "function_call_output", "call_id": each.id, "output": each.content()} for each in answers]
-        case "anthropic":
-            return [{"role": "user", "content": [_tool_result(answer) for answer in answers]}]
-        case "gemini":
-            return [{"role": "user", "parts": [_function_response(answer) for answer in answers]}]
-    return [answer.tool_message() for answer in answers]
+def messages(calls: Sequence[ToolCall], answers: Sequence[Answer], with_images: bool = True) -> list[dict[str, Any]]:
+    """Chat Completions has no place for an image in a tool's message. A file that is not shown is named in the text."""
+    provider = next((each.provider for each in calls if each.call[0]), "openai")
+    if provider == "openai":
+        return [answer.tool_message() for answer in answers]
+    written = [_WRITERS[provider](answer, answer.images() if with_images else []) for answer in answers]
+    if provider == "responses":
+        return written
+    return [{"role": "user", "content" if provider == "anthropic" else "parts": written}]
 
 
 def _call(function: dict[str, Any], arguments: str, id: Any) -> tuple[str, Any, str | None]:
     return str(function.get("name") or ""), function.get(arguments), None if id is None else str(id)[:MAX_ID_CHARS]
 
 
-def _tool_result(answer: Answer) -> dict[str, Any]:
-    failed = answer.status is not Status.OK
-    return {"type": "tool_result", "tool_use_id": answer.id, "content": answer.content(), "is_error": failed}
+def _text_beside(answer: Answer, images: list[Image]) -> str:
+    return answer.content([image.number for image in images])
 
 
-def _function_response(answer: Answer) -> dict[str, Any]:
-    response = {"name": answer.skill, "response": {"error" if answer.error else "output": answer.content()}}
+def _function_call_output(answer: Answer, images: list[Image]) -> dict[str, Any]:
+    text, parts = _text_beside(answer, images), [{"type": "input_image", "image_url": image.url} for image in images]
+    output = [{"type": "input_text", "text": text}, *parts] if parts else text
+    return {"type": "function_call_output", "call_id": answer.id, "output": output}
+
+
+def _tool_result(answer: Answer, images: list[Image]) -> dict[str, Any]:
+    text, failed = _text_beside(answer, images), answer.status is not Status.OK
+    # Anthropic refuses a text block that is blank, and anything but text in an error.
+    if failed or not images:
+        return {"type": "tool_result", "tool_use_id": answer.id, "content": answer.content(), "is_error": failed}
+    sources = [{"type": "base64", "media_type": image.type, "data": image.data} for image in images]
+    blocks: list[dict[str, Any]] = [{"type": "text", "text": text}] if text.strip() else []
+    blocks += [{"type": "image", "source": source} for source in sources]
+    return {"type": "tool_result", "tool_use_id": answer.id, "content": blocks, "is_error": False}
+
+
+def _function_response(answer: Answer, images: list[Image]) -> dict[str, Any]:
+    images = [image for image in images if image.type != "image/gif"]  # Gemini does not read these.
+    text = _text_beside(answer, images)
+    response: dict[str, Any] = {"name": answer.skill, "response": {"error" if answer.error else "output": text}}
+    if images:
+        response["parts"] = [{"inlineData": {"mimeType": image.type, "data": image.data}} for image in images]
     return {"functionResponse": response | ({"id": answer.id} if answer.id else {})}
+
+
+_WRITERS = {"responses": _function_call_output, "anthropic": _tool_result, "gemini": _function_response}

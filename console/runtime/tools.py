@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from agents_app.picks.notes import notes
+from agents_app.snapshot import read_result
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.tools import Tool
 from console.runtime.callers import Who
@@ -50,6 +51,7 @@ async def tools(request: Request, caller: Caller, query: ListQuery) -> Response:
     Sorted by name. Send the `ETag` back in `If-None-Match` to get 304 while nothing has changed.
     """
     format, offered = checked_format(query.format), _offered(caller)
+    offered = read_result.offered_with(snapshots.current, caller.agent, offered)
     key = format, tuple(offered)
     if (tagged := _recent.get(key)) is None:
         tagged = _with_etag(tools_body(offered, format))

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
+from agents_app.call_log import files
 from agents_app.call_log.selectors import attempts_of, get_call, steps_of
 from skills_app.accounts.actor import Actor
 from skills_app.core.values import jsontext
@@ -27,6 +28,7 @@ class ListedCall(BaseModel):
     at: datetime
     agent: str
     user: str
+    verified: bool = Field(description="Whether the user signed in. If not, the holder of a key named them.")
     conversation: str
     channel: str
     skill: str
@@ -55,7 +57,16 @@ class ListedCall(BaseModel):
     confirmation: dict[str, Any] | None = None
 
 
+class LoggedFile(BaseModel):
+    number: int = Field(description="Its content is at `/calls/ID/files/NUMBER`.")
+    type: str
+    name: str
+    bytes: int
+    private: bool = Field(description="It may hold values that the log masks, so only its agent can open it.")
+
+
 class LoggedCall(ListedCall):
+    files: list[LoggedFile] = []
     raw_result: str | None = Field(None, description="The answer before it was clipped, as text, up to 256 KB.")
     steps: list[UUID] = Field([], description="The calls that a workflow made, in order.")
     attempts: list[UUID] = Field([], description="If it ran more than once: the first attempt, its rescue and retests.")
@@ -64,7 +75,7 @@ class LoggedCall(ListedCall):
 _COPIED = (
     *("at", "agent", "user", "conversation", "channel", "skill", "version", "status", "duration_ms"),
     *("parent", "step", "attempt_of", "operator", "decided_by", "open_until", "late_answer", "disputed", "truncated"),
-    *("precheck", "error", "message", "raw_arguments", "notes", "confirmation", "finding"),
+    *("precheck", "error", "message", "raw_arguments", "notes", "confirmation", "finding", "verified"),
 )
 
 
@@ -83,6 +94,10 @@ def logged(actor: Actor, call_id: UUID | str) -> dict[str, Any]:
     call = get_call(actor, call_id)
     return listed(call) | {
         "raw_result": call.raw_result,
+        "files": [
+            {"number": file.number, "type": file.type, "name": file.name, "bytes": file.size, "private": file.private}
+            for file in files.listed(actor, call)
+        ],
         "steps": [step.id for step in steps_of(actor, call)],
         "attempts": [attempt.id for attempt in attempts_of(actor, call)],
     }

@@ -10,7 +10,7 @@ import httpx2
 
 from agent_skills_client.base import BaseClient
 from agent_skills_client.steps import Flow, Step, T
-from agent_skills_client.values import Call, Format, Handler, Scope
+from agent_skills_client.values import Call, File, Format, Handler, Scope
 
 
 class AsyncClient(BaseClient):
@@ -46,9 +46,10 @@ class AsyncClient(BaseClient):
         *,
         message: str = "",
         idempotency_key: str | None = None,
+        images: bool = True,
         **scope: Unpack[Scope],
     ) -> list[Any]:
-        return await self._run(self._calls.batch(tool_calls, message, idempotency_key, self._scope(scope)))
+        return await self._run(self._calls.batch(tool_calls, message, idempotency_key, self._scope(scope), images))
 
     async def call(
         self,
@@ -66,6 +67,14 @@ class AsyncClient(BaseClient):
 
     async def resume(self, call_id: str, **scope: Unpack[Scope]) -> Call:
         return await self._run(self._calls.resume(call_id, self._scope(scope)))
+
+    async def download(self, file: File, **scope: Unpack[Scope]) -> bytes:
+        return await self._run(self._calls.download(file, self._scope(scope)))
+
+    async def read_result(
+        self, call_id: str, path: str = "", offset: int = 0, **scope: Unpack[Scope]
+    ) -> dict[str, Any]:
+        return dict(await self._run(self._calls.read_result(call_id, path, offset, self._scope(scope))))
 
     async def feedback(self, call_id: str, good: bool, note: str = "", **scope: Unpack[Scope]) -> None:
         await self._run(self._calls.feedback(call_id, good, note, self._scope(scope)))

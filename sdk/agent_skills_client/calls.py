@@ -12,7 +12,17 @@ from urllib.parse import quote
 
 from agent_skills_client import digits
 from agent_skills_client.steps import Api, Flow, to_json
-from agent_skills_client.values import Call, Confirm, Handler, Refused, Scope, SkillError, SkillsError, Unreachable
+from agent_skills_client.values import (
+    Call,
+    Confirm,
+    File,
+    Handler,
+    Refused,
+    Scope,
+    SkillError,
+    SkillsError,
+    Unreachable,
+)
 
 log = logging.getLogger("agent_skills_client")
 
@@ -36,20 +46,48 @@ class Calls:
             answer = yield from self._submit("/calls", body, key)
             return (yield from self._finish(Call.from_body(answer), scope))
 
-    def batch(self, tool_calls: Iterable[Any] | None, message: str, key: str | None, scope: Scope) -> Flow[list[Any]]:
+    def batch(
+        self, tool_calls: Iterable[Any] | None, message: str, key: str | None, scope: Scope, images: bool = True
+    ) -> Flow[list[Any]]:
         if isinstance(tool_calls, Mapping | str) or hasattr(tool_calls, "model_dump"):
             raise TypeError("Pass a list of the model's calls, such as reply.tool_calls.")
         requested = list(tool_calls or ())
         if not requested:
             return []
-        body = {"tool_calls": requested, "message": message, **scope}
+        body = {"tool_calls": requested, "message": message, **scope} | ({} if images else {"images": False})
         with _repeatable(key) as key:
             answer = yield from self._submit("/calls/batch", body, key)
             messages: list[Any] = answer["messages"]
+            with_images = []
             for position, call in enumerate(map(Call.from_body, answer["calls"])):
                 if (finished := (yield from self._finish(call, scope))) is not call:
                     _rewrite(messages, position, finished)
+                    if images and any(file["type"].startswith("image/") for file in finished.files):
+                        with_images.append(position)
+            if with_images:
+                yield from self._add_images(messages, with_images, body, key)
             return messages
+
+    def _add_images(self, messages: list[Any], positions: list[int], body: Mapping[str, Any], key: str) -> Flow[None]:
+        """For calls that were held. With the same key the batch runs nothing, and the server writes their messages."""
+        try:
+            again = yield from self.api.fetch("POST", "/calls/batch", body, headers={"Idempotency-Key": key})
+        except SkillsError as error:
+            log.warning("A result's images could not be fetched, so the model is only told of them. %s", error)
+            return
+        for position in positions:
+            _entries(messages)[position] = _entries(again["messages"])[position]
+
+    def download(self, file: File, scope: Scope) -> Flow[bytes]:
+        """Only the URL's path is used, so that the key goes to no other address than this client's server."""
+        path = file["url"].rpartition("/runtime/v1")[2]
+        if not path.startswith("/calls/"):
+            raise ValueError("Pass one of a call's files.")
+        return (yield from self.api.send("GET", path, query=_whose(scope))).content
+
+    def read_result(self, call_id: str, path: str, offset: int, scope: Scope) -> Flow[Any]:
+        query = {"path": path, "offset": str(offset), **_whose(scope)}
+        return (yield from self.api.fetch("GET", f"/calls/{quote(call_id, safe='')}/result", query=query))
 
     def get(self, call_id: str) -> Flow[Call]:
         return Call.from_body((yield from self.api.fetch("GET", f"/calls/{quote(call_id, safe='')}")))
@@ -161,6 +199,18 @@ def _repeatable(given: str | None) -> Iterator[str]:
     except Unreachable as error:
         error.idempotency_key = key
         raise
+
+
+def _whose(scope: Scope) -> dict[str, str]:
+    return {"user": scope.get("user", ""), "conversation": scope.get("conversation", "")}
+
+
+def _entries(messages: list[Any]) -> list[Any]:
+    """The list that has one entry for each call. Anthropic and Gemini put them all in one message."""
+    match messages[0]:
+        case {"content": list(entries)} | {"parts": list(entries)}:
+            return entries
+    return messages
 
 
 def _rewrite(messages: list[Any], position: int, call: Call) -> None:

@@ -11,7 +11,7 @@ import httpx2
 
 from agent_skills_client.base import BaseClient
 from agent_skills_client.steps import Flow, Step, T
-from agent_skills_client.values import Call, Format, Handler, Scope
+from agent_skills_client.values import Call, File, Format, Handler, Scope
 
 
 class Client(BaseClient):
@@ -50,10 +50,11 @@ class Client(BaseClient):
         *,
         message: str = "",
         idempotency_key: str | None = None,
+        images: bool = True,
         **scope: Unpack[Scope],
     ) -> list[Any]:
         """Run a model's tool calls, and return the tool messages to append. Routing learns from `message`."""
-        return self._run(self._calls.batch(tool_calls, message, idempotency_key, self._scope(scope)))
+        return self._run(self._calls.batch(tool_calls, message, idempotency_key, self._scope(scope), images))
 
     def call(
         self,
@@ -74,6 +75,14 @@ class Client(BaseClient):
     def resume(self, call_id: str, **scope: Unpack[Scope]) -> Call:
         """A call's present state, after running it here if an operator has approved it since."""
         return self._run(self._calls.resume(call_id, self._scope(scope)))
+
+    def download(self, file: File, **scope: Unpack[Scope]) -> bytes:
+        """The content of one of a call's `files`."""
+        return self._run(self._calls.download(file, self._scope(scope)))
+
+    def read_result(self, call_id: str, path: str = "", offset: int = 0, **scope: Unpack[Scope]) -> dict[str, Any]:
+        """A page of a result that was cut. Its `next_offset` leads to the next."""
+        return dict(self._run(self._calls.read_result(call_id, path, offset, self._scope(scope))))
 
     def feedback(self, call_id: str, good: bool, note: str = "", **scope: Unpack[Scope]) -> None:
         """Say whether a call's result was good. Bad feedback counts against a version that is being rolled out."""

@@ -98,6 +98,8 @@ class Api:
 
 
 def _accepted(response: httpx2.Response) -> httpx2.Response:
+    if response.is_success and "Content-Disposition" in response.headers:  # A result's file, of any type.
+        return response
     if response.status_code == 304 or (response.is_success and "json" in response.headers.get("Content-Type", "")):
         return response
     try:

@@ -21,6 +21,16 @@ class Scope(TypedDict, total=False):
     context: Mapping[str, Any]
 
 
+class File(TypedDict):
+    """An image or another file in a result. `download` gives its content."""
+
+    type: str
+    name: str
+    bytes: int
+    id: str
+    url: str
+
+
 @dataclass(frozen=True)
 class Call:
     call_id: str
@@ -34,6 +44,7 @@ class Call:
     error: dict[str, Any] | None = None
     arguments: dict[str, Any] | None = None  # As checked, while the call is ready or held.
     confirmation: dict[str, Any] | None = None
+    files: list[File] = field(default_factory=list)
 
     @classmethod
     def from_body(cls, body: Mapping[str, Any]) -> Self:
@@ -55,9 +66,11 @@ class Call:
 
     def for_model(self) -> Any:
         """The result alone, unless there is more that the model should know."""
-        if self.ok and not self.notes:
+        if self.ok and not self.notes and not self.files:
             return self.result
         told = {"result": self.result, "truncated": self.truncated} if self.ok else {"error": self.error}
+        if self.files:
+            told["files"] = [{name: fact for name, fact in file.items() if name != "url"} for file in self.files]
         return {"status": self.status} | told | ({"notes": self.notes} if self.notes else {})
 
     def content(self) -> str:

@@ -1,14 +1,18 @@
 """What the pipeline hands to an executor, and what it gets back."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
+from skills_app.core.calls.files import File
 from skills_app.core.calls.vocabulary import Caller, CallError, Status
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.text import Text, shortened
+
+# An answer larger than this is read, masked and cut in a thread, so that other calls go on meanwhile.
+LARGE_BYTES = 128 * 1024
 
 
 class Topic(NamedTuple):
@@ -79,6 +83,8 @@ class Job(Struct):
     bundle: str | None = None
     traceparent: str = ""
     delivery: Delivery = field(default_factory=Delivery)
+    files: Mapping[str, File] = {}
+    """By id, the files of earlier results that the arguments name."""
 
 
 class Output(Struct):
@@ -87,9 +93,17 @@ class Output(Struct):
     """The answer as the downstream sent it, where that is not simply `value` as JSON."""
     notes: list[str] = []
     """What the model should know besides the value, such as where the next page is."""
+    files: list[File] = []
+    remark: str = ""
+    """Text that came beside a structured value."""
+    size: int = 0
+    """Roughly the bytes of the value."""
 
 
 class Failure(Exception):
+    files: Sequence[File] = ()
+    """What came with the error, such as a screenshot."""
+
     def __init__(
         self,
         error: CallError,

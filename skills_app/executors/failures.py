@@ -12,7 +12,8 @@ from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure
 
-MAX_ANSWER_BYTES = 10 * 1024 * 1024
+# Enough for a file of 10 MB, which base64 makes a third longer.
+MAX_ANSWER_BYTES = 16 * 1024 * 1024
 # Viewers see a call's error code but not its message, so a sentence must not pass for a code.
 _CODE = re.compile(r"[\w.:/-]{1,100}", re.ASCII)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from skills_app.connections.client import ConnectionClient
+from skills_app.core.calls.files import with_text
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import (
     HttpExecutor,
@@ -45,10 +46,13 @@ class Executors:
                 failure.error = replace(
                     failure.error, message=mask(failure.error.message), action=mask(failure.error.action)
                 )
-                failure.raw = mask(failure.raw)
+                failure.raw, failure.files = mask(failure.raw), [with_text(file, mask) for file in failure.files]
             raise
         mask = _token_mask(clients)
-        return Output(mask(output.value), mask(output.raw), mask(output.notes)) if mask else output
+        if mask:
+            output.value, output.raw, output.notes = mask(output.value), mask(output.raw), mask(output.notes)
+            output.remark, output.files = mask(output.remark), [with_text(file, mask) for file in output.files]
+        return output
 
     def client(self, connection: UnsealedConnection) -> ConnectionClient:
         client = self._clients.get(connection.name)

@@ -10,7 +10,7 @@ from agents_app import pipeline
 from agents_app.call_log.search import CallFilter
 from agents_app.call_log.selectors import find_calls
 from console.api.base import PageQuery, Query, body, describe, listing, query
-from console.shared import calls_csv
+from console.shared import call_files, calls_csv
 from console.shared.access import about, actor
 from console.shared.calls_json import ListedCall, LoggedCall, listed, logged
 from skills_app.accounts.policy import Thing, Verb
@@ -64,6 +64,13 @@ def one_call(request: Request, call_id: str) -> Response:
     return Response(logged(actor(request), call_id))
 
 
+@about(Thing.CALL, read=Verb.READ_PAYLOADS)
+@describe("GET", "Download one of a call's files", answer=bytes)
+@api_view(["GET"])
+def one_file(request: Request, call_id: str, number: int) -> HttpResponseBase:
+    return call_files.response(actor(request), call_id, number)
+
+
 @about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @describe("POST", "Approve or decline a held call", body=Decision, answer=LoggedCall, details="Approving runs it.")
 @api_view(["POST"])
@@ -94,6 +101,7 @@ urlpatterns = [
     path("calls", call_list),
     path("calls.csv", download),
     path("calls/<call_id>", one_call),
+    path("calls/<call_id>/files/<int:number>", one_file),
     path("calls/<call_id>/decision", decision),
     path("calls/<call_id>/outcome", outcome),
     path("calls/<call_id>/conflict", conflict),

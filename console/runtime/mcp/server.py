@@ -64,7 +64,7 @@ async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRe
         if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return elicitation.input_required(confirmation)
         visit.to_confirm = answer
-    result = tools.result(answer, visit.caller, params.name)
+    result = tools.result(answer, visit.caller, params.name, context.protocol_version)
     visit.structured = result.get("structuredContent")
     return result
 

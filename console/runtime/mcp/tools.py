@@ -4,14 +4,17 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from mcp_types.version import LATEST_PROTOCOL_VERSION
 from msgspec import structs
 
 from agents_app import pipeline
 from agents_app.picks.notes import notes
 from agents_app.pipeline import Answer, CallRequest
+from agents_app.snapshot import read_result
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
+from console.runtime.mcp import blocks
 from skills_app.core.calls.vocabulary import Caller, CallError, Status
 from skills_app.core.errors import NotFound
 from skills_app.core.formats import render_tool
@@ -61,9 +64,10 @@ def entries(snapshot: Snapshot, caller: Caller) -> list[dict[str, Any]]:
     if snapshot.agents[caller.agent].mcp_search_only:
         from agents_app.routing.selection import find_skills
 
-        return [CALL_SKILL, render_tool(find_skills.DEFINITION, "mcp")]
+        tools = read_result.offered_with(snapshot, caller.agent, [find_skills.TOOL])
+        return [CALL_SKILL, *map(_entry, tools)]
     tools = [tool for tool in snapshot.offered(caller) if not tool.definition.client_run]
-    own = [_entry(tool) for tool in tools]
+    own = [_entry(tool) for tool in read_result.offered_with(snapshot, caller.agent, tools)]
     may_wait = any(tool.definition.confirmation_policy != "never" or tool.definition.steps for tool in tools)
     return [*own, CHECK_CALL] if may_wait and _is_free(CHECK_CALL["name"]) else own
 
@@ -77,21 +81,20 @@ async def call(request: CallRequest) -> Answer:
     return await pipeline.call(request)
 
 
-def result(answer: Answer, caller: Caller, asked: str) -> dict[str, Any]:
+def result(answer: Answer, caller: Caller, asked: str, revision: str = LATEST_PROTOCOL_VERSION) -> dict[str, Any]:
     """`asked` is the tool that the client called, and against whose output schema it will validate the result."""
     if answer.status in (Status.AWAITING_CONFIRMATION, Status.RUNNING):
         return _error(_waiting(answer, caller))
-    if answer.status is not Status.OK:
-        return _error(answer.content())
-    value = answer.result
-    if not _fits(value, snapshots.current.resolve(caller, asked).tool):
+    value, failed = answer.result, answer.status is not Status.OK
+    if not failed and not _fits(value, snapshots.current.resolve(caller, asked).tool):
         # Clients discard a result that does not fit the schema, but they do show an error to the model.
-        return _error(structs.replace(answer, notes=[*answer.notes, _DIFFERS]).content())
-    text = answer.content()
-    shown: dict[str, Any] = {"content": [{"type": "text", "text": text}], "isError": False, "resultType": "complete"}
+        answer, failed = structs.replace(answer, notes=[*answer.notes, _DIFFERS]), True
+    text = "" if answer.files else answer.content()
+    content = blocks.with_files(answer, revision) if answer.files else [{"type": "text", "text": text}]
+    shown: dict[str, Any] = {"content": content, "isError": failed, "resultType": "complete"}
     # Older revisions take only an object here.
-    shown |= {"structuredContent": value} if isinstance(value, dict) else {}
-    return without_surrogates(shown) if isinstance(value, str) or "\\ud" in text else shown
+    shown |= {"structuredContent": value} if isinstance(value, dict) and not failed else {}
+    return without_surrogates(shown) if answer.files or isinstance(value, str) or "\\ud" in text else shown
 
 
 def _entry(tool: Tool) -> dict[str, Any]:

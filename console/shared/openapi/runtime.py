@@ -88,6 +88,8 @@ def _operation(route: DescribedRoute, answer: dict[str, Any]) -> dict[str, Any]:
     if about.etag:
         operation["parameters"].append(_IF_NONE_MATCH)
         operation["responses"]["304"] = {"description": "Nothing has changed."}
+    if about.answer is bytes:
+        operation["responses"]["200"]["content"] = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
     if about.streams:
         operation["responses"]["200"]["content"]["text/event-stream"] = {"schema": {"type": "string"}}
     return operation

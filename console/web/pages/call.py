@@ -15,7 +15,8 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
-from agents_app.call_log import selectors
+from agents_app.call_log import files, selectors
+from console.shared import call_files
 from console.shared.access import about, actor
 from console.web.display.call_stages import stages
 from console.web.responses import render
@@ -52,6 +53,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     answered = _answered(attempts) if attempts else None
     context = stages(row) | {
         "attempts": attempts,
+        "files": files.listed(who, row),
         "answered": answered,
         "unseen": row.channel == Channel.REPLAY or (answered is not None and answered != row),
         "deadline": row.deadline,
@@ -82,6 +84,11 @@ def resolve_conflict(request: HttpRequest, call_id: UUID) -> HttpResponse:
     return redirect("call", call_id)
 
 
+@about(Thing.CALL, read=Verb.READ_PAYLOADS)
+def call_file(request: HttpRequest, call_id: UUID, number: int) -> HttpResponse:
+    return call_files.response(actor(request), call_id, number)
+
+
 def _answered(attempts: list[Call]) -> Call:
     """The attempt whose answer was used."""
     first = attempts[0]
@@ -110,6 +117,7 @@ def _chain(who: Actor, workflow: Call, definition: Definition) -> list[WorkflowS
 
 urlpatterns = [
     path("calls/<uuid:call_id>", call_page, name="call"),
+    path("calls/<uuid:call_id>/files/<int:number>", call_file, name="call-file"),
     path("calls/<uuid:call_id>/outcome", settle, name="call-outcome"),
     path("calls/<uuid:call_id>/conflict", resolve_conflict, name="call-conflict"),
 ]

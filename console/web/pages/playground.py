@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
+from agents_app.call_log import files
 from agents_app.call_log.selectors import get_call
 from agents_app.chat import playground
 from agents_app.chat.loop import ModelFailed
@@ -159,7 +160,8 @@ def _cards(who: Actor, answers: Iterable[pipeline.Answer]) -> list[dict[str, Any
 
 
 def _card(who: Actor, call_id: UUID | str) -> dict[str, Any]:
-    card = stages(get_call(who, call_id))
+    row = get_call(who, call_id)
+    card = stages(row) | {"files": files.listed(who, row)}
     sent, raw = card["sent"], card["call"]["raw_arguments"]
     # Models often send Chinese as \u escapes. The one-line summary shows the characters.
     return card | {

@@ -8,12 +8,13 @@ from typing import Any
 import regex
 from msgspec import Struct
 
+from skills_app.core.calls.cursors import cursor_labels
+from skills_app.core.calls.cuts import Cut, cuts_in, drop_cursors
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values import paths
 from skills_app.core.values.jsontext import as_text, dumps
 
 ELLIPSIS = "…"
-_ADVICE = "Narrow the query to see the rest."
 _SMALLEST_CUT = len(dumps(ELLIPSIS))
 # With fewer characters left than this, an item is left out instead of being cut: so small a part would mislead.
 _SMALLEST_USEFUL_PART = 200
@@ -23,24 +24,31 @@ _LAST_GRAPHEME = regex.compile(r"\X\Z")
 class Clipped(Struct):
     value: Any
     truncated: bool = False
-    notes: list[str] = []
+    cuts: list[Cut] = []
+    whole: Any = None
+    """If it was cut: the result with its fields chosen and labelled."""
+    had_cursors: bool = False
 
 
 def clip(definition: Definition, value: Any) -> Clipped:
     if definition.output_fields:
         value = _select(value, _tree(tuple(definition.output_fields)))
-    notes = []
-    if limit := definition.max_results:
-        lengths: list[int] = []
-        value = _shorten(value, limit, lengths)
-        if lengths:
-            notes.append(f"Only the first {limit} of {max(lengths)} items are shown. {_ADVICE}")
     if definition.output_labels:
         value = _relabel(value, _tree(tuple(definition.output_labels)), definition.output_labels)
-    if (size := _size(value)) > definition.max_chars:
-        value = _fit(value, definition.max_chars)
-        notes.append(f"The result had {size} characters and was cut to fit {definition.max_chars}. {_ADVICE}")
-    return Clipped(value, bool(notes), notes)
+    shown = within(value, definition.max_results, definition.max_chars)
+    if shown is value:
+        return Clipped(value)
+    cuts = cuts_in(value, shown)
+    return Clipped(shown, True, cuts, value, drop_cursors(shown, cuts, cursor_labels(definition.output_labels)))
+
+
+def within(value: Any, max_results: int | None, max_chars: int) -> Any:
+    """The value itself if it is within the limits, or else a copy that is."""
+    if max_results:
+        lengths: list[int] = []
+        shortened = _shorten(value, max_results, lengths)
+        value = shortened if lengths else value
+    return _fit(value, max_chars) if _size(value) > max_chars else value
 
 
 @dataclass(slots=True)

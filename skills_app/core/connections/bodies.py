@@ -2,10 +2,11 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from skills_app.core.calls.files import File, new_file
 from skills_app.core.values import jsontext
 
 _TEXTUAL = re.compile(r"^$|^text/|json|xml$|yaml|csv|javascript|urlencoded")
@@ -45,19 +46,19 @@ class Body(NamedTuple):
     """For the model, if some characters were lost."""
     problem: str = ""
     """Why it cannot be read, if it is broken JSON. `value` is then its text."""
+    file: File | None = None
+    """If it is not text. `value` then describes it."""
 
 
-def read_body(content: bytes, content_type: str, charset: str) -> Body:
+def read_body(content: bytes, content_type: str, charset: str, name: Callable[[], str] = str) -> Body:
+    """`name` gives the file's name, and is called only if it is one."""
     if not content:
         return Body(None, "")
-    text, note = _decode(content, charset)
-    if content.startswith(_SIGNATURES) or not _is_text(text, bool(note), content_type):
-        kind = (
-            "a binary file, or text in an unknown encoding," if content_type.startswith("text/") else "a binary file,"
-        )
-        facts = {"content_type": content_type, "bytes": len(content)}
-        described = facts | {"note": f"The answer is {kind} which cannot be shown."}
-        return Body(described, jsontext.dumps(described))
+    text, note = ("", "") if (is_file := content.startswith(_SIGNATURES)) else _decode(content, charset)
+    if is_file or not _is_text(text, bool(note), content_type):
+        file = new_file(content, content_type, name())
+        note = "The answer is a binary file, or text in an unknown encoding." if file.type.startswith("text/") else ""
+        return Body(file.described(), jsontext.dumps(file.described()), note, file=file)
     try:
         return Body(_parse(text, content_type), text, note)
     except ValueError as error:

@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from email.message import Message
+from email.utils import collapse_rfc2231_value, parsedate_to_datetime
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
@@ -20,6 +21,8 @@ _PAGING_OR_JOB = re.compile(
     r"|(x-)?total-(results|records|items|entries)",
     re.IGNORECASE,
 )
+_NOTE = re.compile(r"The answer has the header ([^:]+):")
+_ONWARD = re.compile(r"^link$|next|cursor|continuation|locator|token|^(x-)?pag(ination|ing)$", re.IGNORECASE)
 _FOR_BROWSERS = re.compile(r"""<[^<>]*>[^<]*?rel="?(preload|modulepreload|preconnect|dns-prefetch|stylesheet)[^<]*""")
 _PARAMETER = re.compile(r"(?<=[?&])([^=&?#<>\s]+)=[^&#<>\s]*&?")
 _LOGIN = re.compile(r"(?<=://)[^/?#@\s]*@")
@@ -56,6 +59,20 @@ def header_notes(headers: Iterable[tuple[str, str]], secret_parameters: Collecti
         elif shown := _FOR_BROWSERS.sub("", _LOGIN.sub("", without_parameters(value, secret_parameters))).strip(", "):
             notes.append(f"The answer has the header {name}: {shown}")
     return notes[:MAX_HEADERS]
+
+
+def leads_onward(note: str) -> bool:
+    """Whether this is one of `header_notes` that leads to the next page."""
+    return bool((told := _NOTE.match(note)) and _ONWARD.search(told[1]))
+
+
+def file_name(headers: Mapping[str, str]) -> str:
+    """The name that `Content-Disposition` gives a download, or empty."""
+    disposition = Message()
+    disposition["Content-Disposition"] = headers.get("Content-Disposition", "").encode(errors="replace").decode()
+    # A name in plain ASCII often comes first, as a fallback for the one in `filename*`.
+    names = [value for name, value in disposition.get_params([], "Content-Disposition") if name == "filename"]
+    return collapse_rfc2231_value(names[-1]) if names else ""
 
 
 @lru_cache(maxsize=1024)

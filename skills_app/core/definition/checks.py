@@ -26,7 +26,7 @@ HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 TRANSPORT_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
 _STYLES = (
     *("form", "spaceDelimited", "pipeDelimited", "tabDelimited", "deepObject"),
-    *("simple", "label", "matrix", "json", "file"),
+    *("simple", "label", "matrix", "json", "file", "text"),
 )
 _BIND_SOURCE = re.compile(r"user|conversation|agent|context\..+")
 

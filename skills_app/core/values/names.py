@@ -10,8 +10,8 @@ DEFAULT_TEAM = "default"
 EVERYONE = "*"
 # In an allowlist, this and a team's name stand for every agent of that team. No agent's name has a colon.
 TEAM_PREFIX = "team:"
-# No skill may have these names. The runtime offers them itself, for searching skills and following up a held call.
-RESERVED_NAMES = frozenset({"find_skills", "call_skill", "check_call"})
+# No skill may have these names. The runtime offers them itself, for searching skills and following up a call.
+RESERVED_NAMES = frozenset({"find_skills", "call_skill", "check_call", "read_result"})
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 

@@ -1,5 +1,6 @@
 """The `http` executor: each connection has its own sockets, so a slow system cannot hold up the others."""
 
+import asyncio
 from urllib.parse import quote, urlencode
 
 import aiohttp
@@ -11,7 +12,7 @@ from skills_app.core.connections.headers import without_parameters
 from skills_app.core.definition.fields import HttpExecutor
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import Delivery, Failure, Job, Output
+from skills_app.executors.base import LARGE_BYTES, Delivery, Failure, Job, Output
 from skills_app.executors.http.request import Request, build_request
 from skills_app.executors.http.response import Response, interpret
 from skills_app.executors.http.sockets import NotRead, Sockets
@@ -29,11 +30,13 @@ class HttpPool:
         self._sockets = Sockets(credentials.tls, proxy_for(self._connection.url))
 
     async def run(self, job: Job, executor: HttpExecutor) -> Output:
-        request = build_request(job.definition, executor, job.arguments)
+        request = build_request(job.definition, executor, job.arguments, job.files)
         request.headers["X-Call-Id"] = job.call_id
         if job.traceparent:
             request.headers["traceparent"] = job.traceparent
         response = await self._follow(request, job.delivery, job.definition.is_action)
+        if len(response.content) > LARGE_BYTES:
+            return await asyncio.to_thread(interpret, response, executor, self._connection, job.definition.is_action)
         return interpret(response, executor, self._connection, job.definition.is_action)
 
     async def check(self) -> None:

@@ -1,18 +1,17 @@
 """Builds the HTTP request for a call. Each argument goes where `place` says, and none can leave the base URL."""
 
 import json
-import mimetypes
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus, unquote
 
 import httpx2
 from msgspec import Struct
 
+from skills_app.core.calls.files import UNKNOWN_TYPE, File, extension_of, type_by_name
 from skills_app.core.calls.vocabulary import CallError
 from skills_app.core.definition.checks import PLACEHOLDER
 from skills_app.core.definition.fields import BODY_METHODS, Definition, HttpExecutor, Manner, Placement
@@ -21,6 +20,7 @@ from skills_app.core.values import jsontext
 from skills_app.core.values.jsontext import as_text
 from skills_app.executors import failures
 from skills_app.executors.base import Failure
+from skills_app.executors.http.uploads import Upload, upload_of
 
 _IN_PATH = Placement(location="path")
 _IN_QUERY = Placement(location="query")
@@ -39,6 +39,7 @@ _PARENT_FOLDER = re.compile(r"(^|[/\\])\.\.($|[/\\;])")
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 Placed = dict[str, tuple[Any, Manner]]
+Files = Mapping[str, File]
 
 
 class Request(Struct):
@@ -72,14 +73,16 @@ class _Address(NamedTuple):
     names: frozenset[str]
 
 
-def build_request(definition: Definition, executor: HttpExecutor, arguments: dict[str, Any]) -> Request:
+def build_request(
+    definition: Definition, executor: HttpExecutor, arguments: dict[str, Any], files: Files | None = None
+) -> Request:
     places = _sort_into_places(definition, executor, arguments)
     try:
         request = Request(executor.method, _target(executor.path, places["path"], places["query"]))
         for name, (value, placement) in places["header"].items():
             if value is not None:
                 request.headers[name] = _header(name, value, placement)
-        _add_body(request, executor, places)
+        _add_body(request, executor, places, files or {})
     except UnicodeEncodeError:
         raise _unusable(Text("An argument holds half of a surrogate pair, which HTTP cannot send.")) from None
     return request
@@ -225,7 +228,7 @@ def _deep_pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
         yield name, as_text(value)
 
 
-def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed]) -> None:
+def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed], files: Files) -> None:
     fields = places["body"]
     if not fields and not places["whole_body"] and not _takes_body(executor):
         return
@@ -235,22 +238,40 @@ def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed
         fields = {name: (item, manners.get(name, _IN_BODY)) for name, item in value.items()} | fields
         value = {name: item for name, (item, _) in fields.items()}
         if executor.encoding == "multipart":
-            _add_parts(request, fields, places["file_name"])
+            _add_parts(request, fields, places["file_name"], files)
             return
         if executor.encoding == "form":
             value = "&".join(_written(field, quote_plus) for field in _fields(fields))
     elif fields:
         message = Text("{name} has no place in a body that is not an object. Set executor.place.", name=min(fields))
         raise failures.executor(message)
+    if executor.encoding == "text" and isinstance(value, str) and whole.style != "text":
+        upload = _upload(next(iter(places["whole_body"])), value, executor.content_type or "", files)
+        request.body, request.headers["Content-Type"] = upload.content, _body_type(executor.content_type, upload)
+        return
     request.body = jsontext.encode(value) if executor.encoding == "json" else as_text(value).encode()
     request.headers["Content-Type"] = executor.content_type or _CONTENT_TYPES.get(executor.encoding, _PLAIN_TEXT)
 
 
-def _add_parts(request: Request, fields: Placed, file_names: Placed) -> None:
+def _body_type(stated: str | None, upload: Upload) -> str:
+    """A wildcard, such as `image/*`, leaves the type to the file."""
+    return stated if stated and "*" not in stated else upload.type or (UNKNOWN_TYPE if stated else _PLAIN_TEXT)
+
+
+def _upload(name: str, text: str, media_types: str, files: Files) -> Upload:
+    try:
+        return upload_of(name, text, media_types, files)
+    except UnicodeEncodeError:
+        raise
+    except ValueError as error:
+        raise _unusable(error.args[0]) from None
+
+
+def _add_parts(request: Request, fields: Placed, file_names: Placed, files: Files) -> None:
     unused = {name: _flat(given) for name, (given, _) in file_names.items() if given is not None}
     # Servers that stream an upload ignore the fields that follow it.
     files_last = sorted(_fields(fields), key=lambda field: field.manner.style == "file")
-    parts = [(field.name, _part(field, unused.get(field.name, []))) for field in files_last]
+    parts = [(field.name, _part(field, unused.get(field.name, []), files)) for field in files_last]
     if parts:
         encoded = httpx2.Request("POST", "/", files=parts)
         request.body, request.headers["Content-Type"] = encoded.read(), encoded.headers["Content-Type"]
@@ -258,21 +279,22 @@ def _add_parts(request: Request, fields: Placed, file_names: Placed) -> None:
         request.body, request.headers["Content-Type"] = b"--empty--\r\n", "multipart/form-data; boundary=empty"
 
 
-def _part(field: _Field, file_names: list[str]) -> tuple[str | None, bytes, str]:
+def _part(field: _Field, file_names: list[str], files: Files) -> tuple[str | None, bytes, str]:
     """Its file name, content and type. A file takes the first of `file_names`, or else is named after its field."""
-    content = _delimiter(field.manner).join(field.texts).encode()
+    text = _delimiter(field.manner).join(field.texts)
     # OpenAPI may list several types, and wildcards such as `image/*`.
     listed = [each.strip() for each in (field.manner.content_type or "").split(",") if each.strip()]
     exact = [each for each in listed if "*" not in each]
     if field.manner.style != "file":
-        return None, content, exact[0] if exact else _CONTENT_TYPES["json"] if field.is_json else _PLAIN_TEXT
+        return None, text.encode(), exact[0] if exact else _CONTENT_TYPES["json"] if field.is_json else _PLAIN_TEXT
     name = file_names.pop(0) if file_names else ""
-    guessed = mimetypes.types_map.get(PurePosixPath(name).suffix.lower())
-    if guessed and (not listed or any(fnmatchcase(guessed, each) for each in listed)):
-        return name, content, guessed
-    if not exact:
-        return name or field.name, content, "application/octet-stream"
-    return name or field.name + (mimetypes.guess_extension(exact[0].partition(";")[0]) or ""), content, exact[0]
+    upload = _upload(field.name, text, type_by_name(name) or ",".join(listed), files)
+    name = name or upload.name
+    told = [each for each in (type_by_name(name), upload.type) if each]
+    allowed = [each for each in told if not listed or any(fnmatchcase(each, pattern) for pattern in listed)]
+    if not (media_type := next(iter(allowed + exact), "")):
+        return name or field.name, upload.content, UNKNOWN_TYPE
+    return name or field.name + extension_of(media_type.partition(";")[0]), upload.content, media_type
 
 
 def _takes_body(executor: HttpExecutor) -> bool:

@@ -1,6 +1,7 @@
 """Turns a downstream's HTTP answer into a result or a failure."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ from msgspec import Struct
 from skills_app.core.calls.conditions import is_success
 from skills_app.core.cel import EvaluationError
 from skills_app.core.connections.bodies import read_body
-from skills_app.core.connections.headers import header_notes, retry_after
+from skills_app.core.connections.headers import file_name, header_notes, retry_after
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import HttpExecutor
 from skills_app.core.text import Text
@@ -27,19 +28,22 @@ class Response(Struct):
 
 
 def interpret(response: Response, executor: HttpExecutor, connection: UnsealedConnection, is_action: bool) -> Output:
-    body, raw, note, problem = read_body(response.content, response.content_type, response.charset)
+    name = partial(file_name, response.headers)
+    body, raw, note, problem, file = read_body(response.content, response.content_type, response.charset, name)
     if problem and response.status < 300:
         raise failures.unreadable(connection, problem, raw)
     success = connection.success if executor.success is None else executor.success
-    if not _succeeded(success, response.status, body, raw, connection):
+    if not _succeeded(success, response.status, body, raw, connection, bool(file)):
         error_path = connection.error_path if executor.error_path is None else executor.error_path
         raise _refusal(response, _detail(body, error_path), raw, connection)
     notes = header_notes(response.headers.items(), connection.query) + ([note] if note else [])
     if not response.content:
         return Output({"status": response.status}, raw, notes)
+    if file:
+        return Output(body, raw, notes, [file])
     result_path = connection.result_path if executor.result_path is None else executor.result_path
     try:
-        return Output(pick(body, result_path) if result_path else body, raw, notes)
+        return Output(pick(body, result_path) if result_path else body, raw, notes, size=len(raw))
     except LookupError:
         if is_action:
             # It succeeded and has nothing to return. Calling that a failure would invite a repeat.
@@ -48,7 +52,7 @@ def interpret(response: Response, executor: HttpExecutor, connection: UnsealedCo
         raise failures.downstream(message, raw=raw) from None
 
 
-def _succeeded(success: str, status: int, body: Any, raw: str, connection: UnsealedConnection) -> bool:
+def _succeeded(success: str, status: int, body: Any, raw: str, connection: UnsealedConnection, is_file: bool) -> bool:
     if not success:
         return 200 <= status < 300
     try:
@@ -56,6 +60,8 @@ def _succeeded(success: str, status: int, body: Any, raw: str, connection: Unsea
     except EvaluationError as error:
         if status >= 300:
             return False
+        if is_file:  # The rule is about the fields of a JSON answer, which a download does not have.
+            return True
         message = Text(
             "The answer of {connection} does not fit its success rule: {cause}",
             connection=connection.name,

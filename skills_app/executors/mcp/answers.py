@@ -1,10 +1,9 @@
-"""Turns an MCP server's answer into a result or a failure."""
+"""Turns an MCP server's refusal, error or question into a failure."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp_types import CallToolResult, ContentBlock
 from mcp_types.jsonrpc import (
     HEADER_MISMATCH,
     INVALID_PARAMS,
@@ -19,22 +18,12 @@ from skills_app.core.connections.unsealed import UnsealedConnection, is_http_url
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
-from skills_app.executors.base import Failure, Output
+from skills_app.executors.base import Failure
 from skills_app.executors.mcp.transport import HTTP_FAULT
 
 _REFUSALS = (INVALID_PARAMS, METHOD_NOT_FOUND, HEADER_MISMATCH, UNSUPPORTED_PROTOCOL_VERSION)
 _OPEN_PAGE = Text("Give the user the URL. Call again once they have finished there.")
 _PASS_ON = Text("Ask the user. Call again only if one of the skill's parameters can carry the answer.")
-
-
-def output_of(result: CallToolResult, connection: UnsealedConnection) -> Output:
-    text = "\n".join(map(_block_text, result.content))
-    if result.is_error:
-        detail = text or jsontext.dumps(result.structured_content)
-        raise failures.reported(connection, detail, detail)
-    if result.structured_content is not None:
-        return Output(result.structured_content)
-    return Output(jsontext.json_or_text(text), text)
 
 
 def first_of(error: BaseException) -> BaseException:
@@ -100,13 +89,3 @@ def _asking(elicitations: Iterable[Any], connection: UnsealedConnection, otherwi
     )
     error = CallError("ASK_USER", message, _OPEN_PAGE if url else _PASS_ON, url=url)
     return Failure(error, jsontext.dumps(asked), fault=False, status=Status.NEEDS_INPUT)
-
-
-def _block_text(block: ContentBlock) -> str:
-    if block.type == "text":
-        return block.text
-    if block.type == "resource_link":
-        return f"{block.name}: {block.uri}"
-    if block.type == "resource":
-        return getattr(block.resource, "text", f"[A binary file, which cannot be shown: {block.resource.uri}]")
-    return f"[{block.mime_type} content, which cannot be shown]"

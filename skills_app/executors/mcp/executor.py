@@ -17,9 +17,10 @@ from skills_app.core.definition.fields import McpExecutor
 from skills_app.core.text import Text
 from skills_app.executors import failures
 from skills_app.executors.base import NO_HOOKS, Delivery, Hooks, Job, Output
-from skills_app.executors.mcp.answers import failure_of, input_required, output_of, refuses_parameters
+from skills_app.executors.mcp.answers import failure_of, input_required, refuses_parameters
 from skills_app.executors.mcp.digits import exact_content
 from skills_app.executors.mcp.listing import Listing
+from skills_app.executors.mcp.results import is_large, output_of
 from skills_app.executors.mcp.sessions import Sessions
 from skills_app.executors.mcp.stdio.session import START_TIMEOUT_S
 from skills_app.executors.mcp.transport import ToolCall, current_call
@@ -71,6 +72,8 @@ class Upstream:
             call.abandoned = True
             current_call.reset(outside)
         result.structured_content = exact_content(call.answer, result.structured_content)
+        if is_large(result):
+            return await asyncio.to_thread(output_of, result, self._connection)
         return output_of(result, self._connection)
 
     async def _call(self, job: Job, executor: McpExecutor, call: ToolCall) -> CallToolResult:

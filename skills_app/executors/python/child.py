@@ -4,6 +4,7 @@ This file is started by its path and imports nothing of the server, so that it i
 Each message, in either direction, is one line of JSON, and an answer repeats its request's `id`.
 """
 
+import binascii
 import importlib
 import json
 import os
@@ -45,10 +46,12 @@ def _read_number(text: str) -> float:
     return number
 
 
-def _write(value: Any) -> str:
-    """JSON, with every digit of each `WrittenNumber`."""
-    text = json.dumps(_marked(value), allow_nan=False, default=lambda other: _marked(_plain(other)))
-    return _MARKED.sub(r"\1", text)
+def _write(request_id: str, result: Any) -> str:
+    """An answer as JSON, with every digit of each `WrittenNumber`. Bytes go apart from the result, in base64."""
+    files: list[str] = []
+    text = json.dumps(_marked(result), allow_nan=False, default=lambda other: _marked(_plain(files, other)))
+    text = _MARKED.sub(r"\1", text)
+    return f'{{"id": {json.dumps(request_id)}, "result": {text}, "files": {json.dumps(files)}}}'
 
 
 def _marked(value: Any) -> Any:
@@ -71,7 +74,7 @@ class Skill:
         try:
             result = self._call(request) if self._run else self._load()
             ran = True
-            return _write({"id": request["id"], "result": result}).encode()
+            return _write(request["id"], result).encode()
         except (Exception, SystemExit) as error:
             if os.getpid() != self.pid:
                 raise  # This is a process that the skill forked, so let it end as it would in any program.
@@ -111,11 +114,14 @@ class Skill:
         return True
 
 
-def _plain(value: Any) -> Any:
+def _plain(files: list[str], value: Any) -> Any:
     import dataclasses
     import decimal
     import uuid
 
+    if isinstance(value, bytes | bytearray | memoryview):
+        files.append(binascii.b2a_base64(value, newline=False).decode())
+        return {"\0file": len(files) - 1}
     if hasattr(value, "isoformat"):
         return value.isoformat()
     if isinstance(value, decimal.Decimal | uuid.UUID | os.PathLike):

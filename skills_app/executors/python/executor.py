@@ -14,7 +14,8 @@ from weakref import WeakValueDictionary
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
-from skills_app.executors.base import Job, Output
+from skills_app.executors.base import LARGE_BYTES, Job, Output
+from skills_app.executors.python.files import with_files
 
 MAX_BUSY_PER_BUNDLE = 16
 MAX_IDLE = 32
@@ -63,7 +64,8 @@ class Child:
         self._printed.truncate(0)
         self.process.stdin.write(jsontext.encode(request) + b"\n")
         try:
-            answer = jsontext.loads(await self.process.stdout.readuntil(b"\n"))
+            line = await self.process.stdout.readuntil(b"\n")
+            answer = await asyncio.to_thread(jsontext.loads, line) if len(line) > LARGE_BYTES else jsontext.loads(line)
         except asyncio.LimitOverrunError:
             limit = failures.MAX_ANSWER_BYTES >> 20
             message = Text("The skill's code returned more than {limit} MB.", limit=limit)
@@ -73,7 +75,7 @@ class Child:
             message = Text("The skill's code failed: {cause}", cause=str(error))
         else:
             if isinstance(answer, dict) and answer.get("id") == request["id"]:
-                return answer | {"printed": self._take_printed()}
+                return answer | {"printed": self._take_printed(), "size": len(line)}
             # This answer may be another caller's result, so it is not even logged.
             message = Text("The skill's process answered out of turn, and was replaced.")
         raise failures.executor(message, self._take_printed().lstrip() or None, uncertain=request["id"] != _LOAD)
@@ -128,12 +130,14 @@ class PythonPool:
                 raise
             self._keep_idle(child)
         _raise_error(answer, job)
-        result, printed = answer["result"], answer["printed"]
+        result, files, printed = answer["result"], answer["files"], answer["printed"]
+        if files:
+            result, files = await asyncio.to_thread(with_files, result, files)
         raw = jsontext.dumps(result) + printed if printed else None
         if failure := failures.reported_failure(result):
-            failure.raw = raw or failure.raw
+            failure.raw, failure.files = raw or failure.raw, files
             raise failure
-        return Output(result, raw)
+        return Output(result, raw, files=files, size=answer["size"])
 
     async def close(self) -> None:
         for child in list(self._idle):

@@ -1,9 +1,9 @@
 """An operation's parameters and body as one flat set of arguments, each with its place in the request."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from skills_app.core.calls.files import NEVER_TEXT, UNKNOWN_TYPE
 from skills_app.core.definition.checks import PLACEHOLDER, TRANSPORT_HEADERS
 from skills_app.core.definition.fields import BODY_METHODS
 from skills_app.core.errors import Invalid
@@ -24,7 +24,8 @@ _NOT_FLAT = (
     *("anyOf", "oneOf", "not", "if", "patternProperties", "minProperties", "maxProperties"),
     *("dependentRequired", "dependentSchemas"),
 )
-_NEVER_TEXT = re.compile(r"\s*(image/(?!svg)|audio/|video/|multipart/|application/(pdf|g?zip|x-tar|.*protobuf))")
+_AS_BINARY = "Give the `id` of a file from an earlier result, or the content in base64."
+_AS_ANY_FILE = "Give the `id` of a file from an earlier result, a base64 data: URL, or the file's text."
 
 
 @dataclass
@@ -119,11 +120,15 @@ def _add_body(arguments: Arguments, body: Body, schema: Schema) -> None:
     shape = intersection(schema, arguments.definitions)
     told = {"description": words(body.description)} if words(body.description) else {}
     if body.encoding == "text":
-        if _NEVER_TEXT.match(body.media_type) or "properties" in shape:
+        if body.media_type.startswith("multipart/") or "properties" in shape:
             message = Text("Its body is {type}, which the model has to write as one text.", type=body.media_type)
             arguments.warnings.append(message)
         text = {"type": "string", "description": f"The request's body, as {body.media_type}."}
-        arguments.add("body", text, body.required, "whole_body")
+        if _is_base64(shape):
+            text["description"] += " Write it in base64."
+        elif NEVER_TEXT.match(body.media_type) or shape.get("format") == "binary" or body.media_type == UNKNOWN_TYPE:
+            text["description"] += f" {_how_to_give(body.media_type)}"
+        arguments.add("body", text, body.required, "whole_body", **{"style": "text"} if _is_base64(shape) else {})
         return
     arguments.warnings += soundness.refused_examples(schema, arguments.definitions, body.examples)
     subtypes = [intersection(branch, arguments.definitions) for branch in shape["anyOf"]] if TAG in shape else []
@@ -138,6 +143,8 @@ def _add_body(arguments: Arguments, body: Body, schema: Schema) -> None:
             arguments.warnings.append(Text("The document does not say which fields its body has."))
         fields = one_object(shape, arguments.definitions).get("properties", {}) if body.encoding != "json" else {}
         manners = {name: manner for name, child in fields.items() if (manner := _manner(arguments, body, name, child))}
+        if files := [name for name, manner in manners.items() if manner.get("style") == "file"]:
+            schema = arguments.remarked({**told, **schema}, f"These are files: {', '.join(files)}. {_AS_ANY_FILE}")
         arguments.add("body", {**told, **schema}, body.required, "whole_body", **{"fields": manners} if manners else {})
 
 
@@ -146,6 +153,8 @@ def _add_fields(arguments: Arguments, body: Body, shape: Schema) -> dict[str, st
     required, names, files = shape.get("required", []), {}, {}
     for name, child in shape["properties"].items():
         manner = _manner(arguments, body, name, child)
+        if manner.get("style") == "file":
+            child = arguments.remarked(child, _how_to_give(manner.get("content_type", "")))
         if name in required and not body.required and len(shape["properties"]) > 1:
             child = arguments.remarked(child, "Required, unless the whole body is left out.")
         names[name] = arguments.add(name, child, name in required and body.required, "body", **manner)
@@ -225,7 +234,15 @@ def _manner(arguments: Arguments, body: Body, name: str, schema: Any) -> dict[st
     is_binary = any(item.get("format") == "binary" or "contentMediaType" in item for item in items)
     if not is_binary and not (untyped and manner.get("style") != "json" and (stated or "file" in name.lower())):
         return manner
-    if stated and all(map(_NEVER_TEXT.match, stated.split(","))):
-        arguments.warnings.append(Text("The file {name} is {type}, but only text can be sent.", name=name, type=stated))
+    if any(map(_is_base64, items)):  # The server wants the base64 itself, and not the bytes that it stands for.
+        return manner
     is_telling = stated not in ("", "application/octet-stream")
     return {"style": "file", **({"content_type": stated} if is_telling else {})}
+
+
+def _is_base64(schema: Schema) -> bool:
+    return schema.get("format") in ("byte", "base64") or schema.get("contentEncoding") in ("base64", "base64url")
+
+
+def _how_to_give(media_types: str) -> str:
+    return _AS_BINARY if all(map(NEVER_TEXT.match, media_types.split(","))) else _AS_ANY_FILE

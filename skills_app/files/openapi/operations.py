@@ -149,7 +149,8 @@ def _encoding(body: Body | None) -> dict[str, str]:
     if body is None:
         return {}
     special = body.encoding in ("json", "text") and not body.media_type.startswith(JSON + ";")
-    named = special and body.media_type != JSON and "*" not in body.media_type
+    named = special and body.media_type != JSON and (body.encoding == "text" or "*" not in body.media_type)
+    named &= body.media_type != "text/*"
     return {"encoding": body.encoding, **({"content_type": body.media_type} if named else {})}
 
 

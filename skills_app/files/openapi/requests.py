@@ -51,7 +51,8 @@ class Body:
 
     @property
     def encoding(self) -> str:
-        return encoding_of(self.media_type)
+        is_any_file = self.media_type.endswith("/*") and self.schema.get("format") == "binary"
+        return "text" if is_any_file else encoding_of(self.media_type)
 
 
 def request_of(

@@ -122,7 +122,7 @@ def test_a_flood_is_cut_off(call, downstream):
     downstream.on("/flood", flood)
     downstream.on("/bomb", gzip.compress(b"0" * 50 * 2**20, 1), headers={"Content-Encoding": "gzip"})
     for path in ("/flood", "/bomb"):
-        assert "more than 10 MB" in call(path)["error"]["message"]
+        assert "more than 16 MB" in call(path)["error"]["message"]
     assert len(written) < 100
 
 

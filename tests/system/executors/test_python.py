@@ -47,7 +47,7 @@ def run(params, context):
         "noise": lambda: [print("x" * 200_000), print("y", file=sys.stderr), os.write(1, b"z"), sys.stdin.read()],
         "types": lambda: [datetime.date(2025, 1, 2), decimal.Decimal("1.10"), {"深圳"}, 10**20 + 1],
         "object": object,
-        "huge": lambda: "x" * 11_000_000,
+        "huge": lambda: "x" * 17_000_000,
         "raise": lambda: 1 / 0,
         "exit": lambda: sys.exit(2),
         "crash": lambda: os._exit(3),
@@ -142,7 +142,7 @@ def test_the_process_stays_warm(do):
         ("exit", "EXECUTOR_ERROR", "SystemExit"),
         ("crash", "EXECUTOR_ERROR", "exit code 3"),
         ("object", "EXECUTOR_ERROR", "not a JSON value"),
-        ("huge", "EXECUTOR_ERROR", "more than 10 MB"),
+        ("huge", "EXECUTOR_ERROR", "more than 16 MB"),
         ("error", "FILE_NOT_FOUND", "文件不存在"),
     ],
 )

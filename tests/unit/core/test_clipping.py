@@ -17,7 +17,7 @@ def definition(**fields):
 def test_a_small_result_is_untouched():
     value = {"city": "深圳市", "id": 98765432109876543210}
     clipped = clip(definition(), value)
-    assert (clipped.value, clipped.truncated, clipped.notes) == (value, False, [])
+    assert (clipped.value, clipped.truncated, clipped.cuts) == (value, False, [])
 
 
 def test_fields_and_labels_apply_to_each_item():
@@ -40,10 +40,10 @@ def test_each_item_may_be_spelled_out(path):
     assert clip(definition(output_fields=[path]), {"rows": [{"id": 1, "cost": 2}]}).value == {"rows": [{"id": 1}]}
 
 
-def test_max_results_cuts_lists_and_advises():
+def test_max_results_cuts_lists_and_says_where():
     clipped = clip(definition(max_results=2), {"rows": [1, 2, 3]})
     assert (clipped.value, clipped.truncated) == ({"rows": [1, 2]}, True)
-    assert clipped.notes == ["Only the first 2 of 3 items are shown. Narrow the query to see the rest."]
+    assert clipped.cuts == [(("rows",), 2, 3, "items")]
 
 
 @pytest.mark.parametrize("emoji", ["😀", "👨‍👩‍👧‍👦", "🇨🇳"])

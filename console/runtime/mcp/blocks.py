@@ -1,0 +1,46 @@
+"""An answer as MCP content blocks: its text, then each file in the block that the client's revision has for it."""
+
+import base64
+from typing import Any
+from urllib.parse import quote
+
+from msgspec import structs
+
+from agents_app.pipeline import Answer
+from skills_app.core.calls.files import File
+from skills_app.core.values import jsontext
+
+# Revisions are dates, so they compare as text.
+_AUDIO_SINCE, _LINKS_SINCE = "2025-03-26", "2025-06-18"
+
+
+def with_files(answer: Answer, revision: str) -> list[dict[str, Any]]:
+    # A link is in the text as well, and so is as much of a text resource as the skill's limits allow.
+    left_out = ["link"] * (revision < _LINKS_SINCE) + ["text"] * answer.truncated
+    files = [file for file in answer.files.values() if file.kind not in left_out]
+    text = _text_beside(answer, [file.content.decode() for file in files if file.kind == "text"])
+    return [*([{"type": "text", "text": text}] if text else []), *(_block(file, revision) for file in files)]
+
+
+def _text_beside(answer: Answer, resources: list[str]) -> str:
+    """Without the resources' text, which the model would otherwise read twice."""
+    result = answer.result
+    for text in resources:
+        if isinstance(result, str):
+            before, found, after = result.rpartition(text) if text else ("", "", result)
+            result = (before.removesuffix("\n") + after if before else after.removeprefix("\n")) if found else result
+        elif result == jsontext.json_or_text(text):
+            result = ""
+    return structs.replace(answer, result=result, files={}).content()
+
+
+def _block(file: File, revision: str) -> dict[str, Any]:
+    if file.kind == "link":
+        return file.details | {"type": "resource_link", "uri": file.uri}
+    resource = {"uri": file.uri or f"agent-skills://files/{quote(file.name, safe='')}", "mimeType": file.type}
+    if file.kind == "text":
+        return file.details | {"type": "resource", "resource": resource | {"text": file.content.decode()}}
+    data = base64.b64encode(file.content).decode()
+    if file.kind == "image" or (file.kind == "audio" and revision >= _AUDIO_SINCE):
+        return file.details | {"type": file.kind, "mimeType": file.type, "data": data}
+    return file.details | {"type": "resource", "resource": resource | {"blob": data}}

@@ -1,0 +1,91 @@
+"""Turns a tool's content blocks into a result: its value, its files, and any text beside structured content."""
+
+import base64
+from typing import Any
+from urllib.parse import unquote
+
+from mcp_types import CallToolResult, ContentBlock
+
+from skills_app.core.calls.files import File, new_file
+from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.values import jsontext
+from skills_app.executors import failures
+from skills_app.executors.base import LARGE_BYTES, Output
+
+
+def is_large(result: CallToolResult) -> bool:
+    """Whether reading it may take long enough to need a thread."""
+    return sum(len(block.text) if block.type == "text" else LARGE_BYTES + 1 for block in result.content) > LARGE_BYTES
+
+
+def output_of(result: CallToolResult, connection: UnsealedConnection) -> Output:
+    texts = [text for block in result.content if (text := _text_in(block)) is not None]
+    try:
+        files = [file for block in result.content if (file := _file_in(block))]
+    except ValueError:
+        raise failures.unreadable(connection, "a file in it is not base64", "\n".join(texts)) from None
+    text, structured = "\n".join(texts), result.structured_content
+    if result.is_error:
+        said = [text] if structured is None else [*_beside(texts, structured), jsontext.dumps(structured)]
+        failure = failures.reported(connection, detail := "\n".join(said), detail)
+        failure.files = files
+        raise failure
+    if structured is not None:
+        remark = "\n".join(_beside(texts, structured))
+        raw = f"{jsontext.dumps(structured)}\n\n{remark}" if remark else None
+        size = len(raw or text or jsontext.encode(structured))
+        return Output(structured, raw, files=files, remark=remark, size=size)
+    if files and not texts:
+        described = [file.described() for file in files]
+        return Output(described[0] if len(files) == 1 else {"files": described}, files=files)
+    return Output(jsontext.json_or_text(text), text, files=files, size=len(text))
+
+
+def _beside(texts: list[str], structured: Any) -> list[str]:
+    """The texts that do not just repeat the structured content, as the specification asks a server to."""
+    # Servers wrap a value that is no object in one field, and send a list's items as a block each.
+    inner = next(iter(structured.values())) if isinstance(structured, dict) and len(structured) == 1 else structured
+    values = [_parsed(text) for text in texts]
+    if isinstance(inner, list) and inner in (texts, values):
+        return []
+    return [
+        text
+        for text, value in zip(texts, values, strict=True)
+        if text and text != inner and value not in (structured, inner)
+    ]
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return jsontext.loads(text)
+    except ValueError:
+        return text
+
+
+def _text_in(block: ContentBlock) -> str | None:
+    if block.type == "resource_link":
+        return f"{block.name}: {block.uri}" + (f" ({block.description})" if block.description else "")
+    return getattr(block.resource if block.type == "resource" else block, "text", None)
+
+
+def _file_in(block: ContentBlock) -> File | None:
+    if block.type == "text":
+        return None
+    told = {"annotations", "title", "description", "size", "icons"}
+    if block.type == "resource_link":
+        details = block.model_dump(mode="json", by_alias=True, exclude_none=True, include={*told, "name", "mime_type"})
+        return new_file(b"", block.mime_type or "", block.name, "link", uri=block.uri, details=details)
+    details = block.model_dump(mode="json", by_alias=True, exclude_none=True, include=told)
+    if block.type != "resource":
+        return new_file(_decoded(block.data), block.mime_type, "", block.type, details=details)
+    resource = block.resource
+    name, media_type = unquote(resource.uri.partition("?")[0].rpartition("/")[2]), resource.mime_type or ""
+    if (text := getattr(resource, "text", None)) is not None:
+        return new_file(text.encode(errors="replace"), media_type, name, "text", uri=resource.uri, details=details)
+    content = _decoded(getattr(resource, "blob", ""))
+    return new_file(content, media_type, name, "binary", uri=resource.uri, details=details)
+
+
+def _decoded(text: str) -> bytes:
+    # Some servers send a data URL, or leave out the padding.
+    return base64.urlsafe_b64decode(text.rpartition(",")[2] + "==")
