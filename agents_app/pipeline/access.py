@@ -5,7 +5,7 @@ from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import CheckedCall, Place
 from agents_app.releases import gate
 from agents_app.routing.selection import find_skills
-from agents_app.snapshot import credentials
+from agents_app.snapshot import credentials, read_result
 from agents_app.snapshot.resolver import Resolution, Snapshot
 from agents_app.snapshot.tools import Tool, load_runnable_tool, load_superseded_tool
 from skills_app.core.calls.vocabulary import Caller
@@ -28,6 +28,8 @@ async def resolve(snapshot: Snapshot, request: CallRequest, place: Place | None)
         return Resolution(None, "missing_step", resolution.arm)
     if resolution.reason == "unknown" and name == find_skills.TOOL.name and _may_search(snapshot, caller):
         return Resolution(find_skills.TOOL)
+    if resolution.reason == "unknown" and name == read_result.TOOL.name:
+        return Resolution(read_result.TOOL)
     return resolution
 
 

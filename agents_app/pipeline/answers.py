@@ -14,7 +14,6 @@ from skills_app.core.calls.vocabulary import CallError, Channel, Status
 from skills_app.core.connections.headers import leads_onward
 from skills_app.core.definition.fields import Definition
 
-_OFFERS_THE_REST = False  # Until read_result can be called.
 MAX_ERROR_CHARS = 2000
 MAX_QUESTION_CHARS = 4000
 _NOT_CHOSEN = "The tool also sent text, which is left out because this skill shows only chosen fields."
@@ -30,7 +29,7 @@ def answer_for(call: CheckedCall, outcome: Outcome, *, can_keep: bool = True) ->
         answer.notes = call.notes + outcome.notes
         if clipped.truncated or outcome.remark:
             # No model reads the answer of a step or of a replay.
-            keep = can_keep and not call.place and request.channel is not Channel.REPLAY and _OFFERS_THE_REST
+            keep = can_keep and not call.place and request.channel is not Channel.REPLAY
             _tell_the_rest(answer, outcome, outcome.shaped_by, clipped, keep)
     if outcome.files:
         _add_files(answer, outcome)

@@ -12,7 +12,7 @@ from django.db import connection, transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from agents_app.models import Agent, AgentKey, Rollout, TemporarySkill, Watch
+from agents_app.models import Agent, AgentKey, ResultReader, Rollout, TemporarySkill, Watch
 from agents_app.snapshot.resolver import Candidate, Key, SkillState, Snapshot, Temporary, Watched
 from agents_app.snapshot.tools import Tool
 from skills_app.core.connections.unsealed import UnsealedConnection
@@ -126,6 +126,7 @@ def _shared() -> dict[str, Any]:
         },
         "sign_ins": {},
         "connections": _connections(),
+        "result_readers": frozenset(ResultReader.objects.values_list("agent", flat=True)),
         "groups": dict(groups),
     }
 

@@ -29,6 +29,6 @@ TOOL = Tool(
 
 def offered_with(snapshot: Snapshot, agent: str, tools: list[Tool]) -> list[Tool]:
     """The list with `read_result` at its end, once the agent has had a result cut. Any agent may call it unlisted."""
-    if agent not in getattr(snapshot, "result_readers", ()) or not tools or TOOL.name in snapshot.skills:
+    if agent not in snapshot.result_readers or not tools or TOOL.name in snapshot.skills:
         return tools
     return tools if len(tools) == MAX_TOOLS else [*tools, TOOL]  # One more would make a provider refuse the list.

@@ -115,6 +115,8 @@ class Snapshot:
     """By agent and conversation, then by name."""
     grants: Mapping[str, list[SkillState]] = field(default_factory=dict)
     """The skills that are on, by each name in their allowlists, in order of name."""
+    result_readers: frozenset[str] = frozenset()
+    """The agents whose lists have `read_result`."""
     _granted: dict[str, list[SkillState]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property

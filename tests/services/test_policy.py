@@ -54,7 +54,10 @@ SERVER = EVERYTHING - on_everything(Verb.OVERRIDE_GATE, Verb.ADD_CODE)
 TABLE = {
     "a visitor": (Actor.of(None), set()),
     "a person with no role": (Actor.of(User(username="u", role="")), PERSON),
-    "a deactivated admin": (Actor.of(User(username="u", role="admin", is_active=False)), PERSON),  # They have none left.
+    "a deactivated admin": (
+        Actor.of(User(username="u", role="admin", is_active=False)),
+        PERSON,
+    ),  # They have none left.
     "a viewer": (Actor.of(User(username="u", role="viewer")), VIEWER),
     "an editor": (Actor.of(User(username="u", role="editor")), EDITOR),
     "an approver": (Actor.of(User(username="u", role="approver")), APPROVER),

@@ -29,7 +29,9 @@ def address(server, api, agent):
 def whoami(make_skill, downstream):
     downstream.on("*", lambda request: dict(request.query))
     parameters = {"who": {"type": "string"}}
-    return lambda **more: make_skill(executor=downstream.executor(), parameters=parameters, bind={"who": "user"}, **more)
+    return lambda **more: make_skill(
+        executor=downstream.executor(), parameters=parameters, bind={"who": "user"}, **more
+    )
 
 
 def consent(page, url, name, client):

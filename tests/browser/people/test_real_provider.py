@@ -88,7 +88,9 @@ def test_the_provider_can_stand_for_another_systems_authorization_server(provide
     query = {"client_id": client["client_id"], "response_type": "code", "redirect_uri": redirect, "scope": "read"}
     query |= {"resource": resource, "code_challenge": challenge, "code_challenge_method": "S256"}
     provider.set_account("owner")
-    code = query_of(provider.approve(f"{provider.metadata['authorization_endpoint']}?{urlencode(query)}", "owner"))["code"]
+    code = query_of(provider.approve(f"{provider.metadata['authorization_endpoint']}?{urlencode(query)}", "owner"))[
+        "code"
+    ]
 
     def tokens(**form):
         return expect(httpx2.post(provider.metadata["token_endpoint"], data=client | form, trust_env=False))
