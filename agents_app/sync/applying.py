@@ -1,5 +1,13 @@
 """Carries out a plan in short transactions, so that a long import never holds up a switch or a rollback."""
 
+from contextlib import nullcontext
+from agents_app.agents.registry import CreateAgent
+from skills_app.connections.editing import ChangeConnection, CreateConnection
+from skills_app.changes.writes import Revision
+from agents_app.review.requests import submit
+from agents_app.review.selectors import reviewed_teams
+from agents_app.sync.origin_write import NoteOrigin
+from skills_app.changes.review import NeedsReview
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -32,25 +40,64 @@ def apply_plan(actor: Actor, plan: Plan, progress: Progress | None = None, *, of
 
     `offered` marks the new versions as changes that the upstream check found.
     """
-    for settings in plan.connections:
-        with suppress(Conflict):
-            create_connection(actor, settings, plan.team)
-    for name in plan.agents:
-        with suppress(Conflict):
-            create_agent(actor, name, with_key=False, team=plan.team)
-    references = PlannedStore(plan)
-    drafts = [item for item in plan.items if item.draft]
     report = progress or (lambda done, total: None)
+    drafts = [item for item in plan.items if item.draft]
     total = len(drafts) + sum(item.publish for item in plan.items)
+    reviewed = plan.team in reviewed_teams(actor)
+    if reviewed:  # Only the new versions of stored skills go ahead. They reach nobody, and can then be evaluated.
+        drafts = [item for item in drafts if item.skill]
+    else:
+        for write in _surroundings(plan):
+            with suppress(Conflict) if write.creates else nullcontext():
+                ChangeSet.of(write).apply(actor)
+    references = PlannedStore(plan)
     for start in range(0, len(drafts), SKILLS_PER_TRANSACTION):
         report(start, total)
         _store(actor, plan, drafts[start : start + SKILLS_PER_TRANSACTION], references, offered)
     _save_origins([item for item in plan.items if item.version and not item.draft], offered=False)
     to_publish = [item for item in plan.items if item.publish]
-    for start in range(0, len(to_publish), SKILLS_PER_TRANSACTION):
-        report(len(drafts) + start, total)
-        _publish(actor, plan, to_publish[start : start + SKILLS_PER_TRANSACTION])
+    if reviewed:
+        _ask_for_the_rest(actor, plan, to_publish)
+    else:
+        for start in range(0, len(to_publish), SKILLS_PER_TRANSACTION):
+            report(len(drafts) + start, total)
+            _publish(actor, plan, to_publish[start : start + SKILLS_PER_TRANSACTION])
     report(total, total)
+
+
+def _surroundings(plan: Plan) -> list[Write]:
+    """The connections and agents that the skills need."""
+    return [
+        *(ChangeConnection(name=name, changes=changes) for name, changes in plan.connection_changes.items()),
+        *(CreateConnection(name=each["name"], settings=each, team=plan.team) for each in plan.connections),
+        *(CreateAgent(name=name, team=plan.team) for name in plan.agents),
+    ]
+
+
+def _ask_for_the_rest(actor: Actor, plan: Plan, to_publish: list[Item]) -> None:
+    """All that is left is one change set, and so one change request."""
+    new = [item for item in plan.items if item.draft and not item.skill]
+    creating = [*(_write_of(item, plan.team) for item in new), *map(NoteOrigin.of, new)]
+    publishing, refusals = _publishing(to_publish)
+    rest = ChangeSet(writes=[*creating, *publishing.writes], expected=publishing.expected)
+    waiting: set[str] = set()
+    try:
+        with change(actor) as edit:
+            ChangeSet(writes=_surroundings(plan)).apply_in(edit)
+            refusals |= rest.apply_where_possible(edit, PlannedStore(plan))
+    except NeedsReview as needed:
+        plan.change_request = submit(actor, needed).id
+        plan.waiting = list(dict.fromkeys(write.subject for write in needed.writes))
+        plan.agents, plan.connections = [], []
+        waiting = {write.key for write in needed.writes}
+    _hold_back(plan, to_publish, refusals)
+    for item in new:
+        if refusal := refusals.get(item.name):
+            plan.skip(item, reason_of(refusal))
+    # The report must call nothing created or published that is only waiting.
+    plan.items = [item for item in plan.items if item.skill or item.name not in waiting]
+    for item in plan.items:
+        item.publish &= item.name not in waiting
 
 
 def _store(actor: Actor, plan: Plan, items: list[Item], references: References, offered: bool) -> None:
@@ -84,8 +131,16 @@ def _newest_versions(names: list[str]) -> dict[str, Version]:
 
 
 def _publish(actor: Actor, plan: Plan, items: list[Item]) -> None:
+    publishing, refusals = _publishing(items)
+    with change(actor, Scope.SKILLS) as edit:
+        refusals |= publishing.apply_where_possible(edit)
+    _hold_back(plan, items, refusals)
+
+
+def _publishing(items: list[Item]) -> tuple[ChangeSet, dict[str, Refusal]]:
+    """The writes that publish these, and why any of them has none."""
     writes: list[Write] = []
-    expected: dict[str, int] = {}
+    expected: dict[str, Revision] = {}
     refusals: dict[str, Refusal] = {}
     for item in items:
         assert item.skill is not None and item.version is not None
@@ -94,8 +149,10 @@ def _publish(actor: Actor, plan: Plan, items: list[Item]) -> None:
         else:
             writes.append(Publish(skill=item.name, version=item.version.number))
             expected[item.name] = item.skill.revision + bool(item.draft)  # Storing the draft raised it by one.
-    with change(actor, Scope.SKILLS) as edit:
-        refusals |= ChangeSet(writes=writes, expected=expected).apply_where_possible(edit)
+    return ChangeSet(writes=writes, expected=expected), refusals
+
+
+def _hold_back(plan: Plan, items: list[Item], refusals: dict[str, Refusal]) -> None:
     for item in items:
         if item.version and (refusal := refusals.get(item.name)):
             cause = _in_import_words(item, refusal).message

@@ -93,6 +93,9 @@ class Plan:
     connection_changes: dict[str, dict[str, Any]] = field(default_factory=dict)
     held_back: list[str] = field(default_factory=list)
     """The skills that were to be published, and were not."""
+    waiting: list[str] = field(default_factory=list)
+    """The names of all that will be created, changed or published once `change_request` is approved."""
+    change_request: int | None = None
 
     def skip(self, item: Item, reason: str) -> None:
         self.reading.skipped.append(Note(item.found.source, reason))

@@ -23,6 +23,8 @@ def report_of(plan: Plan) -> Report:
         **{outcome: [item.name for item in plan.items if item.outcome == outcome] for outcome in OUTCOMES},
         "published": [item.name for item in plan.items if item.publish],
         "held_back": plan.held_back,
+        "waiting": plan.waiting,
+        "change_request": plan.change_request and {"id": plan.change_request},
         "skipped": [note._asdict() for note in plan.reading.skipped],
         "warnings": [{"source": source, "reason": reason} for source, reason in [*plan.reading.warnings, *notes]],
         "agents": plan.agents,

@@ -55,6 +55,8 @@ class ImportReport(BaseModel):
     unchanged: list[str]
     published: list[str]
     held_back: list[str] = Field(description="Skills that were to be published, and were not. See `warnings`.")
+    waiting: list[str] = Field([], description="What is created, changed or published once the request is approved.")
+    change_request: dict[str, int] | None = Field(None, description="Its `id`, if the import needs review.")
     skipped: list[ImportNote]
     warnings: list[ImportNote]
     agents: list[str] = Field(description="Agents created without keys.")
@@ -109,7 +111,8 @@ def imports(request: Request) -> Response:
     tree = replace(from_upload(name, content, form.encoding), variables=form.variables or {}, partial=form.partial)
     options = Options(form.connection, form.base_path, form.publish, form.only, form.queries, encoding=form.encoding)
     if not form.background:
-        return Response(run_import(actor(request), tree, options, dry_run=form.dry_run))
+        report = run_import(actor(request), tree, options, dry_run=form.dry_run)
+        return Response(report, status=202 if report["change_request"] else 200)
     job = jobs.enqueue(actor(request), name, content, options)
     tasks.run_import.delay(str(job.id))
     return Response(_progress(job), status=202)

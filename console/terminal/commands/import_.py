@@ -36,7 +36,7 @@ def run(store: Store, options: Namespace) -> int:
         print_lines(_in_words(report, options.dry_run))
     if report["held_back"]:
         raise Failed(f"Not published: {', '.join(report['held_back'])}.")
-    if not (report["created"] or report["updated"] or report["unchanged"]):
+    if not (report["created"] or report["updated"] or report["unchanged"] or report["waiting"]):
         raise Failed("Nothing was imported.")
     return 0
 
@@ -48,11 +48,14 @@ def _in_words(report: Answer, dry_run: bool) -> Iterator[str]:
             version = f" v{skill['version']}" if skill["version"] else ""
             yield f"updated    {skill['name']}{version}: {', '.join(change['field'] for change in skill['changes'])}"
     yield from (f"published  {name}" for name in report["published"])
+    yield from (f"waiting    {name}" for name in report["waiting"])
     yield from (f"agent      {name}, created without a key" for name in report["agents"])
     yield from (f"warning    {note['source']}: {note['reason']}" for note in report["warnings"])
     yield from (f"skipped    {note['source']}: {note['reason']}" for note in report["skipped"])
     yield ", ".join(f"{len(report[key])} {key}" for key in ("created", "updated", "unchanged", "skipped")) + "."
+    if report["change_request"]:
+        yield f"What is waiting needs review, as change request {report['change_request']['id']}. No agent gets it yet."
     if dry_run:
         yield "This was a dry run: nothing was changed."
-    elif set(report["updated"]) - {*report["published"], *report["held_back"]}:
+    elif set(report["updated"]) - {*report["published"], *report["held_back"], *report["waiting"]}:
         yield "New versions are not live yet. Release them in the console, or run again with --publish."

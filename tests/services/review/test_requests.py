@@ -1,5 +1,10 @@
 """Change requests as people meet them: through the API, the pages and imports."""
 
+import json
+from agents_app.models import Origin
+from skills_app.models import Team
+from tests.harness.commands import run_command
+from console.server.backups.withdrawals import Withdrawals
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -146,6 +151,31 @@ def test_a_request_is_announced_once(api, skill, publish, author, cleanup, uniqu
     assert f"A change to {skill} by {author.name}" in author.console.get("/notifications").text
 
 
+def test_a_small_install_reviews_in_the_console_and_never_meets_teams(skill, agent, author, reviewer, start_review):
+    def count(who):
+        return int(re.search(r'id="approvals-count"[^>]*>(\d*)', who.console.get("/skills").text)[1] or 0)
+
+    assert "review" not in words(reviewer.console.get("/approvals")).lower()
+    author.console.post("/approvals/review/default", {"required": "true"})
+    before = count(reviewer)
+    revision = Skill.objects.get(name=skill).revision
+    sent = author.console.post(f"/skills/{skill}/publish", {"version": 2, "expected_revision": revision}, follow=True)
+    page = sent.redirect_chain[-1][0]
+    assert "Nothing has changed yet" in sent.text and "is live" not in sent.text and "Approve and" not in sent.text
+    assert "is waiting for review" in author.console.get(f"/skills/{skill}").text
+    inbox, shown = reviewer.console.get("/approvals"), reviewer.console.get(page)
+    assert f"Publish {skill} v2" in inbox.text and count(reviewer) == before + 1
+    assert agent.name in shown.text and "<ins>any</ins>" in shown.text and "has not been evaluated" in shown.text
+
+    done = reviewer.console.post(f"{page}/decision", {"approve": "true", "note": "<b>Good</b>"}, follow=True)
+    assert f"{reviewer.name} approved this" in done.text and "&lt;b&gt;Good" in done.text
+    assert agent.call(skill)["version"] == 2 and count(reviewer) == before
+
+    off = author.console.post("/approvals/review/default", {"required": "false"}, follow=True)
+    assert "Switch review off" in off.text and Team.objects.get(name="default").require_review
+    assert not any("team" in words(each).lower() for each in (sent, inbox, shown, done, off))
+
+
 def test_a_form_that_holds_the_writers_turn_still_leaves_its_request(skill, make_agent, author, start_review):
     other = make_agent().name
     start_review()
@@ -157,6 +187,45 @@ def test_a_form_that_holds_the_writers_turn_still_leaves_its_request(skill, make
     assert other not in Skill.objects.get(name=skill).allowlist
 
 
+def test_a_decision_in_the_inbox_brings_the_new_count(make_skill, agent, reviewer):
+    call = agent.call(make_skill(kind="action", confirm_by="operator"))
+    before = int(re.search(r'id="approvals-count"[^>]*>(\d+)', reviewer.console.get("/approvals").text)[1])
+    answer = reviewer.console.post(
+        f"/calls/{call['call_id']}/decision", {"approve": "false"}, headers={"HX-Request": "1"}
+    )
+    assert int(re.search(r'id="approvals-count"[^>]*hx-swap-oob[^>]*>(\d*)', answer.text)[1] or 0) == before - 1
+
+
+def test_an_import_is_one_request_and_stores_only_drafts_until_then(skill, author, reviewer, unique, start_review):
+    new = unique("skill")
+    tools = json.dumps([{"name": name, "description": "Was imported."} for name in (skill, new)])
+
+    def send():
+        return author.api.post("/imports", files={"file": ("tools.json", tools)}, data={"publish": "true"})
+
+    start_review()
+    report = expect(send(), 202)
+    assert (report["created"], report["published"], set(report["waiting"])) == ([], [], {skill, new})
+    assert not Skill.objects.filter(name=new).exists() and Skill.objects.get(name=skill).live.number == 1
+    assert held(send()) == report["change_request"]["id"]
+
+    expect(decide(reviewer, report["change_request"]["id"]))
+    assert {row.live.description for row in Skill.objects.filter(name__in=[skill, new])} == {"Was imported."}
+    assert Origin.objects.filter(skill__name=new).count() == 1
+    assert set(expect(send())["unchanged"]) == {skill, new}
+
+
+def test_the_command_line_waits_like_anyone(tmp_path, reviewer, unique, start_review):
+    name = unique("skill")
+    (tmp_path / "tools.json").write_text(json.dumps([{"name": name, "description": "Was imported."}]))
+    start_review()
+    done = run_command("import", tmp_path / "tools.json")
+    asked = ChangeRequest.objects.get()
+    assert done.status == 0 and f"waiting    {name}" in done.output and f"change request {asked.id}" in done.output
+    expect(decide(reviewer, asked.id))
+    assert AuditRecord.objects.filter(skill=name, actor="command line", approved_by=reviewer.name).exists()
+
+
 def test_erasing_an_end_user_reaches_a_request_that_pins_them(skill, author, reviewer, unique, start_review):
     user = unique("customer")
     start_review()
@@ -164,3 +233,11 @@ def test_erasing_an_end_user_reaches_a_request_that_pins_them(skill, author, rev
     assert expect(author.api.post("/erasures", json={"user": user}))["found"]
     shown = reviewer.api.get(f"/change-requests/{asked}")
     assert expect(shown)["status"] == "stale" and user not in shown.text
+
+
+def test_a_restore_keeps_review_on_and_revives_no_request(publish, reviewer):
+    asked = publish()
+    withdrawals = Withdrawals.of_present_store()
+    Team.objects.update(require_review=False)
+    withdrawals.apply()
+    assert Team.objects.get(name="default").require_review and status(reviewer, asked) == "stale"
