@@ -1,28 +1,24 @@
 """Carries out a plan in short transactions, so that a long import never holds up a switch or a rollback."""
 
-from contextlib import nullcontext
-from agents_app.agents.registry import CreateAgent
-from skills_app.connections.editing import ChangeConnection, CreateConnection
-from skills_app.changes.writes import Revision
-from agents_app.review.requests import submit
-from agents_app.review.selectors import reviewed_teams
-from agents_app.sync.origin_write import NoteOrigin
-from skills_app.changes.review import NeedsReview
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
-from agents_app.agents.registry import create_agent
+from agents_app.agents.registry import CreateAgent
 from agents_app.models.imports import Origin
 from agents_app.releases.creating import CreateSkill
 from agents_app.releases.publishing import Publish
+from agents_app.review.requests import submit
+from agents_app.review.selectors import reviewed_teams
 from agents_app.sync.identity import key_of
 from agents_app.sync.items import Item, Plan
+from agents_app.sync.origin_write import NoteOrigin
 from agents_app.sync.planning import PlannedStore
 from skills_app.accounts.actor import Actor
 from skills_app.changes.change_set import ChangeSet
+from skills_app.changes.review import NeedsReview
 from skills_app.changes.transaction import Scope, Stale, change
-from skills_app.changes.writes import Write
-from skills_app.connections.editing import create_connection
+from skills_app.changes.writes import Revision, Write
+from skills_app.connections.editing import ChangeConnection, CreateConnection
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.text import Text
 from skills_app.files.found import reason_of

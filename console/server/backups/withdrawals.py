@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from agents_app.call_log.retention import erasure
-from agents_app.models import Agent, AgentKey, Erasure
+from agents_app.models import Agent, AgentKey, ChangeRequest, Erasure
+from agents_app.review.checkpoint import close, teams_with_review
 from skills_app.models import AuditRecord, Membership, Role, SignOnGroup, Team, Token, User
 
 _ROLES_BY_POWER = ("", *Role)
@@ -23,6 +24,7 @@ class Withdrawals:
     removals: list[AuditRecord]
     """If the store lacks a row that the backup has, only the audit log tells whether someone removed it."""
     erasures: list[Erasure]
+    reviewed_teams: set[str]
 
     @classmethod
     def of_present_store(cls) -> "Withdrawals":
@@ -39,6 +41,7 @@ class Withdrawals:
             list(SignOnGroup.objects.all()),
             list(removals.order_by("id")),
             list(Erasure.objects.all()),
+            teams_with_review(),
         )
 
     def apply(self) -> None:
@@ -51,6 +54,8 @@ class Withdrawals:
         self._repeat_removals()
         self._keep_an_admin()
         erasure.repeat(self.erasures)
+        Team.objects.filter(name__in=self.reviewed_teams).update(require_review=True)
+        close(ChangeRequest.objects.all(), ChangeRequest.STALE)  # They may have been declined since.
 
     def _disable_agents(self) -> None:
         for agent in Agent.objects.filter(name__in=[agent.name for agent in self.agents if not agent.settings.enabled]):

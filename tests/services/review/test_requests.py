@@ -1,19 +1,17 @@
 """Change requests as people meet them: through the API, the pages and imports."""
 
 import json
-from agents_app.models import Origin
-from skills_app.models import Team
-from tests.harness.commands import run_command
-from console.server.backups.withdrawals import Withdrawals
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.utils.html import strip_tags
 
-from agents_app.models import ChangeRequest, Evaluation
+from agents_app.models import ChangeRequest, Evaluation, Origin
+from console.server.backups.withdrawals import Withdrawals
 from skills_app.models import AuditRecord, Delivery, Skill, Team, Version
 from tests.harness.clients import expect
+from tests.harness.commands import run_command
 
 
 def held(response):
