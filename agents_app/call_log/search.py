@@ -57,6 +57,7 @@ class CallFilter(Strict):
     status: Status | None = None
     version: int | None = Field(None, ge=0, lt=2**31)
     user: Name = ""
+    verified: bool | None = Field(None, description="True keeps only the calls of people who signed in.")
     conversation: Name = ""
     q: Name = Field("", description="Text in a call's ids, message, arguments, result or error, in any case.")
     unsettled: bool = Field(
@@ -125,6 +126,8 @@ def _unindexed(filters: CallFilter) -> Q:
         test &= Q(status=Status.OK)
     if filters.playground is not None:
         test &= Q(channel__in=EXPERIMENT_CHANNELS) if filters.playground else ~Q(channel__in=EXPERIMENT_CHANNELS)
+    if filters.verified is not None:
+        test &= Q(verified=filters.verified)
     if filters.version is not None:
         test &= Q(version=filters.version)
     return test

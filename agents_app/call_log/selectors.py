@@ -27,14 +27,14 @@ from skills_app.models import Version
 _PAYLOADS = (*search.TEXT_COLUMNS, "precheck", "notes", "confirmation", "finding", "feedback_note", "sealed")
 _PREVIEW_COLUMNS = (
     *("at", "agent", "skill", "version", "user", "status", "error_code", "duration_ms", "parent", "channel"),
-    *("operator", "disputed", "attempt_of", "decided_by"),
+    *("operator", "disputed", "attempt_of", "decided_by", "verified"),
 )
 _EXPORTED = (
     *("at", "agent", "skill", "version", "status", "error_code", "duration_ms"),
     *("user", "conversation", "channel", "parent"),
 )
 _EXPORTED_PAYLOADS = ("message", "raw_arguments", "arguments", "result", "error_message", "finding_note")
-_EXPORTED_DECISIONS = ("operator", "decided_by", "finding_by", "finding_happened", "late_status")
+_EXPORTED_DECISIONS = ("operator", "decided_by", "finding_by", "finding_happened", "late_status", "verified")
 
 
 @dataclass(frozen=True)

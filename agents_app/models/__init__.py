@@ -13,6 +13,7 @@ from agents_app.models.pairs import Pair
 from agents_app.models.replays import Replay, ReplayedCall
 from agents_app.models.rollouts import Rollout
 from agents_app.models.rollups import ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
+from agents_app.models.sign_ins import NewClientCount, SignIn
 from agents_app.models.watches import Alert, Watch
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Improvement",
     "ImprovementCase",
     "Memo",
+    "NewClientCount",
     "Origin",
     "Pair",
     "RateWindow",
@@ -43,6 +45,7 @@ __all__ = [
     "Rollout",
     "Rollup",
     "RollupHorizon",
+    "SignIn",
     "TemporarySkill",
     "TestCase",
     "Total",

@@ -11,7 +11,7 @@ from oauth2_provider.cimd import SafeMetadataFetcher
 from pydantic import AfterValidator, ConfigDict, Field
 
 from agents_app.agents.sign_in.addresses import may_return_to
-from agents_app.models.sign_ins import NewClientCount
+from agents_app.models import NewClientCount
 from skills_app.core.text import Text
 from skills_app.core.values.typed_input import Strict
 

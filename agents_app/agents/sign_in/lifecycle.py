@@ -13,8 +13,7 @@ from django.utils import timezone
 from oauth2_provider.models import AccessToken, Application, Grant, RefreshToken, clear_expired
 
 from agents_app.agents.sign_in import lookup
-from agents_app.models import Agent
-from agents_app.models.sign_ins import NewClientCount, SignIn
+from agents_app.models import Agent, NewClientCount, SignIn
 from skills_app.accounts import policy
 from skills_app.accounts.actor import SYSTEM, Actor
 from skills_app.accounts.policy import Verb

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from oauth2_provider.models import AccessToken
 
 from agents_app.agents.settings import AgentSettings
-from agents_app.models.sign_ins import SignIn
+from agents_app.models import SignIn
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.models import User

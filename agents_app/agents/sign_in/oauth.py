@@ -11,8 +11,7 @@ from oauthlib.oauth2 import InvalidGrantError
 
 from agents_app.agents.sign_in import addresses, lifecycle, lookup
 from agents_app.agents.sign_in.clients import GRANT_TYPES
-from agents_app.models import Agent
-from agents_app.models.sign_ins import SignIn
+from agents_app.models import Agent, SignIn
 from skills_app.encryption import key_digest
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from agents_app.agents.settings import AgentSettings
 from agents_app.agents.sign_in import lookup
-from agents_app.models.sign_ins import SignIn
+from agents_app.models import SignIn
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb

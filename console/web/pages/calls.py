@@ -25,7 +25,7 @@ WITHIN = {
     "24h": (_("Last 24 hours"), timedelta(days=1)),
     "7d": (_("Last 7 days"), timedelta(days=7)),
 }
-_LESS_USED = ("version", "user", "conversation", "since", "until", "playground", "replays", "unsettled")
+_LESS_USED = ("version", "user", "verified", "conversation", "since", "until", "playground", "replays", "unsettled")
 
 
 @about(Thing.CALL)

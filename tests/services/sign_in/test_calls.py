@@ -8,7 +8,7 @@ import pytest
 from django.db.models import F
 
 from agents_app.agents.sign_in import lifecycle, lookup
-from agents_app.models.sign_ins import SignIn
+from agents_app.models import SignIn
 from agents_app.snapshot import credentials
 from agents_app.snapshot.refresh import snapshots
 from skills_app.accounts.actor import Actor

@@ -8,8 +8,7 @@ from django.utils import timezone
 from oauth2_provider.models import Application
 
 from agents_app.agents.sign_in import clients, lifecycle
-from agents_app.models import Agent
-from agents_app.models.sign_ins import NewClientCount
+from agents_app.models import Agent, NewClientCount
 from skills_app.models import Store
 from tests.harness.clients import expect
 from tests.harness.signing_in import REDIRECT, McpApp, plain_client, query_of

@@ -5,9 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.harness.browser import session_cookies
 from tests.harness.clients import Agent, Api, expect
 from tests.harness.downstream import Downstream
 from tests.harness.server import Server
+from tests.harness.signing_in import McpApp, plain_client
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +35,19 @@ def store(tmp_path_factory):
         refund, slow = action("/refund"), action("/slow")
         call(refund, user="erased-user")
         settled = call(slow)["call_id"]
+        for name in ("kept", "revoked", "rotated"):
+            expect(api.patch(f"/agents/{name}", json={"sign_in": True}))
+        browser = stack.enter_context(plain_client(server, cookies=session_cookies(server, "promoted")))
+        app = McpApp(server, "kept", browser).sign_in()
+        expect(app.send("tools/list"))
+        groups = [expect(api.post("/sign-on-groups", json={"group": name, "role": "editor"})) for name in "abc"]
         server.cli("backup", backup)
 
+        app.http.post("/oauth/revoke", data={"client_id": app.client_id, "token": app.tokens["refresh_token"]})
+        expect(api.patch("/agents/revoked", json={"sign_in": False}))
+        expect(api.patch("/agents/rotated", json={"sign_in_teams": ["default"]}))
+        expect(api.post("/sign-on-groups", json={"group": "b", "role": "viewer"}))
+        assert api.delete(f"/sign-on-groups/{groups[2]['id']}").is_success
         [key] = expect(api.get("/agents/revoked"))["keys"]
         assert api.delete(f"/agents/revoked/keys/{key['id']}").is_success
         new_key = expect(api.post("/agents/rotated/keys", json={"overlap_s": 0}), 201)["key"]
@@ -69,6 +82,16 @@ def test_people_regain_nothing(store):
     assert roles == gone | {"untouched": "editor", "demoted": "viewer", "promoted": "editor"}
     passwords = store.server.sql("SELECT password FROM skills_app_user WHERE username = 'untouched'")
     assert passwords == [{"password": "a new hash"}]
+
+
+def test_sign_ins_end_and_agents_stay_closed_to_people(store):
+    assert (store.app.call(store.refund).status_code, store.app.refresh().status_code) == (401, 400)
+    store.browser.cookies = session_cookies(store.server, "promoted")
+    expect(store.app.sign_in().send("tools/list"))
+    agents = [expect(store.api.get(f"/agents/{name}")) for name in ("revoked", "rotated")]
+    assert [(agent["sign_in"], agent["sign_in_teams"]) for agent in agents] == [(False, []), (True, ["default"])]
+    groups = expect(store.api.get("/sign-on-groups"))["results"]
+    assert {row["group"]: row["role"] for row in groups} == {"a": "editor", "b": "viewer"}
 
 
 def test_an_erased_user_stays_erased(store):
