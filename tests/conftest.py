@@ -1,5 +1,6 @@
 """Fixtures. Tests share a real server, so each makes its own agents and skills, under unique names."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -30,6 +31,7 @@ NO_LOCAL_MODEL = "No model is part of the repository: set LLAMA_SERVER to `llama
 
 def pytest_configure(config):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command that a test runs would compile the product
+    gc.set_threshold(20_000)  # as in a web worker
     # Each HTTP client would spend 25 ms on loading the public certificates.
     httpcore2.default_ssl_context = cache(httpcore2.default_ssl_context)
     if not hasattr(config, "workerinput"):  # parallel workers inherit the folder
@@ -43,10 +45,14 @@ def pytest_configure(config):
     config.add_cleanup(BROWSER.close)
 
 
+def pytest_collection_finish():
+    gc.freeze()
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since many tests wait for a job. Each worker runs a server of its own."""
-    return min((os.cpu_count() or 1) + 1, 8)
+    """Two more than there are cores, since many tests wait for a job. Each worker runs a server of its own."""
+    return min((os.cpu_count() or 1) + 2, 8)
 
 
 def roomy_memory_folder():

@@ -1,5 +1,6 @@
 """Starts the product's commands from a process that has the libraries loaded, which saves most of each start."""
 
+import gc
 import multiprocessing
 import os
 import runpy
@@ -12,7 +13,8 @@ import tempfile
 LIBRARIES = """
     aiohttp.web celery.app.base celery.beat celery.worker cryptography.hazmat.primitives.ciphers.aead
     django.core.management django.db.migrations django.db.models django.forms django.test httpx2 jsonschema mcp
-    numpy openai psutil psycopg_pool pydantic.main regex requests starlette.routing uvicorn yaml
+    msgspec numpy oauthlib.oauth2 openai psutil psycopg_pool pydantic.main regex requests snowballstemmer
+    starlette.routing uvicorn yaml
 """
 
 context = multiprocessing.get_context("forkserver")
@@ -60,6 +62,7 @@ def run(function, *args, env, cwd, timeout=300):
 
 
 def _enter(function, args, env, cwd, stdout, stderr):
+    gc.freeze()  # The garbage collector would otherwise walk the loaded libraries again and again.
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)

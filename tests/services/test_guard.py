@@ -37,9 +37,9 @@ class Trial:
 
     def watch(self):
         """Run the guard's job, and return the percentage that it leaves."""
-        if self.rollout:
-            guard.watch(self.rollout, timezone.now())
-        return self.rollout and self.rollout.percent
+        if rollout := self.rollout:  # Read once: a glance after a failed call may end it at any moment.
+            guard.watch(rollout, timezone.now())
+        return (rollout := self.rollout) and rollout.percent
 
     def compared(self):
         return expect(self.api.get(f"/skills/{self.name}/rollout/comparison"))
