@@ -16,6 +16,7 @@ from skills_app.core.values.user_files import text_of, unfenced
 SUFFIXES = (".json", ".yaml", ".yml")
 MAX_REPEATED_NODES = 1_000_000
 
+_SAMPLE_KEYWORDS = ("enum", "const", "default", "example", "examples")
 _YES_OR_NO = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "n", "0"), False
 )
@@ -70,6 +71,15 @@ _Settings.add_constructor("tag:yaml.org,2002:str", _text)
 
 class _Typed(_Literal):
     """The types of JSON only, as OpenAPI asks: `NO` is a country and `12:30` is a time."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """In the schema of a string, an unquoted `1.10` is that text, and not the number 1.1."""
+        if any((key.value, value.value) == ("type", "string") for key, value in node.value):
+            for value in (value for key, value in node.value if key.value in _SAMPLE_KEYWORDS):
+                for each in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    if each.tag == "tag:yaml.org,2002:float":
+                        each.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
 
 
 _DIGITS = list("-+.0123456789")

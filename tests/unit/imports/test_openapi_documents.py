@@ -362,3 +362,9 @@ def test_returns_outlines_alternatives():
     answer = {"responses": {"202": {"content": {"application/json": {"schema": one_or_many}}}}}
     [skill] = Imported({"/x": {"get": answer}}).skills
     assert skill.returns["properties"] == {"pet": {"type": ["string", "null"]}, "pets": WORDS}
+
+
+def test_an_unquoted_version_keeps_its_zero():
+    files = {"api/version.yaml": b"{type: string, enum: [1.10, 2.0], default: 1.10}"}
+    imported = Imported({"/x": {"post": body(fields(version={"$ref": "version.yaml"}))}}, files=files)
+    assert imported.passes({"version": "1.10"}) and not imported.warnings
