@@ -10,7 +10,7 @@ from skills_app.core.errors import Invalid
 from skills_app.core.formats.merging import alternatives, intersection, one_object
 from skills_app.core.schema.checks import schema_problems
 from skills_app.core.schema.walk import Schema, as_schema, described, types_of, without
-from skills_app.core.text import Text
+from skills_app.core.text import Text, shortened
 from skills_app.core.values.jsontext import as_text
 from skills_app.files.documents import words
 from skills_app.files.found import Target
@@ -20,6 +20,7 @@ from skills_app.files.openapi.schemas import TAG, Schemas, readable
 
 # The request itself, or the connection, supplies these.
 _OWN_HEADERS = frozenset({"accept", "content-type", "authorization", *TRANSPORT_HEADERS})
+_MAX_TOLD_SCHEMA = 2000
 _NOT_FLAT = (
     *("anyOf", "oneOf", "not", "if", "patternProperties", "minProperties", "maxProperties"),
     *("dependentRequired", "dependentSchemas"),
@@ -74,7 +75,9 @@ class Arguments:
 def arguments_of(
     schemas: Schemas, method: str, path: str, parameters: list[Parameter], body: Body | None, target: Target
 ) -> Arguments:
-    arguments = Arguments(method, path, optional_body=body is None and method in BODY_METHODS)
+    arguments = Arguments(
+        method, path, optional_body=body is None if method in BODY_METHODS else bool(body and not body.required)
+    )
     sent = _sendable(parameters, target, arguments)
     shapes = {f"{each.location}:{each.name}": each.schema for each in sent} | ({"body": body.schema} if body else {})
     whole = schemas.standalone(shapes)
@@ -87,7 +90,7 @@ def arguments_of(
     for parameter in sent:
         shape = as_schema(whole["properties"][f"{parameter.location}:{parameter.name}"])
         manner = parameter.manner
-        if parameter.location == "query" and "object" in types_of(intersection(shape, arguments.definitions)):
+        if parameter.location == "query" and any(map(_is_object, _forms(shape, arguments.definitions))):
             manner = {"style": "form", **manner}  # without a style, an object is sent as JSON
         arguments.add(parameter.name, shape, parameter.required, parameter.location, **manner)
     if body:
@@ -123,7 +126,7 @@ def _add_body(arguments: Arguments, body: Body, schema: Schema) -> None:
         if body.media_type.startswith("multipart/") or "properties" in shape:
             message = Text("Its body is {type}, which the model has to write as one text.", type=body.media_type)
             arguments.warnings.append(message)
-        text = {"type": "string", "description": f"The request's body, as {body.media_type}."}
+        text = _text_body(body, shape, arguments.definitions)
         if _is_base64(shape):
             text["description"] += " Write it in base64."
         elif NEVER_TEXT.match(body.media_type) or shape.get("format") == "binary" or body.media_type == UNKNOWN_TYPE:
@@ -146,6 +149,17 @@ def _add_body(arguments: Arguments, body: Body, schema: Schema) -> None:
         if files := [name for name, manner in manners.items() if manner.get("style") == "file"]:
             schema = arguments.remarked({**told, **schema}, f"These are files: {', '.join(files)}. {_AS_ANY_FILE}")
         arguments.add("body", {**told, **schema}, body.required, "whole_body", **{"fields": manners} if manners else {})
+
+
+def _text_body(body: Body, shape: Schema, definitions: Schema) -> Schema:
+    """A text keeps its rules. Any other schema, such as that of XML, can only be told to the model."""
+    told = [f"The request's body, as {body.media_type}.", words(body.description) or words(shape.get("description"))]
+    if shape.keys() & {"properties", "items"}:
+        content = as_text(readable(without(shape, "description") | {"$defs": definitions}))
+        told.append(f"Its content has this schema: {shortened(content, _MAX_TOLD_SCHEMA)}")
+    is_text = types_of(shape) == ["string"] and shape.get("format") != "binary"
+    rules = {key: shape[key] for key in ("enum", "pattern", "minLength", "maxLength") if is_text and key in shape}
+    return {"type": "string", **rules, "description": " ".join(filter(None, told))}
 
 
 def _add_fields(arguments: Arguments, body: Body, shape: Schema) -> dict[str, str]:
@@ -200,6 +214,11 @@ def _add_subtypes(arguments: Arguments, body: Body, shape: Schema, subtypes: lis
         arguments.conditions["anyOf"] = branches
     else:
         arguments.conditions["dependentSchemas"] = {names[tag]: {"anyOf": branches}}
+
+
+def _is_object(shape: Schema) -> bool:
+    kinds = types_of(shape)
+    return "object" in kinds if kinds else bool(shape.keys() & {"properties", "additionalProperties"})
 
 
 def _is_flat(shape: Schema) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from skills_app.core.errors import Invalid
@@ -20,6 +21,7 @@ from skills_app.files.openapi.servers import Server, Servers, servers_at
 
 _METHODS = ("get", "put", "post", "delete", "patch", "head", "options", "trace", "query")
 _ABOUT_THE_PATH = ("summary", "description", "servers", "parameters", "additionalOperations")
+_JSON_IN_A_CHARSET = re.compile(rf"{JSON}\s*;\s*charset=[^;]*", re.IGNORECASE)
 _MAX_DESCRIPTION = 4000
 
 
@@ -121,6 +123,7 @@ def _describe(
 def _route(path: str, parameters: list[Parameter]) -> str:
     # Some documents tell two operations on one path apart by a fragment, which is never sent.
     route = "/" + path.partition("#")[0].removeprefix("/")
+    route = _without_query_template(route, {each.name for each in parameters if each.location == "query"})
     # Others keep their framework's spelling of a parameter: `:id`, `<int:id>`, `{id:[0-9]+}` or `{id+}`.
     names = {parameter.name for parameter in parameters if parameter.location == "path"}
 
@@ -129,6 +132,13 @@ def _route(path: str, parameters: list[Parameter]) -> str:
         return f"{{{name}}}" if name in names and match[0][1:-1] not in names - {name} else match[0]
 
     return re.sub(r"(?<=/):(\w+)|<(?:\w+:)?(\w+)>|\{[*+]?(\w+)(?:[*+?]|[:=][^{}]*)?\}", respelled, route)
+
+
+def _without_query_template(route: str, names: set[str]) -> str:
+    """Some documents repeat the query's parameters in the path, as `{?page,size}` or `?page={page}`."""
+    path, _, query = re.sub(r"\{[?&][^{}]*\}", "", route).partition("?")
+    kept = [pair for pair in query.split("&") if pair and pair not in {f"{name}={{{name}}}" for name in names}]
+    return f"{path}?{'&'.join(kept)}" if kept else path
 
 
 def _wording(operation: _Operation) -> dict[str, Any]:
@@ -148,7 +158,7 @@ def _wording(operation: _Operation) -> dict[str, Any]:
 def _encoding(body: Body | None) -> dict[str, str]:
     if body is None:
         return {}
-    special = body.encoding in ("json", "text") and not body.media_type.startswith(JSON + ";")
+    special = body.encoding in ("json", "text") and not _JSON_IN_A_CHARSET.fullmatch(body.media_type)
     named = special and body.media_type != JSON and (body.encoding == "text" or "*" not in body.media_type)
     named &= body.media_type != "text/*"
     return {"encoding": body.encoding, **({"content_type": body.media_type} if named else {})}
@@ -158,11 +168,12 @@ def _api_keys(document: Document) -> dict[str, tuple[str, str]]:
     """The place and name of each key that the document knows, by its scheme."""
     components = as_schema(document.content.get("components"))
     schemes = as_schema(components.get("securitySchemes", document.content.get("securityDefinitions")))
-    return {
-        name: (words(scheme.get("in")), words(scheme.get("name")))
-        for name, scheme in schemes.items()
-        if as_schema(scheme).get("type") == "apiKey"
-    }
+    keys = {}
+    with suppress(Invalid):  # A scheme that cannot be found takes nothing from the requests.
+        for name, written in document.resolved(schemes, "securitySchemes").items():
+            if (scheme := as_schema(document.followed(written))).get("type") == "apiKey":
+                keys[name] = words(scheme.get("in")), words(scheme.get("name"))
+    return keys
 
 
 def _missing_keys(demand: Any, keys: dict[str, tuple[str, str]], target: Target) -> Iterator[Text]:

@@ -69,6 +69,12 @@ def request_of(
             warnings.append(Text("Its requestBody has no content, so no body is sent."))
         return plain, body
     consumes = sequence(operation.get("consumes", document.content.get("consumes")), "consumes")
+    bodies = [each for each in parameters if each.location == "body"]
+    for unsent in [*bodies[1:], *(each for each in parameters if bodies and each.location == "formData")]:
+        warnings.append(Text("A request has only one body, so the parameter {name} is not sent.", name=unsent.name))
+    for each in plain if "swagger" in document.content else ():
+        if as_schema(each.schema.get("items")).get("type") == "array":
+            warnings.append(Text("{name} is a list of lists. The inner lists are sent as JSON.", name=each.name))
     return plain, _swagger_body(parameters, [words(media_type) for media_type in consumes])
 
 
@@ -105,6 +111,8 @@ def _parameter(document: Document, entry: dict[str, Any]) -> Parameter:
 
 
 def _schema(holder: dict[str, Any]) -> Schema:
+    if "itemSchema" in holder and "schema" not in holder:  # For a sequence, such as JSON Lines.
+        return {"type": "array", "items": holder["itemSchema"]}
     return {} if holder.get("schema") is True else mapping(holder.get("schema"), "schema")
 
 

@@ -368,3 +368,44 @@ def test_an_unquoted_version_keeps_its_zero():
     files = {"api/version.yaml": b"{type: string, enum: [1.10, 2.0], default: 1.10}"}
     imported = Imported({"/x": {"post": body(fields(version={"$ref": "version.yaml"}))}}, files=files)
     assert imported.passes({"version": "1.10"}) and not imported.warnings
+
+
+@pytest.mark.parametrize("schema", [{"properties": {"a": TEXT}}, {"anyOf": [fields(a=TEXT), {"type": "null"}]}])
+def test_an_object_in_the_query_is_spread_however_it_is_declared(schema):
+    imported = Imported({"/x": {"get": {"parameters": [parameter("filter", "query", schema)]}}})
+    assert imported.send({"filter": {"a": "b"}}).target == "/x?a=b"
+
+
+@pytest.mark.parametrize("path", ["/x?v=1{&q,page}", "/x{?q}?v=1", "/x?q={q}&v=1"])
+def test_a_query_template_in_the_path_adds_no_argument(path):
+    imported = Imported({path: {"get": {"parameters": [parameter("q", "query")]}}})
+    assert [imported.send(arguments).target for arguments in ({"q": "a"}, {})] == ["/x?v=1&q=a", "/x?v=1"]
+
+
+def test_a_get_sends_no_optional_body_that_is_empty():
+    operation = {"requestBody": {"content": {"application/json; version=2": {"schema": fields(a=TEXT)}}}}
+    imported = Imported({"/x": {"get": operation}})
+    assert imported.send({}).body is None
+    assert imported.send({"a": "b"}).headers == {"Content-Type": "application/json; version=2"}
+
+
+def test_a_text_body_keeps_what_its_schema_says():
+    switch = Imported({"/x": {"post": body(TEXT | {"enum": ["ON", "OFF"]}, "text/plain")}})
+    assert (switch.send({"body": "ON"}).body, '"ON", "OFF"' in switch.send({"body": "up"})) == (b"ON", True)
+    lines = {"requestBody": {"content": {"application/jsonl": {"itemSchema": ref("Line")}}}}
+    [skill] = Imported({"/x": {"post": lines}}, {"Line": fields(sku=TEXT)}).skills
+    assert '"properties":{"sku"' in skill.parameters["properties"]["body"]["description"]
+
+
+def test_what_a_swagger_request_cannot_send_is_named():
+    grid = {"name": "grid", "in": "query", "type": "array", "items": WORDS}
+    listed = [parameter("a", "body"), parameter("b", "body"), {"name": "c", "in": "formData", "type": "file"}, grid]
+    warnings = Imported({"/x": {"post": {"parameters": listed}}}, swagger="2.0").warnings
+    assert all(words in warnings for words in ("b is not sent", "c is not sent", "grid is a list of lists"))
+
+
+def test_a_key_may_be_described_in_another_file():
+    components = {"securitySchemes": {"k": {"$ref": "key.json"}}}
+    key = {"api/key.json": {"type": "apiKey", "in": "query", "name": "key"}}
+    imported = Imported({"/x": {"get": OK}}, files=key, components=components, security=[{"k": []}])
+    assert "wants the key key in the query" in imported.warnings
