@@ -12,6 +12,7 @@ import aiohttp
 
 from bench import catalogue
 from bench.load import Target, load, need, nginx
+from bench.pages_data import share_out
 from bench.timing import median_ms
 from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
@@ -133,8 +134,10 @@ def measure(server, downstream, options):
 
     definition = {"description": catalogue.description(0), "parameters": catalogue.PARAMETERS}
     server.python(_GROW.format(agents=options.agents, skills=options.skills, wide=wide.name, definition=definition))
+    share_out(server, options.teams)
     time.sleep(3)
-    yield f"**With {options.skills:,} more skills and {options.agents:,} agents**", ""
+    in_teams = f", in {options.teams} teams" if options.teams > 1 else ""
+    yield f"**With {options.skills:,} more skills and {options.agents:,} agents{in_teams}**", ""
     yield "Lists of 30", describe(load(listing, seconds))
     yield f"One list of {options.skills:,}", timed(lambda: wide.get("/tools").raise_for_status(), 20)
     yield "Calls", describe(load(call, seconds))
@@ -146,6 +149,7 @@ def main():
     parser.add_argument("--seconds", type=int, default=5)
     parser.add_argument("--skills", type=int, default=10_000)
     parser.add_argument("--agents", type=int, default=1000)
+    parser.add_argument("--teams", type=int, default=1)
     options = parser.parse_args()
     need("wrk", "nginx")
     with nginx() as downstream, Server() as server:

@@ -1,6 +1,7 @@
 """Times every console page in a large store: `python -m bench.pages --skills 5000 --calls 5000000`.
 
 A time is the median of several requests over loopback, from sending one to the last byte of its HTML.
+With `--teams 50` the reader is the owner of one team, and is timed in the busiest team and in the quietest.
 """
 
 import argparse
@@ -22,10 +23,16 @@ import json
 from django.conf import settings
 from django.test import Client
 from console.web.urls import urlpatterns
+from skills_app.accounts.actor import COMMAND_LINE
+from skills_app.accounts.teams import set_member
 from skills_app.models import User
 
 client = Client()
-client.force_login(User.objects.filter(role="admin").first(), "django.contrib.auth.backends.ModelBackend")
+reader = User.objects.filter(role="admin").first()
+if team:
+    reader = User.objects.create(username=f"owner_of_{team}")
+    set_member(COMMAND_LINE, team, reader.username, "owner")
+client.force_login(reader, "django.contrib.auth.backends.ModelBackend")
 cookie = settings.SESSION_COOKIE_NAME
 print(json.dumps([{cookie: client.cookies[cookie].value}, [f"/{each.pattern}" for each in urlpatterns]]))
 """
@@ -77,11 +84,12 @@ def is_page(http, address):
     return status == 200
 
 
-def measure(server, repeats):
-    cookies, routes = json.loads(server.python(_SIGN_IN))
+def measure(server, repeats, team=""):
+    cookies, routes = json.loads(server.python(f"team = {team!r}{_SIGN_IN}"))
     with httpx2.Client(base_url=server.url, cookies=cookies, timeout=120, trust_env=False) as http:
         pages = [address for address in addresses(server, routes) if is_page(http, address)]
-        targets = dict.fromkeys(sorted(pages + VARIANTS), PAGE_TARGET_MS) | dict.fromkeys(SEARCHES, SEARCH_TARGET_MS)
+        variants = [address for address in VARIANTS if not team or http.get(address).status_code != 404]
+        targets = dict.fromkeys(sorted(pages + variants), PAGE_TARGET_MS) | dict.fromkeys(SEARCHES, SEARCH_TARGET_MS)
         return [(each, median_ms(partial(fetch, http, each), repeats, 0), target) for each, target in targets.items()]
 
 
@@ -90,10 +98,16 @@ def main():
     parser.add_argument("--skills", type=int, default=5000)
     parser.add_argument("--calls", type=int, default=200_000)
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--teams", type=int, default=1)
     options = parser.parse_args()
     with Server(METRICS_TOKEN="scrape") as server:
-        pages_data.load(server, options.skills, options.calls)
-        rows = measure(server, options.repeats)
+        pages_data.load(server, options.skills, options.calls, options.teams)
+        readers = ["default", f"team_{options.teams - 1}"] if options.teams > 1 else [""]
+        rows = [
+            (f"{team} {address}".strip(), *figures)
+            for team in readers
+            for address, *figures in measure(server, options.repeats, team)
+        ]
     print(f"Console pages with {options.skills:,} skills and {options.calls:,} calls over {pages_data.DAYS} days\n")
     print("| Page | Median, ms | Target, ms | Met |\n|---|--:|--:|---|")
     for address, taken, target in rows:

@@ -76,8 +76,32 @@ _HOLD = """
 """
 
 
-def load(server, skills, calls):
+# Agents and skills are dealt out by the number that ends their name, and the rest stay in the default team, which is
+# number 0. A skill's connection does not go with it, so no call may be made to those that move.
+_TEAMS = """
+from django.db import connection
+from skills_app.accounts.actor import COMMAND_LINE
+from skills_app.accounts.teams import create_team
+from skills_app.changes.transaction import start_epoch
+
+for number in range(1, {teams}):
+    create_team(COMMAND_LINE, {{"name": f"team_{{number}}"}})
+with connection.cursor() as cursor:
+    for table in ("agents_app_agent", "skills_app_skill"):
+        number = "substring(name FROM '^(?:agent|skill|more)_([0-9]{{1,6}})$')::int % {teams}"
+        cursor.execute(f"UPDATE {{table}} SET team_id = 'team_' || {{number}} WHERE {{number}} > 0")
+start_epoch()
+"""
+
+
+def share_out(server, teams):
+    if teams > 1:
+        server.python(_TEAMS.format(teams=teams))
+
+
+def load(server, skills, calls, teams=1):
     server.python(_SKILLS.format(agents=AGENTS, skills=skills))
+    share_out(server, teams)
     span = timedelta(days=DAYS)
     shape = {"agents": AGENTS, "skills": skills, "start": datetime.now(UTC) - span, "spacing": span / calls}
     for first in range(0, calls, BATCH):

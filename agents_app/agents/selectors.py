@@ -10,7 +10,7 @@ from agents_app.models import Agent, AgentKey
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.core.values.names import TEAM_PREFIX, spelled_out
+from skills_app.core.values.names import TEAM_PREFIX, is_agent_entry, spelled_out
 from skills_app.models import Connection, Skill
 from skills_app.skills.search import SkillFilter
 from skills_app.skills.selectors import find_skills, visible_skills
@@ -28,6 +28,13 @@ def find_agents(actor: Actor, text: str = "") -> QuerySet[Agent]:
 
 def agent_names(actor: Actor, text: str = "") -> list[str]:
     return list(find_agents(actor, text).values_list("name", flat=True))
+
+
+def agents_allowed(actor: Actor, skill: Skill) -> set[str]:
+    """The agents that the skill's allowlist names, and those of the actor's that it admits by their team."""
+    entries = {spelled_out(entry, skill.team_id) for entry in skill.allowlist}
+    by_team = {name for name, team in find_agents(actor).values_list("name", "team") if TEAM_PREFIX + team in entries}
+    return by_team | set(filter(is_agent_entry, entries))
 
 
 def agents_to_try(actor: Actor) -> list[str]:

@@ -16,8 +16,9 @@ from console.shared.access import actor
 from console.web.display import labels, navigation
 from console.web.forms import stale
 from console.web.forms.fields import pretty
+from skills_app.accounts.selectors import several_teams
 from skills_app.core.definition.diff import word_diff
-from skills_app.core.values.names import EVERYONE
+from skills_app.core.values.names import EVERYONE, spelled_out
 
 register = template.Library()
 
@@ -182,6 +183,8 @@ def executor_name(executor: str) -> object:
 def audience(skill: Any) -> str:
     """Who a change to this skill reaches, as a sentence."""
     names = skill.allowlist
+    if EVERYONE in names and several_teams():
+        names = [spelled_out(entry, skill.team_id) for entry in names]
     if EVERYONE in names:
         return _("It is open to every agent.")
     if not names:

@@ -9,14 +9,29 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.utils.http import url_has_allowed_host_and_scheme
 
+from console.shared.access import actor
+from console.web.display.context import flags
 from skills_app.core.values.jsontext import storable
+
+_SUBJECTS = ("skill", "agent", "connection", "webhook", "evaluation", "replay", "improvement")
 
 
 def render(
     request: HttpRequest, template: str, context: Mapping[str, Any] | None = None, status: int = 200
 ) -> HttpResponse:
     """Calls and definitions may hold half of a surrogate pair, which UTF-8 cannot encode. It is shown as an escape."""
+    context = dict(context or {})
+    if team := _team_shown(context):
+        context.setdefault("may", flags(actor(request), team))
     return HttpResponse(storable(render_to_string(template, context, request)), status=status)
+
+
+def _team_shown(context: Mapping[str, Any]) -> str | None:
+    """The team of the thing that a page is about. The page then offers only what the person may do in that team."""
+    for subject in (context[name] for name in _SUBJECTS if name in context):
+        if team := getattr(getattr(subject, "skill", subject), "team_id", None):
+            return str(team)
+    return None
 
 
 def is_htmx(request: HttpRequest) -> bool:

@@ -33,7 +33,7 @@ def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
     )
     if text:
         users = users.filter(Q(username__icontains=text) | Q(email__icontains=text))
-    return users.order_by("-waiting", "-is_active", "username")
+    return users.prefetch_related("memberships").order_by("-waiting", "-is_active", "username")
 
 
 def list_tokens(actor: Actor) -> QuerySet[Token]:

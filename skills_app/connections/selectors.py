@@ -24,8 +24,9 @@ def find_connections(actor: Actor, *kinds: str) -> QuerySet[Connection]:
     return connections.filter(kind__in=kinds) if kinds else connections
 
 
-def connection_names(actor: Actor, *kinds: str) -> list[str]:
-    return list(connection_kinds(actor, *kinds))
+def connection_names(actor: Actor, *kinds: str, team: str = "") -> list[str]:
+    found = find_connections(actor, *kinds)
+    return list((found.filter(team=team) if team else found).values_list("name", flat=True))
 
 
 def connection_kinds(actor: Actor, *kinds: str) -> dict[str, str]:

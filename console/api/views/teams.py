@@ -19,7 +19,10 @@ from console.api.skill_shapes import SharedSkill
 from console.shared.access import about, actor
 from skills_app.accounts import selectors, teams
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.accounts.teams import MemberSettings, NewTeam
+from skills_app.accounts.team_changes import update_team
+from skills_app.accounts.teams import MemberSettings, NewTeam, TeamSettings
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
 from skills_app.skills.sharing import as_shared, find_shared
 
 if TYPE_CHECKING:
@@ -55,12 +58,18 @@ def all_teams(request: Request) -> Response:
 
 @about(Thing.TEAM, write=Verb.CHANGE)
 @describe("GET", "Get a team", answer=Team)
+@describe("PATCH", "Change a team", body=TeamSettings, answer=Team, details="Its name never changes.")
 @describe("DELETE", "Delete a team", status=204, details="For an admin, once all that it owned has been moved.")
-@api_view(["GET", "DELETE"])
+@api_view(["GET", "PATCH", "DELETE"])
 def team(request: Request, name: str) -> Response:
     if request.method == "DELETE":
         delete_team(actor(request), name)
         return Response(status=204)
+    if request.method == "PATCH":
+        changes = body(request)
+        if changes.pop("name", name) != name:
+            raise Invalid.about("name", Text("This field never changes."))
+        update_team(actor(request), name, changes)
     return Response(_show(selectors.get_team(actor(request), name)))
 
 

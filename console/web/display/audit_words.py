@@ -86,6 +86,17 @@ ACTIONS = {
     "end_user.erase": _("Erased an end user"),
     "store.restore": _("Restored a backup"),
 }
+TEAM_ACTIONS = {
+    "team.create": _("Created a team"),
+    "team.delete": _("Deleted a team"),
+    "team.hand_over": _("Handed something to another team"),
+    "member.set": _("Gave a member a role"),
+    "member.remove": _("Removed a member"),
+    "skill.move": _("Moved a skill to another team"),
+    "agent.move": _("Moved an agent to another team"),
+    "connection.move": _("Moved a connection to another team"),
+    "webhook.move": _("Moved a webhook to another team"),
+}
 # More exact words for an update that changed only this one field.
 _ONE_FIELD = {
     ("skill.update", "allowlist"): _("Changed who may call a skill"),
@@ -130,7 +141,7 @@ class Entry:
         if switch := next((name for name, switch in SWITCHES.items() if switch in flipped), None):
             return ACTIONS[switch]
         only_field = self.changes[0].name if len(self.changes) == 1 else ""
-        return _ONE_FIELD.get((action, only_field)) or ACTIONS.get(action, action)
+        return _ONE_FIELD.get((action, only_field)) or ACTIONS.get(action) or TEAM_ACTIONS.get(action, action)
 
     @property
     def call_id(self) -> str:

@@ -3,7 +3,14 @@
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
-ROLES = {"": _("No access"), "viewer": _("Viewer"), "editor": _("Editor"), "admin": _("Admin")}
+ROLES = {
+    "": _("No access"),
+    "viewer": _("Viewer"),
+    "approver": _("Approver"),
+    "editor": _("Editor"),
+    "owner": _("Owner"),
+    "admin": _("Admin"),
+}
 
 KINDS = {"query": _("Query"), "action": pgettext_lazy("kind of skill", "Action"), "reasoning": _("Reasoning")}
 

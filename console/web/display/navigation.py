@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from agents_app.call_log.selectors import held_count
 from agents_app.review.selectors import waiting_count
 from console.shared.access import actor, rule_of
+from skills_app.accounts.selectors import several_teams
 
 Entry = tuple[str, object, str]
 
@@ -46,6 +47,7 @@ MENU: list[tuple[object, list[Entry]]] = [
         _("Administer"),
         [
             ("people", _("People"), "people"),
+            ("teams", _("Teams"), "group"),
             ("tokens", _("Tokens"), "key"),
             ("audit", _("Audit log"), "history"),
             ("retention", _("Retention"), "database"),
@@ -81,7 +83,8 @@ class Link:
 
 
 def menu(request: HttpRequest) -> list[tuple[object, list[Link]]]:
-    groups = [(title, _links(request, entries)) for title, entries in MENU]
+    hidden = () if several_teams() else ("teams",)
+    groups = [(title, _links(request, (each for each in entries if each[0] not in hidden))) for title, entries in MENU]
     everything = [link for _title, links in groups for link in links]
     _mark_current(request, everything)
     approvals = reverse("approvals")

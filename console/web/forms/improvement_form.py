@@ -27,13 +27,14 @@ class ImprovementForm(forms.Form):
     def __init__(self, who: Actor, skill: Skill, data: Any = None) -> None:
         connection, model = default_model(who, skill)
         super().__init__(data, initial={"connection": connection, "model": model})
-        choices.offer(self, "connection", {name: name for name in connection_names(who, "openai")})
+        models = connection_names(who, "openai", team=skill.team_id)
+        choices.offer(self, "connection", {name: name for name in models})
 
 
 def improvement_card(who: Actor, skill: Skill, form: ImprovementForm | None = None) -> dict[str, Any]:
     """The context of improvements/card.html."""
     card: dict[str, Any] = {"latest": selectors.find_improvements(who, skill.name)[:3]}
-    if may(who, Verb.CHANGE, Thing.EVALUATION):
+    if may(who, Verb.CHANGE, Thing.EVALUATION, skill.team_id):
         split = selectors.split_cases(who, skill)
         refusal = selectors.obstacle(who, skill, split)
         card |= {"form": form or ImprovementForm(who, skill), "split": split, "obstacle": refusal and refusal.message}

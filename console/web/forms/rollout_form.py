@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from django import forms
 from django.utils.translation import gettext_lazy
 
-from agents_app.agents.selectors import agent_names
+from agents_app.agents.selectors import agents_allowed
 from agents_app.releases import rollouts
 from agents_app.releases.ramp import Ramp
 from agents_app.releases.selectors import get_rollout, releasable_version_labels
@@ -20,7 +20,6 @@ from console.web.forms.merging import MergingForm
 from skills_app.accounts.actor import Actor
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.core.values.names import EVERYONE
 
 if TYPE_CHECKING:
     from skills_app.models import Skill
@@ -101,8 +100,8 @@ class RolloutForm(MergingForm):
             for other, label, note in releasable_version_labels(actor, skill)
         }
         choices.offer(self, "version", ({} if number in self.versions else {"": "\N{EN DASH}"}) | self.versions)
-        named = {*skill.allowlist, *pins["agents"]}
-        choices.offer(self, "agents", {name: name for name in agent_names(actor) if EVERYONE in named or name in named})
+        named = {*agents_allowed(actor, skill), *pins["agents"]}
+        choices.offer(self, "agents", {name: name for name in sorted(named)})
 
     def plan(self) -> dict[str, Any]:
         typed = self.cleaned_data

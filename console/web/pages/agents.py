@@ -35,7 +35,9 @@ def agents(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             name, description = form.cleaned_data["name"], form.cleaned_data["description"]
-            key = service.create_agent(actor(request), name, {"description": description})[1]
+            key = service.create_agent(
+                actor(request), name, {"description": description}, team=request.POST.get("team", "")
+            )[1]
             return redirect_with_secret(request, key, "agent", name)
     page = paginate(request, selectors.agents_with_key_counts(actor(request), request.GET.get("q", "").strip()))
     skill_counts = selectors.skill_counts(actor(request), page.rows)
@@ -100,7 +102,7 @@ def skills(request: HttpRequest, name: str) -> HttpResponse:
         skill_settings.set_access(actor(request), name, grant=sorted(after - before), revoke=sorted(before - after))
         messages.success(request, _("Access is saved. Agents follow it at once."))
         return back(request)
-    wanted = SkillFilter(q=request.GET.get("q", ""), agent=name if request.GET.get("only") else "")
+    wanted = SkillFilter(q=request.GET.get("q", ""), agent=name if request.GET.get("only") else "", team=found.team_id)
     page = paginate(request, selectors.skills_to_grant(actor(request), wanted))
     return render(request, "agents/skills.html", {"agent": found, "page": page, "wanted": wanted})
 
@@ -110,7 +112,9 @@ def skills(request: HttpRequest, name: str) -> HttpResponse:
 def settings(request: HttpRequest, name: str) -> HttpResponse:
     found = selectors.get_agent(actor(request), name)
     teams = [team.name for team in list_teams(actor(request))] if several_teams() else []
-    form = AgentSettingsForm(request.POST or None, found.settings, connection_names(actor(request), "openai"), teams)
+    form = AgentSettingsForm(
+        request.POST or None, found.settings, connection_names(actor(request), "openai", team=found.team_id), teams
+    )
     if form.is_valid():
         with refusals_on(form):
             service.update_agent(actor(request), name, form.values())

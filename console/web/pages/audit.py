@@ -6,9 +6,10 @@ from pydantic import ConfigDict
 
 from agents_app.call_log.search import Moment
 from console.shared.access import about, actor
-from console.web.display.audit_words import ACTIONS, Entry
+from console.web.display.audit_words import ACTIONS, TEAM_ACTIONS, Entry
 from console.web.responses import render
 from skills_app.accounts.policy import Thing
+from skills_app.accounts.selectors import several_teams
 from skills_app.changes.selectors import audit_records, get_audit_record
 from skills_app.core.values.typed_input import Strict
 
@@ -37,7 +38,7 @@ def audit(request: HttpRequest) -> HttpResponse:
         "period": period,
         "filtered": any(filters.values()) or period.since or period.until,
         "pinned": {name: filters[name] for name in ("skill", "actor", "target") if filters[name]},
-        "actions": ACTIONS,
+        "actions": ACTIONS | TEAM_ACTIONS if several_teams() else ACTIONS,
     }
     return render(request, "audit/list.html", context)
 

@@ -19,9 +19,10 @@ from agents_app.call_log import files, selectors
 from console.shared import call_files
 from console.shared.access import about, actor
 from console.web.display.call_stages import stages
+from console.web.display.context import flags
 from console.web.responses import render
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Thing, Verb
+from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.core.definition.fields import Definition, Step
 
@@ -63,6 +64,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
         "definition": definition,
         "chain": _chain(who, row, definition) if definition else [],
         "held": selectors.is_held(who, row),
+        "may": flags(who) | _rights_on(who, row),
     }
     return render(request, "calls/call.html", context)
 
@@ -87,6 +89,12 @@ def resolve_conflict(request: HttpRequest, call_id: UUID) -> HttpResponse:
 @about(Thing.CALL, read=Verb.READ_PAYLOADS)
 def call_file(request: HttpRequest, call_id: UUID, number: int) -> HttpResponse:
     return call_files.response(actor(request), call_id, number)
+
+
+def _rights_on(who: Actor, call: Call) -> dict[str, bool]:
+    """Two teams may read one call, with different rights."""
+    verbs = (Verb.READ_PAYLOADS, Verb.DECIDE, Verb.SETTLE)
+    return {f"{verb.name.lower()}_call": may(who, verb, call) for verb in verbs}
 
 
 def _answered(attempts: list[Call]) -> Call:

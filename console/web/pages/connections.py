@@ -37,7 +37,7 @@ def new_connection(request: HttpRequest) -> HttpResponse:
     form.fields["kind"].initial = request.GET.get("kind")
     if form.is_valid():
         with refusals_on(form):
-            created = service.create_connection(actor(request), form.values({}))
+            created = service.create_connection(actor(request), form.values({}), request.POST.get("team", ""))
             messages.success(request, _("%(name)s is created.") % {"name": created.name})
             return go_to(request, "connection", created.name)
     return render(request, "connections/form.html", {"form": form})

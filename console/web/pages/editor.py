@@ -25,6 +25,7 @@ from console.web.responses import render
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core import formats
 from skills_app.core.definition.fields import HttpExecutor
+from skills_app.core.values.names import DEFAULT_TEAM
 from skills_app.skills.editing import create_version
 from skills_app.skills.selectors import get_skill, newest_version
 
@@ -51,11 +52,18 @@ def new_skill(request: HttpRequest) -> HttpResponse:
     allowlist = request.POST.getlist("allowlist")
     if form.is_valid():
         with refusals_on(form):
-            skill = creating.create_skill(actor(request), form.definition(), allowlist=allowlist, files_of=source)
+            skill = creating.create_skill(
+                actor(request),
+                form.definition(),
+                allowlist=allowlist,
+                files_of=source,
+                team=request.POST.get("team", ""),
+            )
             messages.success(request, _("%(name)s is created.") % {"name": skill.name})
             return redirect("skill", skill.name)
     agents = agent_names(actor(request))
-    context = {"source": source, "agents": agents, "allowlist": allowlist}
+    usual_team = get_skill(actor(request), source).team_id if source else DEFAULT_TEAM
+    context = {"source": source, "agents": agents, "allowlist": allowlist, "usual_team": usual_team}
     return render(request, "editor/new.html", context | _editor_context(form))
 
 

@@ -35,7 +35,8 @@ def preview(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"form": form, "base": base}
     if form.is_valid() and {"name", "description"} <= form.definition().keys():
         with refusals_on(form):
-            definition = checked_definition(actor(request), form.definition(), has_code=form.has_code)
+            team = base.skill.team_id if base else request.POST.get("team", "")
+            definition = checked_definition(actor(request), form.definition(), form.has_code, team)
             chosen = request.POST.get("format", "")
             context |= {
                 "tool": formats.render_tool(definition, chosen if chosen in formats.FORMATS else "openai"),

@@ -51,7 +51,7 @@ class EvaluationForm(forms.Form):
 
     def __init__(self, who: Actor, skill: Skill, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
-        self.models = {name: name for name in connection_names(who, "openai")}
+        self.models = {name: name for name in connection_names(who, "openai", team=skill.team_id)}
         choices.offer(self, "version", {number: f"v{number}" for number in version_labels(who, skill.name)})
         choices.offer(self, "connection", self.models | {"": _("None: routing alone")})
 

@@ -11,12 +11,13 @@ from django.urls.converters import PathConverter
 from django.utils.translation import gettext_lazy as _
 
 from console.shared.access import about, actor
+from console.web.display.context import flags
 from console.web.display.paging import paginate
 from console.web.forms.fields import LinesField, line, refusals_on, textarea
 from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import render
-from skills_app.accounts.policy import Thing, Verb
+from skills_app.accounts.policy import Thing, Verb, team_for_new
 from skills_app.skills.groups import delete_group, save_group
 from skills_app.skills.selectors import get_group, group_members, group_names, list_groups
 
@@ -74,31 +75,33 @@ def groups(request: HttpRequest) -> HttpResponse:
 @in_turn
 def new_group(request: HttpRequest) -> HttpResponse:
     form = GroupForm(request.POST or None)
-    if form.is_valid() and form.cleaned_data["name"] in group_names(actor(request)):
+    team = team_for_new(actor(request), Thing.GROUP, request.POST.get("team")) if form.is_bound else ""
+    if form.is_valid() and form.cleaned_data["name"] in group_names(actor(request), team):
         form.add_error("name", _("A group already has this name."))
-    return _save(request, form) or render(request, "groups/form.html", {"form": form})
+    return _save(request, form, team) or render(request, "groups/form.html", {"form": form})
 
 
 @about(Thing.GROUP, write=Verb.CHANGE)
 @in_turn
 def group(request: HttpRequest, name: str) -> HttpResponse:
-    found = get_group(actor(request), name)
+    found = get_group(actor(request), name, request.GET.get("team", ""))
     if "delete" in request.POST:
         require_unchanged(request, found.model_dump())
-        delete_group(actor(request), name)
+        delete_group(actor(request), name, found.team)
         messages.success(request, _("%(name)s is deleted.") % {"name": name})
         return redirect("groups")
     form = GroupForm(request.POST or None, initial=found.model_dump())
     form.fields["name"].disabled = True
-    context = {"form": form, "group": found, "members": group_members(actor(request), name, SHOWN_SKILLS)}
-    return _save(request, form) or render(request, "groups/form.html", context)
+    members = group_members(actor(request), name, SHOWN_SKILLS, found.team)
+    context = {"form": form, "group": found, "members": members, "may": flags(actor(request), found.team)}
+    return _save(request, form, found.team) or render(request, "groups/form.html", context)
 
 
-def _save(request: HttpRequest, form: GroupForm) -> HttpResponse | None:
+def _save(request: HttpRequest, form: GroupForm, team: str) -> HttpResponse | None:
     if form.is_valid():
         changes = dict(form.cleaned_data)
         with refusals_on(form):
-            saved = save_group(actor(request), changes.pop("name"), changes)
+            saved = save_group(actor(request), changes.pop("name"), changes, team)
             messages.success(request, _("%(name)s is saved.") % {"name": saved.name})
             return redirect("groups")
     return None

@@ -84,7 +84,7 @@ def imports(request: HttpRequest) -> HttpResponse:
 
 def _preview(request: HttpRequest, file: Any, connection: str, base_path: str, encoding: str) -> Import:
     name, content = skill_files.to_import(actor(request), file, connection)
-    options = Options(connection, base_path or None, encoding=encoding)
+    options = Options(connection, base_path or None, encoding=encoding, team=request.POST.get("team", ""))
     return jobs.preview(actor(request), name, content, options)
 
 

@@ -9,6 +9,7 @@ from console.web.display.navigation import menu
 from console.web.responses import render
 from skills_app.accounts.policy import Thing
 from skills_app.skills.selectors import best_matches
+from skills_app.skills.sharing import as_shared, find_shared
 
 
 @about(Thing.SKILL)
@@ -18,6 +19,7 @@ def jump(request: HttpRequest) -> HttpResponse:
     found = [(link.url, link.icon, link.label, "") for link in pages]
     if text:
         skills, agents = best_matches(actor(request), text, 8), agent_names(actor(request), text)[:5]
+        skills += [(row.name, as_shared(row).definition["title"]) for row in find_shared(actor(request), text)[:4]]
         found += [(reverse("skill", args=[name]), "skill", name, title) for name, title in skills]
         found += [(reverse("agent", args=[name]), "agent", name, "") for name in agents]
     return render(request, "components/jump.html", {"found": found})

@@ -87,7 +87,7 @@ def add(request: HttpRequest) -> HttpResponse:
     form = WebhookForm(request.POST or None, initial={"events": list(EVENTS), "language": get_language()})
     if form.is_valid():
         with refusals_on(form):
-            webhook, secret = webhooks.create_webhook(actor(request), form.cleaned_data)
+            webhook, secret = webhooks.create_webhook(actor(request), form.cleaned_data, request.POST.get("team", ""))
             if secret:
                 return redirect_with_secret(request, secret, "webhook", webhook.name)
             messages.success(request, _("Saved."))

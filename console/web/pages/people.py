@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 class PersonForm(forms.Form):
     name = forms.CharField(label=gettext_lazy("User name"), max_length=150)
     email = forms.CharField(label=gettext_lazy("Email"), required=False, widget=forms.EmailInput)
-    role = forms.ChoiceField(label=gettext_lazy("Role"), choices=[choice for choice in ROLES.items() if choice[0]])
+    role = forms.ChoiceField(label=gettext_lazy("Role"), choices=ROLES, initial="viewer", required=False)
 
 
 @about(Thing.PERSON, write=Verb.CHANGE)

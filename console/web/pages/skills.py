@@ -29,12 +29,14 @@ from skills_app.core.text import Text
 from skills_app.skills.listing import find_names, find_revisions, listed_skills
 from skills_app.skills.search import SkillFilter
 from skills_app.skills.selectors import group_names, state_counts
+from skills_app.skills.sharing import as_shared, find_shared
 
 if TYPE_CHECKING:
     from django.db.models import QuerySet
 
     from skills_app.models import Skill
 
+SHOWN_SHARED = 25
 _SEVERITY = {"failing": 0, "degraded": 1, "healthy": 2}
 
 
@@ -51,7 +53,11 @@ def skills(request: HttpRequest) -> HttpResponse:
         step: {"workflows": dependents.of([step]), "elsewhere": step in elsewhere}
         for step in dependents.steps & {*page.rows, *elsewhere}
     }
+    by_words_alone = wanted == SkillFilter(q=wanted.q) and not page.previous
+    shared = [as_shared(row) for row in find_shared(who, wanted.q)[: SHOWN_SHARED + 1]] if by_words_alone else []
     context = {
+        "shared": shared[:SHOWN_SHARED],
+        "more_shared": len(shared) > SHOWN_SHARED,
         "page": page,
         "rows": _rows(who, page.rows),
         "wanted": wanted,

@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from tests.harness.clients import Agent, expect
+from tests.harness.clients import Agent, Api, expect
 from tests.harness.downstream import Downstream
 from tests.harness.server import ROOT
 from tests.system.operations.released.record import ARGUMENTS, KEY, SECRET
@@ -61,6 +61,17 @@ def test_a_released_store_opens_whole(idle_server, release, source):
             assert server.sql(f"SELECT count(*) FROM {table}")[0]["count"] >= archive.read(table).count(b"\n"), table
     for path, answer in facts["answers"].items():
         assert like(answer, expect(api.get(path))) == answer, path
+
+    assert [team["name"] for team in expect(api.get("/teams"))["results"]] == ["default"]
+    with Api(server.url, server.token_of("editor")) as editor:
+        for path in (path for path in facts["answers"] if path != "/users"):
+            assert expect(editor.get(path)) == expect(api.get(path)), path
+        assert expect(editor.get("/audit"))["results"] == expect(api.get("/audit"))["results"]
+        expect(editor.post("/skills/cancel/versions", json={"description": "An editor still edits."}), 201)
+        for path in ("/users", "/webhooks"):
+            assert editor.get(path).status_code == 403
+        assert editor.patch("/connections/shop", json={"max_concurrent": 1}).status_code == 403
+        assert editor.put("/teams/default/members/editor", json={"role": "owner"}).status_code == 403
 
     with Downstream() as shop, Agent(server.url, "support", facts["key"]) as agent:
         server.sql("UPDATE skills_app_connection SET url = %s", [shop.url])
