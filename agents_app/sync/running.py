@@ -34,7 +34,7 @@ def run_import(
 ) -> Report:
     options = with_team(actor, options)
     servers = read_servers(tree)
-    plan = plan_servers(actor, servers, options) if servers else _plan_files(actor, tree, options)
+    plan = plan_servers(actor, servers, tree.variables, options) if servers else _plan_files(actor, tree, options)
     if not dry_run:
         for name, changes in plan.connection_changes.items():
             update_connection(actor, name, changes)

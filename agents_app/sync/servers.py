@@ -1,6 +1,6 @@
 """Importing an `mcpServers` file: a connection for each server, and that server's tools."""
 
-import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +20,7 @@ from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text
 from skills_app.executors.base import Failure
 from skills_app.files.found import Note, Reading, Target, reason_of
-from skills_app.files.mcp_servers import Entry, Machine, connection_settings
+from skills_app.files.mcp_servers import Entry, Surroundings, connection_settings
 from skills_app.files.tools import read_tools
 from skills_app.models import Connection
 
@@ -40,10 +40,10 @@ class _Server:
     changes: dict[str, Any] = field(default_factory=dict)
 
 
-def plan_servers(actor: Actor, entries: list[Entry], options: Options) -> Plan:
+def plan_servers(actor: Actor, entries: list[Entry], variables: Mapping[str, str], options: Options) -> Plan:
     """It reaches or starts each server to list its tools. One that fails is noted, and the rest go on."""
     reading = Reading()
-    servers = _Choice(actor, options, reading).of(entries)
+    servers = _Choice(actor, variables, options, reading).of(entries)
     with ThreadPoolExecutor(_LISTED_AT_ONCE) as threads:
         listings = list(threads.map(_listing, servers))
     for server, listing in zip(servers, listings, strict=True):
@@ -63,9 +63,9 @@ def plan_servers(actor: Actor, entries: list[Entry], options: Options) -> Plan:
 class _Choice:
     """Decides for each entry whether its connection is created, changed or used as it is."""
 
-    def __init__(self, actor: Actor, options: Options, reading: Reading) -> None:
+    def __init__(self, actor: Actor, variables: Mapping[str, str], options: Options, reading: Reading) -> None:
         self._actor, self._options, self._reading = actor, options, reading
-        self._machine = Machine(os.environ, Path.cwd()) if actor.kind is Kind.COMMAND_LINE else None
+        self._around = Surroundings(variables, Path.cwd() if actor.kind is Kind.COMMAND_LINE else None)
 
     def of(self, entries: list[Entry]) -> list[_Server]:
         servers, first = [], dict[str, Entry]()
@@ -91,17 +91,18 @@ class _Choice:
                 return _Server(entry.source, stored.unsealed())
         if Connection.objects.filter(name=entry.name).exists():
             raise Invalid(Text("A connection is already called {name}.", name=entry.name))
-        self._refuse_command_from_elsewhere(entry)
+        # Said before any other fault of the entry, since mending that would not help.
+        self._refuse_command(isinstance(entry.stated, dict) and entry.stated.get("command"))
         if not policy.may(self._actor, Verb.CHANGE, Thing.CONNECTION, self._options.team):
             raise Invalid(Text("Only an owner or an admin can create the connection {name}.", name=entry.name))
-        settings = connection_settings(entry, self._machine)
+        settings = connection_settings(entry, self._around)
         connection = UnsealedConnection.parse(settings)
         self._refuse_command(connection.command)
         return _Server(entry.source, connection, new=settings)
 
     def _changed(self, entry: Entry, stored: Connection) -> _Server:
         policy.require(self._actor, Verb.CHANGE, stored)
-        stated, before = connection_settings(entry, self._machine), readable_settings(stored)
+        stated, before = connection_settings(entry, self._around), readable_settings(stored)
         self._refuse_command(stated.get("command") or stored.command)
         if stated.get("url", "") != stored.url:
             stated = _NO_ADDRESS | stated
@@ -114,10 +115,6 @@ class _Choice:
             )
             raise Invalid(message)
         return _Server(entry.source, connection, changes=changes)
-
-    def _refuse_command_from_elsewhere(self, entry: Entry) -> None:
-        """Said before any other fault of the entry, since mending that would not help."""
-        self._refuse_command(isinstance(entry.stated, dict) and entry.stated.get("command"))
 
     def _refuse_command(self, command: object) -> None:
         if command and not policy.may(self._actor, Verb.ADD_CODE, Thing.SKILL):

@@ -7,6 +7,7 @@ from pathlib import Path
 from skills_app.core.errors import Invalid
 from skills_app.core.values.user_files import text_of
 from skills_app.files import variables
+from skills_app.files.mcp_servers import variables_needed
 from skills_app.files.trees import Tree, from_disk, is_config
 
 
@@ -16,4 +17,6 @@ def read(path: Path, encoding: str) -> Tree:
     for name in filter(is_config, tree.files):
         with suppress(Invalid):  # Whoever reads the file reports that.
             tree.variables = {**tree.variables, **variables.needed_by(text_of(tree.files[name], encoding), os.environ)}
+    with suppress(Invalid):
+        tree.variables = {**tree.variables, **variables_needed(tree, os.environ)}
     return tree

@@ -13,6 +13,7 @@ from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.user_files import text_of, unfenced
+from skills_app.files import variables
 from skills_app.files.documents import mapping, sequence, yes_or_no
 from skills_app.files.trees import Tree
 
@@ -48,11 +49,18 @@ class Entry(NamedTuple):
         return yes_or_no(stated.get("disabled")) is True or False in switches
 
 
-class Machine(NamedTuple):
-    """Where the command line runs. An uploaded file has none, and so can read nothing of the server's."""
+class Surroundings(NamedTuple):
+    """What came with the file. Nothing is ever filled in from the server's own environment."""
 
     variables: Mapping[str, str]
-    folder: Path
+    folder: Path | None = None
+    """Where the command was run, if that was on the server."""
+
+
+def variables_needed(tree: Tree, environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that the servers name, if the tree is such a file."""
+    stated = [entry.stated for entry in read_servers(tree) or () if not entry.is_disabled]
+    return variables.needed_by(_VARIABLE.sub(_plainly, jsontext.dumps(stated)), environment)
 
 
 def read_servers(tree: Tree) -> list[Entry] | None:
@@ -76,7 +84,7 @@ def read_servers(tree: Tree) -> list[Entry] | None:
     return entries
 
 
-def connection_settings(entry: Entry, machine: Machine | None) -> dict[str, Any]:
+def connection_settings(entry: Entry, around: Surroundings) -> dict[str, Any]:
     """The fields of `UnsealedConnection` that the entry states. A URL's transport is found out when it is used."""
     stated = mapping(entry.stated, entry.name)
     if isinstance(stated.get("transport"), dict):
@@ -89,7 +97,7 @@ def connection_settings(entry: Entry, machine: Machine | None) -> dict[str, Any]
         raise Invalid(Text("A connection has a URL or a command, and not both."))
     if not url and not stated.get("command"):
         raise Invalid(Text("It has neither a command nor a URL."))
-    settings = _remote(url, stated, machine) if url else _stdio(stated, machine)
+    settings = _remote(url, stated, around) if url else _stdio(stated, around)
     return {"name": entry.name, "kind": "mcp"} | settings
 
 
@@ -117,11 +125,11 @@ def _connection_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:64]
 
 
-def _remote(url: Any, stated: dict[str, Any], machine: Machine | None) -> dict[str, Any]:
+def _remote(url: Any, stated: dict[str, Any], around: Surroundings) -> dict[str, Any]:
     """Credentials and the query move out of the URL, to where they are encrypted."""
-    headers = _pairs(stated, "headers", machine)
+    headers = _pairs(stated, "headers", around)
     try:
-        parts = urlsplit(_filled(url, "url", machine).strip())
+        parts = urlsplit(_filled(url, "url", around).strip())
     except ValueError:
         raise Invalid(Text("Give an http or https URL, such as https://erp.example.com/api.")) from None
     login, _, host = parts.netloc.rpartition("@")
@@ -133,9 +141,9 @@ def _remote(url: Any, stated: dict[str, Any], machine: Machine | None) -> dict[s
     return {"url": address} | {field: value for field, value in secrets.items() if value}
 
 
-def _stdio(stated: dict[str, Any], machine: Machine | None) -> dict[str, Any]:
+def _stdio(stated: dict[str, Any], around: Surroundings) -> dict[str, Any]:
     first = stated["command"] if isinstance(stated["command"], list) else [stated["command"]]
-    words = [_filled(word, "args", machine) for word in (*first, *sequence(stated.get("args"), "args"))]
+    words = [_filled(word, "args", around) for word in (*first, *sequence(stated.get("args"), "args"))]
     if len(words) == 1 and not os.path.exists(words[0]):
         try:
             words = shlex.split(words[0]) or words  # Cursor takes a whole command line here.
@@ -143,60 +151,57 @@ def _stdio(stated: dict[str, Any], machine: Machine | None) -> dict[str, Any]:
             raise Invalid.about("command", str(error)) from None
     if words[0].lower() in ("cmd", "cmd.exe") and len(words) > 2 and words[1].lower() == "/c":
         words = words[2:]  # How Windows starts npx.
-    env, cwd = _pairs(stated, "env", machine), _filled(stated.get("cwd") or "", "cwd", machine)
-    if machine:
+    env, cwd = _pairs(stated, "env", around), _filled(stated.get("cwd") or "", "cwd", around)
+    if around.folder:
         words[0] = os.path.expanduser(words[0])
         # A server is started long after the import, so a relative path needs the folder that it was meant from.
-        if cwd or any(word and not os.path.isabs(word) and os.path.exists(machine.folder / word) for word in words):
-            cwd = str(machine.folder / os.path.expanduser(cwd))
+        if cwd or any(word and not os.path.isabs(word) and os.path.exists(around.folder / word) for word in words):
+            cwd = str(around.folder / os.path.expanduser(cwd))
     if stated.get("envFile"):
-        env = _env_file(_filled(stated["envFile"], "envFile", machine), machine) | env
+        env = _env_file(_filled(stated["envFile"], "envFile", around), around) | env
     return {"command": words[0], "args": words[1:], "cwd": cwd, "env": env}
 
 
-def _env_file(path: str, machine: Machine | None) -> dict[str, str]:
-    if machine is None:
+def _env_file(path: str, around: Surroundings) -> dict[str, str]:
+    if around.folder is None:
         raise Invalid(Text("An envFile is read only by agent-skills import on the server."))
     try:
-        text = text_of((machine.folder / os.path.expanduser(path)).read_bytes())
+        text = text_of((around.folder / os.path.expanduser(path)).read_bytes())
     except (OSError, ValueError) as error:
         raise Invalid(Text("Cannot read {path}: {cause}", path=path, cause=getattr(error, "strerror", ""))) from None
     return {name: "".join(value) for name, *value in _ENV_LINE.findall(text)}
 
 
-def _pairs(stated: dict[str, Any], key: str, machine: Machine | None) -> dict[str, str]:
+def _pairs(stated: dict[str, Any], key: str, around: Surroundings) -> dict[str, str]:
     given = mapping(stated.get(key), key)
-    return {name: _filled(value, f"{key}.{name}", machine) for name, value in given.items() if value is not None}
+    return {name: _filled(value, f"{key}.{name}", around) for name, value in given.items() if value is not None}
 
 
-def _filled(value: Any, what: str, machine: Machine | None) -> str:
+def _filled(value: Any, what: str, around: Surroundings) -> str:
     """The value as text, with `${NAME}`, `${NAME:-default}`, `${env:NAME}` and `${input:name}` filled in."""
     if value is None or isinstance(value, dict | list):
         raise Invalid.about(what, Text("Expected text."))
-    return _VARIABLE.sub(lambda found: _variable(found, machine), jsontext.as_text(value))
+    return _VARIABLE.sub(lambda found: _variable(found, around), jsontext.as_text(value))
 
 
-def _variable(found: re.Match[str], machine: Machine | None) -> str:
+def _variable(found: re.Match[str], around: Surroundings) -> str:
+    if found[2] in ("/", "pathSeparator"):
+        return "/"
+    if around.folder:
+        places = {"workspaceFolder": str(around.folder), "workspaceFolderBasename": around.folder.name}
+        return variables.filled(_plainly(found), {**places, "userHome": os.path.expanduser("~"), **around.variables})
+    try:
+        return variables.filled(_plainly(found), around.variables)
+    except Invalid:
+        message = Text(
+            "{variable} has no value. Write it in the file, or set it where you run agent-skills import.",
+            variable=found[0],
+        )
+        raise Invalid(message) from None
+
+
+def _plainly(found: re.Match[str]) -> str:
+    """The variable as config.yaml would spell it. VS Code would ask for an input, which here is a variable too."""
     kind, name, default = found.groups()
-    if kind == "input":  # VS Code would ask for it.
-        name = re.sub(r"\W", "_", name).upper()
-    if machine is None:
-        if default is None:
-            message = Text(
-                "{variable} cannot be filled in for an uploaded file. "
-                "Write its value in the file, or run agent-skills import on the server.",
-                variable=found[0],
-            )
-            raise Invalid(message)
-        return default
-    known = {
-        "workspaceFolder": str(machine.folder),
-        "workspaceFolderBasename": machine.folder.name,
-        "userHome": os.path.expanduser("~"),
-        "pathSeparator": "/",
-        "/": "/",
-    }
-    value = machine.variables.get(name, known.get(name))
-    if value is None and default is None:
-        raise Invalid(Text("Set the environment variable {name}, which the file uses.", name=name))
-    return value or default or ""
+    name = re.sub(r"\W", "_", name).upper() if kind == "input" else name
+    return "${" + name + ("" if default is None else f":-{default}") + "}"

@@ -9,9 +9,8 @@ from aiohttp import web
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from agents_app.models.imports import Import
-from agents_app.sync import Options, run_import
-from skills_app.accounts.actor import COMMAND_LINE
-from skills_app.files.trees import from_upload
+from console.management.local_store import LocalStore
+from console.terminal import files
 from skills_app.models import Connection
 from tests.harness import stdio_server
 from tests.harness.clients import expect
@@ -21,16 +20,20 @@ from tests.harness.imports.mcp_server import add, mcp_server
 SCRIPTED = {"command": sys.executable, "args": ["-S", stdio_server.__file__]}
 
 
-def on_the_server(servers, dry_run=False, **options):
-    tree = from_upload("mcp.json", json.dumps({"mcpServers": servers}).encode())
-    return run_import(COMMAND_LINE, tree, Options(**options), dry_run=dry_run)
+@pytest.fixture
+def on_the_server(tmp_path):
+    def run(servers, dry_run=False, publish=False):
+        (file := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+        return LocalStore().import_files(files.read(file, ""), {"dry_run": dry_run, "publish": publish})
+
+    return run
 
 
 def reasons(notes):
     return {note["source"].removeprefix("mcp.json: "): note["reason"] for note in notes}
 
 
-def test_one_bad_server_does_not_stop_the_rest(unique, monkeypatch):
+def test_one_bad_server_does_not_stop_the_rest(on_the_server, unique, monkeypatch):
     good, broken = unique("good"), unique("broken")
     monkeypatch.setenv("OUR_TOKEN", "tok-123456")
     servers = {
@@ -48,7 +51,7 @@ def test_one_bad_server_does_not_stop_the_rest(unique, monkeypatch):
     assert "tok-123456" not in json.dumps(report)
 
 
-def test_a_connection_in_use_changes_only_with_publish_and_only_to_what_works(unique):
+def test_a_connection_in_use_changes_only_with_publish_and_only_to_what_works(on_the_server, unique):
     name = unique("up")
 
     def stored_after(stated, **options):

@@ -7,10 +7,11 @@ import pytest
 from skills_app.core.connections.commands import command_line
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.errors import Invalid
-from skills_app.files.mcp_servers import Machine, connection_settings, read_servers
+from skills_app.files.mcp_servers import Surroundings, connection_settings, read_servers
 from skills_app.files.trees import from_upload
 
 URL = "https://tickets.example.com/mcp"
+UPLOADED = Surroundings({})
 ONE = {"My Tickets": {"url": URL}}
 
 
@@ -19,9 +20,9 @@ def entries(content, encoding="utf-8"):
     return read_servers(from_upload("mcp.json", text.encode(encoding)))
 
 
-def settings(stated, machine=None):
+def settings(stated, around=UPLOADED):
     [entry] = entries({"mcpServers": {"one": stated}})
-    return UnsealedConnection.parse(connection_settings(entry, machine)).model_dump(exclude_defaults=True)
+    return UnsealedConnection.parse(connection_settings(entry, around)).model_dump(exclude_defaults=True)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -37,7 +38,7 @@ def settings(stated, machine=None):
 )
 def test_each_client_s_file_is_read(content, encoding):
     [entry] = entries(content, encoding)
-    assert connection_settings(entry, None) == {"name": "My-Tickets", "kind": "mcp", "url": URL}
+    assert connection_settings(entry, UPLOADED) == {"name": "My-Tickets", "kind": "mcp", "url": URL}
 
 
 def test_other_files_are_left_to_their_readers():
@@ -70,7 +71,7 @@ def test_secrets_leave_the_url():
 def test_a_command_gets_its_variables_and_its_folder(tmp_path):
     (tmp_path / ".env").write_text('# ours\nexport A="x #y"\nB=z # why\nPORT=1\n')
     (tmp_path / "server.js").touch()
-    machine = Machine({"TOKEN": "t", "API_KEY": "k", "EMPTY": ""}, tmp_path)
+    machine = Surroundings({"TOKEN": "t", "API_KEY": "k", "EMPTY": ""}, tmp_path)
     env = {"C": "${TOKEN}-${env:TOKEN}", "D": "${input:api-key}", "E": "${EMPTY:-e}", "PORT": 80, "F": "$5", "G": None}
     read = settings({"command": "node server.js '${workspaceFolder}/a b'", "env": env, "envFile": ".env"}, machine)
     assert (read["command"], read["args"], read["cwd"]) == ("node", ["server.js", f"{tmp_path}/a b"], str(tmp_path))
@@ -82,7 +83,7 @@ def test_a_command_gets_its_variables_and_its_folder(tmp_path):
 @pytest.mark.parametrize(
     ("stated", "words"),
     [
-        ({"url": URL, "headers": {"A": "${HOME}"}}, "cannot be filled in"),
+        ({"url": URL, "headers": {"A": "${HOME}"}}, "has no value"),
         ({"command": "a", "envFile": ".env"}, "only by agent-skills import"),
         ({"type": "websocket", "url": URL}, "websocket"),
         ({"command": "a", "url": URL}, "not both"),
