@@ -11,7 +11,6 @@ from agents_app.sync.servers import plan_servers
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.connections.editing import update_connection
 from skills_app.connections.selectors import get_connection
 from skills_app.core.errors import Invalid, NotFound
 from skills_app.core.text import Text
@@ -36,8 +35,6 @@ def run_import(
     servers = read_servers(tree)
     plan = plan_servers(actor, servers, tree.variables, options) if servers else _plan_files(actor, tree, options)
     if not dry_run:
-        for name, changes in plan.connection_changes.items():
-            update_connection(actor, name, changes)
         apply_plan(actor, plan, progress)
     return report_of(plan)
 
