@@ -21,6 +21,8 @@ _MARKS = {
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
+    # XML in UTF-16 may have no mark. Its declaration then shows the byte order.
+    **{"<?xml".encode(encoding): encoding for encoding in ("utf-16-le", "utf-16-be")},
 }
 _DECLARATION = re.compile(rb"""(?:<\?xml[^<>]*encoding\s*=|<meta[^<>]*charset\s*=|^@charset)\s*["']?([\w:.-]+)""", re.I)
 _WESTERN = "cp1252"
@@ -76,7 +78,7 @@ def _decode(content: bytes, charset: str) -> tuple[str, str]:
 
 
 def _encodings(content: bytes, charset: str) -> list[str]:
-    if content[0] in b"\xef\xff\xfe\0":
+    if content[0] in b"\xef\xff\xfe\0<":
         for mark, encoding in _MARKS.items():
             if content.startswith(mark):
                 return [encoding]

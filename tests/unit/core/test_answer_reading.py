@@ -30,6 +30,8 @@ CSV = "sku,名称\r\nA1,茶\r\n"
         (HTML.encode(), "text/html", "utf-8", HTML),
         (OLD_HTML.encode("cp932"), "text/html", "", OLD_HTML),
         (XML.encode("gbk"), "text/xml", "", XML),
+        (XML.encode("utf-16-le"), "text/xml", "", XML),
+        (XML.encode("utf-16-be"), "text/xml", "utf-16", XML),
         (XML.encode("gbk"), "application/octet-stream", "", XML),
         (CSV.encode(), "application/vnd.ms-excel", "", CSV),
         (CSV.encode("utf-16"), "application/csv", "", CSV),
