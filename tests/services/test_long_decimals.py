@@ -15,7 +15,7 @@ from agents_app.evaluations.replay import running
 from skills_app.core.values import jsontext
 from skills_app.executors.python import child
 from tests.harness.clients import expect
-from tests.harness.imports.files import offered, upload
+from tests.harness.imports.files import upload
 
 LONG, NEXT = "1.123456789012345678", "1.123456789012345679"  # The same float.
 AMOUNT = {"amount": {"type": "number"}}
@@ -54,9 +54,9 @@ def test_digits_in_quotes_are_read_as_the_number(agent, pay, downstream):
     assert downstream.requests[0].body.decode() == f'{{"amount":{LONG}}}'
 
 
-def test_a_definition_shows_them_everywhere(api, agent, pay, open_console):
+def test_a_definition_shows_them_everywhere(api, agent, pay, open_console, wait_until):
     name = pay({"default": 0.5, "enum": [0.5, 2]})
-    offered(agent, [name])
+    wait_until(lambda: expect(agent.get("/tools"))["versions"].get(name) == 2)
     formats = ("openai", "responses", "anthropic", "gemini", "mcp")
     shown = [agent.get("/tools", params={"format": format}).text for format in formats]
     shown += [api.get(f"/skills/{name}").text, open_console("admin").get(f"/skills/{name}/edit").text]
@@ -111,7 +111,11 @@ def test_a_replay_shows_a_difference_in_the_last_digit(api, agent, make_skill, d
     assert LONG in report and NEXT in report
 
 
-@pytest.mark.parametrize(("read", "write"), [(child._read_number, child._write), (digits.loads, to_json)])
+def as_a_skills_result(value):
+    return jsontext.dumps(jsontext.loads(child._write("id", value))["result"])
+
+
+@pytest.mark.parametrize(("read", "write"), [(child._read_number, as_a_skills_result), (digits.loads, to_json)])
 def test_python_code_passes_them_on(read, write):
     @dataclass
     class Payment:
