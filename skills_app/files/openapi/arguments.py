@@ -20,6 +20,7 @@ from skills_app.files.openapi.schemas import TAG, Schemas, readable
 
 # The request itself, or the connection, supplies these.
 _OWN_HEADERS = frozenset({"accept", "content-type", "authorization", *TRANSPORT_HEADERS})
+_TEXT_RULES = ("enum", "pattern", "minLength", "maxLength")
 _MAX_TOLD_SCHEMA = 2000
 _NOT_FLAT = (
     *("anyOf", "oneOf", "not", "if", "patternProperties", "minProperties", "maxProperties"),
@@ -158,7 +159,7 @@ def _text_body(body: Body, shape: Schema, definitions: Schema) -> Schema:
         content = as_text(readable(without(shape, "description") | {"$defs": definitions}))
         told.append(f"Its content has this schema: {shortened(content, _MAX_TOLD_SCHEMA)}")
     is_text = types_of(shape) == ["string"] and shape.get("format") != "binary"
-    rules = {key: shape[key] for key in ("enum", "pattern", "minLength", "maxLength") if is_text and key in shape}
+    rules: Schema = {key: shape[key] for key in _TEXT_RULES if is_text and key in shape}
     return {"type": "string", **rules, "description": " ".join(filter(None, told))}
 
 
