@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 
+NO_SUCH_METHOD = {"code": -32601, "message": "Method not found"}
 TOOLS = ("about", "echo", "crash", "quit_after", "hang", "flood", "spawn", "complain")
 
 
@@ -39,7 +40,12 @@ def main():
     for line in sys.stdin:
         message = json.loads(line)
         method, params = message.get("method"), message.get("params", {})
-        if method == "initialize":
+        if method == "initialize" and "--only-current" in sys.argv:
+            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "error": NO_SUCH_METHOD}), flush=True)
+            continue
+        if method == "server/discover" and "--only-current" in sys.argv:
+            result = {"supportedVersions": ["2026-07-28"], "capabilities": {}, "ttlMs": 0, "cacheScope": "private"}
+        elif method == "initialize":
             assert not greeted, "greeted twice"
             greeted, about = True, {"name": "scripted", "version": "1"}
             result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}
@@ -51,7 +57,7 @@ def main():
             assert method == "ping" or method.startswith("notifications/"), f"unknown method {method}"
             result = {}
         if "id" in message:
-            answer = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result})
+            answer = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result | {"resultType": "complete"}})
             if params.get("name") == "echo":
                 answer = answer[:-2] + ', "structuredContent": ' + line.strip() + "}}"
             print(answer, flush=True)

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 HIDDEN = "••••••"
 
-CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|pass|pwd|credential|signature|webhook", re.IGNORECASE)
+CREDENTIAL_NAME = re.compile(r"auth(?!or(?!iz))|key|token|secret|pass|pwd|credential|signature|webhook", re.IGNORECASE)
 # Variables with these endings are settings. Masking a folder, a host or a time zone everywhere would garble results.
 _SETTING_NAME = re.compile(
     r"(.*_)?(PATH|DIR|DIRS|DIRECTORY|FOLDER|ROOT|HOME|FILE|TZ|TIMEZONE|LANG|LOCALE|LC_ALL|ENV|MODE|LEVEL|FORMAT|VERSION"

@@ -1,7 +1,9 @@
 """The processes of stdio MCP servers. Each `Executors` here stands for one worker."""
 
 import asyncio
+import html
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,6 +22,7 @@ from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure, Hooks, Job
 from skills_app.executors.mcp.stdio import starting
 from skills_app.executors.registry import Executors
+from skills_app.models import Connection
 from tests.harness import stdio_server
 from tests.harness.clients import expect
 from tests.harness.waiting import wait_until
@@ -86,6 +89,11 @@ def test_a_server_gets_only_its_own_variables_and_exact_numbers(machine, monkeyp
     exact = '{"amount":0.12345678901234567890123}'
     echo = machine.call("echo", arguments=jsontext.loads(exact), cwd=str(tmp_path))
     assert jsontext.dumps(echo["params"]["arguments"]) == exact
+
+
+def test_a_server_without_the_older_handshake_gets_the_current_one(machine):
+    echo = machine.call("echo", args=["-S", stdio_server.__file__, "--only-current"])
+    assert echo["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"] == "2026-07-28"
 
 
 def test_each_user_has_one_process_whichever_worker_calls(machine):
@@ -204,6 +212,17 @@ def test_a_server_that_does_not_start_says_why(machine, settings, api, changes, 
     [note] = expect(api.get(f"/connections/{name}"))["output"]
     assert problem in note["problem"] and output in note["output"]
     assert not machine.call("about", **changes).uncertain
+
+
+def test_saving_the_page_keeps_the_command(settings, open_console):
+    name, admin = create_connection(COMMAND_LINE, settings).name, open_console("admin")
+    drawn = re.search(
+        r'<form id="connection".*?name="drawn_from" value="([^"]*)"', admin.get(f"/connections/{name}").text, re.S
+    )
+    admin.post(
+        f"/connections/{name}", {"drawn_from": html.unescape(drawn[1]), "shared_session": "on", "command": "true"}
+    )
+    assert Connection.objects.get(name=name).unsealed() == UnsealedConnection(**settings, shared_session=True)
 
 
 def test_only_the_server_sets_a_command_or_its_variables(settings, api):

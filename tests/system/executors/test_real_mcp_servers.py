@@ -96,6 +96,15 @@ def test_a_background_worker_lists_a_stdio_server(gateway):
     assert "get_current_time" in report["unchanged"]
 
 
+def test_a_background_worker_replays_a_call_to_a_stdio_server(gateway):
+    gateway.call("everything", "get-sum", a=1, b=2)
+    api, skill = gateway.server.api, gateway.grant("everything", "get-sum")
+    definition = expect(api.get(f"/skills/{skill}"))["definition"] | {"timeout_s": 60}
+    expect(api.post(f"/skills/{skill}/versions", json=definition), 201)
+    replay = api.post(f"/skills/{skill}/replays", json={"version": 2}).json()
+    assert wait_until(lambda: expect(api.get(f"/replays/{replay['id']}"))["verdict"]) == "same"
+
+
 def test_one_process_serves_a_user_and_npx_leaves_nothing_when_the_workers_are_killed(gateway):
     gateway.call("files", "write_file", path=str(gateway.folder / "note.txt"), content="hello")
     first = running_in(gateway.folder)
