@@ -159,7 +159,7 @@ def _stdio(stated: dict[str, Any], around: Surroundings) -> dict[str, Any]:
             cwd = str(around.folder / os.path.expanduser(cwd))
     if stated.get("envFile"):
         env = _env_file(_filled(stated["envFile"], "envFile", around), around) | env
-    return {"command": words[0], "args": words[1:], "cwd": cwd, "env": env}
+    return {"command": words[0].strip(), "args": words[1:], "cwd": cwd, "env": env}
 
 
 def _env_file(path: str, around: Surroundings) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from typing import Any
 
 import anyio
 import httpx2
@@ -34,7 +35,8 @@ class SseWire(Wire):
         greeted: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         reading = asyncio.create_task(self._read(greeted))
         try:
-            await asyncio.wait([greeted, reading], timeout=_GREETING_TIMEOUT_S, return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [greeted, reading]
+            await asyncio.wait(either, timeout=_GREETING_TIMEOUT_S, return_when=asyncio.FIRST_COMPLETED)
             if not greeted.done():
                 raise NotSse
             self._endpoint = self._on_same_server(greeted.result())

@@ -99,8 +99,7 @@ def test_a_background_worker_lists_a_stdio_server(gateway):
 def test_a_background_worker_replays_a_call_to_a_stdio_server(gateway):
     gateway.call("everything", "get-sum", a=1, b=2)
     api, skill = gateway.server.api, gateway.grant("everything", "get-sum")
-    definition = expect(api.get(f"/skills/{skill}"))["definition"] | {"timeout_s": 60}
-    expect(api.post(f"/skills/{skill}/versions", json=definition), 201)
+    expect(api.post(f"/skills/{skill}/versions", json={"timeout_s": 60}), 201)
     replay = api.post(f"/skills/{skill}/replays", json={"version": 2}).json()
     assert wait_until(lambda: expect(api.get(f"/replays/{replay['id']}"))["verdict"]) == "same"
 

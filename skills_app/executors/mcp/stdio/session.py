@@ -17,7 +17,7 @@ from skills_app import encryption
 from skills_app.core.calls.vocabulary import CallError
 from skills_app.core.connections.unsealed import CODE_FIELDS, UnsealedConnection
 from skills_app.core.errors import Unavailable
-from skills_app.core.text import Text
+from skills_app.core.text import Text, shortened
 from skills_app.executors import failures
 from skills_app.executors.base import Failure, ServerOutput
 from skills_app.executors.mcp.answers import failure_of, first_of
@@ -147,6 +147,7 @@ class StdioSession(Session):
     async def _failure_to_open(self, error: Exception) -> Failure:
         assert self.wire
         name = self._connection.name
+        message: str
         if not self._reached and isinstance(error, TimeoutError):
             message = Text(
                 "{connection} was not started, since all {limit} MCP processes of this machine were busy.",
@@ -162,7 +163,8 @@ class StdioSession(Session):
             message = self.wire.failure.error.message
         else:
             message = failure_of(error, self._connection).error.message
-        assert isinstance(message, Text)
+        if not isinstance(message, Text) or len(message) > MAX_OUTPUT_CHARS:
+            message = Text(shortened(message, MAX_OUTPUT_CHARS))
         self._tell(self.wire.output, message)
         await self._finish_keeping()
         return failures.downstream(message, failures.TRY_LATER, self.wire.output or None)
