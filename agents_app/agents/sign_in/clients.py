@@ -50,7 +50,7 @@ class MayFetchMetadata:
         return on_consent_page and count_new_client(request.headers.get("REMOTE_ADDR", ""))
 
 
-class MetadataFetcher(SafeMetadataFetcher):  # type: ignore[misc]
+class MetadataFetcher(SafeMetadataFetcher):
     def fetch(self, client_id: str) -> tuple[dict[str, Any], int]:
         """One document serves every server, so it may list grant types that we lack. The library would refuse it."""
         document, max_age = super().fetch(client_id)

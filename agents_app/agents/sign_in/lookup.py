@@ -45,7 +45,7 @@ def in_force(**which: object) -> SignIn | None:
 
 def bearer_of(token_digest: str) -> Bearer | None:
     tokens = AccessToken.objects.filter(token_checksum=token_digest, refresh_token__isnull=False)
-    family, expires = tokens.values_list("refresh_token__token_family", "expires").first() or (None, None)
-    if not expires or not (found := unended().filter(token_family=family).first()):
+    token = tokens.select_related("refresh_token").first()
+    if not token or not (found := unended().filter(token_family=token.refresh_token.token_family).first()):
         return None
-    return Bearer(found.id, found.agent.name, found.user.username, min(expires, found.expires_at).timestamp())
+    return Bearer(found.id, found.agent.name, found.user.username, token.expires.timestamp())

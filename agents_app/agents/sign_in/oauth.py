@@ -15,14 +15,14 @@ from agents_app.models import Agent, SignIn
 from skills_app.encryption import key_digest
 
 
-class Backend(OAuthLibCore):  # type: ignore[misc]
+class Backend(OAuthLibCore):
     @transaction.atomic
     def create_token_response(self, request: Any) -> Any:
         """One transaction, in which the validator locks the code or refresh token. Of two uses at once, one wins."""
         return super().create_token_response(request)
 
 
-class Validator(OAuth2Validator):  # type: ignore[misc]
+class Validator(OAuth2Validator):
     def validate_redirect_uri(self, client_id: str, redirect_uri: str, request: Any) -> bool:
         return addresses.may_return_to(redirect_uri) and super().validate_redirect_uri(client_id, redirect_uri, request)
 

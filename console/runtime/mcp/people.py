@@ -1,6 +1,7 @@
 """Who is calling at `/mcp/agents/NAME`: a person, known by the access token that they got by signing in."""
 
-from django.utils.encoding import iri_to_uri
+from urllib.parse import quote
+
 from oauth2_provider.www_authenticate import build_bearer_challenge
 from starlette.requests import Request
 
@@ -38,7 +39,7 @@ async def signed_in_caller(request: Request) -> Caller:
 def challenge(request: Request) -> str:
     """The `WWW-Authenticate` header, from which a client finds out where to sign in."""
     origin = addresses.origin(request.url.scheme, request.url.netloc)
-    path = iri_to_uri(request.scope["path"])
+    path = quote(request.scope["path"])
     error = {"error": "invalid_token"} if bearer_secret(request) else None
     return str(build_bearer_challenge(None, error, resource_metadata_url=origin + addresses.METADATA_PREFIX + path))
 

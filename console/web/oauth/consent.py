@@ -40,8 +40,8 @@ def authorize(request: HttpRequest) -> HttpResponse:
         return _refused(request, _("The client’s request is faulty."))
     if not addresses.may_return_to(asked["redirect_uri"]):  # The client named none, so this is its registered one.
         return _refused(request, _about_the_client(oauth2.InvalidRedirectURIError()))
-    if error := _fault_in(request, asked):
-        return _faulty(request, error)
+    if fault := _fault_in(request, asked):
+        return _faulty(request, fault)
 
     asked["resource"] = [request.GET["resource"]]
     name, snapshot = addresses.agent_in(request.GET["resource"]), fresh_snapshot()

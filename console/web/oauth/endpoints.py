@@ -23,7 +23,7 @@ def own_origin(request: HttpRequest) -> str:
     return addresses.origin(request.scheme or "http", request.get_host())
 
 
-class _AgentMetadata(views.OAuthProtectedResourceMetadataView):  # type: ignore[misc]
+class _AgentMetadata(views.OAuthProtectedResourceMetadataView):
     def get_resource(self, request: HttpRequest) -> str:
         return own_origin(request) + request.path.removeprefix(addresses.METADATA_PREFIX)
 

@@ -81,7 +81,9 @@ class Sessions:
         if caller is None or connection.shared_session:
             caller = Caller("")
         server = ("MCP session", connection.name, connection.url, *sorted(connection.secrets))
-        return Topic(caller.agent, caller.user, (*server, "" if caller.user else caller.conversation), _MEMO_LIFETIME_S)
+        # A person who signed in shares no session with a caller who only claims their name.
+        whose = "verified" if caller.verified else "" if caller.user else caller.conversation
+        return Topic(caller.agent, caller.user, (*server, whose), _MEMO_LIFETIME_S)
 
     def _make_room(self) -> None:
         self._by_topic = {topic: session for topic, session in self._by_topic.items() if not session.retired}

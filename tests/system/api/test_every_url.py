@@ -19,8 +19,12 @@ PAYLOAD, SECRET = "an-end-users-words", "a-connections-secret"
 
 # The policy, written apart from the views so that a wrong mark on one fails here.
 PUBLIC = {"sign-in", "sign-out", "set-password/<uidb64>/<token>", "language", "api/v1/openapi.json", "api/v1/"}
+PUBLIC |= {"oauth/token", "oauth/revoke", "oauth/register", "oauth/register/<client_id>"}
+PUBLIC |= {f".well-known/oauth-protected-resource/mcp/agents/<name>{end}" for end in ("", "/")}
+PUBLIC |= {".well-known/oauth-authorization-server"}
+ANY_PERSON = {"oauth/authorize", "my-clients", "my-clients/<int:sign_in_id>/disconnect"}
 VIEWERS_MAY_WRITE = r"change-password|(api/v1/)?tokens.*|api/v1/lint"
-ONLY_ADMINS_READ = r"people.*|api/v1/users.*"
+ONLY_ADMINS_READ = r"people.*|api/v1/(users|sign-on-groups).*"
 ONLY_ADMINS_WRITE = rf"{ONLY_ADMINS_READ}|(api/v1/)?(connections|retention|erasures?|webhooks).*"
 
 LIST_URLS = """
@@ -104,6 +108,7 @@ def wrong_outcomes(answers, who):
     wrong = []
     for url, method, response in answers:
         needed = url.read if method == "GET" else url.write
+        needed = "" if url.route in ANY_PERSON else needed
         allowed = needed is None or (who in ROLES and ROLES.index(who) >= ROLES.index(needed))
         right = "let in" if allowed else "forbidden" if who in ROLES else "asked to sign in"
         if outcome(response) != right:
@@ -117,7 +122,7 @@ def test_every_view_is_marked_as_the_policy_says(store):
 
     assert len(store.urls) > 50
     assert routes(lambda url: not url.marked) == set()
-    assert routes(lambda url: None in (url.read, url.write)) == PUBLIC
+    assert routes(lambda url: None in (url.read, url.write)) == PUBLIC | ANY_PERSON
     assert routes(lambda url: url.write == "viewer" and not re.fullmatch(VIEWERS_MAY_WRITE, url.route)) == set()
     assert routes(lambda url: re.fullmatch(ONLY_ADMINS_READ, url.route) and url.read != "admin") == set()
     assert routes(lambda url: re.fullmatch(ONLY_ADMINS_WRITE, url.route) and url.write != "admin") == set()

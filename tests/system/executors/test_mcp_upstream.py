@@ -181,6 +181,7 @@ def test_each_agent_and_user_has_a_session(worker):
     sessions = [worker.session(*caller) for caller in callers]
     assert len(set(sessions)) == 5
     assert worker.session("a", "ann", "another talk") == sessions[0]
+    assert worker.run("session", Caller("a", "ann", sign_in=1)).removeprefix("session ") not in sessions
     assert len({worker.session(*caller, shared_session=True) for caller in callers}) == 1
 
 
