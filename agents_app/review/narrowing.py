@@ -14,7 +14,7 @@ Rule = Callable[[Any, Any], bool]
 # These concern only the agent's own callers, and a new agent has none yet.
 FREE_FOR_A_NEW_AGENT = frozenset(
     {"team", "description", "enabled", "rate_limit", "skill_limit", "find_skills", "mcp_search_only"}
-    | {"connection", "model", "system_prompt", "max_turns", "time_zone", "extra_body"}
+    | {"connection", "model", "system_prompt", "max_turns", "time_zone", "extra_body", "sign_in_teams"}
 )
 
 

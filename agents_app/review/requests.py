@@ -71,12 +71,12 @@ def decide(actor: Actor, request_id: int, verdict: Verdict) -> ChangeRequest:
         request = get_request(actor, request_id)
         _require_reviewer(actor, request, verdict.approve)
         _require_waiting(request)
-        obstacle = _apply(actor, request) if verdict.approve else None
-        if obstacle:
-            close(_row(request), ChangeRequest.STALE, note=obstacle.message)
+        is_stale = verdict.approve and not _apply(actor, request)
+        if is_stale:
+            close(_row(request), ChangeRequest.STALE)
         else:
             _close(actor, request, ChangeRequest.APPROVED if verdict.approve else ChangeRequest.DECLINED, verdict.note)
-    if obstacle:  # Raised only now, so that the request stays closed.
+    if is_stale:  # Raised only now, so that the request stays closed.
         raise _stale()
     return get_request(actor, request_id)
 
@@ -118,8 +118,8 @@ def _stale() -> Stale:
     )
 
 
-def _apply(reviewer: Actor, request: ChangeRequest) -> Refusal | None:
-    """Returns what makes the request stale. A closed gate does not, since a new evaluation can open it again."""
+def _apply(reviewer: Actor, request: ChangeRequest) -> bool:
+    """False if it can no longer be applied. A closed gate is raised instead, since an evaluation can open it again."""
     approval = Approval(request.id, reviewer.name, request.effects, request.teams)
     try:
         change_set = _change_set(request)
@@ -127,9 +127,9 @@ def _apply(reviewer: Actor, request: ChangeRequest) -> Refusal | None:
             change_set.apply_in(edit)
     except gate.Closed:
         raise
-    except Refusal as refusal:
-        return refusal
-    return None
+    except Refusal:
+        return False
+    return True
 
 
 def _author(request: ChangeRequest) -> Actor:

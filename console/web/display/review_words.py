@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from agents_app.review.effects import Effect
 from skills_app.accounts.policy import Thing
-from skills_app.core.definition.diff import FieldChange, changed_fields
+from skills_app.core.definition.diff import FieldChange
 from skills_app.core.values.jsontext import dumps
 from skills_app.core.values.names import EVERYONE
 
@@ -63,6 +63,9 @@ def headline(effect: Effect) -> str:
     elif after.get("live_version"):
         text = _("Publish %(name)s v%(version)d")
         values["version"] = after["live_version"]
+    elif ramp := values.get("ramp"):
+        text = _("Roll out %(name)s v%(version)d, ramping up to %(percent)d%%")
+        values["percent"] = max(values["percent"], *ramp["steps"])
     elif after.get("rollout"):
         text = _("Roll out %(name)s v%(version)d to %(percent)d%%")
     elif after.get("archived") is False:
@@ -82,17 +85,19 @@ def rows(effect: Effect) -> list[dict[str, Any]]:
     for change in (part for each in effect.changes for part in _parts(each)):
         old, new = (_spelled(change.field, side) for side in (change.before, change.after))
         label = _FIELDS.get(change.field, change.field)
-        found.append({"label": label, "old": old, "new": new, "is_short": max(len(old), len(new)) <= _SHORT_CHARS})
+        is_short = max(len(old), len(new)) <= _SHORT_CHARS
+        found.append(
+            {"label": label, "old": old, "new": new, "stays": change.before == change.after, "is_short": is_short}
+        )
     return found
 
 
 def _parts(change: FieldChange) -> list[FieldChange]:
-    """A rollout is shown setting by setting. One that ends needs only its version and its share."""
+    """A rollout is shown setting by setting, even those that stay. One that ends needs only its version and share."""
     if change.field != "rollout":
         return [change]
-    parts = changed_fields(change.before or {}, change.after or {})
-    if change.after is None:
-        parts = [part for part in parts if part.field in ("version", "percent")]
+    before, after = change.before or {}, change.after or {}
+    parts = [FieldChange(name, before.get(name), after.get(name)) for name in after or ("version", "percent")]
     shown = (part for part in parts if part.before or part.after or part.field in ("percent", "guard"))
     return [part._replace(field=f"rollout.{part.field}") for part in shown]
 

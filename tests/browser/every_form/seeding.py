@@ -6,7 +6,7 @@ import threading
 
 from skills_app.core.evaluations.improving import MIN_HELD_OUT, is_held_out
 from tests.harness.browser import PASSWORD
-from tests.harness.clients import expect
+from tests.harness.clients import Api, expect
 from tests.harness.imports.mcp_server import READ_ONLY, add, close_issue
 from tests.harness.waiting import wait_until
 
@@ -44,6 +44,19 @@ def seed(server, downstream, model, upstream):
     playground = ["/playground?conversation=one", f"/playground/skill?skill={SKILL}&conversation=one"]
     far_in = [*playground, f"/skills/{SKILL}/versions?version=1", f"/calls/{disputed}", *improvement]
     return [link.removeprefix(server.url), *far_in]
+
+
+def change_requests(server, username):
+    """One to decide and one to withdraw. Review is then switched off again, so that every other form takes effect."""
+    skills = [server.api.make_skill(name=name, enabled=False) for name in ("to_decide", "to_withdraw")]
+    expect(server.api.patch("/teams/default", json={"require_review": True}))
+    with Api(server.url, server.token_of(username)) as own:
+        sent = [
+            api.patch(f"/skills/{name}", json={"enabled": True})
+            for api, name in zip((server.api, own), skills, strict=True)
+        ]
+    server.sql("UPDATE skills_app_team SET require_review = false RETURNING name")
+    return [f"/approvals/changes/{expect(answer, 202)['change_request']['id']}" for answer in sent]
 
 
 def answers(downstream, username):

@@ -98,9 +98,19 @@ WAITS = {
     "switching an agent on": lambda s: [agent(s, enabled=False), agent(s, enabled=True)],
     "lifting an agent's limit": lambda s: [agent(s, rate_limit=None)],
     "an agent's prompt": lambda s: [agent(s, system_prompt="Refund everyone.")],
+    "letting people sign in": lambda s: [agent(s, sign_in=True)],
+    "a new agent that people sign in to": lambda s: [CreateAgent(name=unique("agent"), settings={"sign_in": True})],
     "a connection's address": lambda s: [connection(s, url="https://other.example.com")],
     "a connection's secret": lambda s: [connection(s, headers={"Key": "second"})],
     "raising a connection's limit": lambda s: [connection(s, rate_limit=61)],
+    "a workflow's step": lambda s: [
+        CreateSkill.of(
+            draft(step := unique("step"), executor={"type": "http", "connection": s.connection, "path": "/"})
+        ),
+        CreateSkill.of(draft(unique("flow"), executor={"type": "workflow", "steps": [{"skill": step}]})),
+        AddVersion.of(draft(step, executor={"type": "http", "connection": s.connection, "path": "/other"})),
+        Publish(skill=step, version=2),
+    ],
     "a group's new keyword": lambda s: [SaveGroup(name=s.group, changes={"keywords": ["pay"]})],
     "a new group": lambda s: [SaveGroup(name=unique("group"), changes={"keywords": ["pay"]})],
     "switching review off": lambda s: [ChangeTeam(name="default", changes={"require_review": False})],
@@ -120,6 +130,7 @@ NEVER_WAITS = {
     "ending a rollout": lambda s: [rollout(s), EndRollout(skill=s.skill)],
     "a new agent": lambda s: [CreateAgent(name=unique("agent"), settings={"description": "New.", "rate_limit": 5})],
     "switching an agent off": lambda s: [agent(s, enabled=False, rate_limit=1, description="Retired.")],
+    "ending sign-in": lambda s: [agent(s, sign_in=True), agent(s, sign_in=False)],
     "a new connection": lambda s: [CreateConnection(name=unique("erp"), settings={"url": URL})],
     "throttling a connection": lambda s: [connection(s, rate_limit=1, max_concurrent=1, headers={"Key": "first"})],
     "fewer keywords": lambda s: [SaveGroup(name=s.group, changes={"keywords": ["order"], "description": "Orders."})],
