@@ -58,9 +58,8 @@ class Comparison:
     def __init__(self, before: State, after: State, records: Iterable[AuditRecord]) -> None:
         self._before, self._after = before, after
         self._differing = after.differing_from(before)
-        self._overrides = {
-            record.skill: record.after["reason"] for record in records if record.action == "gate.override"
-        }
+        overrides = (record for record in records if record.action == "gate.override")
+        self._overrides = {record.skill: record.after["reason"] for record in overrides if record.after}
         names = [name for thing, name in self._differing if thing is Thing.SKILL]
         skills = [state.rows.get((Thing.SKILL, name)) for state in (before, after) for name in names]
         self._versions = Version.objects.in_bulk({id for row in skills if row for id in _served(row) if id})

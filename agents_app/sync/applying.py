@@ -99,7 +99,7 @@ def _ask_for_the_rest(actor: Actor, plan: Plan, to_publish: list[Item]) -> None:
 def _store(actor: Actor, plan: Plan, items: list[Item], references: References, offered: bool) -> None:
     """A skill is refused here only if someone changed the store after the plan was made."""
     new_first = sorted(items, key=lambda item: item.skill is not None)  # New skills that are adjacent share queries.
-    expected = {item.name: item.skill.revision for item in items if item.skill}
+    expected: dict[str, Revision] = {item.name: item.skill.revision for item in items if item.skill}
     change_set = ChangeSet(writes=[_write_of(item, plan.team) for item in new_first], expected=expected)
     with change(actor, Scope.SKILLS) as edit:
         refusals = change_set.apply_where_possible(edit, references)

@@ -12,6 +12,7 @@ from console.server.backups.withdrawals import Withdrawals
 from skills_app.models import AuditRecord, Delivery, Skill, Team, Version
 from tests.harness.clients import expect
 from tests.harness.commands import run_command
+from tests.harness.imports.mcp_server import READ_ONLY, add, mcp_server
 
 
 def held(response):
@@ -139,6 +140,19 @@ def test_a_connections_secret_is_never_shown_or_stored_readable(api, make_skill,
     assert ChangeRequest.objects.get(id=asked).change_set == ""
 
 
+def test_awkward_values_are_applied_as_they_were_sent(author, reviewer, unique, start_review):
+    name, digits = unique("skill"), "0.12345678901234567890123"
+    amount = f'{{"type": "number", "maximum": {digits}, "title": "退款 \\u0000 <script>"}}'
+    parameters = f'{{"type": "object", "properties": {{"z": {{"type": "string"}}, "amount": {amount}}}}}'
+    start_review()
+    sent = author.api.post("/skills", content=f'{{"name": "{name}", "description": "A.", "parameters": {parameters}}}')
+    page = reviewer.console.get(f"/approvals/changes/{held(sent)}").text
+    assert digits in page and "退款 \\u0000 &lt;script&gt;" in page
+    expect(decide(reviewer, held(sent), note="\0"))
+    assert digits in author.api.get(f"/skills/{name}/versions/1").text
+    assert list(Skill.objects.get(name=name).live.data["parameters"]["properties"]) == ["z", "amount"]
+
+
 def test_a_request_is_announced_once(api, skill, publish, author, cleanup, unique):
     hook = {"name": unique("hook"), "url": "https://hooks.example.com/in", "events": ["change.waiting"]}
     expect(api.post("/webhooks", json=hook), 201)
@@ -211,6 +225,25 @@ def test_an_import_is_one_request_and_stores_only_drafts_until_then(skill, autho
     assert {row.live.description for row in Skill.objects.filter(name__in=[skill, new])} == {"Was imported."}
     assert Origin.objects.filter(skill__name=new).count() == 1
     assert set(expect(send())["unchanged"]) == {skill, new}
+
+
+def test_a_servers_file_waits_whole_and_an_upstream_change_is_only_a_draft(author, reviewer, unique, start_review):
+    name, tool = unique("server"), unique("sum")
+    start_review()
+    with mcp_server() as upstream:
+        upstream.add_tool(add, tool, annotations=READ_ONLY)
+        servers = json.dumps({"mcpServers": {name: {"url": upstream.url}}})
+        asked = held(author.api.post("/imports", files={"file": ("mcp.json", servers)}))
+        assert author.api.get(f"/connections/{name}").status_code == 404
+        expect(decide(reviewer, asked))
+
+        upstream.remove_tool(tool)
+        upstream.add_tool(add, tool, description="Adds two integers.", annotations=READ_ONLY)
+        expect(author.api.post(f"/upstreams/{name}/check"))
+    skill = Skill.objects.get(shown__connections=[name])
+    assert (skill.live.number, skill.versions.count()) == (1, 2) and ChangeRequest.objects.count() == 1
+    assert author.api.delete(f"/upstream-changes/{skill.name}").status_code == 204
+    held(author.api.post(f"/skills/{skill.name}/publish", json={"version": 2}))
 
 
 def test_the_command_line_waits_like_anyone(tmp_path, reviewer, unique, start_review):
