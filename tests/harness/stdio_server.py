@@ -26,7 +26,7 @@ def run(tool, arguments, line):
     if tool == "hang":
         time.sleep(arguments.get("seconds", 600))
     if tool == "flood":
-        return "x" * (11 << 20)
+        return "x" * arguments["bytes"]
     about = {"pid": os.getpid(), "keeper": os.getppid(), "cwd": os.getcwd(), "env": dict(os.environ)}
     if tool == "spawn":
         deaf = ["sh", "-c", "trap '' TERM; sleep 600"]

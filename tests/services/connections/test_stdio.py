@@ -20,6 +20,7 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import parse_definition
 from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure, Hooks, Job
+from skills_app.executors.failures import MAX_ANSWER_BYTES
 from skills_app.executors.mcp.stdio import starting
 from skills_app.executors.registry import Executors
 from skills_app.models import Connection
@@ -125,7 +126,8 @@ def test_a_stuck_server_is_replaced_and_gets_no_call_meanwhile(machine, monkeypa
 
 
 def test_an_answer_over_the_limit_is_named_as_that(machine):
-    assert "more than 10 MB" in machine.call("flood").error.message
+    flood = machine.call("flood", arguments={"bytes": MAX_ANSWER_BYTES})
+    assert f"more than {MAX_ANSWER_BYTES >> 20} MB" in flood.error.message
 
 
 def test_at_the_cap_an_idle_server_makes_room_and_a_busy_one_does_not(machine):
