@@ -8,7 +8,7 @@ from skills_app.accounts.actor import Actor
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
 from skills_app.core.values.names import DEFAULT_TEAM
-from skills_app.models import Membership, Role, SignOnGroup, Team, Token, User
+from skills_app.models import Role, SignOnGroup, Team, Token, User
 
 
 def list_users(actor: Actor) -> QuerySet[User]:
@@ -25,11 +25,12 @@ def get_user(actor: Actor, name: str) -> User:
 def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
     """The people whose name or email contains the text. Those who wait for a role come first, and the inactive last.
 
-    Each has the flags `single_sign_on` and `waiting`.
+    Each has the flags `single_sign_on` and `waiting`. Someone who has connected an MCP client needs no role.
     """
+    has_a_place = Q(memberships__isnull=False) | Q(sign_ins__isnull=False)
     users = list_users(actor).annotate(
         single_sign_on=Exists(SocialAccount.objects.filter(user=OuterRef("pk"))),
-        waiting=Q(role="", is_active=True) & ~Exists(Membership.objects.filter(user=OuterRef("pk"))),
+        waiting=Exists(User.objects.filter(pk=OuterRef("pk"), role="", is_active=True).exclude(has_a_place)),
     )
     if text:
         users = users.filter(Q(username__icontains=text) | Q(email__icontains=text))

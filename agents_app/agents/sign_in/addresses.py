@@ -1,6 +1,6 @@
 """An agent's address for people, and the addresses to which a sign-in may return."""
 
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from django.conf import settings
 
@@ -11,7 +11,7 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def of_agent(name: str) -> str:
-    return f"{settings.PUBLIC_URL}{PREFIX}{name}"
+    return f"{settings.PUBLIC_URL}{PREFIX}{quote(name)}"
 
 
 def origin(scheme: str, host: str) -> str:
@@ -21,7 +21,7 @@ def origin(scheme: str, host: str) -> str:
 
 def agent_in(address: str) -> str:
     """The name that an agent's address ends in."""
-    return address.partition(PREFIX)[2].removesuffix("/")
+    return unquote(address.partition(PREFIX)[2].removesuffix("/"))
 
 
 def is_agent_address(address: str, own_origin: str) -> bool:

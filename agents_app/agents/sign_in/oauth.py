@@ -31,6 +31,9 @@ class Validator(OAuth2Validator):
         request.scopes = self.get_default_scopes(client_id, request)
         return True
 
+    def is_within_original_scope(self, scopes: list[str], refresh_token: str, request: Any) -> bool:
+        return self.validate_scopes(request.client_id, scopes, request.client, request)
+
     def validate_grant_type(self, client_id: str, grant_type: str, client: Any, request: Any) -> bool:
         return grant_type in GRANT_TYPES and super().validate_grant_type(client_id, grant_type, client, request)
 

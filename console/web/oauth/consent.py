@@ -43,7 +43,7 @@ def authorize(request: HttpRequest) -> HttpResponse:
     if fault := _fault_in(request, asked):
         return _faulty(request, fault)
 
-    asked["resource"] = [request.GET["resource"]]
+    asked |= {"resource": [request.GET["resource"]], "nonce": None}  # A nonce is for ID tokens, and we issue none.
     name, snapshot = addresses.agent_in(request.GET["resource"]), fresh_snapshot()
     denied = _error_address(request, oauth2.AccessDeniedError(request=asked["request"]))
     if name not in snapshot.agents or not selectors.open_to(actor(request), {name: snapshot.agents[name]}):

@@ -1,5 +1,8 @@
 """What an MCP client talks to: discovery, registration and tokens. The views are django-oauth-toolkit's."""
 
+from collections.abc import Callable
+from urllib.parse import quote
+
 from django.contrib.auth.models import AnonymousUser
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_POST
@@ -11,11 +14,11 @@ from skills_app.core.errors import Invalid
 from skills_app.core.values import jsontext
 
 server_metadata = views.OAuthServerMetadataView.as_view()
-revoke = views.RevokeTokenView.as_view()
 # A registration can be read, but not changed: people have consented to the name and addresses in it.
 registration = views.DynamicClientRegistrationManagementView.as_view(http_method_names=["get"])
 
 _token = views.TokenView.as_view()
+_revoke = views.RevokeTokenView.as_view()
 _register = views.DynamicClientRegistrationView.as_view()
 
 
@@ -25,7 +28,7 @@ def own_origin(request: HttpRequest) -> str:
 
 class _AgentMetadata(views.OAuthProtectedResourceMetadataView):
     def get_resource(self, request: HttpRequest) -> str:
-        return own_origin(request) + request.path.removeprefix(addresses.METADATA_PREFIX)
+        return own_origin(request) + quote(request.path.removeprefix(addresses.METADATA_PREFIX))
 
 
 def agent_metadata(request: HttpRequest, name: str) -> HttpResponse:
@@ -40,8 +43,18 @@ def agent_metadata(request: HttpRequest, name: str) -> HttpResponse:
 def token(request: HttpRequest) -> HttpResponse:
     if request.POST.get("grant_type") not in clients.GRANT_TYPES:
         return _error("unsupported_grant_type", "Send a form whose grant_type is authorization_code or refresh_token.")
-    response: HttpResponse = _token(request)
-    return response
+    return _refusing_malformed(_token, request)
+
+
+def revoke(request: HttpRequest) -> HttpResponse:
+    return _refusing_malformed(_revoke, request)
+
+
+def _refusing_malformed(view: Callable[[HttpRequest], HttpResponse], request: HttpRequest) -> HttpResponse:
+    try:
+        return view(request)
+    except ValueError as error:  # The library lets this through for a query or a `resource` that it cannot parse.
+        return _error("invalid_request", str(error))
 
 
 @require_POST

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 from concurrent.futures import Future, ThreadPoolExecutor
+from urllib.parse import quote
 
 import httpx2
 import pytest
@@ -19,9 +20,15 @@ from tests.harness.outside import node_script
 
 
 @pytest.fixture
+def agent(make_agent, unique):
+    """Its name has to be percent-encoded in an address."""
+    return make_agent(unique("客服"))
+
+
+@pytest.fixture
 def address(server, api, agent):
     expect(api.patch(f"/agents/{agent.name}", json={"sign_in": True}))
-    yield f"{server.url}/mcp/agents/{agent.name}"
+    yield f"{server.url}/mcp/agents/{quote(agent.name)}"
     expect(api.patch(f"/agents/{agent.name}", json={"sign_in": False}))
 
 

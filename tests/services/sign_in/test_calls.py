@@ -11,7 +11,8 @@ from agents_app.agents.sign_in import lifecycle, lookup
 from agents_app.models import SignIn
 from agents_app.snapshot import credentials
 from agents_app.snapshot.refresh import snapshots
-from skills_app.accounts.actor import Actor
+from skills_app.accounts.actor import COMMAND_LINE, Actor
+from skills_app.accounts.selectors import find_users
 from skills_app.accounts.tokens import issue_token
 from skills_app.models import User
 from tests.harness.clients import Api, expect
@@ -160,6 +161,7 @@ def test_tokens_and_sign_ins_expire(app, person, monkeypatch):
 
 def test_people_see_only_their_own_clients_and_nothing_else(app, agent, person, browser_of):
     app.sign_in()
+    newcomer = browser_of()
     sign_in, admin = SignIn.objects.get(user__username=person.name), browser_of("admin")
     page = person.get("/", follow_redirects=True)
     assert page.url.path == "/my-clients" and "Desk" in page.text and f"/mcp/agents/{agent.name}" in page.text
@@ -167,6 +169,8 @@ def test_people_see_only_their_own_clients_and_nothing_else(app, agent, person, 
         403
     ] * 4
     assert "Desk" not in admin.get("/my-clients").text and "My clients" in admin.get("/skills").text
+    waiting = {user.username for user in find_users(COMMAND_LINE) if user.waiting}
+    assert person.name not in waiting and newcomer.name in waiting
     assert disconnect(admin, sign_in).status_code == 404
     assert f"/mcp/agents/{agent.name}" in admin.get(f"/agents/{agent.name}").text
     expect(app.send("tools/list"))

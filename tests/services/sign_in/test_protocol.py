@@ -4,11 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.conf import settings
+from django.test import override_settings
 from django.utils import timezone
 from oauth2_provider.models import Application
 
 from agents_app.agents.sign_in import clients, lifecycle
 from agents_app.models import Agent, NewClientCount
+from console.server.configuration import oauth_settings
 from skills_app.models import Store
 from tests.harness.clients import expect
 from tests.harness.signing_in import REDIRECT, McpApp, plain_client, query_of
@@ -52,7 +55,7 @@ def test_a_client_finds_the_way_from_the_401(server, app, make_agent):
 
 def test_the_consent_page_names_the_client_its_address_and_the_skills(server, app, agent, person, whoami):
     assert plain_client(server).get(app.ask().request.url).headers["Location"].startswith("/sign-in?next=/oauth/")
-    page = app.ask(scope="offline_access openid")
+    page = app.ask(scope="offline_access openid", nonce="n" * 300)
     assert all(word in page.text for word in ("Desk", REDIRECT, agent.name, person.name, whoami))
     allowed, denied = (query_of(app.answer(page, button).headers["Location"]) for button in ("allow", "deny"))
     assert (allowed["iss"], allowed["state"]) == (server.url, "s")
@@ -60,6 +63,7 @@ def test_the_consent_page_names_the_client_its_address_and_the_skills(server, ap
     assert person.post(page.request.url, data={"allow": "1"}).status_code == 403  # Another site has no CSRF token.
     tokens = expect(app.redeem(allowed["code"]))
     assert (tokens["expires_in"], tokens["scope"]) == (3600, "skills")
+    assert expect(app.refresh(scope="skills offline_access"))["scope"] == "skills"
     assert app.ask(approval_prompt="auto", prompt="none").status_code == 200  # Consent is asked every time.
 
 
@@ -102,6 +106,7 @@ def test_a_token_is_good_for_one_address(server, api, app, agent, make_agent):
     assert refusal(app.redeem(app.code(), resource=elsewhere)) == "invalid_target"
     app.sign_in()
     assert refusal(app.refresh(resource=elsewhere)) == "invalid_target"
+    assert refusal(app.refresh(resource="http://[")) == "invalid_request"
 
     refused = app.send("tools/list", address=elsewhere)
     assert "another agent's address" in expect(refused, 401)["error"]["message"]
@@ -191,6 +196,30 @@ def test_a_client_with_a_secret_must_send_it_and_gets_no_other_grant(server, app
     assert expect(app.http.get(registered["registration_client_uri"], headers=own))["redirect_uris"] == [REDIRECT]
     assert app.http.put(registered["registration_client_uri"], headers=own, json={}).status_code == 405
     assert app.send("tools/list", token=registered["registration_access_token"]).status_code == 401
+
+
+def test_a_clients_name_stays_text(app, person):
+    metadata = {"client_name": "<img src=x>", "redirect_uris": [REDIRECT], "token_endpoint_auth_method": "none"}
+    app.client_id = expect(app.http.post("/oauth/register", json=metadata), 201)["client_id"]
+    for page in (app.sign_in().ask(), person.get("/my-clients")):
+        assert "&lt;img src=x&gt;" in page.text and "<img src=x>" not in page.text
+
+
+def test_behind_a_proxy_every_address_is_the_public_one(app, agent, monkeypatch):
+    public = "https://skills.example"
+    monkeypatch.setattr(settings, "PROXY_URL", public)
+    with override_settings(OAUTH2_PROVIDER=oauth_settings.provider(public)):
+        assert f'"{public}/.well-known/' in app.http.post(app.address).headers["WWW-Authenticate"]
+        resource = expect(app.http.get(f"/.well-known/oauth-protected-resource/mcp/agents/{agent.name}"))
+        assert (resource["resource"], resource["authorization_servers"]) == (
+            f"{public}/mcp/agents/{agent.name}",
+            [public],
+        )
+        assert (
+            expect(app.http.get("/.well-known/oauth-authorization-server"))["token_endpoint"] == f"{public}/oauth/token"
+        )
+        assert way_back(app.ask()).items() >= {"error": "invalid_target", "iss": public}.items()
+        assert query_of(app.answer(app.ask(resource=resource["resource"])).headers["Location"])["iss"] == public
 
 
 def test_registration_is_limited_for_each_address(app):
