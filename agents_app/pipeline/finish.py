@@ -11,7 +11,6 @@ from agents_app.pipeline.request import Answer
 from agents_app.pipeline.rows import masked_state
 from agents_app.pipeline.values import CheckedCall, Outcome
 from skills_app.core.calls.vocabulary import CallError
-from skills_app.core.errors import Unavailable
 from skills_app.core.values import jsontext
 
 logger = logging.getLogger(__name__)
@@ -33,8 +32,8 @@ async def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, S
     if attached:
         try:
             await attachments.keep(call, attached)
-        except Unavailable:
-            logger.warning("A result's files or whole could not be stored", extra={"call_id": call.id})
+        except Exception:
+            logger.exception("A result's attachments could not be stored", extra={"call_id": call.id})
             return (await asyncio.to_thread(_prepare, call, outcome, can_keep=False))[:2]
         if answer.whole:
             await attachments.list_read_result(call.request)

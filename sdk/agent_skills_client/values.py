@@ -68,7 +68,9 @@ class Call:
         """The result alone, unless there is more that the model should know."""
         if self.ok and not self.notes and not self.files:
             return self.result
-        told = {"result": self.result, "truncated": self.truncated} if self.ok else {"error": self.error}
+        told: dict[str, Any] = (
+            {"result": self.result, "truncated": self.truncated} if self.ok else {"error": self.error}
+        )
         if self.files:
             told["files"] = [{name: fact for name, fact in file.items() if name != "url"} for file in self.files]
         return {"status": self.status} | told | ({"notes": self.notes} if self.notes else {})

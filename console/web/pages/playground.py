@@ -161,7 +161,7 @@ def _cards(who: Actor, answers: Iterable[pipeline.Answer]) -> list[dict[str, Any
 
 def _card(who: Actor, call_id: UUID | str) -> dict[str, Any]:
     row = get_call(who, call_id)
-    card = stages(row) | {"files": files.listed(who, row)}
+    card: dict[str, Any] = stages(row) | {"files": files.listed(who, row)}
     sent, raw = card["sent"], card["call"]["raw_arguments"]
     # Models often send Chinese as \u escapes. The one-line summary shows the characters.
     return card | {

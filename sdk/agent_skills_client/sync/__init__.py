@@ -38,7 +38,7 @@ def _settle(source: Source, target: Target, agent: str, skill: Skill, force: boo
         return Outcome(skill.name, "skipped", f": it was synced for the agent {owner}. --force takes it over.")
     found = target.inspect(skill)
     if skill.files and found.own != skill.digests and (force or not found.in_the_way):
-        skill = source.download(skill.name)
+        skill = source.read_skill(skill.name)
         found = target.inspect(skill)  # The download took time, and may be of a newer version than the list's.
     if found.in_the_way and not force:
         paths = ", ".join(found.in_the_way)

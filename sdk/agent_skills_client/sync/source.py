@@ -45,7 +45,7 @@ class Source(Client):
         answer = self._get("/skill-folders")
         return answer["agent"], {folder["name"]: _skill(folder["name"], folder) for folder in answer["folders"]}
 
-    def download(self, name: str) -> Skill:
+    def read_skill(self, name: str) -> Skill:
         skill = _skill(name, self._get(f"/skill-folders/{name}/files"))
         skill.check_paths()
         for path, file in skill.files.items():

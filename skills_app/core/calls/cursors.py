@@ -18,7 +18,7 @@ def without_cursors(
     fields: dict[str, Any], labels: Collection[str], found: dict[str, Any], prefix: str = ""
 ) -> dict[str, Any]:
     """The cursors go into `found`, by their dotted paths. One inside a list belongs to its row, and stays."""
-    kept = {}
+    kept: dict[str, Any] = {}
     for name, item in fields.items():
         if _is_cursor("cursor" if name in labels else name, item):
             found[prefix + name] = item

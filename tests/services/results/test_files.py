@@ -5,9 +5,12 @@ import random
 
 import pytest
 from mcp_types import CallToolResult
+from openai.types.responses.response_input_item import FunctionCallOutput
 
 from agent_skills_client import Client
 from agents_app.models import Attachment
+from agents_app.pipeline import attachments
+from skills_app.core.errors import Unavailable
 from tests.harness.clients import expect
 from tests.harness.imports.mcp_server import mcp_server
 from tests.harness.media import PNG, WAV, in_base64, png
@@ -125,7 +128,9 @@ def test_models_get_images_where_their_format_has_them(returning, serving, agent
     anthropic = {"type": "tool_use", "id": "t", "name": name, "input": {}}
     source = {"type": "base64", "media_type": "image/png", "data": IMAGE["data"]}
     assert message(anthropic)["content"][0]["content"] == [TEXT, {"type": "image", "source": source}]
-    assert message({"type": "function_call", "call_id": "c", "name": name})["output"] == [
+    responses = message({"type": "function_call", "call_id": "c", "name": name})
+    assert FunctionCallOutput.model_validate(responses).output[1].image_url == DATA_URL
+    assert responses["output"] == [
         {"type": "input_text", "text": "Sales by month"},
         {"type": "input_image", "image_url": DATA_URL},
     ]
@@ -179,3 +184,23 @@ def test_a_file_that_may_hold_masked_values_is_only_for_its_agent(returning, age
     assert [api.get(f"/calls/{answer['call_id']}/files/{number}").status_code for number in (1, 2)] == [403, 403]
     assert "6222000011112222" in agent.get(answer["files"][0]["url"]).text
     assert "6222000011112222" not in str(list(Attachment.objects.filter(call=answer["call_id"]).values_list()))
+
+
+def test_a_value_that_proves_sensitive_later_closes_an_earlier_text_file(returning, serving, agent, api, wait_until):
+    card = "6222000011112222"
+    said, note = {"message": f"Pay with {card}", "user": "u1"}, {"uri": "shop://a/note", "text": f"Paid with {card}"}
+    address = f"/calls/{agent.call(returning({'type': 'resource', 'resource': note}), **said)['call_id']}/files/1"
+    assert api.get(address).status_code == 200
+    agent.call(serving({}, parameters={"card": {}}, sensitive=["card"]), {"card": card}, **said)
+    wait_until(lambda: api.get(address).status_code == 403)
+
+
+def test_what_could_not_be_stored_is_still_given_and_not_promised(serving, agent, mcp, monkeypatch):
+    async def away(*_):
+        raise Unavailable("The database is away.")
+
+    monkeypatch.setattr(attachments, "keep", away)
+    text, image = mcp("tools/call", {"name": serving(PNG)})["content"]
+    assert image == IMAGE and "could not be stored" in text["text"]
+    notes = agent.call(serving([1, 2, 3], max_results=2))["notes"]
+    assert notes == ["Only the first 2 of 3 items are shown. Narrow the query to see the rest."]

@@ -10,6 +10,7 @@ from skills_app.core.calls.vocabulary import Status
 from skills_app.core.formats import FORMATS
 from skills_app.core.schema.validator import Validator
 from tests.harness.clients import expect
+from tests.harness.media import PNG
 
 RUNTIME_ROUTES = """
 import json
@@ -47,6 +48,7 @@ def test_the_runtime_half_has_exactly_the_runtimes_routes(server, document):
 
 
 def test_real_answers_match_their_schemas(document, api, agent, make_skill, downstream):
+    downstream.on("/", PNG)
     name = make_skill(executor=downstream.executor())
     expect(api.post(f"/skills/{name}/versions", json={"description": "Second."}), 201)
     expect(api.put(f"/skills/{name}/rollout", json={"version": 2, "percent": 50}))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import pickle
+import re
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -90,7 +91,9 @@ def test_a_local_result_reads_as_the_servers_would(client, make_skill, downstrea
     downstream.on("/rows", ["甲", "乙", "丙"])
     remote, local = make_skill(executor=downstream.executor("/rows"), max_results=2), make_skill(max_results=2)
     client.skill(local)(lambda: ["甲", "乙", "丙"])
-    assert repr(client.execute([spell(local)])) == repr(client.execute([spell(remote)])).replace(remote, local)
+    # The note on the cut names its own call.
+    here, there = (re.sub(r"[0-9a-f-]{36}", "ID", repr(client.execute([spell(name)]))) for name in (local, remote))
+    assert here == there.replace(remote, local)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness.clients import Agent, expect
 from tests.harness.downstream import Downstream
+from tests.harness.media import PNG
 from tests.harness.server import Server
 from tests.harness.trial import Trial
 
@@ -23,13 +24,16 @@ def server():
 
 @pytest.fixture(scope="module")
 def shop(server):
-    """A store with a secret, a version and a logged call."""
+    """A store with a secret, a version, a logged call and a result's file."""
     with Downstream() as shop, server.api.make_agent() as shop.agent:
         shop.connection = server.api.make_connection(shop.url, headers={"Authorization": SECRET})
         shop.skill = server.api.make_skill(
             description=TEXT, parameters=TEXT_PARAMETER, executor=shop.executor(), allowlist=["*"]
         )
         shop.call_id = shop.agent.call(shop.skill, {"text": TEXT})["call_id"]
+        shop.on("/logo", PNG)
+        logo = server.api.make_skill(executor=shop.executor("/logo"), allowlist=["*"])
+        shop.call_with_file = shop.agent.call(logo)["call_id"]
         yield shop
 
 
@@ -44,6 +48,7 @@ def assert_is_the_shop(server, shop):
     with Agent(server.url, shop.agent.name, shop.agent.key) as agent:
         assert expect(api.get(f"/skills/{shop.skill}"))["definition"]["description"] == TEXT
         assert expect(api.get(f"/calls/{shop.call_id}"))["arguments"] == {"text": TEXT}
+        assert agent.get(f"/calls/{shop.call_with_file}/files/1").content == PNG
         assert agent.call(shop.skill)["status"] == "ok"
         assert shop.requests[-1].headers["Authorization"] == SECRET
         assert agent.call(api.make_skill(allowlist=["*"]))["status"] == "ready"
