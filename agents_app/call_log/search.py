@@ -79,9 +79,12 @@ class Matches:
     """The page is short because the scan paused. It goes on from `after`."""
 
 
-def find(calls: QuerySet[Call], filters: CallFilter, after: str, limit: int) -> Matches:
-    """One page of these calls. `after` is the cursor that the page before gave, or empty for the first page."""
-    rows, test = _indexed(calls, filters), _unindexed(filters)
+def find(calls: QuerySet[Call], filters: CallFilter, after: str, limit: int, raw_of: Q | None = None) -> Matches:
+    """One page of these calls. `after` is the cursor that the page before gave, or empty for the first page.
+
+    `raw_of` says whose raw results may be searched, if not every call's.
+    """
+    rows, test = _indexed(calls, filters), _unindexed(filters, raw_of or Q())
     deadline = time.monotonic() + SCAN_SECONDS
     sizes: dict[UUID, int] = {}
     for chunk, end in _chunks(rows, _cursor(after), whole=not test):
@@ -119,9 +122,9 @@ def _indexed(calls: QuerySet[Call], filters: CallFilter) -> QuerySet[Call]:
     return rows
 
 
-def _unindexed(filters: CallFilter) -> Q:
+def _unindexed(filters: CallFilter, raw_of: Q) -> Q:
     """The filters that have to be tried on every row."""
-    test = _mentions(text) if (text := filters.q.strip()) else Q()
+    test = _mentions(text, raw_of) if (text := filters.q.strip()) else Q()
     if filters.status == Status.OK:
         test &= Q(status=Status.OK)
     if filters.playground is not None:
@@ -133,7 +136,7 @@ def _unindexed(filters: CallFilter) -> Q:
     return test
 
 
-def _mentions(text: str) -> Q:
+def _mentions(text: str, raw_of: Q) -> Q:
     # Ignoring case is the slow part of a search, so skip it for text that has no case, such as Chinese or digits.
     lookup = "contains" if text.lower() == text.upper() else "icontains"
     spellings = {text, jsontext.dumps(text)[1:-1]}
@@ -142,7 +145,9 @@ def _mentions(text: str) -> Q:
     escaped = json.dumps(text)[1:-1]
     escapes = {escaped, escaped.upper().replace("\\U", "\\u")} if not text.isascii() else set()
     tests += [(f"{column}__{lookup}", spelling) for column in ("raw_arguments", "raw_result") for spelling in escapes]
-    return Q(*tests, Q(id=text) if is_id(text) else Q(), _connector=Q.OR)
+    raw = [test for test in tests if test[0].startswith("raw_result")]
+    others = [test for test in tests if test not in raw]
+    return Q(*others, raw_of & Q(*raw, _connector=Q.OR), Q(id=text) if is_id(text) else Q(), _connector=Q.OR)
 
 
 def _chunks(rows: QuerySet[Call], after: UUID | None, *, whole: bool) -> Iterator[tuple[QuerySet[Call], UUID | None]]:

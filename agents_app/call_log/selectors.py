@@ -18,7 +18,7 @@ from agents_app.call_log.search import CallFilter, capped_count
 from agents_app.models import Call
 from skills_app.accounts.actor import Actor, Kind
 from skills_app.accounts.ownership import calls_decided_by, with_teams
-from skills_app.accounts.policy import Thing, Verb, may, may_everywhere, require, visible_to
+from skills_app.accounts.policy import Thing, Verb, may, may_everywhere, require, teams_where, visible_to
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Forbidden, NotFound
 from skills_app.core.text import Text
@@ -137,7 +137,10 @@ def _own_calls(actor: Actor) -> QuerySet[Call]:
 def _search(actor: Actor, filters: CallFilter, after: str, limit: int) -> tuple[QuerySet[Call], search.Matches]:
     _check_search(actor, filters)
     calls = visible_to(actor, Call.objects.all(), Verb.READ_PAYLOADS if filters.q else Verb.READ)
-    matches = search.find(calls, filters, after, limit)
+    raw_of = None
+    if filters.q and not may_everywhere(actor, Verb.READ_PAYLOADS, Thing.CALL):
+        raw_of = calls_decided_by(teams_where(actor, Verb.DECIDE, Thing.CALL))
+    matches = search.find(calls, filters, after, limit, raw_of)
     return with_teams(calls.filter(id__in=matches.ids)).order_by("-id"), matches
 
 
