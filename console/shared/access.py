@@ -39,9 +39,9 @@ class Rule:
             return self.read, self.thing
         return (self.write, self.thing) if self.write else (Verb.CHANGE, Thing.ANYTHING_ELSE)
 
-    def lets(self, who: Actor, method: str = "GET") -> bool:
+    def lets(self, who: Actor, method: str = "GET", team: str | None = None) -> bool:
         right = self.right(method)
-        return right is None or policy.may(who, *right)
+        return right is None or policy.may(who, *right, team)
 
     def least_role(self, method: str) -> str | None:
         right = self.right(method)

@@ -142,12 +142,18 @@ def empty_state(symbol: str, title: str, text: str = "", url: str = "", action: 
 
 @register.inclusion_tag("components/tabs.html", takes_context=True)
 def skill_tabs(context: template.Context, skill: Any) -> dict[str, Any]:
-    return {"label": _("Skill"), "links": navigation.tabs(context["request"], navigation.SKILL_TABS, skill.name)}
+    return {
+        "label": _("Skill"),
+        "links": navigation.tabs(context["request"], navigation.SKILL_TABS, skill.name, skill.team_id),
+    }
 
 
 @register.inclusion_tag("components/tabs.html", takes_context=True)
 def agent_tabs(context: template.Context, agent: Any) -> dict[str, Any]:
-    return {"label": _("Agent"), "links": navigation.tabs(context["request"], navigation.AGENT_TABS, agent.name)}
+    return {
+        "label": _("Agent"),
+        "links": navigation.tabs(context["request"], navigation.AGENT_TABS, agent.name, agent.team_id),
+    }
 
 
 @register.filter

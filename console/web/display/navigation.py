@@ -99,18 +99,18 @@ def inbox_count(request: HttpRequest) -> int:
     return held_count(actor(request)) + waiting_count(actor(request))
 
 
-def tabs(request: HttpRequest, entries: Iterable[Entry], name: str) -> list[Link]:
-    links = _links(request, entries, name)
+def tabs(request: HttpRequest, entries: Iterable[Entry], name: str, team: str) -> list[Link]:
+    links = _links(request, entries, name, team=team)
     _mark_current(request, links)
     return links
 
 
-def _links(request: HttpRequest, entries: Iterable[Entry], *args: str) -> list[Link]:
+def _links(request: HttpRequest, entries: Iterable[Entry], *args: str, team: str | None = None) -> list[Link]:
     links = []
     for name, label, icon in entries:
         url = reverse(name, args=args)
         rule = rule_of(resolve(url).func)
-        if rule and rule.lets(actor(request)):
+        if rule and rule.lets(actor(request), team=team):
             links.append(Link(url, label, icon))
     return links
 

@@ -22,7 +22,7 @@ from console.web.forms.editor.starting_point import cloned, starting_point, with
 from console.web.forms.fields import refusals_on
 from console.web.forms.stale import in_turn
 from console.web.responses import render
-from skills_app.accounts.policy import Thing, Verb
+from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.core import formats
 from skills_app.core.definition.fields import HttpExecutor
 from skills_app.core.values.names import DEFAULT_TEAM
@@ -71,15 +71,18 @@ def new_skill(request: HttpRequest) -> HttpResponse:
 @in_turn
 def edit_skill(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(actor(request), name)
+    require(actor(request), Verb.CHANGE, skill)
     base = starting_point(actor(request), skill, request.POST.get("base") or request.GET.get("from"))
     authored = base.definition.authored()
     suggested = with_example(authored, request.GET.get("example", ""))
-    form = DefinitionForm(actor(request), request.POST or None, authored, shown=suggested)
+    form = DefinitionForm(actor(request), request.POST or None, authored, shown=suggested, team=skill.team_id)
     newest = newest_version(actor(request), skill)
     context: dict[str, Any] = {"skill": skill, "base": base, "newest": newest, "unsaved": suggested != authored}
     if form.is_valid() and (theirs := _overtaken_by(request, skill, base, newest)):
         merged = combine(authored, form.definition(), theirs.definition.authored())
-        form = DefinitionForm(actor(request), None, theirs.definition.authored(), shown=merged.value)
+        form = DefinitionForm(
+            actor(request), None, theirs.definition.authored(), shown=merged.value, team=skill.team_id
+        )
         news = {"their_changes": compare(base.data, theirs.data), "clashes": clashing(merged.clashes)}
         context |= news | {"conflict": True, "unsaved": True, "base": theirs}
     elif form.is_valid() and not form.changes():

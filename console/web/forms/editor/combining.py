@@ -22,7 +22,7 @@ def combine(base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) 
     base, mine, theirs = map(_filled, (base, mine, theirs))
     clashes = []
     executors = [side["executor"] for side in (base, mine, theirs)]
-    if executors[1]["type"] != executors[2]["type"] and executors[0] not in executors[1:]:
+    if executors[1].get("type") != executors[2].get("type") and executors[0] not in executors[1:]:
         # Both changed the executor, and the types differ. Merging by field would mix two types, so mine is kept whole.
         clashes.append(Clash(("executor",), *executors[1:]))
         theirs["executor"] = base["executor"]

@@ -129,7 +129,12 @@ class DefinitionForm(forms.Form):
     extra = _area(JsonField, _("Other frontmatter"), _("Kept for export, and otherwise unused."))
 
     def __init__(
-        self, actor: Actor, data: QueryDict | None, base: dict[str, Any], shown: dict[str, Any] | None = None
+        self,
+        actor: Actor,
+        data: QueryDict | None,
+        base: dict[str, Any],
+        shown: dict[str, Any] | None = None,
+        team: str = "",
     ) -> None:
         """`base` is the definition being changed. The form starts with it, or with `shown` if that is given."""
         super().__init__(data, initial=_flat(shown or base), use_required_attribute=False)
@@ -143,7 +148,7 @@ class DefinitionForm(forms.Form):
         choices.offer(self, "executor_type", executors)
         methods = (*USUAL_METHODS, self.stored.get("executor_method", "GET"))
         choices.offer(self, "executor_method", {method: method for method in methods})
-        connections = {name: name for name in connection_names(actor)}
+        connections = {name: name for name in connection_names(actor, team=team)}
         choices.offer(self, "executor_connection", {"": _("Choose…")} | connections)
 
     @property
