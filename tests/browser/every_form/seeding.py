@@ -39,10 +39,19 @@ def seed(server, downstream, model, upstream):
         "delivery = send_test(SYSTEM, 'alerts')\n"
         "delivery.status, delivery.error = 'failed', 'HTTP 500'\ndelivery.save()"
     )
+    expect(api.post("/teams", json={"name": "spare"}), 201)
+    expect(api.post("/users", json={"name": "outsider", "role": ""}), 201)
     link = expect(api.post("/users", json={"name": "newcomer"}), 201)["password_link"]
     # Left to itself, the playground would start another conversation in each tab.
     playground = ["/playground?conversation=one", f"/playground/skill?skill={SKILL}&conversation=one"]
-    far_in = [*playground, f"/skills/{SKILL}/versions?version=1", f"/calls/{disputed}", *improvement]
+    far_in = [
+        *playground,
+        "/teams/spare",
+        "/teams/spare/move",
+        f"/skills/{SKILL}/versions?version=1",
+        f"/calls/{disputed}",
+        *improvement,
+    ]
     return [link.removeprefix(server.url), *far_in]
 
 
@@ -75,6 +84,8 @@ def answers(downstream, username):
     }
     return {
         "": everywhere,
+        "team": {"user": "outsider"},
+        "team-transfer": {"webhooks": "alerts"},
         "connection-new": {"url": downstream.url},
         "webhook-new": {"url": downstream.url},
         "imports": {"file": ("tools.json", json.dumps(tools))},

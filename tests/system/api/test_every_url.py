@@ -14,7 +14,7 @@ from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
 from tests.harness.server import Server
 
-ROLES = ["", "viewer", "editor", "admin"]
+ROLES = ["", "viewer", "approver", "editor", "owner", "admin"]
 PAYLOAD, SECRET = "an-end-users-words", "a-connections-secret"
 
 # The policy, written apart from the views so that a wrong mark on one fails here.
@@ -25,7 +25,8 @@ PUBLIC |= {".well-known/oauth-authorization-server"}
 ANY_PERSON = {"oauth/authorize", "my-clients", "my-clients/<int:sign_in_id>/disconnect"}
 VIEWERS_MAY_WRITE = r"change-password|(api/v1/)?tokens.*|api/v1/lint"
 ONLY_ADMINS_READ = r"people.*|api/v1/(users|sign-on-groups).*"
-ONLY_ADMINS_WRITE = rf"{ONLY_ADMINS_READ}|(api/v1/)?(connections|retention|erasures?|webhooks).*"
+ONLY_ADMINS_WRITE = rf"{ONLY_ADMINS_READ}|(api/v1/)?(retention|erasures?).*|(api/v1/)?teams"
+ONLY_OWNERS_WRITE = r"(api/v1/)?(connections|webhooks|teams/).*"
 
 LIST_URLS = """
 import json
@@ -126,6 +127,7 @@ def test_every_view_is_marked_as_the_policy_says(store):
     assert routes(lambda url: url.write == "viewer" and not re.fullmatch(VIEWERS_MAY_WRITE, url.route)) == set()
     assert routes(lambda url: re.fullmatch(ONLY_ADMINS_READ, url.route) and url.read != "admin") == set()
     assert routes(lambda url: re.fullmatch(ONLY_ADMINS_WRITE, url.route) and url.write != "admin") == set()
+    assert routes(lambda url: re.fullmatch(ONLY_OWNERS_WRITE, url.route) and url.write not in ROLES[-2:]) == set()
 
 
 @pytest.mark.parametrize("who", ["stranger", "agent key", *ROLES], ids=lambda who: who or "no role")
@@ -134,7 +136,7 @@ def test_reading(store, who):
     assert wrong_outcomes(answers, who) == [], store.server.output[-3000:]
     assert [url.route for url, _, response in answers if SECRET in response.text] == []
     with_payloads = [url.route for url, _, response in answers if PAYLOAD in response.text]
-    assert bool(with_payloads) == (who in ("editor", "admin")), with_payloads
+    assert bool(with_payloads) == (who in ("approver", "editor", "owner", "admin")), with_payloads
 
 
 def test_a_session_opens_no_api_and_a_token_no_page_or_runtime(store):

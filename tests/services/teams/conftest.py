@@ -1,0 +1,52 @@
+from types import SimpleNamespace
+
+import pytest
+from django.test import Client
+
+from tests.harness.clients import Api, expect
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_team_afterwards(in_process):
+    """The store is shared with tests that expect a single team."""
+    yield
+    from skills_app.changes.transaction import start_epoch
+    from skills_app.models import Group, Team
+    from skills_app.models.teams import Owned
+
+    Group.objects.exclude(team="default").delete()
+    for model in Owned.__subclasses__():
+        model.objects.exclude(team="default").update(team="default")
+    Team.objects.exclude(name="default").delete()
+    start_epoch()
+
+
+@pytest.fixture(scope="module")
+def make_person(in_process, unique):
+    """Someone with these roles by team, as `.api` and as `.console`."""
+    from skills_app.accounts.actor import Actor
+    from skills_app.accounts.tokens import issue_token
+    from skills_app.models import User
+
+    def make(roles):
+        name = expect(in_process.api.post("/users", json={"name": unique("person"), "role": ""}), 201)["name"]
+        for team, role in roles.items():
+            expect(in_process.api.put(f"/teams/{team}/members/{name}", json={"role": role}))
+        user, console = User.objects.get(username=name), Client(headers={"Host": "localhost"})
+        console.force_login(user)
+        api = Api(in_process.url, issue_token(Actor.command_line_as(name), "")[1])
+        return SimpleNamespace(name=name, api=api, console=console, actor=Actor.of(user))
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def make_team(in_process, make_person, unique):
+    """A team with an owner. It has the owner's `.api` and `.console`."""
+
+    def make(name=None):
+        name = expect(in_process.api.post("/teams", json={"name": name or unique("team")}), 201)["name"]
+        owner = make_person({name: "owner"})
+        return SimpleNamespace(name=name, owner=owner, api=owner.api, console=owner.console)
+
+    return make
