@@ -89,7 +89,8 @@ def transfer(actor: Actor, team: str, things: Mapping[str, Any]) -> None:
 
 def _move_skill(edit: Change, skill: Skill, team: str) -> None:
     """The same agents can call it afterwards, so `*` becomes the name of the team that it leaves."""
-    before = {"team": skill.team_id, "allowlist": skill.allowlist}
+    left = skill.team_id
+    before = {"team": left, "allowlist": skill.allowlist}
     group = Group.objects.filter(team=skill.team_id, name=skill.current.group).values("description", "keywords").first()
     if group:
         Group.objects.get_or_create(group, team_id=team, name=skill.current.group)
@@ -99,7 +100,7 @@ def _move_skill(edit: Change, skill: Skill, team: str) -> None:
     after = {"team": team, "allowlist": skill.allowlist}
     edit.record_difference("skill.move", before, after, skill=skill.name)
     # The team that it leaves no longer reads the skill's records, so it gets one of its own.
-    edit.record("team.hand_over", target=skill.name, team=before["team"], after={"team": team})
+    edit.record("team.hand_over", target=skill.name, team=left, after={"team": team})
 
 
 def _move_other(edit: Change, kind: str, row: Any, team: str) -> None:
