@@ -17,7 +17,7 @@ _AUDIO_SINCE, _LINKS_SINCE = "2025-03-26", "2025-06-18"
 def with_files(answer: Answer, revision: str) -> list[dict[str, Any]]:
     # A link is in the text as well, and so is as much of a text resource as the skill's limits allow.
     left_out = ["link"] * (revision < _LINKS_SINCE) + ["text"] * answer.truncated
-    files = [file for file in answer.files.values() if file.kind not in left_out]
+    files = [file for _, file in answer.files.items() if file.kind not in left_out]
     text = _text_beside(answer, [file.content.decode() for file in files if file.kind == "text"])
     return [*([{"type": "text", "text": text}] if text else []), *(_block(file, revision) for file in files)]
 
