@@ -41,6 +41,7 @@ VALUES = {
     "Audience": {"key": DATA},
     "ArgumentMistake": {"version": 1},
     "Upstream": {"tools": [DATA]},
+    "Attachment": {"number": 2},
     "ConnectionRate": {"calls": {}},
 }
 
@@ -66,7 +67,10 @@ def unmarked_tables():
 
 
 def seed(admin, team):
-    """What must be valid is made through the API. Every other table gets a row made from its fields."""
+    """What must be valid is made through the API. Every other table gets a row made from its fields.
+
+    Those rows are returned. The server's jobs could not work with them, so they must be deleted afterwards.
+    """
     api, url = team.api, f"https://{DATA}.example/{DATA}"
     expect(admin.post("/users", json={"name": NAME, "role": "", "email": f"{DATA}@example.com"}), 201)
     expect(api.put(f"/teams/{NAME}/members/{NAME}", json={"role": "editor"}))
@@ -92,6 +96,7 @@ def seed(admin, team):
     for model in unmarked_tables():
         _marked_row(model, made)
     start_epoch()
+    return [row for model, row in made.items() if not _seeded_row(model)]
 
 
 def _marked_row(model, made):

@@ -12,14 +12,16 @@ OWN = "outsiders"
 
 @pytest.fixture(scope="module")
 def outsider(in_process, make_team):
-    marked.seed(in_process.api, make_team(marked.NAME))
+    made_up = marked.seed(in_process.api, make_team(marked.NAME))
     team = make_team(OWN)
     team.api.make_agent(OWN).close()
     team.api.make_connection("https://own.example", name=OWN)
     team.api.make_skill(name=OWN, allowlist=["*"], group=OWN)
     expect(team.api.post(f"/skills/{OWN}/versions", json={"description": "A second version."}), 201)
     expect(team.api.post("/webhooks", json={"name": OWN, "url": "https://own.example", "events": []}), 201)
-    return team.owner
+    yield team.owner
+    for row in reversed(made_up):
+        type(row).objects.filter(pk=row.pk).delete()
 
 
 @pytest.fixture(scope="module")

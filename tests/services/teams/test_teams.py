@@ -3,13 +3,18 @@
 import io
 import json
 import zipfile
+from importlib import import_module
 
 import pytest
+from django.db import connection, transaction
 
 from agents_app.approvals.notices import announce_waiting
 from agents_app.call_log.statistics import selectors as statistics
 from agents_app.call_log.statistics.rollups import roll_up
-from skills_app.accounts.actor import Actor, Kind
+from console.server.backups.withdrawals import Withdrawals
+from skills_app.accounts.actor import SYSTEM, Actor, Kind
+from skills_app.accounts.teams import set_member
+from skills_app.models import User
 from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
 from tests.harness.waiting import wait_until
@@ -219,3 +224,35 @@ def test_a_new_team_inherits_nothing_from_a_deleted_one_of_its_name(api, sales, 
     assert expect(sales.api.get(f"/skills/{skill}"))["allowlist"] == []
     assert names(again.api.get("/groups")) == []
     assert names(again.api.get("/audit"), "action") == ["member.set", "team.create"]
+
+
+def test_a_move_out_of_a_reviewed_team_waits(api, sales, support, make_person):
+    skill, reviewer = sales.api.make_skill(), make_person({sales.name: "owner", support.name: "owner"})
+    assert expect(sales.api.patch(f"/teams/{sales.name}", json={"require_review": True}))["require_review"]
+    waiting = expect(api.patch(f"/skills/{skill}", json={"team": support.name}), 202)["change_request"]["id"]
+    assert support.api.get(f"/skills/{skill}").status_code == 404
+    expect(reviewer.api.post(f"/change-requests/{waiting}/decision", json={"approve": True}))
+    assert expect(support.api.get(f"/skills/{skill}"))["team"] == support.name
+
+
+def test_a_restore_gives_back_no_role_that_was_taken_away(sales, support, make_person):
+    person = make_person({sales.name: "viewer"})
+    with transaction.atomic():
+        withdrawals = Withdrawals.of_present_store()
+        for team in (sales, support):  # As the backup has it.
+            set_member(SYSTEM, team.name, person.name, "owner")
+        withdrawals.apply()
+        assert Actor.of(User.objects.get(username=person.name)).roles == {sales.name: "viewer"}
+        transaction.set_rollback(True)
+
+
+def test_figures_from_before_teams_become_the_default_teams(agent, make_skill, downstream, sales):
+    agent.call(make_skill(executor=downstream.executor()))
+    roll_up()
+    copying = import_module("agents_app.migrations.0016_team_traffic").Migration.operations[-1]
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(copying.reverse_sql)
+        cursor.execute(copying.sql)
+        viewer, admin = (statistics.timeline(Actor(Kind.PERSON, role, role), "1h") for role in ("viewer", "admin"))
+        assert viewer.total().ok == admin.total().ok > 0
+        transaction.set_rollback(True)
