@@ -55,6 +55,7 @@ def crawler(server, browser):
         unlinked = seeding.seed(server, downstream, model, upstream)
         page = open_page(browser, server, reduced_motion="reduce", viewport={"width": 1000, "height": 600})
         stack.callback(page.context.close)
+        unlinked += seeding.signing_in(server, page.username)
         unlinked += seeding.change_requests(server, page.username)
         store = Store(stack.enter_context(psycopg.connect(server.conninfo, autocommit=True)))
         patterns, answers = json.loads(server.python(PAGE_PATTERNS)), seeding.answers(downstream, page.username)

@@ -5,9 +5,10 @@ import json
 import threading
 
 from skills_app.core.evaluations.improving import MIN_HELD_OUT, is_held_out
-from tests.harness.browser import PASSWORD
+from tests.harness.browser import PASSWORD, session_cookies
 from tests.harness.clients import Api, expect
 from tests.harness.imports.mcp_server import READ_ONLY, add, close_issue
+from tests.harness.signing_in import McpApp, plain_client
 from tests.harness.waiting import wait_until
 
 NEW_PASSWORD = "another password for tests"
@@ -66,6 +67,15 @@ def change_requests(server, username):
         ]
     server.sql("UPDATE skills_app_team SET require_review = false RETURNING name")
     return [f"/approvals/changes/{expect(answer, 202)['change_request']['id']}" for answer in sent]
+
+
+def signing_in(server, username):
+    """A client of this person's to disconnect, and a sign-on group to remove."""
+    expect(server.api.patch("/agents/assistant", json={"sign_in": True}))
+    with plain_client(server, cookies=session_cookies(server, username)) as browser:
+        McpApp(server, "assistant", browser).sign_in()
+    expect(server.api.post("/sign-on-groups", json={"group": "staff", "role": "viewer"}))
+    return ["/people/sign-on-groups"]
 
 
 def answers(downstream, username):
