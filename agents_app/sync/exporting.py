@@ -15,7 +15,8 @@ from skills_app.skills.selectors import visible_skills
 
 def export_store(actor: Actor) -> Files:
     policy.require(actor, Verb.READ, Thing.IMPORT)
-    published = visible_skills(actor).filter(archived=False, live__isnull=False)
+    teams = policy.teams_where(actor, Verb.READ, Thing.IMPORT)
+    published = visible_skills(actor).filter(team__in=teams, archived=False, live__isnull=False)
     skills = list(published.select_related("shown").order_by("name"))
     bundles: dict[str | None, Files] = defaultdict(dict)
     for file in BundleFile.objects.filter(bundle__in={skill.current.bundle_id for skill in skills}).order_by("path"):

@@ -38,6 +38,7 @@ class ImportForm(Query):
     only: list[str] | None = Field(None, description="Import only these skills. `*` matches any text.")
     queries: list[str] = Field([], description="The POST operations and MCP tools that only read. `*` matches.")
     base_path: str | None = Field(None, description="What OpenAPI paths start with; `/` for nothing.")
+    team: str = Field("", description="By default the connection's, else your only team, else `default`.")
     encoding: str = Field("", description=ENCODING_HELP)
     variables: Json[dict[str, str]] | None = Field(None, description=VARIABLES_HELP)
     partial: bool = Field(False, description="The zip holds only some of the skills that its config.yaml names.")
@@ -109,7 +110,9 @@ def imports(request: Request) -> Response:
         raise Invalid.about("background", Text("An import with variables cannot go to the background."))
     name, content = skill_files.to_import(actor(request), request.FILES.get("file"), form.connection)
     tree = replace(from_upload(name, content, form.encoding), variables=form.variables or {}, partial=form.partial)
-    options = Options(form.connection, form.base_path, form.publish, form.only, form.queries, encoding=form.encoding)
+    options = Options(
+        form.connection, form.base_path, form.publish, form.only, form.queries, encoding=form.encoding, team=form.team
+    )
     if not form.background:
         report = run_import(actor(request), tree, options, dry_run=form.dry_run)
         return Response(report, status=202 if report["change_request"] else 200)

@@ -8,7 +8,7 @@ from console.terminal.store import Answer, Failed, Store
 from skills_app.core.values import jsontext
 
 HELP = "Import skills from a folder, a zip, SKILL.md, tool JSON, OpenAPI or an MCP server."
-_FIELDS = ("connection", "dry_run", "publish", "only", "queries", "base_path")
+_FIELDS = ("connection", "dry_run", "publish", "only", "queries", "base_path", "team")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--only", action="append", metavar="NAME", help="import only this skill; repeatable, and * matches")
     only_reads = "this POST or MCP tool only reads; as --only"
     add("--query", dest="queries", action="append", default=[], metavar="NAME", help=only_reads)
+    add("--team", metavar="NAME", help="the team to import into, if there are several")
     add("--base-path", metavar="PATH", help="what OpenAPI paths start with, in place of the document's; / for none")
     add("--encoding", default="", metavar="NAME", help="of files that are not UTF-8, UTF-16 or GBK, such as big5")
     add("--json", action="store_true", help="print the report as the management API answers it")

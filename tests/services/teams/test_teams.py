@@ -163,7 +163,7 @@ def test_not_even_an_admin_can_make_one_team_use_anothers_things(api, sales, sup
     assert api.patch(f"/agents/{agent.name}", json={"connection": model}).status_code == 400
 
 
-def test_an_import_and_its_groups_stay_in_one_team(sales, support):
+def test_an_import_and_its_groups_stay_in_one_team(api, sales, support, make_person):
     theirs = sales.api.make_skill(group="orders", description="Is kept secret.")
     expect(sales.api.put("/groups/orders", json={"keywords": ["sale"]}))
     expect(support.api.put("/groups/orders", json={"keywords": ["ticket"]}))
@@ -175,7 +175,11 @@ def test_an_import_and_its_groups_stay_in_one_team(sales, support):
     assert created != theirs and "kept secret" not in report.text
     assert names(support.api.get("/skills")) == [created]
     assert len(names(sales.api.get(f"/skills/{theirs}/versions"), "version")) == 1
-    assert f"{theirs}/" not in " ".join(zipfile.ZipFile(io.BytesIO(support.api.get("/export").content)).namelist())
+    assert expect(api.post("/imports", files=file, data={"team": support.name}))["unchanged"] == [created]
+
+    export = make_person({sales.name: "viewer", support.name: "editor"}).api.get("/export")
+    paths = " ".join(zipfile.ZipFile(io.BytesIO(export.content)).namelist()).replace("-", "_")
+    assert f"{created}/" in paths and f"{theirs}/" not in paths
 
 
 def test_a_skill_moves_with_its_connection_its_history_and_its_callers(api, sales, support, system):
