@@ -16,7 +16,7 @@ from console.shared.access import actor
 from console.web.display import labels, navigation
 from console.web.forms import stale
 from console.web.forms.fields import pretty
-from skills_app.accounts.selectors import several_teams
+from skills_app.accounts.teams import several_teams
 from skills_app.core.definition.diff import word_diff
 from skills_app.core.values.names import EVERYONE, spelled_out
 

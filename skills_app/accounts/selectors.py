@@ -1,7 +1,7 @@
 """Reading people and their tokens, on behalf of an actor."""
 
 from allauth.socialaccount.models import SocialAccount
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 
 from skills_app.accounts import lookup, policy
 from skills_app.accounts.actor import Actor
@@ -25,7 +25,7 @@ def get_user(actor: Actor, name: str) -> User:
 def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
     """The people whose name or email contains the text. Those who wait for a role come first, and the inactive last.
 
-    Each has the flags `single_sign_on` and `waiting`. Someone who has connected an MCP client needs no role.
+    Each has the flags `single_sign_on` and `waiting`, and their memberships as `other_teams`. Someone who has connected an MCP client needs no role.
     """
     has_a_place = Q(memberships__isnull=False) | Q(sign_ins__isnull=False)
     users = list_users(actor).annotate(
@@ -34,7 +34,9 @@ def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
     )
     if text:
         users = users.filter(Q(username__icontains=text) | Q(email__icontains=text))
-    return users.prefetch_related("memberships").order_by("-waiting", "-is_active", "username")
+    return users.prefetch_related(Prefetch("memberships", to_attr="other_teams")).order_by(
+        "-waiting", "-is_active", "username"
+    )
 
 
 def list_tokens(actor: Actor) -> QuerySet[Token]:
@@ -56,11 +58,6 @@ def get_team(actor: Actor, name: str) -> Team:
     if team is None:
         raise NotFound(Text("No team is called {name}.", name=name))
     return team
-
-
-def several_teams() -> bool:
-    """Until this is true, no page mentions teams."""
-    return Team.objects.all()[1:].exists()
 
 
 def members_of(actor: Actor, name: str) -> dict[str, str]:

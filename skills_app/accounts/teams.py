@@ -85,3 +85,8 @@ def store_role(edit: Change, team: str, user: User, role: str) -> None:
         user.memberships.filter(team=team).delete()
     action = "member.set" if role else "member.remove"
     edit.record(action, team=team, target=user.username, before={"role": before}, after={"role": role})
+
+
+def several_teams() -> bool:
+    """Until this is true, no page mentions teams."""
+    return Team.objects.all()[1:].exists()

@@ -11,7 +11,7 @@ from console.shared.access import actor
 from console.web.display.navigation import menu
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, may, rights, teams_where
-from skills_app.accounts.selectors import several_teams
+from skills_app.accounts.teams import several_teams
 
 
 def shell(request: HttpRequest) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from agents_app.call_log.selectors import held_count
 from agents_app.review.selectors import waiting_count
 from console.shared.access import actor, rule_of
-from skills_app.accounts.selectors import several_teams
+from skills_app.accounts.teams import several_teams
 
 Entry = tuple[str, object, str]
 

@@ -22,7 +22,8 @@ from console.web.forms.shown_once import redirect_with_secret, render_with_secre
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import back, render, whole_number
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.accounts.selectors import list_teams, several_teams
+from skills_app.accounts.selectors import list_teams
+from skills_app.accounts.teams import several_teams
 from skills_app.connections.selectors import connection_names
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.formats import render_tool

@@ -23,7 +23,8 @@ from console.web.forms.fields import explain
 from console.web.pages.review import summary
 from console.web.responses import is_htmx, render
 from skills_app.accounts.policy import Thing, Verb, may
-from skills_app.accounts.selectors import get_team, several_teams
+from skills_app.accounts.selectors import get_team
+from skills_app.accounts.teams import several_teams
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict
 from skills_app.core.values.names import DEFAULT_TEAM

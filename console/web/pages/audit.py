@@ -9,7 +9,7 @@ from console.shared.access import about, actor
 from console.web.display.audit_words import ACTIONS, TEAM_ACTIONS, Entry
 from console.web.responses import render
 from skills_app.accounts.policy import Thing
-from skills_app.accounts.selectors import several_teams
+from skills_app.accounts.teams import several_teams
 from skills_app.changes.selectors import audit_records, get_audit_record
 from skills_app.core.values.typed_input import Strict
 

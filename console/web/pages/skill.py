@@ -25,7 +25,7 @@ from console.web.forms.stale import in_turn
 from console.web.responses import expected_revision, render
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.accounts.selectors import several_teams
+from skills_app.accounts.teams import several_teams
 from skills_app.core.definition.fields import Definition
 from skills_app.core.definition.workflows import inputs
 from skills_app.core.values.names import EVERYONE

@@ -95,7 +95,7 @@ def test_a_role_changes_only_on_save_and_never_from_a_stale_page(api, page, uniq
     role, save = page.get_by_label(f"Role of {name}"), page.get_by_role("button", name="Save")
     see(save).to_be_hidden()
     role.press("ArrowDown")
-    see(role).to_have_value("admin")
+    see(role).to_have_value("owner")
     see(save).to_be_visible()
     assert expect(api.get(f"/users/{name}"))["role"] == "editor"
 

@@ -70,7 +70,13 @@ def test_a_group_is_kept_changed_and_audited(shop):
     assert moved.status_code == 204
 
     group = expect(api.put(f"/groups/{name}", json={"description": "After the sale."}))
-    assert group == {"name": name, "description": "After the sale.", "keywords": ["refund", "退款"], "skills": 2}
+    assert group == {
+        "name": name,
+        "description": "After the sale.",
+        "keywords": ["refund", "退款"],
+        "team": "default",
+        "skills": 2,
+    }
     assert group in expect(api.get("/groups"))["results"]
     assert expect(api.get("/audit"))["results"][0]["action"] == "group.update"
     shop.settle()
