@@ -25,7 +25,8 @@ def get_user(actor: Actor, name: str) -> User:
 def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
     """The people whose name or email contains the text. Those who wait for a role come first, and the inactive last.
 
-    Each has the flags `single_sign_on` and `waiting`, and their memberships as `other_teams`. Someone who has connected an MCP client needs no role.
+    Each has the flags `single_sign_on` and `waiting`, and their memberships as `other_teams`.
+    Someone who has connected an MCP client needs no role.
     """
     has_a_place = Q(memberships__isnull=False) | Q(sign_ins__isnull=False)
     users = list_users(actor).annotate(
