@@ -21,6 +21,8 @@ class Tool:
     bundle: str | None = None
     saved: "Tool | None" = None
     """The stored version, if this is a copy with another kind: see `with_kind_of_steps`."""
+    mcp_entries: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
+    """Its entry in MCP's list as JSON, for each revision of the protocol that has listed it."""
     _rendered: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -30,6 +32,15 @@ class Tool:
     @cached_property
     def name(self) -> str:
         return self.definition.name
+
+    @cached_property
+    def client_run(self) -> bool:
+        return self.definition.client_run
+
+    @cached_property
+    def may_wait(self) -> bool:
+        """Whether a call may be answered before it has ended."""
+        return self.definition.confirmation_policy != "never" or bool(self.definition.steps)
 
     @cached_property
     def prechecker(self) -> Prechecker:

@@ -4,9 +4,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from console.runtime.mcp import transport
+from console.runtime.mcp import familiar, transport
+from tests.harness.clients import expect
 
-CURRENT, OLDER = "2026-07-28", "2025-11-25"
+CURRENT, OLDER, OLDEST = "2026-07-28", "2025-11-25", "2024-11-05"
 HELLO = {"protocolVersion": OLDER, "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 REQUESTS = {
     "list": ("tools/list", {}),
@@ -35,7 +36,11 @@ def ask(server, agent, revision, method, params):
 @pytest.mark.parametrize(
     ("revision", "method", "params"),
     [pytest.param(OLDER, "initialize", HELLO, id="handshake")]
-    + [pytest.param(each, *sent, id=f"{name}, {each}") for each in (CURRENT, OLDER) for name, sent in REQUESTS.items()],
+    + [
+        pytest.param(each, *sent, id=f"{name}, {each}")
+        for each in (CURRENT, OLDER, OLDEST)
+        for name, sent in REQUESTS.items()
+    ],
 )
 def test_the_direct_way_answers_as_the_sdk_does(
     server, agent, make_skill, monkeypatch, wait_until, revision, method, params
@@ -47,6 +52,33 @@ def test_the_direct_way_answers_as_the_sdk_does(
 
     direct = ask(server, agent, revision, method, params)
     assert manager.call_count == 0
-    monkeypatch.setattr(transport, "_connection", lambda *_: None)
+    assert ask(server, agent, revision, method, params) == direct
+    monkeypatch.setattr(transport, "_client", lambda *_: None)
+    monkeypatch.setattr(familiar, "form_of", lambda *_: None)
     assert ask(server, agent, revision, method, params) == direct
     assert manager.call_count == 1
+
+
+@pytest.mark.parametrize("revision", [CURRENT, OLDER, OLDEST])
+def test_a_familiar_request_skips_the_sdk_and_still_sees_every_change(
+    server, api, agent, make_skill, new_version, downstream, monkeypatch, wait_until, revision
+):
+    downstream.on("/", {"total": 1})
+    skill = make_skill(executor=downstream.executor("/"), title="Orders", returns={"type": "object"})
+    wait_until(lambda: skill in agent.versions())
+    monkeypatch.setattr(transport, "serve_one", sdk := Mock(wraps=transport.serve_one))
+    listing, calling = ("tools/list", {}), ("tools/call", {"name": skill})
+    first = [ask(server, agent, revision, *sent) for sent in (listing, calling)]
+    sdk.reset_mock()
+
+    assert [ask(server, agent, revision, *sent) for sent in (listing, calling)] == first
+    assert (sdk.call_count, len(downstream.requests)) == (0, 2)
+
+    held = {"description": "Changed.", "kind": "action", "confirmation_policy": "always"}
+    expect(api.post(f"/skills/{skill}/publish", json={"version": new_version(skill, **held)}))
+    assert "awaiting_confirmation" in str(ask(server, agent, revision, *calling))
+    assert len(expect(api.get("/calls", params={"skill": skill}))["results"]) == 3
+    listed = ask(server, agent, revision, *listing)
+    assert ask(server, agent, revision, *listing) == listed
+    assert [tool["description"] for tool in listed[1]["result"]["tools"]][:1] == ["Changed."]
+    assert [tool["name"] for tool in listed[1]["result"]["tools"]] == [skill, "check_call"]

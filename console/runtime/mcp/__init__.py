@@ -1,5 +1,6 @@
 """`/mcp`: an agent's skills as MCP tools. Nothing is kept between requests, so any worker can serve any."""
 
+import sys
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -9,19 +10,20 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from console.runtime.callers import Who, authenticate, identify
-from console.runtime.http import json_response, read_json
+from console.runtime.http import header, json_response, read_json
 from console.runtime.mcp import people
 from skills_app.connections.client import load
 from skills_app.core.errors import Forbidden, Refusal
 from skills_app.core.text import Text
 
+_TRANSPORT = "console.runtime.mcp.transport"
 _PARSE_ERROR, _SERVER_ERROR = -32700, -32000
 
 
 async def mcp(request: Request) -> ASGIApp:
     for_people = "agent" in request.path_params
     try:
-        _check_origin(request.headers.get("origin"))
+        _check_origin(header(request, b"origin"))
         if for_people:
             caller = await people.signed_in_caller(request)
         else:
@@ -31,10 +33,8 @@ async def mcp(request: Request) -> ASGIApp:
             return Response(status_code=405, headers={"Allow": "POST"})
         message = await read_json(request)
         # The SDK takes half a second and 40 MB to load, so it is imported only when a client comes.
-        await load("console.runtime.mcp.transport")
-        from console.runtime.mcp import transport
-
-        return await transport.respond(request, caller, message)
+        await load(_TRANSPORT)
+        return await sys.modules[_TRANSPORT].respond(request, caller, message)
     except Refusal as refusal:
         response = _refused(refusal)
         if for_people and refusal.status == 401:
@@ -42,8 +42,8 @@ async def mcp(request: Request) -> ASGIApp:
         return response
 
 
-def _check_origin(origin: str | None) -> None:
-    if origin is None:
+def _check_origin(origin: str) -> None:
+    if not origin:
         return
     try:
         given, own = urlsplit(origin.lower()), urlsplit(settings.PUBLIC_URL.lower())

@@ -84,7 +84,8 @@ class _Listener:
         digests = {
             uri: file.digest for uri, (name, path) in addresses.items() if (file := files.get(name, {}).get(path))
         }
-        return _View(tools.entries(snapshot, self.caller) if wanted.tools_list_changed else [], files, digests)
+        listed = tools.offered(snapshot, self.caller) if wanted.tools_list_changed else []
+        return _View(tools.entries(listed), files, digests)
 
 
 class Listeners:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils.crypto import salted_hmac
 from mcp.server.context import ServerRequestContext
@@ -16,6 +16,7 @@ from msgspec import structs
 
 from agents_app import background, pipeline
 from agents_app.pipeline import Answer, CallRequest
+from agents_app.snapshot.tools import Tool
 from console.runtime.http import TRACEPARENT
 from console.runtime.mcp import elicitation, skills, tools
 from console.runtime.mcp.listening import listeners
@@ -28,52 +29,63 @@ IDEMPOTENCY_KEY = "agent-skills/idempotency-key"
 _STATE_LIFETIME_S = 90 * 24 * 3600
 
 
+class Client(NamedTuple):
+    """What a request's headers and `_meta` say of its client."""
+
+    revision: str = ""
+    can_ask: bool = False
+
+
 @dataclass(slots=True)
 class Visit:
     """What the transport knows of one request, and what it needs back."""
 
     caller: Caller
-    can_ask: bool = False
+    client: Client = Client()  # noqa: RUF009
     traceparent: str = ""
     cancellable: bool = False
     """The SDK's own HTTP layer cancels a handler whose client hangs up."""
+    answer: Answer | None = None
+    """Set once the call has been made, so that it is made only once."""
     to_confirm: Answer | None = None
     """A held call about which an older client must be asked, on a stream."""
     structured: Any = None
     """The result's `structuredContent`, before the SDK has rounded its long decimals."""
-    listed: Sequence[dict[str, Any]] = ()
-    """The listed tools, before the SDK has rounded theirs."""
+    listed: Sequence[Tool | tools.BuiltIn] = ()
 
 
 async def _list_tools(context: ServerRequestContext[Any, Any], params: PaginatedRequestParams) -> dict[str, Any]:
     visit = _visit(context)
-    listed = visit.listed = tools.listed(visit.caller)
+    visit.listed = tools.listed(visit.caller)
     # A cached list would outlive a switch or a rollback.
-    return {"tools": listed, "ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
+    return {"tools": tools.entries(visit.listed), "ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
 
 
 async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRequestParams) -> dict[str, Any]:
     visit, sent = _visit(context), context.params or {}
-    if params.request_state is None:
-        calling = tools.call(_request(visit, params.name, sent))
+    if visit.answer:
+        answer = visit.answer
+    elif params.request_state is None:
+        calling = tools.call(call_request(visit, params.name, sent))
         answer = await (background.calls.shielded(calling) if visit.cancellable else calling)
     else:
         reply = (sent.get("inputResponses") or {}).get(elicitation.request_key(params.request_state))
         answer = await _resume(visit, params.request_state, reply)
-    if visit.can_ask and (confirmation := elicitation.for_user(answer)):
+    visit.answer = answer
+    if visit.client.can_ask and (confirmation := elicitation.for_user(answer)):
         if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return elicitation.input_required(confirmation)
         visit.to_confirm = answer
     result = tools.result(answer, visit.caller, params.name, context.protocol_version)
     visit.structured = result.get("structuredContent")
-    return result
+    return result | {"resultType": "complete"}
 
 
 async def _listen(context: ServerRequestContext[Any, Any], params: SubscriptionsListenRequestParams) -> Any:
     return await listeners.listen(_visit(context).caller, context, params)
 
 
-def _request(visit: Visit, name: str, sent: Any) -> CallRequest:
+def call_request(visit: Visit, name: str, sent: Any) -> CallRequest:
     """The context and the idempotency key come from `_meta`, which the application sets and the model cannot."""
     meta = sent.get("_meta") or {}
     caller, given, key = visit.caller, meta.get(CONTEXT), meta.get(IDEMPOTENCY_KEY)

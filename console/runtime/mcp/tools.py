@@ -1,6 +1,7 @@
 """What an MCP client is offered, and a call's answer in the form of a tool result."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -22,28 +23,45 @@ from skills_app.core.schema.validator import Validator
 from skills_app.core.values import jsontext
 from skills_app.core.values.surrogates import without_surrogates
 
-CALL_SKILL: dict[str, Any] = {
-    "name": "call_skill",
-    "description": "Call a skill that find_skills returned, with arguments that fit its parameters.",
-    "inputSchema": {
-        "type": "object",
-        "properties": {
-            "name": {"type": "string", "description": "The skill's name."},
-            "arguments": {"type": "object", "description": "The skill's arguments.", "additionalProperties": True},
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """A tool that only MCP clients get. It is listed as a `Tool` is."""
+
+    entry: dict[str, Any]
+    mcp_entries: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return str(self.entry["name"])
+
+
+CALL_SKILL = BuiltIn(
+    {
+        "name": "call_skill",
+        "description": "Call a skill that find_skills returned, with arguments that fit its parameters.",
+        "inputSchema": {
+            "type": "object",
+            "properties": {
+                "name": {"type": "string", "description": "The skill's name."},
+                "arguments": {"type": "object", "description": "The skill's arguments.", "additionalProperties": True},
+            },
+            "required": ["name"],
         },
-        "required": ["name"],
-    },
-}
-CHECK_CALL: dict[str, Any] = {
-    "name": "check_call",
-    "description": "See what became of a call that was waiting for approval. It never runs anything.",
-    "inputSchema": {
-        "type": "object",
-        "properties": {"call_id": {"type": "string", "description": "The call_id of the waiting call."}},
-        "required": ["call_id"],
-    },
-    "annotations": {"readOnlyHint": True},
-}
+    }
+)
+CHECK_CALL = BuiltIn(
+    {
+        "name": "check_call",
+        "description": "See what became of a call that was waiting for approval. It never runs anything.",
+        "inputSchema": {
+            "type": "object",
+            "properties": {"call_id": {"type": "string", "description": "The call_id of the waiting call."}},
+            "required": ["call_id"],
+        },
+        "annotations": {"readOnlyHint": True},
+    }
+)
 
 _NO_SUCH_CALL = CallError("INVALID_ARGUMENTS", "There is no such call.", "Send the call_id that you were given.")
 _DIFFERS = "The call succeeded; do not repeat it. Its result is cut, or differs from the declared output schema."
@@ -52,31 +70,34 @@ _entries: WeakKeyDictionary[Tool, dict[str, Any]] = WeakKeyDictionary()
 _validators: WeakKeyDictionary[Tool, Validator] = WeakKeyDictionary()
 
 
-def listed(caller: Caller) -> list[dict[str, Any]]:
+def listed(caller: Caller) -> list[Tool | BuiltIn]:
     snapshot = snapshots.current
     snapshots.fetched.add(caller.agent)
     if not snapshot.agents[caller.agent].mcp_search_only:
         notes.note(snapshot, caller, "run_by_server")
-    return entries(snapshot, caller)
+    return offered(snapshot, caller)
 
 
-def entries(snapshot: Snapshot, caller: Caller) -> list[dict[str, Any]]:
+def offered(snapshot: Snapshot, caller: Caller) -> list[Tool | BuiltIn]:
     if snapshot.agents[caller.agent].mcp_search_only:
         from agents_app.routing.selection import find_skills
 
-        tools = read_result.offered_with(snapshot, caller.agent, [find_skills.TOOL])
-        return [CALL_SKILL, *map(_entry, tools)]
-    tools = [tool for tool in snapshot.offered(caller) if not tool.definition.client_run]
-    own = [_entry(tool) for tool in read_result.offered_with(snapshot, caller.agent, tools)]
-    may_wait = any(tool.definition.confirmation_policy != "never" or tool.definition.steps for tool in tools)
-    return [*own, CHECK_CALL] if may_wait and _is_free(CHECK_CALL["name"]) else own
+        return [CALL_SKILL, *read_result.offered_with(snapshot, caller.agent, [find_skills.TOOL])]
+    tools = [tool for tool in snapshot.offered(caller) if not tool.client_run]
+    may_wait = [tool for tool in tools if tool.may_wait]
+    check_call = [CHECK_CALL] if may_wait and _is_free(CHECK_CALL.name) else []
+    return [*read_result.offered_with(snapshot, caller.agent, tools), *check_call]
+
+
+def entries(tools: Iterable[Tool | BuiltIn]) -> list[dict[str, Any]]:
+    return [tool.entry if isinstance(tool, BuiltIn) else _entry(tool) for tool in tools]
 
 
 async def call(request: CallRequest) -> Answer:
-    if request.skill == CALL_SKILL["name"] and _searches(request.caller):
+    if request.skill == CALL_SKILL.name and _searches(request.caller):
         given = request.arguments or {}
         request = structs.replace(request, skill=str(given.get("name", "")), arguments=given.get("arguments"))
-    if request.skill == CHECK_CALL["name"] and _is_free(request.skill):
+    if request.skill == CHECK_CALL.name and _is_free(request.skill):
         return await _check(request)
     return await pipeline.call(request)
 
@@ -91,7 +112,7 @@ def result(answer: Answer, caller: Caller, asked: str, revision: str = LATEST_PR
         answer, failed = structs.replace(answer, notes=[*answer.notes, _DIFFERS]), True
     text = "" if answer.files else answer.content()
     content = blocks.with_files(answer, revision) if answer.files else [{"type": "text", "text": text}]
-    shown: dict[str, Any] = {"content": content, "isError": failed, "resultType": "complete"}
+    shown: dict[str, Any] = {"content": content, "isError": failed}
     # Older revisions take only an object here.
     shown |= {"structuredContent": value} if isinstance(value, dict) and not failed else {}
     return without_surrogates(shown) if answer.files or isinstance(value, str) or "\\ud" in text else shown
@@ -135,7 +156,7 @@ def _waiting(answer: Answer, caller: Caller) -> str:
 
 
 def _error(text: str) -> dict[str, Any]:
-    return {"content": [{"type": "text", "text": text}], "isError": True, "resultType": "complete"}
+    return {"content": [{"type": "text", "text": text}], "isError": True}
 
 
 def _searches(caller: Caller) -> bool:

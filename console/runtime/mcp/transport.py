@@ -1,11 +1,12 @@
-"""MCP's Streamable HTTP transport. The SDK validates and answers every request, which reaches it by one of two ways.
+"""MCP's Streamable HTTP transport. A request is answered in one of three ways.
 
-Well-formed lists, calls and handshakes go straight to the SDK's `serve_one`. That is much faster than the SDK's own
-HTTP layer (docs/figures.md), and lets us ask an older client's user to confirm a call without keeping a session.
+A list or call of a form that the SDK has accepted before is answered by `familiar`.
+Other well-formed lists, calls and handshakes go straight to the SDK's `serve_one`. That is faster than its
+own HTTP layer (docs/figures.md), and lets us ask an older client's user to confirm a call without keeping a session.
 Everything else goes through that HTTP layer, the session manager, so that the SDK words the refusals.
 
 The direct way copies a little of what the session manager does, so the SDK is pinned to a minor version.
-`test_mcp_transport.py` fails if the two ways stop giving the same answers.
+`test_mcp_transport.py` fails if the ways stop giving the same answers.
 """
 
 import asyncio
@@ -32,8 +33,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agents_app.background import chores
 from console.runtime.http import json_response, traceparent
-from console.runtime.mcp import elicitation
-from console.runtime.mcp.server import Visit, server
+from console.runtime.mcp import elicitation, familiar, tools
+from console.runtime.mcp.server import Client, Visit, server
 from console.runtime.streams import event_stream
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.values import jsontext
@@ -46,35 +47,38 @@ async def respond(request: Request, caller: Caller, message: dict[str, Any]) -> 
     visit = request.scope["visit"] = Visit(caller, traceparent=traceparent(request))
     match message:
         case {"jsonrpc": "2.0", "id": str() | int(), "method": "tools/call" | "tools/list" | "initialize"}:
-            if connection := _connection(request, message, visit):
-                return await _serve(request, message, visit, connection)
+            form = familiar.form_of(request, message)
+            if form and (response := await familiar.answer(form, visit, message)):
+                return response
+            if client := _client(request, message):
+                visit.client = client
+                return await _serve(request, message, visit, form)
         case {"jsonrpc": "2.0", "id": str(reply_to)} if "method" not in message and reply_to.startswith("confirm:"):
             return Response(status_code=202, background=BackgroundTask(elicitation.take_reply, message, caller))
     visit.cancellable = True
     return await _through_manager(jsontext.encode(message))
 
 
-def _connection(request: Request, message: dict[str, Any], visit: Visit) -> Connection | None:
-    """The SDK's view of this client, or None if the request is irregular and must go to the session manager."""
+def _client(request: Request, message: dict[str, Any]) -> Client | None:
+    """None if the request is irregular and must go to the session manager."""
     headers = dict(request.headers.items())
     regular = headers.get("content-type", "").startswith("application/json") and check_accept_headers(request)[0]
     if not regular or not isinstance(message.get("params", {}), dict):
         return None
     version = headers.get("mcp-protocol-version", DEFAULT_NEGOTIATED_VERSION)
     if version in HANDSHAKE_PROTOCOL_VERSIONS:
-        visit.can_ask = elicitation.offered_in(headers.get(_SESSION, ""))
-        return Connection.from_envelope(version, None, None)
+        return Client(version, elicitation.offered_in(headers.get(_SESSION, "")))
     if message["method"] == "initialize" or find_duplicated_routing_header(request.headers.items()):
         return None
     route = classify_inbound_request(message, headers=headers)
     if not isinstance(route, InboundModernRoute):
         return None
-    visit.can_ask = elicitation.offered(route.client_capabilities)
-    return Connection.from_envelope(version, None, None)
+    return Client(version, elicitation.offered(route.client_capabilities))
 
 
-async def _serve(request: Request, message: dict[str, Any], visit: Visit, connection: Connection) -> Response:
+async def _serve(request: Request, message: dict[str, Any], visit: Visit, form: tuple[bytes, ...] | None) -> Response:
     method, params = message["method"], message.get("params")
+    connection = Connection.from_envelope(visit.client.revision, None, None)
     exchange = _Exchange(message["id"], ServerMessageMetadata(request_context=request))
     try:
         result = await serve_one(server, exchange, method, params, connection=connection, lifespan_state={})
@@ -86,8 +90,10 @@ async def _serve(request: Request, message: dict[str, Any], visit: Visit, connec
         return event_stream(elicitation.ask_in_stream(visit.to_confirm, visit.caller, message))
     if visit.structured:
         result["structuredContent"] = visit.structured
-    for shown, exact in zip(result.get("tools", ()), visit.listed, strict=True):
-        shown |= {key: exact[key] for key in ("inputSchema", "outputSchema") if key in shown}
+    for shown, exact in zip(result.get("tools", ()), tools.entries(visit.listed), strict=True):
+        shown |= {key: exact[key] for key in ("inputSchema", "outputSchema") if key in shown}  # The SDK rounds these.
+    if form:
+        familiar.learn(form, visit, result)
     response = _reply(message["id"], {"result": result})
     if method == "initialize" and elicitation.offered(message["params"]["capabilities"]):
         response.headers[_SESSION] = elicitation.new_session()

@@ -1,0 +1,99 @@
+"""Answers a list or a call without the SDK, once the SDK has accepted a request of the same form.
+
+A request's form is all that the SDK judges: its method, its tool's name, and the protocol's own headers and `_meta`.
+A client repeats a few forms thousands of times, and judging one costs several times as much as the list itself.
+"""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from mcp.shared.exceptions import MCPError
+from starlette.requests import Request
+from starlette.responses import Response
+
+from agents_app.pipeline import Answer
+from console.runtime.mcp import tools
+from console.runtime.mcp.server import Client, Visit, call_request
+from skills_app.core.calls.vocabulary import Status
+from skills_app.core.values import jsontext
+
+MAX_FORMS = 2048
+MAX_FORM_BYTES = 4096
+
+_HEADERS = {b"accept", b"content-type", b"mcp-protocol-version", b"mcp-method", b"mcp-name", b"mcp-session-id"}
+_PARAMETERS = {"tools/list": {"_meta"}, "tools/call": {"_meta", "name", "arguments"}}
+_ENDED = (Status.OK, Status.REJECTED, Status.FAILED)
+# The fields of a result that differ from one request to the next.
+_CONTENT = ("tools", "content", "isError", "structuredContent")
+
+
+class _Accepted(NamedTuple):
+    client: Client
+    same_in_every_result: bytes
+    """The other fields, as the SDK wrote them for this client's revision, each after a comma."""
+
+
+_accepted: dict[Hashable, _Accepted] = {}
+
+
+def form_of(request: Request, message: dict[str, Any]) -> tuple[bytes, ...] | None:
+    """None for a request that needs the SDK every time, such as one that answers a question or asks for progress."""
+    method, params = message["method"], message.get("params", {})
+    if not isinstance(params, dict) or method not in _PARAMETERS or not params.keys() <= _PARAMETERS[method]:
+        return None
+    meta = params.get("_meta", {})
+    if not isinstance(meta, dict) or "progressToken" in meta or not isinstance(params.get("arguments", {}), dict):
+        return None
+    protocols_own = {key: value for key, value in meta.items() if key.startswith("io.modelcontextprotocol/")}
+    headers = [name + b":" + value for name, value in request.scope["headers"] if name in _HEADERS]
+    return jsontext.encode([method, params.get("name"), protocols_own]), *headers
+
+
+def learn(form: tuple[bytes, ...], visit: Visit, result: dict[str, Any]) -> None:
+    """Keep what the SDK made of a request that it accepted."""
+    for listed, entry in zip(visit.listed, result.get("tools", ()), strict=True):
+        if visit.client.revision not in listed.mcp_entries:
+            listed.mcp_entries[visit.client.revision] = jsontext.encode(entry)
+    is_plain = "tools" in result or (visit.answer and _is_plain(visit.answer))
+    if is_plain and sum(map(len, form)) <= MAX_FORM_BYTES:
+        if len(_accepted) >= MAX_FORMS:
+            _accepted.clear()
+        others = jsontext.encode({key: value for key, value in result.items() if key not in _CONTENT})[1:-1]
+        _accepted[form] = _Accepted(visit.client, others and b"," + others)
+
+
+async def answer(form: tuple[bytes, ...], visit: Visit, message: dict[str, Any]) -> Response | None:
+    """None leaves the request to the SDK. If its call has been made by then, `visit.answer` has the answer."""
+    if (accepted := _accepted.get(form)) is None:
+        return None
+    visit.client = accepted.client
+    fields = _list(visit) if message["method"] == "tools/list" else await _call(visit, message["params"])
+    if fields is None:
+        return None
+    request_id, others = jsontext.encode(message["id"]), accepted.same_in_every_result
+    body = b'{"jsonrpc":"2.0","id":%b,"result":{%b%b}}' % (request_id, fields, others)
+    return Response(body, media_type="application/json")
+
+
+def _list(visit: Visit) -> bytes | None:
+    revision = visit.client.revision
+    try:
+        return b'"tools":[%b]' % b",".join([each.mcp_entries[revision] for each in tools.listed(visit.caller)])
+    except KeyError:  # The SDK has not yet seen one of these versions.
+        return None
+
+
+async def _call(visit: Visit, params: dict[str, Any]) -> bytes | None:
+    try:
+        request = call_request(visit, params["name"], params)
+    except MCPError:
+        return None
+    visit.answer = await tools.call(request)
+    if not _is_plain(visit.answer):
+        return None
+    return jsontext.encode(tools.result(visit.answer, visit.caller, params["name"], visit.client.revision))[1:-1]
+
+
+def _is_plain(answer: Answer) -> bool:
+    """Whether its result has the same shape in every revision."""
+    return answer.status in _ENDED and not answer.files
