@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 import psycopg
 from django import db
 from django.conf import settings
+from psycopg.pq import TransactionStatus
 from psycopg.rows import DictRow, dict_row
 from psycopg_pool import AsyncConnectionPool
 
@@ -55,8 +56,21 @@ async def connect() -> Session:
     return await Session.connect(settings.DATABASE_CONNINFO, **_OPTIONS)
 
 
+async def execute(
+    cursor: psycopg.AsyncCursor[Any], sql: str, parameters: Parameters, prepare: bool | None = None
+) -> None:
+    """Postgres undoes a statement that meets a call as it moves to another partition. It is then sent again."""
+    while True:
+        try:
+            await cursor.execute(sql, parameters, prepare=prepare)
+            return
+        except psycopg.errors.SerializationFailure:
+            if cursor.connection.info.transaction_status != TransactionStatus.IDLE:
+                raise
+
+
 async def fetch(session: Session, sql: str, parameters: Parameters = ()) -> list[DictRow]:
-    cursor = await session.execute(sql, parameters)
+    await execute(cursor := session.cursor(), sql, parameters)
     return await cursor.fetchall() if cursor.description else []
 
 

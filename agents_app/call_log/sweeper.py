@@ -1,13 +1,15 @@
 """Ends the calls that are past their deadline, and removes expired idempotency keys and temporary skills."""
 
 from datetime import timedelta
+from functools import partial
 
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from agents_app.call_log import tables
 from agents_app.call_log.ids import first_id
-from agents_app.models import Attachment, Call, Heartbeat, Memo, TemporarySkill
+from agents_app.models import Attachment, Call, CallKey, Heartbeat, Memo, TemporarySkill
 from agents_app.pipeline import errors, findings
 from skills_app.core.calls.lifecycle import Event, sources
 from skills_app.core.calls.vocabulary import CallError, Status
@@ -23,11 +25,16 @@ def sweep() -> None:
     _give_up(overdue.filter(is_action=False), Status.FAILED, errors.INTERRUPTED_QUERY)
     findings.follow_up_overdue()
 
-    kept = Call.objects.filter(sealed__isnull=False, id__lt=first_id(timezone.now() - KEY_LIFETIME), deadline=None)
-    Call.objects.filter(id__in=kept.order_by("id").values("id")[:_BATCH]).update(
-        sealed=None, key=None, fingerprint=None
-    )
-    Attachment.objects.filter(private=True, call__lt=first_id(timezone.now() - KEY_LIFETIME)).delete()
+    tables.vacuum_open_calls()
+
+    expiry = first_id(timezone.now() - KEY_LIFETIME)
+    still_open = Call.objects.filter(deadline__isnull=False, id__lt=expiry).values("id")
+    keys = CallKey.objects.filter(call__lt=expiry).exclude(call__in=still_open)
+    CallKey.objects.filter(key__in=keys.order_by("call").values("key")[:_BATCH]).delete()
+    old = Call.objects.filter(id__lt=expiry, deadline=None)
+    if ids := list(old.filter(sealed__isnull=False).order_by("id").values_list("id", flat=True)[:_BATCH]):
+        old.filter(id__in=ids).update(sealed=None)
+    Attachment.objects.filter(private=True, call__lt=expiry).delete()
     Memo.objects.filter(expires_at__lt=Now()).delete()
     TemporarySkill.objects.filter(expires_at__lt=Now()).delete()
     Heartbeat.objects.update_or_create({"at": timezone.now()}, id=1)
@@ -40,7 +47,8 @@ def expire_held() -> None:
 
 def _give_up(calls: QuerySet[Call], status: Status, error: CallError) -> None:
     """Give the calls this status, where the lifecycle allows it for a call that got no answer."""
-    calls.filter(status__in=sources(Event.SILENCE, status)).update(
+    end = partial(
+        calls.filter(deadline__isnull=False, status__in=sources(Event.SILENCE, status)).update,
         status=status,
         error_code=error.code,
         error=error.body(),
@@ -49,3 +57,4 @@ def _give_up(calls: QuerySet[Call], status: Status, error: CallError) -> None:
         deadline=None,
         finished_at=Now(),
     )
+    tables.following_moves(end)

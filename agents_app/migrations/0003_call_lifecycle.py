@@ -46,21 +46,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="call",
-            index=models.Index(
-                condition=models.Q(("status", "awaiting_confirmation")), fields=["likeness"], name="call_by_likeness"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="call",
             index=models.Index(condition=models.Q(("disputed", True)), fields=["id"], name="call_disputed"),
-        ),
-        migrations.AddConstraint(
-            model_name="call",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("duration_ms__isnull", True), ("status", "awaiting_confirmation")),
-                fields=("likeness",),
-                name="call_held_once",
-            ),
         ),
         # The sweeper left no duration on the calls that it gave up on.
         migrations.RunSQL(

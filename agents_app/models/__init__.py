@@ -1,7 +1,7 @@
 from agents_app.models.agents import Agent, AgentKey, ConnectionRate, RateWindow, TemporarySkill
 from agents_app.models.attachments import Attachment, ResultReader
 from agents_app.models.audiences import Audience
-from agents_app.models.calls import Call, Heartbeat
+from agents_app.models.calls import Call, CallKey, Heartbeat
 from agents_app.models.change_requests import ChangeRequest
 from agents_app.models.erasures import Erasure
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
@@ -24,6 +24,7 @@ __all__ = [
     "Attachment",
     "Audience",
     "Call",
+    "CallKey",
     "ChangeRequest",
     "ConnectionRate",
     "CountedCall",

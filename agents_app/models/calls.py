@@ -1,12 +1,16 @@
 from django.db import models
-from django.db.models import Q
 
+from agents_app.models.payloads import Precheck, RawText
 from skills_app.core.calls.vocabulary import Channel
 from skills_app.models.fields import JSONText
 
 
 class Call(models.Model):
-    """One row of the call log. Its readable columns are masked. The real values are in `sealed`, encrypted."""
+    """One row of the call log. Its readable columns are masked. The real values are in `sealed`, encrypted.
+
+    The table is partitioned, as `call_log.tables` describes. Its indexes belong to its parts, so they are not listed
+    here: see the migration `partitioned_log`. A column that most calls leave null takes no room.
+    """
 
     id = models.UUIDField(primary_key=True)  # Ordered by time: see `call_log.ids`.
     at = models.DateTimeField()
@@ -28,15 +32,17 @@ class Call(models.Model):
     attempt_of = models.UUIDField(null=True)
 
     context_keys = JSONText(null=True)  # The paths in the call's `context`, without their values.
-    raw_arguments = models.TextField(db_default="")
+    raw_arguments = RawText(db_default="")
+    raw_arguments_form = models.SmallIntegerField(null=True)
     arguments = models.TextField(null=True)  # JSON, kept as text so that it can be searched. So is `result`.
-    precheck = JSONText(null=True)  # verdict, repairs and problems.
+    precheck = Precheck(null=True)  # verdict, repairs and problems.
 
     status = models.TextField()
     error_code = models.TextField(db_default="")
     error = JSONText(null=True)
     fault = models.BooleanField(db_default=False)  # A timeout or server error, and not "no such order".
-    raw_result = models.TextField(null=True)
+    raw_result = RawText(null=True)
+    raw_result_form = models.SmallIntegerField(null=True)
     result = models.TextField(null=True)
     truncated = models.BooleanField(db_default=False)
     notes = JSONText(null=True)
@@ -62,44 +68,11 @@ class Call(models.Model):
     feedback_note = models.TextField(db_default="")
     complained_at = models.DateTimeField(null=True)
 
-    key = models.TextField(null=True)  # A digest of the agent and the Idempotency-Key.
-    fingerprint = models.TextField(null=True)  # Of the skill, user and arguments sent with that key.
-    sealed = models.TextField(null=True)
+    trace_id = models.UUIDField(null=True)  # A trace id has the same 16 bytes.
+    tokens_in = models.IntegerField(null=True)  # What a model read and wrote for this call.
+    tokens_out = models.IntegerField(null=True)
 
-    class Meta:
-        constraints = (
-            models.UniqueConstraint(fields=["key"], condition=Q(key__isnull=False), name="call_by_key"),
-            # Identical calls are held only once. A workflow that paused at a step, and so has a duration, is exempt:
-            # it has already begun to run, so it is too late to refuse it.
-            models.UniqueConstraint(
-                fields=["likeness"],
-                condition=Q(status="awaiting_confirmation", duration_ms__isnull=True),
-                name="call_held_once",
-            ),
-        )
-        indexes = (
-            models.Index(fields=["skill", "id"], name="call_by_skill"),
-            models.Index(fields=["agent", "id"], name="call_by_agent"),
-            models.Index(fields=["user", "id"], condition=~Q(user=""), name="call_by_user"),
-            models.Index(
-                fields=["conversation", "skill", "id"], condition=~Q(conversation=""), name="call_by_conversation"
-            ),
-            models.Index(fields=["status", "id"], condition=~Q(status="ok"), name="call_by_status"),
-            models.Index(fields=["attempt_of"], condition=Q(attempt_of__isnull=False), name="call_by_first_attempt"),
-            models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="call_by_parent"),
-            models.Index(
-                fields=["skill", "finished_at"],
-                condition=~Q(arm="") & Q(finished_at__isnull=False),
-                name="call_in_rollout",
-            ),
-            models.Index(fields=["agent", "id"], condition=Q(status="ok") & ~Q(message=""), name="call_to_learn_from"),
-            models.Index(fields=["likeness"], condition=Q(status="awaiting_confirmation"), name="call_by_likeness"),
-            models.Index(
-                fields=["skill", "complained_at"], condition=Q(complained_at__isnull=False), name="call_by_complaint"
-            ),
-            models.Index(fields=["id"], condition=Q(disputed=True), name="call_disputed"),
-            models.Index(fields=["id"], condition=Q(sealed__isnull=False), name="call_sealed"),
-        )
+    sealed = models.TextField(null=True)
 
     def __str__(self) -> str:
         return str(self.id)
@@ -112,6 +85,17 @@ class Call(models.Model):
     def is_rescue(self) -> bool:
         """Whether the live version ran it for an agent whose candidate had failed. Other repeats are retests."""
         return self.attempt_of is not None and self.channel != Channel.REPLAY
+
+
+class CallKey(models.Model):
+    """An Idempotency-Key that is in use. No index spans the log's partitions, so this table keeps each key unique."""
+
+    key = models.UUIDField(primary_key=True)  # A digest of the agent and the key.
+    fingerprint = models.UUIDField()  # A digest of the skill, user and arguments sent with it.
+    call = models.UUIDField(db_index=True)  # If there is no such call, the key is free.
+
+    def __str__(self) -> str:
+        return str(self.call)
 
 
 class Heartbeat(models.Model):

@@ -8,7 +8,8 @@ from msgspec import structs
 
 from agents_app import database
 from agents_app.call_log.ids import first_id
-from agents_app.call_log.writing.statements import CALLS
+from agents_app.call_log.tables import CALLS
+from agents_app.models.payloads import whole
 from agents_app.pipeline import attachments
 from agents_app.pipeline.sealed import Sealed, unseal
 from skills_app.core.calls.vocabulary import Caller
@@ -17,7 +18,8 @@ from skills_app.core.values import jsontext
 
 MAX_EARLIER_CALLS = 1000
 
-_TEXT_COLUMNS = ("raw_arguments", "raw_result", "error_code")
+_RAW_COLUMNS = ("raw_arguments", "raw_result")
+_TEXT_COLUMNS = (*_RAW_COLUMNS, "error_code")
 _JSON_COLUMNS = ("arguments", "result", "notes")
 _OWN_OBJECT_COLUMNS = ("precheck", "confirmation", "error")
 _READ_BY_PROGRAMS = ("verdict", "call_id", "confirm_by")
@@ -38,10 +40,16 @@ _FAMILIES = f"""
         SELECT id, id AS root FROM unnest(%s::uuid[]) AS id
         UNION SELECT call.id, root FROM {CALLS} AS call JOIN family ON family.id IN (call.parent, call.attempt_of)
     )
-    SELECT id, root, status, sealed, deadline IS NOT NULL AS waits, message, {", ".join(_COLUMNS)},
+    SELECT id, root, status, sealed, deadline IS NOT NULL AS waits, message,
+        {", ".join(f"{whole(column)} AS {column}" if column in _RAW_COLUMNS else column for column in _COLUMNS)},
         status = 'running' OR open_until > now() AS under_way
     FROM {CALLS} JOIN family USING (id)
     WHERE id = ANY(ARRAY(SELECT id FROM family))  -- Or Postgres may read the whole log for the join.
+"""
+# Stores a raw text whole, so that it and its parsed column can be changed one at a time.
+_MAKE_WHOLE = f"""
+    UPDATE {CALLS} SET {", ".join(f"{column} = {whole(column)}, {column}_form = NULL" for column in _RAW_COLUMNS)}
+    WHERE id = %s
 """
 _RESEAL = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND status = %s AND sealed IS NOT DISTINCT FROM %s"
 
@@ -69,6 +77,8 @@ async def mask_again(ids: list[UUID], masker: Masker, messages: dict[str, str]) 
         changes = {column: text for column, text in masked.items() if text != row[column]}
         if sealed := _resealed(row, masker, changes):
             await database.pool.query(_RESEAL, [sealed.seal(), row["id"], row["status"], row["sealed"]])
+        if changes.keys() & {*_RAW_COLUMNS, "arguments", "result"}:
+            await database.pool.query(_MAKE_WHOLE, [row["id"]])
         for column, text in changes.items():
             update = f"UPDATE {CALLS} SET {column} = %s WHERE id = %s AND {column} = %s"
             await database.pool.query(update, [text, row["id"], row[column]])

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from agents_app.call_log.queries import definitions
 from agents_app.call_log.selectors import get_call
+from agents_app.call_log.tables import following_moves
 from agents_app.models import Call
 from agents_app.pipeline import errors
 from skills_app.accounts.actor import Actor
@@ -61,7 +62,7 @@ def lock(call_id: UUID | str) -> Call | None:
     """Lock the call's workflows, outermost first, and then the call. The fixed order prevents deadlocks."""
     if parent := Call.objects.filter(id=call_id).values_list("parent", flat=True).first():
         lock(parent)
-    return Call.objects.select_for_update().filter(id=call_id).first()
+    return following_moves(Call.objects.select_for_update().filter(id=call_id).first)
 
 
 def follow_up(call: Call) -> None:

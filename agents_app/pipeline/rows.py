@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import structs
 
 from agents_app.call_log.writing.records import Opening, State
+from agents_app.models.payloads import PASSED, without_repeat
 from agents_app.pipeline import repeats
 from agents_app.pipeline.admit import Admission
 from agents_app.pipeline.answers import confirmation_of, cut_error, cut_question
@@ -34,7 +35,6 @@ MAX_CONTEXT_KEYS = 100
 GRACE_S = 5.0
 
 _OF_A_PAGE = ("call_id", "offset", "next_offset", "total", "unit")
-_PASSED = jsontext.dumps({"verdict": "passed", "repairs": [], "problems": []})
 
 
 def opening_row(admission: Admission, answer: Answer, message: str, seen: int | None) -> Opening:
@@ -43,6 +43,8 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
     request, caller, masker, place = call.request, call.request.caller, call.masker, call.place
     is_repeated = call.attempt_of or request.channel is Channel.REPLAY
     may_loop = bool(caller.conversation and call.tool and not place and not is_repeated)
+    arguments = _json(call.arguments if masker is admission.cleared_by else masker.value(call.arguments))
+    raw_arguments, raw_arguments_form = without_repeat(masker.text(request.raw_arguments), arguments)
     return Opening(
         *structs.astuple(state_row(call, admission.outcome, answer)),
         at=call.at,
@@ -64,9 +66,10 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
         step=place.index if place else None,
         attempt_of=call.attempt_of,
         context_keys=_json(masker.value(_paths_in(caller.context))) if caller.context else None,
-        raw_arguments=masker.text(request.raw_arguments),
-        arguments=_json(call.arguments if masker is admission.cleared_by else masker.value(call.arguments)),
-        precheck=_json(_masked_fields(masker, admission.precheck, "verdict")) if admission.precheck else _PASSED,
+        raw_arguments=raw_arguments,
+        raw_arguments_form=raw_arguments_form,
+        arguments=arguments,
+        precheck=_json(_masked_fields(masker, admission.precheck, "verdict")) if admission.precheck else PASSED,
         key=repeats.key_digest(request),
         fingerprint=repeats.fingerprint(request) if request.key else None,
         likeness=repeats.likeness(call, admission.outcome),
@@ -85,7 +88,9 @@ def masked_state(
     state, masker, was_masked = State(call.id, outcome.status.value, _wait_s(call, outcome)), call.masker, False
     if outcome.status is Status.RUNNING:
         return state, masker, False  # Only the worker that runs it can finish it, so nothing more needs to be kept.
+    shows_answer = True  # Whether the row's columns hold the answer just as the agent got it.
     if outcome.shaped_by and call.tool is read_result.TOOL:
+        shows_answer = False
         # The page's content stays with its own call, whose masking, retention and erasure it must follow.
         state.result = jsontext.dumps({name: outcome.value[name] for name in _OF_A_PAGE})
     elif outcome.shaped_by:
@@ -93,6 +98,7 @@ def masked_state(
         masker = masker.knowing(outcome.value)
         masked = outcome.value if masker is call.masker else masker.value(outcome.value)
         was_masked = masked is not outcome.value
+        shows_answer = not was_masked
         shown = clip(outcome.shaped_by, masked).value if was_masked else answer.result
         state.result = jsontext.dumps(shown)
         if outcome.raw is None:
@@ -101,6 +107,8 @@ def masked_state(
         masker = masker.knowing(outcome.raw)
     if outcome.raw is not None:
         state.raw_result = _cut(masker.text(outcome.raw[:_MASKED_CHARS]))
+    if state.raw_result:
+        state.raw_result, state.raw_result_form = without_repeat(state.raw_result, state.result)
     if outcome.error:
         fields = _masked_fields(masker, outcome.error.body(), "code")
         if outcome.duration_ms is not None:  # The skill ran, so the code may be its own.
@@ -112,12 +120,13 @@ def masked_state(
         state.confirmation = _json(confirmation_of(outcome.question, question))
     if answer.notes:
         notes = masker.value(answer.notes)
+        shows_answer &= notes is answer.notes
         state.notes, was_masked = _json(notes), was_masked or bool(outcome.remark and notes is not answer.notes)
     state.fault, state.truncated = outcome.fault, answer.truncated
     state.duration_ms, state.open_s = outcome.duration_ms, outcome.open_s
     if state.wait_s is not None:
         state.sealed = Sealed(answer.body(), _waiting(call, outcome), answer.acted, handed).seal()
-    elif call.request.key or was_masked or answer.acted:
+    elif was_masked or answer.acted or (call.request.key and (outcome.joined or not shows_answer)):
         state.sealed = Sealed(answer.body(), acted=answer.acted, joined=outcome.joined).seal()
     return state, masker, was_masked
 

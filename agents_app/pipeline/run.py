@@ -158,7 +158,7 @@ async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple
             message = user_message.masked([admission.call], request.message)
         elif declined.cause == "looping":
             admission = admission.refused(errors.looping(request.skill))
-        elif request.key and (not row.likeness or await stored.first_uses([request])):
+        elif request.key and await stored.first_uses([request]):
             raise _Repeated(await stored.replay(request))
         elif held := await stored.held_alike(row.likeness):
             # The repeat gets a row too, which shows in the log and holds its Idempotency-Key.

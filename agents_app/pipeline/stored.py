@@ -9,7 +9,7 @@ from uuid import UUID
 from msgspec import structs
 
 from agents_app import database
-from agents_app.call_log.writing.statements import CALLS
+from agents_app.call_log.tables import CALLS, KEYS, OPEN
 from agents_app.pipeline import attachments, errors, masking, repeats
 from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.request import Answer, CallRequest
@@ -27,16 +27,25 @@ from skills_app.core.values.jsontext import storable
 _SELECT = f"""
     SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, is_action, channel, operator, "user",
         conversation, tool_call_id, parent::text, status, error, result, truncated, notes, duration_ms, confirmation,
-        decided_by, verified, presumed, key, fingerprint, sealed, deadline < now() AS overdue,
+        decided_by, verified, presumed, sealed, deadline < now() AS overdue,
+        replace(key::text, '-', '') AS key, replace(fingerprint::text, '-', '') AS fingerprint,
         EXISTS (SELECT FROM {attachments.ATTACHMENTS} WHERE call = {CALLS}.id AND number > 0) AS has_files
-    FROM {CALLS}
+"""
+_BY_ID = f"{_SELECT} FROM {CALLS} LEFT JOIN {KEYS} ON call = id WHERE id = %s"
+# A key whose call was never logged, or has been removed, is set free. `LIMIT` has each call found by its own id.
+_BY_KEYS = f"""
+    WITH freed AS (
+        DELETE FROM {KEYS} WHERE key = ANY(%(keys)s::uuid[]) AND (SELECT id FROM {CALLS} WHERE id = call) IS NULL
+    )
+    {_SELECT} FROM {KEYS}, LATERAL (SELECT * FROM {CALLS} WHERE id = call LIMIT 1) AS {CALLS}
+    WHERE key = ANY(%(keys)s::uuid[])
 """
 _CLAIM = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND sealed = %s RETURNING id"
 _HELD_ALIKE = "likeness = %(likeness)s AND status = 'awaiting_confirmation'"
 # A held call that has expired, but that the sweeper has not ended yet, gives up its likeness to make room for another.
 _FIND_HELD = f"""
-    WITH expired AS (UPDATE {CALLS} SET likeness = NULL WHERE {_HELD_ALIKE} AND deadline <= now())
-    SELECT id::text FROM {CALLS} WHERE {_HELD_ALIKE} AND deadline > now() LIMIT 1
+    WITH expired AS (UPDATE {OPEN} SET likeness = NULL WHERE {_HELD_ALIKE} AND deadline <= now())
+    SELECT id::text FROM {OPEN} WHERE {_HELD_ALIKE} AND deadline > now() LIMIT 1
 """
 
 
@@ -141,7 +150,7 @@ class StoredCall:
 async def fetch(call_id: str, agent: str | None = None) -> StoredCall:
     """With `agent`, another agent's call raises the same `NotFound` as one that does not exist."""
     try:
-        found = await database.pool.query(f"{_SELECT} WHERE id = %s", [UUID(call_id)])
+        found = await database.pool.query(_BY_ID, [UUID(call_id)])
     except ValueError:
         found = []
     if not found or agent not in (None, found[0]["agent"]):
@@ -176,7 +185,7 @@ async def claim_for_chat(call_id: str, caller: Caller) -> bool:
 async def first_uses(requests: Sequence[CallRequest]) -> list[database.DictRow]:
     """The logged calls that have these requests' Idempotency-Keys. Raises if a key was used for a different call."""
     by_key = {repeats.key_digest(request): request for request in requests}
-    found = await database.pool.query(f"{_SELECT} WHERE key = ANY(%s)", [list(by_key)])
+    found = await database.pool.query(_BY_KEYS, {"keys": list(by_key)})
     if any(row["fingerprint"] != repeats.fingerprint(by_key[row["key"]]) for row in found):
         raise KeyReused(Text("This Idempotency-Key was used with another skill, user or arguments."))
     return found

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.utils import timezone
@@ -17,9 +17,11 @@ from agents_app.agents.lookup import check_agents
 from agents_app.call_log import queries
 from agents_app.call_log.retention import pruning
 from agents_app.call_log.search import TEXT_COLUMNS
+from agents_app.call_log.tables import following_moves
 from agents_app.models import (
     Attachment,
     Call,
+    CallKey,
     ChangeRequest,
     Erasure,
     Handover,
@@ -49,7 +51,7 @@ _NO_DETAILS = "The details of this call were erased."
 # An erased action that has an idempotency key leaves a stub: a row with only these columns.
 _STUB_COLUMNS = (
     *("id", "at", "agent", "skill", "version", "arm", "is_action", "channel", "status", "error_code", "fault"),
-    *("duration_ms", "finished_at", "key", "fingerprint"),
+    *("duration_ms", "finished_at"),
 )
 # A stub holds too little for its call to continue, so an unfinished call ends with this status and error code.
 _UNFINISHED = {
@@ -114,7 +116,7 @@ def repeat(erasures: Iterable[Erasure]) -> None:
 
 def keep_erased(before: Call) -> None:
     """Call this after writing a late answer. If the row was a stub, it becomes one again, with the new status."""
-    if before.key and before.precheck is None:  # Only a stub has no precheck.
+    if before.precheck is None:  # Only a stub has no precheck.
         _leave_stub(before.id)
 
 
@@ -162,10 +164,10 @@ class UserData:
 
     def erase_calls(self) -> None:
         """An action with an idempotency key leaves a stub, or the agent's retry would run it a second time."""
-        keyed = Q(is_action=True, key__isnull=False)
+        keyed = Q(Exists(CallKey.objects.filter(call=OuterRef("id"))), is_action=True)
         pruning.remove(self._calls.exclude(keyed))
         for call_id in self._calls.filter(keyed).values_list("id", flat=True):
-            _leave_stub(call_id)
+            following_moves(partial(_leave_stub, call_id))
 
     @property
     def _theirs(self) -> Q:
@@ -222,15 +224,13 @@ def find(person: EndUser) -> UserData:
     return UserData(user, person.agent, sorted(queries.with_workflows(ids)))
 
 
-@transaction.atomic
 def _leave_stub(call_id: UUID) -> None:
     Attachment.objects.filter(call=call_id).delete()
     for kept in Call.objects.select_for_update().filter(id=call_id).values(*_STUB_COLUMNS):
         if ending := _UNFINISHED.get(kept["status"]):
             kept |= {"status": ending[0], "error_code": ending[1], "finished_at": timezone.now()}
         error = CallError(kept["error_code"], _NO_DETAILS).body() if kept["error_code"] else None
-        # `sealed` must not be null, or the sweeper would never expire the idempotency key.
-        Call(**kept, error=error, notes=[_NO_DETAILS], sealed=encryption.seal({})).save(force_update=True)
+        Call(**kept, error=error, notes=[_NO_DETAILS]).save(force_update=True)
 
 
 def _of_agent(agent: str) -> Q:

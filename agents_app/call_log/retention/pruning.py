@@ -1,21 +1,23 @@
 """How long calls are kept, and removing them."""
 
+import logging
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
 from agents_app.call_log import queries
 from agents_app.call_log.ids import first_id
-from agents_app.call_log.statistics import rollups
-from agents_app.models import Attachment, Call, Pair
+from agents_app.call_log.retention import partitions
+from agents_app.call_log.statistics import compaction, rollups
+from agents_app.call_log.tables import following_moves
+from agents_app.models import Attachment, Call, CallKey, Pair
 from agents_app.models.handovers import Handover
 from agents_app.models.replays import ReplayedCall
-from agents_app.models.rollups import MINUTE, Rollup
 from agents_app.picks import audiences
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
@@ -25,10 +27,12 @@ from skills_app.core.values.typed_input import Strict
 from skills_app.models import Store
 from skills_app.models.store import MIN_RETENTION_DAYS
 
+logger = logging.getLogger(__name__)
+
 MAX_RETENTION_DAYS = 3650
 BATCH = 1000
-# Rollups by the minute are needed only for the charts of the last day.
-MINUTES_KEPT = timedelta(days=2)
+# Calls that must stay are copied out of a partition while new calls wait. With more than this, it is not dropped.
+MAX_COPIED = 2000
 
 
 class Retention(Strict):
@@ -46,24 +50,60 @@ def set_days(actor: Actor, retention: Retention) -> None:
         Store.objects.update(retention_days=retention.days)
 
 
-def prune() -> int:
+def prune() -> None:
     """Remove the calls that are past retention. They are counted into the rollups first."""
     now = timezone.now()
-    Rollup.objects.filter(seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
     Handover.objects.filter(at__lt=now - timedelta(days=MIN_RETENTION_DAYS)).delete()
     Pair.objects.filter(at__lt=now - timedelta(days=days())).delete()  # Any that came after its call was erased.
     ReplayedCall.objects.filter(replay__created_at__lt=now - timedelta(days=days())).delete()
-    Attachment.objects.filter(~Exists(Call.objects.filter(id=OuterRef("call")))).delete()  # Stored during an erasure.
     audiences.prune(unused_since=now - timedelta(days=days()))
-    counted = rollups.roll_up()
-    return remove(expired(days()).filter(id__lt=counted))
+    _remove_expired(days(), counted=rollups.roll_up())
+    # Those of a dropped partition, and any that were stored during an erasure.
+    Attachment.objects.filter(~Exists(Call.objects.filter(id=OuterRef("call")))).delete()
+    compaction.compact()
+    try:
+        partitions.close_latest(days())
+    except partitions.Busy:
+        logger.warning("A long transaction kept the call log from beginning a new partition")
+    partitions.analyze_daily()
 
 
 def expired(kept_days: int) -> QuerySet[Call]:
-    """The calls that may be removed. An unknown or disputed action stays, with its workflow, until it is dealt with."""
-    unresolved = Call.objects.filter(Q(status=Status.UNKNOWN) | Q(disputed=True)).values_list("id", flat=True)
-    old = Call.objects.filter(id__lt=first_id(timezone.now() - timedelta(days=kept_days)))
-    return old.exclude(id__in=queries.with_workflows(unresolved))
+    """The calls that may be removed."""
+    cutoff = first_id(timezone.now() - timedelta(days=kept_days))
+    return Call.objects.filter(id__lt=cutoff).exclude(id__in=_unresolved(cutoff))
+
+
+def _unresolved(before: UUID) -> set[UUID]:
+    """An action that is unknown, disputed or still open stays, with its workflow, until it is dealt with."""
+    doubtful = Call.objects.filter(Q(status=Status.UNKNOWN) | Q(disputed=True)).values_list("id", flat=True)
+    still_open = Call.objects.filter(deadline__isnull=False, id__lt=before).values_list("id", flat=True)
+    return queries.with_workflows({*doubtful, *still_open})
+
+
+def _remove_expired(kept_days: int, counted: UUID) -> None:
+    """Drop the partitions that have expired, and delete the expired calls of any that will not be dropped soon."""
+    expiry = timezone.now() - timedelta(days=kept_days)
+    cutoff, soon = min(first_id(expiry), counted), first_id(expiry + partitions.span(kept_days))
+    closed = [(each.lower, each.upper) for each in partitions.listed() if each.upper and not each.is_remnant]
+    if ends := [upper for _, upper in closed if upper <= cutoff]:
+        _drop_before(ends[-1])
+    waiting = [lower or UUID(int=0) for lower, upper in closed if cutoff < upper <= soon]
+    remove(expired(kept_days).filter(id__lt=min([cutoff, *waiting])))
+
+
+def _drop_before(end: UUID) -> None:
+    unresolved = _unresolved(end)
+    kept = [call_id for call_id in unresolved if call_id < end]
+    if len(kept) > MAX_COPIED:
+        return
+    remove(Call.objects.filter(parent__lt=end, id__gte=end).exclude(id__in=unresolved))
+    for model in (Pair, ReplayedCall):
+        model.objects.filter(call__lt=end).exclude(call__in=kept).delete()
+    try:
+        partitions.drop_before(end, kept)
+    except partitions.Busy:
+        logger.warning("A long transaction kept old calls from being dropped, so they are deleted one by one")
 
 
 def remove(calls: QuerySet[Call]) -> int:
@@ -71,8 +111,7 @@ def remove(calls: QuerySet[Call]) -> int:
     removed = 0
     rest = calls
     while batch := list(rest.order_by("id").values_list("id", flat=True)[:BATCH]):
-        with transaction.atomic():
-            removed += _remove_with_steps(batch)
+        removed += following_moves(partial(_remove_with_steps, batch))
         rest = calls.filter(id__gt=batch[-1])
     return removed
 
@@ -81,5 +120,6 @@ def _remove_with_steps(ids: Sequence[UUID]) -> int:
     steps = list(Call.objects.filter(parent__in=ids).values_list("id", flat=True))
     Pair.objects.filter(call__in=ids).delete()
     Attachment.objects.filter(call__in=ids).delete()
+    CallKey.objects.filter(call__in=ids).delete()
     removed = Call.objects.filter(id__in=ids).only("id").delete()[1].get(Call._meta.label, 0)
     return removed + (_remove_with_steps(steps) if steps else 0)

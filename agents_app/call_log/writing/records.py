@@ -1,14 +1,15 @@
 """The records that are written about a call. Each goes to Postgres as a JSON array, with its fields in this order."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct, json, structs
 
 from skills_app.core.values import jsontext
 
 
-class State(Struct):
+class State(Struct, array_like=True, gc=False):
     """Written at each change of status. Most fields are the columns of `Call`, with JSON as text."""
 
     id: str
@@ -19,6 +20,7 @@ class State(Struct):
     error: str | None = None
     fault: bool = False
     raw_result: str | None = None
+    raw_result_form: int | None = None
     result: str | None = None
     truncated: bool = False
     notes: str | None = None
@@ -57,6 +59,7 @@ class Opening(State, kw_only=True):
     attempt_of: str | None
     context_keys: str | None
     raw_arguments: str
+    raw_arguments_form: int | None
     arguments: str | None
     precheck: str | None
     key: str | None
@@ -64,9 +67,10 @@ class Opening(State, kw_only=True):
     likeness: str | None
 
 
-_IDS = ("id", "parent", "attempt_of")
+_IDS = ("id", "parent", "attempt_of", "key", "fingerprint")
 _TYPES: dict[Any, str] = {str: "text", int: "bigint", float: "float8", bool: "bool"}
 _TYPES |= {kind | None: name for kind, name in _TYPES.items()}
+_encoder = json.Encoder()
 
 
 def as_table(record: type[State], parameter: str) -> str:
@@ -78,14 +82,14 @@ def as_table(record: type[State], parameter: str) -> str:
     return f"(SELECT {', '.join(columns)} FROM unnest(string_to_array({parameter}, chr(10))::jsonb[]) AS item)"
 
 
-def as_json(records: Iterable[State]) -> bytes:
+def as_json(records: Collection[State]) -> bytes:
     """One line for each record. A single JSON array could exceed jsonb's limit of 256 MB."""
-    return b"\n".join([_line(structs.astuple(record)) for record in records])
+    # jsonb refuses NUL and lone surrogates even as escapes, so the rare record that has one is made storable first.
+    with suppress(UnicodeEncodeError):
+        if b"\\u0000" not in (lines := _encoder.encode_lines(records)):
+            return lines[:-1]
+    return _encoder.encode_lines(map(_storable, records))[:-1]
 
 
-def _line(row: tuple[Any, ...]) -> bytes:
-    """jsonb refuses NUL and lone surrogates even as \\u escapes, so those are made storable first."""
-    text = jsontext.encode(row)
-    if b"\\u" not in text:
-        return text
-    return jsontext.encode([jsontext.storable(value) if isinstance(value, str) else value for value in row])
+def _storable(record: State) -> list[Any]:
+    return [jsontext.storable(value) if isinstance(value, str) else value for value in structs.astuple(record)]

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 
+from agents_app.call_log.tables import CALLS, ENDED, KEYS, OPEN
 from agents_app.call_log.writing.records import Opening, State, as_table
-from agents_app.models import Call, Memo
+from agents_app.models import Memo
 from skills_app.core.calls.lifecycle import Event, sources
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
 from skills_app.models import AuditRecord, Store
 
 LOOP_FAILURES = 3
 LOOP_PAUSE_S = 60
-
-CALLS = Call._meta.db_table
+# The loop guard reads all of the log only for a conversation whose latest call of the skill, in this time, failed.
+LOOP_GLANCE_S = 86_400
 
 
 def _one_of(values: Iterable[str]) -> str:
@@ -29,34 +30,36 @@ _STATE = {name: f"new.{name}" for name in State.__struct_fields__ if name not in
     "open_until": "now() + make_interval(secs => new.open_s)",
     "finished_at": "CASE WHEN new.wait_s IS NULL THEN now() END",
 }
-_NOT_FACTS = (*State.__struct_fields__, "at", "seen", "guarded", "memo")
+_NOT_FACTS = (*State.__struct_fields__, "at", "seen", "guarded", "memo", "key", "fingerprint")
 _OPENING = {"id": "new.id", "at": "to_timestamp(new.at)"} | _STATE
 _OPENING |= {f'"{name}"': f'new."{name}"' for name in Opening.__struct_fields__ if name not in _NOT_FACTS}
 _CHANGES = _STATE | {"confirmation": "coalesce(new.confirmation, call.confirmation)"}
 _SET_STATE = ", ".join(f"{column} = {value}" for column, value in _CHANGES.items())
 
-# Whether this skill's last few calls in the conversation all failed. Calls that asked the user, are waiting or were
-# declined, and calls that were told when to come back, are skipped: they neither count as failures nor reset the count.
+# This skill's calls in the conversation. Calls that asked the user, are waiting or were declined, and calls that were
+# told when to come back, are skipped: they neither count as failures nor reset the count.
+_PAST = f"""
+    FROM {ENDED} AS past
+    WHERE past.conversation <> '' AND past.conversation = new.conversation AND past.skill = new.skill
+        AND past.agent = new.agent AND past.status IN ('ok', 'failed', 'unknown', 'rejected')
+        AND {is_experiment("past.channel")} = {is_experiment("new.channel")}
+        AND past.error_code NOT IN ('LOOP_DETECTED', 'SKILL_UNAVAILABLE')
+        AND strpos(coalesce(past.error, ''), '"retry_after":') = 0
+"""
+_JUST_FAILED = f"SELECT status <> 'ok' {_PAST} AND past.id >= $4::uuid ORDER BY past.id DESC LIMIT 1"
 _LOOPING = f"""
     SELECT count(*) FILTER (WHERE status <> 'ok') = {LOOP_FAILURES}
         AND max(finished_at) > now() - interval '{LOOP_PAUSE_S} seconds'
-    FROM (
-        SELECT status, finished_at FROM {CALLS} AS past
-        WHERE past.conversation <> '' AND past.conversation = new.conversation AND past.skill = new.skill
-            AND past.agent = new.agent AND past.status IN ('ok', 'failed', 'unknown', 'rejected')
-            AND {is_experiment("past.channel")} = {is_experiment("new.channel")}
-            AND past.error_code NOT IN ('LOOP_DETECTED', 'SKILL_UNAVAILABLE')
-            AND strpos(coalesce(past.error, ''), '"retry_after":') = 0
-        ORDER BY past.id DESC LIMIT {LOOP_FAILURES}
-    ) AS latest
+    FROM (SELECT status, finished_at {_PAST} ORDER BY past.id DESC LIMIT {LOOP_FAILURES}) AS latest
 """
 _HAS_MEMO = f"SELECT expires_at > now() FROM {Memo._meta.db_table} AS memo WHERE memo.key = new.memo"
 _ALREADY_WAITING = f"""
-    SELECT true FROM {CALLS} AS held
+    SELECT true FROM {OPEN} AS held
     WHERE held.likeness = new.likeness AND held.status = 'awaiting_confirmation' LIMIT 1
 """
 
-# Inserts the new calls in $1, and stores the results in $2. $3 is the number of results.
+# Inserts the new calls in $1, and stores the results in $2. $3 is the number of results, and $4 the
+# first id at which the loop guard glances. A result moves its row out of the open calls and into the log.
 #
 # Before a call runs, the insert of its row also checks that nothing has changed in the store since this worker loaded
 # its snapshot (`seen`). So a call obeys the latest change without a query of its own. Rows are inserted in the order of
@@ -71,19 +74,25 @@ WRITE = f"""
             WHEN new.memo IS NOT NULL AND ({_HAS_MEMO}) THEN 'unmasked'
             WHEN new.likeness IS NOT NULL AND ({_ALREADY_WAITING}) THEN 'repeated'
             WHEN NOT new.guarded THEN NULL
+            WHEN ({_JUST_FAILED}) IS NOT TRUE THEN NULL
             WHEN ({_LOOPING}) THEN 'looping'
         END AS cause
         FROM {Store._meta.db_table} AS store, {as_table(Opening, "$1")} AS new
+    ), claimed AS (
+        INSERT INTO {KEYS} (key, fingerprint, call)
+        SELECT key, fingerprint, id FROM judged WHERE cause IS NULL AND key IS NOT NULL ORDER BY key
+        ON CONFLICT DO NOTHING
+        RETURNING call
     ), opened AS (
         INSERT INTO {CALLS} ({", ".join(_OPENING)})
-        SELECT {", ".join(_OPENING.values())} FROM judged AS new WHERE cause IS NULL ORDER BY coalesce(key, likeness)
+        SELECT {", ".join(_OPENING.values())} FROM judged AS new
+        WHERE cause IS NULL AND (key IS NULL OR id IN (SELECT call FROM claimed)) ORDER BY likeness
         ON CONFLICT DO NOTHING
         RETURNING id
     ), finished AS (
         UPDATE {CALLS} AS call SET {_SET_STATE}
         FROM {as_table(State, "$2")} AS new
-        -- Not `status IN`: Postgres might then use the index on status, which is full of dead rows, instead of the id.
-        WHERE call.id = new.id AND array_position(ARRAY{sorted(map(str, sources(Event.RESULT)))}, call.status) > 0
+        WHERE call.id = new.id AND call.deadline IS NOT NULL AND call.status IN {_one_of(sources(Event.RESULT))}
         RETURNING call.id
     )
     SELECT id::text, coalesce(cause, 'repeated') AS cause, revision
@@ -104,7 +113,9 @@ ABANDON = f"DELETE FROM {CALLS} WHERE id = ANY(string_to_array($1, ',')::uuid[])
 REPLACE = f"UPDATE {CALLS} AS call SET {_SET_STATE} FROM {as_table(State, '%s')} AS new WHERE call.id = new.id"
 
 # Gives a client-run call its result, if it still waits for one.
-REPORT = f"{REPLACE} AND call.status IN {_one_of(sources(Event.REPORT))} RETURNING call.id"
+REPORT = f"""
+    {REPLACE} AND call.deadline IS NOT NULL AND call.status IN {_one_of(sources(Event.REPORT))} RETURNING call.id
+"""
 
 # Decides a held call, unless it has changed since it was read (every write changes `sealed`). `decided_by` keeps the
 # first person who decided. An operator's decision gets its audit record in the same statement.
@@ -113,7 +124,7 @@ DECIDE = f"""
         UPDATE {CALLS} AS call SET {_SET_STATE}, decided_by = coalesce(nullif(call.decided_by, ''), %(by)s)
         FROM {as_table(State, "%(row)s")} AS new
         WHERE call.id = %(id)s AND call.status IN {_one_of(sources(Event.DECISION))}
-            AND call.sealed = %(sealed)s AND call.deadline > now()
+            AND call.sealed = %(sealed)s AND call.deadline IS NOT NULL AND call.deadline > now()
         RETURNING call.id, call.skill
     ), audited AS (
         INSERT INTO {AuditRecord._meta.db_table} (at, actor, action, skill, target, before, after)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from psycopg.rows import tuple_row
 
 from agents_app import database
 from agents_app.background import chores
+from agents_app.call_log import tables
+from agents_app.call_log.ids import new_id
 from agents_app.call_log.writing import statements
 from agents_app.call_log.writing.records import Opening, State, as_json
 
@@ -154,8 +157,13 @@ class CallLog:
 
     async def _run(self, opening: list[Opening], finishing: Collection[State], results: bytes) -> dict[str, Declined]:
         assert self._cursor is not None
-        parameters = [as_json(opening).decode(), results.decode(), str(len(finishing))]
-        await self._cursor.execute(statements.WRITE, parameters, prepare=True)
+        glance_from = new_id(time.time() - statements.LOOP_GLANCE_S)
+        parameters = [as_json(opening).decode(), results.decode(), str(len(finishing)), glance_from]
+        try:
+            await database.execute(self._cursor, statements.WRITE, parameters, prepare=True)
+        except psycopg.errors.CheckViolation:  # The closing of a partition was interrupted, and never taken up again.
+            await self._cursor.execute(tables.STOP_CLOSING)
+            await database.execute(self._cursor, statements.WRITE, parameters, prepare=True)
         declined = {}
         for ids, cause, revision in await self._cursor.fetchall():
             if cause != "finished":

@@ -11,6 +11,7 @@ from agents_app.routing.index.passages import Passage, passage
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
 
 RECENT_CALLS = 5000
+SEARCHED_CALLS = 50_000  # An agent may send no messages at all, and its whole log must not be read to learn that.
 PER_SKILL = 30
 
 History = dict[str, frozenset[Passage]]  # By the skill's name.
@@ -23,6 +24,8 @@ def read_history(agent: str) -> History:
         .exclude(channel__in=EXPERIMENT_CHANNELS)
         .order_by("-id")
     )
+    if oldest := Call.objects.filter(agent=agent).order_by("-id").values_list("id", flat=True)[SEARCHED_CALLS:].first():
+        calls = calls.filter(id__gt=oldest)
     messages: dict[str, set[str]] = defaultdict(set)
     for skill, message in calls.values_list("skill", "message")[:RECENT_CALLS]:
         if len(messages[skill]) < PER_SKILL and message.strip():

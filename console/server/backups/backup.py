@@ -7,6 +7,7 @@ import os
 import tempfile
 import zlib
 from pathlib import Path
+from typing import LiteralString
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from django.apps import apps
@@ -41,15 +42,16 @@ def read_manifest(archive: ZipFile) -> Manifest:
 
 
 def tables() -> list[str]:
-    """The store's tables. The database may hold other applications' too."""
+    """The store's tables, without their partitions. The database may hold other applications' too."""
     prefixes = tuple(f"{app.label}_" for app in apps.get_app_configs())
     ours = set(connection.introspection.django_table_names())
     return [name for name in connection.introspection.table_names() if name in ours or name.startswith(prefixes)]
 
 
-def copy_statement(table: str, columns: list[str], direction: sql.SQL) -> sql.Composed:
-    names = sql.SQL(", ").join(map(sql.Identifier, columns))
-    return sql.SQL("COPY {} ({}) {}").format(sql.Identifier(table), names, direction)
+def copy_statement(table: str, columns: list[str], template: LiteralString) -> sql.Composed:
+    return sql.SQL(template).format(
+        table=sql.Identifier(table), columns=sql.SQL(", ").join(map(sql.Identifier, columns))
+    )
 
 
 def write(path: Path) -> None:
@@ -103,7 +105,8 @@ def columns(table: str) -> list[str]:
 def _copy_out(archive: ZipFile, table: str, columns: list[str]) -> None:
     with (
         connection.cursor() as cursor,
-        cursor.copy(copy_statement(table, columns, sql.SQL("TO STDOUT"))) as rows,
+        # A partitioned table can be copied only through a query.
+        cursor.copy(copy_statement(table, columns, "COPY (SELECT {columns} FROM {table}) TO STDOUT")) as rows,
         archive.open(table, "w", force_zip64=True) as entry,
     ):
         piece = bytearray()

@@ -13,11 +13,10 @@ from django.core.management import CommandError
 from django.db import DataError, IntegrityError, OperationalError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
-from psycopg import sql
 
 from agents_app.agents.sign_in import lifecycle as sign_ins
 from agents_app.call_log import sweeper
-from agents_app.models import Call
+from agents_app.call_log.tables import CALLS, KEYS
 from console.server.backups import backup
 from console.server.backups.backup import Manifest
 from console.server.backups.withdrawals import Withdrawals
@@ -107,16 +106,19 @@ def _keep_actions() -> None:
 
     A restore does not undo what those calls did in other systems, so a retry must still be recognised.
     """
-    calls, columns = Call._meta.db_table, _listed(backup.columns(Call._meta.db_table))
+    columns = _listed(backup.columns(CALLS))
     _execute(f"""
-        CREATE TEMP VIEW kept AS SELECT * FROM {calls} WHERE is_action OR key IS NOT NULL
-        UNION ALL SELECT * FROM {calls}
-        WHERE NOT is_action AND key IS NULL AND parent IN (SELECT id FROM {calls} WHERE is_action);
-        DELETE FROM pg_temp.{calls} WHERE id IN (SELECT id FROM pg_temp.kept);
-        -- These columns are unique, and a call that is kept may now have the same value as one in the backup.
-        UPDATE pg_temp.{calls} SET key = NULL, fingerprint = NULL WHERE key IN (SELECT key FROM pg_temp.kept);
-        UPDATE pg_temp.{calls} SET likeness = NULL WHERE likeness IS NOT NULL;
-        INSERT INTO pg_temp.{calls} ({columns}) SELECT {columns} FROM pg_temp.kept
+        CREATE TEMP VIEW kept AS SELECT * FROM {CALLS} WHERE id IN (
+            SELECT id FROM {CALLS} WHERE is_action UNION SELECT call FROM {KEYS}
+            UNION SELECT id FROM {CALLS} WHERE parent IN (SELECT id FROM {CALLS} WHERE is_action)
+        );
+        DELETE FROM pg_temp.{CALLS} WHERE id IN (SELECT id FROM pg_temp.kept);
+        -- Likeness and keys are unique, and a call that is kept may now have the same one as a call in the backup.
+        UPDATE pg_temp.{CALLS} SET likeness = NULL WHERE likeness IS NOT NULL;
+        INSERT INTO pg_temp.{CALLS} ({columns}) SELECT {columns} FROM pg_temp.kept;
+        DELETE FROM pg_temp.{KEYS} WHERE key IN (SELECT key FROM {KEYS});
+        DELETE FROM pg_temp.{KEYS} WHERE call IN (SELECT id FROM pg_temp.kept);
+        INSERT INTO pg_temp.{KEYS} (key, fingerprint, call) SELECT key, fingerprint, call FROM {KEYS}
     """)
 
 
@@ -149,7 +151,7 @@ def _lock_tables(tables: list[str]) -> None:
 
 
 def _copy_in(archive: ZipFile, table: str, columns: list[str]) -> None:
-    statement = backup.copy_statement(table, columns, sql.SQL("FROM STDIN"))
+    statement = backup.copy_statement(table, columns, "COPY {table} ({columns}) FROM STDIN")
     with connection.cursor() as cursor, cursor.copy(statement) as rows, archive.open(table) as entry:
         while piece := entry.read(backup.PIECE_BYTES):
             rows.write(piece)

@@ -1,0 +1,43 @@
+"""Keeps rollups only as fine as the charts that still show them."""
+
+from datetime import timedelta
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from agents_app.call_log.statistics.periods import round_down
+from agents_app.models.rollups import HOUR, MINUTE, Rollup, RollupHorizon
+from skills_app.core.statistics.figures import COUNTS
+from skills_app.core.statistics.latency import EDGES_MS
+
+MINUTES_KEPT = timedelta(days=2)
+# Only the chart of a year looks further back, and its slots are whole days.
+HOURS_KEPT = timedelta(days=32)
+_DAY = timedelta(days=1)
+_ROLLUPS = Rollup._meta.db_table
+
+# Adds the later hours of one day to its first hour.
+_MERGE = f"""
+    WITH later AS (
+        DELETE FROM {_ROLLUPS} WHERE seconds = {HOUR} AND start > %(day)s AND start < %(next_day)s RETURNING *
+    )
+    INSERT INTO {_ROLLUPS} AS old (skill, version, seconds, start, {", ".join(COUNTS)}, latency)
+    SELECT skill, version, seconds, %(day)s, {", ".join(f"sum({name})" for name in COUNTS)},
+        ARRAY[{", ".join(f"sum(latency[{n + 1}])" for n in range(len(EDGES_MS)))}]
+    FROM later GROUP BY skill, version, seconds
+    ON CONFLICT (skill, seconds, start, version) DO UPDATE SET
+        {", ".join(f"{name} = old.{name} + excluded.{name}" for name in COUNTS)},
+        latency = ARRAY(SELECT had + more FROM unnest(old.latency, excluded.latency) AS bucket (had, more))
+"""
+
+
+def compact() -> None:
+    now = timezone.now()
+    Rollup.objects.filter(seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
+    old = Rollup.objects.filter(seconds=HOUR, start__lt=round_down(now - HOURS_KEPT, 24 * HOUR))
+    with timezone.override("UTC"):
+        days = list(old.exclude(start__hour=0).datetimes("start", "day"))
+    for day in days:
+        with transaction.atomic(), connection.cursor() as cursor:
+            RollupHorizon.objects.select_for_update().first()  # Counting may write the same rows, so they take turns.
+            cursor.execute(_MERGE, {"day": day, "next_day": day + _DAY})

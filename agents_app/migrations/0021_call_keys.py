@@ -1,0 +1,25 @@
+from django.db import migrations, models
+
+MOVE_KEYS = """
+    INSERT INTO agents_app_callkey (key, fingerprint, call)
+    SELECT key::uuid, fingerprint::uuid, id FROM agents_app_call WHERE key IS NOT NULL ORDER BY 1
+"""
+
+
+class Migration(migrations.Migration):
+    dependencies = [("agents_app", "0020_payloads_once")]
+
+    operations = [
+        migrations.CreateModel(
+            name="CallKey",
+            fields=[
+                ("key", models.UUIDField(primary_key=True, serialize=False)),
+                ("fingerprint", models.UUIDField()),
+                ("call", models.UUIDField(db_index=True)),
+            ],
+        ),
+        migrations.RunSQL(MOVE_KEYS),
+        migrations.RemoveConstraint("call", "call_by_key"),
+        migrations.RemoveField("call", "key"),
+        migrations.RemoveField("call", "fingerprint"),
+    ]

@@ -1,0 +1,68 @@
+"""How a call's row avoids holding the same thing twice. Through the ORM, every column still reads as if it were whole.
+
+Raw arguments and raw results mostly repeat the parsed ones. The repeated part is then replaced by a gap, and a second
+column, the form, says how the parsed text is spelled there. Postgres fills the gap, so a search sees the whole text.
+"""
+
+from typing import Any
+
+from django.db import models
+from django.db.models.expressions import Col
+
+from skills_app.core.values import jsontext
+from skills_app.models.fields import JSONText
+
+PASSED = ""
+"""Stored for a precheck that passed with no repairs."""
+
+_GAP = "\x01"
+_SAME, _SPACED, _UNQUOTED = 1, 2, 3
+# Stored rows depend on these, so they can never change.
+_SPACING = ((",", ", "), (",  ", ", "), ('":', '": '))
+
+
+def without_repeat(raw: str, parsed: str | None) -> tuple[str, int | None]:
+    """What to store for this raw text, and its form. With no form, the raw text is stored whole."""
+    if raw == parsed:
+        return _GAP, _SAME
+    if not parsed or _GAP in raw:
+        return raw, None
+    if parsed in raw:
+        return raw.replace(parsed, _GAP), _SAME
+    if parsed.startswith('"'):
+        # Postgres cannot unquote NUL or a lone surrogate.
+        form, spelled = _UNQUOTED, "" if "\\u" in parsed else jsontext.reread(parsed)
+    else:
+        form, spelled = _SPACED, parsed
+        for old, new in _SPACING:
+            spelled = spelled.replace(old, new)
+    return (raw.replace(spelled, _GAP), form) if spelled and spelled in raw else (raw, None)
+
+
+def whole(column: str, table: str = "") -> str:
+    """SQL for the whole text of `raw_arguments` or `raw_result`."""
+    prefix = f"{table}." if table else ""
+    raw, form, parsed = prefix + column, f"{prefix}{column}_form", prefix + column.removeprefix("raw_")
+    spaced = parsed
+    for old, new in _SPACING:
+        spaced = f"replace({spaced}, '{old}', '{new}')"
+    spellings = {_SAME: parsed, _SPACED: spaced, _UNQUOTED: f"{parsed}::json #>> ARRAY[]::text[]"}
+    cases = (f"WHEN {number} THEN replace({raw}, chr({ord(_GAP)}), {text})" for number, text in spellings.items())
+    return f"(CASE {form} {' '.join(cases)} ELSE {raw} END)"
+
+
+class _Whole(Col):
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        return whole(self.target.column, self.alias and compiler.quote_name_unless_alias(self.alias)), []
+
+
+class RawText(models.TextField):
+    """Read with its gap filled. Whoever writes it, or the parsed column, must write its form too."""
+
+    def get_col(self, alias: str, output_field: Any = None) -> Col:
+        return _Whole(alias, self, output_field)
+
+
+class Precheck(JSONText):
+    def from_db_value(self, value: str | None, *_: Any) -> Any:
+        return {"verdict": "passed", "repairs": [], "problems": []} if value == PASSED else super().from_db_value(value)
