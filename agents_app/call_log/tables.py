@@ -27,19 +27,21 @@ KEYS = CallKey._meta.db_table
 CLOSING = "call_closing"
 STOP_CLOSING = f"ALTER TABLE {LATEST} DROP CONSTRAINT IF EXISTS {CLOSING}"
 
+_MOVES_FOLLOWED = 20
 _VACUUM_AFTER_ROWS = 5000
 _SHRINK_FROM_BYTES = 32 << 20
 
 
 def following_moves(write: Callable[[], T]) -> T:
     """Lock, change or delete calls that may be ending. Postgres refuses that if a row moves meanwhile, so try again."""
-    while True:
+    write = transaction.atomic(write)
+    for _ in range(_MOVES_FOLLOWED):
         try:
-            with transaction.atomic():
-                return write()
+            return write()
         except OperationalError as error:
             if not isinstance(error.__cause__, SerializationFailure):
                 raise
+    return write()
 
 
 def vacuum_open_calls() -> None:

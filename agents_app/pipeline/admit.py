@@ -7,7 +7,8 @@ from msgspec import Struct, structs
 
 from agents_app import database
 from agents_app.call_log.ids import new_id
-from agents_app.call_log.writing.statements import CALLS, is_experiment
+from agents_app.call_log.tables import CALLS
+from agents_app.call_log.writing.statements import is_experiment
 from agents_app.pipeline import access, confirmation, errors, masking
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope, go_ahead

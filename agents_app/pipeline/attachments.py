@@ -10,7 +10,7 @@ from msgspec import structs
 
 from agents_app import database
 from agents_app.background import chores
-from agents_app.call_log.writing.statements import CALLS
+from agents_app.call_log.tables import CALLS
 from agents_app.models import Attachment, ResultReader
 from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.pipeline.values import CheckedCall

@@ -1,7 +1,7 @@
 """What an application says about a call's result. Bad feedback counts against a rollout's candidate."""
 
 from agents_app import database
-from agents_app.call_log.writing.statements import CALLS
+from agents_app.call_log.tables import CALLS
 from agents_app.pipeline import glances, masking, stored
 from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.request import CallRequest

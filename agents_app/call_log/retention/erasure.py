@@ -117,7 +117,7 @@ def repeat(erasures: Iterable[Erasure]) -> None:
 def keep_erased(before: Call) -> None:
     """Call this after writing a late answer. If the row was a stub, it becomes one again, with the new status."""
     if before.precheck is None:  # Only a stub has no precheck.
-        _leave_stub(before.id)
+        following_moves(partial(_leave_stub, before.id))
 
 
 def _is_searchable(user: str) -> bool:

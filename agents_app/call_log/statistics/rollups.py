@@ -19,7 +19,8 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app.call_log.ids import first_id
-from agents_app.call_log.writing.statements import CALLS, is_experiment
+from agents_app.call_log.tables import CALLS
+from agents_app.call_log.writing.statements import is_experiment
 from agents_app.models import Agent, Call
 from agents_app.models.rollups import HOUR, MINUTE, ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
 from skills_app.core.statistics.figures import COUNTS, OUTCOMES

@@ -167,7 +167,8 @@ def test_a_retry_after_an_erasure_does_not_run_the_action_again(server, api, age
 
 def test_an_action_in_flight_leaves_a_stub_that_takes_only_a_status(server, api, unique, add_row):
     user = unique("user")
-    call_id = add_row("pay", user=user, status="running", is_action=True, key=unique("key"), precheck="{}")
+    call_id = add_row("pay", user=user, status="running", is_action=True, precheck="{}")
+    server.sql("INSERT INTO agents_app_callkey VALUES (gen_random_uuid(), gen_random_uuid(), %s)", [call_id])
     expect(api.post("/erasures", json={"user": user}))
     assert expect(api.get(f"/calls/{call_id}"))["status"] == "unknown"
 

@@ -21,12 +21,13 @@ def upset(server, agent, cleanup):
 
     def arrange(deed, write, moment, times):
         cleanup.callback(server.sql, f"DROP FUNCTION {name} CASCADE; DROP SEQUENCE {name}")
+        row = "OLD" if write == "DELETE" else "NEW"  # A result deletes its row from the open calls.
         server.sql(f"""
             CREATE SEQUENCE {name};
             CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$
                 BEGIN IF nextval('{name}') <= {times} THEN {deed}; END IF; RETURN NULL; END $$;
             CREATE CONSTRAINT TRIGGER {name} AFTER {write} ON agents_app_call DEFERRABLE INITIALLY {moment}
-                FOR EACH ROW WHEN (NEW.agent = '{agent.name}') EXECUTE FUNCTION {name}()
+                FOR EACH ROW WHEN ({row}.agent = '{agent.name}') EXECUTE FUNCTION {name}()
         """)
 
     return arrange
@@ -46,7 +47,7 @@ def test_a_call_whose_row_is_not_committed_does_not_run(server, agent, pay, down
 
 @pytest.mark.parametrize("moment", ["IMMEDIATE", "DEFERRED"])
 def test_a_result_that_is_not_committed_is_written_again(server, agent, pay, downstream, upset, wait_until, moment):
-    upset(DIE, "UPDATE", moment, times=3)
+    upset(DIE, "DELETE", moment, times=3)
     assert agent.call(pay)["status"] == "ok"
     wait_until(lambda: statuses(server, agent) != ["running"])
     assert (len(downstream.requests), statuses(server, agent)) == (1, ["ok"])
@@ -115,7 +116,7 @@ asyncio.run(main())
 def test_results_that_together_outgrow_one_statement_are_all_written(server, agent, make_skill):
     calls = [{"id": str(n), "function": {"name": skill}} for skill in [make_skill()] for n in range(40)]
     ids = [call["call_id"] for call in expect(agent.post("/calls/batch", json={"tool_calls": calls}))["calls"]]
-    server.sql("UPDATE agents_app_call SET status = 'running', deadline = NULL WHERE agent = %s", [agent.name])
+    server.sql("UPDATE agents_app_call SET status = 'running', deadline = 'infinity' WHERE agent = %s", [agent.name])
     server.python(f"""
 import asyncio
 from agents_app import database

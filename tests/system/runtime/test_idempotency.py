@@ -89,7 +89,8 @@ def test_a_key_is_forgotten_after_seven_days(server, agent, pay, downstream, wai
     eight_days_ms = 8 * 86_400_000
     older = f"{int(call_id.replace('-', '')[:12], 16) - eight_days_ms:012x}{call_id.replace('-', '')[12:]}"
     server.sql("UPDATE agents_app_call SET id = %s WHERE id = %s", [older, call_id])
-    wait_until(lambda: server.sql("SELECT 1 FROM agents_app_call WHERE id = %s AND sealed IS NULL", [older]))
+    assert server.sql("UPDATE agents_app_callkey SET call = %s WHERE call = %s RETURNING 1", [older, call_id])
+    wait_until(lambda: not server.sql("SELECT 1 FROM agents_app_callkey WHERE call = %s", [older]))
     agent.call(name, headers=KEY)
     assert len(downstream.requests) == 2
 
