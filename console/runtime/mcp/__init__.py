@@ -10,7 +10,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from console.runtime.callers import Who, authenticate, identify
-from console.runtime.http import header, json_response, read_json
+from console.runtime.http import json_response, read_json
 from console.runtime.mcp import people
 from skills_app.connections.client import load
 from skills_app.core.errors import Forbidden, Refusal
@@ -23,7 +23,9 @@ _PARSE_ERROR, _SERVER_ERROR = -32700, -32000
 async def mcp(request: Request) -> ASGIApp:
     for_people = "agent" in request.path_params
     try:
-        _check_origin(header(request, b"origin"))
+        for name, origin in request.scope["headers"]:
+            if name == b"origin":
+                _check_origin(origin.decode("latin-1"))
         if for_people:
             caller = await people.signed_in_caller(request)
         else:
@@ -43,8 +45,6 @@ async def mcp(request: Request) -> ASGIApp:
 
 
 def _check_origin(origin: str) -> None:
-    if not origin:
-        return
     try:
         given, own = urlsplit(origin.lower()), urlsplit(settings.PUBLIC_URL.lower())
         allowed = given[:2] == own[:2] or given.hostname in ("localhost", "127.0.0.1", "::1")

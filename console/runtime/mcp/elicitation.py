@@ -96,7 +96,6 @@ async def ask_in_stream(answer: Answer, caller: Caller, request: dict[str, Any])
         with contextlib.suppress(Unavailable):
             answer = await pipeline.lookup(answer.call_id, caller)
     result = tools.result(answer, caller, request["params"]["name"])
-    del result["resultType"]
     yield _event({"id": request["id"], "result": result})
 
 
