@@ -1,7 +1,6 @@
-"""Lists and calls beside FastMCP and Unleash, in one alternating run, with auth, precheck and the log on."""
+"""Lists and calls beside MCP Toolbox and FastMCP, in one alternating run, with auth, precheck and the log on."""
 
 import argparse
-import shutil
 import statistics
 from contextlib import ExitStack
 
@@ -12,14 +11,9 @@ from tests.harness.server import Server
 MCP_REVISION = "2026-07-28"
 LAST, SKILL = catalogue.name(29), catalogue.name(0)
 
-# Ours, the peer's, and the ratio that we aim for.
-CONTESTS = [
-    ("List, REST", "Unleash", 10),
-    ("List, REST", "FastMCP list", 25),
-    ("Call, REST", "FastMCP call", 3),
-    ("List, MCP", "FastMCP list", 3),
-    ("Call, MCP", "FastMCP call", 2),
-]
+# The ratio to Toolbox that we aim for.
+TARGETS = {"list": 2, "call": 1}
+CONNECTIONS = 32
 
 
 def mcp(url, key, method, expect, **params):
@@ -31,6 +25,7 @@ def mcp(url, key, method, expect, **params):
         "X-User-Id": "user-$n",
     }
     meta = {"io.modelcontextprotocol/protocolVersion": MCP_REVISION, "io.modelcontextprotocol/clientCapabilities": {}}
+    meta["io.modelcontextprotocol/clientInfo"] = {"name": "bench", "version": "1"}
     body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": meta}}
     return Target(url, "/mcp", expect, headers | ({"Mcp-Name": params["name"]} if params else {}), body)
 
@@ -40,47 +35,49 @@ def targets(stack):
     key, fastmcp = catalogue.stock(server, downstream).key, stack.enter_context(rivals.fastmcp(downstream))
     auth, call = {"Authorization": f"Bearer {key}"}, {"name": SKILL, "arguments": catalogue.ARGUMENTS}
     body = {"skill": SKILL, "arguments": catalogue.ARGUMENTS, "user": "user-$n", "id": "call_$n"}
+    toolbox = stack.enter_context(rivals.toolbox(downstream))
     # No peer runs right after our calls, since counting them into the statistics would then slow the peer.
     found = {
+        "Toolbox list": mcp(toolbox, rivals.KEY, "tools/list", LAST),
+        "Toolbox call": mcp(toolbox, rivals.KEY, "tools/call", "shipped", **call),
         "FastMCP list": mcp(fastmcp, rivals.KEY, "tools/list", LAST),
         "FastMCP call": mcp(fastmcp, rivals.KEY, "tools/call", "shipped", **call),
-        "Call, REST": Target(server.url, "/runtime/v1/calls", "shipped", auth, body),
-        "Call, MCP": mcp(server.url, key, "tools/call", "shipped", **call),
-        "List, MCP": mcp(server.url, key, "tools/list", LAST),
-        "List, REST": Target(server.url, "/runtime/v1/tools?user=user-$n", LAST, auth),
+        "REST call": Target(server.url, "/runtime/v1/calls", "shipped", auth, body),
+        "MCP call": mcp(server.url, key, "tools/call", "shipped", **call),
+        "MCP list": mcp(server.url, key, "tools/list", LAST),
+        "REST list": Target(server.url, "/runtime/v1/tools?user=user-$n", LAST, auth),
     }
-    if shutil.which("npm"):
-        url, token = stack.enter_context(rivals.unleash())
-        found["Unleash"] = Target(url, "/api/client/features", LAST, {"Authorization": token})
     return server, downstream, found
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=10)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=4)
+    parser.add_argument("--runs", type=int, default=4)
     options = parser.parse_args()
-    need("wrk", "nginx")
+    need("wrk", "nginx", "npm")
     with ExitStack() as stack:
         server, downstream, contestants = targets(stack)
         for target in contestants.values():
             load(target, 2)
         rounds = [
-            {name: load(target, options.seconds) for name, target in contestants.items()} for _ in range(options.runs)
+            {name: load(target, options.seconds, CONNECTIONS) for name, target in contestants.items()}
+            for _ in range(options.runs)
         ]
-        alone = load(contestants["Call, REST"], options.seconds, connections=1).p50_ms
+        alone = load(contestants["REST call"], options.seconds, connections=1).p50_ms
         direct = load(Target(downstream, "/", "shipped"), 1, connections=1).p50_ms
         (log,) = server.sql("SELECT count(*) FROM agents_app_call WHERE status = 'ok'")
 
     rate = {name: statistics.median(each[name].per_second for each in rounds) for name in contestants}
-    print("| Requests/s | Ours | Peer | | Ratio | Target |\n|---|--:|---|--:|--:|--:|")
-    for ours, peer, target in CONTESTS:
-        if peer in rate:
-            ratio = rate[ours] / rate[peer]
-            print(f"| {ours} | {rate[ours]:,.0f} | {peer} | {rate[peer]:,.0f} | {ratio:.1f} | {target} |")
-    if "Unleash" not in rate:
-        print("\nUnleash was left out, since npm was not found.")
-    answered = sum(each[name].answers for each in rounds for name in ("Call, REST", "Call, MCP"))
+    print("| Requests/s | Ours | Toolbox | Ratio | Target | FastMCP | Ratio |\n|---|--:|--:|--:|--:|--:|--:|")
+    for kind, target in TARGETS.items():
+        toolbox, fastmcp = rate[f"Toolbox {kind}"], rate[f"FastMCP {kind}"]
+        for name in (f"REST {kind}", f"MCP {kind}"):
+            cells = (
+                f"{toolbox:,.0f} | {rate[name] / toolbox:.2f} | {target} | {fastmcp:,.0f} | {rate[name] / fastmcp:.1f}"
+            )
+            print(f"| {name} | {rate[name]:,.0f} | {cells} |")
+    answered = sum(each[name].answers for each in rounds for name in ("REST call", "MCP call"))
     print(f"\nOn one connection a call takes {alone - direct:.2f} ms more than the downstream, at the median.")
     print(f"The log holds {log['count']:,} finished calls; {answered:,} were answered in the timed runs.")
     assert log["count"] >= answered

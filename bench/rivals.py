@@ -1,7 +1,8 @@
-"""FastMCP and Unleash, each installed in a folder of its own and bound to loopback."""
+"""Google's MCP Toolbox and FastMCP, each installed in a folder of its own and bound to loopback."""
 
 import json
 import os
+import platform
 import secrets
 import subprocess
 import sys
@@ -10,15 +11,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
-import psycopg
+import yaml
 from platformdirs import user_cache_path
 
 from bench import catalogue
 from bench.load import listening
-from tests.harness.services import ExternalPostgres, free_port
-from tests.harness.waiting import wait_until
+from tests.harness.services import free_port
 
 FOLDER = user_cache_path("agent-skills-bench")
+TOOLBOX = f"@toolbox-sdk/server-{sys.platform}-{'x64' if platform.machine() == 'x86_64' else 'arm64'}"
 KEY = secrets.token_hex(16)
 
 _FASTMCP_APP = """
@@ -62,38 +63,32 @@ def fastmcp(downstream):
 
 
 @contextmanager
-def unleash():
-    """Yields its URL and a backend token, once it holds 200 flags with a gradual rollout each."""
-    main = FOLDER / "unleash/node_modules/unleash-server/dist/server.js"
-    if not main.exists():
-        install = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", FOLDER / "unleash", "unleash-server@7"]
+def toolbox(downstream):
+    """It serves only the 30 tools that our agent sees. It checks no key, and logs nothing."""
+    program = FOLDER / "toolbox/node_modules" / TOOLBOX / "bin/toolbox"
+    if not program.exists():
+        install = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", FOLDER / "toolbox", f"{TOOLBOX}@1.12"]
         subprocess.run(install, check=True)
-    port, admin, backend = free_port(), f"*:*.{KEY}", f"default:development.{KEY}"
-    with ExternalPostgres() as postgres:
-        with psycopg.connect(host=str(postgres.folder), port=postgres.port, user="root", dbname="postgres") as session:
-            session.execute(f"ALTER ROLE root PASSWORD '{KEY}'")
-        environ = os.environ | {
-            "DATABASE_URL": f"postgres://root:{KEY}@127.0.0.1:{postgres.port}/postgres",
-            "DATABASE_SSL_REJECT_UNAUTHORIZED": "false",
-            "HTTP_HOST": "127.0.0.1",
-            "HTTP_PORT": str(port),
-            "NODE_ENV": "production",
-            "CHECK_VERSION": "false",
-            "SEND_TELEMETRY": "false",
-            "INIT_ADMIN_API_TOKENS": admin,
-            "INIT_BACKEND_API_TOKENS": backend,
-        }
-        with listening(["node", main], port, env=environ) as url:
-            _add_flags(url, admin, backend)
-            yield url, backend
-
-
-def _add_flags(url, admin, backend):
-    with httpx2.Client(base_url=f"{url}/api", headers={"Authorization": admin}, timeout=60, trust_env=False) as client:
-        for number in range(200):
-            name, flags = catalogue.name(number), "/admin/projects/default/features"
-            strategy = {"name": "flexibleRollout", "parameters": {"rollout": "50", "groupId": name}}
-            client.post(flags, json={"name": name}).raise_for_status()
-            client.post(f"{flags}/{name}/environments/development/strategies", json=strategy).raise_for_status()
-            client.post(f"{flags}/{name}/environments/development/on").raise_for_status()
-        wait_until(lambda: name in client.get("/client/features", headers={"Authorization": backend}).text)
+    program.chmod(0o755)
+    parameters = [
+        {"name": name, "type": schema["type"], "description": schema["description"]}
+        for name, schema in catalogue.PARAMETERS["properties"].items()
+    ]
+    request = {
+        "kind": "http",
+        "source": "shop",
+        "method": "GET",
+        "pathParams": parameters[:1],
+        "queryParams": parameters[1:],
+    }
+    tools = {
+        catalogue.name(n): request | {"path": f"/{n}/orders/{{{{.order_id}}}}", "description": catalogue.description(n)}
+        for n in range(30)
+    }
+    sources = {"shop": {"kind": "http", "baseUrl": downstream, "allowPrivateNetworks": True}}
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "tools.yaml").write_text(yaml.safe_dump({"sources": sources, "tools": tools}))
+        options = ["--disable-version-check", "--disable-reload", "--log-level", "ERROR"]
+        with listening([program, "--config", "tools.yaml", "--port", str(port), *options], port, cwd=folder) as url:
+            yield url
