@@ -22,6 +22,7 @@ DEBUG = False
 RUN_DIR = environment.run_folder()
 EMBEDDINGS = environment.text("EMBEDDINGS", "ibm-granite/granite-embedding-107m-multilingual")
 MAX_MCP_PROCESSES = environment.count("MAX_MCP_PROCESSES", 32)
+REMOTE_CODE = environment.choice("REMOTE_CODE", "off", "on") == "on"
 METRICS_TOKEN = environment.text("METRICS_TOKEN")
 LOGGING = logs.configuration(
     style=environment.choice("LOG_FORMAT", "text", "json"),

@@ -29,7 +29,7 @@ from skills_app.files.workbooks import is_workbook, sheets_of
 from skills_app.models import Skill
 
 MAX_ARGUMENT_CHARS = 20_000
-_EXPECTATION = ("skill", "arguments", "user")
+EXPECTATION = ("skill", "arguments", "user")
 
 
 class CaseFields(Strict):
@@ -68,7 +68,7 @@ class _Names:
         return written if written in self._exact else self._folded.get(self._fold(written))
 
 
-class _Checker:
+class Checker:
     """Turns fields into an unsaved case. One instance reads the names once, so it serves a whole file."""
 
     def __init__(self, actor: Actor, author: str = "") -> None:
@@ -82,6 +82,14 @@ class _Checker:
         own = Agent.objects.filter(team__in=teams_where(actor, Verb.CHANGE, Thing.TEST_CASE)).order_by("id")
         self.teams = dict(own.values_list("name", "team"))
         """Of each agent that the actor may write cases for."""
+        self._skills, self._agents = _Names(list(self._allowlists)), _Names(list(self.teams))
+
+    def expect(self, skills: Mapping[str, Mapping[str, Any]], agents: Mapping[str, str]) -> None:
+        """Count on skills and agents that are not stored yet: each skill's settings, and each agent's team."""
+        for name, settings in skills.items():
+            if not settings["archived"]:
+                self._allowlists[name] = [spelled_out(entry, settings["team"]) for entry in settings["allowlist"]]
+        self.teams |= agents
         self._skills, self._agents = _Names(list(self._allowlists)), _Names(list(self.teams))
 
     def case(self, data: Mapping[str, Any]) -> TestCase:
@@ -134,7 +142,7 @@ def _fields(case: TestCase) -> dict[str, Any]:
 def create_case(actor: Actor, data: Mapping[str, Any], call_id: UUID | None = None) -> TestCase:
     require(actor, Verb.CHANGE, Thing.TEST_CASE)
     with change(actor, Scope.SKILLS) as edit:
-        case = _Checker(actor).case(data)
+        case = Checker(actor).case(data)
         case.call_id = call_id
         _save(edit, case, "case.create")
     return case
@@ -144,7 +152,7 @@ def update_case(actor: Actor, case_id: int, changes: Mapping[str, Any]) -> TestC
     with change(actor, Scope.SKILLS) as edit:
         old = get_case(actor, case_id)
         require(actor, Verb.CHANGE, old)
-        case = _Checker(actor, old.author).case(_fields(old) | dict(changes))
+        case = Checker(actor, old.author).case(_fields(old) | dict(changes))
         case.id, case.call_id, case.created_at = old.id, old.call_id, old.created_at
         _save(edit, case, "case.update")
     return case
@@ -154,8 +162,12 @@ def delete_case(actor: Actor, case_id: int) -> None:
     with change(actor, Scope.SKILLS) as edit:
         case = get_case(actor, case_id)
         require(actor, Verb.CHANGE, case)
-        edit.record("case.delete", skill=case.skill, target=f"#{case.id}", team=team_of(case))
-        case.delete()
+        remove_case(edit, case)
+
+
+def remove_case(edit: Change, case: TestCase) -> None:
+    edit.record("case.delete", skill=case.skill, target=f"#{case.id}", team=team_of(case))
+    case.delete()
 
 
 def _save(edit: Change, case: TestCase, action: str) -> None:
@@ -194,23 +206,27 @@ def case_from_call(actor: Actor, call_id: UUID, message: str = "") -> TestCase:
 def import_cases(actor: Actor, content: bytes, *, agent: str = "", encoding: str = "") -> Imported:
     """Import the whole file or nothing. `agent` is for rows that name none. A case with a known message is updated."""
     require(actor, Verb.CHANGE, Thing.TEST_CASE)
-    checker = _Checker(actor)
+    checker = Checker(actor)
     cases = _read(checker, content, agent, encoding)
     with change(actor, Scope.SKILLS) as edit:
-        stored = TestCase.objects.in_bulk(list(cases), field_name="digest")
-        changed = [case for case in cases.values() if not _same(case, stored.get(case.digest))]
-        TestCase.objects.bulk_create(
-            changed, batch_size=500, update_conflicts=True, unique_fields=["digest"], update_fields=_EXPECTATION
-        )
-        created = len(cases) - len(stored)
-        imported = Imported(created, len(changed) - created, len(cases) - len(changed))
-        for team in sorted({checker.teams[case.agent] for case in cases.values()}):
-            is_new = [case.digest not in stored for case in changed if checker.teams[case.agent] == team]
-            edit.record("case.import", team=team, after={"created": is_new.count(True), "updated": is_new.count(False)})
+        return store_cases(edit, checker, list(cases.values()))
+
+
+def store_cases(edit: Change, checker: Checker, cases: list[TestCase]) -> Imported:
+    stored = TestCase.objects.in_bulk([case.digest for case in cases], field_name="digest")
+    changed = [case for case in cases if not _same(case, stored.get(case.digest))]
+    TestCase.objects.bulk_create(
+        changed, batch_size=500, update_conflicts=True, unique_fields=["digest"], update_fields=EXPECTATION
+    )
+    created = len(cases) - len(stored)
+    imported = Imported(created, len(changed) - created, len(cases) - len(changed))
+    for team in sorted({checker.teams[case.agent] for case in cases}):
+        is_new = [case.digest not in stored for case in changed if checker.teams[case.agent] == team]
+        edit.record("case.import", team=team, after={"created": is_new.count(True), "updated": is_new.count(False)})
     return imported
 
 
-def _read(checker: _Checker, content: bytes, agent: str, encoding: str) -> dict[str, TestCase]:
+def _read(checker: Checker, content: bytes, agent: str, encoding: str) -> dict[str, TestCase]:
     cases: dict[str, TestCase] = {}
     check_size(content)
     for row in read_sheets(sheets_of(content)) if is_workbook(content) else read_cases(content, encoding):
@@ -225,4 +241,4 @@ def _read(checker: _Checker, content: bytes, agent: str, encoding: str) -> dict[
 
 
 def _same(case: TestCase, other: TestCase | None) -> bool:
-    return other is not None and all(getattr(case, field) == getattr(other, field) for field in _EXPECTATION)
+    return other is not None and all(getattr(case, field) == getattr(other, field) for field in EXPECTATION)

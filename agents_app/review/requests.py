@@ -1,5 +1,7 @@
 """Asking for review, and approving, declining or withdrawing a change request."""
 
+from dataclasses import replace
+
 from django.db.models import QuerySet
 from pydantic import Field
 
@@ -137,7 +139,8 @@ def _author(request: ChangeRequest) -> Actor:
     if request.author_kind != Kind.PERSON:
         return Actor(Kind(request.author_kind), request.author)
     user = find_user(request.author)
-    return Actor.of(user if user and user.date_joined <= request.created_at else None)
+    # A request has code in it only if that came by token, so approving it needs no other way in.
+    return replace(Actor.of(user if user and user.date_joined <= request.created_at else None), uses_token=True)
 
 
 def _close(actor: Actor, request: ChangeRequest, status: str, note: str = "") -> None:

@@ -23,6 +23,7 @@ from skills_app.models import Connection, Skill
 from skills_app.skills.bundles import Files
 from skills_app.skills.drafts import Draft
 from skills_app.skills.references import References
+from skills_app.skills.version_writes import CODE_REFUSED
 
 
 def make_plan(actor: Actor, reading: Reading, options: Options, connections: Sequence[dict[str, Any]] = ()) -> Plan:
@@ -138,9 +139,7 @@ class _Planner:
         files = files_of(item)
         if files and files.is_code:
             if not policy.may(self._actor, Verb.ADD_CODE, item.skill or Thing.SKILL):
-                raise Invalid(
-                    Text("It has an executor.py. Code enters only through agent-skills import on the server.")
-                )
+                raise Invalid(CODE_REFUSED)
             check_python(item)
         return files
 

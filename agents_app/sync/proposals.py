@@ -27,7 +27,7 @@ class Proposer:
         self._names: dict[str, str] = {}
 
     def definition(self, item: Item, fields: dict[str, Any]) -> Definition:
-        steps = (self._definition_of(step["skill"]) for step in _steps(item))
+        steps = (self._definition_of(step["skill"]) for step in steps_of(item))
         return References(step for step in steps if step).parse(fields | {"name": item.name})
 
     def expect(self, item: Item, definition: Definition) -> None:
@@ -47,7 +47,7 @@ class Proposer:
             executor.setdefault("read_only", True)  # Its author has said so, which the default kind does not show.
         if executor.get("type") != "workflow" or {"description", "parameters"} <= fields.keys():
             return {}
-        for step in _steps(item):
+        for step in steps_of(item):
             step["skill"] = self._names.get(step["skill"], step["skill"])
         derived = derived_fields(executor, self._definition_of)
         fields["parameters"] = fields.get("parameters") or derived["parameters"]
@@ -91,7 +91,7 @@ def _executor(item: Item) -> dict[str, Any]:
     return executor if isinstance(executor, dict) else {}
 
 
-def _steps(item: Item) -> list[dict[str, Any]]:
+def steps_of(item: Item) -> list[dict[str, Any]]:
     steps = _executor(item).get("steps")
     listed = steps if isinstance(steps, list) else []
     return [step for step in listed if isinstance(step, dict) and isinstance(step.get("skill"), str)]
@@ -102,7 +102,7 @@ def steps_first(items: list[Item]) -> Iterator[Item]:
     waiting = items
     while waiting:
         ahead = {name for item in waiting for name in (item.name, item.found.original)}
-        blocked = [item for item in waiting if any(step["skill"] in ahead for step in _steps(item))]
+        blocked = [item for item in waiting if any(step["skill"] in ahead for step in steps_of(item))]
         if len(blocked) == len(waiting):
             blocked = []
         held = set(map(id, blocked))

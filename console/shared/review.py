@@ -24,3 +24,8 @@ def page_of(request_id: int) -> str:
 
 def waiting_answer(request_id: int) -> dict[str, Any]:
     return HeldForReview(change_request=WaitingRequest(id=request_id, url=page_of(request_id))).model_dump()
+
+
+def with_waiting_request(report: dict[str, Any]) -> dict[str, Any]:
+    """An apply's report has only the id of its change request, if there is one."""
+    return report | waiting_answer(report["change_request"]) if report["change_request"] else report

@@ -31,6 +31,8 @@ class Actor:
     """`admin`, or a person's role in the default team."""
     other_roles: Mapping[str, str] = field(default_factory=dict, hash=False)
     """A person's role in each other team. A person with no role anywhere has no rights in the console."""
+    uses_token: bool = False
+    """Whether a person acts through the management API, and not in a browser."""
 
     @property
     def roles(self) -> Mapping[str, str]:

@@ -49,6 +49,8 @@ def belonging_to(teams: Collection[str], model: type[Model]) -> Q:
             return Q()
         case "ChangeRequest":
             return Q(teams__overlap=list(teams))
+        case "Folder":  # Its config.yaml has the settings of all its teams.
+            return Q(teams__contained_by=list(teams))
         case "Team":
             return Q(name__in=teams)
     return Q(("__".join([*_OWNER.get(name, ()), "team", "in"]), teams))
@@ -59,7 +61,7 @@ def team_of(row: Any) -> str:
     name = type(row).__name__
     if name == "Team":
         return row.name
-    if name == "ChangeRequest":  # It may have several, and deciding it asks about each.
+    if name in ("ChangeRequest", "Folder"):  # It may have several, and those who need them all ask about each.
         return row.teams[0]
     if name in _OF_NAMED_SKILL or (name == "Call" and row.version):
         return getattr(row, "skill_team", None) or _team_of_named(Skill.objects.all(), row.skill)

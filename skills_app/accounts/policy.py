@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, TypeVar
 
+from django.conf import settings
 from django.db.models import Model, QuerySet
 
 from skills_app.accounts import ownership
@@ -119,7 +120,7 @@ _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
     Thing.CALL: ("Call", "Rollup", "Total", "ArgumentMistake", "Audience"),
     Thing.TEST_CASE: ("TestCase",),
     Thing.EVALUATION: ("Evaluation", "Trial", "Replay", "ReplayedCall", "Improvement", "ImprovementCase"),
-    Thing.IMPORT: ("Import",),
+    Thing.IMPORT: ("Import", "Folder"),
     Thing.UPSTREAM: ("Origin", "Upstream"),
     Thing.CHANGE_REQUEST: ("ChangeRequest",),
     Thing.AUDIT_RECORD: ("AuditRecord",),
@@ -241,6 +242,8 @@ def _person_may(actor: Actor, verb: Verb, thing: Thing | Model, team: str | None
     kind = _kind_of(thing)
     if kind is Thing.OWN_SIGN_IN:
         return verb in (Verb.READ, Verb.CHANGE)
+    if verb is Verb.ADD_CODE:
+        return settings.REMOTE_CODE and actor.role == Role.ADMIN and actor.uses_token
     if actor.role == Role.ADMIN:
         return least_role(verb, kind) is not None
     teams = _teams_with(actor, verb, kind)

@@ -6,13 +6,28 @@ from typing import Any, Literal
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing
 from skills_app.accounts.selectors import get_team
-from skills_app.accounts.teams import TeamSettings
+from skills_app.accounts.teams import TeamSettings, create_team
 from skills_app.changes.change_set import ChangeSet
 from skills_app.changes.transaction import Change
 from skills_app.changes.writes import NamedWrite
 from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.text import Text
 from skills_app.models import Team
+
+
+class CreateTeam(NamedWrite):
+    kind: Literal["create_team"] = "create_team"
+    settings: dict[str, Any] = {}
+
+    thing = Thing.TEAM
+    model = Team
+    creates = True
+
+    def diff(self, teams: Mapping[str, Team]) -> list[FieldChange]:
+        return changed_fields({}, {"name": self.name} | self.settings)
+
+    def apply(self, edit: Change, row: Team | None) -> None:
+        create_team(edit.actor, self.settings | {"name": self.name})
 
 
 class ChangeTeam(NamedWrite):

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text
+from skills_app.core.values.user_files import text_of
 from skills_app.files import variables
 from skills_app.files.documents import Unquoted, read_document, read_settings_yaml, yes_or_no
 
@@ -60,7 +61,7 @@ class SettingsFile:
             self._faults.append(Fault(self.place(path), f"{'.'.join(path)}: {cause}" if path else cause))
 
     def place(self, path: Path) -> str:
-        return f"{self.name}:{line_of(self._nodes, path)}"
+        return f"{self.name}:{line_of(self._nodes, path) or 1}"
 
     @contextmanager
     def blaming(self, path: Path) -> Iterator[None]:
@@ -124,9 +125,18 @@ class SettingsFile:
         return yaml.compose(self.text, yaml.CSafeLoader)
 
 
+def line_in(content: bytes, path: Path, encoding: str) -> int:
+    """Like `line_of`, for a JSON file or the frontmatter of SKILL.md. JSON is YAML too, once it has no tabs."""
+    try:
+        documents = yaml.compose_all(text_of(content, encoding).replace("\t", " "), yaml.SafeLoader)
+        return line_of(next(documents, None), path)
+    except (yaml.YAMLError, Invalid, RecursionError):
+        return 0
+
+
 def line_of(node: yaml.Node | None, path: Path) -> int:
-    """The line of the key at this path, or of the nearest one above it."""
-    line = 1
+    """The line of the key at this path, or of the nearest one above it. 0 if there is none."""
+    line = 0
     for step in path:
         if isinstance(node, yaml.MappingNode):
             children = {key.value: (key, value) for key, value in node.value if isinstance(key, yaml.ScalarNode)}

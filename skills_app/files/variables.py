@@ -1,7 +1,10 @@
 """Variables in config.yaml: `${NAME}`, or `${NAME:-default}`. `$${` stands for the characters `${`."""
 
+import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain, count
+from typing import Any
 
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
@@ -40,5 +43,24 @@ def filled(text: str, variables: Mapping[str, str]) -> str:
     return _VARIABLE.sub(value_of, text)
 
 
-def escaped(text: str) -> str:
-    return text.replace("${", "$${")
+def escaped(value: Any) -> Any:
+    """A JSON value that `filled` gives back as it is now."""
+    if isinstance(value, dict):
+        return {key: escaped(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [escaped(each) for each in value]
+    return value.replace("${", "$${") if isinstance(value, str) else value
+
+
+def is_template(text: str) -> bool:
+    """Whether its value comes from a variable, with no default written beside it."""
+    return bool(names_in(text)) and not any(match["default"] for match in _VARIABLE.finditer(text))
+
+
+def name_for(path: Sequence[str], taken: Collection[str] = ()) -> str:
+    """A variable for a connection's field: ERP_URL for (erp, url), or ERP_X_API_KEY for (erp, headers, X-Api-Key)."""
+    words = [step for index, step in enumerate(path) if index != 1 or step not in ("headers", "env")]
+    if not words[0].isascii() or not words[0][0].isalpha() or re.match(r"(?i)agent.skills", words[0]):
+        words.insert(0, f"C{hashlib.sha256(words[0].encode()).hexdigest()[:4]}")
+    name = "_".join(re.findall(r"[A-Z0-9]+", " ".join(words).upper()))
+    return next(each for each in chain([name], (f"{name}_{number}" for number in count(2))) if each not in taken)

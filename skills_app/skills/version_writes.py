@@ -13,12 +13,17 @@ from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.writes import Batch, SkillWrite
 from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.definition.fields import Definition
+from skills_app.core.text import Text
 from skills_app.core.values.user_files import Executable, with_mode
 from skills_app.models import Skill
 from skills_app.skills.bundles import Files
 from skills_app.skills.drafts import Draft
 from skills_app.skills.editing import add_version
 
+CODE_REFUSED = Text(
+    "It has an executor.py. Code enters only through a command on the server, "
+    "or with an admin's token if the server has AGENT_SKILLS_REMOTE_CODE=on."
+)
 _MAX_SHOWN_BYTES = 100_000
 
 
