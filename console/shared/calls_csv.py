@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import csv
 import io
 import re
@@ -33,6 +34,11 @@ _DERIVED: dict[str, Callable[[Call], object]] = {
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 # Without a byte order mark, Excel reads the file in the system's code page.
 _BOM = "\ufeff"
+# A download holds one page until its reader has taken it. So pages grow or shrink towards this many characters.
+_PAGE_CHARS = 1_000_000
+_FIRST_ROWS, _MOST_ROWS = 20, 1000
+# Building a page keeps Python busy, so a worker builds one at a time, however many downloads there are.
+_building = asyncio.Lock()
 
 
 def download(actor: Actor, filters: CallFilter) -> StreamingHttpResponse:
@@ -46,18 +52,20 @@ def download(actor: Actor, filters: CallFilter) -> StreamingHttpResponse:
 async def _stream(actor: Actor, filters: CallFilter, columns: tuple[str, ...]) -> AsyncIterator[str]:
     """Asynchronous, because under ASGI Django reads a plain iterator to its end before sending any of it."""
     yield _BOM + _lines([("call_id", *columns)])
-    after = ""
+    after, rows = "", _FIRST_ROWS
     while True:
         # `in_thread` gives its database connection back after each page, so a slow download holds none.
-        text, after = await database.in_thread(_page, actor, filters, after, columns)
+        async with _building:
+            text, after = await database.in_thread(_page, actor, filters, after, rows, columns)
+        rows = max(1, min(rows * _PAGE_CHARS // (len(text) + 1), 4 * rows, _MOST_ROWS))
         yield text
         if not after:
             return
 
 
-def _page(actor: Actor, filters: CallFilter, after: str, columns: tuple[str, ...]) -> tuple[str, str]:
+def _page(actor: Actor, filters: CallFilter, after: str, rows: int, columns: tuple[str, ...]) -> tuple[str, str]:
     """The lines of one page, and the next page's cursor, which is empty after the last."""
-    page = find_calls(actor, filters, after, limit=1000)
+    page = find_calls(actor, filters, after, limit=rows)
     return _lines(_row(call, columns) for call in page.calls), str(page.after or "")
 
 

@@ -7,12 +7,13 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Self
 
 from django.apps import apps
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from skills_app.accounts.actor import SYSTEM, Actor
+from skills_app.changes.holding import watched_transaction
 from skills_app.changes.review import Approval
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
@@ -115,7 +116,7 @@ def change(actor: Actor, scope: Scope = Scope.ANYTHING, approval: Approval | Non
     Leaving out `scope` is always safe. It only makes workers reload more than they need to.
     If what was done needs review and has no `approval`, leaving the block undoes it and raises `NeedsReview`.
     """
-    with transaction.atomic():
+    with watched_transaction():
         with connection.cursor() as cursor:
             cursor.execute(_RAISE_REVISION, [scope is Scope.ANYTHING])
             edit = Change(actor, cursor.fetchone()[0], approval)

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import transaction
-
+from skills_app.changes.holding import watched_transaction
 from skills_app.models import Store
 
 
 @contextmanager
 def writers_turn() -> Iterator[None]:
     """A transaction that holds the lock which every `change` takes. No other writer can start until it ends."""
-    with transaction.atomic():
+    with watched_transaction():
         Store.objects.select_for_update().get()
         yield

@@ -1,5 +1,6 @@
 """A connection as the openai and mcp packages need it: an httpx2 transport that holds its credentials."""
 
+import asyncio
 from collections.abc import AsyncIterator
 
 import httpx2
@@ -29,7 +30,7 @@ class ConnectionTransport(httpx2.AsyncHTTPTransport):
         for name in ("Authorization", "Cookie", "OpenAI-Organization", "OpenAI-Project"):
             request.headers.pop(name, None)
         request.headers.update(httpx2.Headers(headers, encoding="utf-8"))
-        # Ask for no compression, so that the size limit applies to the answer as it will be held in memory.
+        # Compression would gain little, and hold back a stream's events. A server may compress all the same.
         request.headers["Accept-Encoding"] = "identity"
         if query := self.credentials.connection.query:
             # A copy, because the libraries log the original's URL and quote it in their errors.
@@ -40,10 +41,35 @@ class ConnectionTransport(httpx2.AsyncHTTPTransport):
         response = await super().handle_async_request(request)
         if response.status_code == 401:
             self.credentials.refused(headers)
+        if "Content-Encoding" in response.headers:
+            response = _unpacked(response, request)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         if not request.extensions.get(ENDLESS):
             response.stream = _Bounded(response.stream)
         return response
+
+
+def _unpacked(packed: httpx2.Response, request: httpx2.Request) -> httpx2.Response:
+    """Unpack here, so that the size limit applies to the answer as it will be held in memory."""
+    packed.request = request
+    headers = [each for each in packed.headers.raw if each[0].lower() not in (b"content-encoding", b"content-length")]
+    return httpx2.Response(packed.status_code, headers=headers, stream=_Unpacking(packed), extensions=packed.extensions)
+
+
+class _Unpacking(httpx2.AsyncByteStream):
+    def __init__(self, packed: httpx2.Response) -> None:
+        self._packed = packed
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._packed.aiter_bytes():  # A megabyte at most.
+                yield chunk
+                await asyncio.sleep(0)  # One read from the socket may unpack to hundreds of them.
+        except httpx2.DecodingError as error:
+            raise httpx2.ReadError(f"the answer cannot be unpacked: {error}") from None
+
+    async def aclose(self) -> None:
+        await self._packed.aclose()
 
 
 class _Bounded(httpx2.AsyncByteStream):

@@ -1,7 +1,8 @@
-"""uvicorn's httptools protocol, with a limit on the size of headers and two savings.
+"""uvicorn's httptools protocol, with limits on headers and on stalled clients, and two savings.
 
 - httptools would buffer a request's line and headers (its "head") however large they grow. uvicorn has a setting for
   this only with its h11 parser, which halves the rate of lists.
+- uvicorn would wait for ever for a client that stops reading its answer, or stops halfway through its request.
 - A response's head and body go out in one write instead of two.
 - Each connection has one timer that closes it when idle, instead of a new timer after every request.
 
@@ -19,6 +20,7 @@ from skills_app.core.errors import TooLarge
 
 MAX_HEAD_BYTES = 64 * 1024
 LINGER_S = 5  # How long a refused client may go on sending before the connection is closed.
+STALLED_S = 30  # How long a client may read nothing of an answer that is waiting for it.
 
 
 class _JoiningTransport:
@@ -58,20 +60,42 @@ class Protocol(HttpToolsProtocol):
         self._joining = _JoiningTransport(transport)
         self.transport = cast(asyncio.Transport, self._joining)
         self._head_bytes = 0  # Read since the last complete head or piece of a body, so trailers count too.
+        self._has_sent = True  # Since the idle timer last looked.
+        self._stall_timer: asyncio.TimerHandle | None = None
         self._close_if_idle(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._idle_timer.cancel()
+        if self._stall_timer:
+            self._stall_timer.cancel()
         super().connection_lost(exc)
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._drop_if_stalled(None)
+
+    def resume_writing(self) -> None:
+        if self._stall_timer:
+            self._stall_timer.cancel()
+        super().resume_writing()
+
+    def _drop_if_stalled(self, unsent_before: int | None) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        if unsent_before is not None and unsent >= unsent_before:
+            self.transport.abort()  # Closing would wait for the buffer to empty.
+        else:
+            self._stall_timer = self.loop.call_later(STALLED_S, self._drop_if_stalled, unsent)
 
     def _close_if_idle(self, answered: object) -> None:
         """Close a connection that has been idle for a whole interval, or else look again after the next one.
 
         `self.cycle` is uvicorn's latest request. `answered` is the one that was already finished an interval ago.
         """
-        if self.cycle and self.cycle is answered:
+        is_awaited = not self.cycle or (self.cycle.more_body and not self.flow.read_paused)
+        if (self.cycle and self.cycle is answered) or (is_awaited and not self._has_sent):
             self.transport.close()
             return
+        self._has_sent = False
         answered = self.cycle if self.cycle and self.cycle.response_complete else None
         self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle, answered)
 
@@ -79,6 +103,7 @@ class Protocol(HttpToolsProtocol):
         if self._head_bytes > MAX_HEAD_BYTES:
             return  # The request was refused, and the rest of it is thrown away.
         self._head_bytes += len(data)
+        self._has_sent = True
         cycle = self.cycle
         super().data_received(data)
         if self.cycle is not cycle:  # A head was completed.

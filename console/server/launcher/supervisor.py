@@ -1,10 +1,11 @@
-"""Runs child processes, restarts any that die, and stops them together.
+"""Runs child processes, restarts any that die or are stuck, and stops them together.
 
 Children are forked once everything is imported, so they start at once and share most of their memory.
 """
 
 import gc
 import logging
+import mmap
 import multiprocessing
 import os
 import signal
@@ -13,7 +14,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
@@ -28,12 +29,40 @@ RESTART_GAP_S = 1.0
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 
+class Pulse:
+    """One byte that a child shares with the supervisor. The child sets it, and the supervisor clears it."""
+
+    _UNWATCHED, _BEATEN, _SEEN = range(3)
+
+    def __init__(self) -> None:
+        self._byte = mmap.mmap(-1, 1)
+        self._missed_ticks = 0
+
+    def beat(self) -> None:
+        self._byte[0] = self._BEATEN
+
+    def rest(self) -> None:
+        """No beat is expected until the next one, as while a child starts or finishes its work."""
+        self._byte[0] = self._UNWATCHED
+
+    def silent_s(self) -> float:
+        """Call it once a tick. Ticks are counted, since the clock runs on while the whole server is suspended."""
+        state = self._byte[0]
+        if state == self._BEATEN:
+            self._byte[0] = self._SEEN
+        self._missed_ticks = self._missed_ticks + 1 if state == self._SEEN else 0
+        return self._missed_ticks * TICK_S
+
+
 @dataclass
 class Child:
     name: str
     run: Callable[[], object]
     grace_s: float = 5  # between being asked to stop and being killed
     stops_last: bool = False  # for a child that the others need while they finish their work
+    stuck_s: float = 60  # without a beat of its pulse, before it is replaced
+    pulse: Pulse = field(default_factory=Pulse)
+    beats_itself: bool = False  # Otherwise a thread does, which shows only that the process runs at all.
     process: BaseProcess | None = None
     started_at: float = 0
 
@@ -42,6 +71,7 @@ class Child:
             name=self.name, target=self._main, args=[os.getpid()]
         )
         self.started_at = time.monotonic()
+        self.pulse.rest()
         # Block these signals during the fork. The child starts with the supervisor's handler, which would swallow one.
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         self.process.start()
@@ -60,6 +90,8 @@ class Child:
     def _stop_with_parent(self, parent: int) -> None:
         """If the supervisor is killed with SIGKILL, its children must still stop, or they would keep the port."""
         while os.getppid() == parent:
+            if not self.beats_itself:
+                self.pulse.beat()
             time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(self.grace_s)
@@ -100,6 +132,10 @@ class Supervisor:
                 logger.warning("%s ended with status %s; restarting it.", child.name, child.process.exitcode)
                 child.process.close()
                 child.start()
+            elif child.pulse.silent_s() > child.stuck_s:
+                logger.warning("%s has been stuck for %.0f s; replacing it.", child.name, child.stuck_s)
+                child.pulse.rest()
+                child.process.kill()
 
     def _revive_postgres(self) -> None:
         if database.embedded and not self.stopping and not database.embedded.is_reachable():

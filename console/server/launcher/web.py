@@ -17,14 +17,26 @@ from django.core.management import CommandError
 
 from console.runtime import streams
 from console.server.launcher.protocol import Protocol
-from console.server.launcher.supervisor import Child
+from console.server.launcher.supervisor import Child, Pulse
 
 BACKLOG = 4096
 DRAIN_S = 65  # the longest default timeout of a skill, and time to write its result
+STUCK_S = 20
+# While a thread does heavy work, the event loop waits this long for Python's lock after each read or write.
+SWITCH_INTERVAL_S = 0.0005
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, pulse: Pulse) -> None:
+        super().__init__(config)
+        self._pulse = pulse
+
+    async def on_tick(self, counter: int) -> bool:
+        self._pulse.beat()
+        return await super().on_tick(counter)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._pulse.rest()
         streams.closing.set()
         await super().shutdown(sockets)
 
@@ -60,14 +72,20 @@ class WebWorkers:
             timeout_graceful_shutdown=DRAIN_S,
         )
         config.load()
-        return [Child(f"web-{n + 1}", partial(self._serve, config, n), DRAIN_S + 10) for n in range(self.count)]
+        return [self._child(config, number) for number in range(self.count)]
 
-    def _serve(self, config: uvicorn.Config, number: int) -> None:
+    def _child(self, config: uvicorn.Config, number: int) -> Child:
+        pulse = Pulse()
+        serve = partial(self._serve, config, number, pulse)
+        return Child(f"web-{number + 1}", serve, DRAIN_S + 10, stuck_s=STUCK_S, pulse=pulse, beats_itself=True)
+
+    def _serve(self, config: uvicorn.Config, number: int, pulse: Pulse) -> None:
         mine = self.sockets.pop(number % len(self.sockets))
         self.close()
         # Running calls hold thousands of objects. At its default threshold, the garbage collector would run too often.
         gc.set_threshold(20_000)
-        _Server(config).run([mine])
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
+        _Server(config, pulse).run([mine])
 
     def close(self) -> None:
         for listener in self.sockets:

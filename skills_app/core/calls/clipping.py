@@ -2,12 +2,12 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 import regex
 from msgspec import Struct
 
+from skills_app.core.caches import cached_up_to, total_length
 from skills_app.core.calls.cursors import cursor_labels
 from skills_app.core.calls.cuts import Cut, cuts_in, drop_cursors
 from skills_app.core.definition.fields import Definition
@@ -59,7 +59,7 @@ class _Branch:
     children: dict[str, "_Branch"] = field(default_factory=dict)
 
 
-@lru_cache(maxsize=4096)
+@cached_up_to(500_000, total_length)
 def _tree(written: tuple[str, ...]) -> _Branch:
     root = _Branch()
     for path in written:

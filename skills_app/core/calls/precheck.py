@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from skills_app.core import budget
 from skills_app.core.calls.conditions import rule_holds
 from skills_app.core.calls.findings import field_name, finding
 from skills_app.core.calls.repairs import MAX_LISTED, Repairs, has_whole_float, repair
@@ -15,7 +16,7 @@ from skills_app.core.cel import EvaluationError
 from skills_app.core.definition.fields import Definition
 from skills_app.core.formats import restore_arguments
 from skills_app.core.schema.expectations import TYPE_WORDS, with_example
-from skills_app.core.schema.shapes import Shape, type_of
+from skills_app.core.schema.shapes import Shape, Shapes, type_of
 from skills_app.core.schema.validator import MAX_PROBLEMS, Path, Problem, Validator, undeclared
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext, paths
@@ -26,6 +27,11 @@ _ACTIONS = {
     "MISSING_CONTEXT": "Do not call again: only the application can supply this. Tell the user it cannot be done.",
     "ASK_USER": "Ask the user for these values, then call again. Do not guess them.",
 }
+_OVER_BUDGET = Text(
+    "The arguments could not be checked within the {seconds} s and {memory} MB that a request may use. Send less.",
+    seconds=f"{budget.SECONDS:g}",
+    memory=budget.MEMORY_BYTES >> 20,
+)
 
 
 class Precheck(Struct):
@@ -65,6 +71,10 @@ class Prechecker:
             self._check(outcome.arguments, caller, repairs, outcome.notes)
         except _Refused as refusal:
             _refuse(outcome, refusal)
+        except budget.OverBudget:
+            _refuse(outcome, _Refused([Problem((), "budget", _OVER_BUDGET)]))
+        if budget.is_on_loop():
+            budget.spend(0)  # If a pattern ran out of time there, the outcome means nothing.
         return outcome
 
     def _check(self, arguments: dict[str, Any], caller: Caller, repairs: Repairs, notes: list[str]) -> None:
@@ -102,18 +112,20 @@ class Prechecker:
 
     def _read(self, text: str) -> Any:
         try:
-            return jsontext.loads(text) if text and not text.isspace() else None
+            return jsontext.loads(text, jsontext.MAX_SENT_VALUES) if text and not text.isspace() else None
         except JSONDecodeError as error:
             if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
                 fault = Text("The arguments were cut off midway; send the whole JSON object.")
             else:
                 fault = Text("The arguments are not JSON ({cause}, character {at}).", cause=error.msg, at=error.pos)
+        except jsontext.TooManyValues:
+            fault = Text("The arguments hold more than {limit} values.", limit=f"{jsontext.MAX_SENT_VALUES:,}")
         except ValueError as error:
             fault = Text("The arguments are not JSON ({cause}).", cause=str(error))
         raise self._unreadable(fault)
 
     def _unreadable(self, sentence: Text) -> _Refused:
-        visible = Validator(self._definition.visible_parameters).shape if self._definition.bind else self._shape
+        visible = Shapes(self._definition.visible_parameters).root if self._definition.bind else self._shape
         return _Refused([Problem((), "json", with_example(sentence, visible))])
 
     def _drop_undeclared(self, arguments: dict[str, Any], repairs: Repairs, notes: list[str]) -> None:

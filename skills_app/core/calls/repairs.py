@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from skills_app.core import budget
 from skills_app.core.calls.findings import field_name, finding
 from skills_app.core.schema.expectations import TYPE_WORDS
 from skills_app.core.schema.shapes import Shape, type_of
@@ -45,6 +46,7 @@ def repair(value: Any, shape: Shape, repairs: Repairs, path: Path = ()) -> Any:
         value = int(value)
     if len(path) >= jsontext.MAX_DEPTH:
         return value
+    budget.spend(2)
     if isinstance(value, list):
         return [repair(item, shape.child(index), repairs, (*path, index)) for index, item in enumerate(value)]
     if not isinstance(value, dict):
@@ -103,7 +105,7 @@ def _read(text: str, depth: int) -> Any:
     """The number, boolean, list or object that this text holds. None if it holds none."""
     if text.startswith(("[", "{")):
         try:
-            value = jsontext.loads(text)
+            value = jsontext.loads(text, jsontext.MAX_SENT_VALUES)
         except ValueError:
             return None
         return None if jsontext.too_deep(value, jsontext.MAX_DEPTH - depth) else value

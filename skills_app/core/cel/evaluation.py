@@ -1,9 +1,11 @@
 """Runs an expression. Its tree is compiled once into nested Python functions, so that each later run is quick."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
+from skills_app.core import budget
+from skills_app.core.caches import cached_up_to
 from skills_app.core.cel import functions
 from skills_app.core.cel.syntax import Malformed, Node, parse
 from skills_app.core.cel.values import (
@@ -21,6 +23,8 @@ from skills_app.core.text import Text
 
 MAX_STEPS = 1_000_000
 _CHARS_PER_STEP = 100
+# Steps are charged to the request's budget this many at a time.
+_STEPS_PER_CHARGE = 200
 
 Path = tuple[str, ...]
 
@@ -35,12 +39,19 @@ class _Run:
     def __init__(self, variables: Mapping[str, Any], shapes: Mapping[str, Shape]) -> None:
         self._variables, self._shapes = variables, shapes
         self._read: dict[Path, Any] = {}
-        self._steps = MAX_STEPS
+        self._steps, self._uncharged = MAX_STEPS, 0
         self.items: dict[str, Any] = {}
         """The item that each running loop has reached, under the name of the loop's variable."""
 
     def spend(self, steps: int) -> None:
+        self._uncharged += steps
+        if self._uncharged >= _STEPS_PER_CHARGE:
+            self.charge()
+
+    def charge(self) -> None:
+        steps, self._uncharged = self._uncharged, 0
         self._steps -= steps
+        budget.spend(steps)
         if self._steps < 0:
             raise _OutOfSteps
 
@@ -58,6 +69,8 @@ class _Run:
             value, shape = self.json_at(path), self._shapes.get(path[0])
             for step in path[1:]:
                 shape = shape and shape.child(step)
+            if isinstance(value, dict | list):
+                budget.spend(budget.work_for(value))
             self._read[path] = value if isinstance(value, Type) else from_json(value, shape)
         return self._read[path]
 
@@ -77,8 +90,12 @@ class Expression:
     def test(self, variables: Mapping[str, Any], shapes: Mapping[str, Shape] | None = None) -> bool:
         """``variables`` are JSON values, and ``shapes`` has the schemas of those that have one."""
         patterns.renew_budget()
+        run = _Run(variables, shapes or {})
         try:
-            answer = self._code(_Run(variables, shapes or {}))
+            try:
+                answer = self._code(run)
+            finally:
+                run.charge()
         except _OutOfSteps:
             raise EvaluationError(Text("it needs more than {limit} steps", limit=f"{MAX_STEPS:,}")) from None
         if not isinstance(answer, bool):
@@ -86,7 +103,7 @@ class Expression:
         return answer
 
 
-@lru_cache(maxsize=8192)
+@cached_up_to(400_000)
 def compile_expression(source: str) -> Expression:
     return Expression(source)
 
@@ -179,6 +196,8 @@ def _call(run: _Run, name: str, arguments: list[Any]) -> Any:
         for argument in arguments:
             if isinstance(argument, (str, bytes, list)):
                 run.spend(len(argument) // (1 if isinstance(argument, list) else _CHARS_PER_STEP))
+    if name.endswith("matches") and isinstance(pattern := arguments[-1], str) and budget.is_on_loop():
+        run.spend(len(pattern) * 5)  # The caller may have chosen the pattern, and compiling one is slow.
     return functions.call(name, arguments)
 
 

@@ -9,10 +9,10 @@ import json
 import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from skills_app.core.caches import cached_up_to, total_length
 from skills_app.core.masking.echoes import MASK, KnownValues, Search
 from skills_app.core.masking.secret_names import HINTS, classify, plain
 from skills_app.core.values import jsontext, paths
@@ -168,7 +168,7 @@ class _Masking:
             previous = found
 
 
-@lru_cache(maxsize=4096)
+@cached_up_to(500_000, total_length)
 def _compile_paths(sensitive: tuple[str, ...]) -> tuple[dict[str, list[Trail]], tuple[str, ...]]:
     """The paths by their last name, and hint words. A text that has none of the hints need not be parsed."""
     by_last: dict[str, list[Trail]] = {}
@@ -185,7 +185,7 @@ def _compile_paths(sensitive: tuple[str, ...]) -> tuple[dict[str, list[Trail]], 
     return by_last, tuple(hints)
 
 
-@lru_cache(maxsize=1024)
+@cached_up_to(1_000_000, total_length)
 def _spellings(secrets: tuple[str, ...]) -> tuple[str, ...]:
     """Each secret as it is, and as a URL, JSON or HTML would spell it; longest first."""
     forms = set()
@@ -229,7 +229,7 @@ def _unquoted(token: str) -> str:
 
 def _is_json(text: str) -> bool:
     try:
-        jsontext.loads(text)
+        jsontext.loads(text, jsontext.MAX_SENT_VALUES)
     except ValueError:
         return False
     return True

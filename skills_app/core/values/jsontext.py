@@ -11,10 +11,18 @@ import msgspec
 from skills_app.core.values.decimals import LongDecimal, read_number, with_long_decimals
 
 MAX_DEPTH = 64
+MAX_SENT_VALUES = 500_000
+"""In a request. Each takes about 100 bytes once it is parsed, however short its text."""
+LARGE_CHARS = 256 * 1024
+_STRING = re.compile(r'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?', re.DOTALL)
 # A long decimal passes through other JSON writers as a string that starts with this, which no user can guess.
 _MARK = secrets.token_hex(16)
 _MARKED = re.compile(f'"{_MARK}([^"]*)"')
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
+
+
+class TooManyValues(ValueError):
+    pass
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -35,6 +43,13 @@ def _encodable(value: Any) -> Any:
 _quick_decoder = msgspec.json.Decoder(float_hook=read_number)
 _decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=read_number)
 _trusting_decoder = json.JSONDecoder(parse_float=read_number)
+# Compiled code keeps all other threads waiting until it returns or calls Python. These hooks let them run.
+_yielding_decoder = json.JSONDecoder(
+    parse_constant=_refuse_constant,
+    parse_float=read_number,
+    parse_int=lambda digits: int(digits),
+    object_hook=lambda fields: fields,
+)
 _quick_encoder = msgspec.json.Encoder(enc_hook=_encodable)
 _encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False)
 
@@ -53,10 +68,12 @@ def too_deep(value: Any, limit: int = MAX_DEPTH) -> bool:
     return bool(level)
 
 
-def loads(source: str | bytes) -> Any:
-    """Parse strict JSON, or raise ValueError with the cause."""
+def loads(source: str | bytes, most_values: int | None = None) -> Any:
+    """Parse strict JSON, or raise ValueError with the cause. Parse a text of over `LARGE_CHARS` in a thread."""
     # msgspec refuses a subclass of str, such as Text.
     text = str(source) if isinstance(source, str) else source.decode().removeprefix("\ufeff")
+    if most_values and len(text) > most_values and _has_more_values(text, most_values):
+        raise TooManyValues(f"it holds more than {most_values:,} values")
     try:
         value = _decode(text)
     except RecursionError:
@@ -66,7 +83,23 @@ def loads(source: str | bytes) -> Any:
     return value
 
 
+def _has_more_values(text: str, limit: int) -> bool:
+    """Every value in an object or an array follows a comma or the opening bracket."""
+
+    def marks(start: int, end: int) -> int:
+        return text.count(",", start, end) + text.count("[", start, end) + text.count("{", start, end)
+
+    count = marks(0, len(text))
+    for number, string in enumerate(_STRING.finditer(text)):
+        if count <= limit or number > 2 * limit:
+            break
+        count -= marks(*string.span())
+    return count > limit
+
+
 def _decode(text: str) -> Any:
+    if len(text) > LARGE_CHARS:
+        return _yielding_decoder.decode(text)
     try:
         return _quick_decoder.decode(text)
     except ValueError:
@@ -78,10 +111,10 @@ def reread(text: str | bytes) -> Any:
     return _trusting_decoder.decode(text if isinstance(text, str) else text.decode())
 
 
-def json_or_text(text: str) -> Any:
+def json_or_text(text: str, most_values: int | None = None) -> Any:
     """Parses the text if it is a JSON object or array. Many systems send JSON labelled as plain text or HTML."""
     try:
-        return loads(text) if text.lstrip().startswith(("{", "[")) else text
+        return loads(text, most_values) if text.lstrip().startswith(("{", "[")) else text
     except ValueError:
         return text
 

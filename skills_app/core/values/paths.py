@@ -1,11 +1,12 @@
 """Dotted paths into JSON values, as in ``data.orders.0.id``."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import Any
 
+from skills_app.core.caches import cached_up_to
 
-@lru_cache(maxsize=4096)
+
+@cached_up_to(500_000)
 def split(path: str) -> tuple[str, ...]:
     """The steps of a path.
 

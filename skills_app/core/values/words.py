@@ -1,10 +1,11 @@
 """Turns text into search terms, for languages with and without spaces."""
 
 import unicodedata
-from functools import lru_cache
 
 import regex
 import snowballstemmer
+
+from skills_app.core.caches import cached_up_to
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"
 _RUNS = regex.compile(rf"([{UNSPACED}]+)|([[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|\d+)", regex.V1)
@@ -37,7 +38,7 @@ def words(text: str) -> list[str]:
     return found
 
 
-@lru_cache(maxsize=50_000)
+@cached_up_to(1_500_000)
 def terms_of(word: str) -> tuple[str, ...]:
     """The word's stem, and its first four letters so that `analyse` matches `analysis`, whose stem differs."""
     if not (word.isascii() and word.isalpha()):

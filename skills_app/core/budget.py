@@ -1,0 +1,122 @@
+"""What one request may spend on work whose cost its caller controls: schemas, rules, patterns and masking.
+
+Such work is first tried on the event loop, where it is only counted, since most of it takes microseconds. Once the
+request's share of the loop is used up, `spend` raises `TooMuchForLoop`, and `skills_app.offload` starts the work again
+in a thread. There `spend` looks at the clock, and raises `OverBudget`. Outside a request it does nothing.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import thread_time
+from typing import Any, NamedTuple
+
+SECONDS = 2.0
+PATTERN_SECONDS = 0.25
+MEMORY_BYTES = 512 * 1024 * 1024
+LOOP_WORK = 10_000
+"""A unit of work takes about a microsecond."""
+
+Isolate = Callable[..., Any]
+"""Called with a budget, a function and its arguments, it runs the function in a process that it can kill."""
+
+
+class TooMuchForLoop(Exception):
+    pass
+
+
+class OverBudget(Exception):
+    pass
+
+
+class Budget:
+    """What is left. The calls of a batch share one."""
+
+    seconds = SECONDS
+    pattern_seconds = PATTERN_SECONDS
+    loop_work = LOOP_WORK
+
+
+class _Meter(threading.local):
+    """The budget that this thread is spending from."""
+
+    budget: Budget | None = None
+    deadline: float | None = None
+    """In the thread's processor time. None on the event loop."""
+    isolate: Isolate | None = None
+
+
+meter = _Meter()
+
+
+def spend(work: int) -> None:
+    if (budget := meter.budget) is None:
+        return
+    if meter.deadline is None:
+        budget.loop_work -= work
+        if budget.loop_work < 0:
+            raise TooMuchForLoop
+    elif thread_time() > meter.deadline:
+        raise OverBudget
+
+
+def is_on_loop() -> bool:
+    return meter.budget is not None and meter.deadline is None
+
+
+@contextmanager
+def off_loop(budget: Budget, isolate: Isolate | None = None) -> Iterator[None]:
+    """Charge this thread's processor time to the budget."""
+    meter.budget, meter.deadline, meter.isolate = budget, thread_time() + budget.seconds, isolate
+    try:
+        yield
+    finally:
+        budget.seconds = meter.deadline - thread_time()
+        meter.budget = meter.deadline = meter.isolate = None
+
+
+def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Run compiled code, which never calls `spend` and keeps all other threads waiting, in a process of its own."""
+    budget, deadline, isolate = meter.budget, meter.deadline, meter.isolate
+    assert budget and deadline is not None and isolate
+    budget.seconds = deadline - thread_time()
+    try:
+        if budget.seconds <= 0:
+            raise OverBudget
+        return isolate(budget, function, *arguments)
+    finally:
+        meter.deadline = thread_time() + budget.seconds
+
+
+class Size(NamedTuple):
+    values: int
+    chars: int
+    depth: int
+
+
+def size_of(value: Any, most_values: float = float("inf")) -> Size:
+    """Counting stops once there are more than `most_values`."""
+    values, chars, depth, level = 1, 0, 0, [value]
+    while True:
+        inner: list[Any] = []
+        for each in level:
+            if isinstance(each, str):
+                chars += len(each)
+            elif isinstance(each, (dict, list, tuple)):
+                values += len(each)
+                if values > most_values:
+                    return Size(values, chars, depth)
+                if isinstance(each, dict):
+                    inner += each.values()
+                    chars += sum(map(len, each))
+                else:
+                    inner += each
+        if not inner:
+            return Size(values, chars, depth)
+        depth, level = depth + 1, inner
+
+
+def work_for(value: Any) -> int:
+    """About what it takes to check or mask a JSON value. Past the loop's share, it is only known to be more."""
+    values, chars, _ = size_of(value, LOOP_WORK // 2)
+    return 2 * values + chars // 4

@@ -1,0 +1,49 @@
+"""Threads for heavy work. An agent uses one at a time, so its requests queue behind its own and nobody else's.
+
+They are not asyncio's default threads, which must stay free for the ORM.
+"""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from skills_app.core.budget import Budget, TooMuchForLoop, meter, off_loop, work_for
+from skills_app.offload.processes import isolate
+
+T = TypeVar("T")
+
+THREADS = 4
+
+_threads = ThreadPoolExecutor(THREADS, "heavy")
+_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+
+async def in_thread(agent: str, work: Callable[..., T], *arguments: Any) -> T:
+    """For work that must finish, and whose cost follows from a size that is already limited."""
+    async with _turns.setdefault(agent, asyncio.Lock()):
+        return await asyncio.get_running_loop().run_in_executor(_threads, work, *arguments)
+
+
+async def within(budget: Budget, agent: str, reads: Any, work: Callable[..., T], *arguments: Any) -> T:
+    """Run `work` on the loop if it is light, and otherwise in a thread. `reads` is the JSON that it goes through.
+
+    It may be started twice, so it must change nothing. In the thread, `OverBudget` may be raised inside it.
+    """
+    if budget.loop_work > 0:
+        budget.loop_work -= work_for(reads)
+    if budget.loop_work > 0:
+        meter.budget = budget
+        try:
+            return work(*arguments)
+        except TooMuchForLoop:
+            pass
+        finally:
+            meter.budget = None
+    return await in_thread(agent, _metered, budget, work, arguments)
+
+
+def _metered(budget: Budget, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    with off_loop(budget, isolate):
+        return work(*arguments)
