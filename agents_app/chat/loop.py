@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from agents_app import pipeline
 from agents_app.agents import limits
+from agents_app.call_log.statistics import usage
 from agents_app.chat import handover, history, images, wording
 from agents_app.chat.messages import Chat, Reply, Turn, text_of
 from agents_app.chat.offer import Offer
@@ -19,6 +20,7 @@ from skills_app.connections.llm import NO_RESULT, Completion, Message, OnDelta, 
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.masking.masker import Masker
+from skills_app.core.statistics.tokens import Tokens
 from skills_app.core.text import Text
 from skills_app.executors.base import Failure
 
@@ -114,6 +116,8 @@ class _Loop:
         for name in ("prompt_tokens", "completion_tokens", "total_tokens"):
             used = completion.usage.get(name)
             self.reply.usage[name] = self.reply.usage.get(name, 0) + (used if isinstance(used, int) else 0)
+        if not self.chat.operator:
+            usage.count_chat(self.chat.caller.agent, Tokens.of(completion.usage))
         self.unseen.append(completion.message)
         if offer and not self.chat.operator:
             notes.note(self.snapshot, self.chat.caller, tuple(offer.tools))

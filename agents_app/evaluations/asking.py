@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from agents_app.agents.limits import wait_in_job
 from agents_app.agents.settings import AgentSettings
+from agents_app.call_log.statistics import usage
 from agents_app.snapshot.tools import Tool
 from skills_app.connections.llm import MAX_TOOLS, Completion, complete
 from skills_app.connections.openai_api import openai_client
@@ -15,6 +16,7 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.evaluations.scoring import Answer, arguments_match
 from skills_app.core.masking.masker import Masker
+from skills_app.core.statistics.tokens import Tokens
 from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure
 
@@ -59,7 +61,9 @@ async def _reply(
     extra = agent.extra_body if (agent.connection, agent.model) == (connection.name, question.model) else {}
     body = extra | {"model": question.model, "messages": messages, "tools": list(map(jsontext.loads, tools))}
     # Without it, answers would differ by chance between the versions. Reasoning models refuse a temperature.
-    return await complete(client, connection, body, preferred={"temperature": 0})
+    completion = await complete(client, connection, body, preferred={"temperature": 0})
+    await usage.count_evaluation(question.evaluated, Tokens.of(completion.usage))
+    return completion
 
 
 def _answer(question: Question, reply: Completion, tools: list[Tool]) -> Answer:

@@ -12,7 +12,7 @@ from agents_app.models.memos import Memo
 from agents_app.models.pairs import Pair
 from agents_app.models.replays import Replay, ReplayedCall
 from agents_app.models.rollouts import Rollout
-from agents_app.models.rollups import ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
+from agents_app.models.rollups import ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total, Usage
 from agents_app.models.sign_ins import NewClientCount, SignIn
 from agents_app.models.watches import Alert, Watch
 
@@ -52,5 +52,6 @@ __all__ = [
     "Total",
     "Trial",
     "Upstream",
+    "Usage",
     "Watch",
 ]

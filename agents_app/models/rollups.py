@@ -3,7 +3,7 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-MINUTE, HOUR = 60, 3600
+MINUTE, HOUR, DAY, ALL_TIME = 60, 3600, 86_400, 0
 ALL_SKILLS = ""
 
 
@@ -58,6 +58,36 @@ class Total(models.Model):
         return f"{self.skill} {self.version}"
 
 
+class Usage(models.Model):
+    """What one agent used of one skill in an hour, in a day, or in all time: its calls, and the models' tokens."""
+
+    PURPOSES = SKILL, CHAT, EVALUATION = "skill", "chat", "evaluation"
+
+    agent = models.TextField()  # Blank for an evaluation.
+    skill = models.TextField()  # Blank for a chat, and for calls that ran no stored version.
+    purpose = models.TextField()
+    seconds = models.IntegerField()
+    start = models.DateTimeField()
+
+    ok = models.BigIntegerField(db_default=0)
+    rejected = models.BigIntegerField(db_default=0)
+    needs_input = models.BigIntegerField(db_default=0)
+    declined = models.BigIntegerField(db_default=0)
+    failed = models.BigIntegerField(db_default=0)
+    unknown = models.BigIntegerField(db_default=0)
+    duration_us = models.BigIntegerField(db_default=0)  # A sum of floats could fall by rounding, as no counter may.
+    tokens_in = models.BigIntegerField(db_default=0)
+    tokens_out = models.BigIntegerField(db_default=0)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["seconds", "start", "agent", "skill", "purpose"], name="one_usage"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.agent} {self.skill} {self.start}"
+
+
 class ArgumentMistake(models.Model):
     """How often models got one parameter of one version wrong."""
 
@@ -92,6 +122,8 @@ class CountedCall(models.Model):
     bucket = models.SmallIntegerField(null=True)
     final = models.BooleanField()
     teams = models.TextField(db_default="default default")  # The sum that it went into, which a move does not change.
+    # What went into `Usage`: duration_us, tokens_in and tokens_out. Null if version 0.2.0 counted the call.
+    used = ArrayField(models.BigIntegerField(), null=True)
 
     def __str__(self) -> str:
         return str(self.id)

@@ -6,13 +6,15 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app.call_log.statistics.periods import round_down
-from agents_app.models.rollups import HOUR, MINUTE, Rollup, RollupHorizon
+from agents_app.models.rollups import DAY, HOUR, MINUTE, Rollup, RollupHorizon, Usage
 from skills_app.core.statistics.figures import COUNTS
 from skills_app.core.statistics.latency import EDGES_MS
 
 MINUTES_KEPT = timedelta(days=2)
 # Only the chart of a year looks further back, and its slots are whole days.
 HOURS_KEPT = timedelta(days=32)
+# Usage has rows for hours and for days from the start. The first are read for a week, and the second for a year.
+USAGE_KEPT = {HOUR: timedelta(days=8), DAY: timedelta(days=380)}
 _DAY = timedelta(days=1)
 _ROLLUPS = Rollup._meta.db_table
 
@@ -34,6 +36,8 @@ _MERGE = f"""
 def compact() -> None:
     now = timezone.now()
     Rollup.objects.filter(seconds=MINUTE, start__lt=now - MINUTES_KEPT).delete()
+    for seconds, kept in USAGE_KEPT.items():
+        Usage.objects.filter(seconds=seconds, start__lt=now - kept).delete()
     old = Rollup.objects.filter(seconds=HOUR, start__lt=round_down(now - HOURS_KEPT, 24 * HOUR))
     with timezone.override("UTC"):
         days = list(old.exclude(start__hour=0).datetimes("start", "day"))

@@ -19,10 +19,11 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app.call_log.ids import first_id
+from agents_app.call_log.statistics import usage
 from agents_app.call_log.tables import CALLS
 from agents_app.call_log.writing.statements import is_experiment
 from agents_app.models import Agent, Call
-from agents_app.models.rollups import HOUR, MINUTE, ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total
+from agents_app.models.rollups import HOUR, MINUTE, ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total, Usage
 from skills_app.core.statistics.figures import COUNTS, OUTCOMES
 from skills_app.core.statistics.latency import EDGES_MS
 from skills_app.core.values.names import DEFAULT_TEAM
@@ -34,10 +35,14 @@ LATENESS = timedelta(minutes=1)
 _LAST_ID = UUID(int=2**128 - 1)
 _COUNTED = CountedCall._meta.db_table
 
+_RAN = "call.status IN ('ok', 'failed', 'unknown') AND call.duration_ms >= 0"
 _CALL = f"""
     call.id, call.at, call.skill, call.version, call.status, call.error_code, call.precheck, call.presumed,
-    CASE WHEN call.status IN ('ok', 'failed', 'unknown') AND call.duration_ms >= 0
-        THEN width_bucket(call.duration_ms, ARRAY{list(EDGES_MS)}::float8[]) END AS bucket,
+    CASE WHEN {_RAN} THEN width_bucket(call.duration_ms, ARRAY{list(EDGES_MS)}::float8[]) END AS bucket,
+    ARRAY[
+        CASE WHEN {_RAN} THEN call.duration_ms * 1000 ELSE 0 END,
+        coalesce(call.tokens_in, 0), coalesce(call.tokens_out, 0)
+    ]::bigint[] AS used, counted.used AS counted_used,
     counted.status AS counted_status, counted.bucket AS counted_bucket, counted.teams AS counted_teams, call.agent
 """
 
@@ -53,8 +58,23 @@ _ADD = f"""
     latency = ARRAY(SELECT had + more FROM unnest(old.latency, excluded.latency) AS bucket (had, more))
 """
 
-# Finds the calls whose status has changed since they were last counted, and adds the difference to the rollups and
-# totals. It returns the prechecks that found a mistake in the arguments.
+# Each changed call as it is now, and with the opposite sign as it was last counted.
+_ADD_USAGE = usage.adding(
+    f"""(
+        SELECT agent, CASE WHEN version > 0 THEN skill ELSE '' END AS skill, '{Usage.SKILL}' AS purpose,
+            date_trunc('hour', at, 'UTC') AS at, side.status, sum(sign) AS calls,
+            sum(sign * side.used[1]) AS duration_us,
+            sum(sign * side.used[2]) AS tokens_in, sum(sign * side.used[3]) AS tokens_out
+        FROM changed,
+        LATERAL (VALUES (status, used, 1), (counted_status, counted_used, -1)) AS side (status, used, sign)
+        WHERE side.status = ANY(%(outcomes)s) AND side.used IS NOT NULL GROUP BY 1, 2, 3, 4, 5
+    )""",
+    {name: f"CASE status WHEN '{name}' THEN calls ELSE 0 END" for name in OUTCOMES}
+    | {name: name for name in ("duration_us", "tokens_in", "tokens_out")},
+)
+
+# Finds the calls whose status has changed since they were last counted, and adds the difference to the rollups,
+# totals and usage. It returns the prechecks that found a mistake in the arguments.
 # An unknown or presumed status is not final, since the true result may still come.
 _COUNT = f"""
     WITH changed AS MATERIALIZED (
@@ -75,11 +95,12 @@ _COUNT = f"""
         LEFT JOIN {Agent._meta.db_table} of_agent ON of_agent.name = seen.agent
         WHERE status IS DISTINCT FROM counted_status
     ), remembered AS (
-        INSERT INTO {_COUNTED} (id, status, bucket, final, teams)
-        SELECT id, status, bucket, final, teams FROM changed
+        INSERT INTO {_COUNTED} (id, status, bucket, final, teams, used)
+        SELECT id, status, bucket, final, teams, used FROM changed
         WHERE id >= %(next_horizon)s OR NOT final OR counted_status IS NOT NULL
-        ON CONFLICT (id) DO UPDATE SET status = excluded.status, bucket = excluded.bucket, final = excluded.final
-    ), alike AS (
+        ON CONFLICT (id) DO UPDATE
+        SET status = excluded.status, bucket = excluded.bucket, final = excluded.final, used = excluded.used
+    ), by_agent AS ({_ADD_USAGE}), alike AS (
         SELECT skill, version, date_bin('1 minute', at, 'epoch') AS at, status, bucket, counted_status, counted_bucket,
             teams, count(*) AS calls, count(*) FILTER (WHERE first AND repaired) AS repaired
         FROM changed GROUP BY 1, 2, 3, 4, 5, 6, 7, 8

@@ -10,12 +10,14 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agents_app.agents.limits import wait_in_job
+from agents_app.call_log.statistics import usage
 from agents_app.evaluations.asking import TIMEOUT_S
 from skills_app.connections.llm import complete
 from skills_app.connections.openai_api import openai_client
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.evaluations.improving import DRAFTS, identifiers
+from skills_app.core.statistics.tokens import Tokens
 from skills_app.core.values import jsontext
 
 INSTRUCTIONS = f"""\
@@ -43,7 +45,7 @@ class _Proposal(BaseModel):
     parameters: dict[str, str] | None = None
 
 
-async def ask_for_drafts(connection: UnsealedConnection, model: str, evidence: dict[str, Any]) -> str:
+async def ask_for_drafts(connection: UnsealedConnection, model: str, skill: str, evidence: dict[str, Any]) -> str:
     """The model's answer. Raises `Failure` or `TimeoutError`."""
     messages = [
         {"role": "system", "content": INSTRUCTIONS},
@@ -51,7 +53,9 @@ async def ask_for_drafts(connection: UnsealedConnection, model: str, evidence: d
     ]
     await wait_in_job(connection)
     async with openai_client(connection) as client, asyncio.timeout(TIMEOUT_S):
-        return (await complete(client, connection, {"model": model, "messages": messages})).answer
+        completion = await complete(client, connection, {"model": model, "messages": messages})
+    await usage.count_evaluation(skill, Tokens.of(completion.usage))
+    return completion.answer
 
 
 def usable_drafts(answer: str, definition: Definition, evidence: dict[str, Any]) -> list[dict[str, Any]]:

@@ -107,7 +107,7 @@ def _write_drafts(improvement: Improvement, shown: dict[str, Any]) -> None:
         return
     connection = get_connection(improvement.connection).unsealed()
     try:
-        answer = asyncio.run(drafting.ask_for_drafts(connection, improvement.model, shown))
+        answer = asyncio.run(drafting.ask_for_drafts(connection, improvement.model, improvement.skill.name, shown))
     except Failure as failure:
         runs.end(improvement, outcome=Outcome.MODEL_FAILED, error=failure.summary)
     except TimeoutError:
