@@ -53,7 +53,7 @@ async def send(url, keys, skills, calls, keyed):
 
 
 def writers_cpu_s(server):
-    writers = server.sql("SELECT pid FROM pg_stat_activity WHERE query ~ '^\\s*WITH judged'")
+    writers = server.sql("SELECT pid FROM pg_stat_activity WHERE query ~ '^\\s*WITH (given|judged)'")
     return sum(sum(psutil.Process(row["pid"]).cpu_times()[:2]) for row in writers)
 
 
@@ -70,7 +70,9 @@ def measure(server, downstream, options):
         size, keyed = KINDS[kind]
         result = json.dumps({"status": "shipped", "note": random.Random(0).randbytes(size).hex()[: size - 33]})
         downstream.on("/", result.encode())
-        tables = server.sql("SELECT tablename FROM pg_tables WHERE tablename IN ('agents_app_call', 'agents_app_callkey')")
+        tables = server.sql(
+            "SELECT tablename FROM pg_tables WHERE tablename IN ('agents_app_call', 'agents_app_callkey')"
+        )
         server.sql(f"TRUNCATE {', '.join(row['tablename'] for row in tables)}")
         empty, cpu_s = sum(row["bytes"] for row in server.sql(_SIZES) if not row["is_open"]), writers_cpu_s(server)
         asyncio.run(send(f"{server.url}/runtime/v1/calls", keys, skills, options.calls, keyed))

@@ -1,12 +1,14 @@
 """The statements that write the call log. Rows arrive as JSON, so one plan serves batches of any size."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
 
 from agents_app.call_log.tables import CALLS, ENDED, KEYS, OPEN
 from agents_app.call_log.writing.records import Opening, State, as_table
 from agents_app.models import Memo
 from skills_app.core.calls.lifecycle import Event, sources
-from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
 from skills_app.models import AuditRecord, Store
 
 LOOP_FAILURES = 3
@@ -31,8 +33,9 @@ _STATE = {name: f"new.{name}" for name in State.__struct_fields__ if name not in
     "finished_at": "CASE WHEN new.wait_s IS NULL THEN now() END",
 }
 _NOT_FACTS = (*State.__struct_fields__, "at", "seen", "guarded", "memo", "key", "fingerprint")
-_OPENING = {"id": "new.id", "at": "to_timestamp(new.at)"} | _STATE
-_OPENING |= {f'"{name}"': f'new."{name}"' for name in Opening.__struct_fields__ if name not in _NOT_FACTS}
+_FACTS = {"id": "new.id", "at": "to_timestamp(new.at)"}
+_FACTS |= {f'"{name}"': f'new."{name}"' for name in Opening.__struct_fields__ if name not in _NOT_FACTS}
+_RUNNING = {name: _STATE[name] for name in ("status", "deadline")}
 _CHANGES = _STATE | {"confirmation": "coalesce(new.confirmation, call.confirmation)"}
 _SET_STATE = ", ".join(f"{column} = {value}" for column, value in _CHANGES.items())
 
@@ -58,50 +61,92 @@ _ALREADY_WAITING = f"""
     WHERE held.likeness = new.likeness AND held.status = 'awaiting_confirmation' LIMIT 1
 """
 
-# Inserts the new calls in $1, and stores the results in $2. $3 is the number of results, and $4 the
-# first id at which the loop guard glances. A result moves its row out of the open calls and into the log.
-#
-# Before a call runs, the insert of its row also checks that nothing has changed in the store since this worker loaded
-# its snapshot (`seen`). So a call obeys the latest change without a query of its own. Rows are inserted in the order of
-# their unique columns, so that two workers cannot deadlock.
-#
-# It returns each new call that it refused, with the cause. If a result was not stored because its call had already
-# timed out, it also returns one row with the cause `finished`, which lists the ids of the results that were stored.
-WRITE = f"""
-    WITH judged AS MATERIALIZED (
-        SELECT new.*, store.revision, CASE
-            WHEN new.seen <> store.revision THEN 'stale'
-            WHEN new.memo IS NOT NULL AND ({_HAS_MEMO}) THEN 'unmasked'
-            WHEN new.likeness IS NOT NULL AND ({_ALREADY_WAITING}) THEN 'repeated'
-            WHEN NOT new.guarded THEN NULL
-            WHEN ({_JUST_FAILED}) IS NOT TRUE THEN NULL
-            WHEN ({_LOOPING}) THEN 'looping'
-        END AS cause
-        FROM {Store._meta.db_table} AS store, {as_table(Opening, "$1")} AS new
-    ), claimed AS (
-        INSERT INTO {KEYS} (key, fingerprint, call)
-        SELECT key, fingerprint, id FROM judged WHERE cause IS NULL AND key IS NOT NULL ORDER BY key
-        ON CONFLICT DO NOTHING
-        RETURNING call
-    ), opened AS (
-        INSERT INTO {CALLS} ({", ".join(_OPENING)})
-        SELECT {", ".join(_OPENING.values())} FROM judged AS new
-        WHERE cause IS NULL AND (key IS NULL OR id IN (SELECT call FROM claimed)) ORDER BY likeness
-        ON CONFLICT DO NOTHING
-        RETURNING id
-    ), finished AS (
-        UPDATE {CALLS} AS call SET {_SET_STATE}
-        FROM {as_table(State, "$2")} AS new
-        WHERE call.id = new.id AND call.deadline IS NOT NULL AND call.status IN {_one_of(sources(Event.RESULT))}
-        RETURNING call.id
-    )
-    SELECT id::text, coalesce(cause, 'repeated') AS cause, revision
-    FROM judged WHERE id NOT IN (SELECT id FROM opened)
-    UNION ALL
-    SELECT string_agg(id::text, ','), 'finished', 0 FROM finished HAVING count(*) < $3::int
+_CLAIMED = f"""
+    INSERT INTO {KEYS} (key, fingerprint, call)
+    SELECT key, fingerprint, id FROM judged WHERE cause IS NULL AND key IS NOT NULL ORDER BY key
+    ON CONFLICT DO NOTHING
+    RETURNING call
+"""
+# A result moves its row out of the open calls and into the log.
+_FINISHED = f"""
+    UPDATE {CALLS} AS call SET {_SET_STATE} FROM {as_table(State, "$2")} AS new
+    WHERE call.id = new.id AND call.deadline IS NOT NULL AND call.status IN {_one_of(sources(Event.RESULT))}
+    RETURNING call.id
 """
 
-# Postgres plans WRITE once, perhaps while the log is still empty. These settings give a plan that suits a large log.
+
+class Needs(NamedTuple):
+    """What a batch needs of its statement. Postgres spends longer on setting up each part than on the rows."""
+
+    results: bool
+    new_calls: bool
+    states: bool = False
+    """Some new call does not begin to run, and so has more than a status and a deadline."""
+    keys: bool = False
+    likenesses: bool = False
+    memos: bool = False
+    loop_guard: bool = False
+
+    @classmethod
+    def of(cls, opening: Sequence[Opening], results: bool) -> "Needs":
+        each = [(row.status != Status.RUNNING, row.key, row.likeness, row.memo, row.guarded) for row in opening]
+        return cls(results, bool(opening), *map(any, zip(*each, strict=True)))
+
+
+@cache
+def write(needs: Needs) -> str:
+    """Inserts the new calls in $1, and stores the $3 results in $2. The loop guard glances at the ids from $4 on.
+
+    It returns each new call that it refused, with the cause. If a result was not stored because its call had already
+    timed out, it also returns one row with the cause `finished`, which lists the ids of the results that were stored.
+    """
+    parts, answers = {"given": "SELECT $1::text, $2::text, $3::int, $4::uuid"}, []
+    if needs.new_calls:
+        parts["judged"] = _judged(needs)
+        parts |= {"claimed": _CLAIMED} if needs.keys else {}
+        parts["opened"] = _opened(needs)
+        refused = "id NOT IN (SELECT id FROM opened)" if needs.keys or needs.likenesses else "cause IS NOT NULL"
+        answers.append(f"SELECT id::text, coalesce(cause, 'repeated'), revision FROM judged WHERE {refused}")
+    if needs.results or not needs.new_calls:  # An empty batch tests whether the log can be written.
+        parts["finished"] = _FINISHED
+        answers.append("SELECT string_agg(id::text, ','), 'finished', 0 FROM finished HAVING count(*) < $3::int")
+    return f"WITH {', '.join(f'{name} AS ({sql})' for name, sql in parts.items())} {' UNION ALL '.join(answers)}"
+
+
+def _judged(needs: Needs) -> str:
+    """The new calls, each with the cause for which it is refused, if any.
+
+    Before a call runs, the insert of its row also checks that nothing has changed in the store since this worker loaded
+    its snapshot (`seen`). So a call obeys the latest change without a query of its own.
+    """
+    causes = ["WHEN new.seen <> store.revision THEN 'stale'"]
+    if needs.memos:
+        causes.append(f"WHEN new.memo IS NOT NULL AND ({_HAS_MEMO}) THEN 'unmasked'")
+    if needs.likenesses:
+        causes.append(f"WHEN new.likeness IS NOT NULL AND ({_ALREADY_WAITING}) THEN 'repeated'")
+    if needs.loop_guard:
+        causes.append("WHEN NOT new.guarded THEN NULL")
+        causes.append(f"WHEN ({_JUST_FAILED}) IS NOT TRUE THEN NULL WHEN ({_LOOPING}) THEN 'looping'")
+    unused = () if needs.states else set(State.__struct_fields__) - {"id", "status", "wait_s"}
+    columns = ", ".join(f'new."{name}"' for name in Opening.__struct_fields__ if name not in unused)
+    return f"""
+        SELECT {columns}, store.revision, CASE {" ".join(causes)} END AS cause
+        FROM {Store._meta.db_table} AS store, {as_table(Opening, "$1")} AS new
+    """
+
+
+def _opened(needs: Needs) -> str:
+    """Keys and likenesses are each inserted in their order, so that two workers cannot deadlock."""
+    table, values = (CALLS, _FACTS | _STATE) if needs.states else (OPEN, _FACTS | _RUNNING)
+    return f"""
+        INSERT INTO {table} ({", ".join(values)}) SELECT {", ".join(values.values())} FROM judged AS new
+        WHERE cause IS NULL {"AND (key IS NULL OR id IN (SELECT call FROM claimed))" if needs.keys else ""}
+        {"ORDER BY likeness ON CONFLICT DO NOTHING" if needs.likenesses else ""}
+        RETURNING id
+    """
+
+
+# Postgres plans each `write` once, perhaps while the log is still empty. These settings give plans for a large log.
 SESSION = """
     SET plan_cache_mode = force_generic_plan; SET jit = off;
     SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off

@@ -55,7 +55,7 @@ def test_a_result_that_is_not_committed_is_written_again(server, agent, pay, dow
 
 def test_a_session_that_died_while_idle_costs_no_call(server, agent, pay, downstream):
     agent.call(pay)
-    assert server.sql("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE query ~ '^\\s*WITH judged'")
+    assert server.sql("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE query ~ '^WITH given'")
     assert agent.call(pay)["status"] == "ok"
     assert (len(downstream.requests), statuses(server, agent)) == (2, ["ok", "ok"])
 
