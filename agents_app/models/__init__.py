@@ -5,6 +5,7 @@ from agents_app.models.calls import Call, CallKey, Heartbeat
 from agents_app.models.change_requests import ChangeRequest
 from agents_app.models.erasures import Erasure
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
+from agents_app.models.folders import Folder, Managed
 from agents_app.models.handovers import Handover
 from agents_app.models.imports import Import, Origin, Upstream
 from agents_app.models.improvements import Improvement, ImprovementCase
@@ -30,11 +31,13 @@ __all__ = [
     "CountedCall",
     "Erasure",
     "Evaluation",
+    "Folder",
     "Handover",
     "Heartbeat",
     "Import",
     "Improvement",
     "ImprovementCase",
+    "Managed",
     "Memo",
     "NewClientCount",
     "Origin",

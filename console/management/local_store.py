@@ -13,6 +13,10 @@ from agents_app.evaluations.replay import running
 from agents_app.models import Evaluation, Replay
 from agents_app.pipeline import blocking
 from agents_app.sync import Options, export_store, listed_tools, run_import
+from agents_app.sync.folder.identity import Checkout
+from agents_app.sync.folder.plan import Choices
+from agents_app.sync.folder.running import apply_folder, plan_folder
+from console.shared.review import with_waiting_request
 from console.terminal.store import Answer
 from skills_app.accounts.actor import COMMAND_LINE
 from skills_app.files.found import Files
@@ -29,8 +33,14 @@ class LocalStore:
         tree = tree or from_upload(*listed_tools(COMMAND_LINE, options.connection))
         return run_import(COMMAND_LINE, tree, options, dry_run=fields["dry_run"], progress=_show_progress)
 
-    def export(self) -> Files:
-        return export_store(COMMAND_LINE)
+    def plan(self, tree: Tree, fields: dict[str, Any]) -> Answer:
+        return plan_folder(COMMAND_LINE, tree, *_checkout_and_choices(fields))
+
+    def apply(self, tree: Tree, fields: dict[str, Any]) -> Answer:
+        return with_waiting_request(apply_folder(COMMAND_LINE, tree, *_checkout_and_choices(fields)))
+
+    def export(self, team: str) -> Files:
+        return export_store(COMMAND_LINE, team)
 
     def tested_skills(self) -> list[str]:
         return report.tested_skills(COMMAND_LINE)
@@ -51,6 +61,11 @@ class LocalStore:
 
     def close(self) -> None:
         blocking.stop()
+
+
+def _checkout_and_choices(fields: dict[str, Any]) -> tuple[Checkout, Choices]:
+    checkout = {name: value for name, value in fields.items() if name in Checkout.model_fields}
+    return Checkout.parse(checkout), Choices(**{name: fields[name] for name in fields.keys() - checkout.keys()})
 
 
 def _show_progress(done: int, total: int) -> None:

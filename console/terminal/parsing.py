@@ -7,7 +7,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
 
-_MODULES = {"import": "import_", "export": "export", "eval": "eval", "key": "key"}
+_MODULES = {"plan": "plan", "apply": "apply", "import": "import_", "export": "export", "eval": "eval", "key": "key"}
 COMMANDS = tuple(_MODULES)
 
 

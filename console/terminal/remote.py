@@ -57,8 +57,14 @@ class RemoteStore:
             return self._json("POST", "/imports", json={name: v for name, v in fields.items() if v is not None})
         return self._upload("/imports", tree, fields | {"partial": tree.partial})
 
-    def export(self) -> Files:
-        return from_upload("export.zip", self._request("GET", "/export").content).files
+    def plan(self, tree: Tree, fields: dict[str, Any]) -> Answer:
+        return self._upload("/plan", tree, fields)
+
+    def apply(self, tree: Tree, fields: dict[str, Any]) -> Answer:
+        return self._upload("/apply", tree, fields)
+
+    def export(self, team: str) -> Files:
+        return from_upload("export.zip", self._request("GET", "/export", params={"team": team}).content).files
 
     def tested_skills(self) -> list[str]:
         return self._json("GET", "/tested-skills")["skills"]

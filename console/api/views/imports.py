@@ -17,7 +17,7 @@ from rest_framework.response import Response
 from agents_app.sync import Options, jobs, run_import, selectors, upstream
 from agents_app.sync.reports import stored_report, unpacked
 from agents_app.tasks import imports as tasks
-from console.api.base import PageQuery, Query, describe, form_fields, multipart, paged_in_memory
+from console.api.base import PageQuery, Query, describe, form_fields, multipart, paged_in_memory, query
 from console.shared import skill_files
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
@@ -43,6 +43,10 @@ class ImportForm(Query):
     variables: Json[dict[str, str]] | None = Field(None, description=VARIABLES_HELP)
     partial: bool = Field(False, description="The zip holds only some of the skills that its config.yaml names.")
     background: bool = Field(False, description="Answer 202 at once, with an import to follow at `/imports/ID`.")
+
+
+class ExportQuery(Query):
+    team: str = Field("", description="Only this team. By default, each team whose editor you are.")
 
 
 class ImportNote(BaseModel):
@@ -129,10 +133,12 @@ def import_progress(request: Request, import_id: UUID) -> Response:
 
 
 @about(Thing.IMPORT, write=Verb.CHANGE)
-@describe("GET", "Export the store as a zip", answer=bytes, details="Secrets and URLs become variables.")
+@describe(
+    "GET", "Export the store as a zip", query=ExportQuery, answer=bytes, details="Secrets and URLs become variables."
+)
 @api_view(["GET"])
 def export(request: Request) -> HttpResponse:
-    return skill_files.download(actor(request))
+    return skill_files.download(actor(request), query(request, ExportQuery).team)
 
 
 @about(Thing.UPSTREAM, write=Verb.CHANGE)

@@ -15,6 +15,7 @@ _FILES = ("config.yaml", *CASE_FILES)
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="where skills/ and config.yaml go")
+    parser.add_argument("--team", default="", metavar="NAME", help="only this team's; by default all of yours")
     parser.add_argument("--replace", action="store_true", help="replace an earlier export in DIR")
 
 
@@ -23,7 +24,7 @@ def run(store: Store, options: Namespace) -> int:
     earlier = [folder / name for name in (*_FOLDERS, *_FILES) if (folder / name).exists()]
     if earlier and not options.replace:
         raise Failed(f"{folder} already has {earlier[0].name}. Use --replace, or another folder.")
-    files = store.export()
+    files = store.export(options.team)
     files["config.yaml"] = _name_line(folder / "config.yaml") + files["config.yaml"]
     for path in earlier:  # Otherwise leftover files would be taken for parts of a skill.
         if path.is_dir():

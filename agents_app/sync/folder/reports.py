@@ -1,0 +1,136 @@
+"""A plan as plain data, with whom each change affects and who caused each drift. It holds no secret."""
+
+from collections import defaultdict
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from agents_app.call_log.statistics.selectors import health
+from agents_app.models import AgentKey
+from agents_app.releases.dependents import Dependents
+from agents_app.sync.folder.kinds import AGENTS, CASE, CONNECTIONS, GROUPS, SKILL, SKILL_FIELDS
+from agents_app.sync.folder.plan import Drift, Plan, Step
+from agents_app.sync.folder.secrets import HIDDEN, REPLACED, Vault, shown
+from skills_app.accounts import policy
+from skills_app.accounts.actor import Actor
+from skills_app.core.values.names import DEFAULT_TEAM, TEAM_PREFIX, spelled_out
+from skills_app.core.values.three_way import Difference
+from skills_app.models import AuditRecord
+from skills_app.notifications.events import GUARD_ROLLBACK, PUBLISH_ROLLBACK
+from skills_app.skills.selectors import visible_skills
+
+Report = dict[str, Any]
+
+RECENT = timedelta(days=7)
+_RELEASES = ("skill.publish", "skill.rollback", "rollout.set", "rollout.end", GUARD_ROLLBACK, PUBLISH_ROLLBACK)
+_LOOKED_AT_RECORDS = 50
+
+
+def report_of(plan: Plan) -> Report:
+    audience = _Audience(plan)
+    touched = {(each.kind, each.name) for each in (*plan.steps, *plan.drift)}
+    keyed = set(AgentKey.objects.filter(expires_at=None).values_list("agent__name", flat=True))
+    created = [step.name for step in plan.steps if (step.kind, step.action) == (AGENTS.name, "create")]
+    return {
+        "differs": bool(plan.steps or plan.drift or plan.left),
+        "changes": [_step(plan, step) | {"affects": audience.of(step)} for step in plan.steps],
+        "drift": [drift_report(plan.actor, drift, plan.vault) for drift in plan.drift],
+        "left": plan.left,
+        "unchanged_skills": sum((SKILL, name) not in touched and name not in plan.left for name in plan.future[SKILL]),
+        "agents_without_keys": [name for name in created if name not in keyed],
+        "warnings": [note._asdict() for note in plan.warnings],
+    }
+
+
+def drift_report(actor: Actor, drift: Drift, vault: Vault) -> Report:
+    fields = [_field(drift.kind, difference, vault, ("folder", "store")) for difference in drift.fields]
+    record = _cause(actor, drift)
+    cause = {"by": record.actor, "action": record.action, "at": record.at.isoformat()} if record else None
+    return {"kind": drift.kind, "name": _name(drift.kind, drift.name), "fields": fields, "cause": cause}
+
+
+def _step(plan: Plan, step: Step) -> Report:
+    fields = [_field(step.kind, difference, plan.vault, ("before", "after")) for difference in step.fields]
+    return {
+        "kind": step.kind,
+        "name": _name(step.kind, step.name),
+        "action": step.action,
+        "summary": step.summary,
+        "fields": [field | {"overwrites": field["field"] in step.overwrites} for field in fields],
+    }
+
+
+def _field(kind: str, difference: Difference, vault: Vault, sides: tuple[str, str]) -> Report:
+    path, one, other = difference
+    if kind == CONNECTIONS.name:
+        one, other = shown(one), shown(other, HIDDEN if one is None else REPLACED)
+    else:  # Users' ids and a case's arguments are only kept out of the record.
+        one, other = (shown(vault.reveal(side), "(not kept)") for side in (one, other))
+    return {"field": ".".join(path), sides[0]: one, sides[1]: other}
+
+
+def _name(kind: str, name: str) -> str:
+    return name.removeprefix(f"{DEFAULT_TEAM}/") if kind == GROUPS.name else name
+
+
+def _cause(actor: Actor, drift: Drift) -> AuditRecord | None:
+    """The latest audit record that changed one of the fields."""
+    if drift.kind == CASE:
+        return None
+    records = policy.visible_to(actor, AuditRecord.objects.order_by("-id"))
+    if drift.kind == SKILL:
+        records = records.filter(skill=drift.name, action__in=("skill.update", "skill.move", *_RELEASES))
+    else:
+        name = drift.name.partition("/")[2] if drift.kind == GROUPS.name else drift.name
+        records = records.filter(target=name, action__startswith=f"{drift.kind}.")
+    fields = {path[0] for path, _, _ in drift.fields}
+    is_release = drift.kind == SKILL and bool(fields - {"team", *SKILL_FIELDS.defaults})
+    for record in records[:_LOOKED_AT_RECORDS]:
+        if record.action in _RELEASES:
+            if is_release:
+                return record
+        elif drift.kind == CONNECTIONS.name or record.after is None or fields & record.after.keys():
+            return record
+    return None
+
+
+class _Audience:
+    """Whom the steps of one plan affect."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._actor = plan.actor
+        self._dependents = Dependents(plan.actor)
+        self._members = defaultdict(list)
+        for name, values in plan.future[AGENTS.name].items():
+            self._members[TEAM_PREFIX + values["team"]].append(name)
+        is_needed = any(step.action != "create" for step in plan.steps)
+        self._figures = health(plan.actor, since=timezone.now() - RECENT) if is_needed else {}
+
+    def of(self, step: Step) -> Report:
+        if step.kind == SKILL:
+            before, after = (self._agents(allowlist, step.team) for allowlist in step.allowlists)
+            reach = {"agents": before & after, "gaining": after - before, "losing": before - after}
+            affects = {key: sorted(names) for key, names in reach.items() if names}
+            if step.action == "create" or not (before or after):
+                return affects
+            return affects | {"workflows": self._dependents.of([step.name]), "calls": self._calls([step.name])}
+        if step.action == "create" or step.kind not in (CONNECTIONS.name, GROUPS.name):
+            return {}
+        skills = visible_skills(self._actor).filter(archived=False, enabled=True).order_by("name")
+        if step.kind == CONNECTIONS.name:
+            skills = skills.filter(shown__connections__contains=[step.name])
+        else:
+            skills = skills.filter(team=step.team, shown__group=step.name.partition("/")[2])
+        rows = list(skills.values_list("name", "team", "allowlist"))
+        agents = {agent for _, team, allowlist in rows for agent in self._agents(allowlist, team)}
+        names = [name for name, _, _ in rows]
+        return {"skills": names, "agents": sorted(agents), "calls": self._calls(names)} if names else {}
+
+    def _agents(self, allowlist: list[str], team: str) -> set[str]:
+        """A team whose agents the actor cannot see stays as its entry."""
+        entries = (spelled_out(entry, team) for entry in allowlist)
+        return {agent for entry in entries for agent in self._members.get(entry, [entry])}
+
+    def _calls(self, skills: list[str]) -> int:
+        return sum(self._figures[name].calls for name in skills if name in self._figures)
