@@ -10,9 +10,11 @@ from django.utils import timezone
 from agents_app.call_log import tables
 from agents_app.call_log.ids import first_id
 from agents_app.models import Attachment, Call, CallKey, Heartbeat, Memo, TemporarySkill
+from agents_app.models.long_calls import LongCall
 from agents_app.pipeline import errors, findings
 from skills_app.core.calls.lifecycle import Event, sources
 from skills_app.core.calls.vocabulary import CallError, Status
+from skills_app.core.definition.fields import LONG_S
 
 KEY_LIFETIME = timedelta(days=7)
 _BATCH = 5000
@@ -35,6 +37,10 @@ def sweep() -> None:
     if ids := list(old.filter(sealed__isnull=False).order_by("id").values_list("id", flat=True)[:_BATCH]):
         old.filter(id__in=ids).update(sealed=None)
     Attachment.objects.filter(private=True, call__lt=expiry).delete()
+    # A runner removes its own calls. These ended while no runner was up.
+    LongCall.objects.filter(runner=None).exclude(
+        call__in=Call.objects.filter(deadline__isnull=False).values("id")
+    ).delete()
     Memo.objects.filter(expires_at__lt=Now()).delete()
     TemporarySkill.objects.filter(expires_at__lt=Now()).delete()
     Heartbeat.objects.update_or_create({"at": timezone.now()}, id=1)
@@ -43,6 +49,13 @@ def sweep() -> None:
 def expire_held() -> None:
     """Expire every held call. After a restore, any of them may have been approved and run since the backup."""
     _give_up(Call.objects.all(), Status.DECLINED, errors.EXPIRED)
+
+
+def drop_long_calls() -> None:
+    """After a restore, a long call may have gone further than its checkpoint says. The next sweep ends each one."""
+    LongCall.objects.all().delete()
+    far_off = timezone.now() + timedelta(seconds=LONG_S)
+    Call.objects.filter(status=Status.RUNNING, deadline__gt=far_off).update(deadline=Now())
 
 
 def _give_up(calls: QuerySet[Call], status: Status, error: CallError) -> None:

@@ -9,6 +9,7 @@ from agents_app.models.folders import Folder, Managed
 from agents_app.models.handovers import Handover
 from agents_app.models.imports import Import, Origin, Upstream
 from agents_app.models.improvements import Improvement, ImprovementCase
+from agents_app.models.long_calls import LongCall
 from agents_app.models.memos import Memo
 from agents_app.models.pairs import Pair
 from agents_app.models.replays import Replay, ReplayedCall
@@ -38,6 +39,7 @@ __all__ = [
     "Improvement",
     "ImprovementCase",
     "Managed",
+    "LongCall",
     "Memo",
     "NewClientCount",
     "Origin",

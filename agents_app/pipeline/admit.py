@@ -19,6 +19,7 @@ from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.findings import finding
 from skills_app.core.calls.precheck import Precheck
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
+from skills_app.core.definition.fields import LONG_S, MAX_TIMEOUT_S
 from skills_app.core.definition.workflows import MAX_NESTING, inputs
 from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
@@ -88,6 +89,11 @@ async def admit(snapshot: Snapshot, request: CallRequest, place: Place | None = 
 def _precheck(snapshot: Snapshot, request: CallRequest, tool: Tool | None, place: Place | None, arm: str) -> Admission:
     checked = tool.prechecker.check(request.arguments, request.caller) if tool else _unchecked(request)
     time_left_s = tool.definition.timeout_s if tool else 0
+    if tool and tool.definition.steps:
+        time_left_s = _time_limit(snapshot, request.caller, tool)
+    is_long = (
+        place.workflow.is_long if place else bool(time_left_s > LONG_S and tool and not tool.definition.client_run)
+    )
     if place:
         scope, time_left_s = place.workflow.scope, min(time_left_s, place.workflow.time_left_s)
     else:
@@ -96,8 +102,9 @@ def _precheck(snapshot: Snapshot, request: CallRequest, tool: Tool | None, place
     masker, is_clear = masking.learn_from_request(masker, request, checked)
     cleared_by = masker if is_clear else None
     now = time.time()
+    arguments, notes = checked.arguments, checked.notes
     call = CheckedCall(
-        new_id(now), now, request, tool, masker, checked.arguments, checked.notes, time_left_s, scope, place
+        new_id(now), now, request, tool, masker, arguments, notes, time_left_s, scope, place, is_long=is_long
     )
     if not checked.status and not checked.repairs:
         return Admission(call, RUNNING, None, arm, cleared_by)
@@ -111,6 +118,16 @@ def _unchecked(request: CallRequest) -> Precheck:
     """There is no version to check the arguments against. They are still parsed, for the log to search and mask."""
     arguments = jsontext.json_or_text(request.raw_arguments)
     return Precheck(Status.REJECTED, arguments if isinstance(arguments, dict) else None)
+
+
+def _time_limit(snapshot: Snapshot, caller: Caller, tool: Tool, depth: int = 0) -> float:
+    """Unless a workflow has a long timeout of its own, each long step adds its time to the workflow's."""
+    own = tool.definition.timeout_s
+    if own > LONG_S or depth > MAX_NESTING:
+        return own
+    steps = (snapshot.resolve(caller, step.skill).tool for step in tool.definition.steps)
+    limits = (_time_limit(snapshot, caller, step, depth + 1) for step in steps if step)
+    return min(own + sum(limit for limit in limits if limit > LONG_S), MAX_TIMEOUT_S)
 
 
 def _plan(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:

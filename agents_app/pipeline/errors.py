@@ -19,6 +19,8 @@ DECLINED = CallError("DECLINED", "The call was declined, so it did not run.", "D
 EXPIRED = CallError("EXPIRED", "Nobody confirmed the call in time.", "Ask the user whether they still want it.")
 INTERRUPTED_ACTION = CallError("INTERRUPTED", "The action was started, but its result never came.", CHECK_FIRST)
 INTERRUPTED_QUERY = CallError("SKILL_TIMEOUT", "The skill was started, but its result never came.", TRY_LATER)
+CANCELLED = CallError("CANCELLED", "The call was cancelled.", "Do not send it again unless asked to.")
+CANCELLED_UNDER_WAY = CallError("CANCELLED", "The call was cancelled after its action had been sent.", CHECK_FIRST)
 CRASHED = CallError("EXECUTOR_ERROR", "The skill could not be run because of a fault on the server.", TRY_LATER)
 NOT_DONE = CallError(
     "DOWNSTREAM_ERROR", "An operator found that the action did not take effect.", "It may be sent again."
@@ -80,6 +82,10 @@ def held(confirm_by: str) -> CallError:
 def timed_out(definition: Definition, uncertain: bool) -> CallError:
     message = definition.fallback_message or f"The skill did not answer within {definition.timeout_s:g} s."
     return CallError("SKILL_TIMEOUT", message, CHECK_FIRST if uncertain else TRY_LATER)
+
+
+def interrupted(definition: Definition) -> CallError:
+    return INTERRUPTED_ACTION if definition.is_action else INTERRUPTED_QUERY
 
 
 def after_actions(error: CallError, acted: list[str], *, uncertain: bool = False) -> CallError:

@@ -8,13 +8,14 @@ from functools import partial
 
 from msgspec import structs
 
-from agents_app import database, memos
+from agents_app import background, database, memos
 from agents_app.agents import limits, server_output
 from agents_app.background import chores
 from agents_app.picks.notes import notes
-from agents_app.pipeline import access, errors, reading
+from agents_app.pipeline import access, errors, polling, reading
 from agents_app.pipeline.finish import finish
-from agents_app.pipeline.values import CheckedCall, Outcome
+from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome
+from agents_app.pipeline.watching import Stop, Stopped, Watch
 from agents_app.routing.selection import find_skills
 from agents_app.snapshot import read_result
 from agents_app.snapshot.refresh import snapshots
@@ -22,7 +23,7 @@ from agents_app.snapshot.resolver import Snapshot
 from skills_app.core.calls.files import with_text
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.errors import Unavailable
-from skills_app.executors.base import LARGE_BYTES, Delivery, Failure, Hooks, Job, Output
+from skills_app.executors.base import LARGE_BYTES, Delivery, Failure, Hooks, Job, Output, Pending
 from skills_app.executors.failures import NOT_CHECKED, TRY_LATER, Busy
 from skills_app.executors.registry import Executors
 from skills_app.models import Bundle
@@ -45,12 +46,24 @@ executors = Executors(_load_files, Hooks(memos.update, server_output.keep))
 async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
     definition, started = call.definition, time.perf_counter()
     delivery = Delivery(partial(_check_access, snapshot, call))
-    attempt = _attempt(snapshot, call, delivery)
+    watch = call.request.watcher.watch(call, delivery) if call.request.watcher and not call.attempt_of else None
+    attempt = _attempt(snapshot, call, delivery, watch)
     # An action's request runs as a task of its own, so that an answer that comes after the timeout is still logged.
     request = chores.spawn(attempt) if definition.is_action and definition.executor.type in ("http", "mcp") else None
     try:
-        async with asyncio.timeout(call.time_left_s):
-            ending = await (asyncio.shield(request) if request else attempt)
+        try:
+            async with watch.timeout() if watch else asyncio.timeout(call.time_left_s):
+                ending = await (asyncio.shield(request) if request else attempt)
+        finally:
+            started -= watch.earlier_s if watch else 0
+    except Stopped as stopped:
+        if request:
+            request.cancel()
+        if stopped.stop is Stop.LEFT:
+            return RUNNING
+        if stopped.stop is Stop.CANCELLED and watch and watch.url:
+            background.calls.spawn(polling.cancel(_job(None, call, Delivery()), watch.url, executors.cancel))
+        return outcome_of(call, _stopped(call, stopped.stop, delivery.sent), _ms_since(started))
     except TimeoutError:
         failure = Failure(errors.timed_out(definition, delivery.sent and definition.is_action), uncertain=delivery.sent)
     else:
@@ -85,15 +98,29 @@ def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, 
     fields = {name: call.masker.for_model(value) for name, value in ending.error.body().items()}
     status, error = ending.status, CallError(**fields)
     if ending.uncertain and call.definition.is_action:
-        code = error.code if error.code == "SKILL_TIMEOUT" else "INTERRUPTED"
+        code = error.code if error.code in ("SKILL_TIMEOUT", "CANCELLED") else "INTERRUPTED"
         status, error = Status.UNKNOWN, replace(error, code=code, action=errors.CHECK_FIRST)
     outcome = Outcome(status, error, raw=ending.raw, fault=ending.fault, duration_ms=duration_ms, open_s=open_s)
     return structs.replace(outcome, files=files, is_large=bool(files) or len(ending.raw or "") > LARGE_BYTES)
 
 
-async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery) -> Output | Failure:
+def _stopped(call: CheckedCall, stop: Stop, sent: bool) -> Failure:
+    if stop is Stop.INTERRUPTED:
+        return Failure(errors.interrupted(call.definition) if sent else errors.CRASHED, uncertain=sent)
+    if sent and call.definition.is_action:
+        return Failure(errors.CANCELLED_UNDER_WAY, uncertain=True, fault=False)
+    return Failure(errors.CANCELLED, fault=False, status=Status.DECLINED)
+
+
+async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery, watch: Watch | None) -> Output | Failure:
     try:
+        deadline = time.monotonic() + call.time_left_s
+        if watch:
+            await watch.begin()
+            if watch.url:  # Another runner started this job.
+                return await _poll(_job(None, call, delivery), Pending(watch.url, 0), deadline, watch)
         job = _job(snapshot, call, delivery)
+        job.listener = watch
         if call.tool is find_skills.TOOL:
             client_run = call.request.channel.can_run_client_skills
             found = await find_skills.find(snapshot, job.caller, job.arguments, client_run=client_run)
@@ -105,12 +132,20 @@ async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery) ->
         if (executor := job.definition.executor).type == "http" and executor.encoding in ("multipart", "text"):
             job.files = await reading.files_named_in(call.request, job.arguments)
             delivery.waited |= bool(job.files)
-        return await _run_in_turn(job, time.monotonic() + call.time_left_s)
+        try:
+            return await _run_in_turn(job, deadline)
+        except Pending as accepted:
+            return await _poll(job, accepted, deadline, watch)
     except Failure as failure:
         return failure
     except Exception:
         logger.exception("An executor crashed", extra={"call_id": call.id})
         return Failure(errors.CRASHED, uncertain=delivery.sent)
+
+
+async def _poll(job: Job, pending: Pending, deadline: float, watch: Watch | None) -> Output:
+    job.listener = watch
+    return await polling.follow(job, pending, partial(_run_in_turn, deadline=deadline), watch and watch.remember)
 
 
 async def _run_in_turn(job: Job, deadline: float) -> Output:
@@ -161,10 +196,11 @@ async def _await_late_answer(
     await finish(call, outcome_of(call, ending, _ms_since(started)))
 
 
-def _job(snapshot: Snapshot, call: CheckedCall, delivery: Delivery) -> Job:
+def _job(snapshot: Snapshot | None, call: CheckedCall, delivery: Delivery) -> Job:
+    """Without a snapshot it has no connection yet. Each poll gives it the latest."""
     definition, request = call.definition, call.request
     try:
-        connections = {name: snapshot.connections[name] for name in definition.connections}
+        connections = {name: snapshot.connections[name] for name in definition.connections} if snapshot else {}
     except KeyError as missing:
         raise Failure(CallError("EXECUTOR_ERROR", f"The connection {missing} cannot be used.", TRY_LATER)) from None
     bundle, arguments = call.tool.bundle if call.tool else None, call.arguments or {}

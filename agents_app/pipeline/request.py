@@ -2,15 +2,20 @@
 
 import base64
 from collections.abc import Container
-from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NotRequired, TypedDict
 
 from msgspec import Meta, Struct
 
 from skills_app.core.calls.files import File
 from skills_app.core.calls.paging import Whole
-from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
+from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Report, Status
 from skills_app.core.errors import Error
 from skills_app.core.values import jsontext
+
+if TYPE_CHECKING:
+    from agents_app.pipeline.watching import Watcher
+
+_IN_BACKGROUND = "The call goes on in the background. Do not send it again. Tell the user that it has begun."
 
 
 class CallRequest(Struct):
@@ -28,6 +33,7 @@ class CallRequest(Struct):
     traceparent: str = ""
     operator: str = ""
     """Who made the call, if it came from the playground."""
+    watcher: "Watcher | None" = None
 
     @property
     def raw_arguments(self) -> str:
@@ -40,6 +46,12 @@ class RuntimeFile(TypedDict):
     bytes: Annotated[int, Meta(description="Its size.")]
     id: Annotated[str, Meta(description="As an argument of a skill that uploads files, it stands for this one.")]
     url: Annotated[str, Meta(description="The agent's key opens it.")]
+
+
+class RuntimeProgress(TypedDict):
+    done: Annotated[float | None, Meta(description="Null until the skill reports a number.")]
+    total: float | None
+    message: str
 
 
 class Image(NamedTuple):
@@ -68,6 +80,7 @@ class RuntimeCall(TypedDict):
     notes: Annotated[list[str], Meta(description="For the model.")]
     error: Error | None
     files: NotRequired[Annotated[list[RuntimeFile], Meta(description="Its images and other files, if it has any.")]]
+    progress: NotRequired[Annotated[RuntimeProgress, Meta(description="While it goes on in the background.")]]
     arguments: NotRequired[Annotated[dict[str, Any] | None, Meta(description="When `ready` or held: what is to run.")]]
     confirmation: NotRequired[
         Annotated[
@@ -100,6 +113,14 @@ class Answer(Struct):
     """By their numbers."""
     whole: Whole | None = None
     """If the result was cut just now: what to keep for `read_result`."""
+    progress: Report | None = None
+    """Set for as long as the call goes on in the background."""
+    questions: dict[str, Any] = {}
+    """By their ids, the forms that the running skill wants its user to fill in."""
+
+    def goes_on(self, progress: Report) -> "Answer":
+        self.progress, self.notes = progress, [*self.notes, _IN_BACKGROUND]
+        return self
 
     def body(self, origin: str = "") -> RuntimeCall:
         """`origin` is the server's address, with which the URLs of files begin."""
@@ -116,6 +137,8 @@ class Answer(Struct):
         }
         if self.files and (listed := self._listed_files(origin)):
             body["files"] = listed
+        if report := self.progress:
+            body["progress"] = {"done": report.done, "total": report.total, "message": report.message}
         if self.status is Status.READY:
             body["arguments"] = self.arguments
         elif self.status is Status.AWAITING_CONFIRMATION:
@@ -149,6 +172,8 @@ class Answer(Struct):
             content |= {"result": self.result, "truncated": self.truncated}
         if self.error:
             content["error"] = self.error.body()
+        if self.progress and self.progress != Report():
+            content["progress"] = self.body()["progress"]
         if files:
             content["files"] = [{name: fact for name, fact in file.items() if name != "url"} for file in files]
         return jsontext.dumps(content | {"notes": self.notes} if self.notes else content)

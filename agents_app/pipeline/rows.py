@@ -18,7 +18,7 @@ from agents_app.pipeline.admit import Admission
 from agents_app.pipeline.answers import confirmation_of, cut_error, cut_question
 from agents_app.pipeline.request import Answer
 from agents_app.pipeline.sealed import Sealed, Waiting
-from agents_app.pipeline.values import CheckedCall, Outcome
+from agents_app.pipeline.values import CheckedCall, Outcome, Progress
 from agents_app.snapshot import read_result
 from skills_app.core.calls.clipping import clip
 from skills_app.core.calls.vocabulary import CallError, Channel, Status
@@ -33,6 +33,8 @@ MAX_NAME_CHARS = 128
 MAX_CONTEXT_KEYS = 100
 # How long past its timeout a call may stay silent before the sweeper ends it.
 GRACE_S = 5.0
+# How long a web worker may take to hand a long call over. That gives the call its true deadline.
+_HAND_OVER_S = 30
 
 _OF_A_PAGE = ("call_id", "offset", "next_offset", "total", "unit")
 
@@ -125,7 +127,7 @@ def masked_state(
     state.fault, state.truncated = outcome.fault, answer.truncated
     state.duration_ms, state.open_s = outcome.duration_ms, outcome.open_s
     if state.wait_s is not None:
-        state.sealed = Sealed(answer.body(), _waiting(call, outcome), answer.acted, handed).seal()
+        state.sealed = Sealed(answer.body(), waiting_of(call, outcome.progress), answer.acted, handed).seal()
     elif was_masked or answer.acted or (call.request.key and (outcome.joined or not shows_answer)):
         state.sealed = Sealed(answer.body(), acted=answer.acted, joined=outcome.joined).seal()
     return state, masker, was_masked
@@ -135,11 +137,13 @@ def _wait_s(call: CheckedCall, outcome: Outcome) -> float | None:
     """How long the call may stay in its status, or None if it has ended."""
     if outcome.question:
         return outcome.question.ttl_s
+    if call.is_long and call.awaits_runner and outcome.status is Status.RUNNING:
+        return _HAND_OVER_S
     return call.time_left_s + GRACE_S if outcome.status in (Status.RUNNING, Status.READY) else None
 
 
-def _waiting(call: CheckedCall, outcome: Outcome) -> Waiting:
-    caller = call.request.caller
+def waiting_of(call: CheckedCall, progress: Progress | None = None) -> Waiting:
+    caller, watcher = call.request.caller, call.request.watcher
     return Waiting(
         user=caller.user,
         conversation=caller.conversation,
@@ -149,10 +153,12 @@ def _waiting(call: CheckedCall, outcome: Outcome) -> Waiting:
         time_left_s=call.time_left_s,
         since=time.time(),
         scope=call.scope,
-        progress=outcome.progress,
+        progress=progress,
         temporary=None if call.tool and call.tool.number else call.definition.data(),
         hidden=sorted(call.masker.known.values),
         sign_in=caller.sign_in,
+        is_long=call.is_long,
+        can_ask=bool(call.is_long and watcher and watcher.can_ask),
     )
 
 

@@ -15,13 +15,14 @@ from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.execute import execute
 from agents_app.pipeline.finish import finish, log_call
+from agents_app.pipeline.long_calls import queue
 from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.pipeline.rows import opening_row
 from agents_app.pipeline.values import RUNNING, CheckedCall, Ended, Outcome, Place, Stage
 from agents_app.pipeline.workflow import Paused, Workflow
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
-from skills_app.core.calls.vocabulary import CallError, Status
+from skills_app.core.calls.vocabulary import CallError, Report, Status
 from skills_app.core.errors import Refusal, TooLarge
 from skills_app.core.text import Text
 from skills_app.executors.failures import TRY_LATER
@@ -83,8 +84,17 @@ async def replay(request: CallRequest) -> Ended:
 
 
 async def carry_out(snapshot: Snapshot, call: CheckedCall, paused: Paused | None = None) -> Ended:
-    """Run a call whose row says that it is running, and write how it ended. This never raises."""
-    call, outcome = await _run(snapshot, call, paused)
+    """Run a call whose row says that it is running, and write how it ended. This never raises.
+
+    A long call is only handed over, and is still running when this returns.
+    """
+    if call.is_long and call.awaits_runner and not paused:
+        await queue.hand_over(call)
+        outcome = RUNNING
+    else:
+        call, outcome = await _run(snapshot, call, paused)
+    if outcome.status is Status.RUNNING:
+        return Ended(call, RUNNING, answer_for(call, RUNNING).goes_on(Report()))
     answer = await finish(call, outcome)
     if outcome.status is not Status.OK:
         second_opinion.ask(snapshot, call, outcome, _run)
@@ -116,7 +126,7 @@ async def _log_and_carry_out(snapshot: Snapshot, admission: Admission, message: 
             await rescue.pair_refusal(snapshot, admission)
         second_opinion.ask(snapshot, admission.call, admission.outcome)
         return Ended(admission.call, admission.outcome, answer)
-    if on_candidate and rescue.can_rescue(snapshot, admission.call):
+    if on_candidate and not call.is_long and rescue.can_rescue(snapshot, admission.call):
         return await rescue.run_with_rescue(snapshot, admission.call, message, _run)
     return await carry_out(snapshot, admission.call)
 

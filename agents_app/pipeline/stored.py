@@ -12,9 +12,12 @@ from agents_app import database
 from agents_app.call_log.tables import CALLS, KEYS, OPEN
 from agents_app.pipeline import attachments, errors, masking, repeats
 from agents_app.pipeline.access import exact_tool
+from agents_app.pipeline.long_calls import queue
+from agents_app.pipeline.questions import Questions
 from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.pipeline.sealed import Sealed, unseal
 from agents_app.pipeline.values import CheckedCall, Place
+from agents_app.pipeline.watching import Watcher
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
@@ -27,7 +30,7 @@ from skills_app.core.values.jsontext import storable
 _SELECT = f"""
     SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, is_action, channel, operator, "user",
         conversation, tool_call_id, parent::text, status, error, result, truncated, notes, duration_ms, confirmation,
-        decided_by, verified, presumed, sealed, deadline < now() AS overdue,
+        decided_by, verified, presumed, fault, finished_at, sealed, deadline < now() AS overdue,
         replace(key::text, '-', '') AS key, replace(fingerprint::text, '-', '') AS fingerprint,
         EXISTS (SELECT FROM {attachments.ATTACHMENTS} WHERE call = {CALLS}.id AND number > 0) AS has_files
 """
@@ -81,9 +84,17 @@ class StoredCall:
 
     async def with_files(self, *, contents: bool = True) -> Answer:
         """Its answer as it is given to the agent. Without `contents`, the files are only described."""
+        if self.row["status"] == Status.RUNNING:
+            self.answer.questions = await self.questions.unanswered()
+            if latest := await queue.latest(self.row["id"]):
+                self.answer.goes_on(latest.report)
         if self.row["has_files"]:
             self.answer.files = await attachments.files_of(self.row["id"], contents=contents)
         return self.answer
+
+    @property
+    def questions(self) -> Questions:
+        return Questions(self.row["id"], self.row["agent"], self.row["user"])
 
     @property
     def undecided(self) -> bool:
@@ -116,7 +127,9 @@ class StoredCall:
         marked = structs.replace(self.sealed, handed=True, handed_in_chat=in_chat or self.sealed.handed_in_chat)
         return bool(await database.pool.query(_CLAIM, [marked.seal(), self.row["id"], self.row["sealed"]]))
 
-    async def revive(self, snapshot: Snapshot, place: Place | None = None) -> CheckedCall:
+    async def revive(
+        self, snapshot: Snapshot, place: Place | None = None, watcher: Watcher | None = None
+    ) -> CheckedCall:
         """Rebuild a call that is held or waits for its client's report, so that any worker can go on with it."""
         row, waiting = self.row, self.sealed.waiting
         assert waiting is not None
@@ -130,6 +143,8 @@ class StoredCall:
         request = CallRequest(caller, row["skill"], id=row["tool_call_id"], key=row["key"])
         request.channel, request.operator = Channel(row["channel"]), row["operator"]
         request.traceparent = waiting.traceparent
+        watcher = place.workflow.request.watcher if place else watcher
+        request.watcher = watcher or (Watcher(can_ask=True) if waiting.can_ask else None)
         masker = masking.masker_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)
         masker = masker.knowing([waiting.arguments, waiting.context, *(waiting.scope.hidden if waiting.scope else ())])
         return CheckedCall(
@@ -144,6 +159,7 @@ class StoredCall:
             scope=waiting.scope,
             place=place,
             was_decided=bool(self.confirmation),
+            is_long=waiting.is_long,
         )
 
 
@@ -218,13 +234,18 @@ async def _answer_again(call: StoredCall | None, request: CallRequest) -> Answer
     if call and not request.key:  # Without a key, the agent must not be told to send it again.
         if not await call.hand_over(in_chat=in_chat):
             call.answer.status = Status.RUNNING
-    elif call is None or call.row["status"] == Status.RUNNING or not await call.hand_over(in_chat=in_chat):
+    elif call is None or await _must_wait_for(call) or not await call.hand_over(in_chat=in_chat):
         message = Text("The call with this Idempotency-Key is still running.")
         raise Conflict(message, Text("Try again after the time in Retry-After."), code="IN_PROGRESS", retry_after=1)
     answer = await call.with_files()
     answer.is_repeat = bool(request.key)
     answer.id = request.id or answer.id  # The model may have given its retry a new id, and must get that back.
     return answer
+
+
+async def _must_wait_for(call: StoredCall) -> bool:
+    """The repeat of a long call is answered `running`, as the call itself was."""
+    return call.row["status"] == Status.RUNNING and not await queue.latest(call.row["id"])
 
 
 def no_such_call() -> NotFound:

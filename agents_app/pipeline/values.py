@@ -1,5 +1,6 @@
 """What the stages hand to each other: a `CheckedCall` is what to run, and an `Outcome` is its status so far."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -39,6 +40,9 @@ class Place(Struct, frozen=True):
 
     workflow: "CheckedCall"
     index: int
+    variables: dict[str, Any]
+    duration_ms: float
+    """How long the workflow has run so far."""
 
 
 class CheckedCall(Struct, frozen=True):
@@ -58,6 +62,8 @@ class CheckedCall(Struct, frozen=True):
     """Whether a person has already answered a question about it."""
     attempt_of: str | None = None
     """For a rescue or a retest, the id of the candidate's first attempt."""
+    is_long: bool = False
+    """Whether it runs in the background. A step does if its workflow does."""
 
     @property
     def definition(self) -> Definition:
@@ -67,6 +73,17 @@ class CheckedCall(Struct, frozen=True):
     @property
     def depth(self) -> int:
         return self.place.workflow.depth + 1 if self.place else 0
+
+    @property
+    def awaits_runner(self) -> bool:
+        """Whether it is a long call, and this process is not the one to run it."""
+        return self.is_long and not (self.request.watcher and self.request.watcher.in_background)
+
+    def and_workflows(self) -> Iterator["CheckedCall"]:
+        """The outermost comes last."""
+        yield self
+        if self.place:
+            yield from self.place.workflow.and_workflows()
 
 
 class Question(Struct, frozen=True):

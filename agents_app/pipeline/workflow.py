@@ -28,7 +28,7 @@ RunStep = Callable[[CallRequest, Place], Awaitable[Stage]]
 
 
 class Paused(NamedTuple):
-    """A workflow whose held step has just been decided."""
+    """A workflow whose held step has just been decided, or that a runner has taken over at a step."""
 
     progress: Progress
     duration_ms: float
@@ -53,10 +53,11 @@ class Workflow:
         self._scope, self._masker = call.scope or Scope(), call.masker
         self._variables, self._index = dict(call.arguments or {}), 0
         self._held_step: str | None = None
-        self._started = time.perf_counter()
+        self._started, self._earlier_ms = self._clock(), 0.0
 
     async def run(self, paused: Paused | None) -> Stage:
         """Run to the end, or to a step that is held or does not succeed."""
+        self._earlier_ms = paused.duration_ms if paused else 0
         try:
             outcome = await self._steps(paused)
         except _Stop as stop:
@@ -66,8 +67,7 @@ class Workflow:
         except Exception:
             logger.exception("A workflow crashed", extra={"call_id": self._call.id})
             outcome = self._stopped(Outcome(Status.FAILED, errors.CRASHED, fault=True))
-        duration_ms = (paused.duration_ms if paused else 0) + (time.perf_counter() - self._started) * 1000
-        return self._as_it_stands(), structs.replace(outcome, duration_ms=duration_ms)
+        return self._as_it_stands(), structs.replace(outcome, duration_ms=self._duration_ms())
 
     async def _steps(self, paused: Paused | None) -> Outcome:
         definition, last = self._call.definition, None
@@ -76,15 +76,26 @@ class Workflow:
         for index, step in enumerate(definition.steps[self._index :], self._index):
             self._index = index
             if paused and index == paused.progress.index:
-                last = await self._take(step, *await paused.resume_step(Place(self._as_it_stands(), index)))
+                last = await self._take(step, *await paused.resume_step(self._place(self._as_it_stands())))
             elif self._applies(step):
                 last = await self._take(step, *await self._run(step))
         if last is None:
             return Outcome(Status.OK, shaped_by=definition)
         return structs.replace(last, shaped_by=_shape(definition, last), raw=None)
 
+    def _clock(self) -> float:
+        """It stands still while a step waits for its user's reply."""
+        watcher = self._call.request.watcher
+        return time.perf_counter() - (watcher.asked_s if watcher else 0)
+
+    def _duration_ms(self) -> float:
+        return self._earlier_ms + (self._clock() - self._started) * 1000
+
+    def _place(self, call: CheckedCall) -> Place:
+        return Place(call, self._index, self._variables, self._duration_ms())
+
     def _as_it_stands(self) -> CheckedCall:
-        time_left_s = self._call.time_left_s - (time.perf_counter() - self._started)
+        time_left_s = self._call.time_left_s - (self._clock() - self._started)
         return structs.replace(self._call, scope=self._scope, masker=self._masker, time_left_s=time_left_s)
 
     def _applies(self, step: Step) -> bool:
@@ -110,7 +121,7 @@ class Workflow:
         request = structs.replace(
             call.request, skill=step.skill, arguments=arguments, id=None, message="", key=None, version=None
         )
-        return await self._run_step(request, Place(call, self._index))
+        return await self._run_step(request, self._place(call))
 
     async def _take(self, step: Step, call: CheckedCall, outcome: Outcome) -> Outcome:
         """Put a step's result in the variables and note its hidden values. Stop the workflow if it did not succeed."""
@@ -134,6 +145,8 @@ class Workflow:
     def _stopped(self, step: Outcome) -> Outcome:
         """The workflow's outcome, given that of the step where it stopped."""
         definition, acted, status, error = self._call.definition, self._scope.acted, step.status, step.error
+        if status is Status.RUNNING:  # The step goes on in another process, and the rest of the workflow with it.
+            return step
         assert error is not None
         if step.question:
             progress = Progress(self._variables, self._index, self._held_step)

@@ -2,14 +2,17 @@
 
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
-from skills_app.core.definition.fields import HttpExecutor, McpExecutor, PythonExecutor
+from skills_app.core.definition.fields import LONG_S, HttpExecutor, McpExecutor, PythonExecutor
 from skills_app.core.definition.workflows import MAX_NESTING
 
 
 def only_reads(snapshot: Snapshot, tool: Tool, depth: int = 0) -> bool:
-    """A Python skill must say so itself, since `query` is its kind by default, whatever its code does."""
+    """A Python skill must say so itself, since `query` is its kind by default, whatever its code does.
+
+    A long query does not count, since it costs too much to run again.
+    """
     definition, executor = tool.definition, tool.definition.executor
-    if definition.is_action or depth > MAX_NESTING:
+    if definition.is_action or definition.timeout_s > LONG_S or depth > MAX_NESTING:
         return False
     if not definition.steps:
         return isinstance(executor, HttpExecutor | McpExecutor) or (

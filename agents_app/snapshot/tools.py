@@ -6,7 +6,7 @@ from functools import cached_property
 
 from skills_app.core import formats
 from skills_app.core.calls.precheck import Prechecker
-from skills_app.core.definition.fields import Definition
+from skills_app.core.definition.fields import LONG_S, Definition
 from skills_app.core.values import jsontext
 from skills_app.models import Connection, Skill, Version
 
@@ -40,7 +40,15 @@ class Tool:
     @cached_property
     def may_wait(self) -> bool:
         """Whether a call may be answered before it has ended."""
-        return self.definition.confirmation_policy != "never" or bool(self.definition.steps)
+        definition = self.definition
+        return definition.confirmation_policy != "never" or bool(definition.steps) or definition.timeout_s > LONG_S
+
+    @cached_property
+    def may_speak(self) -> bool:
+        """Whether a call may report progress or ask its user something while it runs."""
+        executor = self.definition.executor
+        polls = executor.type == "http" and executor.poll is not None
+        return polls or self.may_wait or executor.type in ("mcp", "python")
 
     @cached_property
     def prechecker(self) -> Prechecker:

@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta
 from starlette.requests import Request
 
 from agents_app import pipeline
-from agents_app.pipeline import Answer, CallRequest, RuntimeCall
+from agents_app.pipeline import Answer, CallRequest, RuntimeCall, cancelling
 from agents_app.snapshot.refresh import snapshots
 from console.runtime import tool_calls
 from console.runtime.callers import Body, Id, Who
@@ -125,6 +125,16 @@ async def confirm(request: Request, caller: Caller, body: Decision) -> RuntimeCa
     return _body(request, await pipeline.relay_decision(caller, request.path_params["call_id"], body.approve))
 
 
+@operation("POST", "/runtime/v1/calls/{call_id}/cancel", "Calling")
+async def cancel(request: Request, caller: Caller, body: Body) -> RuntimeCall:
+    """Stop a call that goes on in the background.
+
+    Send the call's `user`, if it had one. It ends as `declined`, or as `unknown` if its action had been sent. A call
+    that has already ended stays as it is.
+    """
+    return _body(request, await cancelling.cancel_own(caller, request.path_params["call_id"]))
+
+
 @operation("POST", "/runtime/v1/calls/{call_id}/result", "Calling", example={"result": {"temperature": 21}})
 async def report(request: Request, caller: Caller, body: Report) -> RuntimeCall:
     """Report what a client-run call gave."""
@@ -148,4 +158,4 @@ def _body(request: Request, answer: Answer) -> RuntimeCall:
     return answer.body(settings.PROXY_URL or str(request.base_url).rstrip("/")) if answer.files else answer.body()
 
 
-routes = [call, batch, get_call, confirm, report, feedback]
+routes = [call, batch, get_call, confirm, cancel, report, feedback]

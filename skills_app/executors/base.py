@@ -1,12 +1,12 @@
 """What the pipeline hands to an executor, and what it gets back."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct, field
 
 from skills_app.core.calls.files import File
-from skills_app.core.calls.vocabulary import Caller, CallError, Status
+from skills_app.core.calls.vocabulary import Caller, CallError, Report, Status
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.text import Text, shortened
@@ -73,6 +73,18 @@ class Delivery(Struct):
         self.sent = True
 
 
+class Listener(Protocol):
+    """Whoever follows a job while it runs."""
+
+    without_tokens: Callable[[Any], Any]
+    """Set by the executors, which alone know the OAuth tokens that a report or a question might repeat."""
+
+    def progress(self, report: Report) -> None: ...
+
+    async def ask(self, forms: dict[str, Any]) -> dict[str, Any] | None:
+        """The user's reply to each form, under its key. None if nobody can answer, or nobody did."""
+
+
 class Job(Struct):
     call_id: str
     definition: Definition
@@ -85,6 +97,9 @@ class Job(Struct):
     delivery: Delivery = field(default_factory=Delivery)
     files: Mapping[str, File] = {}
     """By id, the files of earlier results that the arguments name."""
+    listener: Listener | None = None
+    url: str = ""
+    """Where an HTTP system keeps the job, once it has accepted it. Running the job then polls that address."""
 
 
 class Output(Struct):
@@ -98,6 +113,13 @@ class Output(Struct):
     """Text that came beside a structured value."""
     size: int = 0
     """Roughly the bytes of the value."""
+
+
+class Pending(Exception):
+    """An HTTP system is still working on the job. The pipeline waits, and runs it again with this `url`."""
+
+    def __init__(self, url: str, wait_s: float, report: Report | None = None) -> None:
+        self.url, self.wait_s, self.report = url, wait_s, report
 
 
 class Failure(Exception):

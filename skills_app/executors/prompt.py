@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from skills_app.connections.llm import Message, complete, default_model
+from skills_app.connections.openai_api import MODEL_TIMEOUT_S
 from skills_app.core.definition.fields import PromptExecutor
 from skills_app.core.definition.parameters import declared
 from skills_app.core.schema.validator import Validator
@@ -27,6 +28,8 @@ async def run_prompt(client: AsyncOpenAI, job: Job, executor: PromptExecutor) ->
     # DeepSeek and Qwen take `json_object` but not `json_schema`, so the schema is put in the prompt.
     as_json = {"response_format": {"type": "json_object"}} if schema and schema.get("type") == "object" else {}
     client, model = client.with_options(max_retries=0), executor.model
+    if job.definition.timeout_s > MODEL_TIMEOUT_S:
+        client = client.with_options(timeout=job.definition.timeout_s)
     if not model:
         model, job.delivery.waited = await default_model(client, connection), True
     body = {"model": model, "messages": _messages(job, executor)} | as_json | executor.extra_body

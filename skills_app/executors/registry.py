@@ -2,14 +2,17 @@
 
 import asyncio
 import contextlib
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from skills_app.connections.client import ConnectionClient
 from skills_app.core.calls.files import with_text
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import (
+    LONG_S,
     HttpExecutor,
     InstructionsExecutor,
     McpExecutor,
@@ -25,7 +28,7 @@ from skills_app.executors.prompt import run_prompt
 from skills_app.executors.python.executor import LoadFiles, PythonPool
 
 _RETRY_PAUSE_S = 0.05
-# How long the client of an edited connection stays open. It is longer than any call, so that none is cut short.
+# How long the client of an edited connection stays open at least. It is not closed while a job uses it.
 _RETIRE_S = 1200
 
 
@@ -35,10 +38,15 @@ class Executors:
         self._python = PythonPool(load_files)
         self._clients: dict[str, ConnectionClient] = {}
         self._retiring: dict[ConnectionClient, asyncio.Task[None]] = {}
+        self._long_jobs: Counter[ConnectionClient] = Counter()
 
     async def run(self, job: Job) -> Output:
         """Raises `Failure`. Cancelling it abandons the request, or kills the process."""
         clients = {name: self._named(job, name) for name in job.definition.connections}
+        if job.listener:
+            job.listener.without_tokens = partial(_without_tokens, clients)
+        if is_long := job.definition.timeout_s > LONG_S:
+            self._long_jobs.update(clients.values())
         try:
             output = await self._dispatch(job, clients)
         except Failure as failure:
@@ -48,11 +56,19 @@ class Executors:
                 )
                 failure.raw, failure.files = mask(failure.raw), [with_text(file, mask) for file in failure.files]
             raise
+        finally:
+            if is_long:
+                self._long_jobs -= Counter(clients.values())
         mask = _token_mask(clients)
         if mask:
             output.value, output.raw, output.notes = mask(output.value), mask(output.raw), mask(output.notes)
             output.remark, output.files = mask(output.remark), [with_text(file, mask) for file in output.files]
         return output
+
+    async def cancel(self, job: Job) -> None:
+        """Ask an HTTP system to stop the job that it has accepted, if the skill says that it can."""
+        if isinstance(executor := job.definition.executor, HttpExecutor) and executor.poll and executor.poll.cancel:
+            await self._named(job, executor.connection).http().cancel(job)
 
     def client(self, connection: UnsealedConnection) -> ConnectionClient:
         client = self._clients.get(connection.name)
@@ -83,6 +99,8 @@ class Executors:
 
     async def _close_later(self, client: ConnectionClient) -> None:
         await asyncio.sleep(_RETIRE_S)
+        while self._long_jobs[client]:  # noqa: ASYNC110
+            await asyncio.sleep(_RETIRE_S)
         await client.close()
         del self._retiring[client]
 
@@ -111,7 +129,7 @@ class Executors:
 
 
 async def _retrying_queries(run: Callable[[Job, Any], Awaitable[Output]], job: Job, executor: Any) -> Output:
-    if not job.definition.is_action:
+    if not job.definition.is_action and not job.url:
         with contextlib.suppress(failures.Transient):
             return await run(job, executor)
         job.delivery.waited = True
@@ -128,3 +146,8 @@ def _token_mask(clients: Mapping[str, ConnectionClient]) -> Callable[[Any], Any]
     """Masks OAuth tokens. The pipeline masks a connection's stored secrets, but never sees its tokens."""
     tokens = [token for client in clients.values() for token in client.credentials.tokens]
     return Masker((), tokens).for_model if tokens else None
+
+
+def _without_tokens(clients: Mapping[str, ConnectionClient], value: Any) -> Any:
+    mask = _token_mask(clients)
+    return mask(value) if mask else value

@@ -32,6 +32,7 @@ from agents_app.models import (
     TestCase,
     Trial,
 )
+from agents_app.models.long_calls import LongCall
 from agents_app.picks import audiences
 from agents_app.review.checkpoint import close
 from skills_app import encryption
@@ -226,6 +227,7 @@ def find(person: EndUser) -> UserData:
 
 def _leave_stub(call_id: UUID) -> None:
     Attachment.objects.filter(call=call_id).delete()
+    LongCall.objects.filter(call=call_id).delete()
     for kept in Call.objects.select_for_update().filter(id=call_id).values(*_STUB_COLUMNS):
         if ending := _UNFINISHED.get(kept["status"]):
             kept |= {"status": ending[0], "error_code": ending[1], "finished_at": timezone.now()}

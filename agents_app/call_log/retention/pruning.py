@@ -17,6 +17,7 @@ from agents_app.call_log.statistics import compaction, rollups
 from agents_app.call_log.tables import following_moves
 from agents_app.models import Attachment, Call, CallKey, Pair
 from agents_app.models.handovers import Handover
+from agents_app.models.long_calls import LongCall
 from agents_app.models.replays import ReplayedCall
 from agents_app.picks import audiences
 from skills_app.accounts.actor import Actor
@@ -98,7 +99,7 @@ def _drop_before(end: UUID) -> None:
     if len(kept) > MAX_COPIED:
         return
     remove(Call.objects.filter(parent__lt=end, id__gte=end).exclude(id__in=unresolved))
-    for model in (Pair, ReplayedCall):
+    for model in (LongCall, Pair, ReplayedCall):
         model.objects.filter(call__lt=end).exclude(call__in=kept).delete()
     try:
         partitions.drop_before(end, kept)
@@ -120,6 +121,7 @@ def _remove_with_steps(ids: Sequence[UUID]) -> int:
     steps = list(Call.objects.filter(parent__in=ids).values_list("id", flat=True))
     Pair.objects.filter(call__in=ids).delete()
     Attachment.objects.filter(call__in=ids).delete()
+    LongCall.objects.filter(call__in=ids).delete()
     CallKey.objects.filter(call__in=ids).delete()
     removed = Call.objects.filter(id__in=ids).only("id").delete()[1].get(Call._meta.label, 0)
     return removed + (_remove_with_steps(steps) if steps else 0)

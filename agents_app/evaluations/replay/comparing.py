@@ -12,7 +12,7 @@ from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.clipping import clip
 from skills_app.core.calls.precheck import Precheck
 from skills_app.core.calls.vocabulary import Channel
-from skills_app.core.definition.fields import Definition
+from skills_app.core.definition.fields import LONG_S, Definition
 from skills_app.core.masking.masker import Masker
 from skills_app.core.replay.judging import Finding, Outcome, Reason, Run, judge
 from skills_app.core.replay.samples import Sample
@@ -96,6 +96,8 @@ class Comparison:
     def _why_not_run(self) -> Reason | None:
         if any(definition.is_action for definition in self._definitions()):
             return Reason.ACTION
+        if any(definition.timeout_s > LONG_S for definition in self._definitions()):
+            return Reason.LONG
         if not all(only_reads(self.snapshot, tool) for tool in self._tools):
             return Reason.NOT_READ_ONLY
         return Reason.CONFIRMATION if any(t.definition.confirmation_policy == "always" for t in self._tools) else None

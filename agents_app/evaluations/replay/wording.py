@@ -7,6 +7,7 @@ from skills_app.core.text import Text
 _REASONS = {
     Reason.ACTION: Text("An action is prechecked, but never run."),
     Reason.NOT_READ_ONLY: Text("The skill is not known only to read, so it is prechecked but not run."),
+    Reason.LONG: Text("The skill runs in the background, so it is prechecked but not run."),
     Reason.CONFIRMATION: Text("A person would have to confirm the call."),
     Reason.MASKED: Text("The log masks a value in the arguments."),
     Reason.CONTEXT: Text("The skill may need a value from the call's context, and the log keeps only the names."),

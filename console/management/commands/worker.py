@@ -9,7 +9,7 @@ from console.server.launcher.supervisor import Supervisor
 
 
 class Command(BaseCommand):
-    help = "Run only the Celery workers, which do the background jobs."
+    help = "Run only the background workers. The slow queue's also run long calls."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--queue", choices=list(THREADS), help="work on this queue alone (default: both)")

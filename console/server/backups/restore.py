@@ -78,6 +78,7 @@ def replace_store(tables: list[str]) -> None:
     sign_ins.end_all()
     # A call that was held when the backup was made may have been approved and run since. It must not run again.
     sweeper.expire_held()
+    sweeper.drop_long_calls()
     start_epoch()
     _execute(f"SET CONSTRAINTS ALL IMMEDIATE; ANALYZE {_listed(tables)}")
 

@@ -1,5 +1,6 @@
-"""The Celery workers, and the scheduler that gives them their regular jobs."""
+"""The Celery workers, the scheduler that gives them their regular jobs, and the runner of long calls."""
 
+import asyncio
 import logging
 import os
 import signal
@@ -16,20 +17,35 @@ from celery.worker import WorkController
 from django.conf import settings
 from kombu import Queue
 
-from console.celery import QUICK, THREADS, app, beat_schedule, load_tasks
+from agents_app.pipeline.long_calls import runner
+from console.celery import QUICK, SLOW, THREADS, app, beat_schedule, load_tasks
 from console.server.launcher.supervisor import Child
+from console.server.launcher.web import allow_many_connections
 
 logger = logging.getLogger(__name__)
 
 
 def workers(queues: list[str]) -> list[Child]:
     load_tasks()
-    return [Child(f"worker-{queue}", partial(_work, queue)) for queue in queues]
+    children = [Child(f"worker-{queue}", partial(_work, queue)) for queue in queues]
+    if SLOW in queues:
+        children.append(Child("long-calls", _run_long_calls, grace_s=runner.DRAIN_S + 15))
+    return children
 
 
 def scheduler() -> Child:
     load_tasks()
     return Child("scheduler", _schedule)
+
+
+def _run_long_calls() -> None:
+    async def serve() -> None:
+        long_calls = runner.Runner()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, long_calls.stop)
+        await long_calls.serve()
+
+    allow_many_connections()
+    asyncio.run(serve())
 
 
 def _stop_gently(*_: object) -> None:

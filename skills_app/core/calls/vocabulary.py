@@ -79,6 +79,14 @@ class Caller(Struct, frozen=True):
         return self.user or self.conversation or self.agent
 
 
+class Report(Struct, frozen=True):
+    """How far a running call has come, as far as its skill has said."""
+
+    done: float | None = None
+    total: float | None = None
+    message: str = ""
+
+
 @dataclass(frozen=True, slots=True)
 class CallError:
     """What went wrong, and what the model should do about it."""

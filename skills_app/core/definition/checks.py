@@ -28,6 +28,7 @@ _STYLES = (
     *("form", "spaceDelimited", "pipeDelimited", "tabDelimited", "deepObject"),
     *("simple", "label", "matrix", "json", "file", "text"),
 )
+_LEAVES_CONNECTION = re.compile(r"^[A-Za-z][\w+.-]*://|^//|(^|/)\.\.?(/|$)|[\\\x00-\x1f]")
 _BIND_SOURCE = re.compile(r"user|conversation|agent|context\..+")
 
 Faults = Iterator[tuple[str, str]]
@@ -89,6 +90,10 @@ def _expressions(definition: Definition) -> Faults:
     success = definition.executor.success if definition.executor.type == "http" else None
     if problem := success_problem(success):
         yield "executor.success", problem
+    if definition.executor.type == "http" and (poll := definition.executor.poll):
+        for field, source in (("done", poll.done), ("failed", poll.failed)):
+            if problem := success_problem(source):
+                yield f"executor.poll.{field}", problem
     if definition.confirmation_policy == "on_risk" and not definition.risk:
         yield "risk", Text("The policy on_risk needs a risk expression, such as args.amount > 500.")
 
@@ -109,9 +114,9 @@ def _arguments(definition: Definition) -> Faults:
 
 
 def _request(executor: HttpExecutor, known: set[str]) -> Faults:
-    route = unquote(executor.path.partition("?")[0])
-    if re.search(r"^[A-Za-z][\w+.-]*://|^//|(^|/)\.\.?(/|$)|[\\\x00-\x1f]", route):
-        yield "executor.path", Text("Give a path below the connection's URL, such as /orders.")
+    for field, path in (("path", executor.path), ("poll.url", executor.poll.url if executor.poll else None)):
+        if path and _LEAVES_CONNECTION.search(unquote(path.partition("?")[0])):
+            yield f"executor.{field}", Text("Give a path below the connection's URL, such as /orders.")
     renamed = {place.name for place in executor.place.values() if place.location == "path"}
     placeholders = PLACEHOLDER.findall(executor.path)
     for name in placeholders:

@@ -13,6 +13,10 @@ from skills_app.core.schema.shapes import Shape, Shapes
 from skills_app.core.text import Text
 from skills_app.core.values.typed_input import Strict
 
+# A call whose timeout is above this goes on in the background.
+LONG_S = 600
+MAX_TIMEOUT_S = 86_400
+
 BODY_METHODS = ("POST", "PUT", "PATCH", "QUERY")
 USUAL_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY")
 # TRACE would show the connection's secrets to the model, and CONNECT would open a tunnel.
@@ -30,7 +34,7 @@ Method = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z_-]{0,31}$"), AfterValid
 MediaType = Annotated[str, Field(pattern=r"^[ -~]+$")]
 Seconds = Annotated[
     float,
-    Field(gt=0, le=600),
+    Field(gt=0, le=MAX_TIMEOUT_S),
     PlainSerializer(lambda seconds: int(seconds) if seconds == int(seconds) else seconds),
 ]
 
@@ -56,6 +60,18 @@ class Placement(Manner):
     fields: dict[str, Manner] = {}
 
 
+class Poll(Strict):
+    """How to follow a job that the system has accepted. With no fields: poll `Location` for as long as it says 202."""
+
+    url: str | None = None
+    done: str | None = None
+    failed: str | None = None
+    interval_s: Seconds = Field(2, ge=0.1, le=3600)
+    percent_path: str | None = None
+    message_path: str | None = None
+    cancel: bool = False
+
+
 class HttpExecutor(Strict):
     type: Literal["http"] = "http"
     connection: NonEmpty
@@ -68,6 +84,7 @@ class HttpExecutor(Strict):
     success: str | None = None
     result_path: str | None = None
     error_path: str | None = None
+    poll: Poll | None = None
 
 
 class McpExecutor(Strict):

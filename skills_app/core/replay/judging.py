@@ -27,6 +27,7 @@ class Reason(StrEnum):
 
     ACTION = "action"
     NOT_READ_ONLY = "not_read_only"
+    LONG = "long"
     CONFIRMATION = "confirmation"
     MASKED = "masked"
     CONTEXT = "context"

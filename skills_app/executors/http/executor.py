@@ -9,15 +9,17 @@ from yarl import URL
 
 from skills_app.connections.credentials import Credentials, proxy_for, read_bounded
 from skills_app.core.connections.headers import without_parameters
-from skills_app.core.definition.fields import HttpExecutor
+from skills_app.core.definition.fields import HttpExecutor, Poll
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import LARGE_BYTES, Delivery, Failure, Job, Output
+from skills_app.executors.base import LARGE_BYTES, Delivery, Failure, Job, Output, Pending
+from skills_app.executors.http.jobs import JobAnswer
 from skills_app.executors.http.request import Request, build_request
 from skills_app.executors.http.response import Response, interpret
 from skills_app.executors.http.sockets import NotRead, Sockets
 
 MAX_REDIRECTS = 5
+_POLL_TIMEOUT_S = 60
 _HEADERS = CIMultiDict({"User-Agent": "agent-skills", "Accept": "application/json, */*;q=0.5"})
 
 
@@ -30,14 +32,23 @@ class HttpPool:
         self._sockets = Sockets(credentials.tls, proxy_for(self._connection.url))
 
     async def run(self, job: Job, executor: HttpExecutor) -> Output:
-        request = build_request(job.definition, executor, job.arguments, job.files)
-        request.headers["X-Call-Id"] = job.call_id
-        if job.traceparent:
-            request.headers["traceparent"] = job.traceparent
-        response = await self._follow(request, job.delivery, job.definition.is_action)
+        """Raises `Pending` while the system works on a job that the skill polls."""
+        if job.url and executor.poll:
+            response = await self._poll(job, executor.poll)
+        else:
+            request = _traced(build_request(job.definition, executor, job.arguments, job.files), job)
+            url = self._url(request.target)
+            response = await self._follow(request, url, job.delivery, job.definition.is_action)
+            if executor.poll:
+                answer = await self._job_answer(response, executor.poll)
+                if address := answer.job_address():
+                    raise answer.pending(str(self._job_url(url, address)))
         if len(response.content) > LARGE_BYTES:
             return await asyncio.to_thread(interpret, response, executor, self._connection, job.definition.is_action)
         return interpret(response, executor, self._connection, job.definition.is_action)
+
+    async def cancel(self, job: Job) -> None:
+        await self._ask_about(job, "DELETE")
 
     async def check(self) -> None:
         """Few APIs serve their base URL, so any answer passes except a refused credential or a server error."""
@@ -48,8 +59,51 @@ class HttpPool:
     async def close(self) -> None:
         await self._sockets.close()
 
-    async def _follow(self, request: Request, delivery: Delivery, is_action: bool) -> Response:
-        url = self._url(request.target)
+    async def _poll(self, job: Job, poll: Poll) -> Response:
+        """The job's result, if it is done. A 302 or a 303 leads to the result, and other redirects move the job."""
+        response, location = await self._ask_about(job, "GET")
+        if location is None:
+            answer = await self._job_answer(response, poll)
+            if answer.is_done():
+                return response
+            raise answer.pending(job.url)
+        url = self._job_url(URL(job.url, encoded=True), location)
+        if response.status not in (302, 303):
+            raise Pending(str(url), poll.interval_s)
+        return await self._follow(_traced(Request("GET", ""), job), url, job.delivery, is_action=False)
+
+    async def _ask_about(self, job: Job, method: str) -> tuple[Response, str | None]:
+        url = URL(job.url, encoded=True)
+        if not self._is_own(url):
+            raise self._job_elsewhere(job.url)
+        try:
+            async with asyncio.timeout(_POLL_TIMEOUT_S):
+                response, location = await self._send(_traced(Request(method, ""), job), url, job.delivery)
+        except TimeoutError:
+            raise failures.interrupted(self._connection, f"no answer within {_POLL_TIMEOUT_S} s") from None
+        if response.status == 401:  # With OAuth this is transient, and the next poll has a new token.
+            raise failures.bad_status(self._connection, response.status)
+        return response, location
+
+    async def _job_answer(self, response: Response, poll: Poll) -> JobAnswer:
+        if len(response.content) > LARGE_BYTES:
+            return await asyncio.to_thread(JobAnswer, response, poll, self._connection)
+        return JobAnswer(response, poll, self._connection)
+
+    def _job_url(self, base: URL, address: str) -> URL:
+        try:
+            return self._redirected(base, address, 202)
+        except Failure:
+            raise self._job_elsewhere(address) from None
+
+    def _job_elsewhere(self, address: str) -> Failure:
+        message = Text(
+            "{connection} keeps the job at an address outside the connection, which is not polled.",
+            connection=self._connection.name,
+        )
+        return failures.downstream(message, raw=f"Location: {address}", uncertain=True)
+
+    async def _follow(self, request: Request, url: URL, delivery: Delivery, is_action: bool) -> Response:
         for _ in range(MAX_REDIRECTS + 1):
             response, location = await self._send(request, url, delivery, is_action)
             if location is None:
@@ -93,9 +147,12 @@ class HttpPool:
             target = url.join(URL(location)).with_fragment(None)
         except ValueError:
             raise self._not_followed(status, location) from None
-        if not f"{target.with_query(None)}/".startswith(self._prefix + "/"):
+        if not self._is_own(target):
             raise self._not_followed(status, location)
         return target
+
+    def _is_own(self, url: URL) -> bool:
+        return f"{url.with_query(None)}/".startswith(self._prefix + "/")
 
     def _not_followed(self, status: int, location: str) -> Failure:
         message = Text(
@@ -133,3 +190,10 @@ class HttpPool:
         location = answer.headers.get("Location") if answer.status in (301, 302, 303, 307, 308) else None
         content_type = answer.content_type if "Content-Type" in answer.headers else ""
         return Response(answer.status, content_type, (answer.charset or "").lower(), content, answer.headers), location
+
+
+def _traced(request: Request, job: Job) -> Request:
+    request.headers["X-Call-Id"] = job.call_id
+    if job.traceparent:
+        request.headers["traceparent"] = job.traceparent
+    return request

@@ -15,7 +15,7 @@ from mcp_types.jsonrpc import (
 
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.connections.unsealed import UnsealedConnection, is_http_url
-from skills_app.core.text import Text
+from skills_app.core.text import Text, shortened
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
 from skills_app.executors.base import Failure
@@ -70,6 +70,11 @@ def input_required(requests: dict[str, Any], connection: UnsealedConnection) -> 
     sent = [request for request in requests.values() if isinstance(request, dict)]
     asked = [request.get("params") for request in sent if request.get("method") == "elicitation/create"]
     return _asking(asked, connection, ", ".join(str(request.get("method")) for request in sent))
+
+
+def note_on_unanswered(requests: dict[str, Any]) -> str:
+    questions = " ".join(request["params"]["message"] for request in requests.values())
+    return f"The tool asked the user a question, and went on without an answer: {shortened(questions, 2000)}"
 
 
 def _asking(elicitations: Iterable[Any], connection: UnsealedConnection, otherwise: str) -> Failure:

@@ -5,6 +5,7 @@ Importing this module loads the MCP SDK, so callers import it when they first ne
 
 import asyncio
 import time
+from functools import partial
 from typing import Any
 
 from mcp import Client
@@ -12,14 +13,16 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp_types import CallToolResult
 
 from skills_app.connections.credentials import Credentials
+from skills_app.core.calls.vocabulary import Report
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import McpExecutor
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import NO_HOOKS, Delivery, Hooks, Job, Output
-from skills_app.executors.mcp.answers import failure_of, input_required, refuses_parameters
+from skills_app.executors.base import NO_HOOKS, Delivery, Failure, Hooks, Job, Listener, Output
+from skills_app.executors.mcp.answers import failure_of, input_required, note_on_unanswered, refuses_parameters
 from skills_app.executors.mcp.digits import exact_content
 from skills_app.executors.mcp.listing import Listing
+from skills_app.executors.mcp.questions import MAX_ROUNDS, InputRequired, OlderQuestions
 from skills_app.executors.mcp.results import is_large, output_of
 from skills_app.executors.mcp.sessions import Sessions
 from skills_app.executors.mcp.stdio.session import START_TIMEOUT_S
@@ -49,21 +52,34 @@ class Upstream:
     def __init__(self, credentials: Credentials, hooks: Hooks = NO_HOOKS) -> None:
         self._connection, self._hooks = credentials.connection, hooks
         options = {"middleware": [self._take_tools, self._stop_at_questions], "validate_tool_results": False}
-        self._sessions = Sessions(credentials, options, hooks)
+        self._older_questions = OlderQuestions(self._connection)
+        self._sessions = Sessions(credentials, options | {"elicitation_callback": self._older_questions.answer}, hooks)
         self._listing: Listing | None = None
 
     async def run(self, job: Job, executor: McpExecutor) -> Output:
-        call = ToolCall(job.delivery, job.definition.is_action, job.arguments)
+        call = ToolCall(job.delivery, job.definition.is_action, job.arguments, job.listener)
+        try:
+            output = await self._run(job, executor, call)
+        except Failure as failure:
+            # An older server usually gives up when its question is refused. Then the question is the real cause.
+            if call.unanswered and not isinstance(failure, failures.Transient):
+                raise input_required(call.unanswered, self._connection) from None
+            raise
+        if call.unanswered:
+            output.notes = [note_on_unanswered(call.unanswered)]
+        return output
+
+    async def _run(self, job: Job, executor: McpExecutor, call: ToolCall) -> Output:
         outside = current_call.set(call)
         try:
             try:
-                result = await self._call(job, executor, call)
+                result = await self._call_with_replies(job, executor, call)
             except (SessionNotFoundError, ConnectionClosedError):
                 if job.delivery.sent:
                     raise
                 # The server refused the request or never read it, so even an action may be sent on a new session.
                 call.failure = None
-                result = await self._call(job, executor, call)
+                result = await self._call_with_replies(job, executor, call)
         except _SDK_ERRORS as error:
             failure = call.failure or failure_of(error, self._connection, call.status)
             failure.uncertain &= job.delivery.sent
@@ -76,11 +92,22 @@ class Upstream:
             return await asyncio.to_thread(output_of, result, self._connection)
         return output_of(result, self._connection)
 
-    async def _call(self, job: Job, executor: McpExecutor, call: ToolCall) -> CallToolResult:
+    async def _call_with_replies(self, job: Job, executor: McpExecutor, call: ToolCall) -> CallToolResult:
+        given: dict[str, Any] = {"progress_callback": partial(_report, job.listener)} if job.listener else {}
+        for _ in range(MAX_ROUNDS):
+            try:
+                return await self._call(job, executor, call, given)
+            except InputRequired as asked:
+                replies = await asked.replies(job.listener, self._connection)
+                given |= {"input_responses": replies, "request_state": asked.state}
+        raise failures.downstream(Text("{connection} asks questions without end.", connection=self._connection.name))
+
+    async def _call(self, job: Job, executor: McpExecutor, call: ToolCall, given: dict[str, Any]) -> CallToolResult:
         meta: Any = {"traceparent": job.traceparent} if job.traceparent else None
         async with self._sessions.use(job.caller, job.delivery) as session:
             try:
-                return await session.client.call_tool(executor.tool, job.arguments, meta=meta)
+                with self._older_questions.during(call, session.client):
+                    return await session.client.call_tool(executor.tool, job.arguments, meta=meta, **given)
             except SessionNotFoundError:
                 job.delivery.sent, job.delivery.waited = False, True
                 await session.forget()
@@ -146,12 +173,12 @@ class Upstream:
         return {**result, "tools": [], "nextCursor": None}
 
     async def _stop_at_questions(self, message: Any, call_next: Any) -> Any:
-        """`input_required` means that the tool has not run. Fail if it has questions; otherwise the SDK retries."""
+        """`input_required` means that the tool has not run. If it has no questions, the SDK retries."""
         result = await call_next(message)
         if result.get("resultType") == "input_required" and (call := current_call.get()):
             call.delivery.sent, call.delivery.waited = False, True
             if isinstance(requests := result.get("inputRequests"), dict) and requests:
-                raise input_required(requests, self._connection)
+                raise InputRequired(requests, result.get("requestState"))
         return result
 
     def stop_processes(self) -> None:
@@ -159,3 +186,7 @@ class Upstream:
 
     async def close(self) -> None:
         await self._sessions.close()
+
+
+async def _report(listener: Listener, progress: float, total: float | None, message: str | None) -> None:
+    listener.progress(Report(progress, total, message or ""))

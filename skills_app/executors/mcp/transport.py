@@ -18,7 +18,7 @@ from skills_app.connections.transport import ConnectionTransport
 from skills_app.core.connections.headers import retry_after
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
-from skills_app.executors.base import Delivery, Failure
+from skills_app.executors.base import Delivery, Failure, Listener
 from skills_app.executors.http.sockets import PROMPT_CONNECT_S
 from skills_app.executors.mcp.digits import Recording, with_exact_arguments
 
@@ -37,6 +37,9 @@ class ToolCall:
     delivery: Delivery
     is_action: bool
     arguments: dict[str, Any] = field(default_factory=dict)
+    listener: Listener | None = None
+    unanswered: dict[str, Any] = field(default_factory=dict)
+    """What an older server asked during the call, and nobody answered."""
     answer: list[bytes] = field(default_factory=list)
     """As the server wrote it, in pieces."""
     abandoned: bool = False

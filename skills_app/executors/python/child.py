@@ -1,7 +1,8 @@
 """Runs one version's `executor.py`, call after call, in a process of its own.
 
 This file is started by its path and imports nothing of the server, so that it is quick and small.
-Each message, in either direction, is one line of JSON, and an answer repeats its request's `id`.
+Each message, in either direction, is one line of JSON, and an answer repeats its request's `id`. Reports of progress
+may come before the answer.
 """
 
 import binascii
@@ -27,6 +28,18 @@ class Context(dict[str, Any]):
         if name not in self:
             raise AttributeError(name)
         return self[name]
+
+
+class CallContext(Context):
+    def __init__(self, request: dict[str, Any], send: Callable[[bytes], None]) -> None:
+        super().__init__(request["context"])
+        self["connections"] = {name: Context(fields) for name, fields in self["connections"].items()}
+        self._id, self._send = request["id"], send
+
+    def progress(self, done: float | None = None, total: float | None = None, message: str = "") -> None:
+        """Tell whoever follows the call how far it has come."""
+        numbers = [None if number is None else float(number) for number in (done, total)]
+        self._send(json.dumps({"id": self._id, "progress": [*numbers, str(message)]}, allow_nan=False).encode())
 
 
 class WrittenNumber(float):
@@ -63,7 +76,8 @@ def _marked(value: Any) -> Any:
 
 
 class Skill:
-    def __init__(self) -> None:
+    def __init__(self, send: Callable[[bytes], None]) -> None:
+        self._send = send
         self._run: Callable[..., Any] | None = None
         self._takes_context = False
         self._loop: Any = None
@@ -87,8 +101,7 @@ class Skill:
 
     def _call(self, request: dict[str, Any]) -> Any:
         assert self._run
-        context = Context(request["context"])
-        context["connections"] = {name: Context(fields) for name, fields in context["connections"].items()}
+        context = CallContext(request, self._send)
         result = self._run(request["params"], context) if self._takes_context else self._run(request["params"])
         if not hasattr(result, "__await__"):
             return result
@@ -147,7 +160,12 @@ def main() -> None:
 
     # If a forked process kept the pipes open, the server would not notice this process's death.
     os.register_at_fork(after_in_child=drop_pipes)
-    skill = Skill()
+
+    def send(line: bytes) -> None:
+        answers.write(line + b"\n")  # One write, so that the lines of two threads do not mix.
+        answers.flush()
+
+    skill = Skill(send)
     for line in requests:
         request = json.loads(line, parse_float=_read_number)
         # The server kills a call that overruns. The alarm does it if the server was killed first.
@@ -156,8 +174,7 @@ def main() -> None:
         if os.getpid() != skill.pid:
             break  # A process that the skill forked has returned from `run`. Only the original one answers.
         signal.alarm(0)
-        answers.write(answer + b"\n")
-        answers.flush()
+        send(answer)
     # The server has gone. Exit at once, even if the skill left a thread running.
     os._exit(0)
 

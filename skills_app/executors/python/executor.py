@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import IO, Any
 from weakref import WeakValueDictionary
 
+from skills_app.core.calls.vocabulary import Report
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
-from skills_app.executors.base import LARGE_BYTES, Job, Output
+from skills_app.executors.base import LARGE_BYTES, Job, Listener, Output
 from skills_app.executors.python.files import with_files
 
 MAX_BUSY_PER_BUNDLE = 16
@@ -58,14 +59,20 @@ class Child:
         )
         return cls(bundle, process, folder, printed)
 
-    async def ask(self, request: dict[str, Any]) -> dict[str, Any]:
+    async def ask(self, request: dict[str, Any], listener: Listener | None = None) -> dict[str, Any]:
         """The answer, with what the code `printed` meanwhile. After a `Failure` the process must not be used again."""
         assert self.process.stdin and self.process.stdout
         self._printed.truncate(0)
         self.process.stdin.write(jsontext.encode(request) + b"\n")
         try:
-            line = await self.process.stdout.readuntil(b"\n")
-            answer = await asyncio.to_thread(jsontext.loads, line) if len(line) > LARGE_BYTES else jsontext.loads(line)
+            while True:
+                line = await self.process.stdout.readuntil(b"\n")
+                is_large = len(line) > LARGE_BYTES
+                answer = await asyncio.to_thread(jsontext.loads, line) if is_large else jsontext.loads(line)
+                if not isinstance(answer, dict) or "progress" not in answer:
+                    break
+                if listener and answer["id"] == request["id"]:  # A thread of an earlier call may still report.
+                    listener.progress(Report(*answer["progress"]))
         except asyncio.LimitOverrunError:
             limit = failures.MAX_ANSWER_BYTES >> 20
             message = Text("The skill's code returned more than {limit} MB.", limit=limit)
@@ -124,7 +131,7 @@ class PythonPool:
             child = self._take(job.bundle) or await self._start(job, job.bundle)
             try:
                 await job.delivery.begin()
-                answer = await child.ask(_request(job, connections))
+                answer = await child.ask(_request(job, connections), job.listener)
             except BaseException:
                 self._end(child)
                 raise

@@ -1,0 +1,147 @@
+"""Runs long calls, all on one event loop, in a process of its own. Any number of runners can share the queue.
+
+A runner has a random number, and holds the advisory lock of that number while it lives. It takes the calls that have no
+runner, and those whose runner's lock is free.
+"""
+
+import asyncio
+import contextlib
+import logging
+import math
+import secrets
+import time
+
+import psycopg
+
+from agents_app import database
+from agents_app.background import chores
+from agents_app.pipeline import worker
+from agents_app.pipeline.long_calls.carrying import Carried
+from agents_app.pipeline.long_calls.queue import CHANNEL, LONG_CALLS
+from agents_app.pipeline.watching import Stop
+from skills_app.core.errors import Unavailable
+
+logger = logging.getLogger(__name__)
+
+MAX_AT_ONCE = 5000
+DRAIN_S = 20
+"""How long a runner that is stopping waits for the answers that no other runner could get."""
+_AT_A_TIME = 100
+_LOOK_AGAIN_S, _LEAST_PAUSE_S = 0.5, 0.02
+
+_LOCKS = "hashtext('long calls')"
+# With these settings, Postgres notices within half a minute that a runner's machine has gone, and frees its lock.
+_JOIN = f"""
+    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; LISTEN {CHANNEL}
+"""
+_LOCK = f"SELECT pg_advisory_lock({_LOCKS}, %s::int)"
+_TAKE = f"""
+    WITH free AS MATERIALIZED (
+        SELECT call FROM {LONG_CALLS}
+        WHERE turn <> ALL(%(mine)s::uuid[]) AND (runner IS NULL OR pg_try_advisory_xact_lock_shared({_LOCKS}, runner))
+        ORDER BY call LIMIT %(room)s FOR UPDATE SKIP LOCKED
+    )
+    UPDATE {LONG_CALLS} AS taken SET runner = %(runner)s FROM free WHERE taken.call = free.call
+    RETURNING taken.call::text, turn::text, runner, checkpoint, checkpoints, cancelling
+"""
+_TO_END = f"""
+    SELECT mine::text AS turn, cancelling FROM unnest(%s::uuid[]) AS mine LEFT JOIN {LONG_CALLS} ON turn = mine
+    WHERE cancelling IS NOT false
+"""
+_REPORT = f"""
+    UPDATE {LONG_CALLS} AS old SET done = new.done, total = new.total, message = new.message, updated_at = now()
+    FROM unnest(%s::uuid[], %s::float8[], %s::float8[], %s::text[]) AS new (call, done, total, message)
+    WHERE old.call = new.call
+        AND (old.done, old.total, old.message) IS DISTINCT FROM (new.done, new.total, new.message)
+"""
+
+
+class Runner:
+    def __init__(self) -> None:
+        self._number = secrets.randbits(31)
+        self._carried: dict[str, Carried] = {}
+        """By turn."""
+        self._stops_at = math.inf
+
+    async def serve(self) -> None:
+        """The whole life of the process. It loads no skill until there is a long call, to spare its memory."""
+        if await self._wait_for_first_call():
+            async with worker.running():
+                await self.run()
+
+    async def run(self) -> None:
+        while not self._has_stopped():
+            try:
+                async with await database.connect() as session:
+                    await session.execute(_JOIN)
+                    await session.execute(_LOCK, [self._number])
+                    while not self._has_stopped():
+                        await self._look(session)
+            except (psycopg.Error, Unavailable) as error:
+                logger.debug("Not taking long calls: %s", error)
+                await asyncio.sleep(_LOOK_AGAIN_S)
+
+    def stop(self) -> None:
+        self._stops_at = min(self._stops_at, time.monotonic() + DRAIN_S)
+        for carried in self._carried.values():
+            carried.leave()
+
+    @property
+    def _is_stopping(self) -> bool:
+        return self._stops_at < math.inf
+
+    def _has_stopped(self) -> bool:
+        overdue_s = time.monotonic() - self._stops_at
+        if overdue_s > 0:
+            for carried in self._carried.values():
+                carried.end(Stop.INTERRUPTED)
+        return self._is_stopping and (not self._carried or overdue_s > database.PATIENCE_S)
+
+    async def _wait_for_first_call(self) -> bool:
+        while not self._is_stopping:
+            with contextlib.suppress(psycopg.Error):
+                async with await database.connect() as session:
+                    await session.execute(_JOIN)
+                    while not self._is_stopping:
+                        if await database.fetch(session, f"SELECT 1 FROM {LONG_CALLS} LIMIT 1"):
+                            return True
+                        await _news(session)
+            await asyncio.sleep(0 if self._is_stopping else _LOOK_AGAIN_S)
+        return False
+
+    async def _look(self, session: database.Session) -> None:
+        if self._carried:
+            await self._store_reports(session)
+            for row in await database.fetch(session, _TO_END, [list(self._carried)]):
+                if carried := self._carried.get(row["turn"]):  # Without a row, it was erased or restored away.
+                    carried.end(Stop.CANCELLED if row["cancelling"] else Stop.INTERRUPTED)
+        room = 0 if self._is_stopping else min(_AT_A_TIME, MAX_AT_ONCE - len(self._carried))
+        taken = await database.fetch(
+            session, _TAKE, {"mine": list(self._carried), "room": room, "runner": self._number}
+        )
+        for row in [] if self._is_stopping else taken:
+            self._carried[row["turn"]] = carried = Carried(row)
+            chores.spawn(self._carry(row["turn"], carried))
+        await asyncio.sleep(_LEAST_PAUSE_S)
+        if len(taken) < _AT_A_TIME:
+            await _news(session)
+
+    async def _carry(self, turn: str, carried: Carried) -> None:
+        try:
+            await carried.run()
+        finally:
+            del self._carried[turn]
+
+    async def _store_reports(self, session: database.Session) -> None:
+        rows = []
+        for carried in self._carried.values():
+            if report := carried.report:
+                rows.append((carried.call_id, report.done, report.total, report.message))
+                carried.report = None
+        if rows:
+            await session.execute(_REPORT, [list(column) for column in zip(*rows, strict=True)])
+
+
+async def _news(session: database.Session) -> None:
+    async for _ in session.notifies(timeout=_LOOK_AGAIN_S, stop_after=1):
+        pass
