@@ -8,6 +8,7 @@ from starlette.routing import Match, Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agents_app import pipeline
+from console.runtime import bodies
 from console.runtime.http import refusal_response
 from console.shared.discovery import declared_in
 from console.shared.refusals import Crash, WrongMethod
@@ -34,6 +35,8 @@ async def runtime(scope: Scope, receive: Receive, send: Send) -> None:
     except Exception:
         await refusal_response(Crash())(scope, receive, send)
         raise
+    finally:
+        bodies.release(scope)
     await response(scope, receive, send)
 
 

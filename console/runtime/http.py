@@ -1,4 +1,4 @@
-"""Reading a request's headers and JSON body, and sending JSON back."""
+"""Reading a request's headers, and sending JSON back."""
 
 import re
 from collections.abc import Mapping
@@ -7,9 +7,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from console.shared.refusals import MAX_BODY_BYTES, too_large
-from skills_app.core.errors import Invalid, Refusal
-from skills_app.core.text import Text
+from skills_app.core.errors import Refusal
 from skills_app.core.values import jsontext
 
 TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
@@ -32,20 +30,6 @@ def header(request: Request, name: bytes) -> str:
     return ""
 
 
-async def read_json(request: Request) -> dict[str, Any]:
-    declared = header(request, b"content-length")
-    if declared.isdigit() and int(declared) > MAX_BODY_BYTES:
-        raise too_large()
-    body = bytearray()
-    while (message := await request.receive())["type"] == "http.request":
-        body += message.get("body", b"")
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large()
-        if not message.get("more_body"):
-            return _parse(bytes(body))
-    raise Invalid(Text("The body was cut off."))
-
-
 def idempotency_key(request: Request) -> str | None:
     key = header(request, b"idempotency-key").strip()
     return (key[1:-1] if len(key) > 1 and key[0] == key[-1] == '"' else key) or None
@@ -54,13 +38,3 @@ def idempotency_key(request: Request) -> str | None:
 def traceparent(request: Request) -> str:
     value = header(request, b"traceparent")
     return value if value and TRACEPARENT.fullmatch(value) else ""
-
-
-def _parse(body: bytes) -> dict[str, Any]:
-    try:
-        value = jsontext.loads(body)
-    except ValueError as error:
-        raise Invalid(Text("The body is not valid JSON: {cause}", cause=str(error)[:200])) from None
-    if not isinstance(value, dict):
-        raise Invalid(Text("The body must be a JSON object."))
-    return value

@@ -17,8 +17,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from console.runtime.bodies import read_json
 from console.runtime.callers import Who, authenticate, identify
-from console.runtime.http import json_response, read_json
+from console.runtime.http import json_response
 from console.runtime.parsing import Parser
 from console.shared.openapi.runtime import DescribedRoute, Description
 from skills_app.core.calls.vocabulary import Caller
@@ -45,7 +46,7 @@ def operation(
 
         async def endpoint(request: Request) -> Response:
             agent = await authenticate(request)
-            sent = request.query_params if method == "GET" else await read_json(request)
+            sent = request.query_params if method == "GET" else await read_json(request, agent.agent)
             if also_in_query:
                 sent = {name: request.query_params.get(name) for name in also_in_query} | dict(sent)
             request.scope["sent"] = sent

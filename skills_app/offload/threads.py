@@ -31,7 +31,7 @@ async def within(budget: Budget, agent: str, reads: Any, work: Callable[..., T],
 
     It may be started twice, so it must change nothing. In the thread, `OverBudget` may be raised inside it.
     """
-    if budget.loop_work > 0:
+    if reads is not None and budget.loop_work > 0:
         budget.loop_work -= work_for(reads)
     if budget.loop_work > 0:
         meter.budget = budget
@@ -42,6 +42,11 @@ async def within(budget: Budget, agent: str, reads: Any, work: Callable[..., T],
         finally:
             meter.budget = None
     return await in_thread(agent, _metered, budget, work, arguments)
+
+
+async def finishing(budget: Budget, agent: str, work: Callable[..., T], *arguments: Any) -> T:
+    """For work that must finish, on what the budget was already charged for. It stays on the loop if that was light."""
+    return work(*arguments) if budget.loop_work > 0 else await in_thread(agent, work, *arguments)
 
 
 def _metered(budget: Budget, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:

@@ -25,6 +25,7 @@ KEPT_TABLES = 256
 _documents: WeakKeyDictionary[Tool, tuple[Document, bytes]] = WeakKeyDictionary()
 _tables: dict[str, tuple[object, "SkillTable"]] = {}
 _building = threading.Lock()
+_tokens: WeakKeyDictionary[Tool, dict[str, int]] = WeakKeyDictionary()
 _keyword = lru_cache(maxsize=50_000)(phrase)
 
 
@@ -106,9 +107,11 @@ def table_of(snapshot: Snapshot, agent: str) -> SkillTable:
     return table
 
 
-@lru_cache(maxsize=20_000)
 def tokens_of(tool: Tool, format: str = "openai") -> int:
-    return estimate_tokens(tool.rendered(format).decode())
+    known = _tokens.setdefault(tool, {})
+    if format not in known:
+        known[format] = estimate_tokens(tool.rendered(format).decode())
+    return known[format]
 
 
 def _document_and_digest(tool: Tool) -> tuple[Document, bytes]:

@@ -9,8 +9,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from console.runtime.bodies import read_json
 from console.runtime.callers import Who, authenticate, identify
-from console.runtime.http import json_response, read_json
+from console.runtime.http import json_response
 from console.runtime.mcp import people
 from skills_app.connections.client import load
 from skills_app.core.errors import Forbidden, Refusal
@@ -33,7 +34,7 @@ async def mcp(request: Request) -> ASGIApp:
         if request.method != "POST":
             # Without sessions there is no stream to open, and nothing to delete.
             return Response(status_code=405, headers={"Allow": "POST"})
-        message = await read_json(request)
+        message = await read_json(request, caller.agent)
         # The SDK takes half a second and 40 MB to load, so it is imported only when a client comes.
         await load(_TRANSPORT)
         return await sys.modules[_TRANSPORT].respond(request, caller, message)

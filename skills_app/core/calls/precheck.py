@@ -56,9 +56,12 @@ class Prechecker:
 
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
+        schema_text = jsontext.dumps(definition.parameters)
+        if budget.is_on_loop():
+            budget.spend(len(schema_text))
         self._validator = Validator(definition.parameters)
         self._shape = self._validator.shape
-        self._has_integers = '"integer"' in jsontext.dumps(definition.parameters)
+        self._has_integers = '"integer"' in schema_text
         self._path_arguments = definition.path_arguments
         # A bound argument need not be a declared parameter. If it is not, it is not checked against the schema.
         self._bound_only = [name for name in definition.bind if name not in self._shape.properties]
@@ -111,6 +114,7 @@ class Prechecker:
         return value
 
     def _read(self, text: str) -> Any:
+        budget.spend(2 * text.count(","))
         try:
             return jsontext.loads(text, jsontext.MAX_SENT_VALUES) if text and not text.isspace() else None
         except JSONDecodeError as error:

@@ -75,8 +75,11 @@ class Masker:
     def also_hiding(self, values: Iterable[str]) -> "Masker":
         if not (new := set(values) - self.known.values):
             return self
+        return self.hiding_only(KnownValues(self.known.values | new))
+
+    def hiding_only(self, known: KnownValues) -> "Masker":
         masker = copy.copy(self)
-        masker.known = KnownValues(self.known.values | new)
+        masker.known = known
         return masker
 
 
