@@ -117,7 +117,7 @@ _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
     Thing.AGENT: ("Agent", "AgentKey"),
     Thing.CONNECTION: ("Connection",),
     Thing.WEBHOOK: ("Webhook", "Delivery"),
-    Thing.CALL: ("Call", "Rollup", "Total", "ArgumentMistake", "Audience"),
+    Thing.CALL: ("Call", "Rollup", "Total", "Usage", "ArgumentMistake", "Audience"),
     Thing.TEST_CASE: ("TestCase",),
     Thing.EVALUATION: ("Evaluation", "Trial", "Replay", "ReplayedCall", "Improvement", "ImprovementCase"),
     Thing.IMPORT: ("Import", "Folder"),
