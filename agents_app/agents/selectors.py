@@ -31,8 +31,8 @@ def agent_names(actor: Actor, text: str = "") -> list[str]:
 
 
 def agents_allowed(actor: Actor, skill: Skill) -> set[str]:
-    """The agents that the skill's allowlist names, and those of the actor's that it admits by their team."""
-    entries = {spelled_out(entry, skill.team_id) for entry in skill.allowlist}
+    """The agents that the skill's allowlist or group names, and those of the actor's that it admits by their team."""
+    entries = {spelled_out(entry, skill.team_id) for entry in skill.open_to}
     by_team = {name for name, team in find_agents(actor).values_list("name", "team") if TEAM_PREFIX + team in entries}
     return by_team | set(filter(is_agent_entry, entries))
 
@@ -70,8 +70,8 @@ def skill_counts(actor: Actor, agents: list[Agent]) -> dict[str, int]:
     served = Skill.objects.filter(archived=False, enabled=True)
     skills_by_entry = defaultdict(set)
     for skills in (policy.visible_to(actor, served), policy.shared_with(actor, served)):
-        for skill, team, allowlist in skills.values_list("id", "team", "allowlist"):
-            for entry in allowlist:
+        for skill, team, allowlist, by_group in skills.values_list("id", "team", "allowlist", "group_agents"):
+            for entry in allowlist + by_group:
                 skills_by_entry[spelled_out(entry, team)].add(skill)
     whole = {agent.name: skills_by_entry[TEAM_PREFIX + agent.team_id] for agent in agents}
     return {name: len(skills) + len(skills_by_entry[name] - skills) for name, skills in whole.items()}

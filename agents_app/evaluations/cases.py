@@ -75,9 +75,9 @@ class Checker:
         self._author = author or actor.name
         in_use = Skill.objects.filter(archived=False)
         self._allowlists = {
-            name: [spelled_out(entry, team) for entry in allowlist]
+            name: [spelled_out(entry, team) for entry in allowlist + by_group]
             for skills in (visible_to(actor, in_use), shared_with(actor, in_use))
-            for name, team, allowlist in skills.values_list("name", "team", "allowlist")
+            for name, team, allowlist, by_group in skills.values_list("name", "team", "allowlist", "group_agents")
         }
         own = Agent.objects.filter(team__in=teams_where(actor, Verb.CHANGE, Thing.TEST_CASE)).order_by("id")
         self.teams = dict(own.values_list("name", "team"))

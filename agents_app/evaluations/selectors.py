@@ -128,4 +128,4 @@ def _cases_to_evaluate(skill: Skill) -> QuerySet[TestCase]:
     if TEAM_PREFIX + skill.team_id in (spelled_out(entry, skill.team_id) for entry in skill.allowlist):
         return cases
     agents_with_cases = cases.filter(skill=skill.name).values("agent")
-    return cases.filter(Q(agent__in=skill.allowlist) | Q(agent__in=agents_with_cases))
+    return cases.filter(Q(agent__in=skill.open_to) | Q(agent__in=agents_with_cases))

@@ -93,7 +93,7 @@ def first_steps(actor: Actor) -> dict[str, bool] | None:
     return {
         "skill": visible_to(actor, Skill.objects.all()).exists(),
         "agent": visible_to(actor, Agent.objects.all()).exists(),
-        "grant": _enabled_skills(actor).filter(live__isnull=False).exclude(allowlist=[]).exists(),
+        "grant": _enabled_skills(actor).filter(live__isnull=False).exclude(allowlist=[], group_agents=[]).exists(),
     }
 
 

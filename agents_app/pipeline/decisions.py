@@ -37,7 +37,7 @@ async def decide(actor: Actor, call_id: str, approve: bool) -> Answer:
     """Approve or decline a held call as an operator."""
     require(actor, Verb.DECIDE, Thing.CALL)
     snapshot, asked = await snapshots.fresh_for(None), await stored.fetch(call_id)
-    await database.in_thread(require, actor, Verb.DECIDE, _for_policy(asked))
+    await database.in_thread(require, actor, Verb.DECIDE, for_policy(asked))
     return await _decide(snapshot, asked, _Decision(approve, actor.name), None)
 
 
@@ -46,11 +46,11 @@ async def relay_decision(caller: Caller, call_id: str, approve: bool) -> Answer:
     snapshot, asked = await snapshots.fresh_for(caller), await stored.fetch(call_id, caller.agent)
     if asked.row["verified"] != caller.verified:
         raise NotFound(Text("There is no such call."))
-    require(Actor.agent(caller.agent), Verb.RELAY_DECISION, _for_policy(asked))
+    require(Actor.agent(caller.agent), Verb.RELAY_DECISION, for_policy(asked))
     return await _decide(snapshot, asked, _Decision(approve, operator=""), caller)
 
 
-def _for_policy(call: StoredCall) -> Call:
+def for_policy(call: StoredCall) -> Call:
     return Call(id=call.row["id"], agent=call.row["agent"], skill=call.row["skill"], version=call.row["version"])
 
 

@@ -126,6 +126,9 @@ class Revoke(_SettingsWrite):
         if whole_teams and TEAM_PREFIX + team_of_agent(self.agent) in whole_teams:
             message = Text("{name} is open to every agent. Change that on the skill.", name=skill.name)
             raise Conflict.about("revoke", message)
+        if self.agent in skill.group_agents:
+            message = Text("{name} is granted with its group. Change that on the group.", name=skill.name)
+            raise Conflict.about("revoke", message)
         return {"allowlist": [agent for agent in skill.allowlist if agent != self.agent]}
 
 

@@ -88,13 +88,13 @@ def transfer(actor: Actor, team: str, things: Mapping[str, Any]) -> None:
 
 
 def _move_skill(edit: Change, skill: Skill, team: str) -> None:
-    """The same agents can call it afterwards, so `*` becomes the name of the team that it leaves."""
+    """The same agents can call it afterwards, so `*` names the team that it leaves, and its group's agents stay."""
     left = skill.team_id
     before = {"team": left, "allowlist": skill.allowlist}
     group = Group.objects.filter(team=skill.team_id, name=skill.current.group).values("description", "keywords").first()
     if group:
         Group.objects.get_or_create(group, team_id=team, name=skill.current.group)
-    entries = (spelled_out(entry, skill.team_id) for entry in skill.allowlist)
+    entries = (spelled_out(entry, skill.team_id) for entry in skill.open_to)
     skill.allowlist, skill.team_id = list(dict.fromkeys(entries)), team
     edit.save(skill)
     after = {"team": team, "allowlist": skill.allowlist}

@@ -45,7 +45,7 @@ class Effect(BaseModel):
     """Whether it also switches off, archives or revokes, which then waits with the rest."""
     releases: list[Release] = []
     allowlist: list[str] = []
-    """A skill's, as it is afterwards."""
+    """A skill's, as it is afterwards, with the agents that its group admits."""
     override: str = ""
     """An admin's reason for passing the gate."""
 
@@ -81,6 +81,9 @@ class Comparison:
         if not old:
             changes = [change for change in changes if change.after not in ("", [], False) or change.field == "enabled"]
         changes = [change for change in changes if change.field != "name" and (change.field != "team" or (old and new))]
+        if thing is Thing.AGENT and not old and self._gets_skills(new):
+            # This waits. Otherwise a copy would get round the review of switching an agent on, or raising its limits.
+            changes.append(FieldChange("gets_skills_open_to_all", False, True))
         narrow = [self._narrows(thing, change, old, new) for change in changes]
         effect = Effect(
             key=key_of(thing, name),
@@ -95,6 +98,9 @@ class Comparison:
         if thing is Thing.SKILL:
             self._add_releases(effect, old, new)
         return effect
+
+    def _gets_skills(self, agent: Row) -> bool:
+        return AgentSettings.model_validate(agent["data"]).enabled and self._after.serves_whole(agent["team"])
 
     def _settings(self, thing: Thing, row: Row) -> Row:
         """The row under the names that the API gives its fields."""
@@ -111,12 +117,15 @@ class Comparison:
             return False
         if (thing, change.field) == (Thing.SKILL, "allowlist"):
             return narrowing.only_revokes(change, old["team"], self._before.team_of_agent)
+        if (thing, change.field) == (Thing.SKILL, "group_agents") and not any(_served(new)):
+            return True  # A draft has named another group. Releasing it will wait.
         if (thing, change.field) == (Thing.SKILL, "live_version"):
             return narrowing.is_true_rollback(self._versions.get(old["live"]), self._versions.get(new["live"]))
         return narrowing.narrows(thing, change)
 
     def _add_releases(self, effect: Effect, old: Row, new: Row) -> None:
-        effect.allowlist, effect.override = new["allowlist"], self._overrides.get(effect.name, "")
+        effect.allowlist = list(dict.fromkeys(new["allowlist"] + new["group_agents"]))
+        effect.override = self._overrides.get(effect.name, "")
         old_live, new_live, candidate = (self._versions.get(id or 0) for id in (old.get("live"), *_served(new)))
         if new_live and new_live != old_live:
             effect.releases.append(_release(new_live, old_live))
@@ -138,7 +147,7 @@ def _new_one_widens(thing: Thing, row: Row, changes: list[FieldChange]) -> bool:
 
 
 def _takes_away(change: FieldChange) -> bool:
-    if change.field == "allowlist":
+    if change.field in ("allowlist", "group_agents"):
         return bool(set(change.before) - set(change.after or ())) and EVERYONE not in (change.after or ())
     return (change.field, change.after) in (("enabled", False), ("archived", True))
 

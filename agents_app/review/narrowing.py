@@ -64,6 +64,7 @@ _FIELDS: Mapping[Thing, Mapping[str, Rule]] = {
         "enabled": _turned_off,
         "archived": _turned_on,
         "require_evaluation": _turned_on,
+        "group_agents": _fewer,
         "rollout": _smaller_rollout,
     },
     Thing.AGENT: {
@@ -74,7 +75,7 @@ _FIELDS: Mapping[Thing, Mapping[str, Rule]] = {
         "sign_in_teams": _fewer_of_all,
     },
     Thing.CONNECTION: {"max_concurrent": _lowered, "rate_limit": _lowered},
-    Thing.GROUP: {"description": _anything, "keywords": _fewer},
+    Thing.GROUP: {"description": _anything, "keywords": _fewer, "agents": _fewer},
     Thing.TEAM: {"require_review": _turned_on},
 }
 

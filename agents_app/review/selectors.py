@@ -14,6 +14,7 @@ from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor, Kind
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections.selectors import find_connections
+from skills_app.core.definition.diff import FieldChange
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
 from skills_app.core.values.names import DEFAULT_TEAM, EVERYONE
@@ -121,24 +122,36 @@ class Reach:
             case Thing.AGENT:
                 return Affected([effect.name])
             case Thing.GROUP:
-                return self._through(self._skills.filter(team=team, shown__group=effect.name), team)
+                reached = self._through(self._skills.filter(team=team, shown__group=effect.name), team)
+                granted = next((_gained_or_lost(each) for each in effect.changes if each.field == "agents"), set())
+                others = reached.agents if any(each.field != "agents" for each in effect.changes) else []
+                return Affected(sorted({*granted, *others}), reached.skills)
             case Thing.CONNECTION if connection := find_connections(self._actor).filter(name=effect.name).first():
                 users = connection_users(self._actor, connection)
                 return self._through(self._skills.filter(name__in=users.skills), team, users.agents)
         return Affected()
 
     def _reached(self, effect: Effect, team: str) -> list[str]:
-        """A change of a skill's allowlist alone reaches only those who gain or lose it."""
+        """A change of who may call a skill, and of nothing else, reaches only those who gain or lose it."""
         agents = self._agents(effect.allowlist, team)
-        if [change.field for change in effect.changes] == ["allowlist"]:
-            return sorted(set(agents) ^ set(self._agents(effect.changes[0].before or [], team)))
+        match effect.changes:
+            case [change] if change.field == "allowlist":
+                return sorted(
+                    set(self._agents(change.after or [], team)) ^ set(self._agents(change.before or [], team))
+                )
+            case [change] if change.field == "group_agents":
+                return sorted(_gained_or_lost(change))
         return agents
 
     def _through(self, skills: QuerySet[Skill], team: str, agents: list[str] | None = None) -> Affected:
-        allowlists = dict(skills.values_list("name", "allowlist"))
+        allowlists = {skill.name: skill.open_to for skill in skills.only("name", "allowlist", "group_agents")}
         entries = [*(agents or ()), *(entry for allowlist in allowlists.values() for entry in allowlist)]
         return Affected(self._agents(entries, team), [*allowlists, *self._dependents.of(allowlists)])
 
     def _agents(self, allowlist: list[str], team: str) -> list[str]:
         everyone = [name for name, own in self._team_of_agent.items() if own == team] if EVERYONE in allowlist else []
         return sorted({*allowlist, *everyone} - {EVERYONE})
+
+
+def _gained_or_lost(change: FieldChange) -> set[str]:
+    return set(change.before or ()) ^ set(change.after or ())

@@ -10,6 +10,7 @@ from django.db.models import Model
 
 from agents_app.models import Agent, Rollout
 from skills_app.accounts.policy import Thing
+from skills_app.core.values.names import TEAM_PREFIX, spelled_out
 from skills_app.models import Connection, Group, Skill, Team
 
 Row = dict[str, Any]
@@ -41,6 +42,14 @@ class State:
 
     def differing_from(self, other: "State") -> list[tuple[Thing, str]]:
         return sorted(key for key in self.rows.keys() | other.rows.keys() if self.rows.get(key) != other.rows.get(key))
+
+    def serves_whole(self, team: str) -> bool:
+        """Whether any skill is served to every agent of the team."""
+        skills = (row for (thing, _), row in self.rows.items() if thing is Thing.SKILL)
+        served = (row for row in skills if row["enabled"] and not row["archived"] and (row["live"] or row["rollout"]))
+        return any(
+            spelled_out(entry, row["team"]) == TEAM_PREFIX + team for row in served for entry in row["allowlist"]
+        )
 
     def team_of_agent(self, name: str) -> str | None:
         return self.rows.get((Thing.AGENT, name), {}).get("team")

@@ -54,7 +54,9 @@ def load_snapshot(previous: Snapshot | None = None) -> Snapshot:
 def _skills(previous: Snapshot) -> dict[str, Any]:
     """The fields `skills` and `grants`. Only skills that were saved since the previous snapshot are read."""
     changed = Skill.objects.filter(stamp__gt=previous.revision)
-    rows = list(changed.values_list("name", "enabled", "archived", "allowlist", "live_id", "id", "team"))
+    rows = list(
+        changed.values_list("name", "enabled", "archived", "allowlist", "live_id", "id", "team", "group_agents")
+    )
     if not rows:
         return {}
     running = Rollout.objects.filter(skill__stamp__gt=previous.revision).defer("watch")
@@ -69,13 +71,16 @@ def _skills(previous: Snapshot) -> dict[str, Any]:
     tools |= {version.id: Tool.of(version) for version in missing.iterator(500)}
 
     skills = dict(previous.skills)
-    for name, enabled, archived, allowlist, live_id, skill_id, team in rows:
+    for name, enabled, archived, allowlist, live_id, skill_id, team, group_agents in rows:
         candidate = None
         if rollout := rollouts.get(skill_id):
             pins = frozenset(rollout.agents), frozenset(rollout.users)
             candidate = Candidate(tools[rollout.version_id], rollout.percent, *pins, rollout.id)
         live, entries = tools.get(live_id), frozenset(spelled_out(entry, team) for entry in allowlist)
-        skills[name] = SkillState(name, enabled, archived, entries, live, candidate, watched.get(skill_id), team)
+        by_group = frozenset(group_agents) - entries
+        skills[name] = SkillState(
+            name, enabled, archived, entries | by_group, live, candidate, watched.get(skill_id), team, by_group
+        )
     skills |= _workflows_with_new_kind(skills)
     return {"skills": skills, "grants": _grants(skills)}
 

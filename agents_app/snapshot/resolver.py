@@ -55,6 +55,8 @@ class SkillState:
     candidate: Candidate | None
     watched: Watched | None = None
     team: str = DEFAULT_TEAM
+    by_group: frozenset[str] = frozenset()
+    """The agents that are in `allowlist` only because its group is granted to them."""
     varies: bool = field(init=False)
     """Whether two users of one agent may be served differently, because it or one of its steps is in a rollout."""
 

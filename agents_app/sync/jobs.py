@@ -47,7 +47,7 @@ def confirm(actor: Actor, job: Import, options: Options) -> None:
     policy.require(actor, Verb.CHANGE, job)
     waiting = {"status": Import.WAITING, "updated_at": timezone.now()}
     if not Import.objects.filter(id=job.id, status=Import.PREVIEWED).update(
-        actor=actor.name, options=asdict(replace(options, team=job.team_id)), **waiting
+        actor=actor.name, options=_stored(actor, replace(options, team=job.team_id)), **waiting
     ):
         raise Conflict(Text("This import has already been started."))
 
@@ -66,8 +66,9 @@ def run(job_id: UUID | str) -> None:
     try:
         options = Options(**job.options)
         tree = from_upload(job.filename, _unsealed(bytes(job.content)), options.encoding)
+        actor = Actor.of(find_user(job.actor))
         report = run_import(
-            Actor.of(find_user(job.actor)),
+            actor.limited_to(job.team_id, options.role_limit) if options.role_limit else actor,
             tree,
             options,
             progress=lambda done, total: update(done=done, total=total),
@@ -79,6 +80,10 @@ def run(job_id: UUID | str) -> None:
         update(status=Import.FAILED, content=b"", problem=packed(CUT_SHORT))
     else:
         update(status=Import.DONE, content=b"", report=with_notes(report, packed))
+
+
+def _stored(actor: Actor, options: Options) -> dict[str, object]:
+    return asdict(replace(options, role_limit=actor.roles.get(options.team, "") if actor.limited_by else ""))
 
 
 def _sealed(filename: str, content: bytes, options: Options) -> bytes:
@@ -99,5 +104,10 @@ def _create(actor: Actor, filename: str, content: bytes, options: Options, **fie
     unused = Q(status=Import.PREVIEWED, updated_at__lt=now - KEEP_PREVIEWS)
     Import.objects.filter(unused | Q(updated_at__lt=now - KEEP_RESULTS)).delete()
     return Import.objects.create(
-        actor=actor.name, team_id=options.team, filename=filename, content=content, options=asdict(options), **fields
+        actor=actor.name,
+        team_id=options.team,
+        filename=filename,
+        content=content,
+        options=_stored(actor, options),
+        **fields,
     )

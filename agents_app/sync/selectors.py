@@ -59,8 +59,8 @@ def recent_imports(actor: Actor, limit: int) -> QuerySet[Import]:
 
 
 def granted_to_nobody(actor: Actor, names: Collection[str]) -> set[str]:
-    """Those of the named skills whose allowlist is empty."""
-    skills = visible_skills(actor).filter(name__in=names, archived=False, allowlist=[])
+    """Those of the named skills that no agent may call."""
+    skills = visible_skills(actor).filter(name__in=names, archived=False, allowlist=[], group_agents=[])
     return set(skills.values_list("name", flat=True))
 
 

@@ -22,6 +22,7 @@ class Skill(BaseModel):
     enabled: bool
     archived: bool
     allowlist: list[str] = Field(description="Agents' names, `*` for every agent of its team, or `team:NAME`.")
+    group_agents: list[str] = Field(description="The agents that may also call it, since its group is granted to them.")
     require_evaluation: bool
     live_version: int | None
     rollout: dict[str, Any] | None
@@ -63,6 +64,7 @@ def show_skill(skill: SkillRow) -> dict[str, Any]:
     stored = ("name", "enabled", "archived", "allowlist", "require_evaluation", "revision", "updated_at")
     return {name: getattr(skill, name) for name in stored} | {
         "team": skill.team_id,
+        "group_agents": skill.group_agents,
         "live_version": skill.live.number if skill.live else None,
         "rollout": rollouts.describe_rollout(rollouts.rollout_of(skill)),
         "definition": skill.current.data,

@@ -5,7 +5,7 @@ until it is marked with `about` or `public`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from rest_framework.permissions import SAFE_METHODS, BasePermission
@@ -78,8 +78,8 @@ def actor(request: "HttpRequest | Request") -> Actor:
     """A person's roles are read once for each request, unless its user changes."""
     user, kept = getattr(request, "user", None), vars(request)
     if "actor" not in kept or kept["actor_user"] is not user:
-        uses_token = getattr(request, "auth", None) is not None  # Only the API's requests have `auth`.
-        kept["actor"], kept["actor_user"] = replace(Actor.of(user), uses_token=uses_token), user
+        token = getattr(request, "auth", None)  # Only the API's requests have `auth`.
+        kept["actor"], kept["actor_user"] = Actor.of(user).through(token), user
     return kept["actor"]
 
 

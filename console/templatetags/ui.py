@@ -188,7 +188,7 @@ def executor_name(executor: str) -> object:
 @register.filter
 def audience(skill: Any) -> str:
     """Who a change to this skill reaches, as a sentence."""
-    names = skill.allowlist
+    names = skill.open_to
     if EVERYONE in names and several_teams():
         names = [spelled_out(entry, skill.team_id) for entry in names]
     if EVERYONE in names:

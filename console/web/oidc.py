@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from agents_app.agents.sign_in.selectors import open_to
 from console.shared.snapshot import fresh_snapshot
+from console.web.display.navigation import landing
 from console.web.responses import render
 from skills_app.accounts import sign_in
 from skills_app.accounts.actor import Actor
@@ -44,7 +45,7 @@ class Adapter(DefaultSocialAccountAdapter):
             raise ImmediateHttpResponse(render(request, "people/no_access.html", {"person": user}, status=403))
         login(request, user, "django.contrib.auth.backends.ModelBackend")
         request.session.set_expiry(timezone.now() + SESSION_LIFETIME)
-        raise ImmediateHttpResponse(redirect(sociallogin.get_redirect_url(request) or "/"))
+        raise ImmediateHttpResponse(redirect(landing(user, sociallogin.get_redirect_url(request) or "/")))
 
     def on_authentication_error(
         self, request: HttpRequest, provider: Any, error: Any = None, exception: Any = None, extra_context: Any = None

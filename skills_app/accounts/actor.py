@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Self
 
 from skills_app.core.values.names import DEFAULT_TEAM
-from skills_app.models import Role, Team, User
+from skills_app.models import Role, Team, Token, User
 
 
 class Kind(StrEnum):
@@ -33,6 +33,8 @@ class Actor:
     """A person's role in each other team. A person with no role anywhere has no rights in the console."""
     uses_token: bool = False
     """Whether a person acts through the management API, and not in a browser."""
+    limited_by: Token | None = field(default=None, compare=False)
+    """The token that the person acts through, if it is limited to a team or a role."""
 
     @property
     def roles(self) -> Mapping[str, str]:
@@ -50,6 +52,13 @@ class Actor:
             name: min(held, role or held, key=Role.values.index) for name, held in roles.items() if team in ("", name)
         }
         return replace(self, role=kept.pop(DEFAULT_TEAM, ""), other_roles=kept)
+
+    def through(self, token: object) -> Self:
+        """The same person, within the limits of the request's token, if it has one."""
+        if not isinstance(token, Token):
+            return self
+        limited = self.limited_to(token.team_id or "", token.role)
+        return replace(limited, uses_token=True, limited_by=token if token.is_limited else None)
 
     @classmethod
     def of(cls, user: object) -> Self:

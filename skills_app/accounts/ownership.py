@@ -51,6 +51,8 @@ def belonging_to(teams: Collection[str], model: type[Model]) -> Q:
             return Q(teams__overlap=list(teams))
         case "Folder":  # Its config.yaml has the settings of all its teams.
             return Q(teams__contained_by=list(teams))
+        case "Usage":
+            return Q(agent__in=_names(_agents(), teams)) | Q(skill__in=_names(Skill.objects.all(), teams))
         case "Team":
             return Q(name__in=teams)
     return Q(("__".join([*_OWNER.get(name, ()), "team", "in"]), teams))
@@ -92,15 +94,16 @@ def team_of_agent(name: str) -> str:
 
 
 def open_to_agent(name: str) -> Q:
-    """The condition for the skills whose allowlist admits this agent."""
+    """The condition for the skills whose allowlist or group admits this agent."""
     team = team_of_agent(name)
-    return Q(allowlist__overlap=[name, TEAM_PREFIX + team]) | Q(allowlist__contains=[EVERYONE], team=team)
+    named = Q(allowlist__overlap=[name, TEAM_PREFIX + team]) | Q(group_agents__contains=[name])
+    return named | Q(allowlist__contains=[EVERYONE], team=team)
 
 
 def shared_with(teams: Collection[str]) -> Q:
     """The condition for other teams' skills that admit an agent of these teams."""
     entries = [*(TEAM_PREFIX + team for team in teams), *_names(_agents(), teams)]
-    return Q(allowlist__overlap=entries) & ~Q(team__in=teams)
+    return (Q(allowlist__overlap=entries) | Q(group_agents__overlap=entries)) & ~Q(team__in=teams)
 
 
 def traffic_keys(teams: Collection[str]) -> list[str]:

@@ -41,8 +41,11 @@ def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
 
 
 def list_tokens(actor: Actor) -> QuerySet[Token]:
-    """Newest first. An admin gets every token, and anyone else their own."""
-    return policy.visible_to(actor, Token.objects.select_related("user").order_by("-id"))
+    """Newest first. An admin gets every token, and anyone else their own. A limited token gets no wider ones."""
+    tokens = policy.visible_to(actor, Token.objects.select_related("user").order_by("-id"))
+    if limit := actor.limited_by:
+        return tokens.filter(id__in=[token.id for token in tokens if limit.covers(token)])
+    return tokens
 
 
 def list_sign_on_groups(actor: Actor) -> QuerySet[SignOnGroup]:

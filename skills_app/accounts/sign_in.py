@@ -12,6 +12,8 @@ from skills_app.accounts.actor import SINGLE_SIGN_ON
 from skills_app.accounts.lookup import find_user, fold, taken_names
 from skills_app.accounts.people import settings_of
 from skills_app.changes.transaction import change
+from skills_app.core.errors import Unauthorized
+from skills_app.core.text import Text
 from skills_app.models import Token, User
 
 # A token's time of last use is updated at most this often. Otherwise every read through the API would be a write.
@@ -29,9 +31,15 @@ def active_user(user_id: int) -> User | None:
 
 
 def recognise_token(secret: str) -> Token | None:
-    """The token that a request presented, if its user is active. The use is recorded."""
+    """The token that a request presented, if its user is active. The use is recorded. An expired one raises."""
     tokens = Token.objects.select_related("user").filter(user__is_active=True)
     token, now = tokens.filter(digest=encryption.key_digest(secret)).first(), timezone.now()
+    if token and token.has_expired:
+        raise Unauthorized(
+            Text("This token expired on {date}.", date=f"{token.expires_at:%Y-%m-%d %H:%M} UTC"),
+            Text("Make one on the Tokens page, or run: agent-skills token"),
+            code="TOKEN_EXPIRED",
+        )
     if token and (token.used_at is None or now - token.used_at > _USE_PRECISION):
         Token.objects.filter(id=token.id).update(used_at=now)
     return token

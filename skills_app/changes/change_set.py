@@ -11,6 +11,7 @@ from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.review import NeedsReview
+from skills_app.changes.standing_grants import follow_groups
 from skills_app.changes.transaction import Change, Scope, Stale, change
 from skills_app.changes.writes import AnyWrite, Batch, Revision, SkillWrite, Write
 from skills_app.core.definition.diff import FieldChange
@@ -98,6 +99,7 @@ class ChangeSet(Strict):
         """Like `apply`, in a transaction that the caller has opened."""
         for writes, batch in self._checked_batches(edit, references):
             type(writes[0]).apply_all(writes, batch)
+        follow_groups(edit.revision)  # `change` does too, but the service may read its answer before then.
         edit.writes += self.writes
 
     def apply_where_possible(self, edit: Change, references: References | None = None) -> dict[str, Refusal]:

@@ -15,6 +15,7 @@ from django.utils.module_loading import import_string
 from skills_app.accounts.actor import SYSTEM, Actor
 from skills_app.changes.holding import watched_transaction
 from skills_app.changes.review import Approval
+from skills_app.changes.standing_grants import follow_groups
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
 from skills_app.models import AuditRecord, Skill, Store
@@ -122,6 +123,7 @@ def change(actor: Actor, scope: Scope = Scope.ANYTHING, approval: Approval | Non
             edit = Change(actor, cursor.fetchone()[0], approval)
         with import_string(_CHECKPOINT)(edit):
             yield edit
+            follow_groups(edit.revision)
         AuditRecord.objects.bulk_create(edit.records, batch_size=500)
 
 

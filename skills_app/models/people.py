@@ -1,5 +1,6 @@
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
@@ -29,7 +30,7 @@ class User(AbstractUser):
 
 
 class Token(models.Model):
-    """A management API token. It acts with its user's present role."""
+    """A management API token. It acts with its user's present rights, less what its limits take away."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100, blank=True)
@@ -37,6 +38,22 @@ class Token(models.Model):
     prefix = models.CharField(max_length=16)
     created_at = models.DateTimeField(auto_now_add=True)
     used_at = models.DateTimeField(null=True)
+    team = models.ForeignKey("Team", models.CASCADE, null=True, related_name="+")  # If set, it has no rights in others.
+    role = models.CharField(max_length=10, choices=Role, blank=True, default="", db_default="")  # The most that it has.
+    expires_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.prefix
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.team_id or self.role)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+    def covers(self, other: "Token") -> bool:
+        """Whether the other token is limited at least as much as this one, to a team and to a role."""
+        own_rank, other_rank = (Role.values.index(token.role or Role.ADMIN) for token in (self, other))
+        return self.team_id in (None, other.team_id) and other_rank <= own_rank

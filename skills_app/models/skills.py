@@ -17,6 +17,8 @@ class Skill(Owned):
     enabled = models.BooleanField(default=True)
     archived = models.BooleanField(default=False)
     allowlist = ArrayField(models.TextField(), default=list)  # Agents' names, EVERYONE, or `team:NAME`.
+    # The agents that its group is granted to. Only `changes.standing_grants` writes it.
+    group_agents = ArrayField(models.TextField(), default=list)
     live = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     # What lists show: the live version, or the newest one until there is a live one.
     shown = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
@@ -33,6 +35,11 @@ class Skill(Owned):
         """The same as `shown`, for code that needs it not to be None."""
         assert self.shown is not None  # It is null only inside the transaction that creates the skill.
         return self.shown
+
+    @property
+    def open_to(self) -> list[str]:
+        """The entries of its allowlist, and then the agents that its group admits."""
+        return list(dict.fromkeys([*self.allowlist, *self.group_agents]))
 
     def drafts(self) -> models.QuerySet["Version"]:
         """The versions that are newer than every version that was ever live or rolled out, oldest first."""

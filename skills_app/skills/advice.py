@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from heapq import nlargest
 
+from django.db.models import Q
+
 from skills_app.accounts.actor import Actor
 from skills_app.core.definition.fields import Definition
 from skills_app.core.formats import render_tool
@@ -41,8 +43,9 @@ def _close_siblings(actor: Actor, definition: Definition, skill: Skill | None) -
     siblings = visible_skills(actor).filter(archived=False).exclude(name=definition.name)
     if skill:
         siblings = siblings.filter(team=skill.team_id)
-    if skill and skill.allowlist and all(map(is_agent_entry, skill.allowlist)):
-        siblings = siblings.filter(allowlist__overlap=[*skill.allowlist, EVERYONE])
+    if skill and skill.open_to and all(map(is_agent_entry, skill.open_to)):
+        named = Q(allowlist__overlap=[*skill.open_to, EVERYONE])
+        siblings = siblings.filter(named | Q(group_agents__overlap=skill.open_to))
     own = set(_terms(definition.description[:_COMPARED_CHARS]))
     likeness = (
         (_likeness(own, _terms(description[:_COMPARED_CHARS])), name)

@@ -19,9 +19,16 @@ def _check_keywords(keywords: list[str]) -> list[str]:
     return kept
 
 
+def _in_order(names: list[str]) -> list[str]:
+    return sorted(set(names))
+
+
 class GroupSettings(Strict):
     description: str = Field("", max_length=2000)
     keywords: Annotated[list[str], Field(max_length=200), AfterValidator(_check_keywords)] = []
+    agents: Annotated[list[str], AfterValidator(_in_order)] = Field(
+        [], max_length=1000, description="A standing grant: these agents may call whichever skills are in the group."
+    )
 
 
 class GroupSummary(GroupSettings):

@@ -3,13 +3,18 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, Self
 
+from django.apps import apps
+
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.change_set import ChangeSet
+from skills_app.changes.standing_grants import mark_members
 from skills_app.changes.transaction import Change
 from skills_app.changes.writes import Batch, NamedWrite
 from skills_app.core.definition.diff import FieldChange, changed_fields
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
 from skills_app.core.values.names import DEFAULT_TEAM
 from skills_app.models.groups import Group
@@ -56,6 +61,9 @@ class SaveGroup(GroupWrite):
         GroupSummary.parse({"name": self.name})
         before = _settings_of(row)
         after = self._after(before)
+        if after["agents"] != before.get("agents", []):
+            _check_agents(after["agents"])
+            mark_members(self.team, self.name, edit.revision)
         Group.objects.update_or_create(team_id=self.team, name=self.name, defaults=after)
         edit.record_difference(
             "group.update" if row else "group.create", before, after, target=self.name, team=self.team
@@ -64,11 +72,11 @@ class SaveGroup(GroupWrite):
     def _after(self, before: dict[str, Any]) -> dict[str, Any]:
         """It is compared with what is stored, so it is spelled as Postgres stores it."""
         settings = GroupSettings.parse(before | self.changes)
-        return {"description": storable(settings.description), "keywords": settings.keywords}
+        return settings.model_dump() | {"description": storable(settings.description)}
 
 
 class DeleteGroup(GroupWrite):
-    """Removes the keywords and description. Its skills stay in the group, since each names it in its definition."""
+    """Removes the keywords, description and grants. Its skills stay in the group, since their definitions name it."""
 
     kind: Literal["delete_group"] = "delete_group"
 
@@ -78,6 +86,8 @@ class DeleteGroup(GroupWrite):
     def apply(self, edit: Change, row: Group | None) -> None:
         before = get_group(edit.actor, self.name, self.team).model_dump(include=set(GroupSettings.model_fields))
         Group.objects.filter(team=self.team, name=self.name).delete()
+        if before["agents"]:
+            mark_members(self.team, self.name, edit.revision)
         edit.record("group.delete", target=self.name, team=self.team, before=before)
 
 
@@ -93,6 +103,13 @@ def save_group(actor: Actor, name: str, changes: Mapping[str, Any], team: str = 
 def delete_group(actor: Actor, name: str, team: str = "") -> None:
     policy.require(actor, Verb.CHANGE, Thing.GROUP)
     ChangeSet.of(DeleteGroup(name=name, team=get_group(actor, name, team).team)).apply(actor)
+
+
+def _check_agents(names: Sequence[str]) -> None:
+    agents = apps.get_model("agents_app", "Agent").objects  # This app cannot import that one.
+    known = set(agents.filter(name__in=names).values_list("name", flat=True))
+    if unknown := [name for name in names if name not in known]:
+        raise Invalid.by_field({"agents": [Text("No agent is called {name}.", name=name) for name in unknown]})
 
 
 def _subject(team: str, name: str) -> str:

@@ -93,6 +93,8 @@ def _switch(skill: SkillState) -> Gate:
 def _allowlist(snapshot: Snapshot, skill: SkillState, caller: Caller) -> Gate:
     if replace(skill, archived=False, enabled=True).closed_to(caller.agent, snapshot.team_entry(caller.agent)):
         return Gate("allowlist", "blocked", [Text("The allowlist leaves {agent} out.", agent=caller.agent)])
+    if caller.agent in skill.by_group:
+        return Gate("allowlist", "passed", [Text("The skill's group is granted to {agent}.", agent=caller.agent)])
     return Gate("allowlist", "passed", [Text("The allowlist admits {agent}.", agent=caller.agent)])
 
 

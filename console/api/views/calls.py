@@ -1,3 +1,5 @@
+from typing import Any
+
 from asgiref.sync import async_to_sync
 from django.http import HttpResponseBase
 from django.urls import path
@@ -27,6 +29,12 @@ class CallPage(PageQuery, CallFilter):
 
 class Decision(Strict):
     approve: bool
+
+
+class Revealed(Strict):
+    arguments: dict[str, Any] = Field(
+        description="With `sensitive` values. Credentials and bound values stay as logged."
+    )
 
 
 class Finding(Strict):
@@ -64,7 +72,7 @@ def one_call(request: Request, call_id: str) -> Response:
     return Response(logged(actor(request), call_id))
 
 
-@about(Thing.CALL, read=Verb.READ_PAYLOADS)
+@about(Thing.CALL, read=Verb.DECIDE)  # An approver reads the files of a call that was held.
 @describe("GET", "Download one of a call's files", answer=bytes)
 @api_view(["GET"])
 def one_file(request: Request, call_id: str, number: int) -> HttpResponseBase:
@@ -78,6 +86,13 @@ def decision(request: Request, call_id: str) -> Response:
     given = Decision.parse(body(request))
     async_to_sync(pipeline.decide)(actor(request), call_id, given.approve)
     return Response(logged(actor(request), call_id))
+
+
+@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
+@describe("POST", "Reveal a held call's sensitive arguments", answer=Revealed, details="Each request is audited.")
+@api_view(["POST"])
+def reveal(request: Request, call_id: str) -> Response:
+    return Response({"arguments": async_to_sync(pipeline.reveal)(actor(request), call_id)})
 
 
 @about(Thing.CALL, read=Verb.SETTLE, write=Verb.SETTLE)
@@ -103,6 +118,7 @@ urlpatterns = [
     path("calls/<call_id>", one_call),
     path("calls/<call_id>/files/<int:number>", one_file),
     path("calls/<call_id>/decision", decision),
+    path("calls/<call_id>/reveal", reveal),
     path("calls/<call_id>/outcome", outcome),
     path("calls/<call_id>/conflict", conflict),
 ]

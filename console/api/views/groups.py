@@ -1,4 +1,4 @@
-"""Groups of skills and their trigger keywords."""
+"""Groups of skills, their trigger keywords and their standing grants."""
 
 from django.urls import path
 from pydantic import Field
@@ -45,7 +45,7 @@ def groups(request: Request) -> Response:
 )
 @describe(
     "DELETE",
-    "Delete a group's keywords and description",
+    "Delete a group's keywords, description and grants",
     query=GroupQuery,
     status=204,
     details="Its skills stay in it.",

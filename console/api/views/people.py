@@ -38,7 +38,10 @@ class Token(BaseModel):
     user: str
     prefix: str
     created_at: datetime
-    used_at: datetime | None
+    used_at: datetime | None = Field(description="To the minute.")
+    expires_at: datetime | None
+    team: str | None = Field(description="The only team in which it has rights, if it is limited to one.")
+    role: str | None = Field(description="The most that it may have, if it is limited to a role.")
 
 
 class TokenWithSecret(Token):
@@ -55,7 +58,8 @@ def _with_link(user: models.User) -> dict[str, Any]:
 
 
 def _show_token(token: models.Token) -> dict[str, Any]:
-    return {name: getattr(token, name) for name in Token.model_fields} | {"user": token.user.username}
+    named = {"user": token.user.username, "team": token.team_id, "role": token.role or None}
+    return {name: named[name] if name in named else getattr(token, name) for name in Token.model_fields}
 
 
 @about(Thing.OWN_ACCOUNT)
@@ -102,7 +106,10 @@ def new_password(request: Request, name: str) -> Response:
 @api_view(["GET", "POST"])
 def tokens(request: Request) -> Response:
     if request.method == "POST":
-        created, secret = issue_token(actor(request), NewToken.parse(body(request)).name)
+        asked = NewToken.parse(body(request))
+        created, secret = issue_token(
+            actor(request), asked.name, **asked.model_dump(exclude_unset=True, exclude={"name"})
+        )
         return Response(_show_token(created) | {"token": secret}, status=201)
     return paged(request, selectors.list_tokens(actor(request)), _show_token, query(request, PageQuery))
 

@@ -11,6 +11,8 @@ from django.utils.translation import gettext_lazy as _
 from agents_app.call_log.selectors import held_count
 from agents_app.review.selectors import waiting_count
 from console.shared.access import actor, rule_of
+from skills_app.accounts.actor import Actor
+from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.accounts.teams import several_teams
 
 Entry = tuple[str, object, str]
@@ -92,6 +94,13 @@ def menu(request: HttpRequest) -> list[tuple[object, list[Link]]]:
         if link.url == approvals:
             link.count = inbox_count(request)
     return [(title, links) for title, links in groups if links]
+
+
+def landing(user: object, wanted: str = "/") -> str:
+    """Where someone goes on signing in. Unless they wanted another page, an approver starts at the inbox."""
+    who = Actor.of(user)
+    only_decides = may(who, Verb.DECIDE, Thing.CALL) and not may(who, Verb.CHANGE, Thing.SKILL)
+    return reverse("approvals") if wanted == "/" and only_decides else wanted
 
 
 def inbox_count(request: HttpRequest) -> int:

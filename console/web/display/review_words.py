@@ -25,6 +25,9 @@ _FIELDS = {
     "enabled": gettext_lazy("Switched on"),
     "archived": gettext_lazy("Archived"),
     "allowlist": gettext_lazy("Open to"),
+    "group_agents": gettext_lazy("Open through its group to"),
+    "gets_skills_open_to_all": gettext_lazy("Gets the skills that are open to every agent"),
+    "agents": gettext_lazy("Granted to"),
     "require_evaluation": gettext_lazy("Require a passing evaluation"),
     "require_review": gettext_lazy("Require review"),
     "live_version": gettext_lazy("Live version"),
@@ -55,6 +58,8 @@ def headline(effect: Effect) -> str:
     values = {"name": effect.name, **(after.get("rollout") or {})}
     if effect.thing is Thing.TEAM:
         text = _("Switch review on") if after.get("require_review") else _("Switch review off")
+    elif effect.thing is Thing.GROUP and "agents" in after:
+        text = _("Change who may call the group %(name)s")
     elif effect.is_new:
         text = _("Create %(name)s")
     elif "team" in after:
@@ -72,7 +77,7 @@ def headline(effect: Effect) -> str:
         text = _("Restore %(name)s")
     elif after.get("enabled"):
         text = _("Switch on %(name)s")
-    elif "allowlist" in after:
+    elif "allowlist" in after or "group_agents" in after:
         text = _("Change who may call %(name)s")
     else:
         text = _("Change %(name)s")

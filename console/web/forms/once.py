@@ -21,6 +21,7 @@ from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
 
 _FINGERPRINT = "console.submission"
+_NOT_KEPT = "console.submission.not_kept"
 
 
 class AnswerRepeats(MiddlewareMixin):
@@ -48,9 +49,16 @@ class KeepAnswers(MiddlewareMixin):
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         if fingerprint := request.META.get(_FINGERPRINT):
-            answer = _seal(response) if isinstance(response, HttpResponse) and response.status_code < 500 else ""
+            is_kept = response.status_code < 500 and _NOT_KEPT not in request.META
+            answer = _seal(response) if is_kept and isinstance(response, HttpResponse) else ""
             submissions.keep_answer(fingerprint, answer)
         return response
+
+
+def not_kept(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    """Mark an answer that must not be stored. A repeat is told that the form was already sent."""
+    request.META[_NOT_KEPT] = True
+    return response
 
 
 def _fingerprint(request: HttpRequest) -> str:

@@ -28,6 +28,7 @@ from skills_app.connections.selectors import connection_names
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.formats import render_tool
 from skills_app.skills.search import SkillFilter
+from skills_app.skills.selectors import list_groups
 
 
 @about(Thing.AGENT, write=Verb.CHANGE)
@@ -105,7 +106,9 @@ def skills(request: HttpRequest, name: str) -> HttpResponse:
         return back(request)
     wanted = SkillFilter(q=request.GET.get("q", ""), agent=name if request.GET.get("only") else "", team=found.team_id)
     page = paginate(request, selectors.skills_to_grant(actor(request), wanted))
-    return render(request, "agents/skills.html", {"agent": found, "page": page, "wanted": wanted})
+    groups = [group for group in list_groups(actor(request)) if name in group.agents]
+    context = {"agent": found, "page": page, "wanted": wanted, "granted_groups": groups}
+    return render(request, "agents/skills.html", context)
 
 
 @about(Thing.AGENT, write=Verb.CHANGE)

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
-from agents_app.approvals.selectors import held_calls, identical_calls
+from agents_app.approvals.selectors import held_calls, hides_sensitive_value, identical_calls
 from agents_app.call_log.selectors import definitions_of, disputed_calls, unsettled_count
 from agents_app.pipeline import Answer
 from agents_app.review import selectors as review
@@ -20,6 +20,7 @@ from console.shared.calls_json import listed
 from console.web.display.navigation import inbox_count
 from console.web.display.paging import paginate
 from console.web.forms.fields import explain
+from console.web.forms.once import not_kept
 from console.web.pages.review import summary
 from console.web.responses import is_htmx, render
 from skills_app.accounts.policy import Thing, Verb, may
@@ -42,6 +43,7 @@ def approvals(request: HttpRequest) -> HttpResponse:
             listed(call) | {"from_playground": call.from_playground, "identical": identical.get(call.id)},
             definitions.get(call.id),
             call.deadline,
+            hides_sensitive_value(call, definitions.get(call.id)),
         )
         for call in page.rows
     ]
@@ -81,6 +83,14 @@ def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
     return redirect("call", shown)
 
 
+@about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
+@require_POST
+def reveal(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    """The values take the place of the button. They are in no address, cookie or stored answer."""
+    arguments = async_to_sync(pipeline.reveal)(actor(request), str(call_id))
+    return not_kept(request, render(request, "calls/revealed.html", {"arguments": arguments}))
+
+
 def _what_happened(answer: Answer) -> tuple[int, str]:
     code = answer.error.code if answer.error else ""
     if answer.acted and answer.status in (Status.DECLINED, Status.FAILED):
@@ -105,4 +115,5 @@ def _what_happened(answer: Answer) -> tuple[int, str]:
 urlpatterns = [
     path("approvals", approvals, name="approvals"),
     path("calls/<uuid:call_id>/decision", decide, name="call-decision"),
+    path("calls/<uuid:call_id>/reveal", reveal, name="call-reveal"),
 ]

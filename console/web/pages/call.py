@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
+from agents_app.approvals.selectors import hides_sensitive_value
 from agents_app.call_log import files, selectors
 from console.shared import call_files
 from console.shared.access import about, actor
@@ -64,6 +65,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
         "definition": definition,
         "chain": _chain(who, row, definition) if definition else [],
         "held": selectors.is_held(who, row),
+        "can_reveal": hides_sensitive_value(row, definition),
         "may": flags(who) | _rights_on(who, row),
     }
     return render(request, "calls/call.html", context)
@@ -86,7 +88,7 @@ def resolve_conflict(request: HttpRequest, call_id: UUID) -> HttpResponse:
     return redirect("call", call_id)
 
 
-@about(Thing.CALL, read=Verb.READ_PAYLOADS)
+@about(Thing.CALL, read=Verb.DECIDE)  # An approver reads the files of a call that was held.
 def call_file(request: HttpRequest, call_id: UUID, number: int) -> HttpResponse:
     return call_files.response(actor(request), call_id, number)
 

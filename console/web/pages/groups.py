@@ -1,8 +1,9 @@
-"""Groups, and the keywords that pull their skills into a selection."""
+"""Groups, the keywords that pull their skills into a selection, and the agents that they are granted to."""
 
 import re
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -10,14 +11,18 @@ from django.urls import path, register_converter
 from django.urls.converters import PathConverter
 from django.utils.translation import gettext_lazy as _
 
+from agents_app.agents.selectors import find_agents
 from console.shared.access import about, actor
 from console.web.display.context import flags
 from console.web.display.paging import paginate
+from console.web.forms import choices
 from console.web.forms.fields import LinesField, line, refusals_on, textarea
 from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import render
 from skills_app.accounts.policy import Thing, Verb, team_for_new
+from skills_app.accounts.teams import several_teams
+from skills_app.skills.group_settings import GroupSummary
 from skills_app.skills.groups import delete_group, save_group
 from skills_app.skills.selectors import get_group, group_members, group_names, list_groups
 
@@ -64,6 +69,30 @@ class GroupForm(MergingForm):
         help_text=_("Separate them with commas. A message that holds one is offered this group's skills."),
         widget=textarea(4, placeholder="order, refund, 订单, 退款"),
     )
+    agents = forms.MultipleChoiceField(required=False)
+    others = LinesField(
+        label=_("Other teams"),
+        required=False,
+        help_text=_("One agent's name on each line."),
+        widget=textarea(2, mono=True),
+    )
+
+
+def _form(request: HttpRequest, group: GroupSummary | None = None) -> GroupForm:
+    """The team's own agents are ticked, and other teams' are typed. A new group gets its grants afterwards."""
+    if group is None:
+        form = GroupForm(request.POST or None)
+        del form.fields["agents"], form.fields["others"]
+        return form
+    own = {name: name for name in find_agents(actor(request)).filter(team=group.team).values_list("name", flat=True)}
+    others = [name for name in group.agents if name not in own]
+    grants = {"agents": [name for name in group.agents if name in own], "others": others}
+    form = GroupForm(request.POST or None, initial=group.model_dump() | grants)
+    form.fields["name"].disabled = True
+    choices.offer(form, "agents", own)
+    if not others and not several_teams():
+        del form.fields["others"]
+    return form
 
 
 @about(Thing.GROUP)
@@ -74,7 +103,7 @@ def groups(request: HttpRequest) -> HttpResponse:
 @about(Thing.GROUP, read=Verb.CHANGE, write=Verb.CHANGE)
 @in_turn
 def new_group(request: HttpRequest) -> HttpResponse:
-    form = GroupForm(request.POST or None)
+    form = _form(request)
     team = team_for_new(actor(request), Thing.GROUP, request.POST.get("team")) if form.is_bound else ""
     if form.is_valid() and form.cleaned_data["name"] in group_names(actor(request), team):
         form.add_error("name", _("A group already has this name."))
@@ -90,8 +119,7 @@ def group(request: HttpRequest, name: str) -> HttpResponse:
         delete_group(actor(request), name, found.team)
         messages.success(request, _("%(name)s is deleted.") % {"name": name})
         return redirect("groups")
-    form = GroupForm(request.POST or None, initial=found.model_dump())
-    form.fields["name"].disabled = True
+    form = _form(request, found)
     members = group_members(actor(request), name, SHOWN_SKILLS, found.team)
     context = {"form": form, "group": found, "members": members, "may": flags(actor(request), found.team)}
     return _save(request, form, found.team) or render(request, "groups/form.html", context)
@@ -100,6 +128,8 @@ def group(request: HttpRequest, name: str) -> HttpResponse:
 def _save(request: HttpRequest, form: GroupForm, team: str) -> HttpResponse | None:
     if form.is_valid():
         changes = dict(form.cleaned_data)
+        if others := changes.pop("others", None):
+            changes["agents"] = [*changes["agents"], *others]
         with refusals_on(form):
             saved = save_group(actor(request), changes.pop("name"), changes, team)
             messages.success(request, _("%(name)s is saved.") % {"name": saved.name})

@@ -79,7 +79,7 @@ def status(request: HttpRequest) -> HttpResponse:
 def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(actor(request), name)
     snapshot = fresh_snapshot()
-    tried = _tried_message(request, snapshot, skill.allowlist)
+    tried = _tried_message(request, snapshot, skill.open_to)
     context = _form(request, snapshot, tried) | {"skill": skill}
     if tried:
         verdict = selectors.why_not_used(actor(request), snapshot, name, tried)

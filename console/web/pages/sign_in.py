@@ -17,6 +17,7 @@ from django.views.i18n import set_language
 
 from console.shared.access import about, public
 from console.shared.password_links import link_tokens
+from console.web.display.navigation import landing
 from console.web.middleware import POLICY_WITHOUT_FORMS
 from console.web.responses import render
 from skills_app.accounts.policy import Thing, Verb
@@ -34,7 +35,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     form = SignInForm(request, request.POST or None)
     if form.is_valid():
         login(request, form.get_user())
-        return redirect(_destination(request))
+        return redirect(landing(request.user, _destination(request)))
     return _sign_in_page(request, form)
 
 
@@ -80,7 +81,7 @@ def set_password(request: HttpRequest, uidb64: str, token: str) -> HttpResponse:
         form.save()
         lift_lockout(username=user.get_username())
         login(request, user, "django.contrib.auth.backends.ModelBackend")
-        return redirect("/")
+        return redirect(landing(user))
     return render(request, "sign_in/set_password.html", {"form": form, "username": user.get_username()})
 
 

@@ -58,7 +58,7 @@ def skill(request: HttpRequest, name: str) -> HttpResponse:
 
 def _is_served_without_rollout(who: Actor, found: Skill) -> bool:
     """Otherwise the page has something more pressing to say than that a version is waiting."""
-    return found.enabled and not found.archived and bool(found.allowlist) and not get_rollout(who, found)
+    return found.enabled and not found.archived and bool(found.open_to) and not get_rollout(who, found)
 
 
 def _steps(who: Actor, definition: Definition) -> list[dict[str, Any]]:
