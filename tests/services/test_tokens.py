@@ -87,7 +87,9 @@ def test_a_limited_token_makes_and_sees_no_wider_or_longer_one(api, mint):
 
 def test_an_import_keeps_the_tokens_limit_in_the_background(api, mint, monkeypatch):
     token, ran_as = mint(api, role="editor").row.get(), []
-    monkeypatch.setattr(jobs, "run_import", lambda actor, *_, **__: ran_as.append(actor) or {"skipped": [], "warnings": []})
+    monkeypatch.setattr(
+        jobs, "run_import", lambda actor, *_, **__: ran_as.append(actor) or {"skipped": [], "warnings": []}
+    )
     job = jobs.enqueue(Actor.of(token.user).through(token), "tools.json", b"[]", Options())
     jobs.run(job.id)
     Import.objects.filter(id=job.id).delete()

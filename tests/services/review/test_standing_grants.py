@@ -2,7 +2,7 @@
 
 import pytest
 
-from console.shared.snapshot import fresh_snapshot
+from agents_app.snapshot.loader import load_snapshot
 from skills_app.core.calls.vocabulary import Caller
 from tests.harness.clients import expect
 
@@ -22,7 +22,7 @@ def add(api, group, unique):
 
 
 def offered(agent):
-    return {tool.name for tool in fresh_snapshot().offered(Caller(agent.name))}
+    return {tool.name for tool in load_snapshot().offered(Caller(agent.name))}
 
 
 def grant(api, group, *agents):
