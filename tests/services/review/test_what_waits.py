@@ -128,7 +128,7 @@ NEVER_WAITS = {
     "narrowing a rollout": lambda s: [rollout(s, ramp=RAMP), rollout(s, percent=0, agents=[], users=[])],
     "adding the guard": lambda s: [rollout(s, guard=False), rollout(s)],
     "ending a rollout": lambda s: [rollout(s), EndRollout(skill=s.skill)],
-    "a new agent": lambda s: [CreateAgent(name=unique("agent"), settings={"description": "New.", "rate_limit": 5})],
+    "a new agent, off": lambda s: [CreateAgent(name=unique("agent"), settings={"enabled": False, "rate_limit": 5})],
     "switching an agent off": lambda s: [agent(s, enabled=False, rate_limit=1, description="Retired.")],
     "ending sign-in": lambda s: [agent(s, sign_in=True), agent(s, sign_in=False)],
     "a new connection": lambda s: [CreateConnection(name=unique("erp"), settings={"url": URL})],

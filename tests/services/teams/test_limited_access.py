@@ -32,3 +32,9 @@ def test_only_its_team_grants_a_group_and_reveals_its_calls(server, api, make_te
         expect(ours.api.post(f"/calls/{held}/reveal"))
         assert api.post(f"/teams/{make_team().name}/transfers", json={"skills": [skill]}).status_code == 204
         assert agent.call(skill)["status"] == "awaiting_confirmation"
+
+
+def test_under_review_a_new_agent_that_gets_no_skill_does_not_wait(make_team, unique):
+    team = make_team()
+    expect(team.api.patch(f"/teams/{team.name}", json={"require_review": True}))
+    expect(team.api.post("/agents", json={"name": unique("agent"), "rate_limit": 5}), 201)
