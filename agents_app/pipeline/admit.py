@@ -11,11 +11,12 @@ from agents_app.call_log.tables import CALLS
 from agents_app.call_log.writing.statements import is_experiment
 from agents_app.pipeline import access, confirmation, errors, masking
 from agents_app.pipeline.request import CallRequest
-from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope, go_ahead
+from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope
 from agents_app.snapshot import credentials
 from agents_app.snapshot.reading import only_reads
-from agents_app.snapshot.resolver import Snapshot
+from agents_app.snapshot.resolver import Resolution, Snapshot
 from agents_app.snapshot.tools import Tool
+from skills_app.core.budget import Budget
 from skills_app.core.calls.findings import finding
 from skills_app.core.calls.precheck import Precheck
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
@@ -24,6 +25,7 @@ from skills_app.core.definition.workflows import MAX_NESTING, inputs
 from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.offload import threads
 
 # Why a skill was unavailable. The cause goes in the call log, and is never told to the model.
 _CAUSES = {
@@ -64,11 +66,15 @@ class Admission(Struct, frozen=True):
         return Admission(self.call, Outcome(Status.REJECTED, error), precheck, self.arm)
 
 
-async def admit(snapshot: Snapshot, request: CallRequest, place: Place | None = None) -> Admission:
+async def admit(
+    snapshot: Snapshot, request: CallRequest, place: Place | None = None, budget: Budget | None = None
+) -> Admission:
     if not place:
         await credentials.require(snapshot, request.caller)
     resolution = await access.resolve(snapshot, request, place)
-    admission = _precheck(snapshot, request, resolution.tool, place, resolution.arm)
+    budget, agent = budget or (place.workflow.budget if place else Budget()), request.caller.agent
+    sent = (request.arguments, request.caller.context) if request.caller.context else request.arguments
+    admission = await threads.within(budget, agent, sent, _precheck, snapshot, request, resolution, place, budget)
     call = admission.call
     if call.tool is None:
         return admission.refused(errors.unavailable(request.skill), _CAUSES[resolution.reason])
@@ -80,13 +86,16 @@ async def admit(snapshot: Snapshot, request: CallRequest, place: Place | None = 
         return admission
     if call.definition.requires and (missing := await _missing_prerequisites(call)):
         return admission.refused(errors.prerequisite(missing, bool(request.caller.conversation)))
-    if request.channel is Channel.REPLAY and (confirmation.needed(call) or not only_reads(snapshot, call.tool)):
+    outcome = await threads.within(budget, agent, None, confirmation.hold_or_go_ahead, snapshot, call)
+    if request.channel is Channel.REPLAY and (outcome.question or not only_reads(snapshot, call.tool)):
         return admission.refused(errors.NOT_REPEATED)
-    outcome = confirmation.hold(snapshot, call) if confirmation.needed(call) else go_ahead(call)
     return admission if outcome is RUNNING else structs.replace(admission, outcome=outcome)
 
 
-def _precheck(snapshot: Snapshot, request: CallRequest, tool: Tool | None, place: Place | None, arm: str) -> Admission:
+def _precheck(
+    snapshot: Snapshot, request: CallRequest, resolution: Resolution, place: Place | None, budget: Budget
+) -> Admission:
+    tool, arm = resolution.tool, resolution.arm
     checked = tool.prechecker.check(request.arguments, request.caller) if tool else _unchecked(request)
     time_left_s = tool.definition.timeout_s if tool else 0
     if tool and tool.definition.steps:
@@ -104,7 +113,18 @@ def _precheck(snapshot: Snapshot, request: CallRequest, tool: Tool | None, place
     now = time.time()
     arguments, notes = checked.arguments, checked.notes
     call = CheckedCall(
-        new_id(now), now, request, tool, masker, arguments, notes, time_left_s, scope, place, is_long=is_long
+        new_id(now),
+        now,
+        request,
+        tool,
+        masker,
+        arguments,
+        notes,
+        time_left_s,
+        scope,
+        place,
+        budget=budget,
+        is_long=is_long,
     )
     if not checked.status and not checked.repairs:
         return Admission(call, RUNNING, None, arm, cleared_by)
@@ -116,7 +136,7 @@ def _precheck(snapshot: Snapshot, request: CallRequest, tool: Tool | None, place
 
 def _unchecked(request: CallRequest) -> Precheck:
     """There is no version to check the arguments against. They are still parsed, for the log to search and mask."""
-    arguments = jsontext.json_or_text(request.raw_arguments)
+    arguments = jsontext.json_or_text(request.raw_arguments, jsontext.MAX_SENT_VALUES)
     return Precheck(Status.REJECTED, arguments if isinstance(arguments, dict) else None)
 
 

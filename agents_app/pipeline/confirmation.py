@@ -5,8 +5,9 @@ from typing import Any
 
 from agents_app.pipeline import errors
 from agents_app.pipeline.answers import cut_question
-from agents_app.pipeline.values import CheckedCall, Outcome, Question
+from agents_app.pipeline.values import CheckedCall, Outcome, Question, go_ahead
 from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.budget import OverBudget
 from skills_app.core.calls.conditions import rule_holds
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.cel import EvaluationError
@@ -16,7 +17,11 @@ from skills_app.core.masking.masker import Masker
 from skills_app.core.values import jsontext, paths
 
 
-def needed(call: CheckedCall) -> bool:
+def hold_or_go_ahead(snapshot: Snapshot, call: CheckedCall) -> Outcome:
+    return _hold(snapshot, call) if _is_needed(call) else go_ahead(call)
+
+
+def _is_needed(call: CheckedCall) -> bool:
     definition = call.definition
     if definition.is_action and call.request.channel.is_experiment:
         return True
@@ -24,11 +29,11 @@ def needed(call: CheckedCall) -> bool:
         return definition.confirmation_policy == "always"
     try:
         return rule_holds(definition.risk or "true", definition, call.arguments or {}, call.request.caller)
-    except EvaluationError:
+    except (EvaluationError, OverBudget):
         return True
 
 
-def hold(snapshot: Snapshot, call: CheckedCall) -> Outcome:
+def _hold(snapshot: Snapshot, call: CheckedCall) -> Outcome:
     definition, confirm_by = call.definition, _who_confirms(snapshot, call)
     logged = call.masker.value(call.arguments)
     # The user may be shown a `sensitive` value where the skill's author asks for it, but never a credential.

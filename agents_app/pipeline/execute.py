@@ -27,6 +27,7 @@ from skills_app.executors.base import LARGE_BYTES, Delivery, Failure, Hooks, Job
 from skills_app.executors.failures import NOT_CHECKED, TRY_LATER, Busy
 from skills_app.executors.registry import Executors
 from skills_app.models import Bundle
+from skills_app.offload import threads
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
         failure = Failure(errors.timed_out(definition, delivery.sent and definition.is_action), uncertain=delivery.sent)
     else:
         if isinstance(ending, Output) and ending.size > LARGE_BYTES:
-            return await asyncio.to_thread(outcome_of, call, ending, _ms_since(started))
+            return await threads.in_thread(call.request.caller.agent, outcome_of, call, ending, _ms_since(started))
         return outcome_of(call, ending, _ms_since(started))
     if request and delivery.sent:
         delivery.check_access = partial(_refuse_to_resend, failure.error)

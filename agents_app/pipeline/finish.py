@@ -1,17 +1,19 @@
 """Logs and answers a call that has run. Whatever goes wrong here, both must still say that it ran."""
 
-import asyncio
 import logging
+from functools import partial
 
 from agents_app.call_log.writing.records import State
 from agents_app.call_log.writing.writer import call_log
 from agents_app.pipeline import attachments, errors
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.request import Answer
-from agents_app.pipeline.rows import masked_state
+from agents_app.pipeline.rows import MAX_NAME_CHARS, masked_state
 from agents_app.pipeline.values import CheckedCall, Outcome
+from skills_app.core.budget import work_for
 from skills_app.core.calls.vocabulary import CallError
 from skills_app.core.values import jsontext
+from skills_app.offload import threads
 
 logger = logging.getLogger(__name__)
 
@@ -25,8 +27,10 @@ async def finish(call: CheckedCall, outcome: Outcome) -> Answer:
 
 async def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, State]:
     """Files and the whole of a cut result are stored here, before any row or answer tells of them."""
-    if outcome.is_large:
-        answer, state, attached = await asyncio.to_thread(_prepare, call, outcome)
+    agent = call.request.caller.agent
+    call.budget.loop_work -= work_for(outcome.raw or outcome.value)
+    if outcome.is_large or call.budget.loop_work <= 0:
+        answer, state, attached = await threads.in_thread(agent, _prepare, call, outcome)
     else:
         answer, state, attached = _prepare(call, outcome)
     if attached:
@@ -34,7 +38,7 @@ async def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, S
             await attachments.keep(call, attached)
         except Exception:
             logger.exception("A result's attachments could not be stored", extra={"call_id": call.id})
-            return (await asyncio.to_thread(_prepare, call, outcome, can_keep=False))[:2]
+            return (await threads.in_thread(agent, partial(_prepare, call, outcome, can_keep=False)))[:2]
         if answer.whole:
             await attachments.list_read_result(call.request)
     return answer, state
@@ -68,4 +72,5 @@ def log_call(call: CheckedCall, answer: Answer, duration_ms: float | None) -> No
     """Write one line to the server's output. This is separate from the call log in Postgres."""
     if logger.isEnabledFor(logging.INFO):
         facts = {name: getattr(answer, name) for name in ("call_id", "skill", "version", "status")}
+        facts["skill"] = answer.skill[:MAX_NAME_CHARS]
         logger.info("call", extra=facts | {"agent": call.request.caller.agent, "duration_ms": duration_ms})

@@ -11,6 +11,7 @@ from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.execute import outcome_of
 from agents_app.pipeline.finish import answer_and_row
 from agents_app.pipeline.request import Answer
+from agents_app.pipeline.values import CheckedCall, Outcome
 from agents_app.snapshot.refresh import snapshots
 from skills_app.core.calls.vocabulary import Caller, Status
 from skills_app.core.errors import Conflict
@@ -18,6 +19,7 @@ from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors.base import Output
 from skills_app.executors.failures import reported_failure
+from skills_app.offload import threads
 
 
 async def report(call_id: str, caller: Caller, result: Any = None, error: Any = None) -> Answer:
@@ -28,8 +30,8 @@ async def report(call_id: str, caller: Caller, result: Any = None, error: Any = 
     found = await stored.fetch_own(call_id, caller)
     if found.sealed.waiting and found.sealed.answer["status"] == Status.READY:
         call, duration_ms = await found.revive(snapshots.current), (time.time() - found.sealed.waiting.since) * 1000
-        ending = reported_failure(result) or Output(result, size=len(jsontext.encode(result)))
-        answer, state = await answer_and_row(call, outcome_of(call, ending, duration_ms))
+        outcome = await threads.within(call.budget, caller.agent, result, _outcome, call, result, duration_ms)
+        answer, state = await answer_and_row(call, outcome)
         in_time = bool(await database.pool.query(statements.REPORT, [as_json([state]).decode()]))
         if in_time or await database.in_thread(late_answers.record, state):
             return answer
@@ -37,6 +39,10 @@ async def report(call_id: str, caller: Caller, result: Any = None, error: Any = 
     if found.row["status"] in (Status.OK, Status.FAILED, Status.UNKNOWN) and await _is_client_run(found):
         return found.answer
     raise Conflict(Text("This call is not waiting for a result."), code="NOT_READY")
+
+
+def _outcome(call: CheckedCall, result: Any, duration_ms: float) -> Outcome:
+    return outcome_of(call, reported_failure(result) or Output(result, size=len(jsontext.encode(result))), duration_ms)
 
 
 async def _is_client_run(call: stored.StoredCall) -> bool:

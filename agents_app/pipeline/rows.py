@@ -23,11 +23,13 @@ from agents_app.snapshot import read_result
 from skills_app.core.calls.clipping import clip
 from skills_app.core.calls.vocabulary import CallError, Channel, Status
 from skills_app.core.masking.masker import Masker
+from skills_app.core.text import shortened
 from skills_app.core.values import jsontext
 
 MAX_RAW_RESULT_BYTES = 256 * 1024
 # So far past what the log keeps that a secret which is cut in half here is never shown.
 _MASKED_CHARS = 4 * MAX_RAW_RESULT_BYTES
+MAX_REFUSED_CHARS = 16 * 1024
 MAX_MESSAGE_CHARS = 2000
 MAX_NAME_CHARS = 128
 MAX_CONTEXT_KEYS = 100
@@ -36,6 +38,7 @@ GRACE_S = 5.0
 # How long a web worker may take to hand a long call over. That gives the call its true deadline.
 _HAND_OVER_S = 30
 
+_REFUSED = (Status.REJECTED, Status.NEEDS_INPUT)
 _OF_A_PAGE = ("call_id", "offset", "next_offset", "total", "unit")
 
 
@@ -46,7 +49,11 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
     is_repeated = call.attempt_of or request.channel is Channel.REPLAY
     may_loop = bool(caller.conversation and call.tool and not place and not is_repeated)
     arguments = _json(call.arguments if masker is admission.cleared_by else masker.value(call.arguments))
-    raw_arguments, raw_arguments_form = without_repeat(masker.text(request.raw_arguments), arguments)
+    sent = masker.text(request.raw_arguments)
+    if admission.outcome.status in _REFUSED:  # Nothing ran, and a caller can be refused at any rate.
+        sent = shortened(sent, MAX_REFUSED_CHARS)
+        arguments = arguments if len(arguments or "") <= MAX_REFUSED_CHARS else None
+    raw_arguments, raw_arguments_form = without_repeat(sent, arguments)
     return Opening(
         *structs.astuple(state_row(call, admission.outcome, answer)),
         at=call.at,

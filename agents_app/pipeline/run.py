@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -10,7 +11,7 @@ from agents_app import background
 from agents_app.agents.limits import rate_limits
 from agents_app.call_log.writing.writer import call_log
 from agents_app.picks.notes import notes
-from agents_app.pipeline import errors, glances, rescue, second_opinion, stored, user_message
+from agents_app.pipeline import batches, errors, glances, rescue, second_opinion, stored, user_message
 from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.execute import execute
@@ -22,14 +23,18 @@ from agents_app.pipeline.values import RUNNING, CheckedCall, Ended, Outcome, Pla
 from agents_app.pipeline.workflow import Paused, Workflow
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
+from skills_app.core.budget import Budget
 from skills_app.core.calls.vocabulary import CallError, Report, Status
-from skills_app.core.errors import Refusal, TooLarge
-from skills_app.core.text import Text
+from skills_app.core.errors import Refusal
 from skills_app.executors.failures import TRY_LATER
+from skills_app.offload import threads
+
+T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
-MAX_BATCH = 128
+# A batch lets other callers have the event loop after this many of its calls.
+_CALLS_PER_TURN = 8
 
 
 class _Repeated(Exception):
@@ -54,8 +59,7 @@ async def call(request: CallRequest) -> Answer:
 
 async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
     """One agent's calls, run at once and answered in order."""
-    if len(requests) > MAX_BATCH:
-        raise TooLarge(Text("A batch holds at most {limit} calls.", limit=MAX_BATCH))
+    batches.check_size(requests)
     if not requests:
         return []
     if has_keys := any(request.key for request in requests):
@@ -63,9 +67,13 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
     # What one item hides is masked in all of them, so every item must be checked against the current versions.
     snapshot = await snapshots.fresh()
     await _count(snapshot, requests)
-    admissions = _sharing_hidden_values([await admit(snapshot, request) for request in requests])
+    budget, agent = Budget(), requests[0].caller.agent
+    admissions = [await admit(snapshot, request, None, budget) async for request in _taking_turns(requests)]
+    admissions = await threads.finishing(budget, agent, batches.sharing_hidden_values, admissions)
     message = await user_message.for_log([admission.call for admission in admissions], requests[0].message)
-    tasks = [background.calls.spawn(_answer(snapshot, admission, message)) for admission in admissions]
+    tasks = [
+        background.calls.spawn(_answer(snapshot, admission, message)) async for admission in _taking_turns(admissions)
+    ]
     results = await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
     failures = [result for result in results if isinstance(result, BaseException)]
     # With a key, or if nothing ran, the application can simply send the batch again.
@@ -149,7 +157,8 @@ async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple
     memo = user_message.memo_key(request) if message else None
     while True:
         answer = answer_for(admission.call, admission.outcome)
-        row = opening_row(admission, answer, message, seen)
+        budget, agent = admission.call.budget, request.caller.agent
+        row = await threads.finishing(budget, agent, opening_row, admission, answer, message, seen)
         row.memo = memo
         declined = await call_log.open(row)
         if declined is None and admission.outcome.joined:
@@ -165,7 +174,7 @@ async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple
             message = message and await user_message.for_log([admission.call], message)
         elif declined.cause == "unmasked":
             admission, memo = _also_hiding(admission, await user_message.hidden_earlier(request)), None
-            message = user_message.masked([admission.call], request.message)
+            message = await user_message.masked(admission.call)
         elif declined.cause == "looping":
             admission = admission.refused(errors.looping(request.skill))
         elif request.key and await stored.first_uses([request]):
@@ -179,7 +188,9 @@ async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple
 async def _admit_again(old: Snapshot, snapshot: Snapshot, call: CheckedCall) -> Admission:
     if not call.place and not _rate_limit(old, call.request):  # The change may have been a new rate limit.
         await _count(snapshot, [call.request])
-    return _also_hiding(await admit(snapshot, call.request, call.place), call.masker.known.values)
+    return _also_hiding(
+        await admit(snapshot, call.request, call.place, call.budget.renewed()), call.masker.known.values
+    )
 
 
 async def _count(snapshot: Snapshot, requests: Sequence[CallRequest]) -> None:
@@ -192,10 +203,11 @@ def _rate_limit(snapshot: Snapshot, request: CallRequest) -> int | None:
     return agent.rate_limit if agent and agent.rate_limit and not request.channel.is_experiment else None
 
 
-def _sharing_hidden_values(admissions: list[Admission]) -> list[Admission]:
-    """What one call of a batch hides must not show on the row of another."""
-    hidden = frozenset().union(*(admission.call.masker.known.values for admission in admissions))
-    return [_also_hiding(admission, hidden) for admission in admissions]
+async def _taking_turns(items: Sequence[T]) -> AsyncIterator[T]:
+    for number, item in enumerate(items, 1):
+        yield item
+        if number % _CALLS_PER_TURN == 0:
+            await asyncio.sleep(0)
 
 
 def _also_hiding(admission: Admission, values: frozenset[str]) -> Admission:

@@ -5,9 +5,10 @@ number is sensitive. So that call masks the earlier row again, and leaves the nu
 """
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
+from functools import lru_cache
 from uuid import UUID
 
 from django.utils import timezone
@@ -17,10 +18,12 @@ from agents_app.pipeline import earlier_calls
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.rows import MAX_MESSAGE_CHARS
 from agents_app.pipeline.values import CheckedCall
+from skills_app.core import budget
 from skills_app.core.errors import Unavailable
 from skills_app.core.masking.echoes import MASK
 from skills_app.core.masking.masker import Masker
 from skills_app.executors.base import Topic
+from skills_app.offload import threads
 
 # How far apart two calls may be, and still count as coming from one message. Calls that name neither a user nor a
 # conversation may be anyone's, so they get less.
@@ -30,25 +33,42 @@ _RETRY_S = 1
 
 async def for_log(calls: list[CheckedCall], message: str) -> str:
     """Mask the message of calls that came in one request. If they hide any of it, its other calls will too."""
-    logged, request = message and masked(calls, message), calls[0].request
-    if logged and logged != _as_logged(request.message, ()):
-        hidden = _hidden_values(calls, request.message)
-        if not await _hide_in_other_calls(request, hidden):
-            background.calls.spawn(_keep_trying(request, hidden))
+    if not message:
+        return ""
+    request = calls[0].request
+    logged, hidden = await threads.within(calls[0].budget, request.caller.agent, request.message, _read, calls, message)
+    if hidden is not None and not await _hide_in_other_calls(request, hidden):
+        background.calls.spawn(_keep_trying(request, hidden))
     return logged
 
 
-def masked(calls: list[CheckedCall], message: str) -> str:
+async def masked(call: CheckedCall) -> str:
+    return await threads.within(call.budget, call.request.caller.agent, None, _masked, [call], call.request.message)
+
+
+def _read(calls: list[CheckedCall], message: str) -> tuple[str, set[str] | None]:
+    """The message for the log, and the values that these calls hide, if that changed it."""
+    logged, whole = _masked(calls, message), calls[0].request.message
+    return logged, _hidden_values(calls, whole) if logged and logged != _as_logged(whole, ()) else None
+
+
+def _masked(calls: list[CheckedCall], message: str) -> str:
     if any(_has_unreadable_secrets(call) or message in call.masker.known.values for call in calls):
         return MASK
-    for masker in _maskers(calls):
-        message = masker.text(message)
+    try:
+        for masker in _maskers(calls, message):
+            message = masker.text(message)
+    except budget.OverBudget:
+        return MASK
     return message[:MAX_MESSAGE_CHARS]
 
 
 def memo_key(request: CallRequest) -> str:
     """The log declines a new row while a memo has this key, until the call has masked its `hidden_earlier`."""
-    return memos.key_of(_topic(request))
+    return _key_of(_topic(request))
+
+
+_key_of = lru_cache(maxsize=1)(memos.key_of)  # The calls of a batch have one message, which may be long.
 
 
 async def hidden_earlier(request: CallRequest) -> frozenset[str]:
@@ -62,9 +82,11 @@ def _topic(request: CallRequest) -> Topic:
     return Topic(caller.agent, caller.user, ("message", caller.conversation, request.message), lifetime_s)
 
 
-def _maskers(calls: list[CheckedCall]) -> Iterable[Masker]:
-    """One for each skill is enough, since the calls of a batch already share their hidden values."""
-    return {call.request.skill: call.masker for call in calls}.values()
+def _maskers(calls: list[CheckedCall], message: str) -> Iterator[Masker]:
+    """Those that differ, since the calls of a batch already share their hidden values. Each is paid for."""
+    for masker in {(id(call.masker.paths), call.masker.secrets): call.masker for call in calls}.values():
+        budget.spend(budget.work_for(message))
+        yield masker
 
 
 def _has_unreadable_secrets(call: CheckedCall) -> bool:
@@ -74,7 +96,10 @@ def _has_unreadable_secrets(call: CheckedCall) -> bool:
 
 
 def _hidden_values(calls: list[CheckedCall], message: str) -> set[str]:
-    hidden = {value for masker in _maskers(calls) for value in masker.knowing(message).known.values}
+    try:
+        hidden = {value for masker in _maskers(calls, message) for value in masker.knowing(message).known.values}
+    except budget.OverBudget:
+        return {message}.union(calls[0].masker.known.values)
     return hidden | {message} if any(map(_has_unreadable_secrets, calls)) else hidden
 
 
@@ -100,7 +125,8 @@ async def _hide_in_other_calls(request: CallRequest, hidden: set[str]) -> bool:
 
     try:
         steps = await memos.update(_topic(request), add)
-        *earlier_forms, message = (_as_logged(request.message, hidden) for hidden in steps)
+        forms = (_as_logged(request.message, hidden) for hidden in steps)
+        *earlier_forms, message = await threads.in_thread(request.caller.agent, list, forms)
         masker, messages = Masker().also_hiding(steps[-1]), dict.fromkeys(earlier_forms, message)
         since = timezone.now() - timedelta(seconds=_topic(request).lifetime_s)
         earlier = await earlier_calls.with_message(request.caller, earlier_forms, since)

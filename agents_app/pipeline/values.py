@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from agents_app.pipeline.request import Answer, CallRequest
 from agents_app.snapshot.tools import Tool
+from skills_app.core.budget import Budget
 from skills_app.core.calls.files import File
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.definition.fields import Definition
@@ -62,6 +63,8 @@ class CheckedCall(Struct, frozen=True):
     """Whether a person has already answered a question about it."""
     attempt_of: str | None = None
     """For a rescue or a retest, the id of the candidate's first attempt."""
+    budget: Budget = field(default_factory=Budget)
+    """Its request's, which the other calls of a batch and the steps of a workflow share."""
     is_long: bool = False
     """Whether it runs in the background. A step does if its workflow does."""
 

@@ -23,6 +23,7 @@ class Tool:
     """The stored version, if this is a copy with another kind: see `with_kind_of_steps`."""
     mcp_entries: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
     """Its entry in MCP's list as JSON, for each revision of the protocol that has listed it."""
+    _compiled: list[Prechecker] = field(default_factory=list, init=False, repr=False)
     _rendered: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -50,9 +51,12 @@ class Tool:
         polls = executor.type == "http" and executor.poll is not None
         return polls or self.may_wait or executor.type in ("mcp", "python")
 
-    @cached_property
+    @property
     def prechecker(self) -> Prechecker:
-        return Prechecker(self.definition)
+        # Python 3.11's `cached_property` has one lock for all tools, on which the event loop would wait for a thread.
+        if not self._compiled:
+            self._compiled.append(Prechecker(self.definition))
+        return self._compiled[0]
 
     @cached_property
     def config(self) -> bytes:

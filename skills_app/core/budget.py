@@ -36,6 +36,12 @@ class Budget:
     pattern_seconds = PATTERN_SECONDS
     loop_work = LOOP_WORK
 
+    def renewed(self) -> "Budget":
+        """For checks that must be made again through no fault of the caller. What was heavy stays off the loop."""
+        budget = Budget()
+        budget.loop_work = self.loop_work
+        return budget
+
 
 class _Meter(threading.local):
     """The budget that this thread is spending from."""

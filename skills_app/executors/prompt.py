@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from skills_app.connections.llm import Message, complete, default_model
 from skills_app.connections.openai_api import MODEL_TIMEOUT_S
+from skills_app.core.budget import SECONDS, Budget, OverBudget
 from skills_app.core.definition.fields import PromptExecutor
 from skills_app.core.definition.parameters import declared
 from skills_app.core.schema.validator import Validator
@@ -15,6 +16,7 @@ from skills_app.core.values import jsontext
 from skills_app.core.values.jsontext import as_text
 from skills_app.executors import failures
 from skills_app.executors.base import Job, Output
+from skills_app.offload import threads
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -39,7 +41,9 @@ async def run_prompt(client: AsyncOpenAI, job: Job, executor: PromptExecutor) ->
     text, answer = completion.message["content"], completion.answer
     if completion.finish_reason in ("length", "content_filter") or not answer:
         raise failures.executor(Text("The model's answer is empty or was cut off."), text)
-    return Output(answer if schema is None else _validated(answer, schema), text)
+    if schema is None:
+        return Output(answer, text)
+    return Output(await threads.within(Budget(), job.caller.agent, (answer, schema), _validated, answer, schema), text)
 
 
 def _messages(job: Job, executor: PromptExecutor) -> list[Message]:
@@ -71,7 +75,12 @@ def _validated(answer: str, schema: dict[str, Any]) -> Any:
         value = jsontext.loads(bare.strip())
     except ValueError as error:
         raise failures.executor(Text("The model's answer is not JSON: {cause}", cause=str(error)), answer) from None
-    if problems := Validator(schema).problems(value):
+    try:
+        problems = Validator(schema).problems(value)
+    except OverBudget:
+        message = Text("The model's answer could not be checked within {seconds} s.", seconds=f"{SECONDS:g}")
+        raise failures.executor(message, answer) from None
+    if problems:
         causes = " ".join(problem.message for problem in problems[:5])
         raise failures.executor(Text("The model's answer does not fit output_schema. {causes}", causes=causes), answer)
     return value

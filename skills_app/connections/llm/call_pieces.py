@@ -10,6 +10,8 @@ from typing import Any
 from skills_app.connections.llm.completion import Message, arguments_text
 from skills_app.core.values import jsontext
 
+MAX_CALLS = 1000
+
 
 @dataclass
 class _Call:
@@ -74,6 +76,8 @@ class CallPieces:
             self._calls.append(piece)
         else:
             call.extend(piece)
+        if len(self._calls) > MAX_CALLS:
+            raise ValueError(f"it has more than {MAX_CALLS:,} tool calls")
 
     def _meant_by(self, piece: _Call) -> _Call | None:
         latest_first = self._calls[::-1]

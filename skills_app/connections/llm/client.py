@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import codecs
 import contextlib
 from collections.abc import AsyncGenerator
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
 MAX_TOOLS = 128
 """The most that OpenAI takes in one request. Callers choose which to leave out."""
+
+# One read from the socket may hold hundreds of events. Other callers get the event loop after this many.
+_EVENTS_PER_TURN = 20
 
 _needs_responses: set[tuple[str, str]] = set()
 """The URLs and models for which this process has found Chat Completions refused."""
@@ -144,7 +148,10 @@ async def _events(response: httpx2.Response) -> AsyncGenerator[str, None]:
 
     label = {"Content-Type": "text/event-stream"}  # Not every server labels its stream.
     stream = httpx2.Response(200, headers=label, content=content(), request=response.request)
+    events = 0
     async for event in httpx2.EventSource(stream, max_event_size=None):
+        if (events := events + 1) % _EVENTS_PER_TURN == 0:
+            await asyncio.sleep(0)
         data = event.data.strip()
         is_cut_off = has_ended and data != "[DONE]" and isinstance(jsontext.json_or_text(data), str)
         if data not in ("", "null") and event.event != "ping" and not is_cut_off:

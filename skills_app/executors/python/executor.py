@@ -6,10 +6,13 @@ import os
 import signal
 import sys
 import tempfile
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import IO, Any
 from weakref import WeakValueDictionary
+
+import psutil
 
 from skills_app.core.calls.vocabulary import Report
 from skills_app.core.text import Text
@@ -17,10 +20,14 @@ from skills_app.core.values import jsontext
 from skills_app.executors import failures
 from skills_app.executors.base import LARGE_BYTES, Job, Listener, Output
 from skills_app.executors.python.files import with_files
+from skills_app.offload import threads
 
 MAX_BUSY_PER_BUNDLE = 16
 MAX_IDLE = 32
 IDLE_S = 300
+# A process that has grown by this much since its first call is taken to leak, and is replaced between two calls.
+MAX_GROWTH_BYTES = 128 * 1024 * 1024
+_WEIGH_EVERY_S = 0.02
 # More than the log keeps of a raw result, so that a secret which is cut in half here is never shown.
 MAX_PRINTED_BYTES = 1024 * 1024
 _CHILD = str(Path(__file__).with_name("child.py"))
@@ -41,6 +48,8 @@ class Child:
         self.bundle = bundle
         self.process = process
         self._folder, self._printed = folder, printed
+        self._first_size: int | None = None
+        self._weighed_at = 0.0
 
     @classmethod
     async def start(cls, bundle: str, files: Mapping[str, bytes]) -> "Child":
@@ -93,6 +102,18 @@ class Child:
         self._printed.truncate(0)
         return text and f"\n\nPrinted:\n{text}"
 
+    def has_leaked(self) -> bool:
+        """Ask it after a call. What the first call loads, such as a model, does not count."""
+        if time.monotonic() < self._weighed_at + _WEIGH_EVERY_S:
+            return False
+        self._weighed_at = time.monotonic()
+        try:
+            size = psutil.Process(self.process.pid).memory_info().rss
+        except psutil.Error:
+            return False
+        self._first_size = self._first_size or size
+        return bool(size - self._first_size > MAX_GROWTH_BYTES)
+
     def kill(self) -> None:
         """Kills the whole process group, so that programs which the skill started end too."""
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -135,11 +156,14 @@ class PythonPool:
             except BaseException:
                 self._end(child)
                 raise
-            self._keep_idle(child)
+            if child.has_leaked():
+                self._end(child)
+            else:
+                self._keep_idle(child)
         _raise_error(answer, job)
         result, files, printed = answer["result"], answer["files"], answer["printed"]
         if files:
-            result, files = await asyncio.to_thread(with_files, result, files)
+            result, files = await threads.in_thread(job.caller.agent, with_files, result, files)
         raw = jsontext.dumps(result) + printed if printed else None
         if failure := failures.reported_failure(result):
             failure.raw, failure.files = raw or failure.raw, files
