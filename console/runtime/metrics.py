@@ -13,12 +13,13 @@ from starlette.routing import Route
 from agents_app import database
 from agents_app.call_log.statistics import selectors
 from agents_app.call_log.statistics.selectors import Totals
+from agents_app.call_log.statistics.usage_selectors import UsageTotals, usage_totals
 from skills_app.accounts.actor import SYSTEM
 from skills_app.core.errors import Unavailable
 from skills_app.core.statistics.figures import OUTCOMES
 from skills_app.core.statistics.latency import EDGES_MS
 
-# What follows a metric's name on its line, such as labels, and its value. No skill's name needs escaping.
+# What follows a metric's name on its line, such as labels, and its value. No name of ours needs escaping.
 Sample = tuple[str, float]
 
 # A Prometheus counter must never fall. The number of unknown calls does, as they are settled, so it is a gauge.
@@ -40,8 +41,8 @@ async def metrics(request: Request) -> PlainTextResponse:
 
 
 def _read_store() -> list[str]:
-    totals = selectors.totals(SYSTEM)
-    return [*_calls(totals), *_durations(totals), *_state(totals)]
+    totals, usage = selectors.totals(SYSTEM), usage_totals(SYSTEM)
+    return [*_calls(totals, usage), *_tokens(usage), *_durations(totals, usage), *_state(totals)]
 
 
 def _family(name: str, kind: str, meaning: str, samples: Iterable[Sample]) -> list[str]:
@@ -49,19 +50,34 @@ def _family(name: str, kind: str, meaning: str, samples: Iterable[Sample]) -> li
     return [f"# HELP {name} {meaning}", f"# TYPE {name} {kind}", *(f"{name}{rest} {value}" for rest, value in samples)]
 
 
-def _calls(totals: Totals) -> Iterator[str]:
+def _calls(totals: Totals, usage: UsageTotals) -> Iterator[str]:
+    """Skills and agents have families of their own, since a series for each pair of them would be too many."""
     versions = [(f'skill="{skill}",version="{number}"', counts) for (skill, number), counts in totals.outcomes.items()]
-    settled = ((f'{{{labels},status="{s}"}}', row[s]) for labels, row in versions for s in _SETTLED)
-    unknown = ((f"{{{labels}}}", row["unknown"]) for labels, row in versions)
-    yield from _family("calls_total", "counter", "Calls that have ended.", settled)
-    yield from _family("calls_unknown", "gauge", "Actions whose outcome is still unknown.", unknown)
+    agents = [(f'agent="{agent}",team="{team}"', counts) for (agent, team), counts in usage.outcomes.items()]
+    for name, rows in (("calls", versions), ("agent_calls", agents)):
+        settled = ((f'{{{labels},status="{s}"}}', row[s]) for labels, row in rows for s in _SETTLED)
+        unknown = ((f"{{{labels}}}", row["unknown"]) for labels, row in rows)
+        yield from _family(f"{name}_total", "counter", "Calls that have ended.", settled)
+        yield from _family(f"{name}_unknown", "gauge", "Actions whose outcome is still unknown.", unknown)
+    owners = [(f'{{skill="{skill}",team="{team}"}}', 1) for skill, team in usage.teams_of_skills.items()]
+    yield from _family("skill_info", "gauge", "The team of each skill.", owners)
 
 
-def _durations(totals: Totals) -> list[str]:
+def _tokens(usage: UsageTotals) -> list[str]:
+    samples = [
+        (f'{{agent="{row.agent}",team="{row.team}",skill="{row.skill}",purpose="{row.purpose}",type="{kind}"}}', count)
+        for row in usage.tokens
+        for kind, count in (("input", row.tokens_in), ("output", row.tokens_out))
+    ]
+    return _family("model_tokens_total", "counter", "Tokens that models read and wrote, by their own count.", samples)
+
+
+def _durations(totals: Totals, usage: UsageTotals) -> list[str]:
     counts = list(accumulate(totals.latency))
     bounds = [*(edge / 1000 for edge in EDGES_MS[1:]), "+Inf"]
     buckets = [(f'_bucket{{le="{bound}"}}', count) for bound, count in zip(bounds, counts, strict=True)]
-    return _family("call_duration_seconds", "histogram", "How long calls ran.", [*buckets, ("_count", counts[-1])])
+    samples = [*buckets, ("_sum", usage.duration_s), ("_count", counts[-1])]
+    return _family("call_duration_seconds", "histogram", "How long calls ran.", samples)
 
 
 def _state(totals: Totals) -> Iterator[str]:

@@ -24,7 +24,7 @@ from tests.harness.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = (sys.executable, str(ROOT / "manage.py"))
-NOT_INHERITED = ("AGENT_SKILLS_", "DJANGO_")
+NOT_INHERITED = ("AGENT_SKILLS_", "DJANGO_", "OTEL_")
 
 
 def _checked(done, what):

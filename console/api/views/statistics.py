@@ -6,6 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents_app.call_log.statistics import periods, selectors
+from agents_app.call_log.statistics.usage_selectors import shares
 from agents_app.overview.selectors import attention
 from agents_app.picks.selectors import picks_by_version
 from console.api.base import Query, describe, query
@@ -29,6 +30,28 @@ def all_calls(request: Request) -> Response:
     timeline = selectors.timeline(actor(request), query(request, TimelineQuery).period)
     slots = [{"start": slot.start} | slot.figures.body() for slot in timeline.slots]
     return Response({"total": timeline.total().body(), "slots": slots})
+
+
+@about(Thing.CALL)
+@describe(
+    "GET",
+    "Calls and model tokens by agent and team",
+    query=TimelineQuery,
+    details="Counts `since` a whole hour or day, for each of the `agents` and `teams`, and the `tokens` by purpose. "
+    "The team `null` stands for the other teams whose agents called your skills.",
+)
+@api_view(["GET"])
+def usage(request: Request) -> Response:
+    found = shares(actor(request), query(request, TimelineQuery).period)
+    tokens = {name: {"tokens_in": used.input, "tokens_out": used.output} for name, used in found.tokens.items()}
+    return Response(
+        {
+            "since": found.since,
+            "agents": [{"agent": share.name} | share.body() for share in found.agents],
+            "teams": [{"team": share.name} | share.body() for share in found.teams],
+            "tokens": tokens,
+        }
+    )
 
 
 @about(Thing.CALL)
@@ -76,6 +99,7 @@ def needs_attention(request: Request) -> Response:
 
 urlpatterns = [
     path("statistics", all_calls),
+    path("statistics/usage", usage),
     path("skills/<name>/statistics", one_skill),
     path("attention", needs_attention),
 ]

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
 from agents_app.call_log.statistics import periods, selectors
+from agents_app.call_log.statistics.usage_selectors import shares
 from agents_app.overview.selectors import attention, first_steps
 from console.shared.access import about, actor
 from console.web.display.labels import PERIODS
@@ -21,6 +22,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     period = next((name for name in periods.PERIODS if name == request.GET.get("period")), None) or _default_period(who)
     timeline = selectors.timeline(who, period)
     context |= {"period": period, "periods": PERIODS.items(), "timeline": timeline, "total": timeline.total()}
+    context["shares"] = shares(who, period)
     return render(request, "overview/overview.html", context)
 
 

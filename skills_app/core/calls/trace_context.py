@@ -46,6 +46,12 @@ def read_trace(traceparent: object, tracestate: object = "") -> Trace:
     return Trace(f"00-{found[2]}", _state(tracestate) if isinstance(tracestate, str) else "")
 
 
+def trace_id_in(text: str) -> str:
+    """The id that a person pasted, alone or in a `traceparent`. Empty if the text is neither."""
+    text = text.strip().lower()
+    return text if re.fullmatch(r"[0-9a-f]{32}", text) else read_trace(text).id
+
+
 def _state(text: str) -> str:
     """The valid members, without the last ones if there are too many."""
     members = [member.strip(" \t") for member in text.split(",", _MAX_MEMBERS)[:_MAX_MEMBERS]]
