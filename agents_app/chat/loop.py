@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from agents_app import pipeline
 from agents_app.agents import limits
 from agents_app.call_log.statistics import usage
-from agents_app.chat import handover, history, images, wording
+from agents_app.chat import handover, history, images, sign_in, wording
 from agents_app.chat.messages import Chat, Reply, Turn, text_of
 from agents_app.chat.offer import Offer
 from agents_app.chat.sender import CallSender
@@ -94,7 +94,7 @@ class _Loop:
                 may_remind = False
                 self.unseen.append({"role": "user", "content": wording.REMINDER.format(name=name)})
             else:
-                return self._answer(completion.message, completion.finish_reason)
+                return self._answer(await self._with_links(completion.message), completion.finish_reason)
         return await self._final_answer()
 
     async def _ask_for_call(self, offer: Offer) -> Completion:
@@ -181,7 +181,13 @@ class _Loop:
         if not content.strip() or wording.spells_a_call(content):
             content = wording.phrase("gave_up", self.user_message)
         await self._pass_on({"content": content})
-        return self._answer({"role": "assistant", "content": content}, "stop")
+        return self._answer(await self._with_links({"role": "assistant", "content": content}), "stop")
+
+    async def _with_links(self, message: Message) -> Message:
+        if links := sign_in.missing_links(self.reply.answers, message["content"], self.user_message):
+            self.separator = ""
+            await self._pass_on({"content": links})
+        return message | {"content": message["content"] + links}
 
     async def _pass_on(self, delta: dict[str, Any]) -> None:
         if "content" in delta:

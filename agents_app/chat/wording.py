@@ -31,6 +31,7 @@ _PHRASES = {
         "需要运营人员审批，稍后再问即可查看结果。",
     ),
     "running": ("This is still running. Ask again to see the outcome.", "仍在执行，稍后再问即可查看结果。"),
+    "sign_in": ("Sign in here, and then ask again:", "请先在这里登录，然后再问一次："),
     "gave_up": ("I could not finish this in the steps allowed.", "抱歉，在允许的步数内未能完成这个请求。"),
 }
 _CHINESE = re.compile(r"[\u4e00-\u9fff]")

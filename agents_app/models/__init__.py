@@ -6,6 +6,7 @@ from agents_app.models.change_requests import ChangeRequest
 from agents_app.models.erasures import Erasure
 from agents_app.models.evaluations import Evaluation, TestCase, Trial
 from agents_app.models.folders import Folder, Managed
+from agents_app.models.grants import GrantLink, UserGrant
 from agents_app.models.handovers import Handover
 from agents_app.models.imports import Import, Origin, Upstream
 from agents_app.models.improvements import Improvement, ImprovementCase
@@ -33,13 +34,14 @@ __all__ = [
     "Erasure",
     "Evaluation",
     "Folder",
+    "GrantLink",
     "Handover",
     "Heartbeat",
     "Import",
     "Improvement",
     "ImprovementCase",
-    "Managed",
     "LongCall",
+    "Managed",
     "Memo",
     "NewClientCount",
     "Origin",
@@ -58,5 +60,6 @@ __all__ = [
     "Trial",
     "Upstream",
     "Usage",
+    "UserGrant",
     "Watch",
 ]

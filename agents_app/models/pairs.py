@@ -1,5 +1,7 @@
 from django.db import models
 
+from skills_app.core.calls.user_tokens import NO_TOKEN
+
 
 class Pair(models.Model):
     """How both versions fared with one call that a rollout's candidate had failed or refused.
@@ -13,7 +15,7 @@ class Pair(models.Model):
     """The live version checked a call that the candidate refused, and passed it or refused it in the same way."""
     UNLIKE = "unlike"
     """The live version refused it too, but for another reason, so it says nothing about the candidate."""
-    NEVER_PAIRED = ("LOOP_DETECTED", "SKILL_UNAVAILABLE")
+    NEVER_PAIRED = ("LOOP_DETECTED", "SKILL_UNAVAILABLE", *NO_TOKEN)
     """The refusals that do not come from a version's precheck."""
 
     call = models.UUIDField(primary_key=True)  # The candidate's first attempt.

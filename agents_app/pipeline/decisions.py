@@ -1,13 +1,14 @@
 """Approving or declining a held call."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
 from agents_app import background, database
 from agents_app.call_log.writing import statements
 from agents_app.call_log.writing.records import State, as_json
 from agents_app.models import Call
-from agents_app.pipeline import access, errors, stored
+from agents_app.pipeline import access, as_user, errors, stored
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.finish import log_call
 from agents_app.pipeline.request import Answer
@@ -31,6 +32,8 @@ class _Decision:
     approve: bool
     operator: str
     """Empty if the call's own user decided."""
+    credentials: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Tokens that came with the decision. Those that came with the call may have expired by now."""
 
 
 async def decide(actor: Actor, call_id: str, approve: bool) -> Answer:
@@ -38,7 +41,7 @@ async def decide(actor: Actor, call_id: str, approve: bool) -> Answer:
     require(actor, Verb.DECIDE, Thing.CALL)
     snapshot, asked = await snapshots.fresh_for(None), await stored.fetch(call_id)
     await database.in_thread(require, actor, Verb.DECIDE, for_policy(asked))
-    return await _decide(snapshot, asked, _Decision(approve, actor.name), None)
+    return stored.for_operators(await _decide(snapshot, asked, _Decision(approve, actor.name), None))
 
 
 async def relay_decision(caller: Caller, call_id: str, approve: bool) -> Answer:
@@ -47,7 +50,7 @@ async def relay_decision(caller: Caller, call_id: str, approve: bool) -> Answer:
     if asked.row["verified"] != caller.verified:
         raise NotFound(Text("There is no such call."))
     require(Actor.agent(caller.agent), Verb.RELAY_DECISION, for_policy(asked))
-    return await _decide(snapshot, asked, _Decision(approve, operator=""), caller)
+    return await _decide(snapshot, asked, _Decision(approve, operator="", credentials=caller.credentials), caller)
 
 
 def for_policy(call: StoredCall) -> Call:
@@ -106,6 +109,8 @@ async def _resume(
 ) -> Ended | None:
     """Record the decision and act on it. Returns None if someone else decided first, or the call has just expired."""
     call = await held.revive(snapshot, place)
+    if decision.credentials:
+        call = as_user.with_credentials(call, decision.credentials)
     progress = held.sealed.waiting.progress if held.sealed.waiting else None
     if progress:  # The decision is about a step, whose outcome will become the workflow's.
         outcome = RUNNING

@@ -40,6 +40,8 @@ def learn_from_request(masker: Masker, request: CallRequest, checked: Precheck) 
     """
     if request.caller.context:
         masker = masker.knowing(dict(request.caller.context))
+    if request.caller.credentials:
+        masker = masker.also_hiding(request.caller.credentials.values())
     if checked.repairs or checked.status:  # The precheck may have dropped or replaced some of what was sent.
         masker = masker.knowing(jsontext.json_or_text(request.raw_arguments, jsontext.MAX_SENT_VALUES))
     learned = masker.knowing(checked.arguments)

@@ -140,6 +140,7 @@ class StoredCall:
         if tool is None:
             raise Conflict(Text("This call's version is not in the store, which has since been restored."))
         caller = Caller(row["agent"], waiting.user, waiting.conversation, waiting.context, sign_in=waiting.sign_in)
+        caller = structs.replace(caller, credentials=waiting.credentials)
         request = CallRequest(caller, row["skill"], id=row["tool_call_id"], key=row["key"])
         request.channel, request.operator = Channel(row["channel"]), row["operator"]
         request.traceparent = waiting.traceparent
@@ -187,7 +188,12 @@ async def lookup(
 ) -> Answer:
     """A step's id gives its workflow, which is the call that the agent made. Set `own_only` when a model asks."""
     call = await (fetch_own(call_id, caller, own_only=own_only) if caller else fetch(call_id))
-    return await (await call.outermost()).with_files(contents=contents)
+    answer = await (await call.outermost()).with_files(contents=contents)
+    return answer if caller else for_operators(answer)
+
+
+def for_operators(answer: Answer) -> Answer:
+    return structs.replace(answer, error=answer.error and answer.error.for_operators())
 
 
 async def claim_for_chat(call_id: str, caller: Caller) -> bool:

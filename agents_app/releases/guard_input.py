@@ -9,7 +9,7 @@ from django.db.models import BigIntegerField, Case, Exists, Func, OuterRef, Q, Q
 
 from agents_app.call_log.ids import first_id
 from agents_app.models import Call, Pair, Rollout
-from agents_app.releases.outcomes import HARM, REFUSED, REPEAT, SUBJECT, rollout_calls
+from agents_app.releases.outcomes import HARM, REFUSED, REPEAT, SUBJECT, WITHOUT_TOKEN, rollout_calls
 from agents_app.releases.ramp import Step
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
 from skills_app.core.guard.harm import Guard
@@ -65,7 +65,8 @@ class Reading:
         started, live = self._rollout.started_at, self._rollout.skill.live
         if live is None:
             return
-        before = self._own.filter(id__gte=first_id(started - HISTORY_AGE), id__lt=first_id(started)).exclude(REPEAT)
+        before = self._own.filter(id__gte=first_id(started - HISTORY_AGE), id__lt=first_id(started))
+        before = before.exclude(REPEAT | WITHOUT_TOKEN)
         latest = before.filter(version=live.number, finished_at__isnull=False).order_by("-id")[:HISTORY_CALLS]
         for subject, harm, good in reversed(list(latest.values_list(_SUBJECT, HARM, "feedback_good"))):
             yield subject, Harm(harm)

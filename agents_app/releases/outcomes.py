@@ -7,6 +7,7 @@ from django.db.models import Case, Expression, Q, QuerySet, TextField, Value, Wh
 from django.db.models.functions import Coalesce, NullIf
 
 from agents_app.models import Call
+from skills_app.core.calls.user_tokens import NO_TOKEN
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
 from skills_app.core.guard.vocabulary import Harm
 
@@ -21,6 +22,8 @@ SUBJECT: Expression = Coalesce(
 
 # A repeat of a held call gets that call's answer, so it has no outcome of its own.
 REPEAT = Q(status=Status.DECLINED, error_code="ALREADY_WAITING")
+# A user who has not signed in, or whose token was not sent, would fare no better on another version.
+WITHOUT_TOKEN = Q(error_code__in=NO_TOKEN)
 BAD_FEEDBACK = Q(status=Status.OK, feedback_good=False)
 
 # How a finished call failed to give its result, as a `Harm`. Feedback comes later, and is not part of this.
@@ -38,7 +41,7 @@ HARM: Expression = Case(
 def rollout_calls(calls: QuerySet[Call]) -> QuerySet[Call]:
     """The finished calls that were made during a rollout, leaving out the playground's, replays and rescues."""
     # This filter matches the condition of the partial index `call_in_rollout`, so that Postgres can use it.
-    return calls.filter(~Q(arm=""), finished_at__isnull=False).exclude(channel__in=EXPERIMENT_CHANNELS)
+    return calls.filter(~Q(arm=""), ~WITHOUT_TOKEN, finished_at__isnull=False).exclude(channel__in=EXPERIMENT_CHANNELS)
 
 
 def typical_harm(calls: QuerySet[Call], skill: str, version: int, until: datetime) -> Call | None:

@@ -8,6 +8,7 @@ from starlette.requests import Request
 from agents_app.snapshot.refresh import snapshots
 from console.runtime.http import header
 from console.runtime.parsing import Parser
+from skills_app.core.calls.user_tokens import forwarded
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Invalid, Unauthorized
 from skills_app.core.text import Text
@@ -25,6 +26,7 @@ class Who(Struct, kw_only=True):
 
 class WhoWithContext(Who, kw_only=True):
     context: Annotated[dict[str, Any], Meta(description="From the application, for `bind` and CEL.")] = {}
+    credentials: Annotated[dict[str, str], Meta(description="The user's token for each `forward` connection.")] = {}
 
 
 class Body(WhoWithContext, kw_only=True, forbid_unknown_fields=True):
@@ -52,8 +54,10 @@ def identify(agent: Caller, request: Request, who: Who) -> Caller:
     """Add the user, conversation and context from a body or a query, or from the equivalent headers."""
     user = _id(request, "user", who.user, b"x-user-id")
     conversation = _id(request, "conversation", who.conversation, b"x-conversation-id")
-    context = who.context if isinstance(who, WhoWithContext) else {}
-    return Caller(agent.agent, user, conversation, context, agent.key_digest)
+    if not isinstance(who, WhoWithContext):
+        return Caller(agent.agent, user, conversation, key_digest=agent.key_digest)
+    credentials = who.credentials and forwarded(who.credentials)
+    return Caller(agent.agent, user, conversation, who.context, agent.key_digest, credentials=credentials)
 
 
 def _id(request: Request, name: str, in_field: str, header_name: bytes) -> str:

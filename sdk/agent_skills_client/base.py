@@ -29,7 +29,7 @@ class BaseClient:
         """`url`, `key` and `token` default to AGENT_SKILLS_URL, AGENT_SKILLS_KEY and AGENT_SKILLS_TOKEN.
 
         `key` is the agent's. `token`, a management token, is needed only for `register_skill` to create skills.
-        `user`, `conversation` and `context` given here apply to every request that does not give its own.
+        `user`, `conversation`, `context` and `credentials` given here apply to every request that gives none.
         """
         url = (url or os.environ.get("AGENT_SKILLS_URL") or "http://127.0.0.1:8000").strip().rstrip("/")
         url = url.removesuffix("/runtime/v1")
@@ -78,7 +78,8 @@ class BaseClient:
         scope: Scope,
     ) -> Flow[Any]:
         options = {"limit": limit, "groups": groups or None, "tags": tags or None, "max_tokens": max_tokens}
-        asked = {"message": message, "format": format, **options, **self._scope(scope), "context": None}
+        asked = {"message": message, "format": format, **options, **self._scope(scope)}
+        asked |= {"context": None, "credentials": None}
         body = {name: value for name, value in asked.items() if value is not None}
         return (yield from self._runtime.fetch("POST", "/tools/select", body))["tools"]
 

@@ -142,7 +142,8 @@ class Calls:
                 return call
 
     def _decide(self, call_id: str, approve: bool, scope: Scope) -> Flow[Call]:
-        body = {"approve": approve, "user": scope.get("user")}
+        body: dict[str, Any] = {"approve": approve, "user": scope.get("user")}
+        body |= {"credentials": scope["credentials"]} if "credentials" in scope else {}
         return Call.from_body((yield from self.api.fetch("POST", f"/calls/{quote(call_id, safe='')}/confirm", body)))
 
     def _run_here(self, call: Call) -> Flow[Call]:

@@ -19,6 +19,8 @@ class Scope(TypedDict, total=False):
     user: str
     conversation: str
     context: Mapping[str, Any]
+    credentials: Mapping[str, str]
+    """The user's token for each connection that forwards one."""
 
 
 class File(TypedDict):

@@ -65,7 +65,7 @@ class Thing(StrEnum):
     TOKEN = "token"
     OWN_ACCOUNT = "own account"
     OWN_SIGN_IN = "own sign-in"
-    """A client that a person has connected to an agent. It needs no role, and nobody else has a right on it."""
+    """A client or an account that a person has connected. It needs no role, and nobody else has a right on it."""
     ANYTHING_ELSE = "anything else"
     """Stands in when a request such as POST reaches a view that is marked only for reading."""
 
@@ -127,7 +127,7 @@ _MODELS_OF: Mapping[Thing, tuple[str, ...]] = {
     Thing.TEAM: ("Team", "Membership"),
     Thing.PERSON: ("User", "SignOnGroup"),
     Thing.TOKEN: ("Token",),
-    Thing.OWN_SIGN_IN: ("SignIn",),
+    Thing.OWN_SIGN_IN: ("SignIn", "UserGrant"),
 }
 _THING_OF = {model: thing for thing, models in _MODELS_OF.items() for model in models}
 

@@ -11,6 +11,7 @@ from urllib.parse import quote_plus, urlsplit
 
 import aiohttp
 
+from skills_app.core.calls.user_tokens import Bearer
 from skills_app.core.connections.unsealed import OAuth, UnsealedConnection
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
@@ -38,13 +39,23 @@ def proxy_for(url: str) -> str | None:
 
 
 class Credentials:
-    def __init__(self, connection: UnsealedConnection) -> None:
+    def __init__(self, connection: UnsealedConnection, bearer: Bearer | None = None) -> None:
+        """With `bearer` they are one user's, and nobody else's request may be sent with them."""
         self.connection = connection
         # Recent tokens, kept for masking. A running call may have sent an older one, and its answer may repeat it.
         self.tokens: deque[str] = deque(maxlen=8)
         self._headers = dict(connection.headers)
         self._renew_at = 0.0
         self._renewing = asyncio.Lock()
+        if bearer:
+            self.use(bearer.token)
+
+    def use(self, token: str) -> None:
+        """Send this token from now on, in place of any stored `Authorization` header."""
+        if token not in self.tokens:
+            self.tokens.append(token)
+        others = {name: value for name, value in self._headers.items() if name.lower() != "authorization"}
+        self._headers = others | {"Authorization": f"Bearer {token}"}
 
     @property
     def tls(self) -> ssl.SSLContext:
@@ -56,7 +67,7 @@ class Credentials:
 
     async def headers(self, delivery: Delivery | None = None) -> dict[str, str]:
         oauth = self.connection.oauth
-        if oauth and time.monotonic() >= self._renew_at:
+        if oauth and not oauth.authorization_url and time.monotonic() >= self._renew_at:
             if delivery:
                 delivery.waited = True
             async with self._renewing:
@@ -87,9 +98,7 @@ class Credentials:
         seconds = str(body.get("expires_in")).partition(".")[0]
         lifetime = int(seconds[:9]) if seconds.isdecimal() else _ASSUMED_LIFETIME_S
         self._renew_at = asked_at + lifetime - min(60, lifetime / 2)
-        self.tokens.append(token)
-        others = {name: value for name, value in self._headers.items() if name.lower() != "authorization"}
-        self._headers = others | {"Authorization": f"Bearer {token}"}
+        self.use(token)
 
     async def _ask(self, oauth: OAuth, in_header: bool) -> tuple[int, dict[str, Any]]:
         wanted = {"scope": oauth.scope, "audience": oauth.audience, "resource": oauth.resource}

@@ -4,6 +4,7 @@ import ssl
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
+from django.apps import apps
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from skills_app import encryption
@@ -83,6 +84,7 @@ class ChangeConnection(ConnectionWrite):
         unsealed = self._unsealed(row)
         _require_right_to_code(edit.actor, readable_settings(row), unsealed)
         _save(row, unsealed)
+        _end_other_grants(row, unsealed)
         replaced = {"secrets_replaced": True} if any(map(self.changes.get, SECRET_FIELDS)) else {}
         edit.record("connection.update", target=self.name, before=before, after=row.public() | replaced)
 
@@ -158,6 +160,13 @@ def _with_secrets(connection: Connection, changes: Mapping[str, Any]) -> dict[st
     if stored["oauth"] and isinstance(merged["oauth"], dict):
         merged["oauth"] = stored["oauth"] | merged["oauth"]
     return merged
+
+
+def _end_other_grants(connection: Connection, unsealed: UnsealedConnection) -> None:
+    """A token given for one system must never go to another. These tables are agents_app's, so they are named."""
+    terms = encryption.fingerprint_json(unsealed.grant_terms)
+    for table in ("GrantLink", "UserGrant"):
+        apps.get_model("agents_app", table).objects.filter(connection=connection).exclude(terms=terms).delete()
 
 
 def _save(connection: Connection, unsealed: UnsealedConnection) -> Connection:

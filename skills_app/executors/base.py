@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from msgspec import Struct, field
 
 from skills_app.core.calls.files import File
+from skills_app.core.calls.user_tokens import Bearer
 from skills_app.core.calls.vocabulary import Caller, CallError, Report, Status
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
@@ -97,6 +98,8 @@ class Job(Struct):
     delivery: Delivery = field(default_factory=Delivery)
     files: Mapping[str, File] = {}
     """By id, the files of earlier results that the arguments name."""
+    bearers: Mapping[str, Bearer] = {}
+    """The user's own token for each connection that acts as the user."""
     listener: Listener | None = None
     url: str = ""
     """Where an HTTP system keeps the job, once it has accepted it. Running the job then polls that address."""

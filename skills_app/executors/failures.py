@@ -22,6 +22,7 @@ TRY_LATER = Text("Tell the user that the system is unavailable, and to try again
 CHECK_ARGUMENTS = Text("Check the arguments against this message, or ask the user for the right values.")
 NARROW = Text("Narrow the query and call again.")
 _TELL_OPERATOR = Text("Do not retry. Tell the user that an operator must check the connection's credentials.")
+_NO_RIGHT = Text("Do not retry. Tell the user that their account there may not do this.")
 NOT_CHECKED = CallError("EXECUTOR_ERROR", "The database could not be reached, so the call was not sent.", TRY_LATER)
 
 
@@ -36,6 +37,10 @@ class Busy(Failure):
 
 class Transient(Failure):
     """A failure that may pass. A query is retried once after it, and an action never."""
+
+
+class TokenRefused(Failure):
+    """The system answered 401 to a user's own token."""
 
 
 def downstream(message: str, action: str = TELL_USER, raw: str | None = None, uncertain: bool = False) -> Failure:
@@ -78,6 +83,10 @@ def bad_status(
     if detail:
         message = Text("{connection} answered HTTP {status}. {detail}", detail=quoted(detail, connection), **facts)
     error = CallError("DOWNSTREAM_ERROR", message, _advice(status))
+    if status == 401 and connection.auth != "shared":
+        return TokenRefused(error, raw, fault=False)
+    if status == 403 and connection.auth != "shared":
+        error = replace(error, action=_NO_RIGHT)
     if wait_s and status in (429, 503):
         # Some proxies answer 503 when the system behind them breaks off, so only a 429 proves that nothing ran.
         return Busy(error, raw, wait_s, did_not_run=status == 429)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from skills_app.connections.client import ConnectionClient
+from skills_app.connections.credentials import Credentials
 from skills_app.core.calls.files import with_text
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import (
@@ -44,13 +45,13 @@ class Executors:
         """Raises `Failure`. Cancelling it abandons the request, or kills the process."""
         clients = {name: self._named(job, name) for name in job.definition.connections}
         if job.listener:
-            job.listener.without_tokens = partial(_without_tokens, clients)
+            job.listener.without_tokens = partial(_without_tokens, job, clients)
         if is_long := job.definition.timeout_s > LONG_S:
             self._long_jobs.update(clients.values())
         try:
             output = await self._dispatch(job, clients)
         except Failure as failure:
-            if mask := _token_mask(clients):
+            if mask := _token_mask(job, clients):
                 failure.error = replace(
                     failure.error, message=mask(failure.error.message), action=mask(failure.error.action)
                 )
@@ -59,7 +60,7 @@ class Executors:
         finally:
             if is_long:
                 self._long_jobs -= Counter(clients.values())
-        mask = _token_mask(clients)
+        mask = _token_mask(job, clients)
         if mask:
             output.value, output.raw, output.notes = mask(output.value), mask(output.raw), mask(output.notes)
             output.remark, output.files = mask(output.remark), [with_text(file, mask) for file in output.files]
@@ -107,6 +108,8 @@ class Executors:
     def _named(self, job: Job, name: str) -> ConnectionClient:
         if name not in job.connections:
             raise failures.executor(Text("No connection is called {name}.", name=name))
+        if job.connections[name].auth != "shared" and name not in job.bearers:
+            raise failures.executor(Text("{connection} acts as the user, and has no token.", connection=name))
         return self.client(job.connections[name])
 
     async def _dispatch(self, job: Job, clients: Mapping[str, ConnectionClient]) -> Output:
@@ -138,16 +141,19 @@ async def _retrying_queries(run: Callable[[Job, Any], Awaitable[Output]], job: J
 
 
 async def _connection_for_code(client: ConnectionClient, job: Job) -> dict[str, Any]:
-    headers = await client.credentials.headers(job.delivery)
+    bearer = job.bearers.get(client.connection.name)
+    headers = await (Credentials(client.connection, bearer) if bearer else client.credentials).headers(job.delivery)
     return client.connection.model_dump(include={"url", "query", "ca_certificate"}) | {"headers": headers}
 
 
-def _token_mask(clients: Mapping[str, ConnectionClient]) -> Callable[[Any], Any] | None:
+def _token_mask(job: Job, clients: Mapping[str, ConnectionClient]) -> Callable[[Any], Any] | None:
     """Masks OAuth tokens. The pipeline masks a connection's stored secrets, but never sees its tokens."""
     tokens = [token for client in clients.values() for token in client.credentials.tokens]
+    if job.bearers:
+        tokens += [token for bearer in job.bearers.values() for token in (bearer.token, *bearer.others)]
     return Masker((), tokens).for_model if tokens else None
 
 
-def _without_tokens(clients: Mapping[str, ConnectionClient], value: Any) -> Any:
-    mask = _token_mask(clients)
+def _without_tokens(job: Job, clients: Mapping[str, ConnectionClient], value: Any) -> Any:
+    mask = _token_mask(job, clients)
     return mask(value) if mask else value

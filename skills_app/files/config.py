@@ -13,7 +13,7 @@ from skills_app.files.documents import mapping, read_literal_yaml, sequence, wor
 from skills_app.files.found import Found, Note, Reading, at
 from skills_app.files.variables import filled
 
-_CONNECTION_FIELDS = ("kind", "url", "max_concurrent", "rate_limit", "success", "result_path", "error_path")
+_CONNECTION_FIELDS = ("kind", "url", "auth", "max_concurrent", "rate_limit", "success", "result_path", "error_path")
 _ONLY_FOR_APPLY = ("rollout", "require_evaluation", "team")
 UNKNOWN_URL = "https://url-not-set.invalid"
 """Stands in for a URL whose variable is not set. No host can have this name."""

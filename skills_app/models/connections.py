@@ -19,6 +19,7 @@ class Connection(Owned):
     command = models.TextField(blank=True)
     cwd = models.TextField(blank=True)
     url = models.TextField()
+    auth = models.CharField(max_length=10, default="shared", db_default="shared")
     ca_certificate = models.TextField(blank=True)
     max_concurrent = models.PositiveIntegerField(null=True)
     rate_limit = models.PositiveIntegerField(null=True)

@@ -19,6 +19,7 @@ from django.utils import timezone
 from psycopg import sql
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from agents_app.models import GrantLink, UserGrant
 from console.models import Submission
 from console.server.secret_key import key_check
 
@@ -27,7 +28,8 @@ PIECE_BYTES = 1 << 20
 # What is raised on reading a file that is damaged, or is not a backup.
 DAMAGE = (BadZipFile, zlib.error, KeyError, EOFError, ValidationError)
 # Left out because a session's id would let anyone with the file sign in, and a form's answer may show a new key.
-_LEFT_OUT = (Session._meta.db_table, Submission._meta.db_table)
+# A user's grant may be disconnected later, and a provider ends one whose spent refresh token comes back.
+_LEFT_OUT = tuple(model._meta.db_table for model in (Session, Submission, UserGrant, GrantLink))
 
 
 class Manifest(BaseModel):

@@ -77,6 +77,8 @@ ACTIONS = {
     "user.activate": _("Activated a person"),
     "user.delete": _("Deleted a person"),
     "user.password_link": _("Made a password link"),
+    "grant.connect": _("Connected an account"),
+    "grant.disconnect": _("Disconnected an account"),
     "client.connect": _("Connected a client"),
     "client.disconnect": _("Disconnected a client"),
     "sign_on_group.set": _("Gave a sign-on group a role"),

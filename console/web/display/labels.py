@@ -26,6 +26,12 @@ EXECUTORS = {
 
 CONNECTION_KINDS = {"http": _("HTTP API"), "mcp": _("MCP server"), "openai": _("Model (OpenAI-compatible)")}
 
+CONNECTION_AUTH = {
+    "shared": _("The connection itself, with the same credentials for everyone"),
+    "per_user": _("Each user, who signs in to the system once"),
+    "forward": _("Each user, with a token that the application sends"),
+}
+
 # A call's status, with the tone of its badge.
 STATUSES = {
     "ok": (_("OK"), "good"),

@@ -62,6 +62,8 @@ class ConnectionForm(MergingForm):
             field.required = False  # OAuth2 as a whole is optional.
             self.fields[f"oauth_{name}"] = field
         choices.offer(self, "kind", labels.CONNECTION_KINDS)
+        choices.offer(self, "auth", labels.CONNECTION_AUTH)
+        self.fields["auth"].required = False  # It is not drawn for a command.
         if stored:
             self.initial = stored.plain() | {f"oauth_{name}": value for name, value in (stored.oauth or {}).items()}
             choices.offer(self, "removed_headers", {header: header for header in stored.header_names})
@@ -73,6 +75,7 @@ class ConnectionForm(MergingForm):
         """What to store. A secret that was left empty is left out, and so stays as it is."""
         data = self.cleaned_data
         values = {name: data[name] for name in PLAIN_FIELDS if name not in CODE_FIELDS}
+        values["auth"] = values["auth"] or "shared"
         oauth = {name: data[f"oauth_{name}"] for name in OAuth.model_fields}
         if not oauth["client_secret"]:
             del oauth["client_secret"]

@@ -9,6 +9,8 @@ from django.views.decorators.http import require_POST
 
 from agents_app.agents.connection_checks import check_connection
 from agents_app.agents.connection_deletion import delete_connection
+from agents_app.agents.grants.links import redirect_uri
+from agents_app.agents.grants.selectors import connected_to
 from agents_app.agents.selectors import connection_users
 from agents_app.agents.server_output import latest_notes
 from console.shared.access import about, actor
@@ -57,13 +59,18 @@ def connection(request: HttpRequest, name: str) -> HttpResponse:
             return go_to(request, "connection", name)
     users = connection_users(actor(request), found)
     process = {"command": selectors.command_line(actor(request), found), "notes": latest_notes(actor(request), found)}
-    return render(request, "connections/form.html", {"form": form, "connection": found, "users": users, **process})
+    context = {"form": form, "connection": found, "users": users, **process}
+    if found.auth == "per_user":
+        context |= {"connected": connected_to(actor(request), found), "redirect_uri": redirect_uri(name)}
+    return render(request, "connections/form.html", context)
 
 
 @about(Thing.CONNECTION, read=Verb.TRY, write=Verb.TRY)
 @require_POST
 def test(request: HttpRequest, name: str) -> HttpResponse:
-    return render(request, "connections/verdict.html", {"failure": check_connection(actor(request), name)})
+    as_user = selectors.get_connection(actor(request), name).auth != "shared"
+    context = {"failure": check_connection(actor(request), name), "as_user": as_user}
+    return render(request, "connections/verdict.html", context)
 
 
 @about(Thing.CONNECTION, read=Verb.CHANGE, write=Verb.CHANGE)

@@ -7,6 +7,7 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
+from agents_app.agents.grants.selectors import own_grants
 from agents_app.agents.sign_in import addresses, lifecycle, selectors
 from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
@@ -17,13 +18,14 @@ from skills_app.accounts.policy import Thing, Verb, may
 @about(Thing.OWN_SIGN_IN)
 def own_clients(request: HttpRequest) -> HttpResponse:
     who, snapshot = actor(request), fresh_snapshot()
-    sign_ins = selectors.own_sign_ins(who)
-    if not sign_ins and not snapshot.has_agent_for_people:
+    sign_ins, grants = selectors.own_sign_ins(who), own_grants(who)
+    if not sign_ins and not grants and not snapshot.has_agent_for_people:
         raise Http404
     open_agents = selectors.open_to(who, snapshot.agents).items()
     context = {
         "frame": "base.html" if may(who, Verb.READ, Thing.OWN_ACCOUNT) else "clients/frame.html",
         "sign_ins": sign_ins,
+        "grants": grants,
         "agents": [(name, agent.description, addresses.of_agent(name)) for name, agent in open_agents],
     }
     return render(request, "clients/own.html", context)

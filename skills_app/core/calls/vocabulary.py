@@ -1,12 +1,13 @@
 """The types that every stage of a call shares."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
 
+from skills_app.core.calls.user_tokens import SIGN_IN_REQUIRED
 from skills_app.core.errors import Error
 
 
@@ -67,6 +68,8 @@ class Caller(Struct, frozen=True):
     """Of the agent key that the request used, if any. Each call checks it, so revoking a key takes effect at once."""
     sign_in: int = 0
     """The id of the sign-in, if the user is a person who proved who they are. Each call checks that too."""
+    credentials: Mapping[str, str] = {}
+    """By connection, the user's tokens that the application forwards."""
 
     @property
     def verified(self) -> bool:
@@ -99,6 +102,10 @@ class CallError:
     """A page that the user must open before the call can succeed."""
     retry_after: int = 0
     """If the system is busy, the seconds after which the call may be sent again."""
+
+    def for_operators(self) -> "CallError":
+        """Without a sign-in link, with which its reader could put their own account in the user's place."""
+        return replace(self, url="") if self.code == SIGN_IN_REQUIRED else self
 
     def body(self) -> Error:
         error: Error = {"code": self.code, "message": self.message, "action": self.action}

@@ -57,7 +57,7 @@ Url = Annotated[str, Field(max_length=2000), AfterValidator(_check_url)]
 
 
 class OAuth(Strict):
-    """The OAuth2 client credentials grant."""
+    """An OAuth2 client. It gets tokens for itself (client credentials), or with `per_user`, for each user."""
 
     token_url: Annotated[Url, Label(Text("Token URL"), Text("Leave it empty for no OAuth2."))]
     client_id: Annotated[str, Label(Text("Client ID"))] = Field(min_length=1)
@@ -65,6 +65,11 @@ class OAuth(Strict):
     scope: Annotated[str, Label(Text("Scope"))] = ""
     audience: Annotated[str, Label(Text("Audience"), Text("Only if the provider asks for it, as Auth0 does."))] = ""
     resource: Annotated[str, Label(Text("Resource"), Text("The API that the token is for, as in RFC 8707."))] = ""
+    authorization_url: Annotated[
+        str,
+        AfterValidator(lambda url: url and _check_url(url)),
+        Label(Text("Authorization URL"), Text("The provider's page at which each user signs in.")),
+    ] = Field("", max_length=2000)
 
 
 class UnsealedConnection(Strict):
@@ -84,6 +89,11 @@ class UnsealedConnection(Strict):
     headers: dict[str, str] = Field({}, max_length=50, repr=False)
     query: dict[str, str] = Field({}, max_length=50, repr=False)
     oauth: OAuth | None = None
+    auth: Annotated[Literal["shared"], Label(Text("Calls act as"))] = Field(
+        "shared",
+        validate_default=True,
+        description="`per_user` sends each user's own OAuth grant, and `forward` the call's `credentials`.",
+    )
     ca_certificate: Annotated[
         str, Label(Text("Certificates in PEM form"), example="-----BEGIN CERTIFICATE-----", code=True, lines=4)
     ] = Field("", max_length=100_000, repr=False)
@@ -138,6 +148,28 @@ class UnsealedConnection(Strict):
             raise ValueError(Text("This needs a URL. A command gets its secrets as variables."))
         return value
 
+    @field_validator("auth")
+    @classmethod
+    def _check_auth(cls, auth: str, info: ValidationInfo) -> str:
+        kind, oauth = info.data.get("kind"), info.data.get("oauth")
+        signs_in = bool(oauth and oauth.authorization_url)
+        if auth != "shared" and (kind == "openai" or info.data.get("command")):
+            raise ValueError(Text("Only an HTTP API, or an MCP server with a URL, can act as the user."))
+        if auth == "per_user" and "oauth" in info.data and not signs_in and (oauth or kind == "http"):
+            raise ValueError(Text("For each user to sign in, give an OAuth2 client with its authorization URL."))
+        if auth == "forward" and oauth:
+            raise ValueError(Text("A forwarded token needs no OAuth2 client. Remove it."))
+        if auth == "shared" and signs_in:
+            raise ValueError(Text("An authorization URL is only for a connection where each user signs in."))
+        return auth
+
+    @field_validator("shared_session")
+    @classmethod
+    def _check_shared_session(cls, shared: bool, info: ValidationInfo) -> bool:
+        if shared and info.data.get("auth", "shared") != "shared":
+            raise ValueError(Text("Users who have their own tokens cannot share a session."))
+        return shared
+
     @field_validator("headers")
     @classmethod
     def _check_headers(cls, headers: dict[str, str]) -> dict[str, str]:
@@ -167,7 +199,12 @@ class UnsealedConnection(Strict):
     @property
     def destination(self) -> tuple[Any, ...]:
         """Where a call goes, and with what credentials."""
-        return self.url, self.secrets, self.query, self.command, self.args, self.cwd, self.env
+        return self.url, self.secrets, self.query, self.command, self.args, self.cwd, self.env, self.auth
+
+    @property
+    def grant_terms(self) -> list[Any]:
+        """What a user agrees to by signing in. If any of it changes, their grant ends."""
+        return [self.auth, self.url, self.oauth and self.oauth.model_dump(exclude={"client_secret"})]
 
     @cached_property
     def secrets(self) -> tuple[str, ...]:

@@ -53,7 +53,8 @@ class HttpPool:
     async def check(self) -> None:
         """Few APIs serve their base URL, so any answer passes except a refused credential or a server error."""
         response, _ = await self._send(Request("GET", ""), self._base, Delivery())
-        if response.status in (401, 403, 407, 500, 502, 503, 504):
+        is_refused = response.status in (401, 403) and self._connection.auth == "shared"  # Or no token was sent.
+        if is_refused or response.status in (407, 500, 502, 503, 504):
             raise failures.bad_status(self._connection, response.status)
 
     async def close(self) -> None:
@@ -172,6 +173,8 @@ class HttpPool:
         headers = _HEADERS.copy()
         headers.update(request.headers)
         headers.update(secret_headers)
+        if self._connection.auth != "shared" and "Authorization" in request.headers:
+            headers["Authorization"] = request.headers["Authorization"]  # The user's token, and never a stored one.
         try:
             async with await self._sockets.exchange(
                 request.method, url, headers, request.body, delivery, watch=is_action
@@ -194,6 +197,8 @@ class HttpPool:
 
 def _traced(request: Request, job: Job) -> Request:
     request.headers["X-Call-Id"] = job.call_id
+    for bearer in job.bearers.values():  # An HTTP skill has one connection.
+        request.headers["Authorization"] = f"Bearer {bearer.token}"
     if job.traceparent:
         request.headers["traceparent"] = job.traceparent
     return request

@@ -11,6 +11,7 @@ from mcp import Client, ClientSession
 from mcp.shared.exceptions import ConnectionClosedError
 
 from skills_app.connections.credentials import Credentials
+from skills_app.core.calls.user_tokens import Bearer
 from skills_app.executors.base import Failure, Hooks, Topic
 from skills_app.executors.mcp.answers import failure_of
 from skills_app.executors.mcp.wire import Wire
@@ -51,6 +52,11 @@ class Session(ABC):
         if isinstance(error, ConnectionClosedError) and self.wire and (ended := self.wire.failure):
             return type(ended)(ended.error, ended.raw, ended.uncertain)  # A copy, since each call adjusts its own.
         return failure_of(error, self._connection)
+
+    def send_as(self, bearer: Bearer) -> None:
+        """The session is this user's, and their token may have been refreshed since it was opened."""
+        self._credentials.use(bearer.token)
+        bearer.others = self._credentials.tokens
 
     def enter(self) -> None:
         self.calls += 1

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from skills_app.connections.credentials import Credentials
+from skills_app.core.calls.user_tokens import Bearer
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.executors.base import Delivery, Hooks, Topic
 from skills_app.executors.mcp.http_session import HttpSession
@@ -28,16 +29,20 @@ class Sessions:
         self._tasks: set[asyncio.Task[None]] = set()
 
     @contextlib.asynccontextmanager
-    async def use(self, caller: Caller | None, delivery: Delivery) -> AsyncIterator[Session]:
-        """The caller's session, once it is open. Raises `Failure`."""
+    async def use(
+        self, caller: Caller | None, delivery: Delivery, bearer: Bearer | None = None
+    ) -> AsyncIterator[Session]:
+        """The caller's session, once it is open. Raises `Failure`. One with a `bearer` serves only that user."""
         while True:
-            session = self._stateless if self._stateless and not self._stateless.retired else self._of(caller)
+            session = self._stateless if self._stateless and not self._stateless.retired else self._of(caller, bearer)
+            if bearer:
+                session.send_as(bearer)
             session.enter()
             try:
                 delivery.waited |= not session.opened.done()
                 await asyncio.shield(session.opened)
                 if session.is_stateless:
-                    self._stateless = session
+                    self._stateless = None if bearer else session
                 elif not await session.claim():
                     session.retire()
                     continue
@@ -61,21 +66,22 @@ class Sessions:
                 task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _of(self, caller: Caller | None) -> Session:
-        topic = self._topic(caller)
+    def _of(self, caller: Caller | None, bearer: Bearer | None) -> Session:
+        topic = self._topic(caller, bearer)
         session = self._by_topic.pop(topic, None)
         if session and session.retired:
             session.retire()
         if session is None or session.retired:
             self._make_room()
             kind = StdioSession if self._credentials.connection.command else HttpSession
-            session = kind(self._credentials, self._options, topic, self._hooks)
+            credentials = Credentials(self._credentials.connection, bearer) if bearer else self._credentials
+            session = kind(credentials, self._options, topic, self._hooks)
             self._tasks.add(session.task)
             session.task.add_done_callback(self._tasks.discard)
         self._by_topic[topic] = session
         return session
 
-    def _topic(self, caller: Caller | None) -> Topic:
+    def _topic(self, caller: Caller | None, bearer: Bearer | None) -> Topic:
         """Calls without a user get a session for each conversation, since two conversations may be two people."""
         connection = self._credentials.connection
         if caller is None or connection.shared_session:
@@ -83,7 +89,7 @@ class Sessions:
         server = ("MCP session", connection.name, connection.url, *sorted(connection.secrets))
         # A person who signed in shares no session with a caller who only claims their name.
         whose = "verified" if caller.verified else "" if caller.user else caller.conversation
-        return Topic(caller.agent, caller.user, (*server, whose), _MEMO_LIFETIME_S)
+        return Topic(caller.agent, caller.user, (*server, whose, bearer.whose if bearer else ""), _MEMO_LIFETIME_S)
 
     def _make_room(self) -> None:
         self._by_topic = {topic: session for topic, session in self._by_topic.items() if not session.retired}
