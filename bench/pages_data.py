@@ -39,8 +39,21 @@ for number in range(5):
     rollouts.set_rollout(COMMAND_LINE, f"skill_{{number}}", {{"version": 2, "percent": 30, "guard": False}})
 """
 
+# The partitions that a large log has after this many days.
+_PARTITIONS = """
+from datetime import timedelta
+from unittest.mock import patch
+from django.utils import timezone
+from agents_app.call_log.retention import partitions
+
+now, partitions.CLOSE_FROM_BYTES = timezone.now(), 0
+for days_ago in range({days}, 0, -partitions.span(30).days):
+    with patch.object(timezone, "now", lambda: now - timedelta(days=days_ago)):
+        partitions.close_latest(30)
+"""
+
 # Calls are evenly spaced in time, and a skill's share falls with its rank: skill_0 has about a twelfth of them.
-_CALLS = """
+CALLS = """
     INSERT INTO agents_app_call (id, at, finished_at, agent, skill, version, arm, "user", conversation, message,
         raw_arguments, arguments, precheck, status, error_code, error, fault, raw_result, result, duration_ms)
     SELECT (lpad(to_hex(floor(extract(epoch FROM at) * 1000)::bigint), 12, '0')
@@ -69,7 +82,7 @@ _CALLS = """
     ) derived
 """
 
-_HOLD = """
+HOLD = """
     UPDATE agents_app_call SET status = 'awaiting_confirmation', deadline = now() + interval '1 day',
         confirmation = format('{"call_id":"%s","message":"Refund 429?","confirm_by":"operator"}', id)
     WHERE id IN (SELECT id FROM agents_app_call ORDER BY id DESC LIMIT 100)
@@ -104,9 +117,10 @@ def load(server, skills, calls, teams=1):
     share_out(server, teams)
     span = timedelta(days=DAYS)
     shape = {"agents": AGENTS, "skills": skills, "start": datetime.now(UTC) - span, "spacing": span / calls}
+    server.python(_PARTITIONS.format(days=DAYS))
     for first in range(0, calls, BATCH):
-        server.sql(_CALLS, shape | {"first": first, "last": min(first + BATCH, calls) - 1})
-    server.sql(_HOLD)
+        server.sql(CALLS, shape | {"first": first, "last": min(first + BATCH, calls) - 1})
+    server.sql(HOLD)
     server.sql(
         "UPDATE agents_app_rollout SET started_at = now() - interval '1 day', percent_since = now() - interval '1 day'"
     )

@@ -15,10 +15,11 @@ class Migration(migrations.Migration):
             fields=[
                 ("key", models.UUIDField(primary_key=True, serialize=False)),
                 ("fingerprint", models.UUIDField()),
-                ("call", models.UUIDField(db_index=True)),
+                ("call", models.UUIDField()),
             ],
         ),
         migrations.RunSQL(MOVE_KEYS),
+        migrations.AddIndex("callkey", models.Index(fields=["call"], name="key_by_call")),
         migrations.RemoveConstraint("call", "call_by_key"),
         migrations.RemoveField("call", "key"),
         migrations.RemoveField("call", "fingerprint"),

@@ -92,7 +92,10 @@ class CallKey(models.Model):
 
     key = models.UUIDField(primary_key=True)  # A digest of the agent and the key.
     fingerprint = models.UUIDField()  # A digest of the skill, user and arguments sent with it.
-    call = models.UUIDField(db_index=True)  # If there is no such call, the key is free.
+    call = models.UUIDField()  # If there is no such call, the key is free.
+
+    class Meta:
+        indexes = (models.Index(fields=["call"], name="key_by_call"),)
 
     def __str__(self) -> str:
         return str(self.call)

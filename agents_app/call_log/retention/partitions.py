@@ -20,6 +20,7 @@ from agents_app.call_log.ids import first_id
 from agents_app.call_log.tables import CALLS, CLOSING, ENDED, LATEST, STOP_CLOSING
 
 CLOSE_FROM_BYTES = 256 << 20
+PACK_FROM_BYTES = 256 << 10
 PER_RETENTION = 15
 # Calls wait while a partition is changed, and while the change waits for a slow reader. So it soon gives way.
 LOCK_WAIT_MS, LOCK_ATTEMPTS, LOCK_PAUSE_S = 40, 120, 0.5
@@ -108,6 +109,28 @@ def drop_before(upper: UUID, kept: Collection[UUID]) -> None:
                 {"upper": upper, "kept": list(kept)},
             )
         _execute(f"DROP TABLE {', '.join(names)}", _attach(remnant, None, upper))
+
+
+def pack_ended() -> None:
+    """Rebuild, once, the indexes of each partition whose time is over. Inserts leave their pages half empty."""
+    now = first_id(timezone.now())
+    for partition in listed():
+        is_over = partition.upper and partition.upper < now and not partition.is_remnant
+        if is_over and not _value("SELECT obj_description(%s::regclass, 'pg_class') IS NOT NULL", partition.name):
+            pack(partition.name)
+            _execute(f"COMMENT ON TABLE {partition.name} IS 'packed'")
+
+
+def pack(name: str) -> None:
+    """Reads and writes go on meanwhile. An index that is not valid was left by an attempt that was interrupted."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT indexrelid::regclass::text, indisvalid FROM pg_index"
+            " WHERE indrelid = %s::regclass AND (NOT indisvalid OR pg_relation_size(indexrelid) >= %s)",
+            [name, PACK_FROM_BYTES],
+        )
+        indexes = cursor.fetchall()
+    _execute(*(f"{'REINDEX' if is_valid else 'DROP'} INDEX CONCURRENTLY {index}" for index, is_valid in indexes))
 
 
 def analyze_daily() -> None:

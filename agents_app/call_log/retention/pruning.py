@@ -66,6 +66,7 @@ def prune() -> None:
         partitions.close_latest(days())
     except partitions.Busy:
         logger.warning("A long transaction kept the call log from beginning a new partition")
+    partitions.pack_ended()
     partitions.analyze_daily()
 
 

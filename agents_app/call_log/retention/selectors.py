@@ -2,9 +2,7 @@
 
 from datetime import datetime
 
-from django.db import connection
-
-from agents_app.call_log.retention import erasure, pruning
+from agents_app.call_log.retention import erasure, pruning, sizing
 from agents_app.call_log.search import capped_count
 from agents_app.models import Call
 from skills_app.accounts.actor import Actor
@@ -20,11 +18,8 @@ def oldest_call(actor: Actor) -> datetime | None:
     return visible_to(actor, Call.objects.order_by("id")).values_list("at", flat=True).first()
 
 
-def log_bytes(actor: Actor) -> int:
-    require(actor, Verb.READ, Thing.RETENTION)
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_total_relation_size(%s)", [Call._meta.db_table])
-        return int(cursor.fetchone()[0])
+def disk_use(actor: Actor) -> sizing.DiskUse:
+    return sizing.disk_use(retention_days(actor))
 
 
 def expiring_count(actor: Actor, days: int) -> int:

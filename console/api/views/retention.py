@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 from django.urls import path
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
@@ -14,8 +16,8 @@ class Erasure(erasure.EndUser):
 
 
 @about(Thing.RETENTION, write=Verb.CHANGE)
-@describe("GET", "Read the retention", details="`days`, with `oldest_call` and the log's size in `bytes`.")
-@describe("PUT", "Set the retention", body=pruning.Retention, details="Older calls are removed within the hour.")
+@describe("GET", "Read the retention", details="`days`, `oldest_call`, the log's `bytes`, and its `forecast`.")
+@describe("PUT", "Set the retention", body=pruning.Retention, details="Older calls start to go within the hour.")
 @api_view(["GET", "PUT"])
 def log_retention(request: Request) -> Response:
     who = actor(request)
@@ -25,7 +27,7 @@ def log_retention(request: Request) -> Response:
         {
             "days": selectors.retention_days(who),
             "oldest_call": selectors.oldest_call(who),
-            "bytes": selectors.log_bytes(who),
+            **asdict(selectors.disk_use(who)),
         }
     )
 

@@ -10,6 +10,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from console.server.postgres import upgrade_progress
 from console.server.postgres.embedded import Postgres
 from console.server.secret_key import key_check
 
@@ -32,11 +33,11 @@ def available(check_key: bool) -> Iterator[None]:
 
 
 @contextmanager
-def schema_lock() -> Iterator[None]:
+def schema_lock() -> Iterator[psycopg.Connection]:
     """Held while the tables are being changed, or copied."""
     with _connect() as holder:
         holder.execute("SELECT pg_advisory_lock(hashtext('schema'))")
-        yield
+        yield holder
 
 
 def _connect() -> psycopg.Connection:
@@ -68,9 +69,11 @@ def _refuse_shared_sessions(first: psycopg.Connection) -> None:
 def _migrate() -> None:
     """Nodes that start together take turns, so the first one migrates and the others find nothing to do."""
     executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        with schema_lock():
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    if not (plan := executor.migration_plan(executor.loader.graph.leaf_nodes())):
+        return
+    applied = len(executor.loader.applied_migrations)
+    with schema_lock() as holder, upgrade_progress.shown(holder, applied, len(plan)) if applied else nullcontext():
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
 def disconnect() -> None:

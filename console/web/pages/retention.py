@@ -100,7 +100,7 @@ def _page(request: HttpRequest, **given: Any) -> HttpResponse:
     context = {
         "days": days,
         "oldest": selectors.oldest_call(who),
-        "size": selectors.log_bytes(who),
+        "disk": selectors.disk_use(who),
         "form": RetentionForm(initial={"days": days}),
         "erase_form": EndUserForm(),
     }

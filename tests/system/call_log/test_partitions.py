@@ -51,8 +51,9 @@ def test_old_partitions_are_dropped_and_what_is_unresolved_stays(own, add_row, t
     add(25, parent=workflow)
     soon, recent = add(31), add(22)
 
-    own.run("pruning.prune()")
+    own.run("with patch.object(partitions, 'PACK_FROM_BYTES', 0): pruning.prune()")
     assert own.kinds() == ["kept", "latest", "until", "until", "until"]
+    assert len(own.sql("SELECT 1 FROM pg_description WHERE description = 'packed'")) == 2
     assert own.ids() == {*unresolved, soon, recent}
     indexes = own.sql(
         "SELECT count(*) FROM pg_indexes WHERE tablename ~ 'call_(ended|latest|kept|until)' GROUP BY tablename"
