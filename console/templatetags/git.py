@@ -25,7 +25,7 @@ def managed_from_git(context: template.RequestContext, kind: str, name: str, tea
 def skills_from_git(context: template.RequestContext, rows: Any) -> dict[str, list[str]]:
     """For the rows of the skills list, or for one: which skills are `managed`, and which of those have `drifted`."""
     rows = rows if isinstance(rows, list) else [rows]
-    managed = selectors.managed_skills(actor(context.request), [row.skill.name for row in rows])
+    managed = selectors.managed_skills(actor(context.request), [row["skill"].name for row in rows])
     return {"managed": list(managed), "drifted": [name for name in managed if managed[name]]}
 
 

@@ -42,6 +42,7 @@ ACTIONS = {
     "case.update": _("Changed a test case"),
     "case.delete": _("Deleted a test case"),
     "case.import": _("Imported test cases"),
+    "folder.apply": _("Applied a folder"),
     "upstream.dismiss": _("Dismissed an upstream change"),
     "group.create": _("Created a group"),
     "group.update": _("Changed a group"),

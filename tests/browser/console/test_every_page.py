@@ -17,7 +17,7 @@ import json
 from console.web.urls import urlpatterns
 print(json.dumps({url.name: url.pattern.regex.pattern for url in urlpatterns if hasattr(url, "name")}))
 """
-DOWNLOADS = {"calls-csv", "export"}
+DOWNLOADS = {"calls-csv", "export", "folder-changes"}
 
 # Some pages ask a web worker's snapshot, so the client runs beside one.
 COUNT_QUERIES = """

@@ -73,6 +73,29 @@ def test_a_plan_shows_each_change_and_whom_it_affects(shop):
     assert "\n-       Looks up an order.\n" in markdown
 
 
+def test_a_groups_standing_grant_counts_among_those_affected(shop, unique, stored):
+    agent = unique("agent")
+    shop.config["agents"][agent] = None
+    shop.config["groups"][shop.group]["agents"] = [agent]
+    [created] = (change for change in shop.apply()["changes"] if change["kind"] == "skill")
+    assert created["affects"] == {"gaining": sorted([agent, shop.agent])}
+    assert stored(shop.skill)["group_agents"] == [agent]
+
+
+def test_a_stdio_servers_command_is_exported_without_its_secrets(folder, unique, tmp_path, monkeypatch):
+    name, team = unique("server"), unique("team")
+    command = {"kind": "mcp", "command": "some-server", "args": ["--token", SECRET], "env": {"API_KEY": f"{SECRET}2"}}
+    folder.config |= {"team": team, "teams": {team: None}, "connections": {name: command}}
+    assert SECRET not in folder.run("apply").output
+    copy = SkillFolder(tmp_path / "export")
+    copy.config = None
+    run_command("export", copy.path, "--team", team)
+    assert SECRET not in (copy.path / "config.yaml").read_text()
+    monkeypatch.setenv(f"{name.upper()}_ARGS_1", SECRET)
+    monkeypatch.setenv(f"{name.upper()}_API_KEY", f"{SECRET}2")
+    assert copy.run("plan").status == 0
+
+
 def test_a_changed_secret_is_noticed_and_never_shown(shop, monkeypatch, remote):
     shop.store = remote()
     printed = [shop.run("apply").output]

@@ -13,6 +13,7 @@ from django.utils import timezone
 from agents_app.call_log.ids import first_id
 from agents_app.call_log.statistics.rollups import roll_up
 from agents_app.models import Call
+from skills_app import encryption
 from skills_app.changes.transaction import start_epoch
 from skills_app.core.statistics.latency import EDGES_MS
 from skills_app.models.fields import JSONText
@@ -31,6 +32,8 @@ VALUES = {
     "Rollout": {"percent": 50, "users": [DATA]},
     "Delivery": {"event": "skill.recovered", "data": {"skill": DATA}},
     "Import": {"status": "failed", "options": {}},
+    "Folder": {"teams": [NAME], "marks": {}, "sealed_config": encryption.seal(f"# {DATA}")},
+    "Managed": {"kind": "skill", "values": {"allowlist": [DATA]}},
     "Origin": {"offered": True, "digests": {}},
     "Evaluation": {"verdict": "", "connection": ""},
     "Trial": {"outcome": "lost"},
