@@ -5,8 +5,9 @@ from tests.harness.clients import expect
 def test_a_team_sees_its_agents_and_the_use_of_its_skills_and_no_more(api, make_team, cleanup):
     seller, buyer = make_team(), make_team()
     own, guest = (cleanup.enter_context(team.api.make_agent()) for team in (seller, buyer))
-    shared = seller.api.make_skill(allowlist=[own.name, guest.name])
-    private = buyer.api.make_skill(allowlist=[guest.name])
+    answers = {"executor": {"type": "instructions"}, "instructions": "Be kind."}
+    shared = seller.api.make_skill(allowlist=[own.name, guest.name], **answers)
+    private = buyer.api.make_skill(allowlist=[guest.name], **answers)
     for agent, skill in ((own, shared), (guest, shared), (guest, private), (guest, "made_up")):
         agent.call(skill)
     roll_up()
