@@ -9,7 +9,7 @@ from agents_app import database
 from agents_app.call_log.ids import new_id
 from agents_app.call_log.tables import CALLS
 from agents_app.call_log.writing.statements import is_experiment
-from agents_app.pipeline import access, confirmation, errors, masking
+from agents_app.pipeline import access, as_user, confirmation, errors, masking, stored
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope
 from agents_app.snapshot import credentials
@@ -58,6 +58,8 @@ class Admission(Struct, frozen=True):
     arm: str = ""
     cleared_by: Masker | None = None
     """A masker that has searched the arguments and found nothing to mask, so that it need not search them again."""
+    uses_key: bool = True
+    """False if the call may be sent again with its Idempotency-Key, once it has its user's token."""
 
     def refused(self, error: CallError, cause: str = "") -> "Admission":
         """The same call, rejected. The agent gets `error`, and only the log shows `cause`."""
@@ -89,6 +91,10 @@ async def admit(
     outcome = await threads.within(budget, agent, None, confirmation.hold_or_go_ahead, snapshot, call)
     if request.channel is Channel.REPLAY and (outcome.question or not only_reads(snapshot, call.tool)):
         return admission.refused(errors.NOT_REPEATED)
+    if as_user.may_apply(snapshot, call.definition) and (refusal := await as_user.refusal(snapshot, call)):
+        # If the key has been used, that earlier call may have run, and its answer is the true one.
+        uses_key = bool(request.key and await stored.first_uses([request]))
+        return structs.replace(admission, outcome=refusal, uses_key=uses_key)
     return admission if outcome is RUNNING else structs.replace(admission, outcome=outcome)
 
 

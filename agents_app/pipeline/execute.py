@@ -12,7 +12,7 @@ from agents_app import background, database, memos
 from agents_app.agents import limits, server_output
 from agents_app.background import chores
 from agents_app.picks.notes import notes
-from agents_app.pipeline import access, errors, polling, reading
+from agents_app.pipeline import access, as_user, errors, polling, reading
 from agents_app.pipeline.finish import finish
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome
 from agents_app.pipeline.watching import Stop, Stopped, Watch
@@ -63,7 +63,8 @@ async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
         if stopped.stop is Stop.LEFT:
             return RUNNING
         if stopped.stop is Stop.CANCELLED and watch and watch.url:
-            background.calls.spawn(polling.cancel(_job(None, call, Delivery()), watch.url, executors.cancel))
+            cancel = partial(as_user.run, call.request, executors.cancel)
+            background.calls.spawn(polling.cancel(_job(None, call, Delivery()), watch.url, cancel))
         return outcome_of(call, _stopped(call, stopped.stop, delivery.sent), _ms_since(started))
     except TimeoutError:
         failure = Failure(errors.timed_out(definition, delivery.sent and definition.is_action), uncertain=delivery.sent)
@@ -119,7 +120,7 @@ async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery, wa
         if watch:
             await watch.begin()
             if watch.url:  # Another runner started this job.
-                return await _poll(_job(None, call, delivery), Pending(watch.url, 0), deadline, watch)
+                return await _poll(call, _job(None, call, delivery), Pending(watch.url, 0), deadline, watch)
         job = _job(snapshot, call, delivery)
         job.listener = watch
         if call.tool is find_skills.TOOL:
@@ -134,9 +135,9 @@ async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery, wa
             job.files = await reading.files_named_in(call.request, job.arguments)
             delivery.waited |= bool(job.files)
         try:
-            return await _run_in_turn(job, deadline)
+            return await _run_in_turn(call, job, deadline)
         except Pending as accepted:
-            return await _poll(job, accepted, deadline, watch)
+            return await _poll(call, job, accepted, deadline, watch)
     except Failure as failure:
         return failure
     except Exception:
@@ -144,21 +145,25 @@ async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery, wa
         return Failure(errors.CRASHED, uncertain=delivery.sent)
 
 
-async def _poll(job: Job, pending: Pending, deadline: float, watch: Watch | None) -> Output:
+async def _poll(call: CheckedCall, job: Job, pending: Pending, deadline: float, watch: Watch | None) -> Output:
     job.listener = watch
-    return await polling.follow(job, pending, partial(_run_in_turn, deadline=deadline), watch and watch.remember)
+    return await polling.follow(job, pending, partial(_run_in_turn, call, deadline=deadline), watch and watch.remember)
 
 
-async def _run_in_turn(job: Job, deadline: float) -> Output:
+async def _run_in_turn(call: CheckedCall, job: Job, deadline: float) -> Output:
     """Run the job when its connections' limits allow, and again after each `Retry-After` that ends in time."""
+    run: polling.Run = executors.run
+    for connection in job.connections.values():
+        if connection.auth != "shared":
+            run = partial(as_user.run, call.request, executors.run)
     limited = [each for each in job.connections.values() if each.max_concurrent or each.rate_limit]
     while True:
         try:
             if not limited:
-                return await executors.run(job)
+                return await run(job)
             async with limits.turn(*limited, deadline=deadline):
                 job.delivery.waited = True
-                return await executors.run(job)
+                return await run(job)
         except Busy as busy:
             may_resend = busy.did_not_run or not job.definition.is_action
             if not may_resend or time.monotonic() + busy.wait_s + _TO_ANSWER_S > deadline:

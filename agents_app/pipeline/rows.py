@@ -79,8 +79,8 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
         raw_arguments_form=raw_arguments_form,
         arguments=arguments,
         precheck=_json(_masked_fields(masker, admission.precheck, "verdict")) if admission.precheck else PASSED,
-        key=repeats.key_digest(request),
-        fingerprint=repeats.fingerprint(request) if request.key else None,
+        key=repeats.key_digest(request) if admission.uses_key else None,
+        fingerprint=repeats.fingerprint(request) if request.key and admission.uses_key else None,
         likeness=repeats.likeness(call, admission.outcome),
     )
 
@@ -122,7 +122,7 @@ def masked_state(
         fields = _masked_fields(masker, outcome.error.body(), "code")
         if outcome.duration_ms is not None:  # The skill ran, so the code may be its own.
             fields["code"] = masker.prose(fields["code"])
-        error = cut_error(CallError(**fields), outcome)
+        error = cut_error(CallError(**fields), outcome).for_operators()
         state.error_code, state.error, was_masked = error.code, _json(error.body()), error != answer.error
     if outcome.question:
         question = cut_question(masker.prose(outcome.question.logged_message))
@@ -164,6 +164,7 @@ def waiting_of(call: CheckedCall, progress: Progress | None = None) -> Waiting:
         temporary=None if call.tool and call.tool.number else call.definition.data(),
         hidden=sorted(call.masker.known.values),
         sign_in=caller.sign_in,
+        credentials=dict(caller.credentials),
         is_long=call.is_long,
         can_ask=bool(call.is_long and watcher and watcher.can_ask),
     )
