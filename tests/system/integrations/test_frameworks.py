@@ -16,12 +16,26 @@ GUIDES = ["OpenAI Agents SDK", "LangGraph", "Pydantic AI", "Vercel AI SDK"]
 
 
 def command_of(guide):
-    section = (ROOT / "docs/frameworks.md").read_text().partition(f"\n## {guide}\n")[2]
+    section = (ROOT / "docs/frameworks.md").read_text().partition(f"## {guide}\n")[2]
     language, code = re.search(r"```(\w+)\n(.*?)```", section, re.DOTALL).groups()
     if language == "python":
         return [outside.python_packages("python-frameworks") / "bin/python", "-c", code], None
     folder = outside.node_packages("vercel-ai")
     return [folder / "node_modules/.bin/node", "--input-type=module", "--eval", code], folder
+
+
+def run_guide(guide, server, agent, model, typed):
+    settings = {
+        "AGENT_SKILLS_URL": server.url,
+        "AGENT_SKILLS_KEY": agent.key,
+        "OPENAI_BASE_URL": model.url,
+        "OPENAI_API_KEY": "unused",
+        "OPENAI_AGENTS_DISABLE_TRACING": "1",
+        "NO_PROXY": "127.0.0.1",
+        "PYTHONPATH": str(ROOT / "sdk"),
+    }
+    command, folder = command_of(guide)
+    return subprocess.run(command, cwd=folder, env=os.environ | settings, input=typed, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("guide", GUIDES)
@@ -46,20 +60,8 @@ def test_the_user_decides_each_held_call(guide, server, api, agent, model, downs
     if guide != "LangGraph":  # It ends the run by itself at arguments that are not JSON.
         model.script(model.calls((refund, '{"amount": ')))
     model.script("Done.")
-    settings = {
-        "AGENT_SKILLS_URL": server.url,
-        "AGENT_SKILLS_KEY": agent.key,
-        "OPENAI_BASE_URL": model.url,
-        "OPENAI_API_KEY": "unused",
-        "OPENAI_AGENTS_DISABLE_TRACING": "1",
-        "NO_PROXY": "127.0.0.1",
-        "PYTHONPATH": str(ROOT / "sdk"),
-    }
-    command, folder = command_of(guide)
 
-    run = subprocess.run(
-        command, cwd=folder, env=os.environ | settings, input="y\nn\nn\ny\nn\n", capture_output=True, text=True
-    )
+    run = run_guide(guide, server, agent, model, "y\nn\nn\ny\nn\n")
 
     assert run.returncode == 0, run.stderr
     asked = ["Refund ¥10?", "Refund ¥20?", "Refund ¥20?", "Refund ¥50?", "Add a note?"]
@@ -74,17 +76,28 @@ def test_the_user_decides_each_held_call(guide, server, api, agent, model, downs
     assert [call["skill"] for call in waiting] == [for_operator]
 
 
-def test_langchains_mcp_adapter_cannot_replay_a_yes_to_a_later_question(
-    server, agent, model, downstream, make_skill, make_refund
-):
-    steps = [{"skill": make_refund()}, {"skill": make_skill(executor=downstream.executor("/notes", "POST"))}]
-    both = make_skill(executor={"type": "workflow", "steps": steps}, confirmation_policy="never")
-    model.script(model.calls((both, {})))
-    script = outside.LISTS / "python-frameworks/mcp_adapter.py"
-    command = [outside.python_packages("python-frameworks") / "bin/python", script, f"{server.url}/mcp", agent.key]
-    settings = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "unused", "NO_PROXY": "127.0.0.1"}
+@pytest.mark.parametrize("guide", GUIDES)
+def test_the_user_decides_over_mcp_too(guide, server, agent, model, downstream, make_skill, make_refund):
+    refund, for_operator = make_refund(), make_refund(confirm_by="operator")
+    note = make_skill(executor=downstream.executor("/notes", "POST"), confirmation_message="Add a note?")
+    both = make_skill(
+        parameters={"amount": {"type": "integer"}},
+        executor={"type": "workflow", "steps": [{"skill": refund}, {"skill": note}]},
+        confirmation_policy="never",
+    )
+    calls = [(refund, 10), (refund, 20), (refund, 30), (for_operator, 40), (both, 50)]
+    model.script(*(model.calls((skill, {"amount": amount})) for skill, amount in calls), "Done.")
 
-    run = subprocess.run([*command, "accept", "decline"], env=os.environ | settings, capture_output=True, text=True)
+    run = run_guide(f"{guide} over MCP", server, agent, model, "y\nn\nn\ny\nn\n")
 
-    assert [sent.path for sent in downstream.requests] == ["/refunds"], run.stderr
-    assert "needs an answer for every elicitation request" in run.stderr
+    *asked, last = run.stdout.split(" [y/n] ")
+    assert asked == ["Refund ¥10?", "Refund ¥20?", "Refund ¥30?", "Refund ¥50?", "Add a note?"], run.stderr
+    assert [sent.json["amount"] for sent in downstream.sent_to("/refunds")] == [10, 50]
+    assert downstream.sent_to("/notes") == []
+    told = [str(message["content"]) for message in model.chats[-1]["messages"] if message["role"] == "tool"]
+    expected = ["refunded", "declined", "declined", "awaiting_confirmation"]
+    assert [word for word, text in zip(expected, told[:4], strict=True) if word not in text] == [], told
+    if guide == "LangGraph":  # It replays the first yes, which must not answer the workflow's second question.
+        assert "needs an answer for every elicitation request" in run.stderr
+    else:
+        assert (last, "declined" in told[4]) == ("Done.\n", True), run.stderr
