@@ -9,6 +9,7 @@ from agents_app.models import Attachment, Call
 from skills_app import encryption
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Verb, may, require
+from skills_app.core.calls.files import DOWNLOADS
 from skills_app.core.errors import Forbidden, NotFound
 from skills_app.core.text import Text
 
@@ -30,4 +31,4 @@ def read(actor: Actor, call_id: UUID | str, number: int) -> tuple[Attachment, by
 
 
 def _files(call: Call) -> QuerySet[Attachment]:
-    return Attachment.objects.filter(call=call.id, number__gt=0).exclude(kind="link").order_by("number")
+    return Attachment.objects.filter(call=call.id, number__gt=0, kind__in=DOWNLOADS).order_by("number")

@@ -9,13 +9,14 @@ from skills_app.core.calls import paging
 from skills_app.core.calls.clipping import Clipped, clip, within
 from skills_app.core.calls.cursors import cursor_labels
 from skills_app.core.calls.cuts import row_of
-from skills_app.core.calls.files import MAX_FILES
+from skills_app.core.calls.files import MAX_FILES, TEXTS
 from skills_app.core.calls.vocabulary import CallError, Channel, Status
 from skills_app.core.connections.headers import leads_onward
 from skills_app.core.definition.fields import Definition
 
 MAX_ERROR_CHARS = 2000
 MAX_QUESTION_CHARS = 4000
+ALSO_SAID = "The tool also said: "
 _NOT_CHOSEN = "The tool also sent text, which is left out because this skill shows only chosen fields."
 
 
@@ -55,7 +56,7 @@ def _tell_the_rest(answer: Answer, outcome: Outcome, shape: Definition, clipped:
         remark = ""
     elif remark:
         said = within(remark, None, shape.max_chars)
-        answer.notes.append(f"The tool also said: {said}")
+        answer.notes.append(ALSO_SAID + said)
         if said is not remark:
             answer.truncated = True
             answer.notes.append(paging.note_on_remark(len(said) - 1, len(remark), call_id))
@@ -72,8 +73,10 @@ def _tell_the_rest(answer: Answer, outcome: Outcome, shape: Definition, clipped:
 
 def _add_files(answer: Answer, outcome: Outcome) -> None:
     files, shape = outcome.files, outcome.shaped_by
-    if shape and shape.output_fields:  # A text resource is in the result, where the model sees only these fields.
-        files = [file for file in files if file.kind != "text"]
+    if shape and shape.output_fields:  # These may repeat the very fields that the model must not see.
+        files = [file for file in files if file.kind not in (*TEXTS, "meta")]
+    if answer.truncated or len(files) > MAX_FILES or (shape and shape.output_labels):
+        files = [file for file in files if file.kind != "block"]  # The blocks no longer add up to the result.
     answer.files = dict(enumerate(files[:MAX_FILES], 1))
     if len(files) > MAX_FILES:
         answer.notes = [*answer.notes, f"Only the first {MAX_FILES} of {len(files)} files are kept."]

@@ -18,7 +18,7 @@ from agents_app.snapshot.refresh import snapshots
 from skills_app import encryption
 from skills_app.accounts.actor import SYSTEM
 from skills_app.changes.transaction import change
-from skills_app.core.calls.files import File, playable_type
+from skills_app.core.calls.files import TEXTS, File, playable_type
 from skills_app.core.calls.paging import Whole
 from skills_app.core.errors import Unavailable
 from skills_app.core.masking.masker import Masker
@@ -44,7 +44,19 @@ _BY_ID = f"""
         AND %(operator)s IN ('', operator) AND ("user" <> '' OR conversation IN ('', %(conversation)s))
     LIMIT 1
 """
-_MAKE_PRIVATE = f"UPDATE {ATTACHMENTS} SET private = true WHERE call = ANY(%s) AND kind = 'text' AND NOT private"
+_MAKE_PRIVATE = f"""
+    UPDATE {ATTACHMENTS} SET private = true WHERE call = ANY(%s) AND kind IN ('text', 'block') AND NOT private
+"""
+_OF_STEPS = f"""
+    SELECT facts, content FROM {ATTACHMENTS} JOIN {CALLS} AS step ON step.id = call
+    WHERE parent = %s AND {ATTACHMENTS}.kind IN ('image', 'audio', 'binary', 'link') ORDER BY step.id, number
+"""
+# A workflow's masker does not know its steps' sensitive fields, so their own copies of a file decide.
+_PRIVATE_AS_IN_STEPS = f"""
+    UPDATE {ATTACHMENTS} SET private = true WHERE call = %(id)s AND number > 0 AND digest IN (
+        SELECT digest FROM {ATTACHMENTS} JOIN {CALLS} AS step ON step.id = call WHERE parent = %(id)s AND private
+    )
+"""
 # Another write may hold the store's lock, and an answer must not wait long for that.
 _TO_LIST_S = 1
 
@@ -58,7 +70,7 @@ def rows_for(answer: Answer, masker: Masker, was_masked: bool) -> Iterator[Row]:
         yield [Attachment.WHOLE_RESULT, "text", "application/json", "", len(text), "", "", private, "", content]
     for number, file in answer.files.items():
         name, facts = masker.prose(file.name), encryption.seal(structs.replace(file, content=b""))
-        if file.kind == "text":
+        if file.kind in TEXTS:
             private = masker.text(written := file.content.decode()) != written
         else:  # Nothing can be masked inside it, so the skill's having sensitive fields at all decides.
             private = bool(masker.paths) or was_masked
@@ -71,6 +83,8 @@ async def keep(call: CheckedCall, rows: Iterable[Row]) -> None:
     """Raises `Unavailable`."""
     for row in rows:
         await database.pool.query(_INSERT, [*row, call.id])
+    if call.definition.steps:
+        await database.pool.query(_PRIVATE_AS_IN_STEPS, {"id": call.id})
 
 
 async def list_read_result(request: CallRequest) -> None:
@@ -95,6 +109,11 @@ async def _add_reader(agent: str) -> None:
 async def files_of(call_id: str, *, contents: bool) -> dict[int, File]:
     rows = await database.pool.query(_FILES.format(content="content" if contents else "NULL"), [call_id])
     return {row["number"]: await asyncio.to_thread(_file, row) for row in rows}
+
+
+async def files_of_steps(workflow_id: str) -> list[File]:
+    """Without text resources, which are part of their step's result."""
+    return [await asyncio.to_thread(_file, row) for row in await database.pool.query(_OF_STEPS, [workflow_id])]
 
 
 async def file_of(call_id: str, number: int) -> File | None:

@@ -6,7 +6,7 @@ from typing import Any
 from agents_app.pipeline import attachments, stored
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.stored import StoredCall
-from skills_app.core.calls.files import FILE_ID, MAX_FILES, File
+from skills_app.core.calls.files import DOWNLOADS, FILE_ID, MAX_FILES, File
 from skills_app.core.calls.paging import Page, Whole, page_of
 from skills_app.core.calls.vocabulary import Caller, CallError, Status
 from skills_app.core.errors import NotFound
@@ -17,7 +17,7 @@ from skills_app.executors.base import Failure, Output
 async def read_file(call_id: str, number: int, caller: Caller) -> File:
     call = await stored.fetch_own(call_id, caller)
     file = await attachments.file_of(call.row["id"], number) if number <= MAX_FILES else None
-    if file is None or file.kind == "link":
+    if file is None or file.kind not in DOWNLOADS:
         raise NotFound(Text("There is no such file. It may be past retention, or erased."))
     return file
 

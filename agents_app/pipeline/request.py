@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NotRequired, Typed
 
 from msgspec import Meta, Struct
 
-from skills_app.core.calls.files import File
+from skills_app.core.calls.files import DOWNLOADS, File
 from skills_app.core.calls.paging import Whole
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Report, Status
 from skills_app.core.errors import Error
@@ -152,7 +152,7 @@ class Answer(Struct):
         return [
             {"type": file.type, "name": file.name, "bytes": file.size, "id": file.id, "url": f"{address}/{number}"}
             for number, file in self.files.items()
-            if file.kind != "link" and number not in but
+            if file.kind in DOWNLOADS and number not in but
         ]
 
     def images(self) -> list[Image]:

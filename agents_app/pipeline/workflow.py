@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from agents_app.pipeline import errors
+from agents_app.pipeline import attachments, errors
 from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import CheckedCall, Outcome, Place, Progress, Scope, Stage
@@ -23,6 +23,8 @@ from skills_app.core.errors import Unavailable
 from skills_app.core.values import paths
 
 logger = logging.getLogger(__name__)
+
+_FILES_NOT_READ = "Any files of the earlier steps are left out, because they could not be read just now."
 
 RunStep = Callable[[CallRequest, Place], Awaitable[Stage]]
 
@@ -53,11 +55,13 @@ class Workflow:
         self._scope, self._masker = call.scope or Scope(), call.masker
         self._variables, self._index = dict(call.arguments or {}), 0
         self._held_step: str | None = None
+        self._may_have_files = False
         self._started, self._earlier_ms = self._clock(), 0.0
 
     async def run(self, paused: Paused | None) -> Stage:
         """Run to the end, or to a step that is held or does not succeed."""
         self._earlier_ms = paused.duration_ms if paused else 0
+        self._may_have_files = bool(paused)
         try:
             outcome = await self._steps(paused)
         except _Stop as stop:
@@ -67,7 +71,19 @@ class Workflow:
         except Exception:
             logger.exception("A workflow crashed", extra={"call_id": self._call.id})
             outcome = self._stopped(Outcome(Status.FAILED, errors.CRASHED, fault=True))
+        if self._may_have_files and not outcome.question and outcome.status is not Status.RUNNING:
+            outcome = await self._with_all_files(outcome)
         return self._as_it_stands(), structs.replace(outcome, duration_ms=self._duration_ms())
+
+    async def _with_all_files(self, outcome: Outcome) -> Outcome:
+        """Earlier steps' files come from their own calls, since those may have run before a pause."""
+        try:
+            stored = await attachments.files_of_steps(self._call.id)
+        except Unavailable:
+            return structs.replace(outcome, notes=[*outcome.notes, _FILES_NOT_READ])
+        last = {(file.id, file.name, file.uri) for file in outcome.files}
+        earlier = [file for file in stored if (file.id, file.name, file.uri) not in last]
+        return structs.replace(outcome, files=earlier + outcome.files, is_large=True) if earlier else outcome
 
     async def _steps(self, paused: Paused | None) -> Outcome:
         definition, last = self._call.definition, None
@@ -130,6 +146,7 @@ class Workflow:
         if outcome.status is not Status.OK:
             self._held_step = call.id
             raise _Stop(outcome)
+        self._may_have_files |= bool(outcome.files)
         acted = [step.skill] if call.definition.is_action and not call.definition.steps else []
         self._scope = structs.replace(scope, succeeded=[*scope.succeeded, step.skill], acted=scope.acted + acted)
         knowing = self._masker.knowing

@@ -1,4 +1,4 @@
-"""An answer as MCP content blocks: its text, then each file in the block that the client's revision has for it."""
+"""An answer as MCP content blocks: its text, and each file in the block that the client's revision has for it."""
 
 import base64
 from typing import Any
@@ -7,34 +7,41 @@ from urllib.parse import quote
 from msgspec import structs
 
 from agents_app.pipeline import Answer
-from skills_app.core.calls.files import File
+from agents_app.pipeline.answers import ALSO_SAID
+from skills_app.core.calls.files import TEXTS, File
 from skills_app.core.values import jsontext
 
 # Revisions are dates, so they compare as text.
 _AUDIO_SINCE, _LINKS_SINCE = "2025-03-26", "2025-06-18"
 
 
-def with_files(answer: Answer, revision: str) -> list[dict[str, Any]]:
+def with_files(answer: Answer, revision: str) -> dict[str, Any]:
+    """The result's `content`, and its `_meta` if the upstream sent one."""
     # A link is in the text as well, and so is as much of a text resource as the skill's limits allow.
-    left_out = ["link"] * (revision < _LINKS_SINCE) + ["text"] * answer.truncated
+    left_out = ["meta"] + ["link"] * (revision < _LINKS_SINCE) + ["text"] * answer.truncated
     files = [file for _, file in answer.files.items() if file.kind not in left_out]
-    text = _text_beside(answer, [file.content.decode() for file in files if file.kind == "text"])
-    return [*([{"type": "text", "text": text}] if text else []), *(_block(file, revision) for file in files)]
+    text = _text_beside(answer, [file.content.decode() for file in files if file.kind in TEXTS])
+    content = [*([{"type": "text", "text": text}] if text else []), *(_block(file, revision) for file in files)]
+    return {"content": content} | next((file.details for file in answer.files.values() if file.kind == "meta"), {})
 
 
-def _text_beside(answer: Answer, resources: list[str]) -> str:
-    """Without the resources' text, which the model would otherwise read twice."""
+def _text_beside(answer: Answer, in_blocks: list[str]) -> str:
+    """Without the text that has blocks of its own, which the model would otherwise read twice."""
     result = answer.result
-    for text in resources:
+    has_blocks = any(file.kind == "block" for file in answer.files.values())
+    notes = [note for note in answer.notes if not (has_blocks and note.startswith(ALSO_SAID))]
+    for text in reversed(in_blocks):
         if isinstance(result, str):
             before, found, after = result.rpartition(text) if text else ("", "", result)
             result = (before.removesuffix("\n") + after if before else after.removeprefix("\n")) if found else result
         elif result == jsontext.json_or_text(text):
             result = ""
-    return structs.replace(answer, result=result, files={}).content()
+    return structs.replace(answer, result=result, notes=notes, files={}).content()
 
 
 def _block(file: File, revision: str) -> dict[str, Any]:
+    if file.kind == "block":
+        return file.details | {"type": "text", "text": file.content.decode()}
     if file.kind == "link":
         return file.details | {"type": "resource_link", "uri": file.uri}
     resource = {"uri": file.uri or f"agent-skills://files/{quote(file.name, safe='')}", "mimeType": file.type}

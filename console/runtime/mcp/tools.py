@@ -111,8 +111,8 @@ def result(answer: Answer, caller: Caller, asked: str, revision: str = LATEST_PR
         # Clients discard a result that does not fit the schema, but they do show an error to the model.
         answer, failed = structs.replace(answer, notes=[*answer.notes, _DIFFERS]), True
     text = "" if answer.files else answer.content()
-    content = blocks.with_files(answer, revision) if answer.files else [{"type": "text", "text": text}]
-    shown: dict[str, Any] = {"content": content, "isError": failed}
+    shown = blocks.with_files(answer, revision) if answer.files else {"content": [{"type": "text", "text": text}]}
+    shown["isError"] = failed
     # Older revisions take only an object here.
     shown |= {"structuredContent": value} if isinstance(value, dict) and not failed else {}
     return without_surrogates(shown) if answer.files or isinstance(value, str) or "\\ud" in text else shown

@@ -37,12 +37,16 @@ _SIGNATURES = {
 _EXTENSIONS = {"image/webp": ".webp", "audio/wav": ".wav", "audio/ogg": ".ogg", "audio/flac": ".flac"}
 _NOT_IN_A_NAME = re.compile(r"[\x00-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 
-Kind = Literal["image", "audio", "binary", "text", "link"]
+Kind = Literal["image", "audio", "binary", "text", "link", "block", "meta"]
+TEXTS: tuple[Kind, ...] = ("text", "block")
+"""The kinds whose content is in the result too."""
+DOWNLOADS: tuple[Kind, ...] = ("image", "audio", "binary", "text")
+"""The kinds that are listed in `files`. The others are kept only to rebuild an MCP tool's result for MCP clients."""
 
 
 class File(Struct, frozen=True, omit_defaults=True):
     kind: Kind
-    """Decides the MCP block that carries it. The content of `text` is in the result too, and a `link` has none."""
+    """Decides the MCP block that carries it. `text` is a resource, `block` a text block, `meta` a result's `_meta`."""
     type: str
     name: str
     size: int
@@ -85,7 +89,7 @@ def new_file(content: bytes, stated_type: str = "", name: str = "", kind: Kind |
 
 def with_text(file: File, mask: Callable[[Any], Any]) -> File:
     """The file with `mask` applied to all that is text in it."""
-    content = mask(file.content.decode()).encode() if file.kind == "text" else file.content
+    content = mask(file.content.decode()).encode() if file.kind in TEXTS else file.content
     told = {"name": mask(file.name), "uri": mask(file.uri), "details": mask(file.details)}
     return structs.replace(file, content=content, size=len(content), **told)
 

@@ -80,6 +80,7 @@ class HttpExecutor(Strict):
     place: dict[str, Placement] = {}
     encoding: Literal["json", "form", "multipart", "text"] = "json"
     content_type: MediaType | None = None
+    accept: MediaType | None = None
     optional_body: bool = False
     success: str | None = None
     result_path: str | None = None

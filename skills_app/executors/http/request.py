@@ -79,6 +79,8 @@ def build_request(
     places = _sort_into_places(definition, executor, arguments)
     try:
         request = Request(executor.method, _target(executor.path, places["path"], places["query"]))
+        if executor.accept:
+            request.headers["Accept"] = executor.accept
         for name, (value, placement) in places["header"].items():
             if value is not None:
                 request.headers[name] = _header(name, value, placement)

@@ -22,9 +22,10 @@ def with_exact_arguments(request: httpx2.Request, message: Any, arguments: dict[
 
 
 class Recording(httpx2.AsyncByteStream):
-    """Adds the answer to a tool call to `chunks`, as the SDK reads it."""
+    """Adds an answer to `chunks`, as the SDK reads it."""
 
-    def __init__(self, stream: httpx2.AsyncByteStream, chunks: list[bytes]) -> None:
+    def __init__(self, stream: object, chunks: list[bytes]) -> None:
+        assert isinstance(stream, httpx2.AsyncByteStream)
         self._stream, self._chunks = stream, chunks
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -36,15 +37,15 @@ class Recording(httpx2.AsyncByteStream):
         await self._stream.aclose()
 
 
-def exact_content(chunks: list[bytes], rounded: Any) -> Any:
-    """The result's structured content as the server wrote it."""
+def exact_field(chunks: list[bytes], name: str, rounded: Any) -> Any:
+    """A field of the result as the server wrote it."""
     content = b"".join(chunks)
     if rounded is None or not _LONG_NUMBER.search(content):
         return rounded
     for text in [content] if content.lstrip().startswith(b"{") else _events(content):
         match jsontext.json_or_text(text.decode(errors="replace")):
-            case {"result": {"structuredContent": exact}}:
-                return exact
+            case {"result": dict(result)} if name in result:
+                return result[name]
     return rounded
 
 

@@ -20,8 +20,8 @@ from skills_app.core.text import Text
 from skills_app.executors import failures
 from skills_app.executors.base import NO_HOOKS, Delivery, Failure, Hooks, Job, Listener, Output
 from skills_app.executors.mcp.answers import failure_of, input_required, note_on_unanswered, refuses_parameters
-from skills_app.executors.mcp.digits import exact_content
-from skills_app.executors.mcp.listing import Listing
+from skills_app.executors.mcp.digits import exact_field
+from skills_app.executors.mcp.listing import Listing, current_listing
 from skills_app.executors.mcp.questions import MAX_ROUNDS, InputRequired, OlderQuestions
 from skills_app.executors.mcp.results import is_large, output_of
 from skills_app.executors.mcp.sessions import Sessions
@@ -54,7 +54,6 @@ class Upstream:
         options = {"middleware": [self._take_tools, self._stop_at_questions], "validate_tool_results": False}
         self._older_questions = OlderQuestions(self._connection)
         self._sessions = Sessions(credentials, options | {"elicitation_callback": self._older_questions.answer}, hooks)
-        self._listing: Listing | None = None
 
     async def run(self, job: Job, executor: McpExecutor) -> Output:
         call = ToolCall(job.delivery, job.definition.is_action, job.arguments, job.listener)
@@ -87,7 +86,7 @@ class Upstream:
         finally:
             call.abandoned = True
             current_call.reset(outside)
-        result.structured_content = exact_content(call.answer, result.structured_content)
+        result.structured_content = exact_field(call.answer, "structuredContent", result.structured_content)
         if is_large(result):
             return await asyncio.to_thread(output_of, result, self._connection)
         return output_of(result, self._connection)
@@ -143,7 +142,7 @@ class Upstream:
             raise failure_of(error, self._connection) from None
 
     async def _list(self) -> list[dict[str, Any]]:
-        listing = self._listing = Listing()
+        current_listing.set(listing := Listing())
         await self._hooks.wait_turn()
         async with self._sessions.use(None, Delivery()) as session:
             assert isinstance(session.client, Client)  # Listing never joins another worker's session.
@@ -166,10 +165,10 @@ class Upstream:
     async def _take_tools(self, message: Any, call_next: Any) -> Any:
         """Take the tools out of a list before the SDK validates it, since one malformed tool would fail them all."""
         result = await call_next(message)
-        tools = result.get("tools") or []
-        if self._listing is None or message.method != "tools/list" or not isinstance(tools, list):
+        listing, tools = current_listing.get(), result.get("tools") or []
+        if listing is None or message.method != "tools/list" or not isinstance(tools, list):
             return result
-        self._listing.add(tools, result.get("nextCursor"))
+        listing.add(exact_field(listing.answer, "tools", tools) or [], result.get("nextCursor"))
         return {**result, "tools": [], "nextCursor": None}
 
     async def _stop_at_questions(self, message: Any, call_next: Any) -> Any:

@@ -1,5 +1,6 @@
 """Collects a server's tools from its pages, also where it never says that a page is the last."""
 
+from contextvars import ContextVar
 from typing import Any
 
 from skills_app.core.values import jsontext
@@ -13,6 +14,8 @@ class Listing:
         """Each tool under its own JSON, so that one that comes on several pages counts once."""
         self.cursor: str | None = None
         """What asks for the next page. None before the first page and after the last."""
+        self.answer: list[bytes] = []
+        """The latest page as the server wrote it, in pieces."""
         self._cursors: set[str | None] = set()
         self._fruitless_pages = 0
 
@@ -25,3 +28,6 @@ class Listing:
         goes_round = self._fruitless_pages and cursor in self._cursors
         self.cursor = None if goes_round or self._fruitless_pages >= MAX_FRUITLESS_PAGES else cursor
         self._cursors.add(cursor)
+
+
+current_listing: ContextVar[Listing | None] = ContextVar("current_listing", default=None)

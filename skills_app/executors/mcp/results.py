@@ -1,6 +1,7 @@
 """Turns a tool's content blocks into a result: its value, its files, and any text beside structured content."""
 
 import base64
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,6 +13,10 @@ from skills_app.core.values import jsontext
 from skills_app.executors import failures
 from skills_app.executors.base import LARGE_BYTES, Output
 
+# These keys describe the hop to the gateway, and some servers send them with every result.
+_ABOUT_THE_HOP = re.compile(r"\w+\.(modelcontextprotocol|mcp)[./]|_?fastmcp$")
+_TOLD = {"annotations", "meta", "title", "description", "size", "icons"}
+
 
 def is_large(result: CallToolResult) -> bool:
     """Whether reading it may take long enough to need a thread."""
@@ -20,10 +25,14 @@ def is_large(result: CallToolResult) -> bool:
 
 def output_of(result: CallToolResult, connection: UnsealedConnection) -> Output:
     texts = [text for block in result.content if (text := _text_in(block)) is not None]
+    keep_blocks = not result.is_error and _merging_loses_something(result.content)
     try:
-        files = [file for block in result.content if (file := _file_in(block))]
+        files = [_file_in(block) for block in result.content if keep_blocks or block.type != "text"]
     except ValueError:
         raise failures.unreadable(connection, "a file in it is not base64", "\n".join(texts)) from None
+    described = [file.described() for file in files]
+    if meta := {key: value for key, value in (result.meta or {}).items() if not _ABOUT_THE_HOP.match(key)}:
+        files.append(new_file(b"", kind="meta", details={"_meta": meta}))
     text, structured = "\n".join(texts), result.structured_content
     if result.is_error:
         said = [text] if structured is None else [*_beside(texts, structured), jsontext.dumps(structured)]
@@ -35,10 +44,15 @@ def output_of(result: CallToolResult, connection: UnsealedConnection) -> Output:
         raw = f"{jsontext.dumps(structured)}\n\n{remark}" if remark else None
         size = len(raw or text or jsontext.encode(structured))
         return Output(structured, raw, files=files, remark=remark, size=size)
-    if files and not texts:
-        described = [file.described() for file in files]
-        return Output(described[0] if len(files) == 1 else {"files": described}, files=files)
+    if described and not texts:
+        return Output(described[0] if len(described) == 1 else {"files": described}, files=files)
     return Output(jsontext.json_or_text(text), text, files=files, size=len(text))
+
+
+def _merging_loses_something(blocks: list[ContentBlock]) -> bool:
+    """Whether a text block has more than text, or follows another kind of block, as a picture's caption does."""
+    texts = [block for block in blocks if block.type == "text"]
+    return any(block.annotations or block.meta for block in texts) or blocks[: len(texts)] != texts
 
 
 def _beside(texts: list[str], structured: Any) -> list[str]:
@@ -68,14 +82,13 @@ def _text_in(block: ContentBlock) -> str | None:
     return getattr(block.resource if block.type == "resource" else block, "text", None)
 
 
-def _file_in(block: ContentBlock) -> File | None:
-    if block.type == "text":
-        return None
-    told = {"annotations", "title", "description", "size", "icons"}
+def _file_in(block: ContentBlock) -> File:
     if block.type == "resource_link":
-        details = block.model_dump(mode="json", by_alias=True, exclude_none=True, include={*told, "name", "mime_type"})
+        details = block.model_dump(mode="json", by_alias=True, exclude_none=True, include={*_TOLD, "name", "mime_type"})
         return new_file(b"", block.mime_type or "", block.name, "link", uri=block.uri, details=details)
-    details = block.model_dump(mode="json", by_alias=True, exclude_none=True, include=told)
+    details = block.model_dump(mode="json", by_alias=True, exclude_none=True, include=_TOLD)
+    if block.type == "text":
+        return new_file(block.text.encode(errors="replace"), "text/plain", "", "block", details=details)
     if block.type != "resource":
         return new_file(_decoded(block.data), block.mime_type, "", block.type, details=details)
     resource = block.resource

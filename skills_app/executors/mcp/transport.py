@@ -21,6 +21,7 @@ from skills_app.executors import failures
 from skills_app.executors.base import Delivery, Failure, Listener
 from skills_app.executors.http.sockets import PROMPT_CONNECT_S
 from skills_app.executors.mcp.digits import Recording, with_exact_arguments
+from skills_app.executors.mcp.listing import current_listing
 
 HTTP_FAULT = "agent-skills/http"
 NOT_SENT = "agent-skills/not-sent"
@@ -98,7 +99,12 @@ class McpTransport(httpx2.AsyncBaseTransport):
         """The SDK answers a refused handshake with another kind of handshake. That one is not sent to a busy server."""
         if request.method == "POST" and time.monotonic() < self._put_off_until:
             return httpx2.Response(429)
+        page: list[bytes] = []
+        if listing := current_listing.get():
+            listing.answer = page  # Over HTTP+SSE the true answer replaces this.
         response = await self._pooled.handle_async_request(request)
+        if listing:
+            response.stream = Recording(response.stream, page)
         self.put_off = None
         if response.status_code in (429, 503) and (wait_s := retry_after(response.headers)):
             if request.method == "POST" and jsontext.loads(request.content).get("method") == _HANDSHAKE_END:
@@ -128,7 +134,6 @@ class McpTransport(httpx2.AsyncBaseTransport):
         call.status = response.status_code
         if call.status in (429, 503) and (wait_s := retry_after(response.headers)):
             call.failure = failures.bad_status(self._credentials.connection, call.status, wait_s=wait_s)
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = Recording(response.stream, answer)
         return response
 

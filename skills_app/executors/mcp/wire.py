@@ -19,6 +19,7 @@ from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adap
 
 from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure
+from skills_app.executors.mcp.listing import Listing, current_listing
 from skills_app.executors.mcp.transport import ToolCall, current_call
 
 
@@ -29,6 +30,7 @@ class Wire(ObjectSendStream[SessionMessage]):
         # Several workers may talk to one process, and each one's SDK numbers its requests from 1.
         self._prefix = f"{secrets.token_hex(6)}-"
         self._calls: dict[str, ToolCall] = {}
+        self._listings: dict[str, Listing] = {}
         self._inbox, self._messages = anyio.create_memory_object_stream[SessionMessage | Exception](math.inf)
 
     @contextlib.asynccontextmanager
@@ -53,6 +55,8 @@ class Wire(ObjectSendStream[SessionMessage]):
         if call:
             params["arguments"] = call.arguments  # The SDK's copy has its long decimals rounded.
             self._calls[message["id"]] = call
+        elif method == "tools/list" and (listing := current_listing.get()):
+            self._listings[message["id"]] = listing
         elif method == "notifications/cancelled":
             self._calls.pop(params["requestId"], None)
         try:
@@ -74,8 +78,9 @@ class Wire(ObjectSendStream[SessionMessage]):
             return
         params = message.get("params")
         if "method" not in message:
-            if call := self._calls.pop(str(message.get("id")), None):
-                call.answer = [content]
+            request_id = str(message.get("id"))
+            if asker := self._calls.pop(request_id, None) or self._listings.pop(request_id, None):
+                asker.answer = [content]
             message["id"] = self._own(message.get("id"))
         elif isinstance(params, dict) and "progressToken" in params:
             params["progressToken"] = self._own(params["progressToken"])

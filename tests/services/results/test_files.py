@@ -54,6 +54,40 @@ def test_an_mcp_client_gets_each_block_that_its_revision_has(returning, mcp):
     assert (sound["type"], sound["resource"]["blob"]) == ("resource", AUDIO["data"])
 
 
+def test_an_mcp_client_gets_captions_in_place_with_annotations_and_meta(returning, mcp, agent):
+    for_user = {"type": "text", "text": "Before", "annotations": {"audience": ["user"]}, "_meta": {"a/b": 1}}
+    blocks = [for_user, IMAGE | {"_meta": {"a/b": 2}}, {"type": "text", "text": "Before and after"}, NOTES, TEXT]
+    name = returning(*blocks, result={"_meta": {"shop/page": 3}})
+    for revision in ("2026-07-28", "2025-11-25"):
+        result = mcp("tools/call", {"name": name}, revision)
+        assert (result["content"], result["_meta"]["shop/page"]) == (blocks, 3)
+    answer = agent.call(name)
+    assert answer["result"] == "Before\nBefore and after\n# May\nSales by month"
+    assert [file["name"] for file in answer["files"]] == ["image.png", "notes.md"]
+
+    structured = {"structuredContent": {"n": 1, "cost": 2}, "_meta": {"shop/cost": 2}}
+    beside = mcp("tools/call", {"name": returning(IMAGE, TEXT, result=structured)})["content"]
+    assert (json.loads(beside[0]["text"]), beside[1:]) == ({"n": 1, "cost": 2}, [IMAGE, TEXT])
+    chosen = str(mcp("tools/call", {"name": returning(IMAGE, TEXT, result=structured, output_fields=["n"])}))
+    assert "cost" not in chosen and "Sales" not in chosen
+    long = {"type": "text", "text": "ab" * 500}
+    assert long["text"] not in str(mcp("tools/call", {"name": returning(IMAGE, long, max_chars=50)}))
+
+
+def test_plain_mcp_text_stores_nothing(returning, agent):
+    answer = agent.call(returning(TEXT, TEXT, result={"_meta": {"fastmcp": {"wrap_result": True}}}))
+    assert answer["status"] == "ok" and not Attachment.objects.filter(call=answer["call_id"])
+
+
+def test_a_workflow_has_every_steps_files_even_after_a_pause(serving, make_skill, agent, api):
+    steps = [serving(PNG, sensitive=["card"]), serving(WAV, confirmation_policy="always"), serving({"sent": True})]
+    held = agent.call(make_skill(executor={"type": "workflow", "steps": [{"skill": each} for each in steps]}))
+    answer = expect(agent.post(f"/calls/{held['call_id']}/confirm", json={"approve": True}))
+    assert answer["result"] == {"sent": True}
+    assert [agent.get(file["url"]).content for file in answer["files"]] == [PNG, WAV]
+    assert api.get(f"/calls/{answer['call_id']}/files/1").status_code == 403
+
+
 def test_an_error_keeps_its_screenshot(returning, mcp):
     result = mcp("tools/call", {"name": returning(TEXT, IMAGE, result={"isError": True})})
     assert result["isError"] and result["content"][1] == IMAGE

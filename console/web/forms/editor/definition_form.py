@@ -73,6 +73,7 @@ class DefinitionForm(forms.Form):
         choices=[("", "JSON"), ("form", _("Form")), ("multipart", "multipart/form-data"), ("text", _("Plain text"))],
     )
     executor_content_type = line("Content-Type", _("Empty follows the body."), mono=True)
+    executor_accept = line("Accept", _("Empty prefers JSON."), mono=True)
     executor_optional_body = forms.BooleanField(label=_("Send no body when it would be empty"))
     executor_place = _area(
         JsonField,
