@@ -1,8 +1,14 @@
-"""Skills that one conversation brings with it."""
+"""Skills that one conversation brings with it.
+
+Agents add them at any rate, so that is no `change`: it would hold up a switch-off, and make every call start again.
+They have a lock and a rising `stamp` of their own, which workers follow as they do the store's revision.
+"""
 
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db import connection
+from django.db.models import BigIntegerField, Count, Func, Q, Sum
 from django.utils import timezone
 from pydantic import Field
 
@@ -10,54 +16,75 @@ from agents_app.models import TemporarySkill
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.changes.transaction import Scope, change
-from skills_app.core.definition.fields import Definition
+from skills_app.changes.holding import watched_transaction
+from skills_app.changes.transaction import CHANNEL
+from skills_app.core.definition.fields import Definition, parse_definition
 from skills_app.core.errors import Conflict, Invalid, TooLarge
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.names import RESERVED_NAMES
 from skills_app.core.values.typed_input import Strict
 from skills_app.models import Skill
-from skills_app.skills.references import References
 
 MAX_PER_CONVERSATION = 20
 MAX_PER_AGENT = 10_000
 MAX_BYTES = 64 * 1024
+MAX_BYTES_PER_AGENT = 32 * 1024 * 1024
+
+LATEST_STAMP = f"SELECT coalesce(max(stamp), 0) FROM {TemporarySkill._meta.db_table}"
+_TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('agent-skills temporary skills'))"
+# With the time in it, a stamp is not used again after the latest skill has been deleted.
+_NEXT_STAMP = f"""
+    SELECT greatest(({LATEST_STAMP}) + 1, (extract(epoch FROM clock_timestamp()) * 1000)::bigint),
+        pg_notify('{CHANNEL}', '')
+"""
 
 
 class Lifetime(Strict):
     ttl_s: float = Field(3600, gt=0, le=24 * 3600)
 
 
-def add_temporary_skill(actor: Actor, conversation: str, data: dict[str, Any]) -> tuple[Definition, datetime]:
-    """Returns the definition and when it expires. Sending a name again replaces that skill."""
-    policy.require(actor, Verb.CHANGE, Thing.TEMPORARY_SKILL)
+def parse_temporary_skill(data: dict[str, Any]) -> tuple[Definition, Lifetime]:
     if len(jsontext.encode(data)) > MAX_BYTES:
         raise TooLarge(Text("A temporary skill is at most {limit} KB.", limit=MAX_BYTES >> 10))
     lifetime = Lifetime.parse({"ttl_s": data["ttl_s"]} if data.get("ttl_s") is not None else {})
-    definition = References().parse({field: value for field, value in data.items() if field != "ttl_s"})
+    definition = parse_definition({field: value for field, value in data.items() if field != "ttl_s"})
     if not definition.client_run:
         raise Invalid.about("executor", Text("A temporary skill is always client-run."))
-    name, expires_at = definition.name, timezone.now() + timedelta(seconds=lifetime.ttl_s)
-    with change(actor, Scope.SKILLS) as edit:
-        if name in RESERVED_NAMES or Skill.objects.filter(name=name).exists():
-            raise Conflict.about("name", Text("A skill is already called {name}.", name=name))
-        others = TemporarySkill.objects.filter(agent=actor.name, expires_at__gt=timezone.now())
-        others = others.exclude(conversation=conversation, name=name)
-        if others.filter(conversation=conversation).count() >= MAX_PER_CONVERSATION or others.count() >= MAX_PER_AGENT:
-            raise Conflict(
-                Text(
-                    "A conversation has at most {each} temporary skills, and an agent {all}.",
-                    each=MAX_PER_CONVERSATION,
-                    all=MAX_PER_AGENT,
-                ),
-                Text("Wait for one to expire, or store the skill."),
-                code="TOO_MANY_SKILLS",
-            )
-        TemporarySkill.objects.update_or_create(
-            {"data": definition.data(), "expires_at": expires_at, "stamp": edit.revision},
-            agent=actor.name,
-            conversation=conversation,
-            name=name,
+    return definition, lifetime
+
+
+def add_temporary_skill(actor: Actor, conversation: str, definition: Definition, lifetime: Lifetime) -> datetime:
+    """Returns when it expires. Sending a name again replaces that skill."""
+    policy.require(actor, Verb.CHANGE, Thing.TEMPORARY_SKILL)
+    name, data = definition.name, definition.data()
+    if name in RESERVED_NAMES or Skill.objects.filter(name=name).exists():
+        raise Conflict.about("name", Text("A skill is already called {name}.", name=name))
+    expires_at = timezone.now() + timedelta(seconds=lifetime.ttl_s)
+    with watched_transaction(), connection.cursor() as cursor:
+        cursor.execute(_TAKE_TURN)
+        _check_room(actor.name, conversation, name, len(jsontext.encode(data)))
+        cursor.execute(_NEXT_STAMP)
+        values = {"data": data, "expires_at": expires_at, "stamp": cursor.fetchone()[0]}
+        TemporarySkill.objects.update_or_create(values, agent=actor.name, conversation=conversation, name=name)
+    return expires_at
+
+
+def _check_room(agent: str, conversation: str, name: str, size: int) -> None:
+    others = TemporarySkill.objects.filter(agent=agent, expires_at__gt=timezone.now())
+    found = others.exclude(conversation=conversation, name=name).aggregate(
+        all=Count("id"),
+        here=Count("id", filter=Q(conversation=conversation)),
+        size=Sum(Func("data", function="octet_length", output_field=BigIntegerField()), default=0),
+    )
+    if found["here"] >= MAX_PER_CONVERSATION or found["all"] >= MAX_PER_AGENT:
+        message = Text(
+            "A conversation has at most {each} temporary skills, and an agent {all}.",
+            each=MAX_PER_CONVERSATION,
+            all=MAX_PER_AGENT,
         )
-    return definition, expires_at
+    elif found["size"] + size > MAX_BYTES_PER_AGENT:
+        message = Text("An agent's temporary skills take at most {limit} MB in all.", limit=MAX_BYTES_PER_AGENT >> 20)
+    else:
+        return
+    raise Conflict(message, Text("Wait for one to expire, or store the skill."), code="TOO_MANY_SKILLS")

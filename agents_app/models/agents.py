@@ -66,7 +66,7 @@ class TemporarySkill(models.Model):
     name = models.TextField()
     data = JSONText()
     expires_at = models.DateTimeField(db_index=True)
-    stamp = models.BigIntegerField(db_index=True)  # The store's revision when this was saved.
+    stamp = models.BigIntegerField(db_index=True)  # It rises in the order in which these are saved.
 
     class Meta:
         constraints = (

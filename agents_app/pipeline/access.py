@@ -6,9 +6,11 @@ from agents_app.pipeline.values import CheckedCall, Place
 from agents_app.releases import gate
 from agents_app.routing.selection import find_skills
 from agents_app.snapshot import credentials, read_result
+from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Resolution, Snapshot
 from agents_app.snapshot.tools import Tool, load_runnable_tool, load_superseded_tool
 from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.values.names import RESERVED_NAMES
 
 # A new version that differs only in these fields runs a call just as the old one would.
 _WORDING = {"title", "description", "group", "core", "tags", "examples", "instructions", "extra"}
@@ -19,6 +21,10 @@ async def resolve(snapshot: Snapshot, request: CallRequest, place: Place | None)
     if place and place.workflow.scope and request.version is None:
         return await _resolve_pinned(snapshot, caller, name, place.workflow.scope.versions.get(name))
     resolution = snapshot.resolve(caller, name)
+    if caller.conversation and name not in snapshot.skills and name not in RESERVED_NAMES:
+        # The log declines a call that was checked at an old revision, but temporary skills raise no revision.
+        latest = await snapshots.fresh()
+        resolution = resolution if name in latest.skills else latest.resolve(caller, name)
     if request.version is not None and resolution.reason in ("", "unpublished"):
         tool = await exact_tool(snapshot, name, request.version)
         return Resolution(tool, "" if tool else "unpublished")

@@ -9,14 +9,15 @@ from dataclasses import replace
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import Q
+from django.db.models import Max, Q, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from agents_app.models import Agent, AgentKey, ResultReader, Rollout, TemporarySkill, Watch
-from agents_app.snapshot.resolver import Candidate, Key, SkillState, Snapshot, Temporary, Watched
+from agents_app.snapshot.resolver import Candidate, Key, SkillState, Snapshot, Watched
+from agents_app.snapshot.temporaries import Temporary
 from agents_app.snapshot.tools import Tool
 from skills_app.core.connections.unsealed import UnsealedConnection
-from skills_app.core.definition.fields import Definition
 from skills_app.core.values.names import TEAM_PREFIX, spelled_out
 from skills_app.encryption import WrongKey
 from skills_app.models import Connection, Skill, Store, Version
@@ -34,13 +35,15 @@ def load_snapshot(previous: Snapshot | None = None) -> Snapshot:
         store = Store.objects.get()
         if previous is None or previous.epoch != store.epoch or previous.revision > store.revision:
             previous = Snapshot()
-        if previous.revision == store.revision:
+        stamp = TemporarySkill.objects.aggregate(latest=Max("stamp", default=0))["latest"]
+        if previous.revision == store.revision and previous.temporary_stamp >= stamp:
             return previous
         shared_changed = store.shared_stamp > previous.revision
         snapshot = replace(
             previous,
             revision=store.revision,
             epoch=store.epoch,
+            temporary_stamp=stamp,
             temporaries=_temporaries(Snapshot() if shared_changed else previous),
             **_skills(previous),
             **(_shared() if shared_changed else {}),
@@ -153,8 +156,9 @@ def _temporaries(previous: Snapshot) -> dict[tuple[str, str], Mapping[str, Tempo
         for scope, entries in previous.temporaries.items()
         if any(entry.expires > now for entry in entries.values())
     }
-    for row in TemporarySkill.objects.filter(stamp__gt=previous.revision, expires_at__gt=timezone.now()):
-        scope = row.agent, row.conversation
-        entry = Temporary(Tool(Definition.model_validate(row.data)), row.expires_at.timestamp())
-        current[scope] = {**current.get(scope, {}), row.name: entry}
+    added = TemporarySkill.objects.filter(stamp__gt=previous.temporary_stamp, expires_at__gt=timezone.now())
+    rows = added.values_list("agent", "conversation", "name", Cast("data", TextField()), "expires_at")
+    for agent, conversation, name, text, expires_at in rows:
+        others = {name: entry for name, entry in current.get((agent, conversation), {}).items() if entry.expires > now}
+        current[agent, conversation] = others | {name: Temporary(text, expires_at.timestamp())}
     return current

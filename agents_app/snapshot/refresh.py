@@ -8,6 +8,7 @@ from collections.abc import Callable
 import psycopg
 
 from agents_app import database
+from agents_app.agents.temporary_skills import LATEST_STAMP
 from agents_app.background import chores
 from agents_app.models import Agent
 from agents_app.snapshot import credentials
@@ -25,7 +26,7 @@ RECONNECT_S = 0.1
 FETCHES_S = 5.0
 FREEZE_SKILLS = 500
 
-_REVISION = f"SELECT revision FROM {Store._meta.db_table}"
+_REVISION = f"SELECT revision, ({LATEST_STAMP}) AS temporary_stamp FROM {Store._meta.db_table}"
 _AGENTS = Agent._meta.db_table
 _STORE_FETCHES = f"""
     UPDATE {_AGENTS} SET fetched_at = now()
@@ -50,7 +51,11 @@ class Snapshots:
     async def fresh(self) -> Snapshot:
         """A snapshot that holds every change committed before this call."""
         (store,) = await database.pool.query(_REVISION)
-        return self.current if store["revision"] == self.current.revision else await self.reload()
+        return self.current if self._has_all(store) else await self.reload()
+
+    def _has_all(self, store: database.DictRow) -> bool:
+        current = self.current
+        return bool(store["revision"] == current.revision and store["temporary_stamp"] <= current.temporary_stamp)
 
     async def fresh_for(self, caller: Caller | None) -> Snapshot:
         """A fresh snapshot. Raises `Unauthorized` if the caller's key or sign-in no longer works in it."""
@@ -121,6 +126,8 @@ class Snapshots:
                 (store,) = await database.in_time(database.fetch(session, _REVISION))
                 if store["revision"] != self.current.revision:
                     await self.catch_up(store["revision"])
+                if store["temporary_stamp"] > self.current.temporary_stamp:
+                    await self.reload()
                 async for _ in session.notifies(timeout=POLL_S, stop_after=1):
                     pass
         finally:

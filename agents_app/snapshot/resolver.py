@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from agents_app.agents.settings import AgentSettings
+from agents_app.snapshot.temporaries import Temporary
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.bucketing import bucket
 from skills_app.core.calls.vocabulary import Caller
@@ -94,11 +95,6 @@ class Key(NamedTuple):
     expires: float
 
 
-class Temporary(NamedTuple):
-    tool: Tool
-    expires: float
-
-
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     revision: int = -1
@@ -115,6 +111,8 @@ class Snapshot:
     """By team entry, each group's trigger keywords."""
     temporaries: Mapping[tuple[str, str], Mapping[str, Temporary]] = field(default_factory=dict)
     """By agent and conversation, then by name."""
+    temporary_stamp: int = 0
+    """That of the latest temporary skill. Adding one does not raise the revision."""
     grants: Mapping[str, list[SkillState]] = field(default_factory=dict)
     """The skills that are on, by each name in their allowlists, in order of name."""
     result_readers: frozenset[str] = frozenset()
@@ -139,7 +137,8 @@ class Snapshot:
     def resolve(self, caller: Caller, name: str) -> Resolution:
         skill = self.skills.get(name)
         if skill is None:
-            tool = next((tool for tool in self.temporary(caller) if tool.name == name), None)
+            entry = self.temporaries.get((caller.agent, caller.conversation), {}).get(name)
+            tool = entry.tool if entry and entry.expires > time.time() else None
             return Resolution(tool, "" if tool else "unknown")
         if reason := skill.closed_to(caller.agent, self.team_entries.get(caller.agent, _OF_DEFAULT_TEAM)):
             return Resolution(None, reason)

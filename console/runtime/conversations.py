@@ -6,7 +6,8 @@ from msgspec import Meta
 from starlette.requests import Request
 
 from agents_app import database
-from agents_app.agents.temporary_skills import Lifetime, add_temporary_skill
+from agents_app.agents.limits import rate_limits
+from agents_app.agents.temporary_skills import Lifetime, add_temporary_skill, parse_temporary_skill
 from agents_app.snapshot.refresh import snapshots
 from console.runtime.callers import ids
 from console.runtime.operation import NoFields, all_fields, operation
@@ -14,6 +15,7 @@ from skills_app.accounts.actor import Actor
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values.jsontext import storable
+from skills_app.offload import threads
 
 
 class AddedSkill(TypedDict):
@@ -42,13 +44,14 @@ async def add_skill(request: Request, caller: Caller, body: NoFields) -> AddedSk
     """Offer a temporary skill in one conversation.
 
     The body is a client-run definition, and `ttl_s` says how long it is offered. It cannot take the name of a stored
-    skill.
+    skill. Adding one counts as a call against the agent's rate limit.
     """
     # The snapshot compares this id with stored ones, and the answer repeats it.
     conversation = storable(ids.parse(request.path_params).conversation)
-    added, expires_at = await database.in_thread(
-        add_temporary_skill, Actor.agent(caller.agent), conversation, all_fields(request)
-    )
+    if (agent := snapshots.current.agents.get(caller.agent)) and agent.rate_limit:
+        await rate_limits.count(caller.agent, agent.rate_limit, 1)
+    added, lifetime = await threads.in_thread(caller.agent, parse_temporary_skill, all_fields(request))
+    expires_at = await database.in_thread(add_temporary_skill, Actor.agent(caller.agent), conversation, added, lifetime)
     await snapshots.fresh()
     return {"name": added.name, "conversation": conversation, "expires_at": expires_at.isoformat()}
 

@@ -132,7 +132,7 @@ def postgres_frozen(trial, seconds=10):
 @fault
 def lost_notify(trial):
     """The listening sessions are known by their last statement, which is their check of the revision."""
-    listeners = "SELECT pid FROM pg_stat_activity WHERE query = 'SELECT revision FROM skills_app_store'"
+    listeners = "SELECT pid FROM pg_stat_activity WHERE query LIKE 'SELECT revision, %temporary_stamp FROM%'"
     wait_until(lambda: len(trial.server.sql(listeners)) >= 2)
     trial.server.sql(f"SELECT pg_terminate_backend(pid) FROM ({listeners}) listeners")
     trial.switch_off()

@@ -66,7 +66,7 @@ def attempts(it):
         (EDITOR, ADMIN, people.delete_user, it.name),
         (
             *(ADMIN, Actor.agent(it.name), temporary_skills.add_temporary_skill),
-            *("c1", {"name": "pick_a_colour", "description": "Pick."}),
+            *("c1", *temporary_skills.parse_temporary_skill({"name": "pick_a_colour", "description": "Pick."})),
         ),
     ]
 
