@@ -16,6 +16,7 @@ from agents_app.pipeline.rows import state_row
 from agents_app.pipeline.run import carry_out
 from agents_app.pipeline.stored import StoredCall
 from agents_app.pipeline.values import RUNNING, Ended, Outcome, Place, Stage, go_ahead
+from agents_app.pipeline.watching import Watcher
 from agents_app.pipeline.workflow import Paused
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
@@ -32,6 +33,7 @@ class _Decision:
     approve: bool
     operator: str
     """Empty if the call's own user decided."""
+    watcher: Watcher | None = None
     credentials: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Tokens that came with the decision. Those that came with the call may have expired by now."""
 
@@ -44,13 +46,15 @@ async def decide(actor: Actor, call_id: str, approve: bool) -> Answer:
     return stored.for_operators(await _decide(snapshot, asked, _Decision(approve, actor.name), None))
 
 
-async def relay_decision(caller: Caller, call_id: str, approve: bool) -> Answer:
+async def relay_decision(caller: Caller, call_id: str, approve: bool, watcher: Watcher | None = None) -> Answer:
     """Approve or decline a held call as its end user, whose answer the agent passes on."""
     snapshot, asked = await snapshots.fresh_for(caller), await stored.fetch(call_id, caller.agent)
     if asked.row["verified"] != caller.verified:
         raise NotFound(Text("There is no such call."))
     require(Actor.agent(caller.agent), Verb.RELAY_DECISION, for_policy(asked))
-    return await _decide(snapshot, asked, _Decision(approve, operator="", credentials=caller.credentials), caller)
+    return await _decide(
+        snapshot, asked, _Decision(approve, operator="", credentials=caller.credentials, watcher=watcher), caller
+    )
 
 
 def for_policy(call: StoredCall) -> Call:
@@ -108,7 +112,7 @@ async def _resume(
     snapshot: Snapshot, held: StoredCall, decision: _Decision, place: Place | None = None
 ) -> Ended | None:
     """Record the decision and act on it. Returns None if someone else decided first, or the call has just expired."""
-    call = await held.revive(snapshot, place)
+    call = await held.revive(snapshot, place, decision.watcher)
     if decision.credentials:
         call = as_user.with_credentials(call, decision.credentials)
     progress = held.sealed.waiting.progress if held.sealed.waiting else None

@@ -12,7 +12,7 @@ from skills_app.files.workflows import DERIVED_OPENING
 from skills_app.models import Skill
 
 # An OpenAPI document never states these, so they are kept when the rest of the request changes.
-_SET_ONLY_BY_PEOPLE = ("success", "result_path", "error_path")
+_SET_ONLY_BY_PEOPLE = ("success", "result_path", "error_path", "poll")
 _SCHEMA_FIELDS = ("parameters", "returns")
 _IS_REQUIRED = "(required)"
 

@@ -1,30 +1,29 @@
-"""Asking the client's user to confirm a held call.
+"""Asking the client's user to confirm a held call, or to answer a running skill's question.
 
 A client of the current MCP revision repeats the call with the user's answer. An older client is asked on an open
-stream, and answers in a separate request, which may reach any worker. That worker records the decision, and the worker
+stream, and answers in a separate request, which may reach any worker. That worker records the answer, and the worker
 with the stream polls the log for the outcome.
 """
 
-import asyncio
 import contextlib
 import secrets
-import time
-from collections.abc import AsyncIterator
 from typing import Any
 
 from django.utils.crypto import constant_time_compare
+from mcp_types import ElicitResult
+from pydantic import ValidationError
 
 from agents_app import pipeline
-from agents_app.pipeline import Answer
-from console.runtime.mcp import tools
+from agents_app.pipeline import Answer, following
+from agents_app.pipeline.watching import Watcher
 from skills_app import encryption
 from skills_app.core.calls.vocabulary import Caller, Status
-from skills_app.core.errors import Conflict, Forbidden, NotFound, Unavailable
+from skills_app.core.errors import Conflict, Forbidden, NotFound
 from skills_app.core.values import jsontext
+from skills_app.core.values.surrogates import without_surrogates
 
 KEY = "confirm"
-WAIT_S = 600
-_POLL_S = 0.25
+QUESTION = "question"
 _SESSION_PREFIX = "asks-"
 _FORM = {"type": "object", "properties": {"approve": {"type": "boolean", "title": "Approve / 确认", "default": True}}}
 
@@ -50,9 +49,30 @@ def for_user(answer: Answer) -> dict[str, Any] | None:
     return asked if asked and asked["confirm_by"] == "user" else None
 
 
-def input_required(confirmation: dict[str, Any]) -> dict[str, Any]:
-    requests = {request_key(confirmation["call_id"]): _question(confirmation)}
-    return {"resultType": "input_required", "inputRequests": requests, "requestState": confirmation["call_id"]}
+def input_required(answer: Answer) -> dict[str, Any] | None:
+    """The result that asks a current client's user, if the call waits for them. A skill's questions keep their keys."""
+    if confirmation := for_user(answer):
+        requests, state = for_task(answer), confirmation["call_id"]
+    elif answer.questions:
+        requests = {question_id.partition(":")[2]: _request(form) for question_id, form in answer.questions.items()}
+        state = f"{QUESTION}:{answer.call_id}:{next(iter(answer.questions)).partition(':')[0]}"
+    else:
+        return None
+    return {"resultType": "input_required", "inputRequests": requests, "requestState": state}
+
+
+def for_task(answer: Answer) -> dict[str, Any]:
+    """What the user is asked now, under keys that no later question will have."""
+    if confirmation := for_user(answer):
+        return {request_key(confirmation["call_id"]): _question(confirmation)}
+    return {question_id: _request(form) for question_id, form in answer.questions.items()}
+
+
+def for_stream(answer: Answer) -> dict[str, Any]:
+    """The same for an older client, by request ids from which any worker can tell what a reply is about."""
+    if confirmation := for_user(answer):
+        return {_question_id(confirmation["call_id"]): _question(confirmation)}
+    return {f"{QUESTION}:{answer.call_id}:{question_id}": asked for question_id, asked in for_task(answer).items()}
 
 
 def request_key(call_id: str) -> str:
@@ -64,39 +84,40 @@ def is_answer(reply: Any) -> bool:
     return isinstance(reply, dict) and reply.get("action") in ("accept", "decline", "cancel")
 
 
-async def decide(call_id: str, reply: Any, caller: Caller) -> Answer:
+async def decide(call_id: str, reply: Any, caller: Caller, watcher: Watcher) -> Answer:
     """Anything but acceptance declines. The pipeline checks that the call is this agent's and this user's."""
     accepted = isinstance(reply, dict) and reply.get("action") == "accept"
     content = reply.get("content") if accepted else None
     approve = accepted and (not isinstance(content, dict) or content.get("approve", True) is True)
     try:
-        return await pipeline.relay_decision(caller, call_id, approve)
+        return await pipeline.relay_decision(caller, call_id, approve, watcher)
     except Conflict:
         return await pipeline.lookup(call_id, caller)
 
 
-async def take_reply(message: dict[str, Any], caller: Caller) -> None:
-    question_id = jsontext.storable(message["id"])
-    call_id = question_id.split(":")[1]
-    if constant_time_compare(question_id, _question_id(call_id)):
-        with contextlib.suppress(NotFound, Forbidden):
-            await decide(call_id, message.get("result"), caller)
+async def pass_on(call_id: str, replies: dict[str, Any], caller: Caller) -> None:
+    """Give a running skill the replies to its questions. One that is malformed is left out, and so is asked again."""
+    valid = {}
+    for question_id, reply in replies.items():
+        with contextlib.suppress(ValidationError):
+            ElicitResult.model_validate(reply)
+            valid[question_id] = {"action": reply["action"], "content": reply.get("content")}
+    if valid:
+        await following.reply(call_id, caller, valid)
 
 
-async def ask_in_stream(answer: Answer, caller: Caller, request: dict[str, Any]) -> AsyncIterator[bytes]:
-    """Streams the question, and then the call's result. A workflow may ask several questions on the way."""
-    asked, deadline = None, time.monotonic() + WAIT_S
-    while time.monotonic() < deadline and ((confirmation := for_user(answer)) or answer.status is Status.RUNNING):
-        if confirmation and confirmation["call_id"] != asked:
-            asked = confirmation["call_id"]
-            yield _event({"id": _question_id(asked)} | _question(confirmation))
-        else:
-            yield b": waiting\n\n"
-        await asyncio.sleep(_POLL_S)
-        with contextlib.suppress(Unavailable):
-            answer = await pipeline.lookup(answer.call_id, caller)
-    result = tools.result(answer, caller, request["params"]["name"])
-    yield _event({"id": request["id"], "result": result})
+def is_reply(request_id: str) -> bool:
+    return request_id.startswith((f"{KEY}:", f"{QUESTION}:"))
+
+
+async def take_reply(message: dict[str, Any], caller: Caller, watcher: Watcher) -> None:
+    request_id, reply = jsontext.storable(message["id"]), message.get("result")
+    kind, call_id, *question_id = request_id.split(":", 2)
+    with contextlib.suppress(NotFound, Forbidden):
+        if kind == QUESTION and question_id:
+            await pass_on(call_id, {question_id[0]: reply if is_answer(reply) else {"action": "cancel"}}, caller)
+        elif constant_time_compare(request_id, _question_id(call_id)):
+            await decide(call_id, reply, caller, watcher)
 
 
 def _question_id(call_id: str) -> str:
@@ -110,5 +131,5 @@ def _question(confirmation: dict[str, Any]) -> dict[str, Any]:
     return {"method": "elicitation/create", "params": params}
 
 
-def _event(message: dict[str, Any]) -> bytes:
-    return b"event: message\ndata: " + jsontext.encode({"jsonrpc": "2.0"} | message) + b"\n\n"
+def _request(form: dict[str, Any]) -> dict[str, Any]:
+    return {"method": "elicitation/create", "params": without_surrogates(form)}

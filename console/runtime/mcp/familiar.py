@@ -13,7 +13,8 @@ from starlette.responses import Response
 
 from agents_app.pipeline import Answer
 from console.runtime.mcp import tools
-from console.runtime.mcp.server import Client, Visit, call_request
+from console.runtime.mcp.following import Client
+from console.runtime.mcp.server import Visit, call_request, make_call, may_speak
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.values import jsontext
 
@@ -37,12 +38,14 @@ _accepted: dict[Hashable, _Accepted] = {}
 
 
 def form_of(request: Request, message: dict[str, Any]) -> tuple[bytes, ...] | None:
-    """None for a request that needs the SDK every time, such as one that answers a question or asks for progress."""
+    """None for a request that needs the SDK every time, such as one that answers a question."""
     method, params = message["method"], message.get("params", {})
     if not isinstance(params, dict) or method not in _PARAMETERS or not params.keys() <= _PARAMETERS[method]:
         return None
     meta = params.get("_meta", {})
-    if not isinstance(meta, dict) or "progressToken" in meta or not isinstance(params.get("arguments", {}), dict):
+    if not isinstance(meta, dict) or not isinstance(params.get("arguments", {}), dict):
+        return None
+    if type(meta.get("progressToken", "")) not in (str, int):
         return None
     protocols_own = {key: value for key, value in meta.items() if key.startswith("io.modelcontextprotocol/")}
     headers = [name + b":" + value for name, value in request.scope["headers"] if name in _HEADERS]
@@ -84,11 +87,13 @@ def _list(visit: Visit) -> bytes | None:
 
 
 async def _call(visit: Visit, params: dict[str, Any]) -> bytes | None:
+    if "progressToken" in params.get("_meta", ()) and may_speak(visit.caller, params["name"]):
+        return None
     try:
         request = call_request(visit, params["name"], params)
     except MCPError:
         return None
-    visit.answer = await tools.call(request)
+    visit.answer = await make_call(visit, request)
     if not _is_plain(visit.answer):
         return None
     return jsontext.encode(tools.result(visit.answer, visit.caller, params["name"], visit.client.revision))[1:-1]

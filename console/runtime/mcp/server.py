@@ -1,9 +1,11 @@
 """The MCP SDK's server, with the handlers for `tools/list` and `tools/call`."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.utils.crypto import salted_hmac
 from mcp.server.context import ServerRequestContext
@@ -11,29 +13,23 @@ from mcp.server.lowlevel.server import Server
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams, SubscriptionsListenRequestParams
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from msgspec import structs
 
 from agents_app import background, pipeline
 from agents_app.pipeline import Answer, CallRequest
+from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.tools import Tool
 from console.runtime.http import TRACEPARENT
-from console.runtime.mcp import elicitation, skills, tools
+from console.runtime.mcp import elicitation, skills, tasks, tools
+from console.runtime.mcp.following import Client, Follower, Stream
 from console.runtime.mcp.listening import listeners
-from skills_app.core.calls.vocabulary import Caller, Channel
-from skills_app.core.errors import Forbidden, NotFound
+from skills_app.core.calls.vocabulary import Caller, Channel, Status
+from skills_app.core.errors import Forbidden, NotFound, Refusal
 
 CONTEXT = "agent-skills/context"
 IDEMPOTENCY_KEY = "agent-skills/idempotency-key"
 # Longer than a call can be held, so that a late answer is told that its call has expired.
 _STATE_LIFETIME_S = 90 * 24 * 3600
-
-
-class Client(NamedTuple):
-    """What a request's headers and `_meta` say of its client."""
-
-    revision: str = ""
-    can_ask: bool = False
 
 
 @dataclass(slots=True)
@@ -47,11 +43,16 @@ class Visit:
     """The SDK's own HTTP layer cancels a handler whose client hangs up."""
     answer: Answer | None = None
     """Set once the call has been made, so that it is made only once."""
-    to_confirm: Answer | None = None
-    """A held call about which an older client must be asked, on a stream."""
+    stream: Stream | None = None
+    """Set if the client can be sent progress or questions before the answer."""
     structured: Any = None
     """The result's `structuredContent`, before the SDK has rounded its long decimals."""
     listed: Sequence[Tool | tools.BuiltIn] = ()
+    _follower: Follower | None = None
+
+    def follower(self) -> Follower:
+        self._follower = self._follower or Follower(self.caller, self.client, self.stream)
+        return self._follower
 
 
 async def _list_tools(context: ServerRequestContext[Any, Any], params: PaginatedRequestParams) -> dict[str, Any]:
@@ -66,19 +67,32 @@ async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRe
     if visit.answer:
         answer = visit.answer
     elif params.request_state is None:
-        calling = tools.call(call_request(visit, params.name, sent))
-        answer = await (background.calls.shielded(calling) if visit.cancellable else calling)
+        answer = await make_call(visit, call_request(visit, params.name, sent))
     else:
-        reply = (sent.get("inputResponses") or {}).get(elicitation.request_key(params.request_state))
-        answer = await _resume(visit, params.request_state, reply)
+        answer = await _resume(visit, params.request_state, sent.get("inputResponses") or {})
+    if answer.status in (Status.RUNNING, Status.AWAITING_CONFIRMATION):
+        answer = await visit.follower().stay_with(answer)
     visit.answer = answer
-    if visit.client.can_ask and (confirmation := elicitation.for_user(answer)):
-        if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            return elicitation.input_required(confirmation)
-        visit.to_confirm = answer
+    if visit.client.can_ask and not visit.client.asks_in_stream and (asking := elicitation.input_required(answer)):
+        return asking
+    if visit.client.has_tasks and answer.status is Status.RUNNING:
+        with contextlib.suppress(Refusal):  # The call has been made, so the client must get an answer about it.
+            return await tasks.created(answer, visit.caller)
     result = tools.result(answer, visit.caller, params.name, context.protocol_version)
     visit.structured = result.get("structuredContent")
     return result | {"resultType": "complete"}
+
+
+async def make_call(visit: Visit, request: CallRequest) -> Answer:
+    if (visit.client.can_ask or visit.stream) and may_speak(visit.caller, request.skill):
+        return await visit.follower().start(lambda watcher: tools.call(structs.replace(request, watcher=watcher)))
+    return await (background.calls.shielded(tools.call(request)) if visit.cancellable else tools.call(request))
+
+
+def may_speak(caller: Caller, name: Any) -> bool:
+    """Whether a call is worth following. A name that is no known skill may lead to one, as `call_skill` does."""
+    tool = snapshots.current.resolve(caller, name).tool if isinstance(name, str) else None
+    return tool is None or tool.may_speak
 
 
 async def _listen(context: ServerRequestContext[Any, Any], params: SubscriptionsListenRequestParams) -> Any:
@@ -103,12 +117,18 @@ def call_request(visit: Visit, name: str, sent: Any) -> CallRequest:
     )
 
 
-async def _resume(visit: Visit, call_id: str, reply: Any) -> Answer:
+async def _resume(visit: Visit, state: str, replies: dict[str, Any]) -> Answer:
     """With no answer the call still waits, so the question is asked again."""
     try:
-        if not elicitation.is_answer(reply):
-            return await pipeline.lookup(call_id, visit.caller)
-        return await elicitation.decide(call_id, reply, visit.caller)
+        match state.split(":"):
+            case [elicitation.QUESTION, call_id, this_round]:
+                visit.follower().is_involved = True
+                by_id = {f"{this_round}:{key}": reply for key, reply in replies.items()}
+                await elicitation.pass_on(call_id, by_id, visit.caller)
+                return await pipeline.lookup(call_id, visit.caller)
+        if not elicitation.is_answer(reply := replies.get(elicitation.request_key(state))):
+            return await pipeline.lookup(state, visit.caller)
+        return await visit.follower().start(partial(elicitation.decide, state, reply, visit.caller))
     except (NotFound, Forbidden) as refusal:
         raise MCPError(INVALID_PARAMS, refusal.message) from None
 
@@ -138,6 +158,7 @@ server: Server[Any] = Server(
 server.add_request_handler("tools/list", PaginatedRequestParams, _list_tools)
 server.add_request_handler("tools/call", CallToolRequestParams, _call_tool)
 server.add_request_handler("subscriptions/listen", SubscriptionsListenRequestParams, _listen)
-skills.serve_on(server, lambda context: _visit(context).caller)
+for extension in (skills, tasks):
+    extension.serve_on(server, lambda context: _visit(context).caller)
 # The SDK's one default middleware opens a span for each request, which nothing here exports.
 server.middleware[:] = [_state_boundary()]

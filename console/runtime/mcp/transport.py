@@ -2,7 +2,7 @@
 
 A list or call of a form that the SDK has accepted before is answered by `familiar`.
 Other well-formed lists, calls and handshakes go straight to the SDK's `serve_one`. That is faster than its
-own HTTP layer (docs/figures.md), and lets us ask an older client's user to confirm a call without keeping a session.
+own HTTP layer (docs/figures.md), and lets us send progress, or ask an older client's user, without keeping a session.
 Everything else goes through that HTTP layer, the session manager, so that the SDK words the refusals.
 
 The direct way copies a little of what the session manager does, so the SDK is pinned to a minor version.
@@ -10,6 +10,7 @@ The direct way copies a little of what the session manager does, so the SDK is p
 """
 
 import asyncio
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -23,7 +24,7 @@ from mcp.shared.exceptions import MCPError, NoBackChannelError
 from mcp.shared.inbound import InboundModernRoute, classify_inbound_request, find_duplicated_routing_header
 from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
-from mcp_types import DEFAULT_NEGOTIATED_VERSION, INVALID_PARAMS
+from mcp_types import DEFAULT_NEGOTIATED_VERSION, INTERNAL_ERROR, INVALID_PARAMS
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 from starlette.background import BackgroundTask
@@ -31,15 +32,18 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agents_app.background import chores
+from agents_app import background
 from console.runtime.http import json_response, traceparent
-from console.runtime.mcp import elicitation, familiar, tools
-from console.runtime.mcp.server import Client, Visit, server
+from console.runtime.mcp import elicitation, familiar, following, tasks, tools
+from console.runtime.mcp.following import Client, Stream
+from console.runtime.mcp.server import Visit, may_speak, server
 from console.runtime.streams import event_stream
 from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.errors import Refusal
 from skills_app.core.values import jsontext
 
 _SESSION = "mcp-session-id"
+_KEEP_ALIVE_S = 15
 _TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)
 
 
@@ -53,8 +57,8 @@ async def respond(request: Request, caller: Caller, message: dict[str, Any]) -> 
             if client := _client(request, message):
                 visit.client = client
                 return await _serve(request, message, visit, form)
-        case {"jsonrpc": "2.0", "id": str(reply_to)} if "method" not in message and reply_to.startswith("confirm:"):
-            return Response(status_code=202, background=BackgroundTask(elicitation.take_reply, message, caller))
+        case {"jsonrpc": "2.0", "id": str(reply_to)} if "method" not in message and elicitation.is_reply(reply_to):
+            return Response(status_code=202, background=BackgroundTask(following.take_reply, message, caller))
     visit.cancellable = True
     return await _through_manager(jsontext.encode(message))
 
@@ -67,46 +71,96 @@ def _client(request: Request, message: dict[str, Any]) -> Client | None:
         return None
     version = headers.get("mcp-protocol-version", DEFAULT_NEGOTIATED_VERSION)
     if version in HANDSHAKE_PROTOCOL_VERSIONS:
-        return Client(version, elicitation.offered_in(headers.get(_SESSION, "")))
+        can_ask = elicitation.offered_in(headers.get(_SESSION, ""))
+        return Client(version, can_ask, asks_in_stream=can_ask)
     if message["method"] == "initialize" or find_duplicated_routing_header(request.headers.items()):
         return None
     route = classify_inbound_request(message, headers=headers)
     if not isinstance(route, InboundModernRoute):
         return None
-    return Client(version, elicitation.offered(route.client_capabilities))
+    return Client(version, elicitation.offered(route.client_capabilities), tasks.declared(route.client_capabilities))
 
 
 async def _serve(request: Request, message: dict[str, Any], visit: Visit, form: tuple[bytes, ...] | None) -> Response:
-    method, params = message["method"], message.get("params")
+    if (stream := _stream_for(request, message, visit)) is None:
+        reply = await _reply(request, message, visit, form)
+    else:
+        visit.stream = stream
+        replying = background.calls.spawn(_reply(request, message, visit, form))
+        replying.add_done_callback(lambda _: stream.unsent.put_nowait(None))
+        if first := await stream.unsent.get():
+            return event_stream(_events(first, stream, replying, message["id"]))
+        reply = replying.result()
+    response = json_response(reply)
+    if (
+        message["method"] == "initialize"
+        and "result" in reply
+        and elicitation.offered(message["params"]["capabilities"])
+    ):
+        response.headers[_SESSION] = elicitation.new_session()
+    return response
+
+
+def _stream_for(request: Request, message: dict[str, Any], visit: Visit) -> Stream | None:
+    if message["method"] != "tools/call":
+        return None
+    match message.get("params"):
+        case {"name": name, "_meta": {"progressToken": str() | int() as token}}:
+            if check_accept_headers(request)[1] and may_speak(visit.caller, name):
+                return Stream(token)
+    return Stream(None) if visit.client.asks_in_stream else None
+
+
+async def _events(
+    first: dict[str, Any], stream: Stream, replying: asyncio.Task[dict[str, Any]], request_id: str | int
+) -> AsyncIterator[bytes]:
+    try:
+        yield _event(first)
+        while True:
+            try:
+                message = await asyncio.wait_for(stream.unsent.get(), _KEEP_ALIVE_S)
+            except TimeoutError:
+                yield b": waiting\n\n"
+                continue
+            if message is None:
+                break
+            yield _event(message)
+        try:
+            yield _event(replying.result())
+        except Refusal as refusal:  # It is too late for an HTTP status.
+            yield _event({"id": request_id, "error": {"code": INTERNAL_ERROR, "message": refusal.message}})
+    finally:
+        stream.is_open = False
+
+
+def _event(message: dict[str, Any]) -> bytes:
+    return b"event: message\ndata: " + jsontext.encode({"jsonrpc": "2.0"} | message) + b"\n\n"
+
+
+async def _reply(
+    request: Request, message: dict[str, Any], visit: Visit, form: tuple[bytes, ...] | None
+) -> dict[str, Any]:
+    method, params, envelope = message["method"], message.get("params"), {"jsonrpc": "2.0", "id": message["id"]}
     connection = Connection.from_envelope(visit.client.revision, None, None)
     exchange = _Exchange(message["id"], ServerMessageMetadata(request_context=request))
     try:
         result = await serve_one(server, exchange, method, params, connection=connection, lifespan_state={})
     except ValidationError:
-        return _reply(message["id"], {"error": {"code": INVALID_PARAMS, "message": "Invalid request parameters"}})
+        return envelope | {"error": {"code": INVALID_PARAMS, "message": "Invalid request parameters"}}
     except MCPError as error:
-        return _reply(message["id"], {"error": error.error.model_dump(exclude_none=True)})
-    if visit.to_confirm:
-        return event_stream(elicitation.ask_in_stream(visit.to_confirm, visit.caller, message))
+        return envelope | {"error": error.error.model_dump(exclude_none=True)}
     if visit.structured:
         result["structuredContent"] = visit.structured
     for shown, exact in zip(result.get("tools", ()), tools.entries(visit.listed), strict=True):
         shown |= {key: exact[key] for key in ("inputSchema", "outputSchema") if key in shown}  # The SDK rounds these.
     if form:
         familiar.learn(form, visit, result)
-    response = _reply(message["id"], {"result": result})
-    if method == "initialize" and elicitation.offered(message["params"]["capabilities"]):
-        response.headers[_SESSION] = elicitation.new_session()
-    return response
-
-
-def _reply(request_id: str | int, outcome: dict[str, Any]) -> Response:
-    return json_response({"jsonrpc": "2.0", "id": request_id} | outcome)
+    return envelope | {"result": result}
 
 
 @dataclass(slots=True)
 class _Exchange:
-    """The SDK's `DispatchContext` protocol, for a request that gets one answer and no other messages."""
+    """The SDK's `DispatchContext` protocol, with no way back to the client. A `Stream` is that."""
 
     request_id: str | int
     message_metadata: ServerMessageMetadata
@@ -149,5 +203,5 @@ def _manager() -> asyncio.Future[StreamableHTTPSessionManager]:
             await asyncio.Event().wait()
 
     started: asyncio.Future[StreamableHTTPSessionManager] = asyncio.get_running_loop().create_future()
-    chores.spawn(run())
+    background.chores.spawn(run())
     return started

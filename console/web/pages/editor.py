@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 _SECTIONS = {
     "arguments": ("bind", "ask_user", "rules", "requires", "strict"),
     "request": tuple(
-        f"executor_{name}" for name in HttpExecutor.model_fields.keys() - {"type", "connection", "method", "path"}
+        f"executor_{name}"
+        for name in HttpExecutor.model_fields.keys() - {"type", "connection", "method", "path", "poll"}
     ),
     "confirmation": ("confirmation_policy", "confirm_by", "risk", "confirmation_message", "confirmation_ttl_s"),
     "result": ("output_fields", "output_labels", "max_results", "max_chars", "returns", "sensitive"),
