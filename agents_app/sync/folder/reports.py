@@ -95,6 +95,15 @@ def _cause(actor: Actor, drift: Drift) -> AuditRecord | None:
     return None
 
 
+def _granted(step: Step) -> Report:
+    """The agents that gain or lose a group."""
+    for path, before, after in step.fields:
+        if (step.kind, path) == (GROUPS.name, ("agents",)):
+            had, has = set(before or ()), set(after or ())
+            return {key: sorted(names) for key, names in (("gaining", has - had), ("losing", had - has)) if names}
+    return {}
+
+
 class _Audience:
     """Whom the steps of one plan affect."""
 
@@ -115,17 +124,19 @@ class _Audience:
             if step.action == "create" or not (before or after):
                 return affects
             return affects | {"workflows": self._dependents.of([step.name]), "calls": self._calls([step.name])}
-        if step.action == "create" or step.kind not in (CONNECTIONS.name, GROUPS.name):
+        granted = _granted(step)
+        if step.kind not in (CONNECTIONS.name, GROUPS.name) or (step.action == "create" and not granted):
             return {}
         skills = visible_skills(self._actor).filter(archived=False, enabled=True).order_by("name")
         if step.kind == CONNECTIONS.name:
             skills = skills.filter(shown__connections__contains=[step.name])
         else:
             skills = skills.filter(team=step.team, shown__group=step.name.partition("/")[2])
-        rows = list(skills.values_list("name", "team", "allowlist"))
-        agents = {agent for _, team, allowlist in rows for agent in self._agents(allowlist, team)}
-        names = [name for name, _, _ in rows]
-        return {"skills": names, "agents": sorted(agents), "calls": self._calls(names)} if names else {}
+        rows = list(skills.only("name", "team", "allowlist", "group_agents"))
+        agents = {agent for skill in rows for agent in self._agents(skill.open_to, skill.team_id)}
+        agents -= set(granted.get("losing", ()))
+        names = [skill.name for skill in rows]
+        return granted | ({"skills": names, "agents": sorted(agents), "calls": self._calls(names)} if names else {})
 
     def _agents(self, allowlist: list[str], team: str) -> set[str]:
         """A team whose agents the actor cannot see stays as its entry."""

@@ -11,7 +11,7 @@ from agents_app.releases.publishing import Publish
 from agents_app.releases.rollouts import EndRollout, RolloutPlan, SetRollout, rollout_of
 from agents_app.releases.skill_settings import ChangeSettings
 from agents_app.sync.folder import releases, things
-from agents_app.sync.folder.kinds import AGENTS, CONNECTIONS, SKILL, SKILL_FIELDS, TEAMS, Values, settings_of
+from agents_app.sync.folder.kinds import AGENTS, CONNECTIONS, GROUPS, SKILL, SKILL_FIELDS, TEAMS, Values, settings_of
 from agents_app.sync.folder.plan import Phase, Plan, Step
 from agents_app.sync.folder.records import latest_records
 from agents_app.sync.folder.releases import Outcome, Pick, Wish
@@ -91,6 +91,10 @@ class SkillPlanner:
         dropped = set(covered) if EVERYONE in allowlist else set()
         return [entry for entry in allowlist if entry not in dropped]
 
+    def _granted(self, team: str, group: str | None) -> list[str]:
+        """The agents that the group will be granted to."""
+        return list(self._plan.future[GROUPS.name].get(f"{team}/{group}", {}).get("agents", ()))
+
     def _plan_skill(self, item: Item, stated: Values, wish: Wish) -> None:
         plan, name = self._plan, item.name
         if (skill := self._stored.get(name)) is None:
@@ -104,7 +108,7 @@ class SkillPlanner:
             outcome = releases.next_release(wish, skill, record, plan.vault, force=plan.choices.force)
             self._release(step, item, skill, outcome, is_gated=target["require_evaluation"])
             drift += outcome.drift
-        self._conclude(step, skill, target, drift)
+        self._conclude(step, skill, target, drift, outcome.live if outcome else None)
         if not plan.choices.drafts:
             release = outcome.release.data() if outcome else record and record.release
             plan.remember(SKILL, name, wanted, source=item.found.source, release=release)
@@ -129,7 +133,7 @@ class SkillPlanner:
         fields = [Difference((field,), None, value) for field, value in shown.items()]
         step = Step(SKILL, name, "create", team, fields, "publish v1" if is_released else "not released")
         if is_released:
-            step.allowlists = ([], _reach(target))
+            step.allowlists = ([], _reach(target, self._granted(team, first.draft.definition.group)))
             self._roll_out(step, outcome, depth)
             step.fields += releases.rollout_details(outcome.rollout or {})
             # A new skill has nothing to be evaluated on yet, so its gate starts with its next version.
@@ -214,7 +218,9 @@ class SkillPlanner:
             if not is_running and (pick.stored is None or gate.is_closed(skill, pick.stored)):
                 self._plan.blockers.append(_needs_evaluation(skill.name, pick))
 
-    def _conclude(self, step: Step, skill: Skill, target: Values, drift: list[Difference]) -> None:
+    def _conclude(
+        self, step: Step, skill: Skill, target: Values, drift: list[Difference], published: releases.Pick | None = None
+    ) -> None:
         plan = self._plan
         plan.future[SKILL][skill.name] = target
         plan.teams.add(target["team"])
@@ -222,7 +228,9 @@ class SkillPlanner:
             was_served = skill.live is not None or rollout_of(skill) is not None
             step.team = target["team"]
             if not plan.choices.drafts:
-                step.allowlists = (_reach(settings_of(skill)) if was_served else [], _reach(target))
+                group = published.draft.definition.group if published else skill.current.group
+                before = _reach(settings_of(skill), skill.group_agents) if was_served else []
+                step.allowlists = (before, _reach(target, self._granted(step.team, group)))
             plan.steps.append(step)
             plan.expected[skill.name] = skill.revision
         if not plan.choices.drafts:
@@ -279,7 +287,7 @@ class SkillPlanner:
             if not skill.archived and plan.choices.prune:
                 plan.write(ChangeSettings(skill=name, changes={"archived": True}), Phase.PRUNING)
                 plan.expected[name] = skill.revision
-                reach = (_reach(settings_of(skill)), list[str]())
+                reach = (_reach(settings_of(skill), skill.group_agents), list[str]())
                 plan.steps.append(Step(SKILL, name, "archive", skill.team_id, allowlists=reach))
                 plan.future[SKILL][name] = settings_of(skill) | {"archived": True}
             elif not skill.archived:
@@ -338,8 +346,8 @@ def _needs_evaluation(name: str, pick: Pick) -> str:
     return f"{name} v{pick.number} has not passed an evaluation. {how}, and apply again."
 
 
-def _reach(settings: Values) -> list[str]:
-    return settings["allowlist"] if settings["enabled"] and not settings["archived"] else []
+def _reach(settings: Values, by_group: list[str]) -> list[str]:
+    return [*settings["allowlist"], *by_group] if settings["enabled"] and not settings["archived"] else []
 
 
 def _outline(draft: Draft) -> Values:

@@ -29,7 +29,7 @@ class TokenForm(forms.Form):
     name = forms.CharField(label=gettext_lazy("What is it for?"), max_length=100)
     team = forms.ChoiceField(label=gettext_lazy("Team"), required=False)
     role = forms.ChoiceField(label=gettext_lazy("Role"), required=False)
-    lifetime = forms.ChoiceField(label=gettext_lazy("Expires"), required=False, initial=DEFAULT_DAYS)
+    lifetime = forms.ChoiceField(label=gettext_lazy("Expiry"), required=False, initial=DEFAULT_DAYS)
 
     def __init__(self, data: QueryDict | None, who: Actor) -> None:
         super().__init__(data)

@@ -115,7 +115,12 @@ def _skills(api, downstream):
         expect(api.post(f"/skills/{SKILL}/versions", json={"description": description}), 201)
     expect(api.post(f"/skills/{SKILL}/publish", json={"version": 2}))
     expect(api.put(f"/skills/{SKILL}/rollout", json={"version": 3, "percent": 30}))
-    make("transfer", confirm_by="operator")
+    make(
+        "transfer",
+        confirm_by="operator",
+        parameters={"card": {"type": "string", "default": "62220211"}},
+        sensitive=["card"],
+    )
     make("slow", confirmation_policy="never", timeout_s=1)
     make("a_skill_that_is_off")
     expect(api.patch("/skills/a_skill_that_is_off", json={"enabled": False}))
