@@ -43,17 +43,18 @@ _SET_STATE = ", ".join(f"{column} = {value}" for column, value in _CHANGES.items
 # told when to come back, are skipped: they neither count as failures nor reset the count.
 _PAST = f"""
     FROM {ENDED} AS past
-    WHERE past.conversation <> '' AND past.conversation = new.conversation AND past.skill = new.skill
+    WHERE past.conversation <> '' AND past.conversation = ANY(ARRAY[new.conversation]) AND past.skill = new.skill
         AND past.agent = new.agent AND past.status IN ('ok', 'failed', 'unknown', 'rejected')
         AND {is_experiment("past.channel")} = {is_experiment("new.channel")}
         AND past.error_code NOT IN ('LOOP_DETECTED', 'SKILL_UNAVAILABLE')
         AND strpos(coalesce(past.error, ''), '"retry_after":') = 0
 """
-_JUST_FAILED = f"SELECT status <> 'ok' {_PAST} AND past.id >= $4::uuid ORDER BY past.id DESC LIMIT 1"
+_NEWEST_FIRST = "ORDER BY past.conversation DESC, past.id DESC"
+_JUST_FAILED = f"SELECT status <> 'ok' {_PAST} AND past.id >= $4::uuid {_NEWEST_FIRST} LIMIT 1"
 _LOOPING = f"""
     SELECT count(*) FILTER (WHERE status <> 'ok') = {LOOP_FAILURES}
         AND max(finished_at) > now() - interval '{LOOP_PAUSE_S} seconds'
-    FROM (SELECT status, finished_at {_PAST} ORDER BY past.id DESC LIMIT {LOOP_FAILURES}) AS latest
+    FROM (SELECT status, finished_at {_PAST} {_NEWEST_FIRST} LIMIT {LOOP_FAILURES}) AS latest
 """
 _HAS_MEMO = f"SELECT expires_at > now() FROM {Memo._meta.db_table} AS memo WHERE memo.key = new.memo"
 _ALREADY_WAITING = f"""
@@ -70,7 +71,7 @@ _CLAIMED = f"""
 # A result moves its row out of the open calls and into the log.
 _FINISHED = f"""
     UPDATE {CALLS} AS call SET {_SET_STATE} FROM {as_table(State, "$2")} AS new
-    WHERE call.id = new.id AND call.deadline IS NOT NULL AND call.status IN {_one_of(sources(Event.RESULT))}
+    WHERE call.id = ANY(ARRAY[new.id]) AND call.deadline IS NOT NULL AND call.status IN {_one_of(sources(Event.RESULT))}
     RETURNING call.id
 """
 
@@ -146,9 +147,11 @@ def _opened(needs: Needs) -> str:
     """
 
 
-# Postgres plans each `write` once, perhaps while the log is still empty. These settings give plans for a large log.
+# Postgres plans each `write` once, perhaps for an empty partition, where any index looks as good as another. These
+# settings leave it only the plans that suit a full one. So does `= ANY(ARRAY[x])` above, in place of `= x`: with it, a
+# scan of a whole primary key no longer gives the rows in a useful order.
 SESSION = """
-    SET plan_cache_mode = force_generic_plan; SET jit = off;
+    SET plan_cache_mode = force_generic_plan; SET jit = off; SET enable_sort = off;
     SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off
 """
 
