@@ -8,6 +8,7 @@ from typing import Any
 from asgiref.sync import async_to_sync
 
 from agents_app.agents import limits, server_output
+from agents_app.agents.grants import tokens
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Verb
@@ -15,8 +16,14 @@ from skills_app.connections import client
 from skills_app.connections.selectors import get_connection
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.masking.masker import Masker
+from skills_app.core.text import Text
 from skills_app.executors.base import Failure, Hooks
-from skills_app.executors.failures import quoted
+from skills_app.executors.failures import TokenRefused, downstream, quoted
+
+_HOW_TO_LIST = {
+    "per_user": Text("The server wants a token. Press “Sign in to list its tools” on the connection's page."),
+    "forward": Text("The server wants a token. Give the connection an Authorization header, which no call will use."),
+}
 
 
 def check_connection(actor: Actor, name: str) -> Failure | None:
@@ -25,10 +32,23 @@ def check_connection(actor: Actor, name: str) -> Failure | None:
     policy.require(actor, Verb.TRY, stored)
     connection = stored.unsealed()
     try:
-        async_to_sync(client.check)(connection, _hooks(connection, client.CHECK_TIMEOUT_S))
+        async_to_sync(_check)(connection)
     except Failure as failure:
         return _masked(failure, connection)
     return None
+
+
+async def _check(connection: UnsealedConnection) -> None:
+    """It uses nobody's grant. So a server that acts as the user passes if it asks for a token."""
+    try:
+        await client.check(connection, _hooks(connection, client.CHECK_TIMEOUT_S))
+    except TokenRefused:
+        if any(name.lower() == "authorization" for name in connection.headers):
+            raise
+    if connection.auth == "per_user" and not connection.oauth:
+        from skills_app.connections import user_oauth
+
+        await user_oauth.check(connection)
 
 
 def tools_of(connection: UnsealedConnection) -> list[dict[str, Any]]:
@@ -36,10 +56,16 @@ def tools_of(connection: UnsealedConnection) -> list[dict[str, Any]]:
     # Imported here, because the MCP SDK is slow to load.
     from skills_app.executors.mcp.executor import LIST_TIMEOUT_S, list_tools
 
+    bearer = async_to_sync(tokens.for_listing)(connection) if connection.auth == "per_user" else None
+    without_token = Masker((), [bearer.token] if bearer else []).for_model
     try:
-        return async_to_sync(list_tools)(connection, _hooks(connection, LIST_TIMEOUT_S))
+        tools = async_to_sync(list_tools)(connection, _hooks(connection, LIST_TIMEOUT_S), bearer=bearer)
+    except TokenRefused:
+        raise downstream(_HOW_TO_LIST[connection.auth]) from None
     except Failure as failure:
-        raise _masked(failure, connection) from None
+        error = replace(failure.error, message=without_token(failure.error.message))
+        raise _masked(Failure(error, without_token(failure.raw)), connection) from None
+    return list(without_token(tools))
 
 
 def _hooks(connection: UnsealedConnection, timeout_s: float) -> Hooks:

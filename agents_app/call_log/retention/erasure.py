@@ -24,6 +24,7 @@ from agents_app.models import (
     CallKey,
     ChangeRequest,
     Erasure,
+    GrantLink,
     Handover,
     Memo,
     ReplayedCall,
@@ -31,6 +32,7 @@ from agents_app.models import (
     TemporarySkill,
     TestCase,
     Trial,
+    UserGrant,
 )
 from agents_app.models.long_calls import LongCall
 from agents_app.picks import audiences
@@ -79,6 +81,7 @@ class Traces(BaseModel):
     evaluation_answers: int
     pins: int
     audit_records: int
+    grants: int = Field(description="Accounts that the user has connected.")
 
     @computed_field(description="False if nothing is stored under this id, as when it was mistyped.")  # type: ignore[prop-decorator]
     @property
@@ -143,12 +146,15 @@ class UserData:
             test_cases=self._test_cases.count(),
             evaluation_answers=self._trials.count(),
             pins=self._pins.count(),
+            grants=UserGrant.objects.filter(self._connected).count(),
             audit_records=len(list(self._scrubbed_records())) + len(list(self._scrubbed_requests())),
         )
 
     def erase_all_but_calls(self, edit: Change) -> None:
         Handover.objects.filter(self._theirs).delete()
         Memo.objects.filter(self._theirs).delete()
+        GrantLink.objects.filter(self._connected).delete()
+        UserGrant.objects.filter(self._connected).delete()
         audiences.forget(self.user)
         self._temporary_skills.delete()
         ReplayedCall.objects.filter(call__in=self._calls).delete()
@@ -173,6 +179,11 @@ class UserData:
     @property
     def _theirs(self) -> Q:
         return Q(user=self.user) & _of_agent(self.agent) if self.user else Q(pk__in=[])
+
+    @property
+    def _connected(self) -> Q:
+        agents = Q(agent__name=self.agent) if self.agent else Q(agent__isnull=False)
+        return Q(end_user=self.user) & agents
 
     @property
     def _calls(self) -> QuerySet[Call]:

@@ -24,6 +24,7 @@ TRACES = {
     "temporary_skills": _("Temporary skills"),
     "test_cases": _("Test cases"),
     "evaluation_answers": _("Answers in evaluations"),
+    "grants": _("Connected accounts"),
     "pins": _("Pins in rollouts"),
     "audit_records": _("Audit records, which stay without the id"),
 }

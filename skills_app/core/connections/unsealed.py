@@ -89,7 +89,7 @@ class UnsealedConnection(Strict):
     headers: dict[str, str] = Field({}, max_length=50, repr=False)
     query: dict[str, str] = Field({}, max_length=50, repr=False)
     oauth: OAuth | None = None
-    auth: Annotated[Literal["shared"], Label(Text("Calls act as"))] = Field(
+    auth: Annotated[Literal["shared", "per_user", "forward"], Label(Text("Calls act as"))] = Field(
         "shared",
         validate_default=True,
         description="`per_user` sends each user's own OAuth grant, and `forward` the call's `credentials`.",
