@@ -20,16 +20,19 @@ from agents_app.pipeline import Answer, CallRequest
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.tools import Tool
 from console.runtime.http import TRACEPARENT
-from console.runtime.mcp import elicitation, skills, tasks, tools
+from console.runtime.mcp import elicitation, sign_in_links, skills, tasks, tools
 from console.runtime.mcp.following import Client, Follower, Stream
 from console.runtime.mcp.listening import listeners
+from skills_app.core.calls.user_tokens import forwarded
 from skills_app.core.calls.vocabulary import Caller, Channel, Status
-from skills_app.core.errors import Forbidden, NotFound, Refusal
+from skills_app.core.errors import Forbidden, Invalid, NotFound, Refusal
 
 CONTEXT = "agent-skills/context"
+CREDENTIALS = "agent-skills/credentials"
 IDEMPOTENCY_KEY = "agent-skills/idempotency-key"
 # Longer than a call can be held, so that a late answer is told that its call has expired.
 _STATE_LIFETIME_S = 90 * 24 * 3600
+_COMPLETE = {"resultType": "complete"}
 
 
 @dataclass(slots=True)
@@ -66,13 +69,18 @@ async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRe
     visit, sent = _visit(context), context.params or {}
     if visit.answer:
         answer = visit.answer
+    elif unfinished := await sign_in_links.unfinished(sent.get("inputResponses"), visit.caller):
+        return tools.result(unfinished, visit.caller, params.name, context.protocol_version) | _COMPLETE
     elif params.request_state is None:
         answer = await make_call(visit, call_request(visit, params.name, sent))
     else:
+        visit.caller = _with_credentials(visit.caller, sent.get("_meta") or {})
         answer = await _resume(visit, params.request_state, sent.get("inputResponses") or {})
     if answer.status in (Status.RUNNING, Status.AWAITING_CONFIRMATION):
         answer = await visit.follower().stay_with(answer)
     visit.answer = answer
+    if sign_in_links.is_needed(answer) and sign_in_links.can_open(context):
+        return sign_in_links.ask(answer, context.protocol_version)
     if visit.client.can_ask and not visit.client.asks_in_stream and (asking := elicitation.input_required(answer)):
         return asking
     if visit.client.has_tasks and answer.status is Status.RUNNING:
@@ -80,7 +88,7 @@ async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRe
             return await tasks.created(answer, visit.caller)
     result = tools.result(answer, visit.caller, params.name, context.protocol_version)
     visit.structured = result.get("structuredContent")
-    return result | {"resultType": "complete"}
+    return result | _COMPLETE
 
 
 async def make_call(visit: Visit, request: CallRequest) -> Answer:
@@ -100,9 +108,9 @@ async def _listen(context: ServerRequestContext[Any, Any], params: Subscriptions
 
 
 def call_request(visit: Visit, name: str, sent: Any) -> CallRequest:
-    """The context and the idempotency key come from `_meta`, which the application sets and the model cannot."""
+    """The context, credentials and idempotency key come from `_meta`, which the application sets and the model cannot."""
     meta = sent.get("_meta") or {}
-    caller, given, key = visit.caller, meta.get(CONTEXT), meta.get(IDEMPOTENCY_KEY)
+    caller, given, key = _with_credentials(visit.caller, meta), meta.get(CONTEXT), meta.get(IDEMPOTENCY_KEY)
     if caller.verified:  # A person controls their own client, so no application vouches for this context.
         given = None
     if not isinstance(given, dict | None) or not isinstance(key, str | None):
@@ -115,6 +123,15 @@ def call_request(visit: Visit, name: str, sent: Any) -> CallRequest:
         channel=Channel.MCP,
         traceparent=trace if TRACEPARENT.fullmatch(trace := str(meta.get("traceparent"))) else visit.traceparent,
     )
+
+
+def _with_credentials(caller: Caller, meta: dict[str, Any]) -> Caller:
+    if (sent := meta.get(CREDENTIALS)) is None:
+        return caller
+    try:
+        return structs.replace(caller, credentials=forwarded(sent))
+    except Invalid as refusal:
+        raise MCPError(INVALID_PARAMS, refusal.message) from None
 
 
 async def _resume(visit: Visit, state: str, replies: dict[str, Any]) -> Answer:

@@ -9,7 +9,9 @@ import secrets
 import time
 from typing import Any
 
+from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
+from mcp_types import CLIENT_CAPABILITIES_META_KEY
 from mcp_types.jsonrpc import URL_ELICITATION_REQUIRED
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
@@ -37,14 +39,17 @@ def marked(session: str) -> str:
     return (session or secrets.token_hex(16)) + _SESSION_SUFFIX
 
 
-def offered_in(session: str) -> bool:
-    return session.endswith(_SESSION_SUFFIX)
+def can_open(context: ServerRequestContext[Any, Any]) -> bool:
+    if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        return offered((context.params or {}).get("_meta", {}).get(CLIENT_CAPABILITIES_META_KEY))
+    assert context.request is not None
+    return bool(context.request.headers.get("mcp-session-id", "").endswith(_SESSION_SUFFIX))
 
 
 def is_needed(answer: Answer) -> bool:
     """The client will send the call again, so not if a step has acted, or if it would only get this answer again."""
     wanted = answer.status is Status.NEEDS_INPUT and answer.error and answer.error.code == SIGN_IN_REQUIRED
-    return bool(wanted) and not answer.is_repeat
+    return bool(wanted) and not answer.acted and not answer.is_repeat
 
 
 def ask(answer: Answer, revision: str) -> dict[str, Any]:

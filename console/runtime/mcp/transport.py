@@ -34,7 +34,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agents_app import background
 from console.runtime.http import json_response, traceparent
-from console.runtime.mcp import elicitation, familiar, following, tasks, tools
+from console.runtime.mcp import elicitation, familiar, following, sign_in_links, tasks, tools
 from console.runtime.mcp.following import Client, Stream
 from console.runtime.mcp.server import Visit, may_speak, server
 from console.runtime.streams import event_stream
@@ -92,13 +92,16 @@ async def _serve(request: Request, message: dict[str, Any], visit: Visit, form: 
             return event_stream(_events(first, stream, replying, message["id"]))
         reply = replying.result()
     response = json_response(reply)
-    if (
-        message["method"] == "initialize"
-        and "result" in reply
-        and elicitation.offered(message["params"]["capabilities"])
-    ):
-        response.headers[_SESSION] = elicitation.new_session()
+    is_handshake = message["method"] == "initialize" and "result" in reply
+    if is_handshake and (session := _session_for(message["params"]["capabilities"])):
+        response.headers[_SESSION] = session
     return response
+
+
+def _session_for(capabilities: Any) -> str:
+    """An id that says what the client can show its user. Empty if it can show nothing."""
+    session = elicitation.new_session() if elicitation.offered(capabilities) else ""
+    return sign_in_links.marked(session) if sign_in_links.offered(capabilities) else session
 
 
 def _stream_for(request: Request, message: dict[str, Any], visit: Visit) -> Stream | None:
