@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from oauth2_provider.models import Grant, RefreshToken
 from oauth2_provider.oauth2_backends import OAuthLibCore
 from oauth2_provider.oauth2_validators import OAuth2Validator
-from oauthlib.oauth2 import InvalidGrantError
+from oauthlib.oauth2 import InvalidGrantError, TemporarilyUnavailableError
 
 from agents_app.agents.sign_in import addresses, lifecycle, lookup
 from agents_app.agents.sign_in.clients import GRANT_TYPES
@@ -50,7 +50,16 @@ class Validator(OAuth2Validator):
         return True
 
     def validate_refresh_token(self, refresh_token: str, client: Any, request: Any) -> bool:
-        stored = RefreshToken.objects.select_for_update().filter(token_checksum=key_digest(refresh_token)).first()
+        """A client whose calls run side by side may send two refreshes at once. That is no sign of theft.
+
+        The loser is not told `invalid_grant`, at which clients throw away their tokens, including the winner's.
+        """
+        this = RefreshToken.objects.filter(token_checksum=key_digest(refresh_token))
+        was_unspent = this.filter(revoked=None).exists()
+        stored = this.select_for_update().first()
+        if was_unspent and stored and stored.revoked:
+            message = "Another request has just used this refresh token. Use the tokens that it got."
+            raise TemporarilyUnavailableError(message, request=request)
         is_valid = super().validate_refresh_token(refresh_token, client, request)
         if stored and stored.revoked:
             lifecycle.end_if_revoked(stored.token_family, "refresh token used twice")

@@ -58,7 +58,9 @@ def connect(page, provider, link):
     see(page.get_by_role("heading")).to_have_text("Your account is connected")
 
 
-def test_a_person_connects_through_the_python_client_and_disconnects(server, api, agent, whoami, provider, upstream, sign_in):
+def test_a_person_connects_through_the_python_client_and_disconnects(
+    server, api, agent, whoami, provider, upstream, sign_in
+):
     expect(api.patch(f"/agents/{agent.name}", json={"sign_in": True}))
     name, page, to_open = account(server, ""), sign_in(None), Future()
     with plain_client(server, cookies=session_cookies(server, name)) as browser:
@@ -127,12 +129,17 @@ def test_an_http_api_with_a_registered_client(server, api, agent, make_skill, do
 
     def call(_=None):
         body, headers = {"skill": skill, "user": "u1"}, {"Authorization": f"Bearer {agent.key}"}
-        return expect(httpx2.post(f"{server.url}/runtime/v1/calls", json=body, headers=headers, trust_env=False, timeout=60))
+        return expect(
+            httpx2.post(f"{server.url}/runtime/v1/calls", json=body, headers=headers, trust_env=False, timeout=60)
+        )
 
     downstream.on("/me", me)
     crm = unique("crm")
     client = provider.register(f"{server.url}/connect/return/{crm}")
-    oauth = {name: client[name] for name in ("client_id", "client_secret")} | {"scope": "read", "resource": wanted["aud"]}
+    oauth = {name: client[name] for name in ("client_id", "client_secret")} | {
+        "scope": "read",
+        "resource": wanted["aud"],
+    }
     oauth |= {f"{name}_url": provider.metadata[f"{name}_endpoint"] for name in ("token", "authorization")}
     api.make_connection(downstream.url, name=crm, auth="per_user", oauth=oauth)
     skill = make_skill(executor={"type": "http", "connection": crm, "method": "GET", "path": "/me"})
@@ -140,7 +147,12 @@ def test_an_http_api_with_a_registered_client(server, api, agent, make_skill, do
     assert call()["result"] == {"account": "ann"}
 
     # Each call is on a new socket, so they reach any worker.
-    spent, before = server.python(f"from agents_app.models import UserGrant\nprint(UserGrant.objects.get(connection__name={crm!r}).sealed)").strip(), len(provider.grants())
+    spent, before = (
+        server.python(
+            f"from agents_app.models import UserGrant\nprint(UserGrant.objects.get(connection__name={crm!r}).sealed)"
+        ).strip(),
+        len(provider.grants()),
+    )
     expire()
     with ThreadPoolExecutor(8) as threads:
         assert {answer["status"] for answer in threads.map(call, range(8))} == {"ok"}

@@ -28,7 +28,9 @@ def crm(api, downstream, provider):
 
 @pytest.fixture
 def make_me(make_skill, crm):
-    return lambda **more: make_skill(executor={"type": "http", "connection": crm, "method": "GET", "path": "/me"}, **more)
+    return lambda **more: make_skill(
+        executor={"type": "http", "connection": crm, "method": "GET", "path": "/me"}, **more
+    )
 
 
 @pytest.fixture

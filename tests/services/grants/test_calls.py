@@ -48,7 +48,9 @@ def test_no_table_or_answer_holds_a_token(server, agent, me, ann, provider):
 def test_a_workflow_asks_before_any_step_acts(agent, me, make_skill, downstream, connect):
     pay = make_skill(executor=downstream.executor("/pay", "POST"), confirmation_policy="never")
     inner = make_skill(executor={"type": "workflow", "steps": [{"skill": me}]})
-    flow = make_skill(executor={"type": "workflow", "steps": [{"skill": pay}, {"skill": inner}]}, confirmation_policy="never")
+    flow = make_skill(
+        executor={"type": "workflow", "steps": [{"skill": pay}, {"skill": inner}]}, confirmation_policy="never"
+    )
     assert (code(answer := agent.call(flow, user="ann")), downstream.requests) == (MUST_SIGN_IN, [])
     connect(answer, "ann")
     assert agent.call(flow, user="ann")["result"]["account"] == "ann"
@@ -86,6 +88,12 @@ def test_the_playground_and_the_test_button_borrow_nothing(api, agent, me, crm, 
     assert (code(tried), downstream.requests) == (NO_TOKEN, [])
     assert expect(api.post(f"/connections/{crm}/test"))["ok"]
     assert not any(token in str(downstream.requests[0].headers) for token in provider.valid)
+
+
+def test_a_replay_borrows_nothing(api, agent, me, ann, downstream):
+    ran = agent.call(me, user=ann)
+    again = expect(api.post(f"/calls/{ran['call_id']}/replay", json={}))
+    assert (ran["status"], again["status"], len(downstream.requests)) == ("ok", "rejected", 1)
 
 
 def test_a_failing_candidate_is_not_run_again_with_the_grant(api, agent, me, crm, ann, new_version, downstream):
@@ -143,7 +151,9 @@ def test_a_backup_holds_no_grant(ann, tmp_path):
     backup.write(path := tmp_path / "backup.zip")
     with ZipFile(path) as archive:
         tables = backup.read_manifest(archive).columns
-    assert "agents_app_agent" in tables and not [table for table in tables if "usergrant" in table or "grantlink" in table]
+    assert "agents_app_agent" in tables and not [
+        table for table in tables if "usergrant" in table or "grantlink" in table
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 """Tokens that the application sends with a call."""
 
 import pytest
-from agent_skills_client import Client
 from aiohttp import web
 
+from agent_skills_client import Client
 from tests.harness.clients import expect
 from tests.harness.signing_in import plain_client
 
@@ -18,7 +18,9 @@ def erp(api, downstream):
 
 @pytest.fixture
 def make_me(make_skill, erp):
-    return lambda **more: make_skill(executor={"type": "http", "connection": erp, "method": "GET", "path": "/me"}, **more)
+    return lambda **more: make_skill(
+        executor={"type": "http", "connection": erp, "method": "GET", "path": "/me"}, **more
+    )
 
 
 def sent(downstream):

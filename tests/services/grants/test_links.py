@@ -81,7 +81,7 @@ def test_operators_cannot_read_a_link(api, agent, me, make_me, connect, crm, ope
 
     connect(answer, "ann")
     held = agent.call(make_me(confirmation_policy="always", confirm_by="operator"), user="ann")
-    expect(api.delete(f"/connections/{crm}/grants", params={"user": "ann"}), 204)
+    assert api.delete(f"/connections/{crm}/grants", params={"user": "ann"}).status_code == 204
     decided = api.post(f"/calls/{held['call_id']}/decision", json={"approve": True}).text
     assert "SIGN_IN_REQUIRED" in decided and "link=" not in decided
     assert "link=" in expect(agent.get(f"/calls/{held['call_id']}"))["error"]["url"]
@@ -116,6 +116,18 @@ def test_an_older_mcp_client_gets_the_link_as_an_elicitation_error(signed_in, me
     error = expect(signed_in.call(me, headers={"Mcp-Session-Id": shaken.headers["Mcp-Session-Id"]}))["error"]
     [page] = error["data"]["elicitations"]
     assert (error["code"], page["mode"], page["url"]) == (-32042, "url", said(signed_in.call(me))["error"]["url"])
+
+
+def test_a_current_mcp_client_whose_user_declines_gets_the_link_as_text(signed_in, me, downstream):
+    def call(**more):
+        meta = {"protocolVersion": "2026-07-28", "clientCapabilities": {"elicitation": {"url": {}}}}
+        meta = {f"io.modelcontextprotocol/{name}": value for name, value in meta.items()}
+        headers = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/call", "Mcp-Name": me}
+        return signed_in.send("tools/call", {"name": me, "_meta": meta} | more, headers=headers)
+
+    [(key, asked)] = expect(call())["result"]["inputRequests"].items()
+    declined = said(call(inputResponses={key: {"action": "decline"}}))
+    assert (declined["error"]["url"], downstream.requests) == (asked["params"]["url"], [])
 
 
 @pytest.mark.parametrize("stream", [False, True])

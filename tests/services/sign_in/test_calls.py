@@ -1,10 +1,12 @@
 """What a signed-in person's calls carry, who else can reach them, and what stops them."""
 
+import base64
 import json
 import time
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
 from django.db.models import F
 
 from agents_app.agents.sign_in import lifecycle, lookup
@@ -99,6 +101,16 @@ def test_a_held_call_does_not_run_for_someone_who_has_left(api, app, person, pay
     expect(api.patch(f"/users/{person.name}", json={"active": False}))
     assert expect(api.post(f"/calls/{held}/decision", json={"approve": True}))["status"] == "rejected"
     assert not downstream.sent_to("/pay")
+
+
+def test_a_person_gets_a_file_itself_and_no_address_that_needs_a_key(api, app, pay, downstream):
+    skill = pay(confirm_by="operator")
+    downstream.on("/pay", lambda _: web.Response(body=b"%PDF-1.7 \xff receipt", content_type="application/pdf"))
+    held = said(app.sign_in().call(skill))["call_id"]
+    expect(api.post(f"/calls/{held}/decision", json={"approve": True}))
+    response = app.call("check_call", {"call_id": held})
+    assert base64.b64decode(expect(response)["result"]["content"][-1]["resource"]["blob"]).endswith(b"receipt")
+    assert "/runtime/" not in response.text
 
 
 def revoke(kind):

@@ -5,9 +5,10 @@ from datetime import timedelta
 
 import pytest
 from django.conf import settings
+from django.db import connection, transaction
 from django.test import override_settings
 from django.utils import timezone
-from oauth2_provider.models import Application
+from oauth2_provider.models import Application, RefreshToken
 
 from agents_app.agents.sign_in import clients, lifecycle
 from agents_app.models import Agent, NewClientCount
@@ -15,6 +16,7 @@ from console.server.configuration import oauth_settings
 from skills_app.models import Store
 from tests.harness.clients import expect
 from tests.harness.signing_in import REDIRECT, McpApp, plain_client, query_of
+from tests.harness.waiting import wait_until
 
 
 def refusal(response):
@@ -139,6 +141,22 @@ def test_a_refresh_token_that_is_used_twice_ends_the_sign_in(api, app, person, w
     assert refusal(app.refresh()) == "invalid_grant"
     records = expect(api.get("/audit", params={"q": person.name}))["results"]
     assert [record["action"] for record in records] == ["client.disconnect", "client.connect"]
+
+
+def test_of_two_refreshes_at_once_one_wins_and_the_sign_in_goes_on(server, app, person, whoami):
+    def waiting_for_the_token():
+        connection.cursor().execute("SELECT pg_stat_clear_snapshot()")
+        waiting = "wait_event_type = 'Lock' AND datname = current_database() AND query ILIKE %s"
+        return len(server.sql(f"SELECT 1 FROM pg_stat_activity WHERE {waiting}", ["%refreshtoken%"]))
+
+    token = app.sign_in().tokens["refresh_token"]
+    with ThreadPoolExecutor(2) as threads, transaction.atomic():
+        RefreshToken.objects.select_for_update(of=["self"]).get(user__username=person.name)
+        refreshes = [threads.submit(app.refresh, token) for _ in range(2)]
+        wait_until(lambda: waiting_for_the_token() == 2, timeout=20)
+    assert {each.result().json().get("error") for each in refreshes} == {None, "temporarily_unavailable"}
+    expect(app.call(whoami))
+    expect(app.refresh())
 
 
 @pytest.mark.parametrize(
