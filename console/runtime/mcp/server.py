@@ -108,7 +108,7 @@ async def _listen(context: ServerRequestContext[Any, Any], params: Subscriptions
 
 
 def call_request(visit: Visit, name: str, sent: Any) -> CallRequest:
-    """The context, credentials and idempotency key come from `_meta`, which the application sets and the model cannot."""
+    """The context, credentials and idempotency key are in `_meta`, which the application sets and the model cannot."""
     meta = sent.get("_meta") or {}
     caller, given, key = _with_credentials(visit.caller, meta), meta.get(CONTEXT), meta.get(IDEMPOTENCY_KEY)
     if caller.verified:  # A person controls their own client, so no application vouches for this context.

@@ -55,7 +55,8 @@ class Session(ABC):
 
     def send_as(self, bearer: Bearer) -> None:
         """The session is this user's, and their token may have been refreshed since it was opened."""
-        self._credentials.use(bearer.token)
+        if bearer.token not in self._credentials.tokens:  # A slow call must not put an earlier token back.
+            self._credentials.use(bearer.token)
         bearer.others = self._credentials.tokens
 
     def enter(self) -> None:

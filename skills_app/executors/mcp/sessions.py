@@ -34,7 +34,8 @@ class Sessions:
     ) -> AsyncIterator[Session]:
         """The caller's session, once it is open. Raises `Failure`. One with a `bearer` serves only that user."""
         while True:
-            session = self._stateless if self._stateless and not self._stateless.retired else self._of(caller, bearer)
+            shared = None if bearer else self._stateless
+            session = shared if shared and not shared.retired else self._of(caller, bearer)
             if bearer:
                 session.send_as(bearer)
             session.enter()

@@ -29,7 +29,8 @@ def ann(agent, me, connect, unique):
 
 def test_each_agents_user_has_their_own_token(agent, make_agent, make_me, connect, downstream):
     other, me = make_agent(), make_me(allowlist=["*"])
-    assert (code(agent.call(me)), code(first := agent.call(me, user="ann"))) == (NO_TOKEN, MUST_SIGN_IN)
+    first = agent.call(me, user="ann")
+    assert (code(agent.call(me)), code(first)) == (NO_TOKEN, MUST_SIGN_IN)
     assert not downstream.requests
     connect(first, "ann")
     connect(agent.call(me, user="bob"), "bob")
@@ -51,7 +52,8 @@ def test_a_workflow_asks_before_any_step_acts(agent, me, make_skill, downstream,
     flow = make_skill(
         executor={"type": "workflow", "steps": [{"skill": pay}, {"skill": inner}]}, confirmation_policy="never"
     )
-    assert (code(answer := agent.call(flow, user="ann")), downstream.requests) == (MUST_SIGN_IN, [])
+    answer = agent.call(flow, user="ann")
+    assert (code(answer), downstream.requests) == (MUST_SIGN_IN, [])
     connect(answer, "ann")
     assert agent.call(flow, user="ann")["result"]["account"] == "ann"
 
