@@ -22,7 +22,10 @@ _UNDER_WAY = (Status.RUNNING, Status.READY)
 
 
 async def cancel(actor: Actor, call_id: str) -> Answer:
-    """As an operator. A step's id cancels its workflow, and a call that has ended stays as it is."""
+    """As an editor, since an approver only decides held calls.
+
+    A step's id cancels its workflow, and a call that has ended stays as it is.
+    """
     call = await (await stored.fetch(call_id)).outermost()
     for each in dict.fromkeys([call_id, call.row["id"]]):
         await database.in_thread(_require_right, actor, each)
@@ -49,7 +52,7 @@ async def cancel_own(caller: Caller, call_id: str) -> Answer:
 
 
 def _require_right(actor: Actor, call_id: str) -> None:
-    require(actor, Verb.DECIDE, get_call(actor, call_id))
+    require(actor, Verb.SETTLE, get_call(actor, call_id))
 
 
 async def _ask_runner(call: StoredCall) -> bool:

@@ -42,7 +42,12 @@ class Tool:
     def may_wait(self) -> bool:
         """Whether a call may be answered before it has ended."""
         definition = self.definition
-        return definition.confirmation_policy != "never" or bool(definition.steps) or definition.timeout_s > LONG_S
+        return definition.confirmation_policy != "never" or bool(definition.steps) or self.is_long
+
+    @cached_property
+    def is_long(self) -> bool:
+        """Whether its own timeout sends its calls to the background. A long step sends a workflow's there too."""
+        return self.definition.timeout_s > LONG_S and not self.definition.client_run
 
     @cached_property
     def may_speak(self) -> bool:

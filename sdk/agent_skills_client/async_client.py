@@ -10,7 +10,7 @@ import httpx2
 
 from agent_skills_client.base import BaseClient
 from agent_skills_client.steps import Flow, Step, T
-from agent_skills_client.values import Call, File, Format, Handler, Scope
+from agent_skills_client.values import Call, File, Format, Handler, OnProgress, Scope
 
 
 class AsyncClient(BaseClient):
@@ -58,15 +58,28 @@ class AsyncClient(BaseClient):
         *,
         message: str = "",
         idempotency_key: str | None = None,
+        wait: bool = True,
         **scope: Unpack[Scope],
     ) -> Call:
-        return await self._run(self._calls.one(skill, arguments, message, idempotency_key, self._scope(scope)))
+        return await self._run(self._calls.one(skill, arguments, message, idempotency_key, self._scope(scope), wait))
 
     async def confirm(self, call_id: str, approve: bool, **scope: Unpack[Scope]) -> Call:
         return await self._run(self._calls.decide(call_id, approve, self._scope(scope)))
 
     async def resume(self, call_id: str, **scope: Unpack[Scope]) -> Call:
         return await self._run(self._calls.resume(call_id, self._scope(scope)))
+
+    async def wait(
+        self,
+        call_id: str,
+        timeout: float | None = None,
+        on_progress: OnProgress | None = None,
+        **scope: Unpack[Scope],
+    ) -> Call:
+        return await self._run(self._calls.wait(call_id, timeout, on_progress, self._scope(scope)))
+
+    async def cancel(self, call_id: str, **scope: Unpack[Scope]) -> Call:
+        return await self._run(self._calls.cancel(call_id, self._scope(scope)))
 
     async def download(self, file: File, **scope: Unpack[Scope]) -> bytes:
         return await self._run(self._calls.download(file, self._scope(scope)))

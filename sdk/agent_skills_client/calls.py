@@ -1,6 +1,7 @@
 """Sends calls, asks for confirmation where one is held, and runs the local functions of client-run skills."""
 
 import logging
+import math
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,6 +18,7 @@ from agent_skills_client.values import (
     Confirm,
     File,
     Handler,
+    OnProgress,
     Refused,
     Scope,
     SkillError,
@@ -26,7 +28,7 @@ from agent_skills_client.values import (
 
 log = logging.getLogger("agent_skills_client")
 
-POLL_S = 0.25
+POLL_S, LONGEST_POLL_S = 0.25, 2.0
 TELL_USER = "Tell the user what went wrong. Do not repeat the same call."
 WITHHELD = "The skill ran, but its result is not available now. Tell the user so. Do not repeat an action."
 MAX_UNREPORTED = 1000
@@ -40,11 +42,13 @@ class Calls:
     unreported: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The outcomes of local functions that the server has not received yet, by call id."""
 
-    def one(self, skill: str, arguments: Any, message: str, key: str | None, scope: Scope) -> Flow[Call]:
+    def one(
+        self, skill: str, arguments: Any, message: str, key: str | None, scope: Scope, wait: bool = True
+    ) -> Flow[Call]:
         body = {"skill": skill, "arguments": arguments, "message": message, **scope}
         with _repeatable(key) as key:
             answer = yield from self._submit("/calls", body, key)
-            return (yield from self._finish(Call.from_body(answer), scope))
+            return (yield from self._finish(Call.from_body(answer), scope, None if wait else 0))
 
     def batch(
         self, tool_calls: Iterable[Any] | None, message: str, key: str | None, scope: Scope, images: bool = True
@@ -95,6 +99,14 @@ class Calls:
     def decide(self, call_id: str, approve: bool, scope: Scope) -> Flow[Call]:
         return (yield from self._finish((yield from self._decide(call_id, approve, scope)), scope))
 
+    def wait(self, call_id: str, timeout: float | None, on_progress: OnProgress | None, scope: Scope) -> Flow[Call]:
+        call = yield from self._look_again(call_id)
+        return (yield from self._finish(call, scope, math.inf if timeout is None else timeout, on_progress))
+
+    def cancel(self, call_id: str, scope: Scope) -> Flow[Call]:
+        body = {"user": scope.get("user"), "conversation": scope.get("conversation")}
+        return Call.from_body((yield from self.api.fetch("POST", f"/calls/{quote(call_id, safe='')}/cancel", body)))
+
     def resume(self, call_id: str, scope: Scope) -> Flow[Call]:
         yield from self._report_again()
         call = yield from self.get(call_id)
@@ -120,16 +132,21 @@ class Calls:
                     raise
             yield POLL_S
 
-    def _finish(self, call: Call, scope: Scope) -> Flow[Call]:
-        deadline = time.monotonic() + self.api.timeout
+    def _finish(
+        self, call: Call, scope: Scope, wait_s: float | None = None, on_progress: OnProgress | None = None
+    ) -> Flow[Call]:
+        """A call that is running is waited for, by default for as long as the client's timeout."""
+        wait_s = self.api.timeout if wait_s is None else wait_s
+        since, reported = time.monotonic(), None
         while True:
             if call.status == "ready":
                 return (yield from self._run_here(call))
-            if call.status == "running" and time.monotonic() < deadline:
-                yield POLL_S
-                call = yield from self.get(call.call_id)
-                if call.status == "ready":  # Another process was told `ready` first, and is running it.
-                    call = replace(call, status="running")
+            if on_progress and call.progress and call.progress != reported:
+                reported = call.progress
+                yield partial(on_progress, reported)
+            if call.status == "running" and (waited_s := time.monotonic() - since) < wait_s:
+                yield min(POLL_S + waited_s / 20, LONGEST_POLL_S, wait_s - waited_s)
+                call = yield from self._look_again(call.call_id)
             elif self.confirm and call.needs_user:
                 approve = yield partial(self.confirm, call)
                 if approve is None:
@@ -137,9 +154,14 @@ class Calls:
                 if not isinstance(approve, bool):  # The text "no" must not approve.
                     raise TypeError(f"The confirm callback returned {approve!r}. Return True, False or None.")
                 call = yield from self._decide(call.call_id, approve, scope)
-                deadline = time.monotonic() + self.api.timeout
+                since = time.monotonic()
             else:
                 return call
+
+    def _look_again(self, call_id: str) -> Flow[Call]:
+        """If it is `ready`, another process was told so first, and is running it."""
+        call = yield from self.get(call_id)
+        return replace(call, status="running") if call.status == "ready" else call
 
     def _decide(self, call_id: str, approve: bool, scope: Scope) -> Flow[Call]:
         body: dict[str, Any] = {"approve": approve, "user": scope.get("user")}

@@ -11,7 +11,7 @@ import httpx2
 
 from agent_skills_client.base import BaseClient
 from agent_skills_client.steps import Flow, Step, T
-from agent_skills_client.values import Call, File, Format, Handler, Scope
+from agent_skills_client.values import Call, File, Format, Handler, OnProgress, Scope
 
 
 class Client(BaseClient):
@@ -63,10 +63,11 @@ class Client(BaseClient):
         *,
         message: str = "",
         idempotency_key: str | None = None,
+        wait: bool = True,
         **scope: Unpack[Scope],
     ) -> Call:
-        """Run one skill."""
-        return self._run(self._calls.one(skill, arguments, message, idempotency_key, self._scope(scope)))
+        """Run one skill. Without `wait`, a long call is returned at once, while it is `running`."""
+        return self._run(self._calls.one(skill, arguments, message, idempotency_key, self._scope(scope), wait))
 
     def confirm(self, call_id: str, approve: bool, **scope: Unpack[Scope]) -> Call:
         """Pass on the user's decision about a waiting call."""
@@ -75,6 +76,20 @@ class Client(BaseClient):
     def resume(self, call_id: str, **scope: Unpack[Scope]) -> Call:
         """A call's present state, after running it here if an operator has approved it since."""
         return self._run(self._calls.resume(call_id, self._scope(scope)))
+
+    def wait(
+        self,
+        call_id: str,
+        timeout: float | None = None,
+        on_progress: OnProgress | None = None,
+        **scope: Unpack[Scope],
+    ) -> Call:
+        """A long call once it has ended, or as it stands after `timeout` seconds."""
+        return self._run(self._calls.wait(call_id, timeout, on_progress, self._scope(scope)))
+
+    def cancel(self, call_id: str, **scope: Unpack[Scope]) -> Call:
+        """Stop a long call. It ends as `declined`, or as `unknown` if its action had been sent."""
+        return self._run(self._calls.cancel(call_id, self._scope(scope)))
 
     def download(self, file: File, **scope: Unpack[Scope]) -> bytes:
         """The content of one of a call's `files`."""

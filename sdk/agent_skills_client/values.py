@@ -33,6 +33,17 @@ class File(TypedDict):
     url: str
 
 
+class Progress(TypedDict):
+    """How far a long call has come. The numbers are None until the skill reports them."""
+
+    done: float | None
+    total: float | None
+    message: str
+
+
+_NO_PROGRESS = Progress(done=None, total=None, message="")
+
+
 @dataclass(frozen=True)
 class Call:
     call_id: str
@@ -47,6 +58,7 @@ class Call:
     arguments: dict[str, Any] | None = None  # As checked, while the call is ready or held.
     confirmation: dict[str, Any] | None = None
     files: list[File] = field(default_factory=list)
+    progress: Progress | None = None  # While the call goes on in the background.
 
     @classmethod
     def from_body(cls, body: Mapping[str, Any]) -> Self:
@@ -73,6 +85,8 @@ class Call:
         told: dict[str, Any] = (
             {"result": self.result, "truncated": self.truncated} if self.ok else {"error": self.error}
         )
+        if self.progress:
+            told = {"call_id": self.call_id} | ({"progress": self.progress} if self.progress != _NO_PROGRESS else {})
         if self.files:
             told["files"] = [{name: fact for name, fact in file.items() if name != "url"} for file in self.files]
         return {"status": self.status} | told | ({"notes": self.notes} if self.notes else {})
@@ -86,6 +100,7 @@ class Call:
 Handler = Callable[..., Any]
 # True approves, False declines, and None leaves the call waiting.
 Confirm = Callable[[Call], Any]
+OnProgress = Callable[[Progress], Any]
 
 
 class SkillsError(Exception):

@@ -90,6 +90,8 @@ class Carried(Watcher):
         checkpoint, earlier = Checkpoint.before(call), self._taken_over
         if earlier and earlier.phase is not Phase.READY and earlier.frames[-1].call_id == call.id:
             checkpoint = structs.replace(earlier, frames=checkpoint.frames)
+        elif call.place:
+            self.report = Report()  # The step before has ended, and its progress says nothing about this one.
         self._watch = _BackgroundWatch(self, call, delivery, checkpoint)
         return self._watch
 

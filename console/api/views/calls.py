@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from agents_app import pipeline
 from agents_app.call_log.search import CallFilter
 from agents_app.call_log.selectors import find_calls
+from agents_app.pipeline import cancelling
 from console.api.base import PageQuery, Query, body, describe, listing, query
 from console.shared import call_files, calls_csv
 from console.shared.access import about, actor
@@ -88,6 +89,19 @@ def decision(request: Request, call_id: str) -> Response:
     return Response(logged(actor(request), call_id))
 
 
+@about(Thing.CALL, read=Verb.SETTLE, write=Verb.SETTLE)
+@describe(
+    "POST",
+    "Cancel a long call",
+    answer=LoggedCall,
+    details="A step's id cancels its workflow. A held call is declined, and one that has ended stays as it is.",
+)
+@api_view(["POST"])
+def cancel(request: Request, call_id: str) -> Response:
+    async_to_sync(cancelling.cancel)(actor(request), call_id)
+    return Response(logged(actor(request), call_id))
+
+
 @about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @describe("POST", "Reveal a held call's sensitive arguments", answer=Revealed, details="Each request is audited.")
 @api_view(["POST"])
@@ -118,6 +132,7 @@ urlpatterns = [
     path("calls/<call_id>", one_call),
     path("calls/<call_id>/files/<int:number>", one_file),
     path("calls/<call_id>/decision", decision),
+    path("calls/<call_id>/cancel", cancel),
     path("calls/<call_id>/reveal", reveal),
     path("calls/<call_id>/outcome", outcome),
     path("calls/<call_id>/conflict", conflict),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,14 +11,14 @@ from msgspec import structs
 
 from agents_app import pipeline
 from agents_app.picks.notes import notes
-from agents_app.pipeline import Answer, CallRequest
+from agents_app.pipeline import Answer, CallRequest, cancelling
 from agents_app.snapshot import read_result
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from console.runtime.mcp import blocks
-from skills_app.core.calls.vocabulary import Caller, CallError, Status
-from skills_app.core.errors import NotFound
+from skills_app.core.calls.vocabulary import Caller, CallError, Report, Status
+from skills_app.core.errors import Conflict, Forbidden, NotFound
 from skills_app.core.formats import render_tool
 from skills_app.core.schema.validator import Validator
 from skills_app.core.values import jsontext
@@ -50,21 +51,31 @@ CALL_SKILL = BuiltIn(
         },
     }
 )
+_ABOUT_A_CALL = {
+    "type": "object",
+    "properties": {"call_id": {"type": "string", "description": "The call_id that you were given."}},
+    "required": ["call_id"],
+}
 CHECK_CALL = BuiltIn(
     {
         "name": "check_call",
-        "description": "See what became of a call that was waiting for approval. It never runs anything.",
-        "inputSchema": {
-            "type": "object",
-            "properties": {"call_id": {"type": "string", "description": "The call_id of the waiting call."}},
-            "required": ["call_id"],
-        },
+        "description": "See what became of a call that was running or waiting for approval. It never runs anything.",
+        "inputSchema": _ABOUT_A_CALL,
         "annotations": {"readOnlyHint": True},
+    }
+)
+CANCEL_CALL = BuiltIn(
+    {
+        "name": "cancel_call",
+        "description": "Stop a call that is still running, if the user asks you to. What it has done is not undone.",
+        "inputSchema": _ABOUT_A_CALL,
     }
 )
 
 _NO_SUCH_CALL = CallError("INVALID_ARGUMENTS", "There is no such call.", "Send the call_id that you were given.")
 _DIFFERS = "The call succeeded; do not repeat it. Its result is cut, or differs from the declared output schema."
+_IS_LONG = attrgetter("is_long")
+_FOLLOW_UPS = frozenset({CHECK_CALL.name, CANCEL_CALL.name})
 
 _entries: WeakKeyDictionary[Tool, dict[str, Any]] = WeakKeyDictionary()
 _validators: WeakKeyDictionary[Tool, Validator] = WeakKeyDictionary()
@@ -86,7 +97,8 @@ def offered(snapshot: Snapshot, caller: Caller) -> list[Tool | BuiltIn]:
     tools = [tool for tool in snapshot.offered(caller) if not tool.client_run]
     may_wait = [tool for tool in tools if tool.may_wait]
     check_call = [CHECK_CALL] if may_wait and _is_free(CHECK_CALL.name) else []
-    return [*read_result.offered_with(snapshot, caller.agent, tools), *check_call]
+    cancel_call = [CANCEL_CALL] if may_wait and any(map(_IS_LONG, may_wait)) and _is_free(CANCEL_CALL.name) else []
+    return [*read_result.offered_with(snapshot, caller.agent, tools), *check_call, *cancel_call]
 
 
 def entries(tools: Iterable[Tool | BuiltIn]) -> list[dict[str, Any]]:
@@ -97,8 +109,8 @@ async def call(request: CallRequest) -> Answer:
     if request.skill == CALL_SKILL.name and _searches(request.caller):
         given = request.arguments or {}
         request = structs.replace(request, skill=str(given.get("name", "")), arguments=given.get("arguments"))
-    if request.skill == CHECK_CALL.name and _is_free(request.skill):
-        return await _check(request)
+    if request.skill in _FOLLOW_UPS and _is_free(request.skill):
+        return await _follow_up(request)
     return await pipeline.call(request)
 
 
@@ -139,20 +151,28 @@ def _fits(value: Any, tool: Tool | None) -> bool:
     return _validators[tool].accepts(value)
 
 
-async def _check(request: CallRequest) -> Answer:
+async def _follow_up(request: CallRequest) -> Answer:
     await snapshots.fresh_for(request.caller)
     try:
-        given = jsontext.loads(request.raw_arguments)
-        return await pipeline.lookup(str(given["call_id"]), request.caller, own_only=True)
+        call_id = str(jsontext.loads(request.raw_arguments)["call_id"])
+        if request.skill == CANCEL_CALL.name:
+            return await cancelling.cancel_own(request.caller, call_id)
+        return await pipeline.lookup(call_id, request.caller, own_only=True)
     except (NotFound, LookupError, TypeError, ValueError):
-        return Answer("", None, request.skill, status=Status.REJECTED, error=_NO_SUCH_CALL)
+        error = _NO_SUCH_CALL
+    except (Conflict, Forbidden) as refusal:
+        error = CallError(refusal.code, refusal.message, refusal.action)
+    return Answer("", None, request.skill, status=Status.REJECTED, error=error)
 
 
 def _waiting(answer: Answer, caller: Caller) -> str:
     how = "call_skill with the name check_call and" if _searches(caller) else "check_call with"
     action = f"Do not send it again. Tell the user, and later call {how} this call_id to learn the outcome."
     error = replace(answer.error or CallError("IN_PROGRESS", "The call is still running."), action=action)
-    return jsontext.dumps({"status": answer.status.value, "call_id": answer.call_id, "error": error.body()})
+    told: dict[str, Any] = {"status": answer.status.value, "call_id": answer.call_id, "error": error.body()}
+    if answer.progress and answer.progress != Report():
+        told["progress"] = answer.body()["progress"]
+    return jsontext.dumps(told)
 
 
 def _error(text: str) -> dict[str, Any]:

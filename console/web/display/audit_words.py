@@ -54,6 +54,7 @@ ACTIONS = {
     "team.update": _("Switched review on or off"),
     "call.approve": _("Approved a call"),
     "call.decline": _("Declined a call"),
+    "call.cancel": _("Cancelled a call"),
     "call.reveal": _("Revealed a held call's sensitive values"),
     "call.settle": _("Recorded an action's outcome"),
     "call.conflict": _("Found that a late answer contradicts a finding"),

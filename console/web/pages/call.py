@@ -1,4 +1,4 @@
-"""One call in its three stages, and recording what became of an unknown action."""
+"""One call in its three stages, following or cancelling a long one, and recording what became of an unknown action."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from uuid import UUID
 
+from asgiref.sync import async_to_sync
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -17,15 +18,19 @@ from django.views.decorators.http import require_POST
 from agents_app import pipeline
 from agents_app.approvals.selectors import hides_sensitive_value
 from agents_app.call_log import files, selectors
+from agents_app.call_log.progress import progress_of
+from agents_app.pipeline import cancelling
 from console.shared import call_files
 from console.shared.access import about, actor
 from console.web.display.call_stages import stages
 from console.web.display.context import flags
+from console.web.forms.fields import explain
 from console.web.responses import render
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.core.definition.fields import Definition, Step
+from skills_app.core.errors import Conflict
 
 if TYPE_CHECKING:
     from agents_app.models import Call
@@ -59,6 +64,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
         "answered": answered,
         "unseen": row.channel == Channel.REPLAY or (answered is not None and answered != row),
         "deadline": row.deadline,
+        "progress": progress_of(who, row),
         "still_open": bool(row.open_until and row.open_until > timezone.now()),
         "is_action": row.is_action,
         "arm": row.arm,
@@ -69,6 +75,32 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
         "may": flags(who) | _rights_on(who, row),
     }
     return render(request, "calls/call.html", context)
+
+
+@about(Thing.CALL)
+def call_progress(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    """The call's page asks for this every second, and is reloaded once the call has left the background."""
+    who = actor(request)
+    if progress := progress_of(who, selectors.get_call(who, call_id)):
+        return render(request, "calls/progress.html", {"progress": progress})
+    return HttpResponse(headers={"HX-Refresh": "true"})
+
+
+@about(Thing.CALL, read=Verb.SETTLE, write=Verb.SETTLE)
+@require_POST
+def cancel(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    try:
+        answer = async_to_sync(cancelling.cancel)(actor(request), str(call_id))
+    except Conflict as conflict:
+        messages.warning(request, explain(conflict))
+        return redirect("call", call_id)
+    if answer.status is Status.RUNNING:
+        messages.warning(request, _("It has not stopped yet. It will as soon as a background worker reaches it."))
+    elif answer.error and answer.error.code in ("CANCELLED", "DECLINED"):
+        messages.success(request, _("The call is cancelled."))
+    else:
+        messages.warning(request, _("The call had already ended."))
+    return redirect("call", call_id)
 
 
 @about(Thing.CALL, read=Verb.SETTLE, write=Verb.SETTLE)
@@ -128,6 +160,8 @@ def _chain(who: Actor, workflow: Call, definition: Definition) -> list[WorkflowS
 urlpatterns = [
     path("calls/<uuid:call_id>", call_page, name="call"),
     path("calls/<uuid:call_id>/files/<int:number>", call_file, name="call-file"),
+    path("calls/<uuid:call_id>/progress", call_progress, name="call-progress"),
+    path("calls/<uuid:call_id>/cancel", cancel, name="call-cancel"),
     path("calls/<uuid:call_id>/outcome", settle, name="call-outcome"),
     path("calls/<uuid:call_id>/conflict", resolve_conflict, name="call-conflict"),
 ]

@@ -39,6 +39,7 @@ _SECTIONS = {
         f"executor_{name}"
         for name in HttpExecutor.model_fields.keys() - {"type", "connection", "method", "path", "poll"}
     ),
+    "poll": ("executor_poll",),
     "confirmation": ("confirmation_policy", "confirm_by", "risk", "confirmation_message", "confirmation_ttl_s"),
     "result": ("output_fields", "output_labels", "max_results", "max_chars", "returns", "sensitive"),
     "routing": ("group", "tags", "examples", "core"),

@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
 from agents_app.call_log import files
+from agents_app.call_log.progress import progress_of
 from agents_app.call_log.selectors import get_call
 from agents_app.chat import playground
 from agents_app.chat.loop import ModelFailed
@@ -105,7 +106,7 @@ def run(request: HttpRequest) -> HttpResponse:
 
 @about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 def held_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    """Show a held call's present state. A POST approves or declines it first."""
+    """Show a held or long call's present state. A POST approves or declines it first."""
     refused = ""
     if request.method == "POST":
         try:
@@ -113,7 +114,9 @@ def held_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
         except Conflict as conflict:
             refused = explain(conflict)
     outermost = playground.outermost_call_id(actor(request), str(call_id))
-    response = render(request, "playground/outcome.html", {"card": _card(actor(request), outermost)})
+    original = _card(actor(request), replay) if (replay := request.GET.get("replay")) else None
+    context = {"card": _card(actor(request), outermost), "original": original}
+    response = render(request, "playground/outcome.html", context)
     return with_toast(response, refused, "error") if refused else response
 
 
@@ -161,7 +164,7 @@ def _cards(who: Actor, answers: Iterable[pipeline.Answer]) -> list[dict[str, Any
 
 def _card(who: Actor, call_id: UUID | str) -> dict[str, Any]:
     row = get_call(who, call_id)
-    card: dict[str, Any] = stages(row) | {"files": files.listed(who, row)}
+    card: dict[str, Any] = stages(row) | {"files": files.listed(who, row), "progress": progress_of(who, row)}
     sent, raw = card["sent"], card["call"]["raw_arguments"]
     # Models often send Chinese as \u escapes. The one-line summary shows the characters.
     return card | {

@@ -17,7 +17,7 @@ from console.web.forms.editor.parameter_rows import Row, fits_rows, many_lines, 
 from console.web.forms.fields import JsonField, LinesField, PairsField, TextField, explain, line, number, textarea
 from skills_app.accounts.actor import Actor
 from skills_app.connections.selectors import connection_names
-from skills_app.core.definition.fields import USUAL_METHODS, Definition, Executor
+from skills_app.core.definition.fields import USUAL_METHODS, Definition, Executor, Poll
 from skills_app.core.errors import Invalid
 from skills_app.core.values import jsontext
 
@@ -84,6 +84,20 @@ class DefinitionForm(forms.Form):
     executor_success = line(_("Success rule"), _("CEL over status and body."), "body.code == 0", mono=True)
     executor_result_path = line(_("Result path"), example="data", mono=True)
     executor_error_path = line(_("Error path"), example="msg", mono=True)
+    executor_poll = forms.BooleanField(label=_("The system answers with a job: poll it until it ends"))
+    executor_poll_url = line(
+        _("Job address"), _("{id} stands for a field of the first answer. Empty follows Location."), mono=True
+    )
+    executor_poll_interval_s = forms.FloatField(
+        label=_("Seconds between polls"), help_text=_("2 by default. Retry-After takes its place.")
+    )
+    executor_poll_done = line(
+        _("Done when"), _("CEL over status and body. Empty waits while it is 202."), "body.state == 'done'", mono=True
+    )
+    executor_poll_failed = line(_("Failed when"), _("CEL over status and body."), "body.state == 'failed'", mono=True)
+    executor_poll_percent_path = line(_("Percentage path"), example="progress", mono=True)
+    executor_poll_message_path = line(_("Message path"), example="message", mono=True)
+    executor_poll_cancel = forms.BooleanField(label=_("When the call is cancelled, send DELETE to the job"))
     executor_tool = line(_("Tool"), _("Its name on the MCP server."), mono=True)
     executor_read_only = forms.BooleanField(label=_("The tool only reads"))
     executor_hints = _area(JsonField, _("Hints for MCP clients"), example='{"destructiveHint": false}')
@@ -100,7 +114,8 @@ class DefinitionForm(forms.Form):
         rows=6,
     )
     timeout_s = forms.FloatField(
-        label=_("Timeout in seconds"), help_text=_("5 by default; 60 for prompts and workflows.")
+        label=_("Timeout in seconds"),
+        help_text=_("5 by default; 60 for prompts and workflows. Above 600, the call runs in the background."),
     )
     fallback_message = line(_("Fallback message"), _("What the model is told when time runs out."))
 
@@ -139,6 +154,7 @@ class DefinitionForm(forms.Form):
     ) -> None:
         """`base` is the definition being changed. The form starts with it, or with `shown` if that is given."""
         super().__init__(data, initial=_flat(shown or base), use_required_attribute=False)
+        self.initial["executor_poll"] = self.initial.get("executor_poll") is not None
         self.base = base
         self.stored = _flat(base)
         for field in self.fields.values():
@@ -171,13 +187,21 @@ class DefinitionForm(forms.Form):
         changed = {name: self._value(name) for name in Definition.model_fields if name != "executor"}
         changed = {name: value for name, value in changed.items() if _differs(value, self.stored.get(name))}
         names = EXECUTOR_FIELDS[self.cleaned_data["executor_type"] or "client"]
-        executor = {name: self._value(f"executor_{name}") for name in names}
+        executor = {name: self._poll() if name == "poll" else self._value(f"executor_{name}") for name in names}
         if any(_differs(value, self.stored.get(f"executor_{name}")) for name, value in executor.items()):
             changed["executor"] = {name: value for name, value in executor.items() if value is not None}
         return changed
 
     def definition(self) -> dict[str, Any]:
         return {name: value for name, value in (self.base | self.changes()).items() if value is not None}
+
+    def _poll(self) -> dict[str, Any] | None:
+        """An empty one polls too, in the usual way."""
+        if not self.cleaned_data.get("executor_poll"):
+            return None
+        values = {name: self._value(f"executor_poll_{name}") for name in Poll.model_fields}
+        poll = {name: value for name, value in values.items() if value is not None}
+        return stored if (stored := self.stored.get("executor_poll")) == poll else poll
 
     def _value(self, name: str) -> Any:
         """The value to save: the stored one if the operator did not touch the field, and None if it is empty."""
@@ -218,6 +242,7 @@ def _with_untouched_entries(field: LinesField | PairsField, typed: Any, stored: 
 
 def _flat(definition: dict[str, Any]) -> dict[str, Any]:
     executor = {"type": "client"} | definition.get("executor", {})
+    executor |= {f"poll_{key}": value for key, value in (executor.get("poll") or {}).items()}
     return {"parameters": NO_PARAMETERS} | definition | {f"executor_{key}": value for key, value in executor.items()}
 
 
