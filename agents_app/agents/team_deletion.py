@@ -1,6 +1,8 @@
 """Deleting a team. It is in this app because it must first check that the team has no agent."""
 
-from agents_app.models import Agent
+from django.db.models import F, Func, Value
+
+from agents_app.models import Agent, ChangeRequest, Folder
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Verb
@@ -24,6 +26,9 @@ def delete_team(actor: Actor, name: str) -> None:
             if owned := list(model.objects.filter(team=team).values_list("name", flat=True)[:5]):
                 message = Text("The team still has {names}.", names=", ".join(owned))
                 raise Conflict(message, Text("Move them to another team first."))
+        if open_to_it := [agent.name for agent in Agent.objects.all() if name in agent.settings.sign_in_teams]:
+            message = Text("Sign-in to {names} is limited to this team's members.", names=", ".join(open_to_it[:5]))
+            raise Conflict(message, Text("Take the team out of each agent's settings first."))
         for kind in Owned.__subclasses__():
             kind._default_manager.filter(team=team).delete()
         for skill in Skill.objects.filter(allowlist__contains=[TEAM_PREFIX + name]):
@@ -32,5 +37,8 @@ def delete_team(actor: Actor, name: str) -> None:
             edit.save(skill)
             edit.record("skill.update", skill=skill.name, before=before, after={"allowlist": skill.allowlist})
         AuditRecord.objects.filter(team=name).update(team=AuditRecord.DELETED_TEAM)
+        left_to_admins = Func(F("teams"), Value(name), Value(AuditRecord.DELETED_TEAM), function="array_replace")
+        for record in (ChangeRequest, Folder):
+            record.objects.filter(teams__contains=[name]).update(teams=left_to_admins)
         edit.record("team.delete", target=name, team=AuditRecord.DELETED_TEAM)
         team.delete()

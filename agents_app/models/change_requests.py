@@ -6,13 +6,14 @@ from skills_app.models.fields import JSONText
 
 
 class ChangeRequest(models.Model):
-    """A change set that waits for a second person. Once closed, it is kept as a record of what they were shown."""
+    """A change set that waits for a second person. Once closed, it is kept for as long as calls are."""
 
     WAITING, APPROVED, DECLINED, WITHDRAWN, STALE = "waiting", "approved", "declined", "withdrawn", "stale"
 
     status = models.CharField(max_length=10, default=WAITING)
     author = models.TextField()
     author_kind = models.TextField()
+    author_limits = models.JSONField(default=dict, db_default={})  # Those of the token that the author used.
     created_at = models.DateTimeField(default=timezone.now)
     teams = ArrayField(models.TextField())  # Those whose review it needs.
     change_set = models.TextField()  # Encrypted, and emptied when the request closes.

@@ -25,6 +25,7 @@ class Improvement(models.Model):
     error = models.TextField(blank=True)
     saved = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")
     author = models.TextField()
+    author_limits = models.JSONField(default=dict, db_default={})  # Those of the token that the author used.
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
 

@@ -1,8 +1,10 @@
 """Asking for review, and approving, declining or withdrawing a change request."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from django.db.models import QuerySet
+from django.utils import timezone
 from pydantic import Field
 
 from agents_app.models import ChangeRequest
@@ -57,6 +59,7 @@ def submit(actor: Actor, needed: NeedsReview) -> ChangeRequest:
             change_set=encryption.seal(change_set.data()),
             effects=needed.effects,
             subjects=subjects,
+            author_limits=actor.limits,
             **author,
         )
         for team in needed.teams:
@@ -92,6 +95,11 @@ def withdraw(actor: Actor, request_id: int) -> ChangeRequest:
         _require_waiting(request)
         _close(actor, request, ChangeRequest.WITHDRAWN)
     return get_request(actor, request_id)
+
+
+def prune_closed(kept_days: int) -> None:
+    """The audit log still says who asked, who decided and what changed."""
+    ChangeRequest.objects.filter(closed_at__lt=timezone.now() - timedelta(days=kept_days)).delete()
 
 
 def _require_reviewer(actor: Actor, request: ChangeRequest, approves: bool) -> None:
@@ -135,12 +143,13 @@ def _apply(reviewer: Actor, request: ChangeRequest) -> bool:
 
 
 def _author(request: ChangeRequest) -> Actor:
-    """With the rights that they have now. Someone who was given the name later is not the author."""
+    """With the rights that they have now, within their token's limits. A later owner of the name is not the author."""
     if request.author_kind != Kind.PERSON:
         return Actor(Kind(request.author_kind), request.author)
     user = find_user(request.author)
+    author = Actor.of(user if user and user.date_joined <= request.created_at else None)
     # A request has code in it only if that came by token, so approving it needs no other way in.
-    return replace(Actor.of(user if user and user.date_joined <= request.created_at else None), uses_token=True)
+    return replace(author.limited_to(**request.author_limits), uses_token=True)
 
 
 def _close(actor: Actor, request: ChangeRequest, status: str, note: str = "") -> None:

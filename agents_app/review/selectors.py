@@ -30,7 +30,7 @@ def find_requests(actor: Actor, status: str = "") -> QuerySet[ChangeRequest]:
 def get_request(actor: Actor, request_id: int) -> ChangeRequest:
     request = find_requests(actor).filter(id=request_id).first()
     if request is None:
-        raise NotFound(Text("There is no such change request."))
+        raise NotFound(Text("There is no such change request. A closed one is kept only for as long as calls are."))
     return request
 
 

@@ -29,8 +29,8 @@ class Options:
     """Of the uploaded file, for when it is read again."""
     team: str = ""
     """An import goes into one team: by default its connection's, else the actor's only team, else the default one."""
-    role_limit: str = ""
-    """If a limited token started it, the most that it may have when it runs in the background."""
+    limits: dict[str, str] = field(default_factory=dict)
+    """Those of the token that started it, for when it runs in the background."""
 
 
 class Names:

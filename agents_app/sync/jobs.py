@@ -66,9 +66,8 @@ def run(job_id: UUID | str) -> None:
     try:
         options = Options(**job.options)
         tree = from_upload(job.filename, _unsealed(bytes(job.content)), options.encoding)
-        actor = Actor.of(find_user(job.actor))
         report = run_import(
-            actor.limited_to(job.team_id, options.role_limit) if options.role_limit else actor,
+            Actor.of(find_user(job.actor)).limited_to(**options.limits),
             tree,
             options,
             progress=lambda done, total: update(done=done, total=total),
@@ -83,7 +82,7 @@ def run(job_id: UUID | str) -> None:
 
 
 def _stored(actor: Actor, options: Options) -> dict[str, object]:
-    return asdict(replace(options, role_limit=actor.roles.get(options.team, "") if actor.limited_by else ""))
+    return asdict(replace(options, limits=dict(actor.limits)))
 
 
 def _sealed(filename: str, content: bytes, options: Options) -> bytes:

@@ -2,6 +2,7 @@ from celery import shared_task
 
 from agents_app.call_log.retention import pruning
 from agents_app.call_log.statistics import rollups
+from agents_app.review import requests
 
 
 @shared_task
@@ -11,4 +12,5 @@ def roll_up() -> None:
 
 @shared_task
 def prune() -> None:
+    requests.prune_closed(pruning.days())
     pruning.prune()

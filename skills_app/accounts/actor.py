@@ -35,6 +35,8 @@ class Actor:
     """Whether a person acts through the management API, and not in a browser."""
     limited_by: Token | None = field(default=None, compare=False)
     """The token that the person acts through, if it is limited to a team or a role."""
+    limits: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The arguments of `limited_to`. Work that is done later in the person's name must apply them again."""
 
     @property
     def roles(self) -> Mapping[str, str]:
@@ -43,15 +45,15 @@ class Actor:
 
     def limited_to(self, team: str = "", role: str = "") -> Self:
         """The same person with rights in only this team, with at most this role, or both. It never adds a right."""
+        if not team and role in ("", Role.ADMIN):
+            return self
         roles = self.roles
         if self.role == Role.ADMIN:
-            if not team and role in ("", Role.ADMIN):
-                return self
             roles = dict.fromkeys(Team.objects.values_list("name", flat=True), Role.OWNER.value)
         kept = {
             name: min(held, role or held, key=Role.values.index) for name, held in roles.items() if team in ("", name)
         }
-        return replace(self, role=kept.pop(DEFAULT_TEAM, ""), other_roles=kept)
+        return replace(self, role=kept.pop(DEFAULT_TEAM, ""), other_roles=kept, limits={"team": team, "role": role})
 
     def through(self, token: object) -> Self:
         """The same person, within the limits of the request's token, if it has one."""

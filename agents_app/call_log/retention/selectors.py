@@ -6,7 +6,7 @@ from agents_app.call_log.retention import erasure, pruning, sizing
 from agents_app.call_log.search import capped_count
 from agents_app.models import Call
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Thing, Verb, require, visible_to
+from skills_app.accounts.policy import Thing, Verb, may_everywhere, require, visible_to
 
 
 def retention_days(actor: Actor) -> int:
@@ -18,8 +18,10 @@ def oldest_call(actor: Actor) -> datetime | None:
     return visible_to(actor, Call.objects.order_by("id")).values_list("at", flat=True).first()
 
 
-def disk_use(actor: Actor) -> sizing.DiskUse:
-    return sizing.disk_use(retention_days(actor))
+def disk_use(actor: Actor) -> sizing.DiskUse | None:
+    """It tells of every team's calls, so it is None for someone who cannot read them all."""
+    days = retention_days(actor)
+    return sizing.disk_use(days) if may_everywhere(actor, Verb.READ, Thing.CALL) else None
 
 
 def expiring_count(actor: Actor, days: int) -> int:

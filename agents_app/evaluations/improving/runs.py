@@ -44,7 +44,12 @@ def create_improvement(actor: Actor, name: str, data: Mapping[str, Any]) -> Impr
         if not connection:
             raise Invalid.about("connection", Text("Name the model to ask."))
         improvement = Improvement.objects.create(
-            skill=skill, baseline=skill.current, connection=connection, model=model, author=actor.name
+            skill=skill,
+            baseline=skill.current,
+            connection=connection,
+            model=model,
+            author=actor.name,
+            author_limits=actor.limits,
         )
         ImprovementCase.objects.bulk_create(
             ImprovementCase(improvement=improvement, case_id=case_id, held_out=held_out)
@@ -102,7 +107,7 @@ def conclude(improvement: Improvement, drafts: list[dict[str, Any]]) -> None:
 
 def _save(improvement: Improvement, draft: dict[str, Any], score: dict[str, Any]) -> None:
     """It is saved by whoever started the improvement, with the rights that they have now."""
-    author = Actor.of(User.objects.filter(username=improvement.author).first())
+    author = Actor.of(User.objects.filter(username=improvement.author).first()).limited_to(**improvement.author_limits)
     baseline = improvement.baseline
     with change(author, Scope.SKILLS) as edit:
         skill = skill_to_release(edit, improvement.skill.name, None)

@@ -23,11 +23,12 @@ def log_retention(request: Request) -> Response:
     who = actor(request)
     if request.method == "PUT":
         pruning.set_days(who, pruning.Retention.parse(body(request)))
+    disk = selectors.disk_use(who)
     return Response(
         {
             "days": selectors.retention_days(who),
             "oldest_call": selectors.oldest_call(who),
-            **asdict(selectors.disk_use(who)),
+            **(asdict(disk) if disk else {}),
         }
     )
 

@@ -28,7 +28,7 @@ from console.web.forms.fields import refusals_on
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import go_to, is_htmx, render
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Thing, Verb
+from skills_app.accounts.policy import Thing, Verb, teams_where
 from skills_app.connections.selectors import connection_kinds
 from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
@@ -73,6 +73,7 @@ def imports(request: HttpRequest) -> HttpResponse:
         with refusals_on(form):
             return go_to(request, "import", str(_preview(request, **form.cleaned_data).id))
     context = {
+        "teams": teams_where(who, Verb.READ, Thing.IMPORT),
         "form": form,
         "limit": MAX_UPLOAD_BYTES >> 20,
         "offers": selectors.upstream_changes(who),
@@ -157,7 +158,7 @@ def grant(request: HttpRequest, import_id: UUID) -> HttpResponse:
 
 @about(Thing.IMPORT, write=Verb.CHANGE)
 def export(request: HttpRequest) -> HttpResponse:
-    return skill_files.download(actor(request))
+    return skill_files.download(actor(request), request.GET.get("team", ""))
 
 
 @about(Thing.UPSTREAM, read=Verb.CHANGE, write=Verb.CHANGE)

@@ -138,6 +138,8 @@ def test_every_dialog_is_accessible_and_fits_the_screen(reader, pages):
         "confirm": (pages["agent"], "[name=key]"),
         "add-person": ("/people", "[data-open=add-person]"),
         "new-token": ("/tokens", "[data-open=new-token]"),
+        "new-team": ("/teams", "[data-open=new-team]"),
+        "add-member": ("/teams/default", "[data-open=add-member]"),
         "bulk-access": ("/skills", "[name=skill]", "[data-open=bulk-access]"),
         "bulk-group": ("/skills", "[name=skill]", "[data-open=bulk-group]"),
         "jump": ("/skills", *["[data-sidebar]"] * (reader.viewport_size["width"] < 860), "[data-open=jump]"),

@@ -3,11 +3,15 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 from django.utils.html import strip_tags
 
+from agents_app.call_log.retention import pruning
 from agents_app.models import ChangeRequest, Evaluation, Origin
+from agents_app.tasks.call_log import prune
 from console.server.backups.withdrawals import Withdrawals
 from skills_app.models import AuditRecord, Delivery, Skill, Team, Version
 from tests.harness.clients import expect
@@ -272,3 +276,17 @@ def test_a_restore_keeps_review_on_and_revives_no_request(publish, reviewer):
     Team.objects.update(require_review=False)
     withdrawals.apply()
     assert Team.objects.get(name="default").require_review and status(reviewer, asked) == "stale"
+
+
+def test_closed_requests_go_with_the_calls_and_waiting_ones_stay(author, reviewer, make_skill, start_review):
+    skills = [make_skill(enabled=False) for _ in range(3)]
+    start_review()
+    old, recent, waiting = (held(author.api.patch(f"/skills/{name}", json={"enabled": True})) for name in skills)
+    for request_id in (old, recent):
+        expect(decide(reviewer, request_id))
+    long_ago = timezone.now() - timedelta(days=pruning.days() + 1)
+    ChangeRequest.objects.update(created_at=long_ago)
+    ChangeRequest.objects.filter(id=old).update(closed_at=long_ago)
+    prune()
+    assert set(ChangeRequest.objects.values_list("id", flat=True)) == {recent, waiting}
+    assert AuditRecord.objects.filter(action="change.approve", target=f"#{old}").exists()

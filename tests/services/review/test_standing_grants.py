@@ -4,6 +4,7 @@ import pytest
 
 from agents_app.snapshot.loader import load_snapshot
 from skills_app.core.calls.vocabulary import Caller
+from skills_app.models import Skill
 from tests.harness.clients import expect
 
 
@@ -22,7 +23,12 @@ def add(api, group, unique):
 
 
 def offered(agent):
-    return {tool.name for tool in load_snapshot().offered(Caller(agent.name))}
+    return {tool.name for tool in load_snapshot().offered(Caller(agent.name))} - open_to_all()
+
+
+def open_to_all():
+    """Other tests leave such skills in the store."""
+    return set(Skill.objects.filter(allowlist__contains=["*"]).values_list("name", flat=True))
 
 
 def grant(api, group, *agents):
@@ -58,7 +64,8 @@ def test_the_agent_gets_whichever_skills_are_in_the_group(api, agent, make_agent
 def test_it_shows_wherever_access_does(api, agent, group, add, open_console, ranker):
     skill, console = add()["name"], open_console("editor")
     expect(grant(api, group, agent))
-    assert [each["name"] for each in expect(api.get("/skills", params={"agent": agent.name}))["results"]] == [skill]
+    listed = expect(api.get("/skills", params={"agent": agent.name}))["results"]
+    assert {each["name"] for each in listed} - open_to_all() == {skill}
     assert f"Its group is granted to {agent.name}" in console.get(f"/skills/{skill}/access").text
     assert "No agent may call" not in console.get(f"/skills/{skill}").text
     assert f'href="/groups/{group}"' in console.get(f"/agents/{agent.name}/skills").text
@@ -109,3 +116,11 @@ def test_a_new_agent_waits_if_it_would_be_served_skills(api, add, author, review
     expect(api.get(f"/agents/{name}"))
     expect(author.api.post("/agents", json={"name": unique("agent"), "enabled": False}), 201)
     expect(api.patch(f"/skills/{skill}", json={"archived": True}))
+
+
+def test_the_groups_page_grants_and_revokes(agent, group, add, open_console):
+    skill, console = add()["name"], open_console("editor")
+    assert console.post(f"/groups/{group}", {"agents": [agent.name]}).status_code == 302
+    assert offered(agent) == {skill}
+    assert console.post(f"/groups/{group}", {"description": ""}).status_code == 302
+    assert not offered(agent)

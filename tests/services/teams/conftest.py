@@ -11,10 +11,11 @@ def one_team_afterwards(in_process):
     """The store is shared with tests that expect a single team."""
     yield
     from skills_app.changes.transaction import start_epoch
-    from skills_app.models import Group, Team
+    from skills_app.models import Group, Skill, Team
     from skills_app.models.teams import Owned
 
     Group.objects.exclude(team="default").delete()
+    Skill.objects.exclude(team="default").update(allowlist=[])  # Or `*` would come to mean other tests' agents.
     for model in Owned.__subclasses__():
         model.objects.exclude(team="default").update(team="default")
     Team.objects.exclude(name="default").delete()

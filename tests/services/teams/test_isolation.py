@@ -42,6 +42,8 @@ def test_no_address_shows_or_changes_another_teams_data(outsider, document):
 def test_a_role_in_one_team_changes_nothing_in_a_team_that_the_person_only_views(outsider, make_person, document):
     viewer = make_person({OWN: "owner", marked.NAME: "viewer"})
     writes = [request for request in walk.requests(document, OWN) if request.method != "GET"]
+    # A viewer may limit a token of their own to the team.
+    writes = [request for request in writes if request.path not in ("/tokens", "/api/v1/tokens")]
     found = [fault for fault in walk.faults(viewer, OWN, writes) if fault.startswith(("write", "crash"))]
     assert not found, "\n".join(found)
 

@@ -38,3 +38,18 @@ def test_under_review_a_new_agent_that_gets_no_skill_does_not_wait(make_team, un
     team = make_team()
     expect(team.api.patch(f"/teams/{team.name}", json={"require_review": True}))
     expect(team.api.post("/agents", json={"name": unique("agent"), "rate_limit": 5}), 201)
+
+
+def test_the_size_of_the_log_is_for_those_who_read_every_team(api, make_team):
+    team = make_team()
+    assert expect(team.api.get("/retention")).keys() == {"days", "oldest_call"}
+    assert "Size of the log" not in team.console.get("/retention").text
+    assert expect(api.get("/retention"))["bytes"] > 0
+
+
+def test_a_team_is_not_deleted_while_it_decides_who_signs_in(api, make_team, unique):
+    team, agent = make_team(), unique("agent")
+    expect(api.post("/agents", json={"name": agent, "sign_in_teams": [team.name]}), 201)
+    assert agent in expect(api.delete(f"/teams/{team.name}"), 409)["error"]["message"]
+    expect(api.patch(f"/agents/{agent}", json={"sign_in_teams": []}))
+    assert api.delete(f"/teams/{team.name}").status_code == 204

@@ -4,9 +4,10 @@ import json
 import re
 from typing import NamedTuple
 
-from asgiref.sync import async_to_sync
+from asgiref.sync import async_to_sync, sync_to_async
 from django.urls import get_resolver
 
+from tests.harness.in_process import InProcess
 from tests.services.teams.marked import DATA, ID, NAME, UUID, is_marked, rows_as_text, tables
 
 # What to send in a field, by its name.
@@ -95,7 +96,11 @@ def _fields_of(operation, document):
 
 
 def send(person, request):
-    """The status and the text of the answer."""
+    """The status and the text of the answer. A view that waits for the pipeline must find the pipeline's event loop."""
+    return InProcess.current.portal.call(sync_to_async(_send), person, request)
+
+
+def _send(person, request):
     client, method = person.console, request.method.lower()
     options = {"headers": {"Authorization": f"Bearer {person.api.token}"}} if request.path.startswith("/api") else {}
     if options and method != "get":
