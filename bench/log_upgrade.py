@@ -75,17 +75,15 @@ def interrupt(server):
         print(f"Killed at the end of the log's last step, after {time.monotonic() - began:.1f} s")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=5_000_000)
-    options = parser.parse_args()
+def survives_a_kill(calls):
+    """Raises unless the store is whole afterwards. Returns how many calls and keys it compared."""
     server = Server(SECRET_KEY=KEY)
     environment = server.env | {"DJANGO_SETTINGS_MODULE": "console.settings"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     try:
         with subprocess.Popen([sys.executable, "-c", _OLD_STORE, RELEASE], env=environment, cwd=ROOT, **pipes) as old:
             assert old.stdout.readline() == b"ready\n"
-            fill(server, options.calls)
+            fill(server, calls)
             before = server.sql(_DIGEST)
             keys = server.sql("SELECT count(key) FROM agents_app_call")
             interrupt(server)
@@ -93,9 +91,16 @@ def main():
             assert upgrade(server).wait() == 0
             print(f"Started again, and done after {time.monotonic() - began:.1f} s")
             assert (server.sql(_DIGEST), server.sql("SELECT count(*) FROM agents_app_callkey")) == (before, keys)
-            print(f"All {before[0]['count']:,} calls and {keys[0]['count']:,} keys are as they were.")
+            return before[0]["count"], keys[0]["count"]
     finally:
         server.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=5_000_000)
+    calls, keys = survives_a_kill(parser.parse_args().calls)
+    print(f"All {calls:,} calls and {keys:,} keys are as they were.")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 
+from bench import log_upgrade
 from tests.harness.clients import Agent, Api, expect
 from tests.harness.downstream import Downstream
 from tests.harness.server import ROOT
@@ -80,3 +81,8 @@ def test_a_released_store_opens_whole(idle_server, release, source):
         assert (again["call_id"], again["status"], shop.requests) == (facts["keyed_call"], "ok", [])
         assert agent.call("lookup", ARGUMENTS, user="tester")["version"] == 2
         assert shop.requests[0].headers["Authorization"] == SECRET
+
+
+def test_an_upgrade_that_is_killed_goes_on_and_loses_no_call():
+    calls, keys = log_upgrade.survives_a_kill(2000)
+    assert calls > 2000 and keys > 400
