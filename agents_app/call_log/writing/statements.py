@@ -13,8 +13,8 @@ from skills_app.models import AuditRecord, Store
 
 LOOP_FAILURES = 3
 LOOP_PAUSE_S = 60
-# The loop guard reads all of the log only for a conversation whose latest call of the skill, in this time, failed.
-LOOP_GLANCE_S = 86_400
+# The loop guard looks no further back, so that Postgres need not open the older partitions for every batch.
+LOOP_MEMORY_S = 86_400
 
 
 def _one_of(values: Iterable[str]) -> str:
@@ -41,20 +41,19 @@ _SET_STATE = ", ".join(f"{column} = {value}" for column, value in _CHANGES.items
 
 # This skill's calls in the conversation. Calls that asked the user, are waiting or were declined, and calls that were
 # told when to come back, are skipped: they neither count as failures nor reset the count.
-_PAST = f"""
-    FROM {ENDED} AS past
-    WHERE past.conversation <> '' AND past.conversation = ANY(ARRAY[new.conversation]) AND past.skill = new.skill
-        AND past.agent = new.agent AND past.status IN ('ok', 'failed', 'unknown', 'rejected')
-        AND {is_experiment("past.channel")} = {is_experiment("new.channel")}
-        AND past.error_code NOT IN ('LOOP_DETECTED', 'SKILL_UNAVAILABLE')
-        AND strpos(coalesce(past.error, ''), '"retry_after":') = 0
-"""
-_NEWEST_FIRST = "ORDER BY past.conversation DESC, past.id DESC"
-_JUST_FAILED = f"SELECT status <> 'ok' {_PAST} AND past.id >= $4::uuid {_NEWEST_FIRST} LIMIT 1"
 _LOOPING = f"""
     SELECT count(*) FILTER (WHERE status <> 'ok') = {LOOP_FAILURES}
         AND max(finished_at) > now() - interval '{LOOP_PAUSE_S} seconds'
-    FROM (SELECT status, finished_at {_PAST} {_NEWEST_FIRST} LIMIT {LOOP_FAILURES}) AS latest
+    FROM (
+        SELECT status, finished_at FROM {ENDED} AS past
+        WHERE past.conversation <> '' AND past.conversation = ANY(ARRAY[new.conversation]) AND past.skill = new.skill
+            AND past.id >= $4::uuid AND past.agent = new.agent
+            AND past.status IN ('ok', 'failed', 'unknown', 'rejected')
+            AND {is_experiment("past.channel")} = {is_experiment("new.channel")}
+            AND past.error_code NOT IN ('LOOP_DETECTED', 'SKILL_UNAVAILABLE')
+            AND strpos(coalesce(past.error, ''), '"retry_after":') = 0
+        ORDER BY past.conversation DESC, past.id DESC LIMIT {LOOP_FAILURES}
+    ) AS latest
 """
 _HAS_MEMO = f"SELECT expires_at > now() FROM {Memo._meta.db_table} AS memo WHERE memo.key = new.memo"
 _ALREADY_WAITING = f"""
@@ -96,7 +95,7 @@ class Needs(NamedTuple):
 
 @cache
 def write(needs: Needs) -> str:
-    """Inserts the new calls in $1, and stores the $3 results in $2. The loop guard glances at the ids from $4 on.
+    """Inserts the new calls in $1, and stores the $3 results in $2. The loop guard reads the ids from $4 on.
 
     It returns each new call that it refused, with the cause. If a result was not stored because its call had already
     timed out, it also returns one row with the cause `finished`, which lists the ids of the results that were stored.
@@ -126,8 +125,7 @@ def _judged(needs: Needs) -> str:
     if needs.likenesses:
         causes.append(f"WHEN new.likeness IS NOT NULL AND ({_ALREADY_WAITING}) THEN 'repeated'")
     if needs.loop_guard:
-        causes.append("WHEN NOT new.guarded THEN NULL")
-        causes.append(f"WHEN ({_JUST_FAILED}) IS NOT TRUE THEN NULL WHEN ({_LOOPING}) THEN 'looping'")
+        causes.append(f"WHEN new.guarded AND ({_LOOPING}) THEN 'looping'")
     unused = () if needs.states else set(State.__struct_fields__) - {"id", "status", "wait_s"}
     columns = ", ".join(f'new."{name}"' for name in Opening.__struct_fields__ if name not in unused)
     return f"""

@@ -158,8 +158,8 @@ class CallLog:
     async def _run(self, opening: list[Opening], finishing: Collection[State], results: bytes) -> dict[str, Declined]:
         assert self._cursor is not None
         write = statements.write(statements.Needs.of(opening, bool(finishing)))
-        glance_from = new_id(time.time() - statements.LOOP_GLANCE_S)
-        parameters = [as_json(opening).decode(), results.decode(), str(len(finishing)), glance_from]
+        guard_from = new_id(time.time() - statements.LOOP_MEMORY_S)
+        parameters = [as_json(opening).decode(), results.decode(), str(len(finishing)), guard_from]
         try:
             await database.execute(self._cursor, write, parameters, prepare=True)
         except psycopg.errors.CheckViolation:  # The closing of a partition was interrupted, and never taken up again.
