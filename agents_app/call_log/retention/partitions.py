@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.db import OperationalError, connection, transaction
 from django.utils import timezone
@@ -43,6 +43,9 @@ class Partition:
         """It has only the calls that had to be kept when older partitions were dropped."""
         return self.name.startswith(_KEPT)
 
+    def covers(self, call_id: UUID) -> bool:
+        return (self.lower is None or self.lower <= call_id) and (self.upper is None or call_id < self.upper)
+
 
 def span(kept_days: int) -> timedelta:
     """How long a partition stays open once it is large. A call may outlive its retention by this much."""
@@ -73,7 +76,7 @@ def close_latest(kept_days: int) -> None:
             return
         if _value(f"SELECT EXISTS (SELECT FROM {LATEST} WHERE id >= %s)", upper):  # From a clock that was far ahead.
             return
-        within = f"deadline IS NULL AND id >= '{lower or UUID(int=0)}' AND id < '{upper}'"
+        within = f"deadline IS NULL AND {_between(lower, upper)}"
         with transaction.atomic():
             _lock([LATEST])
             _execute(STOP_CLOSING, f"ALTER TABLE {LATEST} ADD CONSTRAINT {CLOSING} CHECK ({within}) NOT VALID")
@@ -92,23 +95,25 @@ def close_latest(kept_days: int) -> None:
             )
 
 
-def drop_before(upper: UUID, kept: Collection[UUID]) -> None:
-    """Replace the partitions that end by `upper` with one that has only the `kept` calls and the unresolved ones."""
+def drop(neighbours: Sequence[Partition], kept: Collection[UUID]) -> None:
+    """Replace these closed partitions with one that has only the `kept` calls and the unresolved ones."""
+    names, lower, upper = [each.name for each in neighbours], neighbours[0].lower, neighbours[-1].upper
+    remnant = _KEPT + uuid4().hex[:15]
     with _schema_lock(), transaction.atomic():
-        names = [partition.name for partition in listed() if partition.upper and partition.upper <= upper]
-        remnant = _KEPT + upper.hex[:15]
         _create(remnant)
         _lock(names)
         with connection.cursor() as cursor:  # A late answer may have disputed a call since `kept` was read.
             cursor.execute(
                 f"""
-                INSERT INTO {remnant} SELECT * FROM {ENDED} WHERE id < %(upper)s AND id = ANY(%(kept)s::uuid[] || ARRAY(
-                    SELECT id FROM {ENDED} WHERE id < %(upper)s AND (status = 'unknown' OR disputed)
-                ))
+                INSERT INTO {remnant} SELECT * FROM {ENDED} WHERE {_between(lower, upper)} AND id = ANY(
+                    %s::uuid[] || ARRAY(
+                        SELECT id FROM {ENDED} WHERE {_between(lower, upper)} AND (status = 'unknown' OR disputed)
+                    )
+                )
                 """,
-                {"upper": upper, "kept": list(kept)},
+                [list(kept)],
             )
-        _execute(f"DROP TABLE {', '.join(names)}", _attach(remnant, None, upper))
+        _execute(f"DROP TABLE {', '.join(names)}", _attach(remnant, lower, upper))
 
 
 def pack_ended() -> None:
@@ -172,6 +177,10 @@ def _create(name: str) -> None:
 def _attach(name: str, lower: UUID | None, upper: UUID | None) -> str:
     start, end = f"'{lower}'" if lower else "MINVALUE", f"'{upper}'" if upper else "MAXVALUE"
     return f"ALTER TABLE {ENDED} ATTACH PARTITION {name} FOR VALUES FROM ({start}) TO ({end})"
+
+
+def _between(lower: UUID | None, upper: UUID | None) -> str:
+    return f"id >= '{lower or UUID(int=0)}' AND id < '{upper}'"
 
 
 def _id_in(bound: str) -> UUID | None:

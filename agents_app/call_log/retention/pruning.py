@@ -1,7 +1,7 @@
 """How long calls are kept, and removing them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 from uuid import UUID
@@ -87,25 +87,41 @@ def _remove_expired(kept_days: int, counted: UUID) -> None:
     """Drop the partitions that have expired, and delete the expired calls of any that will not be dropped soon."""
     expiry = timezone.now() - timedelta(days=kept_days)
     cutoff, soon = min(first_id(expiry), counted), first_id(expiry + partitions.span(kept_days))
-    closed = [(each.lower, each.upper) for each in partitions.listed() if each.upper and not each.is_remnant]
-    if ends := [upper for _, upper in closed if upper <= cutoff]:
-        _drop_before(ends[-1])
-    waiting = [lower or UUID(int=0) for lower, upper in closed if cutoff < upper <= soon]
+    closed = [(each, each.upper) for each in partitions.listed() if each.upper]
+    if over := [(each, upper) for each, upper in closed if upper <= cutoff]:
+        _drop([each for each, _ in over], end=over[-1][1])
+    waiting = [each.lower or UUID(int=0) for each, upper in closed if cutoff < upper <= soon and not each.is_remnant]
     remove(expired(kept_days).filter(id__lt=min([cutoff, *waiting])))
 
 
-def _drop_before(end: UUID) -> None:
+def _drop(over: Sequence[partitions.Partition], end: UUID) -> None:
     unresolved = _unresolved(end)
-    kept = [call_id for call_id in unresolved if call_id < end]
-    if len(kept) > MAX_COPIED:
-        return
     remove(Call.objects.filter(parent__lt=end, id__gte=end).exclude(id__in=unresolved))
     for model in (LongCall, Pair, ReplayedCall):
-        model.objects.filter(call__lt=end).exclude(call__in=kept).delete()
+        model.objects.filter(call__lt=end).exclude(call__in=unresolved).delete()
     try:
-        partitions.drop_before(end, kept)
+        for neighbours, kept in _groups(over, unresolved):
+            is_done = len(neighbours) == 1 and neighbours[0].is_remnant
+            if len(kept) <= MAX_COPIED and not is_done:
+                partitions.drop(neighbours, kept)
     except partitions.Busy:
         logger.warning("A long transaction kept old calls from being dropped, so they are deleted one by one")
+
+
+def _groups(
+    over: Sequence[partitions.Partition], unresolved: set[UUID]
+) -> Iterator[tuple[list[partitions.Partition], list[UUID]]]:
+    """Neighbours to drop together, with their calls that must stay. One with too many of those holds up no other."""
+    neighbours: list[partitions.Partition] = []
+    kept: list[UUID] = []
+    for partition in over:
+        own = list(filter(partition.covers, unresolved))
+        if neighbours and len(kept) + len(own) > MAX_COPIED:
+            yield neighbours, kept
+            neighbours, kept = [], []
+        neighbours.append(partition)
+        kept += own
+    yield neighbours, kept
 
 
 def remove(calls: QuerySet[Call]) -> int:

@@ -75,6 +75,24 @@ def test_old_partitions_are_dropped_and_what_is_unresolved_stays(own, add_row, t
     assert own.ids() == {recent}
 
 
+def test_many_unknown_actions_keep_only_their_own_partition(own, add_row):
+    def add(days, status):
+        return add_row("refund", timedelta(days=days), on=own, status=status)
+
+    def prune():
+        own.run("with patch.object(pruning, 'MAX_COPIED', 2): pruning.prune()")
+        return own.kinds(), own.ids()
+
+    own.run("for days in (60, 50, 40, 35, -1): close(days)")
+    unknown = {add(days, "unknown") for days in (65, 55, 55, 55, 45, 37)}
+    for days in (65, 55, 45, 37):
+        add(days, "ok")
+    for _ in range(2):
+        assert prune() == (["kept", "kept", "latest", "until", "until"], unknown)
+    own.sql("UPDATE agents_app_call SET status = 'ok' WHERE id <> %s", [last := max(unknown)])
+    assert prune() == (["kept", "latest", "until"], {last})
+
+
 def test_calls_go_on_whatever_becomes_of_the_closing_of_a_partition(own, downstream):
     api, key = own.api, {"Idempotency-Key": "once"}
     downstream.on("/", {})
