@@ -70,7 +70,7 @@ def close_latest(kept_days: int) -> None:
     Postgres must know that no row lies past that end. A constraint proves it without holding up any call. If this is
     interrupted, the next attempt drops the constraint, and so does the log's writer if a call ever meets it.
     """
-    with _schema_lock():
+    with schema_lock():
         lower, upper = listed()[-1].lower, first_id(timezone.now() + span(kept_days))
         if _value("SELECT pg_total_relation_size(%s)", LATEST) < CLOSE_FROM_BYTES or (lower and lower >= upper):
             return
@@ -96,10 +96,13 @@ def close_latest(kept_days: int) -> None:
 
 
 def drop(neighbours: Sequence[Partition], kept: Collection[UUID]) -> None:
-    """Replace these closed partitions with one that has only the `kept` calls and the unresolved ones."""
+    """Replace these closed partitions with one that has only the `kept` calls and the unresolved ones.
+
+    The caller must hold the `schema_lock`, from before it chose them.
+    """
     names, lower, upper = [each.name for each in neighbours], neighbours[0].lower, neighbours[-1].upper
     remnant = _KEPT + uuid4().hex[:15]
-    with _schema_lock(), transaction.atomic():
+    with transaction.atomic():
         _create(remnant)
         _lock(names)
         with connection.cursor() as cursor:  # A late answer may have disputed a call since `kept` was read.
@@ -145,7 +148,7 @@ def analyze_daily() -> None:
 
 
 @contextmanager
-def _schema_lock() -> Iterator[None]:
+def schema_lock() -> Iterator[None]:
     """Backups, restores and upgrades hold this lock too. A backup would miss the rows that were copied meanwhile."""
     _execute("SELECT pg_advisory_lock(hashtext('schema'))")
     try:

@@ -58,7 +58,10 @@ def prune() -> None:
     Pair.objects.filter(at__lt=now - timedelta(days=days())).delete()  # Any that came after its call was erased.
     ReplayedCall.objects.filter(replay__created_at__lt=now - timedelta(days=days())).delete()
     audiences.prune(unused_since=now - timedelta(days=days()))
-    _remove_expired(days(), counted=rollups.roll_up())
+    counted = rollups.roll_up()
+    with partitions.schema_lock():  # A restore may bring a longer retention, so that is read only now.
+        _drop_expired(days(), counted)
+    _delete_expired(days(), counted)
     # Those of a dropped partition, and any that were stored during an erasure.
     Attachment.objects.filter(~Exists(Call.objects.filter(id=OuterRef("call")))).delete()
     compaction.compact()
@@ -83,18 +86,20 @@ def _unresolved(before: UUID) -> set[UUID]:
     return queries.with_workflows({*doubtful, *still_open})
 
 
-def _remove_expired(kept_days: int, counted: UUID) -> None:
-    """Drop the partitions that have expired, and delete the expired calls of any that will not be dropped soon."""
+def _delete_expired(kept_days: int, counted: UUID) -> None:
+    """Delete expired calls one by one, except those of a partition that will soon be dropped."""
     expiry = timezone.now() - timedelta(days=kept_days)
     cutoff, soon = min(first_id(expiry), counted), first_id(expiry + partitions.span(kept_days))
-    closed = [(each, each.upper) for each in partitions.listed() if each.upper]
-    if over := [(each, upper) for each, upper in closed if upper <= cutoff]:
-        _drop([each for each, _ in over], end=over[-1][1])
-    waiting = [each.lower or UUID(int=0) for each, upper in closed if cutoff < upper <= soon and not each.is_remnant]
+    closed = [each for each in partitions.listed() if not each.is_remnant]
+    waiting = [each.lower or UUID(int=0) for each in closed if each.upper and cutoff < each.upper <= soon]
     remove(expired(kept_days).filter(id__lt=min([cutoff, *waiting])))
 
 
-def _drop(over: Sequence[partitions.Partition], end: UUID) -> None:
+def _drop_expired(kept_days: int, counted: UUID) -> None:
+    cutoff = min(first_id(timezone.now() - timedelta(days=kept_days)), counted)
+    over = [each for each in partitions.listed() if each.upper and each.upper <= cutoff]
+    if not over or not (end := over[-1].upper):
+        return
     unresolved = _unresolved(end)
     remove(Call.objects.filter(parent__lt=end, id__gte=end).exclude(id__in=unresolved))
     for model in (LongCall, Pair, ReplayedCall):

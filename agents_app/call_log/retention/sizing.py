@@ -45,6 +45,8 @@ class DiskUse:
     forecast: Forecast | None
     free_bytes: int | None
     """Known only for the embedded database."""
+    extra_days: int
+    """How much longer than its retention a call may stay, until its whole partition is dropped."""
 
     @property
     def will_not_fit(self) -> bool:
@@ -59,7 +61,8 @@ def disk_use(kept_days: int) -> DiskUse:
         ended_bytes, open_bytes, calls = map(int, cursor.fetchone())
     forecast = _forecast(ended_bytes // calls, kept_days) if calls >= FEWEST_CALLS else None
     free_bytes = shutil.disk_usage(settings.HOME).free if settings.EMBEDDED_DATABASE else None
-    return DiskUse(ended_bytes + open_bytes, forecast, free_bytes)
+    extra_days = partitions.span(kept_days).days if len(partitions.listed()) > 1 else 0
+    return DiskUse(ended_bytes + open_bytes, forecast, free_bytes, extra_days)
 
 
 def _forecast(bytes_per_call: int, kept_days: int) -> Forecast:

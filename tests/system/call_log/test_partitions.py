@@ -43,8 +43,9 @@ def test_old_partitions_are_dropped_and_what_is_unresolved_stays(own, add_row, t
         return add_row("refund", timedelta(days=days), on=own, **columns)
 
     own.run("pruning.prune()")
-    assert own.kinds() == ["latest"]
+    assert (own.kinds(), expect(own.api.get("/retention"))["extra_days"]) == (["latest"], 0)
     own.run("for days in (40, 35, 29, 20, -1): close(days)")
+    assert expect(own.api.get("/retention"))["extra_days"] == 2
     unknown, held = add(45, status="unknown"), add(39, status="awaiting_confirmation", deadline="infinity")
     unresolved = {unknown, add(38, parent=unknown), add(37, disputed=True), held, add(36, parent=held)}
     workflow = add(36)
@@ -91,6 +92,18 @@ def test_many_unknown_actions_keep_only_their_own_partition(own, add_row):
         assert prune() == (["kept", "kept", "latest", "until", "until"], unknown)
     own.sql("UPDATE agents_app_call SET status = 'ok' WHERE id <> %s", [last := max(unknown)])
     assert prune() == (["kept", "latest", "until"], {last})
+
+
+def test_a_drop_that_waited_for_a_restore_obeys_the_restored_retention(own, add_row, wait_until):
+    own.run("close(40)")
+    old = add_row("refund", timedelta(days=45), on=own)
+    with ThreadPoolExecutor() as threads, psycopg.connect(own.conninfo) as restore:
+        restore.execute("SELECT pg_advisory_lock(hashtext('schema'))")
+        pruned = threads.submit(own.run, "pruning.prune()")
+        wait_until(lambda: own.sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
+        restore.execute("UPDATE skills_app_store SET retention_days = 90")
+    pruned.result()
+    assert own.ids() == {old}
 
 
 def test_calls_go_on_whatever_becomes_of_the_closing_of_a_partition(own, downstream):
