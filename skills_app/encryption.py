@@ -6,18 +6,20 @@ import hmac
 import json
 import os
 import secrets
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.conf import settings
 
+from skills_app.core.budget import is_heavy
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 
 _NONCE_BYTES = 12
+_SORTING = json.JSONEncoder(sort_keys=True, default=str)
 
 
 class WrongKey(Conflict):
@@ -62,7 +64,12 @@ def fingerprint(text: str) -> str:
 
 
 def fingerprint_json(value: Any) -> str:
-    return fingerprint(jsontext.exactly(partial(json.dumps, sort_keys=True, default=str), value))
+    return fingerprint(jsontext.exactly(_sorted_json, value))
+
+
+def _sorted_json(value: Any) -> str:
+    """`encode` is compiled, and keeps all other threads waiting. `iterencode` writes the same text."""
+    return "".join(_SORTING.iterencode(value)) if is_heavy(value) else _SORTING.encode(value)
 
 
 class NewKey(NamedTuple):

@@ -18,8 +18,10 @@ from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.holding import watched_transaction
 from skills_app.changes.transaction import CHANNEL
+from skills_app.core import budget
 from skills_app.core.definition.fields import Definition, parse_definition
 from skills_app.core.errors import Conflict, Invalid, TooLarge
+from skills_app.core.schema.compiling import MAX_NAME_PATTERN_BYTES, MAX_NAME_PATTERNS, has_costly_name_patterns
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.names import RESERVED_NAMES
@@ -38,6 +40,14 @@ _NEXT_STAMP = f"""
     SELECT greatest(({LATEST_STAMP}) + 1, (extract(epoch FROM clock_timestamp()) * 1000)::bigint),
         pg_notify('{CHANNEL}', '')
 """
+_COSTLY_PATTERNS = Text(
+    "A temporary skill has at most {limit} patternProperties. Each must be valid, and compile to at most {size} KB.",
+    limit=MAX_NAME_PATTERNS,
+    size=MAX_NAME_PATTERN_BYTES >> 10,
+)
+_OVER_BUDGET = Text(
+    "The schema could not be checked within the {seconds} s that a request may use.", seconds=f"{budget.SECONDS:g}"
+)
 
 
 class Lifetime(Strict):
@@ -48,7 +58,12 @@ def parse_temporary_skill(data: dict[str, Any]) -> tuple[Definition, Lifetime]:
     if len(jsontext.encode(data)) > MAX_BYTES:
         raise TooLarge(Text("A temporary skill is at most {limit} KB.", limit=MAX_BYTES >> 10))
     lifetime = Lifetime.parse({"ttl_s": data["ttl_s"]} if data.get("ttl_s") is not None else {})
-    definition = parse_definition({field: value for field, value in data.items() if field != "ttl_s"})
+    if has_costly_name_patterns({"allOf": [data.get("parameters"), data.get("returns")]}):
+        raise Invalid.about("parameters", _COSTLY_PATTERNS)
+    try:
+        definition = parse_definition({field: value for field, value in data.items() if field != "ttl_s"})
+    except budget.OverBudget:
+        raise Invalid.about("parameters", _OVER_BUDGET) from None
     if not definition.client_run:
         raise Invalid.about("executor", Text("A temporary skill is always client-run."))
     return definition, lifetime

@@ -130,9 +130,9 @@ async def file_with_id(file_id: str, request: CallRequest) -> File | None:
     return await asyncio.to_thread(_file, rows[0]) if rows else None
 
 
-async def whole_of(call_id: str) -> Whole | None:
+async def sealed_whole(call_id: str) -> bytes | None:
     rows = await database.pool.query(_ONE, [call_id, Attachment.WHOLE_RESULT])
-    return await asyncio.to_thread(_whole, rows[0]) if rows else None
+    return rows[0]["content"] if rows else None
 
 
 async def make_private(call_ids: list[Any]) -> None:
@@ -145,5 +145,5 @@ def _file(row: database.DictRow) -> File:
     return structs.replace(msgspec.convert(encryption.unseal(row["facts"]), File), content=content)
 
 
-def _whole(row: database.DictRow) -> Whole:
-    return Whole(**jsontext.reread(zlib.decompress(encryption.unseal_bytes(row["content"]))))
+def unseal_whole(sealed: bytes) -> Whole:
+    return Whole(**jsontext.reread(zlib.decompress(encryption.unseal_bytes(sealed))))

@@ -12,8 +12,11 @@ from skills_app.core.errors import Conflict
 from skills_app.core.masking.echoes import MASK
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
+from skills_app.offload import threads
 
 MAX_NOTE_CHARS = 2000
+# So far past what the log keeps that a secret which is cut in half here is never shown.
+_MASKED_CHARS = 1024 * 1024
 
 # A value that the log hides is not kept anywhere, so it cannot be looked for in a note that comes later. The note is
 # then hidden whole. The row of an erased call has no precheck, and must not be given the user's words again.
@@ -47,4 +50,8 @@ async def give_feedback(caller: Caller, call_id: str, good: bool, note: str) -> 
 async def _masked(snapshot: Snapshot, caller: Caller, row: database.DictRow, note: str) -> str:
     tool = await exact_tool(snapshot, row["skill"], row["version"]) if note and row["version"] else None
     masker = masking.masker_for(snapshot, CallRequest(caller, row["skill"]), tool, None, None)
-    return storable(masker.knowing(dict(caller.context)).text(note)[:MAX_NOTE_CHARS])
+
+    def masked() -> str:
+        return storable(masker.knowing(dict(caller.context)).text(note[:_MASKED_CHARS])[:MAX_NOTE_CHARS])
+
+    return await threads.by_size(caller.agent, (note, caller.context), masked)

@@ -1,6 +1,5 @@
 """Reading more of an earlier call: a page of its result, or one of its files. Whoever may look it up may read these."""
 
-import asyncio
 from typing import Any
 
 from agents_app.pipeline import attachments, stored
@@ -12,6 +11,7 @@ from skills_app.core.calls.vocabulary import Caller, CallError, Status
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
 from skills_app.executors.base import Failure, Output
+from skills_app.offload import threads
 
 
 async def read_file(call_id: str, number: int, caller: Caller) -> File:
@@ -41,7 +41,8 @@ async def run_read_result(request: CallRequest, arguments: dict[str, Any]) -> Ou
 async def files_named_in(request: CallRequest, value: Any) -> dict[str, File]:
     """The earlier results' files whose ids are in these arguments, for a skill that uploads them."""
     files = {}
-    for file_id in list(dict.fromkeys(_ids_in(value)))[:MAX_FILES]:
+    named = await threads.by_size(request.caller.agent, value, _ids_in, value)
+    for file_id in list(dict.fromkeys(named))[:MAX_FILES]:
         if file := await attachments.file_with_id(file_id, request):
             files[file_id] = file
     return files
@@ -57,14 +58,17 @@ async def _page(call: StoredCall, path: str, offset: int) -> tuple[Page, list[st
     answer = call.answer
     if answer.status is not Status.OK:
         raise NotFound(Text("This call has no result."))
-    if not answer.truncated:
-        whole: Whole | None = Whole(answer.result, None, 1_000_000)
-    else:
-        whole = await attachments.whole_of(answer.call_id)
-    if whole is None:
+    sealed = await attachments.sealed_whole(answer.call_id) if answer.truncated else None
+    if answer.truncated and sealed is None:
         raise NotFound(Text("The rest of this result is no longer kept."))
+
+    def read() -> tuple[Page, list[str]]:
+        """In one turn, so that an agent has one whole result in memory, however many pages it asks for at once."""
+        whole = attachments.unseal_whole(sealed) if sealed else Whole(answer.result, None, 1_000_000)
+        return page_of(whole, answer.call_id, path, offset)
+
     try:
-        return await asyncio.to_thread(page_of, whole, answer.call_id, path, offset)
+        return await threads.in_thread(call.row["agent"], read)
     except LookupError:
         raise NotFound(Text("The result has no such part.")) from None
 

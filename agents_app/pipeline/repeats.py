@@ -54,7 +54,9 @@ def likeness(call: CheckedCall, outcome: Outcome) -> str | None:
 
 def digest_of(value: object) -> str:
     """Equal for equal JSON values, whatever the order of their keys, and whether a number is 20 or 20.0."""
-    return encryption.fingerprint_json(json.loads(jsontext.dumps(value), parse_float=_whole_as_int))
+    # The hook for objects only lets other threads run meanwhile.
+    plain = json.loads(jsontext.dumps(value), parse_float=_whole_as_int, object_hook=lambda fields: fields)
+    return encryption.fingerprint_json(plain)
 
 
 def _whole_as_int(text: str) -> float:

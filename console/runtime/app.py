@@ -31,13 +31,14 @@ async def runtime(scope: Scope, receive: Receive, send: Send) -> None:
     try:
         response = await route.endpoint(request) if route else _not_found_or_wrong_method(scope)
     except Refusal as refusal:
-        response = refusal_response(refusal)
+        await refusal_response(refusal)(scope, receive, send)
     except Exception:
         await refusal_response(Crash())(scope, receive, send)
         raise
+    else:
+        await response(scope, receive, send)
     finally:
         bodies.release(scope)
-    await response(scope, receive, send)
 
 
 def _matching(scope: Scope) -> Route | None:

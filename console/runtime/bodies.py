@@ -1,4 +1,7 @@
-"""Reads a request's JSON body. A large one is parsed in a thread, and counts against its agent until it is answered."""
+"""Reads a request's JSON body. A large one is parsed in a thread, and counts against its agent until it is answered.
+
+A file that an agent downloads counts in the same way.
+"""
 
 from collections import Counter
 from typing import Any
@@ -14,6 +17,7 @@ from skills_app.core.values import jsontext
 from skills_app.offload import threads
 
 LARGE_BYTES = 64 * 1024
+MAX_FIELDS = 1000
 MAX_BYTES_AT_ONCE = 64 * 1024 * 1024
 
 _held: Counter[str] = Counter()
@@ -30,7 +34,7 @@ async def read_json(request: Request, agent: str) -> dict[str, Any]:
         if len(body) > MAX_BODY_BYTES:
             raise too_large()
         if is_large := len(body) > LARGE_BYTES:
-            _hold(request.scope, agent, len(body))
+            hold(request.scope, agent, len(body))
         if not message.get("more_body"):
             return await threads.in_thread(agent, _parse, body) if is_large else _parse(body)
     raise Invalid(Text("The body was cut off."))
@@ -42,7 +46,7 @@ def release(scope: Scope) -> None:
         _held[agent] -= size
 
 
-def _hold(scope: Scope, agent: str, size: int) -> None:
+def hold(scope: Scope, agent: str, size: int) -> None:
     release(scope)
     if _held[agent] + size > MAX_BYTES_AT_ONCE:
         message = Text("An agent may have {limit} MB of requests in progress at once.", limit=MAX_BYTES_AT_ONCE >> 20)
@@ -61,4 +65,6 @@ def _parse(body: bytearray) -> dict[str, Any]:
         raise Invalid(Text("The body is not valid JSON: {cause}", cause=str(error)[:200])) from None
     if not isinstance(value, dict):
         raise Invalid(Text("The body must be a JSON object."))
+    if len(value) > MAX_FIELDS:
+        raise TooLarge(Text("A request's body has at most {limit} fields.", limit=MAX_FIELDS))
     return value

@@ -12,6 +12,7 @@ from agents_app.snapshot.refresh import snapshots
 from console.runtime.callers import ids
 from console.runtime.operation import NoFields, all_fields, operation
 from skills_app.accounts.actor import Actor
+from skills_app.core.budget import Budget
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values.jsontext import storable
@@ -50,7 +51,7 @@ async def add_skill(request: Request, caller: Caller, body: NoFields) -> AddedSk
     conversation = storable(ids.parse(request.path_params).conversation)
     if (agent := snapshots.current.agents.get(caller.agent)) and agent.rate_limit:
         await rate_limits.count(caller.agent, agent.rate_limit, 1)
-    added, lifetime = await threads.in_thread(caller.agent, parse_temporary_skill, all_fields(request))
+    added, lifetime = await threads.off_loop_within(Budget(), caller.agent, parse_temporary_skill, all_fields(request))
     expires_at = await database.in_thread(add_temporary_skill, Actor.agent(caller.agent), conversation, added, lifetime)
     await snapshots.fresh()
     return {"name": added.name, "conversation": conversation, "expires_at": expires_at.isoformat()}

@@ -1,18 +1,22 @@
 """The rest of a call's result: its files, and the parts that were cut."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from msgspec import Meta
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from agents_app import pipeline
 from agents_app.snapshot.refresh import snapshots
+from console.runtime import bodies
 from console.runtime.callers import Who
 from console.runtime.operation import operation
 from console.shared.downloads import download_headers
 from skills_app.core.calls.paging import Page
 from skills_app.core.calls.vocabulary import Caller
+
+_PIECE_BYTES = 256 * 1024
 
 
 class PageQuery(Who, kw_only=True):
@@ -43,7 +47,15 @@ async def read_file(request: Request, caller: Caller, query: Who) -> Response:
     """
     await snapshots.fresh_for(caller)
     file = await pipeline.read_file(request.path_params["call_id"], request.path_params["number"], caller)
-    return Response(file.content, headers=download_headers(file.name), media_type=file.type)
+    bodies.hold(request.scope, caller.agent, len(file.content))
+    headers = {**download_headers(file.name), "Content-Length": str(len(file.content))}
+    return StreamingResponse(_pieces(file.content), headers=headers, media_type=file.type)
+
+
+async def _pieces(content: bytes) -> AsyncIterator[bytes]:
+    """The server takes a piece only when its reader has taken the last, so the file counts until it has been read."""
+    for start in range(0, len(content), _PIECE_BYTES):
+        yield content[start : start + _PIECE_BYTES]
 
 
 routes = [read_result, read_file]

@@ -4,9 +4,14 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from agents_app.pipeline import Answer
+from agents_app.pipeline.batches import MAX_CALLS
 from agents_app.pipeline.request import Image
 from console.runtime.callers import MAX_ID_CHARS
 from skills_app.core.calls.vocabulary import Status
+from skills_app.core.errors import TooLarge
+from skills_app.core.text import Text
+
+MAX_ITEMS = 1000
 
 
 class ToolCall(NamedTuple):
@@ -17,6 +22,9 @@ class ToolCall(NamedTuple):
 
 def read(items: Sequence[Any]) -> list[ToolCall]:
     """The calls in a reply. Text, reasoning and the tools that the provider ran itself are skipped."""
+    if len(items) > MAX_ITEMS:
+        message = Text("A batch holds at most {calls} calls among {limit} items.", calls=MAX_CALLS, limit=MAX_ITEMS)
+        raise TooLarge(message)
     return [_read(item) for item in items if _is_call(item)]
 
 

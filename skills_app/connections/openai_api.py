@@ -40,6 +40,8 @@ def model_failures(connection: UnsealedConnection) -> Iterator[None]:
     import httpx2
     import openai
 
+    from skills_app.connections.transport import AnswerTooLarge
+
     try:
         yield
     except openai.APIStatusError as error:
@@ -52,6 +54,8 @@ def model_failures(connection: UnsealedConnection) -> Iterator[None]:
         cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
         if isinstance(cause, Failure):
             raise cause from None
+        if isinstance(cause, AnswerTooLarge):
+            raise failures.too_large(connection) from None
         unsent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
         raise (failures.unreachable if unsent else failures.interrupted)(connection, repr(cause)) from None
     except (openai.APIError, ValueError) as error:

@@ -122,6 +122,11 @@ def size_of(value: Any, most_values: float = float("inf")) -> Size:
         depth, level = depth + 1, inner
 
 
+def is_heavy(value: Any) -> bool:
+    """Whether going through a JSON value is too much for the event loop."""
+    return work_for(value) > LOOP_WORK
+
+
 def work_for(value: Any) -> int:
     """About what it takes to check or mask a JSON value. Past the loop's share, it is only known to be more."""
     values, chars, _ = size_of(value, LOOP_WORK // 2)

@@ -2,9 +2,10 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 _CHARS_OF_AN_ENTRY = 20
 
@@ -36,3 +37,16 @@ def cached_up_to(chars: int, weigh: Callable[..., int] = len) -> Callable[[F], F
 
 def total_length(texts: tuple[str, ...]) -> int:
     return sum(map(len, texts))
+
+
+class cached_property(Generic[T]):
+    """Like `functools`', which before Python 3.12 makes the event loop wait while any thread computes one."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-from skills_app.core.budget import Budget, TooMuchForLoop, meter, off_loop, work_for
+from skills_app.core.budget import Budget, TooMuchForLoop, is_heavy, meter, off_loop, work_for
 from skills_app.offload.processes import isolate
 
 T = TypeVar("T")
@@ -24,6 +24,11 @@ async def in_thread(agent: str, work: Callable[..., T], *arguments: Any) -> T:
     """For work that must finish, and whose cost follows from a size that is already limited."""
     async with _turns.setdefault(agent, asyncio.Lock()):
         return await asyncio.get_running_loop().run_in_executor(_threads, work, *arguments)
+
+
+async def by_size(agent: str, reads: Any, work: Callable[..., T], *arguments: Any) -> T:
+    """For work that must finish. It stays on the loop if `reads`, the JSON that it goes through, is small."""
+    return await in_thread(agent, work, *arguments) if is_heavy(reads) else work(*arguments)
 
 
 async def within(budget: Budget, agent: str, reads: Any, work: Callable[..., T], *arguments: Any) -> T:
@@ -41,6 +46,10 @@ async def within(budget: Budget, agent: str, reads: Any, work: Callable[..., T],
             pass
         finally:
             meter.budget = None
+    return await off_loop_within(budget, agent, work, *arguments)
+
+
+async def off_loop_within(budget: Budget, agent: str, work: Callable[..., T], *arguments: Any) -> T:
     return await in_thread(agent, _metered, budget, work, arguments)
 
 

@@ -193,7 +193,8 @@ def _spellings(secrets: tuple[str, ...]) -> tuple[str, ...]:
     """Each secret as it is, and as a URL, JSON or HTML would spell it; longest first."""
     forms = set()
     for secret in filter(None, secrets):
-        forms |= {secret, quote(secret), quote(secret, safe=""), quote_plus(secret)}
+        data = secret.encode(errors="surrogatepass")
+        forms |= {secret, quote(data), quote(data, safe=""), quote_plus(data)}
         forms |= {jsontext.dumps(secret)[1:-1], json.dumps(secret)[1:-1], secret.replace("/", "\\/")}
         escaped = html.escape(secret)
         forms |= {escaped, escaped.replace("&#x27;", "&#39;"), html.escape(secret, quote=False)}

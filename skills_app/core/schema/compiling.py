@@ -11,6 +11,9 @@ from skills_app.core.schema import patterns
 from skills_app.core.schema.walk import subschemas
 from skills_app.core.values.decimals import LongDecimal, with_long_decimals
 
+MAX_NAME_PATTERNS = 10
+MAX_NAME_PATTERN_BYTES = 256 * 1024
+
 _DRAFTS: dict[str, Any] = {
     "draft-04": jsonschema_rs.Draft4Validator,
     "draft-06": jsonschema_rs.Draft6Validator,
@@ -43,6 +46,21 @@ def draft_of(schema: Any) -> str:
     # Before draft 2020-12, a tuple was written as a list under `items`. Such schemas rarely name their draft.
     has_tuples = any(isinstance(each.get("items"), list) for each, _ in subschemas(schema))
     return "2019-09" if has_tuples else "2020-12"
+
+
+def has_costly_name_patterns(schema: Any) -> bool:
+    """The library compiles `patternProperties` itself, while all other threads wait. Thirty can take a second."""
+    named = [each.get("patternProperties") for each, _ in subschemas(schema)]
+    sources = [source for each in named if isinstance(each, dict) for source in each]
+    if len(sources) > MAX_NAME_PATTERNS:
+        return True
+    options = jsonschema_rs.FancyRegexOptions(size_limit=MAX_NAME_PATTERN_BYTES)
+    try:
+        for source in sources:
+            jsonschema_rs.Draft202012Validator({"patternProperties": {source: False}}, pattern_options=options)
+    except ValueError:
+        return True
+    return False
 
 
 def compile_schema(schema: Any, formats: bool = True) -> Any:

@@ -8,10 +8,11 @@ value whose type is not in `types` is certainly wrong, and it is safe to repair.
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
+from skills_app.core import budget
+from skills_app.core.caches import cached_property
 from skills_app.core.schema.patterns import compile_pattern, matches
 
 ALL_TYPES = frozenset({"null", "boolean", "integer", "number", "string", "array", "object"})
@@ -106,7 +107,9 @@ class Shape:
     def _related(self) -> list["Shape"]:
         """This shape, its parts and its alternatives, and theirs in turn: every shape that describes this place."""
         relatives = [*self._parts, *(shape for group in self._choices for shape in group)]
-        return list(dict.fromkeys([self, *(each for one in relatives for each in one._related)]))
+        related = [each for one in dict.fromkeys(relatives) for each in one._related]
+        budget.spend(len(related) // 10)
+        return list(dict.fromkeys([self, *related]))
 
     def says(self, keyword: str) -> Iterator[Any]:
         """Each value that the keyword has here, including in alternatives that may not apply."""
@@ -146,7 +149,7 @@ class Shape:
     def properties(self) -> dict[str, "Shape"]:
         """Every property that is named here, in the author's order."""
         names = [name for key in ("properties", "required") for of in self.says(key) for name in of]
-        return {name: self._child(name) or self._shapes.anything for name in names}
+        return {name: self._child(name, {}) or self._shapes.anything for name in names}
 
     @cached_property
     def is_open(self) -> bool:
@@ -164,7 +167,7 @@ class Shape:
     def child(self, step: str | int) -> "Shape":
         """The shape of one property or one item."""
         if isinstance(step, str):
-            return self.properties.get(step) or self._child(step) or self._shapes.anything
+            return self.properties.get(step) or self._child(step, {}) or self._shapes.anything
         return self._items[min(step, len(self._items) - 1)]
 
     @cached_property
@@ -172,15 +175,20 @@ class Shape:
         """One shape for each fixed position, then one for all later items."""
         tuples = [*self.says("prefixItems"), *self.says("items")]
         fixed = max((len(each) for each in tuples if isinstance(each, list)), default=0)
-        return [self._child(index) or self._shapes.anything for index in range(fixed + 1)]
+        return [self._child(index, {}) or self._shapes.anything for index in range(fixed + 1)]
 
-    def _child(self, step: str | int) -> "Shape | None":
+    def _child(self, step: str | int, seen: "dict[Shape, Shape | None]") -> "Shape | None":
+        """`seen` has the answers so far. References can lead to one shape by a million ways."""
+        budget.spend(2)
+        if self in seen:
+            return seen[self]
         combine = self._shapes.combine
         found: list[Shape | None] = [self._shapes.of(schema) for schema in self._own(step)]
-        found += [part._child(step) for part in self._parts]
+        found += [part._child(step, seen) for part in self._parts]
         for group in self._choices:
-            found.append(combine("anyOf", [shape._child(step) for shape in group]))
-        return combine("allOf", found)
+            found.append(combine("anyOf", [shape._child(step, seen) for shape in group]))
+        seen[self] = combine("allOf", found)
+        return seen[self]
 
     def _own(self, step: str | int) -> list[Any]:
         """The schemas that this shape itself gives the property or item, leaving aside its parts and alternatives."""

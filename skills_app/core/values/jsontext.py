@@ -50,6 +50,7 @@ _yielding_decoder = json.JSONDecoder(
     parse_int=lambda digits: int(digits),
     object_hook=lambda fields: fields,
 )
+_yielding_trusting_decoder = json.JSONDecoder(parse_float=read_number, object_hook=lambda fields: fields)
 _quick_encoder = msgspec.json.Encoder(enc_hook=_encodable)
 _encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False)
 
@@ -108,7 +109,8 @@ def _decode(text: str) -> Any:
 
 def reread(text: str | bytes) -> Any:
     """Parse JSON that this server wrote. It may be nested more deeply than `loads` allows."""
-    return _trusting_decoder.decode(text if isinstance(text, str) else text.decode())
+    decoder = _yielding_trusting_decoder if len(text) > LARGE_CHARS else _trusting_decoder
+    return decoder.decode(text if isinstance(text, str) else text.decode())
 
 
 def json_or_text(text: str, most_values: int | None = None) -> Any:
