@@ -13,6 +13,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp_types import CallToolResult
 
 from skills_app.connections.credentials import Credentials
+from skills_app.core.calls.user_tokens import Bearer
 from skills_app.core.calls.vocabulary import Report
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import McpExecutor
@@ -34,10 +35,13 @@ _SDK_ERRORS = (MCPError, ValueError, RuntimeError)
 
 
 async def list_tools(
-    connection: UnsealedConnection, hooks: Hooks = NO_HOOKS, timeout_s: int = LIST_TIMEOUT_S
+    connection: UnsealedConnection,
+    hooks: Hooks = NO_HOOKS,
+    timeout_s: int = LIST_TIMEOUT_S,
+    bearer: Bearer | None = None,
 ) -> list[dict[str, Any]]:
     """Every tool of the server, as the JSON that it sent. Raises `Failure`."""
-    upstream = Upstream(Credentials(connection), hooks)
+    upstream = Upstream(Credentials(connection, bearer), hooks)
     timeout_s += START_TIMEOUT_S if connection.command else 0
     try:
         async with asyncio.timeout(timeout_s):
@@ -103,7 +107,8 @@ class Upstream:
 
     async def _call(self, job: Job, executor: McpExecutor, call: ToolCall, given: dict[str, Any]) -> CallToolResult:
         meta: Any = {"traceparent": job.traceparent} if job.traceparent else None
-        async with self._sessions.use(job.caller, job.delivery) as session:
+        bearer = job.bearers.get(self._connection.name)
+        async with self._sessions.use(job.caller, job.delivery, bearer) as session:
             try:
                 with self._older_questions.during(call, session.client):
                     return await session.client.call_tool(executor.tool, job.arguments, meta=meta, **given)
