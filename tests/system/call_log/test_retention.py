@@ -102,6 +102,7 @@ def test_erasing_leaves_the_user_in_no_table(server, api, agent, make_skill, dow
         "test_cases": 1,
         "evaluation_answers": 0,
         "pins": 1,
+        "grants": 0,
         "audit_records": 1,
     }
     assert len(tables_naming(server, user)) >= 5
