@@ -8,8 +8,9 @@ from django.db.models import Q
 
 from agents_app.evaluations.cases import CaseFields
 from agents_app.models import Rollout, TestCase
+from agents_app.releases.ramp import Ramp
 from agents_app.releases.rollouts import rollout_of
-from agents_app.sync.folder.entries import RolloutEntry
+from agents_app.sync.folder.entries import RolloutEntry, defaults_of
 from agents_app.sync.folder.kinds import (
     AGENTS,
     CONNECTIONS,
@@ -38,6 +39,9 @@ from skills_app.files.trees import CASE_FILES
 from skills_app.models import BundleFile, Skill, Version
 from skills_app.skills.selectors import visible_skills
 
+_DIFFER_BY_STORE = ("url", "ca_certificate", "token_url", "authorization_url", "client_id", "audience", "resource")
+"""The fields of a connection that are not secret, but would send production to staging's systems."""
+
 
 def export_store(actor: Actor, team: str = "") -> Files:
     """Everything of this team, or of every team whose editor the actor is."""
@@ -59,7 +63,7 @@ def export_store(actor: Actor, team: str = "") -> Files:
 def rollout_entry(rollout: Rollout) -> Values:
     settings = {name: getattr(rollout, name) for name in RolloutEntry.model_fields}
     if rollout.ramp:
-        settings["ramp"] = {name: value for name, value in rollout.ramp.items() if value is not None}
+        settings["ramp"] = {"steps": rollout.ramp["steps"]} | _without_defaults(rollout.ramp, defaults_of(Ramp))
     return _without_defaults(settings, ROLLOUT_FIELDS.defaults)
 
 
@@ -126,8 +130,8 @@ def _with_variables(name: str, entry: Values, taken: set[str], shows_arguments: 
 
     def is_variable(path: tuple[str, ...], value: Any) -> bool:
         if path[0] == "args":
-            return not shows_arguments or any(secret in value for secret in credentials)
-        return is_secret(path) or path[-1].endswith("url") or path == ("ca_certificate",)
+            return not shows_arguments or "://" in value or any(secret in value for secret in credentials)
+        return is_secret(path) or path[-1] in _DIFFER_BY_STORE
 
     def written(value: Any, path: tuple[str, ...]) -> Any:
         if isinstance(value, dict):

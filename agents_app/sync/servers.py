@@ -12,7 +12,7 @@ from agents_app.sync.planning import make_plan
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor, Kind
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.connections.editing import COMMAND_IS_CODE, readable_settings
+from skills_app.connections.editing import COMMAND_IS_CODE, HOW_CODE_ENTERS, readable_settings
 from skills_app.connections.selectors import find_connections, skill_counts
 from skills_app.core.connections.commands import command_line
 from skills_app.core.connections.unsealed import UnsealedConnection
@@ -118,8 +118,7 @@ class _Choice:
 
     def _refuse_command(self, command: object) -> None:
         if command and not policy.may(self._actor, Verb.ADD_CODE, Thing.SKILL):
-            advice = Text("Run agent-skills import on the server, with the mcpServers file.")
-            raise Invalid(Text("{problem} {advice}", problem=COMMAND_IS_CODE, advice=advice))
+            raise Invalid(Text("{problem} {advice}", problem=COMMAND_IS_CODE, advice=HOW_CODE_ENTERS))
 
 
 def _listing(server: _Server) -> list[dict[str, Any]] | Failure:

@@ -26,13 +26,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def read(options: Namespace) -> tuple[Tree, dict[str, Any]]:
     """The folder's files, and the fields that go with them."""
-    if options.drafts and options.prune:
-        raise Failed("--drafts releases nothing, so it cannot go with --prune.")
     tree = files.read(options.folder, options.encoding)
     if tree.single_file or tree.partial:
         raise Failed("Give the whole folder: the one that holds skills/ and config.yaml.")
     path = options.folder.expanduser().resolve()
-    choices = {name: getattr(options, name) for name in ("prune", "force", "drafts")}
+    choices = {name: getattr(options, name, False) for name in ("prune", "force", "drafts")}
     return tree, checkout.describe(root_of(path) if path.is_dir() else path) | choices
 
 

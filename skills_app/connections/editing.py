@@ -30,6 +30,9 @@ from skills_app.models import Connection
 
 HIDDEN, REPLACED = "••••••", "•••••• (new)"
 COMMAND_IS_CODE = Text("A command and its variables run on the server, so they enter only there, as code does.")
+HOW_CODE_ENTERS = Text(
+    "Run agent-skills import or apply on the server, or use an admin's token if it has AGENT_SKILLS_REMOTE_CODE=on."
+)
 
 Sealed = Annotated[
     dict[str, Any],
@@ -145,7 +148,7 @@ def _hidden(change: FieldChange) -> FieldChange:
 def _require_right_to_code(actor: Actor, before: Mapping[str, Any], after: UnsealedConnection) -> None:
     changed = any((before.get(field) or None) != (getattr(after, field) or None) for field in CODE_FIELDS)
     if changed and not policy.may(actor, Verb.ADD_CODE, Thing.SKILL):
-        raise Forbidden(COMMAND_IS_CODE, Text("Run agent-skills import on the server, with the mcpServers file."))
+        raise Forbidden(COMMAND_IS_CODE, HOW_CODE_ENTERS)
 
 
 def _with_secrets(connection: Connection, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from skills_app.skills.drafts import Draft
 from skills_app.skills.editing import add_version
 
 CODE_REFUSED = Text(
-    "It has an executor.py. Code enters only through a command on the server, "
+    "It has an executor.py. Code enters only through agent-skills import or apply on the server, "
     "or with an admin's token if the server has AGENT_SKILLS_REMOTE_CODE=on."
 )
 _MAX_SHOWN_BYTES = 100_000

@@ -33,10 +33,15 @@ def short_commit(commit: str) -> str:
     return commit[:7] + ("-dirty" if commit.endswith("-dirty") else "")
 
 
+def matching_mark(one: Mapping[str, str], other: Mapping[str, str]) -> str | None:
+    """The mark which shows that these are one folder. None if they are two."""
+    deciding = next((mark for mark in _MARKS if mark in one and mark in other), None)
+    return deciding if deciding and one[deciding] == other[deciding] else None
+
+
 def find_folder(actor: Actor, marks: Mapping[str, str]) -> Folder | None:
     matches = []
     for folder in policy.visible_to(actor, Folder.objects.order_by("-applied_at")):
-        deciding = next((mark for mark in _MARKS if mark in marks and mark in folder.marks), None)
-        if deciding and marks[deciding] == folder.marks[deciding]:
+        if deciding := matching_mark(marks, folder.marks):
             matches.append((_MARKS.index(deciding), folder))
     return min(matches, key=lambda match: match[0])[1] if matches else None

@@ -12,6 +12,8 @@ from agents_app.sync.folder.secrets import Vault
 from agents_app.sync.folder.statement import Statement
 from skills_app.accounts.actor import Actor
 from skills_app.changes.writes import Write
+from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
 from skills_app.core.values.three_way import Difference
 from skills_app.files.found import Note
 from skills_app.files.settings_yaml import Path
@@ -25,6 +27,10 @@ class Choices:
     force: bool = False
     drafts: bool = False
     """Store new versions and test cases, with whatever new things they need, and release nothing."""
+
+    def __post_init__(self) -> None:
+        if self.drafts and self.prune:
+            raise Invalid(Text("Saving drafts releases nothing, so it cannot go with pruning."))
 
 
 class Phase(IntEnum):
@@ -57,6 +63,8 @@ class Step:
     """The fields in which a change that was made here is replaced."""
     allowlists: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
     """A skill's, before and after. Empty on a side where nobody can call it."""
+    release: dict[str, Any] | None = None
+    """The `version` that an evaluation should judge before this step, and whether it is `saved` yet."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from agents_app.sync.merging import with_edits
 from skills_app.core.definition.fields import parse_definition
 from skills_app.core.errors import Invalid
 from skills_app.core.values.merge import same
-from skills_app.core.values.three_way import Difference, differences, disagreements, reconcile
+from skills_app.core.values.three_way import Difference, as_new, differences, disagreements, reconcile
 from skills_app.models import Bundle, Skill, Version
 from skills_app.skills.bundles import Files
 from skills_app.skills.drafts import Draft
@@ -210,7 +210,7 @@ def _serve(
 
 def rollout_details(settings: Values) -> list[Difference]:
     chosen = {name: value for name, value in settings.items() if value != ROLLOUT_FIELDS.defaults.get(name, value)}
-    return [Difference(("rollout", name), None, value) for name, value in chosen.items()]
+    return list(as_new(chosen, ("rollout",)))
 
 
 def _was_withdrawn(skill: Skill, number: int) -> bool:

@@ -1,6 +1,7 @@
 """A plan as plain data, with whom each change affects and who caused each drift. It holds no secret."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
@@ -11,11 +12,21 @@ from agents_app.models import AgentKey
 from agents_app.releases.dependents import Dependents
 from agents_app.sync.folder.kinds import AGENTS, CASE, CONNECTIONS, GROUPS, SKILL, SKILL_FIELDS
 from agents_app.sync.folder.plan import Drift, Plan, Step
-from agents_app.sync.folder.secrets import HIDDEN, REPLACED, Vault, shown
+from agents_app.sync.folder.secrets import (
+    HIDDEN,
+    REPLACED,
+    Vault,
+    is_named_as_secret,
+    is_secret_place,
+    may_hold_key,
+    shown,
+    veiled,
+)
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.core.values.names import DEFAULT_TEAM, TEAM_PREFIX, spelled_out
 from skills_app.core.values.three_way import Difference
+from skills_app.files.settings_yaml import Path
 from skills_app.models import AuditRecord
 from skills_app.notifications.events import GUARD_ROLLBACK, PUBLISH_ROLLBACK
 from skills_app.skills.selectors import visible_skills
@@ -28,14 +39,14 @@ _LOOKED_AT_RECORDS = 50
 
 
 def report_of(plan: Plan) -> Report:
-    audience = _Audience(plan)
+    audience, sensitive = _Audience(plan), _sensitive_fields(plan)
     touched = {(each.kind, each.name) for each in (*plan.steps, *plan.drift)}
     keyed = set(AgentKey.objects.filter(expires_at=None).values_list("agent__name", flat=True))
     created = [step.name for step in plan.steps if (step.kind, step.action) == (AGENTS.name, "create")]
     return {
         "differs": bool(plan.steps or plan.drift or plan.left),
-        "changes": [_step(plan, step) | {"affects": audience.of(step)} for step in plan.steps],
-        "drift": [drift_report(plan.actor, drift, plan.vault) for drift in plan.drift],
+        "changes": [_step(plan, step, sensitive) | {"affects": audience.of(step)} for step in plan.steps],
+        "drift": [drift_report(plan.actor, drift, plan.vault, sensitive) for drift in plan.drift],
         "left": plan.left,
         "unchanged_skills": sum((SKILL, name) not in touched and name not in plan.left for name in plan.future[SKILL]),
         "agents_without_keys": [name for name in created if name not in keyed],
@@ -43,28 +54,42 @@ def report_of(plan: Plan) -> Report:
     }
 
 
-def drift_report(actor: Actor, drift: Drift, vault: Vault) -> Report:
-    fields = [_field(drift.kind, difference, vault, ("folder", "store")) for difference in drift.fields]
+def drift_report(actor: Actor, drift: Drift, vault: Vault, sensitive: Collection[Path] = ()) -> Report:
+    fields = [_field(drift, difference, vault, sensitive, ("folder", "store")) for difference in drift.fields]
     record = _cause(actor, drift)
     cause = {"by": record.actor, "action": record.action, "at": record.at.isoformat()} if record else None
     return {"kind": drift.kind, "name": _name(drift.kind, drift.name), "fields": fields, "cause": cause}
 
 
-def _step(plan: Plan, step: Step) -> Report:
-    fields = [_field(step.kind, difference, plan.vault, ("before", "after")) for difference in step.fields]
+def _sensitive_fields(plan: Plan) -> set[Path]:
+    """The places in config.yaml that use a variable such as ERP_TOKEN, and the lists and mappings around them."""
+    uses = plan.statement.config.uses
+    places = (path for path in uses if any(map(is_named_as_secret, uses[path])) and not is_secret_place(path))
+    return {path[:length] for path in places for length in range(1, len(path) + 1)}
+
+
+def _step(plan: Plan, step: Step, sensitive: Collection[Path]) -> Report:
+    fields = [_field(step, difference, plan.vault, sensitive, ("before", "after")) for difference in step.fields]
     return {
         "kind": step.kind,
         "name": _name(step.kind, step.name),
         "action": step.action,
         "summary": step.summary,
+        "release": step.release,
         "fields": [field | {"overwrites": field["field"] in step.overwrites} for field in fields],
     }
 
 
-def _field(kind: str, difference: Difference, vault: Vault, sides: tuple[str, str]) -> Report:
+def _field(
+    thing: Step | Drift, difference: Difference, vault: Vault, sensitive: Collection[Path], sides: tuple[str, str]
+) -> Report:
     path, one, other = difference
-    if kind == CONNECTIONS.name:
-        one, other = shown(one), shown(other, HIDDEN if one is None else REPLACED)
+    is_connection, second_word = thing.kind == CONNECTIONS.name, HIDDEN if one is None else REPLACED
+    place = (f"{thing.kind}s", _name(thing.kind, thing.name), *path)
+    if place in sensitive or (is_connection and (may_hold_key(one) or may_hold_key(other))):
+        one, other = veiled(one, HIDDEN), veiled(other, second_word)
+    elif is_connection:
+        one, other = shown(one), shown(other, second_word)
     else:  # Users' ids and a case's arguments are only kept out of the record.
         one, other = (shown(vault.reveal(side), "(not kept)") for side in (one, other))
     return {"field": ".".join(path), sides[0]: one, sides[1]: other}

@@ -17,6 +17,7 @@ from agents_app.sync.folder.records import RecordApply
 from agents_app.sync.folder.reports import Report, report_of
 from agents_app.sync.folder.skills import SkillPlanner
 from agents_app.sync.folder.statement import read_statement
+from agents_app.sync.folder.superseding import withdraw_earlier_requests
 from skills_app import encryption
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
@@ -27,7 +28,7 @@ from skills_app.changes.transaction import Stale, change
 from skills_app.core.errors import Conflict, Forbidden, Refusal
 from skills_app.core.text import Text
 from skills_app.files.found import Note, reason_of
-from skills_app.files.settings_yaml import Fault
+from skills_app.files.settings_yaml import Fault, Path
 from skills_app.files.trees import Tree
 
 # A rehearsal holds up every other writer, a switch-off included. A larger plan relies on its own checks.
@@ -42,6 +43,7 @@ class _Undo(Exception):
 class Planned:
     plan: Plan
     name: str
+    marks: dict[str, str]
     commit: str
     change_set: ChangeSet | None
     """None if there is nothing to write, not even a record."""
@@ -62,7 +64,7 @@ def plan_folder(actor: Actor, tree: Tree, checkout: Checkout, choices: Choices) 
             try:
                 needs_review = change_set.needs_review(actor)
             except (Forbidden, gate.Closed) as refusal:  # Another token, or an evaluation, can get past these.
-                plan.blockers.append(f"{refusal.message} {refusal.action}")
+                plan.blockers.append(f"{_with_place(plan, change_set, refusal)} {refusal.action}")
             except Refusal as refusal:
                 _raise_located(plan, change_set, refusal)
     return planned.report() | {"blockers": plan.blockers, "needs_review": needs_review}
@@ -82,10 +84,14 @@ def apply_folder(actor: Actor, tree: Tree, checkout: Checkout, choices: Choices)
             request = submit(actor, needed).id
         except Stale as stale:
             raise Stale(stale.message, Text("Apply it again.")) from None
-        except (Forbidden, gate.Closed):
+        except Forbidden as refusal:
+            raise Forbidden(_with_place(plan, change_set, refusal), refusal.action, code=refusal.code) from None
+        except gate.Closed:
             raise
         except Refusal as refusal:
             _raise_located(plan, change_set, refusal)
+    if not choices.drafts:
+        withdraw_earlier_requests(actor, planned.marks, request)
     return report | {"blockers": [], "needs_review": request is not None, "change_request": request}
 
 
@@ -113,7 +119,7 @@ def _plan(actor: Actor, tree: Tree, checkout: Checkout, choices: Choices) -> Pla
         plan.warnings.append(Note(name, f"Another folder was applied to these before: {listed}. {advice}"))
     record = _record(plan, marks, checkout.commit)
     change_set = ChangeSet(writes=[*plan.writes, record], expected=dict(plan.expected)) if record else None
-    return Planned(plan, name, checkout.commit, change_set)
+    return Planned(plan, name, marks, checkout.commit, change_set)
 
 
 def _record(plan: Plan, marks: dict[str, str], commit: str) -> RecordApply | None:
@@ -148,13 +154,24 @@ def _config_of(plan: Plan) -> str | None:
     return None
 
 
-def _raise_located(plan: Plan, change_set: ChangeSet, refusal: Refusal) -> NoReturn:
+def _place_of(plan: Plan, change_set: ChangeSet, refusal: Refusal) -> Path | str | None:
     """A write's refusal does not say which write it was. To find out, try each thing's writes apart, and undo them."""
     with suppress(_Undo), change(plan.actor) as edit:
         by_key = change_set.apply_where_possible(edit)
         raise _Undo
     key = next((key for key, other in by_key.items() if other.message == refusal.message), "")
-    if isinstance(place := plan.places.get(key), tuple):
+    return plan.places.get(key)
+
+
+def _with_place(plan: Plan, change_set: ChangeSet, refusal: Refusal) -> str:
+    place = _place_of(plan, change_set, refusal)
+    if isinstance(place, tuple):
+        place = f"{plan.statement.config.place(place)}: {'.'.join(place)}"
+    return f"{place}: {refusal.message}" if place else refusal.message
+
+
+def _raise_located(plan: Plan, change_set: ChangeSet, refusal: Refusal) -> NoReturn:
+    if isinstance(place := _place_of(plan, change_set, refusal), tuple):
         with plan.statement.config.blaming(place):
             raise refusal
     elif place:

@@ -1,13 +1,18 @@
 """Plans and records compare secrets by their keyed fingerprints, so they notice a change and never hold a value."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from skills_app import encryption
-from skills_app.core.connections.unsealed import SECRET_FIELDS, OAuth
+from skills_app.core.connections.unsealed import SECRET_FIELDS, OAuth, is_http_url
 
 HIDDEN, REPLACED = "(secret)", "(new secret)"
 _MARK = "\N{OBJECT REPLACEMENT CHARACTER}fingerprint:"
+_SECRET_VARIABLE = re.compile(r"(?i)(.*_)?(token|secret|(api)?key|password|passwd|pass|pwd|credentials?|authorization)")
+# Many hosted MCP servers have the key in their URL's path.
+_KEY_IN_PATH = re.compile(r"(?=[\w=-]*\d)(?=[\w=-]*[A-Za-z])[\w=-]{20,}", re.ASCII)
 
 
 class Vault:
@@ -41,8 +46,29 @@ def is_secret(path: tuple[str, ...]) -> bool:
     return path[0] in SECRET_FIELDS
 
 
+def is_secret_place(path: tuple[str, ...]) -> bool:
+    """The same for a place in config.yaml."""
+    return path[0] == "connections" and len(path) > 2 and is_secret(path[2:])
+
+
 def shown(value: Any, word: str = HIDDEN) -> Any:
     return _replaced(value, lambda mark: word)
+
+
+def is_named_as_secret(variable: str) -> bool:
+    return bool(_SECRET_VARIABLE.fullmatch(variable))
+
+
+def may_hold_key(value: Any) -> bool:
+    return isinstance(value, str) and is_http_url(value) and bool(_KEY_IN_PATH.search(urlsplit(value).path))
+
+
+def veiled(value: Any, word: str) -> str | None:
+    """A value that has a secret somewhere in it. A URL keeps its host, which a reviewer needs to see."""
+    if isinstance(value, str) and is_http_url(value):
+        parts = urlsplit(value)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{word}"
+    return None if value is None else word
 
 
 def _replaced(value: Any, replace: Callable[[str], Any]) -> Any:

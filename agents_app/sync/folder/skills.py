@@ -25,7 +25,7 @@ from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.names import EVERYONE, TEAM_PREFIX, is_agent_entry
-from skills_app.core.values.three_way import Difference, disagreements, reconcile
+from skills_app.core.values.three_way import Difference, as_new, disagreements, reconcile
 from skills_app.files.found import Note
 from skills_app.models import Skill, Team
 from skills_app.skills.bundles import Files
@@ -47,6 +47,9 @@ class SkillPlanner:
         self._stored = {skill.name: skill for skill in skills.filter(name__in=names)}
         for skill in self._stored.values():
             skill.live = skill.shown if skill.live_id else None  # They are one version, so it is loaded once.
+        self._out_of_reach = set(
+            Skill.objects.filter(name__in=names - self._stored.keys()).values_list("name", flat=True)
+        )
         self._others = latest_records(SKILL, [name for name in self._stored if (SKILL, name) not in plan.own])
         self._depths: dict[str, int] = {}
         self._arriving: list[tuple[Item, Draft, str]] = []
@@ -97,6 +100,8 @@ class SkillPlanner:
 
     def _plan_skill(self, item: Item, stated: Values, wish: Wish) -> None:
         plan, name = self._plan, item.name
+        if name in self._out_of_reach:
+            raise things.out_of_reach(name)
         if (skill := self._stored.get(name)) is None:
             self._create(item, stated, wish)
             return
@@ -130,10 +135,11 @@ class SkillPlanner:
         for pick in outcome.picks:
             self._arrives(item, pick.draft, team, None)
         shown = _outline(wish.draft) | {field: value for field, value in stated.items() if field != "allowlist"}
-        fields = [Difference((field,), None, value) for field, value in shown.items()]
+        fields = [each for each in as_new(shown) if each.other != SKILL_FIELDS.defaults.get(each.path[0])]
         step = Step(SKILL, name, "create", team, fields, "publish v1" if is_released else "not released")
         if is_released:
             step.allowlists = ([], _reach(target, self._granted(team, first.draft.definition.group)))
+            step.release = _to_evaluate(outcome.picks[-1])
             self._roll_out(step, outcome, depth)
             step.fields += releases.rollout_details(outcome.rollout or {})
             # A new skill has nothing to be evaluated on yet, so its gate starts with its next version.
@@ -189,6 +195,8 @@ class SkillPlanner:
             return
         step.fields += outcome.fields
         step.overwrites += outcome.overwrites
+        if forward := [pick for pick in outcome.picks if not (pick.stored and gate.is_rollback(skill, pick.stored))]:
+            step.release = _to_evaluate(forward[-1])
         if pick := outcome.live:
             plan.write(Publish(skill=name, version=pick.number), Phase.SKILLS, depth, _PUBLISH)
             is_rollback = pick.stored and gate.is_rollback(skill, pick.stored)
@@ -341,8 +349,12 @@ def _check_agents(plan: Plan, names: list[str]) -> None:
             raise Invalid.about("rollout.agents", Text("No agent is called {name}.", name=name))
 
 
+def _to_evaluate(pick: Pick) -> Values:
+    return {"version": pick.number, "saved": pick.stored is not None}
+
+
 def _needs_evaluation(name: str, pick: Pick) -> str:
-    how = "Run agent-skills eval" if pick.stored else "Save it with apply --drafts, run agent-skills eval"
+    how = f"{'Run' if pick.stored else 'Save it with apply --drafts, run'} agent-skills eval --folder DIR"
     return f"{name} v{pick.number} has not passed an evaluation. {how}, and apply again."
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from agents_app.sync.folder.entries import SkillEntry
 from agents_app.sync.folder.kinds import CONNECTIONS, GROUPS, KINDS, Kind, Values
-from agents_app.sync.folder.secrets import is_secret
+from agents_app.sync.folder.secrets import is_secret_place
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.evaluations.case_files import Row, check_size, read_cases
@@ -132,7 +132,7 @@ def _keep_secrets_apart(statement: Statement) -> None:
         settings = {field: value for field, value in entry.stated.items() if field != "team"}
         connection = UnsealedConnection.parse(settings | {"name": entry.name})
         secrets.update(connection.secrets, connection.short_secrets)
-    hidden = {path for path in config.uses if path[0] == CONNECTIONS.section and path[2:] and is_secret(path[2:])}
+    hidden = set(filter(is_secret_place, config.uses))
     secret_names = {name for path in hidden for name in config.uses[path] if values.get(name, "").strip() in secrets}
     for path in config.uses.keys() - hidden:
         for name in secret_names.intersection(config.uses[path]):

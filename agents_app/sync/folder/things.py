@@ -13,7 +13,7 @@ from skills_app.accounts.policy import Thing
 from skills_app.changes.writes import Write
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.core.values.three_way import Difference, Fields, differences, disagreements, reconcile
+from skills_app.core.values.three_way import Difference, Fields, as_new, disagreements, reconcile
 from skills_app.files.settings_yaml import Path
 
 _PHASES = {TEAMS: Phase.TEAMS, GROUPS: Phase.GROUPS, CONNECTIONS: Phase.CONNECTIONS, AGENTS: Phase.AGENTS}
@@ -23,6 +23,7 @@ def plan_things(plan: Plan, kind: Kind) -> None:
     stored = {name: kind.hidden(values, plan.vault) for name, values in kind.stored(plan.actor).items()}
     plan.future[kind.name] = dict(stored)
     latest = latest_records(kind.name)
+    existing = {kind.name_of(row) for row in kind.rows()}
     for entry in plan.statement.entries[kind]:
         with plan.statement.config.blaming(entry.path):
             name, stated = entry.name, kind.hidden(entry.stated, plan.vault)
@@ -32,11 +33,19 @@ def plan_things(plan: Plan, kind: Kind) -> None:
                 name = f"{stated.pop('team', '') or usual_team(plan)}/{name}"
             if (kind.name, name) in plan.records:
                 raise Invalid(Text("An earlier entry is for the same thing."))
+            if name in existing and name not in stored:
+                raise out_of_reach(name)
             record = last_record(plan, kind.name, name, latest if name in stored else {})
             if name in stored:
                 _update(plan, kind, entry._replace(name=name, stated=stated), stored[name], record)
             elif not (plan.choices.drafts and kind is GROUPS):  # A group changes what callers are offered.
                 _create(plan, kind, entry._replace(name=name, stated=stated), record)
+
+
+def out_of_reach(name: str) -> Invalid:
+    """Without this, a plan would offer to create what another team already has."""
+    message = Text("The name {name} is taken, in a team where you or your token have no role.", name=name)
+    return Invalid(message)
 
 
 def with_team(plan: Plan, stated: Values) -> Values:
@@ -94,8 +103,7 @@ def _create(plan: Plan, kind: Kind, entry: Entry, record: Managed | None) -> Non
     plan.future[kind.name][name] = target | {"team": team}
     plan.teams.add(team)
     _add(plan, kind, kind.create(name, team, plan.vault.reveal(settings)), entry.path)
-    shown = {field: value for field, value in entry.stated.items() if value not in ({}, [], None)}
-    plan.steps.append(Step(kind.name, name, "create", team, list(differences(_emptied(shown), shown))))
+    plan.steps.append(Step(kind.name, name, "create", team, list(as_new(entry.stated))))
     plan.remember(kind.name, name, wanted, is_new=True)
 
 
@@ -134,8 +142,3 @@ def _check_model(plan: Plan, kind: Kind, settings: Values, team: str) -> None:
         connection = plan.future[CONNECTIONS.name].get(name, {})
         if (connection.get("kind"), connection.get("team")) != ("openai", team):
             raise Invalid.about("connection", Text("No model connection is called {name}.", name=name))
-
-
-def _emptied(values: Values) -> Values:
-    """The mappings without their contents, so that a comparison lists each header by itself."""
-    return {field: {} for field, value in values.items() if isinstance(value, dict)}

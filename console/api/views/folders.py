@@ -45,6 +45,7 @@ class PlannedChange(BaseModel):
     name: str
     action: Literal["create", "update", "archive", "delete"]
     summary: str
+    release: dict[str, Any] | None = Field(description="The `version` to evaluate first, and whether it is `saved`.")
     fields: list[dict[str, Any]] = Field(description="Each with `field`, `before`, `after` and `overwrites`.")
     affects: dict[str, Any] = Field(description="`agents`, `gaining`, `losing`, `skills`, `workflows` and `calls`.")
 

@@ -3,6 +3,7 @@ import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from console.terminal.output import counted
 from console.terminal.store import Failed, Store
 from skills_app.core.values.user_files import Executable
 from skills_app.files import variables
@@ -37,7 +38,7 @@ def run(store: Store, options: Namespace) -> int:
         if isinstance(content, Executable):
             (folder / name).chmod(0o755)
     skills = sum(name.startswith("skills/") and name.endswith("/SKILL.md") for name in files)
-    print(f"Exported {skills} skills to {folder}.")
+    print(f"Exported {counted(skills, 'skill')} to {folder}.")
     if names := variables.names_in(files["config.yaml"].decode()):
         print(f"To plan or apply it, set these variables: {', '.join(names)}")
     return 0

@@ -65,6 +65,15 @@ def disagreements(fields: Fields, wanted: Values, stored: Values) -> list[Differ
     ]
 
 
+def as_new(value: Any, path: tuple[str, ...] = ()) -> Iterator[Difference]:
+    """The smallest parts of something that did not exist, in their order, without the empty ones."""
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from as_new(each, (*path, key))
+    elif value not in (None, "", []):
+        yield Difference(path, None, value)
+
+
 def differences(one: Any, other: Any, path: tuple[str, ...] = ()) -> Iterator[Difference]:
     """The smallest parts in which two values differ. A key that one side lacks is None there."""
     if isinstance(one, dict) and isinstance(other, dict):

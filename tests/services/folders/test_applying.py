@@ -1,6 +1,7 @@
 """What `plan` shows and `apply` does."""
 
 import json
+import re
 
 import pytest
 from django.test import override_settings
@@ -111,6 +112,40 @@ def test_a_changed_secret_is_noticed_and_never_shown(shop, monkeypatch, remote):
     assert "s3cret" not in str([printed, rows, failure.value])
 
 
+def test_a_key_in_a_url_or_in_a_secrets_variable_is_not_shown(shop, monkeypatch):
+    shop.config["agents"][shop.agent]["extra_body"] = {"keys": ["${MODEL_API_KEY}"]}
+    printed = ""
+    for number in (1, 2):
+        monkeypatch.setenv("MODEL_API_KEY", f"s3cret{number}")
+        monkeypatch.setenv("SHOP_URL", f"https://mcp.example.com/s/s3cret{str(number) * 20}/mcp")
+        printed += shop.run("plan", "--json").output + shop.run("apply").output
+    assert "url: https://mcp.example.com/(secret) -> https://mcp.example.com/(new secret)" in printed
+    assert "extra_body.keys: (secret) -> (new secret)" in printed and "s3cret" not in printed
+
+
+def test_a_command_by_token_needs_the_setting_and_the_refusal_says_where(folder, remote, unique):
+    name, folder.store = unique("server"), remote()
+    folder.config = {"connections": {name: {"kind": "mcp", "command": "some-server"}}}
+    expected = f"config.yaml:2: connections.{name}: A command .*AGENT_SKILLS_REMOTE_CODE=on"
+    assert re.match(expected, folder.plan()["blockers"][0])
+    with pytest.raises(Failed, match=expected):
+        folder.apply()
+    with override_settings(REMOTE_CODE=True):
+        folder.apply()
+    assert folder.run("plan").status == 0
+
+
+def test_one_teams_token_is_not_offered_to_create_what_another_team_has(shop, api, remote, unique):
+    shop.apply()
+    team = expect(api.post("/teams", json={"name": unique("team")}), 201)["name"]
+    shop.store = remote(expect(api.post("/tokens", json={"name": "ci", "team": team}), 201)["token"])
+    with pytest.raises(Failed, match=rf"config.yaml:\d+: connections.{shop.erp}: The name {shop.erp} is taken"):
+        shop.plan()
+    shop.config = {}
+    with pytest.raises(Failed, match=f"SKILL.md: The name {shop.skill} is taken"):
+        shop.plan()
+
+
 @pytest.mark.parametrize(
     ("config", "expected"),
     [
@@ -203,6 +238,42 @@ def test_with_review_the_whole_apply_waits_and_is_asked_for_once(shop, api, uniq
     assert AuditRecord.objects.filter(action="folder.apply").last().after["commit"] == commit
 
 
+def test_reverting_a_commit_withdraws_its_request(folder, api, unique, cleanup):
+    team, name = unique("team"), folder.add()
+    cleanup.callback(Team.objects.filter(name=team).update, require_review=False)
+    folder.config |= {"team": team, "teams": {team: {"require_review": True}}}
+    folder.apply()
+    folder.define(name, "A mistake.")
+    request = folder.apply()["change_request"]
+    other = SkillFolder(folder.path.with_name("other"))
+    other.apply()
+    assert expect(api.get(f"/change-requests/{request['id']}"))["status"] == "waiting"
+    folder.define(name)
+    assert folder.apply()["changes"] == []
+    assert expect(api.get(f"/change-requests/{request['id']}"))["status"] == "withdrawn"
+
+    folder.config["skills"][name]["enabled"] = False
+    assert folder.apply()["change_request"] is None
+
+
+def test_eval_judges_the_folders_version_and_not_a_reverted_one(folder, unique, ranker):
+    def evaluate():
+        return run_command("eval", "--folder", folder.path, "--routing-only")
+
+    name = folder.add({"allowlist": [unique("agent")]})
+    folder.write("test-cases.jsonl", json.dumps({"message": "Find my order", "skill": name}))
+    folder.apply()
+    folder.define(name, "Finds an order.")
+    with pytest.raises(Failed, match="Run apply --drafts first"):
+        evaluate()
+    for description in ("Finds an order.", "A mistake.", "Finds an order."):
+        folder.define(name, description)
+        folder.apply("--drafts")
+    assert f"{name} v2 against v1: passed" in evaluate().output
+    folder.apply()
+    assert evaluate() == (0, "The folder releases no new version, so there is nothing to evaluate.\n")
+
+
 def test_things_move_to_the_team_that_the_folder_names(shop, unique, stored):
     shop.config["skills"][shop.skill]["allowlist"] = ["*"]
     shop.apply()
@@ -249,6 +320,18 @@ def test_a_config_written_for_import_applies_unchanged(folder, unique, stored):
     folder.write("config.yaml", f"skills:\n{entry.replace('true', 'false')}")
     folder.apply()
     assert stored(name)["enabled"] is False
+
+
+def test_an_export_names_none_of_its_own_stores_addresses(folder, unique, tmp_path):
+    team, url = unique("team"), "https://staging.example.com"
+    oauth = {"token_url": url, "client_id": "staging", "client_secret": SECRET, "audience": url, "resource": url}
+    bridge = {"kind": "mcp", "command": "bridge", "args": ["--to", url]}
+    connections = {unique("erp"): {"url": url, "oauth": oauth}, unique("bridge"): bridge}
+    folder.config |= {"team": team, "teams": {team: None}, "connections": connections}
+    folder.apply()
+    run_command("export", tmp_path / "export", "--team", team)
+    written = (tmp_path / "export/config.yaml").read_text()
+    assert "staging" not in written and "_OAUTH_AUDIENCE}" in written and "'--to'" in written
 
 
 def test_an_export_is_equal_to_its_store(shop, api, unique, tmp_path, monkeypatch):
