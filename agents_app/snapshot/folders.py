@@ -72,7 +72,8 @@ async def folder(name: str, tool: Tool) -> Folder:
 
 def _written(name: str, tool: Tool, bundled: dict[str, File]) -> Folder:
     definition = tool.definition
-    text = write_skill_md(name, tool.name, definition.description, definition.instructions, definition.extra)
+    parts = definition.description, definition.instructions, definition.extra
+    text = write_skill_md(name, tool.name, *parts, for_agents=True)
     frontmatter = yaml.load(text.partition("\n---\n")[0], yaml.CSafeLoader)
     content = text.encode()
     files = {SKILL_MD: File(f"sha256:{hashlib.sha256(content).hexdigest()}", len(content))} | bundled

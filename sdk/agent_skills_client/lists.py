@@ -1,10 +1,10 @@
 """Tool lists, revalidated by ETag and kept for when the server is away."""
 
-import json
 import logging
 import threading
 from typing import Any
 
+from agent_skills_client import digits
 from agent_skills_client.steps import Api, Flow
 from agent_skills_client.values import Refused, Scope, Unreachable
 
@@ -38,7 +38,7 @@ class Lists:
                 self._kept = {}  # A revoked key must not go on being served.
                 raise
             log.warning("Using the last good list of tools. %s", error)
-            return json.loads(body)
+            return digits.loads(body)
         if response.status_code != 304:
             etag, body = response.headers.get("ETag", ""), response.content
         return self._keep(slot, etag, body)
@@ -51,4 +51,4 @@ class Lists:
             self._kept[slot] = next((kept for kept in self._kept.values() if kept == (etag, body)), (etag, body))
             if len(self._kept) > KEPT_LISTS:
                 del self._kept[next(iter(self._kept))]
-        return json.loads(body)
+        return digits.loads(body)

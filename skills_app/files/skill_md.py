@@ -50,8 +50,13 @@ def read_skill_md(text: str) -> SkillMd:
     return SkillMd(name, description, _trimmed(body), front, _heading(body), repaired)
 
 
-def write_skill_md(folder: str, name: str, description: str, instructions: str, extra: dict[str, Any]) -> str:
-    front = {"name": folder, "description": as_written("description", description), **as_written("extra", extra)}
+def write_skill_md(
+    folder: str, name: str, description: str, instructions: str, extra: dict[str, Any], *, for_agents: bool = False
+) -> str:
+    """`for_agents` leaves keys outside the specification at the top, where coding agents look for their settings."""
+    others = {key: value for key, value in extra.items() if for_agents and _is_agents_key(key)}
+    portable = as_written("extra", {key: value for key, value in extra.items() if key not in others})
+    front = {"name": folder, "description": as_written("description", description), **portable, **_typed(others)}
     front["metadata"] = {**front.get("metadata", {}), REAL_NAME: name}
     block = yaml.dump(front, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=1_000_000)
     # The reference reader ends the frontmatter at any three hyphens, even inside a value.
@@ -66,6 +71,26 @@ def as_written(field: str, value: Any) -> Any:
         return _portable(value)
     text = re.sub(r"\r\n?", "\n", _encodable(value))
     return shortened(text.strip(), _MAX_DESCRIPTION) if field == "description" else _trimmed(text)
+
+
+def _is_agents_key(key: str) -> bool:
+    return key not in ("name", "description", "metadata", *_STANDARD_KEYS) and bool(re.fullmatch(r"[\w-]{1,100}", key))
+
+
+def _typed(value: Any) -> Any:
+    """Frontmatter is read as text, but an agent would not take `'false'` for false."""
+    match value:
+        case dict():
+            return {_encodable(key): _typed(child) for key, child in value.items()}
+        case list():
+            return [_typed(child) for child in value]
+        case str() if value.lower() in ("true", "false"):
+            return value.lower() == "true"
+        case str():
+            return int(value) if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", value) else _encodable(value)
+        case float():
+            return float(value)  # YAML cannot write the subclass that keeps a long decimal's digits.
+    return value
 
 
 class _Dumper(yaml.CSafeDumper):

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import aiohttp
 from django.db import transaction
-from django.db.models import Case, QuerySet, When
+from django.db.models import Case, F, QuerySet, When
 from django.utils import timezone
 
 from skills_app import encryption
@@ -35,6 +36,8 @@ class _Post:
     webhook: Webhook
     message: webhooks.Message
     deliveries: list[Delivery]
+    ahead_of_time: Sequence[Delivery] = ()
+    """Those that it also tells of, though their retry is not due yet. A failure costs them no attempt."""
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,14 @@ def _claim() -> list[_Post]:
     No other sender will then take them. If this one crashes, they become due again.
     """
     now = timezone.now()
-    due = Delivery.objects.filter(status=Delivery.PENDING, due_at__lte=now, webhook__enabled=True)
-    if not due.filter(webhook__quiet_until__lte=now).exists():
+    pending = Delivery.objects.filter(status=Delivery.PENDING, webhook__enabled=True)
+    if not pending.filter(due_at__lte=now, webhook__quiet_until__lte=now).exists():
         return []
     posts = []
     with transaction.atomic():
         for sharing in _by_url(Webhook.objects.filter(enabled=True).order_by("id").select_for_update(no_key=True)):
             if all(webhook.quiet_until <= now for webhook in sharing):
-                posts += _next_posts(due.filter(webhook__in=sharing))
+                posts += _next_posts(pending.filter(webhook__in=sharing), now)
         Delivery.objects.filter(id__in=[each.id for post in posts for each in post.deliveries]).update(
             due_at=now + _LEASE
         )
@@ -87,15 +90,21 @@ def _by_url(enabled: QuerySet[Webhook]) -> list[list[Webhook]]:
     return list(groups.values())
 
 
-def _next_posts(due: QuerySet[Delivery]) -> list[_Post]:
+def _next_posts(pending: QuerySet[Delivery], now: datetime) -> list[_Post]:
     rollbacks_first = Case(When(event__in=ROLLBACKS, then=0), default=1)
-    waiting = list(due.select_related("webhook").order_by(rollbacks_first, "id")[:MAX_MERGED])
-    if not waiting:
-        return []
-    webhook = waiting[0].webhook
-    if webhook.format in webhooks.CHAT_GAP_S:
-        return [_Post(webhook, *messages.merged([each for each in waiting if each.webhook == webhook]))]
-    return [_Post(each.webhook, messages.single(each), [each]) for each in waiting[:MAX_JSON_POSTS]]
+    pending = pending.select_related("webhook").order_by(rollbacks_first, "id")
+    due = list(pending.filter(due_at__lte=now)[:MAX_JSON_POSTS])
+    if due and due[0].webhook.format in webhooks.CHAT_GAP_S:
+        return [_chat_post(due[0].webhook, pending.filter(webhook=due[0].webhook), now)]
+    return [_Post(each.webhook, messages.single(each), [each]) for each in due]
+
+
+def _chat_post(webhook: Webhook, pending: QuerySet[Delivery], now: datetime) -> _Post:
+    """What waits for a retry comes along, or "is failing" could arrive hours after "is working again"."""
+    message, told = messages.merged(list(pending[:MAX_MERGED]))
+    if due := [each for each in told if each.due_at <= now]:
+        return _Post(webhook, message, due, [each for each in told if each.due_at > now])
+    return _Post(webhook, *messages.merged(list(pending.filter(due_at__lte=now)[:MAX_MERGED])))
 
 
 async def _send_all(posts: list[_Post]) -> list[_Outcome]:
@@ -137,6 +146,11 @@ def _record_outcome(post: _Post, outcome: _Outcome) -> None:
         Webhook.objects.filter(id=post.webhook.id).update(quiet_until=now + timedelta(seconds=quiet_s))
     if outcome.status == _GONE:
         _switch_off(post.webhook)
+    if not outcome.error and post.webhook.format in webhooks.CHAT_GAP_S:
+        early = Delivery.objects.filter(id__in=[each.id for each in post.ahead_of_time])
+        early.update(attempts=F("attempts") + 1, error="", status=Delivery.DELIVERED)
+        # The service is back, so what did not fit need not wait for its retry.
+        Delivery.objects.filter(webhook=post.webhook, status=Delivery.PENDING, due_at__gt=now).update(due_at=now)
     for attempts in {each.attempts for each in post.deliveries}:
         alike = Delivery.objects.filter(id__in=[each.id for each in post.deliveries if each.attempts == attempts])
         alike.update(attempts=attempts + 1, error=outcome.error, **_next_step(attempts, outcome, now))

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from agent_skills_client import digits
+from agent_skills_client import Client, digits
 from agent_skills_client.steps import to_json
 from agent_skills_client.values import Call
 from agents_app.evaluations.replay import running
@@ -124,6 +124,13 @@ def test_python_code_passes_them_on(read, write):
     number = read(LONG)
     sent = jsontext.loads(write({"plain": (number,), "within": Payment(number), "exact": Decimal(str(number))}))
     assert jsontext.dumps(sent) == f'{{"plain":[{LONG}],"within":{{"amount":{LONG}}},"exact":"{LONG}"}}'
+
+
+def test_the_clients_list_has_every_digit(server, agent, pay, wait_until):
+    pay({"maximum": 0.5})
+    with Client(server.url, agent.key) as client:
+        client.http = agent.__class__(server.url, agent.name, agent.key)
+        wait_until(lambda: LONG in digits.dumps(client.tools()))
 
 
 def test_the_client_tells_the_model_every_digit():

@@ -124,3 +124,18 @@ def test_a_json_webhook_gets_each_event_and_may_ask_for_a_pause_by_date(downstre
     assert len(downstream.sent_to("/paced")) == 1
     clock.deliver_after(1)
     assert (len(downstream.sent_to("/paced")), statuses(hook)) == (6, {"delivered"})
+
+
+def test_after_an_outage_a_rollback_does_not_wait_behind_newer_events(downstream, add_hook, clock):
+    hook = add_hook("slack", f"{downstream.url}/away")
+    downstream.on("/away", {}, status=500)
+    queue(hook, ROLLBACK)
+    for wait_s in (0, 5, 30, 120, 600):
+        clock.deliver_after(wait_s)
+    queue(hook, HELD)
+    clock.deliver_after(2)
+    assert sorted(hook.deliveries.values_list("attempts", flat=True)) == [1, 5]
+    downstream.on("/away", {})
+    clock.deliver_after(5)
+    rollback, held = downstream.sent_to("/away")[-1].json["text"].split("\n")
+    assert ("ended the rollout" in rollback, "waiting" in held, statuses(hook)) == (True, True, {"delivered"})

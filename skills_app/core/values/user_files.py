@@ -1,5 +1,6 @@
 """The content of files that people bring."""
 
+import math
 import re
 
 from charset_normalizer import from_bytes
@@ -9,6 +10,16 @@ from skills_app.core.text import Text
 
 ENCODING_HELP = "Any name that Python knows, such as big5. Not needed for UTF-8, UTF-16 and GBK."
 _CHINESE_WORD = re.compile(r"[^\0-\x7f]{2}")
+_COMMON_RANGES = (
+    ("gb2312", b"\xa1", b"\xa4"),  # Punctuation and symbols
+    ("gb2312", b"\xa9", b"\xaa"),  # Box drawing
+    ("gb2312", b"\xb0", b"\xd8"),  # Everyday simplified characters
+    ("big5", b"\xa4\x40", b"\xc6\x7e"),  # Everyday traditional ones
+)
+_MIN_COMMON_SHARE = 0.75
+# Korean comes out as everyday characters, but only as the half of them that lies below this code.
+_HANGUL_END = b"\xc9"
+_ENOUGH_TO_TELL_KOREAN = 10
 _OPENING_FENCE = re.compile(r"\s*(?:[^\n]*[:：]\s*\n)?```[\w -]*(?=\n)")
 
 
@@ -38,9 +49,23 @@ def _recognised(content: bytes) -> str | None:
     try:
         return content.decode()
     except UnicodeDecodeError:
-        match = from_bytes(content, cp_isolation=["utf_16", "gb18030"]).best()
-        # Windows' Western text passes for GBK with a stray character here and there, as in "don抰".
-        return str(match) if match and (match.bom or _CHINESE_WORD.search(str(match))) else None
+        # The library's own test of plausibility is off: it refuses some Chinese, and accepts most Korean.
+        match = from_bytes(content, cp_isolation=["utf_16", "gb18030"], threshold=math.inf).best()
+        return str(match) if match and (match.bom or _reads_as_chinese(str(match))) else None
+
+
+def _reads_as_chinese(text: str) -> bool:
+    """Most other encodings are also valid GBK, but come out as rare or lone characters, as in "don抰"."""
+    characters = {character for character in set(text) if not character.isascii()}
+    letters = [character.encode("gb18030") for character in characters if character.isalpha()]
+    if len(letters) >= _ENOUGH_TO_TELL_KOREAN and max(letters) < _HANGUL_END:
+        return False
+    common = sum(map(_is_common, characters))
+    return common >= _MIN_COMMON_SHARE * len(characters) and bool(_CHINESE_WORD.search(text))
+
+
+def _is_common(character: str) -> bool:
+    return any(first <= character.encode(standard, "ignore") <= last for standard, first, last in _COMMON_RANGES)
 
 
 def text_of(content: bytes, encoding: str = "") -> str:

@@ -15,7 +15,7 @@ from skills_app.files.naming import is_safe
 from skills_app.files.openapi.arguments import arguments_of
 from skills_app.files.openapi.document import Document
 from skills_app.files.openapi.requests import JSON, Body, Parameter, request_of
-from skills_app.files.openapi.responses import returns_of
+from skills_app.files.openapi.responses import accept_of, returns_of
 from skills_app.files.openapi.schemas import Schemas
 from skills_app.files.openapi.servers import Server, Servers, servers_at
 
@@ -112,6 +112,8 @@ def _describe(
     found.fields = {**_wording(operation), "parameters": arguments.checked_schema(), "executor": executor}
     found.warnings += dict.fromkeys(arguments.warnings)
     try:
+        if accept := accept_of(document, operation.written):
+            executor["accept"] = accept
         if returns := returns_of(document, operation.written, target.result_path):
             found.fields["returns"] = returns
     except Invalid as fault:

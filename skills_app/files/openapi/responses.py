@@ -1,19 +1,22 @@
-"""A skill's `returns`: an outline of its operation's successful answer, with names, types and short descriptions."""
+"""An operation's successful answer: the types to ask for, and `returns`, an outline with short descriptions."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from skills_app.core.schema.shapes import ALL_TYPES
 from skills_app.core.schema.walk import Schema, as_schema
 from skills_app.core.text import shortened
 from skills_app.core.values import paths
-from skills_app.files.documents import words
+from skills_app.files.documents import sequence, words
 from skills_app.files.openapi.composition import listed, parts_of, properties_of, said
 from skills_app.files.openapi.document import Document
-from skills_app.files.openapi.requests import encoding_of
+from skills_app.files.openapi.requests import JSON, encoding_of
 
 MAX_FIELDS = 60
 MAX_LEVELS = 4
 _MAX_DESCRIPTION = 80
+_USUAL = re.compile(rf"({JSON}|application/\*|\*/\*)(\s*;\s*charset=[^;]*)?", re.IGNORECASE)
 
 
 def returns_of(document: Document, operation: dict[str, Any], result_path: str) -> Schema | None:
@@ -27,10 +30,26 @@ def returns_of(document: Document, operation: dict[str, Any], result_path: str) 
     return outline | {"x-outline": True} if "type" in outline else None
 
 
-def _answer(document: Document, operation: dict[str, Any]) -> Schema | None:
+def accept_of(document: Document, operation: dict[str, Any]) -> str:
+    """Empty if the usual header serves. Of several JSON types it asks for the first, which `returns` describes."""
+    produces = sequence(operation.get("produces", document.content.get("produces")), "produces")
+    contents = [document.resolved(each.get("content"), "content") for each in _successes(document, operation)]
+    written = dict.fromkeys(words(media_type) for named in (produces, *contents) for media_type in named)
+    offered = [each for each in written if "/" in each and each.isascii() and each.isprintable()]
+    if not offered or any(_USUAL.fullmatch(each) for each in offered):
+        return ""
+    wanted = [each for each in offered if encoding_of(each) == "json"][:1] or offered
+    return ", ".join([*wanted, "*/*;q=0.5"])  # An error may come in any type.
+
+
+def _successes(document: Document, operation: dict[str, Any]) -> Iterator[dict[str, Any]]:
     responses = document.resolved(operation.get("responses"), "responses")
     for status in [status for status in sorted(responses) if status.startswith("2")] or responses.keys() & {"default"}:
-        response = document.resolved(responses[status], status)
+        yield document.resolved(responses[status], status)
+
+
+def _answer(document: Document, operation: dict[str, Any]) -> Schema | None:
+    for response in _successes(document, operation):
         for media_type, media in document.resolved(response.get("content"), "content").items():
             if encoding_of(media_type) == "json":
                 response = document.resolved(media, media_type)

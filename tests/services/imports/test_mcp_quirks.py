@@ -8,6 +8,7 @@ from mcp_types import ToolAnnotations
 from pydantic import Field
 
 from skills_app.core.formats import render_tool
+from skills_app.core.values import jsontext
 from skills_app.models import Skill
 from tests.harness.clients import expect
 from tests.harness.imports.mcp_server import mcp_server
@@ -113,3 +114,18 @@ def test_hints_are_kept_and_a_header_argument_reaches_the_server(api, agent, uni
     assert listed["annotations"] == {"readOnlyHint": True, "openWorldHint": False}
     assert "x-mcp-header" in definition.parameters["properties"]["region"]
     assert "x-mcp-header" not in listed["inputSchema"]["properties"]["region"]
+
+
+def test_a_listed_schema_keeps_its_long_decimals(api, downstream, unique):
+    name, bent, limit = unique("pay"), Bent(lambda cursor: ("a", None)), "1234567890.1234567890123"
+    schema = f'{{"type": "object", "properties": {{"amount": {{"type": "number", "maximum": {limit}}}}}}}'
+
+    def serve(request):
+        answer = bent(request)
+        if "bent_a" in (answer.text or ""):
+            answer.text = answer.text.replace("bent_a", name).replace('{"type": "object"}', schema)
+        return answer
+
+    downstream.on("/bent", serve)
+    expect(api.post("/imports", json={"connection": api.make_connection(f"{downstream.url}/bent", "mcp")}))
+    assert limit in jsontext.dumps(Skill.objects.get(name=name).live.definition.parameters)

@@ -1,5 +1,7 @@
 """Each operation becomes a skill whose request matches the document."""
 
+import json
+
 import pytest
 
 from tests.harness.imports.documents import OK, OPENAPI, SWAGGER, TEXT, body, parameter
@@ -108,3 +110,26 @@ def test_two_systems_with_the_same_operation_names_keep_their_own_skills(api, do
 def test_a_document_needs_a_connection_that_exists(api):
     assert "connection" in upload(api, OPENAPI, status=400)["error"]["fields"]
     assert "nowhere" in upload(api, OPENAPI, status=400, connection="nowhere")["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("offered", "asked"),
+    [
+        (["text/csv", "application/vnd.shop.v2+json", "application/vnd.shop.v1+json"], "application/vnd.shop.v2+json"),
+        (["application/json; version=2"], "application/json; version=2"),
+        (["text/csv", "application/pdf"], "text/csv, application/pdf"),
+        (["application/xml", "application/json; charset=utf-8"], "application/json"),
+    ],
+)
+@pytest.mark.parametrize("form", ["openapi", "swagger"])
+def test_accept_names_a_type_that_the_operation_has(api, agent, downstream, unique, form, offered, asked):
+    operation = {"operationId": (name := unique("report")), "responses": {"200": {"description": "d"}}}
+    if form == "swagger":
+        document = {"swagger": "2.0", "produces": offered}
+    else:
+        document, operation["responses"]["200"]["content"] = {"openapi": "3.1.0"}, {each: {} for each in offered}
+    content = json.dumps(document | {"paths": {"/report": {"get": operation}}}).encode()
+    upload(api, content, "shop.json", connection=api.make_connection(downstream.url))
+    grant(api, agent, [name])
+    agent.call(name)
+    assert downstream.sent_to("/report")[0].headers["Accept"] == f"{asked}, */*;q=0.5"

@@ -15,6 +15,7 @@ from tests.harness.clients import expect
 from tests.harness.imports.mcp_server import mcp_server
 from tests.harness.media import PNG, WAV, in_base64, png
 from tests.harness.model import refusal
+from tests.harness.skill_folders import FILES, import_folder
 
 TEXT = {"type": "text", "text": "Sales by month"}
 IMAGE = {"type": "image", "mimeType": "image/png", "data": in_base64(PNG)}
@@ -86,6 +87,11 @@ def test_a_workflow_has_every_steps_files_even_after_a_pause(serving, make_skill
     assert answer["result"] == {"sent": True}
     assert [agent.get(file["url"]).content for file in answer["files"]] == [PNG, WAV]
     assert api.get(f"/calls/{answer['call_id']}/files/1").status_code == 403
+
+
+def test_an_instruction_skill_gives_its_binary_files(api, agent, unique):
+    answer = agent.call(import_folder(api, agent, unique("brand")), {"file": "assets/logo.png"})
+    assert agent.get(answer["files"][0]["url"]).content == FILES["assets/logo.png"]
 
 
 def test_an_error_keeps_its_screenshot(returning, mcp):

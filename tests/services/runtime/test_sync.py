@@ -8,11 +8,14 @@ import shutil
 import httpx2
 import pytest
 import skills_ref
+import yaml
 
 from agent_skills_client.__main__ import main
 from agent_skills_client.sync import Source
 from skills_app.files.naming import slug
+from skills_app.files.trees import zipped
 from tests.harness.clients import Client, expect
+from tests.harness.imports.files import upload
 from tests.harness.skill_folders import FILES, import_folder
 
 SECOND = {"scripts/run.sh": b"echo two\n", "assets": b"now a file", "more/new.txt": b"new"}
@@ -227,3 +230,15 @@ def test_an_interruption_at_any_step_is_mended_by_the_next_run(
         sync(*options)
         assert bundled(home) == expected
     assert allowed > 10
+
+
+def test_a_coding_agents_own_settings_stay_where_it_reads_them(sync, api, agent, root, unique):
+    name = slug(unique("deploy"))
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": "echo --- done", "timeout": 30}]}]}
+    settings = {"disable-model-invocation": True, "user-invocable": False, "argument-hint": "[env]", "hooks": hooks}
+    written = yaml.dump({"name": name, "description": "Deploys.", **settings})
+    [skill] = upload(api, zipped({f"{name}/SKILL.md": f"---\n{written}---\nGo.".encode()}), "s.zip")["created"]
+    expect(api.patch(f"/skills/{skill}", json={"allowlist": [agent.name]}))
+    sync()
+    delivered = yaml.safe_load((root / name / "SKILL.md").read_text().split("---")[1])
+    assert {key: delivered.get(key) for key in settings} == settings

@@ -191,7 +191,7 @@ def test_instructions_come_with_the_names_of_their_files(imported):
     assert read()["result"].startswith("Read the forms.")
     assert "references/表单.md" in read()["result"]
     assert read("./references/表单.md")["result"] == "Fill in every field."
-    assert "not a UTF-8 text file" in read("assets/logo.png")["error"]["message"]
+    assert read("assets/logo.png")["files"][0]["name"] == "logo.png"
     assert "references/表单.md" in read(f"../{imported['name']}/executor.py")["error"]["action"]
 
 

@@ -5,7 +5,14 @@ from skills_app.core.values.user_files import decoded
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("àà", "utf-8"), ("消息,技能\n我的订单到哪了,order_query\n", "gbk"), ("退款", "utf-16")]
+    ("text", "encoding"),
+    [
+        ("àà", "utf-8"),
+        ("消息,技能\n我的订单到哪了,order_query\n", "gbk"),
+        ("訊息,技能\n我的訂單到哪了,order_query\n", "gbk"),
+        ("请给王喆退款！！！\n├── 订单\n└── 发票", "gbk"),
+        ("退款", "utf-16"),
+    ],
 )
 def test_the_usual_encodings_need_not_be_stated(text, encoding):
     assert decoded(text.encode(encoding)) == text
@@ -16,6 +23,10 @@ def test_the_usual_encodings_need_not_be_stated(text, encoding):
     [
         ("訊息,技能\n我的訂單到哪了,order_query\n請幫我退款,refund\n", "big5"),
         ("message,skill\nGrüße für Müller,order_query\n", "cp1252"),
+        ("message,skill\n注文はどこですか,order_query\n", "shift_jis"),
+        ("message,skill\n返金,refund\n", "shift_jis"),
+        ("message,skill\n注文はどこですか,order_query\n", "euc_jp"),
+        ("message,skill\n제 주문은 어디에 있나요,order_query\n", "euc_kr"),
     ],
 )
 def test_another_encoding_is_refused_until_it_is_stated(text, encoding):
