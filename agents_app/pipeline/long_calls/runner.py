@@ -45,8 +45,8 @@ _TAKE = f"""
     RETURNING taken.call::text, turn::text, runner, checkpoint, checkpoints, cancelling
 """
 _TO_END = f"""
-    SELECT mine::text AS turn, cancelling FROM unnest(%s::uuid[]) AS mine LEFT JOIN {LONG_CALLS} ON turn = mine
-    WHERE cancelling IS NOT false
+    SELECT mine::text AS turn, runner, cancelling FROM unnest(%s::uuid[]) AS mine LEFT JOIN {LONG_CALLS} ON turn = mine
+    WHERE cancelling IS NOT false OR runner <> %s
 """
 _REPORT = f"""
     UPDATE {LONG_CALLS} AS old SET done = new.done, total = new.total, message = new.message, updated_at = now()
@@ -112,8 +112,12 @@ class Runner:
     async def _look(self, session: database.Session) -> None:
         if self._carried:
             await self._store_reports(session)
-            for row in await database.fetch(session, _TO_END, [list(self._carried)]):
-                if carried := self._carried.get(row["turn"]):  # Without a row, it was erased or restored away.
+            for row in await database.fetch(session, _TO_END, [list(self._carried), self._number]):
+                if (carried := self._carried.get(row["turn"])) is None:
+                    continue
+                if row["runner"] not in (None, self._number):  # It was taken over while Postgres was out of reach.
+                    carried.leave()
+                else:  # Without a row, it was erased or restored away.
                     carried.end(Stop.CANCELLED if row["cancelling"] else Stop.INTERRUPTED)
         room = 0 if self._is_stopping else min(_AT_A_TIME, MAX_AT_ONCE - len(self._carried))
         taken = await database.fetch(

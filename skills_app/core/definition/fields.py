@@ -274,7 +274,7 @@ def _derived_defaults(data: Mapping[str, Any]) -> dict[str, Any]:
         "title": str(data.get("name", ""))[:200],
         "kind": kind,
         "confirmation_policy": "always" if data.get("kind", kind) == "action" else "never",
-        "timeout_s": 60 if runs in ("prompt", "workflow") else 5,
+        "timeout_s": 3600 if executor.get("poll") is not None else 60 if runs in ("prompt", "workflow") else 5,
         "parameters": {"type": "object", "properties": _FILE_PARAMETER if runs == "instructions" else {}},
     }
 

@@ -1,8 +1,8 @@
 import pytest
-from aiohttp import web
 
-from tests.harness.clients import expect
-from tests.harness.waiting import wait_until
+from tests.harness.long_calls import look_up, make_job
+
+__all__ = ["look_up", "make_job"]
 
 
 class Runners:
@@ -14,6 +14,9 @@ class Runners:
     def start(self):
         new = self._make()
         self._running.append((new, self._portal.start_task_soon(new.run)))
+
+    def carries(self, turn):
+        return any(turn in runner._carried for runner, _ in self._running)
 
     def stop(self):
         while self._running:
@@ -37,50 +40,3 @@ def idle_runners(server, monkeypatch):
 def runners(idle_runners):
     idle_runners.start()
     return idle_runners
-
-
-@pytest.fixture
-def look_up(agent):
-    """A call, once `until` holds for it. By default, once it has ended."""
-
-    def look(call, until=lambda now: now["status"] != "running"):
-        def looked():
-            now = expect(agent.get(f"/calls/{call['call_id']}"))
-            return now if until(now) else None
-
-        return wait_until(looked, timeout=20, interval=0.03)
-
-    return look
-
-
-class PolledJob:
-    """A skill whose system answers 202. Set `status` and `body` to change what a poll gets."""
-
-    def __init__(self, downstream, name):
-        self._downstream, self.path, self.job_path = downstream, f"/{name}", f"/{name}/jobs/1"
-        self.status, self.body, self.headers = 202, {"percent": 40, "says": "Adding up"}, {}
-        downstream.on(self.path, {"id": 1}, status=202, headers={"Location": self.job_path})
-        downstream.on(self.job_path, lambda _: web.json_response(self.body, status=self.status, headers=self.headers))
-
-    def finish(self, body=None):
-        self.body, self.status = body or {"total": 12}, 200
-
-    @property
-    def starts(self):
-        return len(self._downstream.sent_to(self.path))
-
-    @property
-    def polls(self):
-        return self._downstream.sent_to(self.job_path)
-
-
-@pytest.fixture
-def make_job(make_skill, downstream, unique):
-    def make(method="POST", poll=None, **fields):
-        job = PolledJob(downstream, unique("export"))
-        poll = {"interval_s": 0.1, "percent_path": "percent", "message_path": "says"} | (poll or {})
-        fields = {"timeout_s": 3600, "confirmation_policy": "never"} | fields
-        job.skill = make_skill(executor=downstream.executor(job.path, method, poll=poll), **fields)
-        return job
-
-    return make

@@ -4,16 +4,14 @@ import asyncio
 import threading
 
 import pytest
+from django.db import connection
 
 from agents_app.call_log import sweeper
 from agents_app.models import Call
 from agents_app.models.long_calls import LongCall
 from tests.harness.clients import expect
+from tests.harness.long_calls import has_progress, workflow_of
 from tests.harness.waiting import wait_until
-
-
-def has_progress(call):
-    return call.get("progress", {}).get("done") is not None
 
 
 def cancel(agent, call, status=200, **body):
@@ -35,10 +33,6 @@ def hanging(make_skill, downstream, unique):
 
     yield make
     released.set()
-
-
-def workflow_of(make_skill, *steps):
-    return make_skill(executor={"type": "workflow", "steps": list(steps)}, confirmation_policy="never")
 
 
 def test_it_answers_at_once_reports_progress_and_ends_with_its_result(agent, runners, make_job, look_up):
@@ -104,6 +98,24 @@ def test_two_runners_never_start_one_call_twice(agent, idle_runners, make_job, l
     idle_runners.start()
     assert {look_up(call)["status"] for call in calls} == {"ok"}
     assert job.starts == 20
+
+
+def test_a_runner_lets_go_of_a_job_that_another_has_taken_over(agent, runners, make_job, look_up):
+    job = make_job()
+    call = agent.call(job.skill)
+    look_up(call, has_progress)
+    row = LongCall.objects.filter(call=call["call_id"])
+    turn = str(row.get().turn)
+    with connection.cursor() as other_runner:
+        other_runner.execute("SELECT pg_advisory_lock(hashtext('long calls'), 7)")
+        try:
+            assert runners.carries(turn)
+            row.update(runner=7)
+            wait_until(lambda: not runners.carries(turn), interval=0.03)
+        finally:
+            other_runner.execute("SELECT pg_advisory_unlock(hashtext('long calls'), 7)")
+    job.finish()
+    assert (look_up(call)["status"], job.starts) == ("ok", 1)
 
 
 @pytest.mark.parametrize(("method", "status"), [("POST", "unknown"), ("GET", "failed")])
@@ -183,3 +195,58 @@ def test_progress_is_masked(agent, runners, make_job, look_up):
     progress = look_up(call, has_progress)["progress"]
     assert progress["done"] == 12.5 and progress["message"].startswith("Charging")
     assert "6222000011112222" not in progress["message"] + str(list(LongCall.objects.values_list()))
+
+
+def test_a_step_does_not_show_the_progress_of_the_step_before(agent, runners, make_job, make_skill, hanging, look_up):
+    first, (second, _) = make_job(), hanging("GET")
+    call = agent.call(workflow_of(make_skill, {"skill": first.skill}, {"skill": second}))
+    look_up(call, has_progress)
+    first.finish()
+    assert look_up(call, lambda now: not has_progress(now))["progress"]["message"] == ""
+
+
+def test_a_forwarded_token_goes_with_every_poll_of_every_runner(agent, api, runners, make_job, downstream, look_up):
+    downstream.connection = api.make_connection(downstream.url, auth="forward")
+    job = make_job()
+    call = agent.call(job.skill, credentials={downstream.connection: "the-users-token"})
+    look_up(call, has_progress)
+    assert "the-users-token" not in str(list(LongCall.objects.values_list()))
+    runners.stop()
+    job.finish()
+    runners.start()
+    assert (look_up(call)["status"], job.starts) == ("ok", 1)
+    assert {each.headers["Authorization"] for each in downstream.requests} == {"Bearer the-users-token"}
+
+
+def test_a_candidates_long_query_is_not_rescued(agent, api, runners, make_job, new_version, look_up):
+    job = make_job("GET")
+    job.status, candidate = 404, new_version(job.skill, title="New")
+    expect(api.put(f"/skills/{job.skill}/rollout", json={"version": candidate, "percent": 100}))
+    ended = look_up(agent.call(job.skill, user="u1"))
+    assert (ended["status"], ended["version"], job.starts) == ("failed", candidate, 1)
+
+
+def test_a_chat_says_that_it_is_running_and_gives_the_model_the_result_later(
+    agent, api, model, runners, make_job, look_up
+):
+    job, messages = make_job(), []
+    expect(api.patch(f"/agents/{agent.name}", json={"connection": model.connection, "model": "scripted"}))
+
+    def say(text):
+        messages.append({"role": "user", "content": text})
+        messages.append(expect(agent.post("/chat/completions", json={"messages": messages}))["choices"][0]["message"])
+        return messages[-1]["content"]
+
+    def told_to_model():
+        return next(message["content"] for message in model.chats[-1]["messages"] if message["role"] == "tool")
+
+    model.script(model.calls((job.skill, {})))
+    assert "still running" in say("Export the orders.")
+    call = {"call_id": Call.objects.get(skill=job.skill).id}
+    look_up(call, has_progress)
+    say("How far is it?")
+    assert "Adding up" in told_to_model()
+    job.finish()
+    look_up(call)
+    say("And now?")
+    assert (told_to_model(), job.starts) == ('{"total":12}', 1)

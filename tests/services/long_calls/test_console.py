@@ -3,7 +3,7 @@
 from agents_app.models import Call
 from skills_app.models import AuditRecord
 from tests.harness.clients import expect
-from tests.services.long_calls.test_background import has_progress, workflow_of
+from tests.harness.long_calls import has_progress, workflow_of
 
 
 def test_the_page_follows_the_call_and_hides_its_message_from_viewers(

@@ -69,7 +69,7 @@ def test_a_job_outside_the_connection_is_not_polled(agent, api, make_skill, down
     for location in (f"{downstream.url}{base}/other", "../other", "%2e%2e/other"):
         downstream.on(f"{base}/v1/start", {}, status=202, headers={"Location": location})
         executor = {"type": "http", "connection": connection, "method": "POST", "path": "/start", "poll": {}}
-        answer = agent.call(make_skill(executor=executor, confirmation_policy="never"))
+        answer = agent.call(make_skill(executor=executor, timeout_s=10, confirmation_policy="never"))
         assert answer["status"] == "unknown" and "outside the connection" in answer["error"]["message"]
     assert {each.path for each in downstream.requests if base in each.path} == {f"{base}/v1/start"}
 

@@ -115,7 +115,7 @@ class DefinitionForm(forms.Form):
     )
     timeout_s = forms.FloatField(
         label=_("Timeout in seconds"),
-        help_text=_("5 by default; 60 for prompts and workflows. Above 600, the call runs in the background."),
+        help_text=_("5 by default; 60 for prompts and workflows; 3600 for jobs. Above 600, it runs in the background."),
     )
     fallback_message = line(_("Fallback message"), _("What the model is told when time runs out."))
 
