@@ -26,8 +26,10 @@ def announce_unknown() -> None:
 def _announce(team: str, since: datetime) -> None:
     unknown = queries.unsettled(Call.objects.filter(calls_decided_by([team]), parent=None, finished_at__gt=since))
     # The call's own id may already be that of its `approval.waiting` message.
-    calls = {uuid.uuid5(call["id"], CALL_UNKNOWN): call for call in unknown.values("id", "skill", "agent")}
+    rows = unknown.values("id", "skill", "agent", "finished_at")
+    calls = {uuid.uuid5(call["id"], CALL_UNKNOWN): call for call in rows}
     sent = Delivery.objects.filter(event=CALL_UNKNOWN, created_at__gt=since).values_list("message_id", flat=True)
     for message_id in list(calls.keys() - set(sent))[:BATCH]:
         call = calls[message_id]
-        notify(CALL_UNKNOWN, {"call_id": str(call["id"]), "skill": call["skill"], "agent": call["agent"]}, message_id)
+        data = {"call_id": str(call["id"]), "skill": call["skill"], "agent": call["agent"]}
+        notify(CALL_UNKNOWN, data, message_id, team, happened_at=call["finished_at"])

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
@@ -15,12 +16,21 @@ def subscribers(event: str) -> QuerySet[Webhook]:
     return Webhook.objects.filter(enabled=True, events__contains=[event])
 
 
-def notify(event: str, data: Mapping[str, Any], message_id: uuid.UUID | None = None, team: str = "") -> None:
+def notify(
+    event: str,
+    data: Mapping[str, Any],
+    message_id: uuid.UUID | None = None,
+    team: str = "",
+    happened_at: datetime | None = None,
+) -> None:
     """Queue the event for each webhook of its team that wants it. A `message_id` is queued only once.
 
-    `team` can be left out if the data names a `skill` or a `connection`.
+    `team` can be left out if the data names a `skill` or a `connection`. An event that is noticed later gives
+    `happened_at`, so that a webhook that was not yet listening then does not get it.
     """
     hooks = subscribers(event).filter(team=team or _team_of(data))
+    if happened_at:
+        hooks = hooks.filter(listening_since__lt=happened_at)
     message_id = message_id or uuid.uuid4()
     deliveries = [Delivery(webhook=hook, event=event, data=data, message_id=message_id) for hook in hooks]
     Delivery.objects.bulk_create(deliveries, ignore_conflicts=True)

@@ -185,7 +185,8 @@ def test_a_rescued_candidate_starts_no_alert_and_its_attempts_are_linked(
     assert "Rescued after v2 failed" in console.get(f"/calls/{workflow['call_id']}").text
 
 
-def test_an_unknown_step_is_announced_once_as_its_workflow(agent, api, make_skill, downstream, sent, hook):
+def test_an_unknown_step_is_announced_once_as_its_workflow(agent, api, make_skill, downstream, sent, hook, unique):
+    always_on = expect(api.post("/webhooks", json={"name": unique("hook"), "url": downstream.url}), 201)["name"]
     downstream.on("/pay", {}, status=504)
     step = make_skill(executor=downstream.executor("/pay", "POST"), confirmation_policy="never")
     steps = {"type": "workflow", "steps": [{"skill": step}]}
@@ -198,6 +199,8 @@ def test_an_unknown_step_is_announced_once_as_its_workflow(agent, api, make_skil
 
     assert sent(workflow) == sent(workflow) == [("call.unknown", data)]
     assert sent(step) == []
+    assert [each.data["skill"] for each in Delivery.objects.filter(webhook__name=always_on)].count(workflow) == 2
+    api.delete(f"/webhooks/{always_on}")
 
 
 @pytest.mark.parametrize(("ticked", "watched"), [(["false", "true"], True), (["false"], False)])
