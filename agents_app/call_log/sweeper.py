@@ -11,7 +11,7 @@ from agents_app.call_log import tables
 from agents_app.call_log.ids import first_id
 from agents_app.models import Attachment, Call, CallKey, Heartbeat, Memo, TemporarySkill
 from agents_app.models.long_calls import LongCall
-from agents_app.pipeline import errors, findings
+from agents_app.pipeline import errors, settling
 from skills_app.core.calls.lifecycle import Event, sources
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.definition.fields import LONG_S
@@ -25,7 +25,7 @@ def sweep() -> None:
     _give_up(overdue, Status.DECLINED, errors.EXPIRED)
     _give_up(overdue.filter(is_action=True), Status.UNKNOWN, errors.INTERRUPTED_ACTION)
     _give_up(overdue.filter(is_action=False), Status.FAILED, errors.INTERRUPTED_QUERY)
-    findings.follow_up_overdue()
+    settling.follow_up_overdue()
 
     tables.vacuum_open_calls()
 

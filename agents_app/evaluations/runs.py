@@ -125,6 +125,6 @@ def _running(evaluation: Evaluation) -> QuerySet[Evaluation]:
     return Evaluation.objects.filter(id=evaluation.id, status=Evaluation.RUNNING)
 
 
-def pair_of(trial: Trial) -> scoring.Pair:
+def pair_of(trial: Trial) -> scoring.AnswerPair:
     baseline, candidate = (scoring.Answer(**(answer or {})) for answer in (trial.baseline, trial.candidate))
-    return scoring.Pair(trial.expected, baseline, candidate)
+    return scoring.AnswerPair(trial.expected, baseline, candidate)

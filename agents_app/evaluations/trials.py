@@ -21,7 +21,7 @@ from agents_app.snapshot.tools import Tool
 from skills_app.connections.lookup import get_connection
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Refusal
-from skills_app.core.evaluations.scoring import Answer, Pair
+from skills_app.core.evaluations.scoring import Answer, AnswerPair
 
 # How many trials of one evaluation run at once. Few, to spare the provider's rate limit and leave workers free.
 LANES = 4
@@ -67,7 +67,7 @@ def _result(evaluation: Evaluation, trial: Trial) -> dict[str, Any]:
         answers = [Answer(error=type(error).__name__)] * 2
     if not answers:
         return {"outcome": runs.SKIPPED}
-    pair = Pair(trial.expected, *answers)
+    pair = AnswerPair(trial.expected, *answers)
     outcome = pair.outcome(evaluation.skill.name)
     return {"outcome": outcome, "baseline": asdict(pair.baseline), "candidate": asdict(pair.candidate)}
 

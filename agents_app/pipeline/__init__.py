@@ -3,12 +3,12 @@
 from agents_app.pipeline.decisions import decide, relay_decision
 from agents_app.pipeline.execute import executors
 from agents_app.pipeline.feedback import give_feedback
-from agents_app.pipeline.findings import record_finding, resolve_conflict
 from agents_app.pipeline.reading import read_file, read_page
 from agents_app.pipeline.reports import report
 from agents_app.pipeline.request import Answer, CallRequest, RuntimeCall
 from agents_app.pipeline.revealing import reveal
 from agents_app.pipeline.run import batch, call, replay
+from agents_app.pipeline.settling import record_finding, resolve_conflict
 from agents_app.pipeline.stored import claim_for_chat, lookup
 from agents_app.pipeline.worker import ready, running
 

@@ -10,7 +10,7 @@ from agents_app.call_log.retention import erasure
 from agents_app.call_log.writing import statements
 from agents_app.call_log.writing.records import State, as_json
 from agents_app.models import Call
-from agents_app.pipeline import findings
+from agents_app.pipeline import settling
 from skills_app.accounts.actor import SYSTEM
 from skills_app.core.calls.lifecycle import Event, allows
 from skills_app.core.calls.vocabulary import Status
@@ -35,12 +35,12 @@ async def record_patiently(state: State) -> None:
 @transaction.atomic
 def record(state: State) -> bool:
     """Returns whether the answer was accepted. It replaces the call's status, and keeps its approver and finding."""
-    call = findings.lock(state.id)
+    call = settling.lock(state.id)
     if call is None:
         return False
     if call.status == state.status == Status.UNKNOWN:  # No answer yet, but `state` says if the request is still open.
         _write(call, state)
-        findings.follow_up(Call.objects.get(id=call.id))
+        settling.follow_up(Call.objects.get(id=call.id))
         return False
     if not allows(Event.LATE_ANSWER, call.status, state.status, presumed=call.presumed):
         return False
@@ -50,7 +50,7 @@ def record(state: State) -> bool:
     Call.objects.filter(id=call.id).update(late_answer=late_answer, presumed=False, disputed=conflict)
     if conflict:
         _raise_conflict(call, state.status)
-    findings.follow_up(Call.objects.get(id=call.id))
+    settling.follow_up(Call.objects.get(id=call.id))
     return True
 
 

@@ -6,7 +6,7 @@ from agents_app.agents.selectors import get_agent
 from agents_app.routing.ranker import client
 from agents_app.routing.ranker.questions import Kind, ModelStatus
 from agents_app.routing.selection import inspection, why
-from agents_app.routing.selection.inspection import Inspection, Pair, TriedMessage
+from agents_app.routing.selection.inspection import Inspection, SimilarSkills, TriedMessage
 from agents_app.snapshot.resolver import Snapshot
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
@@ -24,7 +24,7 @@ def try_message(actor: Actor, snapshot: Snapshot, tried: TriedMessage) -> Inspec
     return async_to_sync(inspection.inspect)(snapshot, tried)
 
 
-def easily_confused(actor: Actor, snapshot: Snapshot, agent: str, limit: int = 20) -> tuple[Kind, list[Pair]]:
+def easily_confused(actor: Actor, snapshot: Snapshot, agent: str, limit: int = 20) -> tuple[Kind, list[SimilarSkills]]:
     get_agent(actor, agent)
     return inspection.confusable(snapshot, agent, limit)
 

@@ -90,7 +90,7 @@ def conclude(improvement: Improvement, drafts: list[dict[str, Any]]) -> None:
     scores = [
         scoring.summarize(
             improvement.skill.name,
-            [scoring.Pair(expected, answers[0], answers[number]) for expected, answers in answered],
+            [scoring.AnswerPair(expected, answers[0], answers[number]) for expected, answers in answered],
             is_new=False,
         )
         for number in range(1, len(drafts) + 1)

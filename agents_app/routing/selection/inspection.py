@@ -46,7 +46,7 @@ class Inspection(BaseModel):
         return max(0, 1 - self.tokens / self.tokens_of_all) if self.tokens_of_all else 0
 
 
-class Pair(BaseModel):
+class SimilarSkills(BaseModel):
     similarity: float
     skills: tuple[str, str]
     descriptions: tuple[str, str]
@@ -92,7 +92,7 @@ async def inspect(snapshot: Snapshot, tried: TriedMessage) -> Inspection:
     return await client.in_thread(work)
 
 
-def confusable(snapshot: Snapshot, agent: str, limit: int = 20) -> tuple[Kind, list[Pair]]:
+def confusable(snapshot: Snapshot, agent: str, limit: int = 20) -> tuple[Kind, list[SimilarSkills]]:
     """The pairs of the agent's skills that read most alike. It blocks until the ranker answers."""
     check_agent(snapshot, agent)
     tools = [skill.tools[0] for skill in snapshot.granted(agent) if skill.tools]
@@ -103,9 +103,9 @@ def confusable(snapshot: Snapshot, agent: str, limit: int = 20) -> tuple[Kind, l
     return answer.ranker, [_pair(similarity, tools[one], tools[other]) for similarity, one, other in answer.pairs]
 
 
-def _pair(similarity: float, one: Tool, other: Tool) -> Pair:
+def _pair(similarity: float, one: Tool, other: Tool) -> SimilarSkills:
     descriptions = one.definition.description, other.definition.description
-    return Pair(similarity=round(similarity, 3), skills=(one.name, other.name), descriptions=descriptions)
+    return SimilarSkills(similarity=round(similarity, 3), skills=(one.name, other.name), descriptions=descriptions)
 
 
 def _placed(available: Available, ranking: Ranking, selection: Selection, tried: TriedMessage) -> list[Placed]:

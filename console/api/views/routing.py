@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from agents_app.routing import selectors
 from agents_app.routing.ranker.questions import Kind
 from agents_app.routing.selection import why
-from agents_app.routing.selection.inspection import Inspection, Pair, TriedMessage
+from agents_app.routing.selection.inspection import Inspection, SimilarSkills, TriedMessage
 from console.api.base import Query, describe, query
 from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
@@ -37,7 +37,7 @@ class PairsQuery(Query):
 
 class ConfusablePairs(BaseModel):
     ranker: Kind
-    pairs: list[Pair]
+    pairs: list[SimilarSkills]
 
 
 class RankerStatus(BaseModel):

@@ -19,16 +19,17 @@ def with_files(answer: Answer, revision: str) -> dict[str, Any]:
     """The result's `content`, and its `_meta` if the upstream sent one."""
     # A link is in the text as well, and so is as much of a text resource as the skill's limits allow.
     left_out = ["meta"] + ["link"] * (revision < _LINKS_SINCE) + ["text"] * answer.truncated
-    files = [file for _, file in answer.files.items() if file.kind not in left_out]
-    text = _text_beside(answer, [file.content.decode() for file in files if file.kind in TEXTS])
+    attached = [file for _, file in answer.files.items()]
+    files = [file for file in attached if file.kind not in left_out]
+    has_blocks = any(file.kind == "block" for file in attached)
+    text = _text_beside(answer, [file.content.decode() for file in files if file.kind in TEXTS], has_blocks)
     content = [*([{"type": "text", "text": text}] if text else []), *(_block(file, revision) for file in files)]
-    return {"content": content} | next((file.details for file in answer.files.values() if file.kind == "meta"), {})
+    return {"content": content} | next((file.details for file in attached if file.kind == "meta"), {})
 
 
-def _text_beside(answer: Answer, in_blocks: list[str]) -> str:
+def _text_beside(answer: Answer, in_blocks: list[str], has_blocks: bool) -> str:
     """Without the text that has blocks of its own, which the model would otherwise read twice."""
     result = answer.result
-    has_blocks = any(file.kind == "block" for file in answer.files.values())
     notes = [note for note in answer.notes if not (has_blocks and note.startswith(ALSO_SAID))]
     for text in reversed(in_blocks):
         if isinstance(result, str):

@@ -26,7 +26,9 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Pair:
+class AnswerPair:
+    """What the model answered to one test case, with the baseline and with the candidate."""
+
     expected: str
     baseline: Answer
     candidate: Answer
@@ -61,7 +63,7 @@ def arguments_match(expected: Any, actual: Any) -> bool:
     return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
 
 
-def summarize(skill: str, pairs: Sequence[Pair], is_new: bool, broken_calls: int = 0) -> dict[str, Any]:
+def summarize(skill: str, pairs: Sequence[AnswerPair], is_new: bool, broken_calls: int = 0) -> dict[str, Any]:
     """An evaluation's figures and verdict. A case that met a provider's error counts for neither version."""
     scored = [pair for pair in pairs if not pair.error]
     outcomes = [pair.outcome(skill) for pair in scored]

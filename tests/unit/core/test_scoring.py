@@ -2,16 +2,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skills_app.core.evaluations.scoring import Answer, Pair, arguments_match, summarize
+from skills_app.core.evaluations.scoring import Answer, AnswerPair, arguments_match, summarize
 from skills_app.core.statistics.intervals import paired_p_value, quantile, rate
 
 
 def pair(expected, baseline, candidate):
-    return Pair(expected, Answer(baseline), Answer(candidate))
+    return AnswerPair(expected, Answer(baseline), Answer(candidate))
 
 
 KEPT, GAINED, LOST = pair("a", "a", "a"), pair("a", "", "a"), pair("a", "a", "")
-ERRORED = Pair("a", Answer("a"), Answer(error="HTTP 500"))
+ERRORED = AnswerPair("a", Answer("a"), Answer(error="HTTP 500"))
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_an_error_counts_against_neither_version():
 
 
 def test_wrong_arguments_lose_a_case():
-    flipped = Pair("a", Answer("a", arguments_right=True), Answer("a", arguments_right=False))
+    flipped = AnswerPair("a", Answer("a", arguments_right=True), Answer("a", arguments_right=False))
     summary = summarize("a", [flipped], is_new=False)
     assert (summary["lost"], summary["candidate"]["choice_accuracy"]) == (1, 1)
     assert summary["candidate"]["argument_accuracy"] == 0
