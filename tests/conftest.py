@@ -18,6 +18,7 @@ from tests.harness.clients import Api, expect
 from tests.harness.downstream import Downstream
 from tests.harness.in_process import InProcess
 from tests.harness.model import Model
+from tests.harness.outside import NO_MICROMAMBA
 from tests.harness.server import ROOT, Server
 from tests.harness.template import Template
 
@@ -26,7 +27,6 @@ settings.load_profile("seeded")
 
 BROWSER = chromium.SharedBrowser()
 NO_SHARED_DATA = "The public data sets are not part of the repository: set SHARED_DATA to their folder."
-NO_JAEGER = "Debian has no Jaeger: put `jaeger-all-in-one`, which conda-forge has, on the PATH."
 NO_LOCAL_MODEL = "No model is part of the repository: set LLAMA_SERVER to `llama-server -m MODEL.gguf`."
 
 
@@ -74,7 +74,7 @@ def pytest_runtest_teardown(item, nextitem):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    lacks_data = any(reason in str(report.longrepr) for reason in (NO_SHARED_DATA, NO_JAEGER, NO_LOCAL_MODEL))
+    lacks_data = any(reason in str(report.longrepr) for reason in (NO_SHARED_DATA, NO_MICROMAMBA, NO_LOCAL_MODEL))
     excused = hasattr(report, "wasxfail") or (report.skipped and lacks_data)
     if report.skipped and os.environ.get("CI") and not excused:
         report.outcome, report.longrepr = "failed", f"No program may be missing in CI: {report.longrepr}"

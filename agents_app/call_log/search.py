@@ -16,6 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from agents_app.call_log.ids import first_id, is_id
 from agents_app.call_log.queries import unsettled
 from agents_app.models import Call
+from skills_app.core.calls.trace_context import trace_id_in
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Channel, Status
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
@@ -45,6 +46,12 @@ def _in_utc(moment: datetime) -> datetime:
     return min(max(moment.replace(tzinfo=moment.tzinfo or UTC), earliest), latest).astimezone(UTC)
 
 
+def _trace_id(text: str) -> str:
+    if text and not trace_id_in(text):
+        raise ValueError(Text("A trace id is 32 hexadecimal digits. A whole traceparent will do too."))
+    return trace_id_in(text)
+
+
 Name = Annotated[str, Field(max_length=1000)]
 Moment = Annotated[datetime, BeforeValidator(_with_plus), AfterValidator(_in_utc)]
 
@@ -59,6 +66,7 @@ class CallFilter(Strict):
     user: Name = ""
     verified: bool | None = Field(None, description="True keeps only the calls of people who signed in.")
     conversation: Name = ""
+    trace_id: Annotated[Name, AfterValidator(_trace_id)] = Field("", description="Or a whole `traceparent`.")
     q: Name = Field("", description="Text in a call's ids, message, arguments, result or error, in any case.")
     unsettled: bool = Field(
         False, description="Only `unknown` actions with no finding. A workflow stands for its step."
@@ -104,13 +112,15 @@ def _cursor(text: str) -> UUID | None:
 
 def _indexed(calls: QuerySet[Call], filters: CallFilter) -> QuerySet[Call]:
     """Apply the filters that an index can answer."""
-    equal = {name: getattr(filters, name) for name in ("skill", "agent", "user", "conversation")}
+    equal = {name: getattr(filters, name) for name in ("skill", "agent", "user", "conversation", "trace_id")}
     rows = unsettled(calls) if filters.unsettled else calls
     rows = rows.filter(**{name: value for name, value in equal.items() if value}).order_by("-id")
     if filters.status and filters.status != Status.OK:
         rows = rows.filter(status=filters.status)
     if is_id(text := filters.q.strip()) and calls.filter(id=text).exists():
         rows = rows.filter(id=text)
+    elif (trace_id := trace_id_in(text)) and calls.filter(trace_id=trace_id).exists():
+        rows = rows.filter(trace_id=trace_id)
     else:  # One replay makes a hundred rows, which would bury the agents' own calls.
         rows = rows.filter(_BY_REPLAYS if filters.replays else ~_BY_REPLAYS)
     # Only `id` has an index, but the time in it is less exact than `at`. So filter roughly by `id`, then by `at`.
@@ -147,7 +157,10 @@ def _mentions(text: str, raw_of: Q) -> Q:
     tests += [(f"{column}__{lookup}", spelling) for column in ("raw_arguments", "raw_result") for spelling in escapes]
     raw = [test for test in tests if test[0].startswith("raw_result")]
     others = [test for test in tests if test not in raw]
-    return Q(*others, raw_of & Q(*raw, _connector=Q.OR), Q(id=text) if is_id(text) else Q(), _connector=Q.OR)
+    ids = [
+        (column, value) for column, value in (("id", is_id(text) and text), ("trace_id", trace_id_in(text))) if value
+    ]
+    return Q(*others, *ids, raw_of & Q(*raw, _connector=Q.OR), _connector=Q.OR)
 
 
 def _chunks(rows: QuerySet[Call], after: UUID | None, *, whole: bool) -> Iterator[tuple[QuerySet[Call], UUID | None]]:

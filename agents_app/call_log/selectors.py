@@ -80,7 +80,7 @@ def export_columns(actor: Actor, filters: CallFilter) -> tuple[str, ...]:
     """The columns of this actor's CSV file. A search that is not allowed is refused here, before the file begins."""
     _check_search(actor, filters)
     payloads = _EXPORTED_PAYLOADS if may(actor, Verb.READ_PAYLOADS, Thing.CALL) else ()
-    return (*_EXPORTED, *payloads, *_EXPORTED_DECISIONS)
+    return (*_EXPORTED, *payloads, *_EXPORTED_DECISIONS, "trace_id", "tokens_in", "tokens_out")
 
 
 def steps_of(actor: Actor, workflow: Call) -> list[Call]:

@@ -1,6 +1,7 @@
 """Ask the model, run its calls, and ask again, until it answers or a call needs someone else."""
 
 import time
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -16,6 +17,7 @@ from agents_app.picks.notes import notes
 from agents_app.pipeline import Answer
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
+from skills_app import tracing
 from skills_app.connections.llm import NO_RESULT, Completion, Message, OnDelta, complete, without_native
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, Refusal
@@ -41,7 +43,12 @@ class ModelFailed(Refusal):
 
 async def converse(chat: Chat, on_delta: OnDelta | None = None) -> Reply:
     """With `on_delta`, the model's text is passed on as it comes."""
-    return await _Loop(await snapshots.fresh_for(chat.caller), chat, on_delta).run()
+    snapshot = await snapshots.fresh_for(chat.caller)
+    if not (tracer := tracing.tracer):
+        return await _Loop(snapshot, chat, on_delta).run()
+    about = {"gen_ai.operation.name": "invoke_agent", **tracing.origin(chat.caller)}
+    with tracer.span(f"invoke_agent {chat.caller.agent}", chat.trace, about) as span:
+        return await _Loop(snapshot, replace(chat, trace=span.trace), on_delta).run()
 
 
 class _Loop:
@@ -129,15 +136,16 @@ class _Loop:
     async def _complete(self, body: Message, on_delta: OnDelta | None) -> Completion:
         """Servers refuse images for a text-only model in many ways, so after any failure the text is sent alone."""
         model, before = await pipeline.executors.client(self.connection).model(), self.deltas_sent
+        trace = self.chat.trace
         messages = images.with_images(body["messages"], self.reply.answers if self.shows_images else ())
         if messages is not body["messages"]:
             try:
-                return await complete(model, self.connection, body | {"messages": messages}, on_delta)
+                return await complete(model, self.connection, body | {"messages": messages}, on_delta, trace=trace)
             except Failure:
                 if self.deltas_sent > before:  # The user has seen part of this reply, so it cannot start again.
                     raise
                 self.shows_images = False
-        return await complete(model, self.connection, body, on_delta)
+        return await complete(model, self.connection, body, on_delta, trace=trace)
 
     def _body(self, offer: Offer | None, must_call: bool) -> Message:
         tools = offer.rendered() if offer else []

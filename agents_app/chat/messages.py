@@ -8,6 +8,7 @@ from agents_app.pipeline import Answer
 from agents_app.snapshot.tools import Tool
 from skills_app.accounts.actor import Actor
 from skills_app.connections.llm import Message, without_native
+from skills_app.core.calls.trace_context import NO_TRACE, Trace
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
@@ -28,7 +29,7 @@ class Chat:
     required_tool: str = ""
     """With `required`, the one tool that the model must call. Empty lets it choose."""
     key: str | None = None
-    traceparent: str = ""
+    trace: Trace = NO_TRACE
     operator: Actor | None = None
     """Who is trying the agent in the playground."""
     versions: Mapping[str, int] = field(default_factory=dict)

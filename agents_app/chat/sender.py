@@ -45,7 +45,7 @@ class CallSender:
         request = CallRequest(chat.caller, name, arguments, call["id"], self._user_message)
         request.channel = Channel.PLAYGROUND if chat.operator else Channel.CHAT
         request.operator = chat.operator.name if chat.operator else ""
-        request.version, request.traceparent = chat.versions.get(name), chat.traceparent
+        request.version, request.trace = chat.versions.get(name), chat.trace
         if key := chat.key or (self._offer.is_action(call) and await self._key_for_actions()):
             # When asked again, the model may order its calls differently, so the key depends on the call itself.
             what = fingerprint(history.signature(call))

@@ -16,6 +16,7 @@ from agents_app.snapshot import credentials
 from agents_app.snapshot.reading import only_reads
 from agents_app.snapshot.resolver import Resolution, Snapshot
 from agents_app.snapshot.tools import Tool
+from skills_app import tracing
 from skills_app.core.budget import Budget
 from skills_app.core.calls.findings import finding
 from skills_app.core.calls.precheck import Precheck
@@ -71,6 +72,8 @@ class Admission(Struct, frozen=True):
 async def admit(
     snapshot: Snapshot, request: CallRequest, place: Place | None = None, budget: Budget | None = None
 ) -> Admission:
+    if tracing.tracer and not request.trace.parent and not place:
+        request.trace = tracing.tracer.new_trace()
     if not place:
         await credentials.require(snapshot, request.caller)
     resolution = await access.resolve(snapshot, request, place)

@@ -8,7 +8,7 @@ from agents_app import background, database
 from agents_app.call_log.writing import statements
 from agents_app.call_log.writing.records import State, as_json
 from agents_app.models import Call
-from agents_app.pipeline import access, as_user, errors, stored
+from agents_app.pipeline import access, as_user, errors, spans, stored
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.finish import log_call
 from agents_app.pipeline.request import Answer
@@ -20,6 +20,7 @@ from agents_app.pipeline.watching import Watcher
 from agents_app.pipeline.workflow import Paused
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
+from skills_app import tracing
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.core.calls.vocabulary import Caller, Channel, Status
@@ -130,6 +131,8 @@ async def _resume(
         return None
     if outcome is not RUNNING:
         log_call(call, answer, None)
+        if tracing.tracer:
+            spans.record(tracing.tracer, call, state)
         return Ended(call, outcome, answer)
     if not progress:
         return await carry_out(snapshot, call)

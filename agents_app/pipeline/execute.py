@@ -96,6 +96,7 @@ def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, 
             files=files,
             remark=ending.remark and call.masker.for_model(ending.remark),
             is_large=ending.size > LARGE_BYTES or bool(files),
+            tokens=ending.tokens,
         )
     fields = {name: call.masker.for_model(value) for name, value in ending.error.body().items()}
     status, error = ending.status, CallError(**fields)
@@ -103,7 +104,8 @@ def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, 
         code = error.code if error.code in ("SKILL_TIMEOUT", "CANCELLED") else "INTERRUPTED"
         status, error = Status.UNKNOWN, replace(error, code=code, action=errors.CHECK_FIRST)
     outcome = Outcome(status, error, raw=ending.raw, fault=ending.fault, duration_ms=duration_ms, open_s=open_s)
-    return structs.replace(outcome, files=files, is_large=bool(files) or len(ending.raw or "") > LARGE_BYTES)
+    is_large = bool(files) or len(ending.raw or "") > LARGE_BYTES
+    return structs.replace(outcome, files=files, is_large=is_large, tokens=ending.tokens)
 
 
 def _stopped(call: CheckedCall, stop: Stop, sent: bool) -> Failure:
@@ -199,7 +201,7 @@ async def _await_late_answer(
         ending = await asyncio.wait_for(request, OPEN_S)
     except TimeoutError:
         ending = timeout
-    await finish(call, outcome_of(call, ending, _ms_since(started)))
+    await finish(call, outcome_of(call, ending, _ms_since(started)), is_late=True)
 
 
 def _job(snapshot: Snapshot | None, call: CheckedCall, delivery: Delivery) -> Job:
@@ -210,7 +212,7 @@ def _job(snapshot: Snapshot | None, call: CheckedCall, delivery: Delivery) -> Jo
     except KeyError as missing:
         raise Failure(CallError("EXECUTOR_ERROR", f"The connection {missing} cannot be used.", TRY_LATER)) from None
     bundle, arguments = call.tool.bundle if call.tool else None, call.arguments or {}
-    return Job(call.id, definition, arguments, request.caller, connections, bundle, request.traceparent, delivery)
+    return Job(call.id, definition, arguments, request.caller, connections, bundle, request.trace, delivery)
 
 
 def _ms_since(started: float) -> float:

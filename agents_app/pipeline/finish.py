@@ -5,11 +5,12 @@ from functools import partial
 
 from agents_app.call_log.writing.records import State
 from agents_app.call_log.writing.writer import call_log
-from agents_app.pipeline import attachments, errors
+from agents_app.pipeline import attachments, errors, spans
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.request import Answer
 from agents_app.pipeline.rows import MAX_NAME_CHARS, masked_state
 from agents_app.pipeline.values import CheckedCall, Outcome
+from skills_app import tracing
 from skills_app.core.budget import work_for
 from skills_app.core.calls.vocabulary import CallError
 from skills_app.core.values import jsontext
@@ -18,10 +19,13 @@ from skills_app.offload import threads
 logger = logging.getLogger(__name__)
 
 
-async def finish(call: CheckedCall, outcome: Outcome) -> Answer:
+async def finish(call: CheckedCall, outcome: Outcome, *, is_late: bool = False) -> Answer:
+    """`is_late` says that the call has timed out before, and so already has its span."""
     answer, state = await answer_and_row(call, outcome)
     await call_log.finish(state)
     log_call(call, answer, outcome.duration_ms)
+    if tracing.tracer and not is_late:
+        spans.record(tracing.tracer, call, state)
     return answer
 
 

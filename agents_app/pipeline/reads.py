@@ -6,6 +6,7 @@ from agents_app.pipeline.request import CallRequest
 from agents_app.snapshot import folders
 from agents_app.snapshot.folders import Folder
 from agents_app.snapshot.refresh import snapshots
+from skills_app.core.calls.trace_context import Trace
 from skills_app.core.calls.vocabulary import Caller, Channel, Status
 from skills_app.core.errors import Conflict, NotFound
 from skills_app.core.text import Text
@@ -19,8 +20,8 @@ async def find_folder(caller: Caller, name: str) -> Folder:
     return await folders.folder(name, tool)
 
 
-async def count_read(caller: Caller, folder: Folder, traceparent: str = "") -> None:
-    request = CallRequest(caller, folder.skill, channel=Channel.SKILL_MD, traceparent=traceparent)
+async def count_read(caller: Caller, folder: Folder, trace: Trace) -> None:
+    request = CallRequest(caller, folder.skill, channel=Channel.SKILL_MD, trace=trace)
     answer = await background.calls.shielded(run.call(request))
     if answer.status is not Status.OK or answer.version != folder.version:
         raise Conflict(answer.error.message if answer.error else Text("The skill changed just now. Read it again."))

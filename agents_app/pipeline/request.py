@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from skills_app.core.calls.files import DOWNLOADS, File
 from skills_app.core.calls.paging import Whole
+from skills_app.core.calls.trace_context import NO_TRACE, Trace
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Report, Status
 from skills_app.core.errors import Error
 from skills_app.core.values import jsontext
@@ -30,10 +31,11 @@ class CallRequest(Struct):
     channel: Channel = Channel.REST
     version: int | None = None
     """A version other than the caller's own. Only the playground chooses one."""
-    traceparent: str = ""
+    trace: Trace = NO_TRACE
     operator: str = ""
     """Who made the call, if it came from the playground."""
     watcher: "Watcher | None" = None
+    mcp_version: str = ""
 
     @property
     def raw_arguments(self) -> str:

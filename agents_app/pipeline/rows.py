@@ -7,14 +7,13 @@ cut in half would no longer be recognised.
 import time
 from collections.abc import Mapping
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
 from agents_app.call_log.writing.records import Opening, State
 from agents_app.models.payloads import PASSED, without_repeat
 from agents_app.pipeline import repeats
-from agents_app.pipeline.admit import Admission
 from agents_app.pipeline.answers import confirmation_of, cut_error, cut_question
 from agents_app.pipeline.request import Answer
 from agents_app.pipeline.sealed import Sealed, Waiting
@@ -25,6 +24,9 @@ from skills_app.core.calls.vocabulary import CallError, Channel, Status
 from skills_app.core.masking.masker import Masker
 from skills_app.core.text import shortened
 from skills_app.core.values import jsontext
+
+if TYPE_CHECKING:
+    from agents_app.pipeline.admit import Admission
 
 MAX_RAW_RESULT_BYTES = 256 * 1024
 # So far past what the log keeps that a secret which is cut in half here is never shown.
@@ -42,7 +44,7 @@ _REFUSED = (Status.REJECTED, Status.NEEDS_INPUT)
 _OF_A_PAGE = ("call_id", "offset", "next_offset", "total", "unit")
 
 
-def opening_row(admission: Admission, answer: Answer, message: str, seen: int | None) -> Opening:
+def opening_row(admission: "Admission", answer: Answer, message: str, seen: int | None) -> Opening:
     """`message` is the user's message, already masked. `seen` is the revision of the snapshot that checked the call."""
     call, error = admission.call, admission.outcome.error
     request, caller, masker, place = call.request, call.request.caller, call.masker, call.place
@@ -74,6 +76,7 @@ def opening_row(admission: Admission, answer: Answer, message: str, seen: int | 
         parent=place.workflow.id if place else None,
         step=place.index if place else None,
         attempt_of=call.attempt_of,
+        trace_id=request.trace.id or None,
         context_keys=_json(masker.value(_paths_in(caller.context))) if caller.context else None,
         raw_arguments=raw_arguments,
         raw_arguments_form=raw_arguments_form,
@@ -133,6 +136,8 @@ def masked_state(
         state.notes, was_masked = _json(notes), was_masked or bool(outcome.remark and notes is not answer.notes)
     state.fault, state.truncated = outcome.fault, answer.truncated
     state.duration_ms, state.open_s = outcome.duration_ms, outcome.open_s
+    if outcome.tokens:
+        state.tokens_in, state.tokens_out = outcome.tokens
     if state.wait_s is not None:
         state.sealed = Sealed(answer.body(), waiting_of(call, outcome.progress), answer.acted, handed).seal()
     elif was_masked or answer.acted or (call.request.key and (outcome.joined or not shows_answer)):
@@ -155,7 +160,8 @@ def waiting_of(call: CheckedCall, progress: Progress | None = None) -> Waiting:
         user=caller.user,
         conversation=caller.conversation,
         context=dict(caller.context),
-        traceparent=call.request.traceparent,
+        traceparent=call.request.trace.parent,
+        tracestate=call.request.trace.state,
         arguments=call.arguments,
         time_left_s=call.time_left_s,
         since=time.time(),

@@ -11,7 +11,7 @@ from agents_app import background
 from agents_app.agents.limits import rate_limits
 from agents_app.call_log.writing.writer import call_log
 from agents_app.picks.notes import notes
-from agents_app.pipeline import batches, errors, glances, rescue, second_opinion, stored, user_message
+from agents_app.pipeline import batches, errors, glances, rescue, second_opinion, spans, stored, user_message
 from agents_app.pipeline.admit import Admission, admit
 from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.execute import execute
@@ -23,6 +23,7 @@ from agents_app.pipeline.values import RUNNING, CheckedCall, Ended, Outcome, Pla
 from agents_app.pipeline.workflow import Paused, Workflow
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
+from skills_app import tracing
 from skills_app.core.budget import Budget
 from skills_app.core.calls.vocabulary import CallError, Report, Status
 from skills_app.core.errors import Refusal
@@ -161,6 +162,8 @@ async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple
         row = await threads.finishing(budget, agent, opening_row, admission, answer, message, seen)
         row.memo = memo
         declined = await call_log.open(row)
+        if tracing.tracer and declined is None:
+            spans.record(tracing.tracer, admission.call, row)
         if declined is None and admission.outcome.joined:
             raise _Repeated(await stored.answer_of_joined(admission.outcome.joined, request))
         if declined is None:

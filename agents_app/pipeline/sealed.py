@@ -28,6 +28,7 @@ class Waiting(Struct, omit_defaults=True):
     """The values that the call's masker knew."""
     sign_in: int = 0
     credentials: dict[str, str] = {}
+    tracestate: str = ""
     is_long: bool = False
     can_ask: bool = False
     """Whether the client of a long call can pass a skill's question on to its user."""

@@ -20,6 +20,7 @@ from agents_app.pipeline.values import CheckedCall, Place
 from agents_app.pipeline.watching import Watcher
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
+from skills_app.core.calls.trace_context import Trace
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, KeyReused, NotFound
@@ -143,7 +144,7 @@ class StoredCall:
         caller = structs.replace(caller, credentials=waiting.credentials)
         request = CallRequest(caller, row["skill"], id=row["tool_call_id"], key=row["key"])
         request.channel, request.operator = Channel(row["channel"]), row["operator"]
-        request.traceparent = waiting.traceparent
+        request.trace = Trace(waiting.traceparent, waiting.tracestate)
         watcher = place.workflow.request.watcher if place else watcher
         request.watcher = watcher or (Watcher(can_ask=True) if waiting.can_ask else None)
         masker = masking.masker_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)

@@ -12,6 +12,7 @@ from skills_app.core.calls.files import File
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.definition.fields import Definition
 from skills_app.core.masking.masker import Masker
+from skills_app.core.statistics.tokens import Tokens
 
 
 class Scope(Struct, frozen=True):
@@ -127,6 +128,7 @@ class Outcome(Struct, frozen=True):
     """Text that came beside a structured value."""
     is_large: bool = False
     """Whether masking and cutting it would hold up other calls, unless that is done in a thread."""
+    tokens: Tokens | None = None
 
 
 RUNNING, READY = Outcome(Status.RUNNING), Outcome(Status.READY)

@@ -10,6 +10,7 @@ from agents_app.picks.notes import notes
 from agents_app.pipeline import late_answers
 from agents_app.pipeline.execute import executors
 from agents_app.snapshot.refresh import snapshots
+from skills_app import tracing
 from skills_app.core.errors import Unavailable
 
 DRAIN_S = 60
@@ -22,6 +23,7 @@ loop: asyncio.AbstractEventLoop | None = None
 async def running() -> AsyncIterator[None]:
     global loop
     loop = asyncio.get_running_loop()
+    tracing.start()
     await database.pool.open()
     with suppress(Unavailable):  # The worker then starts unready, and loads when Postgres is back.
         await snapshots.reload()
@@ -37,6 +39,7 @@ async def running() -> AsyncIterator[None]:
         await background.chores.close()
         await executors.close()
         await database.pool.close()
+        tracing.stop()
 
 
 async def ready() -> bool:

@@ -73,7 +73,8 @@ class Workflow:
             outcome = self._stopped(Outcome(Status.FAILED, errors.CRASHED, fault=True))
         if self._may_have_files and not outcome.question and outcome.status is not Status.RUNNING:
             outcome = await self._with_all_files(outcome)
-        return self._as_it_stands(), structs.replace(outcome, duration_ms=self._duration_ms())
+        # The outcome may be a step's, whose tokens are counted in its own row.
+        return self._as_it_stands(), structs.replace(outcome, duration_ms=self._duration_ms(), tokens=None)
 
     async def _with_all_files(self, outcome: Outcome) -> Outcome:
         """Earlier steps' files come from their own calls, since those may have run before a pause."""

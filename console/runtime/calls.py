@@ -11,7 +11,7 @@ from agents_app.pipeline import Answer, CallRequest, RuntimeCall, cancelling
 from agents_app.snapshot.refresh import snapshots
 from console.runtime import tool_calls
 from console.runtime.callers import Body, Id, Who
-from console.runtime.http import idempotency_key, traceparent
+from console.runtime.http import idempotency_key, trace_of
 from console.runtime.operation import operation
 from skills_app.core.calls.vocabulary import Caller, Channel
 from skills_app.core.errors import Invalid
@@ -79,8 +79,8 @@ async def call(request: Request, caller: Caller, body: OneCall) -> RuntimeCall:
 
     A rejection or a failure is HTTP 200 too, because the model should read it.
     """
-    key, trace = idempotency_key(request), traceparent(request)
-    sent = CallRequest(caller, body.skill, body.arguments, body.id or None, body.message, key, traceparent=trace)
+    key, trace = idempotency_key(request), trace_of(request)
+    sent = CallRequest(caller, body.skill, body.arguments, body.id or None, body.message, key, trace=trace)
     return _body(request, await pipeline.call(sent))
 
 
@@ -93,11 +93,11 @@ async def call(request: Request, caller: Caller, body: OneCall) -> RuntimeCall:
 )
 async def batch(request: Request, caller: Caller, body: Batch) -> BatchAnswer:
     """Run a model's parallel calls."""
-    key, trace = idempotency_key(request), traceparent(request)
+    key, trace = idempotency_key(request), trace_of(request)
     items = tool_calls.read(body.tool_calls)
     answers = await pipeline.batch(
         [
-            CallRequest(caller, *item.call, body.message, key and f"{key}\n{index}", Channel.BATCH, traceparent=trace)
+            CallRequest(caller, *item.call, body.message, key and f"{key}\n{index}", Channel.BATCH, trace=trace)
             for index, item in enumerate(items)
         ]
     )

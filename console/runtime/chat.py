@@ -15,7 +15,7 @@ from agents_app.chat.messages import Chat, Reply, checked_messages
 from agents_app.pipeline import RuntimeCall
 from agents_app.snapshot.refresh import snapshots
 from console.runtime.callers import WhoWithContext
-from console.runtime.http import idempotency_key, json_response, traceparent
+from console.runtime.http import idempotency_key, json_response, trace_of
 from console.runtime.operation import NoFields, all_fields, operation
 from console.runtime.streams import event_stream
 from skills_app.connections.llm import Message
@@ -87,7 +87,7 @@ async def completions(request: Request, caller: Caller, body: ChatRequest) -> Ch
         _own_tools(body.tools or []),
         *_tool_choice(body.tool_choice),
         idempotency_key(request),
-        traceparent(request),
+        trace_of(request),
     )
     snapshots.fetched.add(caller.agent)
     head: ChatHead = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": caller.agent}

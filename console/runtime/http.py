@@ -1,16 +1,14 @@
 """Reading a request's headers, and sending JSON back."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from skills_app.core.calls.trace_context import NO_TRACE, Trace, read_trace
 from skills_app.core.errors import Refusal
 from skills_app.core.values import jsontext
-
-TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -35,6 +33,6 @@ def idempotency_key(request: Request) -> str | None:
     return (key[1:-1] if len(key) > 1 and key[0] == key[-1] == '"' else key) or None
 
 
-def traceparent(request: Request) -> str:
-    value = header(request, b"traceparent")
-    return value if value and TRACEPARENT.fullmatch(value) else ""
+def trace_of(request: Request) -> Trace:
+    parent = header(request, b"traceparent")
+    return read_trace(parent, ",".join(request.headers.getlist("tracestate"))) if parent else NO_TRACE

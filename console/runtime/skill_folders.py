@@ -10,7 +10,7 @@ from agents_app.pipeline import reads
 from agents_app.snapshot import folders
 from agents_app.snapshot.refresh import snapshots
 from console.runtime.callers import Who
-from console.runtime.http import traceparent
+from console.runtime.http import trace_of
 from console.runtime.operation import operation
 from skills_app.core.calls.vocabulary import Caller
 
@@ -49,7 +49,7 @@ async def skill_folder(request: Request, caller: Caller, query: Who) -> SkillFol
     It counts as one call of the skill.
     """
     folder = await reads.find_folder(caller, request.path_params["name"])
-    await reads.count_read(caller, folder, traceparent(request))
+    await reads.count_read(caller, folder, trace_of(request))
     described = _described(folder)
     for path, content in (await folder.contents(*folder.files)).items():
         described["files"][path]["content"] = base64.b64encode(content).decode()

@@ -27,6 +27,7 @@ _DERIVED: dict[str, Callable[[Call], object]] = {
     "finding_by": lambda call: call.finding and call.finding["by"],
     "finding_happened": lambda call: call.finding and call.finding["happened"],
     "finding_note": lambda call: call.finding and call.finding["note"],
+    "trace_id": lambda call: call.trace_id and call.trace_id.hex,
     "late_status": lambda call: call.late_answer and call.late_answer["status"],
 }
 

@@ -38,6 +38,9 @@ class ListedCall(BaseModel):
     parent: UUID | None = Field(description="For a workflow's step, the workflow's call.")
     step: int | None
     attempt_of: UUID | None = Field(description="For a rescue, or a retest (channel `replay`), the first attempt.")
+    trace_id: str | None = Field(description="From the caller's `traceparent`, or of the trace that began here.")
+    tokens_in: int | None = Field(description="For a prompt skill, the tokens that the model read.")
+    tokens_out: int | None
     context_keys: list[str] = Field(description="The names in the call's `context`. Their values are never logged.")
     operator: str = Field(description="Who made the call, if it came from the playground.")
     decided_by: str = Field(description="Who approved or declined it.")
@@ -76,6 +79,7 @@ _COPIED = (
     *("at", "agent", "user", "conversation", "channel", "skill", "version", "status", "duration_ms"),
     *("parent", "step", "attempt_of", "operator", "decided_by", "open_until", "late_answer", "disputed", "truncated"),
     *("precheck", "error", "message", "raw_arguments", "notes", "confirmation", "finding", "verified"),
+    *("tokens_in", "tokens_out"),
 )
 
 
@@ -83,6 +87,7 @@ def listed(call: Call) -> dict[str, Any]:
     """A `ListedCall`."""
     copied = {name: getattr(call, name) for name in _COPIED}
     ids = {"call_id": call.id, "id": call.tool_call_id, "context_keys": call.context_keys or []}
+    copied["trace_id"] = call.trace_id and call.trace_id.hex
     copied["feedback"] = (
         None if call.feedback_good is None else {"good": call.feedback_good, "note": call.feedback_note}
     )

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple, Protocol
 from msgspec import Struct, field
 
 from skills_app.core.calls.files import File
+from skills_app.core.calls.trace_context import NO_TRACE, Trace
 from skills_app.core.calls.user_tokens import Bearer
 from skills_app.core.calls.vocabulary import Caller, CallError, Report, Status
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
+from skills_app.core.statistics.tokens import Tokens
 from skills_app.core.text import Text, shortened
 
 # An answer larger than this is read, masked and cut in a thread, so that other calls go on meanwhile.
@@ -65,6 +67,8 @@ class Delivery(Struct):
     waited: bool = False
     """Set if the job waited for a slot, a process, a token, a session or a retry. Access is then checked again."""
     sent: bool = False
+    http_status: int | None = None
+    """Of an HTTP system's latest answer."""
 
     async def begin(self) -> None:
         """An executor awaits this right before it sends the request, with no other wait in between."""
@@ -94,7 +98,7 @@ class Job(Struct):
     connections: Mapping[str, UnsealedConnection]
     """The connections that the definition names, and no others."""
     bundle: str | None = None
-    traceparent: str = ""
+    trace: Trace = NO_TRACE
     delivery: Delivery = field(default_factory=Delivery)
     files: Mapping[str, File] = {}
     """By id, the files of earlier results that the arguments name."""
@@ -103,6 +107,10 @@ class Job(Struct):
     listener: Listener | None = None
     url: str = ""
     """Where an HTTP system keeps the job, once it has accepted it. Running the job then polls that address."""
+
+    @property
+    def traceparent(self) -> str:
+        return self.trace.headers().get("traceparent", "")
 
 
 class Output(Struct):
@@ -116,6 +124,7 @@ class Output(Struct):
     """Text that came beside a structured value."""
     size: int = 0
     """Roughly the bytes of the value."""
+    tokens: Tokens | None = None
 
 
 class Pending(Exception):
@@ -128,6 +137,8 @@ class Pending(Exception):
 class Failure(Exception):
     files: Sequence[File] = ()
     """What came with the error, such as a screenshot."""
+    tokens: Tokens | None = None
+    """What a model used on an answer that was unusable."""
 
     def __init__(
         self,

@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from skills_app.connections.llm import Message, complete, default_model
+from skills_app.connections.llm import Completion, Message, complete, default_model
 from skills_app.connections.openai_api import MODEL_TIMEOUT_S
 from skills_app.core.budget import SECONDS, Budget, OverBudget
 from skills_app.core.definition.fields import PromptExecutor
 from skills_app.core.definition.parameters import declared
 from skills_app.core.schema.validator import Validator
+from skills_app.core.statistics.tokens import Tokens
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.jsontext import as_text
 from skills_app.executors import failures
-from skills_app.executors.base import Job, Output
+from skills_app.executors.base import Failure, Job, Output
 from skills_app.offload import threads
 
 if TYPE_CHECKING:
@@ -36,8 +37,18 @@ async def run_prompt(client: AsyncOpenAI, job: Job, executor: PromptExecutor) ->
         model, job.delivery.waited = await default_model(client, connection), True
     body = {"model": model, "messages": _messages(job, executor)} | as_json | executor.extra_body
     await job.delivery.begin()
-    headers = {"traceparent": job.traceparent} if job.traceparent else None
-    completion = await complete(client, connection, body, headers=headers)
+    completion = await complete(client, connection, body, trace=job.trace)
+    tokens = Tokens.of(completion.usage) if completion.usage else None
+    try:
+        output = await _output(job, completion, schema)
+    except Failure as failure:
+        failure.tokens = tokens
+        raise
+    output.tokens = tokens
+    return output
+
+
+async def _output(job: Job, completion: Completion, schema: dict[str, Any] | None) -> Output:
     text, answer = completion.message["content"], completion.answer
     if completion.finish_reason in ("length", "content_filter") or not answer:
         raise failures.executor(Text("The model's answer is empty or was cut off."), text)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from skills_app import tracing
 from skills_app.connections.client import ConnectionClient
 from skills_app.connections.credentials import Credentials
 from skills_app.core.calls.files import with_text
@@ -27,6 +28,7 @@ from skills_app.executors.base import NO_HOOKS, Failure, Hooks, Job, Output
 from skills_app.executors.instructions import read_instructions
 from skills_app.executors.prompt import run_prompt
 from skills_app.executors.python.executor import LoadFiles, PythonPool
+from skills_app.executors.spans import run_traced
 
 _RETRY_PAUSE_S = 0.05
 # How long the client of an edited connection stays open at least. It is not closed while a job uses it.
@@ -49,7 +51,10 @@ class Executors:
         if is_long := job.definition.timeout_s > LONG_S:
             self._long_jobs.update(clients.values())
         try:
-            output = await self._dispatch(job, clients)
+            if tracing.tracer:
+                output = await run_traced(tracing.tracer, job, partial(self._dispatch, job, clients))
+            else:
+                output = await self._dispatch(job, clients)
         except Failure as failure:
             if mask := _token_mask(job, clients):
                 failure.error = replace(

@@ -1,7 +1,8 @@
 """Other people's programs, which tests run against the product: real MCP servers, frameworks and an OpenID provider.
 
-Each folder of `tests/outside` lists one set, in a `package.json` or a `requirements.txt`. A set is installed on first
-use, apart from the product's libraries, and kept until its list changes. Tests that use one are marked `slow`.
+Each folder of `tests/outside` lists one set, in a `package.json`, a `requirements.txt` or a `conda.txt`. A set is
+installed on first use, apart from the product's libraries, and kept until its list changes. Tests that use one are
+marked `slow`.
 """
 
 import fcntl
@@ -15,6 +16,7 @@ import pytest
 
 LISTS = Path(__file__).resolve().parents[1] / "outside"
 INSTALLS = Path(sys.prefix) / "outside"
+NO_MICROMAMBA = "Debian has no micromamba, which installs programs from conda-forge: put it on the PATH."
 
 
 def node_packages(name):
@@ -40,6 +42,14 @@ def python_packages(name):
     create = [sys.executable, "-m", "venv", "--without-pip", "."]
     install = [sys.executable, "-m", "pip", "--python", "bin/python", "install", "--requirement", "requirements.txt"]
     return _installed(LISTS / name / "requirements.txt", create, install)
+
+
+def conda_programs(name):
+    """The folder that holds this set's programs, from conda-forge."""
+    if not shutil.which("micromamba"):
+        pytest.skip(NO_MICROMAMBA)
+    create = ["micromamba", "create", "--yes", "--prefix", "./env", "--override-channels", "--channel", "conda-forge"]
+    return _installed(LISTS / name / "conda.txt", [*create, "--file", "conda.txt"]) / "env/bin"
 
 
 def _installed(package_list, *commands):

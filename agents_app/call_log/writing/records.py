@@ -30,6 +30,8 @@ class State(Struct, array_like=True, gc=False):
     confirmation: str | None = None
     """None keeps the confirmation that the row already has."""
     sealed: str | None = None
+    tokens_in: int | None = None
+    tokens_out: int | None = None
 
 
 class Opening(State, kw_only=True):
@@ -57,6 +59,7 @@ class Opening(State, kw_only=True):
     parent: str | None
     step: int | None
     attempt_of: str | None
+    trace_id: str | None
     context_keys: str | None
     raw_arguments: str
     raw_arguments_form: int | None
@@ -67,7 +70,7 @@ class Opening(State, kw_only=True):
     likeness: str | None
 
 
-_IDS = ("id", "parent", "attempt_of", "key", "fingerprint")
+_IDS = ("id", "parent", "attempt_of", "trace_id", "key", "fingerprint")
 _TYPES: dict[Any, str] = {str: "text", int: "bigint", float: "float8", bool: "bool"}
 _TYPES |= {kind | None: name for kind, name in _TYPES.items()}
 _encoder = json.Encoder()

@@ -19,10 +19,10 @@ from agents_app import background, pipeline
 from agents_app.pipeline import Answer, CallRequest
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.tools import Tool
-from console.runtime.http import TRACEPARENT
 from console.runtime.mcp import elicitation, sign_in_links, skills, tasks, tools
 from console.runtime.mcp.following import Client, Follower, Stream
 from console.runtime.mcp.listening import listeners
+from skills_app.core.calls.trace_context import NO_TRACE, Trace, read_trace
 from skills_app.core.calls.user_tokens import forwarded
 from skills_app.core.calls.vocabulary import Caller, Channel, Status
 from skills_app.core.errors import Forbidden, Invalid, NotFound, Refusal
@@ -41,7 +41,7 @@ class Visit:
 
     caller: Caller
     client: Client = Client()  # noqa: RUF009
-    traceparent: str = ""
+    trace: Trace = NO_TRACE
     cancellable: bool = False
     """The SDK's own HTTP layer cancels a handler whose client hangs up."""
     answer: Answer | None = None
@@ -115,13 +115,15 @@ def call_request(visit: Visit, name: str, sent: Any) -> CallRequest:
         given = None
     if not isinstance(given, dict | None) or not isinstance(key, str | None):
         raise MCPError(INVALID_PARAMS, f"In _meta, {CONTEXT} is an object and {IDEMPOTENCY_KEY} is text.")
+    trace = read_trace(meta["traceparent"], meta.get("tracestate")) if "traceparent" in meta else NO_TRACE
     return CallRequest(
         structs.replace(caller, context=given) if given else caller,
         name,
         sent.get("arguments"),
         key=key or None,
         channel=Channel.MCP,
-        traceparent=trace if TRACEPARENT.fullmatch(trace := str(meta.get("traceparent"))) else visit.traceparent,
+        trace=trace if trace.parent else visit.trace,
+        mcp_version=visit.client.revision,
     )
 
 

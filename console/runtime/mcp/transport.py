@@ -33,7 +33,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agents_app import background
-from console.runtime.http import json_response, traceparent
+from console.runtime.http import json_response, trace_of
 from console.runtime.mcp import elicitation, familiar, following, sign_in_links, tasks, tools
 from console.runtime.mcp.following import Client, Stream
 from console.runtime.mcp.server import Visit, may_speak, server
@@ -48,7 +48,7 @@ _TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)
 
 
 async def respond(request: Request, caller: Caller, message: dict[str, Any]) -> ASGIApp:
-    visit = request.scope["visit"] = Visit(caller, traceparent=traceparent(request))
+    visit = request.scope["visit"] = Visit(caller, trace=trace_of(request))
     match message:
         case {"jsonrpc": "2.0", "id": str() | int(), "method": "tools/call" | "tools/list" | "initialize"}:
             form = familiar.form_of(request, message)

@@ -25,7 +25,10 @@ WITHIN = {
     "24h": (_("Last 24 hours"), timedelta(days=1)),
     "7d": (_("Last 7 days"), timedelta(days=7)),
 }
-_LESS_USED = ("version", "user", "verified", "conversation", "since", "until", "playground", "replays", "unsettled")
+_LESS_USED = (
+    *("version", "user", "verified", "conversation", "trace_id"),
+    *("since", "until", "playground", "replays", "unsettled"),
+)
 
 
 @about(Thing.CALL)

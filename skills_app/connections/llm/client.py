@@ -9,10 +9,13 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from skills_app import tracing
 from skills_app.connections.llm import chat_api, providers, responses_api
 from skills_app.connections.llm.completion import Completion, Message, OnDelta
 from skills_app.connections.llm.history import well_formed
+from skills_app.connections.llm.spans import ask_traced
 from skills_app.connections.openai_api import model_failures
+from skills_app.core.calls.trace_context import NO_TRACE, Trace
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
@@ -39,17 +42,26 @@ async def complete(
     on_delta: OnDelta | None = None,
     *,
     preferred: Message | None = None,
-    headers: dict[str, str] | None = None,
+    trace: Trace = NO_TRACE,
 ) -> Completion:
     """Raises `Failure`. With `on_delta` the reply is streamed. `preferred` fields are left out if they are refused."""
+
+    async def ask(parent: Trace) -> Completion:
+        return await _ask_and_mend(_Asker(client, connection, on_delta, parent.headers()), body, preferred or {})
+
+    if tracing.tracer and trace.parent:
+        return await ask_traced(tracing.tracer, trace, connection, body["model"], ask)
+    return await ask(trace)
+
+
+async def _ask_and_mend(asker: _Asker, body: Message, preferred: Message) -> Completion:
     from openai import BadRequestError, UnprocessableEntityError
 
-    streaming: Message = providers.STREAMING if on_delta else {}
+    streaming: Message = providers.STREAMING if asker.on_delta else {}
     body = streaming | {name: value for name, value in body.items() if name != "stream"}
-    optional = {name: value for name, value in (preferred or {}).items() if name not in body}
+    optional = {name: value for name, value in preferred.items() if name not in body}
     body = providers.adapted(body | optional | {"messages": well_formed(body["messages"])})
-    asker = _Asker(client, connection, on_delta, headers or {})
-    with model_failures(connection):
+    with model_failures(asker.connection):
         while True:  # It ends, since no mend is made twice.
             try:
                 return await asker.ask(body)

@@ -188,6 +188,7 @@ class HttpPool:
             raise failures.unreachable(self._connection, error) from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise failures.interrupted(self._connection, error) from None
+        delivery.http_status = answer.status
         if answer.status == 401:
             self._credentials.refused(secret_headers)
         location = answer.headers.get("Location") if answer.status in (301, 302, 303, 307, 308) else None
@@ -199,6 +200,6 @@ def _traced(request: Request, job: Job) -> Request:
     request.headers["X-Call-Id"] = job.call_id
     for bearer in job.bearers.values():  # An HTTP skill has one connection.
         request.headers["Authorization"] = f"Bearer {bearer.token}"
-    if job.traceparent:
-        request.headers["traceparent"] = job.traceparent
+    if job.trace.parent:
+        request.headers.update(job.trace.headers())
     return request

@@ -227,7 +227,9 @@ def _request(job: Job, connections: dict[str, Any]) -> dict[str, Any]:
         "user": job.caller.user,
         "conversation": job.caller.conversation,
         "context": dict(job.caller.context),
-        "traceparent": job.traceparent,
+        "traceparent": "",
+        "tracestate": "",
+        **job.trace.headers(),
         "connections": connections,
     }
     return {"id": job.call_id, "params": job.arguments, "context": context, "timeout_s": job.definition.timeout_s}
