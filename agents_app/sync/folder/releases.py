@@ -186,19 +186,19 @@ def _serve(
         outcome.fields += [Difference(("rollout",), now, None)] if rollout else []
     elif rollout and pick.stored == rollout.version:
         stored = settings_of_rollout(rollout, vault)
-        last = applied.rollout if applied and applied.rollout else {}
-        target = reconcile(ROLLOUT_FIELDS, last, wish.rollout, stored, force=force).target
-        percent = wish.rollout["percent"]
-        if last.get("percent", percent) == percent and target["ramp"] and _has_ramped(stored, percent):
-            target["percent"] = stored["percent"]
+        target = _continued(stored, wish.rollout, applied, force)
         if changes := disagreements(ROLLOUT_FIELDS, stored, target):
             outcome.candidate, outcome.rollout = pick, target
             outcome.fields += [change._replace(path=("rollout", *change.path)) for change in changes]
         return
     else:
-        outcome.candidate, outcome.rollout = pick, wish.rollout
-        outcome.fields.append(Difference(("rollout",), now, _told(pick.number, wish.rollout["percent"])))
-        outcome.fields += rollout_details(wish.rollout)
+        target = wish.rollout
+        if rollout and applied and (applied.version, applied.own_digest) == (rollout.version.number, wish.own_digest):
+            # Only shared code or a step changed, which must neither restart a ramp nor undo an operator's pause.
+            target = _continued(settings_of_rollout(rollout, vault), wish.rollout, applied, force)
+        outcome.candidate, outcome.rollout = pick, target
+        outcome.fields.append(Difference(("rollout",), now, _told(pick.number, target["percent"])))
+        outcome.fields += rollout_details(target)
         if skill.live is None and wish.before_rollout:
             earlier = _pick(skill, wish.before_rollout(), skill.current, any_label=True)
             outcome.live = earlier if earlier.stored and earlier.stored != pick.stored else None
@@ -206,6 +206,15 @@ def _serve(
         outcome.fields += _content_differences(content_of(before), _content(pick.draft, before), pick.draft)
         if pick.draft.label not in ("", before.label):
             outcome.fields.append(Difference(("version",), before.label or None, pick.draft.label))
+
+
+def _continued(stored: Values, wanted: Values, applied: Release | None, force: bool) -> Values:
+    """A running rollout's settings, with what the folder has changed."""
+    last, percent = (applied and applied.rollout) or {}, wanted["percent"]
+    target = reconcile(ROLLOUT_FIELDS, last, wanted, stored, force=force).target
+    if last.get("percent", percent) == percent and target["ramp"] and _has_ramped(stored, percent):
+        target["percent"] = stored["percent"]
+    return target
 
 
 def rollout_details(settings: Values) -> list[Difference]:

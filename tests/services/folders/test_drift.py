@@ -101,6 +101,22 @@ def test_a_ramps_progress_is_kept_and_is_no_drift(folder, stored):
     assert folder.apply()["changes"][0]["summary"] == "roll back to v1"
 
 
+def test_a_change_to_shared_code_neither_restarts_a_ramp_nor_ends_a_pause(folder, api, stored):
+    def change_shared_code(limit):
+        folder.write("skills/common/clip.py", f"LIMIT = {limit}\n")
+        drift, rollout = drift_of(folder.apply()), stored(name)["rollout"]
+        return rollout["version"], rollout["percent"], drift
+
+    name = folder.add(code="def run(params):\n    return 1\n", kind="query")
+    rollout = roll_out(folder, name, ramp={"steps": [5, 25, 100]})
+    guard._step_up(rollout, ramp.progress(rollout))
+    assert change_shared_code(1) == (3, 25, set())
+    expect(api.put(f"/skills/{name}/rollout", json={"version": 3, "percent": 0}))
+    assert change_shared_code(2) == (4, 0, {(name, "rollout.percent"), (name, "rollout.ramp")})
+    folder.define(name, "The mended version.")
+    assert change_shared_code(2) == (5, 5, set())
+
+
 def test_an_edit_in_the_console_survives_a_change_to_another_field(folder, api, new_version, stored):
     name = folder.add()
     folder.apply()
