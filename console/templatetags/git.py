@@ -8,7 +8,8 @@ from django.utils.translation import gettext as _
 from agents_app.sync.folder import selectors
 from agents_app.sync.folder.identity import short_commit
 from console.shared.access import actor
-from skills_app.core.text import shortened
+from console.shared.wording import translate
+from skills_app.core.text import Text, shortened
 from skills_app.core.values import jsontext
 
 register = template.Library()
@@ -36,6 +37,8 @@ def applied_folders(context: template.RequestContext) -> list[Any]:
 
 @register.filter
 def drifted_value(value: Any) -> str:
+    if isinstance(value, Text):
+        return translate(value)
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
         value = ", ".join(value)
     return "\N{EN DASH}" if value in (None, "") else shortened(jsontext.as_text(value), 300)

@@ -13,6 +13,7 @@ from agents_app.sync.folder.secrets import Vault
 from agents_app.sync.merging import with_edits
 from skills_app.core.definition.fields import parse_definition
 from skills_app.core.errors import Invalid
+from skills_app.core.text import Text
 from skills_app.core.values.merge import same
 from skills_app.core.values.three_way import Difference, as_new, differences, disagreements, reconcile
 from skills_app.models import Bundle, Skill, Version
@@ -290,4 +291,4 @@ def _has_ramped(stored: Values, start: int) -> bool:
 
 
 def _told(number: int, percent: int) -> str:
-    return f"v{number} at {percent}%"
+    return Text("v{number} at {percent}%", number=number, percent=percent)

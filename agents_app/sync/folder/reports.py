@@ -24,6 +24,7 @@ from agents_app.sync.folder.secrets import (
 )
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
+from skills_app.core.text import Text
 from skills_app.core.values.names import DEFAULT_TEAM, TEAM_PREFIX, spelled_out
 from skills_app.core.values.three_way import Difference
 from skills_app.files.settings_yaml import Path
@@ -91,7 +92,7 @@ def _field(
     elif is_connection:
         one, other = shown(one), shown(other, second_word)
     else:  # Users' ids and a case's arguments are only kept out of the record.
-        one, other = (shown(vault.reveal(side), "(not kept)") for side in (one, other))
+        one, other = (shown(vault.reveal(side), Text("(not kept)")) for side in (one, other))
     return {"field": ".".join(path), sides[0]: one, sides[1]: other}
 
 

@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 
 from skills_app import encryption
 from skills_app.core.connections.unsealed import SECRET_FIELDS, OAuth, is_http_url
+from skills_app.core.text import Text
 
-HIDDEN, REPLACED = "(secret)", "(new secret)"
+HIDDEN, REPLACED = Text("(secret)"), Text("(new secret)")
 _MARK = "\N{OBJECT REPLACEMENT CHARACTER}fingerprint:"
 _SECRET_VARIABLE = re.compile(r"(?i)(.*_)?(token|secret|(api)?key|password|passwd|pass|pwd|credentials?|authorization)")
 # Many hosted MCP servers have the key in their URL's path.

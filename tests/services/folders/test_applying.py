@@ -9,6 +9,7 @@ from django.test import override_settings
 from agents_app.models import Folder, Managed
 from console.terminal.store import Failed
 from skills_app.core.errors import Refusal
+from skills_app.files import variables
 from skills_app.models import AuditRecord, Skill, Store, Team
 from tests.harness.clients import expect
 from tests.harness.commands import run_command
@@ -322,16 +323,21 @@ def test_a_config_written_for_import_applies_unchanged(folder, unique, stored):
     assert stored(name)["enabled"] is False
 
 
-def test_an_export_names_none_of_its_own_stores_addresses(folder, unique, tmp_path):
+def test_an_export_names_none_of_its_own_stores_addresses(folder, unique, tmp_path, monkeypatch):
     team, url = unique("team"), "https://staging.example.com"
     oauth = {"token_url": url, "client_id": "staging", "client_secret": SECRET, "audience": url, "resource": url}
     bridge = {"kind": "mcp", "command": "bridge", "args": ["--to", url]}
-    connections = {unique("erp"): {"url": url, "oauth": oauth}, unique("bridge"): bridge}
+    per_user = {"url": url, "auth": "per_user", "oauth": oauth | {"authorization_url": url}}
+    connections = {unique("erp"): per_user, unique("crm"): {"url": url, "auth": "forward"}, unique("bridge"): bridge}
     folder.config |= {"team": team, "teams": {team: None}, "connections": connections}
     folder.apply()
     run_command("export", tmp_path / "export", "--team", team)
     written = (tmp_path / "export/config.yaml").read_text()
     assert "staging" not in written and "_OAUTH_AUDIENCE}" in written and "'--to'" in written
+    assert "auth: per_user" in written and "auth: forward" in written
+    for variable in variables.names_in(written):
+        monkeypatch.setenv(variable, {"ID": "staging", "SECRET": SECRET}.get(variable.rpartition("_")[2], url))
+    assert run_command("plan", tmp_path / "export").status == 0
 
 
 def test_an_export_is_equal_to_its_store(shop, api, unique, tmp_path, monkeypatch):

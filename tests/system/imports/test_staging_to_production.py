@@ -46,6 +46,17 @@ class Runner:
         return "".join(self.run(command, job["environment"], clone) for command in commands)
 
 
+def add_one_of_everything_else(api):
+    expect(api.post("/teams", json={"name": "support"}), 201)
+    front = {"name": "front", "team": "support", "sign_in": True, "sign_in_teams": ["support"]}
+    expect(api.post("/agents", json=front), 201)
+    expect(api.patch("/connections/erp", json={"rate_limit": 600}))
+    polled = {"type": "http", "connection": "erp", "path": "/reports", "poll": {"interval_s": 0.5}}
+    api.make_skill(name="report", group="报表", executor=polled, timeout_s=7200, allowlist=["team:support"])
+    expect(api.put("/groups/报表", json={"keywords": ["报表"], "agents": ["helpdesk"]}))
+    expect(api.patch("/teams/support", json={"require_review": True}))
+
+
 def test_a_change_goes_from_a_pull_request_to_staging_to_production(start_server, cleanup, tmp_path):
     ci, servers, shops = Runner(tmp_path), {}, {}
     for name, percent in (("staging", "100"), ("production", "5")):
@@ -65,12 +76,14 @@ def test_a_change_goes_from_a_pull_request_to_staging_to_production(start_server
     executor = {"type": "http", "connection": "erp", "path": "/orders"}
     staging.make_skill(name="orders", description="Looks up an order.", executor=executor, allowlist=["helpdesk"])
     expect(staging.post("/test-cases", json={"message": "Look up my order", "skill": "orders"}), 201)
+    add_one_of_everything_else(staging)
 
     assert "ERP_URL, ERP_AUTHORIZATION" in ci.run("agent-skills export repository", "staging")
     git(ci.repository, "init", "-q")
     ci.commit()
     ci.run("agent-skills apply repository", "staging")
     ci.job("production")
+    ci.run("agent-skills export copy && diff -r -x .git repository copy", "production")
     key = ci.run("agent-skills key helpdesk", "production").strip()
     call = {"url": f"{servers['production'].url}/runtime/v1/calls", "json": {"skill": "orders", "arguments": {}}}
     assert expect(production.post(**call, headers={"Authorization": f"Bearer {key}"}))["result"] == {
