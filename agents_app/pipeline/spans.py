@@ -45,13 +45,13 @@ def _parent(tracer: Tracer, call: CheckedCall) -> Trace:
 
 
 def _attributes(call: CheckedCall, state: State) -> Attributes:
-    request, definition = call.request, call.tool and call.definition
+    request, definition = call.request, call.definition if call.tool else None
     is_mcp = request.channel is Channel.MCP and not call.place and not call.attempt_of
     return {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": request.skill[:MAX_NAME_CHARS],
-        "gen_ai.tool.type": definition and ("function" if definition.client_run else "extension"),
-        "gen_ai.tool.description": definition and definition.description[:_MAX_SHORT_CHARS],
+        "gen_ai.tool.type": ("function" if definition.client_run else "extension") if definition else None,
+        "gen_ai.tool.description": definition.description[:_MAX_SHORT_CHARS] if definition else None,
         "gen_ai.tool.call.id": request.id and request.id[:_MAX_SHORT_CHARS],
         **tracing.origin(request.caller),
         "mcp.method.name": "tools/call" if is_mcp else None,
@@ -60,7 +60,7 @@ def _attributes(call: CheckedCall, state: State) -> Attributes:
         "agent_skills.call.status": state.status,
         "agent_skills.call.channel": request.channel.value,
         "agent_skills.call.was_held": call.was_decided or None,
-        "agent_skills.skill.version": call.tool and call.tool.number,
+        "agent_skills.skill.version": call.tool.number if call.tool else None,
         "agent_skills.team": snapshots.current.team_entry(request.caller.agent).removeprefix(TEAM_PREFIX),
     }
 

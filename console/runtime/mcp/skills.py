@@ -18,6 +18,7 @@ from agents_app.pipeline import reads
 from agents_app.snapshot import folders
 from agents_app.snapshot.folders import SKILL_MD, Folder
 from agents_app.snapshot.refresh import snapshots
+from skills_app.core.calls.trace_context import read_trace
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import NotFound, Refusal
 
@@ -96,7 +97,8 @@ async def _read_resource(caller: Caller, params: ReadResourceRequestParams) -> R
     if path not in folder.files:
         raise NotFound(params.uri)
     if path == SKILL_MD:
-        await reads.count_read(caller, folder)
+        meta = params.meta or {}
+        await reads.count_read(caller, folder, read_trace(meta.get("traceparent"), meta.get("tracestate")))
     content = (await folder.contents(path))[path]
     return {"contents": [{"uri": params.uri} | _media_type(path) | _text_or_blob(content)]}
 

@@ -140,7 +140,7 @@ def test_a_late_answer_makes_no_second_span(trace, api, agent, make_skill, downs
     assert named(spans(), f"execute_tool {pay}").attributes["agent_skills.call.status"] == "unknown"
 
 
-def test_a_chat_holds_its_model_requests_and_its_calls(trace, api, agent, make_skill, model):
+def test_a_chat_holds_its_model_requests_and_its_calls(trace, api, agent, make_skill, model, open_console):
     summary = make_skill(
         executor={"type": "prompt", "connection": model.connection, "model": "small", "template": "Hi"}
     )
@@ -161,6 +161,7 @@ def test_a_chat_holds_its_model_requests_and_its_calls(trace, api, agent, make_s
     assert model.requests[1].headers["traceparent"] == f"00-{TRACE_ID}-{asked.id}-01"
     logged = expect(api.get("/calls", params={"agent": agent.name}))["results"]
     assert {call["skill"]: call["tokens_in"] for call in logged} == {summary: 10, flow: None}
+    assert "10 in, 5 out" in open_console("viewer").get(f"/calls/{logged[0]['call_id']}").text
 
 
 def test_the_tokens_of_an_unusable_answer_are_counted(api, agent, make_skill, model):
