@@ -15,17 +15,18 @@ class ProtectedMcp:
     def __init__(self, provider):
         self._provider, self._socket = provider, socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/mcp"
-        self.tokens = []
+        self.tokens, self.expired = [], set()
 
     async def verify_token(self, token):
         known = await asyncio.to_thread(self._provider.introspect, token)
-        if not known["active"] or known.get("aud") != self.url:
+        if not known["active"] or known.get("aud") != self.url or token in self.expired:
             return None
         self.tokens.append(token)
-        return AccessToken(token=token, client_id=known["sub"], scopes=known["scope"].split(), resource=self.url)
+        return AccessToken(token=token, client_id=known["sub"], scopes=known["scope"].split(), resource=known["aud"])
 
     def __enter__(self):
-        auth = AuthSettings(issuer_url=self._provider.url, resource_server_url=self.url, required_scopes=["read"])
+        addresses = {"issuer_url": self._provider.url, "resource_server_url": self.url}
+        auth = AuthSettings(**addresses, required_scopes=["read"], validate_token_resource=True)
         server = MCPServer("Protected", token_verifier=self, auth=auth)
 
         @server.tool()

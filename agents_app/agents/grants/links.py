@@ -70,7 +70,7 @@ def digest_in(url: str) -> str:
 
 async def is_open(digest: str) -> bool:
     """Whether the user may yet finish with this link."""
-    found = f"SELECT FROM {GrantLink._meta.db_table} WHERE digest = %s AND expires_at > now()"
+    found = f"SELECT id FROM {GrantLink._meta.db_table} WHERE digest = %s AND expires_at > now()"
     return bool(await database.pool.query(found, [digest]))
 
 

@@ -15,6 +15,7 @@ from playwright.sync_api import expect as see
 
 from tests.harness.browser import PASSWORD, account, session_cookies
 from tests.harness.clients import expect
+from tests.harness.connecting import local, to_provider
 from tests.harness.oidc_provider import OidcProvider
 from tests.harness.outside import node_script
 from tests.harness.protected_mcp import ProtectedMcp
@@ -80,12 +81,19 @@ def test_a_person_connects_through_the_python_client_and_disconnects(
 
     with ThreadPoolExecutor(1) as threads:
         using = threads.submit(asyncio.run, asyncio.wait_for(use(), 60))
-        page.goto(to_open.result(30))
+        link, stranger = to_open.result(30), sign_in("admin")
+        assert stranger.goto(link).status == 403
+        see(stranger.get_by_text("This link was made for someone else")).to_be_visible()
+        page.goto(link)
         page.get_by_label("Username").fill(name)
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_role("button", name="Sign in").click()
         allow(page, provider)
         assert using.result() == {"account": "ann"}
+
+    upstream.expired.add(upstream.tokens[-1])
+    assert expect(app.call(whoami))["result"]["structuredContent"] == {"account": "ann"}
+    assert provider.grants()[-1] == "refresh_token"
 
     page.get_by_role("link", name="My clients").click()
     page.locator("#accounts").get_by_role("button", name="Disconnect").click()
@@ -103,15 +111,34 @@ def test_a_claimed_user_connects_through_the_typescript_client(server, agent, wh
     assert json.loads(printed) == {"account": "ann"}
 
 
+def test_a_changed_redirect_and_a_reused_code_are_refused(server, agent, wiki, whoami, provider, sign_in):
+    def link():
+        return agent.call(whoami, user="u1")["error"]["url"]
+
+    page = sign_in(None)
+    with plain_client(server) as browser:
+        address = to_provider(browser, link())
+        assert page.goto(address.replace(wiki, "another")).status == 400
+        assert "redirect_uri" in page.content()
+        moved = browser.get(local(provider.approve(address, "ann").replace(wiki, "another")))
+        assert (moved.status_code, "path must be" in moved.text) == (400, True)
+
+    connect(page, provider, link())
+    exchanged = provider.grants()
+    page.reload()
+    see(page.get_by_text("This link has expired, or was already used.")).to_be_visible()
+    assert (provider.grants(), agent.call(whoami, user="u1")["result"]) == (exchanged, {"account": "ann"})
+
+
 def test_an_operators_account_lists_tools_and_serves_no_call(api, agent, wiki, whoami, provider, page):
     assert expect(api.post(f"/connections/{wiki}/test")) == {"ok": True, "problem": None}
-    listing = {"connection": wiki, "dry_run": "true"}
-    assert "Sign in to list its tools" in api.post("/imports", data=listing).text
+    listing = {"connection": wiki, "dry_run": True}
+    assert "Sign in to list its tools" in api.post("/imports", json=listing).text
     page.goto(f"/connections/{wiki}")
     page.get_by_role("button", name="Sign in to list its tools").click()
     allow(page, provider, "operator")
     see(page.locator("#accounts")).to_contain_text("listed with the account of")
-    assert "whoami" in api.post("/imports", data=listing).text
+    assert "whoami" in api.post("/imports", json=listing).text
     assert agent.call(whoami, user="u1")["error"]["code"] == "SIGN_IN_REQUIRED"
 
 
@@ -136,10 +163,8 @@ def test_an_http_api_with_a_registered_client(server, api, agent, make_skill, do
     downstream.on("/me", me)
     crm = unique("crm")
     client = provider.register(f"{server.url}/connect/return/{crm}")
-    oauth = {name: client[name] for name in ("client_id", "client_secret")} | {
-        "scope": "read",
-        "resource": wanted["aud"],
-    }
+    oauth = {name: client[name] for name in ("client_id", "client_secret")}
+    oauth |= {"scope": "read", "resource": wanted["aud"]}
     oauth |= {f"{name}_url": provider.metadata[f"{name}_endpoint"] for name in ("token", "authorization")}
     api.make_connection(downstream.url, name=crm, auth="per_user", oauth=oauth)
     skill = make_skill(executor={"type": "http", "connection": crm, "method": "GET", "path": "/me"})
@@ -147,12 +172,9 @@ def test_an_http_api_with_a_registered_client(server, api, agent, make_skill, do
     assert call()["result"] == {"account": "ann"}
 
     # Each call is on a new socket, so they reach any worker.
-    spent, before = (
-        server.python(
-            f"from agents_app.models import UserGrant\nprint(UserGrant.objects.get(connection__name={crm!r}).sealed)"
-        ).strip(),
-        len(provider.grants()),
-    )
+    whose = "connection_id = (SELECT id FROM skills_app_connection WHERE name = %s)"
+    spent = server.sql(f"SELECT sealed FROM agents_app_usergrant WHERE {whose}", [crm])[0]["sealed"]
+    before = len(provider.grants())
     expire()
     with ThreadPoolExecutor(8) as threads:
         assert {answer["status"] for answer in threads.map(call, range(8))} == {"ok"}
@@ -162,7 +184,6 @@ def test_an_http_api_with_a_registered_client(server, api, agent, make_skill, do
     assert "audience, resource or scope may be wrong" in call()["error"]["message"]
 
     # The first refresh token comes back, as from a copy of the database. The provider ends the grant.
-    whose = "connection_id = (SELECT id FROM skills_app_connection WHERE name = %s)"
     server.sql(f"UPDATE agents_app_usergrant SET sealed = %s WHERE {whose} RETURNING 1", [spent, crm])
     assert call()["error"]["code"] == "SIGN_IN_REQUIRED"
     assert expect(api.get(f"/connections/{crm}/grants"))["accounts"] == 0

@@ -67,6 +67,7 @@ def test_real_answers_match_their_schemas(document, api, agent, make_skill, down
         )
         if method == "GET" and not needs_more:
             answers[method, path] = (api if path.startswith("/api") else agent).get(api.url + address)
+    answers["GET", "/runtime/v1/grants"] = agent.get("/grants", params={"user": "u1"})
     assert len(answers) > 20
     for place, answer in answers.items():
         assert answer.status_code == 200, (place, answer.text)
