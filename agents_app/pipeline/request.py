@@ -174,6 +174,8 @@ class Answer(Struct):
             content |= {"result": self.result, "truncated": self.truncated}
         if self.error:
             content["error"] = self.error.body()
+        if self.progress:
+            content["call_id"] = self.call_id
         if self.progress and self.progress != Report():
             content["progress"] = self.body()["progress"]
         if files:

@@ -9,6 +9,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from agents_app.call_log import files
+from agents_app.call_log.progress import progress_of
 from agents_app.call_log.selectors import attempts_of, get_call, steps_of
 from skills_app.accounts.actor import Actor
 from skills_app.core.values import jsontext
@@ -68,7 +69,17 @@ class LoggedFile(BaseModel):
     private: bool = Field(description="It may hold values that the log masks, so only its agent can open it.")
 
 
+class LoggedProgress(BaseModel):
+    done: float | None
+    total: float | None
+    message: str | None
+    updated_at: datetime
+    queued: bool = Field(description="No background worker has taken the call yet.")
+    cancelling: bool
+
+
 class LoggedCall(ListedCall):
+    progress: LoggedProgress | None = Field(None, description="While it goes on in the background.")
     files: list[LoggedFile] = []
     raw_result: str | None = Field(None, description="The answer before it was clipped, as text, up to 256 KB.")
     steps: list[UUID] = Field([], description="The calls that a workflow made, in order.")
@@ -97,7 +108,9 @@ def listed(call: Call) -> dict[str, Any]:
 def logged(actor: Actor, call_id: UUID | str) -> dict[str, Any]:
     """A `LoggedCall`."""
     call = get_call(actor, call_id)
+    progress = progress_of(actor, call)
     return listed(call) | {
+        "progress": progress and progress._asdict(),
         "raw_result": call.raw_result,
         "files": [
             {"number": file.number, "type": file.type, "name": file.name, "bytes": file.size, "private": file.private}

@@ -122,7 +122,8 @@ class Carried(Watcher):
         assert self._taken_over
         if not inner and row.row["status"] != Status.RUNNING and self._taken_over.phase is Phase.READY:
             self._taken_over = structs.replace(self._taken_over, phase=Phase.SENT)  # It has had its one run.
-        paused = waiting.progress and Paused(waiting.progress, frame.duration_ms, partial(self._go_on, inner))
+        progress = waiting.progress
+        paused = Paused(progress, frame.duration_ms, partial(self._go_on, inner)) if progress else None
         call, outcome, _ = await carry_out(snapshot, call, paused)
         return call, outcome
 

@@ -85,7 +85,7 @@ class Follower(Watcher):
 
     async def stay_with(self, answer: Answer) -> Answer:
         """The call as it stands when there is no more reason to wait. It may be running in any worker."""
-        since, asked = time.monotonic(), set()
+        since, asked = time.monotonic(), set[str]()
         while True:
             requests = elicitation.for_stream(answer) if self.can_ask else {}
             if self._stream and self._client.asks_in_stream:

@@ -50,7 +50,7 @@ def declared(capabilities: Any) -> bool:
 def serve_on(server: Server[Any], caller_of: Callable[[Context], Caller]) -> None:
     async def handle(answer: Callable[..., Awaitable[Fields | None]], context: Context, params: _Params) -> Any:
         if not declared((context.params or {}).get("_meta", {}).get(_CAPABILITIES)):
-            needed = {"requiredCapabilities": {"extensions": {EXTENSION: {}}}}
+            needed: Fields = {"requiredCapabilities": {"extensions": {EXTENSION: {}}}}
             raise MCPError(
                 MISSING_REQUIRED_CLIENT_CAPABILITY, "The client has not declared the tasks extension.", needed
             )

@@ -123,6 +123,7 @@ def result(answer: Answer, caller: Caller, asked: str, revision: str = LATEST_PR
         # Clients discard a result that does not fit the schema, but they do show an error to the model.
         answer, failed = structs.replace(answer, notes=[*answer.notes, _DIFFERS]), True
     text = "" if answer.files else answer.content()
+    shown: dict[str, Any]
     shown = blocks.with_files(answer, revision) if answer.files else {"content": [{"type": "text", "text": text}]}
     shown["isError"] = failed
     # Older revisions take only an object here.

@@ -36,9 +36,10 @@ def test_a_steps_page_cancels_its_workflow(agent, runners, make_job, make_skill,
     assert look_up(call)["error"]["code"] == "CANCELLED"
 
 
-def test_the_management_api_cancels_and_audits(agent, api, runners, make_job, look_up):
+def test_the_management_api_follows_cancels_and_audits(agent, api, runners, make_job, look_up):
     call = agent.call(make_job("GET").skill)
     look_up(call, has_progress)
+    assert expect(api.get(f"/calls/{call['call_id']}"))["progress"]["message"] == "Adding up"
     cancelled = expect(api.post(f"/calls/{call['call_id']}/cancel"))
     assert (cancelled["status"], cancelled["error"]["code"]) == ("declined", "CANCELLED")
     expect(api.post(f"/calls/{call['call_id']}/cancel"))
