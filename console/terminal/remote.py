@@ -116,8 +116,8 @@ class RemoteStore:
                 f"{self.name} redirects to {response.headers.get('location')}. Set {URL} to the server itself."
             )
         try:
-            error = response.json()["error"]
-            message, advice = error["message"], error["action"]
+            refusal = response.json()["error"]
+            message, advice = refusal["message"], refusal["action"]
         except (ValueError, LookupError, TypeError):
             raise Failed(f"{self.name} answered with status {response.status_code}.") from None
         raise Failed(message if advice == Invalid.action else f"{message} {advice}")

@@ -112,7 +112,7 @@ class _Download:
         if home == record.source:
             home = f"{self._home}skills/{slug(name) or name}/"
             self._to_do.append(f"{name} is now in {home}. Delete it from {record.source}")
-        applied = Bundle.objects.filter(digest=record.content[releases.FILES]).first()
+        applied = Bundle.objects.filter(digest=releases.applied_content(record)[releases.FILES]).first()
         before, after = (bundle.contents() if bundle else {} for bundle in (applied, version.bundle))
         changed = {path: content for path, content in after.items() if _mode(before.get(path)) != _mode(content)}
         if any(path.startswith("common/") for path in changed):  # Its own copy takes the place of the shared one.

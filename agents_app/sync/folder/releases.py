@@ -103,27 +103,30 @@ def first_release(wish: Wish) -> Outcome:
     if not wish.rollout or (earlier and same(_content(earlier, None), content) and earlier.label == wish.label):
         return Outcome(wish.release(1), content, live=Pick(1, wish.draft))
     candidate = Pick(2 if earlier else 1, wish.draft)
-    return Outcome(wish.release(candidate.number), content, earlier and Pick(1, earlier), candidate, wish.rollout)
+    live = Pick(1, earlier) if earlier else None
+    return Outcome(wish.release(candidate.number), content, live, candidate, wish.rollout)
 
 
 def next_release(wish: Wish, skill: Skill, record: Managed | None, vault: Vault, *, force: bool) -> Outcome:
     applied, rollout = Release.of(record), rollout_of(skill)
     is_unchanged = applied is not None and (applied.digest, applied.rollout) == (wish.digest, wish.rollout)
     if record and applied and is_unchanged:
-        drift = release_drift(applied, lambda: record.content, skill, vault)
+        drift = release_drift(applied, lambda: applied_content(record), skill, vault)
         if not (force and drift):
             return Outcome(applied, drift=drift)
     served = rollout.version if rollout and applied and rollout.version.number == applied.version else skill.current
     wanted = _content(wish.draft, served)
     draft, edited = wish.draft, []
     if record and applied:
-        edited = [".".join(path) for path, _, _ in differences(record.content, content_of(served))]
+        edited = [".".join(path) for path, _, _ in differences(applied_content(record), content_of(served))]
         if force:
             pass
         elif not _was_withdrawn(skill, applied.version):
-            draft = _with_console_edits(wish.draft, with_edits(record.content, wanted, content_of(served)), served)
+            draft = _with_console_edits(
+                wish.draft, with_edits(applied_content(record), wanted, content_of(served)), served
+            )
         elif applied.own_digest == wish.own_digest and not same(wanted, content_of(served)):
-            return Outcome(applied, drift=release_drift(applied, lambda: record.content, skill, vault))
+            return Outcome(applied, drift=release_drift(applied, lambda: applied_content(record), skill, vault))
         # A withdrawn version that has been mended is taken whole. Half of it, on the older version, was never tested.
     is_relabelled = bool(wish.label) and (applied is None or applied.label != wish.label)
     pick = _pick(skill, draft, served, any_label=not is_relabelled)
@@ -166,6 +169,12 @@ def settings_of_rollout(rollout: Rollout, vault: Vault) -> Values:
 def without_user_ids(rollout: Values, vault: Vault) -> Values:
     """They are kept out of the record, so that erasing a user leaves no trace there."""
     return rollout | {"users": [vault.hide(user) for user in rollout["users"]]}
+
+
+def applied_content(record: Managed) -> Content:
+    """For a record that has a release. It is large, so it is loaded only when this asks for it."""
+    assert record.content is not None
+    return record.content
 
 
 def content_of(version: Version) -> Content:
@@ -273,7 +282,8 @@ def _content_differences(one: Content, other: Content, draft: Draft | None = Non
     if one[FILES] == other[FILES]:
         return found
     digests = [digest for digest in (one[FILES], other[FILES]) if digest]
-    files = {None: {}} | {bundle.digest: bundle.contents() for bundle in Bundle.objects.filter(digest__in=digests)}
+    files: dict[str | None, dict[str, bytes]] = {None: {}}
+    files |= {bundle.digest: bundle.contents() for bundle in Bundle.objects.filter(digest__in=digests)}
     if draft and isinstance(draft.files, Files):
         files[other[FILES]] = dict(draft.files.contents)
     if one[FILES] in files and other[FILES] in files:

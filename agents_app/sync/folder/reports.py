@@ -41,7 +41,7 @@ _LOOKED_AT_RECORDS = 50
 
 def report_of(plan: Plan) -> Report:
     audience, sensitive = _Audience(plan), _sensitive_fields(plan)
-    touched = {(each.kind, each.name) for each in (*plan.steps, *plan.drift)}
+    touched = {(step.kind, step.name) for step in plan.steps} | {(drift.kind, drift.name) for drift in plan.drift}
     keyed = set(AgentKey.objects.filter(expires_at=None).values_list("agent__name", flat=True))
     created = [step.name for step in plan.steps if (step.kind, step.action) == (AGENTS.name, "create")]
     return {

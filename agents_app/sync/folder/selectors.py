@@ -115,5 +115,5 @@ def _drift(actor: Actor, records: list[Managed], vault: Vault) -> Iterator[tuple
 def _skill_drift(record: Managed, skill: Skill, vault: Vault) -> Drift | None:
     fields = disagreements(SKILL_FIELDS, record.values, settings_of(skill))
     if not skill.archived and (release := releases.Release.of(record)):
-        fields += releases.release_drift(release, lambda: record.content, skill, vault)
+        fields += releases.release_drift(release, lambda: releases.applied_content(record), skill, vault)
     return Drift(SKILL, skill.name, fields) if fields else None

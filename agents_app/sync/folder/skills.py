@@ -197,10 +197,10 @@ class SkillPlanner:
         step.overwrites += outcome.overwrites
         if forward := [pick for pick in outcome.picks if not (pick.stored and gate.is_rollback(skill, pick.stored))]:
             step.release = _to_evaluate(forward[-1])
-        if pick := outcome.live:
-            plan.write(Publish(skill=name, version=pick.number), Phase.SKILLS, depth, _PUBLISH)
-            is_rollback = pick.stored and gate.is_rollback(skill, pick.stored)
-            step.summary = f"{'roll back to' if is_rollback else 'publish'} v{pick.number}"
+        if live := outcome.live:
+            plan.write(Publish(skill=name, version=live.number), Phase.SKILLS, depth, _PUBLISH)
+            is_rollback = live.stored and gate.is_rollback(skill, live.stored)
+            step.summary = f"{'roll back to' if is_rollback else 'publish'} v{live.number}"
         self._roll_out(step, outcome, depth)
         if outcome.ends_rollout:
             plan.write(EndRollout(skill=name), Phase.SKILLS, depth, _END_ROLLOUT)
