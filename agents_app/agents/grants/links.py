@@ -51,8 +51,8 @@ def issue(connection: UnsealedConnection, holder: Holder, person: str = "") -> s
     alike = {"terms": tokens.terms_of(connection), "user": user}
     GrantLink.objects.filter(**same).exclude(expires_at__gt=now + LIFETIME / 2, **alike).delete()
     fields = {"connection": row, "agent": agent, "end_user": holder.user, "expires_at": now + LIFETIME}
-    fields |= alike | {"digest": new.digest, "sealed": encryption.seal(new.secret)}
-    link, _ = GrantLink.objects.get_or_create(fields, **same)
+    secret = {"digest": new.digest, "sealed": encryption.seal(new.secret)}
+    link, _ = GrantLink.objects.get_or_create(fields | alike | secret, **same)
     return f"{settings.PUBLIC_URL}{_PREFIX}{encryption.unseal(link.sealed)}"
 
 

@@ -7,11 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents_app.agents.grants import links, removal, selectors
-from console.api.base import describe, query
+from console.api.base import Query, describe, query
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections.selectors import get_connection
-from skills_app.core.values.typed_input import Strict
 
 
 class ConnectedAccounts(BaseModel):
@@ -20,7 +19,7 @@ class ConnectedAccounts(BaseModel):
     redirect_uri: str = Field(description="To register with the provider, for a connection that has `oauth`.")
 
 
-class WhoseGrants(Strict):
+class WhoseGrants(Query):
     user: str = Field(min_length=1, description="The end user's id, under any agent.")
 
 

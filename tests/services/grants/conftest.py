@@ -22,7 +22,7 @@ def crm(api, downstream, provider):
         return said if token in provider.valid else web.json_response(said, status=401)
 
     downstream.on("/me", answer)
-    stored = {"Authorization": "Bearer everybody's"}
+    stored = {"authorization": "Bearer everybody's"}
     return api.make_connection(downstream.url, auth="per_user", oauth=provider.oauth, headers=stored)
 
 

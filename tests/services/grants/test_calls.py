@@ -28,7 +28,8 @@ def ann(agent, me, connect, unique):
 
 
 def test_each_agents_user_has_their_own_token(agent, make_agent, make_me, connect, downstream):
-    other, me = make_agent(), make_me(allowlist=["*"])
+    other = make_agent()
+    me = make_me(allowlist=[agent.name, other.name])
     first = agent.call(me, user="ann")
     assert (code(agent.call(me)), code(first)) == (NO_TOKEN, MUST_SIGN_IN)
     assert not downstream.requests

@@ -48,6 +48,18 @@ def test_every_way_in_forwards_it_and_nothing_shows_it(server, api, agent, erp, 
     assert TOKEN not in str([answers, model.chats, server.sql("SELECT t::text FROM agents_app_call t")])
 
 
+def test_the_python_client_sends_it_with_calls_and_never_in_an_address(server, agent, erp, make_me, downstream):
+    me, addresses = make_me(), []
+    with Client(server.url, agent.key, user="ann", credentials={erp: TOKEN}) as client:
+        client.http = type(agent)(server.url, agent.name, agent.key)
+        client.http.event_hooks["request"].append(lambda request: addresses.append(str(request.url)))
+        client.tools()
+        client.call(me, {})
+        client.call(me, {}, credentials={erp: "another-token"})
+    assert sent(downstream) == [f"Bearer {TOKEN}", "Bearer another-token"]
+    assert len(addresses) >= 3 and TOKEN not in str(addresses)
+
+
 def test_it_goes_to_no_other_connection(agent, erp, make_skill, downstream):
     agent.call(make_skill(executor=downstream.executor()), credentials={erp: TOKEN, downstream.connection: TOKEN})
     assert sent(downstream) == [None]
