@@ -22,6 +22,7 @@ from skills_app.connections.llm import NO_RESULT, Message
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Conflict, NotFound
 from skills_app.core.values import jsontext
+from skills_app.offload import threads
 
 OPEN = (Status.READY, Status.AWAITING_CONFIRMATION, Status.RUNNING)
 
@@ -169,7 +170,7 @@ async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], 
 
     async def report(call_id: str, text: str) -> None:
         with contextlib.suppress(Conflict, NotFound):
-            await pipeline.report(call_id, chat.caller, parsed(text))
+            await pipeline.report(call_id, chat.caller, await threads.by_size(chat.caller.agent, text, parsed, text))
 
     async def decide(call_id: str) -> None:
         with contextlib.suppress(Conflict, NotFound):

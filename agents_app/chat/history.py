@@ -24,10 +24,11 @@ def turns_taken(messages: list[Message]) -> int:
     return len(_calls_by_turn(messages))
 
 
-def already_made(messages: list[Message], no_effect: Container[str]) -> set[str]:
-    """The signatures of the calls made since the user last wrote, except those that `without_effect` has named."""
+def repeats_among(new: list[Message], messages: list[Message], no_effect: Container[str]) -> list[Message]:
+    """The new calls that were already made since the user last wrote, unless `without_effect` has named them."""
     turns = enumerate(_calls_by_turn(messages), 1)
-    return {signature(call) for turn, calls in turns for call in calls if f"{turn}:{call.get('id')}" not in no_effect}
+    made = {signature(call) for turn, calls in turns for call in calls if f"{turn}:{call.get('id')}" not in no_effect}
+    return [call for call in new if signature(call) in made]
 
 
 def without_effect(messages: list[Message], answers: Iterable[Answer]) -> set[str]:

@@ -25,6 +25,7 @@ from skills_app.core.masking.masker import Masker
 from skills_app.core.statistics.tokens import Tokens
 from skills_app.core.text import Text
 from skills_app.executors.base import Failure
+from skills_app.offload import threads
 
 _SYSTEM = ("system", "developer")
 _LONGEST_WAIT_S = 120  # For a turn under the model's rate limit.
@@ -160,10 +161,11 @@ class _Loop:
 
     async def _run(self, calls: list[Message], offer: Offer, sender: CallSender) -> list[Answer]:
         # Some models answer a result by making the same call again. For an action, that would pay twice.
-        made = history.already_made([*self.earlier, *self.unseen[:-1]], self.no_effect)
-        results = {
-            call["id"]: wording.REPEATED for call in calls if offer.is_action(call) and history.signature(call) in made
-        }
+        actions, before = list(filter(offer.is_action, calls)), [*self.earlier, *self.unseen[:-1]]
+        repeated = actions and await threads.by_size(
+            self.chat.caller.agent, (actions, before), history.repeats_among, actions, before, self.no_effect
+        )
+        results = {call["id"]: wording.REPEATED for call in repeated}
         answers = await sender.send([call for call in calls if call["id"] not in results])
         self.reply.turns[-1].answers = answers
         self.no_effect |= history.without_effect([*self.earlier, *self.unseen], answers)

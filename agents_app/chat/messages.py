@@ -10,9 +10,10 @@ from skills_app.accounts.actor import Actor
 from skills_app.connections.llm import Message, without_native
 from skills_app.core.calls.trace_context import NO_TRACE, Trace
 from skills_app.core.calls.vocabulary import Caller
-from skills_app.core.errors import Invalid
+from skills_app.core.errors import Invalid, TooLarge
 from skills_app.core.text import Text
 
+MAX_ITEMS = 10_000
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
@@ -64,11 +65,18 @@ class Reply:
 def checked_messages(messages: Any) -> list[Message]:
     if not isinstance(messages, list) or not messages:
         raise Invalid.by_field({"messages": [Text("Expected a list.")]})
+    if len(messages) > MAX_ITEMS or sum(map(_items_in, messages)) > MAX_ITEMS:
+        raise TooLarge(Text("A chat holds at most {limit} messages, parts and calls in all.", limit=f"{MAX_ITEMS:,}"))
     for index, message in enumerate(messages):
         if not isinstance(message, dict) or message.get("role") not in _ROLES or not _well_formed(message):
             fault = Text("Expected a chat message: a role, and content that is text or a list of parts.")
             raise Invalid.by_field({f"messages.{index}": [fault]})
     return [without_native(message) for message in messages]
+
+
+def _items_in(message: Any) -> int:
+    lists = (message.get("content"), message.get("tool_calls")) if isinstance(message, dict) else ()
+    return 1 + sum(len(each) for each in lists if isinstance(each, list))
 
 
 def _well_formed(message: Message) -> bool:

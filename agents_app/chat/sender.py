@@ -16,6 +16,7 @@ from skills_app.connections.llm import Message
 from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.encryption import fingerprint, fingerprint_json
 from skills_app.executors.base import Topic
+from skills_app.offload import threads
 
 RESEND_S = 300
 
@@ -48,7 +49,7 @@ class CallSender:
         request.version, request.trace = chat.versions.get(name), chat.trace
         if key := chat.key or (self._offer.is_action(call) and await self._key_for_actions()):
             # When asked again, the model may order its calls differently, so the key depends on the call itself.
-            what = fingerprint(history.signature(call))
+            what = fingerprint(await threads.by_size(chat.caller.agent, call, history.signature, call))
             self._times_sent[what] += 1
             request.key = f"{key}\n{what}\n{self._times_sent[what]}"
         return request
@@ -60,7 +61,9 @@ class CallSender:
         """
         chat, caller = self._chat, self._chat.caller
         if self._implied_key is None and (caller.user or caller.conversation) and not chat.operator:
-            this = {"request": fingerprint_json([chat.messages, caller.context]), "key": secrets.token_hex(16)}
+            asked = [chat.messages, caller.context]
+            digest = await threads.by_size(caller.agent, asked, fingerprint_json, asked)
+            this = {"request": digest, "key": secrets.token_hex(16)}
             topic = Topic(caller.agent, caller.user, ("latest chat request", caller.conversation), RESEND_S)
             latest = await memos.update(topic, lambda old: old if old and old["request"] == this["request"] else this)
             self._implied_key = latest["key"]

@@ -124,7 +124,7 @@ async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery, wa
             if watch.url:  # Another runner started this job.
                 return await _poll(call, _job(None, call, delivery), Pending(watch.url, 0), deadline, watch)
         job = _job(snapshot, call, delivery)
-        job.listener = watch
+        job.listener, job.is_heavy = watch, call.budget.loop_work <= 0
         if call.tool is find_skills.TOOL:
             client_run = call.request.channel.can_run_client_skills
             found = await find_skills.find(snapshot, job.caller, job.arguments, client_run=client_run)

@@ -44,6 +44,7 @@ async def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, S
             logger.exception("A result's attachments could not be stored", extra={"call_id": call.id})
             return (await threads.in_thread(agent, partial(_prepare, call, outcome, can_keep=False)))[:2]
         if answer.whole:
+            answer.whole = None  # It is stored, and a batch would otherwise hold them all until its last call ends.
             await attachments.list_read_result(call.request)
     return answer, state
 

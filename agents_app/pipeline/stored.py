@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -20,6 +19,8 @@ from agents_app.pipeline.values import CheckedCall, Place
 from agents_app.pipeline.watching import Watcher
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
+from skills_app.core.budget import Budget, work_for
+from skills_app.core.caches import cached_property
 from skills_app.core.calls.trace_context import Trace
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Status
 from skills_app.core.definition.fields import Definition
@@ -27,6 +28,8 @@ from skills_app.core.errors import Conflict, KeyReused, NotFound
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.jsontext import storable
+from skills_app.executors.base import LARGE_BYTES
+from skills_app.offload import threads
 
 _SELECT = f"""
     SELECT id::text, extract(epoch FROM at)::float8 AS at, agent, skill, version, is_action, channel, operator, "user",
@@ -56,6 +59,10 @@ _FIND_HELD = f"""
 @dataclass
 class StoredCall:
     row: database.DictRow
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.row["sealed"] or "") + len(self.row["result"] or "") > LARGE_BYTES
 
     @cached_property
     def sealed(self) -> Sealed:
@@ -148,7 +155,9 @@ class StoredCall:
         watcher = place.workflow.request.watcher if place else watcher
         request.watcher = watcher or (Watcher(can_ask=True) if waiting.can_ask else None)
         masker = masking.masker_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)
-        masker = masker.knowing([waiting.arguments, waiting.context, *(waiting.scope.hidden if waiting.scope else ())])
+        budget, known = Budget(), [waiting.arguments, waiting.context, *(waiting.scope.hidden if waiting.scope else ())]
+        budget.loop_work -= work_for(known)
+        masker = await threads.finishing(budget, caller.agent, masker.knowing, known)
         return CheckedCall(
             id=row["id"],
             at=row["at"],
@@ -162,6 +171,7 @@ class StoredCall:
             place=place,
             was_decided=bool(self.confirmation),
             is_long=waiting.is_long,
+            budget=budget,
         )
 
 
@@ -173,7 +183,15 @@ async def fetch(call_id: str, agent: str | None = None) -> StoredCall:
         found = []
     if not found or agent not in (None, found[0]["agent"]):
         raise no_such_call()
-    return StoredCall(found[0])
+    return await _read(found[0])
+
+
+async def _read(row: database.DictRow) -> StoredCall:
+    """A large answer is decrypted and parsed in a thread now, and not on the event loop when it is first used."""
+    call = StoredCall(row)
+    if call.is_large:
+        await threads.in_thread(row["agent"], lambda: call.answer)
+    return call
 
 
 async def fetch_own(call_id: str, caller: Caller, *, own_only: bool = False) -> StoredCall:
@@ -209,14 +227,17 @@ async def first_uses(requests: Sequence[CallRequest]) -> list[database.DictRow]:
     """The logged calls that have these requests' Idempotency-Keys. Raises if a key was used for a different call."""
     by_key = {repeats.key_digest(request): request for request in requests}
     found = await database.pool.query(_BY_KEYS, {"keys": list(by_key)})
-    if any(row["fingerprint"] != repeats.fingerprint(by_key[row["key"]]) for row in found):
-        raise KeyReused(Text("This Idempotency-Key was used with another skill, user or arguments."))
+    for row in found:
+        request = by_key[row["key"]]
+        if row["fingerprint"] != await threads.by_size(row["agent"], request.arguments, repeats.fingerprint, request):
+            raise KeyReused(Text("This Idempotency-Key was used with another skill, user or arguments."))
     return found
 
 
 async def replay(request: CallRequest) -> Answer:
     """The present state of the call that first used this Idempotency-Key."""
-    call = next(map(StoredCall, await first_uses([request])), None)
+    found = await first_uses([request])
+    call = await _read(found[0]) if found else None
     if call and call.sealed.joined:
         if call.row["status"] == Status.DECLINED:
             return await answer_of_joined(call.sealed.joined, request)

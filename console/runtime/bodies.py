@@ -33,11 +33,15 @@ async def read_json(request: Request, agent: str) -> dict[str, Any]:
         body += message.get("body", b"")
         if len(body) > MAX_BODY_BYTES:
             raise too_large()
-        if is_large := len(body) > LARGE_BYTES:
+        if len(body) > LARGE_BYTES:
             hold(request.scope, agent, len(body))
         if not message.get("more_body"):
-            return await threads.in_thread(agent, _parse, body) if is_large else _parse(body)
+            return await threads.in_thread(agent, _parse, body) if is_large(request) else _parse(body)
     raise Invalid(Text("The body was cut off."))
+
+
+def is_large(request: Request) -> bool:
+    return "held_body" in request.scope
 
 
 def release(scope: Scope) -> None:

@@ -18,11 +18,12 @@ from console.runtime.callers import WhoWithContext
 from console.runtime.http import idempotency_key, json_response, trace_of
 from console.runtime.operation import NoFields, all_fields, operation
 from console.runtime.streams import event_stream
-from skills_app.connections.llm import Message
+from skills_app.connections.llm import MAX_TOOLS, Message
 from skills_app.core.calls.vocabulary import Caller, Status
 from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.offload import threads
 
 # Only these fields are passed to the model. At some providers, other fields could choose another model or address.
 OPTIONS = frozenset(
@@ -31,6 +32,7 @@ OPTIONS = frozenset(
     | {"reasoning_effort", "thinking", "enable_thinking", "thinking_budget"}
 )
 _KEEP_ALIVE_S = 10
+_MOST_TOOLS_READ = 1000  # More than a model is offered, since those that have a skill's name are dropped.
 
 
 class ChatRequest(WhoWithContext, kw_only=True):
@@ -82,7 +84,7 @@ async def completions(request: Request, caller: Caller, body: ChatRequest) -> Ch
     """
     chat = Chat(
         caller,
-        checked_messages(body.messages),
+        await threads.by_size(caller.agent, body.messages, checked_messages, body.messages),
         {name: value for name, value in all_fields(request).items() if name in OPTIONS},
         _own_tools(body.tools or []),
         *_tool_choice(body.tool_choice),
@@ -115,6 +117,8 @@ def _own_tools(tools: Any) -> list[Message]:
         function = tool.get("function") if isinstance(tool, dict) else None
         return isinstance(function, dict) and isinstance(function.get("name"), str)
 
+    if isinstance(tools, list) and len(tools) > _MOST_TOOLS_READ:
+        raise Invalid.by_field({"tools": [Text("A model can be offered at most {limit} tools.", limit=MAX_TOOLS)]})
     if not isinstance(tools, list) or not all(map(is_function, tools)):
         raise Invalid.by_field({"tools": [Text("Expected a list of function tools, each with a name.")]})
     return tools

@@ -17,6 +17,7 @@ from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
 from skills_app.executors.base import Delivery, Failure
+from skills_app.offload.rooms import Room
 
 _TOKEN_TIMEOUT = aiohttp.ClientTimeout(total=10)
 _ASSUMED_LIFETIME_S = 300
@@ -129,7 +130,9 @@ class Credentials:
         return response.status, body if isinstance(body, dict) else {}
 
 
-async def read_bounded(response: aiohttp.ClientResponse, connection: UnsealedConnection) -> bytes:
+async def read_bounded(
+    response: aiohttp.ClientResponse, connection: UnsealedConnection, room: Room | None = None
+) -> bytes:
     if (response.content_length or 0) > failures.MAX_ANSWER_BYTES and response.method != "HEAD":
         raise failures.too_large(connection)
     chunks, size = [], 0
@@ -138,4 +141,6 @@ async def read_bounded(response: aiohttp.ClientResponse, connection: UnsealedCon
         if size > failures.MAX_ANSWER_BYTES:
             raise failures.too_large(connection)
         chunks.append(chunk)
+        if room:
+            await room.wait_for(size)
     return b"".join(chunks)

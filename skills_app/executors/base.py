@@ -13,9 +13,10 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.statistics.tokens import Tokens
 from skills_app.core.text import Text, shortened
+from skills_app.offload.rooms import Room
 
 # An answer larger than this is read, masked and cut in a thread, so that other calls go on meanwhile.
-LARGE_BYTES = 128 * 1024
+LARGE_BYTES = 32 * 1024
 
 
 class Topic(NamedTuple):
@@ -67,6 +68,7 @@ class Delivery(Struct):
     waited: bool = False
     """Set if the job waited for a slot, a process, a token, a session or a retry. Access is then checked again."""
     sent: bool = False
+    room: Room | None = None
     http_status: int | None = None
     """Of an HTTP system's latest answer."""
 
@@ -105,6 +107,8 @@ class Job(Struct):
     bearers: Mapping[str, Bearer] = {}
     """The user's own token for each connection that acts as the user."""
     listener: Listener | None = None
+    is_heavy: bool = False
+    """Whether its request has used up its share of the event loop, as large arguments do."""
     url: str = ""
     """Where an HTTP system keeps the job, once it has accepted it. Running the job then polls that address."""
 

@@ -24,11 +24,13 @@ from skills_app.core.definition.fields import (
 from skills_app.core.masking.masker import Masker
 from skills_app.core.text import Text
 from skills_app.executors import failures
-from skills_app.executors.base import NO_HOOKS, Failure, Hooks, Job, Output
+from skills_app.executors.base import LARGE_BYTES, NO_HOOKS, Failure, Hooks, Job, Output
 from skills_app.executors.instructions import read_instructions
 from skills_app.executors.prompt import run_prompt
 from skills_app.executors.python.executor import LoadFiles, PythonPool
 from skills_app.executors.spans import run_traced
+from skills_app.offload import threads
+from skills_app.offload.rooms import Room
 
 _RETRY_PAUSE_S = 0.05
 # How long the client of an edited connection stays open at least. It is not closed while a job uses it.
@@ -50,6 +52,7 @@ class Executors:
             job.listener.without_tokens = partial(_without_tokens, job, clients)
         if is_long := job.definition.timeout_s > LONG_S:
             self._long_jobs.update(clients.values())
+        room = job.delivery.room = Room(job.caller.agent)
         try:
             if tracing.tracer:
                 output = await run_traced(tracing.tracer, job, partial(self._dispatch, job, clients))
@@ -63,12 +66,14 @@ class Executors:
                 failure.raw, failure.files = mask(failure.raw), [with_text(file, mask) for file in failure.files]
             raise
         finally:
+            room.give_up()
             if is_long:
                 self._long_jobs -= Counter(clients.values())
         mask = _token_mask(job, clients)
-        if mask:
-            output.value, output.raw, output.notes = mask(output.value), mask(output.raw), mask(output.notes)
-            output.remark, output.files = mask(output.remark), [with_text(file, mask) for file in output.files]
+        if mask and output.size > LARGE_BYTES:
+            await threads.in_thread(job.caller.agent, _mask_output, output, mask)
+        elif mask:
+            _mask_output(output, mask)
         return output
 
     async def cancel(self, job: Job) -> None:
@@ -149,6 +154,11 @@ async def _connection_for_code(client: ConnectionClient, job: Job) -> dict[str, 
     bearer = job.bearers.get(client.connection.name)
     headers = await (Credentials(client.connection, bearer) if bearer else client.credentials).headers(job.delivery)
     return client.connection.model_dump(include={"url", "query", "ca_certificate"}) | {"headers": headers}
+
+
+def _mask_output(output: Output, mask: Callable[[Any], Any]) -> None:
+    output.value, output.raw, output.notes = mask(output.value), mask(output.raw), mask(output.notes)
+    output.remark, output.files = mask(output.remark), [with_text(file, mask) for file in output.files]
 
 
 def _token_mask(job: Job, clients: Mapping[str, ConnectionClient]) -> Callable[[Any], Any] | None:

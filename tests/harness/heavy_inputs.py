@@ -1,5 +1,7 @@
 """Legal skills and arguments that are costly to check."""
 
+from aiohttp import web
+
 _FILTER = {"$ref": "#/$defs/filter"}
 
 
@@ -50,3 +52,20 @@ def wide_skill(name):
     """A temporary skill of about 60 KB."""
     properties = {f"{name}_{number}": {"type": "string", "maxLength": 9} for number in range(1200)}
     return {"name": name, "description": "Has many fields.", "parameters": {"type": "object", "properties": properties}}
+
+
+def mcp_echo(request):
+    """For a `Downstream`: an MCP server whose every tool answers with its arguments."""
+    if request.method != "POST" or "id" not in (message := request.json):
+        return web.Response(status=202 if request.method == "POST" else 405)
+    results = {
+        "initialize": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "rows", "version": "1"},
+        },
+        "tools/call": {"content": [], "structuredContent": (message.get("params") or {}).get("arguments", {})},
+    }
+    found = results.get(message["method"])
+    answer = {"result": found} if found else {"error": {"code": -32601, "message": "No such method."}}
+    return {"jsonrpc": "2.0", "id": message["id"], **answer}

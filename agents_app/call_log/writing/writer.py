@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import psycopg
+from psycopg.adapt import Dumper
+from psycopg.pq import Format
 from psycopg.rows import tuple_row
 
 from agents_app import database
@@ -22,6 +24,7 @@ logger = logging.getLogger(__name__)
 RETRY_S = 0.25
 QUIET_TURNS = 4  # A batch is sent after this many turns of the event loop in which no row has joined it.
 FULL_BATCH = 32
+LARGE_ROW_CHARS = 32 * 1024
 MAX_RESULTS_BYTES = 64 * 1024 * 1024  # In one statement.
 
 
@@ -52,6 +55,15 @@ class _Batch:
             self.written.set_result(outcome)
 
 
+class _EncodedText(Dumper):
+    """Sends bytes as the text that they spell. `as_json` has made them storable, so they need not be copied again."""
+
+    format, oid = Format.BINARY, psycopg.postgres.types["text"].oid
+
+    def dump(self, text: bytes) -> bytes:
+        return text
+
+
 async def _open_cursor() -> psycopg.AsyncRawCursor[tuple[Any, ...]]:
     """A cursor on a new connection. It is a raw cursor, so statements name their parameters `$1`, `$2` and so on."""
     session = await database.connect()
@@ -60,10 +72,13 @@ async def _open_cursor() -> psycopg.AsyncRawCursor[tuple[Any, ...]]:
     except BaseException:
         await session.close()
         raise
+    session.adapters.register_dumper(bytes, _EncodedText)
     return psycopg.AsyncRawCursor(session, row_factory=tuple_row)
 
 
-class CallLog:
+class _Lane:
+    """One connection, which writes one batch at a time."""
+
     def __init__(self) -> None:
         self._cursor: psycopg.AsyncRawCursor[tuple[Any, ...]] | None = None
         self._next: _Batch | None = None
@@ -74,12 +89,10 @@ class CallLog:
         self._error: Exception | None = None
 
     def start(self, on_late: Callable[[State], object]) -> None:
-        """`on_late` is called with each result that arrives after its call has timed out in the log."""
         self._on_late = on_late
         chores.spawn(self._write_forever())
 
     async def open(self, row: Opening) -> Declined | None:
-        """Returns once the row is committed, or with the reason why it was not written."""
         batch = self._batch()
         batch.opening.append(row)
         declined = await batch.written  # Cancelling this wait would cancel it for the whole batch.
@@ -90,14 +103,16 @@ class CallLog:
         return declined.get(row.id)
 
     async def finish(self, row: State) -> None:
-        """Never raises. The call has run, so its caller gets the result even if the write must be retried later."""
         batch = self._batch()
         batch.finishing[row.id] = row
         await batch.written
 
     async def writable(self) -> bool:
-        """Write whatever is waiting, even nothing, and say whether that worked."""
         return await asyncio.shield(self._batch().written) is not None
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._next or self._unwritten or self._abandoned)
 
     def _batch(self) -> _Batch:
         if self._next is None:
@@ -159,7 +174,7 @@ class CallLog:
         assert self._cursor is not None
         write = statements.write(statements.Needs.of(opening, bool(finishing)))
         guard_from = new_id(time.time() - statements.LOOP_MEMORY_S)
-        parameters = [as_json(opening).decode(), results.decode(), str(len(finishing)), guard_from]
+        parameters = [as_json(opening), results, str(len(finishing)), guard_from]
         try:
             await database.execute(self._cursor, write, parameters, prepare=True)
         except psycopg.errors.CheckViolation:  # The closing of a partition was interrupted, and never taken up again.
@@ -184,6 +199,34 @@ class CallLog:
             self._abandoned += [row.id for row in opening]
         await self._cursor.connection.close()
         self._cursor = None
+
+
+class CallLog:
+    """Large rows have a lane of their own, since Postgres may take tenths of a second to store a batch of them."""
+
+    def __init__(self) -> None:
+        self._small, self._large = _Lane(), _Lane()
+
+    def start(self, on_late: Callable[[State], object]) -> None:
+        """`on_late` is called with each result that arrives after its call has timed out in the log."""
+        self._small.start(on_late)
+        self._large.start(on_late)
+
+    def open(self, row: Opening) -> Awaitable[Declined | None]:
+        """Returns once the row is committed, or with the reason why it was not written."""
+        chars = len(row.raw_arguments) + len(row.arguments or "") + len(row.sealed or "")
+        return (self._large if chars > LARGE_ROW_CHARS else self._small).open(row)
+
+    def finish(self, row: State) -> Awaitable[None]:
+        """Never raises. The call has run, so its caller gets the result even if the write must be retried later."""
+        chars = len(row.raw_result or "") + len(row.result or "") + len(row.sealed or "")
+        return (self._large if chars > LARGE_ROW_CHARS else self._small).finish(row)
+
+    async def writable(self) -> bool:
+        """Write whatever is waiting, even nothing, and say whether that worked."""
+        if self._large.has_work:
+            return all(await asyncio.gather(self._small.writable(), self._large.writable()))
+        return await self._small.writable()
 
 
 call_log = CallLog()

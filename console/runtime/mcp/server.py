@@ -22,10 +22,12 @@ from agents_app.snapshot.tools import Tool
 from console.runtime.mcp import elicitation, sign_in_links, skills, tasks, tools
 from console.runtime.mcp.following import Client, Follower, Stream
 from console.runtime.mcp.listening import listeners
+from skills_app.core.budget import is_heavy
 from skills_app.core.calls.trace_context import NO_TRACE, Trace, read_trace
 from skills_app.core.calls.user_tokens import forwarded
 from skills_app.core.calls.vocabulary import Caller, Channel, Status
 from skills_app.core.errors import Forbidden, Invalid, NotFound, Refusal
+from skills_app.offload import threads
 
 CONTEXT = "agent-skills/context"
 CREDENTIALS = "agent-skills/credentials"
@@ -48,6 +50,9 @@ class Visit:
     """Set once the call has been made, so that it is made only once."""
     stream: Stream | None = None
     """Set if the client can be sent progress or questions before the answer."""
+    arguments: dict[str, Any] | None = None
+    context: dict[str, Any] | None = None
+    """Both are set only where `bulk` has taken them out of a large message."""
     structured: Any = None
     """The result's `structuredContent`, before the SDK has rounded its long decimals."""
     listed: Sequence[Tool | tools.BuiltIn] = ()
@@ -86,9 +91,16 @@ async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRe
     if visit.client.has_tasks and answer.status is Status.RUNNING:
         with contextlib.suppress(Refusal):  # The call has been made, so the client must get an answer about it.
             return await tasks.created(answer, visit.caller)
-    result = tools.result(answer, visit.caller, params.name, context.protocol_version)
-    visit.structured = result.get("structuredContent")
+    result = await _result_of(answer, visit.caller, params.name, context.protocol_version)
+    if not visit.cancellable:  # The transport puts it back, so the SDK need not copy it.
+        visit.structured = result.pop("structuredContent", None)
     return result | _COMPLETE
+
+
+async def _result_of(answer: Answer, caller: Caller, asked: str, revision: str) -> dict[str, Any]:
+    if answer.files or is_heavy(answer.result):
+        return await threads.in_thread(caller.agent, tools.result, answer, caller, asked, revision)
+    return tools.result(answer, caller, asked, revision)
 
 
 async def make_call(visit: Visit, request: CallRequest) -> Answer:
@@ -110,7 +122,8 @@ async def _listen(context: ServerRequestContext[Any, Any], params: Subscriptions
 def call_request(visit: Visit, name: str, sent: Any) -> CallRequest:
     """The context, credentials and idempotency key are in `_meta`, which the application sets and the model cannot."""
     meta = sent.get("_meta") or {}
-    caller, given, key = _with_credentials(visit.caller, meta), meta.get(CONTEXT), meta.get(IDEMPOTENCY_KEY)
+    caller = _with_credentials(visit.caller, meta)
+    given, key = visit.context or meta.get(CONTEXT), meta.get(IDEMPOTENCY_KEY)
     if caller.verified:  # A person controls their own client, so no application vouches for this context.
         given = None
     if not isinstance(given, dict | None) or not isinstance(key, str | None):
@@ -119,7 +132,7 @@ def call_request(visit: Visit, name: str, sent: Any) -> CallRequest:
     return CallRequest(
         structs.replace(caller, context=given) if given else caller,
         name,
-        sent.get("arguments"),
+        visit.arguments or sent.get("arguments"),
         key=key or None,
         channel=Channel.MCP,
         trace=trace if trace.parent else visit.trace,

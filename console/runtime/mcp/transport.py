@@ -33,8 +33,9 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agents_app import background
+from console.runtime import bodies
 from console.runtime.http import json_response, trace_of
-from console.runtime.mcp import elicitation, familiar, following, sign_in_links, tasks, tools
+from console.runtime.mcp import bulk, elicitation, familiar, following, sign_in_links, tasks, tools
 from console.runtime.mcp.following import Client, Stream
 from console.runtime.mcp.server import Visit, may_speak, server
 from console.runtime.streams import event_stream
@@ -49,6 +50,8 @@ _TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)
 
 async def respond(request: Request, caller: Caller, message: dict[str, Any]) -> ASGIApp:
     visit = request.scope["visit"] = Visit(caller, trace=trace_of(request))
+    if bodies.is_large(request):
+        await bulk.set_aside(message, visit)
     match message:
         case {"jsonrpc": "2.0", "id": str() | int(), "method": "tools/call" | "tools/list" | "initialize"}:
             form = familiar.form_of(request, message)
@@ -152,7 +155,7 @@ async def _reply(
         return envelope | {"error": {"code": INVALID_PARAMS, "message": "Invalid request parameters"}}
     except MCPError as error:
         return envelope | {"error": error.error.model_dump(exclude_none=True)}
-    if visit.structured:
+    if visit.structured is not None:
         result["structuredContent"] = visit.structured
     for shown, exact in zip(result.get("tools", ()), tools.entries(visit.listed), strict=True):
         shown |= {key: exact[key] for key in ("inputSchema", "outputSchema") if key in shown}  # The SDK rounds these.

@@ -19,7 +19,8 @@ from skills_app.core.calls.trace_context import NO_TRACE, Trace
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
-from skills_app.executors.base import Failure
+from skills_app.executors.base import LARGE_BYTES, Failure
+from skills_app.offload import threads
 
 if TYPE_CHECKING:
     import httpx2
@@ -60,7 +61,8 @@ async def _ask_and_mend(asker: _Asker, body: Message, preferred: Message) -> Com
     streaming: Message = providers.STREAMING if asker.on_delta else {}
     body = streaming | {name: value for name, value in body.items() if name != "stream"}
     optional = {name: value for name, value in preferred.items() if name not in body}
-    body = providers.adapted(body | optional | {"messages": well_formed(body["messages"])})
+    messages = await threads.by_size(_thread_owner(asker.connection), body["messages"], well_formed, body["messages"])
+    body = providers.adapted(body | optional | {"messages": messages})
     with model_failures(asker.connection):
         while True:  # It ends, since no mend is made twice.
             try:
@@ -114,9 +116,11 @@ class _Asker:
         import httpx2
 
         api = responses_api if as_response else chat_api
+        owner = _thread_owner(self.connection)
+        content = await threads.by_size(owner, body, lambda: jsontext.encode(api.request(body)))
         response = await self.client.post(
             api.PATH,
-            content=jsontext.encode(api.request(body)),
+            content=content,
             options={"headers": {"Content-Type": "application/json", **self.headers}},
             cast_to=httpx2.Response,
             stream=True,
@@ -127,7 +131,10 @@ class _Asker:
                 async with contextlib.aclosing(_events(response)) as events:
                     completion = await api.read_stream(events, self.on_delta or _ignore)
             else:
-                completion = api.read(jsontext.loads(await response.aread()))
+                text = await response.aread()
+                is_large = len(text) > LARGE_BYTES
+                answer = await threads.in_thread(owner, jsontext.loads, text) if is_large else jsontext.loads(text)
+                completion = api.read(answer)
                 await self._pass_on_whole(completion.message)
         except (AttributeError, LookupError, TypeError):
             raise failures.unreadable(self.connection, "it is not a model's reply") from None
@@ -140,6 +147,11 @@ class _Asker:
         said = {field: message[field] for field in ("reasoning_content", "content", "refusal") if message.get(field)}
         if said and self.on_delta:
             await self.on_delta(said)
+
+
+def _thread_owner(connection: UnsealedConnection) -> str:
+    """Long messages take turns by their model's connection. No agent's name has a space."""
+    return f"model {connection.name}"
 
 
 async def _events(response: httpx2.Response) -> AsyncGenerator[str, None]:

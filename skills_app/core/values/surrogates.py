@@ -9,7 +9,7 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 def without_surrogates(value: Any) -> Any:
     """A copy with U+FFFD for each lone surrogate, so that lengths stay the same."""
     if isinstance(value, str):
-        return SURROGATE.sub("\ufffd", value)
+        return value if value.isascii() else SURROGATE.sub("\ufffd", value)
     if isinstance(value, list):
         return [without_surrogates(item) for item in value]
     if isinstance(value, dict):

@@ -17,6 +17,7 @@ from skills_app.executors.http.jobs import JobAnswer
 from skills_app.executors.http.request import Request, build_request
 from skills_app.executors.http.response import Response, interpret
 from skills_app.executors.http.sockets import NotRead, Sockets
+from skills_app.offload import threads
 
 MAX_REDIRECTS = 5
 _POLL_TIMEOUT_S = 60
@@ -36,15 +37,22 @@ class HttpPool:
         if job.url and executor.poll:
             response = await self._poll(job, executor.poll)
         else:
-            request = _traced(build_request(job.definition, executor, job.arguments, job.files), job)
+            parts = job.definition, executor, job.arguments, job.files
+            if job.is_heavy or job.files:
+                request = _traced(await threads.in_thread(job.caller.agent, build_request, *parts), job)
+                job.delivery.waited = True
+            else:
+                request = _traced(build_request(*parts), job)
             url = self._url(request.target)
             response = await self._follow(request, url, job.delivery, job.definition.is_action)
             if executor.poll:
-                answer = await self._job_answer(response, executor.poll)
+                answer = await self._job_answer(job, response, executor.poll)
                 if address := answer.job_address():
                     raise answer.pending(str(self._job_url(url, address)))
         if len(response.content) > LARGE_BYTES:
-            return await asyncio.to_thread(interpret, response, executor, self._connection, job.definition.is_action)
+            return await threads.in_thread(
+                job.caller.agent, interpret, response, executor, self._connection, job.definition.is_action
+            )
         return interpret(response, executor, self._connection, job.definition.is_action)
 
     async def cancel(self, job: Job) -> None:
@@ -64,7 +72,7 @@ class HttpPool:
         """The job's result, if it is done. A 302 or a 303 leads to the result, and other redirects move the job."""
         response, location = await self._ask_about(job, "GET")
         if location is None:
-            answer = await self._job_answer(response, poll)
+            answer = await self._job_answer(job, response, poll)
             if answer.is_done():
                 return response
             raise answer.pending(job.url)
@@ -86,9 +94,9 @@ class HttpPool:
             raise failures.bad_status(self._connection, response.status)
         return response, location
 
-    async def _job_answer(self, response: Response, poll: Poll) -> JobAnswer:
+    async def _job_answer(self, job: Job, response: Response, poll: Poll) -> JobAnswer:
         if len(response.content) > LARGE_BYTES:
-            return await asyncio.to_thread(JobAnswer, response, poll, self._connection)
+            return await threads.in_thread(job.caller.agent, JobAnswer, response, poll, self._connection)
         return JobAnswer(response, poll, self._connection)
 
     def _job_url(self, base: URL, address: str) -> URL:
@@ -179,7 +187,7 @@ class HttpPool:
             async with await self._sockets.exchange(
                 request.method, url, headers, request.body, delivery, watch=is_action
             ) as answer:
-                content = await read_bounded(answer, self._connection)
+                content = await read_bounded(answer, self._connection, delivery.room)
         except NotRead:
             if resent:
                 raise failures.unreachable(self._connection, "it closes each socket before the request") from None

@@ -21,6 +21,7 @@ from skills_app.core.text import Text
 from skills_app.executors import failures
 from skills_app.executors.base import NO_HOOKS, Delivery, Failure, Hooks, Job, Listener, Output
 from skills_app.executors.mcp.answers import failure_of, input_required, note_on_unanswered, refuses_parameters
+from skills_app.executors.mcp.bulk import outline
 from skills_app.executors.mcp.digits import exact_field
 from skills_app.executors.mcp.listing import Listing, current_listing
 from skills_app.executors.mcp.questions import MAX_ROUNDS, InputRequired, OlderQuestions
@@ -28,6 +29,7 @@ from skills_app.executors.mcp.results import is_large, output_of
 from skills_app.executors.mcp.sessions import Sessions
 from skills_app.executors.mcp.stdio.session import START_TIMEOUT_S
 from skills_app.executors.mcp.transport import ToolCall, current_call
+from skills_app.offload import threads
 
 MAX_TOOLS = 10_000
 LIST_TIMEOUT_S = 30
@@ -83,6 +85,8 @@ class Upstream:
                 # The server refused the request or never read it, so even an action may be sent on a new session.
                 call.failure = None
                 result = await self._call_with_replies(job, executor, call)
+            if call.bulk.fields:
+                await threads.in_thread(job.caller.agent, call.bulk.put_back, result)
         except _SDK_ERRORS as error:
             failure = call.failure or failure_of(error, self._connection, call.status)
             failure.uncertain &= job.delivery.sent
@@ -90,9 +94,10 @@ class Upstream:
         finally:
             call.abandoned = True
             current_call.reset(outside)
-        result.structured_content = exact_field(call.answer, "structuredContent", result.structured_content)
-        if is_large(result):
-            return await asyncio.to_thread(output_of, result, self._connection)
+        if not call.bulk.fields:
+            result.structured_content = exact_field(call.answer, "structuredContent", result.structured_content)
+        if call.bulk.fields or is_large(result):
+            return await threads.in_thread(job.caller.agent, output_of, result, self._connection)
         return output_of(result, self._connection)
 
     async def _call_with_replies(self, job: Job, executor: McpExecutor, call: ToolCall) -> CallToolResult:
@@ -106,12 +111,12 @@ class Upstream:
         raise failures.downstream(Text("{connection} asks questions without end.", connection=self._connection.name))
 
     async def _call(self, job: Job, executor: McpExecutor, call: ToolCall, given: dict[str, Any]) -> CallToolResult:
-        meta: Any = {"traceparent": job.traceparent} if job.traceparent else None
+        meta: Any = job.trace.headers() or None
         bearer = job.bearers.get(self._connection.name)
         async with self._sessions.use(job.caller, job.delivery, bearer) as session:
             try:
                 with self._older_questions.during(call, session.client):
-                    return await session.client.call_tool(executor.tool, job.arguments, meta=meta, **given)
+                    return await session.client.call_tool(executor.tool, outline(job.arguments), meta=meta, **given)
             except SessionNotFoundError:
                 job.delivery.sent, job.delivery.waited = False, True
                 await session.forget()

@@ -6,6 +6,7 @@ status it was answered, because that decides whether an action is `failed` or `u
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,12 +15,14 @@ import httpx2
 from mcp_types import INTERNAL_ERROR
 
 from skills_app.connections.credentials import Credentials
-from skills_app.connections.transport import ConnectionTransport
+from skills_app.connections.transport import AnswerTooLarge, ConnectionTransport
 from skills_app.core.connections.headers import retry_after
+from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
 from skills_app.executors.base import Delivery, Failure, Listener
 from skills_app.executors.http.sockets import PROMPT_CONNECT_S
+from skills_app.executors.mcp.bulk import Bulk
 from skills_app.executors.mcp.digits import Recording, with_exact_arguments
 from skills_app.executors.mcp.listing import current_listing
 
@@ -43,6 +46,7 @@ class ToolCall:
     """What an older server asked during the call, and nobody answered."""
     answer: list[bytes] = field(default_factory=list)
     """As the server wrote it, in pieces."""
+    bulk: Bulk = field(default_factory=Bulk)
     abandoned: bool = False
     failure: Failure | None = None
     """Why the request was not sent, or was put off by the server."""
@@ -50,6 +54,34 @@ class ToolCall:
 
 
 current_call: ContextVar[ToolCall | None] = ContextVar("current_call", default=None)
+
+
+class _WithoutBulk(httpx2.AsyncByteStream):
+    """The answer to a tool call. JSON is held until it is whole, and an event stream until a line is."""
+
+    def __init__(self, response: httpx2.Response, call: ToolCall, connection: UnsealedConnection) -> None:
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        self._stream, self._call, self._connection = response.stream, call, connection
+        self._has_events = response.headers.get("content-type", "").lower().startswith("text/event-stream")
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        held, bulk, room = bytearray(), self._call.bulk, self._call.delivery.room
+        try:
+            async for chunk in self._stream:
+                if self._has_events and (end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1):
+                    lines, held = bytes(held + chunk[:end]), bytearray(chunk[end:])
+                    yield bulk.take_from_events(lines.splitlines(keepends=True))
+                else:
+                    held += chunk
+                if room:
+                    await room.wait_for(len(held))
+        except AnswerTooLarge:
+            self._call.failure = failures.too_large(self._connection)
+            raise
+        yield bulk.take_from(bytes(held))
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 class McpTransport(httpx2.AsyncBaseTransport):
@@ -134,7 +166,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
         call.status = response.status_code
         if call.status in (429, 503) and (wait_s := retry_after(response.headers)):
             call.failure = failures.bad_status(self._credentials.connection, call.status, wait_s=wait_s)
-        response.stream = Recording(response.stream, answer)
+        response.stream = Recording(_WithoutBulk(response, call, self._credentials.connection), answer)
         return response
 
     async def _with_true_status(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:

@@ -19,6 +19,7 @@ from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adap
 
 from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure
+from skills_app.executors.mcp.bulk import Bulk
 from skills_app.executors.mcp.listing import Listing, current_listing
 from skills_app.executors.mcp.transport import ToolCall, current_call
 
@@ -70,6 +71,8 @@ class Wire(ObjectSendStream[SessionMessage]):
         """Whoever opened the wire closes it."""
 
     def receive(self, content: bytes) -> None:
+        bulk = Bulk()
+        content = bulk.take_from(content)
         try:
             message = json.loads(content.decode(errors="replace"))
         except (ValueError, RecursionError):
@@ -81,6 +84,8 @@ class Wire(ObjectSendStream[SessionMessage]):
             request_id = str(message.get("id"))
             if asker := self._calls.pop(request_id, None) or self._listings.pop(request_id, None):
                 asker.answer = [content]
+            if isinstance(asker, ToolCall):
+                asker.bulk = bulk
             message["id"] = self._own(message.get("id"))
         elif isinstance(params, dict) and "progressToken" in params:
             params["progressToken"] = self._own(params["progressToken"])

@@ -4,6 +4,7 @@ import gzip
 import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -130,6 +131,27 @@ def test_a_compressed_answer_is_limited_as_it_unpacks(agent, make_skill, model):
     model.on("/v1/chat/completions", gzip.compress(reply + b" " * 17_000_000, 1), headers=headers)
     answer = agent.call(skill)
     assert (answer["status"], "16 MB" in str(answer["error"])) == ("failed", True)
+
+
+def test_a_small_row_is_logged_while_a_large_one_is_being_stored(server, agent, make_skill, wait_until):
+    skill = make_skill(parameters=heavy.ITEMS)
+    slow = """
+        CREATE FUNCTION slow() RETURNS trigger
+            LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NEW; END';
+        CREATE TRIGGER slow BEFORE INSERT ON agents_app_call FOR EACH ROW
+            WHEN (NEW."user" = 'large') EXECUTE FUNCTION slow()
+    """
+    server.sql(slow)
+    try:
+        with ThreadPoolExecutor() as threads, psycopg.connect(server.conninfo) as session:
+            session.execute("SELECT pg_advisory_xact_lock(7)")
+            large = threads.submit(agent.call, skill, heavy.items(2000), user="large")
+            wait_until(lambda: server.sql("SELECT 1 FROM pg_locks WHERE objid = 7 AND NOT granted"))
+            assert (agent.call(skill, {})["status"], large.done()) == ("ready", False)
+            session.commit()
+            assert large.result()["status"] == "ready"
+    finally:
+        server.sql("DROP FUNCTION slow CASCADE")
 
 
 def test_a_temporary_skill_is_added_while_a_writer_holds_the_store(server, agent):

@@ -92,7 +92,7 @@ from agents_app.call_log.writing.writer import call_log
 from skills_app.core.errors import Unavailable
 
 class Row(dict):
-    pass
+    raw_arguments = arguments = sealed = ""
 
 async def refused():
     row = Row()
