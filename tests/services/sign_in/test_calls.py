@@ -137,7 +137,8 @@ ENDINGS = {
 
 
 @pytest.mark.parametrize("end", ENDINGS.values(), ids=ENDINGS)
-def test_the_very_next_call_is_stopped(server, api, app, agent, person, whoami, downstream, team, end):
+def test_the_very_next_call_is_stopped(server, api, app, agent, person, whoami, downstream, team, end, request):
+    request.addfinalizer(lambda: expect(api.patch(f"/agents/{agent.name}", json={"sign_in_teams": []})))
     expect(api.patch(f"/agents/{agent.name}", json={"sign_in_teams": [team]}))
     assert app.ask().status_code == 403
     expect(api.put(f"/teams/{team}/members/{person.name}", json={"role": "viewer"}))
