@@ -112,10 +112,6 @@ class Job(Struct):
     url: str = ""
     """Where an HTTP system keeps the job, once it has accepted it. Running the job then polls that address."""
 
-    @property
-    def traceparent(self) -> str:
-        return self.trace.headers().get("traceparent", "")
-
 
 class Output(Struct):
     value: Any

@@ -4,12 +4,14 @@ import json
 import threading
 
 import pytest
+from mcp.server.mcpserver import Context
 
 from agents_app.call_log.statistics.rollups import roll_up
 from skills_app import tracing
 from skills_app.tracing import sdk
 from tests.harness.clients import expect
 from tests.harness.collector import PARENT_ID, TRACE_ID, TRACEPARENT
+from tests.harness.imports.mcp_server import mcp_server
 from tests.harness.model import refusal
 
 TRACED = {"traceparent": TRACEPARENT, "tracestate": "vendor=1"}
@@ -100,6 +102,21 @@ def test_over_mcp_the_parent_is_in_meta(trace, server, agent, query):
             "mcp.method.name": "tools/call",
             "mcp.protocol.version": "2025-11-25",
         }.items() <= call.attributes.items()
+
+
+def test_an_mcp_server_gets_our_span_in_meta(trace, api, agent, make_skill):
+    def meta(context: Context) -> dict[str, str]:
+        return {name: context.request_context.meta[name] for name in TRACED}
+
+    with mcp_server() as upstream:
+        upstream.add_tool(meta)
+        executor = {"type": "mcp", "connection": api.make_connection(upstream.url, "mcp"), "tool": "meta"}
+        skill, spans = make_skill(executor=executor, confirmation_policy="never"), trace()
+        answer = agent.call(skill, headers=TRACED)
+
+    call, request = spans()
+    assert (request.name, request.kind, request.parent) == ("tools/call meta", "CLIENT", call.id)
+    assert answer["result"] == {"traceparent": f"00-{TRACE_ID}-{request.id}-01", "tracestate": "vendor=1"}
 
 
 def test_a_held_workflow_has_one_span_once_decided_with_its_steps_below(trace, agent, make_skill, downstream):
