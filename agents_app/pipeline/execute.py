@@ -149,7 +149,8 @@ async def _attempt(snapshot: Snapshot, call: CheckedCall, delivery: Delivery, wa
 
 async def _poll(call: CheckedCall, job: Job, pending: Pending, deadline: float, watch: Watch | None) -> Output:
     job.listener = watch
-    return await polling.follow(job, pending, partial(_run_in_turn, call, deadline=deadline), watch and watch.remember)
+    remember = watch.remember if watch else None
+    return await polling.follow(job, pending, partial(_run_in_turn, call, deadline=deadline), remember)
 
 
 async def _run_in_turn(call: CheckedCall, job: Job, deadline: float) -> Output:

@@ -55,16 +55,17 @@ class Stream:
 
 
 class Follower(Watcher):
-    def __init__(self, caller: Caller, client: Client, stream: Stream | None = None) -> None:
+    def __init__(self, caller: Caller, client: Client) -> None:
         super().__init__(client.can_ask)
         self.is_involved = False
         """Whether this request asked or answered a question. It then waits for a short call's result."""
-        self._caller, self._client, self._stream = caller, client, stream
+        self.stream: Stream | None = None
+        self._caller, self._client = caller, client
         self._asking: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
     def progress(self, report: Report) -> None:
-        if self._stream:
-            self._stream.progress(report)
+        if self.stream:
+            self.stream.progress(report)
 
     def asking(self, call_id: str) -> None:
         if not self._asking.done():
@@ -88,9 +89,9 @@ class Follower(Watcher):
         since, asked = time.monotonic(), set[str]()
         while True:
             requests = elicitation.for_stream(answer) if self.can_ask else {}
-            if self._stream and self._client.asks_in_stream:
+            if self.stream and self._client.asks_in_stream:
                 for request_id in requests.keys() - asked:
-                    self._stream.unsent.put_nowait({"id": request_id} | requests[request_id])
+                    self.stream.unsent.put_nowait({"id": request_id} | requests[request_id])
                     since, self.is_involved = time.monotonic(), True
                 asked.update(requests)
             if (waited_s := time.monotonic() - since) >= self._patience_s(answer, bool(requests)):
@@ -102,7 +103,7 @@ class Follower(Watcher):
                 answer = await pipeline.lookup(answer.call_id, self._caller)
 
     def _patience_s(self, answer: Answer, has_requests: bool) -> float:
-        stream = self._stream
+        stream = self.stream
         if stream and not stream.is_open:
             return 0
         if has_requests:

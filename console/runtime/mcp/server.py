@@ -59,7 +59,9 @@ class Visit:
     _follower: Follower | None = None
 
     def follower(self) -> Follower:
-        self._follower = self._follower or Follower(self.caller, self.client, self.stream)
+        self._follower = self._follower or Follower(self.caller, self.client)
+        # On the familiar path the call is made first, and gets a stream only if it then turns out to need one.
+        self._follower.stream = self.stream
         return self._follower
 
 

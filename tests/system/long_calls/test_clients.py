@@ -89,3 +89,16 @@ def test_a_long_calls_question_is_asked_at_the_next_check(mcp, make_skill, upstr
     call = {"call_id": started["call_id"]}
     wait_until(lambda: mcp.questions or not mcp.call("check_call", call, replies=replies))
     assert "Ann" in str(look_up(call)["result"])
+
+
+def test_a_user_is_still_asked_once_the_request_has_become_familiar(mcp, make_skill, downstream):
+    fields = {"confirmation_policy": "on_risk", "risk": "args.amount > 5", "confirmation_message": "Pay?"}
+    skill = make_skill(executor=downstream.executor("/", "POST"), parameters={"amount": {"type": "integer"}}, **fields)
+
+    async def pay(client):
+        for _ in range(12):  # Each worker sees the form.
+            await client.call_tool(skill, {"amount": 1})
+        return await client.call_tool(skill, {"amount": 9})
+
+    assert not mcp.run(pay, replies=[{"action": "accept"}]).is_error
+    assert mcp.questions == ["Pay?"]
