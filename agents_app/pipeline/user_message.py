@@ -125,8 +125,9 @@ async def _hide_in_other_calls(request: CallRequest, hidden: set[str]) -> bool:
 
     try:
         steps = await memos.update(_topic(request), add)
-        forms = (_as_logged(request.message, hidden) for hidden in steps)
-        *earlier_forms, message = await threads.in_thread(request.caller.agent, list, forms)
+        *earlier_forms, message = await threads.in_thread(
+            request.caller.agent, lambda: [_as_logged(request.message, hidden) for hidden in steps]
+        )
         masker, messages = Masker().also_hiding(steps[-1]), dict.fromkeys(earlier_forms, message)
         since = timezone.now() - timedelta(seconds=_topic(request).lifetime_s)
         earlier = await earlier_calls.with_message(request.caller, earlier_forms, since)

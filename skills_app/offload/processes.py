@@ -5,6 +5,7 @@ worker does. Run as a module, this file is that process.
 """
 
 import contextlib
+import io
 import os
 import pickle
 import resource
@@ -14,7 +15,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from skills_app.core.budget import MEMORY_BYTES, Budget, OverBudget, off_loop
 
@@ -70,7 +71,7 @@ def _serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with contextlib.suppress(ValueError, OSError):  # macOS has no such limit. There, only time is limited.
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-    requests, answers = sys.stdin.buffer, sys.stdout.buffer
+    requests, answers = cast("io.BufferedReader", sys.stdin.buffer), sys.stdout.buffer
     while select.select([requests], [], [], IDLE_S)[0] and requests.peek(1):
         budget, function, arguments = pickle.load(requests)
         signal.setitimer(signal.ITIMER_PROF, max(budget.seconds, 0.001))
