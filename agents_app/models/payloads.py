@@ -52,8 +52,8 @@ def whole(column: str, table: str = "") -> str:
 
 
 class _Whole(Col):
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        return whole(self.target.column, self.alias and compiler.quote_name_unless_alias(self.alias)), []
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[()]]:
+        return whole(self.target.column, compiler.quote_name_unless_alias(self.alias) if self.alias else ""), ()
 
 
 class RawText(models.TextField):
