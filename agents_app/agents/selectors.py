@@ -26,8 +26,9 @@ def find_agents(actor: Actor, text: str = "") -> QuerySet[Agent]:
     return agents.filter(name__icontains=text) if text else agents
 
 
-def agent_names(actor: Actor, text: str = "") -> list[str]:
-    return list(find_agents(actor, text).values_list("name", flat=True))
+def agent_names(actor: Actor, text: str = "", team: str = "") -> list[str]:
+    agents = find_agents(actor, text)
+    return list((agents.filter(team=team) if team else agents).values_list("name", flat=True))
 
 
 def agents_allowed(actor: Actor, skill: Skill) -> set[str]:

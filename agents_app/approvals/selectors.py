@@ -9,7 +9,8 @@ from agents_app.approvals.identical import identical_to
 from agents_app.call_log import queries
 from agents_app.models import Call
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import Verb, visible_to
+from skills_app.accounts.ownership import with_teams
+from skills_app.accounts.policy import Verb, may, visible_to
 from skills_app.core.definition.fields import Definition
 from skills_app.core.masking.echoes import MASK
 from skills_app.core.values import jsontext
@@ -17,14 +18,14 @@ from skills_app.core.values import jsontext
 
 def held_calls(actor: Actor) -> QuerySet[Call]:
     """First the calls that only an operator can confirm, then the rest, each oldest first."""
-    held = queries.held(visible_to(actor, Call.objects.all(), Verb.DECIDE))
+    held = queries.held(visible_to(actor, with_teams(Call.objects.all()), Verb.DECIDE))
     return held.order_by(queries.NEEDS_OPERATOR.desc(), "id").defer("raw_result", "sealed")
 
 
-def hides_sensitive_value(call: Call, definition: Definition | None) -> bool:
-    """Whether revealing may show more of its arguments. A step also hides what its workflow marks `sensitive`."""
+def can_reveal(actor: Actor, call: Call, definition: Definition | None) -> bool:
+    """Whether revealing may show them more of its arguments. A step also hides what its workflow marks `sensitive`."""
     has_paths = call.parent or definition is None or definition.sensitive
-    return bool(has_paths) and MASK in jsontext.dumps(call.arguments)
+    return bool(has_paths) and MASK in jsontext.dumps(call.arguments) and may(actor, Verb.DECIDE, call)
 
 
 def identical_calls(actor: Actor, calls: Sequence[Call]) -> dict[UUID, list[UUID]]:

@@ -42,7 +42,7 @@ def issue_token(actor: Actor, name: str, **limits: Any) -> tuple[Token, str]:
     with change(actor) as edit:
         owner = User.objects.get(username=actor.name)
         token = Token(user=owner, name=asked.name, digest=key.digest, prefix=key.prefix, team_id=asked.team or None)
-        token.role = "" if asked.role == Role.ADMIN else asked.role or ""
+        token.role = "" if asked.role == Role.ADMIN.value else asked.role or ""
         token.expires_at = timezone.now() + timedelta(days=asked.expires_in_days) if asked.expires_in_days else None
         if actor.limited_by:
             _keep_within(actor.limited_by, token, asked)

@@ -20,6 +20,26 @@ def server(in_process):
     return in_process
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_team_afterwards(in_process):
+    """Most tests expect a single team."""
+    yield
+    from skills_app.changes.transaction import start_epoch
+    from skills_app.models import Group, Skill, Team
+    from skills_app.models.teams import Owned
+
+    shared = Skill.objects.filter(allowlist__icontains="team:")
+    if not (shared.exists() or Team.objects.exclude(name="default").exists()):
+        return
+    Group.objects.exclude(team="default").delete()
+    Skill.objects.exclude(team="default").update(allowlist=[])  # Or `*` would come to mean other tests' agents.
+    shared.update(allowlist=[])
+    for model in Owned.__subclasses__():
+        model.objects.exclude(team="default").update(team="default")
+    Team.objects.exclude(name="default").delete()
+    start_epoch()
+
+
 @pytest.fixture
 def api(server):
     return server.api

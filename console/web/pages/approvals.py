@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
-from agents_app.approvals.selectors import held_calls, hides_sensitive_value, identical_calls
+from agents_app.approvals.selectors import can_reveal, held_calls, identical_calls
 from agents_app.call_log.selectors import definitions_of, disputed_calls, unsettled_count
 from agents_app.pipeline import Answer
 from agents_app.review import selectors as review
@@ -43,7 +43,7 @@ def approvals(request: HttpRequest) -> HttpResponse:
             listed(call) | {"from_playground": call.from_playground, "identical": identical.get(call.id)},
             definitions.get(call.id),
             call.deadline,
-            hides_sensitive_value(call, definitions.get(call.id)),
+            can_reveal(who, call, definitions.get(call.id)),
         )
         for call in page.rows
     ]

@@ -16,7 +16,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agents_app import pipeline
-from agents_app.approvals.selectors import hides_sensitive_value
+from agents_app.approvals.selectors import can_reveal
 from agents_app.call_log import files, selectors
 from agents_app.call_log.progress import progress_of
 from agents_app.pipeline import cancelling
@@ -71,7 +71,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
         "definition": definition,
         "chain": _chain(who, row, definition) if definition else [],
         "held": selectors.is_held(who, row),
-        "can_reveal": hides_sensitive_value(row, definition),
+        "can_reveal": can_reveal(who, row, definition),
         "may": flags(who) | _rights_on(who, row),
     }
     return render(request, "calls/call.html", context)

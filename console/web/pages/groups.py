@@ -11,7 +11,7 @@ from django.urls import path, register_converter
 from django.urls.converters import PathConverter
 from django.utils.translation import gettext_lazy as _
 
-from agents_app.agents.selectors import find_agents
+from agents_app.agents.selectors import agent_names
 from console.shared.access import about, actor
 from console.web.display.context import flags
 from console.web.display.paging import paginate
@@ -84,7 +84,7 @@ def _form(request: HttpRequest, group: GroupSummary | None = None) -> GroupForm:
         form = GroupForm(request.POST or None)
         del form.fields["agents"], form.fields["others"]
         return form
-    own = {name: name for name in find_agents(actor(request)).filter(team=group.team).values_list("name", flat=True)}
+    own = {name: name for name in agent_names(actor(request), team=group.team)}
     others = [name for name in group.agents if name not in own]
     grants = {"agents": [name for name in group.agents if name in own], "others": others}
     form = GroupForm(request.POST or None, initial=group.model_dump() | grants)

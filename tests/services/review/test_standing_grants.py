@@ -1,5 +1,7 @@
 """A group that is granted to an agent, with and without review."""
 
+import json
+
 import pytest
 
 from agents_app.snapshot.loader import load_snapshot
@@ -122,5 +124,6 @@ def test_the_groups_page_grants_and_revokes(agent, group, add, open_console):
     skill, console = add()["name"], open_console("editor")
     assert console.post(f"/groups/{group}", {"agents": [agent.name]}).status_code == 302
     assert offered(agent) == {skill}
-    assert console.post(f"/groups/{group}", {"description": ""}).status_code == 302
+    unticked = {"drawn_from": json.dumps({"agents": [agent.name]})}
+    assert console.post(f"/groups/{group}", unticked).status_code == 302
     assert not offered(agent)

@@ -6,22 +6,6 @@ from django.test import Client
 from tests.harness.clients import Api, expect
 
 
-@pytest.fixture(scope="module", autouse=True)
-def one_team_afterwards(in_process):
-    """The store is shared with tests that expect a single team."""
-    yield
-    from skills_app.changes.transaction import start_epoch
-    from skills_app.models import Group, Skill, Team
-    from skills_app.models.teams import Owned
-
-    Group.objects.exclude(team="default").delete()
-    Skill.objects.exclude(team="default").update(allowlist=[])  # Or `*` would come to mean other tests' agents.
-    for model in Owned.__subclasses__():
-        model.objects.exclude(team="default").update(team="default")
-    Team.objects.exclude(name="default").delete()
-    start_epoch()
-
-
 @pytest.fixture(scope="module")
 def make_person(in_process, unique):
     """Someone with these roles by team, as `.api` and as `.console`."""

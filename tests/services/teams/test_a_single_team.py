@@ -4,6 +4,7 @@ import re
 
 from django.utils.html import strip_tags
 
+from skills_app.models import AuditRecord
 from tests.harness.clients import expect
 from tests.services.teams import walk
 
@@ -17,7 +18,8 @@ def mentions(console, paths):
     return [path for path, text in texts.items() if re.search(r"(?<![\w-])teams?\b", text, re.IGNORECASE)]
 
 
-def test_no_page_mentions_teams_until_there_are_two(api, open_console, unique):
+def test_no_page_mentions_teams_until_there_are_two(api, open_console, unique, ranker):
+    AuditRecord.objects.all().delete()  # They tell of the teams that earlier tests made.
     name = unique("only")
     api.make_connection("https://own.example", name=name)
     api.make_skill(name=name, allowlist=["*"], group=name)

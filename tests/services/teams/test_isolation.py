@@ -14,12 +14,13 @@ OWN = "outsiders"
 def outsider(in_process, make_team):
     made_up = marked.seed(in_process.api, make_team(marked.NAME))
     team = make_team(OWN)
-    team.api.make_agent(OWN).close()
+    team.owner.agent = team.api.make_agent(OWN)
     team.api.make_connection("https://own.example", name=OWN)
     team.api.make_skill(name=OWN, allowlist=["*"], group=OWN)
     expect(team.api.post(f"/skills/{OWN}/versions", json={"description": "A second version."}), 201)
     expect(team.api.post("/webhooks", json={"name": OWN, "url": "https://own.example", "events": []}), 201)
     yield team.owner
+    team.owner.agent.close()
     for row in reversed(made_up):
         type(row).objects.filter(pk=row.pk).delete()
 
@@ -33,9 +34,15 @@ def test_every_table_has_a_marked_row(outsider):
     assert marked.unmarked_tables() == []
 
 
-def test_no_address_shows_or_changes_another_teams_data(outsider, document):
+def test_no_address_shows_or_changes_another_teams_data(outsider, document, ranker):
     walked = list(walk.requests(document, OWN))
     assert len({request.path for request in walked}) >= len(set(walk.routes()))
+    assert not (found := walk.faults(outsider, OWN, walked)), "\n".join(found)
+
+
+def test_nor_does_any_address_that_the_teams_agent_can_reach(outsider, document, ranker):
+    walked = list(walk.agent_requests(document))
+    assert f"/runtime/v1/calls/{marked.UUID}/confirm" in {request.path for request in walked}
     assert not (found := walk.faults(outsider, OWN, walked)), "\n".join(found)
 
 

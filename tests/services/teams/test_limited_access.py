@@ -29,6 +29,8 @@ def test_only_its_team_grants_a_group_and_reveals_its_calls(server, api, make_te
         assert [each["name"] for each in expect(theirs.api.get("/shared-skills"))["results"]] == [skill]
         held = agent.call(skill)["call_id"]
         expect(theirs.api.post(f"/calls/{held}/reveal"), 403)
+        told = ["belongs to another team" in team.console.get(f"/calls/{held}").text for team in (ours, theirs)]
+        assert told == [False, True]
         expect(ours.api.post(f"/calls/{held}/reveal"))
         assert api.post(f"/teams/{make_team().name}/transfers", json={"skills": [skill]}).status_code == 204
         assert agent.call(skill)["status"] == "awaiting_confirmation"

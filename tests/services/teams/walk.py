@@ -82,6 +82,15 @@ def requests(document, own_name, only=""):
             yield Request("POST", path, {field: value for field, value in FIELDS.items() if field != "messages"})
 
 
+def agent_requests(document):
+    """The same for each operation of the runtime API."""
+    for route, operations in document["paths"].items():
+        if route.startswith("/runtime/"):
+            path = paths(route.replace("{number}", "2").replace("{", "<").replace("}", ">"), NAME)
+            for method, operation in operations.items():
+                yield from (Request(method.upper(), path, fields) for fields in _fields_of(operation, document))
+
+
 def _fields_of(operation, document):
     """What the operation requires, alone and with each other field that has a value here."""
     schema = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
@@ -97,6 +106,10 @@ def _fields_of(operation, document):
 
 def send(person, request):
     """The status and the text of the answer. A view that waits for the pipeline must find the pipeline's event loop."""
+    if request.path.startswith("/runtime/"):
+        fields = {"params" if request.method == "GET" else "json": request.fields}
+        response = person.agent.request(request.method, person.agent.base_url.join(request.path), **fields)
+        return response.status_code, response.text
     return InProcess.current.portal.call(sync_to_async(_send), person, request)
 
 
