@@ -53,7 +53,7 @@ def whole(column: str, table: str = "") -> str:
 
 class _Whole(Col):
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[()]]:
-        return whole(self.target.column, compiler.quote_name_unless_alias(self.alias) if self.alias else ""), ()
+        return whole(self.target.name, compiler.quote_name_unless_alias(self.alias) if self.alias else ""), ()
 
 
 class RawText(models.TextField):
