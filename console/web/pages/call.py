@@ -95,7 +95,7 @@ def cancel(request: HttpRequest, call_id: UUID) -> HttpResponse:
         messages.warning(request, explain(conflict))
         return redirect("call", call_id)
     if answer.status is Status.RUNNING:
-        messages.warning(request, _("It has not stopped yet. It will as soon as a background worker reaches it."))
+        messages.success(request, _("The call will stop as soon as a background worker reaches it."))
     elif answer.error and answer.error.code in ("CANCELLED", "DECLINED"):
         messages.success(request, _("The call is cancelled."))
     else:

@@ -27,6 +27,7 @@ def seed(server, downstream, model, upstream):
         _skills(api, downstream)
         _calls(agent, downstream)
         disputed = _disputed_call(api, agent, downstream)
+        running = _long_call(api, agent, downstream)
     _upstream_with_a_change(api, upstream)
     expect(api.put("/groups/empty", json={"description": "Holds no skill.", "keywords": ["nothing"]}))
     expect(api.post("/test-cases", json={"message": "Refund me.", "skill": SKILL}), 201)
@@ -51,6 +52,7 @@ def seed(server, downstream, model, upstream):
         "/teams/spare/move",
         f"/skills/{SKILL}/versions?version=1",
         f"/calls/{disputed}",
+        f"/calls/{running}",
         *improvement,
     ]
     return [link.removeprefix(server.url), *far_in]
@@ -156,6 +158,12 @@ def _disputed_call(api, agent, downstream):
     answer_now.set()
     wait_until(lambda: expect(api.get(f"/calls/{call_id}"))["disputed"])
     return call_id
+
+
+def _long_call(api, agent, downstream):
+    """No runner is up, so it stays in the queue."""
+    api.make_skill(name="stocktaking", executor=downstream.executor("/stock", poll={}), allowlist=[agent.name])
+    return agent.call("stocktaking")["call_id"]
 
 
 def _upstream_with_a_change(api, upstream):
