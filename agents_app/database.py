@@ -127,6 +127,11 @@ class Pool:
 pool = Pool()
 
 
+def release() -> None:
+    """Give this thread's ORM connection back to the pool."""
+    db.connections.close_all()
+
+
 async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run ORM code off the event loop."""
 
@@ -136,7 +141,7 @@ async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
         except OUTAGES as error:
             raise away(error) from error
         finally:
-            db.connections.close_all()
+            release()
 
     if not pool.reachable:
         raise away()

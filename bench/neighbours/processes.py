@@ -47,6 +47,8 @@ def stalled_readers(neighbour):
             ports = {reader.getsockname()[1] for reader in readers}
             for reader in readers:
                 reader.sendall(f"{request}Authorization: Bearer {neighbour.api.token}\r\n\r\n".encode())
+            assert {reader.recv(12, socket.MSG_PEEK) for reader in readers} == {b"HTTP/1.1 200"}
+            expect(neighbour.api.patch(f"/skills/{skill}", json={"enabled": False}))
             time.sleep(STALLED_S)
             wait_until(
                 lambda: not any(each.raddr and each.raddr.port in ports for each in worker.net_connections()),

@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 from aiohttp import web
+from django import db
 
 from console.runtime import bodies
 from skills_app import encryption
@@ -94,6 +95,11 @@ def test_a_download_counts_against_its_agent_until_it_is_read(agent, make_skill,
     assert [agent.get(file["url"]).content for _ in range(2)] == [content] * 2
     monkeypatch.setitem(bodies._held, agent.name, 600_000)
     assert agent.get(file["url"]).status_code == 429
+
+
+def test_a_download_of_the_log_holds_no_database_connection(api, open_console):
+    response = open_console("admin").get("/api/v1/calls.csv", headers={"Authorization": f"Bearer {api.token}"})
+    assert (response.status_code, response.streaming, db.connection.connection) == (200, True, None)
 
 
 def test_only_an_agents_own_large_answers_wait_for_room():
