@@ -83,6 +83,10 @@ def _encodings(content: bytes, charset: str) -> list[str]:
             if content.startswith(mark):
                 return [encoding]
     named = list(_known(charset)) if charset else []
+    if named in (["utf-16"], ["utf-32"]):  # There is no mark, but the high bytes of ASCII characters are zero.
+        sample = content[:_SAMPLE]
+        big_endian = sample[::4].count(0) > sample[3::4].count(0)
+        named = [named[0] + ("-be" if big_endian else "-le")]
     if content[0] not in b"{[" and (declared := _DECLARATION.search(content, 0, _SAMPLE)):
         # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
         named += [name for name in _known(declared[1].decode()) if not name.startswith("utf-")]

@@ -12,6 +12,7 @@ from mcp_types.jsonrpc import (
     UNSUPPORTED_PROTOCOL_VERSION,
     URL_ELICITATION_REQUIRED,
 )
+from pydantic import ValidationError
 
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.connections.unsealed import UnsealedConnection, is_http_url
@@ -41,6 +42,9 @@ def failure_of(error: BaseException, connection: UnsealedConnection, http_status
             return failures.unreachable(connection, "the handshake got no answer")
         case ConnectionClosedError():
             return failures.interrupted(connection, error)
+        case ValidationError():
+            fault = error.errors()[0]
+            return failures.unreadable(connection, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}")
         case SessionNotFoundError():
             message = Text(
                 "{connection} keeps losing its session. If it runs as several servers, they must share their sessions.",

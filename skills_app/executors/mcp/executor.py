@@ -11,6 +11,7 @@ from typing import Any
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types import CallToolResult
+from pydantic import ValidationError
 
 from skills_app.connections.credentials import Credentials
 from skills_app.core.calls.user_tokens import Bearer
@@ -24,6 +25,7 @@ from skills_app.executors.mcp.answers import failure_of, input_required, note_on
 from skills_app.executors.mcp.bulk import outline
 from skills_app.executors.mcp.digits import exact_field
 from skills_app.executors.mcp.listing import Listing, current_listing
+from skills_app.executors.mcp.mending import mended
 from skills_app.executors.mcp.questions import MAX_ROUNDS, InputRequired, OlderQuestions
 from skills_app.executors.mcp.results import is_large, output_of
 from skills_app.executors.mcp.sessions import Sessions
@@ -57,7 +59,8 @@ async def list_tools(
 class Upstream:
     def __init__(self, credentials: Credentials, hooks: Hooks = NO_HOOKS) -> None:
         self._connection, self._hooks = credentials.connection, hooks
-        options = {"middleware": [self._take_tools, self._stop_at_questions], "validate_tool_results": False}
+        middleware = [self._take_tools, self._stop_at_questions, _mend_result]
+        options = {"middleware": middleware, "validate_tool_results": False}
         self._older_questions = OlderQuestions(self._connection)
         self._sessions = Sessions(credentials, options | {"elicitation_callback": self._older_questions.answer}, hooks)
 
@@ -90,6 +93,8 @@ class Upstream:
         except _SDK_ERRORS as error:
             failure = call.failure or failure_of(error, self._connection, call.status)
             failure.uncertain &= job.delivery.sent
+            if isinstance(error, ValidationError):
+                failure.raw = b"".join(call.answer).decode(errors="replace")
             raise failure from None
         finally:
             call.abandoned = True
@@ -126,10 +131,15 @@ class Upstream:
                     call.failure = session.explain(error)
                     session.retire()
                 raise
-            except MCPError:
+            except MCPError as error:
                 if call.status == 400 and session.is_stateless:
                     # The server may have been replaced by one that wants a session. A new handshake will tell.
                     session.retire()
+                elif await session.is_lost(error, call.status):
+                    await session.forget()
+                    if 400 <= call.status < 500:  # With any other status, the tool may have run.
+                        job.delivery.sent, job.delivery.waited = False, True
+                        raise SessionNotFoundError(error.code, error.message) from None
                 raise
 
     async def tools(self, deadline: float) -> list[dict[str, Any]]:
@@ -195,6 +205,11 @@ class Upstream:
 
     async def close(self) -> None:
         await self._sessions.close()
+
+
+async def _mend_result(message: Any, call_next: Any) -> Any:
+    result = await call_next(message)
+    return mended(result) if message.method == "tools/call" else result
 
 
 async def _report(listener: Listener, progress: float, total: float | None, message: str | None) -> None:

@@ -15,6 +15,7 @@ import httpx2
 from mcp import Client, ClientSession
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.dispatcher import CallOptions
+from mcp.shared.exceptions import MCPError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp_types import Implementation, InitializeResult, ServerCapabilities
 
@@ -30,6 +31,7 @@ from skills_app.executors.mcp.transport import SESSION_HEADER, McpTransport
 
 _CONNECT_TIMEOUT_S = 15
 _END_TIMEOUT_S = 5
+_PING_TIMEOUT_S = 2
 _ANSWERS_OF_OLDER_TRANSPORT = (200, 400, 404, 405)
 
 
@@ -67,6 +69,18 @@ class HttpSession(Session):
         mine = {"id": self.transport.session_id, "version": self.client.protocol_version}
         mine |= {"last_client": self._name, "used_at": str(time.time())}
         return self._is_mine(await self._memo(lambda memo: mine if not memo or self._is_mine(memo) else memo))
+
+    async def is_lost(self, error: MCPError, status: int) -> bool:
+        """A tool's own error may speak of a session too, but then a ping does not get the same answer."""
+        if self.wire or self.is_stateless or not (status in (410, 422) or "session" in error.message.lower()):
+            return False
+        session = self.client.session if isinstance(self.client, Client) else self.client
+        with contextlib.suppress(TimeoutError, ValueError):
+            try:
+                await asyncio.wait_for(session.send_ping(), _PING_TIMEOUT_S)
+            except MCPError as again:
+                return again.message == error.message
+        return False
 
     async def forget(self) -> None:
         """No worker should join it any more."""

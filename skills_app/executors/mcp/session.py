@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mcp import Client, ClientSession
-from mcp.shared.exceptions import ConnectionClosedError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from skills_app.connections.credentials import Credentials
 from skills_app.core.calls.user_tokens import Bearer
@@ -81,6 +81,10 @@ class Session(ABC):
     async def claim(self) -> bool:
         """Called before each use. False if another worker has given the user a different session."""
         return True
+
+    async def is_lost(self, error: MCPError, status: int) -> bool:
+        """Whether a call's error, which came with this HTTP status, means that the server has lost the session."""
+        return False
 
     async def forget(self) -> None:
         """The server has lost the session."""

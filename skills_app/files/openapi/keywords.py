@@ -1,5 +1,6 @@
 """One schema object's own keywords as JSON Schema 2020-12 spells them, with evident slips mended."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -26,10 +27,13 @@ _NUMBERS = (
     *("minItems", "maxItems", "minProperties", "maxProperties"),
 )
 _FLAGS = ("uniqueItems", "readOnly", "writeOnly", "deprecated", "additionalProperties")
+_ONLY_NULLABLE = ({"nullable": True}, {"x-nullable": True})
 _KINDS: dict[str, Any] = {
     **dict.fromkeys(("title", "description", "format", "pattern"), str),
     **dict.fromkeys(("examples", "required"), list),
 }
+# As JavaScript and PHP write it. Only an anchor tells it from a pattern for a path, such as /users/.
+_PATTERN_LITERAL = re.compile(r"/(?P<pattern>\^.*|.*[^\\]\$)/(?P<flags>[gimsuxD]*)")
 
 
 def modern(written: Schema) -> Schema:
@@ -46,10 +50,12 @@ def modern(written: Schema) -> Schema:
         del node["multipleOf"]
     if isinstance(written.get("example"), str | int | float) and "examples" not in node:
         node["examples"] = [written["example"]]
-    pattern = node.get("pattern", "")
-    if pattern.startswith("/^") and pattern.endswith(("$/", "$/g", "$/u")):  # As JavaScript writes it.
-        node["pattern"] = pattern[1 : pattern.rindex("/")]
-    return numeric_bounds(_with_values_of_its_type(_with_required(_with_type(node | _older(written)))))
+    if literal := _PATTERN_LITERAL.fullmatch(node.get("pattern", "")):
+        node["pattern"] = literal["pattern"]
+        if set(literal["flags"]) & set("imsx"):  # JSON Schema has no flags, and without them it would refuse too much.
+            del node["pattern"]
+    node = _with_null_branches(node | _older(written))
+    return numeric_bounds(_with_values_of_its_type(_with_required(_with_type(node))))
 
 
 def _older(written: Schema) -> Schema:
@@ -130,5 +136,13 @@ def nullable(node: Schema) -> Schema:
         return {**node, "type": list(dict.fromkeys([node["type"], "null"])), **enum}
     told: Schema = {key: node[key] for key in ("title", "description", "default") if key in node}
     rest = without(node, *told)
-    # Generators write "or null" as a branch that says nothing but `nullable`.
-    return {**told, "anyOf": [rest, {"type": "null"}]} if rest else told or {"type": "null"}
+    return {**told, "anyOf": [rest, {"type": "null"}]} if rest else told
+
+
+def _with_null_branches(node: Schema) -> Schema:
+    """Generators write "or null" as a branch that says nothing but `nullable`. Anywhere else, that means any value."""
+    choices = {keyword: node[keyword] for keyword in ("anyOf", "oneOf") if isinstance(node.get(keyword), list)}
+    return node | {
+        keyword: [{"type": "null"} if branch in _ONLY_NULLABLE else branch for branch in branches]
+        for keyword, branches in choices.items()
+    }

@@ -12,6 +12,8 @@ from skills_app.core.values import jsontext
 from skills_app.models import Skill
 from tests.harness.clients import expect
 from tests.harness.imports.mcp_server import mcp_server
+from tests.harness.media import PNG, in_base64
+from tests.harness.waiting import wait_until
 
 
 class Bent:
@@ -129,3 +131,60 @@ def test_a_listed_schema_keeps_its_long_decimals(api, downstream, unique):
     downstream.on("/bent", serve)
     expect(api.post("/imports", json={"connection": api.make_connection(f"{downstream.url}/bent", "mcp")}))
     assert limit in jsontext.dumps(Skill.objects.get(name=name).live.definition.parameters)
+
+
+@pytest.fixture
+def answering(api, make_skill, downstream):
+    """Makes an action whose server gives this answer to these methods, in its first session."""
+
+    def make(answer, status=200, methods=("tools/call",)):
+        bent = Bent(None)
+
+        def serve(request):
+            if request.body and request.json.get("method") in methods and bent.session == "session-1":
+                return web.json_response({"jsonrpc": "2.0", "id": request.json["id"]} | answer, status=status)
+            return bent(request)
+
+        downstream.on("/bent", serve)
+        executor = {"type": "mcp", "connection": api.make_connection(f"{downstream.url}/bent", "mcp"), "tool": "a"}
+        return make_skill(executor=executor, confirmation_policy="never")
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("status", "methods", "outcomes"),
+    [
+        (410, ("tools/call", "ping"), ["session-2", "session-2"]),
+        (422, ("tools/call", "ping"), ["session-2", "session-2"]),
+        (500, ("tools/call", "ping"), ["unknown", "session-2"]),
+        (200, ("tools/call", "ping"), ["unknown", "session-2"]),
+        pytest.param(422, ("tools/call",), ["failed", "failed"], id="the tool's own error"),
+    ],
+)
+def test_a_session_that_is_lost_with_another_status_is_replaced(agent, answering, status, methods, outcomes):
+    skill = answering({"error": {"code": -32001, "message": "Session not found"}}, status, methods)
+    answers = [agent.call(skill, conversation="c1") for _ in outcomes]
+    assert [answer.get("result") or answer["status"] for answer in answers] == outcomes
+
+
+@pytest.mark.parametrize(
+    ("written", "result", "files"),
+    [
+        ({"structuredContent": {"a": 1}}, {"a": 1}, []),
+        ({"content": None, "isError": None, "structuredContent": {"a": 1}}, {"a": 1}, []),
+        ({"content": "Done"}, "Done", []),
+        ({"content": [{"type": "text", "text": {"a": 1}, "annotations": {"priority": 5}}]}, {"a": 1}, []),
+        ({"content": [{"type": "table", "rows": [1]}]}, {"type": "table", "rows": [1]}, []),
+        ({"content": ["Done", {"type": "image", "data": in_base64(PNG)}]}, "Done", ["image/png"]),
+    ],
+)
+def test_a_result_with_a_slip_arrives(agent, answering, written, result, files):
+    answer = agent.call(answering({"result": written}))
+    assert (answer["result"], [file["type"] for file in answer.get("files", [])]) == (result, files)
+
+
+def test_a_result_that_is_past_mending_is_named_and_logged(api, agent, answering):
+    answer = agent.call(answering({"result": {"toolResult": "order 77"}}))
+    assert (answer["status"], "content: Field required" in answer["error"]["message"]) == ("unknown", True)
+    wait_until(lambda: "order 77" in api.get(f"/calls/{answer['call_id']}").text)

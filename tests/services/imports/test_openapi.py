@@ -133,3 +133,24 @@ def test_accept_names_a_type_that_the_operation_has(api, agent, downstream, uniq
     grant(api, agent, [name])
     agent.call(name)
     assert downstream.sent_to("/report")[0].headers["Accept"] == f"{asked}, */*;q=0.5"
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"nullable": True}, {"any": "thing"}, None),
+        ({"allOf": [{"type": "integer"}, {"nullable": True}]}, 1, "one"),
+        ({"oneOf": [{"type": "integer"}, {"nullable": True}]}, 1, "one"),
+        ({"type": "string", "pattern": "/^[a-z]+$/i"}, "Abc", None),
+        ({"type": "string", "pattern": "/^ORD-/"}, "ORD-1", "1"),
+        ({"type": "string", "pattern": "/users/"}, "/users/1", "users"),
+    ],
+)
+def test_a_generators_spelling_admits_what_it_means(api, agent, downstream, unique, schema, good, bad):
+    content = {"application/json": {"schema": {"type": "object", "properties": {"value": schema}}}}
+    operation = {"operationId": (name := unique("set")), "requestBody": {"content": content}}
+    document = {"openapi": "3.0.3", "paths": {"/value": {"post": operation}}}
+    upload(api, document, "shop.json", connection=api.make_connection(downstream.url))
+    grant(api, agent, [name])
+    assert agent.call(name, {"value": good})["status"] == "awaiting_confirmation"
+    assert bad is None or agent.call(name, {"value": bad})["status"] == "rejected"
