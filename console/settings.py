@@ -85,7 +85,7 @@ INSTALLED_APPS = [
     "oauth2_provider",
 ]
 MIDDLEWARE = [
-    "console.shared.slow_readers.release_before_sending",
+    "console.shared.slow_readers.ReleaseBeforeSending",
     "django.middleware.security.SecurityMiddleware",
     "console.web.middleware.SecurityHeaders",
     "console.web.forms.once.KeepAnswers",
