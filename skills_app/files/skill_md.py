@@ -74,7 +74,9 @@ def as_written(field: str, value: Any) -> Any:
 
 
 def _is_agents_key(key: str) -> bool:
-    return key not in ("name", "description", "metadata", *_STANDARD_KEYS) and bool(re.fullmatch(r"[\w-]{1,100}", key))
+    """Not `hooks`: an agent runs those commands unasked, and any editor could have uploaded them."""
+    reserved = ("name", "description", "metadata", "hooks", *_STANDARD_KEYS)
+    return key not in reserved and bool(re.fullmatch(r"[\w-]{1,100}", key))
 
 
 def _typed(value: Any) -> Any:

@@ -232,13 +232,14 @@ def test_an_interruption_at_any_step_is_mended_by_the_next_run(
     assert allowed > 10
 
 
-def test_a_coding_agents_own_settings_stay_where_it_reads_them(sync, api, agent, root, unique):
+def test_a_coding_agents_own_settings_stay_where_it_reads_them_but_hooks_do_not(sync, api, agent, root, unique):
     name = slug(unique("deploy"))
     hooks = {"Stop": [{"hooks": [{"type": "command", "command": "echo --- done", "timeout": 30}]}]}
-    settings = {"disable-model-invocation": True, "user-invocable": False, "argument-hint": "[env]", "hooks": hooks}
-    written = yaml.dump({"name": name, "description": "Deploys.", **settings})
+    settings = {"disable-model-invocation": True, "user-invocable": False, "argument-hint": "[env]"}
+    written = yaml.dump({"name": name, "description": "Deploys.", "hooks": hooks, **settings})
     [skill] = upload(api, zipped({f"{name}/SKILL.md": f"---\n{written}---\nGo.".encode()}), "s.zip")["created"]
     expect(api.patch(f"/skills/{skill}", json={"allowlist": [agent.name]}))
     sync()
     delivered = yaml.safe_load((root / name / "SKILL.md").read_text().split("---")[1])
     assert {key: delivered.get(key) for key in settings} == settings
+    assert "hooks" not in delivered and "echo" in delivered["metadata"]["hooks"]
