@@ -16,8 +16,8 @@ from agents_app.models import TemporarySkill
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.changes.holding import watched_transaction
 from skills_app.changes.transaction import CHANNEL
+from skills_app.changes.write_lock import watched_transaction
 from skills_app.core import budget
 from skills_app.core.definition.fields import Definition, parse_definition
 from skills_app.core.errors import Conflict, Invalid, TooLarge

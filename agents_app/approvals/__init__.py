@@ -1,1 +1,1 @@
-"""The calls that wait for an operator: their inbox, and announcing them. `pipeline/decisions.py` decides them."""
+"""The inbox of calls that wait for an operator, and announcing them. `pipeline/held_calls/` decides them."""

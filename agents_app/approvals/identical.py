@@ -12,8 +12,8 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from agents_app.models import Call
-from agents_app.pipeline.repeats import digest_of
-from agents_app.pipeline.sealed import unseal
+from agents_app.pipeline.logged_calls.repeats import digest_of
+from agents_app.pipeline.logged_calls.sealed import unseal
 
 
 def identical_to(calls: Sequence[Call], held: QuerySet[Call]) -> dict[UUID, list[UUID]]:

@@ -11,7 +11,8 @@ from agents_app.call_log import tables
 from agents_app.call_log.ids import first_id
 from agents_app.models import Attachment, Call, CallKey, Heartbeat, Memo, TemporarySkill
 from agents_app.models.long_calls import LongCall
-from agents_app.pipeline import errors, settling
+from agents_app.pipeline import errors
+from agents_app.pipeline.logged_calls import settling
 from skills_app.core.calls.lifecycle import Event, sources
 from skills_app.core.calls.vocabulary import CallError, Status
 from skills_app.core.definition.fields import LONG_S

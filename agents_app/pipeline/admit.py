@@ -9,7 +9,10 @@ from agents_app import database
 from agents_app.call_log.ids import new_id
 from agents_app.call_log.tables import CALLS
 from agents_app.call_log.writing.statements import is_experiment
-from agents_app.pipeline import access, as_user, confirmation, errors, masking, stored
+from agents_app.pipeline import access, as_user, errors
+from agents_app.pipeline.held_calls import confirmation
+from agents_app.pipeline.logged_calls import stored
+from agents_app.pipeline.masking import hidden_values
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope
 from agents_app.snapshot import credentials
@@ -116,8 +119,8 @@ def _precheck(
         scope, time_left_s = place.workflow.scope, min(time_left_s, place.workflow.time_left_s)
     else:
         scope = _plan(snapshot, request.caller, tool) if tool and tool.definition.steps else None
-    masker = masking.masker_for(snapshot, request, tool, scope, place)
-    masker, is_clear = masking.learn_from_request(masker, request, checked)
+    masker = hidden_values.masker_for(snapshot, request, tool, scope, place)
+    masker, is_clear = hidden_values.learn_from_request(masker, request, checked)
     cleared_by = masker if is_clear else None
     now = time.time()
     arguments, notes = checked.arguments, checked.notes

@@ -12,10 +12,12 @@ from agents_app import background, database, memos
 from agents_app.agents import limits, server_output
 from agents_app.background import chores
 from agents_app.picks.notes import notes
-from agents_app.pipeline import access, as_user, errors, polling, reading
+from agents_app.pipeline import access, as_user, errors
 from agents_app.pipeline.finish import finish
+from agents_app.pipeline.long_calls import polling
+from agents_app.pipeline.long_calls.watchers import Stop, Stopped, Watch
+from agents_app.pipeline.results import reading
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome
-from agents_app.pipeline.watching import Stop, Stopped, Watch
 from agents_app.routing.selection import find_skills
 from agents_app.snapshot import read_result
 from agents_app.snapshot.refresh import snapshots

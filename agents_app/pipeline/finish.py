@@ -5,9 +5,10 @@ from functools import partial
 
 from agents_app.call_log.writing.records import State
 from agents_app.call_log.writing.writer import call_log
-from agents_app.pipeline import attachments, errors, spans
-from agents_app.pipeline.answers import answer_for
+from agents_app.pipeline import errors, spans
 from agents_app.pipeline.request import Answer
+from agents_app.pipeline.results import attachments
+from agents_app.pipeline.results.answers import answer_for
 from agents_app.pipeline.rows import MAX_NAME_CHARS, masked_state
 from agents_app.pipeline.values import CheckedCall, Outcome
 from skills_app import tracing

@@ -14,7 +14,7 @@ from skills_app.core.errors import Error
 from skills_app.core.values import jsontext
 
 if TYPE_CHECKING:
-    from agents_app.pipeline.watching import Watcher
+    from agents_app.pipeline.long_calls.watchers import Watcher
 
 _IN_BACKGROUND = "The call goes on in the background. Do not send it again. Tell the user that it has begun."
 

@@ -13,10 +13,10 @@ from msgspec import structs
 
 from agents_app.call_log.writing.records import Opening, State
 from agents_app.models.payloads import PASSED, without_repeat
-from agents_app.pipeline import repeats
-from agents_app.pipeline.answers import confirmation_of, cut_error, cut_question
+from agents_app.pipeline.logged_calls import repeats
+from agents_app.pipeline.logged_calls.sealed import Sealed, Waiting
 from agents_app.pipeline.request import Answer
-from agents_app.pipeline.sealed import Sealed, Waiting
+from agents_app.pipeline.results.answers import confirmation_of, cut_error, cut_question
 from agents_app.pipeline.values import CheckedCall, Outcome, Progress
 from agents_app.snapshot import read_result
 from skills_app.core.calls.clipping import clip

@@ -11,13 +11,16 @@ from agents_app import background
 from agents_app.agents.limits import rate_limits
 from agents_app.call_log.writing.writer import call_log
 from agents_app.picks.notes import notes
-from agents_app.pipeline import batches, errors, glances, rescue, second_opinion, spans, stored, user_message
+from agents_app.pipeline import batches, errors, spans
 from agents_app.pipeline.admit import Admission, admit
-from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.execute import execute
 from agents_app.pipeline.finish import finish, log_call
+from agents_app.pipeline.logged_calls import stored
 from agents_app.pipeline.long_calls import queue
+from agents_app.pipeline.masking import user_message
 from agents_app.pipeline.request import Answer, CallRequest
+from agents_app.pipeline.results.answers import answer_for
+from agents_app.pipeline.rollouts import guard_checks, rescue, second_opinion
 from agents_app.pipeline.rows import opening_row
 from agents_app.pipeline.values import RUNNING, CheckedCall, Ended, Outcome, Place, Stage
 from agents_app.pipeline.workflow import Paused, Workflow
@@ -107,7 +110,7 @@ async def carry_out(snapshot: Snapshot, call: CheckedCall, paused: Paused | None
     answer = await finish(call, outcome)
     if outcome.status is not Status.OK:
         second_opinion.ask(snapshot, call, outcome, _run)
-        await glances.after(snapshot, call, outcome)
+        await guard_checks.after(snapshot, call, outcome)
     return Ended(call, outcome, answer)
 
 

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from agents_app import background, database
 from agents_app.call_log.writing.writer import call_log
 from agents_app.picks.notes import notes
-from agents_app.pipeline import late_answers
 from agents_app.pipeline.execute import executors
+from agents_app.pipeline.logged_calls import late_answers
 from agents_app.snapshot.refresh import snapshots
 from skills_app import tracing
 from skills_app.core.errors import Unavailable

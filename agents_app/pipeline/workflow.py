@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from agents_app.pipeline import attachments, errors
+from agents_app.pipeline import errors
 from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.request import CallRequest
+from agents_app.pipeline.results import attachments
 from agents_app.pipeline.values import CheckedCall, Outcome, Place, Progress, Scope, Stage
 from agents_app.snapshot.resolver import Snapshot
 from skills_app.core.calls.conditions import step_applies

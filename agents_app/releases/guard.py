@@ -20,7 +20,7 @@ from skills_app.notifications.outbox import notify
 # saves stays this far behind the clock, so that it misses none.
 READ_DELAY = timedelta(seconds=1)
 MAX_CALLS_AT_ONCE = 20_000
-MAX_CALLS_AT_A_GLANCE = 2000
+MAX_CALLS_IN_QUICK_CHECK = 2000
 
 
 def watch_rollouts() -> None:
@@ -41,10 +41,10 @@ def watch(rollout: Rollout, until: datetime) -> None:
         _step_up(rollout, progress)
 
 
-def glance(skill: str) -> None:
+def quick_check(skill: str) -> None:
     """End the skill's rollout at once, if its newest calls raise the alarm. `watch` will still read and save them."""
     for rollout in Rollout.objects.filter(skill__name=skill, guard=True).select_related("skill__live", "version"):
-        if alarm := Reading(rollout, timezone.now(), MAX_CALLS_AT_A_GLANCE).alarm:
+        if alarm := Reading(rollout, timezone.now(), MAX_CALLS_IN_QUICK_CHECK).alarm:
             _roll_back(rollout, alarm)
 
 

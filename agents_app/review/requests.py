@@ -19,7 +19,7 @@ from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.change_set import ChangeSet
 from skills_app.changes.review import Approval, NeedsReview
 from skills_app.changes.transaction import Scope, Stale, change
-from skills_app.changes.turns import writers_turn
+from skills_app.changes.write_lock import writers_turn
 from skills_app.core.errors import Conflict, Forbidden, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values.typed_input import Strict

@@ -1,6 +1,6 @@
 """Rolls back a published version that has never succeeded, once the earlier one is proved to work.
 
-The web workers gather the proof: see `pipeline/second_opinion.py`.
+The web workers gather the proof: see `pipeline/rollouts/second_opinion.py`.
 """
 
 from datetime import timedelta

@@ -7,7 +7,8 @@ from msgspec import UNSET, Meta
 from starlette.requests import Request
 
 from agents_app import pipeline
-from agents_app.pipeline import Answer, CallRequest, RuntimeCall, cancelling
+from agents_app.pipeline import Answer, CallRequest, RuntimeCall
+from agents_app.pipeline.long_calls import cancelling
 from agents_app.snapshot.refresh import snapshots
 from console.runtime import tool_calls
 from console.runtime.callers import Body, Id, Who

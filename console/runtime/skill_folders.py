@@ -6,7 +6,7 @@ from typing import Annotated, NotRequired, TypedDict
 from msgspec import Meta
 from starlette.requests import Request
 
-from agents_app.pipeline import reads
+from agents_app.pipeline import skill_md
 from agents_app.snapshot import folders
 from agents_app.snapshot.refresh import snapshots
 from console.runtime.callers import Who
@@ -48,8 +48,8 @@ async def skill_folder(request: Request, caller: Caller, query: Who) -> SkillFol
 
     It counts as one call of the skill.
     """
-    folder = await reads.find_folder(caller, request.path_params["name"])
-    await reads.count_read(caller, folder, trace_of(request))
+    folder = await skill_md.find_folder(caller, request.path_params["name"])
+    await skill_md.count_read(caller, folder, trace_of(request))
     described = _described(folder)
     for path, content in (await folder.contents(*folder.files)).items():
         described["files"][path]["content"] = base64.b64encode(content).decode()

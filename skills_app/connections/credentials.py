@@ -17,7 +17,7 @@ from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
 from skills_app.executors.base import Delivery, Failure
-from skills_app.offload.rooms import Room
+from skills_app.offload.large_answers import Room
 
 _TOKEN_TIMEOUT = aiohttp.ClientTimeout(total=10)
 _ASSUMED_LIFETIME_S = 300

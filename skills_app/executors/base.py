@@ -13,7 +13,7 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.statistics.tokens import Tokens
 from skills_app.core.text import Text, shortened
-from skills_app.offload.rooms import Room
+from skills_app.offload.large_answers import Room
 
 # An answer larger than this is read, masked and cut in a thread, so that other calls go on meanwhile.
 LARGE_BYTES = 32 * 1024

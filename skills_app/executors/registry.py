@@ -30,7 +30,7 @@ from skills_app.executors.prompt import run_prompt
 from skills_app.executors.python.executor import LoadFiles, PythonPool
 from skills_app.executors.spans import run_traced
 from skills_app.offload import threads
-from skills_app.offload.rooms import Room
+from skills_app.offload.large_answers import Room
 
 _RETRY_PAUSE_S = 0.05
 # How long the client of an edited connection stays open at least. It is not closed while a job uses it.

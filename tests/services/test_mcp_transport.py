@@ -4,7 +4,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from console.runtime.mcp import familiar, transport
+from console.runtime.mcp import known_forms, transport
 from tests.harness.clients import expect
 
 CURRENT, OLDER, OLDEST = "2026-07-28", "2025-11-25", "2024-11-05"
@@ -54,7 +54,7 @@ def test_the_direct_way_answers_as_the_sdk_does(
     assert manager.call_count == 0
     assert ask(server, agent, revision, method, params) == direct
     monkeypatch.setattr(transport, "_client", lambda *_: None)
-    monkeypatch.setattr(familiar, "form_of", lambda *_: None)
+    monkeypatch.setattr(known_forms, "form_of", lambda *_: None)
     assert ask(server, agent, revision, method, params) == direct
     assert manager.call_count == 1
 

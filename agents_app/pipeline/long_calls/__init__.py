@@ -1,1 +1,4 @@
-"""Calls that go on in the background. A web worker puts one in `queue.py`, and `runner.py` takes it from there."""
+"""Calls that take a while: their progress and questions, cancelling them, and running them in the background.
+
+A web worker puts a background call in `queue.py`, and `runner.py` takes it from there.
+"""

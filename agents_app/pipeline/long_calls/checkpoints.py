@@ -6,8 +6,8 @@ from enum import StrEnum
 import msgspec
 from msgspec import Struct
 
+from agents_app.pipeline.logged_calls.sealed import Waiting
 from agents_app.pipeline.rows import waiting_of
-from agents_app.pipeline.sealed import Waiting
 from agents_app.pipeline.values import CheckedCall, Progress
 from skills_app import encryption
 

@@ -16,9 +16,9 @@ import psycopg
 from agents_app import database
 from agents_app.background import chores
 from agents_app.pipeline import worker
-from agents_app.pipeline.long_calls.carrying import Carried
+from agents_app.pipeline.long_calls.background_call import BackgroundCall
 from agents_app.pipeline.long_calls.queue import CHANNEL, LONG_CALLS
-from agents_app.pipeline.watching import Stop
+from agents_app.pipeline.long_calls.watchers import Stop
 from skills_app.core.errors import Unavailable
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ MAX_AT_ONCE = 5000
 DRAIN_S = 20
 """How long a runner that is stopping waits for the answers that no other runner could get."""
 _AT_A_TIME = 100
-_LOOK_AGAIN_S, _LEAST_PAUSE_S = 0.5, 0.02
+_POLL_S, _LEAST_PAUSE_S = 0.5, 0.02
 
 _LOCKS = "hashtext('long calls')"
 # With these settings, Postgres notices within half a minute that a runner's machine has gone, and frees its lock.
@@ -59,8 +59,8 @@ _REPORT = f"""
 class Runner:
     def __init__(self) -> None:
         self._number = secrets.randbits(31)
-        self._carried: dict[str, Carried] = {}
-        """By turn."""
+        self._calls: dict[str, BackgroundCall] = {}
+        """By `turn`, the id of one stay in the queue."""
         self._stops_at = math.inf
 
     async def serve(self) -> None:
@@ -76,15 +76,15 @@ class Runner:
                     await session.execute(_JOIN)
                     await session.execute(_LOCK, [self._number])
                     while not self._has_stopped():
-                        await self._look(session)
+                        await self._poll_queue(session)
             except (psycopg.Error, Unavailable) as error:
                 logger.debug("Not taking long calls: %s", error)
-                await asyncio.sleep(_LOOK_AGAIN_S)
+                await asyncio.sleep(_POLL_S)
 
     def stop(self) -> None:
         self._stops_at = min(self._stops_at, time.monotonic() + DRAIN_S)
-        for carried in self._carried.values():
-            carried.leave()
+        for call in self._calls.values():
+            call.leave()
 
     @property
     def _is_stopping(self) -> bool:
@@ -93,9 +93,9 @@ class Runner:
     def _has_stopped(self) -> bool:
         overdue_s = time.monotonic() - self._stops_at
         if overdue_s > 0:
-            for carried in self._carried.values():
-                carried.end(Stop.INTERRUPTED)
-        return self._is_stopping and (not self._carried or overdue_s > database.PATIENCE_S)
+            for call in self._calls.values():
+                call.end(Stop.INTERRUPTED)
+        return self._is_stopping and (not self._calls or overdue_s > database.PATIENCE_S)
 
     async def _wait_for_first_call(self) -> bool:
         while not self._is_stopping:
@@ -105,47 +105,45 @@ class Runner:
                     while not self._is_stopping:
                         if await database.fetch(session, f"SELECT 1 FROM {LONG_CALLS} LIMIT 1"):
                             return True
-                        await _news(session)
-            await asyncio.sleep(0 if self._is_stopping else _LOOK_AGAIN_S)
+                        await _wait_for_notification(session)
+            await asyncio.sleep(0 if self._is_stopping else _POLL_S)
         return False
 
-    async def _look(self, session: database.Session) -> None:
-        if self._carried:
+    async def _poll_queue(self, session: database.Session) -> None:
+        if self._calls:
             await self._store_reports(session)
-            for row in await database.fetch(session, _TO_END, [list(self._carried), self._number]):
-                if (carried := self._carried.get(row["turn"])) is None:
+            for row in await database.fetch(session, _TO_END, [list(self._calls), self._number]):
+                if (call := self._calls.get(row["turn"])) is None:
                     continue
                 if row["runner"] not in (None, self._number):  # It was taken over while Postgres was out of reach.
-                    carried.leave()
+                    call.leave()
                 else:  # Without a row, it was erased or restored away.
-                    carried.end(Stop.CANCELLED if row["cancelling"] else Stop.INTERRUPTED)
-        room = 0 if self._is_stopping else min(_AT_A_TIME, MAX_AT_ONCE - len(self._carried))
-        taken = await database.fetch(
-            session, _TAKE, {"mine": list(self._carried), "room": room, "runner": self._number}
-        )
+                    call.end(Stop.CANCELLED if row["cancelling"] else Stop.INTERRUPTED)
+        room = 0 if self._is_stopping else min(_AT_A_TIME, MAX_AT_ONCE - len(self._calls))
+        taken = await database.fetch(session, _TAKE, {"mine": list(self._calls), "room": room, "runner": self._number})
         for row in [] if self._is_stopping else taken:
-            self._carried[row["turn"]] = carried = Carried(row)
-            chores.spawn(self._carry(row["turn"], carried))
+            self._calls[row["turn"]] = call = BackgroundCall(row)
+            chores.spawn(self._run_call(row["turn"], call))
         await asyncio.sleep(_LEAST_PAUSE_S)
         if len(taken) < _AT_A_TIME:
-            await _news(session)
+            await _wait_for_notification(session)
 
-    async def _carry(self, turn: str, carried: Carried) -> None:
+    async def _run_call(self, turn: str, call: BackgroundCall) -> None:
         try:
-            await carried.run()
+            await call.run()
         finally:
-            del self._carried[turn]
+            del self._calls[turn]
 
     async def _store_reports(self, session: database.Session) -> None:
         rows = []
-        for carried in self._carried.values():
-            if report := carried.report:
-                rows.append((carried.call_id, report.done, report.total, report.message))
-                carried.report = None
+        for call in self._calls.values():
+            if report := call.report:
+                rows.append((call.call_id, report.done, report.total, report.message))
+                call.report = None
         if rows:
             await session.execute(_REPORT, [list(column) for column in zip(*rows, strict=True)])
 
 
-async def _news(session: database.Session) -> None:
-    async for _ in session.notifies(timeout=_LOOK_AGAIN_S, stop_after=1):
+async def _wait_for_notification(session: database.Session) -> None:
+    async for _ in session.notifies(timeout=_POLL_S, stop_after=1):
         pass

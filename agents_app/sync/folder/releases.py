@@ -50,8 +50,8 @@ class Release:
 
 
 @dataclass
-class Wish:
-    """What the folder says. Checking a definition is slow, so that is done only if something needs it."""
+class FolderVersion:
+    """A skill as the folder has it. Checking its definition is slow, so that is done only if something needs it."""
 
     digest: str
     own_digest: str
@@ -96,47 +96,54 @@ class Outcome:
         return [pick for pick in (self.live, self.candidate) if pick]
 
 
-def first_release(wish: Wish) -> Outcome:
+def first_release(from_folder: FolderVersion) -> Outcome:
     """For a skill that the store does not have."""
-    content = _content(wish.draft, None)
-    earlier = wish.before_rollout() if wish.rollout and wish.before_rollout else None
-    if not wish.rollout or (earlier and same(_content(earlier, None), content) and earlier.label == wish.label):
-        return Outcome(wish.release(1), content, live=Pick(1, wish.draft))
-    candidate = Pick(2 if earlier else 1, wish.draft)
+    content = _content(from_folder.draft, None)
+    earlier = from_folder.before_rollout() if from_folder.rollout and from_folder.before_rollout else None
+    if not from_folder.rollout or (
+        earlier and same(_content(earlier, None), content) and earlier.label == from_folder.label
+    ):
+        return Outcome(from_folder.release(1), content, live=Pick(1, from_folder.draft))
+    candidate = Pick(2 if earlier else 1, from_folder.draft)
     live = Pick(1, earlier) if earlier else None
-    return Outcome(wish.release(candidate.number), content, live, candidate, wish.rollout)
+    return Outcome(from_folder.release(candidate.number), content, live, candidate, from_folder.rollout)
 
 
-def next_release(wish: Wish, skill: Skill, record: Managed | None, vault: Vault, *, force: bool) -> Outcome:
+def next_release(
+    from_folder: FolderVersion, skill: Skill, record: Managed | None, vault: Vault, *, force: bool
+) -> Outcome:
     applied, rollout = Release.of(record), rollout_of(skill)
-    is_unchanged = applied is not None and (applied.digest, applied.rollout) == (wish.digest, wish.rollout)
+    is_unchanged = applied is not None and (applied.digest, applied.rollout) == (
+        from_folder.digest,
+        from_folder.rollout,
+    )
     if record and applied and is_unchanged:
         drift = release_drift(applied, lambda: applied_content(record), skill, vault)
         if not (force and drift):
             return Outcome(applied, drift=drift)
     served = rollout.version if rollout and applied and rollout.version.number == applied.version else skill.current
-    wanted = _content(wish.draft, served)
-    draft, edited = wish.draft, []
+    wanted = _content(from_folder.draft, served)
+    draft, edited = from_folder.draft, []
     if record and applied:
         edited = [".".join(path) for path, _, _ in differences(applied_content(record), content_of(served))]
         if force:
             pass
         elif not _was_withdrawn(skill, applied.version):
             draft = _with_console_edits(
-                wish.draft, with_edits(applied_content(record), wanted, content_of(served)), served
+                from_folder.draft, with_edits(applied_content(record), wanted, content_of(served)), served
             )
-        elif applied.own_digest == wish.own_digest and not same(wanted, content_of(served)):
+        elif applied.own_digest == from_folder.own_digest and not same(wanted, content_of(served)):
             return Outcome(applied, drift=release_drift(applied, lambda: applied_content(record), skill, vault))
         # A withdrawn version that has been mended is taken whole. Half of it, on the older version, was never tested.
-    is_relabelled = bool(wish.label) and (applied is None or applied.label != wish.label)
+    is_relabelled = bool(from_folder.label) and (applied is None or applied.label != from_folder.label)
     pick = _pick(skill, draft, served, any_label=not is_relabelled)
-    outcome = Outcome(wish.release(pick.number, same(_content(draft, served), wanted)), wanted)
-    _serve(outcome, wish, skill, pick, applied, vault, force)
+    outcome = Outcome(from_folder.release(pick.number, same(_content(draft, served), wanted)), wanted)
+    _serve(outcome, from_folder, skill, pick, applied, vault, force)
     outcome.overwrites = [name for path, _, _ in outcome.fields if (name := ".".join(path)) in edited]
     if outcome.picks or outcome.ends_rollout:
         outcome.drift = _content_differences(wanted, _content(draft, served))
-        if wish.rollout and outcome.rollout:
-            outcome.drift += _rollout_drift(wish.rollout, outcome.rollout)
+        if from_folder.rollout and outcome.rollout:
+            outcome.drift += _rollout_drift(from_folder.rollout, outcome.rollout)
     else:
         outcome.drift = release_drift(outcome.release, lambda: wanted, skill, vault)
     return outcome
@@ -182,7 +189,13 @@ def content_of(version: Version) -> Content:
 
 
 def _serve(
-    outcome: Outcome, wish: Wish, skill: Skill, pick: Pick, applied: Release | None, vault: Vault, force: bool
+    outcome: Outcome,
+    from_folder: FolderVersion,
+    skill: Skill,
+    pick: Pick,
+    applied: Release | None,
+    vault: Vault,
+    force: bool,
 ) -> None:
     rollout, before = rollout_of(skill), skill.live
     now = _told(rollout.version.number, rollout.percent) if rollout else None
@@ -191,26 +204,30 @@ def _serve(
             outcome.ends_rollout = True
             outcome.fields.append(Difference(("rollout",), now, None))
         return
-    if wish.rollout is None:
+    if from_folder.rollout is None:
         outcome.live = pick
         outcome.fields += [Difference(("rollout",), now, None)] if rollout else []
     elif rollout and pick.stored == rollout.version:
         stored = settings_of_rollout(rollout, vault)
-        target = _continued(stored, wish.rollout, applied, force)
+        target = _continued(stored, from_folder.rollout, applied, force)
         if changes := disagreements(ROLLOUT_FIELDS, stored, target):
             outcome.candidate, outcome.rollout = pick, target
             outcome.fields += [change._replace(path=("rollout", *change.path)) for change in changes]
         return
     else:
-        target = wish.rollout
-        if rollout and applied and (applied.version, applied.own_digest) == (rollout.version.number, wish.own_digest):
+        target = from_folder.rollout
+        if (
+            rollout
+            and applied
+            and (applied.version, applied.own_digest) == (rollout.version.number, from_folder.own_digest)
+        ):
             # Only shared code or a step changed, which must neither restart a ramp nor undo an operator's pause.
-            target = _continued(settings_of_rollout(rollout, vault), wish.rollout, applied, force)
+            target = _continued(settings_of_rollout(rollout, vault), from_folder.rollout, applied, force)
         outcome.candidate, outcome.rollout = pick, target
         outcome.fields.append(Difference(("rollout",), now, _told(pick.number, target["percent"])))
         outcome.fields += rollout_details(target)
-        if skill.live is None and wish.before_rollout:
-            earlier = _pick(skill, wish.before_rollout(), skill.current, any_label=True)
+        if skill.live is None and from_folder.before_rollout:
+            earlier = _pick(skill, from_folder.before_rollout(), skill.current, any_label=True)
             outcome.live = earlier if earlier.stored and earlier.stored != pick.stored else None
     if before:
         outcome.fields += _content_differences(content_of(before), _content(pick.draft, before), pick.draft)

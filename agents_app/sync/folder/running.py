@@ -8,7 +8,7 @@ from agents_app.releases import gate
 from agents_app.releases.transfers import Things, Transfer
 from agents_app.review.checkpoint import teams_with_review
 from agents_app.review.requests import submit
-from agents_app.sync.folder import things
+from agents_app.sync.folder import config_sections
 from agents_app.sync.folder.cases import plan_cases
 from agents_app.sync.folder.identity import Checkout, find_folder, name_of, short_commit
 from agents_app.sync.folder.kinds import CASE, KINDS, SKILL
@@ -105,7 +105,7 @@ def _plan(actor: Actor, tree: Tree, checkout: Checkout, choices: Choices) -> Pla
     note = " ".join(filter(None, [name[:1000], short_commit(checkout.commit)]))
     plan = Plan(actor, statement, choices, folder, note, own, warnings=list(statement.reading.warnings))
     for kind in KINDS:
-        things.plan_things(plan, kind)
+        config_sections.plan_section(plan, kind)
     statement.faults.raise_any()  # Skills would only add faults that follow from these.
     SkillPlanner(plan).run()
     statement.faults.raise_any()
@@ -139,7 +139,7 @@ def _record(plan: Plan, marks: dict[str, str], commit: str) -> RecordApply | Non
         marks=marks,
         revision=folder.revision if folder else 0,
         commit=commit,
-        teams=sorted(plan.teams or [things.usual_team(plan)]),
+        teams=sorted(plan.teams or [config_sections.usual_team(plan)]),
         config_path=config.name,
         config=config.text,
         saved=saved,

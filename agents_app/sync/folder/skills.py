@@ -10,13 +10,13 @@ from agents_app.releases.creating import CreateSkill
 from agents_app.releases.publishing import Publish
 from agents_app.releases.rollouts import EndRollout, RolloutPlan, SetRollout, rollout_of
 from agents_app.releases.skill_settings import ChangeSettings
-from agents_app.sync.folder import releases, things
+from agents_app.sync.folder import config_sections, releases
 from agents_app.sync.folder.kinds import AGENTS, CONNECTIONS, GROUPS, SKILL, SKILL_FIELDS, TEAMS, Values, settings_of
 from agents_app.sync.folder.plan import Phase, Plan, Step
 from agents_app.sync.folder.records import latest_records
-from agents_app.sync.folder.releases import Outcome, Pick, Wish
+from agents_app.sync.folder.releases import FolderVersion, Outcome, Pick
+from agents_app.sync.folder.stated_skills import FolderVersions, blaming_files, entry_of, named_items
 from agents_app.sync.folder.statement import Entry
-from agents_app.sync.folder.wishes import Wishes, blaming_files, entry_of, named_items
 from agents_app.sync.items import Item
 from agents_app.sync.proposals import steps_of
 from skills_app.accounts import policy
@@ -56,7 +56,7 @@ class SkillPlanner:
         plan.future[SKILL] = {}
 
     def run(self) -> None:
-        plan, wishes = self._plan, Wishes(self._plan, self._items)
+        plan, folder_versions = self._plan, FolderVersions(self._plan, self._items)
         entries = [entry_of(plan.statement, item) for item in self._items]
         for item, entry in zip(self._items, entries, strict=True):
             depth = max((self._depths.get(step["skill"], -1) + 1 for step in steps_of(item)), default=0)
@@ -64,7 +64,7 @@ class SkillPlanner:
             plan.places[item.name] = item.found.source
             if (stated := self._stated(item.name, entry)) is not None:
                 with blaming_files(plan.statement, item.found):
-                    self._plan_skill(item, stated, wishes.of(item, entry))
+                    self._plan_skill(item, stated, folder_versions.of(item, entry))
         used = {entry.name for entry in entries}
         for entry in plan.statement.skills.values():
             if entry.name not in used:
@@ -77,11 +77,13 @@ class SkillPlanner:
         plan = self._plan
         with self._config.blaming(entry.path):
             stated = {field: value for field, value in entry.stated.items() if field not in ("version", "rollout")}
-            stated = things.with_team(plan, stated)
+            stated = config_sections.with_team(plan, stated)
             skill = self._stored.get(name)
-            team = stated.get("team") or (skill.team_id if skill else things.usual_team(plan))
+            team = stated.get("team") or (skill.team_id if skill else config_sections.usual_team(plan))
             allowlist = stated.get("allowlist", [])
-            things.create_missing_agents(plan, filter(is_agent_entry, allowlist), team, (*entry.path, "allowlist"))
+            config_sections.create_missing_agents(
+                plan, filter(is_agent_entry, allowlist), team, (*entry.path, "allowlist")
+            )
             if pinned := (entry.stated.get("rollout") or {}).get("agents"):
                 _check_agents(plan, pinned)
             return stated | ({"allowlist": self._tidy(allowlist, team)} if allowlist else {})
@@ -98,19 +100,19 @@ class SkillPlanner:
         """The agents that the group will be granted to."""
         return list(self._plan.future[GROUPS.name].get(f"{team}/{group}", {}).get("agents", ()))
 
-    def _plan_skill(self, item: Item, stated: Values, wish: Wish) -> None:
+    def _plan_skill(self, item: Item, stated: Values, from_folder: FolderVersion) -> None:
         plan, name = self._plan, item.name
         if name in self._out_of_reach:
-            raise things.out_of_reach(name)
+            raise config_sections.out_of_reach(name)
         if (skill := self._stored.get(name)) is None:
-            self._create(item, stated, wish)
+            self._create(item, stated, from_folder)
             return
-        record = things.last_record(plan, SKILL, name, self._others)
+        record = config_sections.last_record(plan, SKILL, name, self._others)
         step = Step(SKILL, name, "update", skill.team_id)
         target, wanted, drift = self._settings(step, skill, stated | {"archived": False}, record)
         outcome = None
         if not target["archived"]:
-            outcome = releases.next_release(wish, skill, record, plan.vault, force=plan.choices.force)
+            outcome = releases.next_release(from_folder, skill, record, plan.vault, force=plan.choices.force)
             self._release(step, item, skill, outcome, is_gated=target["require_evaluation"])
             drift += outcome.drift
         self._conclude(step, skill, target, drift, outcome.live if outcome else None)
@@ -121,10 +123,10 @@ class SkillPlanner:
                 content = (outcome and outcome.content) or (record and record.content)
                 plan.records[SKILL, name] = saved.model_copy(update={"content": content})
 
-    def _create(self, item: Item, stated: Values, wish: Wish) -> None:
-        plan, name, outcome = self._plan, item.name, releases.first_release(wish)
+    def _create(self, item: Item, stated: Values, from_folder: FolderVersion) -> None:
+        plan, name, outcome = self._plan, item.name, releases.first_release(from_folder)
         target, wanted = reconcile(SKILL_FIELDS, {}, stated | {"archived": False}, SKILL_FIELDS.defaults)
-        team = target.setdefault("team", things.usual_team(plan)) if "team" not in stated else stated["team"]
+        team = target.setdefault("team", config_sections.usual_team(plan)) if "team" not in stated else stated["team"]
         first, *later = outcome.picks
         depth, is_released = self._depths[name], not plan.choices.drafts
         settings = {"allowlist": target["allowlist"], "enabled": target["enabled"], "team": team}
@@ -134,7 +136,7 @@ class SkillPlanner:
             plan.write(AddVersion.of(pick.draft), Phase.SKILLS, depth, _ADD_VERSION)
         for pick in outcome.picks:
             self._arrives(item, pick.draft, team, None)
-        shown = _outline(wish.draft) | {field: value for field, value in stated.items() if field != "allowlist"}
+        shown = _outline(from_folder.draft) | {field: value for field, value in stated.items() if field != "allowlist"}
         fields = [each for each in as_new(shown) if each.other != SKILL_FIELDS.defaults.get(each.path[0])]
         step = Step(SKILL, name, "create", team, fields, "publish v1" if is_released else "not released")
         if is_released:
@@ -165,8 +167,8 @@ class SkillPlanner:
             return stored, applied, []
         target, wanted = reconcile(SKILL_FIELDS, applied, stated, stored, force=plan.choices.force)
         target["allowlist"] = self._tidy(target["allowlist"], target["team"])
-        step.fields = things.changes_of(SKILL_FIELDS, stored, target)
-        step.overwrites = things.overwritten(step.fields, SKILL_FIELDS, applied, stored)
+        step.fields = config_sections.changes_of(SKILL_FIELDS, stored, target)
+        step.overwrites = config_sections.overwritten(step.fields, SKILL_FIELDS, applied, stored)
         changes = {path[0]: target[path[0]] for path, _, _ in step.fields}
         if changes.pop("team", None):
             plan.moves[target["team"]]["skills"].append(skill.name)
@@ -270,7 +272,7 @@ class SkillPlanner:
         plan.places[name] = entry.path
         if (stated := self._stated(name, entry)) is not None:
             step = Step(SKILL, name, "update", skill.team_id)
-            record = things.last_record(plan, SKILL, name, self._others)
+            record = config_sections.last_record(plan, SKILL, name, self._others)
             target, wanted, drift = self._settings(step, skill, stated, record)
             self._conclude(step, skill, target, drift)
             if not plan.choices.drafts:

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from agents_app import pipeline
 from agents_app.call_log.search import CallFilter
 from agents_app.call_log.selectors import find_calls
-from agents_app.pipeline import cancelling
+from agents_app.pipeline.long_calls import cancelling
 from console.api.base import PageQuery, Query, body, describe, listing, query
 from console.shared import call_files, calls_csv
 from console.shared.access import about, actor

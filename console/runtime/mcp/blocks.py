@@ -7,7 +7,7 @@ from urllib.parse import quote
 from msgspec import structs
 
 from agents_app.pipeline import Answer
-from agents_app.pipeline.answers import ALSO_SAID
+from agents_app.pipeline.results.answers import ALSO_SAID
 from skills_app.core.calls.files import TEXTS, File
 from skills_app.core.values import jsontext
 

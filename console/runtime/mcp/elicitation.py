@@ -14,8 +14,9 @@ from mcp_types import ElicitResult
 from pydantic import ValidationError
 
 from agents_app import pipeline
-from agents_app.pipeline import Answer, following
-from agents_app.pipeline.watching import Watcher
+from agents_app.pipeline import Answer
+from agents_app.pipeline.logged_calls import follow_up
+from agents_app.pipeline.long_calls.watchers import Watcher
 from skills_app import encryption
 from skills_app.core.calls.vocabulary import Caller, Status
 from skills_app.core.errors import Conflict, Forbidden, NotFound
@@ -103,7 +104,7 @@ async def pass_on(call_id: str, replies: dict[str, Any], caller: Caller) -> None
             ElicitResult.model_validate(reply)
             valid[question_id] = {"action": reply["action"], "content": reply.get("content")}
     if valid:
-        await following.reply(call_id, caller, valid)
+        await follow_up.reply(call_id, caller, valid)
 
 
 def is_reply(request_id: str) -> bool:

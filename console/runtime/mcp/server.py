@@ -20,8 +20,8 @@ from agents_app.pipeline import Answer, CallRequest
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.tools import Tool
 from console.runtime.mcp import elicitation, sign_in_links, skills, tasks, tools
-from console.runtime.mcp.following import Client, Follower, Stream
 from console.runtime.mcp.listening import listeners
+from console.runtime.mcp.running_call import Client, Follower, Stream
 from skills_app.core.budget import is_heavy
 from skills_app.core.calls.trace_context import NO_TRACE, Trace, read_trace
 from skills_app.core.calls.user_tokens import forwarded
@@ -60,7 +60,7 @@ class Visit:
 
     def follower(self) -> Follower:
         self._follower = self._follower or Follower(self.caller, self.client)
-        # On the familiar path the call is made first, and gets a stream only if it then turns out to need one.
+        # For a known form the call is made first, and gets a stream only if it then turns out to need one.
         self._follower.stream = self.stream
         return self._follower
 

@@ -14,7 +14,7 @@ from mcp.server.lowlevel.server import Server
 from mcp.shared.exceptions import MCPError
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, PaginatedRequestParams, ReadResourceRequestParams
 
-from agents_app.pipeline import reads
+from agents_app.pipeline import skill_md
 from agents_app.snapshot import folders
 from agents_app.snapshot.folders import SKILL_MD, Folder
 from agents_app.snapshot.refresh import snapshots
@@ -79,12 +79,12 @@ async def _get_skill(caller: Caller, params: extension.GetSkillRequestParams) ->
     name, path = address(params.uri)
     if path != SKILL_MD:
         raise NotFound(params.uri)
-    return {"skill": _entry(await reads.find_folder(caller, name))}
+    return {"skill": _entry(await skill_md.find_folder(caller, name))}
 
 
 async def _read_directory(caller: Caller, params: extension.ReadResourceDirectoryRequestParams) -> Result:
     name, directory = address(params.uri)
-    folder, prefix = await reads.find_folder(caller, name), f"{directory}/" if directory else ""
+    folder, prefix = await skill_md.find_folder(caller, name), f"{directory}/" if directory else ""
     children = {path.removeprefix(prefix).partition("/")[0] for path in folder.files if path.startswith(prefix)}
     if not children or params.uri.endswith("/"):
         raise NotFound(params.uri)
@@ -93,12 +93,12 @@ async def _read_directory(caller: Caller, params: extension.ReadResourceDirector
 
 async def _read_resource(caller: Caller, params: ReadResourceRequestParams) -> Result:
     name, path = address(params.uri)
-    folder = await reads.find_folder(caller, name)
+    folder = await skill_md.find_folder(caller, name)
     if path not in folder.files:
         raise NotFound(params.uri)
     if path == SKILL_MD:
         meta = params.meta or {}
-        await reads.count_read(caller, folder, read_trace(meta.get("traceparent"), meta.get("tracestate")))
+        await skill_md.count_read(caller, folder, read_trace(meta.get("traceparent"), meta.get("tracestate")))
     content = (await folder.contents(path))[path]
     return {"contents": [{"uri": params.uri} | _media_type(path) | _text_or_blob(content)]}
 

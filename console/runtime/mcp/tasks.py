@@ -15,10 +15,12 @@ from mcp_types.jsonrpc import MISSING_REQUIRED_CLIENT_CAPABILITY
 from pydantic import ConfigDict
 
 from agents_app import pipeline
-from agents_app.pipeline import Answer, cancelling, following
-from agents_app.pipeline.following import Standing
+from agents_app.pipeline import Answer
+from agents_app.pipeline.logged_calls import follow_up
+from agents_app.pipeline.logged_calls.follow_up import Standing
+from agents_app.pipeline.long_calls import cancelling
 from console.runtime.mcp import elicitation, tools
-from console.runtime.mcp.following import Client, Follower
+from console.runtime.mcp.running_call import Client, Follower
 from skills_app import encryption
 from skills_app.core.calls.vocabulary import Caller, Report, Status
 from skills_app.core.errors import Conflict, Forbidden, NotFound, Refusal
@@ -71,12 +73,12 @@ def serve_on(server: Server[Any], caller_of: Callable[[Context], Caller]) -> Non
 
 async def created(answer: Answer, caller: Caller) -> Fields:
     """The result of `tools/call` for a call that is still running."""
-    task = _task(await following.standing(answer.call_id, caller), caller)
+    task = _task(await follow_up.standing(answer.call_id, caller), caller)
     return task | {"status": "working", "resultType": "task"}
 
 
 async def _get(call_id: str, caller: Caller, params: _Params) -> Fields:
-    standing = await following.standing(call_id, caller)
+    standing = await follow_up.standing(call_id, caller)
     return without_surrogates(_task(standing, caller) | _state(standing, caller))
 
 

@@ -11,7 +11,8 @@ from msgspec import structs
 
 from agents_app import pipeline
 from agents_app.picks.notes import notes
-from agents_app.pipeline import Answer, CallRequest, cancelling
+from agents_app.pipeline import Answer, CallRequest
+from agents_app.pipeline.long_calls import cancelling
 from agents_app.snapshot import read_result
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot

@@ -1,6 +1,6 @@
 """MCP's Streamable HTTP transport. A request is answered in one of three ways.
 
-A list or call of a form that the SDK has accepted before is answered by `familiar`.
+A list or call of a form that the SDK has accepted before is answered by `known_forms.py`.
 Other well-formed lists, calls and handshakes go straight to the SDK's `serve_one`. That is faster than its
 own HTTP layer (docs/figures.md), and lets us send progress, or ask an older client's user, without keeping a session.
 Everything else goes through that HTTP layer, the session manager, so that the SDK words the refusals.
@@ -35,8 +35,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from agents_app import background
 from console.runtime import bodies
 from console.runtime.http import json_response, trace_of
-from console.runtime.mcp import bulk, elicitation, familiar, following, sign_in_links, tasks, tools
-from console.runtime.mcp.following import Client, Stream
+from console.runtime.mcp import bulk, elicitation, known_forms, running_call, sign_in_links, tasks, tools
+from console.runtime.mcp.running_call import Client, Stream
 from console.runtime.mcp.server import Visit, may_speak, server
 from console.runtime.streams import event_stream
 from skills_app.core.calls.vocabulary import Caller
@@ -54,14 +54,14 @@ async def respond(request: Request, caller: Caller, message: dict[str, Any]) -> 
         await bulk.set_aside(message, visit)
     match message:
         case {"jsonrpc": "2.0", "id": str() | int(), "method": "tools/call" | "tools/list" | "initialize"}:
-            form = familiar.form_of(request, message)
-            if form and (response := await familiar.answer(form, visit, message)):
+            form = known_forms.form_of(request, message)
+            if form and (response := await known_forms.answer(form, visit, message)):
                 return response
             if client := _client(request, message):
                 visit.client = client
                 return await _serve(request, message, visit, form)
         case {"jsonrpc": "2.0", "id": str(reply_to)} if "method" not in message and elicitation.is_reply(reply_to):
-            return Response(status_code=202, background=BackgroundTask(following.take_reply, message, caller))
+            return Response(status_code=202, background=BackgroundTask(running_call.take_reply, message, caller))
     visit.cancellable = True
     return await _through_manager(jsontext.encode(message))
 
@@ -160,7 +160,7 @@ async def _reply(
     for shown, exact in zip(result.get("tools", ()), tools.entries(visit.listed), strict=True):
         shown |= {key: exact[key] for key in ("inputSchema", "outputSchema") if key in shown}  # The SDK rounds these.
     if form:
-        familiar.learn(form, visit, result)
+        known_forms.learn(form, visit, result)
     return envelope | {"result": result}
 
 

@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 
 from console.web.forms.merging import FIELD, drawn_from_input
 from skills_app import encryption
-from skills_app.changes.turns import writers_turn
+from skills_app.changes.write_lock import writers_turn
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
 

@@ -19,7 +19,7 @@ from agents_app import pipeline
 from agents_app.approvals.selectors import can_reveal
 from agents_app.call_log import files, selectors
 from agents_app.call_log.progress import progress_of
-from agents_app.pipeline import cancelling
+from agents_app.pipeline.long_calls import cancelling
 from console.shared import call_files
 from console.shared.access import about, actor
 from console.web.display.call_stages import stages

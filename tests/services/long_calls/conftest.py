@@ -16,7 +16,7 @@ class Runners:
         self._running.append((new, self._portal.start_task_soon(new.run)))
 
     def carries(self, turn):
-        return any(turn in runner._carried for runner, _ in self._running)
+        return any(turn in runner._calls for runner, _ in self._running)
 
     def stop(self):
         while self._running:
@@ -30,7 +30,7 @@ def idle_runners(server, monkeypatch):
     from agents_app.pipeline.long_calls import runner  # Django is set up only after this file is imported.
 
     monkeypatch.setattr(runner, "DRAIN_S", 0.1)
-    monkeypatch.setattr(runner, "_LOOK_AGAIN_S", 0.05)
+    monkeypatch.setattr(runner, "_POLL_S", 0.05)
     runners = Runners(server.portal, runner.Runner)
     yield runners
     runners.stop()

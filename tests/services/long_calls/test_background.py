@@ -143,7 +143,7 @@ def test_a_cancelled_action_that_was_sent_is_unknown(agent, runners, hanging, me
 
 
 def test_a_call_cancelled_before_it_starts_is_never_sent(agent, idle_runners, make_job, look_up, monkeypatch):
-    monkeypatch.setattr("agents_app.pipeline.cancelling._WAIT_S", 0)
+    monkeypatch.setattr("agents_app.pipeline.long_calls.cancelling._WAIT_S", 0)
     job = make_job()
     call = agent.call(job.skill)
     assert cancel(agent, call)["status"] == "running"

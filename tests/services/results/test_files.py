@@ -9,7 +9,7 @@ from openai.types.responses.response_input_item import FunctionCallOutput
 
 from agent_skills_client import Client
 from agents_app.models import Attachment
-from agents_app.pipeline import attachments
+from agents_app.pipeline.results import attachments
 from skills_app.core.errors import Unavailable
 from tests.harness.clients import expect
 from tests.harness.imports.mcp_server import mcp_server

@@ -12,7 +12,7 @@ from django import db
 from console.runtime import bodies
 from skills_app import encryption
 from skills_app.executors.mcp.bulk import Bulk
-from skills_app.offload import rooms
+from skills_app.offload import large_answers
 from tests.harness import heavy_inputs as heavy
 from tests.harness.clients import expect
 from tests.harness.imports.mcp_server import mcp_server
@@ -104,12 +104,12 @@ def test_a_download_of_the_log_holds_no_database_connection(api, open_console):
 
 def test_only_an_agents_own_large_answers_wait_for_room():
     async def read():
-        large = rooms.FREE_BYTES + 1
-        first, *others, last = [rooms.Room("busy") for _ in range(rooms.AT_ONCE + 1)]
-        for room in first, *others, rooms.Room("other"):
+        large = large_answers.FREE_BYTES + 1
+        first, *others, last = [large_answers.Room("busy") for _ in range(large_answers.AT_ONCE + 1)]
+        for room in first, *others, large_answers.Room("other"):
             await room.wait_for(large)
         waiting = asyncio.create_task(last.wait_for(large))
-        await rooms.Room("busy").wait_for(rooms.FREE_BYTES)
+        await large_answers.Room("busy").wait_for(large_answers.FREE_BYTES)
         await asyncio.sleep(0)
         assert not waiting.done()
         first.give_up()

@@ -13,7 +13,7 @@ from django import db
 from agents_app.agents import temporary_skills
 from console.runtime import bodies
 from skills_app.accounts.actor import SYSTEM
-from skills_app.changes import holding
+from skills_app.changes import write_lock
 from skills_app.changes.transaction import change
 from skills_app.core import budget
 from skills_app.core.schema import patterns
@@ -185,10 +185,10 @@ def test_a_write_that_thinks_for_long_keeps_the_lock_but_a_silent_one_loses_it(m
             time.sleep(pause_s)
             edit.record("store.restore")
 
-    monkeypatch.setattr(holding, "SILENT_S", 1)
+    monkeypatch.setattr(write_lock, "SILENT_S", 1)
     write(1.3)
-    monkeypatch.setattr(holding, "SILENT_S", 0.1)
-    monkeypatch.setattr(holding, "_show_life", lambda *_: None)  # As in a process that was stopped.
+    monkeypatch.setattr(write_lock, "SILENT_S", 0.1)
+    monkeypatch.setattr(write_lock, "_show_life", lambda *_: None)  # As in a process that was stopped.
     with pytest.raises(db.Error, match="idle-in-transaction"):
         write(0.5)
     db.connection.close()

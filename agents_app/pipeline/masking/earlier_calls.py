@@ -10,8 +10,8 @@ from agents_app import database
 from agents_app.call_log.ids import first_id
 from agents_app.call_log.tables import CALLS
 from agents_app.models.payloads import whole
-from agents_app.pipeline import attachments
-from agents_app.pipeline.sealed import Sealed, unseal
+from agents_app.pipeline.logged_calls.sealed import Sealed, unseal
+from agents_app.pipeline.results import attachments
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.masking.masker import Masker
 from skills_app.core.values import jsontext

@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from agents_app.pipeline import Answer
 from console.runtime.mcp import tools
-from console.runtime.mcp.following import Client
+from console.runtime.mcp.running_call import Client
 from console.runtime.mcp.server import Visit, call_request, make_call, may_speak
 from skills_app.core.calls.vocabulary import Status
 from skills_app.core.values import jsontext

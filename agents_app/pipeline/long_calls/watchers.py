@@ -10,7 +10,7 @@ from typing import Any
 
 from agents_app import database
 from agents_app.call_log.tables import OPEN
-from agents_app.pipeline.questions import Questions
+from agents_app.pipeline.long_calls.questions import Questions
 from agents_app.pipeline.values import CheckedCall
 from skills_app.core.calls.vocabulary import Report
 from skills_app.core.errors import Unavailable
@@ -20,14 +20,14 @@ from skills_app.executors.base import Delivery
 
 ANSWER_WITHIN_S = 600
 MAX_MESSAGE_CHARS = 500
-_MASKED_CHARS = 100 * MAX_MESSAGE_CHARS  # So far past what is kept that a secret which is cut here is never shown.
+_MASKED_CHARS = 100 * MAX_MESSAGE_CHARS  # Far more than is kept, so a secret that is cut in two is never shown.
 _SHIFT = f"""
     UPDATE {OPEN} SET deadline = deadline + make_interval(secs => %s) WHERE id = ANY(%s::uuid[]) AND status = 'running'
 """
 
 
 class Watcher:
-    """Comes with a request, and follows the call and each of its steps. This one can at most have its user asked."""
+    """Comes with a request, and follows the call and each of its steps. This base class only allows questions."""
 
     in_background = False
 
@@ -67,9 +67,9 @@ class Watch:
     def __init__(self, watcher: Watcher, call: CheckedCall) -> None:
         self.without_tokens: Callable[[Any], Any] = lambda value: value
         self.url = ""
-        """That of the job which is being polled."""
+        """The address of the job that is being polled."""
         self.earlier_s = 0.0
-        """What to add to the time that the run has taken here: that in other runners, less that spent on questions."""
+        """Added to the run's duration: the time spent in other runners, minus the time spent waiting for replies."""
         self.stop: Stop | None = None
         self._watcher, self._call = watcher, call
         self._clock: asyncio.Timeout | None = None

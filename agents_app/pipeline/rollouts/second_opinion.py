@@ -14,7 +14,7 @@ from msgspec import structs
 from agents_app import background, database
 from agents_app.models import Pair
 from agents_app.pipeline.admit import Admission, admit
-from agents_app.pipeline.rescue import Run, add_pair, log_and_run
+from agents_app.pipeline.rollouts.rescue import Run, add_pair, log_and_run
 from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome
 from agents_app.snapshot.reading import only_reads
 from agents_app.snapshot.refresh import snapshots

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from agents_app import background, pipeline
 from agents_app.pipeline import Answer
-from agents_app.pipeline.watching import Watcher
+from agents_app.pipeline.long_calls.watchers import Watcher
 from console.runtime import streams
 from console.runtime.mcp import elicitation
 from skills_app.core.calls.vocabulary import Caller, Report, Status

@@ -6,10 +6,10 @@ from typing import Any
 from agents_app import database
 from agents_app.call_log.writing import statements
 from agents_app.call_log.writing.records import as_json
-from agents_app.pipeline import late_answers, stored
 from agents_app.pipeline.access import exact_tool
 from agents_app.pipeline.execute import outcome_of
 from agents_app.pipeline.finish import answer_and_row
+from agents_app.pipeline.logged_calls import late_answers, stored
 from agents_app.pipeline.request import Answer
 from agents_app.pipeline.values import CheckedCall, Outcome
 from agents_app.snapshot.refresh import snapshots

@@ -5,10 +5,11 @@ import time
 
 from agents_app import database
 from agents_app.call_log.selectors import get_call
-from agents_app.pipeline import decisions, stored
+from agents_app.pipeline.held_calls import decisions
+from agents_app.pipeline.logged_calls import stored
+from agents_app.pipeline.logged_calls.stored import StoredCall
 from agents_app.pipeline.long_calls import queue
 from agents_app.pipeline.request import Answer
-from agents_app.pipeline.stored import StoredCall
 from agents_app.snapshot.refresh import snapshots
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Verb, require

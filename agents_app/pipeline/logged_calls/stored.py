@@ -9,14 +9,17 @@ from msgspec import structs
 
 from agents_app import database
 from agents_app.call_log.tables import CALLS, KEYS, OPEN
-from agents_app.pipeline import attachments, errors, masking, repeats
+from agents_app.pipeline import errors
 from agents_app.pipeline.access import exact_tool
+from agents_app.pipeline.logged_calls import repeats
+from agents_app.pipeline.logged_calls.sealed import Sealed, unseal
 from agents_app.pipeline.long_calls import queue
-from agents_app.pipeline.questions import Questions
+from agents_app.pipeline.long_calls.questions import Questions
+from agents_app.pipeline.long_calls.watchers import Watcher
+from agents_app.pipeline.masking import hidden_values
 from agents_app.pipeline.request import Answer, CallRequest
-from agents_app.pipeline.sealed import Sealed, unseal
+from agents_app.pipeline.results import attachments
 from agents_app.pipeline.values import CheckedCall, Place
-from agents_app.pipeline.watching import Watcher
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.core.budget import Budget, work_for
@@ -154,7 +157,7 @@ class StoredCall:
         request.trace = Trace(waiting.traceparent, waiting.tracestate)
         watcher = place.workflow.request.watcher if place else watcher
         request.watcher = watcher or (Watcher(can_ask=True) if waiting.can_ask else None)
-        masker = masking.masker_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)
+        masker = hidden_values.masker_for(snapshot, request, tool, waiting.scope, place).also_hiding(waiting.hidden)
         budget, known = Budget(), [waiting.arguments, waiting.context, *(waiting.scope.hidden if waiting.scope else ())]
         budget.loop_work -= work_for(known)
         masker = await threads.finishing(budget, caller.agent, masker.knowing, known)

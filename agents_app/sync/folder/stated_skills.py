@@ -9,7 +9,7 @@ from functools import partial
 
 from agents_app.models import Origin
 from agents_app.sync.folder.plan import Plan
-from agents_app.sync.folder.releases import Wish, without_user_ids
+from agents_app.sync.folder.releases import FolderVersion, without_user_ids
 from agents_app.sync.folder.statement import Entry, Statement
 from agents_app.sync.items import Item
 from agents_app.sync.proposals import Proposer, check_python, digests_of, files_of, steps_first, steps_of
@@ -50,15 +50,15 @@ def entry_of(statement: Statement, item: Item) -> Entry:
     return found or Entry(item.name, ("skills", item.name), {})
 
 
-class Wishes:
-    """Ask for them in the order of `named_items`."""
+class FolderVersions:
+    """Reads each skill's `FolderVersion`. Ask in the order of `named_items`, since a workflow needs its steps."""
 
     def __init__(self, plan: Plan, items: list[Item]) -> None:
         self._plan = plan
         self._proposer = Proposer()
         self._steps = {step["skill"] for item in items for step in steps_of(item)}
 
-    def of(self, item: Item, entry: Entry) -> Wish:
+    def of(self, item: Item, entry: Entry) -> FolderVersion:
         found = item.found
         found.label = entry.stated.get("version", found.label)
         own_files = {path: content for path, content in found.files.items() if not path.startswith("common/")}
@@ -66,14 +66,18 @@ class Wishes:
         digest = _digest([own_digest, Files(found.files).digest]) if len(own_files) < len(found.files) else own_digest
         rollout = entry.stated.get("rollout")
         pinned = without_user_ids(rollout, self._plan.vault) if rollout else None
-        wish = Wish(digest, own_digest, found.label, pinned, partial(self._draft, item))
+        from_folder = FolderVersion(digest, own_digest, found.label, pinned, partial(self._draft, item))
         if found.before_rollout:
-            wish.before_rollout = partial(self._draft, replace(item, found=found.before_rollout), is_current=False)
+            from_folder.before_rollout = partial(
+                self._draft, replace(item, found=found.before_rollout), is_current=False
+            )
         if steps_of(item) or {item.name, found.original} & self._steps:
-            definition = wish.draft.definition  # A workflow's defaults follow from its steps, so both are always read.
+            definition = (
+                from_folder.draft.definition
+            )  # A workflow's defaults follow from its steps, so both are always read.
             if definition.steps:
-                wish.digest = _digest([digest, definition.model_dump_json()])
-        return wish
+                from_folder.digest = _digest([digest, definition.model_dump_json()])
+        return from_folder
 
     def _draft(self, item: Item, is_current: bool = True) -> Draft:
         derived = self._proposer.complete(item)

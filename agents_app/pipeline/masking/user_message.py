@@ -14,7 +14,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from agents_app import background, memos
-from agents_app.pipeline import earlier_calls
+from agents_app.pipeline.masking import earlier_calls
 from agents_app.pipeline.request import CallRequest
 from agents_app.pipeline.rows import MAX_MESSAGE_CHARS
 from agents_app.pipeline.values import CheckedCall

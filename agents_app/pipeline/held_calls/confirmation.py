@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from agents_app.pipeline import errors
-from agents_app.pipeline.answers import cut_question
+from agents_app.pipeline.results.answers import cut_question
 from agents_app.pipeline.values import CheckedCall, Outcome, Question, go_ahead
 from agents_app.snapshot.resolver import Snapshot
 from skills_app.core.budget import OverBudget

@@ -5,8 +5,9 @@ from typing import Any
 
 from agents_app import database
 from agents_app.models import Call
-from agents_app.pipeline import masking, stored
-from agents_app.pipeline.decisions import for_policy
+from agents_app.pipeline.held_calls.decisions import for_policy
+from agents_app.pipeline.logged_calls import stored
+from agents_app.pipeline.masking import hidden_values
 from agents_app.pipeline.values import CheckedCall
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
@@ -45,7 +46,7 @@ def _unmasked(snapshot: Snapshot, call: CheckedCall, outermost: CheckedCall) -> 
     sensitive = _hidden(paths, given) - _hidden((), given)
     bound = [(each.arguments or {}).get(name) for each in (call, outermost) for name in each.definition.bind]
     from_application = _hidden(["all"], {"all": [dict(call.request.caller.context), bound]})
-    of_connections = masking.masker_for(snapshot, call.request, call.tool, None, None)
+    of_connections = hidden_values.masker_for(snapshot, call.request, call.tool, None, None)
     still_hidden = (call.masker.known.values - (sensitive - from_application)) | of_connections.known.values
     shown, logged = (
         Masker((), of_connections.secrets).also_hiding(still_hidden).value(arguments),

@@ -1,4 +1,4 @@
-"""One long call in its runner: going on from its checkpoint, and storing a new one before anything is sent."""
+"""One long call in its runner. It resumes from its checkpoint, and stores a new one before anything is sent."""
 
 import asyncio
 import logging
@@ -11,13 +11,14 @@ from msgspec import structs
 
 from agents_app import database
 from agents_app.call_log.tables import OPEN
-from agents_app.pipeline import errors, stored
+from agents_app.pipeline import errors
+from agents_app.pipeline.logged_calls import stored
+from agents_app.pipeline.logged_calls.sealed import Sealed
 from agents_app.pipeline.long_calls.checkpoints import Checkpoint, Frame, Phase
 from agents_app.pipeline.long_calls.queue import LONG_CALLS
+from agents_app.pipeline.long_calls.watchers import Stop, Watch, Watcher
 from agents_app.pipeline.run import carry_out
-from agents_app.pipeline.sealed import Sealed
 from agents_app.pipeline.values import CheckedCall, Place, Stage
-from agents_app.pipeline.watching import Stop, Watch, Watcher
 from agents_app.pipeline.workflow import Paused
 from agents_app.snapshot.refresh import snapshots
 from skills_app.core.calls.vocabulary import Report, Status
@@ -38,19 +39,19 @@ _REMOVE = f"DELETE FROM {LONG_CALLS} WHERE call = %(call)s AND turn = %(turn)s A
 _GIVE_UP = f"UPDATE {OPEN} SET deadline = now() WHERE id = ANY(%s::uuid[]) AND status = 'running'"
 
 # Fewer than the pool has sessions. A thousand calls that start together wait here, where no timeout fails them.
-_asking_postgres = asyncio.Semaphore(4)
+_postgres_slots = asyncio.Semaphore(4)
 
 
-async def _patiently(work: Callable[[], Awaitable[T]]) -> T:
+async def _with_retries(work: Callable[[], Awaitable[T]]) -> T:
     while True:
         try:
-            async with _asking_postgres:
+            async with _postgres_slots:
                 return await work()
         except Unavailable:
             await asyncio.sleep(_RETRY_S)
 
 
-class Carried(Watcher):
+class BackgroundCall(Watcher):
     in_background = True
 
     def __init__(self, row: database.DictRow) -> None:
@@ -60,7 +61,7 @@ class Carried(Watcher):
         """The latest progress, until the runner has stored it."""
         self.stop: Stop | None = Stop.CANCELLED if row["cancelling"] else None
         self.must_leave = False
-        """The runner is stopping. The call is left to another as soon as that could go on with it."""
+        """The runner is stopping. It hands the call over as soon as another runner could safely resume it."""
         self._row, self._checkpoints = row, row["checkpoints"]
         self._key = {name: row[name] for name in ("call", "turn", "runner")}
         self._taken_over: Checkpoint | None = None
@@ -72,16 +73,16 @@ class Carried(Watcher):
             self._taken_over = Checkpoint.unseal(self._row["checkpoint"])
             frames = self._taken_over.frames
             self.can_ask = frames[0].waiting.can_ask
-            if (await _patiently(partial(stored.fetch, self.call_id))).row["status"] == Status.RUNNING:
+            if (await _with_retries(partial(stored.fetch, self.call_id))).row["status"] == Status.RUNNING:
                 await self._go_on(frames)
         except NotFound:
             pass  # It was erased.
         except Exception:
             logger.exception("A long call could not be taken up", extra={"call_id": self.call_id})
             ids = [self.call_id, *(frame.call_id for frame in frames)]
-            await _patiently(partial(database.pool.query, _GIVE_UP, [ids]))
+            await _with_retries(partial(database.pool.query, _GIVE_UP, [ids]))
         if self.stop is not Stop.LEFT:
-            await _patiently(partial(database.pool.query, _REMOVE, self._key))
+            await _with_retries(partial(database.pool.query, _REMOVE, self._key))
 
     def progress(self, report: Report) -> None:
         self.report = report
@@ -108,20 +109,20 @@ class Carried(Watcher):
     async def save(self, checkpoint: Checkpoint) -> None:
         self._checkpoints += 1
         parameters = self._key | {"checkpoint": checkpoint.seal(), "number": self._checkpoints}
-        if not await _patiently(partial(database.pool.query, _SAVE, parameters)):
-            self.stop = None  # Whatever was to become of the call, it is now another runner's to say.
+        if not await _with_retries(partial(database.pool.query, _SAVE, parameters)):
+            self.stop = None  # Another runner has taken the call over, and now decides how it ends.
             self.end(Stop.LEFT)
 
     async def _go_on(self, frames: list[Frame], place: Place | None = None) -> Stage:
         frame, *inner = frames
-        snapshot, row = await _patiently(snapshots.fresh), await _patiently(partial(stored.fetch, frame.call_id))
+        snapshot, row = await _with_retries(snapshots.fresh), await _with_retries(partial(stored.fetch, frame.call_id))
         waiting = frame.waiting
         waiting = structs.replace(waiting, time_left_s=waiting.time_left_s - max(0, time.time() - waiting.since))
         row.sealed = Sealed({"notes": frame.notes}, waiting)
-        call = await _patiently(partial(row.revive, snapshot, place, self))
+        call = await _with_retries(partial(row.revive, snapshot, place, self))
         assert self._taken_over
         if not inner and row.row["status"] != Status.RUNNING and self._taken_over.phase is Phase.READY:
-            self._taken_over = structs.replace(self._taken_over, phase=Phase.SENT)  # It has had its one run.
+            self._taken_over = structs.replace(self._taken_over, phase=Phase.SENT)  # So that it is not run again.
         progress = waiting.progress
         paused = Paused(progress, frame.duration_ms, partial(self._go_on, inner)) if progress else None
         call, outcome, _ = await carry_out(snapshot, call, paused)
@@ -129,11 +130,11 @@ class Carried(Watcher):
 
 
 class _BackgroundWatch(Watch):
-    def __init__(self, carried: Carried, call: CheckedCall, delivery: Delivery, checkpoint: Checkpoint) -> None:
-        super().__init__(carried, call)
-        self._carried, self._checkpoint = carried, checkpoint
+    def __init__(self, owner: BackgroundCall, call: CheckedCall, delivery: Delivery, checkpoint: Checkpoint) -> None:
+        super().__init__(owner, call)
+        self._owner, self._checkpoint = owner, checkpoint
         self.can_be_left = checkpoint.phase is Phase.POLLING
-        self.url, self.stop = checkpoint.url, carried.stop
+        self.url, self.stop = checkpoint.url, owner.stop
         self.earlier_s = time.time() - checkpoint.started_at
         delivery.sent, delivery.waited = checkpoint.phase is not Phase.READY, True
         delivery.check_access = partial(self._clear_to_send, delivery.check_access)
@@ -149,7 +150,7 @@ class _BackgroundWatch(Watch):
 
     async def _clear_to_send(self, check_access: Callable[[], Awaitable[None]]) -> None:
         await self._enter(Phase.SENT)
-        async with _asking_postgres:
+        async with _postgres_slots:
             await check_access()
         await self._go_no_further_if_stopped()
 
@@ -157,13 +158,13 @@ class _BackgroundWatch(Watch):
         self.can_be_left = False
         self._checkpoint = structs.replace(self._checkpoint, phase=phase, url=self.url)
         if store:
-            await self._carried.save(self._checkpoint)
+            await self._owner.save(self._checkpoint)
         self.can_be_left = phase is not Phase.SENT
-        if self._carried.must_leave:
-            self._carried.leave()
+        if self._owner.must_leave:
+            self._owner.leave()
         await self._go_no_further_if_stopped()
 
     async def _go_no_further_if_stopped(self) -> None:
         if self.stop:
-            await asyncio.sleep(_RETRY_S)  # The call's clock has been run down, and ends the call meanwhile.
+            await asyncio.sleep(_RETRY_S)  # `interrupt` set the timeout to zero, so it fires during this sleep.
             raise Failure(errors.interrupted(self._call.definition), uncertain=bool(self.url))

@@ -1,4 +1,4 @@
-"""Plans teams, connections, groups and agents."""
+"""Plans the sections of config.yaml for teams, connections, groups and agents."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -19,7 +19,7 @@ from skills_app.files.settings_yaml import Path
 _PHASES = {TEAMS: Phase.TEAMS, GROUPS: Phase.GROUPS, CONNECTIONS: Phase.CONNECTIONS, AGENTS: Phase.AGENTS}
 
 
-def plan_things(plan: Plan, kind: Kind) -> None:
+def plan_section(plan: Plan, kind: Kind) -> None:
     stored = {name: kind.hidden(values, plan.vault) for name, values in kind.stored(plan.actor).items()}
     plan.future[kind.name] = dict(stored)
     latest = latest_records(kind.name)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from agents_app.pipeline import attachments, stored
+from agents_app.pipeline.logged_calls import stored
+from agents_app.pipeline.logged_calls.stored import StoredCall
 from agents_app.pipeline.request import CallRequest
-from agents_app.pipeline.stored import StoredCall
+from agents_app.pipeline.results import attachments
 from skills_app.core.calls.files import DOWNLOADS, FILE_ID, MAX_FILES, File
 from skills_app.core.calls.paging import Page, Whole, page_of
 from skills_app.core.calls.vocabulary import Caller, CallError, Status

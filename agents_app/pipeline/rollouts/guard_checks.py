@@ -18,7 +18,7 @@ from skills_app.core.calls.vocabulary import Status
 from skills_app.core.errors import Refusal
 
 # For each skill, in each worker. In a long outage the job is soon enough, and the worker has calls to answer.
-MAX_GLANCES, PER_SECONDS = 20, 10
+MAX_CHECKS, PER_SECONDS = 20, 10
 # When the candidate has failed a call, the answer waits up to this long for the guard, so that the caller's next
 # call already gets the live version.
 LONGEST_WAIT_S = 0.1
@@ -27,12 +27,12 @@ _HARMFUL = (Status.FAILED, Status.UNKNOWN, Status.REJECTED, Status.NEEDS_INPUT)
 
 
 @dataclass
-class _Turns:
+class _RecentChecks:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    began: deque[float] = field(default_factory=lambda: deque([-float("inf")] * MAX_GLANCES, MAX_GLANCES))
+    began: deque[float] = field(default_factory=lambda: deque([-float("inf")] * MAX_CHECKS, MAX_CHECKS))
 
 
-_turns: defaultdict[str, _Turns] = defaultdict(_Turns)
+_recent_checks: defaultdict[str, _RecentChecks] = defaultdict(_RecentChecks)
 
 
 async def after(snapshot: Snapshot, call: CheckedCall, outcome: Outcome) -> None:
@@ -49,10 +49,10 @@ async def briefly(work: Coroutine[None, None, None], time_left_s: float = LONGES
 
 
 async def now(skill: str) -> None:
-    asked, turns = time.monotonic(), _turns[skill]
-    async with turns.lock:
-        # A glance that began while we waited for the lock has already seen our call.
-        if turns.began[-1] < asked and turns.began[0] < asked - PER_SECONDS:
-            turns.began.append(time.monotonic())
+    asked, recent = time.monotonic(), _recent_checks[skill]
+    async with recent.lock:
+        # A check that began while we waited for the lock has already seen our call.
+        if recent.began[-1] < asked and recent.began[0] < asked - PER_SECONDS:
+            recent.began.append(time.monotonic())
             with suppress(Refusal):  # The database is away. The job will catch up.
-                await database.in_thread(guard.glance, skill)
+                await database.in_thread(guard.quick_check, skill)

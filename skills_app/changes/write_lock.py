@@ -1,7 +1,7 @@
 """Keeps a process that has stopped, or lost its network, from holding the lock that every write needs.
 
-Postgres ends a session that says nothing for `SILENT_S` inside such a transaction. A large write may think for longer
-than that between two statements, so a thread speaks for it while its process lives, for up to `LONGEST_S`.
+Postgres ends a session that is idle for `SILENT_S` inside such a transaction. A large write may compute for longer
+than that between two statements, so a thread sends empty queries while its process lives, for up to `LONGEST_S`.
 """
 
 import threading
@@ -14,9 +14,11 @@ import psycopg
 from django.db import connection, transaction
 from psycopg.pq import TransactionStatus
 
+from skills_app.models import Store
+
 SILENT_S = 10.0
 LONGEST_S = 600.0
-_SIGNS_PER_SILENCE = 5
+_PINGS_PER_SILENCE = 5
 
 
 @contextmanager
@@ -26,19 +28,27 @@ def watched_transaction() -> Iterator[None]:
         with connection.cursor() as cursor:
             cursor.execute(f"SET LOCAL idle_in_transaction_session_timeout = {int(SILENT_S * 1000)}")
         ended = threading.Event()
-        speaker = threading.Thread(target=_show_life, args=[connection.connection, ended], daemon=True)
-        speaker.start()
+        pinger = threading.Thread(target=_keep_alive, args=[connection.connection, ended], daemon=True)
+        pinger.start()
         try:
             yield
         finally:
             ended.set()
-            speaker.join()
+            pinger.join()
 
 
-def _show_life(session: psycopg.Connection[Any], ended: threading.Event) -> None:
+def _keep_alive(session: psycopg.Connection[Any], ended: threading.Event) -> None:
     """psycopg lets threads share a session, and makes their statements take turns."""
     give_up_at = time.monotonic() + LONGEST_S
-    while not ended.wait(SILENT_S / _SIGNS_PER_SILENCE) and time.monotonic() < give_up_at:
+    while not ended.wait(SILENT_S / _PINGS_PER_SILENCE) and time.monotonic() < give_up_at:
         with suppress(psycopg.Error):  # The write meets the same error itself.
             if session.info.transaction_status is TransactionStatus.INTRANS:
                 session.execute("SELECT", prepare=False)
+
+
+@contextmanager
+def writers_turn() -> Iterator[None]:
+    """Take the lock of every `change` early, to read before deciding to write. No other writer starts until it ends."""
+    with watched_transaction():
+        Store.objects.select_for_update().get()
+        yield

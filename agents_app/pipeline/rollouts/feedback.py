@@ -2,9 +2,11 @@
 
 from agents_app import database
 from agents_app.call_log.tables import CALLS
-from agents_app.pipeline import glances, masking, stored
 from agents_app.pipeline.access import exact_tool
+from agents_app.pipeline.logged_calls import stored
+from agents_app.pipeline.masking import hidden_values
 from agents_app.pipeline.request import CallRequest
+from agents_app.pipeline.rollouts import guard_checks
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
 from skills_app.core.calls.vocabulary import Caller
@@ -43,13 +45,13 @@ async def give_feedback(caller: Caller, call_id: str, good: bool, note: str) -> 
     if not found:
         raise Conflict(Text("This call has not ended yet, so it cannot be given feedback."))
     if not good and found[0]["arm"] in ("candidate", "pinned"):
-        await glances.briefly(glances.now(row["skill"]))
+        await guard_checks.briefly(guard_checks.now(row["skill"]))
     return row["id"], found[0]["feedback_note"]
 
 
 async def _masked(snapshot: Snapshot, caller: Caller, row: database.DictRow, note: str) -> str:
     tool = await exact_tool(snapshot, row["skill"], row["version"]) if note and row["version"] else None
-    masker = masking.masker_for(snapshot, CallRequest(caller, row["skill"]), tool, None, None)
+    masker = hidden_values.masker_for(snapshot, CallRequest(caller, row["skill"]), tool, None, None)
 
     def masked() -> str:
         return storable(masker.knowing(dict(caller.context)).text(note[:_MASKED_CHARS])[:MAX_NOTE_CHARS])

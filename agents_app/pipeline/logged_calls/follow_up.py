@@ -1,10 +1,10 @@
-"""For a client that keeps up with a call that it made earlier."""
+"""For a client that follows up a call that it made earlier: how it stands, and replies to its questions."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from agents_app.pipeline import stored
+from agents_app.pipeline.logged_calls import stored
 from agents_app.pipeline.long_calls import queue
 from agents_app.pipeline.request import Answer
 from agents_app.snapshot.refresh import snapshots

@@ -17,10 +17,12 @@ from agents_app import background, database
 from agents_app.call_log.ids import new_id
 from agents_app.call_log.writing.writer import call_log
 from agents_app.models import Pair
-from agents_app.pipeline import access, glances, user_message
+from agents_app.pipeline import access
 from agents_app.pipeline.admit import Admission, admit
-from agents_app.pipeline.answers import answer_for
 from agents_app.pipeline.finish import finish
+from agents_app.pipeline.masking import user_message
+from agents_app.pipeline.results.answers import answer_for
+from agents_app.pipeline.rollouts import guard_checks
 from agents_app.pipeline.rows import opening_row
 from agents_app.pipeline.values import RUNNING, CheckedCall, Ended, Stage
 from agents_app.snapshot.reading import only_reads
@@ -65,13 +67,13 @@ async def run_with_rescue(snapshot: Snapshot, call: CheckedCall, message: str, r
     second = await live if live and outcome.status is Status.FAILED else None
     if second is None:
         answer = await finish(after, outcome)
-        await glances.after(snapshot, after, outcome)
+        await guard_checks.after(snapshot, after, outcome)
         return Ended(after, outcome, answer)
     rescued = second.outcome.status is Status.OK
     # A retry with the call's Idempotency-Key must get the answer that the agent got.
     answer = await finish(after, structs.replace(outcome, joined=second.call.id) if rescued else outcome)
     if rescued:
-        await glances.briefly(_retest(call, second.call, run), ends_at - time.monotonic())
+        await guard_checks.briefly(_retest(call, second.call, run), ends_at - time.monotonic())
     return second if rescued else Ended(after, outcome, answer)
 
 
@@ -79,7 +81,7 @@ async def pair_refusal(snapshot: Snapshot, admission: Admission) -> None:
     """Note whether the live version would have refused this call too. Nothing runs, so this suits actions too."""
     status, error = admission.outcome.status, admission.outcome.error
     if status in _REFUSED and error:
-        await glances.briefly(_precheck_on_live(snapshot, admission.call, error))
+        await guard_checks.briefly(_precheck_on_live(snapshot, admission.call, error))
 
 
 async def _run_live(first: CheckedCall, message: str, ends_at: float, run: Run) -> Ended | None:
@@ -115,7 +117,7 @@ async def _retest(first: CheckedCall, rescue: CheckedCall, run: Run) -> None:
                 if passed[call.id] is None:
                     return
             await add_pair(first, Pair.RUN, bool(passed[rescue.id]), bool(passed[first.id]))
-            await glances.now(first.request.skill)
+            await guard_checks.now(first.request.skill)
 
 
 async def _run_again(earlier: CheckedCall, first: CheckedCall, run: Run) -> bool | None:
@@ -155,7 +157,7 @@ async def _precheck_on_live(snapshot: Snapshot, first: CheckedCall, error: CallE
                 await add_pair(first, Pair.PRECHECK, live_ok=False)
                 return  # The input was bad, which is no news for the guard.
             await add_pair(first, Pair.PRECHECK if live_ok else Pair.UNLIKE, live_ok)
-        await glances.now(first.request.skill)
+        await guard_checks.now(first.request.skill)
 
 
 async def _admit_on_live(snapshot: Snapshot, first: CheckedCall) -> Admission | None:

@@ -8,15 +8,16 @@ from agents_app import background, database
 from agents_app.call_log.writing import statements
 from agents_app.call_log.writing.records import State, as_json
 from agents_app.models import Call
-from agents_app.pipeline import access, as_user, errors, spans, stored
-from agents_app.pipeline.answers import answer_for
+from agents_app.pipeline import access, as_user, errors, spans
 from agents_app.pipeline.finish import log_call
+from agents_app.pipeline.logged_calls import stored
+from agents_app.pipeline.logged_calls.stored import StoredCall
+from agents_app.pipeline.long_calls.watchers import Watcher
 from agents_app.pipeline.request import Answer
+from agents_app.pipeline.results.answers import answer_for
 from agents_app.pipeline.rows import state_row
 from agents_app.pipeline.run import carry_out
-from agents_app.pipeline.stored import StoredCall
 from agents_app.pipeline.values import RUNNING, Ended, Outcome, Place, Stage, go_ahead
-from agents_app.pipeline.watching import Watcher
 from agents_app.pipeline.workflow import Paused
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot

@@ -10,7 +10,7 @@ from agents_app.call_log.retention import erasure
 from agents_app.call_log.writing import statements
 from agents_app.call_log.writing.records import State, as_json
 from agents_app.models import Call
-from agents_app.pipeline import settling
+from agents_app.pipeline.logged_calls import settling
 from skills_app.accounts.actor import SYSTEM
 from skills_app.core.calls.lifecycle import Event, allows
 from skills_app.core.calls.vocabulary import Status

@@ -1,0 +1,1 @@
+"""Calls that wait for a person: which ones do, what that person sees, and their decision."""
