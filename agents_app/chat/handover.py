@@ -14,7 +14,7 @@ from typing import Any
 from agents_app import database, models, pipeline
 from agents_app.chat import wording
 from agents_app.chat.consent import Consent, consent
-from agents_app.chat.history import parsed, without_effect
+from agents_app.chat.history import without_effect
 from agents_app.chat.messages import Chat, text_of
 from agents_app.pipeline import Answer
 from skills_app import encryption
@@ -170,7 +170,8 @@ async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], 
 
     async def report(call_id: str, text: str) -> None:
         with contextlib.suppress(Conflict, NotFound):
-            await pipeline.report(call_id, chat.caller, await threads.by_size(chat.caller.agent, text, parsed, text))
+            result = await threads.by_size(chat.caller.agent, text, jsontext.any_json_or_text, text)
+            await pipeline.report(call_id, chat.caller, result)
 
     async def decide(call_id: str) -> None:
         with contextlib.suppress(Conflict, NotFound):

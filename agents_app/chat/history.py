@@ -3,7 +3,6 @@
 import json
 from collections.abc import Container, Iterable
 from itertools import takewhile
-from typing import Any
 
 from agents_app.chat import wording
 from agents_app.chat.messages import text_of
@@ -45,15 +44,7 @@ def did_nothing(answer: Answer) -> bool:
 def signature(call: Message) -> str:
     """Equal for calls of one skill with the same arguments, however they are spelled."""
     function = call["function"] if isinstance(call.get("function"), dict) else {}
-    return json.dumps([function.get("name"), parsed(str(function.get("arguments")))], sort_keys=True)
-
-
-def parsed(text: str) -> Any:
-    """The JSON value, or the text itself if it is not JSON."""
-    try:
-        return jsontext.loads(text)
-    except ValueError:
-        return text
+    return json.dumps([function.get("name"), jsontext.any_json_or_text(str(function.get("arguments")))], sort_keys=True)
 
 
 def _calls_by_turn(messages: list[Message]) -> list[list[Message]]:

@@ -36,7 +36,7 @@ class Effect(BaseModel):
     thing: Thing
     name: str
     teams: list[str]
-    """Its team. If it moves, both."""
+    """Its team, or both teams if it moves."""
     is_new: bool
     changes: list[FieldChange]
     widens: bool
@@ -45,7 +45,7 @@ class Effect(BaseModel):
     """Whether it also switches off, archives or revokes, which then waits with the rest."""
     releases: list[Release] = []
     allowlist: list[str] = []
-    """A skill's, as it is afterwards, with the agents that its group admits."""
+    """A skill's allowlist afterwards, with the agents that its group admits."""
     override: str = ""
     """An admin's reason for passing the gate."""
 

@@ -31,7 +31,7 @@ def _turned_off(before: Any, after: Any) -> bool:
 
 
 def _lowered(before: int | None, after: int | None) -> bool:
-    """None is no limit."""
+    """None means that there is no limit."""
     return after is not None and (before is None or after < before)
 
 

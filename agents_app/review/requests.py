@@ -148,7 +148,7 @@ def _author(request: ChangeRequest) -> Actor:
         return Actor(Kind(request.author_kind), request.author)
     user = find_user(request.author)
     author = Actor.of(user if user and user.date_joined <= request.created_at else None)
-    # A request has code in it only if that came by token, so approving it needs no other way in.
+    # Only a token can send code, so any code in the request came with one.
     return replace(author.limited_to(**request.author_limits), uses_token=True)
 
 

@@ -67,7 +67,7 @@ def reviewer_count(actor: Actor, team: Team) -> int:
 
 
 def is_author(actor: Actor, request: ChangeRequest) -> bool:
-    """It goes by the person, so another token or session of theirs makes no difference."""
+    """Compares people, so the author is still the author with another token or session."""
     return actor.name == request.author
 
 

@@ -1,4 +1,4 @@
-"""What the write transaction and review have to say to each other. Review itself is in `agents_app/review`."""
+"""The types that pass between the write transaction and review. Review itself is in `agents_app/review`."""
 
 from __future__ import annotations
 

@@ -4,6 +4,7 @@ Workers, lists and review then read who may call a skill from the skill's own ro
 """
 
 from collections import defaultdict
+from typing import Any
 
 from django.db.models import F, OuterRef, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
@@ -28,6 +29,6 @@ def mark_members(team: str, group: str, revision: int) -> None:
     Skill.objects.filter(id__in=_with_group().filter(team=team, group=group).values("id")).update(stamp=revision)
 
 
-def _with_group() -> QuerySet[Skill]:
+def _with_group() -> QuerySet[Any]:
     """The live version names a skill's group, or else the candidate. So saving a draft opens it to nobody."""
     return Skill.objects.annotate(group=Coalesce("live__group", "rollout__version__group", "shown__group"))

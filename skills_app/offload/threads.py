@@ -17,12 +17,12 @@ T = TypeVar("T")
 THREADS = 4
 
 _threads = ThreadPoolExecutor(THREADS, "heavy")
-_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+_agent_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 async def in_thread(agent: str, work: Callable[..., T], *arguments: Any) -> T:
     """For work that must finish, and whose cost follows from a size that is already limited."""
-    async with _turns.setdefault(agent, asyncio.Lock()):
+    async with _agent_locks.setdefault(agent, asyncio.Lock()):
         return await asyncio.get_running_loop().run_in_executor(_threads, work, *arguments)
 
 

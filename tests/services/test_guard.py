@@ -37,7 +37,7 @@ class Trial:
 
     def watch(self):
         """Run the guard's job, and return the percentage that it leaves."""
-        if rollout := self.rollout:  # Read once: a glance after a failed call may end it at any moment.
+        if rollout := self.rollout:  # Read once: a quick check after a failed call may end it at any moment.
             guard.watch(rollout, timezone.now())
         return (rollout := self.rollout) and rollout.percent
 

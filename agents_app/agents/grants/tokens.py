@@ -46,7 +46,7 @@ class Stored(NamedTuple):
 
 
 _refreshing: dict[tuple[int, str], asyncio.Task[Stored | Failure | None]] = {}
-_turns: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(MAX_REFRESHES_AT_ONCE))
+_refresh_slots: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(MAX_REFRESHES_AT_ONCE))
 
 
 def terms_of(connection: UnsealedConnection) -> str:
@@ -92,7 +92,7 @@ async def for_listing(connection: UnsealedConnection) -> Bearer | None:
 
 
 async def _refresh_in_turn(connection: UnsealedConnection, spent: Stored) -> Stored | Failure | None:
-    async with _turns[connection.name]:
+    async with _refresh_slots[connection.name]:
         try:
             return await refresh(connection, spent)
         except Failure as failure:

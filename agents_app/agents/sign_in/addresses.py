@@ -39,5 +39,5 @@ def may_return_to(redirect_uri: str) -> bool:
 
 
 def is_on_own_computer(redirect_uri: str) -> bool:
-    """Of an address that a sign-in may return to: whether it is a loopback port or an application's own scheme."""
+    """Whether this return address is a loopback port or an application's own scheme."""
     return urlsplit(redirect_uri).scheme != "https"

@@ -1,4 +1,4 @@
-"""Which sign-ins hold. Web workers and the token endpoint ask here, before there is an actor."""
+"""Which sign-ins are still valid. Web workers and the token endpoint ask here, before there is an actor."""
 
 from typing import NamedTuple
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Aggregate, QuerySet, Sum
 
 from agents_app.call_log.statistics.periods import Period, round_down, start_of
 from agents_app.models import Agent
@@ -76,7 +76,7 @@ def shares(actor: Actor, period: Period) -> Shares:
     seconds = DAY if period in ("30d", "1y") else HOUR
     since, own_teams = round_down(start_of(period), seconds), teams_where(actor, Verb.READ, Thing.CALL)
     rows = _usage(actor).filter(seconds=seconds, start__gte=since)
-    sums, team_of = rows.values_list("agent", "skill", "purpose").annotate(*map(Sum, _SUMMED)), _teams()
+    sums, team_of = rows.values_list("agent", "skill", "purpose").annotate(*_sums(_SUMMED)), _teams()
     agents, teams, purposes = (defaultdict[Any, list[Sequence[int]]](list) for _ in range(3))
     for agent, skill, purpose, *amounts in sums:
         team = team_of(agent, skill)
@@ -90,11 +90,11 @@ def shares(actor: Actor, period: Period) -> Shares:
 
 def usage_totals(actor: Actor) -> UsageTotals:
     rows, team_of = _usage(actor).filter(seconds=ALL_TIME), _teams()
-    calls = rows.filter(purpose=Usage.SKILL).values_list("agent").annotate(*map(Sum, OUTCOMES))
+    calls = rows.filter(purpose=Usage.SKILL).values_list("agent").annotate(*_sums(OUTCOMES))
     spent = rows.exclude(tokens_in=0, tokens_out=0).values_list("agent", "skill", "purpose", "tokens_in", "tokens_out")
     return UsageTotals(
         outcomes={(agent, team_of(agent, "")): dict(zip(OUTCOMES, sums, strict=True)) for agent, *sums in calls},
-        tokens=[TokenTotal(team_of(agent, skill), agent, skill, *rest) for agent, skill, *rest in spent],
+        tokens=[TokenTotal(team_of(*row[:2]), *row) for row in spent],
         duration_s=(rows.aggregate(total=Sum("duration_us"))["total"] or 0) / 1e6,
         teams_of_skills=dict(visible_to(actor, Skill.objects.all()).values_list("name", "team")),
     )
@@ -102,6 +102,10 @@ def usage_totals(actor: Actor) -> UsageTotals:
 
 def _usage(actor: Actor) -> QuerySet[Usage]:
     return visible_to(actor, Usage.objects.all())
+
+
+def _sums(columns: Sequence[str]) -> list[Aggregate]:
+    return [Sum(column) for column in columns]
 
 
 def _teams() -> Callable[[str, str], str]:

@@ -62,7 +62,7 @@ class Step:
     overwrites: list[str] = field(default_factory=list)
     """The fields in which a change that was made here is replaced."""
     allowlists: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
-    """A skill's, before and after. Empty on a side where nobody can call it."""
+    """A skill's allowlist, before and after. A side is empty if nobody can call it then."""
     release: dict[str, Any] | None = None
     """The `version` that an evaluation should judge before this step, and whether it is `saved` yet."""
 

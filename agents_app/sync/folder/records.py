@@ -45,7 +45,7 @@ class RecordApply(Write):
     kind: Literal["record_apply"] = "record_apply"
     marks: dict[str, str]
     revision: int
-    """The folder's when the plan was made; 0 for a new one."""
+    """The folder's revision when the plan was made, or 0 for a new folder."""
     commit: str
     teams: list[str]
     config_path: str

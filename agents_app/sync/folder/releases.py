@@ -31,13 +31,13 @@ class Release:
     """What was applied."""
 
     digest: str
-    """Of all that the folder's definition is made from."""
+    """A digest of everything that the folder's definition is made from."""
     own_digest: str
-    """Of the skill's own files: not of `common/`, nor of what a workflow takes from its steps."""
+    """A digest of the skill's own files, without `common/` or what a workflow takes from its steps."""
     label: str
     rollout: Values | None
     version: int
-    """The one that was served for it."""
+    """The number of the version that the apply served."""
     is_exact: bool
     """Whether that version is the folder's definition, with no edit from the console in it."""
 
@@ -80,9 +80,9 @@ class Pick(NamedTuple):
 class Outcome:
     release: Release
     content: Content | None = None
-    """The folder's, if it has been read. Otherwise the recorded one still holds."""
+    """The folder's definition, if it has been read. Otherwise the recorded one still holds."""
     live: Pick | None = None
-    """To publish."""
+    """The version to publish."""
     candidate: Pick | None = None
     rollout: Values | None = None
     """The settings to give the candidate."""
@@ -134,7 +134,7 @@ def next_release(
             )
         elif applied.own_digest == from_folder.own_digest and not same(wanted, content_of(served)):
             return Outcome(applied, drift=release_drift(applied, lambda: applied_content(record), skill, vault))
-        # A withdrawn version that has been mended is taken whole. Half of it, on the older version, was never tested.
+        # Take a mended version whole. Merging only its latest change into the older one would be untested.
     is_relabelled = bool(from_folder.label) and (applied is None or applied.label != from_folder.label)
     pick = _pick(skill, draft, served, any_label=not is_relabelled)
     outcome = Outcome(from_folder.release(pick.number, same(_content(draft, served), wanted)), wanted)
@@ -174,7 +174,7 @@ def settings_of_rollout(rollout: Rollout, vault: Vault) -> Values:
 
 
 def without_user_ids(rollout: Values, vault: Vault) -> Values:
-    """They are kept out of the record, so that erasing a user leaves no trace there."""
+    """Users' ids are kept out of the record, so that erasing a user leaves no trace there."""
     return rollout | {"users": [vault.hide(user) for user in rollout["users"]]}
 
 
@@ -250,7 +250,7 @@ def rollout_details(settings: Values) -> list[Difference]:
 
 
 def _was_withdrawn(skill: Skill, number: int) -> bool:
-    """Whether its rollout was ended, or the skill was rolled back from it. Being succeeded by an edit is neither."""
+    """Whether the version's rollout was ended, or it was rolled back. A later edit does not count as either."""
     rollout = rollout_of(skill)
     if (skill.live and skill.live.number == number) or (rollout and rollout.version.number == number):
         return False

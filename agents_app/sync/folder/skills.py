@@ -185,7 +185,7 @@ class SkillPlanner:
         new = [pick for pick in outcome.picks if not pick.stored]
         for pick in new:
             keeps_files = isinstance(pick.draft.files, Files) and pick.draft.files.digest == skill.current.bundle_id
-            draft = replace(pick.draft, files=None) if keeps_files else pick.draft  # That takes no right to add code.
+            draft = replace(pick.draft, files=None) if keeps_files else pick.draft  # This needs no right to add code.
             plan.write(AddVersion.of(draft), Phase.SKILLS, depth, _ADD_VERSION)
         for pick in outcome.picks:
             team = next((after for path, _, after in step.fields if path == ("team",)), skill.team_id)

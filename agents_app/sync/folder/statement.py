@@ -39,7 +39,7 @@ class Statement:
     faults: Faults
     name: str = ""
     team: str = ""
-    """Of each thing whose entry names none."""
+    """The team of everything whose entry names no team."""
     entries: dict[Kind, list[Entry]] = field(default_factory=dict)
     skills: dict[str, Entry] = field(default_factory=dict)
     cases: list[tuple[str, Row]] = field(default_factory=list)

@@ -113,6 +113,14 @@ def reread(text: str | bytes) -> Any:
     return decoder.decode(text if isinstance(text, str) else text.decode())
 
 
+def any_json_or_text(text: str) -> Any:
+    """Like `json_or_text`, but also parses a number, a string, `true`, `false` or `null`."""
+    try:
+        return loads(text)
+    except ValueError:
+        return text
+
+
 def json_or_text(text: str, most_values: int | None = None) -> Any:
     """Parses the text if it is a JSON object or array. Many systems send JSON labelled as plain text or HTML."""
     try:

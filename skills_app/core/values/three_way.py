@@ -47,9 +47,10 @@ def reconcile(fields: Fields, applied: Values, stated: Values, stored: Values, *
         now = stored.get(name)
         before = now if force else applied.get(name, now if name in stated else value)
         if name in fields.sets:
-            kept = merge(set(before or ()), set(value), set(now or ())).value
-            is_as_stored = kept == set(now or ())
-            target[name] = now if is_as_stored else [each for each in dict.fromkeys([*value, *now]) if each in kept]
+            members = now or ()
+            kept = merge(set(before or ()), set(value), set(members)).value
+            in_order = [each for each in dict.fromkeys([*value, *members]) if each in kept]
+            target[name] = now if kept == set(members) else in_order
         else:
             target[name] = merge(before, value, now).value
     return Reconciled(target, wanted)

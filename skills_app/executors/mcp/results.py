@@ -59,7 +59,7 @@ def _beside(texts: list[str], structured: Any) -> list[str]:
     """The texts that do not just repeat the structured content, as the specification asks a server to."""
     # Servers wrap a value that is no object in one field, and send a list's items as a block each.
     inner = next(iter(structured.values())) if isinstance(structured, dict) and len(structured) == 1 else structured
-    values = [_parsed(text) for text in texts]
+    values = [jsontext.any_json_or_text(text) for text in texts]
     if isinstance(inner, list) and inner in (texts, values):
         return []
     return [
@@ -67,13 +67,6 @@ def _beside(texts: list[str], structured: Any) -> list[str]:
         for text, value in zip(texts, values, strict=True)
         if text and text != inner and value not in (structured, inner)
     ]
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return jsontext.loads(text)
-    except ValueError:
-        return text
 
 
 def _text_in(block: ContentBlock) -> str | None:

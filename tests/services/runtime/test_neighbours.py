@@ -188,7 +188,7 @@ def test_a_write_that_thinks_for_long_keeps_the_lock_but_a_silent_one_loses_it(m
     monkeypatch.setattr(write_lock, "SILENT_S", 1)
     write(1.3)
     monkeypatch.setattr(write_lock, "SILENT_S", 0.1)
-    monkeypatch.setattr(write_lock, "_show_life", lambda *_: None)  # As in a process that was stopped.
+    monkeypatch.setattr(write_lock, "_keep_alive", lambda *_: None)  # As in a process that was stopped.
     with pytest.raises(db.Error, match="idle-in-transaction"):
         write(0.5)
     db.connection.close()

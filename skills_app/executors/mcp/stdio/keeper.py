@@ -32,7 +32,7 @@ _HANDSHAKE = ("initialize", "server/discover")
 _PING = b'{"jsonrpc":"2.0","id":"keeper","method":"ping"}\n'
 _OUTPUT_BYTES = 64 * 1024
 _OUTPUT_EVERY_S = 1
-_LEAST_IDLE_S = 1  # A server is not asked to make room between its handshake and its first call.
+_LEAST_IDLE_S = 1  # So that a server is not stopped as idle between its handshake and its first call.
 _GRACE_S = 1
 _MAX_REQUEST_BYTES = 1 << 28
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
@@ -57,7 +57,7 @@ class Keeper:
         self._still_talking = 0
         self._requests: dict[str, Request] = {}
         self._handshakes: dict[str, dict[str, Any]] = {}
-        """The server's answers, with which every later worker is greeted."""
+        """The server's answers to the handshake, which are repeated to every later worker."""
         self._initialized = False
         self._written = 0
         self._used_at = time.monotonic()

@@ -39,7 +39,7 @@ class KeeperWire(Wire):
         """`on_news` gets the server's latest output, and why it ended if it has ended badly."""
         super().__init__()
         self.ending = ""
-        """The keeper's word for why the server ended."""
+        """Why the server ended, as the keeper reports it."""
         self.output = ""
         self._connection, self._on_news = connection, on_news
         self._leaving = False
