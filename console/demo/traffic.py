@@ -70,21 +70,25 @@ class Conversation:
 async def ask_about_order(chat: Conversation) -> None:
     order = chat.order().id
     message = chat.chance.choice([f"订单 {order} 现在什么状态？", f"What is the status of {order}?"])
-    if chat.sometimes(0.08):
-        await chat.call("order_query", message, order_id=order.removeprefix("SO-"))
     await chat.call("order_query", message, order_id=order)
     if chat.sometimes(0.6):
         message = chat.chance.choice(["快递到哪了？", "Where is my parcel?"])
         await chat.call("logistics_track", message, order_id=order)
 
 
+async def mistype_an_order(chat: Conversation) -> None:
+    """The precheck rejects the first call, and the second corrects it."""
+    order = chat.order().id
+    for order_id in (order.removeprefix("SO-"), order):
+        await chat.call("order_query", f"What is the status of {order}?", order_id=order_id)
+
+
 async def check_stock(chat: Conversation) -> None:
+    """Only mistakes that the precheck repairs: a run of rejections could make the guard end the healthy rollout."""
     chat.agent = "default_agent"
     warehouse, place = chat.chance.choice(list(shop.WAREHOUSES.items()))
     sku, (product, _) = chat.chance.choice(list(shop.PRODUCTS.items()))
     message = f"{place}的{product.split()[0]}还有货吗？"
-    if chat.sometimes(0.1):
-        await chat.call("warehouse_inventory", message, warehouse_id=place, sku_code=sku)
     sent = int(warehouse) if chat.sometimes(0.25) else warehouse
     await chat.call("warehouse_inventory", message, warehouse_id=sent, sku_code=sku)
 
@@ -159,7 +163,8 @@ async def count_words(chat: Conversation) -> None:
 Script = Callable[[Conversation], Awaitable[object]]
 
 EVERYDAY: dict[Script, int] = {
-    ask_about_order: 35,
+    ask_about_order: 30,
+    mistype_an_order: 5,
     check_stock: 40,
     assess_refund: 8,
     refund_a_little: 6,
