@@ -1,18 +1,23 @@
-"""What the calls of a batch share. Each may store its own copy of that, so it is limited by its size in all."""
+"""What the calls of a batch share, and what it holds until its last call ends. Each has a limit on its size."""
 
 from collections.abc import Sequence
 
 from msgspec import structs
 
 from agents_app.pipeline.admit import Admission
-from agents_app.pipeline.request import CallRequest
+from agents_app.pipeline.request import Answer, CallRequest
+from agents_app.pipeline.values import CheckedCall, Outcome
+from agents_app.snapshot import read_result
+from skills_app.core.calls.files import File
 from skills_app.core.errors import TooLarge
 from skills_app.core.masking.echoes import KnownValues
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 
 MAX_CALLS = 128
-MAX_SHARED_BYTES = 8 * 1024 * 1024
+MAX_SHARED_BYTES = 8 * 1024 * 1024  # Each call may store its own copy of what they share.
+MAX_SHOWN_CHARS = 8_000_000
+MAX_HELD_IMAGE_BYTES = 32 * 1024 * 1024
 
 
 def check_size(requests: Sequence[CallRequest]) -> None:
@@ -33,6 +38,35 @@ def sharing_hidden_values(admissions: list[Admission]) -> list[Admission]:
         structs.replace(each, call=structs.replace(each.call, masker=each.call.masker.hiding_only(known)))
         for each in admissions
     ]
+
+
+def counted(admission: Admission, size: int) -> Admission:
+    return structs.replace(admission, call=structs.replace(admission.call, batch_size=size))
+
+
+def within_share(call: CheckedCall, outcome: Outcome) -> Outcome:
+    """A result is cut to an equal share of what its batch may show. `read_result` gives the rest, as for any cut."""
+    shape, share = outcome.shaped_by, MAX_SHOWN_CHARS // call.batch_size
+    # A page of `read_result` is never cut: its `next_offset` would then skip what was left out.
+    if shape is None or shape.max_chars <= share or call.tool is read_result.TOOL:
+        return outcome
+    return structs.replace(outcome, shaped_by=shape.model_copy(update={"max_chars": share}))
+
+
+class HeldImages:
+    """A batch's answer lists its files, which are stored. It needs the content only of images to show to a model."""
+
+    def __init__(self) -> None:
+        self._bytes_left = MAX_HELD_IMAGE_BYTES
+
+    def lighten(self, answer: Answer) -> Answer:
+        return structs.replace(answer, files={number: self._held(file) for number, file in answer.files.items()})
+
+    def _held(self, file: File) -> File:
+        if not file.image_type or file.size > self._bytes_left:
+            return structs.replace(file, content=b"")
+        self._bytes_left -= file.size
+        return file
 
 
 def _check_shared(size: int, calls: int) -> None:

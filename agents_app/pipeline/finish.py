@@ -5,7 +5,7 @@ from functools import partial
 
 from agents_app.call_log.writing.records import State
 from agents_app.call_log.writing.writer import call_log
-from agents_app.pipeline import errors, spans
+from agents_app.pipeline import batches, errors, spans
 from agents_app.pipeline.request import Answer
 from agents_app.pipeline.results import attachments
 from agents_app.pipeline.results.answers import answer_for
@@ -32,7 +32,7 @@ async def finish(call: CheckedCall, outcome: Outcome, *, is_late: bool = False) 
 
 async def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, State]:
     """Files and the whole of a cut result are stored here, before any row or answer tells of them."""
-    agent = call.request.caller.agent
+    agent, outcome = call.request.caller.agent, batches.within_share(call, outcome)
     call.budget.loop_work -= work_for(outcome.raw or outcome.value)
     if outcome.is_large or call.budget.loop_work <= 0:
         answer, state, attached = await threads.in_thread(agent, _prepare, call, outcome)

@@ -75,9 +75,12 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
     admissions = [await admit(snapshot, request, None, budget) async for request in _taking_turns(requests)]
     admissions = await threads.finishing(budget, agent, batches.sharing_hidden_values, admissions)
     message = await user_message.for_log([admission.call for admission in admissions], requests[0].message)
-    tasks = [
-        background.calls.spawn(_answer(snapshot, admission, message)) async for admission in _taking_turns(admissions)
-    ]
+    images = batches.HeldImages()
+
+    async def answer(admission: Admission) -> Answer:
+        return images.lighten(await _answer(snapshot, batches.counted(admission, len(requests)), message))
+
+    tasks = [background.calls.spawn(answer(admission)) async for admission in _taking_turns(admissions)]
     results = await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
     failures = [result for result in results if isinstance(result, BaseException)]
     # With a key, or if nothing ran, the application can simply send the batch again.

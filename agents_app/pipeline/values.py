@@ -68,6 +68,8 @@ class CheckedCall(Struct, frozen=True):
     """Its request's, which the other calls of a batch and the steps of a workflow share."""
     is_long: bool = False
     """Whether it runs in the background. A step does if its workflow does."""
+    batch_size: int = 1
+    """How many calls are answered together with it, itself included."""
 
     @property
     def definition(self) -> Definition:

@@ -5,13 +5,16 @@ authorization and a user's tokens go in and out as JSON text.
 """
 
 import ssl
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client import oauth as sdk
+from pydantic import BaseModel
 from yarl import URL
 
 from skills_app.connections.credentials import Credentials, proxy_for
@@ -20,6 +23,8 @@ from skills_app.core.text import Text
 from skills_app.executors import failures
 
 TOKEN_TIMEOUT_S = 10
+# A grant can be refreshed only while its client lasts, so none is given to a client that is about to expire.
+_CLIENT_NEEDED_S = 7 * 24 * 3600
 _steps = sdk.OAuthSteps()
 
 
@@ -27,6 +32,18 @@ class Begun(NamedTuple):
     url: str
     state: str
     pending: str
+    registration: str
+    """The client that was used, for the next `begin`. Empty if the connection has its own."""
+
+
+class _Registration(BaseModel):
+    client: sdk.RegisteredClient
+    scopes: Sequence[str]
+
+    def serves(self, issuer: str, scopes: Sequence[str]) -> bool:
+        ends = self.client.client_secret_expires_at
+        has_time = not ends or ends > time.time() + _CLIENT_NEEDED_S
+        return has_time and self.client.issuer == issuer and set(scopes) <= set(self.scopes)
 
 
 class Issued(NamedTuple):
@@ -45,17 +62,24 @@ async def check(connection: UnsealedConnection) -> None:
             raise sdk.PreRegistrationRequiredError
 
 
-async def begin(connection: UnsealedConnection, redirect_uri: str) -> Begun:
-    """Raises `Failure`. Without `oauth`, an MCP server's provider is discovered, and a client is registered."""
+async def begin(connection: UnsealedConnection, redirect_uri: str, registration: str = "") -> Begun:
+    """Raises `Failure`. Without `oauth`, an MCP server's provider is discovered, and a client is registered.
+
+    `registration` is from an earlier `Begun`. Its client is used again if it still fits.
+    """
     oauth = connection.oauth
     with _explained(connection):
         # Such a server can name another provider at any time, so each provider gets a redirect of its own (RFC 9700).
         context = _context(connection, redirect_uri if oauth else f"{redirect_uri}/{{issuer_hash}}")
         discovery = await _steps.discover(context)
         scopes = await _steps.select_scopes(context, discovery)
+        known = _Registration.model_validate_json(registration) if registration else None
+        if known and known.serves(discovery.authorization_server.issuer, scopes):
+            context = replace(context, reusable_client=known.client)
         client = await _steps.get_client(context, discovery, scopes)
         pending = await _steps.start_authorization(context, discovery, client, scopes)
-    return Begun(pending.url, pending.state, pending.model_dump_json())
+    used = "" if oauth else _Registration(client=client, scopes=scopes).model_dump_json()
+    return Begun(pending.url, pending.state, pending.model_dump_json(), used)
 
 
 async def finish(connection: UnsealedConnection, pending: str, callback: str) -> Issued:

@@ -13,7 +13,7 @@ from agents_app.evaluations.improving import drafting, steps
 from agents_app.models import ArgumentMistake, Improvement, ImprovementCase
 from agents_app.tasks import improvements, resume
 from skills_app.core.evaluations import improving
-from tests.harness.clients import expect
+from tests.harness.clients import Api, expect
 
 GOOD, GREEDY, SLIGHT = "Use for inventory.", "Use for inventory or a parcel.", "Use for a shelf."
 
@@ -126,6 +126,20 @@ def test_it_says_why_it_cannot_start_or_has_nothing_to_draft(api, shop, model):
 
     api.delete(f"/test-cases/{shop.cases[0]['id']}")
     assert shop.start(409)["error"]["code"] == "TOO_FEW_CASES"
+
+
+@pytest.mark.parametrize(("limit", "ending"), [({"team": "default"}, ("failed", 1)), ({}, ("saved", 2))])
+def test_a_tokens_limit_still_holds_when_the_skill_has_moved(server, api, shop, model, unique, limit, ending):
+    shop.drafts, team = [GOOD], expect(api.post("/teams", json={"name": unique("team")}), 201)["name"]
+    with Api(server.url, expect(api.post("/tokens", json=limit), 201)["token"]) as limited:
+        plan = {"connection": model.connection, "model": "scripted"}
+        started = expect(limited.post(f"/skills/{shop.stock}/improvements", json=plan), 202)
+    moved = {"skills": [shop.stock]}
+    assert api.post(f"/teams/{team}/transfers", json=moved).status_code == 204
+    done = finish(api, started)
+    assert api.post("/teams/default/transfers", json=moved).status_code == 204
+    assert api.delete(f"/teams/{team}").status_code == 204
+    assert (done["outcome"], len(versions(api, shop))) == ending
 
 
 def test_a_winner_is_not_saved_over_a_newer_live_version(api, shop):

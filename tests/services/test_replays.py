@@ -50,6 +50,12 @@ def logged(api, name, **filters):
     return expect(api.get("/calls", params={"skill": name, **filters}))["results"]
 
 
+def test_a_version_that_would_run_in_the_background_is_not_run(agent, orders, downstream, new_version, replay):
+    agent.call(name := orders(), {"order": "A"})
+    found = replay(name, new_version(name, timeout_s=3600))
+    assert (reasons(found), len(downstream.requests)) == ({"long": 1}, 1)
+
+
 def test_a_failing_version_is_broken_and_its_runs_are_logged_apart(api, agent, orders, downstream, new_version, replay):
     name = orders()
     for order in ("A", "B", "B"):

@@ -14,7 +14,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents_app import database
-from agents_app.agents.grants import removal, tokens
+from agents_app.agents.grants import registrations, removal, tokens
 from agents_app.agents.grants.holders import LISTER, Holder
 from agents_app.models import Agent, GrantLink, UserGrant
 from skills_app import encryption
@@ -84,10 +84,13 @@ def use(actor: Actor, secret: str, browser: str) -> str:
     from skills_app.connections import user_oauth
 
     link = unused(actor, secret)
+    connection, known = link.connection.unsealed(), registrations.for_link(link)
     try:
-        begun = async_to_sync(user_oauth.begin)(link.connection.unsealed(), redirect_uri(link.connection.name))
+        begun = async_to_sync(user_oauth.begin)(connection, redirect_uri(connection.name), known)
     except Failure as failure:
         raise Conflict(failure.error.message, Text("Try again later, or tell whoever runs the agent.")) from None
+    if begun.registration:
+        registrations.keep(link, begun.registration)
     used = {"state": encryption.key_digest(begun.state), "browser": encryption.key_digest(browser)}
     used |= {"sealed": encryption.seal(begun.pending)}
     if not GrantLink.objects.filter(id=link.id, state="").update(expires_at=timezone.now() + LIFETIME, **used):
@@ -109,6 +112,7 @@ def finish(actor: Actor, state: str, browser: str, callback: str) -> UserGrant:
         issued = async_to_sync(user_oauth.finish)(link.connection.unsealed(), encryption.unseal(link.sealed), callback)
     except Failure as failure:
         this.delete()
+        registrations.forget(link)  # It may be the client that the provider refuses.
         raise Invalid(failure.error.message, _ASK_AGAIN) from None
     with transaction.atomic():
         if not this.delete()[0]:  # The user was erased, or the connection changed, while the provider answered.

@@ -1,6 +1,7 @@
 """Disconnecting a grant. Every call reads its grant anew, so the very next one is stopped, on every worker."""
 
 import contextlib
+from collections.abc import Iterable
 
 from asgiref.sync import async_to_sync
 from django.db import transaction
@@ -43,9 +44,16 @@ def record(action: str, who: str, grant: UserGrant) -> None:
     AuditRecord.objects.create(actor=who, action=action, team=where.team_id, target=where.name, after=details)
 
 
-def _remove(who: str, grants: QuerySet[UserGrant]) -> None:
+def revoke_at_providers(removed: Iterable[UserGrant]) -> None:
+    """Call this outside a transaction. The tokens are gone from here whether or not a provider hears of it."""
     from skills_app.connections import user_oauth
 
+    for grant in removed:
+        with contextlib.suppress(Failure, encryption.WrongKey):
+            async_to_sync(user_oauth.revoke)(grant.connection.unsealed(), tokens.unseal(grant.id, grant.sealed).tokens)
+
+
+def _remove(who: str, grants: QuerySet[UserGrant]) -> None:
     with transaction.atomic():
         removed = list(grants.select_for_update(of=["self"]).select_related("connection", "agent"))
         if not removed:
@@ -53,7 +61,4 @@ def _remove(who: str, grants: QuerySet[UserGrant]) -> None:
         for grant in removed:
             record("grant.disconnect", who, grant)
         grants.delete()
-    for grant in removed:
-        # The tokens are gone from here whether or not the provider hears of it.
-        with contextlib.suppress(Failure, encryption.WrongKey):
-            async_to_sync(user_oauth.revoke)(grant.connection.unsealed(), tokens.unseal(grant.id, grant.sealed).tokens)
+    revoke_at_providers(removed)

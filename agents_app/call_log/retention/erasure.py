@@ -13,6 +13,7 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 from pydantic import BaseModel, Field, computed_field
 
+from agents_app.agents.grants.removal import revoke_at_providers
 from agents_app.agents.lookup import check_agents
 from agents_app.call_log import queries
 from agents_app.call_log.retention import pruning
@@ -97,10 +98,13 @@ def erase(actor: Actor, person: EndUser) -> Traces:
     with change(actor) as edit:
         digest = encryption.fingerprint(stored.user)
         Erasure.objects.create(digest=digest, agent=stored.agent, calls_without_user=stored.without_user)
+        grants = list(stored.grants.select_related("connection"))
         stored.erase_all_but_calls(edit)
         if found.found:
             edit.record("end_user.erase", target=person.agent, after=dict(found))
     stored.erase_calls()
+    if grants:
+        revoke_at_providers(grants)
     return found
 
 
@@ -137,6 +141,10 @@ class UserData:
     agent: str
     without_user: list[UUID]
 
+    @property
+    def grants(self) -> QuerySet[UserGrant]:
+        return UserGrant.objects.filter(self._connected)
+
     def count(self) -> Traces:
         return Traces(
             calls=Call.objects.filter(self._theirs).count(),
@@ -146,7 +154,7 @@ class UserData:
             test_cases=self._test_cases.count(),
             evaluation_answers=self._trials.count(),
             pins=self._pins.count(),
-            grants=UserGrant.objects.filter(self._connected).count(),
+            grants=self.grants.count(),
             audit_records=len(list(self._scrubbed_records())) + len(list(self._scrubbed_requests())),
         )
 
@@ -154,7 +162,7 @@ class UserData:
         Handover.objects.filter(self._theirs).delete()
         Memo.objects.filter(self._theirs).delete()
         GrantLink.objects.filter(self._connected).delete()
-        UserGrant.objects.filter(self._connected).delete()
+        self.grants.delete()
         audiences.forget(self.user)
         self._temporary_skills.delete()
         ReplayedCall.objects.filter(call__in=self._calls).delete()

@@ -64,6 +64,7 @@ def test_a_released_store_opens_whole(idle_server, release, source):
         assert like(answer, expect(api.get(path))) == answer, path
 
     assert [team["name"] for team in expect(api.get("/teams"))["results"]] == ["default"]
+    assert {token["expires_at"] for token in server.sql("SELECT expires_at FROM skills_app_token")} == {None}
     with Api(server.url, server.token_of("editor")) as editor:
         for path in (path for path in facts["answers"] if path != "/users"):
             assert expect(editor.get(path)) == expect(api.get(path)), path
