@@ -20,6 +20,7 @@ from tests.harness.in_process import InProcess
 from tests.harness.model import Model
 from tests.harness.outside import NO_MICROMAMBA
 from tests.harness.server import ROOT, Server
+from tests.harness.services import roomy_memory_folder
 from tests.harness.template import Template
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -38,6 +39,7 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):  # parallel workers inherit the folder
         os.environ["TEST_SCRATCH"] = tempfile.mkdtemp(prefix="agent-skills-test-", dir=roomy_memory_folder())
         config.add_cleanup(partial(shutil.rmtree, os.environ["TEST_SCRATCH"]))
+        config.option.basetemp = config.option.basetemp or Path(os.environ["TEST_SCRATCH"], "tmp")
     Server.scratch_root = Path(os.environ["TEST_SCRATCH"])
     Server.quick_starts = True
     Server.template = Template(Server.scratch_root, Server)
@@ -54,11 +56,6 @@ def pytest_collection_finish():
 def pytest_xdist_auto_num_workers():
     """Two more than there are cores, since many tests wait for a job. Each worker runs a server of its own."""
     return min((os.cpu_count() or 1) + 2, 8)
-
-
-def roomy_memory_folder():
-    """A new store flushes a thousand files, which takes seconds on a busy disk. None means the usual place."""
-    return "/dev/shm" if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**32 else None
 
 
 @pytest.hookimpl(wrapper=True)

@@ -33,8 +33,14 @@ def as_ordinary_user():
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
+def roomy_memory_folder():
+    """A new store flushes a thousand files, which takes seconds on a busy disk. None means the usual place."""
+    usable = os.access("/dev/shm", os.W_OK) and not os.statvfs("/dev/shm").f_flag & os.ST_NOEXEC
+    return "/dev/shm" if usable and shutil.disk_usage("/dev/shm").free > 2**32 else None
+
+
 def ordinary_folder():
-    folder = Path(tempfile.mkdtemp(prefix="agent-skills-test-", dir="/tmp"))
+    folder = Path(tempfile.mkdtemp(prefix="agent-skills-test-", dir=roomy_memory_folder() or "/tmp"))
     if user := as_ordinary_user():
         os.chown(folder, user["user"], user["group"])
     return folder
