@@ -15,7 +15,7 @@ from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.change_set import ChangeSet
-from skills_app.changes.transaction import AUDITED_MODELS, Change
+from skills_app.changes.transaction import AUDITED_MODELS, Change, change
 from skills_app.changes.writes import NamedWrite
 from skills_app.core.definition.diff import FieldChange
 from skills_app.core.errors import Conflict, NotFound
@@ -82,9 +82,12 @@ class Transfer(NamedWrite):
                 _move_other(edit, kind, stored, self.name)
 
 
-def transfer(actor: Actor, team: str, things: Mapping[str, Any]) -> None:
-    """`things` has the fields of `Things`. All of them move, or none."""
-    ChangeSet.of(Transfer(name=team, things=Things.parse(things))).apply(actor)
+def transfer(actor: Actor, team: str, things: Mapping[str, Any]) -> bool:
+    """`things` has the fields of `Things`. All of them move, or none. Returns False if all were already there."""
+    move = ChangeSet.of(Transfer(name=team, things=Things.parse(things)))
+    with change(actor, move.scope) as edit:
+        move.apply_in(edit)
+        return bool(edit.records)
 
 
 def _move_skill(edit: Change, skill: Skill, team: str) -> None:

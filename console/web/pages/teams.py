@@ -108,8 +108,10 @@ def move_here(request: HttpRequest, name: str) -> HttpResponse:
         form.add_error(None, _("Name something to move."))
     if form.is_valid():
         with refusals_on(form):
-            transfer(actor(request), name, form.cleaned_data)
-            messages.success(request, _("They now belong to %(name)s.") % {"name": name})
+            if transfer(actor(request), name, form.cleaned_data):
+                messages.success(request, _("They now belong to %(name)s.") % {"name": name})
+            else:
+                messages.warning(request, _("They already belong to %(name)s, so nothing was moved.") % {"name": name})
             return redirect("team", name)
     return render(request, "teams/transfer.html", {"team": found, "form": form})
 
@@ -119,7 +121,8 @@ def move_here(request: HttpRequest, name: str) -> HttpResponse:
 @in_turn
 def delete(request: HttpRequest, name: str) -> HttpResponse:
     who = actor(request)
-    require_unchanged(request, selectors.get_team(who, name).created_at, selectors.members_of(who, name))
+    found = selectors.get_team(who, name)
+    require_unchanged(request, found.created_at, found.require_review, selectors.members_of(who, name))
     delete_team(who, name)
     messages.success(request, _("%(name)s is deleted.") % {"name": name})
     return redirect("teams")

@@ -17,6 +17,7 @@ from tests.browser.every_form.crawler import Crawler
 from tests.browser.every_form.relay import Relay
 from tests.browser.every_form.store import STORE, Store, facts
 from tests.harness.browser import open_page
+from tests.harness.connecting import ScriptedProvider
 from tests.harness.downstream import Downstream
 from tests.harness.imports.mcp_server import mcp_server
 from tests.harness.model import Model
@@ -38,6 +39,8 @@ WRITES_NOTHING = {
 ENDS_IT = {("skill-rollout", "rollout-end"), ("skill-rollout", "rollout-publish"), ("agent-rotate", "agent-revoke")}
 # The chat has no notice for a reply that comes too late. It redraws the call's card with the decision that stands.
 SHOWS_INSTEAD = {"playground-say": "Declined"}
+# The answer holds sensitive values and is never stored (tests/services/test_approvers.py), so a repeat must be refused.
+ANSWER_IS_NOT_KEPT = {"call-reveal"}
 
 
 @pytest.fixture(scope="module")
@@ -49,17 +52,18 @@ def server():
 @pytest.fixture(scope="module")
 def crawler(server, browser):
     with ExitStack() as stack:
-        downstream, model, upstream, relay = map(
-            stack.enter_context, (Downstream(), Model(), mcp_server(), Relay(server))
+        downstream, model, upstream, provider, relay = map(
+            stack.enter_context, (Downstream(), Model(), mcp_server(), ScriptedProvider(), Relay(server))
         )
         unlinked = seeding.seed(server, downstream, model, upstream)
         page = open_page(browser, server, reduced_motion="reduce", viewport={"width": 1000, "height": 600})
         stack.callback(page.context.close)
         unlinked += seeding.signing_in(server, page.username)
+        seeding.connected_account(server, provider, page.username)
         unlinked += seeding.change_requests(server, page.username)
         store = Store(stack.enter_context(psycopg.connect(server.conninfo, autocommit=True)))
         patterns, answers = json.loads(server.python(PAGE_PATTERNS)), seeding.answers(downstream, page.username)
-        crawler = Crawler(page, relay, store, patterns, answers, [downstream, model])
+        crawler = Crawler(page, relay, store, patterns, answers, [downstream, model, provider])
         crawler.follow_links("/", *unlinked)
         yield crawler
 
@@ -123,8 +127,11 @@ def test_a_form_sent_twice_takes_effect_once(presses):
                 faults.append(f"{press.button}: a repeat changed {tables}")
             if repeat.calls_out != first.calls_out:
                 faults.append(f"{press.button}: a repeat reached the downstream")
+            if press.button.name in ANSWER_IS_NOT_KEPT:
+                if repeat.answer.content or "already sent" not in repeat.answer.headers.get("HX-Trigger", ""):
+                    faults.append(f"{press.button}: a repeat was not refused")
             # A repeat still carries the old session, so once that has ended it can only be asked to sign in.
-            if told(repeat) != told(first) and sessions(press.button.place) <= sessions(first):
+            elif told(repeat) != told(first) and sessions(press.button.place) <= sessions(first):
                 faults.append(f"{press.button}: a repeat got another answer")
     assert not faults, "\n".join(faults)
 

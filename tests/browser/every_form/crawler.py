@@ -114,6 +114,8 @@ class Crawler:
     def look_at(self, shown, press):
         """Note the buttons that the press has brought up, and say whether any is new."""
         place, first, known = press.button.place, press.sends[0], len(self.buttons)
+        if self._leaves_the_console(first):
+            return False
         if first.leads_to:
             self._read(shown.html, Place(first.leads_to.removeprefix(self.relay.url), first.tables, shown.cookies))
         else:
@@ -146,12 +148,16 @@ class Crawler:
     def follow(self, send):
         last = send.answer
         cookies = _cookies_after(last, send.request.raw.cookies)
-        if send.leads_to:
+        if send.leads_to and not self._leaves_the_console(send):
             last = self.relay.get(send.leads_to.removeprefix(self.relay.url), cookies)
         assert last.status_code < 500, f"{send.request.target} led to {last.status_code}"
         told = REFUSAL.search(" ".join(last.text.split()) + send.answer.headers.get("HX-Trigger", ""))
         refusal = told[0] if told else f"HTTP {last.status_code}" if last.is_client_error else None
         return Shown(last.text, _cookies_after(last, cookies), refusal)
+
+    def _leaves_the_console(self, send):
+        """As when it leads to a sign-in provider, whose pages are not crawled."""
+        return urlsplit(send.leads_to or "").netloc not in ("", urlsplit(self.relay.url).netloc)
 
     def _read(self, html, place):
         """Note the page's buttons, one of each kind, and return its links."""

@@ -5,6 +5,7 @@ import json
 import threading
 
 from skills_app.core.evaluations.improving import MIN_HELD_OUT, is_held_out
+from tests.harness import connecting
 from tests.harness.browser import PASSWORD, session_cookies
 from tests.harness.clients import Api, expect
 from tests.harness.imports.mcp_server import READ_ONLY, add, close_issue
@@ -13,6 +14,12 @@ from tests.harness.waiting import wait_until
 
 NEW_PASSWORD = "another password for tests"
 SKILL = "refund"
+# A link that is five minutes old is replaced, and a crawl may take longer. Restoring the store runs no trigger.
+LINKS_LAST_A_DAY = """
+CREATE FUNCTION last_a_day() RETURNS trigger LANGUAGE plpgsql AS
+    'BEGIN NEW.expires_at = now() + make_interval(days => 1); RETURN NEW; END';
+CREATE TRIGGER last_a_day BEFORE INSERT ON agents_app_grantlink FOR EACH ROW EXECUTE FUNCTION last_a_day()
+"""
 
 
 def seed(server, downstream, model, upstream):
@@ -80,6 +87,20 @@ def signing_in(server, username):
     return ["/people/sign-on-groups"]
 
 
+def connected_account(server, provider, username):
+    """An MCP server where each user signs in, and at which this person has connected an account."""
+    server.sql(LINKS_LAST_A_DAY)
+    server.api.make_connection(f"{provider.url}/mcp", "mcp", name="wiki", auth="per_user", oauth=provider.oauth)
+    link = server.python(
+        "from agents_app.agents.grants import holders, links\n"
+        "from skills_app.models import Connection\n"
+        f"holder = holders.Holder('assistant', {username!r}, verified=True)\n"
+        "print(links.issue(Connection.objects.get(name='wiki').unsealed(), holder))"
+    )
+    with plain_client(server, cookies=session_cookies(server, username)) as browser:
+        connecting.connect(browser, link, provider, "account")
+
+
 def answers(downstream, username):
     """What to type in an empty field, where any word will not do. A pair is a file's name and text."""
     tools = [{"name": name, "description": "Was imported."} for name in ("first_tool", "second_tool")]
@@ -99,6 +120,7 @@ def answers(downstream, username):
         "team": {"user": "outsider"},
         "team-transfer": {"webhooks": "alerts"},
         "connection-new": {"url": downstream.url},
+        "connection-disconnect": {"user": username},
         "webhook-new": {"url": downstream.url},
         "imports": {"file": ("tools.json", json.dumps(tools))},
         "test-case-import": {"file": ("cases.csv", f"message,skill\nPay me back.,{SKILL}\n")},
@@ -140,13 +162,13 @@ def _improvement(api):
 
 
 def _calls(agent, downstream):
-    """One whose outcome is unknown, and one that waits for an operator."""
+    """One whose outcome is unknown, and one that waits for an operator with a value to reveal."""
     downstream.on(f"/api/{SKILL}", {}, status=504)
     held = agent.call(SKILL, user="customer-1", message="I want my money back.")
     confirmed = agent.post(f"/calls/{held['call_id']}/confirm", json={"approve": True, "user": "customer-1"})
     assert expect(confirmed)["status"] == "unknown"
     downstream.on(f"/api/{SKILL}", {"paid": True})
-    assert agent.call("transfer", user="customer-2")["status"] == "awaiting_confirmation"
+    assert agent.call("transfer", {"card": "62220211"}, user="customer-2")["status"] == "awaiting_confirmation"
 
 
 def _disputed_call(api, agent, downstream):
