@@ -99,13 +99,18 @@ def _ending(call: Call) -> Ending:
 
 
 @transaction.atomic
-def _note_failing(skill: Skill, alert: Alert | None, version: Version, calls: dict[Call, Seen], now: datetime) -> Alert:
+def _note_failing(
+    skill: Skill, alert: Alert | None, version: Version, calls: dict[Call, Seen], now: datetime
+) -> Alert | None:
     failed = [call for call, seen in calls.items() if seen.ending is not Ending.OK]
     error, example = commonest_error(failed)
     found = {"version": version.number, "error": error}
     if alert and alert.recovered_at is None:
         alert.version, alert.error, alert.seen_at = version.number, error, max(alert.seen_at, failed[0].at)
         alert.save()
+        return alert
+    # The version may have been rolled back since the skill was read. If it still serves, the next check announces it.
+    if not Skill.objects.select_for_update(no_key=True).filter(id=skill.id, revision=skill.revision).exists():
         return alert
     relapses = alert.relapses + 1 if alert and alert.recovered_at and now - alert.recovered_at < RELAPSE_WITHIN else 0
     begun = {"since": now, "seen_at": now, "recovered_at": None, "relapses": relapses}

@@ -11,6 +11,7 @@ from django.utils import timezone
 from agents_app import background
 from agents_app.models import Alert, Call, Pair, Watch
 from agents_app.tasks.releases import watch as job
+from agents_app.watch import alerts
 from skills_app.models import AuditRecord, Version
 from skills_app.models.notifications import Delivery
 from skills_app.notifications.events import announcement
@@ -153,6 +154,19 @@ def test_a_failing_skill_is_announced_once_and_so_is_its_recovery(
     Version.objects.filter(skill__name=name).update(created_at=F("created_at") - earlier)
     assert names(sent(name)) == names(sent(name)) == ["skill.failing", "skill.recovered"]
     assert 'id="failing"' not in console.get(f"/skills/{name}").text
+
+
+def test_a_version_that_is_rolled_back_while_it_is_judged_starts_no_alert(api, published, call, sent, monkeypatch):
+    name, latest_calls = published(guard=False), alerts._latest_calls
+
+    def rolled_back_meanwhile(skill, *period):
+        if skill.name == name:
+            expect(api.post(f"/skills/{name}/rollback", json={"version": 1}))
+        return latest_calls(skill, *period)
+
+    call(name, "abcde")
+    monkeypatch.setattr(alerts, "_latest_calls", rolled_back_meanwhile)
+    assert (sent(name), live(api, name)) == ([], 1)
 
 
 def test_old_failures_start_no_alert(make_skill, call, sent):

@@ -70,9 +70,9 @@ def load(agent, skill):
 
 
 def guard_records(api, skill):
-    return [
-        record for record in expect(api.get("/audit", params={"skill": skill}))["results"] if record["actor"] == "guard"
-    ]
+    """What the guard did to rollouts. It also signs the alert that a skill is failing, which may come first."""
+    records = expect(api.get("/audit", params={"skill": skill}))["results"]
+    return [record for record in records if record["actor"] == "guard" and record["action"].startswith("rollout.")]
 
 
 def test_a_broken_version_released_under_load_is_rolled_back(
