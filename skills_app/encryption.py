@@ -24,7 +24,10 @@ _SORTING = json.JSONEncoder(sort_keys=True, default=str)
 
 class WrongKey(Conflict):
     code = "WRONG_SECRET_KEY"
-    action = Text("Set AGENT_SKILLS_SECRET_KEY to the key that the store was made with, or enter the secrets again.")
+    action = Text(
+        "Set AGENT_SKILLS_SECRET_KEY to the key that the store was made with. "
+        "Without it, secrets must be entered again, and the files and unmasked results of earlier calls cannot be read."
+    )
 
 
 @cache
@@ -54,7 +57,7 @@ def unseal_bytes(sealed: bytes) -> bytes:
     try:
         return _cipher().decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
     except InvalidTag:
-        raise WrongKey(Text("The stored secrets were encrypted with another secret key.")) from None
+        raise WrongKey(Text("This was encrypted with another secret key.")) from None
 
 
 def fingerprint(text: str) -> str:

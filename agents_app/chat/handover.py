@@ -155,7 +155,11 @@ def _reference(message: Message) -> str:
 
 async def _load(chat: Chat, references: list[str]) -> dict[str, Handover]:
     rows = await database.pool.query(_LOAD, [references, *_owner(chat)]) if references else []
-    return {row["reference"]: Handover(**encryption.unseal(row["sealed"])) for row in rows}
+    handovers = {}
+    for row in rows:
+        with contextlib.suppress(encryption.WrongKey):  # After a lost key, the chat goes on as if it had expired.
+            handovers[row["reference"]] = Handover(**encryption.unseal(row["sealed"]))
+    return handovers
 
 
 def _consent(handover: Handover, reply: Message, said: list[Message]) -> Consent | None:

@@ -48,10 +48,14 @@ def assert_is_the_shop(server, shop):
     with Agent(server.url, shop.agent.name, shop.agent.key) as agent:
         assert expect(api.get(f"/skills/{shop.skill}"))["definition"]["description"] == TEXT
         assert expect(api.get(f"/calls/{shop.call_id}"))["arguments"] == {"text": TEXT}
-        assert agent.get(f"/calls/{shop.call_with_file}/files/1").content == PNG
         assert agent.call(shop.skill)["status"] == "ok"
         assert shop.requests[-1].headers["Authorization"] == SECRET
         assert agent.call(api.make_skill(allowlist=["*"]))["status"] == "ready"
+
+
+def get_file(server, shop):
+    with Agent(server.url, shop.agent.name, shop.agent.key) as agent:
+        return agent.get(f"/calls/{shop.call_with_file}/files/1")
 
 
 def test_a_backup_holds_no_secret_and_says_so(server, shop, tmp_path):
@@ -105,9 +109,10 @@ def test_moving_to_an_external_postgres_needs_the_key(server, shop, backup, idle
     moved = idle_server(**external | {"SECRET_KEY": (server.home / "secret_key").read_text()})
     moved.cli("restore", backup)
     assert_is_the_shop(moved.start(), shop)
+    assert get_file(moved, shop).content == PNG
 
 
-def test_a_lost_key_is_named_and_costs_only_the_secrets(server, shop, backup, idle_server):
+def test_a_lost_key_is_named_and_costs_only_what_it_encrypted(server, shop, backup, idle_server):
     moved = idle_server()
     moved.home.mkdir()
     shutil.copy(server.home / "secret_key", moved.home)
@@ -115,10 +120,13 @@ def test_a_lost_key_is_named_and_costs_only_the_secrets(server, shop, backup, id
     (moved.home / "secret_key").unlink()
 
     assert "not the one that this store was made with" in moved.cli("serve", "--port", 0, check=False).stderr
-    assert shop.connection in moved.cli("accept-key").stdout
+    told = moved.cli("accept-key").stdout
+    assert shop.connection in told and "files and unmasked results of earlier calls cannot be read" in told
     moved.start()
     expect(moved.api.patch(f"/connections/{shop.connection}", json={"headers": {"Authorization": SECRET}}))
     assert_is_the_shop(moved, shop)
+    assert expect(moved.api.get(f"/calls/{shop.call_with_file}"))["status"] == "ok"
+    assert expect(get_file(moved, shop), 409)["error"]["code"] == "WRONG_SECRET_KEY"
 
 
 def test_a_backup_from_before_a_migration_is_brought_up_to_date(server, shop, tmp_path):
