@@ -42,8 +42,12 @@ if PROXY_URL.startswith("https:"):
     SECURE_SSL_HOST = urlsplit(PROXY_URL).netloc
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
-# Entering a domain in the browsers' HSTS preload list is for its owner to decide.
-SILENCED_SYSTEM_CHECKS = ["security.W021"]
+SILENCED_SYSTEM_CHECKS = [
+    # Entering a domain in the browsers' HSTS preload list is for its owner to decide.
+    "security.W021",
+    # Desktop MCP clients return from a sign-in by plain http. `may_return_to` allows that only to a loopback address.
+    "oauth2_provider.W008",
+]
 
 # Postgres and the broker
 
