@@ -2,6 +2,9 @@
 
 import json
 import re
+from itertools import product
+from pathlib import Path
+from zipfile import ZipFile
 
 import httpx2
 import pytest
@@ -10,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
 from tests.harness.server import Server
+from tests.system.operations.released.record import KEY
 
 PROXIED = {"Host": "skills.example.com", "X-Forwarded-Proto": "https", "X-Forwarded-For": "127.0.0.7"}
 
@@ -88,24 +92,23 @@ def test_pages_insist_on_https_and_know_the_client_behind_the_proxy(deployed):
     assert deployed.sql("SELECT host(ip_address) FROM axes_accessattempt") == [{"host": "127.0.0.7"}]
 
 
-def test_a_backup_from_before_the_totals_keeps_its_counts(tmp_path):
-    with Server(METRICS_TOKEN="scrape") as server:
-        server.sql(
-            "INSERT INTO agents_app_rollup"
-            " (skill, version, seconds, start, ok, rejected, needs_input, declined, failed, unknown, repaired, latency)"
-            " SELECT skill, version, seconds, now() - hours * interval '1 hour', 2e9, 0, 0, 0, hours, 0, 0,"
-            "     ARRAY[hours, 1] || array_fill(0, ARRAY[35])"
-            " FROM (VALUES ('find', 1, 3600), ('', 0, 3600), ('', 0, 60)) AS place (skill, version, seconds),"
-            "     generate_series(1, 3) AS hours"
-        )
-        server.python(
-            "from django.core.management import call_command\n"
-            "from console.server.backups import backup; import pathlib\n"
-            "call_command('migrate', 'agents_app', '0001', verbosity=0)\n"
-            f"backup.write(pathlib.Path({str(tmp_path / 'old.zip')!r}))"
-        )
-        server.cli("restore", tmp_path / "old.zip")
+def old_rollups():
+    """Three hours of rollups as 0.1.0 stored them, in Postgres's COPY format."""
+    places = [("find", 1, 3600), ("", 0, 3600), ("", 0, 60)]
+    for number, (place, hour) in enumerate(product(places, (1, 2, 3)), 1):
+        counts, latency = (2 * 10**9, 0, 0, 0, hour, 0, 0), f"{{{hour},1{',0' * 35}}}"
+        yield "\t".join(map(str, (number, *place, f"2020-01-01 0{hour}:00+00", *counts, latency))) + "\n"
 
-        found = scrape(server)
-        assert (found["calls_total", "find", "1", "ok"], found["calls_total", "find", "1", "failed"]) == (6e9, 6)
-        assert (found["call_duration_seconds_bucket", "0.001"], found["call_duration_seconds_count",]) == (6, 9)
+
+def test_a_backup_from_before_the_totals_keeps_its_counts(idle_server, tmp_path):
+    recorded = Path(__file__).parent / "released/0.1.0/backup.zip"
+    with ZipFile(recorded) as archive, ZipFile(tmp_path / "old.zip", "w") as old:
+        for name in archive.namelist():
+            old.writestr(name, "".join(old_rollups()) if name == "agents_app_rollup" else archive.read(name))
+    # With no worker, which would add the recorded calls to the counts.
+    server = idle_server(SECRET_KEY=KEY, METRICS_TOKEN="scrape", subcommand="web")
+    server.cli("restore", tmp_path / "old.zip")
+
+    found = scrape(server.start())
+    assert (found["calls_total", "find", "1", "ok"], found["calls_total", "find", "1", "failed"]) == (6e9, 6)
+    assert (found["call_duration_seconds_bucket", "0.001"], found["call_duration_seconds_count",]) == (6, 9)

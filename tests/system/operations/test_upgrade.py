@@ -1,8 +1,6 @@
 """Stores that were made by released versions open whole. See released/record.py."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -11,26 +9,10 @@ import pytest
 from bench import log_upgrade
 from tests.harness.clients import Agent, Api, expect
 from tests.harness.downstream import Downstream
-from tests.harness.server import ROOT
+from tests.system.operations.released.data_folder import make_data_folder
 from tests.system.operations.released.record import ARGUMENTS, KEY, SECRET
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("released/*/facts.json"))
-# Postgres's own files are too large to keep, so a data folder is rebuilt from a dump, with no migration run.
-MAKE_DATA_FOLDER = """
-import gzip, sys
-import django, psycopg
-from pgmq.install import get_embedded_install_sql
-from console.server.configuration import environment
-
-environment.prepare_home()
-django.setup()
-from console.server.postgres.database import embedded, settings
-
-with embedded.in_use(), psycopg.connect(settings.DATABASE_CONNINFO) as session:
-    session.execute(get_embedded_install_sql())
-    session.execute("SELECT pgmq.create('quick'), pgmq.create('slow')")
-    session.execute(gzip.open(sys.argv[1]).read())
-"""
 
 
 def like(old, new):
@@ -51,9 +33,7 @@ def test_a_released_store_opens_whole(idle_server, release, source):
     if source == "backup":
         server.cli("restore", release / "backup.zip")
     else:
-        environment = server.env | {"DJANGO_SETTINGS_MODULE": "console.settings"}
-        command = [sys.executable, "-c", MAKE_DATA_FOLDER, release / "tables.sql.gz"]
-        subprocess.run(command, env=environment, cwd=ROOT, check=True)
+        make_data_folder(server, release.name)
     server.token = facts["token"]
     api = server.start().api
 

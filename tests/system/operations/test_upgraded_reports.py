@@ -1,27 +1,24 @@
-from tests.harness.clients import expect
+from tests.system.operations.released.data_folder import make_data_folder
+from tests.system.operations.released.record import KEY
 
-BACK_AND_FORTH = """
-from django.core.management import call_command
-from agents_app.evaluations import runs
+REPORT_AND_DEACTIVATED_USER = """
+INSERT INTO agents_app_testcase (id, agent, message, skill, "user", digest, author, created_at)
+    VALUES (1, 'support', 'Where is it?', 'lookup', 'C1', '', 'admin', now());
+INSERT INTO agents_app_evaluation (id, connection, model, status, verdict, author, created_at, skill_id, version_id)
+    SELECT 1, '', '', 'running', '', 'admin', now(), id, live_id FROM skills_app_skill WHERE name = 'lookup';
+INSERT INTO agents_app_trial (expected, outcome, case_id, evaluation_id) VALUES ('lookup', '', 1, 1);
+UPDATE skills_app_user SET username = 'away', is_active = false WHERE username = 'editor';
+"""
+READ_THEM = """
 from agents_app.models import Trial
-from skills_app.accounts.actor import COMMAND_LINE
 from skills_app.models import User
 
-runs.create_evaluation(COMMAND_LINE, "orders", {"connection": ""})
-User.objects.create_user("away", is_active=False)
-call_command("migrate", "agents_app", "0002", verbosity=0)
-call_command("migrate", "skills_app", "0002", verbosity=0)
-call_command("migrate", verbosity=0)
 print(*Trial.objects.values_list("agent", "message", "user").get(), sep="|", end="|")
 print(*User.objects.filter(deactivated_at__isnull=False))
 """
 
 
-def test_an_upgrade_copies_cases_into_their_reports_and_ends_the_sessions_of_the_deactivated(start_server):
-    server = start_server()
-    server.api.make_agent("support").close()
-    server.api.make_skill(name="orders")
-    case = {"agent": "support", "message": "Where is it?", "skill": "orders", "user": "C1"}
-    expect(server.api.post("/test-cases", json=case), 201)
-    server.stop()
-    assert server.python(BACK_AND_FORTH) == "support|Where is it?|C1|away"
+def test_an_upgrade_copies_cases_into_their_reports_and_ends_the_sessions_of_the_deactivated(idle_server):
+    server = idle_server(SECRET_KEY=KEY)
+    make_data_folder(server, "0.2.0", REPORT_AND_DEACTIVATED_USER)
+    assert server.python(READ_THEM) == "support|Where is it?|C1|away"
