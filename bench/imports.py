@@ -68,8 +68,9 @@ def measure(count):
         yield "OpenAPI, new", timed_import(server, "created", count, "api.json", openapi(count), connection=erp)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def time_each_size(measure, description):
+    """`measure` takes a number of skills, and yields each job with its seconds."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000])
     sizes = parser.parse_args().sizes
     results = [dict(measure(size)) for size in sizes]
@@ -80,4 +81,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    time_each_size(measure, __doc__)

@@ -1,6 +1,5 @@
 """How long `agent-skills plan` takes on a folder that has not changed, from the start of the command to its end."""
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -8,7 +7,7 @@ import time
 
 import yaml
 
-from bench.imports import schema
+from bench.imports import schema, time_each_size
 from tests.harness.server import COMMAND, Server
 
 RUNS = 3
@@ -43,16 +42,5 @@ def measure(count):
         yield "A remote command with no work (`key`)", seconds(remote, "key", "helpdesk")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000])
-    sizes = parser.parse_args().sizes
-    results = [dict(measure(size)) for size in sizes]
-    print("| Seconds | " + " | ".join(f"{size:,} skills" for size in sizes) + " |")
-    print("|---|" + "---|" * len(sizes))
-    for job in results[0]:
-        print(f"| {job} | " + " | ".join(f"{result[job]:.2f}" for result in results) + " |")
-
-
 if __name__ == "__main__":
-    main()
+    time_each_size(measure, __doc__)

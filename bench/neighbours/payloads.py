@@ -75,7 +75,7 @@ def gzip_answer(neighbour):
 def mcp_arguments(neighbour):
     skill = neighbour.skill(parameters=heavy.ITEMS, executor=neighbour.downstream.executor("/", "POST"), kind="query")
     neighbour.mcp(neighbour.skill(), {})  # The first request imports the SDK.
-    # The first call goes through the SDK, the second is familiar, and the third is irregular.
+    # The first call goes through the SDK, the second has a known form, and the third is irregular.
     ways = [{}, {}, {"Content-Type": "application/json; charset=utf-8", "MCP-Protocol-Version": "1999-01-01"}]
     return lambda: ", ".join(neighbour.mcp(skill, heavy.items(150_000), headers) for headers in ways)
 

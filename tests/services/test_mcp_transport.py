@@ -60,7 +60,7 @@ def test_the_direct_way_answers_as_the_sdk_does(
 
 
 @pytest.mark.parametrize("revision", [CURRENT, OLDER, OLDEST])
-def test_a_familiar_request_skips_the_sdk_and_still_sees_every_change(
+def test_a_request_of_a_known_form_skips_the_sdk_and_still_sees_every_change(
     server, api, agent, make_skill, new_version, downstream, monkeypatch, wait_until, revision
 ):
     downstream.on("/", {"total": 1})

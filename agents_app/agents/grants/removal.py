@@ -21,6 +21,10 @@ from skills_app.executors.base import Failure
 from skills_app.models import AuditRecord
 
 
+class NotConnected(NotFound):
+    """The user has no grant to remove."""
+
+
 def disconnect_own(actor: Actor, grant_id: int) -> None:
     _remove(actor.name, policy.visible_to(actor, UserGrant.objects.filter(id=grant_id)))
 
@@ -57,7 +61,7 @@ def _remove(who: str, grants: QuerySet[UserGrant]) -> None:
     with transaction.atomic():
         removed = list(grants.select_for_update(of=["self"]).select_related("connection", "agent"))
         if not removed:
-            raise NotFound(Text("No such account is connected."))
+            raise NotConnected(Text("No such account is connected."))
         for grant in removed:
             record("grant.disconnect", who, grant)
         grants.delete()

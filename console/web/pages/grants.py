@@ -79,8 +79,12 @@ def disconnect_own(request: HttpRequest, grant_id: int) -> HttpResponse:
 @about(Thing.CONNECTION, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def disconnect_user(request: HttpRequest, name: str) -> HttpResponse:
-    removal.disconnect_as_owner(actor(request), name, request.POST.get("user", ""))
-    messages.success(request, _("The account is disconnected."))
+    try:
+        removal.disconnect_as_owner(actor(request), name, request.POST.get("user", ""))
+    except removal.NotConnected as refusal:
+        messages.error(request, translate(refusal.message))
+    else:
+        messages.success(request, _("The account is disconnected."))
     return redirect("connection", name)
 
 

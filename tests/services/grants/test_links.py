@@ -87,6 +87,11 @@ def test_operators_cannot_read_a_link(api, agent, me, make_me, connect, crm, ope
     assert "link=" in expect(agent.get(f"/calls/{held['call_id']}"))["error"]["url"]
 
 
+def test_disconnecting_a_mistyped_user_says_so_on_the_connections_page(crm, open_console):
+    page = open_console("admin").post(f"/connections/{crm}/disconnect", {"user": "nobody"}, follow=True)
+    assert (page.status_code, "No such account is connected." in page.text) == (200, True)
+
+
 def test_a_verified_persons_link_and_grant_are_theirs_alone(signed_in, agent, me, browser_of, provider, connect):
     person, link = signed_in.browser, said(signed_in.call(me))["error"]["url"]
     assert "sign-in" in browser_of().get(local(link)).headers["Location"]

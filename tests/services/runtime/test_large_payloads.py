@@ -62,7 +62,7 @@ def test_an_mcp_client_sends_and_gets_them_whole(server, agent, make_skill, down
     limits = {"max_results": 12_000, "max_chars": 10**6, "bind": {"shop": "context.shop"}}
     skill = make_skill(parameters=parameters, executor=downstream.executor("/", "POST"), kind="query", **limits)
     call = {"name": skill, "arguments": ROWS, "_meta": {"agent-skills/context": {"shop": "east"}}}
-    for _ in ("through the SDK", "familiar"):
+    for _ in ("through the SDK", "a known form"):
         _, body = ask(server, agent, revision, "tools/call", call)
         assert body["result"]["structuredContent"] == ROWS | {"shop": "east"}
     status, body = ask(server, agent, revision, "tools/list", {"other": [0] * 50_000})

@@ -91,7 +91,7 @@ def test_a_long_calls_question_is_asked_at_the_next_check(mcp, make_skill, upstr
     assert "Ann" in str(look_up(call)["result"])
 
 
-def test_a_user_is_still_asked_once_the_request_has_become_familiar(mcp, make_skill, downstream):
+def test_a_user_is_still_asked_once_the_requests_form_is_known(mcp, make_skill, downstream):
     fields = {"confirmation_policy": "on_risk", "risk": "args.amount > 5", "confirmation_message": "Pay?"}
     skill = make_skill(executor=downstream.executor("/", "POST"), parameters={"amount": {"type": "integer"}}, **fields)
 
