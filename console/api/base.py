@@ -78,9 +78,8 @@ def paged(
     return listing(request, map(render, found), after)
 
 
-def paged_in_memory(request: Request, results: Iterable[dict[str, Any]], *order: str) -> Response:
+def paged_in_memory(request: Request, results: Iterable[dict[str, Any]], page: PageQuery, *order: str) -> Response:
     """Like `paged`, for a list that was put together in Python. The fields in `order` are unique together."""
-    page = query(request, PageQuery)
     by_cursor = {"\t".join(result[field] for field in order): result for result in results}
     cursors = sorted(cursor for cursor in by_cursor if cursor > page.after)
     found = [by_cursor[cursor] for cursor in cursors[: page.limit]]

@@ -28,11 +28,10 @@ class WhoseGrants(Query):
 @describe("DELETE", "Disconnect a user's account", query=WhoseGrants, status=204)
 @api_view(["GET", "DELETE"])
 def grants(request: Request, name: str) -> Response:
-    connection = get_connection(actor(request), name)
     if request.method == "DELETE":
         removal.disconnect_as_owner(actor(request), name, query(request, WhoseGrants).user)
         return Response(status=204)
-    connected = selectors.connected_to(actor(request), connection)
+    connected = selectors.connected_to(actor(request), get_connection(actor(request), name))
     return Response(connected._asdict() | {"redirect_uri": links.redirect_uri(name)})
 
 

@@ -30,7 +30,7 @@ class Move(Strict):
 @api_view(["GET"])
 def groups(request: Request) -> Response:
     found = (group.model_dump() for group in list_groups(actor(request)))
-    return paged_in_memory(request, found, "name", "team")
+    return paged_in_memory(request, found, query(request, PageQuery), "name", "team")
 
 
 @about(Thing.GROUP, write=Verb.CHANGE)

@@ -145,7 +145,8 @@ def export(request: Request) -> HttpResponse:
 @describe("GET", "List the MCP servers that are checked for changes", query=PageQuery, answer=UpstreamServer, many=True)
 @api_view(["GET"])
 def upstreams(request: Request) -> Response:
-    return paged_in_memory(request, map(asdict, selectors.upstream_servers(actor(request))), "connection")
+    found = map(asdict, selectors.upstream_servers(actor(request)))
+    return paged_in_memory(request, found, query(request, PageQuery), "connection")
 
 
 @about(Thing.UPSTREAM, read=Verb.CHANGE, write=Verb.CHANGE)
@@ -161,7 +162,8 @@ def check_upstream(request: Request, name: str) -> Response:
 )
 @api_view(["GET"])
 def upstream_changes(request: Request) -> Response:
-    return paged_in_memory(request, map(asdict, selectors.upstream_changes(actor(request))), "skill")
+    found = map(asdict, selectors.upstream_changes(actor(request)))
+    return paged_in_memory(request, found, query(request, PageQuery), "skill")
 
 
 @about(Thing.UPSTREAM, read=Verb.CHANGE, write=Verb.CHANGE)

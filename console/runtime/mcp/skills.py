@@ -20,7 +20,7 @@ from agents_app.snapshot.folders import SKILL_MD, Folder
 from agents_app.snapshot.refresh import snapshots
 from skills_app.core.calls.trace_context import read_trace
 from skills_app.core.calls.vocabulary import Caller
-from skills_app.core.errors import NotFound, Refusal
+from skills_app.core.errors import NotFound, Refusal, Unavailable
 
 PAGE = 200
 _SCHEME = "skill://"
@@ -105,6 +105,8 @@ async def _read_resource(caller: Caller, params: ReadResourceRequestParams) -> R
 
 async def _page(caller: Caller, after: str | None) -> tuple[list[Folder], Result]:
     """The cursor is the last name that was sent, so a change between pages neither repeats nor skips a skill."""
+    with suppress(Unavailable):  # During an outage, the list comes from memory.
+        await snapshots.fresh_for(caller)  # A client checks each file that it reads against the list's digest.
     snapshots.fetched.add(caller.agent)
     offered = await folders.offered(snapshots.current, caller)
     rest = [name for name in offered if name > (after or "")]

@@ -24,6 +24,7 @@ PUBLIC |= {f".well-known/oauth-protected-resource/mcp/agents/<name>{end}" for en
 PUBLIC |= {".well-known/oauth-authorization-server", "connect", "connect/return/<path:provider>"}
 ANY_PERSON = {"oauth/authorize", "my-clients", "my-clients/<int:sign_in_id>/disconnect"}
 ANY_PERSON |= {"my-clients/accounts/<int:grant_id>/disconnect"}
+FILES_OF_CALLS = {"calls/<uuid:call_id>/files/<int:number>", "api/v1/calls/<call_id>/files/<int:number>"}
 VIEWERS_MAY_WRITE = r"change-password|(api/v1/)?tokens.*|api/v1/lint"
 ONLY_ADMINS_READ = r"people.*|api/v1/(users|sign-on-groups).*"
 ONLY_ADMINS_WRITE = rf"{ONLY_ADMINS_READ}|(api/v1/)?(retention|erasures?).*|(api/v1/)?teams"
@@ -65,7 +66,9 @@ def store():
         calls = [agent.call(skill, {"text": PAYLOAD}, **said)["call_id"] for skill in ("walked", "held")]
         expect(api.post(f"/calls/{calls[0]}/test-case"), 201)
         urls = [SimpleNamespace(**url) for url in json.loads(server.python(LIST_URLS))]
-        yield SimpleNamespace(server=server, agent=agent, calls=calls, urls=urls, stack=stack, visitors={})
+        yield SimpleNamespace(
+            server=server, agent=agent, calls=calls, held=calls[1], urls=urls, stack=stack, visitors={}
+        )
 
 
 def visitor(store, who):
@@ -106,11 +109,21 @@ def outcome(response):
     return "crashed" if response.status_code >= 500 else "forbidden" if response.status_code == 403 else "let in"
 
 
-def wrong_outcomes(answers, who):
+def role_needed(store, url, method, target):
+    """The least role that is let in. None lets strangers in too."""
+    if url.route in FILES_OF_CALLS and method == "GET":
+        return "approver" if store.held in target else "editor"
+    if (url.route, method) == ("my-clients", "POST"):
+        return "admin"  # As on every page that is only for reading.
+    if url.route in ANY_PERSON:
+        return ""
+    return url.read if method == "GET" else url.write
+
+
+def wrong_outcomes(store, answers, who):
     wrong = []
     for url, method, response in answers:
-        needed = url.read if method == "GET" else url.write
-        needed = "" if url.route in ANY_PERSON else needed
+        needed = role_needed(store, url, method, response.url.path)
         allowed = needed is None or (who in ROLES and ROLES.index(who) >= ROLES.index(needed))
         right = "let in" if allowed else "forbidden" if who in ROLES else "asked to sign in"
         if outcome(response) != right:
@@ -134,7 +147,7 @@ def test_every_view_is_marked_as_the_policy_says(store):
 @pytest.mark.parametrize("who", ["stranger", "agent key", *ROLES], ids=lambda who: who or "no role")
 def test_reading(store, who):
     answers = list(walk(store, who, writing=False))
-    assert wrong_outcomes(answers, who) == [], store.server.output[-3000:]
+    assert wrong_outcomes(store, answers, who) == [], store.server.output[-3000:]
     assert [url.route for url, _, response in answers if SECRET in response.text] == []
     with_payloads = [url.route for url, _, response in answers if PAYLOAD in response.text]
     assert bool(with_payloads) == (who in ("approver", "editor", "owner", "admin")), with_payloads
@@ -153,4 +166,4 @@ def test_a_session_opens_no_api_and_a_token_no_page_or_runtime(store):
 def test_writing(store, who):
     """Last in the file, because those who are let in archive and delete things."""
     # The first token is the harness's, so revoking number 1 never ends the visitor's own walk.
-    assert wrong_outcomes(walk(store, who, writing=True), who) == [], store.server.output[-3000:]
+    assert wrong_outcomes(store, walk(store, who, writing=True), who) == [], store.server.output[-3000:]

@@ -70,6 +70,10 @@ def live_skills(api):
     return {entry["name"]: (entry["definition"], entry["enabled"], entry["allowlist"]) for entry in listed}
 
 
+def files_in(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def test_an_export_gives_an_empty_store_the_same_live_skills(start_server, shared_data, tmp_path):
     source, copy = start_server(), start_server()
     secret = {"Authorization": "Bearer never-exported"}
@@ -82,7 +86,7 @@ def test_an_export_gives_an_empty_store_the_same_live_skills(start_server, share
 
     folder = tmp_path / "export"
     source.cli("export", folder)
-    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    files = files_in(folder)
     assert not any(b"never-exported" in content for content in files.values())
     assert check_with_reference_validator(folder) == live_skills(source.api).keys()
     [dated] = (content for path, content in files.items() if path.endswith("pubmed-search-specialist/SKILL.md"))
@@ -95,8 +99,10 @@ def test_an_export_gives_an_empty_store_the_same_live_skills(start_server, share
     connection = expect(copy.api.get(f"/connections/{erp}"))
     assert (connection["header_names"], connection["result_path"], connection["max_concurrent"]) == ([], "data", 3)
     assert "--replace" in copy.cli("export", folder, check=False).stderr
+    # An export names a variable for each secret, so the copy needs one too. Its value makes no difference.
+    expect(copy.api.patch(f"/connections/{erp}", json={"headers": {"Authorization": "Bearer the-copy's-own"}}))
     copy.cli("export", folder, "--replace")
-    assert all((folder / path).read_bytes() == content for path, content in files.items())
+    assert files_in(folder) == files
     assert "0 created, 0 updated" in source.cli("import", folder).stdout
 
 
@@ -110,5 +116,5 @@ def test_an_editor_cannot_create_a_connection_by_importing_it(server, api, uniqu
     )
     with type(api)(server.url, token) as as_editor:
         report = upload(as_editor, archive, "skills.zip")
-    assert report["created"] == [] and "Only an admin" in reasons(report["warnings"])
+    assert report["created"] == [] and "Only an owner or an admin" in reasons(report["warnings"])
     assert api.get(f"/connections/{name}").status_code == 404

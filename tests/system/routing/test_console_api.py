@@ -74,6 +74,7 @@ def test_a_group_is_kept_changed_and_audited(shop):
         "name": name,
         "description": "After the sale.",
         "keywords": ["refund", "退款"],
+        "agents": [],
         "team": "default",
         "skills": 2,
     }
