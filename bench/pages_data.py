@@ -133,7 +133,8 @@ def recount(server):
     """The rollups' horizon is past these calls. Set back, it has the worker count them as after a long absence."""
     server.sql(
         "UPDATE agents_app_rolluphorizon SET call_id = '00000000-0000-0000-0000-000000000000';"
-        "TRUNCATE agents_app_rollup, agents_app_total, agents_app_countedcall, agents_app_argumentmistake"
+        "TRUNCATE agents_app_rollup, agents_app_total, agents_app_countedcall, agents_app_argumentmistake,"
+        " agents_app_usage"
     )
     ended = server.sql("SELECT count(*) FROM agents_app_call WHERE deadline IS NULL")[0]["count"]
     counted = "SELECT sum(ok + rejected + failed) FROM agents_app_rollup WHERE skill = '' AND seconds = 3600"

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import chain, repeat
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -24,7 +25,8 @@ from skills_app.core.values import jsontext
 from skills_app.core.values.typed_input import Strict
 
 # A filter that has no index is tried on one chunk of calls after another, until the page is full or time runs out.
-SCAN_CHUNK = 25_000
+# The first chunk is small, since most filters match often, and finding where a chunk ends takes time too.
+FIRST_CHUNK, SCAN_CHUNK = 500, 25_000
 SCAN_SECONDS = 2.0
 MAX_PAGE_BYTES = 16 * 1024 * 1024
 # Counts of calls stop here, so that they stay quick.
@@ -165,9 +167,9 @@ def _mentions(text: str, raw_of: Q) -> Q:
 
 def _chunks(rows: QuerySet[Call], after: UUID | None, *, whole: bool) -> Iterator[tuple[QuerySet[Call], UUID | None]]:
     """Each chunk of rows, with the id at which it ends. That is None for the last chunk."""
-    while True:
+    for size in chain([FIRST_CHUNK], repeat(SCAN_CHUNK)):
         rest = rows.filter(id__lt=after) if after else rows
-        after = None if whole else rest.values_list("id", flat=True)[SCAN_CHUNK - 1 :].first()
+        after = None if whole else rest.values_list("id", flat=True)[size - 1 :].first()
         yield (rest.filter(id__gte=after) if after else rest), after
         if after is None:
             return

@@ -59,7 +59,11 @@ class Total(models.Model):
 
 
 class Usage(models.Model):
-    """What one agent used of one skill in an hour, in a day, or in all time: its calls, and the models' tokens."""
+    """What one agent used of one skill in an hour, in a day, or in all time: its calls, and the models' tokens.
+
+    By the hour and the day, calls are summed over each team's skills, under the skill `team:NAME`. A page would
+    otherwise read a row for every skill in every hour.
+    """
 
     PURPOSES = SKILL, CHAT, EVALUATION = "skill", "chat", "evaluation"
 

@@ -52,24 +52,30 @@ def sides(calls: QuerySet[Call], key: str) -> tuple[list[Side], datetime | None]
     """
     if kept := cache.get(key):
         return kept
-    now, counted = timezone.now(), [_side(calls.filter(arm=arm)) for arm in (LIVE, CANDIDATE, PINNED)]
+    now, subjects = timezone.now(), _by_arm_and_subject(calls)
+    counted = [
+        _side(calls.filter(arm=arm), [subject for subject in subjects if subject["arm"] == arm])
+        for arm in (LIVE, CANDIDATE, PINNED)
+    ]
     if multiple := sum(side.calls for side in counted) // CALLS_TO_COUNT_AFRESH:
         cache.set(key, (counted, now), 3 * multiple)
     return counted, None
 
 
-def _side(calls: QuerySet[Call]) -> Side:
+def _by_arm_and_subject(calls: QuerySet[Call]) -> list[Any]:
     counts = {name: Count("id", filter=condition) for name, condition in _COUNTED.items()}
-    subjects: list[Any] = list(calls.values(subject=SUBJECT).annotate(made=Count("id"), **counts))
+    durations = ArrayAgg("duration_ms", filter=Q(status__in=(Status.OK, *FAILED), duration_ms__isnull=False))
+    return list(calls.values("arm", subject=SUBJECT).annotate(made=Count("id"), durations=durations, **counts))
 
+
+def _side(calls: QuerySet[Call], subjects: list[Any]) -> Side:
     def share(*names: str) -> Estimate | None:
         return rate([(sum(subject[name] for name in names), subject["made"]) for subject in subjects])
 
     def total(name: str) -> int:
         return sum(subject[name] for subject in subjects)
 
-    ran = calls.filter(status__in=(Status.OK, *FAILED), duration_ms__isnull=False)
-    durations = sorted(ran.aggregate(all=ArrayAgg("duration_ms"))["all"] or [])
+    durations = sorted(duration for subject in subjects for duration in subject["durations"] or ())
     rescues = Call.objects.filter(attempt_of=OuterRef("id"), status=Status.OK).exclude(channel__in=EXPERIMENT_CHANNELS)
     return Side(
         subjects=len(subjects),

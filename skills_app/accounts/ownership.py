@@ -52,7 +52,8 @@ def belonging_to(teams: Collection[str], model: type[Model]) -> Q:
         case "Folder":  # Its config.yaml has the settings of all its teams.
             return Q(teams__contained_by=list(teams))
         case "Usage":
-            return Q(agent__in=_names(_agents(), teams)) | Q(skill__in=_names(Skill.objects.all(), teams))
+            of_skills = Q(skill__in=_names(Skill.objects.all(), teams)) | Q(skill__in=[TEAM_PREFIX + t for t in teams])
+            return Q(agent__in=_names(_agents(), teams)) | of_skills
         case "Team":
             return Q(name__in=teams)
     return Q(("__".join([*_OWNER.get(name, ()), "team", "in"]), teams))

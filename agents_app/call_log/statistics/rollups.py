@@ -26,7 +26,7 @@ from agents_app.models import Agent, Call
 from agents_app.models.rollups import HOUR, MINUTE, ArgumentMistake, CountedCall, Rollup, RollupHorizon, Total, Usage
 from skills_app.core.statistics.figures import COUNTS, OUTCOMES
 from skills_app.core.statistics.latency import EDGES_MS
-from skills_app.core.values.names import DEFAULT_TEAM
+from skills_app.core.values.names import DEFAULT_TEAM, TEAM_PREFIX
 from skills_app.models import Skill, Version
 
 BATCH = 50_000
@@ -62,12 +62,13 @@ _ADD = f"""
 _ADD_USAGE = usage.adding(
     f"""(
         SELECT agent, CASE WHEN version > 0 THEN skill ELSE '' END AS skill, '{Usage.SKILL}' AS purpose,
+            '{TEAM_PREFIX}' || split_part(teams, ' ', 1) AS sum_as,
             date_trunc('hour', at, 'UTC') AS at, side.status, sum(sign) AS calls,
             sum(sign * side.used[1]) AS duration_us,
             sum(sign * side.used[2]) AS tokens_in, sum(sign * side.used[3]) AS tokens_out
         FROM changed,
         LATERAL (VALUES (status, used, 1), (counted_status, counted_used, -1)) AS side (status, used, sign)
-        WHERE side.status = ANY(%(outcomes)s) AND side.used IS NOT NULL GROUP BY 1, 2, 3, 4, 5
+        WHERE side.status = ANY(%(outcomes)s) AND side.used IS NOT NULL GROUP BY 1, 2, 3, 4, 5, 6
     )""",
     {name: f"CASE status WHEN '{name}' THEN calls ELSE 0 END" for name in OUTCOMES}
     | {name: name for name in ("duration_us", "tokens_in", "tokens_out")},

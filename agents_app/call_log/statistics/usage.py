@@ -13,16 +13,19 @@ from skills_app.core.statistics.tokens import Tokens
 
 
 def adding(entries: str, amounts: Mapping[str, str]) -> str:
-    """SQL that adds a table of `entries`, with the columns agent, skill, purpose and at, to each period's rows.
+    """SQL that adds a table of `entries`, with the columns agent, skill, sum_as, purpose and at, to each period's rows.
 
+    `sum_as` stands for the skill in the rows of hours and days.
     `amounts` gives the expression to sum for each column. Rows are locked in order, so that writers cannot deadlock.
     """
     return f"""
         INSERT INTO {Usage._meta.db_table} AS old (agent, skill, purpose, seconds, start, {", ".join(amounts)})
-        SELECT agent, skill, purpose, seconds, start, {", ".join(f"sum({amount})" for amount in amounts.values())}
+        SELECT agent, name, purpose, seconds, start, {", ".join(f"sum({amount})" for amount in amounts.values())}
         FROM {entries} AS entry, LATERAL (VALUES
-            ({HOUR}, date_trunc('hour', at, 'UTC')), ({DAY}, date_trunc('day', at, 'UTC')), ({ALL_TIME}, 'epoch')
-        ) AS period (seconds, start)
+            (sum_as, {HOUR}, date_trunc('hour', at, 'UTC')),
+            (sum_as, {DAY}, date_trunc('day', at, 'UTC')),
+            (skill, {ALL_TIME}, 'epoch')
+        ) AS period (name, seconds, start)
         GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2, 3, 4, 5
         ON CONFLICT (seconds, start, agent, skill, purpose)
         DO UPDATE SET {", ".join(f"{name} = old.{name} + excluded.{name}" for name in amounts)}
@@ -30,7 +33,10 @@ def adding(entries: str, amounts: Mapping[str, str]) -> str:
 
 
 _ADD_TOKENS = adding(
-    "(SELECT %s AS agent, %s AS skill, %s AS purpose, now() AS at, %s::int AS read, %s::int AS wrote)",
+    """(
+        SELECT *, skill AS sum_as, now() AS at
+        FROM (VALUES (%s, %s, %s, %s::int, %s::int)) AS spent (agent, skill, purpose, read, wrote)
+    )""",
     {"tokens_in": "read", "tokens_out": "wrote"},
 )
 

@@ -95,7 +95,7 @@ def test_a_long_search_pauses_and_goes_on(server, agent, skill):
     printed = server.python(f"""
 from agents_app.call_log import search, selectors
 from skills_app.accounts.actor import SYSTEM
-search.SCAN_CHUNK, search.SCAN_SECONDS = 2, 0
+search.FIRST_CHUNK, search.SCAN_CHUNK, search.SCAN_SECONDS = 2, 2, 0
 wanted, after = search.CallFilter(skill={skill!r}, q="oslo"), ""
 while True:
     found = selectors.find_calls(SYSTEM, wanted, str(after))
