@@ -4,6 +4,7 @@
     python -m bench.paired main my-branch:call,list # only these two kinds
 
 Each revision gets a server of its own. Its background jobs are paused, since they would run during another's turn.
+All run on the installed libraries, so first install any that only an older revision needs.
 """
 
 import argparse
@@ -56,7 +57,8 @@ class Contestant:
         command = (sys.executable, str(Path(folder, "manage.py")))
         self.server = stack.enter_context(Server(command=command, environ={"PYTHONPATH": folder}))
         self.targets = targets(self.server.url, catalogue.stock(self.server, downstream, count=30).key)
-        for process in self.server.children("scheduler") + self.server.children("worker"):
+        launcher = self.server.family()[0]  # It would replace the paused processes as stuck.
+        for process in [launcher, *self.server.children("scheduler"), *self.server.children("worker")]:
             process.suspend()
             stack.callback(process.resume)
         listing = self.targets["mcp-list"]
