@@ -28,13 +28,13 @@ def test_old_calls_go_with_their_steps_and_their_figures_stay(start_server, add_
     case = {"agent": api.make_agent().name, "message": "Where is it?", "skill": skill}
     expect(api.post("/test-cases", json=case), 201)
     server.sql("UPDATE agents_app_testcase SET call_id = %s", [old[0]])
-    assert expect(api.put("/retention", json={"days": 10}))["days"] == 10
 
     # As if the worker had been away all that time: nothing is counted yet.
     server.sql(
         "UPDATE agents_app_rolluphorizon SET call_id = '00000000-0000-0000-0000-000000000000';"
         "DELETE FROM agents_app_rollup"
     )
+    assert expect(api.put("/retention", json={"days": 10}))["days"] == 10
     server.python(
         "from agents_app.call_log.retention import pruning; from agents_app.call_log.statistics import rollups\n"
         "pruning.BATCH = rollups.BATCH = 2; pruning.prune()"

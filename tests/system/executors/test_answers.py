@@ -132,7 +132,7 @@ def test_mcp_keeps_digits_waits_and_sends_the_key(api, agent, make_skill, downst
     assert {sent.query["key"] for sent in downstream.requests} == {KEY}
 
 
-def test_long_decimals_reach_mcp_lists_and_the_python_client(api, agent, downstream, server, unique):
+def test_long_decimals_reach_mcp_lists_and_the_python_client(api, agent, downstream, server, unique, wait_until):
     name = unique("pay")
     tool = {"name": name, "description": "Pays.", "parameters": {"amount": {"type": "number", "maximum": 0.5}}}
     tool |= {"executor": downstream.executor("/x", "POST"), "kind": "query", "allowlist": [agent.name]}
@@ -141,6 +141,7 @@ def test_long_decimals_reach_mcp_lists_and_the_python_client(api, agent, downstr
     with Client(server.url, agent.key) as client:
         paid = client.call(name, {"amount": Decimal(LONG)}).result
         assert str(client.call(name, paid).result["amount"]) == LONG
+    wait_until(lambda: name in agent.versions())
     listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     listed = agent.post(f"{server.url}/mcp", json=listing, headers={"Accept": "application/json, text/event-stream"})
     assert f'"maximum":{LONG}' in listed.text
