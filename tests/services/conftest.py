@@ -21,6 +21,19 @@ def server(in_process):
 
 
 @pytest.fixture(scope="module", autouse=True)
+def no_open_skills_afterwards(in_process):
+    """A skill that is open to every agent would be served to the agents of later files."""
+    yield
+    from django.db.models import Q
+
+    from skills_app.changes.transaction import start_epoch
+    from skills_app.models import Skill
+
+    if Skill.objects.filter(Q(allowlist__contains=["*"]) | Q(allowlist__icontains="team:")).update(allowlist=[]):
+        start_epoch()
+
+
+@pytest.fixture(scope="module", autouse=True)
 def one_team_afterwards(in_process):
     """Most tests expect a single team."""
     yield
