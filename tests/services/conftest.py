@@ -24,12 +24,10 @@ def server(in_process):
 def no_open_skills_afterwards(in_process):
     """A skill that is open to every agent would be served to the agents of later files."""
     yield
-    from django.db.models import Q
-
     from skills_app.changes.transaction import start_epoch
     from skills_app.models import Skill
 
-    if Skill.objects.filter(Q(allowlist__contains=["*"]) | Q(allowlist__icontains="team:")).update(allowlist=[]):
+    if Skill.objects.filter(allowlist__contains=["*"]).update(allowlist=[]):
         start_epoch()
 
 
