@@ -16,7 +16,7 @@ from skills_app.models.teams import Owned
 
 
 def delete_team(actor: Actor, name: str) -> None:
-    """Its groups, imports and grants go with it, so that a new team of the same name inherits none of them."""
+    """Its groups, imports and allowlist entries go with it, so that a new team of that name inherits none of them."""
     with change(actor) as edit:
         team = get_team(actor, name)
         policy.require(actor, Verb.ESTABLISH, team)

@@ -25,7 +25,7 @@ from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.names import TEAM_PREFIX, spelled_out
 from skills_app.core.values.typed_input import Strict
-from skills_app.files.workbooks import is_workbook, sheets_of
+from skills_app.files.workbooks.sheets import is_workbook, sheets_of
 from skills_app.models import Skill
 
 MAX_ARGUMENT_CHARS = 20_000

@@ -13,7 +13,7 @@ from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.files.naming import folder_names
-from skills_app.files.skill_md import write_skill_md
+from skills_app.files.skill_folders.skill_md import write_skill_md
 from skills_app.models import BundleFile, Skill
 
 SKILL_MD = "SKILL.md"

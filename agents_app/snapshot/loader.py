@@ -49,13 +49,13 @@ def load_snapshot(previous: Snapshot | None = None) -> Snapshot:
             **(_shared() if shared_changed else {}),
         )
         if any(snapshot.team_entries.get(agent) != entry for agent, entry in previous.team_entries.items()):
-            # An agent has moved. Whatever is cached for one `grants` object must be worked out again.
-            return replace(snapshot, grants=dict(snapshot.grants))
+            # An agent has moved. Whatever is cached for one `skills_by_entry` object must be worked out again.
+            return replace(snapshot, skills_by_entry=dict(snapshot.skills_by_entry))
         return snapshot
 
 
 def _skills(previous: Snapshot) -> dict[str, Any]:
-    """The fields `skills` and `grants`. Only skills that were saved since the previous snapshot are read."""
+    """The fields `skills` and `skills_by_entry`. Only skills that were saved since the previous snapshot are read."""
     changed = Skill.objects.filter(stamp__gt=previous.revision)
     rows = list(
         changed.values_list("name", "enabled", "archived", "allowlist", "live_id", "id", "team", "group_agents")
@@ -85,7 +85,7 @@ def _skills(previous: Snapshot) -> dict[str, Any]:
             name, enabled, archived, entries | by_group, live, candidate, watched.get(skill_id), team, by_group
         )
     skills |= _workflows_with_new_kind(skills)
-    return {"skills": skills, "grants": _grants(skills)}
+    return {"skills": skills, "skills_by_entry": _by_allowlist_entry(skills)}
 
 
 def _workflows_with_new_kind(skills: Mapping[str, SkillState]) -> dict[str, SkillState]:
@@ -108,14 +108,14 @@ def _workflows_with_new_kind(skills: Mapping[str, SkillState]) -> dict[str, Skil
     return served
 
 
-def _grants(skills: Mapping[str, SkillState]) -> dict[str, list[SkillState]]:
-    grants = defaultdict(list)
+def _by_allowlist_entry(skills: Mapping[str, SkillState]) -> dict[str, list[SkillState]]:
+    by_entry = defaultdict(list)
     for name in sorted(skills):
         skill = skills[name]
         if skill.enabled and not skill.archived:
             for agent in skill.allowlist:
-                grants[agent].append(skill)
-    return dict(grants)
+                by_entry[agent].append(skill)
+    return dict(by_entry)
 
 
 def _shared() -> dict[str, Any]:

@@ -113,7 +113,7 @@ class Snapshot:
     """By agent and conversation, then by name."""
     temporary_stamp: int = 0
     """That of the latest temporary skill. Adding one does not raise the revision."""
-    grants: Mapping[str, list[SkillState]] = field(default_factory=dict)
+    skills_by_entry: Mapping[str, list[SkillState]] = field(default_factory=dict)
     """The skills that are on, by each name in their allowlists, in order of name."""
     result_readers: frozenset[str] = frozenset()
     """The agents whose lists have `read_result`."""
@@ -172,7 +172,7 @@ class Snapshot:
     def granted(self, agent: str) -> list[SkillState]:
         """The skills that are on and that the agent is allowed, in order of name."""
         if (known := self._granted.get(agent)) is None:
-            own, shared = self.grants.get(agent, []), self.grants.get(self.team_entry(agent), [])
+            own, shared = self.skills_by_entry.get(agent, []), self.skills_by_entry.get(self.team_entry(agent), [])
             known = own or shared
             if own and shared:
                 by_name = {skill.name: skill for skill in own + shared}

@@ -32,9 +32,9 @@ from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.names import DEFAULT_TEAM
-from skills_app.files import variables
-from skills_app.files.export import Exported, export_files
+from skills_app.files.config_yaml import variables
 from skills_app.files.found import Files
+from skills_app.files.skill_folders.writing import Exported, export_files
 from skills_app.files.trees import CASE_FILES
 from skills_app.models import BundleFile, Skill, Version
 from skills_app.skills.selectors import visible_skills

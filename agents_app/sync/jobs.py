@@ -19,7 +19,7 @@ from skills_app.accounts.lookup import find_user
 from skills_app.accounts.policy import Verb
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.text import Text
-from skills_app.files.mcp_servers import read_servers
+from skills_app.files.tools.mcp_servers import read_servers
 from skills_app.files.trees import Tree, from_upload
 
 log = logging.getLogger(__name__)

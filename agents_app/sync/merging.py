@@ -8,7 +8,7 @@ from agents_app.sync.items import Item
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Invalid
 from skills_app.core.values.merge import ABSENT, merge, same
-from skills_app.files.workflows import DERIVED_OPENING
+from skills_app.files.skill_folders.workflows import DERIVED_OPENING
 from skills_app.models import Skill
 
 # An OpenAPI document never states these, so they are kept when the rest of the request changes.

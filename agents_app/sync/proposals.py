@@ -12,7 +12,7 @@ from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors.python.code_check import check_code
-from skills_app.files.workflows import derived_fields
+from skills_app.files.skill_folders.workflows import derived_fields
 from skills_app.skills.bundles import Files
 from skills_app.skills.references import References
 

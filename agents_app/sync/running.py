@@ -17,8 +17,8 @@ from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors.base import Failure
 from skills_app.files.found import Note, Target
-from skills_app.files.mcp_servers import read_servers
 from skills_app.files.reader import read_tree
+from skills_app.files.tools.mcp_servers import read_servers
 from skills_app.files.trees import Tree
 from skills_app.models import Connection
 

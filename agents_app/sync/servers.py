@@ -20,8 +20,8 @@ from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text
 from skills_app.executors.base import Failure
 from skills_app.files.found import Note, Reading, Target, reason_of
-from skills_app.files.mcp_servers import Entry, Surroundings, connection_settings
-from skills_app.files.tools import read_tools
+from skills_app.files.tools.mcp_servers import Entry, Surroundings, connection_settings
+from skills_app.files.tools.tool_json import read_tools
 from skills_app.models import Connection
 
 _LISTED_AT_ONCE = 4

@@ -19,7 +19,7 @@ from skills_app.core.errors import NotFound, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.files.found import Reading, at
-from skills_app.files.tools import read_tools
+from skills_app.files.tools.tool_json import read_tools
 from skills_app.models import Connection
 from skills_app.notifications.events import UPSTREAM_CHANGED
 from skills_app.notifications.outbox import notify

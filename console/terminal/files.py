@@ -6,8 +6,8 @@ from pathlib import Path
 
 from skills_app.core.errors import Invalid
 from skills_app.core.values.user_files import text_of
-from skills_app.files import variables
-from skills_app.files.mcp_servers import variables_needed
+from skills_app.files.config_yaml import variables
+from skills_app.files.tools.mcp_servers import variables_needed
 from skills_app.files.trees import Tree, from_disk, is_config
 
 

@@ -10,8 +10,8 @@ from django.db import transaction
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
+from skills_app.changes.group_access import follow_groups
 from skills_app.changes.review import NeedsReview
-from skills_app.changes.standing_grants import follow_groups
 from skills_app.changes.transaction import Change, Scope, Stale, change
 from skills_app.changes.writes import AnyWrite, Batch, Revision, SkillWrite, Write
 from skills_app.core.definition.diff import FieldChange

@@ -13,8 +13,8 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from skills_app.accounts.actor import SYSTEM, Actor
+from skills_app.changes.group_access import follow_groups
 from skills_app.changes.review import Approval
-from skills_app.changes.standing_grants import follow_groups
 from skills_app.changes.write_lock import watched_transaction
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text

@@ -7,14 +7,14 @@ from typing import Any
 
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
-from skills_app.files.config import apply_config
+from skills_app.files.config_yaml.for_imports import apply_config
 from skills_app.files.documents import is_document, read_document
-from skills_app.files.folders import read_folders, read_skill
 from skills_app.files.found import Note, Reading, Target
 from skills_app.files.openapi.operations import is_openapi, read_openapi
-from skills_app.files.tools import looks_like_tool, read_tools, tools_in
+from skills_app.files.skill_folders.reading import read_folders, read_skill
+from skills_app.files.skill_folders.workflows import is_workflow, read_workflow
+from skills_app.files.tools.tool_json import looks_like_tool, read_tools, tools_in
 from skills_app.files.trees import BEFORE_ROLLOUT, Tree, is_config
-from skills_app.files.workflows import is_workflow, read_workflow
 
 MAX_SKILLS = 20_000
 _OPENAPI_KEY = re.compile(rb"""(openapi|swagger)["']?\s*:\s*["']?\d""")

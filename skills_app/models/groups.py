@@ -5,7 +5,7 @@ from skills_app.models.teams import Owned
 
 
 class Group(Owned):
-    """A domain's keywords and grants. Its skills are those of its team that name it, with or without this row."""
+    """A domain's keywords and agents. Its skills are those of its team that name it, with or without this row."""
 
     name = models.CharField(max_length=100)
     description = models.TextField(blank=True)

@@ -17,7 +17,7 @@ class Skill(Owned):
     enabled = models.BooleanField(default=True)
     archived = models.BooleanField(default=False)
     allowlist = ArrayField(models.TextField(), default=list)  # Agents' names, EVERYONE, or `team:NAME`.
-    # The agents that its group is granted to. Only `changes.standing_grants` writes it.
+    # The agents that its group is granted to. Only `changes.group_access` writes it.
     group_agents = ArrayField(models.TextField(), default=list)
     live = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     # What lists show: the live version, or the newest one until there is a live one.

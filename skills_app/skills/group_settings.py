@@ -27,7 +27,7 @@ class GroupSettings(Strict):
     description: str = Field("", max_length=2000)
     keywords: Annotated[list[str], Field(max_length=200), AfterValidator(_check_keywords)] = []
     agents: Annotated[list[str], AfterValidator(_in_order)] = Field(
-        [], max_length=1000, description="A standing grant: these agents may call whichever skills are in the group."
+        [], max_length=1000, description="These agents may call whichever skills are in the group, now or later."
     )
 
 

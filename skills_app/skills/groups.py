@@ -9,7 +9,7 @@ from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.change_set import ChangeSet
-from skills_app.changes.standing_grants import mark_members
+from skills_app.changes.group_access import mark_members
 from skills_app.changes.transaction import Change
 from skills_app.changes.writes import Batch, NamedWrite
 from skills_app.core.definition.diff import FieldChange, changed_fields
@@ -76,7 +76,7 @@ class SaveGroup(GroupWrite):
 
 
 class DeleteGroup(GroupWrite):
-    """Removes the keywords, description and grants. Its skills stay in the group, since their definitions name it."""
+    """Removes the keywords, description and agents. Its skills stay in the group, since their definitions name it."""
 
     kind: Literal["delete_group"] = "delete_group"
 

@@ -94,14 +94,14 @@ class Available:
 
 
 def table_of(snapshot: Snapshot, agent: str) -> SkillTable:
-    """The agent's table. It is rebuilt only when a skill has changed, which gives the snapshot a new `grants`."""
+    """The agent's table. It is rebuilt only when a changed skill gives the snapshot a new `skills_by_entry`."""
     with _building:
-        grants, table = _tables.pop(agent, (None, None))
-        if table is None or grants is not snapshot.grants:
+        built_from, table = _tables.pop(agent, (None, None))
+        if table is None or built_from is not snapshot.skills_by_entry:
             skills = snapshot.granted(agent)
             tools = [tool for skill in skills for tool in skill.tools]
             table = SkillTable(tools, [skill.name for skill in skills if skill.varies])
-        _tables[agent] = snapshot.grants, table
+        _tables[agent] = snapshot.skills_by_entry, table
         if len(_tables) > KEPT_TABLES:
             del _tables[next(iter(_tables))]
     return table

@@ -10,8 +10,8 @@ from skills_app.accounts import policy
 from skills_app.core.errors import Refusal
 from skills_app.core.text import Text, shortened
 from skills_app.core.values.three_way import Difference, Fields, disagreements, reconcile
+from skills_app.files.config_yaml.typed_settings import Fault
 from skills_app.files.found import reason_of
-from skills_app.files.settings_yaml import Fault
 
 CASE_FIELDS = Fields({})
 

@@ -14,7 +14,7 @@ from skills_app.changes.writes import Write
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.three_way import Difference, Fields, as_new, disagreements, reconcile
-from skills_app.files.settings_yaml import Path
+from skills_app.files.config_yaml.typed_settings import Path
 
 _PHASES = {TEAMS: Phase.TEAMS, GROUPS: Phase.GROUPS, CONNECTIONS: Phase.CONNECTIONS, AGENTS: Phase.AGENTS}
 

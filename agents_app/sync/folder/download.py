@@ -18,11 +18,11 @@ from skills_app import encryption
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.core.values.user_files import Executable
-from skills_app.files import variables
-from skills_app.files.export import definition_files
+from skills_app.files.config_yaml import variables
 from skills_app.files.found import Files
 from skills_app.files.naming import slug
 from skills_app.files.reader import home_of
+from skills_app.files.skill_folders.writing import definition_files
 from skills_app.files.trees import CASE_FILES
 from skills_app.models import Bundle, Skill, Version
 from skills_app.skills.selectors import get_skill

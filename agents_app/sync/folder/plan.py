@@ -15,8 +15,8 @@ from skills_app.changes.writes import Write
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.three_way import Difference
+from skills_app.files.config_yaml.typed_settings import Path
 from skills_app.files.found import Note
-from skills_app.files.settings_yaml import Path
 
 Action = Literal["create", "update", "archive", "delete"]
 

@@ -27,7 +27,7 @@ from skills_app.accounts.actor import Actor
 from skills_app.core.text import Text
 from skills_app.core.values.names import DEFAULT_TEAM, TEAM_PREFIX, spelled_out
 from skills_app.core.values.three_way import Difference
-from skills_app.files.settings_yaml import Path
+from skills_app.files.config_yaml.typed_settings import Path
 from skills_app.models import AuditRecord
 from skills_app.notifications.events import GUARD_ROLLBACK, PUBLISH_ROLLBACK
 from skills_app.skills.selectors import visible_skills

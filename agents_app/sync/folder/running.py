@@ -27,8 +27,8 @@ from skills_app.changes.review import NeedsReview
 from skills_app.changes.transaction import Stale, change
 from skills_app.core.errors import Conflict, Forbidden, Refusal
 from skills_app.core.text import Text
+from skills_app.files.config_yaml.typed_settings import Fault, Path
 from skills_app.files.found import Note, reason_of
-from skills_app.files.settings_yaml import Fault, Path
 from skills_app.files.trees import Tree
 
 # A rehearsal holds up every other writer, a switch-off included. A larger plan relies on its own checks.

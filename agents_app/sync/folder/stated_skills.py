@@ -17,9 +17,9 @@ from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
 from skills_app.core.values.names import RESERVED_NAMES
+from skills_app.files.config_yaml.typed_settings import Fault, line_in
 from skills_app.files.found import Found, at
 from skills_app.files.naming import candidates, is_safe
-from skills_app.files.settings_yaml import Fault, line_in
 from skills_app.skills.bundles import Files
 from skills_app.skills.drafts import Draft
 

@@ -14,10 +14,10 @@ from skills_app.core.values.jsontext import storable
 from skills_app.core.values.names import TEAM_PREFIX, check_name
 from skills_app.core.values.typed_input import Strict
 from skills_app.core.values.user_files import text_of, unfenced
-from skills_app.files.config import agents_in
+from skills_app.files.config_yaml.for_imports import agents_in
+from skills_app.files.config_yaml.typed_settings import Fault, Faults, Path, SettingsFile
 from skills_app.files.found import Reading
 from skills_app.files.reader import home_of, is_beside_skills, read_skills
-from skills_app.files.settings_yaml import Fault, Faults, Path, SettingsFile
 from skills_app.files.trees import CASE_FILES, Tree
 from skills_app.skills.group_settings import GroupSummary
 

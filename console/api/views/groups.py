@@ -1,4 +1,4 @@
-"""Groups of skills, their trigger keywords and their standing grants."""
+"""Groups of skills, their trigger keywords and the agents that may call them."""
 
 from django.urls import path
 from pydantic import Field
@@ -45,7 +45,7 @@ def groups(request: Request) -> Response:
 )
 @describe(
     "DELETE",
-    "Delete a group's keywords, description and grants",
+    "Delete a group's keywords, description and agents",
     query=GroupQuery,
     status=204,
     details="Its skills stay in it.",

@@ -24,8 +24,8 @@ from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.user_files import ENCODING_HELP
+from skills_app.files.config_yaml.variables import VARIABLES_HELP
 from skills_app.files.trees import from_upload
-from skills_app.files.variables import VARIABLES_HELP
 
 if TYPE_CHECKING:
     from agents_app.models.imports import Import

@@ -6,7 +6,7 @@ from pathlib import Path
 from console.terminal.output import counted
 from console.terminal.store import Failed, Store
 from skills_app.core.values.user_files import Executable
-from skills_app.files import variables
+from skills_app.files.config_yaml import variables
 from skills_app.files.trees import BEFORE_ROLLOUT, CASE_FILES
 
 HELP = "Write the store to a folder, with secrets and URLs as variables."

@@ -99,7 +99,7 @@ def revoke(request: HttpRequest, name: str) -> HttpResponse:
 def skills(request: HttpRequest, name: str) -> HttpResponse:
     found = selectors.get_agent(actor(request), name)
     if request.method == "POST":
-        # Only what the operator changed is sent on, so that someone else's grants are not undone.
+        # Only what the operator changed is sent on, so that someone else's changes are not undone.
         before, after = set(request.POST.getlist("was_granted")), set(request.POST.getlist("granted"))
         skill_settings.set_access(actor(request), name, grant=sorted(after - before), revoke=sorted(before - after))
         messages.success(request, _("Access is saved. Agents follow it at once."))

@@ -79,15 +79,15 @@ class GroupForm(MergingForm):
 
 
 def _form(request: HttpRequest, group: GroupSummary | None = None) -> GroupForm:
-    """The team's own agents are ticked, and other teams' are typed. A new group gets its grants afterwards."""
+    """The team's own agents are ticked, and other teams' are typed. A new group gets its agents afterwards."""
     if group is None:
         form = GroupForm(request.POST or None)
         del form.fields["agents"], form.fields["others"]
         return form
     own = {name: name for name in agent_names(actor(request), team=group.team)}
     others = [name for name in group.agents if name not in own]
-    grants = {"agents": [name for name in group.agents if name in own], "others": others}
-    form = GroupForm(request.POST or None, initial=group.model_dump() | grants)
+    access = {"agents": [name for name in group.agents if name in own], "others": others}
+    form = GroupForm(request.POST or None, initial=group.model_dump() | access)
     form.fields["name"].disabled = True
     choices.offer(form, "agents", own)
     if not others and not several_teams():

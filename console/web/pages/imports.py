@@ -127,14 +127,14 @@ def _confirm(request: HttpRequest, job: Import, report: Report) -> None:
 
 def _sections(report: Report) -> dict[str, Any]:
     created = [skill for skill in report["skills"] if skill["outcome"] == "created"]
-    has_grants = any(skill["allowlist"] for skill in created)
+    has_allowlists = any(skill["allowlist"] for skill in created)
     return {
         "created": created,
         "updated": [skill for skill in report["skills"] if skill["outcome"] != "created"],
         "unchanged": sorted(set(report["unchanged"]) - {skill["name"] for skill in report["skills"]}),
         "published": set(report["published"]),
         "has_posts": any(skill["may_be_query"] for skill in created),
-        "has_grants": has_grants,
+        "has_allowlists": has_allowlists,
     }
 
 

@@ -97,7 +97,8 @@ def _tried_message(request: HttpRequest, snapshot: Snapshot, usual: Sequence[str
         return None
     asked = request.GET
     agent = asked.get("agent") or next((name for name in usual if name in agents), "")
-    agent = get_agent(actor(request), agent or max(agents, key=lambda name: len(snapshot.grants.get(name, ())))).name
+    agent = agent or max(agents, key=lambda name: len(snapshot.skills_by_entry.get(name, ())))
+    agent = get_agent(actor(request), agent).name
     caller = Caller(agent, asked.get("user", "").strip()[:256], asked.get("conversation", "").strip()[:256])
     inspection.check_agent(snapshot, agent)
     return TriedMessage(caller, asked.get("message", ""), min(whole_number(asked.get("limit")) or 0, 1000) or None)

@@ -7,7 +7,7 @@ from typing import Any
 from skills_app.core.schema.walk import Schema, numeric_bounds, without
 from skills_app.core.values import jsontext
 from skills_app.files.documents import yes_or_no
-from skills_app.files.schema_json import tidied_node
+from skills_app.files.skill_folders.schema_json import tidied_node
 
 _DROPPED = frozenset(
     {"nullable", "example", "xml", "externalDocs", "discriminator", "id", "$schema", "$vocabulary", "$defs"}

@@ -122,7 +122,7 @@ def test_an_agents_ticks_survive_searching(page, api, agent, make_skill):
 
     def search(name):
         page.get_by_label("Search skills").fill(name)
-        expect(page.locator("#grants tbody td:nth-child(2)")).to_have_text([name])
+        expect(page.locator("#access tbody td:nth-child(2)")).to_have_text([name])
         return page.get_by_label(name)
 
     page.goto(f"/agents/{agent.name}/skills")

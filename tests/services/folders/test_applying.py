@@ -9,7 +9,7 @@ from django.test import override_settings
 from agents_app.models import Folder, Managed
 from console.terminal.store import Failed
 from skills_app.core.errors import Refusal
-from skills_app.files import variables
+from skills_app.files.config_yaml import variables
 from skills_app.models import AuditRecord, Skill, Store, Team
 from tests.harness.clients import expect
 from tests.harness.commands import run_command
@@ -75,7 +75,7 @@ def test_a_plan_shows_each_change_and_whom_it_affects(shop):
     assert "\n-       Looks up an order.\n" in markdown
 
 
-def test_a_groups_standing_grant_counts_among_those_affected(shop, unique, stored):
+def test_a_groups_agents_count_among_those_affected(shop, unique, stored):
     agent = unique("agent")
     shop.config["agents"][agent] = None
     shop.config["groups"][shop.group]["agents"] = [agent]

@@ -1,4 +1,4 @@
-"""Tokens, standing grants and revealing, with several teams."""
+"""Tokens, access to groups and revealing, with several teams."""
 
 from tests.harness.clients import Agent, Api, expect
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skills_app.core.definition.fields import parse_definition
-from skills_app.files.export import Exported, export_files
 from skills_app.files.reader import read_tree
+from skills_app.files.skill_folders.writing import Exported, export_files
 from skills_app.files.trees import from_upload, zipped
 from tests.harness.clients import expect
 from tests.harness.imports.documents import OPENAPI

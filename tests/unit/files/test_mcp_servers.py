@@ -7,7 +7,7 @@ import pytest
 from skills_app.core.connections.commands import command_line
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.errors import Invalid
-from skills_app.files.mcp_servers import Surroundings, connection_settings, read_servers
+from skills_app.files.tools.mcp_servers import Surroundings, connection_settings, read_servers
 from skills_app.files.trees import from_upload
 
 URL = "https://tickets.example.com/mcp"

@@ -1,6 +1,6 @@
 """Workbooks as people lay them out."""
 
-from skills_app.files.workbooks import sheets_of
+from skills_app.files.workbooks.sheets import sheets_of
 from tests.harness.imports.workbooks import xlsx
 
 

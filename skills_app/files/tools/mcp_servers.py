@@ -13,7 +13,7 @@ from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.core.values.user_files import text_of, unfenced
-from skills_app.files import variables
+from skills_app.files.config_yaml import variables
 from skills_app.files.documents import mapping, sequence, yes_or_no
 from skills_app.files.trees import Tree
 

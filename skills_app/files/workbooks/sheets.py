@@ -10,7 +10,7 @@ from skills_app.core.text import Text
 
 TIMEOUT_S = 20
 _SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_CHILD = Path(__file__).with_name("workbook_child.py")
+_CHILD = Path(__file__).with_name("child.py")
 
 
 def is_workbook(content: bytes) -> bool:

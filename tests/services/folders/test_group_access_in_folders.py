@@ -1,4 +1,4 @@
-"""A group's standing grant in `config.yaml`."""
+"""A group's agents in `config.yaml`."""
 
 from io import BytesIO
 from zipfile import ZipFile

@@ -2,8 +2,8 @@
 
 import { all, on, one } from "./dom.js";
 
-const form = one("#grants");
-const elsewhere = one("#grants-elsewhere");
+const form = one("#access");
+const elsewhere = one("#access-elsewhere");
 const boxes = () => all("[type=checkbox][name=granted]", form);
 const changed = () => boxes().filter((box) => box.checked !== "was" in box.dataset);
 
@@ -13,14 +13,14 @@ function showCount() {
   one("#unsaved [data-count]").textContent = count;
 }
 
-on("htmx:beforeSwap", "#grants", (_, { detail }) => {
+on("htmx:beforeSwap", "#access", (_, { detail }) => {
   if (!detail.shouldSwap) return;
   for (const { checked, value } of changed()) {
     const name = checked ? "granted" : "was_granted";
     elsewhere.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
   }
 });
-on("htmx:afterSwap", "#grants", () => {
+on("htmx:afterSwap", "#access", () => {
   for (const input of [...elsewhere.children]) {
     const box = boxes().find(({ value }) => value === input.value);
     if (!box) continue;

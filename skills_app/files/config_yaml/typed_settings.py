@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.text import Text
 from skills_app.core.values.user_files import text_of
-from skills_app.files import variables
+from skills_app.files.config_yaml import variables
 from skills_app.files.documents import Unquoted, read_document, read_settings_yaml, yes_or_no
 
 Path = tuple[str, ...]

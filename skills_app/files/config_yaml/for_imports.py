@@ -9,9 +9,9 @@ from typing import Any
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.core.values.user_files import text_of, unfenced
+from skills_app.files.config_yaml.variables import filled
 from skills_app.files.documents import mapping, read_literal_yaml, sequence, words, yes_or_no
 from skills_app.files.found import Found, Note, Reading, at
-from skills_app.files.variables import filled
 
 _CONNECTION_FIELDS = ("kind", "url", "auth", "max_concurrent", "rate_limit", "success", "result_path", "error_path")
 _ONLY_FOR_APPLY = ("rollout", "require_evaluation", "team")

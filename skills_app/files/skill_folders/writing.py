@@ -15,12 +15,12 @@ import yaml
 from skills_app.core.definition.fields import Definition
 from skills_app.core.values import jsontext
 from skills_app.core.values.decimals import LongDecimal
-from skills_app.files.folders import IN_SKILL_MD
+from skills_app.files.config_yaml.variables import escaped
 from skills_app.files.found import Files
 from skills_app.files.naming import slug
-from skills_app.files.skill_md import as_written, write_skill_md
+from skills_app.files.skill_folders.reading import IN_SKILL_MD
+from skills_app.files.skill_folders.skill_md import as_written, write_skill_md
 from skills_app.files.trees import BEFORE_ROLLOUT, LITTER
-from skills_app.files.variables import escaped
 
 _RESERVED_FOLDERS = {"", "skills", "common", *LITTER}
 

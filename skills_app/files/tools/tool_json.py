@@ -8,7 +8,7 @@ from skills_app.core.schema.checks import schema_problems
 from skills_app.core.text import Text
 from skills_app.files.documents import mapping, words
 from skills_app.files.found import Found, Reading, Target
-from skills_app.files.schema_json import PARAMETER_KEYS, tidied
+from skills_app.files.skill_folders.schema_json import PARAMETER_KEYS, tidied
 
 _SCHEMA_KEYS = (*PARAMETER_KEYS, "parametersJsonSchema")
 _LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations", "skills")

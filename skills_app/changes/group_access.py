@@ -1,4 +1,4 @@
-"""Copies each group's grants onto its skills, as `Skill.group_agents`.
+"""Copies the agents that may call a group onto each of its skills, as `Skill.group_agents`.
 
 Workers, lists and review then read who may call a skill from the skill's own row, and never ask about its group.
 """
@@ -25,7 +25,7 @@ def follow_groups(revision: int) -> None:
 
 
 def mark_members(team: str, group: str, revision: int) -> None:
-    """After a group's grants have changed, make `follow_groups` and the workers look at its skills."""
+    """After a group's agents have changed, make `follow_groups` and the workers look at its skills."""
     Skill.objects.filter(id__in=_with_group().filter(team=team, group=group).values("id")).update(stamp=revision)
 
 

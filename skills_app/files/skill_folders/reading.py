@@ -8,13 +8,13 @@ from typing import Any
 from skills_app.core.errors import Invalid, TooLarge
 from skills_app.core.text import Text
 from skills_app.core.values.user_files import text_of
-from skills_app.files import schema_json
-from skills_app.files.code_parameters import parameters_read_by
 from skills_app.files.documents import mapping, read_document, words
 from skills_app.files.found import Files, Found, Reading, at
-from skills_app.files.skill_md import SkillMd, as_written, read_skill_md
+from skills_app.files.skill_folders import schema_json
+from skills_app.files.skill_folders.code_parameters import parameters_read_by
+from skills_app.files.skill_folders.skill_md import SkillMd, as_written, read_skill_md
+from skills_app.files.skill_folders.workflows import workflow_fields
 from skills_app.files.trees import Tree
-from skills_app.files.workflows import workflow_fields
 
 Folder = tuple[str, ...]
 

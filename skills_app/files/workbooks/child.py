@@ -1,4 +1,4 @@
-"""The program that `workbooks.py` runs: a workbook on standard input, and its sheets as JSON on standard output."""
+"""The program that `sheets.py` runs: a workbook on standard input, and its sheets as JSON on standard output."""
 
 import contextlib
 import io

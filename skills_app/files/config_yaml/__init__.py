@@ -1,0 +1,1 @@
+"""config.yaml, which holds the settings that go with a folder of skills."""

@@ -1,0 +1,1 @@
+"""Spreadsheets, which people use to write test cases."""
