@@ -168,7 +168,7 @@ PASSWORD_HASHERS = [*global_settings.PASSWORD_HASHERS, oauth_settings.SECRET_HAS
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_LOCKOUT_CALLABLE = "console.web.pages.sign_in.locked_out"
+AXES_LOCKOUT_CALLABLE = "console.web.pages.sign_in.sign_in.locked_out"
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_VERBOSE = AXES_ENABLE_ADMIN = False

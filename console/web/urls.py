@@ -1,3 +1,3 @@
-from console.shared.discovery import declared_in
+from console.shared.discovery import urlpatterns_in
 
-urlpatterns = [url for urls in declared_in("console.web.pages", "urlpatterns") for url in urls]
+urlpatterns = urlpatterns_in("console.web.pages")

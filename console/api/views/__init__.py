@@ -1,1 +1,1 @@
-"""One module per subject, each with its own `urlpatterns`."""
+"""The endpoints, grouped by subject. Each module declares its own `urlpatterns`, and its name is their OpenAPI tag."""

@@ -1,1 +1,1 @@
-"""One module for each page, each with its own `urlpatterns`."""
+"""The pages, grouped by subject. Each module declares its own `urlpatterns`."""

@@ -19,7 +19,7 @@ from console.shared.access import about, actor
 from console.web.display import review_words
 from console.web.display.paging import paginate
 from console.web.forms.editor.comparison import labelled
-from console.web.pages.replays import replay_of_version
+from console.web.pages.releases.replays import replay_of_version
 from console.web.responses import back, render
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, may

@@ -17,7 +17,7 @@ from console.shared.access import about, actor
 from console.web.display.paging import paginate
 from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import explain
-from console.web.pages.replays import replay_of_version
+from console.web.pages.releases.replays import replay_of_version
 from console.web.responses import expected_revision, render, whole_number
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb

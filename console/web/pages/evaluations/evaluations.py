@@ -22,7 +22,7 @@ from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import refusals_on
 from console.web.forms.improvement_form import improvement_card
 from console.web.forms.stale import in_turn, require_unchanged
-from console.web.pages.replays import verdict_context
+from console.web.pages.releases.replays import verdict_context
 from console.web.responses import is_htmx, render
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb

@@ -21,7 +21,7 @@ from console.web.display.navigation import inbox_count
 from console.web.display.paging import paginate
 from console.web.forms.fields import explain
 from console.web.forms.once import not_kept
-from console.web.pages.review import summary
+from console.web.pages.approvals.review import summary
 from console.web.responses import is_htmx, render
 from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.accounts.selectors import get_team

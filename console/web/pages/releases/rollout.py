@@ -18,7 +18,7 @@ from console.web.forms.editor.comparison import compare
 from console.web.forms.fields import refusals_on
 from console.web.forms.rollout_form import RolloutForm
 from console.web.forms.stale import in_turn
-from console.web.pages.replays import replay_of_version
+from console.web.pages.releases.replays import replay_of_version
 from console.web.responses import is_htmx, render, whole_number
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb

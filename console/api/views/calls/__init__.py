@@ -1,0 +1,1 @@
+"""The call log, its statistics and its retention."""

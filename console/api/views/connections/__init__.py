@@ -1,0 +1,1 @@
+"""Connections, and the accounts that users connect to them."""

@@ -1,0 +1,1 @@
+"""Test cases, evaluations and improved descriptions."""

@@ -1,0 +1,1 @@
+"""Releasing a version: publishing, rolling back, rollouts and replays."""

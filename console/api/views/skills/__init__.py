@@ -1,0 +1,1 @@
+"""Skills, their versions, their groups, and advice on a definition."""

@@ -1,0 +1,1 @@
+"""Agents, and trying what they are served: routing and the playground."""

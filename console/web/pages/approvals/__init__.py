@@ -1,0 +1,1 @@
+"""What waits for a person: held calls and change requests."""

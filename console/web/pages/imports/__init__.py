@@ -1,0 +1,1 @@
+"""Imports, exports, and the folders that were applied from git."""

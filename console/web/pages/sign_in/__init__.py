@@ -1,0 +1,1 @@
+"""Signing in, to the console or from an MCP client."""

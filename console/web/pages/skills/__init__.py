@@ -1,0 +1,1 @@
+"""Skills: the list, one skill's page, the editor and groups."""
