@@ -116,5 +116,5 @@ def test_an_import_that_was_stored_before_the_upgrade_still_loads():
     job = jobs.enqueue(COMMAND_LINE, "a.json", b"[]", Options(publish=True))
     stored = Import.objects.filter(id=job.id)
     stored.update(options=job.options | {"as_admin": True}, status=Import.PREVIEWED)
-    import_module("agents_app.migrations.0006_origin_file_values").drop_as_admin(apps, None)
+    import_module("agents_app.migrations.0008_existing_rows").drop_as_admin(apps, None)
     assert Options(**stored.get().options) == Options(publish=True, team="default")

@@ -14,7 +14,6 @@ def test_a_webhook_that_had_every_event_gets_the_new_ones(unique, cleanup):
     stored = Webhook.objects.filter(id__in=[hook.id for hook in hooks]).order_by("id")
     cleanup.callback(stored.delete)
 
-    import_module("skills_app.migrations.0006_new_events").subscribe_to_new_events(apps, None)
-    import_module("skills_app.migrations.0013_review").subscribe_to_change_requests(apps, None)
+    import_module("skills_app.migrations.0005_existing_rows").subscribe_to_new_events(apps, None)
 
     assert [sorted(hook.events) for hook in stored] == [sorted(EVENTS), sorted(EVENTS), sorted(had[:2])]

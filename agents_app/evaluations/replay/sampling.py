@@ -43,7 +43,7 @@ def sample_of(replayed: ReplayedCall) -> Sample:
 
 def _logs_context_keys(call: Call) -> bool:
     """A call from before the log had this column may have sent any context."""
-    added = MigrationRecorder.Migration.objects.filter(app="agents_app", name="0005_rescues")
+    added = MigrationRecorder.Migration.objects.filter(app="agents_app", name="0003_call_columns")
     return added.filter(applied__lte=call.at).exists()
 
 

@@ -253,10 +253,10 @@ def test_a_restore_gives_back_no_role_that_was_taken_away(sales, support, make_p
 def test_figures_from_before_teams_become_the_default_teams(agent, make_skill, downstream, sales):
     agent.call(make_skill(executor=downstream.executor()))
     roll_up()
-    copying = import_module("agents_app.migrations.0016_team_traffic").Migration.operations[-1]
+    migration = import_module("agents_app.migrations.0008_existing_rows")
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute(copying.reverse_sql)
-        cursor.execute(copying.sql)
+        cursor.execute("DELETE FROM agents_app_rollup WHERE version = 0 AND skill <> ''")  # 0.2.0 had no teams' rows.
+        cursor.execute(migration.GIVE_TRAFFIC_TO_THE_DEFAULT_TEAM)
         viewer, admin = (statistics.timeline(Actor(Kind.PERSON, role, role), "1h") for role in ("viewer", "admin"))
         assert viewer.total().ok == admin.total().ok > 0
         transaction.set_rollback(True)

@@ -172,7 +172,7 @@ def show():
 show()
 with transaction.atomic():
     own.update(retired_at=None, tried_at=None)
-    import_module("skills_app.migrations.0005_version_releases").read_the_audit_log(apps, None)
+    import_module("skills_app.migrations.0005_existing_rows").read_the_audit_log(apps, None)
     show()
     transaction.set_rollback(True)
 """)

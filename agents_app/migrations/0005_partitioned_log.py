@@ -47,13 +47,12 @@ ADOPT = """
 
 NO_LONGER_ON_THE_MODEL = (
     *("call_by_skill", "call_by_agent", "call_by_user", "call_by_conversation", "call_by_status", "call_by_parent"),
-    *("call_by_first_attempt", "call_in_rollout", "call_to_learn_from", "call_by_complaint", "call_disputed"),
-    "call_sealed",
+    *("call_in_rollout", "call_to_learn_from", "call_sealed"),
 )
 
 
 class Migration(migrations.Migration):
-    dependencies = [("agents_app", "0021_call_keys")]
+    dependencies = [("agents_app", "0004_call_keys")]
 
     operations = [
         migrations.RunSQL(

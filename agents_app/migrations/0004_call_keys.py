@@ -1,3 +1,5 @@
+"""Idempotency keys move to a table of their own, since no index spans the log's partitions."""
+
 from django.db import migrations, models
 
 MOVE_KEYS = """
@@ -7,7 +9,7 @@ MOVE_KEYS = """
 
 
 class Migration(migrations.Migration):
-    dependencies = [("agents_app", "0020_payloads_once")]
+    dependencies = [("agents_app", "0003_call_columns")]
 
     operations = [
         migrations.CreateModel(
