@@ -71,7 +71,7 @@ def fingerprint_json(value: Any) -> str:
 
 
 def _sorted_json(value: Any) -> str:
-    """`encode` is compiled, and keeps all other threads waiting. `iterencode` writes the same text."""
+    """`encode` is compiled and blocks all other threads, so a large value uses `iterencode`, which writes the same."""
     return "".join(_SORTING.iterencode(value)) if is_heavy(value) else _SORTING.encode(value)
 
 

@@ -36,7 +36,7 @@ class Actor:
     limited_by: Token | None = field(default=None, compare=False)
     """The token that the person acts through, if it is limited to a team or a role."""
     limits: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """The arguments of `limited_to`. Work that is done later in the person's name must apply them again."""
+    """The team and role that `limited_to` was given. A background job that acts for the person must apply them too."""
 
     @property
     def roles(self) -> Mapping[str, str]:

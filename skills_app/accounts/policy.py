@@ -65,7 +65,7 @@ class Thing(StrEnum):
     TOKEN = "token"
     OWN_ACCOUNT = "own account"
     OWN_SIGN_IN = "own sign-in"
-    """A client or an account that a person has connected. It needs no role, and nobody else has a right on it."""
+    """An MCP client or an account that a person has connected. They need no role for it, and nobody else may see it."""
     ANYTHING_ELSE = "anything else"
     """Stands in when a request such as POST reaches a view that is marked only for reading."""
 
@@ -106,7 +106,7 @@ _LEAST_ROLE: Mapping[Thing, Mapping[Verb, Role]] = {
     Thing.OWN_SIGN_IN: {},
     Thing.ANYTHING_ELSE: {Verb.CHANGE: _ADMIN},
 }
-# For these, a role in any team will do.
+# These things belong to no team, so the needed role in any team is enough.
 _OF_NO_TEAM = (Thing.RETENTION, Thing.PERSON, Thing.TOKEN, Thing.OWN_ACCOUNT, Thing.ANYTHING_ELSE)
 
 # The models that make up each thing. They are given by name, because this app cannot import those of agents_app.
@@ -133,7 +133,10 @@ _THING_OF = {model: thing for thing, models in _MODELS_OF.items() for model in m
 
 
 def may(actor: Actor, verb: Verb, thing: Thing | Model, team: str | None = None) -> bool:
-    """`thing` is one stored row, or a whole kind: in this team, or if none is given, in any of the actor's."""
+    """Whether the actor has this right. `thing` is either one stored row or a kind of thing.
+
+    For a kind, it asks about `team`. Without a `team`, having the right in any team is enough.
+    """
     kind = _kind_of(thing)
     match actor.kind:
         case Kind.PERSON:
@@ -152,7 +155,10 @@ def may(actor: Actor, verb: Verb, thing: Thing | Model, team: str | None = None)
 
 
 def require(actor: Actor, verb: Verb, thing: Thing | Model, team: str | None = None) -> None:
-    """Like `may`, but it raises. What belongs to none of the actor's teams is not found."""
+    """Raise unless the actor `may`.
+
+    A row of a team that the actor is not in raises `NotFound`, to hide that it exists.
+    """
     if may(actor, verb, thing, team):
         return
     kind = _kind_of(thing)
@@ -186,7 +192,7 @@ def visible_to(actor: Actor, rows: QuerySet[Row], verb: Verb = Verb.READ) -> Que
 
 
 def shared_with(actor: Actor, skills: QuerySet[Row]) -> QuerySet[Row]:
-    """Narrow the skills to other teams' that the actor's agents are allowed. See `skills.sharing` for what is shown."""
+    """Narrow the skills to those that other teams share with the actor's agents. Show them through `skills.sharing`."""
     require(actor, Verb.READ, Thing.SKILL)
     if may_everywhere(actor, Verb.READ, Thing.SKILL):
         return skills.none()
@@ -194,7 +200,7 @@ def shared_with(actor: Actor, skills: QuerySet[Row]) -> QuerySet[Row]:
 
 
 def may_everywhere(actor: Actor, verb: Verb, thing: Thing) -> bool:
-    """Whether the actor has this right in every team, as anyone who has it does while there is only one."""
+    """Whether the actor has this right in every team. While there is only one team, that is the same as having it."""
     if actor.kind is not Kind.PERSON or actor.role == Role.ADMIN:
         return may(actor, verb, thing)
     teams = _teams_with(actor, verb, thing)
@@ -262,7 +268,7 @@ def _teams_with(actor: Actor, verb: Verb, thing: Thing) -> set[str]:
 
 
 def _teams_asked(verb: Verb, thing: Thing | Model, team: str | None) -> set[str | None]:
-    """The teams in one of which the actor needs the right."""
+    """The teams that decide about this thing. The actor needs the right in at least one of them."""
     if isinstance(thing, Thing):
         return {team}
     return {*ownership.readers_of(thing)} if verb in _READING else {ownership.team_of(thing)}

@@ -25,8 +25,8 @@ def get_user(actor: Actor, name: str) -> User:
 def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
     """The people whose name or email contains the text. Those who wait for a role come first, and the inactive last.
 
-    Each has the flags `single_sign_on` and `waiting`, and their memberships as `other_teams`.
-    Someone who has connected an MCP client needs no role.
+    Each has the flags `single_sign_on` and `waiting`, and their memberships as `other_teams`. Someone who has connected
+    an MCP client does not count as waiting, because that needs no role.
     """
     has_a_place = Q(memberships__isnull=False) | Q(sign_ins__isnull=False)
     users = list_users(actor).annotate(
@@ -41,7 +41,10 @@ def find_users(actor: Actor, text: str = "") -> QuerySet[User]:
 
 
 def list_tokens(actor: Actor) -> QuerySet[Token]:
-    """Newest first. An admin gets every token, and anyone else their own. A limited token gets no wider ones."""
+    """The tokens that the actor may see, newest first: all of them for an admin, and otherwise the actor's own.
+
+    A request made with a limited token sees only the tokens that are at least as limited.
+    """
     tokens = policy.visible_to(actor, Token.objects.select_related("user").order_by("-id"))
     if limit := actor.limited_by:
         return tokens.filter(id__in=[token.id for token in tokens if limit.covers(token)])

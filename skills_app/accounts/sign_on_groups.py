@@ -85,7 +85,7 @@ def _is_up_to_date(user: User, groups: Collection[str]) -> bool:
 
 
 def _update_known_members(edit: Change, row: SignOnGroup) -> None:
-    """Those who got a role from this group follow its change at once, since they may not sign on again for long."""
+    """Apply a group's new role to its known members at once, since they may not sign on again for a long time."""
     for noted in RoleFromGroups.objects.filter(team=row.team_id, groups__contains=[row.group]).select_related("user"):
         _apply_in(edit, noted.user, row.team_id, noted.groups)
 

@@ -1,4 +1,4 @@
-"""Changing a team's settings. It is a write of a change set, since switching review off needs review."""
+"""Creating a team and changing its settings, as writes of a change set, since switching review off needs review."""
 
 from collections.abc import Mapping
 from typing import Any, Literal

@@ -88,5 +88,5 @@ def store_role(edit: Change, team: str, user: User, role: str) -> None:
 
 
 def several_teams() -> bool:
-    """Until this is true, no page mentions teams."""
+    """Whether there is more than one team. Until there is, no page mentions teams."""
     return Team.objects.all()[1:].exists()

@@ -58,7 +58,10 @@ def issue_token(actor: Actor, name: str, **limits: Any) -> tuple[Token, str]:
 
 
 def _keep_within(maker: Token, token: Token, asked: NewToken) -> None:
-    """A limit that was not asked for becomes the maker's. A wider or longer one is refused."""
+    """Keep a new token within the limits of `maker`, the token that the request was made with.
+
+    It inherits each limit that was not stated. Asking for more rights or a later expiry is refused.
+    """
     token.team_id = token.team_id or maker.team_id
     if not asked.role:
         token.role = maker.role

@@ -99,7 +99,7 @@ class ChangeSet(Strict):
         """Like `apply`, in a transaction that the caller has opened."""
         for writes, batch in self._checked_batches(edit, references):
             type(writes[0]).apply_all(writes, batch)
-        follow_groups(edit.revision)  # `change` does too, but the service may read its answer before then.
+        follow_groups(edit.revision)  # `change` does this at its end, but a service may read the skills before then.
         edit.writes += self.writes
 
     def apply_where_possible(self, edit: Change, references: References | None = None) -> dict[str, Refusal]:
@@ -109,7 +109,10 @@ class ChangeSet(Strict):
         return {key: refusal for key, part in self._by_key() if (refusal := part._attempt(edit, references))}
 
     def _checked_batches(self, edit: Change, references: References | None) -> Iterator[tuple[list[Write], Batch]]:
-        """Each batch is fetched only when it is asked for, so it sees what the one before it did."""
+        """Yield each batch of writes with its rows, after checking rights and revisions.
+
+        A batch's rows are fetched only when its turn comes, so they show what the earlier batches did.
+        """
         for thing in dict.fromkeys(write.thing for write in self.writes) or [Thing.SKILL]:
             policy.require(edit.actor, Verb.CHANGE, thing)
         self._require_revisions(edit.actor)
@@ -154,7 +157,10 @@ class ChangeSet(Strict):
 
 
 def _batches(writes: Iterable[Write]) -> Iterator[list[Write]]:
-    """Adjacent writes of one kind. A thing's second write starts a new batch, so that it sees the first's result."""
+    """Group adjacent writes of the same kind.
+
+    A second write to the same thing starts a new batch, so that it sees the result of the first.
+    """
     batch: dict[str, Write] = {}
     kind = ""
     for write in writes:

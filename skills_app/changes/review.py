@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 class NeedsReview(Exception):
     """These writes were undone, because a second person has to approve them. `review.requests.submit` asks for that.
 
-    It is no `Refusal`, so that no form takes it for a mistake. It passes every open transaction on its way up to the
-    page or the API, which can then store the request.
+    It is not a `Refusal`, so that no form shows it as the user's mistake. It rolls back every open transaction on its
+    way up to the page or the API, which can then store the request.
     """
 
     def __init__(self, writes: Sequence[Write], effects: list[dict[str, Any]], teams: list[str]) -> None:
@@ -22,7 +22,7 @@ class NeedsReview(Exception):
         self.writes = writes
         self.effects = effects
         self.teams = teams
-        """Those that must approve."""
+        """The teams that must approve."""
 
 
 @dataclass(frozen=True)

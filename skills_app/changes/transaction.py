@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from skills_app.changes.writes import Write
 
 CHANNEL = "agent_skills_revision"
-# It decides what waits for review. It is given by name, because this app cannot import agents_app.
+# The function that decides what waits for review. It is given by name, because this app cannot import agents_app.
 _CHECKPOINT = "agents_app.review.checkpoint.checkpoint"
 
-# What the target of an audit record names, by the first word of its action.
+# The model that an audit record's `target` names, by the first word of the record's action.
 AUDITED_MODELS = {
     "agent": "agents_app.Agent",
     "key": "agents_app.Agent",
@@ -71,14 +71,15 @@ class Change:
     approval: Approval | None = None
     records: list[AuditRecord] = field(default_factory=list)
     writes: list["Write"] = field(default_factory=list)
-    """Those of the change sets that have been applied in it. If it needs review, the request holds these."""
+    """The writes of every change set applied so far. If the transaction needs review, the request stores them."""
 
     def record(
         self, action: str, *, skill: str = "", target: str = "", team: str = "", before: Any = None, after: Any = None
     ) -> None:
         """Add an audit record, which is saved when the transaction ends.
 
-        `team` is the one that reads it. It can be left out for a skill, and for a stored thing in `AUDITED_MODELS`.
+        `team` is the team that may read the record. It can be left out for a skill, and for a stored row of one of the
+        `AUDITED_MODELS`.
         """
         about = {"skill": skill, "target": target, "team": team or _team_of_target(action, target)}
         people = {"actor": self.actor.name, "approved_by": self.approval.reviewer if self.approval else ""}

@@ -48,7 +48,10 @@ def _keep_alive(session: psycopg.Connection[Any], ended: threading.Event) -> Non
 
 @contextmanager
 def writers_turn() -> Iterator[None]:
-    """Take the lock of every `change` early, to read before deciding to write. No other writer starts until it ends."""
+    """Take the write lock before a `change` begins, for code that must read before it decides whether to write.
+
+    No other writer starts until the block ends.
+    """
     with watched_transaction():
         Store.objects.select_for_update().get()
         yield

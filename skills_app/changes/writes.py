@@ -24,7 +24,7 @@ _KINDS: dict[str, type["Write"]] = {}
 
 
 Revision = int | str
-"""A skill's revision number. Other things have none, so theirs is a fingerprint. It is 0 for what does not exist."""
+"""A skill's revision number, or a fingerprint of the row for any other thing. It is 0 if the thing does not exist."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Write(Strict):
 
     thing: ClassVar[Thing]
     creates: ClassVar[bool] = False
-    """Whether the thing need not exist yet."""
+    """True if the write may name a thing that does not exist yet."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -68,7 +68,7 @@ class Write(Strict):
     @classmethod
     @abstractmethod
     def fetch(cls, actor: Actor, names: Collection[str]) -> Mapping[str, Any]:
-        """Those of the named rows that the actor can see."""
+        """The rows with these names that the actor can see, by name."""
 
     @classmethod
     @abstractmethod

@@ -41,7 +41,7 @@ def proxy_for(url: str) -> str | None:
 
 class Credentials:
     def __init__(self, connection: UnsealedConnection, bearer: Bearer | None = None) -> None:
-        """With `bearer` they are one user's, and nobody else's request may be sent with them."""
+        """With a `bearer`, these are one user's credentials, and must never be used for anyone else's request."""
         self.connection = connection
         # Recent tokens, kept for masking. A running call may have sent an older one, and its answer may repeat it.
         self.tokens: deque[str] = deque(maxlen=8)

@@ -47,7 +47,10 @@ def stored_secrets(actor: Actor, connection: Connection) -> dict[str, Any]:
 
 
 def command_line(actor: Actor, connection: Connection) -> str:
-    """An argument may be a secret that nothing marks as one, so most people see only the program."""
+    """The command with its arguments, for those who may change the connection.
+
+    Everyone else sees only the program, because an argument may be a secret that is not recognised as one.
+    """
     if not connection.command or not policy.may(actor, Verb.CHANGE, connection):
         return connection.command
     try:
@@ -64,7 +67,7 @@ def secret_fingerprints(actor: Actor, connection: Connection) -> dict[str, str]:
 
 
 def _secrets(connection: Connection) -> dict[str, Any]:
-    """They count as absent if they were sealed with another secret key."""
+    """The connection's secrets by field. They count as absent if they were encrypted with another secret key."""
     try:
         secrets = encryption.unseal(connection.sealed)
     except encryption.WrongKey:

@@ -9,7 +9,10 @@ from skills_app.connections.credentials import Credentials, proxy_for
 from skills_app.executors import failures
 
 ENDLESS = "agent-skills/endless"
-"""A request's extension: its answer is a stream of many answers, and whoever reads it limits each of them."""
+"""Set this extension on a request whose answer is an endless stream of events.
+
+The stream then has no size limit, so its reader must limit each event.
+"""
 
 
 class AnswerTooLarge(httpx2.ReadError):
@@ -62,9 +65,9 @@ class _Unpacking(httpx2.AsyncByteStream):
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
-            async for chunk in self._packed.aiter_bytes():  # A megabyte at most.
+            async for chunk in self._packed.aiter_bytes():  # Each chunk is at most a megabyte.
                 yield chunk
-                await asyncio.sleep(0)  # One read from the socket may unpack to hundreds of them.
+                await asyncio.sleep(0)  # Let other calls run, since one read may unpack to hundreds of chunks.
         except httpx2.DecodingError as error:
             raise httpx2.ReadError(f"the answer cannot be unpacked: {error}") from None
 

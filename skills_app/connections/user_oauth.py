@@ -23,7 +23,8 @@ from skills_app.core.text import Text
 from skills_app.executors import failures
 
 TOKEN_TIMEOUT_S = 10
-# A grant can be refreshed only while its client lasts, so none is given to a client that is about to expire.
+# A grant can be refreshed only while its OAuth client is valid, so a client with less time left than this is not
+# reused.
 _CLIENT_NEEDED_S = 7 * 24 * 3600
 _steps = sdk.OAuthSteps()
 
@@ -69,7 +70,8 @@ async def begin(connection: UnsealedConnection, redirect_uri: str, registration:
     """
     oauth = connection.oauth
     with _explained(connection):
-        # Such a server can name another provider at any time, so each provider gets a redirect of its own (RFC 9700).
+        # Without `oauth`, the server can name another provider at any time. So each provider gets a redirect URI of its
+        # own, as RFC 9700 advises.
         context = _context(connection, redirect_uri if oauth else f"{redirect_uri}/{{issuer_hash}}")
         discovery = await _steps.discover(context)
         scopes = await _steps.select_scopes(context, discovery)
@@ -84,7 +86,9 @@ async def begin(connection: UnsealedConnection, redirect_uri: str, registration:
 
 async def finish(connection: UnsealedConnection, pending: str, callback: str) -> Issued:
     """Raises `Failure`. `callback` is the address at which the browser came back."""
-    if connection.oauth:  # Its issuer's name is not known. The connection's own redirect tells providers apart.
+    # `iss` cannot be checked, as the issuer's name is not known. The connection's own redirect URI identifies the
+    # provider instead.
+    if connection.oauth:
         callback = str(URL(callback).without_query_params("iss"))
     with _explained(connection):
         begun = sdk.PendingAuthorization.model_validate_json(pending)
@@ -101,7 +105,7 @@ async def refresh(connection: UnsealedConnection, tokens: str) -> Issued | None:
 
 
 async def revoke(connection: UnsealedConnection, tokens: str) -> None:
-    """Raises `Failure`. Only a provider that was discovered has a known address for this."""
+    """Revoke the tokens, or raise `Failure`. The address for this is known only if the provider was discovered."""
     with _explained(connection):
         await _steps.revoke(_context(connection), sdk.Tokens.model_validate_json(tokens))
 
@@ -126,7 +130,8 @@ def _context(connection: UnsealedConnection, redirect_uri: str | None = None) ->
         authorization_params=unsent | ({"audience": oauth.audience} if oauth and oauth.audience else {}),
         token_params=unsent,
         token_timeout=TOKEN_TIMEOUT_S,
-        allow_insecure_http=True,  # For the addresses that an operator chose. A discovered one must still be https.
+        # This applies only to addresses that an operator chose. A discovered one must still be https.
+        allow_insecure_http=True,
     )
     return sdk.StepContext(
         server_url=connection.url,

@@ -1,8 +1,9 @@
 """What one request may spend on work whose cost its caller controls: schemas, rules, patterns and masking.
 
-Such work is first tried on the event loop, where it is only counted, since most of it takes microseconds. Once the
-request's share of the loop is used up, `spend` raises `TooMuchForLoop`, and `skills_app.offload` starts the work again
-in a thread. There `spend` looks at the clock, and raises `OverBudget`. Outside a request it does nothing.
+Most such work takes microseconds, so it is first tried on the event loop. There, `spend` counts units of work. Once the
+request has used up `LOOP_WORK`, it raises `TooMuchForLoop`, and `skills_app.offload` starts the work again in a thread.
+In the thread, `spend` checks the processor time instead, and raises `OverBudget` when it runs out. Outside a request,
+`spend` does nothing.
 """
 
 import threading
@@ -15,7 +16,7 @@ SECONDS = 2.0
 PATTERN_SECONDS = 0.25
 MEMORY_BYTES = 512 * 1024 * 1024
 LOOP_WORK = 10_000
-"""A unit of work takes about a microsecond."""
+"""How much work one request may do on the event loop. A unit of work takes about a microsecond."""
 
 Isolate = Callable[..., Any]
 """Called with a budget, a function and its arguments, it runs the function in a process that it can kill."""
@@ -30,14 +31,17 @@ class OverBudget(Exception):
 
 
 class Budget:
-    """What is left. The calls of a batch share one."""
+    """The time and work that one request may still spend. All the calls of a batch share one budget."""
 
     seconds = SECONDS
     pattern_seconds = PATTERN_SECONDS
     loop_work = LOOP_WORK
 
     def renewed(self) -> "Budget":
-        """For checks that must be made again through no fault of the caller. What was heavy stays off the loop."""
+        """A fresh allowance of time, for checks that must be repeated through no fault of the caller.
+
+        The loop's share is not renewed, so work that already had to leave the event loop goes straight to a thread.
+        """
         budget = Budget()
         budget.loop_work = self.loop_work
         return budget
@@ -48,7 +52,7 @@ class _Meter(threading.local):
 
     budget: Budget | None = None
     deadline: float | None = None
-    """In the thread's processor time. None on the event loop."""
+    """When the budget runs out, measured in this thread's processor time. None on the event loop."""
     isolate: Isolate | None = None
 
 
@@ -82,7 +86,10 @@ def off_loop(budget: Budget, isolate: Isolate | None = None) -> Iterator[None]:
 
 
 def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Run compiled code, which never calls `spend` and keeps all other threads waiting, in a process of its own."""
+    """Run the function in another process, which can be killed when the budget runs out.
+
+    This is for compiled code, which never calls `spend` and blocks all other threads while it runs.
+    """
     budget, deadline, isolate = meter.budget, meter.deadline, meter.isolate
     assert budget and deadline is not None and isolate
     budget.seconds = deadline - thread_time()
@@ -101,7 +108,7 @@ class Size(NamedTuple):
 
 
 def size_of(value: Any, most_values: float = float("inf")) -> Size:
-    """Counting stops once there are more than `most_values`."""
+    """How many values and characters a JSON value holds, and how deep it is. Counting stops at `most_values`."""
     values, chars, depth, level = 1, 0, 0, [value]
     while True:
         inner: list[Any] = []
@@ -128,6 +135,9 @@ def is_heavy(value: Any) -> bool:
 
 
 def work_for(value: Any) -> int:
-    """About what it takes to check or mask a JSON value. Past the loop's share, it is only known to be more."""
+    """Estimate the units of work needed to check or mask a JSON value.
+
+    For a value that is too large for the event loop, it stops counting early and returns some number above `LOOP_WORK`.
+    """
     values, chars, _ = size_of(value, LOOP_WORK // 2)
     return 2 * values + chars // 4

@@ -1,4 +1,7 @@
-"""A cache for functions of text that callers choose, where a limit on the number of entries would bound nothing."""
+"""Caches that are safe to use on a call's way.
+
+Callers choose the text that is cached, and one entry can be huge. So the limit is on total size, not on entries.
+"""
 
 import functools
 from collections.abc import Callable
@@ -11,9 +14,9 @@ _CHARS_OF_AN_ENTRY = 20
 
 
 def cached_up_to(chars: int, weigh: Callable[..., int] = len) -> Callable[[F], F]:
-    """Remember results until their arguments weigh this much in all, then start afresh.
+    """Cache a function's results, and empty the cache when its arguments add up to more than `chars`.
 
-    It keeps no order of use, so that a hit costs no more than with `functools.cache`.
+    It does not track which entries were used last, so a hit is as cheap as with `functools.cache`.
     """
 
     def decorate(function: F) -> F:
@@ -40,7 +43,10 @@ def total_length(texts: tuple[str, ...]) -> int:
 
 
 class cached_property(Generic[T]):
-    """Like `functools`', which before Python 3.12 makes the event loop wait while any thread computes one."""
+    """Like `functools.cached_property`, without its lock.
+
+    Before Python 3.12, that lock makes the event loop wait while any thread computes the same property.
+    """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute

@@ -51,10 +51,10 @@ class Hooks(NamedTuple):
     """What executors need from the store, which they cannot reach themselves."""
 
     update_memo: UpdateMemo | None = None
-    """Without it, no other worker can join a session with a remote MCP server."""
+    """Lets workers share a session with a remote MCP server. Without it, each worker has sessions of its own."""
     keep_output: Callable[[ServerOutput], Awaitable[None]] | None = None
     wait_turn: Callable[[], Awaitable[None]] = _always_allowed
-    """Keeps a request that is not a call within the connection's `rate_limit`. The pipeline does that for calls."""
+    """Waits until the connection's `rate_limit` allows a request. Calls do not use it: the pipeline limits those."""
 
 
 NO_HOOKS = Hooks()
@@ -70,7 +70,7 @@ class Delivery(Struct):
     sent: bool = False
     room: Room | None = None
     http_status: int | None = None
-    """Of an HTTP system's latest answer."""
+    """The status of the latest answer, if the system speaks HTTP."""
 
     async def begin(self) -> None:
         """An executor awaits this right before it sends the request, with no other wait in between."""
@@ -84,7 +84,7 @@ class Listener(Protocol):
     """Whoever follows a job while it runs."""
 
     without_tokens: Callable[[Any], Any]
-    """Set by the executors, which alone know the OAuth tokens that a report or a question might repeat."""
+    """Masks the OAuth tokens in a report or a question. `Executors` sets it, since nothing else knows those tokens."""
 
     def progress(self, report: Report) -> None: ...
 
@@ -103,7 +103,7 @@ class Job(Struct):
     trace: Trace = NO_TRACE
     delivery: Delivery = field(default_factory=Delivery)
     files: Mapping[str, File] = {}
-    """By id, the files of earlier results that the arguments name."""
+    """The files from earlier results that the arguments name, by their ids."""
     bearers: Mapping[str, Bearer] = {}
     """The user's own token for each connection that acts as the user."""
     listener: Listener | None = None
@@ -138,7 +138,7 @@ class Failure(Exception):
     files: Sequence[File] = ()
     """What came with the error, such as a screenshot."""
     tokens: Tokens | None = None
-    """What a model used on an answer that was unusable."""
+    """The tokens that a model used, if it answered but its answer was unusable."""
 
     def __init__(
         self,

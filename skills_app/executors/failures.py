@@ -1,4 +1,7 @@
-"""The failures that all executors share. They quote a downstream in full, since the pipeline masks before it cuts."""
+"""The failures that all executors share.
+
+They quote a downstream system in full. The pipeline cuts the text later, after it has masked it.
+"""
 
 import re
 from dataclasses import replace
@@ -14,7 +17,8 @@ from skills_app.executors.base import Failure
 
 # Enough for a file of 10 MB, which base64 makes a third longer.
 MAX_ANSWER_BYTES = 16 * 1024 * 1024
-# Viewers see a call's error code but not its message, so a sentence must not pass for a code.
+# Viewers see a call's error code but not its message. So only a short word is accepted as a code, and never a sentence
+# that might quote an end user.
 _CODE = re.compile(r"[\w.:/-]{1,100}", re.ASCII)
 
 TELL_USER = Text("Tell the user what went wrong. Do not repeat the same call.")

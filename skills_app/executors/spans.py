@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 async def run_traced(tracer: Tracer, job: Job, run: Callable[[], Awaitable[Output]]) -> Output:
-    """While it runs, the job's trace names our span, which so becomes the parent of the downstream's."""
+    """Run the job inside a span.
+
+    Meanwhile `job.trace` names that span, so the downstream's spans become its children.
+    """
     callers = job.trace
     if not callers.parent:  # The call was held, or queued, while tracing was off.
         return await run()
@@ -27,7 +30,7 @@ async def run_traced(tracer: Tracer, job: Job, run: Callable[[], Awaitable[Outpu
             job.trace, job.delivery.http_status = span.trace, None
             try:
                 return await run()
-            except Pending as pending:  # No error: the job is polled again, and that has a span of its own.
+            except Pending as pending:  # This is not an error. The job is polled again, in a span of its own.
                 accepted = pending
             except Failure:
                 status = job.delivery.http_status or 0
@@ -41,7 +44,10 @@ async def run_traced(tracer: Tracer, job: Job, run: Callable[[], Awaitable[Outpu
 
 
 def _described(job: Job) -> tuple[str, Attributes] | None:
-    """The span's name and attributes. A filled-in path holds arguments, and a query may hold secrets."""
+    """The span's name and attributes.
+
+    They leave out the filled-in path and the query, which hold arguments and secrets.
+    """
     match executor := job.definition.executor:
         case HttpExecutor():
             method, template = ("GET", "") if job.url else (executor.method, executor.path.partition("?")[0])

@@ -48,7 +48,7 @@ class Unquoted(str):
 
 
 class _Settings(_Literal):
-    """For a file that people edit and git merges, where a repeated key would silently hide the first."""
+    """Refuses a repeated key. In a file that people edit and git merges, it would silently hide the first one."""
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         if not getattr(node, "is_checked", False):  # Once flattened, it also has the keys that it overrides.
@@ -159,14 +159,15 @@ def _read_yaml(text: str, loader: type[_Literal]) -> Any:
 
 
 def _check_shape(text: str) -> None:
-    """Depth would overflow the C parser's stack, and aliases can stand for a document of any size."""
+    """Refuse YAML that is deep enough to overflow the C parser's stack, or whose aliases expand to a huge document."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     repeated = 0
     for nodes, event in enumerate(yaml.parse(text, yaml.CSafeLoader)):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, nodes + repeated))
-            sizes[event.anchor] = MAX_REPEATED_NODES + 1  # an alias to a node that is still open never ends
+            # An alias to a node that is still open would repeat without end.
+            sizes[event.anchor] = MAX_REPEATED_NODES + 1
             if len(opened) > jsontext.MAX_DEPTH:
                 raise _too_deep()
         elif isinstance(event, yaml.CollectionEndEvent):

@@ -45,9 +45,9 @@ class Found:
     allowlist: list[str] | None = None
     warnings: list[str] = field(default_factory=list)
     before_rollout: "Found | None" = None
-    """The version that those outside its rollout get, if the folder has it."""
+    """If the skill is in a rollout and the folder has it: the version that everyone outside the rollout gets."""
     parameters_implied: bool = False
-    """They are only names taken from the code, so parameters described in the console outrank them."""
+    """True if the parameters are only names taken from the code. Parameters described in the console then win."""
 
     @property
     def authored(self) -> bool:
@@ -66,7 +66,7 @@ class Reading:
     parts: set[str] = field(default_factory=set)
     """The files that an OpenAPI document refers to, which are not read by themselves."""
     encoding: str = ""
-    """That of the files, if the user stated one."""
+    """The encoding of the files, if the user stated one."""
 
     @contextmanager
     def skipping(self, source: str) -> Iterator[None]:

@@ -15,7 +15,7 @@ def is_safe(name: str) -> bool:
 
 
 def candidates(found: Found) -> Iterator[str]:
-    """Names for a skill, best first. There is always another."""
+    """Possible names for a skill, best first. The sequence never ends, so one of them is always free."""
     plain = _plain(found.original)
     faithful = _is_latin(found.original) and is_safe(plain)
     if is_safe(found.original):
@@ -54,7 +54,7 @@ def _plain(name: str) -> str:
 
 
 def _is_latin(name: str) -> bool:
-    """Otherwise dropping letters would make 查询v2 and 取消v2 the same."""
+    """Whether every letter has an ASCII form. Dropping other letters would give 查询v2 and 取消v2 the same name."""
     return not any(letter.isalnum() and not letter.isascii() for letter in _unaccented(name))
 
 

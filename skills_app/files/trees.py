@@ -33,7 +33,10 @@ _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OS
 
 @dataclass
 class Tree:
-    """`name` stands for the root folder. A `partial` tree is some of the skills that its config names."""
+    """The files of an import.
+
+    `name` is the root folder's, and `partial` means that its config names more skills too.
+    """
 
     name: str
     files: Files = field(default_factory=dict)
@@ -41,7 +44,7 @@ class Tree:
     partial: bool = False
     warnings: list[Note] = field(default_factory=list)
     encoding: str = ""
-    """That of its text files, if the user stated one."""
+    """The encoding of its text files, if the user stated one."""
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of the variables that its config.yaml names."""
 
@@ -146,7 +149,11 @@ def _unzipped(name: str, content: bytes, encoding: str) -> Tree:
 
 
 def _decode_names(entries: list[zipfile.ZipInfo], encoding: str) -> None:
-    """Windows writes names in its local encoding and macOS in UTF-8, and neither says so. They are read as one text."""
+    """Decode the names of the entries that do not say that they are UTF-8.
+
+    Windows writes those in its local encoding, and macOS in UTF-8. They are decoded together, since the encoding of a
+    longer text is easier to recognise.
+    """
     unmarked = [entry for entry in entries if not (entry.flag_bits & _UTF8_NAME or entry.orig_filename.isascii())]
     try:
         names = decoded("\n".join(entry.orig_filename for entry in unmarked).encode("latin-1"), encoding)
@@ -184,5 +191,5 @@ def _check_totals(files: int, size: int) -> None:
 
 
 def _composed(path: str) -> str:
-    """macOS stores é as two characters."""
+    """The path in Unicode's composed form, since macOS stores é as two characters."""
     return unicodedata.normalize("NFC", path.encode(errors="replace").decode())

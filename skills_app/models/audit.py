@@ -7,7 +7,8 @@ from skills_app.models.fields import JSONText
 class AuditRecord(models.Model):
     """One change. Names are copied, so that the record outlives what it names."""
 
-    DELETED_TEAM = "(deleted)"  # No team can have this name, so only those who read every team's records get these.
+    # No team can have this name, so only those who may read every team's records see the records that have it.
+    DELETED_TEAM = "(deleted)"
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
     actor = models.TextField()
@@ -15,7 +16,8 @@ class AuditRecord(models.Model):
     action = models.TextField()  # Such as `skill.publish`.
     skill = models.TextField(blank=True)
     target = models.TextField(blank=True)  # The agent, connection, user or call, if any.
-    # Blank for a record about a skill, which its present team reads, and for one about the whole install.
+    # The team that may read the record. It is blank for a record about a skill, which follows the skill's present team,
+    # and for one about the whole install.
     team = models.TextField(db_default="", default="")
     before = JSONText(null=True)
     after = JSONText(null=True)

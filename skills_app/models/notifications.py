@@ -22,7 +22,8 @@ class Webhook(Owned):
     sealed = models.TextField()  # The URL and the signing secret, encrypted.
     created_at = models.DateTimeField(default=timezone.now)
     listening_since = models.DateTimeField(default=timezone.now)  # When it was last switched on or given more events.
-    quiet_until = models.DateTimeField(default=timezone.now)  # Nothing is sent before, to keep to the service's rate.
+    # Nothing is sent before this time, to keep to the service's rate limit.
+    quiet_until = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
         return self.name

@@ -30,7 +30,7 @@ class User(AbstractUser):
 
 
 class Token(models.Model):
-    """A management API token. It acts with its user's present rights, less what its limits take away."""
+    """A management API token. It has its user's present rights, within its own limits of team and role."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100, blank=True)
@@ -39,7 +39,8 @@ class Token(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     used_at = models.DateTimeField(null=True)
     team = models.ForeignKey("Team", models.CASCADE, null=True, related_name="+")  # If set, it has no rights in others.
-    role = models.CharField(max_length=10, choices=Role, blank=True, default="", db_default="")  # The most that it has.
+    # If set, the highest role that the token can have.
+    role = models.CharField(max_length=10, choices=Role, blank=True, default="", db_default="")
     expires_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:

@@ -24,7 +24,8 @@ class RoleFromGroups(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="roles_from_groups")
     team = models.ForeignKey(Team, models.CASCADE, related_name="+")
     groups = models.JSONField()  # Those of the person's groups that gave a role in this team at their last sign-on.
-    role_by_hand = models.CharField(max_length=10, choices=Role, blank=True)  # What they keep without those groups.
+    # The role that they would have without those groups.
+    role_by_hand = models.CharField(max_length=10, choices=Role, blank=True)
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["user", "team"], name="one_role_from_groups_per_team"),)

@@ -57,7 +57,7 @@ class Bundle(models.Model):
     """Files that come with a version, stored once under a digest of their contents."""
 
     digest = models.CharField(max_length=64, primary_key=True)
-    # True only for files that came through the command line on the server. No other bundle is ever run.
+    # True only for files from an actor with the right to add code. No other bundle is ever run.
     is_code = models.BooleanField(default=False)
 
     def __str__(self) -> str:

@@ -37,7 +37,7 @@ class _Post:
     message: webhooks.Message
     deliveries: list[Delivery]
     ahead_of_time: Sequence[Delivery] = ()
-    """Those that it also tells of, though their retry is not due yet. A failure costs them no attempt."""
+    """Deliveries that the message includes although their retry is not due yet. A failure costs them no attempt."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ def deliver_due() -> None:
 
 
 def _claim() -> list[_Post]:
-    """Take the deliveries that are due, and postpone them. A chat bot is left alone until its post has ended.
+    """Claim the deliveries that are due, by postponing them for the length of a lease.
 
-    No other sender will then take them. If this one crashes, they become due again.
+    No other sender takes them meanwhile, or posts to the same chat bot. If this one crashes, they become due again.
     """
     now = timezone.now()
     pending = Delivery.objects.filter(status=Delivery.PENDING, webhook__enabled=True)
@@ -79,7 +79,7 @@ def _claim() -> list[_Post]:
 
 
 def _by_url(enabled: QuerySet[Webhook]) -> list[list[Webhook]]:
-    """A service limits the bot, however many webhooks lead to it."""
+    """Group the webhooks that have the same URL, because a service's rate limit applies to all of them together."""
     groups = defaultdict(list)
     for webhook in enabled:
         try:
@@ -100,7 +100,10 @@ def _next_posts(pending: QuerySet[Delivery], now: datetime) -> list[_Post]:
 
 
 def _chat_post(webhook: Webhook, pending: QuerySet[Delivery], now: datetime) -> _Post:
-    """What waits for a retry comes along, or "is failing" could arrive hours after "is working again"."""
+    """One message for a chat, which also includes the deliveries that are waiting for a retry.
+
+    Otherwise "is failing" could arrive hours after "is working again".
+    """
     message, told = messages.merged(list(pending[:MAX_MERGED]))
     if due := [each for each in told if each.due_at <= now]:
         return _Post(webhook, message, due, [each for each in told if each.due_at > now])

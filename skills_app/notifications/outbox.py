@@ -42,5 +42,5 @@ def _team_of(data: Mapping[str, Any]) -> str | None:
         if "skill" in data
         else Connection.objects.filter(name=data["connection"])
     )
-    # A temporary skill is not stored, and its calls are its agent's team's.
+    # A temporary skill has no row here, so its calls belong to its agent's team.
     return rows.values_list("team", flat=True).first() or team_of_agent(data.get("agent", ""))

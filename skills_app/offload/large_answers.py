@@ -13,7 +13,7 @@ _places: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
 
 class Room(Struct):
-    """One job's room for its answer."""
+    """One job's permission to read a large answer. It takes one of its agent's AT_ONCE places when it needs one."""
 
     agent: str
     taken: asyncio.Semaphore | None = None

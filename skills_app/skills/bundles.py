@@ -13,7 +13,7 @@ from skills_app.models import Bundle, BundleFile
 class Files:
     contents: Mapping[str, bytes]
     is_code: bool = False
-    """Lets the Python executor run the files. Only `agent-skills import` may set it."""
+    """Lets the Python executor run the files. Only an actor with the right to add code may set it."""
 
     @cached_property
     def digest(self) -> str:

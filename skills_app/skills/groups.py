@@ -28,7 +28,7 @@ class GroupWrite(NamedWrite):
     thing = Thing.GROUP
     model = Group
 
-    creates = True  # A group that only its skills name has no row.
+    creates = True  # A group has no row until its settings are first saved.
 
     @property
     def subject(self) -> str:
@@ -70,7 +70,10 @@ class SaveGroup(GroupWrite):
         )
 
     def _after(self, before: dict[str, Any]) -> dict[str, Any]:
-        """It is compared with what is stored, so it is spelled as Postgres stores it."""
+        """The settings after this write.
+
+        Text is spelled as Postgres stores it, so that it compares equal to the row's.
+        """
         settings = GroupSettings.parse(before | self.changes)
         return settings.model_dump() | {"description": storable(settings.description)}
 

@@ -21,7 +21,7 @@ class References:
     def __init__(self, arriving: Iterable[Definition] = ()) -> None:
         """`arriving` are definitions that count as live, though they are not stored or published yet."""
         self._skills: dict[str, Definition | None] = {definition.name: definition for definition in arriving}
-        self._teams: dict[str, str] = {}  # Of the skills that were read from the store.
+        self._teams: dict[str, str] = {}  # The team of each skill that was read from the store.
 
     @cached_property
     def _connections(self) -> dict[tuple[str, str], str]:

@@ -1,4 +1,4 @@
-"""Other teams' skills that an actor's agents are allowed. The actor sees of them only what those agents are served."""
+"""Skills that other teams share with an actor's agents. The actor sees only the parts that those agents are served."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +22,7 @@ class SharedSkill:
 
 
 def find_shared(actor: Actor, words: str = "") -> QuerySet[Skill]:
-    """By name. These rows hold more than the actor may see, so show them only through `as_shared`."""
+    """The shared skills, by name. The rows hold more than the actor may see, so show them only through `as_shared`."""
     served = Skill.objects.filter(archived=False, live__isnull=False).select_related("live").order_by("name")
     wanted: list[Q] = [mentions(word, ("name", "live__title")) for word in words.split()[:10]]
     return policy.shared_with(actor, served).filter(*wanted)

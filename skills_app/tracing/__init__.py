@@ -39,12 +39,12 @@ def stop() -> None:
 
 
 def origin(caller: Caller) -> Attributes:
-    """The end user is left out, since erasure cannot reach a collector."""
+    """The attributes that say who called. The end user is left out, since an erasure cannot reach a collector."""
     return {"gen_ai.agent.name": caller.agent, "gen_ai.conversation.id": caller.conversation}
 
 
 def destination(connection: UnsealedConnection) -> Attributes:
-    """Of its URL, only the host and the port: some services put a secret in the path."""
+    """The attributes that say where a request went. The URL's path is left out, as some services put a secret in it."""
     url = urlsplit(connection.url)
     port = url.port or {"http": 80, "https": 443}.get(url.scheme)
     return {"agent_skills.connection": connection.name, "server.address": url.hostname, "server.port": port}

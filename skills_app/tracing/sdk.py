@@ -49,13 +49,13 @@ class OpenSpan:
         ids = span.get_span_context()
         self._span, self._has_failed = span, False
         self.trace = Trace(f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}", state)
-        """What makes this span the parent of another."""
+        """Pass this as another span's `parent`."""
 
     def add(self, attributes: Attributes) -> None:
         self._span.set_attributes(_sendable(attributes))
 
     def fail(self, kind: str) -> None:
-        """Only the kind of error is recorded, since its message may quote an argument or a secret. The first stands."""
+        """Record the span's first error. Only its kind is kept, since its message may quote an argument or a secret."""
         if not self._has_failed:
             self._has_failed = True
             self.add({"error.type": kind})
@@ -79,9 +79,10 @@ class Tracer:
         return Trace(f"00-{os.urandom(16).hex()}-{NO_SPAN}-00")
 
     def within(self, trace: Trace, call_id: str) -> Trace:
-        """What makes a call's span the parent of another. `trace` is the one that the call came with.
+        """The `parent` for spans inside a call. `trace` is the one that the call came with.
 
-        The span's id follows from the call's. So any worker can give it children, and make it when the call ends.
+        The id of the call's own span is derived from the call's id. So any worker can add children to that span,
+        although the span itself is made only when the call ends.
         """
         sampling = self._provider.sampler.should_sample(_context(trace), int(trace.id, 16), "execute_tool")
         flags = trace.flags & ~TraceFlags.SAMPLED | sampling.decision.is_sampled()
@@ -98,7 +99,10 @@ class Tracer:
         call_id: str = "",
         at: float = 0,
     ) -> Iterator[OpenSpan]:
-        """A `client` span is a request to another system. A call's span has its `call_id`, and began `at` its time."""
+        """Open a span.
+
+        `client` marks a request to another system. For a call's own span, give `call_id` and its start `at`.
+        """
         kind, began = SpanKind.CLIENT if client else SpanKind.INTERNAL, int(at * 1e9) or None
         chosen = _chosen_ids.set((parent.id, call_id and _span_id(call_id)))
         span = self._tracer.start_span(storable(name), _context(parent), kind, _sendable(attributes), start_time=began)
@@ -113,7 +117,10 @@ class Tracer:
             span.end()
 
     def close(self) -> None:
-        """The SDK would wait half a minute for a collector that is down."""
+        """Send the waiting spans, but give up after FLUSH_S.
+
+        The SDK would wait half a minute for a collector that is down.
+        """
         flushing = threading.Thread(target=self._provider.shutdown, daemon=True)
         flushing.start()
         flushing.join(FLUSH_S)

@@ -88,7 +88,7 @@ class CallPieces:
     def joined(self) -> list[Message]:
         calls: list[_Call] = []
         for call in self._calls:
-            # What never got a name is the rest of the call before it, or only a signature for that call.
+            # A piece with no name continues the call before it, or only carries that call's signature.
             if not call.name and calls and not (call.arguments and calls[-1].is_whole):
                 next((each for each in calls if call.id and each.id == call.id), calls[-1]).extend(call)
             elif calls and not calls[-1].name and not calls[-1].arguments:

@@ -108,7 +108,8 @@ class _Reply:
         parts = [content] if isinstance(content, dict) else content if isinstance(content, list) else []
         thinking_parts = [part for part in parts if isinstance(part, dict) and part.get("type") in _THINKING_PARTS]
         blocks = {field: piece.get(field) for field in _THINKING_BLOCKS} | {"content": thinking_parts}
-        # Gateways send the same thinking under several names. All go back, but only the first is shown.
+        # Gateways send the same thinking under several names. All of them are kept for the next request, but only the
+        # first is shown.
         thoughts = []
         for field in _THINKING:
             if isinstance(piece.get(field), str):

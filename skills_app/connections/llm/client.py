@@ -33,7 +33,7 @@ MAX_TOOLS = 128
 _EVENTS_PER_TURN = 20
 
 _needs_responses: set[tuple[str, str]] = set()
-"""The URLs and models for which this process has found Chat Completions refused."""
+"""The pairs of URL and model that have refused Chat Completions in this process, and need the Responses API."""
 
 
 async def complete(
@@ -64,7 +64,7 @@ async def _ask_and_mend(asker: _Asker, body: Message, preferred: Message) -> Com
     messages = await threads.by_size(_thread_owner(asker.connection), body["messages"], well_formed, body["messages"])
     body = providers.adapted(body | optional | {"messages": messages})
     with model_failures(asker.connection):
-        while True:  # It ends, since no mend is made twice.
+        while True:  # The loop ends, because no fix is applied twice.
             try:
                 return await asker.ask(body)
             except (BadRequestError, UnprocessableEntityError) as refusal:
@@ -84,7 +84,7 @@ class _Asker:
     headers: dict[str, str]
 
     async def ask(self, body: Message) -> Completion:
-        """Chat Completions goes first, as nearly every server has it. Responses is remembered once it was needed."""
+        """Try Chat Completions first, since nearly every server has it. Remember the models that need Responses."""
         from openai import APIStatusError, NotFoundError
 
         model = (self.connection.url, body["model"])
@@ -101,18 +101,19 @@ class _Asker:
             try:
                 completion = await self._send(body, as_response=True)
             except APIStatusError as second:
-                # Report the API that the server has. If it has both, the first refusal stands unless it sent us on.
+                # Both failed, so report the error of the API that the server really has. If it has both, that is the
+                # first error, unless that one told us to use Responses.
                 was_wrong_api = is_told or refusal.status_code != 400
                 raise (second if was_wrong_api and second.status_code not in (404, 405) else refusal) from None
             except Failure:
                 if is_told:
                     raise
-                raise refusal from None  # Whatever answered there is no Responses API, so the guess was wrong.
+                raise refusal from None  # What answered is not a Responses API, so the guess was wrong.
         _needs_responses.add(model)
         return completion
 
     async def _send(self, body: Message, *, as_response: bool) -> Completion:
-        """Plain JSON goes both ways, so that fields which only some providers know survive."""
+        """Send and read plain JSON, not the openai package's types, so that providers' own fields survive."""
         import httpx2
 
         api = responses_api if as_response else chat_api
@@ -143,25 +144,28 @@ class _Asker:
         return completion
 
     async def _pass_on_whole(self, message: Message) -> None:
-        """For a server that was asked for a stream, and answered all at once."""
+        """Pass the whole reply to `on_delta`, for a server that was asked for a stream but answered all at once."""
         said = {field: message[field] for field in ("reasoning_content", "content", "refusal") if message.get(field)}
         if said and self.on_delta:
             await self.on_delta(said)
 
 
 def _thread_owner(connection: UnsealedConnection) -> str:
-    """Long messages take turns by their model's connection. No agent's name has a space."""
+    """The name under which this connection's heavy work queues for a thread. Its space keeps it apart from agents."""
     return f"model {connection.name}"
 
 
 async def _events(response: httpx2.Response) -> AsyncGenerator[str, None]:
-    """The openai package's own reader hides `[DONE]`, the only sign that some servers give of a complete answer."""
+    """The data of each event in the stream.
+
+    The openai package's own reader hides `[DONE]`, which is the only sign that some servers give of a complete answer.
+    """
     import httpx2
 
     has_ended = False
 
     async def content() -> AsyncGenerator[bytes, None]:
-        """Without a byte order mark, and with the blank line that some servers leave out after their last event."""
+        """The stream's bytes, without a byte order mark, and with the final blank line that some servers leave out."""
         nonlocal has_ended
         mark = codecs.BOM_UTF8
         async for chunk in response.aiter_bytes():

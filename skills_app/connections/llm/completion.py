@@ -11,7 +11,10 @@ Message = dict[str, Any]
 OnDelta = Callable[[Message], Awaitable[None]]
 
 NATIVE = "native"
-"""A message's key for its thinking and signatures as the provider sent them, by API. Only that provider gets them."""
+"""The key under which a message keeps its thinking and signatures as the provider sent them, by API.
+
+They are sent back to that provider, and to nobody else.
+"""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,10 @@ _ONLY_IN_REPLIES = ("annotations", "parsed", "refusal")
 
 
 def well_formed(messages: list[Message]) -> list[Message]:
-    """Each call is valid and is followed by its one result, no reply is empty, and speakers take turns."""
+    """A corrected copy of the conversation.
+
+    Each call is valid and is followed by exactly one result, no reply is empty, and the roles take turns.
+    """
     formed: list[Message] = []
     unanswered: dict[str, list[Message]] = {}  # Each call's tool message, by the id that it came with.
     ids: set[str] = set()
@@ -69,7 +72,11 @@ def _joined(*contents: Any) -> Any:
 
 
 def _unique_id(call: Message, taken: set[str], is_providers: bool) -> str:
-    """A provider's own id may be long, since some carry a signature. A new one has the nine characters of Mistral's."""
+    """The call's id, or a new one if it is missing, repeated or too long.
+
+    A provider's own id may be of any length, since some carry a signature. A new id has nine characters, as Mistral's
+    do.
+    """
     call_id = str(call.get("id") or "")
     while not call_id or call_id in taken or (len(call_id) > _MAX_ID_CHARS and not is_providers):
         call_id = hashlib.sha256(jsontext.encode([call_id, len(taken)])).hexdigest()[:9]
@@ -87,7 +94,7 @@ def _call(call: Message, call_id: str) -> Message:
 
 
 def _as_object(arguments: str) -> str:
-    """Text that is no JSON object is wrapped in one, so that the model still sees what it wrote."""
+    """Arguments that are not a JSON object are wrapped in one, so that the model still sees what it wrote."""
     if isinstance(jsontext.json_or_text(arguments), dict):
         return jsontext.storable(arguments)
     return jsontext.dumps({"raw_arguments": jsontext.storable(arguments)}) if arguments.strip() else "{}"

@@ -14,7 +14,7 @@ from skills_app.executors import failures
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-# A list says nothing of what a model does or costs, so its name has to.
+# The list of models does not say what each one does or costs, so that is guessed from its name.
 _NOT_FOR_TEXT = re.compile(
     r"embed|rerank|bge-|moderation|guard|whisper|tts|asr|audio|speech|transcribe|realtime|live|translate|-mt-"
     r"|image|dall-e|imagen|video|sora|veo|ocr|search|computer-use|davinci|babbage"

@@ -11,7 +11,7 @@ _CURRENT_OPENAI = re.compile(r"\b(gpt-?([5-9]|[1-2]\d)|o\d-pro|codex)")
 _POINTS_TO_RESPONSES = re.compile(r"/responses|responses (api|endpoint)|not a chat model|chatcompletion operation")
 _UNSUPPORTED = re.compile(r"unsupported|not support|unrecognized|unknown|not permitted|extra_forbidden")
 _NEEDS_A_STREAM = re.compile(r"only supports? stream|non-stream")
-# An answer is still the answer that was asked for without these, so one that the model does not take is left out.
+# These fields only tune a request, so one that the model refuses is simply left out.
 _DISPENSABLE = ("temperature", "top_p", "top_k", "presence_penalty", "frequency_penalty", "stream_options")
 
 STREAMING: Message = {"stream": True, "stream_options": {"include_usage": True}}
@@ -31,7 +31,7 @@ def adapted(body: Message) -> Message:
     if not body.get("tools"):
         body |= {"tools": None, "tool_choice": None, "parallel_tool_calls": None}
     elif body.get("tool_choice") == "required" and ("deepseek" in model or "qwen" in model):
-        body["tool_choice"] = None  # Their thinking modes refuse it, so they have only the system prompt's word.
+        body["tool_choice"] = None  # Their thinking modes refuse it, so only the system prompt asks for a call.
     return {name: value for name, value in body.items() if value is not None}
 
 

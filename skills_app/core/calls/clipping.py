@@ -26,7 +26,7 @@ class Clipped(Struct):
     truncated: bool = False
     cuts: list[Cut] = []
     whole: Any = None
-    """If it was cut: the result with its fields chosen and labelled."""
+    """Set only if the result was cut: all of it, after `output_fields` and `output_labels` were applied."""
     had_cursors: bool = False
 
 
@@ -129,7 +129,7 @@ def _fit_text(text: str, room: int) -> str:
 
 
 def _fit_list(items: list[Any], room: int) -> list[Any]:
-    """Whole items from the front. Part of one is shown only if the list would be mostly empty."""
+    """Keep whole items from the front. The next item is shown in part only if the list would be mostly empty."""
     kept: list[Any] = []
     left = room - len("[]")
     for item in items:

@@ -1,4 +1,7 @@
-"""Finds what leads to a downstream's next page. A model that followed it from a cut result would skip the rest."""
+"""Finds the cursors and links in a result that lead to the downstream system's next page.
+
+They are hidden while a result is cut, because a model that followed one would skip the part that it has not read.
+"""
 
 import re
 from collections.abc import Collection, Mapping
@@ -10,14 +13,18 @@ _NAMES = re.compile(
     r"|(next)?(page|paging|pagination|continuation|sync)(token|key)|continuation|continue|marker|bookmark|scrollid"
     r"|lastid|lastevaluatedkey|searchafter|startingafter|(odata)?(deltalink|skiptoken)"
 )
-# These are common words too, as in {"before": {...}, "after": {...}}.
+# These names count as cursors only if their value is text, since they are also common words, as in {"before": {...},
+# "after": {...}}.
 _ONLY_AS_TEXT = ("after", "marker", "bookmark")
 
 
 def without_cursors(
     fields: dict[str, Any], labels: Collection[str], found: dict[str, Any], prefix: str = ""
 ) -> dict[str, Any]:
-    """The cursors go into `found`, by their dotted paths. One inside a list belongs to its row, and stays."""
+    """A copy of the object without its cursors, which are added to `found` under their dotted paths.
+
+    A cursor inside a list belongs to one item and not to the page, so it stays.
+    """
     kept: dict[str, Any] = {}
     for name, item in fields.items():
         if _is_cursor("cursor" if name in labels else name, item):
@@ -32,7 +39,7 @@ def without_cursors(
 
 
 def cursor_labels(output_labels: Mapping[str, str]) -> list[str]:
-    """The names under which a skill shows its cursors."""
+    """The labels that a skill's `output_labels` give to fields that are cursors."""
     return [label for path, label in output_labels.items() if _is_cursor(path.rpartition(".")[2], label)]
 
 

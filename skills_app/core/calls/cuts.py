@@ -18,12 +18,12 @@ class Cut(NamedTuple):
 
     @property
     def path(self) -> str:
-        """A JSON Pointer."""
+        """The place of the cut, as a JSON Pointer."""
         return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in self.trail)
 
 
 def cuts_in(whole: Any, shown: Any) -> list[Cut]:
-    """The outermost come first."""
+    """Every place where `shown` holds less than `whole`, outermost first."""
     return sorted(_compare(whole, shown, ()), key=lambda cut: (len(row_of(cut.trail)), len(cut.trail)))
 
 
@@ -47,7 +47,10 @@ def unit_of(part: Any) -> str:
 
 
 def row_of(trail: Trail) -> Trail:
-    """The innermost list item that holds this part, or else the whole result. A cursor for the part would be in it."""
+    """The trail of the list item that most closely encloses this part, or an empty trail if no list does.
+
+    That is where to look for a cursor that belongs to the part.
+    """
     return trail[: max((depth for depth, step in enumerate(trail, 1) if isinstance(step, int)), default=0)]
 
 
@@ -58,7 +61,10 @@ def part_at(value: Any, trail: Trail) -> Any:
 
 
 def drop_cursors(shown: Any, cuts: Iterable[Cut], labels: Collection[str]) -> bool:
-    """Take out the cursors beside what was cut, and say if there were any. What holds a cut is already a copy."""
+    """Remove the cursors that belong to the parts that were cut, and return whether there were any.
+
+    It changes `shown` in place. That is safe, because cutting has already copied every object that contains a cut.
+    """
     found: dict[str, Any] = {}
     for row in [part_at(shown, trail) for trail in {row_of(cut.trail) for cut in cuts}]:
         if isinstance(row, dict):

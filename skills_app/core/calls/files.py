@@ -39,41 +39,45 @@ _NOT_IN_A_NAME = re.compile(r"[\x00-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 
 Kind = Literal["image", "audio", "binary", "text", "link", "block", "meta"]
 TEXTS: tuple[Kind, ...] = ("text", "block")
-"""The kinds whose content is in the result too."""
+"""The kinds of file whose text also appears in the result itself."""
 DOWNLOADS: tuple[Kind, ...] = ("image", "audio", "binary", "text")
 """The kinds that are listed in `files`. The others are kept only to rebuild an MCP tool's result for MCP clients."""
 
 
 class File(Struct, frozen=True, omit_defaults=True):
     kind: Kind
-    """Decides the MCP block that carries it. `text` is a resource, `block` a text block, `meta` a result's `_meta`."""
+    """Decides how the file is sent to an MCP client.
+
+    `text` is sent as a text resource, `block` as a text block, and `meta` as the result's `_meta`.
+    """
     type: str
     name: str
     size: int
     id: str
-    """A digest of the content. As an argument, it uploads this file."""
+    """A digest of the content. A later call can pass this id as an argument to upload the file."""
     content: bytes = b""
     uri: str = ""
     details: dict[str, Any] = {}
-    """What else its MCP block said, such as `annotations`."""
+    """The other fields of the MCP block that it came in, such as `annotations`."""
 
     def described(self) -> dict[str, Any]:
-        """What stands for the file inside a result."""
+        """The description that takes the file's place in a result."""
         return {"content_type": self.type, "bytes": self.size, "name": self.name, "id": self.id}
 
     @property
     def image_type(self) -> str | None:
-        """Its true type, if it is an image that models can read."""
+        """The media type that its first bytes show, if it is an image that models can read. Otherwise None."""
         true_type = recognised(self.content)
         if not true_type.startswith("image/") or self.size > MAX_IMAGE_BYTES:
             return None
-        # A screenshot of a whole page is the usual image that is light but too long.
+        # An image can be small in bytes and still have too many pixels. That is usually a PNG screenshot of a whole
+        # page.
         sides = (self.content[16:20], self.content[20:24]) if true_type == "image/png" else ()
         return None if any(int.from_bytes(side) > MAX_IMAGE_PIXELS for side in sides) else true_type
 
 
 def new_file(content: bytes, stated_type: str = "", name: str = "", kind: Kind | None = None, **rest: Any) -> File:
-    """The type and the name are a downstream's words, so they are made safe, and filled in where they are missing."""
+    """Make a file. Its type and name come from another system, so they are cleaned, and guessed if they are missing."""
     name = storable(_NOT_IN_A_NAME.sub("", re.split(r"[/\\]", name)[-1])).strip(". ")[-MAX_NAME_CHARS:]
     media_type, true_type = stated_type.partition(";")[0].strip().lower(), recognised(content)
     if not _MEDIA_TYPE.fullmatch(media_type) or media_type == UNKNOWN_TYPE:
@@ -88,7 +92,7 @@ def new_file(content: bytes, stated_type: str = "", name: str = "", kind: Kind |
 
 
 def with_text(file: File, mask: Callable[[Any], Any]) -> File:
-    """The file with `mask` applied to all that is text in it."""
+    """The file with `mask` applied to its name, URI and details, and to its content if that is text."""
     content = mask(file.content.decode()).encode() if file.kind in TEXTS else file.content
     told = {"name": mask(file.name), "uri": mask(file.uri), "details": mask(file.details)}
     return structs.replace(file, content=content, size=len(content), **told)

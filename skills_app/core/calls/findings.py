@@ -10,7 +10,10 @@ MAX_FIELD_CHARS = 200
 
 
 def field_name(path: Iterable[str | int]) -> str:
-    """The path as text. A name that is too long is left out whole: a secret that was cut short could not be masked."""
+    """The path as text, ending in "…" if it is too long.
+
+    It is cut between two steps and never inside one, because half of a secret could no longer be masked.
+    """
     name = ""
     for step in path:
         longer = paths.join([name, step] if name else [step])

@@ -22,7 +22,8 @@ class Event(StrEnum):
 
 
 _HELD = Status.AWAITING_CONFIRMATION
-# Held and declined are here because a workflow can stop at a step. A call that queued can still be rejected.
+# The statuses in which a running call can end. They include held and declined, because a workflow can stop at a step,
+# and rejected, because access is checked again after a call has waited.
 _RESULTS = {Status.OK, Status.FAILED, Status.UNKNOWN, Status.REJECTED, Status.NEEDS_INPUT, Status.DECLINED, _HELD}
 
 TRANSITIONS: Mapping[Event, Mapping[Status, set[Status]]] = {

@@ -12,7 +12,7 @@ from skills_app.core.calls.cuts import Cut, Trail, cuts_in, drop_cursors, part_a
 from skills_app.core.values.jsontext import dumps
 
 REMARK = "remark"
-"""The path of the text that came beside a structured result."""
+"""The `path` that reads the text which an MCP tool returned beside its structured result."""
 MIN_PAGE_CHARS, MAX_PAGE_CHARS = 1000, 900_000
 MAX_CUTS_TOLD = 5
 
@@ -23,14 +23,14 @@ OR_NARROW = "If you have no read_result tool, narrow the query or ask for fewer 
 
 
 class Whole(Struct):
-    """A result with its output fields and labels, before it was cut, and the limits that cut it."""
+    """A whole result, as it was before it was cut, with the limits that apply to each page of it."""
 
     value: Any
     max_results: int | None
     max_chars: int
     remark: str = ""
     headers: list[str] = []
-    """The notes about the downstream's next page, which were held back."""
+    """Notes about the headers that lead to the downstream's next page. They are shown only with our last page."""
     cursor_labels: list[str] = []
 
 
@@ -48,7 +48,7 @@ class Page(TypedDict):
 
 
 def notes_on(cuts: Sequence[Cut], call_id: str | None) -> list[str]:
-    """How much of each part is shown. `call_id` is None if the rest was not kept."""
+    """Notes that tell the model how much of each part is shown. `call_id` is None if the rest was not stored."""
     notes = [_note(cut.path, cut.shown, cut.total, cut.unit, call_id) for cut in cuts[:MAX_CUTS_TOLD]]
     if others := cuts[MAX_CUTS_TOLD:]:
         notes.append(f"Other parts were cut too: {len(others)} in all, from `{others[0].path}` to `{others[-1].path}`.")
@@ -93,7 +93,10 @@ def page_of(whole: Whole, call_id: str, path: str, offset: int) -> tuple[Page, l
 
 
 def _slice(part: Any, offset: int, max_results: int | None, room: int) -> tuple[Any, Any]:
-    """A page's share of the part, uncut and as shown. It skips nothing, and is empty only at the end."""
+    """The slice of `part` for one page, twice: as it is, and after cutting it to fit.
+
+    No item or field is skipped, and the slice is empty only when `offset` is at the end.
+    """
     if isinstance(part, str):
         shown = within(rest := part[offset : offset + room], None, room)
         shown = shown if shown is rest else shown[:-1] or rest[0]

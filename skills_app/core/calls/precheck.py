@@ -77,7 +77,7 @@ class Prechecker:
         except budget.OverBudget:
             _refuse(outcome, _Refused([Problem((), "budget", _OVER_BUDGET)]))
         if budget.is_on_loop():
-            budget.spend(0)  # If a pattern ran out of time there, the outcome means nothing.
+            budget.spend(0)  # If a pattern timed out on the loop, this raises, and the check is repeated in a thread.
         return outcome
 
     def _check(self, arguments: dict[str, Any], caller: Caller, repairs: Repairs, notes: list[str]) -> None:

@@ -39,7 +39,7 @@ NO_TRACE = Trace()
 
 
 def read_trace(traceparent: object, tracestate: object = "") -> Trace:
-    """What is invalid is dropped, and never refused: a broken tracer must not stop a call."""
+    """Read the two headers. An invalid one is ignored, since a caller's broken tracer must not stop its calls."""
     found = _PARENT.fullmatch(traceparent) if isinstance(traceparent, str) else None
     if not found or (found[1] == "00" and found[3]):
         return NO_TRACE

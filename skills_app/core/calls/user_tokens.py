@@ -9,7 +9,7 @@ from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
 SIGN_IN_REQUIRED, CREDENTIALS_REQUIRED = NO_TOKEN = "SIGN_IN_REQUIRED", "CREDENTIALS_REQUIRED"
-"""A call with one of these codes says nothing about the version that it got."""
+"""The error codes of a call that lacks the user's token. Such a call says nothing about its version's health."""
 
 MAX_FORWARDED, MAX_TOKEN_CHARS = 50, 16_384
 _TOKEN = re.compile(rf"[!-~]{{1,{MAX_TOKEN_CHARS}}}")
@@ -19,9 +19,12 @@ _TOKEN = re.compile(rf"[!-~]{{1,{MAX_TOKEN_CHARS}}}")
 class Bearer:
     token: str = field(repr=False)
     whose: str
-    """Calls share an upstream session only if this is equal. For a grant, it stays the same after a refresh."""
+    """Identifies whose token this is, and does not change when a grant is refreshed.
+
+    Two calls share a session with an MCP server only if they have the same value here.
+    """
     others: Collection[str] = field(default=(), repr=False)
-    """This user's other tokens that the system has seen, and might repeat."""
+    """This user's earlier tokens. They are masked too, since the system has seen them and might repeat them."""
 
 
 def forwarded(sent: Any) -> dict[str, str]:

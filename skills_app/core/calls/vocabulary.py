@@ -36,7 +36,7 @@ class Channel(StrEnum):
 
     @property
     def is_experiment(self) -> bool:
-        """No agent waits for it: an operator is trying a skill out, or the server is repeating an earlier call.
+        """Whether no agent made the call: an operator is trying a skill out, or the server is replaying a call.
 
         Such a call may choose its version. If it is an action, it waits for a confirmation that no agent can give.
         It counts towards no statistic or rate limit, and has no effect on real calls in the same conversation.
@@ -50,7 +50,7 @@ class Channel(StrEnum):
 
     @property
     def has_idempotency_keys(self) -> bool:
-        """Without them, a repeated call can be recognised only by its skill and arguments."""
+        """Whether callers can send an idempotency key. If not, a repeat is recognised by its skill and arguments."""
         return self is not Channel.MCP
 
 
@@ -65,15 +65,15 @@ class Caller(Struct, frozen=True):
     conversation: str = ""
     context: Mapping[str, Any] = {}
     key_digest: str = ""
-    """Of the agent key that the request used, if any. Each call checks it, so revoking a key takes effect at once."""
+    """The digest of the request's agent key, if it had one. Each call checks it, so revoking a key works at once."""
     sign_in: int = 0
     """The id of the sign-in, if the user is a person who proved who they are. Each call checks that too."""
     credentials: Mapping[str, str] = {}
-    """By connection, the user's tokens that the application forwards."""
+    """The user's own tokens that the application sent with the call, by the name of their connection."""
 
     @property
     def verified(self) -> bool:
-        """If not, `user` is only what the holder of a key claims. Two callers with one `user` may differ in this."""
+        """Whether the user signed in. Otherwise `user` is only a name that the holder of an agent key has claimed."""
         return bool(self.sign_in)
 
     @property
@@ -104,7 +104,7 @@ class CallError:
     """If the system is busy, the seconds after which the call may be sent again."""
 
     def for_operators(self) -> "CallError":
-        """Without a sign-in link, with which its reader could put their own account in the user's place."""
+        """The error without its sign-in link. With that link, an operator could connect an account for the user."""
         return replace(self, url="") if self.code == SIGN_IN_REQUIRED else self
 
     def body(self) -> Error:

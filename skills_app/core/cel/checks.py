@@ -17,8 +17,8 @@ from skills_app.core.schema.shapes import Shape
 from skills_app.core.text import Text
 
 _FROM_SCHEMA = {"null": "null_type", "boolean": "bool", "array": "list", "object": "map", "string": "string"}
-# To catch a bad constant, as in `x / 0` or `x.matches("(")`, the function is run once with this value in place of `x`.
-# The same finds an unknown time zone.
+# To catch a bad constant, as in `x / 0`, `x.matches("(")` or an unknown time zone, the function is run once with this
+# value in place of `x`.
 _SAMPLE_OPERANDS: dict[str, Any] = {"matches": "", ".matches": "", "/": 1.0, "%": 1.0}
 _SAMPLE_OPERANDS |= {f".{name}": times.EPOCH for name in times.TIMESTAMP_PARTS}
 

@@ -30,7 +30,7 @@ Path = tuple[str, ...]
 
 
 class _OutOfSteps(Exception):
-    """Stops the whole evaluation. It is no EvaluationError, because ``||`` and ``exists()`` carry on after those."""
+    """Stops the whole evaluation. It is not an EvaluationError, because ``||`` and ``exists()`` carry on after one."""
 
 
 class _Run:

@@ -43,17 +43,17 @@ _NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 class Body(NamedTuple):
     value: Any
     text: str
-    """For the log."""
+    """The body as text, for the log."""
     note: str = ""
-    """For the model, if some characters were lost."""
+    """A warning for the model, if some characters could not be decoded."""
     problem: str = ""
-    """Why it cannot be read, if it is broken JSON. `value` is then its text."""
+    """If the body is broken JSON, this says what is wrong, and `value` is the text."""
     file: File | None = None
-    """If it is not text. `value` then describes it."""
+    """Set if the body is not text. `value` is then a description of this file."""
 
 
 def read_body(content: bytes, content_type: str, charset: str, name: Callable[[], str] = str) -> Body:
-    """`name` gives the file's name, and is called only if it is one."""
+    """Read a body as JSON, text or a file. `name` gives a file's name, and is called only if the body is a file."""
     if not content:
         return Body(None, "")
     text, note = ("", "") if (is_file := content.startswith(_SIGNATURES)) else _decode(content, charset)

@@ -21,7 +21,7 @@ _PAIR = re.compile(r"""([\w.-]+)["']?\s*[=:]\s*["']?(?:(?:Bearer|Basic)\s+)?(?!/
 
 
 def credentials_in(args: Sequence[str], env: Mapping[str, str]) -> Iterator[str]:
-    """What is clearly a credential: by its variable's or its option's name, or by its place in a URL."""
+    """The values that are clearly credentials: a password in a URL, or a variable or option with a telling name."""
     for name, value in env.items():
         if CREDENTIAL_NAME.search(name):
             yield from (value, value.removeprefix("Bearer "), *value.splitlines())
@@ -35,12 +35,12 @@ def credentials_in(args: Sequence[str], env: Mapping[str, str]) -> Iterator[str]
 
 
 def possible_secrets(env: Mapping[str, str]) -> Iterator[str]:
-    """A variable counts as a secret unless it is known to be a setting."""
+    """The values of all variables that might be secrets, which is all but the paths and the known settings."""
     return (value for name, value in env.items() if not _SETTING_NAME.fullmatch(name) and not value.startswith("/"))
 
 
 def command_line(command: str, args: Sequence[str], env: Mapping[str, str]) -> str:
-    """As it would be typed, with each secret hidden."""
+    """The command line as someone would type it, with each secret hidden."""
     secrets = sorted({*credentials_in(args, env), *(each for each in possible_secrets(env) if len(each) > 5)} - {""})
     pattern = re.compile("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))) or "(?!)")
     return shlex.join([command, *(pattern.sub(HIDDEN, arg) for arg in args)])

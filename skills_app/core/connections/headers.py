@@ -49,7 +49,10 @@ def _date(written: str) -> datetime | None:
 
 
 def header_notes(headers: Iterable[tuple[str, str]], secret_parameters: Collection[str]) -> list[str]:
-    """A note for each header about paging or a job. Its URLs lose their logins and the connection's own parameters."""
+    """A note for the model about each header that concerns paging or a job.
+
+    URLs in those headers lose their login and the connection's secret query parameters.
+    """
     notes = []
     for name, value in headers:
         if not _is_told(name):
@@ -62,7 +65,7 @@ def header_notes(headers: Iterable[tuple[str, str]], secret_parameters: Collecti
 
 
 def leads_onward(note: str) -> bool:
-    """Whether this is one of `header_notes` that leads to the next page."""
+    """Whether this note, made by `header_notes`, is about a header that leads to the next page."""
     return bool((told := _NOTE.match(note)) and _ONWARD.search(told[1]))
 
 

@@ -30,7 +30,7 @@ _MIN_SECRET_CHARS = 6
 _HTTP_FIELDS = ("headers", "query", "oauth", "ca_certificate")
 
 CODE_FIELDS = ("command", "args", "cwd", "env")
-"""These decide what runs on the server, as code does. That includes the variables: think of PATH or LD_PRELOAD."""
+"""These fields decide what runs on the server, so they count as code. Even a variable can, as PATH does."""
 
 
 def is_http_url(url: str) -> bool:
@@ -57,7 +57,10 @@ Url = Annotated[str, Field(max_length=2000), AfterValidator(_check_url)]
 
 
 class OAuth(Strict):
-    """An OAuth2 client. It gets tokens for itself (client credentials), or with `per_user`, for each user."""
+    """An OAuth2 client.
+
+    It gets a token for itself (client credentials), or one for each user if `auth` is `per_user`.
+    """
 
     token_url: Annotated[Url, Label(Text("Token URL"), Text("Leave it empty for no OAuth2."))]
     client_id: Annotated[str, Label(Text("Client ID"))] = Field(min_length=1)
@@ -190,7 +193,10 @@ class UnsealedConnection(Strict):
 
     @classmethod
     def parse(cls, data: Any) -> Self:
-        """Check a connection before it is saved. Loading skips the success rule's check, so that it never fails."""
+        """Check a connection before it is saved.
+
+        The success rule is checked here and not in a validator, so that a stored connection always loads.
+        """
         connection = super().parse(data)
         if problem := success_problem(connection.success):
             raise Invalid.about("success", problem)
@@ -208,7 +214,7 @@ class UnsealedConnection(Strict):
 
     @cached_property
     def secrets(self) -> tuple[str, ...]:
-        """The texts to mask: each way in which the other system might repeat a credential, longest first."""
+        """The texts to mask, longest first: each credential, and each part of one that might be repeated by itself."""
         found = {self.oauth.client_secret} if self.oauth else set()
         for name, value in (*self.headers.items(), *self.query.items()):
             if not _PLAIN_HEADER.fullmatch(name):

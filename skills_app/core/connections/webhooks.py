@@ -52,7 +52,7 @@ def fits_chat(text: str) -> bool:
 
 
 def _without_mentions(text: str) -> bytes:
-    """Chat services read angle brackets as a mention, by which a name could ping a whole channel."""
+    """Replace `<`, because chat services read angle brackets as a mention, and a name could ping a whole channel."""
     return text.replace("<", "＜").encode(errors="replace")
 
 
@@ -85,7 +85,7 @@ def refusal(format: str, status: int, body: bytes) -> str:
 
 
 def penalty_s(format: str, refusal: str) -> int:
-    """How long to stay away after a refusal that came without `Retry-After`."""
+    """How many seconds to wait after a refusal that came without `Retry-After`."""
     if refusal == "HTTP 429":
         return _PENALTY_FOR_429_S
     return _PENALTIES_S.get(format, {}).get(refusal.partition(":")[0], 0)

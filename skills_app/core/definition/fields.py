@@ -61,7 +61,10 @@ class Placement(Manner):
 
 
 class Poll(Strict):
-    """How to follow a job that the system has accepted. With no fields: poll `Location` for as long as it says 202."""
+    """How to follow a job that the system has accepted.
+
+    By default, `Location` is polled until it stops answering 202.
+    """
 
     url: str | None = None
     done: str | None = None
@@ -212,7 +215,10 @@ class Definition(Strict):
 
     @cached_property
     def variables_shape(self) -> Shape:
-        """The shape of a workflow's variables. One that a step sets may hold anything: results are not checked."""
+        """The shape of a workflow's variables.
+
+        A variable that a step sets may hold anything, as results are not checked.
+        """
         outputs = {variable for step in self.steps for variable in step.output_mapping.values()}
         kept = {name: child.schema for name, child in self.shape.properties.items() if name not in outputs}
         return Shapes(self.parameters).of({"type": "object", "properties": kept})

@@ -102,7 +102,7 @@ def _skip(text: str, position: int) -> int:
 
 
 def _objects(text: str) -> Records:
-    """One object a line; also indented objects, or all of them in an array."""
+    """Read JSON objects. They may come one to a line, spread over several lines, or together in an array."""
     decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
     while (following := _skip(text, end)) < len(text):
         line, start = line + text.count("\n", start, following), following
@@ -151,7 +151,8 @@ def _body(records: Iterator[Cells], headings: list[str]) -> Records:
             continue
         if any(cell.strip() for cell in cells[len(columns) :]):
             raise line_fault(line, Text("There are more cells than columns. Put text that has a comma in quotes."))
-        # Such a row is a note, or the rest of the file inside an unclosed quote; never "no skill".
+        # A row that ends before the skill column is a note, or the rest of the file inside an unclosed quote. It must
+        # not be read as a case that expects no skill.
         if len(cells) <= columns.index("skill"):
             raise line_fault(line, Text("The skill cell is missing. Write “none” if no skill should be called."))
         pairs = reversed(list(zip(columns, cells, strict=False)))

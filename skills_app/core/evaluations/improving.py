@@ -14,7 +14,8 @@ DRAFTS = 3
 MAX_STUDIED, MAX_HELD_OUT = 20, 50
 # With fewer cases than this, even gaining all of them could be chance.
 MIN_HELD_OUT = 6
-# A whole run needs at most 441. The rest is for steps that are repeated after a worker died.
+# The most requests that one run may send to the model. A whole run needs at most 441, and the rest are for steps that
+# are repeated after a worker has died.
 MAX_QUESTIONS = 500
 
 _WORD = re.compile(r"[a-z0-9](?:[a-z0-9@._-]*[a-z0-9])?")
@@ -43,18 +44,21 @@ class Standing(StrEnum):
 
 
 def lot(message: str) -> int:
-    """A fixed, arbitrary number. Messages that differ only in case, spacing or punctuation get the same one."""
+    """A stable hash of the message, for sorting cases at random. Case, spacing and punctuation do not change it."""
     letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", message).casefold()))
     return int.from_bytes(hashlib.sha256(letters.encode()).digest()[:8])
 
 
 def is_held_out(message: str) -> bool:
-    """True for two messages in three. It depends on nothing else, so a case never changes sides."""
+    """Whether a case is hidden from the drafting, and used only to judge the drafts. That holds for two in three.
+
+    It depends only on the message, so a case that was once studied is never used for judging.
+    """
     return lot(message) % 3 != 0
 
 
 def standing(score: dict[str, Any]) -> Standing:
-    """`score` is an evaluation's summary. Unlike a pass, a win must be too large to be chance."""
+    """How a draft did, from its evaluation's summary. To be better, it must gain more than chance would explain."""
     if score["stolen"]:
         return Standing.STEALS
     if score["errors"] > TOLERATED_ERRORS * (score["cases"] + score["errors"]):
@@ -65,7 +69,7 @@ def standing(score: dict[str, Any]) -> Standing:
 
 
 def winner(scores: Sequence[dict[str, Any]]) -> int | None:
-    """The index of the best draft that beats the live version. Of equals, the one that used the fewest tokens."""
+    """The index of the best draft that beats the live version. A tie goes to the one that used the fewest tokens."""
     ranked = [
         (score["lost"] - score["gained"], score["candidate"]["tokens"], index)
         for index, score in enumerate(scores)

@@ -1,6 +1,7 @@
 """How calls fare without the candidate: on the live version, before the rollout and now, and on the connection.
 
-An action cannot be run on both versions. This is what tells its own failures from an outage or a user's bad input.
+An action cannot be run on both versions to compare them. The baseline is how the guard tells the candidate's own
+failures from an outage, or from one user's bad input.
 """
 
 from collections import Counter, defaultdict
@@ -43,7 +44,10 @@ class Baseline:
             self.totals[Harm.NONE] -= 1
 
     def is_outage(self, harm: Harm, since: int) -> bool:
-        """Whether calls fail like this without the candidate too. The live version's own calls are the best guide."""
+        """Whether calls that did not use the candidate are failing in the same way.
+
+        The live version's calls decide if there are any new ones. Otherwise its earlier calls and other skills' count.
+        """
         if meanwhile := self.live.since(since):
             return share(meanwhile, harm) >= 0.5
         return _failing_with(self.live.calls) is harm or share(self.neighbours.since(since), harm) >= 0.5

@@ -17,9 +17,12 @@ TIMES_USUAL = 3
 """The ceiling is this many times the live version's usual rate, if that is higher."""
 FEWEST_FAILURES = 10
 SHARED_OUTAGE = 0.25
-"""If others fail at least this fraction as often as the candidate, it is not blamed."""
+"""The candidate is not blamed if other callers fail at least this fraction as often as its own."""
 BY_CHANCE = 1e-4
-"""How unlikely the gap between the candidate and the others must be. It is small because the guard looks so often."""
+"""A gap between the candidate and the others counts only if it has less than this chance of being luck.
+
+It is small because the guard tests for it so often.
+"""
 FEWEST_WITNESSES = 3
 # A candidate has proved itself once its score reaches PROVEN. A success adds one, and a failure takes off PENALTY.
 PROVEN, PENALTY = 5, 4
@@ -48,7 +51,8 @@ class Ceiling:
         ceiling = _ceiling(harm, baseline)
         made, failed = (Counter(call.subject for call in some) for some in (calls, failures))
         affected = sum(times > CEILING * made[subject] for subject, times in failed.items())
-        # The first calls to finish hold more than their share of failures, since those often end sooner.
+        # Failures often end sooner than successes, so the first calls to finish look worse than they are. Until the
+        # candidate has proved itself, unfinished calls are therefore counted as successes.
         if len(failures) <= ceiling * (len(calls) + (0 if self._proven else unfinished)):
             return None
         if affected <= CEILING * len(made) or (affected == 1 and (len(made) > 1 or harm in _OFTEN_THE_CALLERS_DOING)):
@@ -59,7 +63,11 @@ class Ceiling:
         return Alarm("ceiling", {"ceiling": round(ceiling, 2), **counts})
 
     def _is_to_blame(self, harm: Harm, failures: list[Seen], baseline: Baseline) -> bool:
-        """A candidate that used to work is blamed only if others, the witnesses, go on working while it fails."""
+        """Whether the failures are the candidate's own fault, and not an outage.
+
+        The witnesses are the calls of the live version, or else of other skills on the same connections. A candidate
+        that has proved itself is blamed only if they go on working while it fails.
+        """
         first, lately = failures[0].number, failures[-FEWEST_FAILURES].number
         own = self._window.since(first)
         witnesses = baseline.live if baseline.live.since(self._window.calls[0].number) else baseline.neighbours
@@ -87,7 +95,10 @@ class Ceiling:
 
 
 def _ceiling(harm: Harm, baseline: Baseline) -> float:
-    """With no calls of the live version to go by, this gives 25% for faults and new refusals, and 75% for the rest."""
+    """The share of calls that may fail in this way, based on how often the live version's do.
+
+    If the live version has had no calls, that is 25% for faults and new refusals, and 75% for other kinds of harm.
+    """
     imagined_calls = 12 if harm in (Harm.FAULT, Harm.NEWLY_REFUSED) else 4
     usual = (baseline.totals[harm] + 1) / (baseline.totals.total() + imagined_calls)
     return max(CEILING, min(TIMES_USUAL * usual, (2 + usual) / 3))

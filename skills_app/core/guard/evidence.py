@@ -74,8 +74,8 @@ class _Comparison:
         self.expected_failures = 0.0
         # Whether each recent call by a subject that counts went to the candidate.
         self.shares: deque[bool] = deque(maxlen=SHARE_WINDOW)
-        # Subjects that have failed, least recent first: the failure count when they last did, or None once they
-        # count again.
+        # The subjects that have failed, least recent first. Each has the value of `failures` at its last failure, or
+        # None if its calls count again.
         self._failed: dict[int, int | None] = {}
 
     def add(self, subject: int, candidate: bool, failed: bool, percent: int) -> None:

@@ -11,7 +11,7 @@ from skills_app.core.guard.vocabulary import CANDIDATE, LIVE, PINNED, Alarm, Har
 from skills_app.core.guard.windows import Seen
 
 SUSPICIOUS_EVIDENCE = 3
-"""Too weak to end the rollout, but too strong to widen it."""
+"""Evidence of this strength is too weak to end a rollout, but strong enough to stop it from growing."""
 
 
 class Guard:
@@ -45,7 +45,8 @@ class Guard:
     def add_call(self, subject: int, arm: str, harm: Harm, paired: bool = False) -> None:
         """Takes a finished call, or bad feedback on one.
 
-        `paired` means that the live version was given the same call, so that a pair will say who was to blame.
+        `paired` means that the live version is given the same call too. The result of that pair arrives separately, and
+        says which version is to blame.
         """
         if arm != PINNED and 0 < self.percent < 100:
             self.evidence.add_call(subject, arm == CANDIDATE, harm, self.percent)
@@ -94,7 +95,8 @@ class Guard:
             return
         call = self._next(subject, harm)
         self._never_worked.add(call)
-        if harm is not Harm.LOOPING:  # Or three failures by chance would become a minute of nothing but failures.
+        # Counting these would turn three chance failures into a minute of nothing but failures.
+        if harm is not Harm.LOOPING:
             self._ceiling.add(call)
             if harm:
                 self._new_harms.add(harm)

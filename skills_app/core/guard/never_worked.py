@@ -13,13 +13,13 @@ from skills_app.core.guard.windows import Seen, Window
 
 LOST_PAIRS = 6
 FAILURES = 7
-"""For failures that the live version could not be asked about, such as an action's."""
+"""How many failures it takes if the same calls cannot be tried on the live version, as with an action."""
 
 
 class NeverWorked:
     def __init__(self) -> None:
         self.successes = 0
-        """Less those that got bad feedback."""
+        """The candidate's successful calls, not counting those that later got bad feedback."""
         self._lost_pairs = 0
         self._failures = 0
         self._latest = Window()
@@ -36,7 +36,7 @@ class NeverWorked:
         self.successes += (harm is Harm.NONE) - (harm is Harm.BAD_FEEDBACK)
         if harm is Harm.NONE or (self.successes > 0 and harm is not Harm.BAD_FEEDBACK):
             return
-        if harm is Harm.LOOPING:  # It stands for one more of the failures that set off the loop guard.
+        if harm is Harm.LOOPING:  # The loop guard stopped this call, so count it like the subject's last failure.
             own = (earlier.harm for earlier in reversed(self._latest.calls) if earlier.subject == call.subject)
             if not (harm := next(own, Harm.NONE)):
                 return
@@ -50,7 +50,7 @@ class NeverWorked:
 
     def alarm(self, baseline: Baseline, unfinished: int) -> Alarm | None:
         failures = self._lost_pairs + self._failures
-        # A failure often ends sooner than a success, which may even be waiting for approval.
+        # Wait while many calls are unfinished: they may be the successes, which often take longer than failures.
         if self.successes > 0 or failures <= 2 * unfinished:
             return None
         if self._lost_pairs < LOST_PAIRS:

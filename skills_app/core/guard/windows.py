@@ -18,7 +18,7 @@ class Seen(NamedTuple):
 
 
 class Window:
-    """The last WINDOW calls. At most CALLS_PER_SUBJECT are one subject's, so that it cannot fill them all."""
+    """The last WINDOW calls. Each subject has at most CALLS_PER_SUBJECT of them, so that none can fill the window."""
 
     def __init__(self, calls: Iterable[Sequence[int]] = ()) -> None:
         self.calls = [Seen(number, subject, Harm(harm)) for number, subject, harm in calls]
@@ -47,7 +47,7 @@ class Window:
         return [call for call in self.calls if call.number >= number]
 
     def clear(self, harm: Harm) -> None:
-        """Takes the calls that met this harm as successes."""
+        """Count the calls that failed in this way as successes from now on."""
         self.calls = [call._replace(harm=Harm.NONE) if call.harm is harm else call for call in self.calls]
 
 

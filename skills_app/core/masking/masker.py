@@ -46,7 +46,10 @@ class Masker:
         return _Masking(self).text(text, (), 0)
 
     def prose(self, text: str) -> str:
-        """The text without known values and secrets. Unlike `text`, it takes no "password: ..." for a field."""
+        """Mask only secrets and known values.
+
+        Unlike `text`, it does not treat "password: ..." in a sentence as a field.
+        """
         return _Masking(self).without_values(text)
 
     def for_model(self, value: Any) -> Any:

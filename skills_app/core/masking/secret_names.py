@@ -18,12 +18,12 @@ HINTS = ("pass", "pwd", "secret", "token", "credential", "authorization", "cooki
 
 
 def plain(name: str) -> str:
-    """`X-Api-Key`, `x_api_key` and `xApiKey` are one name."""
+    """The name without case and punctuation, so that `X-Api-Key`, `x_api_key` and `xApiKey` are the same."""
     return _PUNCTUATION.sub("", name).lower()
 
 
 def classify(name: str) -> tuple[str, bool]:
-    """The plain name, and whether it is a secret's."""
+    """The `plain` form of a field's name, and whether a field of that name holds a secret."""
     return _remembered(name) if len(name) <= 100 else _classify(name)
 
 

@@ -33,7 +33,7 @@ def steady_differences(live: Sequence[Any], candidate: Sequence[Any]) -> list[Pa
 
 
 def describe(path: Path, results: Sequence[Any], masked: Sequence[Any]) -> dict[str, Any]:
-    """One difference between the live and the candidate's result, in the words of their masked copies.
+    """Describe one difference between the live version's result and the candidate's, quoting only their masked copies.
 
     Each side is JSON text, or None where the field is absent. A path that leads into a masked value ends there.
     """

@@ -9,7 +9,7 @@ from skills_app.core.calls.vocabulary import Status
 from skills_app.core.replay.differences import describe, steady_differences
 
 MAX_DIFFERENCES = 20
-"""That are kept for one call."""
+"""How many differences are kept for one call."""
 
 
 class Outcome(StrEnum):
@@ -82,7 +82,10 @@ class Finding:
 
 
 def judge(live: Sequence[Run], candidate: Sequence[Run]) -> Finding:
-    """The versions took turns. `live` is empty for a skill that has no live version, where only a fault is broken."""
+    """Compare the two versions' runs of one call, which were made alternately.
+
+    `live` is empty if the skill has no live version. The call then counts as broken only if every run was a fault.
+    """
     if not live:
         last = candidate[-1]
         return Finding(Outcome.BROKEN if all(run.fault for run in candidate) else Outcome.SAME, None, None, last)

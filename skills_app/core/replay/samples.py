@@ -1,4 +1,4 @@
-"""A call as far as the log knows it. The log has no masked values, and of `context` it has only the names."""
+"""Rebuilds a call from the log for a replay. The log lacks masked values, and has only the names in `context`."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,18 +14,18 @@ from skills_app.core.masking.echoes import MASK
 from skills_app.core.values import jsontext, paths
 
 WHOLE_CONTEXT = "$"
-"""The path that stands for every key, where it is not known which were sent."""
+"""Stands for every key of the context, when it is not known which keys were sent."""
 _CONTEXT = "context."
 
 
 @dataclass(frozen=True)
 class Sample:
     caller: Caller
-    """Its context holds only the values that are known."""
+    """The caller, whose context holds only the values that are known."""
     arguments: str
-    """As the model sent them, but masked."""
+    """The arguments as the model sent them, but masked."""
     unknown_context: list[str] = field(default_factory=list)
-    """The paths in the context that had a value, which is not known."""
+    """The paths in the context for which a value was sent, but was not logged."""
     is_test_case: bool = False
 
     @property
@@ -41,7 +41,10 @@ class Sample:
         return is_read or any(map(self._is_unknown, definition.bind.values()))
 
     def precheck(self, definition: Definition) -> Precheck:
-        """The precheck, without the checks that depend on an unknown value. So a refusal is certain."""
+        """Run the precheck, but skip the checks that need an unknown value.
+
+        If it refuses, the real call would be too.
+        """
         sent = jsontext.json_or_text(self.arguments)
         if not isinstance(sent, dict):
             return Precheck() if self.is_masked else Prechecker(definition).check(self.arguments, self.caller)
@@ -73,9 +76,9 @@ class Sample:
 
 
 def from_log(caller: Caller, sent: str, context_keys: list[str], bind: Mapping[str, str], final: Any) -> Sample:
-    """A context value is known after all if the version that took the call bound it, since it is then an argument.
+    """Rebuild a logged call. A context value that was bound to an argument is recovered from the logged arguments.
 
-    `bind` is that version's, and `final` is the logged arguments after its precheck.
+    `bind` comes from the version that took the call, and `final` is the logged arguments after its precheck.
     """
     context: dict[str, Any] = {}
     known = []

@@ -49,7 +49,10 @@ def draft_of(schema: Any) -> str:
 
 
 def has_costly_name_patterns(schema: Any) -> bool:
-    """The library compiles `patternProperties` itself, while all other threads wait. Thirty can take a second."""
+    """Whether the schema's `patternProperties` would be slow to compile.
+
+    The library compiles them itself, and blocks all other threads meanwhile. Thirty patterns can take a second.
+    """
     named = [each.get("patternProperties") for each, _ in subschemas(schema)]
     sources = [source for each in named if isinstance(each, dict) for source in each]
     if len(sources) > MAX_NAME_PATTERNS:

@@ -1,6 +1,6 @@
-"""An upper bound on the validator's work, known before it starts, since it cannot be stopped once it has.
+"""Estimates the validator's work in advance, because the validator cannot be stopped once it has started.
 
-The bound is the number of subschemas that may be applied to one place in a value. It is small for most schemas. In a
+The estimate is the most subschemas that may be applied to one place in a value. It is small for most schemas. In a
 recursive `anyOf`, such as a tree of filters, it multiplies with each level of the value.
 """
 
@@ -29,14 +29,14 @@ class Effort:
         self._known: dict[tuple[int, float], int] = {}
 
     def per_value(self, depth: float, schema: Any = None) -> int:
-        """For a value that is nested this deep. `schema` is a part of the whole one, which is the default."""
+        """The estimate for a value that is nested this deep. Give `schema` to ask about only one part of the whole."""
         try:
             return self._of(self._schema if schema is None else schema, depth)
         except (RecursionError, LookupError):
             return UNBOUNDED
 
     def is_at_most(self, limit: int) -> bool:
-        """Whether `per_value` stays within the limit at any depth. For a recursive schema it is taken not to."""
+        """Whether `per_value` stays within the limit at any depth. It is always false for a recursive schema."""
         return self.per_value(math.inf) <= limit
 
     def _of(self, schema: Any, depth: float) -> int:

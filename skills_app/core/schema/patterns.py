@@ -25,7 +25,7 @@ _IN_CLASS = {r"\d": "[:posix_digit:]", r"\w": "[:posix_digit:]_a-zA-Z"}
 
 
 class _OutsideRequest(threading.local):
-    """Where no request's budget applies, the strings of one value or condition share this one."""
+    """Outside a request, the patterns of one value or one condition share this budget."""
 
     def __init__(self) -> None:
         self.budget = budget.Budget()
@@ -39,7 +39,10 @@ def renew_budget() -> None:
 
 
 def _parts_in(pattern: str) -> int:
-    """The compiler writes out each repeat that is required, so `(a{1000}){1000}` has a million parts."""
+    """Estimate the size of the compiled pattern.
+
+    Required repeats are written out, so `(a{1000}){1000}` is a million.
+    """
     if len(pattern) > MAX_PARTS:
         return len(pattern)
     groups, last = [0], 0
@@ -76,7 +79,8 @@ def _translate(token: "regex.Match[str]") -> str:
 def matches(pattern: "regex.Pattern[str]", text: str) -> bool:
     """Whether the pattern occurs in the text. ValueError once the budget is spent.
 
-    On the event loop that happens much sooner, and the next `budget.spend` moves the work to a thread.
+    On the event loop the time limit is much shorter. When it is reached there, the next `budget.spend` raises
+    `TooMuchForLoop`, and the work starts again in a thread.
     """
     left, on_loop = budget.meter.budget or _outside.budget, budget.is_on_loop()
     if left.pattern_seconds <= 0 or (on_loop and left.loop_work < 0):

@@ -178,7 +178,7 @@ class Shape:
         return [self._child(index, {}) or self._shapes.anything for index in range(fixed + 1)]
 
     def _child(self, step: str | int, seen: "dict[Shape, Shape | None]") -> "Shape | None":
-        """`seen` has the answers so far. References can lead to one shape by a million ways."""
+        """`seen` remembers each shape's answer, because references can reach one shape by millions of routes."""
         budget.spend(2)
         if self in seen:
             return seen[self]

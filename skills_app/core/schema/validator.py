@@ -27,9 +27,10 @@ MAX_PROBLEMS = 10
 _EXPLAIN_FULLY_UP_TO = 2000
 # Cutting a list short can make these keywords fail when the whole list would pass.
 _ABOUT_ALL_ITEMS = ("minItems", "contains", "minContains", "not", "oneOf")
-# A schema that applies no more subschemas than this to any place takes a time in proportion to the value's size.
+# A schema is simple if it applies at most this many subschemas to any one place. Checking a value against it then takes
+# time in proportion to the value's size.
 _SIMPLE_EFFORT = 100
-# Past this many, only one part of an invalid value is explained.
+# If a schema applies more subschemas than this to one place, only one part of an invalid value is explained.
 _MOST_EXPLAINED_EFFORT = 1000
 # The library keeps all other threads waiting while it works. Longer work than this goes to another process.
 _MOST_WORK_AT_ONCE = 5000
@@ -66,8 +67,11 @@ class Validator:
         self.shape = Shapes(schema).root
 
     def accepts(self, value: Any) -> bool:
-        """Within a request's budget, this and `problems` raise what `budget.spend` does."""
-        # What is on the event loop is already known to be small.
+        """Whether the value is valid.
+
+        Within a request, this and `problems` may raise `TooMuchForLoop` or `OverBudget`.
+        """
+        # A value that is checked on the event loop is already known to be small, so a simple schema needs no estimate.
         if not (self._is_simple and budget.is_on_loop()) and self._is_heavy(value, explaining=False):
             return bool(self._isolated("accepts", value))
         patterns.renew_budget()
@@ -75,7 +79,7 @@ class Validator:
             accepted = self._compiled.is_valid(value)
         except ValueError:
             accepted = self._compiled.is_valid(_readable(value))
-        budget.spend(0)  # If a pattern ran out of time on the loop, the verdict means nothing.
+        budget.spend(0)  # If a pattern timed out on the loop, this raises, and the check is repeated in a thread.
         return bool(accepted)
 
     def problems(self, value: Any) -> list[Problem]:
@@ -139,7 +143,7 @@ class Validator:
         return self._parts[shape]
 
     def _problems(self, value: Any, base: Path) -> Iterable[Problem]:
-        """`base` is where the value lies in the arguments. It only leads the names of fields."""
+        """`base` is the value's own path within the arguments. Each problem's path starts with it."""
         if budget.size_of(value, _EXPLAIN_FULLY_UP_TO).values <= _EXPLAIN_FULLY_UP_TO:
             return (problem for error in self._compiled.iter_errors(value) for problem in self._explain(error, base))
         # Inside `anyOf`, even the first error includes one for every bad item. So try with the lists cut short first:

@@ -12,15 +12,16 @@ DIGESTS = 2**62
 
 EVIDENCE_NEEDED = 50
 CLEARLY_LESS = 0.8
-"""A smaller drop than to this part of the live version's share is not worth holding a rollout for."""
+"""A rollout is held only if the candidate is picked at most this fraction as often as the live version."""
 _ODDS_RATIOS = (0.5, 0.25, 0.1, 0.01)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Of some set of subjects, every one whose digest is below the ceiling.
+    """A sample of a set of subjects: all those whose digest is below `ceiling`.
 
-    All samples go by the same digests, so they can be joined and intersected, and a repeat changes nothing.
+    A subject has the same digest in every sample. So samples can be joined and intersected, and adding a subject twice
+    changes nothing.
     """
 
     digests: frozenset[int] = frozenset()
@@ -50,7 +51,7 @@ class Picks:
     """Those of them who called it."""
     share: Estimate | None
     estimated: bool
-    """There were too many subjects to count each one."""
+    """True if there were too many subjects to count each one."""
 
 
 def tally(offered: Sample, called: Sample) -> tuple[int, int]:
@@ -68,7 +69,10 @@ def picks(offered: Sample, called: Sample) -> Picks:
 
 
 def is_picked_less(live: tuple[int, int], candidate: tuple[int, int]) -> bool:
-    """Each side is a `tally`. Chance alone must have decided who is on which, and both must cover the same period."""
+    """Whether clearly fewer subjects call the candidate than the live version. Each argument is a `tally`.
+
+    The subjects must have been divided between the versions at random, and both tallies must cover the same period.
+    """
     (live_offered, live_callers), (offered, callers) = live, candidate
     if not offered or not live_callers or callers / offered > CLEARLY_LESS * live_callers / live_offered:
         return False
@@ -76,7 +80,7 @@ def is_picked_less(live: tuple[int, int], candidate: tuple[int, int]) -> bool:
 
 
 def _evidence(live_offered: int, offered: int, all_callers: int, callers: int) -> float:
-    """How much likelier this split of the callers is if the candidate is picked less than if it is picked as often.
+    """How much likelier this split of the callers is if the candidate is picked less than if both are picked alike.
 
     Unlike a p-value, such a likelihood ratio seldom grows large by chance however often it is looked at.
     """

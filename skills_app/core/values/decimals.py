@@ -22,7 +22,10 @@ def _comparing(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool
 
 
 class LongDecimal(float):
-    """It is written and compared with every digit. Arithmetic uses the nearest float. It is never whole."""
+    """A float that keeps all its digits when it is printed or compared. Arithmetic uses the nearest float.
+
+    It is never a whole number, since `read_number` reads those as integers.
+    """
 
     __slots__ = ("text",)
     text: str
@@ -45,7 +48,10 @@ class LongDecimal(float):
         return False
 
     def for_schema(self) -> Decimal | float:
-        """Exact arithmetic on a number of any length could stall the validator, so an absurd one is rounded."""
+        """The number as the validator gets it.
+
+        An absurdly long one is rounded, as exact arithmetic on it could stall.
+        """
         return Decimal(self.text) if self and len(self.text) <= _MOST_CHECKED_DIGITS else float(self)
 
     __hash__ = float.__hash__
@@ -55,7 +61,7 @@ class LongDecimal(float):
 
 
 def read_number(text: str) -> float:
-    """A number written with a point or an exponent: a plain float wherever that loses nothing."""
+    """Read a number that has a point or an exponent. It becomes a plain float unless that would lose digits."""
     number = float(text)
     if len(text) <= 15 and 1e-300 < abs(number) < 2**53:
         return number

@@ -12,7 +12,7 @@ from skills_app.core.values.decimals import LongDecimal, read_number, with_long_
 
 MAX_DEPTH = 64
 MAX_SENT_VALUES = 500_000
-"""In a request. Each takes about 100 bytes once it is parsed, however short its text."""
+"""The most JSON values that one request may hold. Each takes about 100 bytes once parsed, however short its text."""
 LARGE_CHARS = 256 * 1024
 _STRING = re.compile(r'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?', re.DOTALL)
 # A long decimal passes through other JSON writers as a string that starts with this, which no user can guess.
@@ -43,7 +43,8 @@ def _encodable(value: Any) -> Any:
 _quick_decoder = msgspec.json.Decoder(float_hook=read_number)
 _decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=read_number)
 _trusting_decoder = json.JSONDecoder(parse_float=read_number)
-# Compiled code keeps all other threads waiting until it returns or calls Python. These hooks let them run.
+# The compiled parser blocks all other threads until it returns or calls Python code. These hooks change no value, and
+# are there only to let other threads run.
 _yielding_decoder = json.JSONDecoder(
     parse_constant=_refuse_constant,
     parse_float=read_number,
@@ -85,7 +86,7 @@ def loads(source: str | bytes, most_values: int | None = None) -> Any:
 
 
 def _has_more_values(text: str, limit: int) -> bool:
-    """Every value in an object or an array follows a comma or the opening bracket."""
+    """Count the values without parsing, by counting the commas and opening brackets that are outside strings."""
 
     def marks(start: int, end: int) -> int:
         return text.count(",", start, end) + text.count("[", start, end) + text.count("{", start, end)
@@ -139,7 +140,7 @@ def encode(value: Any) -> bytes:
 
 
 def exactly(write: Callable[[Any], str], value: Any) -> str:
-    """What another JSON writer makes of the value, but with every digit of its long decimals."""
+    """Write the value with another JSON writer, such as `json.dumps`, and keep every digit of its long decimals."""
     return _MARKED.sub(r"\1", write(with_long_decimals(value, _marked)))
 
 

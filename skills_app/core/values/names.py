@@ -28,5 +28,5 @@ def is_agent_entry(entry: str) -> bool:
 
 
 def spelled_out(entry: str, team: str) -> str:
-    """An entry of this team's allowlist in a form that means the same for any team."""
+    """Turn `*` into `team:NAME`, so that an entry of this team's allowlist means the same in any other team's."""
     return TEAM_PREFIX + team if entry == EVERYONE else entry

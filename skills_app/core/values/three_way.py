@@ -20,7 +20,7 @@ class Fields:
     defaults: Values
     """What a field goes back to when its line is deleted. One that is not listed here keeps its value."""
     always: Collection[str] = ()
-    """These are compared even if the folder leaves them out. Any other that it leaves out is none of its business."""
+    """Fields that the folder manages even if it leaves them out. It does not manage any other that it leaves out."""
     sets: Collection[str] = ()
     """Lists whose order means nothing. They merge by member, so adding one member never brings back another."""
 
@@ -39,7 +39,10 @@ class Difference(NamedTuple):
 
 
 def reconcile(fields: Fields, applied: Values, stated: Values, stored: Values, *, force: bool = False) -> Reconciled:
-    """`applied` is empty the first time, so every stated field counts as changed."""
+    """Work out what to store, from what the folder said last time, what it states now, and what is stored.
+
+    `applied` is empty the first time, so every stated field then counts as changed.
+    """
     wanted = {name: fields.defaults[name] for name in fields.always} | dict(stated)
     deleted = {name: fields.defaults[name] for name in applied if name not in wanted and name in fields.defaults}
     target = dict(stored)
@@ -67,7 +70,7 @@ def disagreements(fields: Fields, wanted: Values, stored: Values) -> list[Differ
 
 
 def as_new(value: Any, path: tuple[str, ...] = ()) -> Iterator[Difference]:
-    """The smallest parts of something that did not exist, in their order, without the empty ones."""
+    """Describe a new thing as differences from nothing: one for each innermost value that is not empty."""
     if isinstance(value, dict):
         for key, each in value.items():
             yield from as_new(each, (*path, key))

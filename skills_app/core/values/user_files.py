@@ -32,7 +32,10 @@ def with_mode(content: bytes, executable: bool) -> bytes:
 
 
 def decoded(content: bytes, encoding: str = "") -> str:
-    """The one place where a user's bytes become text. A stated `encoding` is taken at its word."""
+    """Turn a user's file into text.
+
+    A stated `encoding` is trusted, and otherwise UTF-8, UTF-16 or GBK is recognised.
+    """
     try:
         text = content.decode(encoding) if encoding else _recognised(content)
     except UnicodeError:
@@ -45,17 +48,23 @@ def decoded(content: bytes, encoding: str = "") -> str:
 
 
 def _recognised(content: bytes) -> str | None:
-    """Valid UTF-8 is taken as it is, because the library reads some of it, such as "àà", as Chinese."""
+    """The text, or None if its encoding is not clear.
+
+    UTF-8 is tried without the library, because the library reads some valid UTF-8, such as "àà", as Chinese.
+    """
     try:
         return content.decode()
     except UnicodeDecodeError:
-        # The library's own test of plausibility is off: it refuses some Chinese, and accepts most Korean.
+        # The library's own plausibility test is switched off, because it refuses some Chinese and accepts most Korean.
         match = from_bytes(content, cp_isolation=["utf_16", "gb18030"], threshold=math.inf).best()
         return str(match) if match and (match.bom or _reads_as_chinese(str(match))) else None
 
 
 def _reads_as_chinese(text: str) -> bool:
-    """Most other encodings are also valid GBK, but come out as rare or lone characters, as in "don抰"."""
+    """Whether text that was decoded as GBK really is Chinese.
+
+    Most other encodings are also valid GBK, but they come out as rare or lone characters, as in "don抰".
+    """
     characters = {character for character in set(text) if not character.isascii()}
     letters = [character.encode("gb18030") for character in characters if character.isalpha()]
     if len(letters) >= _ENOUGH_TO_TELL_KOREAN and max(letters) < _HANGUL_END:
@@ -69,12 +78,12 @@ def _is_common(character: str) -> bool:
 
 
 def text_of(content: bytes, encoding: str = "") -> str:
-    """Text to be parsed: lines end in a line feed alone, and the end-of-file mark of DOS is gone."""
+    """Like `decoded`, for text that will be parsed. Every line ends in a line feed, and DOS's end mark is removed."""
     return re.sub(r"\r+\n|\r", "\n", decoded(content, encoding)).rstrip("\x1a")
 
 
 def unfenced(text: str) -> str:
-    """Data that a chat model wrote arrives in a Markdown code fence. Its lines keep their numbers."""
+    """Remove the Markdown code fence around data that was copied from a chat model. Line numbers stay the same."""
     opening = _OPENING_FENCE.match(text)
     if not opening:
         return text

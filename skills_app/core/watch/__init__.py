@@ -1,1 +1,1 @@
-"""The rules for live versions: when one is failing, and when that is proof enough to roll it back."""
+"""The rules for live versions: when one is failing, and when there is enough proof to roll it back."""

@@ -15,10 +15,11 @@ ENOUGH_CALLS, BROKEN_SHARE, FAILED_SHARE = 20, 0.25, 0.6
 # One end user's bad input counts this many times at most.
 PER_USER = 2
 
-# Recovery takes this many successes in a row, and this long. Both grow with each relapse, so alerts cannot flap.
+# A skill has recovered after this many successes in a row, and this many seconds without failing. Both grow with each
+# relapse, so that an alert does not keep opening and closing.
 WORKED_IN_A_ROW, CALM_S = 3, 30
 MAX_RELAPSES = 4
-# For a skill that is seldom called, fewer successes will do after this many times as long.
+# A skill that is seldom called needs only one success, once it has been calm for this many times as long.
 QUIET_FACTOR = 20
 
 
@@ -48,7 +49,7 @@ def is_failing(calls: Sequence[Seen]) -> bool:
         return True
     if len(calls) < ENOUGH_CALLS:
         return False
-    # The share must hold of late as well. Otherwise an outage that is over would still count.
+    # The latest calls must be over the limit too. Otherwise an outage that has ended would still count.
     return all(_share(part) >= 1 for part in (calls, calls[:ENOUGH_CALLS]))
 
 
@@ -66,14 +67,20 @@ def has_recovered(calls: Sequence[Seen], calm_s: float, relapses: int) -> bool:
 
 
 def error_summary(code: str, message: str) -> str:
-    """An error in a form that may leave the server. Its message can quote an end user, and so can a skill's code."""
+    """A summary of an error that is safe to send outside the server: a standard code, and any HTTP status.
+
+    The message may quote an end user, and so may an error code that a skill made up.
+    """
     code = code if re.fullmatch(r"[A-Z_]{1,64}|[0-9]{1,5}", code) else "EXECUTOR_ERROR"
     status = re.search(r" answered (HTTP [0-9]{3})\.", message)
     return f"{code} ({status[1]})" if status else code
 
 
 def _without_repeated_bad_input(calls: Sequence[Seen]) -> list[Seen]:
-    """If a skill has only one user, all that the downstream denies them counts, since nobody else could show it."""
+    """Leave out each user's refused and denied calls beyond PER_USER, since one user's bad input is not an outage.
+
+    If the skill has only one user, all their denied calls are kept, because nobody else could reveal a fault.
+    """
     has_one_user = len({call.user for call in calls}) == 1
     suspect = (Ending.REFUSED,) if has_one_user else (Ending.REFUSED, Ending.DENIED)
     counts: Counter[str] = Counter()
@@ -92,6 +99,6 @@ def _broken(calls: Sequence[Seen]) -> int:
 
 
 def _share(calls: Sequence[Seen]) -> float:
-    """How near the calls are to either limit, which is at 1."""
+    """How near the calls are to BROKEN_SHARE or FAILED_SHARE. At 1 or more, one of the two is reached."""
     failed = sum(call.ending is not Ending.OK for call in calls)
     return max(_broken(calls) / BROKEN_SHARE, failed / FAILED_SHARE) / len(calls)

@@ -1,4 +1,4 @@
-"""Whether there is proof enough to bring back the version before a publish."""
+"""Whether there is enough proof to roll a publish back to the earlier version."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,12 +14,16 @@ class Proof(NamedTuple):
     user: str
     """The end user or the conversation. Empty if the application names neither."""
     is_correctable: bool
-    """The precheck refused what the model sent, which may be just what the new version is meant to do."""
+    """True if the precheck refused the model's arguments, which may be just what the new version is meant to do."""
     age_s: float
 
 
 def is_enough(proofs: Sequence[Proof], recent_users: set[str]) -> bool:
-    """One end user cannot bring an old version back, unless nobody else uses the skill, and never by bad arguments."""
+    """Whether these calls justify a rollback.
+
+    Failures must come from more than one end user, unless nobody else uses the skill. Refused arguments must always
+    come from several users, who have each had time to correct them.
+    """
     firm = [proof for proof in proofs if not proof.is_correctable]
     users = {proof.user for proof in firm}
     if len(firm) >= NEEDED and (len(users) > 1 or "" in users or recent_users <= users):

@@ -82,7 +82,7 @@ def note_on_unanswered(requests: dict[str, Any]) -> str:
 
 
 def _asking(elicitations: Iterable[Any], connection: UnsealedConnection, otherwise: str) -> Failure:
-    """The tool has not run. If it has a question or a page for the user, the call needs input. Otherwise it fails."""
+    """The failure for a tool that has not run. It is `needs_input` if there is a question or a page for the user."""
     asked = [each for each in elicitations if isinstance(each, dict)]
     if not asked:
         message = Text(

@@ -21,7 +21,10 @@ class _Answer(msgspec.Struct):
 
 
 def outline(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Enough for the SDK, which repeats some short arguments in headers. The transports send the true ones."""
+    """The arguments to give the SDK. If they are large, it gets only the short ones, which it may repeat in headers.
+
+    Our transports put the full arguments back before they send the request.
+    """
     if not is_heavy(arguments):
         return arguments
     fields = islice(arguments.items(), _MOST_FIELDS)
@@ -35,7 +38,7 @@ class Bulk:
         self.fields: dict[str, msgspec.Raw] = {}
 
     def take_from(self, message: bytes) -> bytes:
-        """The message that the SDK gets. Anything but a large result of a tool is left as it is."""
+        """Keep the content of a large tool result, and return the message without it. Other messages are unchanged."""
         if len(message) <= LARGE_BYTES:
             return message
         try:
@@ -49,11 +52,11 @@ class Bulk:
         return msgspec.json.encode(answer)
 
     def take_from_events(self, lines: Iterable[bytes]) -> bytes:
-        """For whole lines of an event stream, with their endings."""
+        """Like `take_from`, for whole lines of an event stream, each with its line ending."""
         return b"".join(self._take_from_line(line) for line in lines)
 
     def put_back(self, result: CallToolResult) -> None:
-        """Run it in a thread. Raises ValueError."""
+        """Parse the kept content into the result, or raise ValueError. It is slow, so run it in a thread."""
         parsed = {name: _parsed(text) for name, text in self.fields.items()}
         result.content = CallToolResult.model_validate({"content": parsed["content"]}, by_name=False).content
         result.structured_content = parsed.get("structuredContent")

@@ -12,7 +12,7 @@ _LONG_NUMBER = re.compile(rb"[0-9.]{16}")
 
 
 def with_exact_arguments(request: httpx2.Request, message: Any, arguments: dict[str, Any]) -> httpx2.Request:
-    """The request for a tool call, written anew if the SDK's `message` no longer has the call's arguments."""
+    """The request for a tool call, with the exact arguments put back if the SDK has rounded or shortened them."""
     if not arguments or message["params"].get("arguments") == arguments:
         return request
     message["params"]["arguments"] = arguments

@@ -143,7 +143,10 @@ class Upstream:
                 raise
 
     async def tools(self, deadline: float) -> list[dict[str, Any]]:
-        """It waits out each `Retry-After` that ends before the deadline."""
+        """Every tool of the server.
+
+        If the server is busy, it waits and tries again, for as long as the deadline allows.
+        """
         while True:
             try:
                 return await self._list_in_any_session()
@@ -157,7 +160,7 @@ class Upstream:
             try:
                 return await self._list()
             except SessionNotFoundError:
-                return await self._list()  # From the start, since a cursor may have ended with its session.
+                return await self._list()  # Start from the first page, since a cursor may have ended with its session.
         except SessionNotFoundError as error:
             raise failure_of(error, self._connection) from None
 
@@ -192,7 +195,10 @@ class Upstream:
         return {**result, "tools": [], "nextCursor": None}
 
     async def _stop_at_questions(self, message: Any, call_next: Any) -> Any:
-        """`input_required` means that the tool has not run. If it has no questions, the SDK retries."""
+        """Raise `InputRequired` if the server has questions.
+
+        An `input_required` result means that the tool has not run. If it holds no questions, the SDK calls again.
+        """
         result = await call_next(message)
         if result.get("resultType") == "input_required" and (call := current_call.get()):
             call.delivery.sent, call.delivery.waited = False, True

@@ -46,7 +46,7 @@ class _UniqueIds(JSONRPCDispatcher[Any]):
 
 
 class HttpSession(Session):
-    """Its memo is `{"id", "version", "last_client", "used_at"}`, or None."""
+    """Its memo is None, or an object with the session's `id`, its protocol `version`, `last_client` and `used_at`."""
 
     def __init__(self, credentials: Credentials, options: Mapping[str, Any], topic: Topic, hooks: Hooks) -> None:
         self.transport = McpTransport(credentials)
@@ -71,7 +71,10 @@ class HttpSession(Session):
         return self._is_mine(await self._memo(lambda memo: mine if not memo or self._is_mine(memo) else memo))
 
     async def is_lost(self, error: MCPError, status: int) -> bool:
-        """A tool's own error may speak of a session too, but then a ping does not get the same answer."""
+        """Check with a ping, since a tool's own error may mention a session too.
+
+        If it is lost, the ping fails alike.
+        """
         if self.wire or self.is_stateless or not (status in (410, 422) or "session" in error.message.lower()):
             return False
         session = self.client.session if isinstance(self.client, Client) else self.client
@@ -83,7 +86,7 @@ class HttpSession(Session):
         return False
 
     async def forget(self) -> None:
-        """No worker should join it any more."""
+        """Retire the session and remove its memo, so that no other worker joins it."""
         self.retire()
         await self._memo(lambda memo: None if self._is_mine(memo) else memo)
 
@@ -151,7 +154,10 @@ class HttpSession(Session):
         return failures.downstream(message, cause.error.action, cause.raw)
 
     async def _end_unless_used_elsewhere(self, http: httpx2.AsyncClient) -> None:
-        """A worker that shuts down leaves its shared sessions, which are not retired, for the others to join."""
+        """End the session on the server, unless another worker has used it since.
+
+        A worker that is only shutting down leaves its shared sessions open, for the other workers to join.
+        """
         if self.wire or not self.transport.session_id or (self._hooks.update_memo and not self.retired):
             return
         with contextlib.suppress(Failure, TimeoutError, httpx2.RequestError):

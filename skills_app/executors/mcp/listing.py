@@ -1,4 +1,4 @@
-"""Collects a server's tools from its pages, also where it never says that a page is the last."""
+"""Collects a server's tools page by page, and stops even if the server never says that a page is the last."""
 
 from contextvars import ContextVar
 from typing import Any
@@ -13,14 +13,17 @@ class Listing:
         self.tools: dict[str, Any] = {}
         """Each tool under its own JSON, so that one that comes on several pages counts once."""
         self.cursor: str | None = None
-        """What asks for the next page. None before the first page and after the last."""
+        """The cursor for the next page. None before the first page and after the last."""
         self.answer: list[bytes] = []
         """The latest page as the server wrote it, in pieces."""
         self._cursors: set[str | None] = set()
         self._fruitless_pages = 0
 
     def add(self, tools: list[Any], next_cursor: Any) -> None:
-        """A page without a new tool ends the list if its cursor leads back, or if many such pages came in a row."""
+        """Add one page.
+
+        A page with no new tool ends the list if its cursor was seen before, or after many such pages.
+        """
         known = len(self.tools)
         self.tools |= {jsontext.dumps(tool): tool for tool in tools}
         self._fruitless_pages = 0 if len(self.tools) > known else self._fruitless_pages + 1

@@ -1,4 +1,4 @@
-"""Mends a tool's result before the SDK validates it, since one slip would lose all that the tool returned."""
+"""Repairs a tool's result before the SDK validates it, since the SDK refuses a whole result for one small mistake."""
 
 from contextlib import suppress
 from typing import Any

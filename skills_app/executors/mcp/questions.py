@@ -72,7 +72,7 @@ class OlderQuestions:
 
 
 def _form_in(request: Any) -> dict[str, Any] | None:
-    """None if the request is for something else than a form, such as a page to open or a model's completion."""
+    """The form to show the user. None if the request is for anything else, such as a page to open or a completion."""
     match request:
         case {"method": "elicitation/create", "params": {"message": str(message), "requestedSchema": dict(schema)}}:
             return {"message": message, "requestedSchema": schema}

@@ -13,7 +13,7 @@ from skills_app.core.values import jsontext
 from skills_app.executors import failures
 from skills_app.executors.base import LARGE_BYTES, Output
 
-# These keys describe the hop to the gateway, and some servers send them with every result.
+# These keys of `_meta` describe the server's link to us and not the result. Some servers send them every time.
 _ABOUT_THE_HOP = re.compile(r"\w+\.(modelcontextprotocol|mcp)[./]|_?fastmcp$")
 _TOLD = {"annotations", "meta", "title", "description", "size", "icons"}
 
@@ -56,8 +56,8 @@ def _merging_loses_something(blocks: list[ContentBlock]) -> bool:
 
 
 def _beside(texts: list[str], structured: Any) -> list[str]:
-    """The texts that do not just repeat the structured content, as the specification asks a server to."""
-    # Servers wrap a value that is no object in one field, and send a list's items as a block each.
+    """The texts that add something to the structured content. The specification asks servers to repeat it as text."""
+    # Servers wrap a value that is not an object in a single field, and send each item of a list as a block of its own.
     inner = next(iter(structured.values())) if isinstance(structured, dict) and len(structured) == 1 else structured
     values = [jsontext.any_json_or_text(text) for text in texts]
     if isinstance(inner, list) and inner in (texts, values):

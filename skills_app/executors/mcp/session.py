@@ -39,7 +39,7 @@ class Session(ABC):
 
     @property
     def retired(self) -> bool:
-        """If so, it takes no more calls, and closes when its last one ends."""
+        """A retired session takes no more calls, and closes when its last one ends."""
         return self._retired or bool(self.opened.done() and self.wire and self.wire.failure)
 
     @property
@@ -54,7 +54,7 @@ class Session(ABC):
         return failure_of(error, self._connection)
 
     def send_as(self, bearer: Bearer) -> None:
-        """The session is this user's, and their token may have been refreshed since it was opened."""
+        """Use this user's latest token, which may have been refreshed since their session was opened."""
         if bearer.token not in self._credentials.tokens:  # A slow call must not put an earlier token back.
             self._credentials.use(bearer.token)
         bearer.others = self._credentials.tokens
@@ -87,7 +87,7 @@ class Session(ABC):
         return False
 
     async def forget(self) -> None:
-        """The server has lost the session."""
+        """Stop using the session, because the server has lost it."""
         self.retire()
 
     @abstractmethod
@@ -101,7 +101,10 @@ class Session(ABC):
         return Client(transport, mode=mode, cache=None, **self._options)
 
     async def _stay_open(self) -> None:
-        """The SDK's client must be entered and left by the same task, which therefore cannot be a call's."""
+        """Open the client, and hold it open until this task is cancelled.
+
+        The SDK's client must be entered and left by the same task, so a call's own task cannot do this.
+        """
         try:
             async with contextlib.AsyncExitStack() as stack:
                 self.opened.set_result(await self._open(stack))

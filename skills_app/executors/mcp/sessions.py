@@ -83,7 +83,10 @@ class Sessions:
         return session
 
     def _topic(self, caller: Caller | None, bearer: Bearer | None) -> Topic:
-        """Calls without a user get a session for each conversation, since two conversations may be two people."""
+        """The key of the caller's session. Callers with the same key share a session.
+
+        Calls without a user get a session for each conversation, since two conversations may be two people.
+        """
         connection = self._credentials.connection
         if caller is None or connection.shared_session:
             caller = Caller("")

@@ -45,11 +45,11 @@ class ToolCall:
     unanswered: dict[str, Any] = field(default_factory=dict)
     """What an older server asked during the call, and nobody answered."""
     answer: list[bytes] = field(default_factory=list)
-    """As the server wrote it, in pieces."""
+    """The answer as the server wrote it, in pieces."""
     bulk: Bulk = field(default_factory=Bulk)
     abandoned: bool = False
     failure: Failure | None = None
-    """Why the request was not sent, or was put off by the server."""
+    """Why the request was not sent, or why the server told us to come back later."""
     status: int = 0
 
 
@@ -88,9 +88,9 @@ class McpTransport(httpx2.AsyncBaseTransport):
     def __init__(self, credentials: Credentials) -> None:
         self.session_id = ""
         self.status = 0
-        """That of the latest answer to a POST."""
+        """The HTTP status of the latest answer to a POST."""
         self.put_off: failures.Busy | None = None
-        """Set if the server answered the latest request that was no tool call with a time to come back."""
+        """Set if the latest request, not counting tool calls, was answered with a time to come back."""
         self._put_off_until = 0.0
         self._credentials = credentials
         self._pooled = ConnectionTransport(credentials)
@@ -128,7 +128,10 @@ class McpTransport(httpx2.AsyncBaseTransport):
         await self._fresh.aclose()
 
     async def _send_other(self, request: httpx2.Request) -> httpx2.Response:
-        """The SDK answers a refused handshake with another kind of handshake. That one is not sent to a busy server."""
+        """Send a request that is not a tool call, unless the server has asked us to wait.
+
+        When a handshake is refused, the SDK tries another kind at once. A busy server should not get that one either.
+        """
         if request.method == "POST" and time.monotonic() < self._put_off_until:
             return httpx2.Response(429)
         page: list[bytes] = []
@@ -140,7 +143,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
         self.put_off = None
         if response.status_code in (429, 503) and (wait_s := retry_after(response.headers)):
             if request.method == "POST" and jsontext.loads(request.content).get("method") == _HANDSHAKE_END:
-                # Nobody is told that a notification failed, so nobody else could send it again.
+                # The SDK does not report that a notification failed, so it has to be sent again here.
                 await response.aclose()
                 await asyncio.sleep(wait_s)
                 return await self._pooled.handle_async_request(request)

@@ -109,14 +109,14 @@ class Wire(ObjectSendStream[SessionMessage]):
 
 
 def _references(message: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
-    """The places where one of our requests or notifications holds the id of one of our requests."""
+    """Every place in an outgoing message that holds one of our request ids, as pairs of an object and its key."""
     params = message.get("params") or {}
     places = [(message, "id"), (params, "requestId"), (params.get("_meta") or {}, "progressToken")]
     return [(holder, key) for holder, key in places if key in holder]
 
 
 def _checked(message: dict[str, Any]) -> Any:
-    """A malformed answer fails its request, which would otherwise wait until its timeout."""
+    """Validate a message. A malformed answer becomes an error, so that its request does not wait until its timeout."""
     try:
         return jsonrpc_message_adapter.validate_python(message, by_name=False)
     except ValueError:

@@ -95,7 +95,8 @@ class Skill:
             import traceback
 
             trace = traceback.format_exc().replace(os.getcwd() + os.sep, "")
-            # The model reads the cause. The skill's own exceptions may quote a password, so only the trace has that.
+            # The model reads the cause. An exception from the skill's own code may quote a password, so the cause has
+            # only its type, and its message is left in the trace.
             cause = f"{type(error).__name__}: {error}" if ran else type(error).__name__
             return json.dumps({"id": request["id"], "error": cause, "trace": trace}).encode()
 

@@ -97,13 +97,13 @@ class Child:
         raise failures.executor(message, self._take_printed().lstrip() or None, uncertain=request["id"] != _LOAD)
 
     def _take_printed(self) -> str:
-        """Under a heading, ready to follow a raw result. Empty if nothing was printed."""
+        """What the code has printed, under a heading, to be appended to a raw result. Empty if it printed nothing."""
         text = os.pread(self._printed.fileno(), MAX_PRINTED_BYTES, 0).decode(errors="replace")
         self._printed.truncate(0)
         return text and f"\n\nPrinted:\n{text}"
 
     def has_leaked(self) -> bool:
-        """Ask it after a call. What the first call loads, such as a model, does not count."""
+        """Whether the process has grown too much. What its first call loaded, such as a model, does not count."""
         if time.monotonic() < self._weighed_at + _WEIGH_EVERY_S:
             return False
         self._weighed_at = time.monotonic()

@@ -11,7 +11,10 @@ MARK = "\0file"
 
 
 def with_files(result: Any, contents: list[str]) -> tuple[Any, list[File]]:
-    """The result with a description in place of each bytes value. `filename` and `content_type` beside one name it."""
+    """The result with a description in place of each bytes value, and the files that were made of those values.
+
+    A file takes its name and type from the fields `filename` and `content_type` of the object that holds it.
+    """
     files = []
 
     def described(value: Any, beside: dict[str, Any]) -> Any:

@@ -20,7 +20,10 @@ UNKNOWN_URL = "https://url-not-set.invalid"
 
 
 def apply_config(source: str, content: bytes, reading: Reading, *, partial: bool, variables: Mapping[str, str]) -> None:
-    """An unreadable config stops the import: skills made without it would keep the wrong access for good."""
+    """Apply a config.yaml to the skills that were found.
+
+    An unreadable one stops the import, because skills that were made without it would keep the wrong access.
+    """
     try:
         config = mapping(read_literal_yaml(unfenced(text_of(content, reading.encoding))), source)
         entries = mapping(config.get("skills"), "skills")

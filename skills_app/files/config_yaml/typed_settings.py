@@ -44,7 +44,7 @@ class Faults(list[Fault]):
 
 class SettingsFile:
     def __init__(self, name: str, text: str, values: Mapping[str, str], faults: Faults) -> None:
-        """`values` are those of the variables."""
+        """`values` has the value of each variable that the file may use."""
         self.name, self.text, self._variables, self._faults = name, text, values, faults
         self._faulty: set[Path] = set()
         self.uses: dict[Path, list[str]] = {}

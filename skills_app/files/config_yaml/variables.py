@@ -21,7 +21,7 @@ def names_in(text: str) -> list[str]:
 
 
 def needed_by(text: str, environment: Mapping[str, str]) -> dict[str, str]:
-    """The variables that the text names. No others leave the machine that the command runs on."""
+    """The values of the variables that the text names. Only these are sent to the server."""
     return {name: environment[name] for name in names_in(text) if name in environment and not name.startswith(_OUR_OWN)}
 
 
@@ -44,7 +44,7 @@ def filled(text: str, variables: Mapping[str, str]) -> str:
 
 
 def escaped(value: Any) -> Any:
-    """A JSON value that `filled` gives back as it is now."""
+    """Escape each `${` in a JSON value, so that `filled` gives back the original text."""
     if isinstance(value, dict):
         return {key: escaped(each) for key, each in value.items()}
     if isinstance(value, list):

@@ -92,7 +92,7 @@ def arguments_of(
         shape = as_schema(whole["properties"][f"{parameter.location}:{parameter.name}"])
         manner = parameter.manner
         if parameter.location == "query" and any(map(_is_object, _forms(shape, arguments.definitions))):
-            manner = {"style": "form", **manner}  # without a style, an object is sent as JSON
+            manner = {"style": "form", **manner}  # Without a style, an object is sent as JSON.
         arguments.add(parameter.name, shape, parameter.required, parameter.location, **manner)
     if body:
         _add_body(arguments, body, as_schema(whole["properties"]["body"]))
@@ -153,7 +153,10 @@ def _add_body(arguments: Arguments, body: Body, schema: Schema) -> None:
 
 
 def _text_body(body: Body, shape: Schema, definitions: Schema) -> Schema:
-    """A text keeps its rules. Any other schema, such as that of XML, can only be told to the model."""
+    """The schema of a body that is sent as text.
+
+    Rules for a string are kept, and any other schema is only described.
+    """
     told = [f"The request's body, as {body.media_type}.", words(body.description) or words(shape.get("description"))]
     if shape.keys() & {"properties", "items"}:
         content = as_text(readable(without(shape, "description") | {"$defs": definitions}))
@@ -164,7 +167,10 @@ def _text_body(body: Body, shape: Schema, definitions: Schema) -> Schema:
 
 
 def _add_fields(arguments: Arguments, body: Body, shape: Schema) -> dict[str, str]:
-    """Gives each property's argument. An optional body's required fields are needed only once it has any field."""
+    """Add an argument for each of the body's properties, and return the arguments' names by property.
+
+    If the body is optional, its required fields are needed only once any of its fields is given.
+    """
     required, names, files = shape.get("required", []), {}, {}
     for name, child in shape["properties"].items():
         manner = _manner(arguments, body, name, child)

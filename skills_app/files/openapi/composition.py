@@ -1,4 +1,4 @@
-"""What a schema says together with those that it is made of, and which subtypes a discriminator chooses among."""
+"""Reads a schema together with its `$ref` and `allOf` parts, and finds the subtypes that a discriminator picks from."""
 
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -18,9 +18,9 @@ Heirs = dict[str, list[str]]
 class Subtype(NamedTuple):
     reference: str
     tags: list[Any]
-    """The discriminator's values that choose it. Empty if only its own schema tells."""
+    """The discriminator's values that choose it. Empty if it can be recognised only by matching its schema."""
     unless: list[Any] | None = None
-    """For the default subtype: the values that choose another. Any other value chooses this one, and so does none."""
+    """Set only for the default subtype: the values that choose another. Any other value, or none, chooses this one."""
 
 
 def listed(node: Schema, keyword: str) -> list[Schema]:
@@ -98,11 +98,14 @@ def subtypes(document: Document, heirs: Heirs, node: Schema, place: str) -> list
 
 
 def _named_subtypes(document: Document, heirs: Heirs, node: Schema, place: str) -> list[Subtype]:
-    """Those of its `oneOf` or `anyOf`. Without either: those of its mapping, those that inherit from it, and itself."""
+    """The subtypes in the schema's `oneOf` or `anyOf`.
+
+    If it has neither, they are the schemas in its mapping, those that inherit from it, and the schema itself.
+    """
     branches = listed(node, "oneOf") or listed(node, "anyOf")
     mapped: dict[str, list[str]] = {}
     for tag, reference in as_schema(as_schema(node["discriminator"]).get("mapping")).items():
-        # Beside branches, a mapping's entry that leads nowhere hides no field.
+        # If the branches are listed anyway, a broken entry in the mapping can be ignored without losing any field.
         with suppress(*([Invalid] if branches else [])):
             mapped.setdefault(real_place(document, reference), []).append(tag)
     if branches:
@@ -154,7 +157,7 @@ def _tags(document: Document, node: Schema, reference: str, mapped: list[str]) -
         return exact or [option for option in options if as_text(option).lower() in map(str.lower, wanted)]
     declared = properties_of(document, [*parts_of(document, target), *parts_of(document, node)]).get(name, [])
     if not mapped and (not declared or "oneOf" in target or "anyOf" in target):
-        return []  # Its name is then no value of the property.
+        return []  # The schema's name is then not a value of the property.
     return [as_type(tag, said(document, declared, "type")) for tag in wanted]
 
 

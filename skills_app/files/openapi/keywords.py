@@ -1,4 +1,4 @@
-"""One schema object's own keywords as JSON Schema 2020-12 spells them, with evident slips mended."""
+"""Rewrites the keywords of one OpenAPI schema object as JSON Schema 2020-12, and corrects obvious mistakes."""
 
 import re
 from contextlib import suppress
@@ -32,12 +32,13 @@ _KINDS: dict[str, Any] = {
     **dict.fromkeys(("title", "description", "format", "pattern"), str),
     **dict.fromkeys(("examples", "required"), list),
 }
-# As JavaScript and PHP write it. Only an anchor tells it from a pattern for a path, such as /users/.
+# A pattern between slashes, as JavaScript and PHP write it. It must have ^ or $, to tell it from a pattern for a path,
+# such as /users/.
 _PATTERN_LITERAL = re.compile(r"/(?P<pattern>\^.*|.*[^\\]\$)/(?P<flags>[gimsuxD]*)")
 
 
 def modern(written: Schema) -> Schema:
-    """The schemas within it are left as they are."""
+    """The schema object as JSON Schema 2020-12. The schemas nested in it are left as they are."""
     node = {key: value for key, value in tidied_node(written).items() if key not in _DROPPED and key[:2] != "x-"}
     node = {key: value for key, value in node.items() if isinstance(value, _KINDS.get(key, object))}
     for keyword in ("enum", "allOf", "anyOf", "oneOf", "properties", "items"):
@@ -59,10 +60,10 @@ def modern(written: Schema) -> Schema:
 
 
 def _older(written: Schema) -> Schema:
-    """What earlier drafts' keywords have become."""
+    """The 2020-12 keywords that replace those of earlier drafts in this schema."""
     newer: Schema = {}
     if isinstance(written.get("items"), list) and written["items"]:
-        if len(written["items"]) == 1 and "additionalItems" not in written:  # A slip for a list of that one kind.
+        if len(written["items"]) == 1 and "additionalItems" not in written:  # The author meant a list of that one kind.
             newer["items"] = written["items"][0]
         else:
             newer |= {"prefixItems": written["items"], "items": written.get("additionalItems", True)}
@@ -87,7 +88,7 @@ def _with_type(node: Schema) -> Schema:
 
 
 def _with_required(node: Schema) -> Schema:
-    """Each name once, and also those of the properties that say `required: true` themselves."""
+    """Remove repeats from `required`, and add the properties that say `required: true` themselves."""
     properties = node["properties"] if isinstance(node.get("properties"), dict) else {}
     marked = [name for name, child in properties.items() if isinstance(child, dict) and child.get("required") is True]
     names = list(dict.fromkeys(map(str, [*node.get("required", ()), *marked])))
@@ -95,7 +96,10 @@ def _with_required(node: Schema) -> Schema:
 
 
 def _with_values_of_its_type(node: Schema) -> Schema:
-    """For example, an integer's `enum: ["1", "2"]`, or a list whose `enum` is meant for its items."""
+    """Correct values that do not fit the type.
+
+    Examples are an integer's `enum: ["1", "2"]`, and a list whose `enum` is meant for its items.
+    """
     declared = node.get("type")
     kinds = [kind for kind in (declared if isinstance(declared, list) else [declared]) if kind != "null"]
     options, items = node.get("enum"), node.get("items", {})
@@ -112,7 +116,7 @@ def _with_values_of_its_type(node: Schema) -> Schema:
 
 
 def as_type(value: Any, kind: Any) -> Any:
-    """The value as this type, if it is only spelled as another."""
+    """Convert a value that is written as the wrong type, such as "1" for an integer. Any other value is unchanged."""
     if kind == "string" and isinstance(value, int | float):
         return jsontext.dumps(value)
     if kind == "boolean" and (flag := yes_or_no(value)) is not None:

@@ -171,7 +171,7 @@ def _api_keys(document: Document) -> dict[str, tuple[str, str]]:
     components = as_schema(document.content.get("components"))
     schemes = as_schema(components.get("securitySchemes", document.content.get("securityDefinitions")))
     keys = {}
-    with suppress(Invalid):  # A scheme that cannot be found takes nothing from the requests.
+    with suppress(Invalid):  # A broken scheme is ignored, since no request depends on it.
         for name, written in document.resolved(schemes, "securitySchemes").items():
             if (scheme := as_schema(document.followed(written))).get("type") == "apiKey":
                 keys[name] = words(scheme.get("in")), words(scheme.get("name"))
@@ -179,7 +179,7 @@ def _api_keys(document: Document) -> dict[str, tuple[str, str]]:
 
 
 def _missing_keys(demand: Any, keys: dict[str, tuple[str, str]], target: Target) -> Iterator[Text]:
-    """Speaks only if each way to sign in needs a key that the connection does not send."""
+    """Warn about API keys that the connection does not send, but only if every way to sign in lacks one."""
 
     def is_sent(place: str, name: str) -> bool:
         if place == "query":

@@ -119,7 +119,7 @@ def _schema(holder: dict[str, Any]) -> Schema:
 def _examples(document: Document, holder: dict[str, Any]) -> list[Any]:
     values = [holder.get("example")]
     for entry in list(as_schema(holder.get("examples")).values())[:_MAX_EXAMPLES]:
-        with suppress(Invalid):  # An example that cannot be found takes nothing from the request.
+        with suppress(Invalid):  # A broken example is ignored, since the request does not depend on it.
             example = as_schema(document.followed(entry))
             values.append(example.get("dataValue", example.get("value")))
     return [value for value in values if value is not None]

@@ -31,7 +31,10 @@ def returns_of(document: Document, operation: dict[str, Any], result_path: str) 
 
 
 def accept_of(document: Document, operation: dict[str, Any]) -> str:
-    """Empty if the usual header serves. Of several JSON types it asks for the first, which `returns` describes."""
+    """The `Accept` header to send, or empty if the default will do.
+
+    Of several JSON types it asks for the first, because that is the one which `returns` describes.
+    """
     produces = sequence(operation.get("produces", document.content.get("produces")), "produces")
     contents = [document.resolved(each.get("content"), "content") for each in _successes(document, operation)]
     written = dict.fromkeys(words(media_type) for named in (produces, *contents) for media_type in named)
@@ -64,9 +67,9 @@ def _parts(document: Document, schemas: list[Schema]) -> list[Schema]:
 
 
 def _forms(document: Document, schemas: list[Schema]) -> tuple[list[Schema], bool]:
-    """The parts, with those of their alternatives if all of these are objects, or if there is one besides null.
+    """The schemas that describe one value, and whether the value may be null.
 
-    Also whether null is an alternative.
+    The alternatives of an `anyOf` or `oneOf` are included if all are objects, or if there is only one besides null.
     """
     parts = _parts(document, schemas)
     branches = [each for part in parts for keyword in ("oneOf", "anyOf") for each in listed(part, keyword)]
@@ -77,7 +80,10 @@ def _forms(document: Document, schemas: list[Schema]) -> tuple[list[Schema], boo
 
 
 def _outline(document: Document, schemas: list[Schema]) -> Schema:
-    """The fields nearest the top come first. Every object stays open, as it may have others."""
+    """A short schema of the answer, with at most MAX_FIELDS fields, those nearest the top first.
+
+    Every object allows further properties, since some may have been left out.
+    """
     root: Schema = {}
     waiting, room = [(root, schemas, 0)], MAX_FIELDS
     for node, written, level in waiting:

@@ -21,21 +21,24 @@ from skills_app.files.openapi.document import Document
 from skills_app.files.openapi.keywords import modern, nullable
 
 TAG = "x-discriminator"
-"""Marks the choice among a base schema's subtypes with the property that chooses, until the arguments are laid out."""
+"""A temporary keyword on the `anyOf` of a base schema's subtypes. It names the discriminator's property.
+
+`readable` removes it, once the arguments have been laid out.
+"""
 
 _MAX_INLINED_LEVELS = 4
 _SAME_VALUE = ("allOf", "anyOf", "oneOf", "then", "else")
 
 
 class _Use(NamedTuple):
-    """What the other schemas of the same value change about one of them."""
+    """The context in which a schema is used: what the other schemas that apply to the same value mean for this one."""
 
     unsent: frozenset[str] = frozenset()
     """Read-only properties, which are never sent, even where they are required."""
     beside: frozenset[str] = frozenset()
     """Properties that the others declare, and that `additionalProperties: false` cannot have meant to forbid."""
     chosen: frozenset[str] = frozenset()
-    """The schemas whose discriminator has chosen already, so that they stand only for their own properties."""
+    """Base schemas whose subtype is already chosen. Here they stand only for their own properties, not for a choice."""
 
 
 class Schemas:
@@ -63,7 +66,7 @@ class Schemas:
         return self._converted[name]
 
     def _reference(self, written: str, use: _Use) -> str:
-        """A name for the target in this use. Only what really changes the target sets one use apart from another."""
+        """A name for the target as it is used here. Uses that would convert it in the same way share one name."""
         place = composition.real_place(self._document, written)
         if use != _Use():
             parts = parts_of(self._document, {"$ref": place})

@@ -22,7 +22,7 @@ class Server(NamedTuple):
 
 
 def servers_at(*levels: dict[str, Any]) -> list[Server]:
-    """Those of the first level that states any: an operation, its path, or the document."""
+    """The servers of the first level that lists any: the operation, then its path, then the document."""
     for level in levels:
         if isinstance(listed := level.get("servers"), list) and listed:
             return [_server(as_schema(entry)) for entry in listed]
@@ -46,7 +46,7 @@ def _path(written: str) -> str:
 
 
 class Servers:
-    """The connection stands for the server on its own host, or else for the document's."""
+    """A connection stands for the listed server on its own host, or else for the document's first server."""
 
     def __init__(self, target: Target, content: dict[str, Any], operations: list[list[Server]]) -> None:
         url = urlsplit(target.url)

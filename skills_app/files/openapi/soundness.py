@@ -78,7 +78,10 @@ def _covers(wide: Schema, narrow: Schema, definitions: Schema, level: int) -> bo
 
 
 def mend_examples(parameters: Schema) -> Iterator[Text]:
-    """An example shows what the server really takes, so it outranks a `format`. Any other that is refused goes."""
+    """Drop the examples and defaults that their own schema refuses, with a warning.
+
+    If only `format` refuses one, the format is dropped instead, since an example shows what the server really takes.
+    """
     definitions = parameters.get("$defs", {})
     for place, node in list(_named_nodes(parameters)):
         if "examples" not in node and node.get("default") is None:
@@ -158,7 +161,10 @@ class _Judge:
         return parts
 
     def fault(self, schemas: list[Any], trail: tuple[tuple[int, ...], ...] = ()) -> str:
-        """Why no value fits all these schemas. `trail` holds the enclosing ones that have no way round this one."""
+        """Why no value can fit all these schemas, or empty.
+
+        `trail` holds the enclosing schemas that require this value.
+        """
         key = tuple(map(id, schemas))
         if key in trail:
             return Text("It must contain itself without end.")

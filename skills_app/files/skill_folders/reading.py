@@ -98,7 +98,7 @@ def _sort_out(files: Files) -> _Layout:
 
 
 def _domain(folder: Folder, wrapping: int) -> str:
-    """The folder after `skills`; without one, the first that the skills do not all share."""
+    """The skill's group: the folder after `skills`, or else the first folder that the skills do not all share."""
     parents = folder[:-1]
     start = max((index + 1 for index, name in enumerate(parents) if name == "skills"), default=wrapping)
     return parents[start] if start < len(parents) else ""
@@ -124,7 +124,10 @@ def _stated(files: Files, encoding: str) -> dict[str, Any] | None:
 
 
 def _texts(md: SkillMd, stated: dict[str, Any]) -> dict[str, Any]:
-    """SKILL.md decides. An export also keeps in schema.json what SKILL.md cannot hold exactly."""
+    """The description, instructions and extra keys to take from SKILL.md.
+
+    An export puts the exact value in schema.json when SKILL.md cannot hold it. That is used until SKILL.md is edited.
+    """
     texts = {}
     for name, kind in IN_SKILL_MD.items():
         written, exact = getattr(md, name), stated.get(name)

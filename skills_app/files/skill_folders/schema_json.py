@@ -16,7 +16,7 @@ _SCHEMA_KEYWORDS = frozenset(
 
 
 def fields_of(document: dict[str, Any]) -> dict[str, Any]:
-    """What is neither a parameter nor a field is passed on as a field, to be refused by name."""
+    """The definition's fields in a schema.json. An unknown key is kept as a field, so that the refusal can name it."""
     wrapped = [key for key in PARAMETER_KEYS if key in document and not _is_parameter(key, document[key])]
     if wrapped:
         schema, rest = document[wrapped[0]], {key: value for key, value in document.items() if key != wrapped[0]}
@@ -62,7 +62,10 @@ def _is_schema(document: dict[str, Any]) -> bool:
 
 
 def _is_parameter(key: str, value: Any) -> bool:
-    """A parameter may be called `title` or `returns`, so its value has to tell."""
+    """Whether an entry of the flat form is a parameter.
+
+    One may be called `title` or `returns`, so its value decides.
+    """
     if not isinstance(value, dict):
         return False
     if key not in _OBJECT_SETTINGS:

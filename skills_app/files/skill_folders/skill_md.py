@@ -74,13 +74,16 @@ def as_written(field: str, value: Any) -> Any:
 
 
 def _is_agents_key(key: str) -> bool:
-    """Not `hooks`: an agent runs those commands unasked, and any editor could have uploaded them."""
+    """Whether the key may stay at the top of the frontmatter, for a coding agent to read.
+
+    `hooks` may not, because an agent runs those commands without asking, and any editor could have uploaded them.
+    """
     reserved = ("name", "description", "metadata", "hooks", *_STANDARD_KEYS)
     return key not in reserved and bool(re.fullmatch(r"[\w-]{1,100}", key))
 
 
 def _typed(value: Any) -> Any:
-    """Frontmatter is read as text, but an agent would not take `'false'` for false."""
+    """Turn "false" and "5" back into a boolean and a number. We read frontmatter as text, but agents need the types."""
     match value:
         case dict():
             return {_encodable(key): _typed(child) for key, child in value.items()}

@@ -71,14 +71,14 @@ def definition_files(
     if definition.executor.type == "instructions" and len(fields) == 1 and "executor.py" not in bundled:
         return {"SKILL.md": md.encode()}
     if definition.steps:
-        fields["kind"] = definition.kind  # left out, it would follow from the steps
+        fields["kind"] = definition.kind  # If it were left out, an import would derive it from the steps.
     indented = partial(json.dumps, ensure_ascii=False, indent=2)
     text = jsontext.exactly(indented, {"parameters": definition.parameters} | fields)
     return {"SKILL.md": md.encode(), "schema.json": f"{text}\n".encode(errors="backslashreplace")}
 
 
 def _folders(names: list[str]) -> dict[str, str]:
-    """`order_query` and `order-query` would otherwise share a folder."""
+    """Each skill's folder. A suffix keeps apart names such as `order_query` and `order-query`, which would clash."""
     uses = Counter(map(slug, names))
 
     def folder(name: str) -> str:
@@ -119,7 +119,7 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        """PyYAML would leave 1e3 unquoted, which we read as a number. A variable in quotes can be moved anywhere."""
+        """Quote text such as 1e3, which would be read back as a number, and variables, so that they can be moved."""
         style = "'" if re.match(r"[-+.0-9]|.*\$\{", text) else None
         return self.represent_scalar("tag:yaml.org,2002:str", text.encode(errors="replace").decode(), style=style)
 

@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 
     source: str
     name: str
-    """That of its connection."""
+    """The name of the connection that is made for it."""
     stated: Any
 
     @property

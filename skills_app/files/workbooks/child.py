@@ -18,7 +18,7 @@ def _text(cell: object) -> str:
 
 
 def _rows(sheet: CalamineSheet) -> list[tuple[int, list[str]]]:
-    """A cell that is merged down several rows holds for each of them, though only the first stores it."""
+    """The rows that are not blank. A cell that is merged across several rows is copied into each of them."""
     rows = [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
     filled = [(number, row) for number, row in enumerate(rows, 1) if "".join(row).strip()]
     with contextlib.suppress(MergedCellsNotSupported):  # In an ods file.

@@ -62,7 +62,7 @@ class Keeper:
         self._written = 0
         self._used_at = time.monotonic()
         self._doubted_at: float | None = None
-        """When the server was pinged after a call was given up, if it has said nothing since."""
+        """When the server was pinged, after a call to it was given up. None again once it says anything."""
         self._output, self._reported = b"", b""
         self._exit_code: int | None = None
         self._ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
@@ -197,7 +197,10 @@ class Keeper:
         self._pass_on_requests()
 
     def _addressee(self, message: dict[str, Any]) -> Worker | None:
-        """Progress names its request. Anything else that the server says or asks goes to its latest caller."""
+        """The worker that gets a message from the server.
+
+        Progress goes to the worker whose request it names, and anything else to the server's latest caller.
+        """
         params = message.get("params")
         named = self._requests.get(str(params.get("progressToken"))) if isinstance(params, dict) else None
         request = named or next(reversed(self._requests.values()), None)
@@ -232,7 +235,10 @@ class Keeper:
             self._ended.set_result(reason)
 
     async def _stop_server(self) -> list[str]:
-        """Close its input, then ask, then kill. Returns the unanswered requests of which it may have read anything."""
+        """Stop the server: close its input, then send SIGTERM, then SIGKILL.
+
+        Returns the ids of the unanswered requests that it may have started to read.
+        """
         piped = self._written - self._input.get_write_buffer_size()
         self._input.abort()
         await _until(lambda: self._exit_code is not None)

@@ -121,7 +121,7 @@ class StdioSession(Session):
     _keeping: asyncio.Task[None] | None = None
 
     async def _open(self, stack: contextlib.AsyncExitStack) -> Client:
-        """The older handshake comes first, since many stdio servers crash on a method that they do not know."""
+        """Try the older handshake first, since many stdio servers crash on a method that they do not know."""
         stack.push_async_callback(self._finish_keeping)
         mode = "legacy"
         async with asyncio.timeout(START_TIMEOUT_S):
@@ -174,7 +174,7 @@ class StdioSession(Session):
         return encryption.fingerprint_json([self._topic, self._connection.model_dump(include=set(CODE_FIELDS))])
 
     def _tell(self, output: str, problem: Text | None) -> None:
-        """Keep the news for the connection's page, without holding up the answers."""
+        """Store the server's output for the connection's page. That happens in the background, so no answer waits."""
         if self._hooks.keep_output and (output or problem):
             self._news = ServerOutput(self._connection.name, self._topic, output, problem)
             if not self._keeping or self._keeping.done():

@@ -1,6 +1,7 @@
 """Finds the keeper of a stdio server, or starts one.
 
-Each keeper holds a lock on one slot file. That caps a whole machine's servers, and a dead keeper's slot is free.
+Each keeper holds a lock on one of a fixed number of slot files. That limits the servers on the whole machine, and a
+keeper that dies frees its slot by itself.
 """
 
 import asyncio
@@ -70,7 +71,7 @@ def _connected(path: Path) -> socket.socket | None:
 
 
 def _started(path: Path, connection: UnsealedConnection) -> socket.socket | None:
-    """None if no slot is free."""
+    """Start a keeper, and return a socket to it. None if no slot is free."""
     slots = (_locked(path.with_name(f"slot-{number}")) for number in range(settings.MAX_MCP_PROCESSES))
     if (slot := next(filter(None, slots), None)) is None:
         return None
@@ -89,7 +90,8 @@ def _started(path: Path, connection: UnsealedConnection) -> socket.socket | None
             start_new_session=True,
         )
         plan = _plan(connection) | {"socket": str(path), "listener": listener.fileno(), "slot": slot.fileno()}
-        # Connected before the keeper has its plan, so that it never runs without a worker whose leaving ends it.
+        # Connect before the keeper gets its plan. A keeper ends when its last worker leaves, so one that never had a
+        # worker would run for ever.
         reached = _connected(path)
     threading.Thread(target=_see_out, args=(process, plan), daemon=True).start()
     return reached
@@ -110,7 +112,10 @@ def _inherited(*names: str) -> dict[str, str]:
 
 
 def _see_out(process: subprocess.Popen[bytes], plan: dict[str, Any]) -> None:
-    """The plan holds secrets, so it goes through a pipe. If the keeper is killed, its process group follows it."""
+    """Give the keeper its plan, wait for it to end, and kill whatever it has left running.
+
+    The plan holds secrets, so it goes through a pipe and not on the command line.
+    """
     process.communicate(json.dumps(plan).encode())
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
