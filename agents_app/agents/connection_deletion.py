@@ -2,7 +2,7 @@
 
 from agents_app.agents.lookup import connection_users
 from agents_app.agents.server_output import forget_notes
-from agents_app.models import Agent
+from agents_app.models import Agent, ConnectionRate
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Verb
@@ -18,7 +18,7 @@ def delete_connection(actor: Actor, name: str) -> None:
     with change(actor) as edit:
         connection = get_connection(actor, name)
         policy.require(actor, Verb.CHANGE, connection)
-        users = connection_users(name, Skill.objects.all(), Agent.objects.all())
+        users = connection_users(connection, Skill.objects.all(), Agent.objects.all())
         if users.skills:
             raise Conflict(
                 Text("These skills use the connection: {names}.", names=", ".join(users.skills[:5])),
@@ -31,4 +31,5 @@ def delete_connection(actor: Actor, name: str) -> None:
             )
         edit.record("connection.delete", target=name, before=connection.public())
         forget_notes(connection)
+        ConnectionRate.objects.filter(connection=name).delete()
         connection.delete()

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from agents_app.models import Agent
 from skills_app.core.errors import Invalid, NotFound
 from skills_app.core.text import Text
-from skills_app.models import Skill
+from skills_app.models import Connection, Skill
 
 
 class ConnectionUsers(NamedTuple):
@@ -32,8 +32,9 @@ def check_agents(names: Collection[str], field: str) -> None:
         raise Invalid.by_field({field: [Text("No agent is called {name}.", name=name) for name in unknown]})
 
 
-def connection_users(name: str, skills: QuerySet[Skill], agents: QuerySet[Agent]) -> ConnectionUsers:
-    """Which of these use the connection. Any version of a skill counts, since each version can be released."""
+def connection_users(connection: Connection, skills: QuerySet[Skill], agents: QuerySet[Agent]) -> ConnectionUsers:
+    """Which of these use the connection. Any version of its team's skills counts, since any can be released."""
+    name, skills = connection.name, skills.filter(team=connection.team_id)
     using = skills.filter(versions__connections__contains=[name]).distinct().order_by("name")
     return ConnectionUsers(
         skills=list(using.filter(archived=False).values_list("name", flat=True)),

@@ -85,4 +85,4 @@ def skills_to_grant(actor: Actor, wanted: SkillFilter) -> QuerySet[Skill]:
 
 def connection_users(actor: Actor, connection: Connection) -> lookup.ConnectionUsers:
     policy.require(actor, Verb.READ, connection)
-    return lookup.connection_users(connection.name, visible_skills(actor), find_agents(actor))
+    return lookup.connection_users(connection, visible_skills(actor), find_agents(actor))

@@ -13,12 +13,12 @@ from django.utils import timezone
 
 from agents_app.evaluations import runs
 from agents_app.evaluations.asking import Question, ask_model
+from agents_app.evaluations.lookup import model_connection
 from agents_app.models.evaluations import Evaluation, Trial
 from agents_app.routing import selection
 from agents_app.snapshot.loader import load_snapshot
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
-from skills_app.connections.lookup import get_connection
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Refusal
 from skills_app.core.evaluations.scoring import Answer, AnswerPair
@@ -80,7 +80,7 @@ def _answers(evaluation: Evaluation, trial: Trial) -> list[Answer]:
     if not evaluation.connection:
         return [_first_ranked(tools, trial.message) for tools in sides] if trial.expected else []
     if posed := pose(trial, name, sides, evaluation.model):
-        return asyncio.run(ask_model(get_connection(evaluation.connection).unsealed(), *posed))
+        return asyncio.run(ask_model(model_connection(evaluation.skill, evaluation.connection), *posed))
     return []
 
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from django.db.models import Max
 from pydantic import Field
 
 from agents_app.models import Agent
@@ -110,7 +111,10 @@ def _move_other(edit: Change, kind: str, row: Any, team: str) -> None:
     left, row.team_id = row.team_id, team
     row.save(update_fields=["team"])
     for subject in (subject for subject, model in AUDITED_MODELS.items() if model == row._meta.label):
-        AuditRecord.objects.filter(team=left, target=row.name, action__startswith=f"{subject}.").update(team=team)
+        history = AuditRecord.objects.filter(team=left, target=row.name, action__startswith=f"{subject}.")
+        # The records up to a deletion are about an earlier thing that had this name.
+        deletion = history.filter(action=f"{kind}.delete").aggregate(latest=Max("id", default=0))["latest"]
+        history.filter(id__gt=deletion).update(team=team)
     edit.record(f"{kind}.move", target=row.name, before={"team": left}, after={"team": team})
     edit.record("team.hand_over", target=row.name, team=left, after={"team": team})
 

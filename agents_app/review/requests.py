@@ -14,7 +14,7 @@ from agents_app.review.selectors import get_request, is_author
 from skills_app import encryption
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor, Kind
-from skills_app.accounts.lookup import find_user
+from skills_app.accounts.lookup import user_as_of
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.change_set import ChangeSet
 from skills_app.changes.review import Approval, NeedsReview
@@ -143,11 +143,10 @@ def _apply(reviewer: Actor, request: ChangeRequest) -> bool:
 
 
 def _author(request: ChangeRequest) -> Actor:
-    """With the rights that they have now, within their token's limits. A later owner of the name is not the author."""
+    """The author with the rights that they have now, within the limits of the token that they used."""
     if request.author_kind != Kind.PERSON:
         return Actor(Kind(request.author_kind), request.author)
-    user = find_user(request.author)
-    author = Actor.of(user if user and user.date_joined <= request.created_at else None)
+    author = Actor.of(user_as_of(request.author, request.created_at))
     # Only a token can send code, so any code in the request came with one.
     return replace(author.limited_to(**request.author_limits), uses_token=True)
 

@@ -15,7 +15,7 @@ from agents_app.sync.running import run_import, with_team
 from skills_app import encryption
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.lookup import find_user
+from skills_app.accounts.lookup import user_as_of
 from skills_app.accounts.policy import Verb
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.text import Text
@@ -60,14 +60,15 @@ def run(job_id: UUID | str) -> None:
         row.update(updated_at=timezone.now(), **fields)
 
     abandoned = Q(status=Import.RUNNING, updated_at__lt=timezone.now() - Import.ABANDONED_AFTER)
-    if not row.filter(Q(status=Import.WAITING) | abandoned).update(status=Import.RUNNING, updated_at=timezone.now()):
+    unclaimed = row.filter(Q(status=Import.WAITING) | abandoned)
+    job = unclaimed.first()
+    if job is None or not unclaimed.update(status=Import.RUNNING, updated_at=timezone.now()):
         return
-    job = row.get()
     try:
         options = Options(**job.options)
         tree = from_upload(job.filename, _unsealed(bytes(job.content)), options.encoding)
         report = run_import(
-            Actor.of(find_user(job.actor)).limited_to(**options.limits),
+            Actor.of(user_as_of(job.actor, job.updated_at)).limited_to(**options.limits),
             tree,
             options,
             progress=lambda done, total: update(done=done, total=total),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from agents_app.models.imports import Import, Origin, Upstream
@@ -73,14 +73,19 @@ def upstream_changes(actor: Actor) -> list[Offer]:
 
 def watched_connections(actor: Actor) -> QuerySet[Connection]:
     """The MCP connections that are checked for changes, by name."""
-    imported = policy.visible_to(actor, Origin.objects.filter(skill__archived=False))
-    return find_connections(actor, "mcp").filter(name__in=imported.values("connection"))
+    imported = _imported_from(actor, OuterRef("name"), OuterRef("team"))
+    return find_connections(actor, "mcp").filter(Exists(imported))
 
 
 def watched_tools(actor: Actor, connection: Connection) -> dict[str, str]:
     """For each tool that was imported from this server, the name of its skill."""
-    origins = policy.visible_to(actor, Origin.objects.filter(connection=connection.name, skill__archived=False))
-    return dict(origins.values_list("original", "skill__name"))
+    return dict(_imported_from(actor, connection.name, connection.team_id).values_list("original", "skill__name"))
+
+
+def _imported_from(actor: Actor, connection: str | OuterRef, team: str | OuterRef) -> QuerySet[Origin]:
+    """Another team's skill may name the connection too, if the connection has moved or its name has been reused."""
+    origins = Origin.objects.filter(connection=connection, skill__team=team, skill__archived=False)
+    return policy.visible_to(actor, origins)
 
 
 def upstream_servers(actor: Actor) -> list[Server]:

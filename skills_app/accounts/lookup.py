@@ -1,5 +1,8 @@
 """Finding people with no check of rights, for services and commands. Pages and the API use `selectors`."""
 
+from datetime import datetime
+
+from django.apps import apps
 from django.db.models import QuerySet
 
 from skills_app.models import User
@@ -21,6 +24,19 @@ def find_user(name: str, users: QuerySet[User] | None = None) -> User | None:
         return user
     alike = [stored for stored in users.values_list("username", flat=True) if fold(stored) == fold(name)]
     return users.filter(username=alike[0]).first() if len(alike) == 1 else None
+
+
+def user_as_of(name: str, moment: datetime) -> User | None:
+    """The user who had this name at that moment. None if they were deleted, even if someone else now has the name."""
+    return User.objects.filter(username=name, date_joined__lte=moment).first()
+
+
+def has_logged_calls(name: str) -> bool:
+    """Whether the log has calls of someone who signed in to an agent under this name.
+
+    A call knows its person only by name, so a new user of that name could read its result, or confirm it.
+    """
+    return apps.get_model("agents_app", "Call").objects.filter(user=name, verified=True).exists()
 
 
 def taken_names() -> set[str]:

@@ -13,7 +13,7 @@ from django.db.models import Model, OuterRef, Q, QuerySet, Subquery
 
 from skills_app.core.calls.vocabulary import Channel
 from skills_app.core.values.names import DEFAULT_TEAM, EVERYONE, TEAM_PREFIX
-from skills_app.models import Skill, Team
+from skills_app.models import AuditRecord, Skill, Team
 
 # The foreign keys that lead from a row to the one that has a `team`. A model that is listed nowhere has one itself.
 _OWNER = {
@@ -109,7 +109,7 @@ def shared_with(teams: Collection[str]) -> Q:
 
 def traffic_keys(teams: Collection[str]) -> list[str]:
     """The rollups that sum these teams' calls. Each is named by the skills' team, a space, and the agents' team."""
-    every = list(Team.objects.values_list("name", flat=True))
+    every = [*Team.objects.values_list("name", flat=True), AuditRecord.DELETED_TEAM]
     return [f"{one} {other}" for one in every for other in every if one in teams or other in teams]
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.lookup import RESERVED_NAMES, fold, taken_names
+from skills_app.accounts.lookup import RESERVED_NAMES, fold, has_logged_calls, taken_names
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.accounts.selectors import get_user
 from skills_app.changes.transaction import change
@@ -68,6 +68,12 @@ def create_user(actor: Actor, data: Mapping[str, Any]) -> User:
     with change(actor) as edit:
         if fold(new.name) in taken_names():
             raise Conflict.about("name", Text("A user is already called {name}.", name=new.name))
+        if has_logged_calls(new.name):
+            message = Text(
+                "The call log still has calls of a deleted user called {name}. Choose another name, or erase them.",
+                name=new.name,
+            )
+            raise Conflict.about("name", message)
         user = User.objects.create_user(new.name, new.email, role=new.role, is_active=new.active)
         edit.record("user.create", target=new.name, after=settings_of(user))
     return user

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from skills_app import encryption
 from skills_app.accounts.actor import SINGLE_SIGN_ON
-from skills_app.accounts.lookup import find_user, fold, taken_names
+from skills_app.accounts.lookup import find_user, fold, has_logged_calls, taken_names
 from skills_app.accounts.people import settings_of
 from skills_app.changes.transaction import change
 from skills_app.core.errors import Unauthorized
@@ -56,7 +56,8 @@ def admit_newcomer(account: SocialAccount, preferred_name: str, email: str) -> U
     stem = re.sub(r"[^\w.@+-]+", "-", User.normalize_username(preferred_name or email)).strip(".-")[:140] or "user"
     with change(SINGLE_SIGN_ON) as edit:
         taken = taken_names()
-        name = next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if fold(name) not in taken)
+        names = chain([stem], (f"{stem}-{n}" for n in count(2)))
+        name = next(name for name in names if fold(name) not in taken and not has_logged_calls(name))
         user = User.objects.create_user(name, email)
         account.user = user
         forget_profile(account)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from django.apps import apps
+from django.conf import settings as server_settings
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from skills_app import encryption
@@ -64,6 +65,9 @@ class CreateConnection(ConnectionWrite):
         team = policy.team_for_new(edit.actor, Thing.CONNECTION, self.team)
         unsealed = self._unsealed()
         _require_right_to_code(edit.actor, {}, unsealed)
+        is_for_routing = server_settings.EMBEDDINGS.startswith(f"connection:{self.name}/")
+        if is_for_routing and not policy.may_everywhere(edit.actor, Verb.CHANGE, Thing.CONNECTION):
+            raise Forbidden(Text("Routing sends every team's messages to this connection, so an admin must create it."))
         if Connection.objects.filter(name=self.name).exists():
             raise Conflict.about("name", Text("A connection is already called {name}.", name=self.name))
         edit.record("connection.create", target=self.name, after=_save(Connection(team_id=team), unsealed).public())

@@ -6,9 +6,9 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents_app.call_log.statistics.periods import round_down
-from agents_app.models.rollups import DAY, HOUR, MINUTE, Rollup, RollupHorizon, Usage
+from agents_app.call_log.statistics.rollups import ADD_COUNTS, SUMS_OF_ROLLUPS, lock_horizon
+from agents_app.models.rollups import DAY, HOUR, MINUTE, Rollup, Usage
 from skills_app.core.statistics.figures import COUNTS
-from skills_app.core.statistics.latency import EDGES_MS
 
 MINUTES_KEPT = timedelta(days=2)
 # Only the chart of a year looks further back, and its slots are whole days.
@@ -24,12 +24,8 @@ _MERGE = f"""
         DELETE FROM {_ROLLUPS} WHERE seconds = {HOUR} AND start > %(day)s AND start < %(next_day)s RETURNING *
     )
     INSERT INTO {_ROLLUPS} AS old (skill, version, seconds, start, {", ".join(COUNTS)}, latency)
-    SELECT skill, version, seconds, %(day)s, {", ".join(f"sum({name})" for name in COUNTS)},
-        ARRAY[{", ".join(f"sum(latency[{n + 1}])" for n in range(len(EDGES_MS)))}]
-    FROM later GROUP BY skill, version, seconds
-    ON CONFLICT (skill, seconds, start, version) DO UPDATE SET
-        {", ".join(f"{name} = old.{name} + excluded.{name}" for name in COUNTS)},
-        latency = ARRAY(SELECT had + more FROM unnest(old.latency, excluded.latency) AS bucket (had, more))
+    SELECT skill, version, seconds, %(day)s, {SUMS_OF_ROLLUPS} FROM later GROUP BY skill, version, seconds
+    ON CONFLICT (skill, seconds, start, version) DO UPDATE SET {ADD_COUNTS}
 """
 
 
@@ -43,5 +39,5 @@ def compact() -> None:
         days = list(old.exclude(start__hour=0).datetimes("start", "day"))
     for day in days:
         with transaction.atomic(), connection.cursor() as cursor:
-            RollupHorizon.objects.select_for_update().first()  # Counting may write the same rows, so they take turns.
+            lock_horizon()
             cursor.execute(_MERGE, {"day": day, "next_day": day + _DAY})

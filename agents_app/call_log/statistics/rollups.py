@@ -49,11 +49,16 @@ _CALL = f"""
 _AGENTS_TEAM = f"coalesce(of_agent.team_id, '{DEFAULT_TEAM}')"
 _TEAMS = f"coalesce(of_skill.team_id, {_AGENTS_TEAM}) || ' ' || {_AGENTS_TEAM}"
 
-_SUMS = f"""
+_SUMS_OF_CALLS = f"""
     {", ".join(f"sum(CASE status WHEN '{name}' THEN calls ELSE 0 END)" for name in OUTCOMES)}, sum(repaired),
     ARRAY[{", ".join(f"sum(CASE bucket WHEN {n + 1} THEN calls ELSE 0 END)" for n in range(len(EDGES_MS)))}]
 """
-_ADD = f"""
+SUMS_OF_ROLLUPS = f"""
+    {", ".join(f"sum({name})" for name in COUNTS)},
+    ARRAY[{", ".join(f"sum(latency[{n + 1}])" for n in range(len(EDGES_MS)))}]
+"""
+# For `ON CONFLICT DO UPDATE SET`: adds the new counts to those of the stored row, which is called `old`.
+ADD_COUNTS = f"""
     {", ".join(f"{name} = old.{name} + excluded.{name}" for name in COUNTS)},
     latency = ARRAY(SELECT had + more FROM unnest(old.latency, excluded.latency) AS bucket (had, more))
 """
@@ -121,13 +126,13 @@ _COUNT = f"""
         GROUP BY 1, 2, 3, 4, 5, 6
     ), added AS (
         INSERT INTO {Rollup._meta.db_table} AS old (skill, version, seconds, start, {", ".join(COUNTS)}, latency)
-        SELECT skill, version, seconds, start, {_SUMS} FROM difference GROUP BY 1, 2, 3, 4
-        ON CONFLICT (skill, seconds, start, version) DO UPDATE SET {_ADD}
+        SELECT skill, version, seconds, start, {_SUMS_OF_CALLS} FROM difference GROUP BY 1, 2, 3, 4
+        ON CONFLICT (skill, seconds, start, version) DO UPDATE SET {ADD_COUNTS}
     ), totalled AS (
         INSERT INTO {Total._meta.db_table} AS old (skill, version, {", ".join(COUNTS)}, latency)
-        SELECT skill, version, {_SUMS} FROM difference
+        SELECT skill, version, {_SUMS_OF_CALLS} FROM difference
         WHERE seconds = {HOUR} AND (version > 0 OR skill = '') GROUP BY 1, 2
-        ON CONFLICT (skill, version) DO UPDATE SET {_ADD}
+        ON CONFLICT (skill, version) DO UPDATE SET {ADD_COUNTS}
     )
     SELECT skill, version, status, precheck, count(*) FROM changed
     WHERE first AND version > 0 AND (repaired OR error_code IN ('INVALID_ARGUMENTS', 'ASK_USER'))
@@ -152,11 +157,14 @@ def roll_up() -> UUID:
     caught_up = False
     while not caught_up:
         with transaction.atomic():
-            horizon, _ = RollupHorizon.objects.select_for_update().get_or_create(
-                id=1, defaults={"call_id": UUID(int=0)}
-            )
+            horizon = lock_horizon()
             caught_up = _advance(horizon)
     return horizon.call_id
+
+
+def lock_horizon() -> RollupHorizon:
+    """Whatever adds to the rollups holds this lock until it commits, so that only one does so at a time."""
+    return RollupHorizon.objects.select_for_update().get_or_create(id=1, defaults={"call_id": UUID(int=0)})[0]
 
 
 def _advance(horizon: RollupHorizon) -> bool:

@@ -13,6 +13,7 @@ from agents_app.evaluations.improving.drafting import reworded
 from agents_app.evaluations.runs import chosen_model
 from agents_app.models.improvements import Improvement, ImprovementCase
 from skills_app.accounts.actor import Actor
+from skills_app.accounts.lookup import user_as_of
 from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.changes.transaction import Scope, change
 from skills_app.core.errors import Invalid
@@ -20,7 +21,6 @@ from skills_app.core.evaluations import improving, scoring
 from skills_app.core.evaluations.improving import Outcome, Standing
 from skills_app.core.text import Text
 from skills_app.core.values.typed_input import Strict
-from skills_app.models import User
 from skills_app.skills.drafts import Draft
 from skills_app.skills.editing import add_version, skill_to_change, skill_to_release
 
@@ -107,7 +107,7 @@ def conclude(improvement: Improvement, drafts: list[dict[str, Any]]) -> None:
 
 def _save(improvement: Improvement, draft: dict[str, Any], score: dict[str, Any]) -> None:
     """It is saved by whoever started the improvement, with the rights that they have now."""
-    author = Actor.of(User.objects.filter(username=improvement.author).first()).limited_to(**improvement.author_limits)
+    author = Actor.of(user_as_of(improvement.author, improvement.created_at)).limited_to(**improvement.author_limits)
     baseline = improvement.baseline
     with change(author, Scope.SKILLS) as edit:
         skill = skill_to_release(edit, improvement.skill.name, None)

@@ -15,10 +15,10 @@ from django.utils import timezone
 from agents_app.evaluations import trials
 from agents_app.evaluations.asking import TIMEOUT_S, Question, ask_model
 from agents_app.evaluations.improving import drafting, evidence, runs
+from agents_app.evaluations.lookup import model_connection
 from agents_app.models import Trial
 from agents_app.models.improvements import Improvement, ImprovementCase
 from agents_app.snapshot.tools import Tool
-from skills_app.connections.lookup import get_connection
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.errors import Refusal
 from skills_app.core.evaluations.improving import MAX_QUESTIONS, Outcome
@@ -73,7 +73,7 @@ def _ask(improvement: Improvement, batch: list[ImprovementCase]) -> None:
             posed[row.id] = question
     if not _spend(improvement, len(posed) * len(versions)):
         return
-    answers = asyncio.run(_ask_together(get_connection(improvement.connection).unsealed(), posed))
+    answers = asyncio.run(_ask_together(model_connection(improvement.skill, improvement.connection), posed))
     for row in batch:
         ImprovementCase.objects.filter(id=row.id).update(answers=[asdict(each) for each in answers.get(row.id, [])])
 
@@ -105,7 +105,7 @@ def _draft(improvement: Improvement) -> None:
 def _write_drafts(improvement: Improvement, shown: dict[str, Any]) -> None:
     if not _spend(improvement, 1):
         return
-    connection = get_connection(improvement.connection).unsealed()
+    connection = model_connection(improvement.skill, improvement.connection)
     try:
         answer = asyncio.run(drafting.ask_for_drafts(connection, improvement.model, improvement.skill.name, shown))
     except Failure as failure:

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, Self
 
+from django.db.models import F, Func, OuterRef, Q, QuerySet, Subquery, TextField, Value
 from django.utils import timezone
 
 from agents_app.models import Folder, Managed
 from agents_app.sync.folder.identity import find_folder, name_of
+from agents_app.sync.folder.kinds import CONNECTIONS, GROUPS, TEAMS
 from skills_app import encryption
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing
@@ -17,6 +19,7 @@ from skills_app.core.definition.diff import FieldChange
 from skills_app.core.errors import NotFound
 from skills_app.core.text import Text
 from skills_app.core.values.typed_input import Strict
+from skills_app.models import Connection
 
 APPLIED = "folder.apply"
 MAX_AUDITED_NAMES = 200
@@ -107,5 +110,18 @@ class RecordApply(Write):
 
 def latest_records(kind: str, names: Collection[str] | None = None) -> dict[str, Managed]:
     """For each thing, the record of the folder that changed it last."""
-    rows = Managed.objects.filter(kind=kind, **({} if names is None else {"name__in": names})).order_by("changed_at")
-    return {row.name: row for row in rows.defer("content")}
+    rows = records_of(kind) if names is None else records_of(kind).filter(name__in=names)
+    return {row.name: row for row in rows.order_by("changed_at").defer("content")}
+
+
+def records_of(kind: str) -> QuerySet[Managed]:
+    """The records of this kind, except those about a deleted thing whose name a team outside the folder now has."""
+    records = Managed.objects.filter(kind=kind)
+    if kind == CONNECTIONS.name:
+        made_since = Connection.objects.filter(name=OuterRef("name"), created_at__gt=OuterRef("changed_at"))
+        records = records.alias(team=Subquery(made_since.values("team"), output_field=TextField()))
+    elif kind in (TEAMS.name, GROUPS.name):  # A group is named TEAM/NAME.
+        records = records.alias(team=Func("name", Value("/"), 1, function="split_part", output_field=TextField()))
+    else:  # Skills and agents are never deleted, and a test case belongs to its agent.
+        return records
+    return records.filter(Q(team__isnull=True) | Q(folder__teams__contains=[F("team")]))

@@ -12,6 +12,7 @@ from agents_app.sync.folder.cases import CASE_FIELDS, expectation_of, label_of
 from agents_app.sync.folder.identity import short_commit
 from agents_app.sync.folder.kinds import CASE, KINDS, SKILL, SKILL_FIELDS, settings_of
 from agents_app.sync.folder.plan import DELETED, Drift
+from agents_app.sync.folder.records import records_of
 from agents_app.sync.folder.reports import Report, drift_report
 from agents_app.sync.folder.secrets import Vault
 from skills_app.accounts import policy
@@ -85,7 +86,7 @@ def mark_of(actor: Actor, kind: str, name: str) -> Mark | None:
 def _latest(kind: str) -> QuerySet[Managed]:
     """If several folders state one thing, the one that changed it last counts."""
     later = Managed.objects.filter(kind=kind, name=OuterRef("name"), id__gt=OuterRef("id"))
-    return Managed.objects.filter(~Exists(later), kind=kind).defer("content")
+    return records_of(kind).filter(~Exists(later)).defer("content")
 
 
 def _drift(actor: Actor, records: list[Managed], vault: Vault) -> Iterator[tuple[Managed, Drift]]:

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
+from allauth.socialaccount.models import SocialAccount
 from django.db.models import F
 
 from agents_app.agents.sign_in import lifecycle, lookup
@@ -15,6 +16,7 @@ from agents_app.snapshot import credentials
 from agents_app.snapshot.refresh import snapshots
 from skills_app.accounts.actor import COMMAND_LINE, Actor
 from skills_app.accounts.selectors import find_users
+from skills_app.accounts.sign_in import admit_newcomer
 from skills_app.accounts.tokens import issue_token
 from skills_app.models import User
 from tests.harness.clients import Api, expect
@@ -192,3 +194,12 @@ def test_people_see_only_their_own_clients_and_nothing_else(app, agent, person, 
 def test_only_existing_teams_can_be_chosen(api, agent):
     refused = expect(api.patch(f"/agents/{agent.name}", json={"sign_in_teams": ["no-such-team"]}), 400)
     assert "sign_in_teams" in refused["error"]["fields"]
+
+
+def test_a_deleted_persons_name_is_not_given_to_anyone_while_the_log_has_their_calls(api, app, person, whoami):
+    app.sign_in().call(whoami)
+    assert api.delete(f"/users/{person.name}").status_code == 204
+    expect(api.post("/users", json={"name": person.name}), 409)
+    assert admit_newcomer(SocialAccount(provider="sso", uid=whoami), person.name, "").username == f"{person.name}-2"
+    expect(api.post("/erasures", json={"user": person.name, "search_text": False}))
+    expect(api.post("/users", json={"name": person.name}), 201)

@@ -12,7 +12,7 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents_app.agents.team_deletion import delete_team
+from agents_app.releases.team_deletion import delete_team
 from agents_app.releases.transfers import Things, transfer
 from console.api.base import PageQuery, body, describe, paged, paged_in_memory, query
 from console.api.skill_shapes import SharedSkill

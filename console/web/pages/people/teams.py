@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
-from agents_app.agents.team_deletion import delete_team
+from agents_app.releases.team_deletion import delete_team
 from agents_app.releases.transfers import transfer
 from console.shared.access import about, actor
 from console.web.display.context import flags

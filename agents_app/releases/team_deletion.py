@@ -1,7 +1,9 @@
 """Deleting a team. It is in this app because it must first check that the team has no agent."""
 
-from django.db.models import F, Func, Value
+from django.db.models import F, Func, TextField, Value
+from django.db.models.functions import Cast
 
+from agents_app.call_log.statistics.deleted_teams import disown_figures
 from agents_app.models import Agent, ChangeRequest, Folder
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
@@ -10,6 +12,7 @@ from skills_app.accounts.selectors import get_team
 from skills_app.changes.transaction import change
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
+from skills_app.core.values import jsontext
 from skills_app.core.values.names import DEFAULT_TEAM, TEAM_PREFIX
 from skills_app.models import AuditRecord, Connection, Skill, Webhook
 from skills_app.models.teams import Owned
@@ -36,9 +39,21 @@ def delete_team(actor: Actor, name: str) -> None:
             skill.allowlist = [entry for entry in skill.allowlist if entry != TEAM_PREFIX + name]
             edit.save(skill)
             edit.record("skill.update", skill=skill.name, before=before, after={"allowlist": skill.allowlist})
-        AuditRecord.objects.filter(team=name).update(team=AuditRecord.DELETED_TEAM)
-        left_to_admins = Func(F("teams"), Value(name), Value(AuditRecord.DELETED_TEAM), function="array_replace")
-        for record in (ChangeRequest, Folder):
-            record.objects.filter(teams__contains=[name]).update(teams=left_to_admins)
+        _leave_history_to_admins(name)
+        disown_figures(name)
         edit.record("team.delete", target=name, team=AuditRecord.DELETED_TEAM)
         team.delete()
+
+
+def _leave_history_to_admins(name: str) -> None:
+    """These records name the team, so a new team of the same name could otherwise read them."""
+    deleted = AuditRecord.DELETED_TEAM
+    AuditRecord.objects.filter(team=name).update(team=deleted)
+    renamed = Func(F("teams"), Value(name), Value(deleted), function="array_replace")
+    for model in (ChangeRequest, Folder):
+        model.objects.filter(teams__contains=[name]).update(teams=renamed)
+    requests = ChangeRequest.objects.alias(text=Cast("effects", TextField())).only("effects")
+    for request in requests.filter(text__contains=jsontext.dumps(name)):
+        for effect in request.effects:
+            effect["teams"] = [deleted if team == name else team for team in effect["teams"]]
+        request.save(update_fields=["effects"])
