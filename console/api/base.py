@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
+from django.core.files.uploadedfile import UploadedFile
 from django.http import QueryDict
 from drf_spectacular.utils import extend_schema
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -24,7 +25,7 @@ View = TypeVar("View", bound=Callable[..., Any])
 
 
 class Query(Strict):
-    """Query parameters: converted from text, and refused by name when unknown."""
+    """Query parameters. Their values are converted from text, and an unknown parameter is refused."""
 
     model_config = ConfigDict(strict=False)
 
@@ -47,6 +48,19 @@ def body(request: Request) -> dict[str, Any]:
     return dict(data)
 
 
+def take_fields(data: dict[str, Any], model: type[Strict]) -> Any:
+    """Parse the model's fields and remove them from `data`. The caller passes the rest on to a service."""
+    return model.parse({name: data.pop(name) for name in model.model_fields if name in data})
+
+
+def uploaded_file(request: Request) -> UploadedFile:
+    """The `file` of a request that must have one."""
+    upload: UploadedFile | None = request.FILES.get("file")
+    if upload is None:
+        raise Invalid.about("file", Text("This field is required."))
+    return upload
+
+
 def form_fields(request: Request, lists: Collection[str] = ()) -> dict[str, Any]:
     """The fields that came with an uploaded `file`, or else the JSON body. An empty field counts as absent."""
     data: Any = request.data
@@ -56,7 +70,7 @@ def form_fields(request: Request, lists: Collection[str] = ()) -> dict[str, Any]
 
 
 def query(request: Request, model: type[Filters]) -> Filters:
-    """An empty parameter counts as absent."""
+    """The query parameters, parsed as the model. An empty parameter counts as absent."""
     return model.parse({name: value for name, value in request.query_params.items() if value})
 
 
@@ -73,13 +87,13 @@ def listing(request: Request, results: Iterable[Any], after: object = None) -> R
 def paged(
     request: Request, rows: QuerySet[Any], render: Callable[[Any], Any], page: PageQuery, order: str = "-id"
 ) -> Response:
-    """One page of a selector's rows. `order` is a unique column."""
+    """Answer with one page of a selector's rows. `order` names a column whose values are unique."""
     found, after = page_after(rows, order, page.after, page.limit)
     return listing(request, map(render, found), after)
 
 
 def paged_in_memory(request: Request, results: Iterable[dict[str, Any]], page: PageQuery, *order: str) -> Response:
-    """Like `paged`, for a list that was put together in Python. The fields in `order` are unique together."""
+    """Like `paged`, for a list that was built in Python. No two results may agree in all the fields of `order`."""
     by_cursor = {"\t".join(result[field] for field in order): result for result in results}
     cursors = sorted(cursor for cursor in by_cursor if cursor > page.after)
     found = [by_cursor[cursor] for cursor in cursors[: page.limit]]
@@ -97,13 +111,13 @@ def describe(
     many: bool = False,
     details: str = "",
 ) -> Callable[[View], View]:
-    """One operation of the OpenAPI document.
+    """Describe one operation for the OpenAPI document, and check its query before the view runs.
 
-    `body` and `answer` are pydantic models, or whatever `extend_schema` takes. `many` is a list of `answer`.
-    An operation without a `query` refuses every parameter.
+    `body` and `answer` are pydantic models, or whatever `extend_schema` takes. With `many`, the operation returns a
+    page of `answer`s. An operation that has no `query` refuses every query parameter.
     """
     if method == "PATCH" and isinstance(body, type) and issubclass(body, BaseModel):
-        body = written(f"{body.__name__}Patch", body)
+        body = without_defaults(f"{body.__name__}Patch", body)
     document = extend_schema(
         methods=[method],
         summary=summary,
@@ -114,19 +128,23 @@ def describe(
     )
 
     def decorate(view: Any) -> Any:
-        if query is None:
-            setattr(view.cls, method.lower(), _without_parameters(getattr(view.cls, method.lower())))
+        setattr(view.cls, method.lower(), _checking_query(getattr(view.cls, method.lower()), query))
         return document(view)
 
     return decorate
 
 
-def _without_parameters(handler: Callable[..., Any]) -> Callable[..., Any]:
-    """Refuse query parameters. If `?dry_run=true` were silently ignored, the write would really happen."""
+def _checking_query(handler: Callable[..., Any], model: type[Query] | None) -> Callable[..., Any]:
+    """Refuse a faulty query before the view looks anything up or changes anything.
+
+    No parameter is ever ignored. If `?dry_run=true` were, the write would really happen.
+    """
 
     @wraps(handler)
     def checked(view: object, request: Request, **path: Any) -> Any:
-        if request.query_params:
+        if model:
+            query(request, model)
+        elif request.query_params:
             cause = Text("There is no such field.") if request.method == "GET" else Text("Send this in the body.")
             raise Invalid.by_field({name: [cause] for name in request.query_params})
         return handler(view, request, **path)
@@ -135,13 +153,13 @@ def _without_parameters(handler: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def multipart(fields: type[Query], about_file: str = "", required: Collection[str] = ()) -> dict[str, Any]:
-    """For the document: a `file`, and these fields beside it."""
+    """Describe a request body for the OpenAPI document: an uploaded `file`, with these fields beside it."""
     file = {"type": "string", "format": "binary", "description": about_file}
     properties = {"file": file} | fields.model_json_schema()["properties"]
     return {"multipart/form-data": {"type": "object", "required": list(required), "properties": properties}}
 
 
-def written(
+def without_defaults(
     name: str,
     model: type[BaseModel],
     *,
@@ -149,7 +167,7 @@ def written(
     required: Collection[str] = (),
     without: Collection[str] = (),
 ) -> type[Strict]:
-    """For the document: the model without its defaults.
+    """A copy of the model without its defaults, to describe a request body in the OpenAPI document.
 
     A generated client would send each default that it finds there, and so overwrite the stored value.
     """

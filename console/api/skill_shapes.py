@@ -55,11 +55,6 @@ class Revision(Strict):
     expected_revision: int | None = Field(None, description="Answer 409 if the skill has changed since this revision.")
 
 
-def take(data: dict[str, Any], model: type[Strict]) -> Any:
-    """Parses the model's fields and removes them from `data`. The caller passes the rest on to a service."""
-    return model.parse({name: data.pop(name) for name in model.model_fields if name in data})
-
-
 def show_skill(skill: SkillRow) -> dict[str, Any]:
     stored = ("name", "enabled", "archived", "allowlist", "require_evaluation", "revision", "updated_at")
     return {name: getattr(skill, name) for name in stored} | {

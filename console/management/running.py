@@ -63,8 +63,9 @@ def run_django_command(name: str, arguments: Sequence[str]) -> int:
     else:
         _set_up()
         command = _load(name)
-        command._called_from_command_line = True  # type: ignore[attr-defined]
-        options = vars(command.create_parser("agent-skills", name).parse_args(arguments))
+        parser = command.create_parser("agent-skills", name)
+        parser.called_from_command_line = True  # A wrong argument then prints the usage, and exits with 2.
+        options = vars(parser.parse_args(arguments))
         with _database(name):
             command.execute(*options.pop("args", ()), **options | {"skip_checks": True})
     return 0

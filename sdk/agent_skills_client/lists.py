@@ -35,7 +35,8 @@ class Lists:
             )
         except (Unreachable, Refused) as error:
             if isinstance(error, Refused) and error.status < 500 and error.status != 429:
-                self._kept = {}  # A revoked key must not go on being served.
+                with self._lock:
+                    self._kept.clear()  # A revoked key must not go on being served.
                 raise
             log.warning("Using the last good list of tools. %s", error)
             return digits.loads(body)

@@ -14,16 +14,17 @@ LIST_POLLS, LIST_POLL_S = 20, 0.1
 
 
 def declare(runtime: Api, management: Api, definition: Mapping[str, Any]) -> Flow[None]:
-    """Safe at every start: only a declaration that the server has never seen changes anything.
+    """Create the skill, or publish a new version of it if the server has never seen this declaration.
 
-    So an operator's edit, rollback, switch or allowlist outlives a restart of the application.
+    A declaration that it has seen changes nothing. So an operator's edit, rollback, switch or allowlist outlives a
+    restart of the application.
     """
     name = definition["name"]
     agent = (yield from runtime.fetch("GET", "/config"))["agent"]
     body = {**definition, "label": f"code-{sha256(to_json(definition).encode()).hexdigest()[:10]}"}
     try:
-        yield from management.send("POST", "/skills", body | {"allowlist": [agent]})
-        number = 1
+        created = yield from management.fetch("POST", "/skills", body | {"allowlist": [agent]})
+        number = 0 if _waits_for_review(name, created) else 1
     except Refused as refusal:
         if refusal.status != 409:
             raise
@@ -36,10 +37,19 @@ def declare(runtime: Api, management: Api, definition: Mapping[str, Any]) -> Flo
 
 
 def _update(management: Api, agent: str, body: Mapping[str, Any]) -> Flow[int]:
-    """The number of the version that this published, or 0."""
+    """Publish the declaration as a new version of an existing skill. Returns its number, or 0 if it is not served."""
     name = body["name"]
-    skill = yield from management.fetch("GET", f"/skills/{name}")
-    if skill["definition"]["executor"]["type"] != "client" or not {agent, "*"} & set(skill["allowlist"]):
+    try:
+        skill = yield from management.fetch("GET", f"/skills/{name}")
+    except Refused as refusal:
+        if refusal.status != 404:
+            raise
+        skill = {}
+    if "allowlist" not in skill:  # Of another team's skill, the token reads nothing, or only what an agent can read.
+        log.warning("%s already exists, and belongs to another team. It is unchanged.", name)
+        return 0
+    is_granted = {agent, "*"} & {*skill["allowlist"], *skill.get("group_agents", ())}
+    if skill["definition"]["executor"]["type"] != "client" or not is_granted:
         log.warning("%s already exists, and is not a client-run skill that %s may use. It is unchanged.", name, agent)
         return 0
     if (yield from _has_label(management, name, body["label"])):
@@ -51,13 +61,19 @@ def _update(management: Api, agent: str, body: Mapping[str, Any]) -> Flow[int]:
             log.warning("Version %s of %s is saved for an operator to release.", version["version"], name)
             return 0
         release = {"version": version["version"], "expected_revision": version["revision"]}
-        yield from management.send("POST", f"/skills/{name}/publish", release)
+        published = yield from management.fetch("POST", f"/skills/{name}/publish", release)
     except Refused as refusal:
-        if refusal.status != 409:  # Another replica got there first, or an evaluation must pass.
+        if refusal.status != 409:  # A 409 means that another replica was first, or that an evaluation must pass.
             raise
         log.warning("The new definition of %s was not published from here. %s", name, refusal)
         return 0
-    return int(version["version"]) if skill["enabled"] else 0
+    return 0 if _waits_for_review(name, published) or not skill["enabled"] else int(version["version"])
+
+
+def _waits_for_review(name: str, answer: Mapping[str, Any]) -> bool:
+    if request := answer.get("change_request"):
+        log.warning("The definition of %s waits for review: %s", name, request["url"])
+    return bool(request)
 
 
 def _has_label(management: Api, name: str, label: str) -> Flow[bool]:

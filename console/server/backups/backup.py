@@ -40,7 +40,10 @@ class Manifest(BaseModel):
 
 
 def read_manifest(archive: ZipFile) -> Manifest:
-    return Manifest.model_validate_json(archive.read(MANIFEST))
+    try:
+        return Manifest.model_validate_json(archive.read(MANIFEST))
+    except RuntimeError as error:  # zipfile raises this for a zip that has a password, or an unknown compression.
+        raise BadZipFile(str(error)) from None
 
 
 def tables() -> list[str]:
@@ -73,7 +76,7 @@ def _is_backup(path: Path) -> bool:
     try:
         with ZipFile(path) as archive:
             read_manifest(archive)
-    except (*DAMAGE, RuntimeError):  # zipfile raises RuntimeError for a zip that is encrypted.
+    except DAMAGE:
         return False
     return True
 

@@ -4,12 +4,12 @@ import base64
 import hashlib
 import os
 import re
-from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 from agent_skills_client.client import Client
 
 _FOLDER_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+_WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\..*)?", re.I | re.S)
 
 
 class File(NamedTuple):
@@ -70,7 +70,9 @@ def _skill(name: str, folder: dict[str, Any]) -> Skill:
 
 
 def _is_plain_name(name: str) -> bool:
-    """Windows also reads a colon as a drive or a stream, drops final dots and spaces, and has devices such as NUL."""
-    if os.name == "nt" and (":" in name or name.endswith((".", " ")) or PureWindowsPath(name).is_reserved()):
-        return False
-    return name not in ("", ".", "..")
+    return name not in ("", ".", "..") and not (os.name == "nt" and is_special_on_windows(name))
+
+
+def is_special_on_windows(name: str) -> bool:
+    """Windows reads a colon as a drive or a stream, drops final dots and spaces, and has devices such as NUL."""
+    return ":" in name or name.endswith((".", " ")) or bool(_WINDOWS_DEVICE.fullmatch(name))

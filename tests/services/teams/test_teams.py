@@ -204,6 +204,14 @@ def test_a_skill_moves_with_its_connection_its_history_and_its_callers(api, sale
     assert sales.api.get(f"/calls/{call}").status_code == 404
 
 
+def test_a_move_obeys_the_expected_revision(api, sales, support):
+    address = f"/skills/{sales.api.make_skill()}"
+    old, new = (expect(api.patch(address, json={"enabled": on}))["revision"] for on in (False, True))
+    refused = expect(api.patch(address, json={"team": support.name, "expected_revision": old}), 409)
+    assert refused["error"]["code"] == "STALE_REVISION"
+    assert expect(api.patch(address, json={"team": support.name, "expected_revision": new}))["team"] == support.name
+
+
 def test_an_old_version_cannot_run_on_the_connection_that_it_left_behind(api, sales, support, system):
     agent = support.api.make_agent()
     skill = sales.api.make_skill(executor=system.executor(), allowlist=[agent.name])

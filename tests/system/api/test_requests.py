@@ -109,10 +109,11 @@ def test_a_dry_run_asked_for_in_the_address_imports_nothing(api, unique):
     assert api.get(f"/skills/{name}").status_code == 404
 
 
-def test_no_operation_ignores_an_unknown_parameter(api, make_agent, make_skill):
-    name, ignoring = make_agent(make_skill()).name, []
+def test_no_operation_ignores_an_unknown_parameter(api):
+    """The query is checked before a name is looked up, so the names need not exist."""
+    ignoring = []
     for path, operations in expect(api.get("/openapi.json"))["paths"].items():
-        address = re.sub(r"{(call|import)_id}", str(UUID(int=0)), path).replace("{name}", name)
+        address = re.sub(r"{(call|import)_id}", str(UUID(int=0)), path)
         for method in operations if path.startswith("/api/") else ():
             response = api.request(method, api.url + re.sub(r"{\w+}", "0", address), params={"dryrun": "1"})
             if response.status_code != 400 or "dryrun" not in response.json()["error"].get("fields", ()):

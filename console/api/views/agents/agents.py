@@ -16,7 +16,7 @@ from agents_app.agents import registry as service
 from agents_app.agents import selectors
 from agents_app.agents.settings import AgentSettings
 from agents_app.releases import skill_settings
-from console.api.base import PageQuery, Query, body, describe, paged, query, written
+from console.api.base import PageQuery, Query, body, describe, paged, query, without_defaults
 from console.api.team_field import InTeam, move_if_asked
 from console.shared.access import about, actor
 from console.shared.snapshot import fresh_snapshot
@@ -103,7 +103,9 @@ def agents(request: Request) -> Response:
 
 @about(Thing.AGENT, write=Verb.CHANGE)
 @describe("GET", "Get an agent", answer=Agent)
-@describe("PATCH", "Change, disable or move an agent", body=written("AgentSettings", AgentChange), answer=Agent)
+@describe(
+    "PATCH", "Change, disable or move an agent", body=without_defaults("AgentSettings", AgentChange), answer=Agent
+)
 @api_view(["GET", "PATCH"])
 def agent(request: Request, name: str) -> Response:
     if request.method == "PATCH":

@@ -13,7 +13,7 @@ from agents_app.agents.connection_checks import check_connection
 from agents_app.agents.connection_deletion import delete_connection
 from agents_app.agents.selectors import connection_users
 from agents_app.agents.server_output import latest_notes
-from console.api.base import PageQuery, body, describe, paged, query, written
+from console.api.base import PageQuery, body, describe, paged, query, without_defaults
 from console.api.team_field import InTeam, move_if_asked, take_team
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
@@ -88,7 +88,7 @@ def connections(request: Request) -> Response:
 @describe(
     "PATCH",
     "Change a connection",
-    body=written("Connection", NewConnection, without=FIXED_FIELDS),
+    body=without_defaults("Connection", NewConnection, without=FIXED_FIELDS),
     answer=ConnectionInUse,
     details="An omitted field is unchanged. `headers` and `query` replace them all; `oauth` may leave out its secret.",
 )

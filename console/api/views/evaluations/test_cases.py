@@ -10,12 +10,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents_app.evaluations import cases, selectors
-from console.api.base import PageQuery, Query, body, describe, form_fields, multipart, paged, query
+from console.api.base import PageQuery, Query, body, describe, form_fields, multipart, paged, query, uploaded_file
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.core.errors import Invalid
 from skills_app.core.evaluations.case_files import MAX_BYTES
-from skills_app.core.text import Text
 from skills_app.core.values.user_files import ENCODING_HELP
 
 
@@ -59,9 +57,7 @@ def case(request: Request, case_id: int) -> Response:
 @describe("POST", "Import test cases from CSV, JSON Lines or a workbook", body=multipart(Upload, required=["file"]))
 @api_view(["POST"])
 def import_cases(request: Request) -> Response:
-    form, file = Upload.parse(form_fields(request)), request.FILES.get("file")
-    if file is None:
-        raise Invalid.about("file", Text("This field is required."))
+    form, file = Upload.parse(form_fields(request)), uploaded_file(request)
     return Response(asdict(cases.import_cases(actor(request), file.read(MAX_BYTES + 1), **form.model_dump())))
 
 

@@ -17,13 +17,11 @@ from agents_app.sync.folder import selectors
 from agents_app.sync.folder.identity import Checkout
 from agents_app.sync.folder.plan import Choices
 from agents_app.sync.folder.running import apply_folder, plan_folder
-from console.api.base import PageQuery, Query, describe, form_fields, multipart, paged, query
+from console.api.base import PageQuery, Query, describe, form_fields, multipart, paged, query, uploaded_file
 from console.shared import skill_files
 from console.shared.access import about, actor
 from console.shared.review import WaitingRequest, with_waiting_request
 from skills_app.accounts.policy import Thing, Verb
-from skills_app.core.errors import Invalid
-from skills_app.core.text import Text
 from skills_app.core.values.user_files import ENCODING_HELP
 from skills_app.files.config_yaml.variables import VARIABLES_HELP
 from skills_app.files.trees import MAX_UPLOAD_BYTES, Tree, from_upload
@@ -94,14 +92,14 @@ _UPLOAD = multipart(FolderForm, "A zip of the folder.", required=["file"])
 @describe("POST", "Plan a folder", body=_UPLOAD, answer=FolderPlan, details="It changes nothing.")
 @api_view(["POST"])
 def plan(request: Request) -> Response:
-    return Response(plan_folder(actor(request), *_folder(request)))
+    return Response(plan_folder(actor(request), *_uploaded_folder(request)))
 
 
 @about(Thing.IMPORT, write=Verb.CHANGE)
 @describe("POST", "Apply a folder", body=_UPLOAD, answer=AppliedFolder, details="It makes every change, or none.")
 @api_view(["POST"])
 def apply(request: Request) -> Response:
-    report = with_waiting_request(apply_folder(actor(request), *_folder(request)))
+    report = with_waiting_request(apply_folder(actor(request), *_uploaded_folder(request)))
     return Response(report, status=202 if report["change_request"] else 200)
 
 
@@ -127,10 +125,9 @@ def changed_files(request: Request, folder_id: int) -> HttpResponse:
     return skill_files.download_changes(actor(request), folder_id)
 
 
-def _folder(request: Request) -> tuple[Tree, Checkout, Choices]:
+def _uploaded_folder(request: Request) -> tuple[Tree, Checkout, Choices]:
     form = FolderForm.parse(form_fields(request))
-    if (upload := request.FILES.get("file")) is None:
-        raise Invalid.about("file", Text("This field is required."))
+    upload = uploaded_file(request)
     tree = from_upload(str(upload.name), upload.read(MAX_UPLOAD_BYTES + 1), form.encoding)
     checkout = Checkout.parse(form.model_dump(include=set(Checkout.model_fields)))
     return replace(tree, variables=form.variables or {}), checkout, Choices(form.prune, form.force, form.drafts)

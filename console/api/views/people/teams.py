@@ -77,9 +77,8 @@ def team(request: Request, name: str) -> Response:
 @describe("GET", "List a team's members", query=PageQuery, answer=Member, many=True, details="Admins are not listed.")
 @api_view(["GET"])
 def members(request: Request, name: str) -> Response:
-    page = query(request, PageQuery)
-    roles = selectors.members_of(actor(request), name)
-    return paged_in_memory(request, ({"user": user, "role": role} for user, role in roles.items()), page, "user")
+    found = [{"user": user, "role": role} for user, role in selectors.members_of(actor(request), name).items()]
+    return paged_in_memory(request, found, query(request, PageQuery), "user")
 
 
 @about(Thing.TEAM, read=Verb.CHANGE, write=Verb.CHANGE)

@@ -11,8 +11,8 @@ from rest_framework.response import Response
 
 from agents_app.releases import publishing, rollouts
 from agents_app.releases import selectors as releases
-from console.api.base import body, describe
-from console.api.skill_shapes import Revision, Skill, show_skill, take
+from console.api.base import body, describe, take_fields
+from console.api.skill_shapes import Revision, Skill, show_skill
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import NotFound
@@ -41,7 +41,7 @@ def rollout(request: Request, name: str) -> Response:
     if request.method == "DELETE":
         revision = Revision.parse(plan).expected_revision
         return Response(show_skill(rollouts.end_rollout(actor(request), name, revision)))
-    revision = take(plan, Revision).expected_revision
+    revision = take_fields(plan, Revision).expected_revision
     return Response(show_skill(rollouts.set_rollout(actor(request), name, plan, revision)))
 
 

@@ -16,8 +16,8 @@ from agents_app.releases.dependents import Dependents
 from agents_app.releases.selectors import release_warnings
 from agents_app.releases.skill_settings import SkillSettings
 from console.api import skill_shapes as shapes
-from console.api.base import PageQuery, body, describe, paged, query, written
-from console.api.skill_shapes import Revision, show_skill, show_version, take
+from console.api.base import PageQuery, body, describe, paged, query, take_fields, without_defaults
+from console.api.skill_shapes import Revision, show_skill, show_version
 from console.api.team_field import InTeam, move_if_asked
 from console.shared.access import about, actor
 from skills_app.accounts.policy import Thing, Verb
@@ -66,9 +66,9 @@ class Names(Strict):
     skills: list[str] = Field(min_length=1, max_length=10_000)
 
 
-NewSkill = written("NewSkill", Definition, base=Launch, required=("name", "description"))
-NewVersion = written("NewVersion", Definition, base=VersionOptions, without=("name",))
-BulkChange = written("BulkChange", SkillSettings, base=Names)
+NewSkill = without_defaults("NewSkill", Definition, base=Launch, required=("name", "description"))
+NewVersion = without_defaults("NewVersion", Definition, base=VersionOptions, without=("name",))
+BulkChange = without_defaults("BulkChange", SkillSettings, base=Names)
 
 
 @about(Thing.SKILL, write=Verb.CHANGE)
@@ -78,7 +78,7 @@ BulkChange = written("BulkChange", SkillSettings, base=Names)
 def skills(request: Request) -> Response:
     if request.method == "POST":
         data = body(request)
-        launch = take(data, Launch)
+        launch = take_fields(data, Launch)
         created = creating.create_skill(actor(request), data, **launch.model_dump())
         return Response(
             _in_use(request, created) | {"warnings": release_warnings(actor(request), created.current)}, status=201
@@ -104,8 +104,8 @@ def skills(request: Request) -> Response:
 def skill(request: Request, name: str) -> Response:
     if request.method == "PATCH":
         changes = body(request)
-        revision = take(changes, Revision).expected_revision
-        if not move_if_asked(actor(request), changes, "skills", get_skill(actor(request), name)):
+        revision = take_fields(changes, Revision).expected_revision
+        if not move_if_asked(actor(request), changes, "skills", get_skill(actor(request), name), revision):
             skill_settings.update_skill(actor(request), name, changes, revision)
     elif request.method == "DELETE":
         skill_settings.update_skill(
@@ -121,7 +121,7 @@ def skill(request: Request, name: str) -> Response:
 @api_view(["POST"])
 def bulk_skills(request: Request) -> Response:
     changes = body(request)
-    names = take(changes, Names).skills
+    names = take_fields(changes, Names).skills
     skill_settings.update_skills(actor(request), names, changes)
     return Response(status=204)
 
@@ -141,7 +141,7 @@ def bulk_skills(request: Request) -> Response:
 def versions(request: Request, name: str) -> Response:
     if request.method == "POST":
         changes = body(request)
-        options = take(changes, VersionOptions).model_dump()
+        options = take_fields(changes, VersionOptions).model_dump()
         created = create_version(actor(request), name, changes, **options)
         extras = {"warnings": release_warnings(actor(request), created), "revision": created.skill.revision}
         return Response(show_version(created, created.skill) | extras, status=201)
