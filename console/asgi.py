@@ -36,10 +36,10 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     elif int(Headers(scope=scope).get("content-length", 0)) > _MAX_DJANGO_BYTES:
         await refusal_response(too_large(MAX_UPLOAD_BYTES))(scope, receive, send)
     else:
-        await _django(scope, receive if scope.get("method") == "GET" else _body_only(receive), send)
+        await _django(scope, receive if scope.get("method") == "GET" else _hiding_disconnect(receive), send)
 
 
-def _body_only(receive: Receive) -> Receive:
+def _hiding_disconnect(receive: Receive) -> Receive:
     """Hide a disconnect from Django once the body has arrived. Django would cancel the request halfway through."""
     arrived = False
 

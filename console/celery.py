@@ -39,13 +39,14 @@ THREADS = {QUICK: sum(queue == QUICK for _, queue in SCHEDULE.values()) + 1, SLO
 # Left to itself, Celery checks no certificate for Redis, and not the host's name for RabbitMQ.
 TLS = {
     "rediss": {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
-    "amqps": {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": None},  # None stands for the URL's host
+    # A `server_hostname` of None means the URL's host.
+    "amqps": {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": None},
 }
 
 
 class Task(DjangoTask):
     def delay(self, *args: Any, **kwargs: Any) -> Any:
-        """A broker that is down is no error. The work is also in the store, and the `resume` job sends it later."""
+        """If the broker is down, only log a warning. The work is recorded in the store, and `resume` sends it later."""
         try:
             return super().delay(*args, **kwargs)
         except OperationalError as error:
@@ -109,8 +110,9 @@ def beat_schedule() -> dict[str, dict[str, Any]]:
             "task": scheduled.name,
             "args": [names[job]],
             "schedule": seconds,
-            "options": {"queue": queue, "expires": max(seconds, 5)},  # a missed run is dropped, not made up for
-            "last_run_at": datetime.fromtimestamp(0, UTC),  # due at once, or `prune` might never run between restarts
+            "options": {"queue": queue, "expires": max(seconds, 5)},  # A run that was missed is dropped.
+            # Each job is due at once. Otherwise a server that restarts every hour would never run `prune`.
+            "last_run_at": datetime.fromtimestamp(0, UTC),
         }
         for job, (seconds, queue) in SCHEDULE.items()
     }

@@ -47,7 +47,7 @@ def first_answer(fingerprint: str) -> str:
 
 
 def forget_old() -> None:
-    """An answer may show a new key, so it is deleted soon. The fingerprint stays for as long as a session lasts."""
+    """Delete stored answers soon, since one may show a new key. Keep fingerprints for as long as a session lasts."""
     Submission.objects.filter(at__lt=Now() - timedelta(seconds=settings.SESSION_COOKIE_AGE)).delete()
     old = Submission.objects.filter(at__lt=Now() - ANSWER_LIFETIME)
     old.filter(fingerprint__startswith=ANONYMOUS).delete()

@@ -1,4 +1,4 @@
-"""How Django REST framework reads and writes here. The settings name these classes."""
+"""How the API reads a token and a body, and writes its answer. The settings name these classes."""
 
 from collections.abc import Iterable, Mapping
 from typing import IO, Any

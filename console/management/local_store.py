@@ -22,7 +22,7 @@ from skills_app.accounts.actor import COMMAND_LINE
 from skills_app.files.found import Files
 from skills_app.files.trees import Tree, from_upload
 
-LOOK_AGAIN_S = 0.2
+POLL_S = 0.2
 
 
 class LocalStore:
@@ -50,7 +50,7 @@ class LocalStore:
         # Run the trials in threads and not in Celery, because the server may not be running.
         with ThreadPoolExecutor(trials.LANES) as pool:
             try:
-                list(pool.map(_work_through, [evaluation.id] * trials.LANES))
+                list(pool.map(_run_trials, [evaluation.id] * trials.LANES))
                 _finish_replay(evaluation)
             finally:
                 evaluation = runs.cancel(COMMAND_LINE, evaluation.id)  # Does nothing if it has finished.
@@ -73,7 +73,7 @@ def _show_progress(done: int, total: int) -> None:
         print(f"\r{done} of {total}" if done < total else "\r\033[K", end="", file=sys.stderr, flush=True)
 
 
-def _work_through(evaluation_id: int) -> None:
+def _run_trials(evaluation_id: int) -> None:
     try:
         while trials.run_next(evaluation_id):
             pass
@@ -82,8 +82,8 @@ def _work_through(evaluation_id: int) -> None:
 
 
 def _finish_replay(evaluation: Evaluation) -> None:
-    """A running server may take turns at the replay too. This waits while it does."""
+    """Run the evaluation's replay to its end. If a running server is working on it at the moment, wait for that."""
     while replay := Replay.objects.filter(evaluations=evaluation, verdict="").first():
         if not running.work_on(replay.id):
-            time.sleep(LOOK_AGAIN_S)
+            time.sleep(POLL_S)
     runs.conclude(evaluation)

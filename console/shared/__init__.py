@@ -1,1 +1,1 @@
-"""What more than one way in needs, since pages and the two APIs never import each other."""
+"""What the pages, the management API and the runtime API share, since they never import each other."""

@@ -75,7 +75,7 @@ def rule_of(view: object) -> Rule | None:
 
 
 def actor(request: "HttpRequest | Request") -> Actor:
-    """A person's roles are read once for each request, unless its user changes."""
+    """Who makes this request. Their roles are read once, and again only if the request's user changes."""
     user, kept = getattr(request, "user", None), vars(request)
     if "actor" not in kept or kept["actor_user"] is not user:
         token = getattr(request, "auth", None)  # Only the API's requests have `auth`.
@@ -92,7 +92,7 @@ def enforce(request: "HttpRequest | Request", view: object) -> None:
 
 
 class RolePermission(BasePermission):
-    """The same check for the API. Middleware runs too early for it, before the token has been read."""
+    """Enforces a view's rule in the API. Middleware cannot do that, because it runs before the token is read."""
 
     def has_permission(self, request: "Request", view: "APIView") -> bool:
         assert request.resolver_match is not None

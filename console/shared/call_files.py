@@ -11,7 +11,10 @@ from skills_app.core.calls.files import UNKNOWN_TYPE
 
 
 def response(actor: Actor, call_id: UUID | str, number: int) -> HttpResponse:
-    """Only what is truly a picture or a sound gets its type. This origin must not serve a script, SVG or HTML."""
+    """A file is served with its own type only if its content really is a picture or a sound.
+
+    Anything else is a plain download, because the console's origin must never serve a script, SVG or HTML.
+    """
     file, content = files.read(actor, call_id, number)
     headers = download_headers(file.name, inline=bool(file.playable))
     return HttpResponse(content, file.playable or UNKNOWN_TYPE, headers=headers)

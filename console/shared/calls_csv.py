@@ -31,13 +31,15 @@ _DERIVED: dict[str, Callable[[Call], object]] = {
     "late_status": lambda call: call.late_answer and call.late_answer["status"],
 }
 
-# Text that a spreadsheet would run as a formula. They skip leading spaces, and Chinese ones accept full-width signs.
+# Matches text that a spreadsheet would run as a formula. Spreadsheets skip leading spaces, and Chinese ones accept
+# full-width signs.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 # Without a byte order mark, Excel reads the file in the system's code page.
 _BOM = "\ufeff"
-# A download holds one page until its reader has taken it. So pages grow or shrink towards this many characters.
+# A download keeps one page in memory until the client has read it. To limit that memory, the number of rows in a page
+# is adjusted so that a page has about this many characters.
 _PAGE_CHARS = 1_000_000
-_FIRST_ROWS, _MOST_ROWS = 20, 1000
+_FIRST_ROWS, _MAX_ROWS = 20, 1000
 # Building a page keeps Python busy, so a worker builds one at a time, however many downloads there are.
 _building = asyncio.Lock()
 
@@ -58,7 +60,7 @@ async def _stream(actor: Actor, filters: CallFilter, columns: tuple[str, ...]) -
         # `in_thread` gives its database connection back after each page, so a slow download holds none.
         async with _building:
             text, after = await database.in_thread(_page, actor, filters, after, rows, columns)
-        rows = max(1, min(rows * _PAGE_CHARS // (len(text) + 1), 4 * rows, _MOST_ROWS))
+        rows = max(1, min(rows * _PAGE_CHARS // (len(text) + 1), 4 * rows, _MAX_ROWS))
         yield text
         if not after:
             return

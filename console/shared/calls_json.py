@@ -95,7 +95,7 @@ _COPIED = (
 
 
 def listed(call: Call) -> dict[str, Any]:
-    """A `ListedCall`."""
+    """The call in the shape of a `ListedCall`."""
     copied = {name: getattr(call, name) for name in _COPIED}
     ids = {"call_id": call.id, "id": call.tool_call_id, "context_keys": call.context_keys or []}
     copied["trace_id"] = call.trace_id and call.trace_id.hex
@@ -106,7 +106,7 @@ def listed(call: Call) -> dict[str, Any]:
 
 
 def logged(actor: Actor, call_id: UUID | str) -> dict[str, Any]:
-    """A `LoggedCall`."""
+    """Look the call up, and return it in the shape of a `LoggedCall`."""
     call = get_call(actor, call_id)
     progress = progress_of(actor, call)
     return listed(call) | {

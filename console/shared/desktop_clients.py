@@ -13,8 +13,9 @@ def configurations(agent: str, url: str, key: str) -> dict[str, str]:
     def bearer(variable: str) -> dict[str, Any]:
         return {"headers": {"Authorization": f"Bearer ${{{variable}}}"}}
 
-    # Claude Desktop's file starts only local programs, which do not get the user's environment. On Windows it also
-    # breaks an argument at a space, so the header's value is a variable, which the bridge fills in.
+    # Claude Desktop can only start local programs, so it reaches the server through the bridge `mcp-remote`. It does
+    # not pass on the user's environment, and on Windows it splits an argument at a space. So the header's value is
+    # given as a variable in the file, and the bridge fills it in.
     bridge = ["-y", "mcp-remote", url, "--header", "Authorization:${AUTHORIZATION}"]
     bridge += ["--allow-http"] if url.startswith("http:") else []
     started = {"command": "npx", "args": bridge, "env": {"AUTHORIZATION": "Bearer PASTE_THE_KEY"}}

@@ -1,4 +1,4 @@
-"""The headers with which a result's file is served. Its content is a downstream's, so a browser must never run it."""
+"""The headers for serving a file from a call's result. Another system wrote it, so a browser must never run it."""
 
 from django.utils.http import content_disposition_header
 

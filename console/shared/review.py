@@ -27,5 +27,5 @@ def waiting_answer(request_id: int) -> dict[str, Any]:
 
 
 def with_waiting_request(report: dict[str, Any]) -> dict[str, Any]:
-    """An apply's report has only the id of its change request, if there is one."""
+    """In the report of an apply, replace the id of the change request, if there is one, with its id, status and URL."""
     return report | waiting_answer(report["change_request"]) if report["change_request"] else report

@@ -1,4 +1,4 @@
-"""Files of skills on their way in and out, through pages and the management API alike."""
+"""Uploading and downloading files of skills, for both the pages and the management API."""
 
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpResponse

@@ -1,4 +1,7 @@
-"""Django keeps a request's database connection until its answer has been read. A few slow readers could hold all."""
+"""Gives a request's database connection back before a large answer is sent.
+
+Django would keep it until the client has read the whole answer, so a few slow clients could use up the pool.
+"""
 
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase

@@ -18,13 +18,13 @@ register.filter(short_commit)
 
 @register.inclusion_tag("folders/mark.html", takes_context=True)
 def managed_from_git(context: template.RequestContext, kind: str, name: str, team: str = "") -> dict[str, Any]:
-    """For the top of a thing's page. A group needs its `team`."""
+    """The note at the top of a page that says which folder manages the thing. For a group, give its `team` too."""
     return {"mark": selectors.mark_of(actor(context.request), kind, f"{team}/{name}" if team else name)}
 
 
 @register.simple_tag(takes_context=True)
 def skills_from_git(context: template.RequestContext, rows: Any) -> dict[str, list[str]]:
-    """For the rows of the skills list, or for one: which skills are `managed`, and which of those have `drifted`."""
+    """Says which of these rows' skills are `managed` from git, and which have `drifted`. `rows` may be a single row."""
     rows = rows if isinstance(rows, list) else [rows]
     managed = selectors.managed_skills(actor(context.request), [row["skill"].name for row in rows])
     return {"managed": list(managed), "drifted": [name for name in managed if managed[name]]}

@@ -13,7 +13,10 @@ register = template.Library()
 
 @register.inclusion_tag("teams/choice.html", takes_context=True)
 def team_choice(context: template.RequestContext, thing: str, usual: str = DEFAULT_TEAM) -> dict[str, Any]:
-    """The field `team` of a form that makes something. With a `usual` of "", the service may be left to choose."""
+    """The `team` field of a form that creates something.
+
+    `usual` is preselected. If it is empty, the field is optional.
+    """
     request = context.request
     teams = teams_where(actor(request), Verb.CHANGE, Thing(thing))
     return {"teams": teams, "chosen": request.POST.get("team", usual), "optional": not usual}

@@ -23,7 +23,7 @@ from skills_app.core.values.names import EVERYONE, spelled_out
 register = template.Library()
 
 _JSON_TOKEN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(:)?|[-+.\w]+')
-# Past this, colouring costs the browser more than it helps the reader.
+# Longer JSON is not coloured, because that would slow the browser down.
 _MAX_COLOURED = 50_000
 _DIFF_TAGS = {"same": "span", "removed": "del", "added": "ins"}
 

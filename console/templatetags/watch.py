@@ -1,3 +1,5 @@
+"""What pages say about a skill that the guard is watching, or that is failing."""
+
 from typing import Any
 
 from django import template

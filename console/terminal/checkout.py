@@ -11,7 +11,7 @@ _SCP = re.compile(r"(?:[^/]*@)?(?P<host>[^/:]+):(?!//)/?(?P<path>.+)")
 
 
 def describe(folder: Path) -> dict[str, str]:
-    """The fields of `Checkout`."""
+    """What identifies the folder and its commit, as the fields of `Checkout`."""
     facts = _git(folder, "rev-parse", "--is-shallow-repository", "--show-prefix", "HEAD").split("\n")
     if len(facts) != 3:
         return {"place": _place(folder)}
@@ -25,13 +25,13 @@ def describe(folder: Path) -> dict[str, str]:
     remote = _git(folder, "config", "--get", "remote.origin.url")
     if repository := repository_of(remote):
         found["repository"] = repository + inside
-    elif remote:  # A clone of a repository on this machine stands for it.
+    elif remote:  # The remote is a path on this machine, so the folder is identified by its place there.
         found["place"] = _place(Path(remote.removeprefix("file://").removesuffix("/.git") + inside))
     return found
 
 
 def repository_of(remote: str) -> str:
-    """Without the protocol, and without any password. Empty for a path on this machine."""
+    """A remote's host and path, without its protocol and any password. Empty if the remote is a local path."""
     match = _URL.fullmatch(remote) or _SCP.fullmatch(remote)
     return f"{match['host']}/{match['path'].rstrip('/').removesuffix('.git')}".lower() if match else ""
 
@@ -41,7 +41,7 @@ def _place(folder: Path) -> str:
 
 
 def _git(folder: Path, *arguments: str) -> str:
-    """Empty if git is missing, or the folder is in no repository."""
+    """The output of a git command. It is empty if the command fails, as without git or outside a repository."""
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     try:
         done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")

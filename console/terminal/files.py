@@ -12,10 +12,10 @@ from skills_app.files.trees import Tree, from_disk, is_config
 
 
 def read(path: Path, encoding: str) -> Tree:
-    """The files, with the values of the variables that they name."""
+    """Read the files, and take from the environment the values of the variables that they name."""
     tree = from_disk(path, encoding)
     for name in filter(is_config, tree.files):
-        with suppress(Invalid):  # Whoever reads the file reports that.
+        with suppress(Invalid):  # A faulty file is reported later, when it is imported or planned.
             tree.variables = {**tree.variables, **variables.needed_by(text_of(tree.files[name], encoding), os.environ)}
     with suppress(Invalid):
         tree.variables = {**tree.variables, **variables_needed(tree, os.environ)}

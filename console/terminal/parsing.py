@@ -13,7 +13,7 @@ COMMANDS = tuple(_MODULES)
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        """The usual status is 2, but from `plan` that means "there are changes", which a CI job lets pass."""
+        """argparse exits with 2, but from `plan` that means "there are changes", which a CI job would let pass."""
         self.print_usage(sys.stderr)
         self.exit(1 if self.prog.endswith(("plan", "apply")) else 2, f"{self.prog}: error: {message}\n")
 

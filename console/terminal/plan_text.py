@@ -33,7 +33,7 @@ def as_text(plan: Answer, store: str, *, is_applied: bool = False, colour: bool 
 def as_markdown(plan: Answer, store: str, *, is_applied: bool = False) -> str:
     parts = [f"### {summary(plan, is_applied)}", _fenced([_heading(plan, store)], "")]
     for lines, language in ((_remarks(plan), ""), (_changes(plan), "diff")):
-        # A diff is coloured by the first character of each line.
+        # Markdown colours a diff by the first character of each line, so each sign is moved to the front.
         shown = [re.sub(r"^( +)([-+])(?= )", r"\2\1", line) for line in lines]
         parts += [_fenced(shown[:-1], language)] if shown else []
     return "\n\n".join(parts)
@@ -164,7 +164,7 @@ def _value(value: Any, limit: int = 2000) -> str:
 
 
 def _fenced(lines: list[str], language: str) -> str:
-    """The fence is longer than any in the text, so that no description can close it."""
+    """A Markdown code block. Its fence is longer than any run of backticks in the text, so the text cannot close it."""
     text = "\n".join(map(printable, lines))
     if len(text) > MAX_MARKDOWN_CHARS // 2:
         text = text[: MAX_MARKDOWN_CHARS // 2].rpartition("\n")[0] + "\n... The rest is in the output of plan."

@@ -16,7 +16,7 @@ from skills_app.files.trees import MAX_UPLOAD_BYTES, Tree, from_upload, too_larg
 
 URL, TOKEN = "AGENT_SKILLS_URL", "AGENT_SKILLS_TOKEN"
 TIMEOUT = httpx2.Timeout(1800, connect=10)
-LOOK_AGAIN_S = 0.25
+POLL_S = 0.25
 
 
 class RemoteStore:
@@ -39,10 +39,11 @@ class RemoteStore:
 
     @classmethod
     def from_environment(cls, *, insist: bool) -> Self | None:
-        """None means the local store.
+        """The server that the environment names, or None if the command should work on the local store.
 
-        A CI job that lacks one of the two variables must not succeed on a new, empty store. An application may set
-        only one of them for the client library, so that is refused only if the command `insist`s or the other is empty.
+        A CI job that lacks one of the two variables must fail, and not succeed on a new, empty local store. But an
+        application may set just one of them for the client library. So having only one is an error if `insist` is true,
+        or if the other is set but empty.
         """
         url, token = (os.environ.get(name, "").strip() for name in (URL, TOKEN))
         if url and token:
@@ -74,7 +75,7 @@ class RemoteStore:
         address = f"/evaluations/{evaluation['id']}"
         try:
             while evaluation["status"] == "running":
-                time.sleep(LOOK_AGAIN_S)
+                time.sleep(POLL_S)
                 evaluation = self._json("GET", address)
         finally:
             if evaluation["status"] == "running":  # The job was stopped, so nobody is waiting for the result.

@@ -6,7 +6,7 @@ from skills_app.files.found import Files
 from skills_app.files.trees import Tree
 
 Answer = dict[str, Any]
-"""As the management API answers."""
+"""A JSON object, in the shape in which the management API answers."""
 
 
 class Failed(Exception):
@@ -18,7 +18,7 @@ class Failed(Exception):
 
 
 class Store(Protocol):
-    """`fields` are those of the management API's operation."""
+    """In each method, `fields` are the fields of the matching operation of the management API."""
 
     name: str
 

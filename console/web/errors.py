@@ -21,7 +21,7 @@ def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     """Show a refusal that no form caught."""
     text = explain(refusal)
     if isinstance(refusal, Forbidden) and request.path == "/" and fresh_snapshot().has_agent_for_people:
-        return go_to(request, "own-clients")  # It is the only page of someone who has no role.
+        return go_to(request, "own-clients")  # This is the only page that someone without a role can open.
     if isinstance(refusal, Forbidden):
         return _page(request, 403, _("You do not have access to this"), text)
     if isinstance(refusal, NotFound):
@@ -64,7 +64,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def to_sign_in(request: HttpRequest) -> HttpResponse:
-    """Sign in, then return to the page. unsent.js brings back what was typed there."""
+    """Send the browser to sign in, and then back to the page. There, unsent.js restores what was typed."""
     if "X-Preview" in request.headers:
         text = _("You have been signed out. Saving will ask you to sign in, and what you typed is kept.")
         return with_toast(HttpResponse(status=204), text, "warning")

@@ -17,8 +17,14 @@ from console.web.responses import go_to
 from skills_app.changes.review import NeedsReview
 from skills_app.core.errors import Refusal, Unauthorized
 
-POLICY_WITHOUT_FORMS = "default-src 'self'; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
-POLICY = f"{POLICY_WITHOUT_FORMS}; form-action 'self'"
+_POLICY_WITHOUT_FORMS = "default-src 'self'; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
+POLICY = f"{_POLICY_WITHOUT_FORMS}; form-action 'self'"
+
+
+def allow_redirect_elsewhere(page: HttpResponse) -> HttpResponse:
+    """For a page whose form redirects to another site. Browsers apply `form-action` to that redirect too."""
+    page["Content-Security-Policy"] = _POLICY_WITHOUT_FORMS
+    return page
 
 
 class SecurityHeaders(MiddlewareMixin):

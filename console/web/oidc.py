@@ -1,4 +1,4 @@
-"""What follows a sign-in at the identity provider. It proves who someone is, and says which groups they are in."""
+"""What happens after a sign-in at the identity provider, which tells us who someone is and their groups."""
 
 import logging
 from datetime import timedelta

@@ -13,13 +13,17 @@ from console.shared.access import actor
 from console.web.display.context import flags
 from skills_app.core.values.jsontext import storable
 
+# The names under which a context may hold the thing that its page is about.
 _SUBJECTS = ("skill", "agent", "connection", "webhook", "evaluation", "replay", "improvement")
 
 
 def render(
     request: HttpRequest, template: str, context: Mapping[str, Any] | None = None, status: int = 200
 ) -> HttpResponse:
-    """Calls and definitions may hold half of a surrogate pair, which UTF-8 cannot encode. It is shown as an escape."""
+    """Like Django's `render`, with the person's rights in the team that the page is about.
+
+    Calls and definitions may hold half of a surrogate pair, which UTF-8 cannot encode. It is shown as an escape.
+    """
     context = dict(context or {})
     if team := _team_shown(context):
         context.setdefault("may", flags(actor(request), team))
@@ -54,6 +58,11 @@ def go_to(request: HttpRequest, to: str, *args: str) -> HttpResponse:
     return HttpResponse(headers={"HX-Redirect": response.url}) if is_htmx(request) else response
 
 
+def reload_page() -> HttpResponse:
+    """Make htmx reload the whole page, as when the job that the page was polling has ended."""
+    return HttpResponse(headers={"HX-Refresh": "true"})
+
+
 def with_toast(response: HttpResponse, text: str, level: str = "success") -> HttpResponse:
     """Show a message after an htmx request. Whole pages use django.contrib.messages."""
     response["HX-Trigger"] = json.dumps({"toast": {"text": str(text), "level": level}})
@@ -61,7 +70,7 @@ def with_toast(response: HttpResponse, text: str, level: str = "success") -> Htt
 
 
 def expected_revision(request: HttpRequest) -> int:
-    """The revision of the skill that the operator was looking at. If it is missing, 0, which no skill has."""
+    """The revision of the skill that the operator was looking at. A form without one gives 0, which is always stale."""
     return whole_number(request.POST.get("expected_revision")) or 0
 
 

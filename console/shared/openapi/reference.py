@@ -10,7 +10,7 @@ from console.shared.openapi.document import MANAGEMENT, document
 from skills_app.core.schema.shapes import follow_pointer
 
 _PLACEHOLDERS = {"string": "…", "integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
-_NESTING = 2
+_MAX_DEPTH = 2
 _FIRST_TAGS = ("Skills", "Releases", "Agents", "Connections", "Calls", "Lists", "Calling")
 
 
@@ -89,7 +89,7 @@ def _fields(schema: dict[str, Any], prefix: str = "", depth: int = 1) -> list[Fi
     for name, written in schema.get("properties", {}).items():
         child = _resolved(written)
         fields.append(_field(prefix + name, child, name in schema.get("required", ())))
-        if depth < _NESTING:
+        if depth < _MAX_DEPTH:
             inner = _resolved(child.get("anyOf", [child])[0])
             step = f"{name}[]." if "items" in inner else f"{name}."
             fields += _fields(_resolved(inner.get("items", inner)), step, depth + 1)

@@ -37,9 +37,9 @@ class Description:
     answer: type
     status: int = 200
     example: dict[str, Any] | None = None
-    """Of the body."""
+    """An example of the body."""
     body_schema: Callable[[], dict[str, Any]] | None = None
-    """Takes the place of `fields` where a service parses the body."""
+    """Gives the body's schema in place of `fields`, for an operation whose body is parsed by a service."""
     idempotency_key: bool = False
     etag: bool = False
     streams: bool = False
@@ -67,7 +67,7 @@ def paths_and_components() -> tuple[dict[str, Any], dict[str, Any]]:
 def _operation(route: DescribedRoute, answer: dict[str, Any]) -> dict[str, Any]:
     about = route.description
     summary, _, description = about.text.partition("\n\n")
-    # An operation's id names the call's id and no other part of its path that varies.
+    # An operation's id is made from its path, without the version and without any parameter except `call_id`.
     name = re.sub(r"/v1|/\{(?!call_id)\w+\}", "", route.path_format)
     operation: dict[str, Any] = {
         "operationId": "_".join(re.findall(r"\w+", f"{about.method.lower()} {name}")),
@@ -96,7 +96,7 @@ def _operation(route: DescribedRoute, answer: dict[str, Any]) -> dict[str, Any]:
 
 
 def _schema_of(fields: type[msgspec.Struct]) -> dict[str, Any]:
-    """Without the class's name and docstring, which are for readers of the code."""
+    """The struct's JSON Schema, without the class's name and docstring, which are meant for readers of the code."""
     (schema,) = msgspec.json.schema_components([fields])[1].values()
     return {keyword: value for keyword, value in schema.items() if keyword not in ("title", "description")}
 

@@ -45,7 +45,11 @@ def _chosen_versions(store: Store, options: Namespace) -> dict[str, int | None]:
 
 
 def _versions_to_release(store: Store, options: Namespace) -> dict[str, int | None]:
-    """A skill's newest version may be one that was reverted or rolled back. That must not hold up every later merge."""
+    """The versions that applying the folder would release, for the skills that have test cases.
+
+    A skill's newest version is no substitute. It may be a bad one that was reverted, and would then fail every later
+    run.
+    """
     if options.skill:
         raise Failed("Give a skill or --folder, and not both.")
     changes = store.plan(*folder_options.read(options))["changes"]

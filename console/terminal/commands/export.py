@@ -45,6 +45,6 @@ def run(store: Store, options: Namespace) -> int:
 
 
 def _name_line(config: Path) -> bytes:
-    """A folder keeps its name, or the next apply could take it for another folder."""
+    """The `folder:` line of the old config. It is kept, or the next apply could take this for another folder."""
     line = re.search(rb"(?m)^folder:.*\n", config.read_bytes() + b"\n") if config.is_file() else None
     return line[0] if line else b""

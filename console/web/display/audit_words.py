@@ -118,11 +118,11 @@ class FieldChange:
 
     @cached_property
     def old(self) -> str:
-        return _spelled(self.before)
+        return _as_text(self.before)
 
     @cached_property
     def new(self) -> str:
-        return _spelled(self.after)
+        return _as_text(self.after)
 
     @property
     def is_short(self) -> bool:
@@ -167,6 +167,6 @@ def _fields(side: Any) -> dict[str, Any]:
     return side if isinstance(side, dict) else {} if side is None else {"value": side}
 
 
-def _spelled(value: Any) -> str:
+def _as_text(value: Any) -> str:
     text = "" if value is None else dumps(value)
     return text[1:-1] if value and isinstance(value, str) else text

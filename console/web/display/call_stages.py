@@ -1,4 +1,4 @@
-"""What the templates of a call's three stages need, in the call log and in the playground."""
+"""The context for showing a call's three stages: what the model sent, the precheck, and the result."""
 
 from __future__ import annotations
 

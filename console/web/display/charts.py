@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from skills_app.core.statistics.figures import Figures
 
-# A slot is one unit wide, and the plot is HEIGHT units tall.
+# In the SVG's coordinates, each time slot is one unit wide, and the plot is HEIGHT units tall.
 HEIGHT = 100
 
 
@@ -40,7 +40,7 @@ class Chart:
             self.shapes.append(Shape(f"bars {css}", "".join(bars)))
 
     def draw_line(self, css: str, values: Sequence[float | None]) -> None:
-        """A slot without calls leaves a gap. A lone point is a line of no length, whose round ends make a dot."""
+        """A slot without calls leaves a gap in the line. A point between two gaps is drawn as a dot."""
         points = {x: f"{x}.5 {self.y(value)}" for x, value in enumerate(values) if value is not None}
         line = (f"{'L' if x - 1 in points else 'M'}{point}" for x, point in points.items())
         dots = (f"M{point}h0" for x, point in points.items() if x - 1 not in points and x + 1 not in points)

@@ -29,5 +29,8 @@ def shell(request: HttpRequest) -> dict[str, Any]:
 
 
 def flags(who: Actor, team: str | None = None) -> dict[str, Any]:
-    """For example: {% if may.change_skill %}. Without a team, a right in any of the actor's teams counts."""
+    """The actor's rights as flags for templates, such as `{% if may.change_skill %}`.
+
+    Without a `team`, a right in any of the actor's teams counts.
+    """
     return {f"{verb.name}_{thing.name}".lower(): partial(may, who, verb, thing, team) for verb, thing in rights()}

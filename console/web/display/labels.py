@@ -12,6 +12,7 @@ ROLES = {
     "admin": _("Admin"),
 }
 
+TEAM_ROLES = {role: label for role, label in ROLES.items() if role not in ("", "admin")}
 KINDS = {"query": _("Query"), "action": pgettext_lazy("kind of skill", "Action"), "reasoning": _("Reasoning")}
 
 EXECUTORS = {
@@ -32,7 +33,7 @@ CONNECTION_AUTH = {
     "forward": _("Each user, with a token that the application sends"),
 }
 
-# A call's status, with the tone of its badge.
+# Each status of a call, with its label and the colour class of its badge.
 STATUSES = {
     "ok": (_("OK"), "good"),
     "rejected": (_("Rejected"), "warn"),

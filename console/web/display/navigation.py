@@ -16,6 +16,7 @@ from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.accounts.teams import several_teams
 
 Entry = tuple[str, object, str]
+"""The name of a URL, the link's label, and its icon."""
 
 MENU: list[tuple[object, list[Entry]]] = [
     ("", [("overview", _("Overview"), "overview")]),

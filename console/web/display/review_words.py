@@ -20,7 +20,7 @@ STATUSES = {
     "stale": (pgettext_lazy("change request", "Out of date"), ""),
 }
 
-# Any other field goes by its name in the API.
+# The labels of fields. A field that is not listed is shown by its name in the API.
 _FIELDS = {
     "enabled": gettext_lazy("Switched on"),
     "archived": gettext_lazy("Archived"),
@@ -53,7 +53,7 @@ def title(effects: Sequence[Effect]) -> str:
 
 
 def headline(effect: Effect) -> str:
-    """The most important thing that happens to it."""
+    """One line that names the most important thing that the change does to its subject."""
     after = {change.field: change.after for change in effect.changes}
     values = {"name": effect.name, **(after.get("rollout") or {})}
     if effect.thing is Thing.TEAM:
@@ -87,8 +87,8 @@ def headline(effect: Effect) -> str:
 def rows(effect: Effect) -> list[dict[str, Any]]:
     """Each changed setting, with its two values in words."""
     found = []
-    for change in (part for each in effect.changes for part in _parts(each)):
-        old, new = (_spelled(change.field, side) for side in (change.before, change.after))
+    for change in (part for each in effect.changes for part in _split_rollout(each)):
+        old, new = (_as_text(change.field, side) for side in (change.before, change.after))
         label = _FIELDS.get(change.field, change.field)
         is_short = max(len(old), len(new)) <= _SHORT_CHARS
         found.append(
@@ -97,8 +97,11 @@ def rows(effect: Effect) -> list[dict[str, Any]]:
     return found
 
 
-def _parts(change: FieldChange) -> list[FieldChange]:
-    """A rollout is shown setting by setting, even those that stay. One that ends needs only its version and share."""
+def _split_rollout(change: FieldChange) -> list[FieldChange]:
+    """Split a change of rollout into one for each setting, including the settings that stay the same.
+
+    For a rollout that ends, only its version and percentage are shown. Any other change is returned as it is.
+    """
     if change.field != "rollout":
         return [change]
     before, after = change.before or {}, change.after or {}
@@ -107,7 +110,7 @@ def _parts(change: FieldChange) -> list[FieldChange]:
     return [part._replace(field=f"rollout.{part.field}") for part in shown]
 
 
-def _spelled(field: str, value: Any) -> str:
+def _as_text(field: str, value: Any) -> str:
     match value:
         case None | []:
             return ""

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # When the form comes back with an error, htmx leaves these inputs in place. So a secret that was typed is still
 # there, although the server never sends it back.
-_KEPT: dict[str, Any] = {"hx-preserve": True, "class": "mono", "spellcheck": "false"}
+_SECRET_INPUT: dict[str, Any] = {"hx-preserve": True, "class": "mono", "spellcheck": "false"}
 
 
 class SecretArea(forms.Textarea):
@@ -37,7 +37,7 @@ class ConnectionForm(MergingForm):
         label=_("Headers"),
         required=False,
         help_text=_("One to a line. They are encrypted, and never shown again."),
-        widget=SecretArea(_KEPT | {"rows": 2, "autocomplete": "off", "placeholder": "Authorization: Bearer …"}),
+        widget=SecretArea(_SECRET_INPUT | {"rows": 2, "autocomplete": "off", "placeholder": "Authorization: Bearer …"}),
     )
     removed_headers = forms.MultipleChoiceField(
         label=_("Remove stored headers"), required=False, widget=forms.CheckboxSelectMultiple
@@ -46,13 +46,15 @@ class ConnectionForm(MergingForm):
         label=_("Query parameters"),
         required=False,
         help_text=_("For a key that goes in the URL. One to a line, not percent-encoded. Encrypted like the headers."),
-        widget=SecretArea(_KEPT | {"rows": 2, "autocomplete": "off", "placeholder": "key = …"}),
+        widget=SecretArea(_SECRET_INPUT | {"rows": 2, "autocomplete": "off", "placeholder": "key = …"}),
     )
     removed_query = forms.MultipleChoiceField(
         label=_("Remove stored query parameters"), required=False, widget=forms.CheckboxSelectMultiple
     )
     oauth_client_secret = forms.CharField(
-        label=_("Client secret"), required=False, widget=forms.PasswordInput(_KEPT | {"autocomplete": "new-password"})
+        label=_("Client secret"),
+        required=False,
+        widget=forms.PasswordInput(_SECRET_INPUT | {"autocomplete": "new-password"}),
     )
 
     def __init__(self, data: QueryDict | None, stored: Connection | None = None) -> None:
@@ -63,7 +65,7 @@ class ConnectionForm(MergingForm):
             self.fields[f"oauth_{name}"] = field
         choices.offer(self, "kind", labels.CONNECTION_KINDS)
         choices.offer(self, "auth", labels.CONNECTION_AUTH)
-        self.fields["auth"].required = False  # It is not drawn for a command.
+        self.fields["auth"].required = False  # The page has no such field for a local MCP server.
         if stored:
             self.initial = stored.plain() | {f"oauth_{name}": value for name, value in (stored.oauth or {}).items()}
             choices.offer(self, "removed_headers", {header: header for header in stored.header_names})

@@ -9,6 +9,7 @@ from typing import Any
 
 from django import forms
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from console.shared.wording import translate
 from skills_app.core.errors import Forbidden, Refusal
@@ -16,10 +17,10 @@ from skills_app.core.values import jsontext
 
 
 def explain(refusal: Refusal) -> str:
-    """The cause and the advice, in the reader's language."""
+    """A refusal's cause and its advice as one text, in the reader's language."""
     if refusal.fields:
         return " ".join(translate(text) for texts in refusal.fields.values() for text in texts)
-    # A class's default advice is written for programs that call the API.
+    # The default advice of a refusal's class is written for programs that call the API, so a page leaves it out.
     advice = "" if refusal.action is type(refusal).action else translate(refusal.action)
     return f"{translate(refusal.message)} {advice}".strip()
 
@@ -47,7 +48,7 @@ def refusals_on(form: forms.BaseForm) -> Iterator[None]:
 
 
 def _field_for(form: forms.BaseForm, path: str) -> str | None:
-    """The field for the longest matching start of the path. `executor.place.id` gives `executor_place`."""
+    """The form field whose name matches the longest start of the path. `executor.place.id` gives `executor_place`."""
     parts = re.split(r"[.\[]", path)
     names = ("_".join(parts[:length]) for length in range(len(parts), 0, -1))
     return next((name for name in names if name in form.fields and not form[name].is_hidden), None)
@@ -67,6 +68,12 @@ def line(
 def number(label: Any, help_text: Any = "", example: str = "") -> forms.IntegerField:
     widget = forms.NumberInput({"placeholder": example or False})
     return forms.IntegerField(label=label, help_text=help_text, required=False, widget=widget)
+
+
+def encoding_field() -> forms.CharField:
+    """The text encoding of an uploaded file."""
+    help_text = gettext_lazy("Leave it empty for UTF-8, UTF-16 or GBK. Otherwise name it, such as big5.")
+    return forms.CharField(label=gettext_lazy("Encoding"), required=False, help_text=help_text)
 
 
 def textarea(rows: int, *, mono: bool = False, placeholder: str = "") -> forms.Textarea:
@@ -107,7 +114,7 @@ class PairsField(TextField):
         sign = self.separator.strip()
         pairs = {}
         for position, text in enumerate(super().clean(value).split("\n"), 1):
-            # A Chinese keyboard types the full-width sign.
+            # A Chinese keyboard types the separator in its full-width form, which is 0xFEE0 higher in Unicode.
             parts = [part.strip() for part in re.split(f"[{sign}{chr(ord(sign) + 0xFEE0)}]", text, maxsplit=1)]
             if len(parts) == 2 and parts[0] and parts[0] not in pairs:
                 pairs[parts[0]] = parts[1]

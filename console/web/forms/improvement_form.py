@@ -1,4 +1,4 @@
-"""The card from which an improvement starts."""
+"""The form that starts an improvement, and the card that holds it."""
 
 from __future__ import annotations
 

@@ -18,10 +18,13 @@ FIELD = "drawn_from"
 
 
 class MergingForm(forms.Form):
-    """Edits something stored. `initial` is what is stored now, and the template holds `{{ form.drawn_from }}`.
+    """A form that edits something stored, and keeps what others have saved since its page was drawn.
 
-    `cleaned_data` is the operator's edits on top of what is stored now. If someone else has changed the same field
-    to another value, the field gets an error that quotes their value. Saving again then replaces it.
+    Pass what is stored now as `initial`, and put `{{ form.drawn_from }}` in the template. That hidden input records the
+    values that the page showed.
+
+    `cleaned_data` is then the operator's edits on top of what is stored now. If someone else has changed the same field
+    to another value, the field gets an error that quotes their value. Saving again replaces it.
     """
 
     unseen: Mapping[str, str] = {}
@@ -39,7 +42,7 @@ class MergingForm(forms.Form):
         super().full_clean()
         for name, theirs in clashes.items():
             text = _("Someone else changed this to “%(value)s” in the meantime. Save again to replace it with yours.")
-            self.add_error(name, text % {"value": _label(self.fields[name], theirs)})
+            self.add_error(name, text % {"value": _shown_value(self.fields[name], theirs)})
         for name, digest in self.unseen.items():
             if self.cleaned_data.get(name) and drawn.get(name) != digest:
                 self.add_error(
@@ -79,7 +82,7 @@ def _as_typed(field: forms.Field, value: Any) -> str | bool | set[str]:
 
 
 def _merge_inside(field: forms.Field, *texts: Any) -> Any:
-    """Both people edited one box. If it holds a list or a mapping, their edits may still fit together."""
+    """Merge two edits of one field that holds a list or a mapping. Returns ABSENT if they do not fit together."""
     if ABSENT in texts or not isinstance(field, LinesField | PairsField | JsonField):
         return ABSENT
     with suppress(forms.ValidationError):
@@ -92,7 +95,7 @@ def _merge_inside(field: forms.Field, *texts: Any) -> Any:
     return ABSENT
 
 
-def _label(field: forms.Field, value: Any) -> Any:
+def _shown_value(field: forms.Field, value: Any) -> Any:
     if isinstance(field, forms.ChoiceField):
         return next((label for key, label in field.widget.choices if str(key) == value), value)
     return value

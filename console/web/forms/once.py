@@ -31,7 +31,8 @@ class AnswerRepeats(MiddlewareMixin):
         # A preview is posted at each keystroke and changes nothing.
         if request.method != "POST" or "X-Preview" in request.headers:
             return None
-        # The API and the OAuth endpoints take no forms of ours. A code that is sent twice must be refused.
+        # The API and the OAuth endpoints receive none of our forms. An OAuth code that is sent twice must be refused,
+        # and not be given its first answer again.
         if getattr(view, "csrf_exempt", False):
             return None
         fingerprint = _fingerprint(request)
@@ -45,7 +46,7 @@ class AnswerRepeats(MiddlewareMixin):
 
 
 class KeepAnswers(MiddlewareMixin):
-    """Stores the first answer. It wraps the middleware that sets cookies, so the message and the session are in it."""
+    """Stores a form's first answer. It wraps the middleware that sets cookies, so it stores the cookies too."""
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         if fingerprint := request.META.get(_FINGERPRINT):

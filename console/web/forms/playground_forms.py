@@ -25,20 +25,21 @@ from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.skills.selectors import version_labels
 
-_RELOADS = {"data-submit-on-change": True}
+_RELOADS_PAGE = {"data-submit-on-change": True}
 _ARGUMENT = re.compile("argument-(text|json)-(.*)")
 
 
 class SetupForm(forms.Form):
-    """The agent decides which skills are offered, and the skill which versions.
+    """Chooses the agent, skill, version and end user of a trial.
 
-    A choice that is no longer offered is replaced by the first one that is.
+    The skills on offer depend on the agent, and the versions on the skill. A choice that is no longer on offer is
+    replaced by the first one that is.
     """
 
-    agent = forms.ChoiceField(label=_("Agent"), widget=forms.Select(_RELOADS))
-    skill = forms.ChoiceField(label=_("Skill"), required=False, widget=forms.Select(_RELOADS))
+    agent = forms.ChoiceField(label=_("Agent"), widget=forms.Select(_RELOADS_PAGE))
+    skill = forms.ChoiceField(label=_("Skill"), required=False, widget=forms.Select(_RELOADS_PAGE))
     version = forms.TypedChoiceField(
-        label=_("Version"), required=False, coerce=int, empty_value=None, widget=forms.Select(_RELOADS)
+        label=_("Version"), required=False, coerce=int, empty_value=None, widget=forms.Select(_RELOADS_PAGE)
     )
     user = forms.CharField(
         label=_("End user"),
@@ -55,7 +56,7 @@ class SetupForm(forms.Form):
         own = sorted(snapshot.agents.keys() & agents_to_try(actor))
         agents = [name for name in own if snapshot.agents[name].enabled or name == data["agent"]]
         data["agent"] = _given_or_first(
-            data["agent"], sorted(agents, key=lambda name: self._unsuitability(name, data, needs_skill))
+            data["agent"], sorted(agents, key=lambda name: self._agent_order(name, data, needs_skill))
         )
         granted = snapshot.granted(data["agent"]) if agents else []
         skills = [*([] if needs_skill else [""]), *(skill.name for skill in granted)]
@@ -70,8 +71,11 @@ class SetupForm(forms.Form):
         if not needs_skill:
             self.fields["skill"].label = gettext("Skill under test")
 
-    def _unsuitability(self, agent: str, data: Mapping[str, str], needs_skill: bool) -> tuple[bool, bool]:
-        """Sorts first the agents that may call the chosen skill, then those with skills or, for chat, a model."""
+    def _agent_order(self, agent: str, data: Mapping[str, str], needs_skill: bool) -> tuple[bool, bool]:
+        """A sort key that puts the most suitable agent first.
+
+        Agents that may call the chosen skill come first. Next come those that have any skill or, for a chat, a model.
+        """
         skill = self.snapshot.skills.get(data["skill"])
         useful = self.snapshot.granted(agent) if needs_skill else self.snapshot.agents[agent].model
         return bool(skill and skill.closed_to(agent, self.snapshot.team_entry(agent))), not useful
@@ -141,14 +145,14 @@ def _is_text(shape: Shape) -> bool:
 def _field(label: str, shape: Shape) -> forms.Field:
     described: dict[str, Any] = {"label": label, "required": False, "help_text": next(shape.says("description"), "")}
     if options := _options(shape):
-        choices = {jsontext.dumps(option): _spelled(option) for option in options}
+        choices = {jsontext.dumps(option): _as_text(option) for option in options}
         return forms.ChoiceField(choices=[("", ""), *choices.items()], **described)
     sample = example(shape)
-    widget = textarea(1, mono=not _is_text(shape), placeholder="" if sample is None else _spelled(sample))
+    widget = textarea(1, mono=not _is_text(shape), placeholder="" if sample is None else _as_text(sample))
     return TextField(widget=widget, **described)
 
 
-def _spelled(value: Any) -> str:
+def _as_text(value: Any) -> str:
     return jsontext.storable(jsontext.as_text(value))
 
 

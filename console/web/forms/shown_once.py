@@ -13,7 +13,7 @@ _COOKIE = "shown_once"
 
 
 def redirect_with_secret(request: HttpRequest, secret: Any, to: str, *args: str) -> HttpResponse:
-    """`secret` is any small JSON value. It travels in a sealed cookie, which is sent to that page only."""
+    """Redirect to the page that shows `secret`, a small JSON value. An encrypted cookie takes it to that page only."""
     url = resolve_url(to, *args)
     path = unquote(urlsplit(url).path)
     response = go_to(request, url)
@@ -36,7 +36,7 @@ def render_with_secret(request: HttpRequest, template: str, context: dict[str, A
 def _secret(request: HttpRequest) -> Any:
     try:
         carried = encryption.unseal(request.COOKIES[_COOKIE])
-        # The cookie could hold anything else that the store has sealed.
+        # A browser could send any other value that this store has encrypted, so check whom and which page it was for.
         return carried["secret"] if carried["for"] == [request.user.pk, request.path] else None
     except (encryption.WrongKey, KeyError, TypeError, ValueError):
         return None

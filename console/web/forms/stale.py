@@ -15,7 +15,7 @@ from skills_app.core.text import Text
 
 
 def in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Run a POST in the writers' queue, so that what the view reads cannot change before it saves.
+    """Run a POST while holding the store's write lock, so that what the view reads cannot change before it saves.
 
     Every other writer waits meanwhile, so the view must not call the pipeline or the network.
     """
@@ -31,11 +31,11 @@ def in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
 
 
 def state_input(*state: Any) -> SafeString:
-    """The hidden input of a one-button form. `state` is what the operator sees when deciding to press it."""
+    """The hidden input of a form that is only a button. `state` is what the operator sees when deciding to press it."""
     return drawn_from_input(encryption.fingerprint_json(state))
 
 
 def require_unchanged(request: HttpRequest, *state: Any) -> None:
-    """Refuse a one-button form unless `{% drawn_from %}` was given the same state."""
+    """Refuse the form if `state` differs from what its page passed to `{% drawn_from %}`."""
     if request.POST.get(FIELD) != encryption.fingerprint_json(state):
         raise Conflict(Text("Someone changed this after you opened the page, so nothing was done. Look again."))

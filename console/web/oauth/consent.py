@@ -19,7 +19,7 @@ from oauthlib.oauth2.rfc6749.errors import CustomOAuth2Error
 from agents_app.agents.sign_in import addresses, lifecycle, selectors
 from console.shared.access import actor
 from console.shared.snapshot import fresh_snapshot
-from console.web.middleware import POLICY_WITHOUT_FORMS
+from console.web.middleware import allow_redirect_elsewhere
 from console.web.oauth.endpoints import own_origin
 from console.web.responses import render
 from skills_app.core.calls.vocabulary import Caller
@@ -33,24 +33,25 @@ def authorize(request: HttpRequest) -> HttpResponse:
     try:
         scopes, asked = server.validate_authorization_request(request)
     except FatalClientError as error:
-        return _refused(request, _about_the_client(error.oauthlib_error))
+        return _refusal_page(request, _client_problem(error.oauthlib_error))
     except OAuthToolkitError as error:
-        return _faulty(request, error.oauthlib_error)
+        return _faulty_request_page(request, error.oauthlib_error)
     except ValueError:  # oauthlib cannot decode the query.
-        return _refused(request, _("The client’s request is faulty."))
-    if not addresses.may_return_to(asked["redirect_uri"]):  # The client named none, so this is its registered one.
-        return _refused(request, _about_the_client(oauth2.InvalidRedirectURIError()))
+        return _refusal_page(request, _("The client’s request is faulty."))
+    # If the request names no address, this is the one that the client registered, which has not been checked yet.
+    if not addresses.may_return_to(asked["redirect_uri"]):
+        return _refusal_page(request, _client_problem(oauth2.InvalidRedirectURIError()))
     if fault := _fault_in(request, asked):
-        return _faulty(request, fault)
+        return _faulty_request_page(request, fault)
 
     asked |= {"resource": [request.GET["resource"]], "nonce": None}  # A nonce is for ID tokens, and we issue none.
     name, snapshot = addresses.agent_in(request.GET["resource"]), fresh_snapshot()
     denied = _error_address(request, oauth2.AccessDeniedError(request=asked["request"]))
     if name not in snapshot.agents or not selectors.open_to(actor(request), {name: snapshot.agents[name]}):
         text = _("This agent is not open to %(person)s. Ask whoever gave you its address.")
-        return _refused(request, text % {"person": request.user.get_username()}, denied, status=403)
+        return _refusal_page(request, text % {"person": request.user.get_username()}, denied, status=403)
     if request.method != "POST":
-        return _question(request, asked, name)
+        return _consent_page(request, asked, name)
     allowed = "allow" in request.POST
     address = server.create_authorization_response(request, scopes, asked, allow=True)[0] if allowed else denied
     response: HttpResponse = OAuth2ResponseRedirect(address, oauth2_settings.ALLOWED_REDIRECT_URI_SCHEMES)
@@ -58,7 +59,10 @@ def authorize(request: HttpRequest) -> HttpResponse:
 
 
 def _fault_in(request: HttpRequest, asked: dict[str, Any]) -> oauth2.OAuth2Error | None:
-    """The library would let these pass: a token with no audience is good everywhere, by its rules."""
+    """Faults that the library accepts, and we do not.
+
+    Above all, it would issue a token that names no agent, and then accept that token at every agent's address.
+    """
     if asked["code_challenge_method"] != "S256" or len(asked["code_challenge"]) != _S256_CHARS:
         return oauth2.InvalidRequestError("PKCE with S256 is required.", request=asked["request"])
     resources, origin = request.GET.getlist("resource"), own_origin(request)
@@ -68,7 +72,7 @@ def _fault_in(request: HttpRequest, asked: dict[str, Any]) -> oauth2.OAuth2Error
     return None
 
 
-def _question(request: HttpRequest, asked: dict[str, Any], agent: str) -> HttpResponse:
+def _consent_page(request: HttpRequest, asked: dict[str, Any], agent: str) -> HttpResponse:
     assert request.user.is_authenticated
     client, snapshot = asked["request"].client, fresh_snapshot()
     offered = snapshot.offered(Caller(agent, request.user.get_username()))
@@ -86,13 +90,10 @@ def _question(request: HttpRequest, asked: dict[str, Any], agent: str) -> HttpRe
         "action_count": sum(skill.is_action for skill in skills),
         "days": lifecycle.lifetime_for(request.user).days,
     }
-    response = render(request, "clients/consent.html", context)
-    # Browsers also apply `form-action` to the redirect after a form, and this form redirects to the client.
-    response["Content-Security-Policy"] = POLICY_WITHOUT_FORMS
-    return response
+    return allow_redirect_elsewhere(render(request, "clients/consent.html", context))
 
 
-def _about_the_client(error: oauth2.OAuth2Error) -> str:
+def _client_problem(error: oauth2.OAuth2Error) -> str:
     if isinstance(error, oauth2.InvalidClientIdError | oauth2.MissingClientIdError):
         return _(
             "This server does not know the client, or could not read its metadata document. "
@@ -103,19 +104,25 @@ def _about_the_client(error: oauth2.OAuth2Error) -> str:
     return f"{_('The client’s request is faulty.')} {error.description}"
 
 
-def _faulty(request: HttpRequest, error: oauth2.OAuth2Error) -> HttpResponse:
+def _faulty_request_page(request: HttpRequest, error: oauth2.OAuth2Error) -> HttpResponse:
     text = f"{_('The client’s request is faulty.')} {error.description or error.error}"
-    return _refused(request, text, _error_address(request, error))
+    return _refusal_page(request, text, _error_address(request, error))
 
 
-def _refused(request: HttpRequest, text: str, way_back: str = "", status: int = 400) -> HttpResponse:
-    """Anyone can register a client, so nobody is sent to its address without a click."""
+def _refusal_page(request: HttpRequest, text: str, way_back: str = "", status: int = 400) -> HttpResponse:
+    """Show the error with a link back to the client.
+
+    Anyone can register a client, so we never redirect by ourselves.
+    """
     context = {"text": text, "way_back": way_back, "way_back_host": urlsplit(way_back).hostname}
     return render(request, "clients/refused.html", context, status=status)
 
 
 def _error_address(request: HttpRequest, error: oauth2.OAuth2Error) -> str:
-    """The library adds `iss` only to a success, but clients that check it need it on an error too."""
+    """The client's address with the error, or empty if it is unsafe.
+
+    Clients need `iss`, which the library omits here.
+    """
     if not addresses.may_return_to(error.redirect_uri):
         return ""
     return str(add_params_to_uri(error.in_uri(error.redirect_uri), [("iss", own_origin(request))]))

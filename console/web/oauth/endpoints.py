@@ -70,7 +70,8 @@ def register(request: HttpRequest) -> HttpResponse:
     except Invalid as invalid:
         about_redirects = any(field.startswith("redirect_uris") for field in invalid.fields)
         return _error("invalid_redirect_uri" if about_redirects else "invalid_client_metadata", invalid.message)
-    request.user = AnonymousUser()  # A client belongs to nobody, even if a browser's session came with the request.
+    # Otherwise the library would make the user of any browser session that came with the request the client's owner.
+    request.user = AnonymousUser()
     response: HttpResponse = _register(request)
     return response
 

@@ -27,7 +27,7 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 
 def _default_period(who: Actor) -> periods.Period:
-    """A day. A new store gets an hour, since its calls would fill only a sliver of a day's chart."""
+    """The last day. In a store whose first call is under an hour old, the last hour, so that the chart is not empty."""
     first = selectors.first_counted(who)
     return "24h" if first and first < periods.hours_ago(1) else "1h"
 

@@ -23,7 +23,7 @@ from skills_app.accounts.policy import Thing, Verb
 _HELD = "An action is held after the precheck. Decide it with `POST /calls/{call_id}/decision`."
 
 
-# The OpenAPI document takes its schemas' names from these classes.
+# These two classes exist only to name their schemas in the OpenAPI document.
 class ChatTrial(PlaygroundChat):
     pass
 

@@ -1,3 +1,5 @@
+"""Reading the call log, and deciding, cancelling or settling a call."""
+
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -73,7 +75,7 @@ def one_call(request: Request, call_id: str) -> Response:
     return Response(logged(actor(request), call_id))
 
 
-@about(Thing.CALL, read=Verb.DECIDE)  # An approver reads the files of a call that was held.
+@about(Thing.CALL, read=Verb.DECIDE)  # An approver must be able to read the files of a held call.
 @describe("GET", "Download one of a call's files", answer=bytes)
 @api_view(["GET"])
 def one_file(request: Request, call_id: str, number: int) -> HttpResponseBase:

@@ -1,3 +1,5 @@
+"""How long calls are kept, and erasing one end user."""
+
 from dataclasses import asdict
 
 from django.urls import path

@@ -1,3 +1,5 @@
+"""Figures about calls, and what needs attention."""
+
 from dataclasses import asdict
 
 from django.urls import path

@@ -110,7 +110,7 @@ def imports(request: Request) -> Response:
     form = ImportForm.parse(form_fields(request, lists=("only", "queries")))
     if form.background and form.dry_run:
         raise Invalid.about("background", Text("A dry run cannot go to the background."))
-    if form.background and form.variables:  # They may be secrets, and a waiting import is stored.
+    if form.background and form.variables:  # Variables may be secrets, and a background import would store them.
         raise Invalid.about("background", Text("An import with variables cannot go to the background."))
     name, content = skill_files.to_import(actor(request), request.FILES.get("file"), form.connection)
     tree = replace(from_upload(name, content, form.encoding), variables=form.variables or {}, partial=form.partial)

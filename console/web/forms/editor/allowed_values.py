@@ -20,7 +20,7 @@ _GAP = re.compile(r"[\s,，、]*")
 
 def spell(values: list[Any], kind: str) -> str:
     """The values as a line. `kind` is the parameter's type, or empty if it has none or several."""
-    others, as_text = _other_than_text(values), _holds_text(values, kind)
+    others, as_text = _non_strings(values), _holds_text(values, kind)
 
     def is_plain(text: str) -> bool:
         is_one_word = text.isprintable() and text[:1] not in '"[{' and not _COMMA.search(text) and text == text.strip()
@@ -30,8 +30,8 @@ def spell(values: list[Any], kind: str) -> str:
 
 
 def read(line: str, kind: str, before: list[Any], *, retyped: bool) -> list[Any]:
-    """The values in a line. One that was there `before` keeps its type, unless the parameter's type was changed."""
-    others, as_text = {} if retyped else _other_than_text(before), _holds_text(before, kind)
+    """Read the values in a line. A value that was there `before` keeps its type, unless the parameter was `retyped`."""
+    others, as_text = {} if retyped else _non_strings(before), _holds_text(before, kind)
     return [others[word] if word in others else _value(word, kind, as_text) for word in _words(line)]
 
 
@@ -41,7 +41,7 @@ def _holds_text(values: list[Any], kind: str) -> bool:
     return kind == "string" if kind else bool(given) and all(isinstance(value, str) for value in given)
 
 
-def _other_than_text(values: list[Any]) -> dict[str, Any]:
+def _non_strings(values: list[Any]) -> dict[str, Any]:
     return {_as_json(value): value for value in values if not isinstance(value, str)}
 
 

@@ -13,13 +13,14 @@ from skills_app.core.values.merge import ABSENT, Clash, Merged, merge
 
 # These lists are merged member by member. A missing one counts as empty.
 _SETS = {"required", "tags", "examples", "ask_user", "requires", "sensitive", "rules", "connections"}
-# These are too, but a missing one is not empty: it means that there is no restriction.
+# These lists are merged member by member too. But a missing one does not count as empty: it means that everything is
+# allowed.
 _RESTRICTIONS = {"enum", "output_fields"}
 
 
 def combine(base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) -> Merged:
-    """Each is a definition from `authored()`. Where the edits clash, the result holds mine."""
-    base, mine, theirs = map(_filled, (base, mine, theirs))
+    """Merge my edit and theirs of `base`. All three come from `authored()`. Where the edits clash, mine is kept."""
+    base, mine, theirs = map(_with_empty_mappings, (base, mine, theirs))
     clashes = []
     executors = [side["executor"] for side in (base, mine, theirs)]
     if executors[1].get("type") != executors[2].get("type") and executors[0] not in executors[1:]:
@@ -38,7 +39,7 @@ def combine(base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) 
     return Merged(value, clashes + _required_but_removed(base, mine, theirs, value))
 
 
-def _filled(definition: dict[str, Any]) -> dict[str, Any]:
+def _with_empty_mappings(definition: dict[str, Any]) -> dict[str, Any]:
     """Adds the mappings that `authored()` leaves out when they are empty.
 
     Otherwise, removing the last entry would look like removing the whole mapping, and clash with any other edit of it.
@@ -73,7 +74,7 @@ def _combined_list(name: str, *sides: Any) -> list[Any] | None:
 
 
 def _required_but_removed(base: Any, mine: Any, theirs: Any, value: Any) -> list[Clash]:
-    """Finds each parameter that one person removed and the other made required, and settles it my way in `value`."""
+    """Find each parameter that one person removed and the other made required, and keep my edit of it in `value`."""
     before, kept, required = (
         _at(side, ("parameters", key))
         for side, key in ((base, "properties"), (value, "properties"), (value, "required"))

@@ -153,10 +153,10 @@ class DefinitionForm(forms.Form):
         team: str = "",
     ) -> None:
         """`base` is the definition being changed. The form starts with it, or with `shown` if that is given."""
-        super().__init__(data, initial=_flat(shown or base), use_required_attribute=False)
+        super().__init__(data, initial=_as_form_fields(shown or base), use_required_attribute=False)
         self.initial["executor_poll"] = self.initial.get("executor_poll") is not None
         self.base = base
-        self.stored = _flat(base)
+        self.stored = _as_form_fields(base)
         for field in self.fields.values():
             field.required = False
         # Code can only be imported on the server, so the Python executor is offered only if the skill has code.
@@ -196,7 +196,7 @@ class DefinitionForm(forms.Form):
         return {name: value for name, value in (self.base | self.changes()).items() if value is not None}
 
     def _poll(self) -> dict[str, Any] | None:
-        """An empty one polls too, in the usual way."""
+        """The executor's `poll`, or None if it does not poll. An empty mapping means polling with the defaults."""
         if not self.cleaned_data.get("executor_poll"):
             return None
         values = {name: self._value(f"executor_poll_{name}") for name in Poll.model_fields}
@@ -240,7 +240,7 @@ def _with_untouched_entries(field: LinesField | PairsField, typed: Any, stored: 
     return type(stored)(entries)
 
 
-def _flat(definition: dict[str, Any]) -> dict[str, Any]:
+def _as_form_fields(definition: dict[str, Any]) -> dict[str, Any]:
     executor = {"type": "client"} | definition.get("executor", {})
     executor |= {f"poll_{key}": value for key, value in (executor.get("poll") or {}).items()}
     return {"parameters": NO_PARAMETERS} | definition | {f"executor_{key}": value for key, value in executor.items()}

@@ -62,15 +62,15 @@ def agent(request: HttpRequest, name: str) -> HttpResponse:
         "address": addresses.of_agent(found.name),
         "caller": caller,
         "count": len(tools),
-        "withheld": _withheld(snapshot, caller),
+        "withheld": _withheld_workflows(snapshot, caller),
         "page": page,
         "tools": [(tool, render_tool(tool.definition, "openai")) for tool in page.rows],
     }
     return render_with_secret(request, "agents/overview.html", context)
 
 
-def _withheld(snapshot: Snapshot, caller: Caller) -> list[tuple[str, str]]:
-    """The workflows that the agent is allowed but not served, each with the step that it lacks."""
+def _withheld_workflows(snapshot: Snapshot, caller: Caller) -> list[tuple[str, str]]:
+    """The workflows that the agent may call but is not served, each with the step that is unavailable to it."""
     tools = (skill.choose(caller).tool for skill in snapshot.granted(caller.agent))
     return [(tool.name, step) for tool in tools if tool and (step := snapshot.missing_step(caller, tool))]
 
@@ -99,7 +99,7 @@ def revoke(request: HttpRequest, name: str) -> HttpResponse:
 def skills(request: HttpRequest, name: str) -> HttpResponse:
     found = selectors.get_agent(actor(request), name)
     if request.method == "POST":
-        # Only what the operator changed is sent on, so that someone else's changes are not undone.
+        # Save only the boxes that the operator changed, so that what someone else granted meanwhile is kept.
         before, after = set(request.POST.getlist("was_granted")), set(request.POST.getlist("granted"))
         skill_settings.set_access(actor(request), name, grant=sorted(after - before), revoke=sorted(before - after))
         messages.success(request, _("Access is saved. Agents follow it at once."))

@@ -39,14 +39,14 @@ from skills_app.core.values import jsontext
 def chat_page(request: HttpRequest) -> HttpResponse:
     given = request.GET.dict() | ({"conversation": ""} if "new" in request.GET else {})
     setup = SetupForm(actor(request), fresh_snapshot(), given, needs_skill=False)
-    context = _frame(setup) | {"agent": setup.snapshot.agents.get(setup.data["agent"]), "history": "[]"}
+    context = _setup_context(setup) | {"agent": setup.snapshot.agents.get(setup.data["agent"]), "history": "[]"}
     return render(request, "playground/chat.html", context)
 
 
 @about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 @require_POST
 def say(request: HttpRequest) -> HttpResponse:
-    setup = _submitted(request, needs_skill=False)
+    setup = _submitted_setup(request, needs_skill=False)
     skill, version = setup.cleaned_data["skill"], setup.cleaned_data["version"]
     typed = "" if "retry" in request.POST else request.POST.get("message", "").replace("\r\n", "\n")
     said = request.POST.get("decision") or typed
@@ -56,7 +56,8 @@ def say(request: HttpRequest) -> HttpResponse:
         *({"role": "tool", "tool_call_id": id, "content": result} for id, result in results),
         *([{"role": "user", "content": said}] if said else []),
     ]
-    # The chat keeps the end user that it began with, even if the field has changed: its held calls are that user's.
+    # A chat stays with the end user that it began with, even if the field has changed since, because the calls that it
+    # holds belong to that user.
     user = request.POST.get("chat_user", setup.cleaned_data["user"])
     if typed and user != setup.cleaned_data["user"]:
         return _not_sent(_("This chat began with another end user. Start a new chat to speak as this one."))
@@ -69,7 +70,7 @@ def say(request: HttpRequest) -> HttpResponse:
         if not reply.answers and (typed or "retry" in request.POST):
             return _not_sent(failure)
     context = {"said": said, "failure": failure, "chat_user": user, "history": jsontext.dumps(messages)}
-    return render(request, "playground/exchange.html", _exchange(actor(request), reply) | context)
+    return render(request, "playground/exchange.html", _exchange_context(actor(request), reply) | context)
 
 
 @about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
@@ -80,7 +81,7 @@ def skill_page(request: HttpRequest) -> HttpResponse:
         given = {name: getattr(original, name) for name in ("agent", "user", "conversation", "skill")} | given
     setup = SetupForm(actor(request), fresh_snapshot(), given, needs_skill=True)
     definition = setup.definition()
-    context = _frame(setup) | {"definition": definition, "form": ArgumentsForm(definition)}
+    context = _setup_context(setup) | {"definition": definition, "form": ArgumentsForm(definition)}
     if original and original.skill == setup.data["skill"]:
         context |= {"original": _card(actor(request), original.id), "masked": MASK in original.raw_arguments}
     elif original and "skill" not in request.GET:
@@ -91,7 +92,7 @@ def skill_page(request: HttpRequest) -> HttpResponse:
 @about(Thing.SKILL, read=Verb.TRY, write=Verb.TRY)
 @require_POST
 def run(request: HttpRequest) -> HttpResponse:
-    setup = _submitted(request, needs_skill=True)
+    setup = _submitted_setup(request, needs_skill=True)
     arguments = request.POST.get("raw", "").strip() or typed_arguments(request.POST.dict())
     chosen = {name: setup.cleaned_data[name] for name in ("skill", "version")}
     asked = playground.PlaygroundCall.parse(setup.audience() | chosen | {"arguments": arguments})
@@ -125,12 +126,12 @@ def _not_sent(cause: str) -> HttpResponse:
     return with_toast(HttpResponse(status=204), cause, "error")
 
 
-def _frame(setup: SetupForm) -> dict[str, Any]:
+def _setup_context(setup: SetupForm) -> dict[str, Any]:
     kept = {name: setup.data[name] for name in ("agent", "user", "context") if setup.data[name]}
     return {"setup": setup, "kept": urlencode(kept)}
 
 
-def _submitted(request: HttpRequest, *, needs_skill: bool) -> SetupForm:
+def _submitted_setup(request: HttpRequest, *, needs_skill: bool) -> SetupForm:
     setup = SetupForm(actor(request), fresh_snapshot(), request.POST.dict(), needs_skill=needs_skill)
     if not setup.is_valid():
         raise Invalid.by_field({name: [str(error) for error in errors] for name, errors in setup.errors.items()})
@@ -147,7 +148,7 @@ def _history(request: HttpRequest) -> list[Any]:
     return history
 
 
-def _exchange(who: Actor, reply: Reply) -> dict[str, Any]:
+def _exchange_context(who: Actor, reply: Reply) -> dict[str, Any]:
     turns = []
     for turn in reply.turns:
         offered = playground.offered(turn)

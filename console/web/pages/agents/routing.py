@@ -50,9 +50,9 @@ OUTCOMES = {"passed": _("Passed"), "warning": _("Warning"), "blocked": _("Blocke
 def routing(request: HttpRequest) -> HttpResponse:
     snapshot = fresh_snapshot()
     tried = _tried_message(request, snapshot)
-    context = _form(request, snapshot, tried)
+    context = _form_context(request, snapshot, tried)
     if tried and tried.message.strip():
-        context |= _ranking(selectors.try_message(actor(request), snapshot, tried))
+        context |= _ranking_context(selectors.try_message(actor(request), snapshot, tried))
     if tried:
         served = snapshot.offered(tried.caller)
         core = sum(tool.definition.core for tool in served)
@@ -64,7 +64,7 @@ def routing(request: HttpRequest) -> HttpResponse:
 def confusable(request: HttpRequest) -> HttpResponse:
     snapshot = fresh_snapshot()
     tried = _tried_message(request, snapshot)
-    context = _form(request, snapshot, tried)
+    context = _form_context(request, snapshot, tried)
     if tried:
         context["ranker"], context["pairs"] = selectors.easily_confused(actor(request), snapshot, tried.caller.agent)
     return render(request, "routing/confusable.html", context | {"status": selectors.model_status(actor(request))})
@@ -80,18 +80,21 @@ def why_not_used(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(actor(request), name)
     snapshot = fresh_snapshot()
     tried = _tried_message(request, snapshot, skill.open_to)
-    context = _form(request, snapshot, tried) | {"skill": skill}
+    context = _form_context(request, snapshot, tried) | {"skill": skill}
     if tried:
         verdict = selectors.why_not_used(actor(request), snapshot, name, tried)
-        context["gates"] = [_gate(gate, name, tried) for gate in verdict.gates]
+        context["gates"] = [_gate_row(gate, name, tried) for gate in verdict.gates]
         context["blocked_by"] = verdict.blocked_by and GATES[verdict.blocked_by][0]
         if verdict.inspection:
-            context |= _ranking(verdict.inspection)
+            context |= _ranking_context(verdict.inspection)
     return render(request, "routing/why.html", context)
 
 
 def _tried_message(request: HttpRequest, snapshot: Snapshot, usual: Sequence[str] = ()) -> TriedMessage | None:
-    """None if there are no agents. The agent defaults to one of `usual`, else the one with the most skills."""
+    """The message to try and its caller, from the page's query. None if there are no agents.
+
+    If the query names no agent, the first of `usual` is taken, or else the agent with the most skills.
+    """
     agents = _agents(request, snapshot)
     if not agents:
         return None
@@ -108,16 +111,16 @@ def _agents(request: HttpRequest, snapshot: Snapshot) -> list[str]:
     return sorted(snapshot.agents.keys() & agent_names(actor(request)))
 
 
-def _form(request: HttpRequest, snapshot: Snapshot, tried: TriedMessage | None) -> dict[str, Any]:
+def _form_context(request: HttpRequest, snapshot: Snapshot, tried: TriedMessage | None) -> dict[str, Any]:
     usual_limit = tried and snapshot.agents[tried.caller.agent].skill_limit
     return {"agents": _agents(request, snapshot), "tried": tried, "usual_limit": usual_limit}
 
 
-def _ranking(result: Inspection) -> dict[str, Any]:
+def _ranking_context(result: Inspection) -> dict[str, Any]:
     return {"result": result, "rows": [(placed, placed.tier and TIERS[placed.tier]) for placed in result.skills]}
 
 
-def _gate(gate: Gate, skill: str, tried: TriedMessage) -> dict[str, Any]:
+def _gate_row(gate: Gate, skill: str, tried: TriedMessage) -> dict[str, Any]:
     title, fix, page = GATES[gate.gate]
     fixable = gate.outcome in ("warning", "blocked")
     subject = tried.caller.agent if page.startswith("agent") else skill

@@ -54,7 +54,7 @@ def approvals(request: HttpRequest) -> HttpResponse:
         "disputed": disputed_calls(who, SHOWN_CONFLICTS),
         "changes": [summary(who, asked) for asked in review.inbox(who)[:SHOWN_CHANGES]],
         "reviews": bool(review.reviewed_teams(who)),
-        # With several teams, each has the switch on its own page.
+        # With one team, the switch for review is on this page. With several, it is on each team's page.
         "only_team": None if several_teams() or not may(who, Verb.CHANGE, Thing.TEAM) else get_team(who, DEFAULT_TEAM),
     }
     return render(request, "calls/approvals.html", context)
@@ -63,7 +63,10 @@ def approvals(request: HttpRequest) -> HttpResponse:
 @about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @require_POST
 def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    """In the inbox, the result takes the place of the buttons, so that no other call moves under the pointer."""
+    """Approve or decline a held call.
+
+    In the inbox, the result replaces the buttons and the row stays, so that no other call moves under the pointer.
+    """
     approve, shown = request.POST.get("approve") == "true", str(call_id)
     try:
         answer = async_to_sync(pipeline.decide)(actor(request), shown, approve)
@@ -86,7 +89,10 @@ def decide(request: HttpRequest, call_id: UUID) -> HttpResponse:
 @about(Thing.CALL, read=Verb.DECIDE, write=Verb.DECIDE)
 @require_POST
 def reveal(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    """The values take the place of the button. They are in no address, cookie or stored answer."""
+    """Show a held call's sensitive values in place of the button.
+
+    They are never put in a URL or a cookie, or stored.
+    """
     arguments = async_to_sync(pipeline.reveal)(actor(request), str(call_id))
     return not_kept(request, render(request, "calls/revealed.html", {"arguments": arguments}))
 

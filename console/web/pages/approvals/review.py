@@ -32,7 +32,7 @@ EFFECTS_PER_PAGE = 20
 
 
 def summary(who: Actor, asked: ChangeRequest) -> dict[str, Any]:
-    """What a list shows of a request."""
+    """What a list shows about one change request."""
     label, tone = review_words.STATUSES[asked.status]
     return {"asked": asked, "title": review_words.title(selectors.effects_of(who, asked)), "label": label, "tone": tone}
 
@@ -62,7 +62,7 @@ def change_request(request: HttpRequest, request_id: int) -> HttpResponse:
                 "headline": review_words.headline(effect),
                 "rows": review_words.rows(effect),
                 "affected": reach.of(effect) if asked.is_waiting else None,
-                "releases": [_release(who, asked, effect, release) for release in effect.releases],
+                "releases": [_release_context(who, asked, effect, release) for release in effect.releases],
             }
             for effect in page.rows
         ],
@@ -70,19 +70,19 @@ def change_request(request: HttpRequest, request_id: int) -> HttpResponse:
     return render(request, "review/request.html", context)
 
 
-def _release(who: Actor, asked: ChangeRequest, effect: Effect, release: Release) -> dict[str, Any]:
+def _release_context(who: Actor, asked: ChangeRequest, effect: Effect, release: Release) -> dict[str, Any]:
     shown: dict[str, Any] = {"release": release, "changes": labelled(release.changes)}
     if stored := selectors.version_to_judge(who, asked, effect, release):
         skill, version = stored
         shown |= {"skill": skill, "version": version, "gate": releases.gate_state(who, skill, version)}
         shown |= {"warnings": releases.release_warnings(who, version), **replay_of_version(who, skill, version)}
         if may(who, Verb.CHANGE, skill):
-            shown["preview"] = releases.preview_rollout(who, skill, _plan(effect, release))
+            shown["preview"] = releases.preview_rollout(who, skill, _as_rollout_plan(effect, release))
     return shown
 
 
-def _plan(effect: Effect, release: Release) -> RolloutPlan:
-    """Who would get this version. A publish reaches everyone."""
+def _as_rollout_plan(effect: Effect, release: Release) -> RolloutPlan:
+    """The release as a rollout plan, to preview who would get the version. A publish counts as a rollout to 100%."""
     rollout = next((change.after for change in effect.changes if change.field == "rollout"), None)
     if not rollout or rollout["version"] != release.version:
         return RolloutPlan(version=release.version, percent=100)

@@ -1,4 +1,4 @@
-"""One call in its three stages, following or cancelling a long one, and recording what became of an unknown action."""
+"""One call's page, and its buttons: cancelling a long call, and recording what became of an unknown action."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from console.shared.access import about, actor
 from console.web.display.call_stages import stages
 from console.web.display.context import flags
 from console.web.forms.fields import explain
-from console.web.responses import render
+from console.web.responses import reload_page, render
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.core.calls.vocabulary import Channel, Status
@@ -57,7 +57,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     row = selectors.get_call(who, call_id)
     definition = selectors.definitions_of(who, [row]).get(row.id)
     attempts = selectors.attempts_of(who, row)
-    answered = _answered(attempts) if attempts else None
+    answered = _attempt_that_answered(attempts) if attempts else None
     context = stages(row) | {
         "attempts": attempts,
         "files": files.listed(who, row),
@@ -69,7 +69,7 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
         "is_action": row.is_action,
         "arm": row.arm,
         "definition": definition,
-        "chain": _chain(who, row, definition) if definition else [],
+        "chain": _workflow_steps(who, row, definition) if definition else [],
         "held": selectors.is_held(who, row),
         "can_reveal": can_reveal(who, row, definition),
         "may": flags(who) | _rights_on(who, row),
@@ -79,11 +79,11 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
 
 @about(Thing.CALL)
 def call_progress(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    """The call's page asks for this every second, and is reloaded once the call has left the background."""
+    """The call's page polls this every second. Once the call no longer runs in the background, the page reloads."""
     who = actor(request)
     if progress := progress_of(who, selectors.get_call(who, call_id)):
         return render(request, "calls/progress.html", {"progress": progress})
-    return HttpResponse(headers={"HX-Refresh": "true"})
+    return reload_page()
 
 
 @about(Thing.CALL, read=Verb.SETTLE, write=Verb.SETTLE)
@@ -120,25 +120,25 @@ def resolve_conflict(request: HttpRequest, call_id: UUID) -> HttpResponse:
     return redirect("call", call_id)
 
 
-@about(Thing.CALL, read=Verb.DECIDE)  # An approver reads the files of a call that was held.
+@about(Thing.CALL, read=Verb.DECIDE)  # An approver must be able to read the files of a held call.
 def call_file(request: HttpRequest, call_id: UUID, number: int) -> HttpResponse:
     return call_files.response(actor(request), call_id, number)
 
 
 def _rights_on(who: Actor, call: Call) -> dict[str, bool]:
-    """Two teams may read one call, with different rights."""
+    """What the person may do with this call. The skill's team and the agent's team may have different rights."""
     verbs = (Verb.READ_PAYLOADS, Verb.DECIDE, Verb.SETTLE)
     return {f"{verb.name.lower()}_call": may(who, verb, call) for verb in verbs}
 
 
-def _answered(attempts: list[Call]) -> Call:
+def _attempt_that_answered(attempts: list[Call]) -> Call:
     """The attempt whose answer was used."""
     first = attempts[0]
     rescues = (each for each in attempts if each.is_rescue and each.status == Status.OK)
     return next(rescues, first) if first.status == Status.FAILED else first
 
 
-def _chain(who: Actor, workflow: Call, definition: Definition) -> list[WorkflowStep]:
+def _workflow_steps(who: Actor, workflow: Call, definition: Definition) -> list[WorkflowStep]:
     calls = selectors.steps_of(who, workflow) if definition.steps else []
     first = {call.step or 0: call for call in calls if not call.attempt_of}
     # A rescue starts early if the candidate is slow, and is not used if the candidate then succeeds.

@@ -25,7 +25,7 @@ WITHIN = {
     "24h": (_("Last 24 hours"), timedelta(days=1)),
     "7d": (_("Last 7 days"), timedelta(days=7)),
 }
-_LESS_USED = (
+_UNDER_MORE_FILTERS = (
     *("version", "user", "verified", "conversation", "trace_id"),
     *("since", "until", "playground", "replays", "unsettled"),
 )
@@ -48,7 +48,7 @@ def call_list(request: HttpRequest) -> HttpResponse:
         "agents": agent_names(actor(request)),
         "statuses": [(status, label) for status, (label, _tone) in labels.STATUSES.items()],
         "periods": [(name, label) for name, (label, _length) in WITHIN.items()],
-        "more_filters": any(request.GET.get(name) for name in _LESS_USED),
+        "more_filters": any(request.GET.get(name) for name in _UNDER_MORE_FILTERS),
     }
     return render(request, "calls/list.html", context)
 

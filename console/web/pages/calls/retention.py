@@ -70,7 +70,7 @@ def retention_page(request: HttpRequest) -> HttpResponse:
 
 @about(Thing.CALL, read=Verb.ERASE, write=Verb.ERASE)
 def erase(request: HttpRequest) -> HttpResponse:
-    """Counts what would go, and erases it once that is confirmed."""
+    """Show how much is stored about an end user, and erase it once the operator confirms."""
     form = EndUserForm(request.POST or None)
     traces = None
     if form.is_valid():

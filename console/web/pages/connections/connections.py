@@ -1,4 +1,4 @@
-"""Connections. Secrets go in and are never drawn again, not even in a form that came back with an error."""
+"""Connections. A secret is never shown again, not even in a form that comes back with an error."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse

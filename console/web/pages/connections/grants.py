@@ -15,7 +15,7 @@ from agents_app.agents.grants import links, removal
 from console.shared.access import about, actor, public
 from console.shared.wording import translate
 from console.web import errors
-from console.web.middleware import POLICY_WITHOUT_FORMS
+from console.web.middleware import allow_redirect_elsewhere
 from console.web.responses import render
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.errors import Refusal, Unauthorized
@@ -25,7 +25,10 @@ _COOKIE = "connecting"
 
 @public
 def connect(request: HttpRequest) -> HttpResponse:
-    """The link's secret is in the query, since the server's output names the path of a request that fails."""
+    """The page that a sign-in link opens. Its button leads to the provider.
+
+    The link's secret is in the query and not in the path, because the server logs the path of a request that fails.
+    """
     secret = request.GET.get("link", "")
     try:
         if request.method == "POST":
@@ -33,10 +36,9 @@ def connect(request: HttpRequest) -> HttpResponse:
         link = links.unused(actor(request), secret)
     except Refusal as refusal:
         return _refused(request, refusal)
-    response = render(request, "grants/connect.html", {"link": link, "host": urlsplit(link.connection.url).netloc})
-    # Browsers also apply `form-action` to the redirect after a form, and this form redirects to the provider.
-    response["Content-Security-Policy"] = POLICY_WITHOUT_FORMS
-    return response
+    return allow_redirect_elsewhere(
+        render(request, "grants/connect.html", {"link": link, "host": urlsplit(link.connection.url).netloc})
+    )
 
 
 def _to_provider(request: HttpRequest, secret: str) -> HttpResponse:
@@ -50,6 +52,7 @@ def _to_provider(request: HttpRequest, secret: str) -> HttpResponse:
 @public
 @require_GET
 def come_back(request: HttpRequest, provider: str) -> HttpResponse:
+    """The provider sends the browser here once the user has signed in."""
     state, browser = request.GET.get("state", ""), request.COOKIES.get(_COOKIE, "")
     try:
         grant = links.finish(actor(request), state, browser, request.build_absolute_uri())
@@ -91,6 +94,7 @@ def disconnect_user(request: HttpRequest, name: str) -> HttpResponse:
 @about(Thing.CONNECTION, read=Verb.CHANGE, write=Verb.CHANGE)
 @require_POST
 def sign_in_to_list(request: HttpRequest, name: str) -> HttpResponse:
+    """Let an operator connect their own account, with which the server then lists an MCP server's tools."""
     link = urlsplit(links.issue_for_listing(actor(request), name))
     return redirect(f"{link.path}?{link.query}")
 

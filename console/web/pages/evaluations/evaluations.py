@@ -23,7 +23,7 @@ from console.web.forms.fields import refusals_on
 from console.web.forms.improvement_form import improvement_card
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.pages.releases.replays import verdict_context
-from console.web.responses import is_htmx, render
+from console.web.responses import is_htmx, reload_page, render
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections.selectors import connection_names
@@ -41,6 +41,7 @@ OUTCOMES = {
     "wrong": gettext_lazy("Still wrong"),
     "right": gettext_lazy("Still right"),
 }
+# The outcomes of a trial in which the candidate and the live version differ in being right.
 FLIPS = ("stolen", "lost", "gained")
 
 
@@ -105,9 +106,8 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         "scope": wording.scope(evaluation),
     }
     if is_htmx(request):
-        response = render(request, "evaluations/progress.html", context)
-        response["HX-Refresh"] = "false" if evaluation.status == evaluation.RUNNING else "true"
-        return response
+        is_running = evaluation.status == evaluation.RUNNING
+        return render(request, "evaluations/progress.html", context) if is_running else reload_page()
     baseline, skill = evaluation.baseline, evaluation.skill
     passed = evaluation.verdict == "passed"
     needs_model = selectors.needs_model(who, evaluation)
@@ -119,10 +119,10 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         **verdict_context(who, evaluation.replay),
         "releasable": passed and not needs_model and evaluation.version != skill.live and not skill.archived,
     }
-    return render(request, "evaluations/evaluation.html", context | _trials(request, evaluation))
+    return render(request, "evaluations/evaluation.html", context | _trials_context(request, evaluation))
 
 
-def _trials(request: HttpRequest, evaluation: Evaluation) -> dict[str, Any]:
+def _trials_context(request: HttpRequest, evaluation: Evaluation) -> dict[str, Any]:
     counts = selectors.outcome_counts(actor(request), evaluation)
     flipped = sum(counts.get(outcome, 0) for outcome in FLIPS)
     tabs = [("flipped", _("Flipped"), flipped), *((key, label, counts.get(key)) for key, label in OUTCOMES.items())]

@@ -10,7 +10,7 @@ from agents_app.tasks.improvements import start_improvement
 from console.shared.access import about, actor
 from console.web.forms.fields import refusals_on
 from console.web.forms.improvement_form import ImprovementForm, improvement_card
-from console.web.responses import is_htmx, render
+from console.web.responses import is_htmx, reload_page, render
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.skills.selectors import get_skill
 
@@ -36,9 +36,8 @@ def improvement_page(request: HttpRequest, improvement_id: int) -> HttpResponse:
         "progress": selectors.progress(who, improvement),
     }
     if is_htmx(request):
-        response = render(request, "improvements/progress.html", context)
-        response["HX-Refresh"] = "false" if improvement.status == improvement.RUNNING else "true"
-        return response
+        is_running = improvement.status == improvement.RUNNING
+        return render(request, "improvements/progress.html", context) if is_running else reload_page()
     before = drafting.parameter_descriptions(improvement.baseline.definition)
     drafts = selectors.drafts(who, improvement)
     for draft in drafts:

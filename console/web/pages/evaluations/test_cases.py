@@ -17,7 +17,7 @@ from agents_app.evaluations import cases, selectors
 from console.shared.access import about, actor
 from console.web.display.paging import paginate
 from console.web.forms import choices
-from console.web.forms.fields import JsonField, TextField, refusals_on
+from console.web.forms.fields import JsonField, TextField, encoding_field, refusals_on
 from console.web.forms.merging import MergingForm
 from console.web.forms.stale import in_turn, require_unchanged
 from console.web.responses import render
@@ -56,14 +56,10 @@ class MessageForm(forms.Form):
 class UploadForm(forms.Form):
     file = forms.FileField(label=gettext_lazy("Excel, CSV or JSON Lines file"))
     agent = forms.ChoiceField(label=gettext_lazy("Agent, for rows that name none"), required=False)
-    encoding = forms.CharField(
-        label=gettext_lazy("Encoding"),
-        required=False,
-        help_text=gettext_lazy("Leave it empty for UTF-8, UTF-16 or GBK. Otherwise name it, such as big5."),
-    )
+    encoding = encoding_field()
 
 
-def _to_list(skill: str) -> HttpResponse:
+def _redirect_to_list(skill: str) -> HttpResponse:
     return redirect("skill-tests", skill) if skill else redirect("test-cases")
 
 
@@ -82,7 +78,7 @@ def add(request: HttpRequest) -> HttpResponse:
         with refusals_on(form):
             case = cases.create_case(actor(request), form.cleaned_data)
             messages.success(request, _("The test case was added."))
-            return redirect(request.get_full_path()) if "another" in request.POST else _to_list(case.skill)
+            return redirect(request.get_full_path()) if "another" in request.POST else _redirect_to_list(case.skill)
     return render(
         request, "evaluations/case.html", {"form": form, "skills": selectors.suggested_skills(actor(request))}
     )
@@ -98,7 +94,7 @@ def edit(request: HttpRequest, case_id: int) -> HttpResponse:
         with refusals_on(form):
             case = cases.update_case(actor(request), case_id, form.cleaned_data)
             messages.success(request, _("Saved."))
-            return _to_list(case.skill)
+            return _redirect_to_list(case.skill)
     return render(
         request,
         "evaluations/case.html",
@@ -114,7 +110,7 @@ def delete(request: HttpRequest, case_id: int) -> HttpResponse:
     require_unchanged(request, case.digest, case.skill, case.arguments)
     cases.delete_case(actor(request), case_id)
     messages.success(request, _("The test case was deleted."))
-    return _to_list(case.skill)
+    return _redirect_to_list(case.skill)
 
 
 @about(Thing.TEST_CASE, write=Verb.CHANGE)
@@ -133,7 +129,11 @@ def upload(request: HttpRequest) -> HttpResponse:
 
 @about(Thing.TEST_CASE, write=Verb.CHANGE)
 def from_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    """The call's page posts its logged message by one button. A call without one needs this page, to type it."""
+    """Make a test case from a logged call.
+
+    If the call logged the user's message, a button on the call's page posts here. Otherwise this page asks for the
+    message.
+    """
     call = get_call(actor(request), call_id)
     typed = {"message": request.POST.get("message", call.message)} if request.method == "POST" else None
     form = MessageForm(typed, initial={"message": call.message})

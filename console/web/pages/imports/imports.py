@@ -24,9 +24,9 @@ from console.shared import skill_files
 from console.shared.access import about, actor
 from console.shared.wording import translate
 from console.web.forms import choices
-from console.web.forms.fields import refusals_on
+from console.web.forms.fields import encoding_field, refusals_on
 from console.web.forms.stale import in_turn, require_unchanged
-from console.web.responses import go_to, is_htmx, render
+from console.web.responses import go_to, is_htmx, reload_page, render
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, teams_where
 from skills_app.connections.selectors import connection_kinds
@@ -37,7 +37,8 @@ from skills_app.files.trees import MAX_UPLOAD_BYTES
 if TYPE_CHECKING:
     from agents_app.models.imports import Import
 
-# Up to this many skills are stored within the request. More go to a worker, with a progress bar.
+# An import of up to this many skills runs within the request. A larger one goes to a Celery worker, and the page shows
+# its progress.
 _MAX_SKILLS_IN_REQUEST = 200
 
 
@@ -53,11 +54,7 @@ class UploadForm(forms.Form):
         required=False,
         help_text=gettext_lazy("OpenAPI only. Leave it empty to use the document's."),
     )
-    encoding = forms.CharField(
-        label=gettext_lazy("Encoding"),
-        required=False,
-        help_text=gettext_lazy("Leave it empty for UTF-8, UTF-16 or GBK. Otherwise name it, such as big5."),
-    )
+    encoding = encoding_field()
 
     def __init__(self, who: Actor, *args: Any) -> None:
         super().__init__(*args)
@@ -99,10 +96,12 @@ def one_import(request: HttpRequest, import_id: UUID) -> HttpResponse:
         _confirm(request, job, report)
         return redirect("import", job.id)
     if is_htmx(request) and job.status in (job.DONE, job.FAILED):
-        return HttpResponse(headers={"HX-Refresh": "true"})
+        return reload_page()
     context = {"job": job, "report": report, "problem": unpacked(job.problem)}
     if report:
-        context |= _sections(report) | (_granting(actor(request), report) if job.status == job.DONE else {})
+        context |= _report_sections(report) | (
+            _grant_form_context(actor(request), report) if job.status == job.DONE else {}
+        )
     return render(request, "imports/job.html", context)
 
 
@@ -125,7 +124,7 @@ def _confirm(request: HttpRequest, job: Import, report: Report) -> None:
         tasks.run_import.delay(str(job.id))
 
 
-def _sections(report: Report) -> dict[str, Any]:
+def _report_sections(report: Report) -> dict[str, Any]:
     created = [skill for skill in report["skills"] if skill["outcome"] == "created"]
     has_allowlists = any(skill["allowlist"] for skill in created)
     return {
@@ -138,7 +137,7 @@ def _sections(report: Report) -> dict[str, Any]:
     }
 
 
-def _granting(who: Actor, report: Report) -> dict[str, Any]:
+def _grant_form_context(who: Actor, report: Report) -> dict[str, Any]:
     return {"ungranted": selectors.granted_to_nobody(who, report["created"]), "agents": agent_names(who)}
 
 

@@ -41,11 +41,11 @@ def people(request: HttpRequest) -> HttpResponse:
     form = PersonForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form):
-            return _with_link(request, service.create_user(actor(request), form.cleaned_data))
+            return _redirect_with_link(request, service.create_user(actor(request), form.cleaned_data))
     return _page(request, form)
 
 
-def _with_link(request: HttpRequest, user: User) -> HttpResponse:
+def _redirect_with_link(request: HttpRequest, user: User) -> HttpResponse:
     return redirect_with_secret(request, {"name": user.username, "link": password_link(user)}, "people")
 
 
@@ -55,8 +55,8 @@ def _page(request: HttpRequest, form: PersonForm) -> HttpResponse:
     return render_with_secret(request, "people/list.html", context)
 
 
-def _as_shown(request: HttpRequest, name: str) -> User:
-    """The person. Refuses the request if their role, state or password link changed after the page was drawn."""
+def _person_if_unchanged(request: HttpRequest, name: str) -> User:
+    """Get the person, but refuse if their role, state or password link has changed since the page was drawn."""
     person = selectors.get_user(actor(request), name)
     require_unchanged(request, person.pk, person.role, person.is_active, person.link_made_at)
     return person
@@ -66,7 +66,7 @@ def _as_shown(request: HttpRequest, name: str) -> User:
 @require_POST
 @in_turn
 def change_person(request: HttpRequest, name: str) -> HttpResponse:
-    person = _as_shown(request, name)
+    person = _person_if_unchanged(request, name)
     changes: dict[str, Any] = {}
     if "role" in request.POST:
         changes["role"] = request.POST["role"]
@@ -81,14 +81,16 @@ def change_person(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 @in_turn
 def new_password(request: HttpRequest, name: str) -> HttpResponse:
-    return _with_link(request, service.allow_new_password(actor(request), _as_shown(request, name).username))
+    return _redirect_with_link(
+        request, service.allow_new_password(actor(request), _person_if_unchanged(request, name).username)
+    )
 
 
 @about(Thing.PERSON, write=Verb.CHANGE)
 @require_POST
 @in_turn
 def delete_person(request: HttpRequest, name: str) -> HttpResponse:
-    service.delete_user(actor(request), _as_shown(request, name).username)
+    service.delete_user(actor(request), _person_if_unchanged(request, name).username)
     messages.success(request, _("Deleted %(name)s.") % {"name": name})
     return redirect("people")
 

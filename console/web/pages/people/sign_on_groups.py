@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from console.shared.access import about, actor
-from console.web.display.labels import ROLES
+from console.web.display.labels import TEAM_ROLES
 from console.web.display.paging import paginate
 from console.web.forms import choices
 from console.web.forms.fields import line, refusals_on
@@ -26,9 +26,7 @@ class GroupRoleForm(forms.Form):
         gettext_lazy("Group at the provider"), gettext_lazy("Exactly as the provider spells it."), required=True
     )
     team = forms.ChoiceField(label=gettext_lazy("Team"))
-    role = forms.ChoiceField(
-        label=gettext_lazy("Role"), choices=[choice for choice in ROLES.items() if choice[0] not in ("", "admin")]
-    )
+    role = forms.ChoiceField(label=gettext_lazy("Role"), choices=TEAM_ROLES)
 
 
 @about(Thing.PERSON, write=Verb.CHANGE)

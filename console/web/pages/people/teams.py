@@ -13,7 +13,7 @@ from agents_app.releases.team_deletion import delete_team
 from agents_app.releases.transfers import transfer
 from console.shared.access import about, actor
 from console.web.display.context import flags
-from console.web.display.labels import ROLES
+from console.web.display.labels import TEAM_ROLES
 from console.web.display.paging import paginate
 from console.web.forms.fields import LinesField, line, refusals_on, textarea
 from console.web.forms.stale import in_turn, require_unchanged
@@ -22,8 +22,6 @@ from skills_app.accounts import policy, selectors
 from skills_app.accounts import teams as service
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.core.values.names import DEFAULT_TEAM
-
-TEAM_ROLES = {role: label for role, label in ROLES.items() if role not in ("", "admin")}
 
 
 class TeamForm(forms.Form):

@@ -33,7 +33,7 @@ class TokenForm(forms.Form):
 
     def __init__(self, data: QueryDict | None, who: Actor) -> None:
         super().__init__(data)
-        roles = list(ROLES)  # From none to the highest.
+        roles = list(ROLES)  # They are in order, from no access to admin.
         lower = roles[1 : max(map(roles.index, who.roles.values()))]
         choices.offer(self, "role", {"": _("The same as mine")} | {role: ROLES[role] for role in lower})
         in_days = {days: _("In %(count)d days") % {"count": days} for days in (7, 30, DEFAULT_DAYS, 365)}

@@ -13,7 +13,7 @@ from agents_app.evaluations.replay import selectors, wording
 from agents_app.releases.selectors import gate_state
 from agents_app.tasks.replays import current_replay, start_replay
 from console.shared.access import about, actor
-from console.web.responses import is_htmx, render, whole_number
+from console.web.responses import is_htmx, reload_page, render, whole_number
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 
@@ -51,10 +51,9 @@ def replay_page(request: HttpRequest, replay_id: int) -> HttpResponse:
     if not is_htmx(request):
         return render(request, "replays/replay.html", context | {"calls": selectors.differing_calls(who, replay)})
     on_own_page = "own_page" in request.GET
-    response = render(request, "replays/verdict.html", context | {"own_page": on_own_page})
     if on_own_page and replay.verdict:
-        response["HX-Refresh"] = "true"
-    return response
+        return reload_page()
+    return render(request, "replays/verdict.html", context | {"own_page": on_own_page})
 
 
 @about(Thing.EVALUATION, read=Verb.CHANGE, write=Verb.CHANGE)

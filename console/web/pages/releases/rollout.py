@@ -50,7 +50,7 @@ def rollout_page(request: HttpRequest, name: str) -> HttpResponse:
     skill = get_skill(who, name)
     if is_htmx(request):
         stale = request.GET.get("revision") != str(skill.revision)
-        return render(request, "rollouts/news.html", _status(who, skill) | {"stale": stale})
+        return render(request, "rollouts/news.html", _status_context(who, skill) | {"stale": stale})
     asked = whole_number(request.POST.get("version") or request.GET.get("version")) or 0
     version = releases.version_to_roll_out(who, skill, asked)
     form = RolloutForm(who, skill, version.number if version else None, request.POST or None)
@@ -61,16 +61,19 @@ def rollout_page(request: HttpRequest, name: str) -> HttpResponse:
                 rollouts.set_rollout(who, name, form.plan())
                 messages.success(request, _("v%(version)d is now at %(percent)d%%.") % form.cleaned_data)
                 return redirect("skill-rollout", name)
-    context = _status(who, skill) | (_choice(who, skill, version) if version else {}) | {"form": form}
+    context = (
+        _status_context(who, skill) | (_chosen_version_context(who, skill, version) if version else {}) | {"form": form}
+    )
     return render(request, "rollouts/page.html", context)
 
 
 def _require_same_release(request: HttpRequest, skill: Skill) -> None:
+    """Refuse the form if someone else has released something since its page was drawn."""
     if request.POST.get("release") != releases.release_marker(actor(request), skill):
         raise Conflict(Text("Someone else changed {name} in the meantime. Nothing was saved.", name=skill.name))
 
 
-def _status(who: Actor, skill: Skill) -> dict[str, Any]:
+def _status_context(who: Actor, skill: Skill) -> dict[str, Any]:
     history = releases.release_history(who, skill, SHOWN_RELEASES)
     context = {
         "skill": skill,
@@ -92,7 +95,7 @@ def _status(who: Actor, skill: Skill) -> dict[str, Any]:
     return context | shown | {"ramp": releases.ramp_progress(who, rollout)}
 
 
-def _choice(who: Actor, skill: Skill, version: Version) -> dict[str, Any]:
+def _chosen_version_context(who: Actor, skill: Skill, version: Version) -> dict[str, Any]:
     """The parts of the page that depend on which version is chosen in the form."""
     gate_state = releases.gate_state(who, skill, version)
     return {

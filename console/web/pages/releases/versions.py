@@ -32,7 +32,7 @@ def versions(request: HttpRequest, name: str) -> HttpResponse:
     who, asked = actor(request), whole_number(request.GET.get("version"))
     skill = get_skill(who, name)
     version = get_version(who, skill, asked) if asked else version_to_review(who, skill)
-    against = _against(who, skill, version, whole_number(request.GET.get("against")))
+    against = _version_to_compare_with(who, skill, version, whole_number(request.GET.get("against")))
     context: dict[str, Any] = {
         "skill": skill,
         "page": paginate(request, version_history(who, skill), 25),
@@ -48,8 +48,8 @@ def versions(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "skills/versions.html", context | replay_of_version(who, skill, version))
 
 
-def _against(who: Actor, skill: Skill, version: Version, asked: int | None) -> Version | None:
-    """The version to compare with. By default it is the live one, and the live one is compared with its predecessor."""
+def _version_to_compare_with(who: Actor, skill: Skill, version: Version, asked: int | None) -> Version | None:
+    """Unless one is asked for, compare with the live version, and compare the live version with the one before it."""
     if asked:
         return get_version(who, skill, asked)
     if skill.live and version != skill.live:

@@ -14,8 +14,8 @@ from skills_app.accounts.policy import Thing, Verb
 View = Callable[..., HttpResponse]
 
 
-def _late(name: str) -> View:
-    """A view of `console.web.oauth`, imported when it is first needed, so that other stores never load it."""
+def _lazy_view(name: str) -> View:
+    """A view of `console.web.oauth`, imported on first use. A store with no agent open to people never loads it."""
 
     def view(request: HttpRequest, **parts: str) -> HttpResponse:
         if not fresh_snapshot().has_agent_for_people:
@@ -26,21 +26,25 @@ def _late(name: str) -> View:
     return view
 
 
-def _for_clients(name: str) -> View:
-    """These use no session, so there is no request to forge."""
-    return public(csrf_exempt(_late(f"endpoints.{name}")))
+def _client_endpoint(name: str) -> View:
+    """A view that MCP clients call. It uses no session, so it needs no protection against CSRF."""
+    return public(csrf_exempt(_lazy_view(f"endpoints.{name}")))
 
 
-# The library finds these by their names.
+# django-oauth-toolkit looks these addresses up by their names, so the names must stay as they are.
 _OAUTH = [
-    path(".well-known/oauth-authorization-server", _for_clients("server_metadata"), name="oauth-server-metadata"),
-    path(".well-known/oauth-protected-resource/mcp/agents/<name>", _for_clients("agent_metadata")),
-    path(".well-known/oauth-protected-resource/mcp/agents/<name>/", _for_clients("agent_metadata")),
-    path("oauth/authorize", about(Thing.OWN_SIGN_IN, write=Verb.CHANGE)(_late("consent.authorize")), name="authorize"),
-    path("oauth/token", _for_clients("token"), name="token"),
-    path("oauth/revoke", _for_clients("revoke"), name="revoke-token"),
-    path("oauth/register", _for_clients("register"), name="dcr-register"),
-    path("oauth/register/<client_id>", _for_clients("registration"), name="dcr-register-management"),
+    path(".well-known/oauth-authorization-server", _client_endpoint("server_metadata"), name="oauth-server-metadata"),
+    path(".well-known/oauth-protected-resource/mcp/agents/<name>", _client_endpoint("agent_metadata")),
+    path(".well-known/oauth-protected-resource/mcp/agents/<name>/", _client_endpoint("agent_metadata")),
+    path(
+        "oauth/authorize",
+        about(Thing.OWN_SIGN_IN, write=Verb.CHANGE)(_lazy_view("consent.authorize")),
+        name="authorize",
+    ),
+    path("oauth/token", _client_endpoint("token"), name="token"),
+    path("oauth/revoke", _client_endpoint("revoke"), name="revoke-token"),
+    path("oauth/register", _client_endpoint("register"), name="dcr-register"),
+    path("oauth/register/<client_id>", _client_endpoint("registration"), name="dcr-register-management"),
 ]
 
 urlpatterns = [path("", include((_OAUTH, "oauth2_provider")))]

@@ -1,4 +1,7 @@
-"""The one page that a person without a console role has: the clients that act as them, and the agents open to them."""
+"""The page that lists the MCP clients that act as a person, and the agents that are open to them.
+
+It is the only page that someone without a console role can open.
+"""
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse

@@ -18,7 +18,7 @@ from django.views.i18n import set_language
 from console.shared.access import about, public
 from console.shared.password_links import link_tokens
 from console.web.display.navigation import landing
-from console.web.middleware import POLICY_WITHOUT_FORMS
+from console.web.middleware import allow_redirect_elsewhere
 from console.web.responses import render
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.accounts.sign_in import active_user, canonical_name
@@ -26,7 +26,7 @@ from skills_app.accounts.sign_in import active_user, canonical_name
 
 class SignInForm(AuthenticationForm):
     def clean_username(self) -> str:
-        """Failed attempts are counted by name, so another case of the same name must not count separately."""
+        """Failed attempts are counted by name, so `Ann` and `ann` must count as the same name."""
         return canonical_name(self.cleaned_data["username"])
 
 
@@ -48,10 +48,7 @@ def _sign_in_page(request: HttpRequest, form: SignInForm, locked: bool = False) 
     provider_url = reverse("oidc-sign-in") if settings.OIDC_ISSUER else None
     context = {"form": form, "locked": locked, "provider_url": provider_url, "next": _destination(request)}
     response = render(request, "sign_in/sign_in.html", context, status=429 if locked else 200)
-    if provider_url:
-        # Browsers also apply `form-action` to the redirect after a form, and this form redirects to the provider.
-        response["Content-Security-Policy"] = POLICY_WITHOUT_FORMS
-    return response
+    return allow_redirect_elsewhere(response) if provider_url else response
 
 
 def _destination(request: HttpRequest) -> str:

@@ -80,7 +80,7 @@ def edit_skill(request: HttpRequest, name: str) -> HttpResponse:
     form = DefinitionForm(actor(request), request.POST or None, authored, shown=suggested, team=skill.team_id)
     newest = newest_version(actor(request), skill)
     context: dict[str, Any] = {"skill": skill, "base": base, "newest": newest, "unsaved": suggested != authored}
-    if form.is_valid() and (theirs := _overtaken_by(request, skill, base, newest)):
+    if form.is_valid() and (theirs := _version_saved_meanwhile(request, skill, base, newest)):
         merged = combine(authored, form.definition(), theirs.definition.authored())
         form = DefinitionForm(
             actor(request), None, theirs.definition.authored(), shown=merged.value, team=skill.team_id
@@ -93,11 +93,11 @@ def edit_skill(request: HttpRequest, name: str) -> HttpResponse:
         with refusals_on(form):
             return _save_version(request, skill, base, form)
     form.fields["name"].widget.attrs["readonly"] = True
-    context["seen"] = _seen(request, form, context)
+    context["seen"] = _seen_versions(request, form, context)
     return render(request, "editor/edit.html", context | _editor_context(form))
 
 
-def _seen(request: HttpRequest, form: DefinitionForm, context: dict[str, Any]) -> dict[str, Any]:
+def _seen_versions(request: HttpRequest, form: DefinitionForm, context: dict[str, Any]) -> dict[str, Any]:
     """The form's hidden fields, which record the versions that the operator has seen.
 
     A form that is shown again with an error keeps its old values, so that a save by someone else is still noticed.
@@ -125,7 +125,7 @@ def _save_version(request: HttpRequest, skill: Skill, base: Version, form: Defin
     return redirect(reverse("skill-versions", args=[skill.name], query={"version": version.number}))
 
 
-def _overtaken_by(request: HttpRequest, skill: Skill, base: Version, newest: Version) -> Version | None:
+def _version_saved_meanwhile(request: HttpRequest, skill: Skill, base: Version, newest: Version) -> Version | None:
     """The version that someone else has saved or made live since the form was opened."""
     if request.POST.get("newest") != str(newest.number):
         return newest if newest != base else None

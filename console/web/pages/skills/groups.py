@@ -79,7 +79,10 @@ class GroupForm(MergingForm):
 
 
 def _form(request: HttpRequest, group: GroupSummary | None = None) -> GroupForm:
-    """The team's own agents are ticked, and other teams' are typed. A new group gets its agents afterwards."""
+    """The form for a group. It has a checkbox for each of the team's agents, and a text box for other teams' agents.
+
+    The form for a new group has neither, since a group is granted only once it exists.
+    """
     if group is None:
         form = GroupForm(request.POST or None)
         del form.fields["agents"], form.fields["others"]

@@ -57,7 +57,7 @@ def skill(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _is_served_without_rollout(who: Actor, found: Skill) -> bool:
-    """Otherwise the page has something more pressing to say than that a version is waiting."""
+    """Only then does the page mention a version that waits for release. Any other state is more urgent news."""
     return found.enabled and not found.archived and bool(found.open_to) and not get_rollout(who, found)
 
 
@@ -100,7 +100,8 @@ def access(request: HttpRequest, name: str) -> HttpResponse:
     if form.is_valid():
         allowlist, ticked = form.cleaned_data["allowlist"], set(request.POST.getlist("allowlist"))
         if EVERYONE in allowlist and EVERYONE not in ticked:
-            # If this were saved, the operator would believe that the unticked agents are shut out, and they are not.
+            # Someone else's `*` was merged in. If it were saved, the operator would wrongly believe that the agents
+            # they left unticked are shut out.
             text = _("Someone else opened it to every agent in the meantime. Untick that to keep to your choice.")
             form.add_error("allowlist", text)
         elif EVERYONE in allowlist and EVERYONE not in found.allowlist and (revoked := ticked - set(allowlist)):

@@ -38,13 +38,13 @@ def skill_stats(request: HttpRequest, name: str) -> HttpResponse:
         "periods": [(choice, PERIODS[choice]) for choice in _CHOICES],
         "rows": rows,
         "picks": picks_by_version(actor(request), skill),
-        "pair": _pair(request, rows),
+        "pair": _versions_to_compare(request, rows),
         "mistakes": selectors.mistakes(actor(request), skill.name, limit=8),
     }
     return render(request, "statistics/versions.html", context)
 
 
-def _pair(request: HttpRequest, rows: list[tuple[Version, Figures]]) -> list[tuple[Version, Figures]]:
+def _versions_to_compare(request: HttpRequest, rows: list[tuple[Version, Figures]]) -> list[tuple[Version, Figures]]:
     """The two versions to compare: those asked for, or the newest two."""
     if len(rows) < 2:
         return []

@@ -53,8 +53,9 @@ def skills(request: HttpRequest) -> HttpResponse:
         step: {"workflows": dependents.of([step]), "elsewhere": step in elsewhere}
         for step in dependents.steps & {*page.rows, *elsewhere}
     }
-    by_words_alone = wanted == SkillFilter(q=wanted.q) and not page.previous
-    shared = [as_shared(row) for row in find_shared(who, wanted.q)[: SHOWN_SHARED + 1]] if by_words_alone else []
+    # Other teams' shared skills can be searched but not filtered, so they show only on an unfiltered first page.
+    is_plain_search = wanted == SkillFilter(q=wanted.q) and not page.previous
+    shared = [as_shared(row) for row in find_shared(who, wanted.q)[: SHOWN_SHARED + 1]] if is_plain_search else []
     context = {
         "shared": shared[:SHOWN_SHARED],
         "more_shared": len(shared) > SHOWN_SHARED,
