@@ -16,7 +16,7 @@ from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.changes.change_set import ChangeSet
-from skills_app.changes.transaction import AUDITED_MODELS, Change, change
+from skills_app.changes.transaction import AUDITED_MODELS, Change, Stale, change
 from skills_app.changes.writes import NamedWrite
 from skills_app.core.definition.diff import FieldChange
 from skills_app.core.errors import Conflict, NotFound
@@ -83,10 +83,16 @@ class Transfer(NamedWrite):
                 _move_other(edit, kind, stored, self.name)
 
 
-def transfer(actor: Actor, team: str, things: Mapping[str, Any]) -> bool:
-    """`things` has the fields of `Things`. All of them move, or none. Returns False if all were already there."""
+def transfer(actor: Actor, team: str, things: Mapping[str, Any], revisions: Mapping[str, int] | None = None) -> bool:
+    """Move all of the things into the team, or none. Returns False if all were already there.
+
+    `things` has the fields of `Things`. `revisions` names skills, each with the revision that it must still have.
+    """
     move = ChangeSet.of(Transfer(name=team, things=Things.parse(things)))
     with change(actor, move.scope) as edit:
+        for name, revision in (revisions or {}).items():
+            if not Skill.objects.filter(name=name, revision=revision).exists():
+                raise Stale.of(name)
         move.apply_in(edit)
         return bool(edit.records)
 

@@ -46,7 +46,7 @@ def seed(state: State, port: int) -> None:
     with transaction.atomic():
         if AuditRecord.objects.filter(actor=ACTOR.name).exists():
             _replace_lost_keys(state)
-            _follow_the_shop(port)
+            _update_shop_port(port)
         elif _names_are_free():
             _create(state, port)
         else:
@@ -88,7 +88,7 @@ def _replace_lost_keys(state: State) -> None:
             state.keys[name] = registry.rotate_key(ACTOR, name, registry.MAX_OVERLAP_S)
 
 
-def _follow_the_shop(port: int) -> None:
+def _update_shop_port(port: int) -> None:
     """Move the connections to the shop's new port, except one that somebody has pointed elsewhere."""
     for wanted in _connections(port):
         name, url = wanted["name"], wanted["url"]

@@ -84,7 +84,10 @@ async def mistype_an_order(chat: Conversation) -> None:
 
 
 async def check_stock(chat: Conversation) -> None:
-    """Only mistakes that the precheck repairs: a run of rejections could make the guard end the healthy rollout."""
+    """It makes only mistakes that the precheck repairs.
+
+    Many rejections could make the guard end the healthy rollout.
+    """
     chat.agent = "default_agent"
     warehouse, place = chat.chance.choice(list(shop.WAREHOUSES.items()))
     sku, (product, _) = chat.chance.choice(list(shop.PRODUCTS.items()))

@@ -1,1 +1,1 @@
-"""The runtime API and MCP: parse, call agents_app, render."""
+"""The runtime API and MCP. Each route parses its request, calls `agents_app`, and renders the answer."""

@@ -32,7 +32,8 @@ OPTIONS = frozenset(
     | {"reasoning_effort", "thinking", "enable_thinking", "thinking_budget"}
 )
 _KEEP_ALIVE_S = 10
-_MOST_TOOLS_READ = 1000  # More than a model is offered, since those that have a skill's name are dropped.
+# This is more than a model can be offered, because a tool that has the same name as a skill is dropped later.
+_MOST_TOOLS_READ = 1000
 
 
 class ChatRequest(WhoWithContext, kw_only=True):
@@ -151,7 +152,7 @@ async def _streamed(chat: Chat, head: ChatHead, with_usage: bool) -> Response:
     replying = asyncio.create_task(converse(chat, deltas.put))
     replying.add_done_callback(lambda _: deltas.put_nowait(None))
     # Wait for the first words before starting the stream, so that an early failure gets its own HTTP status.
-    first = await _next(deltas)
+    first = await _next_delta(deltas)
     if first is None:
         replying.result()
 
@@ -165,7 +166,7 @@ async def _streamed(chat: Chat, head: ChatHead, with_usage: bool) -> Response:
             delta = first
             while delta is not None:
                 yield chunk(delta) if delta else b": waiting\n\n"
-                delta = await _next(deltas)
+                delta = await _next_delta(deltas)
             reply = replying.result()
             if calls := reply.message.get("tool_calls"):
                 yield chunk({"tool_calls": [call | {"index": index} for index, call in enumerate(calls)]})
@@ -181,8 +182,11 @@ async def _streamed(chat: Chat, head: ChatHead, with_usage: bool) -> Response:
     return event_stream(events())
 
 
-async def _next(deltas: asyncio.Queue[Message | None]) -> Message | None:
-    """None at the end. After a long silence it is empty, so that a keep-alive is sent before a proxy gives up."""
+async def _next_delta(deltas: asyncio.Queue[Message | None]) -> Message | None:
+    """The next piece of the reply, or None at its end.
+
+    After a long silence it returns an empty piece, so that a keep-alive is sent before a proxy gives up.
+    """
     try:
         async with asyncio.timeout(_KEEP_ALIVE_S):
             return await deltas.get()

@@ -26,7 +26,7 @@ class AddedSkill(TypedDict):
 
 
 def _body_schema() -> dict[str, Any]:
-    """The main fields of the two types with which the service parses the body."""
+    """The body's schema for the OpenAPI document: the main fields of a definition, and its lifetime."""
     definition = Definition.model_json_schema()["properties"]
     main = {name: definition[name] for name in ("name", "description", "parameters")}
     lifetime = Lifetime.model_json_schema()["properties"]
@@ -47,7 +47,7 @@ async def add_skill(request: Request, caller: Caller, body: NoFields) -> AddedSk
     The body is a client-run definition, and `ttl_s` says how long it is offered. It cannot take the name of a stored
     skill. Adding one counts as a call against the agent's rate limit.
     """
-    # The snapshot compares this id with stored ones, and the answer repeats it.
+    # Spell the id as Postgres will store it, since the snapshot compares it with stored ids and the answer repeats it.
     conversation = storable(ids.parse(request.path_params).conversation)
     if (agent := snapshots.current.agents.get(caller.agent)) and agent.rate_limit:
         await rate_limits.count(caller.agent, agent.rate_limit, 1)

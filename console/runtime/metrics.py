@@ -19,10 +19,12 @@ from skills_app.core.errors import Unavailable
 from skills_app.core.statistics.figures import OUTCOMES
 from skills_app.core.statistics.latency import EDGES_MS
 
-# What follows a metric's name on its line, such as labels, and its value. No name of ours needs escaping.
+# One line of a metric: the text after its name, such as its labels, and its value. Our names need no escaping in a
+# label.
 Sample = tuple[str, float]
 
-# A Prometheus counter must never fall. The number of unknown calls does, as they are settled, so it is a gauge.
+# A Prometheus counter must never fall, but the number of unknown calls falls as they are settled. So that outcome is a
+# gauge, and these others are counters.
 _SETTLED = [outcome for outcome in OUTCOMES if outcome != "unknown"]
 
 
@@ -51,7 +53,7 @@ def _family(name: str, kind: str, meaning: str, samples: Iterable[Sample]) -> li
 
 
 def _calls(totals: Totals, usage: UsageTotals) -> Iterator[str]:
-    """Skills and agents have families of their own, since a series for each pair of them would be too many."""
+    """Calls are counted by skill and, separately, by agent. A series for each pair would be too many."""
     versions = [(f'skill="{skill}",version="{number}"', counts) for (skill, number), counts in totals.outcomes.items()]
     agents = [(f'agent="{agent}",team="{team}"', counts) for (agent, team), counts in usage.outcomes.items()]
     for name, rows in (("calls", versions), ("agent_calls", agents)):

@@ -53,7 +53,7 @@ async def read_file(request: Request, caller: Caller, query: Who) -> Response:
 
 
 async def _pieces(content: bytes) -> AsyncIterator[bytes]:
-    """The server takes a piece only when its reader has taken the last, so the file counts until it has been read."""
+    """Send a file piece by piece, at the client's pace. It then counts against its agent until it has been read."""
     for start in range(0, len(content), _PIECE_BYTES):
         yield content[start : start + _PIECE_BYTES]
 

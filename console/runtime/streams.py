@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from starlette.responses import StreamingResponse
 
 closing = threading.Event()
-"""Set when the worker begins to stop. It waits for every open request, so a stream with no end must then end."""
+"""Set when the worker begins to stop. The worker waits for every open request, so endless streams must end then."""
 
 
 def event_stream(events: AsyncIterator[bytes]) -> StreamingResponse:

@@ -56,7 +56,10 @@ def _read(item: Any) -> ToolCall:
 
 
 def messages(calls: Sequence[ToolCall], answers: Sequence[Answer], with_images: bool = True) -> list[dict[str, Any]]:
-    """Chat Completions has no place for an image in a tool's message. A file that is not shown is named in the text."""
+    """The messages that give the model its results, in the format of the provider that made the calls.
+
+    OpenAI's Chat Completions allows no image in a tool's message. A file that is not shown is named in the text.
+    """
     provider = next((each.provider for each in calls if each.call[0]), "openai")
     if provider == "openai":
         return [answer.tool_message() for answer in answers]

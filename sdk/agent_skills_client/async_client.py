@@ -18,7 +18,7 @@ class AsyncClient(BaseClient):
 
     @cached_property
     def http(self) -> httpx2.AsyncClient:
-        """Assign your own for a proxy or a private certificate authority."""
+        """The HTTP client. Assign your own to use a proxy or a private certificate authority."""
         return httpx2.AsyncClient()
 
     async def tools(self, format: Format = "openai", **scope: Unpack[Scope]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""What the sync and async clients share: settings, local functions, and the flows that need no module of their own."""
+"""What the sync and async clients share: their settings, their local functions, and a few small requests."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence

@@ -46,7 +46,7 @@ class Calls:
         self, skill: str, arguments: Any, message: str, key: str | None, scope: Scope, wait: bool = True
     ) -> Flow[Call]:
         body = {"skill": skill, "arguments": arguments, "message": message, **scope}
-        with _repeatable(key) as key:
+        with _idempotency_key(key) as key:
             answer = yield from self._submit("/calls", body, key)
             return (yield from self._finish(Call.from_body(answer), scope, None if wait else 0))
 
@@ -59,7 +59,7 @@ class Calls:
         if not requested:
             return []
         body = {"tool_calls": requested, "message": message, **scope} | ({} if images else {"images": False})
-        with _repeatable(key) as key:
+        with _idempotency_key(key) as key:
             answer = yield from self._submit("/calls/batch", body, key)
             messages: list[Any] = answer["messages"]
             with_images = []
@@ -73,7 +73,11 @@ class Calls:
             return messages
 
     def _add_images(self, messages: list[Any], positions: list[int], body: Mapping[str, Any], key: str) -> Flow[None]:
-        """For calls that were held. With the same key the batch runs nothing, and the server writes their messages."""
+        """Add the images of calls that ended after the batch was answered, such as those that were held.
+
+        Only the server can write those messages. Sending the batch again with the same key runs nothing, and returns
+        them.
+        """
         try:
             again = yield from self.api.fetch("POST", "/calls/batch", body, headers={"Idempotency-Key": key})
         except SkillsError as error:
@@ -87,41 +91,46 @@ class Calls:
         path = file["url"].rpartition("/runtime/v1")[2]
         if not path.startswith("/calls/"):
             raise ValueError("Pass one of a call's files.")
-        return (yield from self.api.send("GET", path, query=_whose(scope))).content
+        return (yield from self.api.send("GET", path, query=_user_and_conversation(scope))).content
 
     def read_result(self, call_id: str, path: str, offset: int, scope: Scope) -> Flow[Any]:
-        query = {"path": path, "offset": str(offset), **_whose(scope)}
-        return (yield from self.api.fetch("GET", f"/calls/{quote(call_id, safe='')}/result", query=query))
+        query = {"path": path, "offset": str(offset), **_user_and_conversation(scope)}
+        return (yield from self.api.fetch("GET", f"{_address(call_id)}/result", query=query))
 
     def get(self, call_id: str) -> Flow[Call]:
-        return Call.from_body((yield from self.api.fetch("GET", f"/calls/{quote(call_id, safe='')}")))
+        return Call.from_body((yield from self.api.fetch("GET", _address(call_id))))
 
     def decide(self, call_id: str, approve: bool, scope: Scope) -> Flow[Call]:
         return (yield from self._finish((yield from self._decide(call_id, approve, scope)), scope))
 
     def wait(self, call_id: str, timeout: float | None, on_progress: OnProgress | None, scope: Scope) -> Flow[Call]:
-        call = yield from self._look_again(call_id)
+        call = yield from self._poll(call_id)
         return (yield from self._finish(call, scope, math.inf if timeout is None else timeout, on_progress))
 
     def cancel(self, call_id: str, scope: Scope) -> Flow[Call]:
         body = {"user": scope.get("user"), "conversation": scope.get("conversation")}
-        return Call.from_body((yield from self.api.fetch("POST", f"/calls/{quote(call_id, safe='')}/cancel", body)))
+        return Call.from_body((yield from self.api.fetch("POST", f"{_address(call_id)}/cancel", body)))
 
     def resume(self, call_id: str, scope: Scope) -> Flow[Call]:
         yield from self._report_again()
         call = yield from self.get(call_id)
         if call.call_id in self.unreported:
             return _without_server(call, self.unreported.get(call.call_id, {}))
-        if call.status == "ready":  # Approve it again: only the first to do so is told to run an action.
+        # Several processes may resume the same call. Each approves it again, and the server tells only the first to run
+        # an action.
+        if call.status == "ready":
             call = yield from self._decide(call_id, True, scope)
         return (yield from self._finish(call, scope))
 
     def feedback(self, call_id: str, good: bool, note: str, scope: Scope) -> Flow[None]:
         body = {"good": good, "note": note, "user": scope.get("user"), "conversation": scope.get("conversation")}
-        yield from self.api.fetch("POST", f"/calls/{quote(call_id, safe='')}/feedback", body)
+        yield from self.api.fetch("POST", f"{_address(call_id)}/feedback", body)
 
     def _submit(self, path: str, body: Mapping[str, Any], key: str) -> Flow[Any]:
-        """The key makes a retry safe. A retry gets 409 while the first attempt still runs, so wait for that to end."""
+        """Send a call or a batch, which its key makes safe to retry.
+
+        A retry gets 409 while the first attempt is still running, so keep trying until that has ended.
+        """
         yield from self._report_again()
         deadline = time.monotonic() + self.api.timeout
         while True:
@@ -135,7 +144,10 @@ class Calls:
     def _finish(
         self, call: Call, scope: Scope, wait_s: float | None = None, on_progress: OnProgress | None = None
     ) -> Flow[Call]:
-        """A call that is running is waited for, by default for as long as the client's timeout."""
+        """Take a call as far as this client can: wait for it, ask for confirmation, and run its local function.
+
+        A running call is waited for until `wait_s` has passed, which defaults to the client's timeout.
+        """
         wait_s = self.api.timeout if wait_s is None else wait_s
         since, reported = time.monotonic(), None
         while True:
@@ -146,7 +158,7 @@ class Calls:
                 yield partial(on_progress, reported)
             if call.status == "running" and (waited_s := time.monotonic() - since) < wait_s:
                 yield min(POLL_S + waited_s / 20, LONGEST_POLL_S, wait_s - waited_s)
-                call = yield from self._look_again(call.call_id)
+                call = yield from self._poll(call.call_id)
             elif self.confirm and call.needs_user:
                 approve = yield partial(self.confirm, call)
                 if approve is None:
@@ -158,20 +170,23 @@ class Calls:
             else:
                 return call
 
-    def _look_again(self, call_id: str) -> Flow[Call]:
-        """If it is `ready`, another process was told so first, and is running it."""
+    def _poll(self, call_id: str) -> Flow[Call]:
+        """The call's present state.
+
+        `ready` counts as `running`, since another process was told first and is running it.
+        """
         call = yield from self.get(call_id)
         return replace(call, status="running") if call.status == "ready" else call
 
     def _decide(self, call_id: str, approve: bool, scope: Scope) -> Flow[Call]:
         body: dict[str, Any] = {"approve": approve, "user": scope.get("user")}
         body |= {"credentials": scope["credentials"]} if "credentials" in scope else {}
-        return Call.from_body((yield from self.api.fetch("POST", f"/calls/{quote(call_id, safe='')}/confirm", body)))
+        return Call.from_body((yield from self.api.fetch("POST", f"{_address(call_id)}/confirm", body)))
 
     def _run_here(self, call: Call) -> Flow[Call]:
-        outcome = yield from self._outcome(call)
+        outcome = yield from self._run_function(call)
         try:
-            return Call.from_body((yield from self.api.fetch("POST", f"/calls/{call.call_id}/result", outcome)))
+            return Call.from_body((yield from self.api.fetch("POST", f"{_address(call.call_id)}/result", outcome)))
         except SkillsError as error:
             log.warning("The result of %s could not be reported. %s", call.skill, error)
             if isinstance(error, Unreachable) and len(self.unreported) < MAX_UNREPORTED:
@@ -181,14 +196,14 @@ class Calls:
     def _report_again(self) -> Flow[None]:
         for call_id, outcome in self.unreported.copy().items():
             try:
-                yield from self.api.send("POST", f"/calls/{call_id}/result", outcome, retry=False)
+                yield from self.api.send("POST", f"{_address(call_id)}/result", outcome, retry=False)
             except Unreachable:
                 return
             except Refused as refusal:
                 log.warning("The result of the call %s was refused. %s", call_id, refusal)
             self.unreported.pop(call_id, None)
 
-    def _outcome(self, call: Call) -> Flow[dict[str, Any]]:
+    def _run_function(self, call: Call) -> Flow[dict[str, Any]]:
         try:
             if call.skill not in self.handlers:
                 raise SkillError(f"This application has no function for {call.skill}.", action=TELL_USER)
@@ -204,7 +219,10 @@ class Calls:
 
 
 def _without_server(call: Call, outcome: Mapping[str, Any]) -> Call:
-    """The function has run, and the model must be told so. Only the server knows what it may see of the result."""
+    """The call's state if its function has run but the server could not be told.
+
+    The model learns that it ran, but gets no result, because only the server knows which parts the model may see.
+    """
     if not (error := outcome.get("error")):
         return replace(call, status="ok", notes=[*call.notes, WITHHELD])
     told = {name: error[name] for name in ("code", "message", "action")}
@@ -212,7 +230,7 @@ def _without_server(call: Call, outcome: Mapping[str, Any]) -> Call:
 
 
 @contextmanager
-def _repeatable(given: str | None) -> Iterator[str]:
+def _idempotency_key(given: str | None) -> Iterator[str]:
     """A call's idempotency key. It is added to any `Unreachable`, so that the application can repeat the call."""
     key = str(given or uuid.uuid4()).strip()
     if not key or not key.isprintable():
@@ -224,7 +242,11 @@ def _repeatable(given: str | None) -> Iterator[str]:
         raise
 
 
-def _whose(scope: Scope) -> dict[str, str]:
+def _address(call_id: str) -> str:
+    return f"/calls/{quote(call_id, safe='')}"
+
+
+def _user_and_conversation(scope: Scope) -> dict[str, str]:
     return {"user": scope.get("user", ""), "conversation": scope.get("conversation", "")}
 
 

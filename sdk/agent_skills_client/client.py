@@ -15,15 +15,15 @@ from agent_skills_client.values import Call, File, Format, Handler, OnProgress, 
 
 
 class Client(BaseClient):
-    """One for each agent. It is safe to share among threads."""
+    """Lists and calls one agent's skills. It is safe to share among threads."""
 
     @cached_property
     def http(self) -> httpx2.Client:
-        """Assign your own for a proxy or a private certificate authority."""
+        """The HTTP client. Assign your own to use a proxy or a private certificate authority."""
         return httpx2.Client()
 
     def tools(self, format: Format = "openai", **scope: Unpack[Scope]) -> list[Any]:
-        """Every skill that this user is offered. While the server is away, the last good list."""
+        """Every skill that this user is offered. If the server cannot be reached, the last list that it sent."""
         return list(self._run(self._lists.get(format, self._scope(scope)))["tools"])
 
     def prompt(self, **scope: Unpack[Scope]) -> str:
@@ -74,7 +74,10 @@ class Client(BaseClient):
         return self._run(self._calls.decide(call_id, approve, self._scope(scope)))
 
     def resume(self, call_id: str, **scope: Unpack[Scope]) -> Call:
-        """A call's present state, after running it here if an operator has approved it since."""
+        """A call's present state.
+
+        If it is client-run and an operator has approved it meanwhile, it is run here first.
+        """
         return self._run(self._calls.resume(call_id, self._scope(scope)))
 
     def wait(
@@ -84,7 +87,7 @@ class Client(BaseClient):
         on_progress: OnProgress | None = None,
         **scope: Unpack[Scope],
     ) -> Call:
-        """A long call once it has ended, or as it stands after `timeout` seconds."""
+        """Wait for a long call to end. After `timeout` seconds, return it as it stands."""
         return self._run(self._calls.wait(call_id, timeout, on_progress, self._scope(scope)))
 
     def cancel(self, call_id: str, **scope: Unpack[Scope]) -> Call:

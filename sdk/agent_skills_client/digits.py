@@ -25,7 +25,7 @@ def loads(text: str | bytes) -> Any:
 
 
 def dumps(value: Any, default: Callable[[Any], Any] | None = None, **options: Any) -> str:
-    """As `json.dumps`."""
+    """Like `json.dumps`, but a `WrittenNumber` is written with all its digits."""
     convert = default and (lambda other: _marked(default(other)))
     return _MARKED.sub(r"\1", json.dumps(_marked(value), default=convert, **options))
 

@@ -25,7 +25,7 @@ LONGEST_PAUSE_S = 10
 
 
 def plain(value: Any) -> Any:
-    """What `json` cannot write by itself: models, dataclasses and collections; dates, decimals and the like as text."""
+    """Convert a value that `json` cannot write, such as a model or a dataclass. Dates and decimals become text."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -63,7 +63,10 @@ class Api:
         retry: bool = True,
         timeout: float | None = None,
     ) -> Flow[httpx2.Response]:
-        """`retry` is for requests that do no harm when they arrive twice."""
+        """Send a request, and return its successful response.
+
+        Set `retry` only if it does no harm when it arrives twice.
+        """
         seconds = min(timeout or self.timeout, self.timeout)
         usual = {"Authorization": f"Bearer {self.credential}", "Content-Type": "application/json"}
         request = httpx2.Request(

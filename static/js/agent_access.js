@@ -1,4 +1,4 @@
-// An agent's Access: a tick that is not saved yet survives searching and paging, as hidden inputs.
+// An agent's Access tab. Searching and paging replace the checkboxes, so unsaved changes are kept as hidden inputs.
 
 import { all, on, one } from "./dom.js";
 

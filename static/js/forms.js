@@ -1,4 +1,4 @@
-// How a form is sent: only on purpose, visibly, and once.
+// Makes sure that a form is sent only on purpose and only once, and shows that it is being sent.
 
 import { all, on, one } from "./dom.js";
 
@@ -90,7 +90,7 @@ on("htmx:confirm", "button[hx-post]", (button, event) => {
 
 const busy = new WeakSet();
 
-/** Returns the function that ends it. */
+/** Marks the form or button as busy. Returns a function that removes the mark. */
 function showBusy(sender, button) {
   busy.add(sender);
   button?.setAttribute("aria-busy", "true");
@@ -103,12 +103,14 @@ function showBusy(sender, button) {
 on("submit", "form[method=post]", (form, event) => {
   if (busy.has(form)) event.preventDefault();
   if (event.defaultPrevented) return;
-  // The page is not told if someone stops the loading, so the form is unlocked after a while. A repeat is safe.
+  // The page is not told if someone stops the loading, so the form is unlocked after a while. Sending it again is safe,
+  // since the server acts only once.
   setTimeout(showBusy(form, event.submitter), 10_000);
 });
 
-// The server acts once on each submission (console/web/forms/once.py). A form that htmx sends stays on its page,
-// and is a new submission once it has been answered. Anything that htmx posts by itself is a preview.
+// The server acts once on each submission (console/web/forms/once.py), and tells them apart by X-Submission. A form
+// that htmx sends stays on its page, so it gets a new id once it has been answered. A request that htmx posts by
+// itself, as on typing, is marked as a preview.
 const submissions = new WeakMap();
 
 document.addEventListener("htmx:configRequest", ({ detail: { verb, elt, headers, triggeringEvent } }) => {

@@ -5,7 +5,8 @@
 import { all, one, toast } from "./dom.js";
 
 const KEY = "unsent";
-// Kept apart from the forms, because a browser may start the next page before the last one has saved them.
+// Says that the session ended. It has a key of its own, because a browser may start the next page before the last one
+// has saved its forms.
 const INTERRUPTED = "unsent-interrupted";
 const SECRETS = "[type=password], [type=file], [hx-preserve], [data-secret]";
 const forms = () => all("main.page form[method=post]");
@@ -27,7 +28,7 @@ function withTypedValues(form) {
   return copy.outerHTML;
 }
 
-// A page may have several forms, and one address may have several too.
+// Identifies a form by its action and, since several may have the same action, by its position among those.
 function keyOf(form) {
   const action = form.getAttribute("action");
   return `${action} ${forms().filter((other) => other.getAttribute("action") === action).indexOf(form)}`;

@@ -1,4 +1,7 @@
-"""An answer as MCP content blocks: its text, and each file in the block that the client's revision has for it."""
+"""Turns an answer into MCP content blocks: one for its text, and one for each file.
+
+The kind of block depends on the protocol revision that the client speaks.
+"""
 
 import base64
 from typing import Any
@@ -17,7 +20,8 @@ _AUDIO_SINCE, _LINKS_SINCE = "2025-03-26", "2025-06-18"
 
 def with_files(answer: Answer, revision: str) -> dict[str, Any]:
     """The result's `content`, and its `_meta` if the upstream sent one."""
-    # A link is in the text as well, and so is as much of a text resource as the skill's limits allow.
+    # Some files get no block. Older clients know no link block, and a text file would exceed the skill's limits if the
+    # result was cut. Nothing is lost, since the result's text has the links, and as much text as the limits allow.
     left_out = ["meta"] + ["link"] * (revision < _LINKS_SINCE) + ["text"] * answer.truncated
     attached = [file for _, file in answer.files.items()]
     files = [file for file in attached if file.kind not in left_out]
@@ -28,7 +32,7 @@ def with_files(answer: Answer, revision: str) -> dict[str, Any]:
 
 
 def _text_beside(answer: Answer, in_blocks: list[str], has_blocks: bool) -> str:
-    """Without the text that has blocks of its own, which the model would otherwise read twice."""
+    """The answer's text, without the parts that have blocks of their own. The model would otherwise read them twice."""
     result = answer.result
     notes = [note for note in answer.notes if not (has_blocks and note.startswith(ALSO_SAID))]
     for text in reversed(in_blocks):

@@ -11,11 +11,15 @@ from skills_app.encryption import fingerprint_json
 from skills_app.offload import threads
 
 MAX_OTHER_VALUES = 50_000
-_BULKY_VALUES = bodies.LARGE_BYTES // 2  # A value and its comma take two bytes at least.
+# A value and its comma take at least two bytes, so this many values always make a large body.
+_BULKY_VALUES = bodies.LARGE_BYTES // 2
 
 
 async def set_aside(message: dict[str, Any], visit: Visit) -> None:
-    """The SDK seals a `requestState` to its call's arguments, so their digest takes their place."""
+    """Move bulky arguments and the context from the message to `visit`, where the handler finds them.
+
+    The SDK ties a `requestState` to its call's arguments, so a digest of the arguments is left in their place.
+    """
     match message:
         case {"method": "tools/call", "params": {"arguments": dict(arguments)} as params} if _is_bulky(arguments):
             visit.arguments = arguments
@@ -33,5 +37,8 @@ async def set_aside(message: dict[str, Any], visit: Visit) -> None:
 
 
 def _is_bulky(arguments: dict[str, Any]) -> bool:
-    """Such arguments make any body large, so a call and the answer to its question are treated alike."""
+    """Whether the arguments alone make a body large.
+
+    Only those are set aside. A call and its repeat with the user's answer then both show the SDK the same arguments.
+    """
     return size_of(arguments, _BULKY_VALUES).values > _BULKY_VALUES

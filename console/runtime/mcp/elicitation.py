@@ -36,7 +36,10 @@ def offered(capabilities: Any) -> bool:
 
 
 def new_session() -> str:
-    """An older client lists its capabilities only in the handshake. This id, which it sends back, says it can ask."""
+    """A session id that marks an older client as able to ask its user.
+
+    Such a client lists its capabilities only in the handshake, but sends this id back with every request.
+    """
     return _SESSION_PREFIX + secrets.token_hex(16)
 
 
@@ -51,7 +54,10 @@ def for_user(answer: Answer) -> dict[str, Any] | None:
 
 
 def input_required(answer: Answer) -> dict[str, Any] | None:
-    """The result that asks a current client's user, if the call waits for them. A skill's questions keep their keys."""
+    """The result that makes a client of the current revision ask its user, or None if the call waits for no user.
+
+    A skill's questions appear under the keys that the skill gave them.
+    """
     if confirmation := for_user(answer):
         requests, state = for_task(answer), confirmation["call_id"]
     elif answer.questions:
@@ -63,21 +69,21 @@ def input_required(answer: Answer) -> dict[str, Any] | None:
 
 
 def for_task(answer: Answer) -> dict[str, Any]:
-    """What the user is asked now, under keys that no later question will have."""
+    """The requests for what the user is being asked now. Their keys are unique, so no later question reuses one."""
     if confirmation := for_user(answer):
-        return {request_key(confirmation["call_id"]): _question(confirmation)}
+        return {request_key(confirmation["call_id"]): _confirmation_request(confirmation)}
     return {question_id: _request(form) for question_id, form in answer.questions.items()}
 
 
 def for_stream(answer: Answer) -> dict[str, Any]:
-    """The same for an older client, by request ids from which any worker can tell what a reply is about."""
+    """The same requests for an older client. Each one's id names the call, so any worker can handle the reply."""
     if confirmation := for_user(answer):
-        return {_question_id(confirmation["call_id"]): _question(confirmation)}
+        return {_confirmation_id(confirmation["call_id"]): _confirmation_request(confirmation)}
     return {f"{QUESTION}:{answer.call_id}:{question_id}": asked for question_id, asked in for_task(answer).items()}
 
 
 def request_key(call_id: str) -> str:
-    """Each question has its own. LangGraph replays a user's earlier answers, which must not decide a later question."""
+    """A key that is unique to the call. LangGraph replays earlier answers, and those must not decide a later call."""
     return f"{KEY}-{call_id}"
 
 
@@ -86,7 +92,7 @@ def is_answer(reply: Any) -> bool:
 
 
 async def decide(call_id: str, reply: Any, caller: Caller, watcher: Watcher) -> Answer:
-    """Anything but acceptance declines. The pipeline checks that the call is this agent's and this user's."""
+    """Approve the call if the reply accepts, and otherwise decline it. The pipeline checks that it is the caller's."""
     accepted = isinstance(reply, dict) and reply.get("action") == "accept"
     content = reply.get("content") if accepted else None
     approve = accepted and (not isinstance(content, dict) or content.get("approve", True) is True)
@@ -117,17 +123,17 @@ async def take_reply(message: dict[str, Any], caller: Caller, watcher: Watcher) 
     with contextlib.suppress(NotFound, Forbidden):
         if kind == QUESTION and question_id:
             await pass_on(call_id, {question_id[0]: reply if is_answer(reply) else {"action": "cancel"}}, caller)
-        elif constant_time_compare(request_id, _question_id(call_id)):
+        elif constant_time_compare(request_id, _confirmation_id(call_id)):
             await decide(call_id, reply, caller, watcher)
 
 
-def _question_id(call_id: str) -> str:
-    """Signed, so that a reply can decide only a call about which the client was asked."""
+def _confirmation_id(call_id: str) -> str:
+    """The request id of a confirmation. It is signed, so a reply can decide only a call that we asked about."""
     signature = encryption.fingerprint(f"question about {call_id}")
     return f"{KEY}:{call_id}:{signature}"
 
 
-def _question(confirmation: dict[str, Any]) -> dict[str, Any]:
+def _confirmation_request(confirmation: dict[str, Any]) -> dict[str, Any]:
     params = {"message": jsontext.storable(confirmation["message"]), "requestedSchema": _FORM}
     return {"method": "elicitation/create", "params": params}
 

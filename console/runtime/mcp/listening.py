@@ -1,6 +1,7 @@
 """`subscriptions/listen`: telling a client that its own lists have changed.
 
-Every worker already follows the store, so each one compares its listeners' lists itself, and workers share nothing.
+Every worker already hears of each change to the store. So it compares the lists of its own listeners before and after,
+and needs nothing from other workers.
 """
 
 import asyncio
@@ -44,7 +45,7 @@ SETTLE_S = 0.5
 
 
 class _View(NamedTuple):
-    """What a client would get, as far as it has asked to hear of it."""
+    """What a client would be served. It holds only the lists and resources that the client listens to."""
 
     tools: list[dict[str, Any]]
     folders: dict[str, Any]
@@ -63,7 +64,7 @@ class _Listener:
         """Announce what differs from the previous snapshot. The first one is only remembered."""
         if self._seen == (snapshot.epoch, snapshot.revision):
             return
-        old, new = self._view, await self._look(snapshot)
+        old, new = self._view, await self._view_in(snapshot)
         self._seen, self._view = (snapshot.epoch, snapshot.revision), new
         if old is None:
             return
@@ -75,7 +76,7 @@ class _Listener:
             await self._bus.publish(ResourceUpdated(uri))
         await asyncio.sleep(0)  # Let requests through between one listener and the next.
 
-    async def _look(self, snapshot: Snapshot) -> _View:
+    async def _view_in(self, snapshot: Snapshot) -> _View:
         wanted, files = self._wanted, {}
         if wanted.resources_list_changed or wanted.resource_subscriptions:
             offered = await folders.offered(snapshot, self.caller)
@@ -122,19 +123,20 @@ class Listeners:
 
     async def _watch(self) -> None:
         while self._listening:
-            # Taken together, so that no listener is compared with a snapshot that is older than its own first one.
+            # Read both at the same moment. A listener that joins during the sleep may have started from a newer
+            # snapshot, and must not be compared with this older one.
             snapshot, listening = snapshots.current, list(self._listening)
             await asyncio.sleep(SETTLE_S)
             for listener in listening:
                 try:
-                    await _attend(listener, snapshot)
+                    await _notify_or_close(listener, snapshot)
                 except Exception:
                     logger.exception("A listener's lists could not be compared")
                     listener.stream.close()
 
 
-async def _attend(listener: _Listener, snapshot: Snapshot) -> None:
-    with suppress(Unavailable):  # It is attended to again on the next round.
+async def _notify_or_close(listener: _Listener, snapshot: Snapshot) -> None:
+    with suppress(Unavailable):  # It is tried again in the next round.
         if streams.closing.is_set() or not await credentials.work(snapshot, listener.caller):
             listener.stream.close()
         else:

@@ -1,4 +1,4 @@
-"""Stays with a call for its MCP client: passes on its progress and questions, and decides when to answer."""
+"""Follows a running call for its MCP client: passes on its progress and questions, and decides when to answer."""
 
 import asyncio
 import contextlib
@@ -15,10 +15,10 @@ from skills_app.core.calls.vocabulary import Caller, Report, Status
 from skills_app.core.errors import Unavailable
 
 WAIT_S = 600
-# Clients commonly give up after a minute, whatever progress they hear of.
+# Clients commonly give up after a minute, even if they are sent progress.
 LONG_CALL_WAIT_S = 25
 _MAX_UNSENT = 1000
-_NUDGE = 0.001
+_SMALLEST_STEP = 0.001
 
 
 class Client(NamedTuple):
@@ -28,7 +28,10 @@ class Client(NamedTuple):
     can_ask: bool = False
     has_tasks: bool = False
     asks_in_stream: bool = False
-    """An older client is asked on the open response. A current one is answered `input_required`, and calls again."""
+    """True for an older client, which is asked on the open response stream.
+
+    A client of the current revision is answered with `input_required` instead, and calls again.
+    """
 
 
 class Stream:
@@ -37,19 +40,22 @@ class Stream:
     def __init__(self, progress_token: str | int | None) -> None:
         self.progress_token = progress_token
         self.unsent: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
-        """None follows the last."""
+        """None is put in after the last message."""
         self.is_open = True
-        self._report, self._base, self._sent = Report(), 0.0, -1.0
+        self._report, self._offset, self._last_sent = Report(), 0.0, -1.0
 
     def progress(self, report: Report) -> None:
-        """MCP wants a number that only grows. So a workflow's next step counts on from where the last one ended."""
+        """Send progress. MCP needs a number that only grows, so a workflow's next step continues from the last."""
         if self.progress_token is None or report == self._report or self.unsent.qsize() > _MAX_UNSENT:
             return
         if (report.done or 0) < (self._report.done or 0):
-            self._base = self._sent
-        self._report, self._sent = report, max(self._base + (report.done or 0), round(self._sent + _NUDGE, 6))
-        params: dict[str, Any] = {"progressToken": self.progress_token, "progress": self._sent}
-        params |= {"total": max(self._base + report.total, self._sent)} if report.total is not None else {}
+            self._offset = self._last_sent
+        self._report, self._last_sent = (
+            report,
+            max(self._offset + (report.done or 0), round(self._last_sent + _SMALLEST_STEP, 6)),
+        )
+        params: dict[str, Any] = {"progressToken": self.progress_token, "progress": self._last_sent}
+        params |= {"total": max(self._offset + report.total, self._last_sent)} if report.total is not None else {}
         params |= {"message": report.message} if report.message else {}
         self.unsent.put_nowait({"method": "notifications/progress", "params": params})
 
@@ -75,7 +81,10 @@ class Follower(Watcher):
         return not streams.closing.is_set()
 
     async def start(self, work: Callable[[Watcher], Coroutine[Any, Any, Answer]]) -> Answer:
-        """The call's answer. If the skill asks a question first, the call as it then stands, while it goes on."""
+        """Run the call and return its answer.
+
+        If the skill asks a question first, return the call's present state at once. The call keeps running.
+        """
         running = background.calls.spawn(work(self))
         either: list[asyncio.Future[Any]] = [running, self._asking]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -85,7 +94,7 @@ class Follower(Watcher):
         return await pipeline.lookup(self._asking.result(), self._caller)
 
     async def stay_with(self, answer: Answer) -> Answer:
-        """The call as it stands when there is no more reason to wait. It may be running in any worker."""
+        """Poll the log while it is worth waiting, then return the call's state. Any worker may be running it."""
         since, asked = time.monotonic(), set[str]()
         while True:
             requests = elicitation.for_stream(answer) if self.can_ask else {}
@@ -94,7 +103,7 @@ class Follower(Watcher):
                     self.stream.unsent.put_nowait({"id": request_id} | requests[request_id])
                     since, self.is_involved = time.monotonic(), True
                 asked.update(requests)
-            if (waited_s := time.monotonic() - since) >= self._patience_s(answer, bool(requests)):
+            if (waited_s := time.monotonic() - since) >= self._longest_wait_s(answer, bool(requests)):
                 return answer
             if answer.progress:
                 self.progress(answer.progress)
@@ -102,7 +111,8 @@ class Follower(Watcher):
             with contextlib.suppress(Unavailable):
                 answer = await pipeline.lookup(answer.call_id, self._caller)
 
-    def _patience_s(self, answer: Answer, has_requests: bool) -> float:
+    def _longest_wait_s(self, answer: Answer, has_requests: bool) -> float:
+        """How long this request should wait for a call in this state. 0 means that it is answered now."""
         stream = self.stream
         if stream and not stream.is_open:
             return 0
@@ -116,6 +126,6 @@ class Follower(Watcher):
 
 
 async def take_reply(message: dict[str, Any], caller: Caller) -> None:
-    """An older client's reply. It may reach any worker, and the one with the stream sees its effect in the log."""
+    """Record an older client's reply. It may reach any worker, and the worker with the stream finds it in the log."""
     follower = Follower(caller, Client(can_ask=True))
     await elicitation.take_reply(message, caller, follower)

@@ -39,20 +39,20 @@ _COMPLETE = {"resultType": "complete"}
 
 @dataclass(slots=True)
 class Visit:
-    """What the transport knows of one request, and what it needs back."""
+    """One MCP request: what the transport tells the handlers about it, and what they hand back to the transport."""
 
     caller: Caller
     client: Client = Client()  # noqa: RUF009
     trace: Trace = NO_TRACE
     cancellable: bool = False
-    """The SDK's own HTTP layer cancels a handler whose client hangs up."""
+    """True if the request goes through the SDK's HTTP layer, which cancels the handler when the client hangs up."""
     answer: Answer | None = None
     """Set once the call has been made, so that it is made only once."""
     stream: Stream | None = None
     """Set if the client can be sent progress or questions before the answer."""
     arguments: dict[str, Any] | None = None
     context: dict[str, Any] | None = None
-    """Both are set only where `bulk` has taken them out of a large message."""
+    """This and `arguments` are set only if `bulk.py` has taken them out of a large message."""
     structured: Any = None
     """The result's `structuredContent`, before the SDK has rounded its long decimals."""
     listed: Sequence[Tool | tools.BuiltIn] = ()
@@ -60,7 +60,8 @@ class Visit:
 
     def follower(self) -> Follower:
         self._follower = self._follower or Follower(self.caller, self.client)
-        # For a known form the call is made first, and gets a stream only if it then turns out to need one.
+        # The stream may be newer than the follower: `known_forms.py` makes the call first, and a stream is opened only
+        # if the call turns out to need one.
         self._follower.stream = self.stream
         return self._follower
 
@@ -94,7 +95,7 @@ async def _call_tool(context: ServerRequestContext[Any, Any], params: CallToolRe
         with contextlib.suppress(Refusal):  # The call has been made, so the client must get an answer about it.
             return await tasks.created(answer, visit.caller)
     result = await _result_of(answer, visit.caller, params.name, context.protocol_version)
-    if not visit.cancellable:  # The transport puts it back, so the SDK need not copy it.
+    if not visit.cancellable:  # The transport puts this back into the result, so the SDK need not copy it.
         visit.structured = result.pop("structuredContent", None)
     return result | _COMPLETE
 
@@ -112,7 +113,7 @@ async def make_call(visit: Visit, request: CallRequest) -> Answer:
 
 
 def may_speak(caller: Caller, name: Any) -> bool:
-    """Whether a call is worth following. A name that is no known skill may lead to one, as `call_skill` does."""
+    """Whether the call may report progress or ask a question. An unknown name may, as `call_skill` runs any skill."""
     tool = snapshots.current.resolve(caller, name).tool if isinstance(name, str) else None
     return tool is None or tool.may_speak
 
@@ -152,7 +153,7 @@ def _with_credentials(caller: Caller, meta: dict[str, Any]) -> Caller:
 
 
 async def _resume(visit: Visit, state: str, replies: dict[str, Any]) -> Answer:
-    """With no answer the call still waits, so the question is asked again."""
+    """Continue a call with the user's replies. If there is none, the call still waits, and the user is asked again."""
     try:
         match state.split(":"):
             case [elicitation.QUESTION, call_id, this_round]:
@@ -179,7 +180,7 @@ def _principal(context: ServerRequestContext[Any, Any]) -> str:
 
 
 def _state_boundary() -> RequestStateBoundary:
-    """Seals `requestState` to the tool, arguments, agent and user that it was made for, in a way all workers share."""
+    """Middleware that ties a `requestState` to its tool, arguments, agent and user. Every worker has the same key."""
     key = salted_hmac("MCP request state", "", algorithm="sha256").digest()
     security = RequestStateSecurity(keys=[key], ttl=_STATE_LIFETIME_S, bind_principal=_principal)
     return RequestStateBoundary(security, default_audience="agent-skills")

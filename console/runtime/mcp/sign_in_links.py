@@ -34,8 +34,11 @@ def offered(capabilities: Any) -> bool:
     return isinstance(modes, dict) and "url" in modes
 
 
-def marked(session: str) -> str:
-    """An older client lists its capabilities only in the handshake. It sends this id back with each request."""
+def mark_session(session: str) -> str:
+    """A session id that marks an older client as able to open a link.
+
+    Such a client lists its capabilities only in the handshake, but sends this id back with every request.
+    """
     return (session or secrets.token_hex(16)) + _SESSION_SUFFIX
 
 
@@ -47,7 +50,10 @@ def can_open(context: ServerRequestContext[Any, Any]) -> bool:
 
 
 def is_needed(answer: Answer) -> bool:
-    """The client will send the call again, so not if a step has acted, or if it would only get this answer again."""
+    """Whether to ask the client to open a sign-in link, after which it sends the call again.
+
+    That is not wanted if a workflow's step has already acted, or if an idempotency key would only repeat this answer.
+    """
     wanted = answer.status is Status.NEEDS_INPUT and answer.error and answer.error.code == SIGN_IN_REQUIRED
     return bool(wanted) and not answer.acted and not answer.is_repeat
 
@@ -64,7 +70,11 @@ def ask(answer: Answer, revision: str) -> dict[str, Any]:
 
 
 async def unfinished(replies: Any, caller: Caller) -> Answer | None:
-    """The answer that asked for a sign-in, if this request replies to one that the user declined or did not finish."""
+    """If this request replies to a sign-in link, wait for the user to finish there.
+
+    Returns None if the call can go ahead. If the user declined or did not finish, returns the earlier answer, which has
+    the link.
+    """
     key = next((key for key in replies if key.startswith(_KEY)), None) if isinstance(replies, dict) else None
     if key is None:
         return None

@@ -24,7 +24,7 @@ from skills_app.core.errors import NotFound, Refusal, Unavailable
 
 PAGE = 200
 _SCHEME = "skill://"
-# Python's own table, since the system's differs from one machine to the next.
+# Python's built-in table of media types. The system's table differs from one machine to the next.
 _MEDIA_TYPES = mimetypes.MimeTypes().types_map[True] | {".md": "text/markdown"}
 
 Context = ServerRequestContext[Any, Any]
@@ -106,7 +106,8 @@ async def _read_resource(caller: Caller, params: ReadResourceRequestParams) -> R
 async def _page(caller: Caller, after: str | None) -> tuple[list[Folder], Result]:
     """The cursor is the last name that was sent, so a change between pages neither repeats nor skips a skill."""
     with suppress(Unavailable):  # During an outage, the list comes from memory.
-        await snapshots.fresh_for(caller)  # A client checks each file that it reads against the list's digest.
+        # The list must be fresh, because a client checks each file that it reads against the digest in it.
+        await snapshots.fresh_for(caller)
     snapshots.fetched.add(caller.agent)
     offered = await folders.offered(snapshots.current, caller)
     rest = [name for name in offered if name > (after or "")]
@@ -129,7 +130,7 @@ def _resource(folder: Folder, path: str) -> Result:
 
 
 def _uri(folder: Folder, path: str) -> str:
-    # Clients also make these from the links in SKILL.md, so nothing is escaped that need not be.
+    # Clients also build these URIs from the links in SKILL.md. To match theirs, escape as little as possible.
     return f"{_SCHEME}{folder.name}/" + quote(path, safe="/!$&'()*+,;=:@")
 
 

@@ -10,7 +10,7 @@ from mcp import Method
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
 from mcp.shared.exceptions import MCPError
-from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, RequestParams, Result
+from mcp_types import CLIENT_CAPABILITIES_META_KEY, INTERNAL_ERROR, INVALID_PARAMS, RequestParams, Result
 from mcp_types.jsonrpc import MISSING_REQUIRED_CLIENT_CAPABILITY
 from pydantic import ConfigDict
 
@@ -29,7 +29,6 @@ from skills_app.core.values.surrogates import without_surrogates
 EXTENSION = "io.modelcontextprotocol/tasks"
 TTL_MS = 7 * 86_400_000  # As long as a call's unmasked answer is kept.
 POLL_INTERVAL_MS = 1000
-_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 
 Context = ServerRequestContext[Any, Any]
 Fields = dict[str, Any]
@@ -51,7 +50,7 @@ def declared(capabilities: Any) -> bool:
 
 def serve_on(server: Server[Any], caller_of: Callable[[Context], Caller]) -> None:
     async def handle(answer: Callable[..., Awaitable[Fields | None]], context: Context, params: _Params) -> Any:
-        if not declared((context.params or {}).get("_meta", {}).get(_CAPABILITIES)):
+        if not declared((context.params or {}).get("_meta", {}).get(CLIENT_CAPABILITIES_META_KEY)):
             needed: Fields = {"requiredCapabilities": {"extensions": {EXTENSION: {}}}}
             raise MCPError(
                 MISSING_REQUIRED_CLIENT_CAPABILITY, "The client has not declared the tasks extension.", needed
@@ -99,7 +98,7 @@ async def _cancel(call_id: str, caller: Caller, params: _Params) -> None:
 
 
 def _task_id(call_id: str, caller: Caller) -> str:
-    """Signed, since call ids show in the log, and a task is for its own caller alone."""
+    """The call's id with a signature. Anyone who reads the log sees call ids, but only its caller may use a task."""
     return f"{call_id}.{encryption.fingerprint_json(['task', call_id, caller.agent, caller.user, caller.verified])}"
 
 
@@ -118,7 +117,7 @@ def _state(standing: Standing, caller: Caller) -> Fields:
     if requests := elicitation.for_task(answer):
         return {"status": "input_required", "inputRequests": requests}
     if answer.status in (Status.RUNNING, Status.AWAITING_CONFIRMATION):
-        message = error.message if error else _worded(answer.progress or Report())
+        message = error.message if error else _progress_text(answer.progress or Report())
         return {"status": "working"} | ({"statusMessage": message} if message else {})
     if error and error.code == "CANCELLED":
         return {"status": "cancelled", "statusMessage": f"{error.message} {error.action}"}
@@ -128,6 +127,6 @@ def _state(standing: Standing, caller: Caller) -> Fields:
     return {"status": "completed", "result": tools.result(answer, caller, answer.skill) | {"resultType": "complete"}}
 
 
-def _worded(report: Report) -> str:
+def _progress_text(report: Report) -> str:
     numbers = "/".join(f"{number:.10g}" for number in (report.done, report.total) if number is not None)
     return f"{numbers if report.done is not None else ''} {report.message}".strip()

@@ -28,7 +28,7 @@ from skills_app.core.values.surrogates import without_surrogates
 
 @dataclass(frozen=True)
 class BuiltIn:
-    """A tool that only MCP clients get. It is listed as a `Tool` is."""
+    """A tool that only MCP clients get. It has the attributes of a `Tool` that a list needs."""
 
     entry: dict[str, Any]
     mcp_entries: dict[str, bytes] = field(default_factory=dict)
@@ -74,7 +74,7 @@ CANCEL_CALL = BuiltIn(
 )
 
 _NO_SUCH_CALL = CallError("INVALID_ARGUMENTS", "There is no such call.", "Send the call_id that you were given.")
-_DIFFERS = "The call succeeded; do not repeat it. Its result is cut, or differs from the declared output schema."
+_SCHEMA_NOTE = "The call succeeded; do not repeat it. Its result is cut, or differs from the declared output schema."
 _IS_LONG = attrgetter("is_long")
 _FOLLOW_UPS = frozenset({CHECK_CALL.name, CANCEL_CALL.name})
 
@@ -97,8 +97,10 @@ def offered(snapshot: Snapshot, caller: Caller) -> list[Tool | BuiltIn]:
         return [CALL_SKILL, *read_result.offered_with(snapshot, caller.agent, [find_skills.TOOL])]
     tools = [tool for tool in snapshot.offered(caller) if not tool.client_run]
     may_wait = [tool for tool in tools if tool.may_wait]
-    check_call = [CHECK_CALL] if may_wait and _is_free(CHECK_CALL.name) else []
-    cancel_call = [CANCEL_CALL] if may_wait and any(map(_IS_LONG, may_wait)) and _is_free(CANCEL_CALL.name) else []
+    check_call = [CHECK_CALL] if may_wait and _no_skill_named(CHECK_CALL.name) else []
+    cancel_call = (
+        [CANCEL_CALL] if may_wait and any(map(_IS_LONG, may_wait)) and _no_skill_named(CANCEL_CALL.name) else []
+    )
     return [*read_result.offered_with(snapshot, caller.agent, tools), *check_call, *cancel_call]
 
 
@@ -107,22 +109,22 @@ def entries(tools: Iterable[Tool | BuiltIn]) -> list[dict[str, Any]]:
 
 
 async def call(request: CallRequest) -> Answer:
-    if request.skill == CALL_SKILL.name and _searches(request.caller):
+    if request.skill == CALL_SKILL.name and _is_in_search_mode(request.caller):
         given = request.arguments or {}
         request = structs.replace(request, skill=str(given.get("name", "")), arguments=given.get("arguments"))
-    if request.skill in _FOLLOW_UPS and _is_free(request.skill):
+    if request.skill in _FOLLOW_UPS and _no_skill_named(request.skill):
         return await _follow_up(request)
     return await pipeline.call(request)
 
 
 def result(answer: Answer, caller: Caller, asked: str, revision: str = LATEST_PROTOCOL_VERSION) -> dict[str, Any]:
-    """`asked` is the tool that the client called, and against whose output schema it will validate the result."""
+    """The answer as a tool result. The client will validate it against the output schema of the tool `asked`."""
     if answer.status in (Status.AWAITING_CONFIRMATION, Status.RUNNING):
-        return _error(_waiting(answer, caller))
+        return _error(_waiting_text(answer, caller))
     value, failed = answer.result, answer.status is not Status.OK
-    if not failed and not _fits(value, snapshots.current.resolve(caller, asked).tool):
+    if not failed and not _fits_output_schema(value, snapshots.current.resolve(caller, asked).tool):
         # Clients discard a result that does not fit the schema, but they do show an error to the model.
-        answer, failed = structs.replace(answer, notes=[*answer.notes, _DIFFERS]), True
+        answer, failed = structs.replace(answer, notes=[*answer.notes, _SCHEMA_NOTE]), True
     text = "" if answer.files else answer.content()
     shown: dict[str, Any]
     shown = blocks.with_files(answer, revision) if answer.files else {"content": [{"type": "text", "text": text}]}
@@ -144,7 +146,7 @@ def _entry(tool: Tool) -> dict[str, Any]:
     return entry
 
 
-def _fits(value: Any, tool: Tool | None) -> bool:
+def _fits_output_schema(value: Any, tool: Tool | None) -> bool:
     schema = _entry(tool).get("outputSchema") if tool and tool.definition.returns else None
     if tool is None or schema is None:
         return True
@@ -167,8 +169,8 @@ async def _follow_up(request: CallRequest) -> Answer:
     return Answer("", None, request.skill, status=Status.REJECTED, error=error)
 
 
-def _waiting(answer: Answer, caller: Caller) -> str:
-    how = "call_skill with the name check_call and" if _searches(caller) else "check_call with"
+def _waiting_text(answer: Answer, caller: Caller) -> str:
+    how = "call_skill with the name check_call and" if _is_in_search_mode(caller) else "check_call with"
     action = f"Do not send it again. Tell the user, and later call {how} this call_id to learn the outcome."
     error = replace(answer.error or CallError("IN_PROGRESS", "The call is still running."), action=action)
     told: dict[str, Any] = {"status": answer.status.value, "call_id": answer.call_id, "error": error.body()}
@@ -181,10 +183,10 @@ def _error(text: str) -> dict[str, Any]:
     return {"content": [{"type": "text", "text": text}], "isError": True}
 
 
-def _searches(caller: Caller) -> bool:
+def _is_in_search_mode(caller: Caller) -> bool:
     return snapshots.current.agents[caller.agent].mcp_search_only
 
 
-def _is_free(name: str) -> bool:
+def _no_skill_named(name: str) -> bool:
     """If a stored skill has a built-in tool's name, the skill wins."""
     return name not in snapshots.current.skills

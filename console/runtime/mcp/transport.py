@@ -67,7 +67,7 @@ async def respond(request: Request, caller: Caller, message: dict[str, Any]) -> 
 
 
 def _client(request: Request, message: dict[str, Any]) -> Client | None:
-    """None if the request is irregular and must go to the session manager."""
+    """What the request says about its client, or None if it is irregular and must go to the session manager."""
     headers = dict(request.headers.items())
     regular = headers.get("content-type", "").startswith("application/json") and check_accept_headers(request)[0]
     if not regular or not isinstance(message.get("params", {}), dict):
@@ -102,9 +102,9 @@ async def _serve(request: Request, message: dict[str, Any], visit: Visit, form: 
 
 
 def _session_for(capabilities: Any) -> str:
-    """An id that says what the client can show its user. Empty if it can show nothing."""
+    """A session id that records what the client can show its user. It is empty if the client can show nothing."""
     session = elicitation.new_session() if elicitation.offered(capabilities) else ""
-    return sign_in_links.marked(session) if sign_in_links.offered(capabilities) else session
+    return sign_in_links.mark_session(session) if sign_in_links.offered(capabilities) else session
 
 
 def _stream_for(request: Request, message: dict[str, Any], visit: Visit) -> Stream | None:
@@ -158,7 +158,8 @@ async def _reply(
     if visit.structured is not None:
         result["structuredContent"] = visit.structured
     for shown, exact in zip(result.get("tools", ()), tools.entries(visit.listed), strict=True):
-        shown |= {key: exact[key] for key in ("inputSchema", "outputSchema") if key in shown}  # The SDK rounds these.
+        # The SDK rounds the long decimals in a schema, so the exact schemas are put back.
+        shown |= {key: exact[key] for key in ("inputSchema", "outputSchema") if key in shown}
     if form:
         known_forms.learn(form, visit, result)
     return envelope | {"result": result}
@@ -166,7 +167,7 @@ async def _reply(
 
 @dataclass(slots=True)
 class _Exchange:
-    """The SDK's `DispatchContext` protocol, with no way back to the client. A `Stream` is that."""
+    """Implements the SDK's `DispatchContext` protocol. It sends nothing to the client, since our `Stream` does that."""
 
     request_id: str | int
     message_metadata: ServerMessageMetadata

@@ -27,8 +27,9 @@ MANIFEST = "manifest.json"
 PIECE_BYTES = 1 << 20
 # What is raised on reading a file that is damaged, or is not a backup.
 DAMAGE = (BadZipFile, zlib.error, KeyError, EOFError, ValidationError)
-# Left out because a session's id would let anyone with the file sign in, and a form's answer may show a new key.
-# A user's grant may be disconnected later, and a provider ends one whose spent refresh token comes back.
+# Tables that a backup leaves out. A session's id would let anyone with the file sign in, and a form's answer may show a
+# new key. Connected accounts are left out because a restore must not bring back one that was disconnected, and because
+# a provider revokes a grant if an old refresh token is used again.
 _LEFT_OUT = tuple(model._meta.db_table for model in (Session, Submission, UserGrant, GrantLink))
 
 

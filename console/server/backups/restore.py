@@ -31,14 +31,14 @@ def opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
     try:
         with ZipFile(path) as archive:
             manifest = backup.read_manifest(archive)
-            _check_age(manifest)
+            _refuse_newer_release(manifest)
             yield archive, manifest
     except damage as error:
         cause = str(error).partition("\n")[0]
         raise CommandError(f"{path} is damaged, or is not a backup. Nothing was changed. ({cause})") from None
 
 
-def _check_age(manifest: Manifest) -> None:
+def _refuse_newer_release(manifest: Manifest) -> None:
     loader = MigrationLoader(None)
     squashed = {old for migration in loader.replacements.values() for old in migration.replaces}
     if manifest.migrations - set(loader.disk_migrations) - squashed:
@@ -47,7 +47,10 @@ def _check_age(manifest: Manifest) -> None:
 
 @contextmanager
 def staged(archive: ZipFile, manifest: Manifest) -> Iterator[list[str]]:
-    """Load the backup into temporary tables, named like the store's, and give their names. The store is not locked."""
+    """Load the backup into temporary tables that are named like the store's, and yield their names.
+
+    It takes no lock.
+    """
     store_tables, search_path = backup.tables(), _value("SHOW search_path")
     # Unless it is named last, the temporary schema is searched first, and would hide the store.
     _execute(f"SET search_path = {search_path}, pg_temp")
@@ -69,9 +72,9 @@ def replace_store(tables: list[str]) -> None:
     _lock_tables(tables)
     withdrawals = Withdrawals.of_present_store()
     _keep_actions()
-    _execute(f"TRUNCATE {_listed(tables)}")
+    _execute(f"TRUNCATE {_quoted(tables)}")
     for table in tables:
-        name, columns = _listed([table]), _listed(backup.columns(table))
+        name, columns = _quoted([table]), _quoted(backup.columns(table))
         _execute(f"INSERT INTO {name} ({columns}) SELECT {columns} FROM pg_temp.{name}")
     _advance_sequences(tables)
     withdrawals.apply()
@@ -80,7 +83,7 @@ def replace_store(tables: list[str]) -> None:
     sweeper.expire_held()
     sweeper.drop_long_calls()
     start_epoch()
-    _execute(f"SET CONSTRAINTS ALL IMMEDIATE; ANALYZE {_listed(tables)}")
+    _execute(f"SET CONSTRAINTS ALL IMMEDIATE; ANALYZE {_quoted(tables)}")
 
 
 def _migrate(only: set[tuple[str, str]] | None = None) -> None:
@@ -92,7 +95,7 @@ def _migrate(only: set[tuple[str, str]] | None = None) -> None:
 def _load(archive: ZipFile, manifest: Manifest, store_tables: list[str]) -> None:
     tables = backup.tables()
     # Migrations add rows of their own.
-    _execute(f"SET CONSTRAINTS ALL IMMEDIATE; TRUNCATE {_listed(tables)}; SET CONSTRAINTS ALL DEFERRED")
+    _execute(f"SET CONSTRAINTS ALL IMMEDIATE; TRUNCATE {_quoted(tables)}; SET CONSTRAINTS ALL DEFERRED")
     for table, columns in manifest.columns.items():
         if table in tables:
             _copy_in(archive, table, columns)
@@ -107,7 +110,7 @@ def _keep_actions() -> None:
 
     A restore does not undo what those calls did in other systems, so a retry must still be recognised.
     """
-    columns = _listed(backup.columns(CALLS))
+    columns = _quoted(backup.columns(CALLS))
     _execute(f"""
         CREATE TEMP VIEW kept AS SELECT * FROM {CALLS} WHERE id IN (
             SELECT id FROM {CALLS} WHERE is_action UNION SELECT call FROM {KEYS}
@@ -134,7 +137,7 @@ def _value(query: str) -> str:
         return str(cursor.fetchone()[0])
 
 
-def _listed(names: list[str]) -> str:
+def _quoted(names: list[str]) -> str:
     return ", ".join(map(connection.ops.quote_name, names))
 
 
@@ -143,7 +146,7 @@ def _lock_tables(tables: list[str]) -> None:
     for _ in range(LOCK_ATTEMPTS):
         try:
             with transaction.atomic():
-                _execute(f"SET LOCAL lock_timeout = '500ms'; LOCK {_listed(tables)}; SET LOCAL lock_timeout = 0")
+                _execute(f"SET LOCAL lock_timeout = '500ms'; LOCK {_quoted(tables)}; SET LOCAL lock_timeout = 0")
             return
         except OperationalError as error:
             if not isinstance(error.__cause__, psycopg.errors.LockNotAvailable | psycopg.errors.DeadlockDetected):
@@ -159,7 +162,10 @@ def _copy_in(archive: ZipFile, table: str, columns: list[str]) -> None:
 
 
 def _advance_sequences(tables: list[str]) -> None:
-    """Move each sequence past its table's ids. None goes back, or an id cached by a worker could be used again."""
+    """Move each sequence past its table's ids.
+
+    Never move one back, or an id that a worker has cached could be reused.
+    """
     quote = connection.ops.quote_name
     with connection.cursor() as cursor:
         for table in tables:

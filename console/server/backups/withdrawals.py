@@ -1,4 +1,4 @@
-"""Access that was withdrawn, and data that was erased, after a backup was made. A restore must not bring them back."""
+"""Keeps a restore from bringing back access that was withdrawn, or data that was erased, after the backup was made."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class Withdrawals:
     keys: list[AgentKey]
     users: list[User]
     roles: dict[tuple[str, str], str]
-    """By user and team, other than the default one."""
+    """Each person's role, by user name and team. Roles in the default team are in `users`."""
     teams: list[Team]
     group_roles: list[SignOnGroup]
     removals: list[AuditRecord]
@@ -55,7 +55,8 @@ class Withdrawals:
         self._keep_an_admin()
         erasure.repeat(self.erasures)
         Team.objects.filter(name__in=self.reviewed_teams).update(require_review=True)
-        close(ChangeRequest.objects.all(), ChangeRequest.STALE)  # They may have been declined since.
+        # A request that waits in the backup may have been declined since.
+        close(ChangeRequest.objects.all(), ChangeRequest.STALE)
 
     def _disable_agents(self) -> None:
         for agent in Agent.objects.filter(name__in=[agent.name for agent in self.agents if not agent.settings.enabled]):
@@ -67,7 +68,8 @@ class Withdrawals:
         for agent in Agent.objects.all():
             then, now = agent.settings, present.get((agent.name, agent.created_at))
             if now and then.sign_in:
-                # No teams means everyone.
+                # Keep the teams that both allow. An empty list allows everyone, so if no team is in both, sign-in is
+                # switched off.
                 teams = [name for name in then.sign_in_teams if name in (now.sign_in_teams or then.sign_in_teams)]
                 agent.data["sign_in"] = now.sign_in and bool(teams or not then.sign_in_teams)
                 agent.data["sign_in_teams"] = teams or then.sign_in_teams or now.sign_in_teams
@@ -96,7 +98,7 @@ class Withdrawals:
 
     def _keep_people_restricted(self) -> None:
         for user in self.users:
-            # The date matters: in a backup of another store, the same name belongs to another person.
+            # Compare the date of joining too. In a backup of another store, the same name belongs to another person.
             if restored := User.objects.filter(username=user.username, date_joined=user.date_joined).first():
                 restored.is_active &= user.is_active
                 restored.role = min(restored.role, user.role, key=_ROLES_BY_POWER.index)

@@ -159,7 +159,8 @@ def prepare_home() -> None:
 
 
 def _generate_key() -> None:
-    # The file is linked into place once it is complete, so two commands that start together get the same whole key.
+    # Write the key to a draft, and link it into place only when it is complete. If two commands start together, both
+    # then read the same, whole key.
     with tempfile.NamedTemporaryFile("w", dir=home()) as draft, suppress(FileExistsError):
         print(secrets.token_urlsafe(48), file=draft, flush=True)
         os.fsync(draft.fileno())

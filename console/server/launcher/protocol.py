@@ -59,8 +59,9 @@ class Protocol(HttpToolsProtocol):
         super().connection_made(transport)
         self._joining = _JoiningTransport(transport)
         self.transport = cast(asyncio.Transport, self._joining)
-        self._head_bytes = 0  # Read since the last complete head or piece of a body, so trailers count too.
-        self._has_sent = True  # Since the idle timer last looked.
+        # The bytes read since the last complete head or piece of a body. Counting this way limits trailers too.
+        self._head_bytes = 0
+        self._client_has_sent = True  # Whether any data has come since the idle timer last ran.
         self._stall_timer: asyncio.TimerHandle | None = None
         self._close_if_idle(None)
 
@@ -91,11 +92,11 @@ class Protocol(HttpToolsProtocol):
 
         `self.cycle` is uvicorn's latest request. `answered` is the one that was already finished an interval ago.
         """
-        is_awaited = not self.cycle or (self.cycle.more_body and not self.flow.read_paused)
-        if (self.cycle and self.cycle is answered) or (is_awaited and not self._has_sent):
+        waits_for_client = not self.cycle or (self.cycle.more_body and not self.flow.read_paused)
+        if (self.cycle and self.cycle is answered) or (waits_for_client and not self._client_has_sent):
             self.transport.close()
             return
-        self._has_sent = False
+        self._client_has_sent = False
         answered = self.cycle if self.cycle and self.cycle.response_complete else None
         self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle, answered)
 
@@ -103,7 +104,7 @@ class Protocol(HttpToolsProtocol):
         if self._head_bytes > MAX_HEAD_BYTES:
             return  # The request was refused, and the rest of it is thrown away.
         self._head_bytes += len(data)
-        self._has_sent = True
+        self._client_has_sent = True
         cycle = self.cycle
         super().data_received(data)
         if self.cycle is not cycle:  # A head was completed.

@@ -30,7 +30,10 @@ STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 
 class Pulse:
-    """One byte that a child shares with the supervisor. The child sets it, and the supervisor clears it."""
+    """Shows that a child is not stuck.
+
+    The child keeps setting one shared byte, and the supervisor keeps clearing it.
+    """
 
     _UNWATCHED, _BEATEN, _SEEN = range(3)
 
@@ -42,11 +45,14 @@ class Pulse:
         self._byte[0] = self._BEATEN
 
     def rest(self) -> None:
-        """No beat is expected until the next one, as while a child starts or finishes its work."""
+        """Stop watching the child until its next beat, as while it starts or finishes its work."""
         self._byte[0] = self._UNWATCHED
 
     def silent_s(self) -> float:
-        """Call it once a tick. Ticks are counted, since the clock runs on while the whole server is suspended."""
+        """The seconds since the last beat. Call it once in each tick.
+
+        It counts ticks and does not read the clock, which would run on while the whole server is suspended.
+        """
         state = self._byte[0]
         if state == self._BEATEN:
             self._byte[0] = self._SEEN
@@ -58,11 +64,11 @@ class Pulse:
 class Child:
     name: str
     run: Callable[[], object]
-    grace_s: float = 5  # between being asked to stop and being killed
-    stops_last: bool = False  # for a child that the others need while they finish their work
-    stuck_s: float = 60  # without a beat of its pulse, before it is replaced
+    grace_s: float = 5  # How long it has to stop before it is killed.
+    stops_last: bool = False  # For a child that the others need while they finish their work.
+    stuck_s: float = 60  # How long its pulse may be silent before it is replaced.
     pulse: Pulse = field(default_factory=Pulse)
-    beats_itself: bool = False  # Otherwise a thread does, which shows only that the process runs at all.
+    beats_itself: bool = False  # If false, a thread beats for it, which shows only that the process is running.
     process: BaseProcess | None = None
     started_at: float = 0
 
@@ -105,7 +111,8 @@ class Supervisor:
 
     def run(self, each_tick: Callable[[], None] = lambda: None, on_stop: Callable[[], None] = lambda: None) -> None:
         for number in STOP_SIGNALS:
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            # Under nohup, SIGHUP stays ignored.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._request_stop)
         database.disconnect()
         gc.freeze()  # Otherwise each child's garbage collector would write to every shared page, and so copy it.

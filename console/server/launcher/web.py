@@ -22,7 +22,8 @@ from console.server.launcher.supervisor import Child, Pulse
 BACKLOG = 4096
 DRAIN_S = 65  # the longest default timeout of a skill, and time to write its result
 STUCK_S = 20
-# While a thread does heavy work, the event loop waits this long for Python's lock after each read or write.
+# While a thread does heavy work, the event loop must wait for Python's interpreter lock (the GIL) after each read or
+# write. This is the longest such wait.
 SWITCH_INTERVAL_S = 0.0005
 
 
@@ -105,7 +106,8 @@ def _listen(host: str, port: int, count: int) -> list[socket.socket]:
     first = _claim(host, port, family)
     if sys.platform != "linux" or count == 1:
         return [first]
-    # Shared sockets could join another server's port unnoticed. The first was not shared, so the port is free.
+    # A socket with `reuse_port` could join another server's port unnoticed. The first socket was opened without it,
+    # which proves that the port is free.
     address = first.getsockname()
     first.close()
     return [socket.create_server(address, family=family, backlog=BACKLOG, reuse_port=True) for _ in range(count)]

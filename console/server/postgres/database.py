@@ -21,7 +21,8 @@ embedded = Postgres() if settings.EMBEDDED_DATABASE else None
 def available(check_key: bool) -> Iterator[None]:
     with embedded.in_use() if embedded else nullcontext():
         try:
-            with _connect() as session:  # Django's pool would report a timeout, and not its cause.
+            # Connect directly first, because Django's pool would report only a timeout, and not its cause.
+            with _connect() as session:
                 if not embedded:
                     _refuse_shared_sessions(session)
             _migrate()
@@ -34,7 +35,7 @@ def available(check_key: bool) -> Iterator[None]:
 
 @contextmanager
 def schema_lock() -> Iterator[psycopg.Connection]:
-    """Held while the tables are being changed, or copied."""
+    """A lock that is held while the tables are migrated, backed up or restored."""
     with _connect() as holder:
         holder.execute("SELECT pg_advisory_lock(hashtext('schema'))")
         yield holder
@@ -55,11 +56,11 @@ def _connect() -> psycopg.Connection:
 def _refuse_shared_sessions(first: psycopg.Connection) -> None:
     """Detect a pooler in transaction mode: two clients get the same Postgres process, or one client gets several."""
     with _connect() as second:
-        met: list[set[Any]] = [set(), set()]
+        seen: list[set[Any]] = [set(), set()]
         for _ in range(3):
-            for session, backends in zip((first, second), met, strict=True):
+            for session, backends in zip((first, second), seen, strict=True):
                 backends.update(session.execute("SELECT pg_backend_pid()", prepare=False))
-    if met[0] & met[1] or any(len(backends) > 1 for backends in met):
+    if seen[0] & seen[1] or any(len(backends) > 1 for backends in seen):
         raise CommandError(
             "AGENT_SKILLS_DATABASE_URL leads to a pooler in transaction or statement mode, which breaks LISTEN, "
             "advisory locks and prepared statements. Connect directly, or set PgBouncer's pool_mode to session."

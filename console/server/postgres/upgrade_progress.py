@@ -19,27 +19,30 @@ _INDEXING = """
 
 @contextmanager
 def shown(session: psycopg.Connection, applied: int, steps: int) -> Iterator[None]:
-    """`session` must be idle. The database has had `applied` migrations, and needs `steps` more."""
-    done, began, has_spoken = threading.Event(), time.monotonic(), threading.Event()
+    """Print progress while the block migrates the database.
 
-    def keep_telling() -> None:
+    `session` must be idle. The database has had `applied` migrations, and needs `steps` more.
+    """
+    done, began, has_reported = threading.Event(), time.monotonic(), threading.Event()
+
+    def report() -> None:
         while not done.wait(EVERY_S):
-            if not has_spoken.is_set():
+            if not has_reported.is_set():
                 _say("Upgrading the database. It is safe to stop this: the next start goes on from the same step.")
-                has_spoken.set()
+                has_reported.set()
             with suppress(psycopg.Error):  # The upgrade itself reports a database that is away.
                 step = min(steps, 1 + sum(count for (count,) in session.execute(_APPLIED)) - applied)
                 index = "".join(f", {percent}% of an index" for (percent,) in session.execute(_INDEXING))
                 _say(f"  Step {step} of {steps}{index}, after {time.monotonic() - began:.0f} s")
 
-    teller = threading.Thread(target=keep_telling, daemon=True)
-    teller.start()
+    reporter = threading.Thread(target=report, daemon=True)
+    reporter.start()
     try:
         yield
     finally:
         done.set()
-        teller.join()
-    if has_spoken.is_set():
+        reporter.join()
+    if has_reported.is_set():
         _say("The database is upgraded.")
 
 

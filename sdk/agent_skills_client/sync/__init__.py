@@ -18,21 +18,21 @@ class Outcome(NamedTuple):
 
 
 def sync(source: Source, folder: Path, force: bool = False) -> Iterator[Outcome]:
-    """Each skill is settled by itself, so one that is skipped holds up no other."""
+    """Sync the skills one by one, and yield what happened to each. One that is skipped does not stop the others."""
     with opened(folder) as target:
         agent, offered = source.listed()
         # Withdrawals come first, since they need nothing more from the server.
         withdrawn = [Skill(name, 0, {}) for name in target.names(agent) if name not in offered]
         for skill in [*withdrawn, *offered.values()]:
             try:
-                yield _settle(source, target, agent, skill, force)
+                yield _sync_skill(source, target, agent, skill, force)
             except (OSError, ValueError, Refused) as error:
                 if isinstance(error, Refused) and error.status not in (404, 409):
                     raise
                 yield Outcome(skill.name, "skipped", f": {error}")
 
 
-def _settle(source: Source, target: Target, agent: str, skill: Skill, force: bool) -> Outcome:
+def _sync_skill(source: Source, target: Target, agent: str, skill: Skill, force: bool) -> Outcome:
     skill.check_paths()
     if (owner := target.owner(skill.name)) not in (None, agent) and not force:
         return Outcome(skill.name, "skipped", f": it was synced for the agent {owner}. --force takes it over.")

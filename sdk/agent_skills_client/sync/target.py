@@ -1,8 +1,8 @@
 """The folder that is synced into, and the record of what was written there.
 
-A file is ours only while it has a digest that the record holds for its path. Everything else is a person's. The record
-takes a new digest before the file is written and forgets the old one afterwards, so an interruption at any point
-leaves nothing that the next run would mistake for an edit.
+A file counts as ours only if the record holds its digest for its path. Any other file belongs to a person. A new digest
+is recorded before its file is written, and the old one is forgotten only afterwards. So if a run is interrupted, the
+next one never mistakes one of our files for a person's edit.
 """
 
 import json
@@ -27,7 +27,10 @@ class Found(NamedTuple):
     own: dict[str, str]
     """The digests of the files that we wrote and nobody has changed, by their paths in the skill."""
     in_the_way: list[str]
-    """A person's edits, and their files or links where the skill needs to write. These paths start at the target."""
+    """The files that a person has edited, and their own files or links where the skill needs to write.
+
+    These paths are relative to the folder that is synced into.
+    """
 
 
 class Target:
@@ -74,7 +77,7 @@ class Target:
     def write(self, agent: str, skill: Skill, own: Mapping[str, str]) -> bool:
         """Turn our files into the skill's, and say whether any changed. Nothing of a person's may be in the way."""
         home, wanted = self._root / skill.name, skill.digests
-        # SKILL.md is the first to go and the last to come, so that it never points to files that are not there.
+        # SKILL.md is removed first and written last, so that it never points to files that are not there.
         gone = sorted(own.keys() - wanted.keys(), key=lambda path: path != _SKILL_MD)
         new = sorted((path for path in wanted if own.get(path) != wanted[path]), key=lambda path: path == _SKILL_MD)
         staged = {path: self._stage(str(number), skill.files[path].content) for number, path in enumerate(new)}
@@ -156,7 +159,7 @@ def _entries(folder: Path) -> Iterator[Path]:
 
 
 def _is_folder(path: Path) -> bool:
-    """A real one, not a link or a Windows junction to one."""
+    """Whether it is a real folder, and not a link or a Windows junction to one."""
     return path.is_dir() and path.resolve().parent == path.parent.resolve() and not path.is_symlink()
 
 
@@ -166,7 +169,7 @@ def _parents(path: str) -> list[str]:
 
 
 def _set_mode(file: Path, executable: bool) -> bool:
-    """Whoever may read an executable file may run it. Says whether the mode had to change."""
+    """Make the file executable, or not, for everyone who may read it. Returns whether its mode changed."""
     mode = stat.S_IMODE(file.stat().st_mode)
     if os.name == "nt" or bool(mode & stat.S_IXUSR) == executable:
         return False

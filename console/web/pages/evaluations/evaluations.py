@@ -41,7 +41,7 @@ OUTCOMES = {
     "wrong": gettext_lazy("Still wrong"),
     "right": gettext_lazy("Still right"),
 }
-# The outcomes of a trial in which the candidate and the live version differ in being right.
+# The outcomes in which a case went from right to wrong, or from wrong to right.
 FLIPS = ("stolen", "lost", "gained")
 
 
