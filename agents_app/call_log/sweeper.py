@@ -1,13 +1,13 @@
 """Ends the calls that are past their deadline, and removes expired idempotency keys and temporary skills."""
 
 from datetime import timedelta
-from functools import partial
+from uuid import UUID
 
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agents_app.call_log import tables
+from agents_app.call_log import expiry_spans, tables
 from agents_app.call_log.ids import first_id
 from agents_app.models import Attachment, Call, CallKey, Heartbeat, Memo, TemporarySkill
 from agents_app.models.long_calls import LongCall
@@ -23,7 +23,7 @@ _BATCH = 5000
 
 def sweep() -> None:
     overdue = Call.objects.filter(deadline__lt=Now())
-    _give_up(overdue, Status.DECLINED, errors.EXPIRED)
+    expired = _give_up(overdue, Status.DECLINED, errors.EXPIRED)
     _give_up(overdue.filter(is_action=True), Status.UNKNOWN, errors.INTERRUPTED_ACTION)
     _give_up(overdue.filter(is_action=False), Status.FAILED, errors.INTERRUPTED_QUERY)
     settling.follow_up_overdue()
@@ -45,6 +45,7 @@ def sweep() -> None:
     Memo.objects.filter(expires_at__lt=Now()).delete()
     TemporarySkill.objects.filter(expires_at__lt=Now()).delete()
     Heartbeat.objects.update_or_create({"at": timezone.now()}, id=1)
+    expiry_spans.send(expired)
 
 
 def expire_held() -> None:
@@ -59,16 +60,21 @@ def drop_long_calls() -> None:
     Call.objects.filter(status=Status.RUNNING, deadline__gt=far_off).update(deadline=Now())
 
 
-def _give_up(calls: QuerySet[Call], status: Status, error: CallError) -> None:
-    """Give the calls this status, where the lifecycle allows it for a call that got no answer."""
-    end = partial(
-        calls.filter(deadline__isnull=False, status__in=sources(Event.SILENCE, status)).update,
-        status=status,
-        error_code=error.code,
-        error=error.body(),
-        fault=status != Status.DECLINED,
-        presumed=status != Status.DECLINED,
-        deadline=None,
-        finished_at=Now(),
-    )
-    tables.following_moves(end)
+def _give_up(calls: QuerySet[Call], status: Status, error: CallError) -> list[UUID]:
+    """Give the calls this status, where the lifecycle allows it for a call that got no answer. Returns their ids."""
+    unanswered = calls.filter(deadline__isnull=False, status__in=sources(Event.SILENCE, status))
+
+    def end() -> list[UUID]:
+        ids = list(unanswered.select_for_update().order_by("id").values_list("id", flat=True))
+        unanswered.filter(id__in=ids).update(
+            status=status,
+            error_code=error.code,
+            error=error.body(),
+            fault=status != Status.DECLINED,
+            presumed=status != Status.DECLINED,
+            deadline=None,
+            finished_at=Now(),
+        )
+        return ids
+
+    return tables.following_moves(end)

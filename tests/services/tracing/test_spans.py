@@ -4,9 +4,12 @@ import json
 import threading
 
 import pytest
+from django.db.models.functions import Now
 from mcp.server.mcpserver import Context
 
 from agents_app.call_log.statistics.rollups import roll_up
+from agents_app.call_log.sweeper import sweep
+from agents_app.models import Call
 from skills_app import tracing
 from skills_app.tracing import sdk
 from tests.harness.clients import expect
@@ -136,6 +139,21 @@ def test_a_held_workflow_has_one_span_once_decided_with_its_steps_below(trace, a
     assert tree == [(flow, None), (look, flow), ("GET /look", look), (pay, flow), ("POST /pay", pay)]
     assert len({span.trace for span in found}) == 1
     assert named(found, f"execute_tool {pay}").attributes["agent_skills.call.was_held"] is True
+
+
+def test_a_held_call_that_expires_has_one_span(trace, agent, make_skill, downstream):
+    pay = make_skill(executor=downstream.executor("/pay", "POST"), kind="action", confirmation_policy="always")
+    flow = make_skill(executor={"type": "workflow", "steps": [{"skill": pay}]}, confirmation_policy="never")
+    spans = trace()
+    agent.call(flow, headers=TRACED)
+    Call.objects.filter(skill__in=[pay, flow]).update(deadline=Now())
+    sweep()
+    sweep()
+
+    found = spans()
+    outer, step = (named(found, f"execute_tool {name}") for name in (flow, pay))
+    assert (outer.trace, outer.parent, step.parent) == (TRACE_ID, PARENT_ID, outer.id)
+    assert [span.attributes["agent_skills.call.status"] for span in (outer, step)] == ["declined", "declined"]
 
 
 def test_a_declined_call_is_no_error(trace, agent, make_skill, downstream):
