@@ -3,13 +3,12 @@
 It does its own routing, because Starlette's application would add five layers of middleware to each request.
 """
 
-from starlette.requests import Request
 from starlette.routing import Match, Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agents_app import pipeline
 from console.runtime import bodies
-from console.runtime.http import refusal_response
+from console.runtime.http import new_request, refusal_response
 from console.shared.discovery import declared_in
 from console.shared.refusals import Crash, WrongMethod
 from skills_app.core.errors import NotFound, Refusal
@@ -26,7 +25,7 @@ def serves(path: str) -> bool:
 
 
 async def runtime(scope: Scope, receive: Receive, send: Send) -> None:
-    request = Request(scope, receive)
+    request = new_request(scope, receive)
     route = _FIXED.get((scope["method"], scope["path"])) or _matching(scope)
     try:
         response = await route.endpoint(request) if route else _not_found_or_wrong_method(scope)

@@ -1,7 +1,6 @@
 """Sends each job to its executor, and keeps the executors' sockets and processes between jobs."""
 
 import asyncio
-import contextlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
@@ -143,9 +142,10 @@ class Executors:
 
 async def _retrying_queries(run: Callable[[Job, Any], Awaitable[Output]], job: Job, executor: Any) -> Output:
     if not job.definition.is_action and not job.url:
-        with contextlib.suppress(failures.Transient):
+        try:
             return await run(job, executor)
-        job.delivery.waited = True
+        except failures.Transient:
+            job.delivery.waited = True
         await asyncio.sleep(_RETRY_PAUSE_S)
     return await run(job, executor)
 

@@ -24,9 +24,9 @@ _PARSE_ERROR, _SERVER_ERROR = -32700, -32000
 async def mcp(request: Request) -> ASGIApp:
     for_people = "agent" in request.path_params
     try:
-        for name, origin in request.scope["headers"]:
-            if name == b"origin":
-                _check_origin(origin.decode("latin-1"))
+        if b"origin" in request.scope["first_headers"]:
+            for origin in request.headers.getlist("origin"):
+                _check_origin(origin)
         if for_people:
             caller = await people.signed_in_caller(request)
         else:

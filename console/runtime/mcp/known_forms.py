@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from agents_app.pipeline import Answer
+from console.runtime.http import EncodedJson
 from console.runtime.mcp import tools
 from console.runtime.mcp.running_call import Client
 from console.runtime.mcp.server import Visit, call_request, make_call, may_speak
@@ -75,7 +76,7 @@ async def answer(form: tuple[bytes, ...], visit: Visit, message: dict[str, Any])
         return None
     request_id, others = jsontext.encode(message["id"]), accepted.same_in_every_result
     body = b'{"jsonrpc":"2.0","id":%b,"result":{%b%b}}' % (request_id, fields, others)
-    return Response(body, media_type="application/json")
+    return EncodedJson(body)
 
 
 def _list(visit: Visit) -> bytes | None:

@@ -21,7 +21,6 @@ from skills_app.offload import threads
 
 MAX_REDIRECTS = 5
 _POLL_TIMEOUT_S = 60
-_HEADERS = CIMultiDict({"User-Agent": "agent-skills", "Accept": "application/json, */*;q=0.5"})
 
 
 class HttpPool:
@@ -178,8 +177,7 @@ class HttpPool:
         if self._connection.query:
             url = self._with_secret_query(url)
         secret_headers = await self._credentials.headers(delivery)
-        headers = _HEADERS.copy()
-        headers.update(request.headers)
+        headers = CIMultiDict(request.headers)
         headers.update(secret_headers)
         if self._connection.auth != "shared" and "Authorization" in request.headers:
             headers["Authorization"] = request.headers["Authorization"]  # The user's token, and never a stored one.

@@ -58,7 +58,7 @@ class _Template(NamedTuple):
     """Each placeholder's name, and the text that follows it."""
 
 
-class _Field(NamedTuple):
+class _Field(Struct):
     """One `name=value` of a query or a form, or one part of a multipart body. Several texts are sent joined."""
 
     name: str

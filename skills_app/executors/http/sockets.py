@@ -21,6 +21,7 @@ from skills_app.executors.base import Delivery
 _KEEP_ALIVE_S = 4
 # A socket that takes longer than this to open has kept the call waiting.
 PROMPT_CONNECT_S = 0.05
+_DEFAULT_HEADERS = {"User-Agent": "agent-skills", "Accept": "application/json, */*;q=0.5"}
 
 
 class NotRead(Exception):
@@ -75,6 +76,7 @@ class Sockets:
         self._session = aiohttp.ClientSession(
             connector=_Connector(limit=0, keepalive_timeout=_KEEP_ALIVE_S, ssl=tls),
             cookie_jar=aiohttp.DummyCookieJar(),
+            headers=_DEFAULT_HEADERS,
             middlewares=(_send_once,),
             proxy=URL(proxy) if proxy else None,
             timeout=aiohttp.ClientTimeout(),
