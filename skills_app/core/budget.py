@@ -139,5 +139,5 @@ def work_for(value: Any) -> int:
 
     For a value that is too large for the event loop, it stops counting early and returns some number above `LOOP_WORK`.
     """
-    values, chars, _ = size_of(value, LOOP_WORK // 2)
+    values, chars, _ = (1, len(value), 0) if isinstance(value, str) else size_of(value, LOOP_WORK // 2)
     return 2 * values + chars // 4
