@@ -136,8 +136,7 @@ async def read_bounded(
     if (response.content_length or 0) > failures.MAX_ANSWER_BYTES and response.method != "HEAD":
         raise failures.too_large(connection)
     chunks, size = [], 0
-    while not response.content.at_eof():
-        chunk = await response.content.readany()
+    while chunk := await response.content.readany():
         size += len(chunk)
         if size > failures.MAX_ANSWER_BYTES:
             raise failures.too_large(connection)
