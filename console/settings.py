@@ -104,6 +104,7 @@ MIDDLEWARE = [
     "console.web.forms.once.AnswerRepeats",
     "axes.middleware.AxesMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "console.shared.one_thread.stay_in_thread",
 ]
 ROOT_URLCONF = "console.urls"
 APPEND_SLASH = False

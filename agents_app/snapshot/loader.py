@@ -8,84 +8,87 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from django.db import connection, transaction
-from django.db.models import Max, Q, TextField
+from django.db.models import TextField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
-from agents_app.models import Agent, AgentKey, ResultReader, Rollout, TemporarySkill, Watch
+from agents_app.agents.settings import AgentSettings
+from agents_app.models import TemporarySkill
 from agents_app.snapshot.resolver import Candidate, Key, SkillState, Snapshot, Watched
+from agents_app.snapshot.stored import Row, changes_since
 from agents_app.snapshot.temporaries import Temporary
 from agents_app.snapshot.tools import Tool
+from skills_app.core.caches import cached_up_to
 from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.values import jsontext
 from skills_app.core.values.names import TEAM_PREFIX, spelled_out
 from skills_app.encryption import WrongKey
-from skills_app.models import Connection, Skill, Store, Version
-from skills_app.models.groups import Group
+from skills_app.models import Connection, Version
 
 logger = logging.getLogger(__name__)
 
+_VERSIONS_AT_ONCE = 500
+_PARSED_SETTINGS_CHARS = 4 * 1024 * 1024
+
 
 def load_snapshot(previous: Snapshot | None = None) -> Snapshot:
-    outermost = not connection.in_atomic_block
-    with transaction.atomic():
-        if outermost:
-            with connection.cursor() as cursor:
-                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        store = Store.objects.get()
-        if previous is None or previous.epoch != store.epoch or previous.revision > store.revision:
-            previous = Snapshot()
-        stamp = TemporarySkill.objects.aggregate(latest=Max("stamp", default=0))["latest"]
-        if previous.revision == store.revision and previous.temporary_stamp >= stamp:
-            return previous
-        shared_changed = store.shared_stamp > previous.revision
-        snapshot = replace(
-            previous,
-            revision=store.revision,
-            epoch=store.epoch,
-            temporary_stamp=stamp,
-            temporaries=_temporaries(Snapshot() if shared_changed else previous),
-            **_skills(previous),
-            **(_shared() if shared_changed else {}),
-        )
-        if any(snapshot.team_entries.get(agent) != entry for agent, entry in previous.team_entries.items()):
-            # An agent has moved. Whatever is cached for one `skills_by_entry` object must be worked out again.
-            return replace(snapshot, skills_by_entry=dict(snapshot.skills_by_entry))
-        return snapshot
-
-
-def _skills(previous: Snapshot) -> dict[str, Any]:
-    """The fields `skills` and `skills_by_entry`. Only skills that were saved since the previous snapshot are read."""
-    changed = Skill.objects.filter(stamp__gt=previous.revision)
-    rows = list(
-        changed.values_list("name", "enabled", "archived", "allowlist", "live_id", "id", "team", "group_agents")
+    previous = previous or Snapshot()
+    changes = changes_since(previous.revision)
+    if previous.revision >= 0 and (previous.epoch != changes.epoch or previous.revision > changes.revision):
+        return load_snapshot()  # The store was restored.
+    if previous.revision == changes.revision and previous.temporary_stamp >= changes.temporary_stamp:
+        return previous
+    snapshot = replace(
+        previous,
+        revision=changes.revision,
+        epoch=changes.epoch,
+        temporary_stamp=changes.temporary_stamp,
+        temporaries=_temporaries(Snapshot() if changes.shared else previous, changes.temporary_stamp),
+        **(_skills(previous, changes.skills) if changes.skills else {}),
+        **(_shared(previous, changes.shared) if changes.shared else {}),
     )
-    if not rows:
-        return {}
-    running = Rollout.objects.filter(skill__stamp__gt=previous.revision).defer("watch")
-    rollouts = {rollout.skill_id: rollout for rollout in running}
-    watches = Watch.objects.filter(skill__stamp__gt=previous.revision).values_list("skill", "id", "earlier__number")
-    watched = {skill_id: Watched(watch_id, earlier) for skill_id, watch_id, earlier in watches}
-    served = {row[4] for row in rows if row[4]} | {rollout.version_id for rollout in rollouts.values()}
-    tools = {
-        tool.version_id: tool for row in rows if row[0] in previous.skills for tool in previous.skills[row[0]].tools
-    }
-    missing = Version.objects.filter(id__in=served - tools.keys()).only("number", "label", "bundle", "data")
-    tools |= {version.id: Tool.of(version) for version in missing.iterator(500)}
+    if any(snapshot.team_entries.get(agent) != entry for agent, entry in previous.team_entries.items()):
+        # An agent has moved. Whatever is cached for one `skills_by_entry` object must be worked out again.
+        return replace(snapshot, skills_by_entry=dict(snapshot.skills_by_entry))
+    return snapshot
 
-    skills = dict(previous.skills)
-    for name, enabled, archived, allowlist, live_id, skill_id, team, group_agents in rows:
+
+def _skills(previous: Snapshot, changed: list[Row]) -> dict[str, Any]:
+    """The fields `skills` and `skills_by_entry`."""
+    tools, skills = _served_tools(previous, changed), dict(previous.skills)
+    for row in changed:
         candidate = None
-        if rollout := rollouts.get(skill_id):
-            pins = frozenset(rollout.agents), frozenset(rollout.users)
-            candidate = Candidate(tools[rollout.version_id], rollout.percent, *pins, rollout.id)
-        live, entries = tools.get(live_id), frozenset(spelled_out(entry, team) for entry in allowlist)
-        by_group = frozenset(group_agents) - entries
-        skills[name] = SkillState(
-            name, enabled, archived, entries | by_group, live, candidate, watched.get(skill_id), team, by_group
+        if rollout := row["rollout"]:
+            pins = frozenset(rollout["agents"]), frozenset(rollout["users"])
+            candidate = Candidate(tools[rollout["version_id"]], rollout["percent"], *pins, rollout["id"])
+        entries = frozenset(spelled_out(entry, row["team_id"]) for entry in row["allowlist"])
+        by_group = frozenset(row["group_agents"]) - entries
+        skills[row["name"]] = SkillState(
+            name=row["name"],
+            enabled=row["enabled"],
+            archived=row["archived"],
+            allowlist=entries | by_group,
+            live=tools.get(row["live_id"]),
+            candidate=candidate,
+            watched=row["watched"] and Watched(*row["watched"]),
+            team=row["team_id"],
+            by_group=by_group,
         )
     skills |= _workflows_with_new_kind(skills)
     return {"skills": skills, "skills_by_entry": _by_allowlist_entry(skills)}
+
+
+def _served_tools(previous: Snapshot, changed: list[Row]) -> dict[int | None, Tool]:
+    """By the version's id. A version never changes, so it is read once, and need not be read with its skill."""
+    known = (previous.skills[row["name"]] for row in changed if row["name"] in previous.skills)
+    tools: dict[int | None, Tool] = {tool.version_id: tool for skill in known for tool in skill.tools}
+    served = {row["live_id"] for row in changed if row["live_id"]}
+    served |= {row["rollout"]["version_id"] for row in changed if row["rollout"]}
+    missing, versions = list(served - tools.keys()), Version.objects.only("number", "label", "bundle", "data")
+    for start in range(0, len(missing), _VERSIONS_AT_ONCE):
+        batch = versions.filter(id__in=missing[start : start + _VERSIONS_AT_ONCE])
+        tools |= {version.id: Tool.of(version) for version in batch}
+    return tools
 
 
 def _workflows_with_new_kind(skills: Mapping[str, SkillState]) -> dict[str, SkillState]:
@@ -118,44 +121,50 @@ def _by_allowlist_entry(skills: Mapping[str, SkillState]) -> dict[str, list[Skil
     return dict(by_entry)
 
 
-def _shared() -> dict[str, Any]:
+def _shared(previous: Snapshot, rows: Mapping[str, list[Row]]) -> dict[str, Any]:
     """The parts of a snapshot that are reloaded whole after any write with `Scope.ANYTHING`."""
-    keys = AgentKey.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
-    agents = list(Agent.objects.all())
+    names = {agent["id"]: agent["name"] for agent in rows["agents"]}
     groups: defaultdict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
-    for team, name, keywords in Group.objects.values_list("team", "name", "keywords"):
-        groups[TEAM_PREFIX + team][name] = tuple(keywords)
+    for group in rows["groups"]:
+        groups[TEAM_PREFIX + group["team_id"]][group["name"]] = tuple(group["keywords"])
     return {
-        "agents": {agent.name: agent.settings for agent in agents},
-        "team_entries": {agent.name: TEAM_PREFIX + agent.team_id for agent in agents},
-        "keys": {
-            digest: Key(agent, expires_at.timestamp() if expires_at else math.inf)
-            for digest, agent, expires_at in keys.values_list("digest", "agent__name", "expires_at")
-        },
+        "agents": {agent["name"]: _agent_settings(agent["data"]) for agent in rows["agents"]},
+        "team_entries": {agent["name"]: TEAM_PREFIX + agent["team_id"] for agent in rows["agents"]},
+        "keys": {key["digest"]: Key(names[key["agent_id"]], key["expires"] or math.inf) for key in rows["keys"]},
         "sign_ins": {},
-        "connections": _connections(),
-        "result_readers": frozenset(ResultReader.objects.values_list("agent", flat=True)),
+        "connections": _connections(previous, rows["connections"]),
+        "sealed_connections": {row["name"]: row for row in rows["connections"]},
+        "result_readers": frozenset(reader["agent"] for reader in rows["result_readers"]),
         "groups": dict(groups),
     }
 
 
-def _connections() -> dict[str, UnsealedConnection]:
+@cached_up_to(_PARSED_SETTINGS_CHARS)
+def _agent_settings(text: str) -> AgentSettings:
+    return AgentSettings.model_validate(jsontext.reread(text))
+
+
+def _connections(previous: Snapshot, rows: list[Row]) -> dict[str, UnsealedConnection]:
     connections = {}
-    for row in Connection.objects.all():
+    for row in rows:
+        name = row["name"]
+        is_known = name in previous.connections and previous.sealed_connections[name] == row
         try:
-            connections[row.name] = row.unsealed()
+            connections[name] = previous.connections[name] if is_known else Connection(**row).unsealed()
         except WrongKey as error:
-            logger.error("The connection %s cannot be used. %s", row.name, error.message)
+            logger.error("The connection %s cannot be used. %s", name, error.message)
     return connections
 
 
-def _temporaries(previous: Snapshot) -> dict[tuple[str, str], Mapping[str, Temporary]]:
+def _temporaries(previous: Snapshot, latest_stamp: int) -> dict[tuple[str, str], Mapping[str, Temporary]]:
     now = time.time()
     current = {
         scope: entries
         for scope, entries in previous.temporaries.items()
         if any(entry.expires > now for entry in entries.values())
     }
+    if latest_stamp <= previous.temporary_stamp:
+        return current
     added = TemporarySkill.objects.filter(stamp__gt=previous.temporary_stamp, expires_at__gt=timezone.now())
     rows = added.values_list("agent", "conversation", "name", Cast("data", TextField()), "expires_at")
     for agent, conversation, name, text, expires_at in rows:

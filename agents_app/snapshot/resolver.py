@@ -105,6 +105,8 @@ class Snapshot:
     sign_ins: dict[int, float] = field(default_factory=dict)
     """The sign-ins that `credentials` has found to hold since the keys were loaded, and when each expires."""
     connections: Mapping[str, UnsealedConnection] = field(default_factory=dict)
+    sealed_connections: Mapping[str, Mapping[str, object]] = field(default_factory=dict, repr=False)
+    """Each connection's row, by which the next snapshot tells whether it has changed."""
     team_entries: Mapping[str, str] = field(default_factory=dict)
     """For each agent, the entry of an allowlist that admits its whole team."""
     groups: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)

@@ -1,34 +1,36 @@
 """Copies the agents that may call a group onto each of its skills, as `Skill.group_agents`.
 
 Workers, lists and review then read who may call a skill from the skill's own row, and never ask about its group.
+Every write passes through here, so it is plain SQL, which the ORM would take longer to build than Postgres to run.
 """
 
-from collections import defaultdict
-from typing import Any
+from django.apps import apps
+from django.db import connection
 
-from django.db.models import F, OuterRef, QuerySet, Subquery, Value
-from django.db.models.functions import Coalesce
+from skills_app.models import Group, Skill, Version
 
-from skills_app.models import Group, Skill
+_SKILLS, _VERSIONS = Skill._meta.db_table, Version._meta.db_table
+_ROLLOUTS = apps.get_model("agents_app.Rollout")._meta.db_table  # This app cannot import agents_app.
+
+# The live version names a skill's group, or else the candidate. So saving a draft opens it to nobody.
+_GROUP = f"""
+    SELECT "group" FROM {_VERSIONS}
+    WHERE id = coalesce(skill.live_id, (SELECT version_id FROM {_ROLLOUTS} WHERE skill_id = skill.id), skill.shown_id)
+"""
+_AGENTS = f"""
+    coalesce((SELECT agents FROM {Group._meta.db_table} WHERE team_id = skill.team_id AND name = ({_GROUP})), '{{}}')
+"""
+_FOLLOW = f"UPDATE {_SKILLS} AS skill SET group_agents = {_AGENTS} WHERE stamp = %s AND group_agents <> {_AGENTS}"
+_MARK = f"UPDATE {_SKILLS} AS skill SET stamp = %s WHERE team_id = %s AND ({_GROUP}) = %s"
 
 
 def follow_groups(revision: int) -> None:
     """Bring the skills that were saved at this revision of the store up to date."""
-    of_group = Group.objects.filter(team=OuterRef("team"), name=OuterRef("group")).values("agents")
-    granted = Coalesce(Subquery(of_group), Value([], Skill._meta.get_field("group_agents")))
-    behind = _with_group().filter(stamp=revision).annotate(granted=granted).exclude(group_agents=F("granted"))
-    ids_by_agents = defaultdict(list)
-    for skill_id, agents in behind.values_list("id", "granted"):
-        ids_by_agents[tuple(agents)].append(skill_id)
-    for agents, ids in ids_by_agents.items():
-        Skill.objects.filter(id__in=ids).update(group_agents=list(agents))
+    with connection.cursor() as cursor:
+        cursor.execute(_FOLLOW, [revision])
 
 
 def mark_members(team: str, group: str, revision: int) -> None:
     """After a group's agents have changed, make `follow_groups` and the workers look at its skills."""
-    Skill.objects.filter(id__in=_with_group().filter(team=team, group=group).values("id")).update(stamp=revision)
-
-
-def _with_group() -> QuerySet[Any]:
-    """The live version names a skill's group, or else the candidate. So saving a draft opens it to nobody."""
-    return Skill.objects.annotate(group=Coalesce("live__group", "rollout__version__group", "shown__group"))
+    with connection.cursor() as cursor:
+        cursor.execute(_MARK, [revision, team, group])

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import django
 import httpx2
 from anyio.from_thread import start_blocking_portal
+from django.db import connection, transaction
 
 from console.server.configuration import environment
 from tests.harness.clients import Client
@@ -34,11 +35,24 @@ class InProcess(Server):
 
         enter = self._running.enter_context
         enter(database.available(check_key=True))
-        portal = self.portal = enter(start_blocking_portal())
+        self._tables_to_empty = _empty_tables()
+        portal = self.portal = enter(start_blocking_portal(backend_options={"use_uvloop": True}))
         enter(portal.wrap_async_context_manager(pipeline.running()))
         Client.transports[self.url] = _Transport(application, portal)
         self._is_running = True
         return self
+
+    def empty_store(self):
+        """Delete all but the people and their tokens, the default team and the audit log."""
+        from agents_app.snapshot.refresh import snapshots
+        from skills_app.changes.transaction import start_epoch
+        from skills_app.models import Team
+
+        with transaction.atomic(), connection.cursor() as cursor:
+            start_epoch()
+            cursor.execute(";".join(f"DELETE FROM {table}" for table in self._tables_to_empty))
+            Team.objects.exclude(name="default").delete()
+        self.portal.call(snapshots.fresh)
 
     @property
     def output(self):
@@ -50,6 +64,12 @@ class InProcess(Server):
     def close(self):
         self._running.close()
         super().close()
+
+
+def _empty_tables():
+    tables = sorted(connection.introspection.django_table_names())
+    with connection.cursor() as cursor:
+        return [table for table in tables if not cursor.execute(f"SELECT FROM {table} LIMIT 1").rowcount]
 
 
 class _Transport(httpx2.BaseTransport):

@@ -11,7 +11,7 @@ from tests.harness.in_process import InProcess
 
 @pytest.fixture(scope="session")
 def in_process():
-    """The store is shared by the tests of a process, and closes when pytest ends."""
+    """It closes when pytest ends."""
     return InProcess.current.start_from_template()
 
 
@@ -21,34 +21,10 @@ def server(in_process):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def no_open_skills_afterwards(in_process):
-    """A skill that is open to every agent would be served to the agents of later files."""
+def empty_store_afterwards(in_process):
+    """The tests of a file share the store. Other files would meet their teams and open skills, and be slower."""
     yield
-    from skills_app.changes.transaction import start_epoch
-    from skills_app.models import Skill
-
-    if Skill.objects.filter(allowlist__contains=["*"]).update(allowlist=[]):
-        start_epoch()
-
-
-@pytest.fixture(scope="module", autouse=True)
-def one_team_afterwards(in_process):
-    """Most tests expect a single team."""
-    yield
-    from skills_app.changes.transaction import start_epoch
-    from skills_app.models import Group, Skill, Team
-    from skills_app.models.teams import Owned
-
-    shared = Skill.objects.filter(allowlist__icontains="team:")
-    if not (shared.exists() or Team.objects.exclude(name="default").exists()):
-        return
-    Group.objects.exclude(team="default").delete()
-    Skill.objects.exclude(team="default").update(allowlist=[])  # Or `*` would come to mean other tests' agents.
-    shared.update(allowlist=[])
-    for model in Owned.__subclasses__():
-        model.objects.exclude(team="default").update(team="default")
-    Team.objects.exclude(name="default").delete()
-    start_epoch()
+    in_process.empty_store()
 
 
 @pytest.fixture
