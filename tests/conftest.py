@@ -171,14 +171,13 @@ def browser():
 def sign_in(browser, server):
     """Open a page as a user with a role, or as nobody with None. Other options go to Playwright's `new_context`."""
     pages = []
+    with ExitStack() as stack:
 
-    def open_page(role="admin", server=server, **options):
-        pages.append(chromium.open_page(browser, server, role, **options))
-        return pages[-1]
+        def open_page(role="admin", server=server, **options):
+            pages.append(stack.enter_context(BROWSER.lend_page(server, role, **options)))
+            return pages[-1]
 
-    yield open_page
-    for page in pages:
-        page.context.close()
+        yield open_page
     assert not [error for page in pages for error in page.errors]
 
 

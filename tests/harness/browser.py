@@ -2,16 +2,32 @@
 
 import json
 import os
+import secrets
 import shutil
+from collections import defaultdict
+from contextlib import contextmanager
 from functools import cache
 
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
-from tests.harness.waiting import unique
+from tests.harness.waiting import unique, wait_until
 
 PASSWORD = "a password for tests"
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# These save work, and change nothing that a page can see.
+FRUGAL = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--in-process-gpu",
+    "--disable-site-isolation-trials",
+    # With RenderDocument at this level, the next page keeps the frame of the last. The first two are Playwright's own.
+    "--enable-features=CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies,"
+    "NetworkServiceInProcess2,RenderDocument:level/subframe",
+]
+# Opening the document anew drops its listeners and ends its polling, for far less than going to a blank page.
+FORGET_THE_PAGE = "stop(); document.open(); document.close(); sessionStorage.clear(); localStorage.clear()"
+COPY_SESSION = "INSERT INTO django_session VALUES (%(session_key)s, %(session_data)s, %(expire_date)s)"
 SIGN_IN = """
 import json
 from django.test import Client
@@ -30,14 +46,18 @@ def find_chromium():
 
 
 def launch(playwright):
-    return playwright.chromium.launch(executable_path=find_chromium(), args=OFFLINE)
+    return playwright.chromium.launch(executable_path=find_chromium(), args=OFFLINE + FRUGAL)
 
 
 class SharedBrowser:
-    """Starts when it is first asked for, and again after `close`."""
+    """Starts when it is first asked for, and again after `close`.
+
+    A new page costs a process and empty caches, so a page that a test gives back is cleaned and lent again.
+    """
 
     def __init__(self):
         self._playwright = self._browser = None
+        self._spare_pages = defaultdict(list)
 
     def get(self):
         if not self._playwright:
@@ -50,6 +70,34 @@ class SharedBrowser:
         if self._playwright:
             self._playwright.stop()
             self._playwright = None
+            self._spare_pages.clear()
+
+    @contextmanager
+    def lend_page(self, server, role, new=False, **options):
+        """Like `open_page`. A page that is `new`, or has options, is not shared with any other test."""
+        is_shared, spare = not new and not options, self._spare_pages[server]
+        page = spare.pop() if is_shared and spare else open_page(self.get(), server, None, **options)
+        page.errors = []
+        _sign_in(page, server, role)
+        yield page
+        if is_shared and server.is_serving() and _was_cleaned(page):
+            spare.append(page)
+        else:
+            page.context.close()
+
+
+def _was_cleaned(page):
+    try:
+        page.evaluate(FORGET_THE_PAGE)
+    except Error:  # It is on its way to another address.
+        return False
+    for tab in page.context.pages:
+        if tab is not page:
+            tab.close()
+    page.unroute_all()
+    page.context.clear_cookies()
+    page.mouse.move(0, 0)
+    return True
 
 
 @cache
@@ -84,11 +132,29 @@ def open_page(browser, server, role="admin", **options):
     page.errors = []
     page.on("pageerror", lambda error: page.errors.append(str(error)))
     page.on("console", lambda message: _note(page, message))
-    if role:
-        page.username = account(server, role)
-        cookies = session_cookies(server, page.username).items()
-        page.context.add_cookies([{"name": name, "value": value, "url": server.url} for name, value in cookies])
+    _sign_in(page, server, role)
     return page
+
+
+def _sign_in(page, server, role):
+    """Each page gets its own copy of one session, which costs far less than signing in."""
+    page.username = role and account(server, role)
+    if role:
+        cookie_name, session = _first_session(server, page.username)
+        key = secrets.token_hex(16)
+        server.sql(COPY_SESSION, session | {"session_key": key})
+        page.context.add_cookies([{"name": cookie_name, "value": key, "url": server.url}])
+
+
+@cache
+def _first_session(server, name):
+    [(cookie_name, key)] = session_cookies(server, name).items()
+    return cookie_name, server.sql("SELECT * FROM django_session WHERE session_key = %s", [key])[0]
+
+
+def settle(page):
+    """Wait until htmx has nothing under way. `wait_for_function` would first load a large script into the page."""
+    wait_until(lambda: page.evaluate("!document.querySelector('.htmx-request, .htmx-settling')"), timeout=30)
 
 
 def _note(page, message):

@@ -33,8 +33,8 @@ def test_a_double_click_makes_one_key_and_shows_it(page, server, api, unique):
         assert agent.get("/tools").status_code == 200
 
 
-def test_a_second_click_does_not_press_the_button_that_arrived_under_it(page, api, make_skill):
-    name = make_skill()
+def test_a_second_click_does_not_press_the_button_that_arrived_under_it(sign_in, api, make_skill):
+    name, page = make_skill(), sign_in(new=True)  # A page cannot be given its real clock back.
     page.clock.install()
     for url in (f"/skills?q={name}", f"/skills/{name}"):  # One swaps its row, and one loads a page.
         answer(api.patch(f"/skills/{name}", json={"enabled": True}))
