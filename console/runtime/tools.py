@@ -106,7 +106,7 @@ def _with_etag(body: bytes) -> tuple[bytes, str]:
 
 def _unless_unchanged(request: Request, body: bytes, tag: str) -> Response:
     headers = {"etag": tag, "cache-control": "private, no-cache"}
-    # `in`, because a proxy that compresses the list sends the tag back as W/"tag".
+    # This is not a test for equality, because a proxy that compresses the list sends the tag back as W/"tag".
     if tag in header(request, b"if-none-match"):
         return Response(None, 304, headers)
     return Response(body, 200, headers, "application/json")

@@ -56,7 +56,7 @@ def _check_origin(origin: str) -> None:
 
 
 def _refused(refusal: Refusal) -> Response:
-    """The HTTP status for the application, and a JSON-RPC error so that MCP clients can show the cause."""
+    """A refusal with its usual HTTP status, and a JSON-RPC error as its body so that MCP clients can show the cause."""
     code = _PARSE_ERROR if refusal.status == 400 else _SERVER_ERROR
     error = {"code": code, "message": refusal.message, "data": refusal.body()["error"]}
     return json_response({"jsonrpc": "2.0", "id": None, "error": error}, refusal.status, refusal.headers())

@@ -1,7 +1,8 @@
 """Answers a list or a call without the SDK, once the SDK has accepted a request of the same form.
 
-A request's form is all that the SDK judges: its method, its tool's name, and the protocol's own headers and `_meta`.
-A client repeats a few forms thousands of times, and judging one costs several times as much as the list itself.
+A request's form is the part that the SDK validates: its method, its tool's name, and the protocol's own headers and
+`_meta`. A client repeats a few forms thousands of times, and validating one costs several times as much as making the
+list itself.
 """
 
 from collections.abc import Hashable
@@ -32,14 +33,14 @@ _CONTENT = ("tools", "content", "isError", "structuredContent")
 class _Accepted(NamedTuple):
     client: Client
     same_in_every_result: bytes
-    """The other fields, as the SDK wrote them for this client's revision, each after a comma."""
+    """The result's other fields, as JSON that the SDK wrote for this client's revision. It starts with a comma."""
 
 
 _accepted: dict[Hashable, _Accepted] = {}
 
 
 def form_of(request: Request, message: dict[str, Any]) -> tuple[bytes, ...] | None:
-    """None for a request that needs the SDK every time, such as one that answers a question."""
+    """The request's form, or None if it needs the SDK every time, as one does that answers a question."""
     method, params = message["method"], message.get("params", {})
     if not isinstance(params, dict) or method not in _PARAMETERS or not params.keys() <= _PARAMETERS[method]:
         return None
@@ -48,13 +49,13 @@ def form_of(request: Request, message: dict[str, Any]) -> tuple[bytes, ...] | No
         return None
     if type(meta.get("progressToken", "")) not in (str, int):
         return None
-    protocols_own = {key: value for key, value in meta.items() if key.startswith("io.modelcontextprotocol/")}
+    protocol_meta = {key: value for key, value in meta.items() if key.startswith("io.modelcontextprotocol/")}
     headers = [name + b":" + value for name, value in request.scope["headers"] if name in _HEADERS]
-    return jsontext.encode([method, params.get("name"), protocols_own]), *headers
+    return jsontext.encode([method, params.get("name"), protocol_meta]), *headers
 
 
 def learn(form: tuple[bytes, ...], visit: Visit, result: dict[str, Any]) -> None:
-    """Keep what the SDK made of a request that it accepted."""
+    """Remember that the SDK accepted this form, and how it wrote the result and each listed tool."""
     for listed, entry in zip(visit.listed, result.get("tools", ()), strict=True):
         if visit.client.revision not in listed.mcp_entries:
             listed.mcp_entries[visit.client.revision] = jsontext.encode(entry)
@@ -67,7 +68,10 @@ def learn(form: tuple[bytes, ...], visit: Visit, result: dict[str, Any]) -> None
 
 
 async def answer(form: tuple[bytes, ...], visit: Visit, message: dict[str, Any]) -> Response | None:
-    """None leaves the request to the SDK. If its call has been made by then, `visit.answer` has the answer."""
+    """Answer a request of a known form, or return None to leave it to the SDK.
+
+    The call may have been made by then. In that case its answer is in `visit.answer`, so that it is not made again.
+    """
     if (accepted := _accepted.get(form)) is None:
         return None
     visit.client = accepted.client
