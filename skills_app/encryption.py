@@ -1,12 +1,12 @@
 """How secrets are stored. One that we need again is sealed (encrypted). For a key or token, only a hash is kept."""
 
-import base64
 import hashlib
 import hmac
 import json
 import os
 import secrets
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from cryptography.exceptions import InvalidTag
@@ -16,7 +16,7 @@ from django.conf import settings
 from skills_app.core.budget import is_heavy
 from skills_app.core.errors import Conflict
 from skills_app.core.text import Text
-from skills_app.core.values import jsontext
+from skills_app.core.values import jsontext, pieces
 
 _NONCE_BYTES = 12
 _SORTING = json.JSONEncoder(sort_keys=True, default=str)
@@ -41,21 +41,21 @@ def _cipher() -> AESGCM:
 
 
 def seal(value: Any) -> str:
-    return base64.b64encode(seal_bytes(jsontext.encode(value))).decode()
+    return pieces.to_base64(seal_bytes(jsontext.encode(value)))
 
 
 def unseal(sealed: str) -> Any:
-    return jsontext.reread(unseal_bytes(base64.b64decode(sealed)))
+    return jsontext.reread(unseal_bytes(pieces.from_base64(sealed)))
 
 
 def seal_bytes(content: bytes) -> bytes:
     nonce = os.urandom(_NONCE_BYTES)
-    return nonce + _cipher().encrypt(nonce, content, None)
+    return b"".join((nonce, _cipher().encrypt(nonce, content, None)))  # Unlike `+`, it lets other threads run.
 
 
 def unseal_bytes(sealed: bytes) -> bytes:
     try:
-        return _cipher().decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+        return _cipher().decrypt(sealed[:_NONCE_BYTES], memoryview(sealed)[_NONCE_BYTES:], None)
     except InvalidTag:
         raise WrongKey(Text("This was encrypted with another secret key.")) from None
 
@@ -72,7 +72,10 @@ def fingerprint_json(value: Any) -> str:
 
 def _sorted_json(value: Any) -> str:
     """`encode` is compiled and blocks all other threads, so a large value uses `iterencode`, which writes the same."""
-    return "".join(_SORTING.iterencode(value)) if is_heavy(value) else _SORTING.encode(value)
+    if not is_heavy(value):
+        return _SORTING.encode(value)
+    tokens = _SORTING.iterencode(value)
+    return "".join(iter(lambda: "".join(islice(tokens, 10_000)), ""))
 
 
 class NewKey(NamedTuple):

@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from skills_app.core.budget import Budget, TooMuchForLoop, is_heavy, meter, off_loop, work_for
+from skills_app.core.values import jsontext
 from skills_app.offload.processes import isolate
 
 T = TypeVar("T")
 
 THREADS = 4
 
-_threads = ThreadPoolExecutor(THREADS, "heavy")
+_threads = ThreadPoolExecutor(THREADS, "heavy", initializer=jsontext.always_encode_in_pieces)
 _agent_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 

@@ -15,7 +15,7 @@ from urllib.parse import quote, quote_plus
 from skills_app.core.caches import cached_up_to, total_length
 from skills_app.core.masking.echoes import MASK, KnownValues, Search
 from skills_app.core.masking.secret_names import HINTS, classify, plain
-from skills_app.core.values import jsontext, paths
+from skills_app.core.values import jsontext, paths, pieces
 from skills_app.core.values.decimals import LongDecimal
 
 Trail = tuple[str, ...]
@@ -111,15 +111,23 @@ class _Masking:
         return MASK if self._known and type(value) in (int, float, LongDecimal) and str(value) in self._known else value
 
     def text(self, text: str, trail: Trail, depth: int) -> str:
-        lower = text.lower()
-        escaped = "\\" in text and ("\\u" in text or self._secrets or self._known)
-        if not escaped and not any(map(lower.__contains__, self._hints)):
+        if len(text) <= pieces.PIECE:
+            has_hint = self._has_hint(text)
+        else:
+            has_hint = any(map(self._has_hint, pieces.cut(text, overlap=max(map(len, self._hints)))))
+        if not has_hint:
             return self.without_values(text)
-        pieces, position = [], 0
+        parts, position = [], 0
         for start, end, replacement in self._replacements(text, trail, depth):
-            pieces += [text[position:start], replacement]
+            parts += [text[position:start], replacement]
             position = end
-        return self.without_values("".join([*pieces, text[position:]]) if pieces else text)
+        return self.without_values("".join([*parts, text[position:]]) if parts else text)
+
+    def _has_hint(self, text: str) -> bool:
+        """Whether it may name a field that is masked, or spell something hidden with escapes."""
+        if "\\" in text and ("\\u" in text or self._secrets or self._known):
+            return True
+        return any(map(text.lower().__contains__, self._hints))
 
     def _object(self, fields: dict[str, Any], trail: Trail) -> dict[str, Any]:
         changed = {}

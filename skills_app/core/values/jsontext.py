@@ -3,18 +3,19 @@
 import json
 import re
 import secrets
+import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import msgspec
 
+from skills_app.core.values import json_pieces, pieces
 from skills_app.core.values.decimals import LongDecimal, read_number, with_long_decimals
 
 MAX_DEPTH = 64
 MAX_SENT_VALUES = 500_000
 """The most JSON values that one request may hold. Each takes about 100 bytes once parsed, however short its text."""
 LARGE_CHARS = 256 * 1024
-_STRING = re.compile(r'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?', re.DOTALL)
 # A long decimal passes through other JSON writers as a string that starts with this, which no user can guess.
 _MARK = secrets.token_hex(16)
 _MARKED = re.compile(f'"{_MARK}([^"]*)"')
@@ -43,17 +44,15 @@ def _encodable(value: Any) -> Any:
 _quick_decoder = msgspec.json.Decoder(float_hook=read_number)
 _decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=read_number)
 _trusting_decoder = json.JSONDecoder(parse_float=read_number)
-# The compiled parser blocks all other threads until it returns or calls Python code. These hooks change no value, and
-# are there only to let other threads run.
-_yielding_decoder = json.JSONDecoder(
-    parse_constant=_refuse_constant,
-    parse_float=read_number,
-    parse_int=lambda digits: int(digits),
-    object_hook=lambda fields: fields,
-)
-_yielding_trusting_decoder = json.JSONDecoder(parse_float=read_number, object_hook=lambda fields: fields)
 _quick_encoder = msgspec.json.Encoder(enc_hook=_encodable)
 _encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False)
+
+
+class _Thread(threading.local):
+    encode: Callable[[Any], bytes] = _quick_encoder.encode
+
+
+_this_thread = _Thread()
 
 
 def too_deep(value: Any, limit: int = MAX_DEPTH) -> bool:
@@ -80,38 +79,37 @@ def loads(source: str | bytes, most_values: int | None = None) -> Any:
         value = _decode(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
-    if text.count("{") + text.count("[") > MAX_DEPTH and too_deep(value):
+    if (len(text) > LARGE_CHARS or text.count("{") + text.count("[") > MAX_DEPTH) and too_deep(value):
         raise ValueError(_TOO_DEEP)
     return value
 
 
 def _has_more_values(text: str, limit: int) -> bool:
     """Count the values without parsing, by counting the commas and opening brackets that are outside strings."""
-
-    def marks(start: int, end: int) -> int:
-        return text.count(",", start, end) + text.count("[", start, end) + text.count("{", start, end)
-
-    count = marks(0, len(text))
-    for number, string in enumerate(_STRING.finditer(text)):
-        if count <= limit or number > 2 * limit:
-            break
-        count -= marks(*string.span())
+    count, is_in_string, escape = 0, False, ""
+    for piece in pieces.cut(text):
+        plain = (escape + piece).replace("\\\\", "").replace('\\"', "")
+        parts, escape = plain.split('"'), "\\" if plain.endswith("\\") else ""
+        count += sum(map("".join(parts[is_in_string::2]).count, ",[{"))
+        is_in_string ^= len(parts) % 2 == 0
     return count > limit
 
 
 def _decode(text: str) -> Any:
     if len(text) > LARGE_CHARS:
-        return _yielding_decoder.decode(text)
+        return json_pieces.Reader(text, _decoder, _decode).read()
     try:
         return _quick_decoder.decode(text)
     except ValueError:
         return _decoder.decode(text)
 
 
-def reread(text: str | bytes) -> Any:
+def reread(source: str | bytes) -> Any:
     """Parse JSON that this server wrote. It may be nested more deeply than `loads` allows."""
-    decoder = _yielding_trusting_decoder if len(text) > LARGE_CHARS else _trusting_decoder
-    return decoder.decode(text if isinstance(text, str) else text.decode())
+    text = source if isinstance(source, str) else source.decode()
+    if len(text) > LARGE_CHARS:
+        return json_pieces.Reader(text, _trusting_decoder, _trusting_decoder.decode).read()
+    return _trusting_decoder.decode(text)
 
 
 def any_json_or_text(text: str) -> Any:
@@ -133,10 +131,31 @@ def json_or_text(text: str, most_values: int | None = None) -> Any:
 def encode(value: Any) -> bytes:
     """Compact UTF-8 JSON. Unlike `encode_checked`, it writes NaN as null, a date as text and a set as a list."""
     try:
+        return _this_thread.encode(value)
+    except (TypeError, ValueError):
+        return _encode_refused(value)
+
+
+def encode_in_pieces(value: Any) -> bytes:
+    """Like `encode`, for a thread. Other threads get their turns meanwhile."""
+    return json_pieces.write(value, _encode_piece)
+
+
+def always_encode_in_pieces() -> None:
+    """From now on, `encode` does so in this thread."""
+    _this_thread.encode = encode_in_pieces
+
+
+def _encode_piece(value: Any) -> bytes:
+    try:
         return _quick_encoder.encode(value)
     except (TypeError, ValueError):
-        plain = msgspec.to_builtins(value, enc_hook=_marked) if isinstance(value, msgspec.Struct) else value
-        return exactly(_encoder.encode, plain).encode(errors="backslashreplace")
+        return _encode_refused(value)
+
+
+def _encode_refused(value: Any) -> bytes:
+    plain = msgspec.to_builtins(value, enc_hook=_marked) if isinstance(value, msgspec.Struct) else value
+    return exactly(_encoder.encode, plain).encode(errors="backslashreplace")
 
 
 def exactly(write: Callable[[Any], str], value: Any) -> str:
