@@ -155,6 +155,8 @@ class Postgres:
         self._chown(draft, user)
         # Only the socket folder's owner can connect, so there is no password to keep.
         options = ["--no-sync", "--auth=trust", "--encoding=UTF8", "--locale=C", "--locale-provider=builtin"]
+        # Every commit waits while Postgres fills a new file of its write-ahead log with zeros. The usual one has 16 MB.
+        options.append("--wal-segsize=2")
         command = [str(programs / "initdb"), *options, "--builtin-locale=C.UTF-8", "-U", environment.DATABASE_USER]
         done = subprocess.run(command, capture_output=True, text=True, **self._run_options(draft, user))
         if done.returncode:
