@@ -25,7 +25,7 @@ Session = psycopg.AsyncConnection[DictRow]
 PATIENCE_S = 10.0
 # What the ORM raises when Postgres is away, or refuses all writes.
 OUTAGES = (db.OperationalError, db.InternalError, db.InterfaceError)
-_WAL_SEGMENT_BYTES = 16 << 20
+_FULL_BELOW_BYTES = 16 << 20
 
 _OPTIONS: dict[str, Any] = {
     "autocommit": True,
@@ -41,7 +41,7 @@ def disk_is_full(error: BaseException | None = None) -> bool:
     if error and any(isinstance(each, psycopg.errors.DiskFull) for each in (error, error.__cause__)):
         return True
     with contextlib.suppress(OSError):
-        return bool(settings.EMBEDDED_DATABASE) and shutil.disk_usage(settings.HOME).free < _WAL_SEGMENT_BYTES
+        return bool(settings.EMBEDDED_DATABASE) and shutil.disk_usage(settings.HOME).free < _FULL_BELOW_BYTES
     return False
 
 
@@ -69,8 +69,9 @@ async def execute(
                 raise
 
 
-async def fetch(session: Session, sql: str, parameters: Parameters = ()) -> list[DictRow]:
-    await execute(cursor := session.cursor(), sql, parameters)
+async def fetch(session: Session, sql: str, parameters: Parameters = (), *, binary: bool = False) -> list[DictRow]:
+    """With `binary`, Postgres sends bytes as they are. It otherwise spells them in hex, which is slow to read."""
+    await execute(cursor := session.cursor(binary=binary), sql, parameters)
     return await cursor.fetchall() if cursor.description else []
 
 
@@ -103,25 +104,25 @@ class Pool:
     async def close(self) -> None:
         await self._pool.close(timeout=1)
 
-    async def query(self, sql: str, parameters: Parameters = ()) -> list[DictRow]:
+    async def query(self, sql: str, parameters: Parameters = (), *, binary: bool = False) -> list[DictRow]:
         """Run a statement that is safe to send twice, since a session may have died while it was idle."""
         if not self.reachable:
             raise away()
         try:
-            return await in_time(self._query(sql, parameters))
+            return await in_time(self._query(sql, parameters, binary))
         except (psycopg.OperationalError, psycopg.InternalError) as error:
             raise away(error) from error
 
-    async def _query(self, sql: str, parameters: Parameters) -> list[DictRow]:
+    async def _query(self, sql: str, parameters: Parameters, binary: bool) -> list[DictRow]:
         async with self._pool.connection() as session:
             try:
-                return await fetch(session, sql, parameters)
+                return await fetch(session, sql, parameters, binary=binary)
             except psycopg.OperationalError:
                 if not session.broken:
                     raise
         await self._pool.check()
         async with self._pool.connection() as session:
-            return await fetch(session, sql, parameters)
+            return await fetch(session, sql, parameters, binary=binary)
 
 
 pool = Pool()

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, json, structs
 
-from skills_app.core.values import jsontext
+from skills_app.core.values import jsontext, pieces
 
 
 class State(Struct, array_like=True, gc=False):
@@ -94,5 +94,17 @@ def as_json(records: Collection[State]) -> bytes:
     return _encoder.encode_lines(map(_storable, records))[:-1]
 
 
+def as_json_in_pieces(records: Collection[State]) -> bytes:
+    """Like `as_json`, for megabytes in a thread."""
+    return b"\n".join([jsontext.encode_in_pieces(_storable(record)) for record in records])
+
+
+def chars_in(records: Collection[State]) -> int:
+    return sum(len(value) for record in records for value in structs.astuple(record) if isinstance(value, str))
+
+
 def _storable(record: State) -> list[Any]:
-    return [jsontext.storable(value) if isinstance(value, str) else value for value in structs.astuple(record)]
+    return [
+        "".join(map(jsontext.storable, pieces.cut(value))) if isinstance(value, str) else value
+        for value in structs.astuple(record)
+    ]

@@ -170,7 +170,7 @@ DECIDE = f"""
         UPDATE {CALLS} AS call SET {_SET_STATE}, decided_by = coalesce(nullif(call.decided_by, ''), %(by)s)
         FROM {as_table(State, "%(row)s")} AS new
         WHERE call.id = %(id)s AND call.status IN {_one_of(sources(Event.DECISION))}
-            AND call.sealed = %(sealed)s AND call.deadline IS NOT NULL AND call.deadline > now()
+            AND starts_with(call.sealed, %(seal_mark)s) AND call.deadline IS NOT NULL AND call.deadline > now()
         RETURNING call.id, call.skill
     ), audited AS (
         INSERT INTO {AuditRecord._meta.db_table} (at, actor, action, skill, target, before, after)

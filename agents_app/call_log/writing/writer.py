@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,7 +18,8 @@ from agents_app.background import chores
 from agents_app.call_log import tables
 from agents_app.call_log.ids import new_id
 from agents_app.call_log.writing import statements
-from agents_app.call_log.writing.records import Opening, State, as_json
+from agents_app.call_log.writing.records import Opening, State, as_json, as_json_in_pieces, chars_in
+from skills_app.core.values.jsontext import LARGE_CHARS
 
 logger = logging.getLogger(__name__)
 
@@ -160,10 +162,10 @@ class _Lane:
         if self._abandoned:
             await self._cursor.execute(statements.ABANDON, [",".join(self._abandoned)])
             self._abandoned = []
-        results = as_json(self._unwritten.values())
+        results = await self._as_json(self._unwritten.values())
         if len(results) > MAX_RESULTS_BYTES:  # Results pile up during an outage, and a statement holds 1 GB at most.
             for row in list(self._unwritten.values()):
-                await self._run([], [row], as_json([row]))
+                await self._run([], [row], await self._as_json([row]))
                 del self._unwritten[row.id]
             results = b""
         declined = await self._run(opening, self._unwritten.values(), results)
@@ -174,7 +176,7 @@ class _Lane:
         assert self._cursor is not None
         write = statements.write(statements.Needs.of(opening, bool(finishing)))
         guard_from = new_id(time.time() - statements.LOOP_MEMORY_S)
-        parameters = [as_json(opening), results, str(len(finishing)), guard_from]
+        parameters = [await self._as_json(opening), results, str(len(finishing)), guard_from]
         try:
             await database.execute(self._cursor, write, parameters, prepare=True)
         except psycopg.errors.CheckViolation:  # The closing of a partition was interrupted, and never taken up again.
@@ -190,6 +192,9 @@ class _Lane:
                     self._on_late(row)
         return declined
 
+    async def _as_json(self, rows: Collection[State]) -> bytes:
+        return as_json(rows)
+
     async def _failed(self, opening: list[Opening], error: Exception) -> None:
         if self._cursor is None:
             return
@@ -201,11 +206,22 @@ class _Lane:
         self._cursor = None
 
 
+class _LargeLane(_Lane):
+    """It has a thread of its own, so that the log never waits for one that is busy with a request."""
+
+    _thread = ThreadPoolExecutor(1, "call-log")
+
+    async def _as_json(self, rows: Collection[State]) -> bytes:
+        if chars_in(rows) <= LARGE_CHARS:
+            return as_json(rows)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, as_json_in_pieces, rows)
+
+
 class CallLog:
     """Large rows have a lane of their own, since Postgres may take tenths of a second to store a batch of them."""
 
     def __init__(self) -> None:
-        self._small, self._large = _Lane(), _Lane()
+        self._small, self._large = _Lane(), _LargeLane()
 
     def start(self, on_late: Callable[[State], object]) -> None:
         """`on_late` is called with each result that arrives after its call has timed out in the log."""

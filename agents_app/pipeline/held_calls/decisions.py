@@ -28,6 +28,7 @@ from skills_app.core.calls.vocabulary import Caller, Channel, Status
 from skills_app.core.errors import Conflict, Forbidden, NotFound
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
+from skills_app.offload import threads
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,8 @@ async def _resume(
     else:
         outcome = Outcome(Status.REJECTED, errors.CHANGED)
     answer = answer_for(call, outcome)
-    state = state_row(call, outcome, answer, handed=not decision.operator)
+    as_row = partial(state_row, call, outcome, answer, handed=not decision.operator)
+    state = await threads.finishing(call.budget, call.request.caller.agent, as_row)
     if not await _write_decision(held, state, decision, audited=bool(decision.operator) and not progress):
         return None
     if outcome is not RUNNING:
@@ -153,7 +155,7 @@ async def _resume_step(snapshot: Snapshot, call_id: str, decision: _Decision, pl
 async def _write_decision(held: StoredCall, state: State, decision: _Decision, *, audited: bool) -> bool:
     parameters = {
         "id": held.row["id"],
-        "sealed": held.row["sealed"],
+        "seal_mark": held.seal_mark,
         "row": as_json([state]).decode(),
         "by": decision.operator or "user",
         "audited": audited,

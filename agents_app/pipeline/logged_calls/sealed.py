@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from agents_app.pipeline.values import Progress, Scope
 from skills_app import encryption
@@ -44,10 +44,18 @@ class Sealed(Struct, omit_defaults=True):
     handed_in_chat: bool = False
     joined: str | None = None
     """The held call that this one repeated. A retry with this call's Idempotency-Key gets that call's answer."""
+    shows_arguments: bool = False
+    """Set only while it is stored: the answer has the same `arguments` as `waiting`, and they are kept once."""
 
     def seal(self) -> str:
+        if self.waiting and self.waiting.arguments and self.answer.get("arguments") is self.waiting.arguments:
+            answer = {**self.answer, "arguments": None}
+            return encryption.seal(structs.replace(self, answer=answer, shows_arguments=True))
         return encryption.seal(self)
 
 
 def unseal(text: str | None) -> Sealed:
-    return msgspec.convert(encryption.unseal(text), Sealed) if text else Sealed()
+    sealed = msgspec.convert(encryption.unseal(text), Sealed) if text else Sealed()
+    if sealed.shows_arguments and sealed.waiting:
+        sealed.answer, sealed.shows_arguments = {**sealed.answer, "arguments": sealed.waiting.arguments}, False
+    return sealed

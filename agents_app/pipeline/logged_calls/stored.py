@@ -50,7 +50,7 @@ _BY_KEYS = f"""
     {_SELECT} FROM {KEYS}, LATERAL (SELECT * FROM {CALLS} WHERE id = call LIMIT 1) AS {CALLS}
     WHERE key = ANY(%(keys)s::uuid[])
 """
-_CLAIM = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND sealed = %s RETURNING id"
+_CLAIM = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND starts_with(sealed, %s) RETURNING id"
 _HELD_ALIKE = "likeness = %(likeness)s AND status = 'awaiting_confirmation'"
 # A held call that has expired, but that the sweeper has not ended yet, gives up its likeness to make room for another.
 _FIND_HELD = f"""
@@ -70,6 +70,12 @@ class StoredCall:
     @cached_property
     def sealed(self) -> Sealed:
         return unseal(self.row["sealed"])
+
+    @property
+    def seal_mark(self) -> str:
+        """The start of `sealed`, which is random, and so tells whether the row has been written since it was read."""
+        mark: str = self.row["sealed"][:64]
+        return mark
 
     @cached_property
     def confirmation(self) -> dict[str, Any]:
@@ -136,7 +142,8 @@ class StoredCall:
         if self.sealed.handed_in_chat if again_in_chat else self.sealed.handed:
             return False
         marked = structs.replace(self.sealed, handed=True, handed_in_chat=in_chat or self.sealed.handed_in_chat)
-        return bool(await database.pool.query(_CLAIM, [marked.seal(), self.row["id"], self.row["sealed"]]))
+        sealed = await threads.in_thread(self.row["agent"], marked.seal) if self.is_large else marked.seal()
+        return bool(await database.pool.query(_CLAIM, [sealed, self.row["id"], self.seal_mark]))
 
     async def revive(
         self, snapshot: Snapshot, place: Place | None = None, watcher: Watcher | None = None

@@ -107,17 +107,18 @@ async def _add_reader(agent: str) -> None:
 
 
 async def files_of(call_id: str, *, contents: bool) -> dict[int, File]:
-    rows = await database.pool.query(_FILES.format(content="content" if contents else "NULL"), [call_id])
+    rows = await database.pool.query(_FILES.format(content="content" if contents else "NULL"), [call_id], binary=True)
     return {row["number"]: await asyncio.to_thread(_file, row) for row in rows}
 
 
 async def files_of_steps(workflow_id: str) -> list[File]:
     """Without text resources, which are part of their step's result."""
-    return [await asyncio.to_thread(_file, row) for row in await database.pool.query(_OF_STEPS, [workflow_id])]
+    rows = await database.pool.query(_OF_STEPS, [workflow_id], binary=True)
+    return [await asyncio.to_thread(_file, row) for row in rows]
 
 
 async def file_of(call_id: str, number: int) -> File | None:
-    rows = await database.pool.query(_ONE, [call_id, number]) if number != Attachment.WHOLE_RESULT else []
+    rows = await database.pool.query(_ONE, [call_id, number], binary=True) if number != Attachment.WHOLE_RESULT else []
     return await asyncio.to_thread(_file, rows[0]) if rows else None
 
 
@@ -126,12 +127,12 @@ async def file_with_id(file_id: str, request: CallRequest) -> File | None:
     caller = request.caller
     whose = {"agent": caller.agent, "user": caller.user, "conversation": caller.conversation}
     wanted = {"digest": encryption.fingerprint(file_id), "operator": request.operator, "verified": caller.verified}
-    rows = await database.pool.query(_BY_ID, whose | wanted)
+    rows = await database.pool.query(_BY_ID, whose | wanted, binary=True)
     return await asyncio.to_thread(_file, rows[0]) if rows else None
 
 
 async def sealed_whole(call_id: str) -> bytes | None:
-    rows = await database.pool.query(_ONE, [call_id, Attachment.WHOLE_RESULT])
+    rows = await database.pool.query(_ONE, [call_id, Attachment.WHOLE_RESULT], binary=True)
     return rows[0]["content"] if rows else None
 
 

@@ -44,6 +44,39 @@ def test_a_keyed_call_stores_its_result_once(server, api, agent, make_skill, dow
     assert [call["call_id"] for call in found] == [first["call_id"]]
 
 
+ROWS = {
+    "next_cursor": "c2",
+    "rows": [{"id": f"SO-{n}", "note": "请按门铃, then wait"} for n in range(300)],
+    "total": 900,
+}
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [jsontext.dumps(ROWS), json.dumps(ROWS, ensure_ascii=False), "".join(f'"SO-{n}" 已发货\n' for n in range(900))],
+    ids=["same", "spaced", "text"],
+)
+def test_what_was_shown_of_a_clipped_result_is_stored_once(server, api, agent, make_skill, downstream, sent):
+    downstream.on("/", sent.encode())
+    call = agent.call(make_skill(executor=downstream.executor(), max_chars=2000, max_results=None))
+    row = stored(server, call)
+    assert call["truncated"] and len(row["raw_result"]) + len(row["result"]) < len(sent) + 600
+    shown = expect(api.get(f"/calls/{call['call_id']}"))
+    assert (shown["raw_result"], shown["result"]) == (sent, call["result"])
+    found = expect(api.get("/calls", params={"agent": agent.name, "q": "SO-299"}))["results"]
+    assert [each["call_id"] for each in found] == [call["call_id"]]
+
+
+def test_a_held_call_seals_its_arguments_once(server, agent, make_skill, downstream):
+    parameters, arguments = {"properties": {"note": {"type": "string"}}}, {"note": "n" * 30_000}
+    skill = make_skill(executor=downstream.executor("/", "POST"), kind="action", parameters=parameters)
+    call = agent.call(skill, arguments)
+    assert len(stored(server, call)["sealed"]) < 50_000
+    assert expect(agent.get(f"/calls/{call['call_id']}"))["arguments"] == call["arguments"] == arguments
+    assert expect(agent.post(f"/calls/{call['call_id']}/confirm", json={"approve": True}))["status"] == "ok"
+    assert downstream.requests[0].json == arguments
+
+
 @pytest.mark.parametrize("sent", [COMPACT, SPACED])
 def test_arguments_are_stored_once(server, api, agent, make_skill, downstream, sent):
     parameters = {"properties": {"id": {"type": "string"}, "note": {"type": "string"}, "items": {"type": "array"}}}
@@ -75,12 +108,17 @@ def test_any_raw_text_reads_back_exactly(agent):
         parsed = jsontext.dumps(value)
         spelled = draw.choice([parsed, json.dumps(value, ensure_ascii=False), json.dumps(value), str(value)])
         raw = draw.choice(["", text()]) + spelled * draw.choice([1, 1, 2]) + draw.choice(["", text()])
+        if number % 4 == 0:  # Only a part of the raw text is in the parsed one.
+            items = [f"{n}{draw.choice(pieces[:6])}😀" for n in range(250)]
+            value, shown = draw.choice([(items, items[5:200]), ("".join(items), "".join(items[:200]) + "…")])
+            spelled = draw.choice([jsontext.as_text(value), json.dumps(value, ensure_ascii=False)])
+            raw, parsed = text() + spelled + text(), jsontext.dumps(shown)
         rest, form = without_repeat(raw, parsed)
         facts = {"id": new_id(1e9 + number), "at": "2001-09-09T00:00Z", "agent": agent.name, "status": "ok"}
         calls.append(Call(**facts, result=parsed, raw_result=rest, raw_result_form=form))
         raws[facts["id"]] = jsontext.storable(raw)
     logged = Call.objects.filter(agent=agent.name)
     Call.objects.bulk_create(calls)
-    assert {call.raw_result_form for call in calls} == {None, 1, 2, 3}
+    assert {call.raw_result_form for call in calls} == {None, 1, 2, 3, 5, 6, 7}
     assert {str(call_id): raw for call_id, raw in logged.values_list("id", "raw_result")} == raws
     logged.delete()
