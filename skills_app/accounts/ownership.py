@@ -15,7 +15,8 @@ from skills_app.core.calls.vocabulary import Channel
 from skills_app.core.values.names import DEFAULT_TEAM, EVERYONE, TEAM_PREFIX
 from skills_app.models import AuditRecord, Skill, Team
 
-# The foreign keys that lead from a row to the one that has a `team`. A model that is listed nowhere has one itself.
+# For each model, the foreign keys that lead to the row that has the `team`. A model that is not named in this file has
+# a `team` column of its own.
 _OWNER = {
     **dict.fromkeys(("Version", "Rollout", "Watch", "Alert", "Origin"), ("skill",)),
     **dict.fromkeys(("Evaluation", "Replay", "Improvement"), ("skill",)),
@@ -26,7 +27,7 @@ _OWNER = {
     "ReplayedCall": ("replay", "skill"),
     "ImprovementCase": ("improvement", "skill"),
 }
-# These have only the name of their agent or their skill.
+# These models have no foreign key. They store the name of their agent or their skill.
 _OF_NAMED_AGENT = ("TestCase", "TemporarySkill")
 _OF_NAMED_SKILL = ("Rollup", "Total", "ArgumentMistake")
 
@@ -45,7 +46,7 @@ def belonging_to(teams: Collection[str], model: type[Model]) -> Q:
             return (Q(agent__in=agents) & ~Q(channel=Channel.REPLAY)) | Q(skill__in=skills, version__gt=0)
         case "AuditRecord":
             return Q(team__in=teams) | Q(team="", skill__in=_names(Skill.objects.all(), teams))
-        case "Audience":  # It names the versions of many skills, and is read only by way of a visible one.
+        case "Audience":  # One row covers many skills, and is only ever read for a visible skill.
             return Q()
         case "ChangeRequest":
             return Q(teams__overlap=list(teams))
@@ -60,11 +61,15 @@ def belonging_to(teams: Collection[str], model: type[Model]) -> Q:
 
 
 def team_of(row: Any) -> str:
-    """The team that decides about this row. For a call it is the skill's, or the agent's if no stored skill ran."""
+    """The team whose members may change this row.
+
+    A call belongs to its skill's team, or to its agent's team if no stored skill ran.
+    """
     name = type(row).__name__
     if name == "Team":
         return row.name
-    if name in ("ChangeRequest", "Folder"):  # It may have several, and those who need them all ask about each.
+    # These can have several teams. Code that needs all of them checks each one itself.
+    if name in ("ChangeRequest", "Folder"):
         return row.teams[0]
     if name in _OF_NAMED_SKILL or (name == "Call" and row.version):
         return getattr(row, "skill_team", None) or _team_of_named(Skill.objects.all(), row.skill)
@@ -76,14 +81,17 @@ def team_of(row: Any) -> str:
 
 
 def readers_of(row: Any) -> set[str]:
-    """The teams that can read this row. A call has its agent's too, unless the skill's team made it as a replay."""
+    """The teams that can read this row.
+
+    The team of a call's agent can read that call too, unless it is a replay, which the skill's team made.
+    """
     if type(row).__name__ != "Call" or row.channel == Channel.REPLAY:
         return {team_of(row)}
     return {team_of(row), getattr(row, "agent_team", None) or team_of_agent(row.agent)}
 
 
 def with_teams(calls: QuerySet[Any]) -> QuerySet[Any]:
-    """`team_of` and `readers_of` then need no query for each of these calls."""
+    """Add each call's teams to the query, so that `team_of` and `readers_of` need no further query for it."""
     return calls.annotate(
         skill_team=Subquery(Skill.objects.filter(name=OuterRef("skill")).values("team")),
         agent_team=Subquery(_agents().filter(name=OuterRef("agent")).values("team")),
@@ -108,7 +116,7 @@ def shared_with(teams: Collection[str]) -> Q:
 
 
 def traffic_keys(teams: Collection[str]) -> list[str]:
-    """The rollups that sum these teams' calls. Each is named by the skills' team, a space, and the agents' team."""
+    """The names of the rollups that sum these teams' calls. Each has the form "SKILL_TEAM AGENT_TEAM"."""
     every = [*Team.objects.values_list("name", flat=True), AuditRecord.DELETED_TEAM]
     return [f"{one} {other}" for one in every for other in every if one in teams or other in teams]
 

@@ -168,7 +168,7 @@ def require(actor: Actor, verb: Verb, thing: Thing | Model, team: str | None = N
         )
     if verb is Verb.OVERRIDE_GATE:
         raise Forbidden(Text("Only an admin can override or remove the evaluation gate."))
-    if may(actor, verb, kind) and actor.roles.keys().isdisjoint(_teams_asked(Verb.READ, thing, team)):
+    if may(actor, verb, kind) and actor.roles.keys().isdisjoint(_deciding_teams(Verb.READ, thing, team)):
         raise NotFound(Text("There is nothing at this address."))
     if role := least_role(verb, kind):
         raise Forbidden(Text("This needs the {role} role.", role=role.value), Text("Ask an admin to change your role."))
@@ -255,7 +255,7 @@ def _person_may(actor: Actor, verb: Verb, thing: Thing | Model, team: str | None
     teams = _teams_with(actor, verb, kind)
     if kind in _OF_NO_TEAM or (team is None and isinstance(thing, Thing)):
         return bool(teams)
-    if teams and not teams.isdisjoint(_teams_asked(verb, thing, team)):
+    if teams and not teams.isdisjoint(_deciding_teams(verb, thing, team)):
         return True
     # Whoever decides a held call must see what they are deciding.
     return (verb, kind) == (Verb.READ_PAYLOADS, Thing.CALL) and _was_held(thing) and may(actor, Verb.DECIDE, thing)
@@ -267,7 +267,7 @@ def _teams_with(actor: Actor, verb: Verb, thing: Thing) -> set[str]:
     return {team for team, role in actor.roles.items() if role in enough}
 
 
-def _teams_asked(verb: Verb, thing: Thing | Model, team: str | None) -> set[str | None]:
+def _deciding_teams(verb: Verb, thing: Thing | Model, team: str | None) -> set[str | None]:
     """The teams that decide about this thing. The actor needs the right in at least one of them."""
     if isinstance(thing, Thing):
         return {team}

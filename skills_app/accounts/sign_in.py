@@ -31,7 +31,10 @@ def active_user(user_id: int) -> User | None:
 
 
 def recognise_token(secret: str) -> Token | None:
-    """The token that a request presented, if its user is active. The use is recorded. An expired one raises."""
+    """Find the token with this secret, and record its use. None if there is none, or if its user is not active.
+
+    An expired token raises `Unauthorized`.
+    """
     tokens = Token.objects.select_related("user").filter(user__is_active=True)
     token, now = tokens.filter(digest=encryption.key_digest(secret)).first(), timezone.now()
     if token and token.has_expired:

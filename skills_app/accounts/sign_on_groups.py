@@ -63,12 +63,12 @@ def apply_groups(user: User, groups: Collection[str]) -> None:
         return
     with change(SINGLE_SIGN_ON) as edit:
         user.refresh_from_db()
-        teams = {*_mapped(groups), *user.roles_from_groups.values_list("team", flat=True)}
+        teams = {*_roles_by_team(groups), *user.roles_from_groups.values_list("team", flat=True)}
         for team in sorted(teams):
             _apply_in(edit, user, team, groups)
 
 
-def _mapped(groups: Collection[str]) -> dict[str, dict[str, str]]:
+def _roles_by_team(groups: Collection[str]) -> dict[str, dict[str, str]]:
     """For each team, the role that each of these groups has there."""
     found: dict[str, dict[str, str]] = {}
     for team, group, role in SignOnGroup.objects.filter(group__in=groups).values_list("team", "group", "role"):
@@ -77,11 +77,12 @@ def _mapped(groups: Collection[str]) -> dict[str, dict[str, str]]:
 
 
 def _is_up_to_date(user: User, groups: Collection[str]) -> bool:
-    mapped, held = _mapped(groups), Actor.of(user).roles
+    mapped = _roles_by_team(groups)
     noted = dict(user.roles_from_groups.values_list("team", "groups"))
     if noted != {team: sorted(roles) for team, roles in mapped.items()}:
         return False
-    return all(_highest(held.get(team, ""), *roles.values()) == held.get(team) for team, roles in mapped.items())
+    held = {team: role_in(team, user) for team in mapped}
+    return all(_highest(held[team], *roles.values()) == held[team] for team, roles in mapped.items())
 
 
 def _update_known_members(edit: Change, row: SignOnGroup) -> None:
@@ -91,7 +92,7 @@ def _update_known_members(edit: Change, row: SignOnGroup) -> None:
 
 
 def _apply_in(edit: Change, user: User, team: str, groups: Collection[str]) -> None:
-    roles, held = _mapped(groups).get(team, {}), role_in(team, user)
+    roles, held = _roles_by_team(groups).get(team, {}), role_in(team, user)
     noted, _ = RoleFromGroups.objects.get_or_create({"role_by_hand": held, "groups": []}, user=user, team_id=team)
     # After a restore, the role that is held can be lower than the one that was noted.
     noted.role_by_hand = min(noted.role_by_hand, held, key=_ROLES_BY_POWER.index)

@@ -170,7 +170,10 @@ def _with_secrets(connection: Connection, changes: Mapping[str, Any]) -> dict[st
 
 
 def _end_other_grants(connection: Connection, unsealed: UnsealedConnection) -> None:
-    """A token given for one system must never go to another. These tables are agents_app's, so they are named."""
+    """End the grants that users gave under other terms, since a token for one system must never be sent to another.
+
+    The models are given by name, because this app cannot import those of agents_app.
+    """
     terms = encryption.fingerprint_json(unsealed.grant_terms)
     for table in ("GrantLink", "UserGrant"):
         apps.get_model("agents_app", table).objects.filter(connection=connection).exclude(terms=terms).delete()

@@ -57,7 +57,7 @@ class Issued(NamedTuple):
 
 async def check(connection: UnsealedConnection) -> None:
     """Raises `Failure` unless the server names a provider with which a client can register itself."""
-    with _explained(connection):
+    with _as_failures(connection):
         server = (await _steps.discover(_context(connection))).authorization_server
         if not server.registration_endpoint:
             raise sdk.PreRegistrationRequiredError
@@ -69,7 +69,7 @@ async def begin(connection: UnsealedConnection, redirect_uri: str, registration:
     `registration` is from an earlier `Begun`. Its client is used again if it still fits.
     """
     oauth = connection.oauth
-    with _explained(connection):
+    with _as_failures(connection):
         # Without `oauth`, the server can name another provider at any time. So each provider gets a redirect URI of its
         # own, as RFC 9700 advises.
         context = _context(connection, redirect_uri if oauth else f"{redirect_uri}/{{issuer_hash}}")
@@ -90,14 +90,14 @@ async def finish(connection: UnsealedConnection, pending: str, callback: str) ->
     # provider instead.
     if connection.oauth:
         callback = str(URL(callback).without_query_params("iss"))
-    with _explained(connection):
+    with _as_failures(connection):
         begun = sdk.PendingAuthorization.model_validate_json(pending)
         return _issued(await _steps.finish_authorization(_context(connection), begun, callback))
 
 
 async def refresh(connection: UnsealedConnection, tokens: str) -> Issued | None:
     """None if the grant has ended. Raises `Failure` if the provider is away, or refuses the connection's own client."""
-    with _explained(connection):
+    with _as_failures(connection):
         try:
             return _issued(await _steps.refresh(_context(connection), sdk.Tokens.model_validate_json(tokens)))
         except sdk.AuthorizationRequiredError:
@@ -106,7 +106,7 @@ async def refresh(connection: UnsealedConnection, tokens: str) -> Issued | None:
 
 async def revoke(connection: UnsealedConnection, tokens: str) -> None:
     """Revoke the tokens, or raise `Failure`. The address for this is known only if the provider was discovered."""
-    with _explained(connection):
+    with _as_failures(connection):
         await _steps.revoke(_context(connection), sdk.Tokens.model_validate_json(tokens))
 
 
@@ -171,7 +171,7 @@ class _Transport(httpx2.AsyncBaseTransport):
 
 
 @contextmanager
-def _explained(connection: UnsealedConnection) -> Iterator[None]:
+def _as_failures(connection: UnsealedConnection) -> Iterator[None]:
     name = connection.name
     try:
         yield

@@ -79,6 +79,10 @@ class Delivery(Struct):
             self.waited = False
         self.sent = True
 
+    def did_not_run(self) -> None:
+        """The system certainly did not act on the request. It may be sent again, once access has been checked again."""
+        self.sent, self.waited = False, True
+
 
 class Listener(Protocol):
     """Whoever follows a job while it runs."""

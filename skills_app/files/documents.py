@@ -151,7 +151,7 @@ def _read_yaml(text: str, loader: type[_Literal]) -> Any:
     try:
         _check_shape(text)
         value = yaml.load(text, loader)
-    except (yaml.YAMLError, ValueError, LookupError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, TypeError) as error:
         raise Invalid(Text("Not valid YAML: {cause}", cause=_cause(error, text))) from None
     if jsontext.too_deep(value):
         raise _too_deep()

@@ -36,7 +36,7 @@ class _Post:
     webhook: Webhook
     message: webhooks.Message
     deliveries: list[Delivery]
-    ahead_of_time: Sequence[Delivery] = ()
+    not_yet_due: Sequence[Delivery] = ()
     """Deliveries that the message includes although their retry is not due yet. A failure costs them no attempt."""
 
 
@@ -150,7 +150,7 @@ def _record_outcome(post: _Post, outcome: _Outcome) -> None:
     if outcome.status == _GONE:
         _switch_off(post.webhook)
     if not outcome.error and post.webhook.format in webhooks.CHAT_GAP_S:
-        early = Delivery.objects.filter(id__in=[each.id for each in post.ahead_of_time])
+        early = Delivery.objects.filter(id__in=[each.id for each in post.not_yet_due])
         early.update(attempts=F("attempts") + 1, error="", status=Delivery.DELIVERED)
         # The service is back, so what did not fit need not wait for its retry.
         Delivery.objects.filter(webhook=post.webhook, status=Delivery.PENDING, due_at__gt=now).update(due_at=now)

@@ -31,7 +31,7 @@ class SkillFilter:
     team: str = ""
 
     def conditions(self) -> list[Q]:
-        conditions = [STATES.get(self.state, _IN_USE), *map(mentions, self.q.split()[:_MAX_WORDS])]
+        conditions = [STATES.get(self.state, _IN_USE), *mentions_all(self.q)]
         if self.group:
             conditions.append(Q(shown__group=self.group))
         if self.agent:
@@ -45,7 +45,12 @@ class SkillFilter:
         return conditions
 
 
-def mentions(word: str, fields: tuple[str, ...] = _SEARCHED) -> Q:
+def mentions_all(words: str, fields: tuple[str, ...] = _SEARCHED) -> list[Q]:
+    """The conditions that each of the words appears in one of these fields."""
+    return [_mentions(word, fields) for word in words.split()[:_MAX_WORDS]]
+
+
+def _mentions(word: str, fields: tuple[str, ...]) -> Q:
     # A Chinese keyboard may type full-width letters.
     spellings = {word, unicodedata.normalize("NFKC", word)}
     return Q(*((f"{field}__icontains", spelling) for field in fields for spelling in spellings), _connector=Q.OR)

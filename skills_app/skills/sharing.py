@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.models import Skill
-from skills_app.skills.search import mentions
+from skills_app.skills.search import mentions_all
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,7 @@ class SharedSkill:
 def find_shared(actor: Actor, words: str = "") -> QuerySet[Skill]:
     """The shared skills, by name. The rows hold more than the actor may see, so show them only through `as_shared`."""
     served = Skill.objects.filter(archived=False, live__isnull=False).select_related("live").order_by("name")
-    wanted: list[Q] = [mentions(word, ("name", "live__title")) for word in words.split()[:10]]
-    return policy.shared_with(actor, served).filter(*wanted)
+    return policy.shared_with(actor, served).filter(*mentions_all(words, ("name", "live__title")))
 
 
 def as_shared(skill: Skill) -> SharedSkill:

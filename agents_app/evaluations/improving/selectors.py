@@ -32,7 +32,7 @@ class Split:
 
 def split_cases(actor: Actor, skill: Skill) -> Split:
     rows = cases_to_evaluate(actor, skill).values_list("id", "message", "skill")
-    cases = sorted(rows, key=lambda row: improving.lot(row[1]))
+    cases = sorted(rows, key=lambda row: improving.stable_hash(row[1]))
 
     def pick(*, own: bool, held_out: bool) -> list[int]:
         ids = [

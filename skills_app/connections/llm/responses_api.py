@@ -98,7 +98,7 @@ def read(answer: Message) -> Completion:
     }
     native = {
         # An item that is only an id would point to something that the provider has not stored.
-        "reasoning": [_given(item) for item in thoughts if item.get("encrypted_content") or item.get("content")],
+        "reasoning": [_resendable(item) for item in thoughts if item.get("encrypted_content") or item.get("content")],
         "message": {"phase": messages[-1]["phase"]} if messages and messages[-1].get("phase") else {},
     }
     tool_calls = [
@@ -117,7 +117,7 @@ def _joined(items: list[Message], parts: str, field: str) -> str:
     return "".join(part.get(field) or "" for item in items for part in item.get(parts) or [])
 
 
-def _given(item: Message) -> Message:
+def _resendable(item: Message) -> Message:
     return {field: value for field, value in item.items() if value is not None and field != "status"}
 
 

@@ -14,7 +14,7 @@ from skills_app.core.values.jsontext import dumps
 REMARK = "remark"
 """The `path` that reads the text which an MCP tool returned beside its structured result."""
 MIN_PAGE_CHARS, MAX_PAGE_CHARS = 1000, 900_000
-MAX_CUTS_TOLD = 5
+MAX_CUTS_NOTED = 5
 
 DROPPED = "What leads to the system's own next page was left out, since that page would skip what was cut."
 WITHHELD = f"{DROPPED} It comes with the last page of read_result."
@@ -49,8 +49,8 @@ class Page(TypedDict):
 
 def notes_on(cuts: Sequence[Cut], call_id: str | None) -> list[str]:
     """Notes that tell the model how much of each part is shown. `call_id` is None if the rest was not stored."""
-    notes = [_note(cut.path, cut.shown, cut.total, cut.unit, call_id) for cut in cuts[:MAX_CUTS_TOLD]]
-    if others := cuts[MAX_CUTS_TOLD:]:
+    notes = [_note(cut.path, cut.shown, cut.total, cut.unit, call_id) for cut in cuts[:MAX_CUTS_NOTED]]
+    if others := cuts[MAX_CUTS_NOTED:]:
         notes.append(f"Other parts were cut too: {len(others)} in all, from `{others[0].path}` to `{others[-1].path}`.")
     return notes
 

@@ -178,9 +178,8 @@ class Prechecker:
         return Text("{subject} must come from the user.", subject=subject)
 
     def _unsafe_in_path(self, arguments: dict[str, Any]) -> list[Problem]:
-        message = Text('`{name}` names one resource in a URL, so it cannot be missing, empty, "." or "..".')
         unsafe = [name for name in self._path_arguments if not _is_segment(arguments.get(name))]
-        return [Problem((name,), "path", Text(message.template, name=name)) for name in unsafe]
+        return [Problem((name,), "path", _not_a_segment(name)) for name in unsafe]
 
     def _apply_rules(self, arguments: dict[str, Any], caller: Caller) -> None:
         broken = []
@@ -199,6 +198,10 @@ class Prechecker:
 
 def _needs(source: str) -> Text:
     return Text("This skill needs `{source}` from the application, and the call had none.", source=source)
+
+
+def _not_a_segment(name: str) -> Text:
+    return Text('`{name}` names one resource in a URL, so it cannot be missing, empty, "." or "..".', name=name)
 
 
 def _unchecked(rule: str, error: EvaluationError) -> Text:

@@ -133,9 +133,8 @@ class _Parser:
         sign = self._take("!", "-")
         if sign is None:
             return self._members(self._primary())
-        if (
-            sign.text == "-" and self._rest[-1].kind == "int"
-        ):  # Read as one literal, since -2**63 is an int and 2**63 is not.
+        # A negative integer is read as one literal, since -2**63 is an int and 2**63 is not.
+        if sign.text == "-" and self._rest[-1].kind == "int":
             digits = self._rest.pop()
             return self._members(_literal(digits._replace(text=f"-{digits.text}")))
         return Node("call", sign.text, (self._unary(),))

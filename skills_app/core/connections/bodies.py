@@ -15,7 +15,7 @@ _RECORDS = re.compile(r"nd-?json|jsonl|json-?(lines|seq)|stream\+json|ldjson")
 _SIGNATURES = (b"%PDF-", b"\x89PNG", b"GIF87a", b"GIF89a", b"\xff\xd8\xff", b"PK\x03\x04", b"\x1f\x8b")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c\x1d\x1f]")
 _SAMPLE = 4096
-_MARKS = {
+_BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -79,24 +79,24 @@ def _decode(content: bytes, charset: str) -> tuple[str, str]:
 
 def _encodings(content: bytes, charset: str) -> list[str]:
     if content[0] in b"\xef\xff\xfe\0<":
-        for mark, encoding in _MARKS.items():
+        for mark, encoding in _BYTE_ORDER_MARKS.items():
             if content.startswith(mark):
                 return [encoding]
-    named = list(_known(charset)) if charset else []
+    named = list(_python_name(charset)) if charset else []
     if named in (["utf-16"], ["utf-32"]):  # There is no mark, but the high bytes of ASCII characters are zero.
         sample = content[:_SAMPLE]
         big_endian = sample[::4].count(0) > sample[3::4].count(0)
         named = [named[0] + ("-be" if big_endian else "-le")]
     if content[0] not in b"{[" and (declared := _DECLARATION.search(content, 0, _SAMPLE)):
         # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
-        named += [name for name in _known(declared[1].decode()) if not name.startswith("utf-")]
+        named += [name for name in _python_name(declared[1].decode()) if not name.startswith("utf-")]
     if _WESTERN not in named:
         return [*named, "utf-8"]
     # Many servers say Latin-1 by default, and any bytes fit it, so it is tried last.
     return [*(name for name in named if name != _WESTERN), "utf-8", _WESTERN, "latin-1"]
 
 
-def _known(label: str) -> Iterator[str]:
+def _python_name(label: str) -> Iterator[str]:
     """Python's name for this encoding, if it has one."""
     label = label.lower().removeprefix("x-")
     with suppress(LookupError, ValueError):

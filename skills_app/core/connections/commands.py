@@ -17,7 +17,7 @@ _SETTING_NAME = re.compile(
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
-_PAIR = re.compile(r"""([\w.-]+)["']?\s*[=:]\s*["']?(?:(?:Bearer|Basic)\s+)?(?!//)([^\s&;,"']+)""")
+_PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)["']?\s*+[=:]\s*+["']?(?:(?:Bearer|Basic)\s+)?(?!//)([^\s&;,"']+)""")
 
 
 def credentials_in(args: Sequence[str], env: Mapping[str, str]) -> Iterator[str]:
@@ -41,6 +41,6 @@ def possible_secrets(env: Mapping[str, str]) -> Iterator[str]:
 
 def command_line(command: str, args: Sequence[str], env: Mapping[str, str]) -> str:
     """The command line as someone would type it, with each secret hidden."""
-    secrets = sorted({*credentials_in(args, env), *(each for each in possible_secrets(env) if len(each) > 5)} - {""})
+    secrets = {*credentials_in(args, env), *(each for each in possible_secrets(env) if len(each) > 5)} - {""}
     pattern = re.compile("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))) or "(?!)")
     return shlex.join([command, *(pattern.sub(HIDDEN, arg) for arg in args)])

@@ -22,7 +22,7 @@ _PAGING_OR_JOB = re.compile(
     re.IGNORECASE,
 )
 _NOTE = re.compile(r"The answer has the header ([^:]+):")
-_ONWARD = re.compile(r"^link$|next|cursor|continuation|locator|token|^(x-)?pag(ination|ing)$", re.IGNORECASE)
+_NEXT_PAGE_HEADER = re.compile(r"^link$|next|cursor|continuation|locator|token|^(x-)?pag(ination|ing)$", re.IGNORECASE)
 _FOR_BROWSERS = re.compile(r"""<[^<>]*>[^<]*?rel="?(preload|modulepreload|preconnect|dns-prefetch|stylesheet)[^<]*""")
 _PARAMETER = re.compile(r"(?<=[?&])([^=&?#<>\s]+)=[^&#<>\s]*&?")
 _LOGIN = re.compile(r"(?<=://)[^/?#@\s]*@")
@@ -55,7 +55,7 @@ def header_notes(headers: Iterable[tuple[str, str]], secret_parameters: Collecti
     """
     notes = []
     for name, value in headers:
-        if not _is_told(name):
+        if not _concerns_paging_or_job(name):
             continue
         if len(value) > MAX_HEADER_CHARS:
             notes.append(f"The answer's header {name} is too long to show.")
@@ -66,7 +66,7 @@ def header_notes(headers: Iterable[tuple[str, str]], secret_parameters: Collecti
 
 def leads_onward(note: str) -> bool:
     """Whether this note, made by `header_notes`, is about a header that leads to the next page."""
-    return bool((told := _NOTE.match(note)) and _ONWARD.search(told[1]))
+    return bool((told := _NOTE.match(note)) and _NEXT_PAGE_HEADER.search(told[1]))
 
 
 def file_name(headers: Mapping[str, str]) -> str:
@@ -79,7 +79,7 @@ def file_name(headers: Mapping[str, str]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _is_told(name: str) -> bool:
+def _concerns_paging_or_job(name: str) -> bool:
     return bool(_PAGING_OR_JOB.fullmatch(name))
 
 

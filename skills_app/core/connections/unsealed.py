@@ -25,7 +25,6 @@ from skills_app.core.values.typed_input import Strict
 # Headers and query parameters with these names are not secrets.
 # Masking `application/json` or a version number everywhere would garble results.
 _PLAIN_HEADER = re.compile(r"accept.*|content-.*|user-agent|cache-control|.*version", re.IGNORECASE)
-_CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|pass|pwd|credential|signature", re.IGNORECASE)
 _MIN_SECRET_CHARS = 6
 _HTTP_FIELDS = ("headers", "query", "oauth", "ca_certificate")
 
@@ -229,7 +228,7 @@ class UnsealedConnection(Strict):
         A key such as `none` or `1234` may well be an ordinary part of a result, which the model must get unchanged.
         """
         sent = (*self.headers.items(), *self.query.items())
-        values = [value for name, value in sent if _CREDENTIAL_HEADER.search(name)]
+        values = [value for name, value in sent if commands.CREDENTIAL_NAME.search(name)]
         values += commands.credentials_in(self.args, self.env)
         return tuple({part for value in values for part in _parts(value) if 0 < len(part) < _MIN_SECRET_CHARS})
 

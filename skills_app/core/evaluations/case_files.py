@@ -56,7 +56,7 @@ def read_cases(content: bytes, encoding: str = "") -> list[Row]:
         raise refusal if refusal.fields else Invalid.about("file", refusal.message) from None
     start = _skip(text, 0)
     records = _objects(text) if text[start : start + 1] == "{" else _table(text)
-    return _counted(Row(line, _case(line, record)) for line, record in records)
+    return _checked_count(Row(line, _case(line, record)) for line, record in records)
 
 
 def read_sheets(sheets: Mapping[str, Iterable[Cells]]) -> list[Row]:
@@ -64,7 +64,7 @@ def read_sheets(sheets: Mapping[str, Iterable[Cells]]) -> list[Row]:
     tables = {name: records for name, rows in sheets.items() if (records := _below_header(iter(rows)))}
     if not tables:
         raise Invalid.about("file", _NO_HEADER)
-    return _counted(row for name, records in tables.items() for row in _sheet_rows(name, records))
+    return _checked_count(row for name, records in tables.items() for row in _sheet_rows(name, records))
 
 
 def line_fault(line: int, cause: str, sheet: str = "") -> Invalid:
@@ -83,7 +83,7 @@ def _sheet_rows(sheet: str, records: Records) -> Iterator[Row]:
         raise _in_sheet(sheet, refusal.fields["file"][0]) from None
 
 
-def _counted(found: Iterable[Row]) -> list[Row]:
+def _checked_count(found: Iterable[Row]) -> list[Row]:
     rows = list(islice(found, MAX_CASES + 1))
     if len(rows) > MAX_CASES:
         raise TooLarge(Text("A file may hold at most {limit} test cases.", limit=MAX_CASES))

@@ -43,7 +43,7 @@ class Standing(StrEnum):
     UNANSWERED = "unanswered"
 
 
-def lot(message: str) -> int:
+def stable_hash(message: str) -> int:
     """A stable hash of the message, for sorting cases at random. Case, spacing and punctuation do not change it."""
     letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", message).casefold()))
     return int.from_bytes(hashlib.sha256(letters.encode()).digest()[:8])
@@ -54,7 +54,7 @@ def is_held_out(message: str) -> bool:
 
     It depends only on the message, so a case that was once studied is never used for judging.
     """
-    return lot(message) % 3 != 0
+    return stable_hash(message) % 3 != 0
 
 
 def standing(score: dict[str, Any]) -> Standing:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from skills_app.core.statistics.intervals import paired_p_value
 from skills_app.core.text import Text
+from skills_app.core.values.merge import same
 
 SIGNIFICANCE = 0.05
 TOLERATED_ERRORS = 0.1
@@ -60,7 +61,7 @@ def arguments_match(expected: Any, actual: Any) -> bool:
         )
     if isinstance(expected, list):
         return isinstance(actual, list) and len(actual) == len(expected) and all(map(arguments_match, expected, actual))
-    return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
+    return same(expected, actual)
 
 
 def summarize(skill: str, pairs: Sequence[AnswerPair], is_new: bool, broken_calls: int = 0) -> dict[str, Any]:

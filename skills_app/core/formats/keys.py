@@ -51,7 +51,7 @@ def restored(value: Any, shapes: list[Any], definitions: Schema, real: dict[str,
     """The value with its real names. Only declared properties are renamed, never the keys of a free-form object."""
     if not shapes or not isinstance(value, dict | list):
         return value
-    nodes = _applying(shapes, definitions)
+    nodes = _applicable_schemas(shapes, definitions)
     if isinstance(value, list):
         items = [shape for node in nodes for shape in item_shapes(node)]
         return [restored(item, items, definitions, real) for item in value]
@@ -71,7 +71,7 @@ def _property_names(schema: Schema) -> set[str]:
     return {name for node in nodes_of(schema) for name in node.get("properties", ())}
 
 
-def _applying(shapes: list[Any], definitions: Schema) -> list[Schema]:
+def _applicable_schemas(shapes: list[Any], definitions: Schema) -> list[Schema]:
     """Every schema that may describe the same value as one of `shapes`."""
     found: dict[int, Schema] = {}
     waiting = list(shapes)

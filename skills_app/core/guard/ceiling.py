@@ -71,17 +71,17 @@ class Ceiling:
         first, lately = failures[0].number, failures[-FEWEST_FAILURES].number
         own = self._window.since(first)
         witnesses = baseline.live if baseline.live.since(self._window.calls[0].number) else baseline.neighbours
-        looks = [witnesses.since(first), witnesses.since(lately)]
+        periods = [witnesses.since(first), witnesses.since(lately)]
         if not self._proven:
-            looks.append(baseline.live.calls[-FEWEST_FAILURES:])
-        if any(share(calls, harm) >= SHARED_OUTAGE * share(own, harm) for calls in looks):
+            periods.append(baseline.live.calls[-FEWEST_FAILURES:])
+        if any(share(calls, harm) >= SHARED_OUTAGE * share(own, harm) for calls in periods):
             # Forget these failures, or they would count against the candidate once the others recover.
             self._window.clear(harm)
             self._proven = True
             return False
-        if not self._proven or (harm is Harm.BAD_FEEDBACK and not looks[0]):  # An outage brings no bad feedback.
+        if not self._proven or (harm is Harm.BAD_FEEDBACK and not periods[0]):  # An outage brings no bad feedback.
             return True
-        return len(looks[1]) >= FEWEST_WITNESSES and _chance_of_gap(own, looks[0], harm) < BY_CHANCE
+        return len(periods[1]) >= FEWEST_WITNESSES and _chance_of_gap(own, periods[0], harm) < BY_CHANCE
 
     def data(self) -> list[Any]:
         return [self._window.calls, self._score, self._calls, self._proven]

@@ -28,9 +28,11 @@ class Guard:
         self._never_worked = NeverWorked()
         self._ceiling = Ceiling()
         self._seen = 0
-        self._baseline.add_history([self._next(subject, harm) for subject, harm in history if harm is not Harm.LOOPING])
+        self._baseline.add_history(
+            [self._numbered(subject, harm) for subject, harm in history if harm is not Harm.LOOPING]
+        )
         # These two hold what has happened since the last `alarm`, and are not stored.
-        self._crossed: Alarm | None = None
+        self._evidence_alarm: Alarm | None = None
         self._new_harms: set[Harm] = set()
 
     @property
@@ -51,11 +53,11 @@ class Guard:
         if arm != PINNED and 0 < self.percent < 100:
             self.evidence.add_call(subject, arm == CANDIDATE, harm, self.percent)
             if harm:
-                self._crossed = self._crossed or self.evidence.alarm()
+                self._evidence_alarm = self._evidence_alarm or self.evidence.alarm()
         if arm != LIVE and not paired:
             self._add_to_rules(subject, harm)
         elif arm == LIVE and harm is not Harm.LOOPING:
-            self._baseline.add_live(self._next(subject, harm))
+            self._baseline.add_live(self._numbered(subject, harm))
 
     def add_run_pair(self, live_ok: bool, candidate_ok: bool) -> None:
         """Takes the results of running one of the candidate's failed queries again on both versions."""
@@ -65,7 +67,7 @@ class Guard:
             self._never_worked.add_lost_pair()
         if live_ok != candidate_ok:
             self.evidence.add_pair(lost=live_ok)
-            self._crossed = self._crossed or self.evidence.alarm()
+            self._evidence_alarm = self._evidence_alarm or self.evidence.alarm()
 
     def add_refusal_pair(self, subject: int, live_ok: bool) -> None:
         """Takes a refusal by the candidate that the live version would not have made, or not for the same reason.
@@ -76,14 +78,14 @@ class Guard:
 
     def add_neighbour(self, subject: int, harm: Harm) -> None:
         """Takes a call of another skill on one of the candidate's connections."""
-        self._baseline.neighbours.add(self._next(subject, harm))
+        self._baseline.neighbours.add(self._numbered(subject, harm))
 
     def alarm(self, unfinished: int = 0) -> Alarm | None:
         """Why the rollout must end, if it must. `unfinished` counts the candidate's calls that are still under way."""
-        alarm = self._crossed or self._never_worked.alarm(self._baseline, unfinished)
+        alarm = self._evidence_alarm or self._never_worked.alarm(self._baseline, unfinished)
         for harm in sorted(self._new_harms):
             alarm = alarm or self._ceiling.alarm(harm, self._baseline, unfinished)
-        self._crossed, self._new_harms = None, set()
+        self._evidence_alarm, self._new_harms = None, set()
         return alarm
 
     def _add_to_rules(self, subject: int, harm: Harm) -> None:
@@ -93,7 +95,7 @@ class Guard:
             self._baseline.stuck.pop(subject, None)
         elif harm is Harm.ASKED and not self._baseline.totals:  # For all we know, this skill always asks first.
             return
-        call = self._next(subject, harm)
+        call = self._numbered(subject, harm)
         self._never_worked.add(call)
         # Counting these would turn three chance failures into a minute of nothing but failures.
         if harm is not Harm.LOOPING:
@@ -101,7 +103,7 @@ class Guard:
             if harm:
                 self._new_harms.add(harm)
 
-    def _next(self, subject: int, harm: Harm) -> Seen:
+    def _numbered(self, subject: int, harm: Harm) -> Seen:
         self._seen += 1
         return Seen(self._seen, subject, harm)
 
@@ -124,6 +126,6 @@ class Guard:
         else:  # Version 0.2.0 kept the latest calls of both versions, and noted only whether each was a fault.
             for _, subject, arm, fault in data["ceiling"]:
                 guard.add_call(subject, arm, Harm.FAULT if fault else Harm.NONE)
-            guard._crossed, guard._new_harms = None, set()
+            guard._evidence_alarm, guard._new_harms = None, set()
         guard.evidence = Evidence.from_data(data)
         return guard

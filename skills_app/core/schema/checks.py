@@ -25,7 +25,7 @@ def schema_problems(schema: Any) -> list[Text]:
     if any(depth > MAX_SCHEMA_DEPTH for _, depth in found):
         return [Text("A schema may be nested at most {limit} deep.", limit=MAX_SCHEMA_DEPTH)]
     nodes = [node for node, _ in found]
-    return _dangling(schema, nodes) or _malformed(schema) or _unreadable(schema, nodes)
+    return _dangling(schema, nodes) or _malformed(schema) or _shape_faults(schema, nodes)
 
 
 def _dangling(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
@@ -70,7 +70,7 @@ def _schema_fault(fault: metaschema.Fault) -> Text:
     return Text("This is not a valid JSON Schema: {reason}", reason=reason[:300])
 
 
-def _unreadable(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
+def _shape_faults(schema: Any, nodes: list[dict[str, Any]]) -> list[Text]:
     """Finds what compiles but would crash `Shape` during a call: a `$ref` to itself, or a keyword of another draft."""
     shapes = Shapes(schema)
     for node in nodes:

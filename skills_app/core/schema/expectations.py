@@ -10,6 +10,7 @@ from typing import Any
 from skills_app.core.schema.shapes import ALL_TYPES, Shape, type_of
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import dumps
+from skills_app.core.values.merge import same
 
 MAX_OPTIONS = 30
 TYPE_WORDS = {
@@ -95,16 +96,12 @@ def example(shape: Shape, depth: int = 0, refused: Any = None) -> Any:
         *shape.says("default"),
         *(_FORMAT_EXAMPLES.get(name) for name in shape.says("format")),
     ]
-    usable = (each for each in given if each is not None and type_of(each) in shape.types and not _same(each, refused))
+    usable = (each for each in given if each is not None and type_of(each) in shape.types and not same(each, refused))
     found = next(usable, None)
     if found is not None or shape.types == ALL_TYPES or depth > 2:
         return found
     invented = _invented(shape, depth)
-    return None if _same(invented, refused) else invented
-
-
-def _same(one: Any, other: Any) -> bool:
-    return bool(one == other) and type_of(one) == type_of(other)  # To Python, true is 1.
+    return None if same(invented, refused) else invented
 
 
 def _invented(shape: Shape, depth: int) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-_MOST = 2**31 - 1
+_MAX_COUNT = 2**31 - 1
 
 
 class Tokens(NamedTuple):
@@ -14,4 +14,4 @@ class Tokens(NamedTuple):
     def of(cls, usage: Mapping[str, Any]) -> "Tokens":
         """From a completion's `usage`. A count that is missing or makes no sense is 0."""
         counts = usage.get("prompt_tokens"), usage.get("completion_tokens")
-        return cls(*(count if type(count) is int and 0 <= count <= _MOST else 0 for count in counts))
+        return cls(*(count if type(count) is int and 0 <= count <= _MAX_COUNT else 0 for count in counts))

@@ -20,7 +20,9 @@ _MIN_COMMON_SHARE = 0.75
 # Korean comes out as everyday characters, but only as the half of them that lies below this code.
 _HANGUL_END = b"\xc9"
 _ENOUGH_TO_TELL_KOREAN = 10
-_OPENING_FENCE = re.compile(r"\s*(?:[^\n]*[:：]\s*\n)?```[\w -]*(?=\n)")
+# A file that was converted twice has several carriage returns before each line feed.
+_WINDOWS_LINE_END = re.compile(r"(?<!\r)\r++\n")
+_OPENING_FENCE = re.compile(r"\s*+(?:[^\n]*[:：]\s*\n)?```[\w -]*(?=\n)")
 
 
 class Executable(bytes):
@@ -79,7 +81,7 @@ def _is_common(character: str) -> bool:
 
 def text_of(content: bytes, encoding: str = "") -> str:
     """Like `decoded`, for text that will be parsed. Every line ends in a line feed, and DOS's end mark is removed."""
-    return re.sub(r"\r+\n|\r", "\n", decoded(content, encoding)).rstrip("\x1a")
+    return _WINDOWS_LINE_END.sub("\n", decoded(content, encoding)).replace("\r", "\n").rstrip("\x1a")
 
 
 def unfenced(text: str) -> str:

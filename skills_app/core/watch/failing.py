@@ -50,7 +50,7 @@ def is_failing(calls: Sequence[Seen]) -> bool:
     if len(calls) < ENOUGH_CALLS:
         return False
     # The latest calls must be over the limit too. Otherwise an outage that has ended would still count.
-    return all(_share(part) >= 1 for part in (calls, calls[:ENOUGH_CALLS]))
+    return all(_nearness_to_limit(part) >= 1 for part in (calls, calls[:ENOUGH_CALLS]))
 
 
 def has_recovered(calls: Sequence[Seen], calm_s: float, relapses: int) -> bool:
@@ -62,7 +62,7 @@ def has_recovered(calls: Sequence[Seen], calm_s: float, relapses: int) -> bool:
     worked = len(list(takewhile(lambda call: call.ending is Ending.OK, calls)))
     recent = [call for call in calls if call.age_s < calm_s]
     if len(recent) >= ENOUGH_CALLS:
-        return _share(recent) <= 0.5
+        return _nearness_to_limit(recent) <= 0.5
     return worked >= WORKED_IN_A_ROW * patience or (worked > 0 and calm_s >= QUIET_FACTOR * needed_s)
 
 
@@ -98,7 +98,7 @@ def _broken(calls: Sequence[Seen]) -> int:
     return sum(call.ending is Ending.BROKEN for call in calls)
 
 
-def _share(calls: Sequence[Seen]) -> float:
+def _nearness_to_limit(calls: Sequence[Seen]) -> float:
     """How near the calls are to BROKEN_SHARE or FAILED_SHARE. At 1 or more, one of the two is reached."""
     failed = sum(call.ending is not Ending.OK for call in calls)
     return max(_broken(calls) / BROKEN_SHARE, failed / FAILED_SHARE) / len(calls)

@@ -57,9 +57,9 @@ def failure_of(error: BaseException, connection: UnsealedConnection, http_status
                 failures.bad_status(connection, status) if status else failures.unreachable(connection, error.message)
             )
         case MCPError(data={"elicitations": list(asked)}) if error.code == URL_ELICITATION_REQUIRED:
-            return _asking(asked, connection, error.message)
+            return _did_not_run(asked, connection, error.message)
         case MCPError() if error.code in (URL_ELICITATION_REQUIRED, MISSING_REQUIRED_CLIENT_CAPABILITY):
-            return _asking([], connection, error.message)
+            return _did_not_run([], connection, error.message)
     refused = 400 <= http_status < 500 or (isinstance(error, MCPError) and error.code in _REFUSALS)
     detail = f"{error} (HTTP {http_status})" if http_status >= 300 else str(error)
     return failures.reported(connection, detail, detail, uncertain=not refused)
@@ -73,7 +73,7 @@ def input_required(requests: dict[str, Any], connection: UnsealedConnection) -> 
     """The failure for a tool that will not run until its `inputRequests` are answered."""
     sent = [request for request in requests.values() if isinstance(request, dict)]
     asked = [request.get("params") for request in sent if request.get("method") == "elicitation/create"]
-    return _asking(asked, connection, ", ".join(str(request.get("method")) for request in sent))
+    return _did_not_run(asked, connection, ", ".join(str(request.get("method")) for request in sent))
 
 
 def note_on_unanswered(requests: dict[str, Any]) -> str:
@@ -81,7 +81,7 @@ def note_on_unanswered(requests: dict[str, Any]) -> str:
     return f"The tool asked the user a question, and went on without an answer: {shortened(questions, 2000)}"
 
 
-def _asking(elicitations: Iterable[Any], connection: UnsealedConnection, otherwise: str) -> Failure:
+def _did_not_run(elicitations: Iterable[Any], connection: UnsealedConnection, otherwise: str) -> Failure:
     """The failure for a tool that has not run. It is `needs_input` if there is a question or a page for the user."""
     asked = [each for each in elicitations if isinstance(each, dict)]
     if not asked:

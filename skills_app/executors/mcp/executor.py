@@ -123,7 +123,7 @@ class Upstream:
                 with self._older_questions.during(call, session.client):
                     return await session.client.call_tool(executor.tool, outline(job.arguments), meta=meta, **given)
             except SessionNotFoundError:
-                job.delivery.sent, job.delivery.waited = False, True
+                job.delivery.did_not_run()
                 await session.forget()
                 raise
             except ConnectionClosedError as error:
@@ -138,7 +138,7 @@ class Upstream:
                 elif await session.is_lost(error, call.status):
                     await session.forget()
                     if 400 <= call.status < 500:  # With any other status, the tool may have run.
-                        job.delivery.sent, job.delivery.waited = False, True
+                        job.delivery.did_not_run()
                         raise SessionNotFoundError(error.code, error.message) from None
                 raise
 
@@ -201,7 +201,7 @@ class Upstream:
         """
         result = await call_next(message)
         if result.get("resultType") == "input_required" and (call := current_call.get()):
-            call.delivery.sent, call.delivery.waited = False, True
+            call.delivery.did_not_run()
             if isinstance(requests := result.get("inputRequests"), dict) and requests:
                 raise InputRequired(requests, result.get("requestState"))
         return result

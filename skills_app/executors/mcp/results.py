@@ -14,8 +14,8 @@ from skills_app.executors import failures
 from skills_app.executors.base import LARGE_BYTES, Output
 
 # These keys of `_meta` describe the server's link to us and not the result. Some servers send them every time.
-_ABOUT_THE_HOP = re.compile(r"\w+\.(modelcontextprotocol|mcp)[./]|_?fastmcp$")
-_TOLD = {"annotations", "meta", "title", "description", "size", "icons"}
+_PROTOCOL_META = re.compile(r"\w+\.(modelcontextprotocol|mcp)[./]|_?fastmcp$")
+_KEPT_DETAILS = {"annotations", "meta", "title", "description", "size", "icons"}
 
 
 def is_large(result: CallToolResult) -> bool:
@@ -31,16 +31,16 @@ def output_of(result: CallToolResult, connection: UnsealedConnection) -> Output:
     except ValueError:
         raise failures.unreadable(connection, "a file in it is not base64", "\n".join(texts)) from None
     described = [file.described() for file in files]
-    if meta := {key: value for key, value in (result.meta or {}).items() if not _ABOUT_THE_HOP.match(key)}:
+    if meta := {key: value for key, value in (result.meta or {}).items() if not _PROTOCOL_META.match(key)}:
         files.append(new_file(b"", kind="meta", details={"_meta": meta}))
     text, structured = "\n".join(texts), result.structured_content
     if result.is_error:
-        said = [text] if structured is None else [*_beside(texts, structured), jsontext.dumps(structured)]
+        said = [text] if structured is None else [*_added_texts(texts, structured), jsontext.dumps(structured)]
         failure = failures.reported(connection, detail := "\n".join(said), detail)
         failure.files = files
         raise failure
     if structured is not None:
-        remark = "\n".join(_beside(texts, structured))
+        remark = "\n".join(_added_texts(texts, structured))
         raw = f"{jsontext.dumps(structured)}\n\n{remark}" if remark else None
         size = len(raw or text or jsontext.encode(structured))
         return Output(structured, raw, files=files, remark=remark, size=size)
@@ -55,7 +55,7 @@ def _merging_loses_something(blocks: list[ContentBlock]) -> bool:
     return any(block.annotations or block.meta for block in texts) or blocks[: len(texts)] != texts
 
 
-def _beside(texts: list[str], structured: Any) -> list[str]:
+def _added_texts(texts: list[str], structured: Any) -> list[str]:
     """The texts that add something to the structured content. The specification asks servers to repeat it as text."""
     # Servers wrap a value that is not an object in a single field, and send each item of a list as a block of its own.
     inner = next(iter(structured.values())) if isinstance(structured, dict) and len(structured) == 1 else structured
@@ -77,9 +77,11 @@ def _text_in(block: ContentBlock) -> str | None:
 
 def _file_in(block: ContentBlock) -> File:
     if block.type == "resource_link":
-        details = block.model_dump(mode="json", by_alias=True, exclude_none=True, include={*_TOLD, "name", "mime_type"})
+        details = block.model_dump(
+            mode="json", by_alias=True, exclude_none=True, include={*_KEPT_DETAILS, "name", "mime_type"}
+        )
         return new_file(b"", block.mime_type or "", block.name, "link", uri=block.uri, details=details)
-    details = block.model_dump(mode="json", by_alias=True, exclude_none=True, include=_TOLD)
+    details = block.model_dump(mode="json", by_alias=True, exclude_none=True, include=_KEPT_DETAILS)
     if block.type == "text":
         return new_file(block.text.encode(errors="replace"), "text/plain", "", "block", details=details)
     if block.type != "resource":

@@ -35,7 +35,7 @@ class Sessions:
         """The caller's session, once it is open. Raises `Failure`. One with a `bearer` serves only that user."""
         while True:
             shared = None if bearer else self._stateless
-            session = shared if shared and not shared.retired else self._of(caller, bearer)
+            session = shared if shared and not shared.retired else self._session_of(caller, bearer)
             if bearer:
                 session.send_as(bearer)
             session.enter()
@@ -67,7 +67,7 @@ class Sessions:
                 task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _of(self, caller: Caller | None, bearer: Bearer | None) -> Session:
+    def _session_of(self, caller: Caller | None, bearer: Bearer | None) -> Session:
         topic = self._topic(caller, bearer)
         session = self._by_topic.pop(topic, None)
         if session and session.retired:

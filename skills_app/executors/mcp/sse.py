@@ -61,7 +61,7 @@ class SseWire(Wire):
             failure = failures.bad_status(self._connection, answer.status_code)
             failure.uncertain |= answer.status_code == 500
         if call and answer.status_code == 404:  # The session is lost, so the call may go to a new one.
-            call.delivery.sent, call.delivery.waited = False, True
+            call.delivery.did_not_run()
         elif call:
             raise call.failure or failure
         self.end(failure)

@@ -101,7 +101,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
         if request.method != "POST":
             return await self._send_other(request)
         call = current_call.get()
-        if call and (message := jsontext.loads(request.content)).get("method") == "tools/call":
+        if call and (message := jsontext.reread(request.content)).get("method") == "tools/call":
             request = with_exact_arguments(request, message, call.arguments)
         else:
             call = None
@@ -142,7 +142,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
             response.stream = Recording(response.stream, page)
         self.put_off = None
         if response.status_code in (429, 503) and (wait_s := retry_after(response.headers)):
-            if request.method == "POST" and jsontext.loads(request.content).get("method") == _HANDSHAKE_END:
+            if request.method == "POST" and jsontext.reread(request.content).get("method") == _HANDSHAKE_END:
                 # The SDK does not report that a notification failed, so it has to be sent again here.
                 await response.aclose()
                 await asyncio.sleep(wait_s)

@@ -50,7 +50,7 @@ class Wire(ObjectSendStream[SessionMessage]):
             raise anyio.BrokenResourceError
         message = item.message.model_dump(by_alias=True, mode="json", exclude_unset=True)
         method, params = message.get("method"), message.get("params") or {}
-        for holder, key in _references(message) if method else ():
+        for holder, key in _request_ids_in(message) if method else ():
             holder[key] = f"{self._prefix}{holder[key]}"
         call = current_call.get() if method == "tools/call" else None
         if call:
@@ -86,9 +86,9 @@ class Wire(ObjectSendStream[SessionMessage]):
                 asker.answer = [content]
             if isinstance(asker, ToolCall):
                 asker.bulk = bulk
-            message["id"] = self._own(message.get("id"))
+            message["id"] = self._without_prefix(message.get("id"))
         elif isinstance(params, dict) and "progressToken" in params:
-            params["progressToken"] = self._own(params["progressToken"])
+            params["progressToken"] = self._without_prefix(params["progressToken"])
         with contextlib.suppress(ValueError, anyio.ClosedResourceError, anyio.BrokenResourceError):
             self._inbox.send_nowait(SessionMessage(_checked(message)))
 
@@ -99,16 +99,16 @@ class Wire(ObjectSendStream[SessionMessage]):
         self.failure = failure
         for request_id, call in self._calls.items():
             if received is not None and request_id not in received:
-                call.delivery.sent, call.delivery.waited = False, True
+                call.delivery.did_not_run()
         self._inbox.close()
 
-    def _own(self, request_id: Any) -> Any:
+    def _without_prefix(self, request_id: Any) -> Any:
         is_own = isinstance(request_id, str) and request_id.startswith(self._prefix)
         number = request_id.removeprefix(self._prefix) if is_own else ""
         return int(number) if number.isdecimal() else number or request_id
 
 
-def _references(message: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
+def _request_ids_in(message: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
     """Every place in an outgoing message that holds one of our request ids, as pairs of an object and its key."""
     params = message.get("params") or {}
     places = [(message, "id"), (params, "requestId"), (params.get("_meta") or {}, "progressToken")]

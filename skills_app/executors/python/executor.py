@@ -27,7 +27,7 @@ MAX_IDLE = 32
 IDLE_S = 300
 # A process that has grown by this much since its first call is taken to leak, and is replaced between two calls.
 MAX_GROWTH_BYTES = 128 * 1024 * 1024
-_WEIGH_EVERY_S = 0.02
+_MEASURE_EVERY_S = 0.02
 # More than the log keeps of a raw result, so that a secret which is cut in half here is never shown.
 MAX_PRINTED_BYTES = 1024 * 1024
 _CHILD = str(Path(__file__).with_name("child.py"))
@@ -49,7 +49,7 @@ class Child:
         self.process = process
         self._folder, self._printed = folder, printed
         self._first_size: int | None = None
-        self._weighed_at = 0.0
+        self._measured_at = 0.0
 
     @classmethod
     async def start(cls, bundle: str, files: Mapping[str, bytes]) -> "Child":
@@ -104,9 +104,9 @@ class Child:
 
     def has_leaked(self) -> bool:
         """Whether the process has grown too much. What its first call loaded, such as a model, does not count."""
-        if time.monotonic() < self._weighed_at + _WEIGH_EVERY_S:
+        if time.monotonic() < self._measured_at + _MEASURE_EVERY_S:
             return False
-        self._weighed_at = time.monotonic()
+        self._measured_at = time.monotonic()
         try:
             size = psutil.Process(self.process.pid).memory_info().rss
         except psutil.Error:

@@ -11,7 +11,10 @@ from skills_app.core.text import Text
 
 VARIABLES_HELP = "A JSON object with the value of each variable that config.yaml names."
 _SPELLINGS = {"form": "${NAME}", "plain": "${", "escaped": "$${"}
-_VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_][A-Za-z0-9_]*)(?::-(?P<default>[^}]*))?\})?")
+_NAME = "[A-Za-z_][A-Za-z0-9_]*"
+# A malformed variable matches with no `name`. One whose default is never closed takes the rest of the text, so that
+# the rest is not searched again for each such variable in it.
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>" + _NAME + r")(?::-(?P<default>[^}]*))?\}|" + _NAME + r":-[^}]*)?")
 # A pull request must not be able to print the token that its plan runs with.
 _OUR_OWN = "AGENT_SKILLS_"
 

@@ -12,6 +12,7 @@ from skills_app.core.schema.checks import schema_problems
 from skills_app.core.schema.walk import Schema, as_schema, described, types_of, without
 from skills_app.core.text import Text, shortened
 from skills_app.core.values.jsontext import as_text
+from skills_app.executors.http.uploads import is_binary
 from skills_app.files.documents import words
 from skills_app.files.found import Target
 from skills_app.files.openapi import soundness
@@ -21,7 +22,7 @@ from skills_app.files.openapi.schemas import TAG, Schemas, readable
 # The request itself, or the connection, supplies these.
 _OWN_HEADERS = frozenset({"accept", "content-type", "authorization", *TRANSPORT_HEADERS})
 _TEXT_RULES = ("enum", "pattern", "minLength", "maxLength")
-_MAX_TOLD_SCHEMA = 2000
+_MAX_QUOTED_SCHEMA_CHARS = 2000
 _NOT_FLAT = (
     *("anyOf", "oneOf", "not", "if", "patternProperties", "minProperties", "maxProperties"),
     *("dependentRequired", "dependentSchemas"),
@@ -160,7 +161,7 @@ def _text_body(body: Body, shape: Schema, definitions: Schema) -> Schema:
     told = [f"The request's body, as {body.media_type}.", words(body.description) or words(shape.get("description"))]
     if shape.keys() & {"properties", "items"}:
         content = as_text(readable(without(shape, "description") | {"$defs": definitions}))
-        told.append(f"Its content has this schema: {shortened(content, _MAX_TOLD_SCHEMA)}")
+        told.append(f"Its content has this schema: {shortened(content, _MAX_QUOTED_SCHEMA_CHARS)}")
     is_text = types_of(shape) == ["string"] and shape.get("format") != "binary"
     rules: Schema = {key: shape[key] for key in _TEXT_RULES if is_text and key in shape}
     return {"type": "string", **rules, "description": " ".join(filter(None, told))}
@@ -257,8 +258,8 @@ def _manner(arguments: Arguments, body: Body, name: str, schema: Any) -> dict[st
     items = [item for form in forms for item in _forms(form.get("items", form), arguments.definitions)]
     stated = manner.get("content_type") or next((i["contentMediaType"] for i in items if "contentMediaType" in i), "")
     untyped = not any(item.keys() & {"type", "properties", "enum", "const", "anyOf", "oneOf"} for item in items)
-    is_binary = any(item.get("format") == "binary" or "contentMediaType" in item for item in items)
-    if not is_binary and not (untyped and manner.get("style") != "json" and (stated or "file" in name.lower())):
+    has_bytes = any(item.get("format") == "binary" or "contentMediaType" in item for item in items)
+    if not has_bytes and not (untyped and manner.get("style") != "json" and (stated or "file" in name.lower())):
         return manner
     if any(map(_is_base64, items)):  # The server wants the base64 itself, and not the bytes that it stands for.
         return manner
@@ -271,4 +272,4 @@ def _is_base64(schema: Schema) -> bool:
 
 
 def _how_to_give(media_types: str) -> str:
-    return _AS_BINARY if all(map(NEVER_TEXT.match, media_types.split(","))) else _AS_ANY_FILE
+    return _AS_BINARY if is_binary(media_types) else _AS_ANY_FILE

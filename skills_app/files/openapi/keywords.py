@@ -1,7 +1,6 @@
 """Rewrites the keywords of one OpenAPI schema object as JSON Schema 2020-12, and corrects obvious mistakes."""
 
 import re
-from contextlib import suppress
 from typing import Any
 
 from skills_app.core.schema.walk import Schema, numeric_bounds, without
@@ -46,7 +45,7 @@ def modern(written: Schema) -> Schema:
             del node[keyword]
     for keyword in (*_NUMBERS, *_FLAGS):
         if isinstance(node.get(keyword), str):
-            node[keyword] = _parsed(node[keyword])
+            node[keyword] = jsontext.any_json_or_text(node[keyword])
     if node.get("multipleOf") == 0:  # Generators write it for "not set".
         del node["multipleOf"]
     if isinstance(written.get("example"), str | int | float) and "examples" not in node:
@@ -55,11 +54,11 @@ def modern(written: Schema) -> Schema:
         node["pattern"] = literal["pattern"]
         if set(literal["flags"]) & set("imsx"):  # JSON Schema has no flags, and without them it would refuse too much.
             del node["pattern"]
-    node = _with_null_branches(node | _older(written))
+    node = _with_null_branches(node | _from_older_drafts(written))
     return numeric_bounds(_with_values_of_its_type(_with_required(_with_type(node))))
 
 
-def _older(written: Schema) -> Schema:
+def _from_older_drafts(written: Schema) -> Schema:
     """The 2020-12 keywords that replace those of earlier drafts in this schema."""
     newer: Schema = {}
     if isinstance(written.get("items"), list) and written["items"]:
@@ -122,15 +121,9 @@ def as_type(value: Any, kind: Any) -> Any:
     if kind == "boolean" and (flag := yes_or_no(value)) is not None:
         return flag
     if kind in ("integer", "number") and isinstance(value, str):
-        number = _parsed(value)
+        number = jsontext.any_json_or_text(value)
         return number if isinstance(number, int | float) and not isinstance(number, bool) else value
     return value
-
-
-def _parsed(text: str) -> Any:
-    with suppress(ValueError):
-        return jsontext.loads(text)
-    return text
 
 
 def nullable(node: Schema) -> Schema:

@@ -19,7 +19,7 @@ from skills_app.core.text import Text, shortened
 from skills_app.core.values import jsontext
 from skills_app.files.found import at
 
-_ONLY_TELLS = frozenset({"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"})
+_ANNOTATIONS = frozenset({"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"})
 _CHECKED_FORMATS = frozenset({"date", "date-time", "time", "email", "uri", "uuid", "ipv4", "ipv6", "hostname"})
 _ABOUT_SCALARS = frozenset(
     {"type", "enum", "const", "format", "pattern", "minLength", "maxLength", "multipleOf"}
@@ -72,7 +72,7 @@ def _covers(wide: Schema, narrow: Schema, definitions: Schema, level: int) -> bo
             return inner(value, narrow.get(keyword))
         if keyword == "enum":
             return keyword in narrow and all(option in value for option in narrow[keyword])
-        return keyword in _ONLY_TELLS or bool(narrow.get(keyword) == value)
+        return keyword in _ANNOTATIONS or bool(narrow.get(keyword) == value)
 
     return all(allows(keyword, value) for keyword, value in wide.items())
 
@@ -133,18 +133,18 @@ def _named_nodes(parameters: Schema) -> Iterator[tuple[str, Schema]]:
 
 def check_satisfiable(parameters: Schema) -> Iterator[Text]:
     """Refuses parameters that no call can satisfy, and warns of optional ones that can never be given."""
-    judge = _Judge(parameters.get("$defs", {}))
-    if reason := judge.fault([parameters]):
+    finder = _ContradictionFinder(parameters.get("$defs", {}))
+    if reason := finder.fault([parameters]):
         raise Invalid(Text("No call can satisfy its schema. {reason}", reason=reason))
     for place, node in [("", parameters), *_named_nodes(parameters)]:
         if "properties" in node or "allOf" in node:
-            for name, schemas in _properties(judge.parts([node])).items():
-                if not any(schema is False for schema in schemas) and (reason := judge.fault(schemas)):
+            for name, schemas in _properties(finder.parts([node])).items():
+                if not any(schema is False for schema in schemas) and (reason := finder.fault(schemas)):
                     where = f"{place}.{name}" if place else name
                     yield Text("{name} can never be given. {reason}", name=where, reason=reason)
 
 
-class _Judge:
+class _ContradictionFinder:
     """Finds contradictions. Where it cannot be sure, it finds none."""
 
     def __init__(self, definitions: Schema) -> None:

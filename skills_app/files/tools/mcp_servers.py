@@ -25,7 +25,7 @@ _URL_KEYS = ("url", "serverUrl", "httpUrl", "baseUrl")
 _TRANSPORT_KEYS = ("type", "transport", "transportType")
 _TRANSPORTS = ("stdio", "local", "http", "streamablehttp", "streamable", "sse", "httpsse", "remote", "url")
 _MENTIONS_SERVERS = re.compile(rf"""["'“](?:{"|".join(_KEYS)})["'”]\s*:\s*\{{""")
-_STRING = r'("(?:[^"\\\n]|\\.)*+")'
+_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[}}\]])")
 _VARIABLE = re.compile(r"\$\{(?:(env|input):)?([\w.-]+|/)(?::-([^{}]*))?\}")
@@ -60,7 +60,7 @@ class Surroundings(NamedTuple):
 def variables_needed(tree: Tree, environment: Mapping[str, str]) -> dict[str, str]:
     """The variables that the servers name, if the tree is such a file."""
     stated = [entry.stated for entry in read_servers(tree) or () if not entry.is_disabled]
-    return variables.needed_by(_VARIABLE.sub(_plainly, jsontext.dumps(stated)), environment)
+    return variables.needed_by(_VARIABLE.sub(_in_config_form, jsontext.dumps(stated)), environment)
 
 
 def read_servers(tree: Tree) -> list[Entry] | None:
@@ -189,9 +189,11 @@ def _variable(found: re.Match[str], around: Surroundings) -> str:
         return "/"
     if around.folder:
         places = {"workspaceFolder": str(around.folder), "workspaceFolderBasename": around.folder.name}
-        return variables.filled(_plainly(found), {**places, "userHome": os.path.expanduser("~"), **around.variables})
+        return variables.filled(
+            _in_config_form(found), {**places, "userHome": os.path.expanduser("~"), **around.variables}
+        )
     try:
-        return variables.filled(_plainly(found), around.variables)
+        return variables.filled(_in_config_form(found), around.variables)
     except Invalid:
         message = Text(
             "{variable} has no value. Write it in the file, or set it where you run agent-skills import.",
@@ -200,7 +202,7 @@ def _variable(found: re.Match[str], around: Surroundings) -> str:
         raise Invalid(message) from None
 
 
-def _plainly(found: re.Match[str]) -> str:
+def _in_config_form(found: re.Match[str]) -> str:
     """The variable as config.yaml would spell it. VS Code would ask for an input, which here is a variable too."""
     kind, name, default = found.groups()
     name = re.sub(r"\W", "_", name).upper() if kind == "input" else name

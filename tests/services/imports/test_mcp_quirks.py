@@ -188,3 +188,15 @@ def test_a_result_that_is_past_mending_is_named_and_logged(api, agent, answering
     answer = agent.call(answering({"result": {"toolResult": "order 77"}}))
     assert (answer["status"], "content: Field required" in answer["error"]["message"]) == ("unknown", True)
     wait_until(lambda: "order 77" in api.get(f"/calls/{answer['call_id']}").text)
+
+
+def test_arguments_as_deep_as_the_limit_reach_the_server(api, agent, make_skill, downstream):
+    """The JSON-RPC message around them is two levels deeper than the limit."""
+    downstream.on("/bent", Bent(None))
+    executor = {"type": "mcp", "connection": api.make_connection(f"{downstream.url}/bent", "mcp"), "tool": "t"}
+    skill = make_skill(executor=executor | {"read_only": True}, parameters={"tree": {"type": "array"}})
+    inner = jsontext.MAX_DEPTH - 1
+    arguments = f'{{"tree":{"[" * inner}{"]" * inner}}}'
+    answer = agent.call(skill, arguments)
+    assert answer["status"] == "ok", answer
+    assert arguments.encode() in downstream.requests[-1].body

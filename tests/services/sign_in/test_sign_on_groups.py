@@ -65,6 +65,15 @@ def test_groups_neither_make_nor_unmake_an_admin(api, user, group):
     assert sign_on(user, editors) == sign_on(user) == {"default": "admin"}
 
 
+def test_an_admins_repeated_sign_on_makes_no_worker_reload(api, user, group, team):
+    expect(api.patch(f"/users/{user.username}", json={"role": "admin"}))
+    editors = group("editor", team)
+    sign_on(user, editors)
+    revision = Store.objects.get().revision
+    sign_on(user, editors)
+    assert Store.objects.get().revision == revision
+
+
 def test_changing_the_mapping_takes_roles_away_at_once(api, user, group):
     owners = group("owner")
     sign_on(user, owners)

@@ -58,7 +58,7 @@ def test_the_notes_lead_to_everything(every_cut_told, part, times, max_chars, ma
 def every_cut_told():
     """Every cut gets a note of its own."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("skills_app.core.calls.paging.MAX_CUTS_TOLD", 10_000)
+        patch.setattr("skills_app.core.calls.paging.MAX_CUTS_NOTED", 10_000)
         yield
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from skills_app.core.errors import Invalid
-from skills_app.core.values.user_files import decoded
+from skills_app.core.values.user_files import decoded, text_of, unfenced
 
 
 @pytest.mark.parametrize(
@@ -33,3 +33,14 @@ def test_another_encoding_is_refused_until_it_is_stated(text, encoding):
     with pytest.raises(Invalid, match="state its encoding"):
         decoded(text.encode(encoding))
     assert decoded(text.encode(encoding), encoding) == text
+
+
+def test_every_line_ending_becomes_a_line_feed():
+    assert text_of(b"a\r\nb\rc\r\r\nd\r\re\n\r\n\x1a") == "a\nb\nc\nd\n\ne\n\n"
+
+
+def test_a_long_run_of_blank_characters_is_read_in_one_pass():
+    """A pattern that went back over the run for each of its characters would take many minutes."""
+    assert text_of(b"\r" * 1_000_000) == "\n" * 1_000_000
+    padded = " " * 1_000_000 + "{}"
+    assert unfenced(padded) == padded

@@ -16,7 +16,7 @@ def run(params):
 
 def test_a_process_is_replaced_once_it_has_grown_too_much_since_its_first_call(monkeypatch):
     monkeypatch.setattr(executor, "MAX_GROWTH_BYTES", 10**7)
-    monkeypatch.setattr(executor, "_WEIGH_EVERY_S", 0)
+    monkeypatch.setattr(executor, "_MEASURE_EVERY_S", 0)
     definition = parse_definition({"name": "leak", "description": "Leaks.", "timeout_s": 60})
 
     async def files(bundle):

@@ -7,6 +7,7 @@ import pytest
 from skills_app.core.connections.commands import command_line
 from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.errors import Invalid
+from skills_app.files.config_yaml import variables
 from skills_app.files.tools.mcp_servers import Surroundings, connection_settings, read_servers
 from skills_app.files.trees import from_upload
 
@@ -106,3 +107,12 @@ def test_credentials_are_secrets_and_settings_are_not():
     assert set(secrets) == {"tok-111111", "key-222222", "pw-333333", "hdr-444444", "qry-555555", "pat-666666"}
     shown = command_line("npx", args, env)
     assert "/srv/data" in shown and not any(secret in shown for secret in secrets)
+
+
+def test_long_values_are_read_in_one_pass():
+    """A pattern that went back over these for each of their characters would take many minutes."""
+    blob = "a" * 300_000
+    assert command_line("server", [blob, "?key=s3cret"], {}) == f"server {blob} '?key=••••••'"
+    assert variables.names_in("${A} " + "${B:-" * 500_000) == ["A"]
+    with pytest.raises(Invalid, match="Not valid JSON"):
+        entries('{"mcpServers": {"one": "' + '\\"' * 300_000)

@@ -231,9 +231,10 @@ def test_other_json_in_a_repository_is_not_taken_for_a_tool():
         ("a: &a [*a]", "refer to themselves"),
         ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(30)), "repeat too much"),
         ("a: !!python/name:os.getcwd", "Not valid YAML"),
+        ("a: !!map [b]", "Not valid YAML"),
         ("", "No skills were found"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_yaml_without_end_or_sense_is_refused(text, cause):
     with pytest.raises(Invalid, match=cause):

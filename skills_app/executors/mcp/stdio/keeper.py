@@ -54,14 +54,14 @@ class Keeper:
         self._plan = plan
         self._workers: list[Worker] = []
         """The one that sent the latest request comes last."""
-        self._still_talking = 0
+        self._connected_workers = 0
         self._requests: dict[str, Request] = {}
         self._handshakes: dict[str, dict[str, Any]] = {}
         """The server's answers to the handshake, which are repeated to every later worker."""
         self._initialized = False
         self._written = 0
         self._used_at = time.monotonic()
-        self._doubted_at: float | None = None
+        self._pinged_at: float | None = None
         """When the server was pinged, after a call to it was given up. None again once it says anything."""
         self._output, self._reported = b"", b""
         self._exit_code: int | None = None
@@ -79,7 +79,8 @@ class Keeper:
         listener = socket.socket(fileno=self._plan["listener"])
         await asyncio.start_unix_server(self._serve, sock=listener, limit=_MAX_REQUEST_BYTES)
         while not (await asyncio.wait([self._ended], timeout=_OUTPUT_EVERY_S))[0]:
-            self._look_around()
+            self._report_output()
+            self._end_if_stuck()
         with contextlib.suppress(FileNotFoundError):
             os.unlink(self._plan["socket"])
         received = await self._stop_server() if self._ended.result() != "not started" else []
@@ -108,13 +109,13 @@ class Keeper:
 
     async def _serve(self, reader: asyncio.StreamReader, worker: Worker) -> None:
         self._workers.insert(0, worker)
-        self._still_talking += 1
+        self._connected_workers += 1
         with contextlib.suppress(OSError, asyncio.IncompleteReadError):
             while (line := await reader.readuntil()) != MAKE_ROOM:
                 self._from_worker(worker, line)
             if not self._requests and time.monotonic() - self._used_at >= _LEAST_IDLE_S:
                 self._end("stopped")
-        self._still_talking -= 1
+        self._connected_workers -= 1
         if self._workers == [worker]:
             self._end("stopped")
         if not self._ended.done():
@@ -145,7 +146,7 @@ class Keeper:
             if answer := self._handshakes.get(request.method):
                 del self._requests[request_id]
                 _send(request.worker, json.dumps(answer | {"id": request_id}).encode() + b"\n")
-            elif self._doubted_at is None and not self._repeats_handshake(request):
+            elif self._pinged_at is None and not self._repeats_handshake(request):
                 request.offset = self._written
                 self._write(request.line)
 
@@ -161,7 +162,7 @@ class Keeper:
         if request.offset is not None:
             cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": request_id}}
             self._write(json.dumps(cancel).encode() + b"\n" + _PING)
-            self._doubted_at = self._doubted_at or time.monotonic()
+            self._pinged_at = self._pinged_at or time.monotonic()
 
     def _write(self, line: bytes) -> None:
         if not self._ended.done():
@@ -182,9 +183,9 @@ class Keeper:
         except (ValueError, RecursionError):
             message = None
         if not isinstance(message, dict) or "jsonrpc" not in message:
-            self._note(line)  # Many servers print a banner or their log here.
+            self._add_output(line)  # Many servers print a banner or their log here.
             return
-        line, self._doubted_at = line.rstrip() + b"\n", None
+        line, self._pinged_at = line.rstrip() + b"\n", None
         if "method" in message:
             _send(self._addressee(message), line)
         elif request := self._requests.pop(str(message.get("id")), None):
@@ -208,18 +209,20 @@ class Keeper:
 
     async def _read_stderr(self, stderr: asyncio.StreamReader) -> None:
         while chunk := await stderr.read(_OUTPUT_BYTES):
-            self._note(chunk)
+            self._add_output(chunk)
 
-    def _note(self, output: bytes) -> None:
+    def _add_output(self, output: bytes) -> None:
         self._output = (self._output + output)[-_OUTPUT_BYTES:]
 
-    def _look_around(self) -> None:
+    def _report_output(self) -> None:
         # Only whole lines are reported, since half of a secret could not be masked.
         lines = self._output[: self._output.rfind(b"\n") + 1]
         if lines != self._reported and self._workers:
             self._reported = lines
             _send(self._workers[-1], _notice(output=lines.decode(errors="replace")))
-        overdue = self._doubted_at is not None and time.monotonic() - self._doubted_at > self._plan["stuck_s"]
+
+    def _end_if_stuck(self) -> None:
+        overdue = self._pinged_at is not None and time.monotonic() - self._pinged_at > self._plan["stuck_s"]
         if overdue and all(request.offset is None for request in self._requests.values()):
             self._end("stuck")
 
@@ -257,7 +260,9 @@ class Keeper:
         goodbye = _notice(output=output, ended=self._ended.result(), exit_code=self._exit_code, received=received)
         for worker in self._workers:
             _send(worker, goodbye)
-        await _until(lambda: not self._still_talking)  # A worker that wrote to a closed socket would lose the goodbye.
+        await _until(
+            lambda: not self._connected_workers
+        )  # A worker that wrote to a closed socket would lose the goodbye.
         await _until(lambda: not any(worker.transport.get_write_buffer_size() for worker in self._workers))
 
 

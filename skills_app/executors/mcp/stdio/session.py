@@ -35,13 +35,13 @@ _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class KeeperWire(Wire):
-    def __init__(self, connection: UnsealedConnection, on_news: Callable[[str, Text | None], None]) -> None:
-        """`on_news` gets the server's latest output, and why it ended if it has ended badly."""
+    def __init__(self, connection: UnsealedConnection, on_output: Callable[[str, Text | None], None]) -> None:
+        """`on_output` gets the server's latest output, and why it ended if it has ended badly."""
         super().__init__()
         self.ending = ""
         """Why the server ended, as the keeper reports it."""
         self.output = ""
-        self._connection, self._on_news = connection, on_news
+        self._connection, self._on_output = connection, on_output
         self._leaving = False
 
     @contextlib.asynccontextmanager
@@ -63,7 +63,7 @@ class KeeperWire(Wire):
             await call.delivery.begin()
         if self.failure or self._leaving or self._writer.is_closing():
             if call:
-                call.delivery.sent, call.delivery.waited = False, True
+                call.delivery.did_not_run()
             raise anyio.BrokenResourceError
         self._writer.write(content + b"\n")
 
@@ -80,12 +80,12 @@ class KeeperWire(Wire):
                 masked = failures.quoted(_COLOURS.sub("", notice["output"]), self._connection)
                 self.output = masked[-MAX_OUTPUT_CHARS:]
                 if "ended" not in notice:
-                    self._on_news(self.output, None)
+                    self._on_output(self.output, None)
         self._writer.close()
         self.ending = notice.get("ended", "stopped" if self._leaving else "killed")
         problem = self._problem(notice.get("exit_code"))
         if "ended" in notice or problem:
-            self._on_news(self.output, problem)
+            self._on_output(self.output, problem)
         self.end(self._failure(problem), notice.get("received"))
 
     def _problem(self, exit_code: int | None) -> Text | None:
@@ -117,16 +117,16 @@ class KeeperWire(Wire):
 class StdioSession(Session):
     wire: KeeperWire | None
     _reached = False
-    _news: ServerOutput | None = None
-    _keeping: asyncio.Task[None] | None = None
+    _unstored: ServerOutput | None = None
+    _storing: asyncio.Task[None] | None = None
 
     async def _open(self, stack: contextlib.AsyncExitStack) -> Client:
         """Try the older handshake first, since many stdio servers crash on a method that they do not know."""
-        stack.push_async_callback(self._finish_keeping)
+        stack.push_async_callback(self._finish_storing)
         mode = "legacy"
         async with asyncio.timeout(START_TIMEOUT_S):
             while True:
-                self.wire = wire = KeeperWire(self._connection, self._tell)
+                self.wire = wire = KeeperWire(self._connection, self._store_output)
                 self._reached = False
                 try:
                     async with contextlib.AsyncExitStack() as attempt:
@@ -165,29 +165,29 @@ class StdioSession(Session):
             message = failure_of(error, self._connection).error.message
         if not isinstance(message, Text) or len(message) > MAX_OUTPUT_CHARS:
             message = Text(shortened(message, MAX_OUTPUT_CHARS))
-        self._tell(self.wire.output, message)
-        await self._finish_keeping()
+        self._store_output(self.wire.output, message)
+        await self._finish_storing()
         return failures.downstream(message, failures.TRY_LATER, self.wire.output or None)
 
     def _keeper_name(self) -> str:
         """The same in every worker, so that a user's calls all reach one process."""
         return encryption.fingerprint_json([self._topic, self._connection.model_dump(include=set(CODE_FIELDS))])
 
-    def _tell(self, output: str, problem: Text | None) -> None:
+    def _store_output(self, output: str, problem: Text | None) -> None:
         """Store the server's output for the connection's page. That happens in the background, so no answer waits."""
         if self._hooks.keep_output and (output or problem):
-            self._news = ServerOutput(self._connection.name, self._topic, output, problem)
-            if not self._keeping or self._keeping.done():
-                self._keeping = asyncio.create_task(self._keep(self._hooks.keep_output))
+            self._unstored = ServerOutput(self._connection.name, self._topic, output, problem)
+            if not self._storing or self._storing.done():
+                self._storing = asyncio.create_task(self._store_latest(self._hooks.keep_output))
 
-    async def _keep(self, keep_output: Callable[[ServerOutput], Awaitable[None]]) -> None:
-        while news := self._news:
-            self._news = None
+    async def _store_latest(self, keep_output: Callable[[ServerOutput], Awaitable[None]]) -> None:
+        while unstored := self._unstored:
+            self._unstored = None
             try:
-                await keep_output(news)
+                await keep_output(unstored)
             except Unavailable as away:
-                logger.warning("The output of %s could not be stored: %s", news.connection, away)
+                logger.warning("The output of %s could not be stored: %s", unstored.connection, away)
 
-    async def _finish_keeping(self) -> None:
-        if self._keeping:
-            await self._keeping
+    async def _finish_storing(self) -> None:
+        if self._storing:
+            await self._storing

@@ -93,7 +93,7 @@ def _started(path: Path, connection: UnsealedConnection) -> socket.socket | None
         # Connect before the keeper gets its plan. A keeper ends when its last worker leaves, so one that never had a
         # worker would run for ever.
         reached = _connected(path)
-    threading.Thread(target=_see_out, args=(process, plan), daemon=True).start()
+    threading.Thread(target=_run_keeper, args=(process, plan), daemon=True).start()
     return reached
 
 
@@ -111,7 +111,7 @@ def _inherited(*names: str) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
-def _see_out(process: subprocess.Popen[bytes], plan: dict[str, Any]) -> None:
+def _run_keeper(process: subprocess.Popen[bytes], plan: dict[str, Any]) -> None:
     """Give the keeper its plan, wait for it to end, and kill whatever it has left running.
 
     The plan holds secrets, so it goes through a pipe and not on the command line.
