@@ -32,7 +32,7 @@ from skills_app.offload import threads
 from skills_app.offload.large_answers import Room
 
 _RETRY_PAUSE_S = 0.05
-# How long the client of an edited connection stays open at least. It is not closed while a job uses it.
+# After a connection is edited, its old client stays open this long, or longer if a long job still uses it.
 _RETIRE_S = 1200
 
 

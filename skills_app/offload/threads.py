@@ -22,13 +22,13 @@ _agent_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 async def in_thread(agent: str, work: Callable[..., T], *arguments: Any) -> T:
-    """For work that must finish, and whose cost follows from a size that is already limited."""
+    """Run `work` in a thread, with no time limit. Use it only if the size of its input is already limited."""
     async with _agent_locks.setdefault(agent, asyncio.Lock()):
         return await asyncio.get_running_loop().run_in_executor(_threads, work, *arguments)
 
 
 async def by_size(agent: str, reads: Any, work: Callable[..., T], *arguments: Any) -> T:
-    """For work that must finish. It stays on the loop if `reads`, the JSON that it goes through, is small."""
+    """Run `work` with no time limit. It goes to a thread only if `reads`, the JSON that it goes through, is large."""
     return await in_thread(agent, work, *arguments) if is_heavy(reads) else work(*arguments)
 
 
@@ -55,7 +55,7 @@ async def off_loop_within(budget: Budget, agent: str, work: Callable[..., T], *a
 
 
 async def finishing(budget: Budget, agent: str, work: Callable[..., T], *arguments: Any) -> T:
-    """For work that must finish, on what the budget was already charged for. It stays on the loop if that was light."""
+    """Run `work` with no time limit, in a thread only if the request has used up its share of the event loop."""
     return work(*arguments) if budget.loop_work > 0 else await in_thread(agent, work, *arguments)
 
 
