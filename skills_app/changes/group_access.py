@@ -12,8 +12,8 @@ from skills_app.models import Group, Skill, Version
 _SKILLS, _VERSIONS = Skill._meta.db_table, Version._meta.db_table
 _ROLLOUTS = apps.get_model("agents_app.Rollout")._meta.db_table  # This app cannot import agents_app.
 
-# The skills, each with the `group` of its live version, or of its candidate if no version is live. || So saving a draft
-# in another group never opens a live skill to that group's agents.
+# A skill is in the group that its live version names, or its candidate if no version is live.
+# So saving a draft in another group never opens a live skill to the agents of that group.
 _GROUP = f"""
     SELECT "group" FROM {_VERSIONS}
     WHERE id = coalesce(skill.live_id, (SELECT version_id FROM {_ROLLOUTS} WHERE skill_id = skill.id), skill.shown_id)
