@@ -6,6 +6,7 @@ Only the validator decides whether a value is valid. When in doubt, a shape allo
 value whose type is not in `types` is certainly wrong, and it is safe to repair.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
@@ -58,6 +59,8 @@ class Shapes:
         self.schema = schema
         self.anything = Shape(self, {})
         self._made: dict[Any, Shape] = {}
+        # For each property that the schema names, what each shape says about it. Many shapes share their parts.
+        self.said_about: defaultdict[str, dict[Shape, Shape | None]] = defaultdict(dict)
         self.root = self.of(schema)
 
     def of(self, schema: Any) -> "Shape":
@@ -149,7 +152,8 @@ class Shape:
     def properties(self) -> dict[str, "Shape"]:
         """Every property that is named here, in the author's order."""
         names = [name for key in ("properties", "required") for of in self.says(key) for name in of]
-        return {name: self._child(name, {}) or self._shapes.anything for name in names}
+        shapes = self._shapes
+        return {name: self._child(name, shapes.said_about[name]) or shapes.anything for name in dict.fromkeys(names)}
 
     @cached_property
     def is_open(self) -> bool:
