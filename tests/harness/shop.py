@@ -1,6 +1,7 @@
 """An agent with a few skills, for tests of routing."""
 
 from tests.harness.clients import expect
+from tests.harness.imports.files import grant, upload
 from tests.harness.waiting import unique
 
 SKILLS = {
@@ -51,6 +52,9 @@ class Shop:
 
 def open_shop(api):
     shop = Shop(api)
-    for name, description in SKILLS.items():
-        shop.add(name, description)
+    shop.names = {name: unique(name) for name in SKILLS}
+    tools = [{"name": shop[name], "description": description} for name, description in SKILLS.items()]
+    upload(api, tools, queries="*")  # Two writes instead of one for each skill.
+    grant(api, shop.agent, shop.names.values())
+    shop.settle()
     return shop

@@ -45,8 +45,8 @@ def skill(api, name):
 
 
 def grant(api, agent, names):
-    for name in names:
-        expect(api.patch(f"/skills/{name}", json={"allowlist": [agent.name]}))
+    granted = api.post("/bulk/skills", json={"skills": list(names), "allowlist": [agent.name]})
+    assert granted.status_code == 204, granted.text
 
 
 def offered(agent, names, format="openai"):
@@ -64,7 +64,8 @@ def reasons(notes):
 
 
 def check_for_every_provider(data):
+    parsed = parse_definition(data)
     for strict in (False, True):
-        definition = parse_definition(data | {"strict": strict})
+        definition = parsed.model_copy(update={"strict": strict})
         for provider in PROVIDERS:
             check_tool(provider, render_tool(definition, provider))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from functools import lru_cache
+from functools import cache
 
 from jsonschema import Draft202012Validator
 
@@ -49,15 +49,16 @@ def _schema(schema):
             assert node["$ref"].removeprefix("#/$defs/") in schema["$defs"]
 
 
-@lru_cache(maxsize=8)
+@cache
 def _check_against_metaschema(text):
-    """Slow, and several providers usually get the same schema."""
+    """Slow, but providers often get the same schema, and the tools of one document share their definitions."""
     Draft202012Validator.check_schema(json.loads(text), format_checker=None)
 
 
 def _plain_root(schema):
     _schema(schema)
-    _check_against_metaschema(json.dumps(schema))
+    for part in (schema | {"$defs": {}}, *schema.get("$defs", {}).values()):
+        _check_against_metaschema(json.dumps(part))
     assert not schema.keys() & {"oneOf", "anyOf", "allOf", "enum", "not", "$ref"}
 
 

@@ -51,7 +51,7 @@ print(json.dumps(list(walk(get_resolver().url_patterns, ""))))
 @pytest.fixture(scope="module")
 def store():
     """A private store, since the walk writes, with one of everything, each called `walked`."""
-    with Server() as server, Downstream() as downstream, ExitStack() as stack:
+    with Server("--workers", 1, subcommand="web") as server, Downstream() as downstream, ExitStack() as stack:
         api = server.api
         downstream.on("*", {"echo": PAYLOAD})
         downstream.connection = api.make_connection(downstream.url, name="walked", headers={"X-Key": SECRET})
@@ -79,7 +79,7 @@ def visitor(store, who):
         name = account(store.server, who)
         form = {"username": name, "password": PASSWORD, "csrfmiddlewaretoken": client.cookies["csrftoken"]}
         assert client.post("/sign-in", data=form).status_code == 302
-        client.headers["Authorization"] = f"Bearer {store.server.cli('token', '--user', name).stdout.strip()}"
+        client.headers["Authorization"] = f"Bearer {store.server.token_of(name)}"
     elif who == "agent key":
         client.headers["Authorization"] = f"Bearer {store.agent.key}"
     client.headers["X-CSRFToken"] = client.cookies["csrftoken"]

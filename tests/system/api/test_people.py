@@ -9,7 +9,7 @@ from tests.harness.clients import Api, expect
 def person(cleanup, unique):
     def make(server, role):
         name = expect(server.api.post("/users", json={"name": unique(role), "role": role}), 201)["name"]
-        client = cleanup.enter_context(Api(server.url, server.cli("token", "--user", name).stdout.strip()))
+        client = cleanup.enter_context(Api(server.url, server.token_of(name)))
         client.name = name
         return client
 
@@ -60,8 +60,8 @@ def test_a_bad_user_is_refused_by_field(api, unique, fault, status):
     assert error["fields"].keys() == fault.keys()
 
 
-def test_the_last_admin_stays(start_server, person):
-    server = start_server()
+def test_the_last_admin_stays(start_web, person):
+    server = start_web()
     first = server.api
     attempts = [first.delete("/users/admin")]
     attempts += [first.patch("/users/admin", json=change) for change in ({"role": "editor"}, {"active": False})]
@@ -72,3 +72,9 @@ def test_the_last_admin_stays(start_server, person):
         pool.submit(first.patch, "/users/admin", json={"role": "viewer"})
         pool.submit(second.patch, f"/users/{second.name}", json={"role": "viewer"})
     assert sorted(expect(client.get("/me"))["role"] for client in (first, second)) == ["admin", "viewer"]
+
+
+def test_the_token_command_acts_as_the_named_user(api, server, unique):
+    name = expect(api.post("/users", json={"name": unique("editor"), "role": "editor"}), 201)["name"]
+    with Api(server.url, server.cli("token", "--user", name).stdout.strip()) as editor:
+        assert [expect(editor.get("/me"))[field] for field in ("name", "role")] == [name, "editor"]

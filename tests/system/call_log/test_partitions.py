@@ -29,9 +29,9 @@ PARTITIONS = """
 
 
 @pytest.fixture
-def own(start_server):
+def own(start_web):
     """With no jobs, so that nothing is pruned behind the test's back."""
-    server = start_server(subcommand="web")
+    server = start_web()
     server.run = lambda code: server.python(PRELUDE + code)
     server.kinds = lambda: [row["kind"] for row in server.sql(PARTITIONS)]
     server.ids = lambda: {str(row["id"]) for row in server.sql("SELECT id FROM agents_app_call")}

@@ -18,8 +18,8 @@ def test_only_an_admin_changes_retention_or_erases(as_role):
     assert editor.post("/erasures", json={"user": "u1"}).status_code == 403
 
 
-def test_old_calls_go_with_their_steps_and_their_figures_stay(start_server, add_row):
-    server = start_server()
+def test_old_calls_go_with_their_steps_and_their_figures_stay(start_web, add_row):
+    server = start_web()
     api, skill = server.api, server.api.make_skill()
     old = [add_row(skill, timedelta(days=11, seconds=n), on=server) for n in range(5)]
     step = add_row(skill, timedelta(days=9), on=server, parent=old[0])

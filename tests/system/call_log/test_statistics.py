@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tests.harness.clients import expect
+from tests.harness.jobs import send_job
 
 ORDER = {"properties": {"order_id": {"type": "integer"}, "city": {"type": "string"}}, "required": ["order_id"]}
 
@@ -22,7 +23,7 @@ def counts(version):
     return {name: version[name] for name in ("ok", "rejected", "needs_input", "failed", "unknown") if version[name]}
 
 
-def test_the_worker_counts_by_version_and_parameter(api, agent, make_skill, downstream, wait_until):
+def test_the_worker_counts_by_version_and_parameter(server, api, agent, make_skill, downstream, wait_until):
     downstream.on("*", {})
     skill = make_skill(parameters=ORDER, executor=downstream.executor(), ask_user=["city"])
     for arguments in (
@@ -42,6 +43,7 @@ def test_the_worker_counts_by_version_and_parameter(api, agent, make_skill, down
         statistics = expect(api.get(f"/skills/{skill}/statistics"))
         return sum(version["calls"] for version in statistics["versions"]) == 7 and statistics
 
+    send_job(server, "roll_up")
     statistics = wait_until(all_counted)
     second, first = statistics["versions"]
     assert (counts(first), counts(second)) == ({"ok": 3, "rejected": 2, "needs_input": 1}, {"rejected": 1})
@@ -68,9 +70,9 @@ def test_late_rows_count_and_the_playground_does_not(make_skill, add_row, counte
     assert 2700 <= version["p95_ms"] <= 3600
 
 
-def test_outcomes_that_change_behind_the_horizon(start_server, add_row):
+def test_outcomes_that_change_behind_the_horizon(start_web, add_row):
     """On a server of its own, since moving the horizon to the present would disturb other tests."""
-    server = start_server()
+    server = start_web()
     skill = server.api.make_skill()
     held, unknown, given_up, vanishing = (
         add_row(skill, on=server, status=status) for status in ("awaiting_confirmation", "unknown", "failed", "ready")

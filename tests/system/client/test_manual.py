@@ -15,8 +15,8 @@ def one(name):
     return {"type": "object", "properties": {name: {"type": "string"}}, "required": [name]}
 
 
-def test_the_manuals_examples_run(start_server, cleanup):
-    server, shop, model = start_server(), cleanup.enter_context(Downstream()), cleanup.enter_context(Model())
+def test_the_manuals_examples_run(start_web, cleanup):
+    server, shop, model = start_web(), cleanup.enter_context(Downstream()), cleanup.enter_context(Model())
     agent, shop.connection = server.api.make_agent(), server.api.make_connection(shop.url)
     shop.on("*", {"state": "shipped"})
     for name, parameter, executor in (

@@ -10,7 +10,7 @@ from tests.harness.clients import Agent, expect
 from tests.harness.forms import Console
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def console(server):
     with closing(Console(server)) as client:
         yield client

@@ -21,9 +21,11 @@ def first_line(listener):
         return connection.recv(4096).partition(b"\r\n")[0]
 
 
-def test_connections_and_webhooks_go_through_the_proxy(start_server, listener):
+def test_connections_and_webhooks_go_through_the_proxy(start_server, listener, monkeypatch):
     address = "{}:{}".format(*listener.getsockname())
-    api = start_server(environ={"https_proxy": f"http://{address}", "no_proxy": "127.0.0.1"}).api
+    monkeypatch.setenv("https_proxy", f"http://{address}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    api = start_server("--workers", 1).api
     tunnel = f"CONNECT {address} HTTP/1.1".encode()
 
     executor = {"type": "http", "connection": api.make_connection(f"https://{address}"), "method": "POST"}

@@ -74,8 +74,8 @@ def files_in(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_an_export_gives_an_empty_store_the_same_live_skills(start_server, shared_data, tmp_path):
-    source, copy = start_server(), start_server()
+def test_an_export_gives_an_empty_store_the_same_live_skills(start_web, shared_data, tmp_path):
+    source, copy = start_web(), start_web()
     secret = {"Authorization": "Bearer never-exported"}
     erp = source.api.make_connection("http://127.0.0.1:9", headers=secret, result_path="data", max_concurrent=3)
     source.cli("import", write(tmp_path / "library", library("shop", "bot")))
@@ -106,15 +106,12 @@ def test_an_export_gives_an_empty_store_the_same_live_skills(start_server, share
     assert "0 created, 0 updated" in source.cli("import", folder).stdout
 
 
-def test_an_editor_cannot_create_a_connection_by_importing_it(server, api, unique):
-    editor, name = unique("editor"), unique("skill")
-    expect(api.post("/users", json={"name": editor, "role": "editor"}), 201)
-    token = server.cli("token", "--user", editor).stdout.strip()
+def test_an_editor_cannot_create_a_connection_by_importing_it(api, as_role, unique):
+    name = unique("skill")
     definition = parse_definition({"name": name, "description": "d", "executor": {"type": "http", "connection": name}})
     archive = zipped(
         export_files([Exported(definition, {}, "", True, [])], {"connections": {name: {"url": "http://127.0.0.1:9"}}})
     )
-    with type(api)(server.url, token) as as_editor:
-        report = upload(as_editor, archive, "skills.zip")
+    report = upload(as_role("editor"), archive, "skills.zip")
     assert report["created"] == [] and "Only an owner or an admin" in reasons(report["warnings"])
     assert api.get(f"/connections/{name}").status_code == 404

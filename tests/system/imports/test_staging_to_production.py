@@ -60,7 +60,7 @@ def add_one_of_everything_else(api):
 def test_a_change_goes_from_a_pull_request_to_staging_to_production(start_server, cleanup, tmp_path):
     ci, servers, shops = Runner(tmp_path), {}, {}
     for name, percent in (("staging", "100"), ("production", "5")):
-        servers[name], shops[name] = start_server(), cleanup.enter_context(Downstream())
+        servers[name], shops[name] = start_server("--workers", 1), cleanup.enter_context(Downstream())
         shops[name].on("*", {"shop": name})
         ci.environments[name] = {
             "AGENT_SKILLS_URL": servers[name].url,

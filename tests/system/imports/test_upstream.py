@@ -5,6 +5,7 @@ import pytest
 from tests.harness.clients import expect
 from tests.harness.imports.files import grant, skill
 from tests.harness.imports.mcp_server import READ_ONLY, add, close_issue, mcp_server
+from tests.harness.jobs import send_job
 
 
 @pytest.fixture
@@ -52,11 +53,7 @@ def test_the_scheduled_check_offers_a_change_once_and_announces_it(
     assert check(api, upstream)["problem"] is None and offers(api, upstream) == []
 
     change_description(upstream, "Adds, and does something else.")
-    server.python(
-        "from console import celery\n"
-        "celery.load_tasks()\n"
-        "celery.scheduled.delay(*celery.beat_schedule()['check_upstreams']['args'])"
-    )
+    send_job(server, "check_upstreams")
     wait_until(lambda: offers(api, upstream))
     check(api, upstream)
     assert offers(api, upstream) == [(name, 2)]

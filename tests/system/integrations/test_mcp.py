@@ -281,8 +281,8 @@ def test_refusals_have_the_statuses_of_the_specification(post, server, agent):
     assert agent.get(f"{server.url}/mcp").status_code == 405
 
 
-def test_it_works_behind_a_proxy(start_server):
-    server = start_server(PUBLIC_URL="https://skills.example.com")
+def test_it_works_behind_a_proxy(start_web):
+    server = start_web(PUBLIC_URL="https://skills.example.com")
     server.api.headers["X-Forwarded-Proto"] = "https"
     with server.api.make_agent() as agent:
         headers = {"Host": "skills.example.com", "Origin": "https://skills.example.com", "Accept": "application/json"}

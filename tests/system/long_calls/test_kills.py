@@ -1,11 +1,11 @@
-"""Long calls on a real server, whose processes are killed under them."""
+"""Long and paused calls on a real server, whose processes are killed or restarted under them."""
 
 import asyncio
 
 import pytest
 
 from tests.harness.clients import expect
-from tests.harness.long_calls import has_progress
+from tests.harness.long_calls import has_progress, workflow_of
 from tests.harness.server import Server
 from tests.harness.waiting import wait_until
 
@@ -79,3 +79,13 @@ def test_python_code_reports_progress_and_is_stopped_by_cancelling(server, api, 
     expect(agent.post(f"/calls/{call['call_id']}/cancel", json={}))
     assert (look_up(call)["error"]["code"], starts.read_text()) == ("CANCELLED", "x")
     wait_until(lambda: not runner.children())
+
+
+def test_a_paused_workflow_outlasts_a_restart_and_its_own_timeout(server, agent, make_skill, downstream):
+    order = make_skill(executor=downstream.executor("/order"))
+    refund = make_skill(executor=downstream.executor("/refund", "POST"))
+    held = agent.call(workflow_of(make_skill, {"skill": order}, {"skill": refund}))
+    server.stop()
+    server.start()
+    assert expect(agent.post(f"/calls/{held['call_id']}/confirm", json={"approve": True}))["status"] == "ok"
+    assert [request.path for request in downstream.requests] == ["/order", "/refund"]

@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 
 from tests.harness.clients import expect
+from tests.harness.jobs import send_job
 
 GREEDY = "Use for stock, and any order or parcel, whatever the order number or parcel status."
 
@@ -158,6 +159,7 @@ def test_an_evaluation_outlasts_a_killed_worker(api, server, shop, reader, model
     wait_until(lambda: not server.sql("SELECT 1 FROM pgmq.q_slow"))
     lapse = "UPDATE agents_app_trial SET claimed_at = claimed_at - interval '5 minutes' WHERE evaluation_id = %s"
     server.sql(lapse, [evaluation_id])
+    send_job(server, "resume")
 
     summary = wait_until(lambda: expect(api.get(path))["summary"])
     assert (summary["cases"], summary["errors"], len(model.chats)) == (9, 0, 4 + 18)

@@ -23,13 +23,14 @@ def latest(api, wait_until):
     return lambda name, attempts=1: wait_until(lambda: tried(name, attempts))
 
 
-def test_a_message_is_signed_and_retried_under_the_same_id(api, downstream, add_webhook, latest):
+def test_a_message_is_signed_and_retried_under_the_same_id(server, api, downstream, add_webhook, latest):
     hook = add_webhook(events=["rollout.guard_rollback"])  # Other tests leave approvals waiting.
     downstream.on("/hook", {}, status=503)
     expect(api.post(f"/webhooks/{hook['name']}/test"), 202)
     first = latest(hook["name"])
     assert (first["status"], first["error"]) == ("pending", "HTTP 503")
     downstream.on("/hook", {})
+    server.sql("UPDATE skills_app_delivery SET due_at = now() WHERE id = %s", [first["id"]])
     assert latest(hook["name"], first["attempts"] + 1)["status"] == "delivered"
 
     requests = downstream.sent_to("/hook")

@@ -79,7 +79,7 @@ def test_a_group_is_kept_changed_and_audited(shop):
         "skills": 2,
     }
     assert group in expect(api.get("/groups"))["results"]
-    assert expect(api.get("/audit"))["results"][0]["action"] == "group.update"
+    assert expect(api.get("/audit", params={"target": name}))["results"][0]["action"] == "group.update"
     shop.settle()
     assert set(shop.select("退款", limit=3)) == {shop["refund"], shop["track"]}
 
@@ -89,8 +89,8 @@ def test_a_group_is_kept_changed_and_audited(shop):
 
 
 @pytest.mark.parametrize("keywords", [["!!"], ["x" * 101], "refund", [1]])
-def test_unusable_keywords_are_refused(own, keywords):
-    assert "keywords" in expect(own.api.put("/groups/bad", json={"keywords": keywords}), 400)["error"]["message"]
+def test_unusable_keywords_are_refused(api, keywords):
+    assert "keywords" in expect(api.put("/groups/bad", json={"keywords": keywords}), 400)["error"]["message"]
 
 
 def test_moving_never_ends_a_rollout(shop):

@@ -41,8 +41,8 @@ def provider():
         yield provider
 
 
-def test_a_connection_embeds_each_text_once_and_keywords_serve_without_it(start_server, provider):
-    server = start_server(EMBEDDINGS="connection:vectors/org/small")
+def test_a_connection_embeds_each_text_once_and_keywords_serve_without_it(start_web, provider):
+    server = start_web(EMBEDDINGS="connection:vectors/org/small")
     server.api.make_connection(provider.url, "openai", name="vectors", headers={"Authorization": "Bearer sesame-123"})
     shop = open_shop(server.api)
     assert status(server)["state"] == "idle"
@@ -84,8 +84,8 @@ def test_a_connection_embeds_each_text_once_and_keywords_serve_without_it(start_
 
 
 @needs_onnxruntime
-def test_a_folder_without_a_model_is_reported(start_server, tmp_path):
-    server = start_server(EMBEDDINGS=tmp_path)
+def test_a_folder_without_a_model_is_reported(start_web, tmp_path):
+    server = start_web(EMBEDDINGS=tmp_path)
     shop = open_shop(server.api)
     assert best(shop, "forecast") == ("keyword", [shop["weather"]])
     assert str(tmp_path / "config.json") in wait_until(lambda: status(server)["error"])

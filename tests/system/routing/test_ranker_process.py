@@ -4,6 +4,8 @@ import socket
 from contextlib import closing
 from http.client import HTTPConnection
 
+import psutil
+
 from tests.harness.clients import expect
 from tests.harness.server import ROOT
 from tests.harness.shop import open_shop
@@ -14,9 +16,9 @@ def libraries(process):
     return " ".join(mapped.path for mapped in process.memory_maps())
 
 
-def test_without_onnxruntime_keywords_rank_and_the_status_says_why(start_server, tmp_path):
+def test_without_onnxruntime_keywords_rank_and_the_status_says_why(start_web, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['onnxruntime'] = None\n")
-    server = start_server(EMBEDDINGS="", environ={"PYTHONPATH": f"{tmp_path}:{ROOT}"})
+    server = start_web(EMBEDDINGS="", environ={"PYTHONPATH": f"{tmp_path}:{ROOT}"})
     shop = open_shop(server.api)
     [ranker] = server.children("ranker")
 
@@ -29,9 +31,10 @@ def test_without_onnxruntime_keywords_rank_and_the_status_says_why(start_server,
     assert "WARNING" not in server.output
 
 
-def test_the_ranker_outlives_the_web_workers_while_they_finish_their_requests(start_server):
+def test_the_ranker_serves_the_web_workers_last_requests_and_then_ends_with_the_server(start_server):
     server = start_server()
     shop = open_shop(server.api)
+    [ranker] = server.children("ranker")
     body = b'{"message": "forecast", "limit": 1}'
     with closing(HTTPConnection("127.0.0.1", server.port, timeout=60)) as request:
         request.request("GET", "/readyz")
@@ -45,3 +48,4 @@ def test_the_ranker_outlives_the_web_workers_while_they_finish_their_requests(st
         request.send(body)
         assert shop["weather"] in request.getresponse().read().decode()
     assert server.process.wait(60) == 0
+    wait_until(lambda: not ranker.is_running() or ranker.status() == psutil.STATUS_ZOMBIE)

@@ -1,12 +1,11 @@
 """POST /runtime/v1/tools/select, ranking by keywords. test_embeddings.py covers meaning."""
 
-import psutil
 import pytest
 
 from skills_app.core.values import jsontext
 from skills_app.core.values.tokens import estimate_tokens
 from tests.harness.clients import expect
-from tests.harness.shop import open_shop, selected
+from tests.harness.shop import selected
 from tests.harness.waiting import unique, wait_until
 
 
@@ -35,20 +34,20 @@ def test_an_agent_whose_skills_fit_gets_them_all_best_first(shop):
     assert sorted(names) == sorted(shop.agent.versions())
 
 
-def test_an_agent_without_skills_gets_none(own):
-    assert selected(own.api.make_agent(), "hello") == []
+def test_an_agent_without_skills_gets_none(api):
+    assert selected(api.make_agent(), "hello") == []
 
 
-def test_nothing_outside_the_allowlist_is_offered(own, shop):
-    own.api.make_skill(description="Refund an order.", group=(group := unique("g")), tags=["money"])
+def test_nothing_outside_the_allowlist_is_offered(api, shop):
+    api.make_skill(description="Refund an order.", group=(group := unique("g")), tags=["money"])
     shop.change("refund", enabled=False)
     assert shop.select("refund", limit=3, groups=[group], tags=["money"]) == []
 
 
-def test_each_user_is_ranked_on_the_version_that_they_get(own, shop):
+def test_each_user_is_ranked_on_the_version_that_they_get(api, shop):
     name = shop["weather"]
-    expect(own.api.post(f"/skills/{name}/versions", json={"description": "Umbrella advice."}), 201)
-    expect(own.api.put(f"/skills/{name}/rollout", json={"version": 2, "percent": 0, "users": ["pinned"]}))
+    expect(api.post(f"/skills/{name}/versions", json={"description": "Umbrella advice."}), 201)
+    expect(api.put(f"/skills/{name}/rollout", json={"version": 2, "percent": 0, "users": ["pinned"]}))
     shop.settle()
 
     def versions(message, user):
@@ -60,10 +59,10 @@ def test_each_user_is_ranked_on_the_version_that_they_get(own, shop):
     assert versions("forecast", "pinned") == {}
 
 
-def test_a_keyword_or_a_name_pulls_a_group_in(own, shop):
+def test_a_keyword_or_a_name_pulls_a_group_in(api, shop):
     group = unique("售后")
     member = shop.add("complain", "File a grievance.", group=group, tags=["vip"])
-    expect(own.api.put(f"/groups/{group}", json={"keywords": ["angry", "生气"]}))
+    expect(api.put(f"/groups/{group}", json={"keywords": ["angry", "生气"]}))
     shop.settle()
 
     assert shop.select("我很生气", limit=2) == [member]
@@ -73,7 +72,7 @@ def test_a_keyword_or_a_name_pulls_a_group_in(own, shop):
     assert member in shop.select("refund", limit=2, groups=[group, "no such group"])
 
 
-def test_a_follow_up_keeps_the_skills_just_used(own, shop):
+def test_a_follow_up_keeps_the_skills_just_used(shop):
     shop.agent.call(shop["track"], conversation="c1")
     assert shop.select("and the other one?", limit=2, conversation="c1") == [shop["track"]]
     assert shop.select("and the other one?", limit=2, conversation="c2") == []
@@ -118,8 +117,8 @@ def test_other_formats_keep_the_order(shop):
         ({"message": "hi", "usr": "u1"}, "usr"),
     ],
 )
-def test_a_bad_request_names_its_field(own, body, field):
-    assert list(expect(own.api.make_agent().post("/tools/select", json=body), 400)["error"]["fields"]) == [field]
+def test_a_bad_request_names_its_field(api, body, field):
+    assert list(expect(api.make_agent().post("/tools/select", json=body), 400)["error"]["fields"]) == [field]
 
 
 def test_odd_and_huge_messages_are_ranked(shop):
@@ -128,22 +127,22 @@ def test_odd_and_huge_messages_are_ranked(shop):
         assert list(expect(shop.agent.post("/tools/select", content=body))["versions"]) == [shop["weather"]]
 
 
-def test_a_model_can_search_again(own, shop):
+def test_a_model_can_search_again(api, shop):
     assert shop.agent.call("find_skills", {"query": "weather"})["error"]["code"] == "SKILL_UNAVAILABLE"
-    expect(own.api.patch(f"/agents/{shop.agent.name}", json={"find_skills": True}))
+    expect(api.patch(f"/agents/{shop.agent.name}", json={"find_skills": True}))
     shop.settle()
 
     assert shop.select("refund for my order", limit=2) == [shop["refund"], "find_skills"]
     assert "find_skills" not in shop.select("refund")
     call = shop.agent.call("find_skills", {"query": "天气 weather", "limit": 1})
     assert [skill["name"] for skill in call["result"]["skills"]] == [shop["weather"]]
-    assert expect(own.api.get(f"/calls/{call['call_id']}"))["skill"] == "find_skills"
+    assert expect(api.get(f"/calls/{call['call_id']}"))["skill"] == "find_skills"
 
 
-def test_successful_messages_teach_one_agent_until_their_calls_go(own, shop):
-    other = own.api.make_agent()
-    for name in shop.names.values():
-        expect(own.api.patch(f"/skills/{name}", json={"allowlist": [shop.agent.name, other.name]}))
+def test_successful_messages_teach_one_agent_until_their_calls_go(server, api, shop):
+    other = api.make_agent()
+    both = {"skills": list(shop.names.values()), "allowlist": [shop.agent.name, other.name]}
+    assert api.post("/bulk/skills", json=both).status_code == 204
     shop.settle()
     assert shop.select("brolly needed?", limit=2) == selected(other, "brolly needed?", limit=2) == []
 
@@ -153,23 +152,14 @@ def test_successful_messages_teach_one_agent_until_their_calls_go(own, shop):
     assert "secretly" not in shop.agent.post("/tools/select", json={"message": "brolly"}).text
     assert selected(other, "brolly needed?", limit=2) == []
 
-    own.sql("DELETE FROM agents_app_call WHERE agent = %s", [shop.agent.name])
+    server.sql("DELETE FROM agents_app_call WHERE agent = %s", [shop.agent.name])
     wait_until(lambda: shop.select("brolly needed?", limit=2) == [])
 
 
-def test_a_ranker_that_dies_is_replaced(own, shop):
+def test_a_ranker_that_dies_is_replaced(server, shop):
     shop.select("weather")
-    killed = own.children("ranker")
+    killed = server.children("ranker")
     for process in killed:
         process.kill()
     assert killed
     assert shop.select("weather", limit=1) == [shop["weather"]]
-
-
-def test_the_ranker_ends_with_the_server(start_server):
-    server = start_server()
-    open_shop(server.api).select("weather")
-    started = server.children("ranker")
-    assert started
-    server.stop()
-    wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in started))

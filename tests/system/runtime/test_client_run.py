@@ -1,5 +1,6 @@
 import pytest
 
+from agents_app.pipeline.rows import GRACE_S
 from tests.harness.clients import expect
 
 
@@ -44,9 +45,11 @@ def test_a_call_that_the_server_ran_takes_no_report(agent, make_skill, downstrea
     assert report(agent.call(make_skill(executor=downstream.executor())), 409, result=1)["error"]["code"] == "NOT_READY"
 
 
-def test_a_silent_client_is_swept_and_may_still_report(agent, make_skill, report, wait_until):
+def test_a_silent_client_is_swept_and_may_still_report(server, agent, make_skill, report, wait_until):
     action = agent.call(make_skill(kind="action", confirmation_policy="never", timeout_s=0.1))
     query = agent.call(make_skill(timeout_s=0.1))
+    skip_grace = "UPDATE agents_app_call SET deadline = deadline - make_interval(secs => %s) WHERE agent = %s"
+    server.sql(skip_grace, [GRACE_S, agent.name])
 
     def status(call):
         return expect(agent.get(f"/calls/{call['call_id']}"))["status"]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness.clients import Api, expect
+from tests.harness.clients import expect
 
 AMOUNT = {"amount": {"type": "number"}}
 
@@ -211,7 +211,7 @@ def test_the_playground_obeys_the_gate(api, agent, refund, downstream):
     assert not downstream.requests
 
 
-def test_an_operator_cannot_approve_their_own_trial_where_an_operator_must(server, api, agent, refund, unique, cleanup):
+def test_an_operator_cannot_approve_their_own_trial_where_an_operator_must(api, agent, refund, as_role):
     name = refund(confirm_by="operator")
     expect(api.post(f"/skills/{name}/versions", json={"confirm_by": "user"}), 201)
     held = expect(api.post("/playground/calls", json={"agent": agent.name, "skill": name, "version": 2}))
@@ -219,7 +219,5 @@ def test_an_operator_cannot_approve_their_own_trial_where_an_operator_must(serve
     decision = {"url": f"/calls/{held['call_id']}/decision", "json": {"approve": True}}
     assert api.post(**decision).status_code == 403
 
-    colleague = unique("editor")
-    expect(api.post("/users", json={"name": colleague, "role": "editor"}), 201)
-    other = cleanup.enter_context(Api(server.url, server.cli("token", "--user", colleague).stdout.strip()))
-    assert expect(other.post(**decision))["decided_by"] == colleague
+    colleague = as_role("editor")
+    assert expect(colleague.post(**decision))["decided_by"] == expect(colleague.get("/me"))["name"]

@@ -10,6 +10,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+import psycopg
 import pytest
 from aiohttp import web
 
@@ -36,9 +37,9 @@ class Payment:
 
 
 class Bank(Downstream):
-    def __init__(self, server):
+    def __init__(self, store):
         super().__init__()
-        self.server, self.received, self.unlogged = server, Counter(), []
+        self.store, self.received, self.unlogged = store, Counter(), []
         self.version_of = {}
         self.late_answers_go = threading.Event()
         self.on("*", self.pay)
@@ -48,7 +49,7 @@ class Bank(Downstream):
         self.received[ticket] += 1
         self.version_of[ticket] = int(request.path.removeprefix("/v"))
         query = "SELECT id FROM agents_app_call WHERE arguments::jsonb->>'ticket' = %s"
-        if not await asyncio.to_thread(self.server.sql, query, [str(ticket)]):
+        if not await asyncio.to_thread(lambda: self.store.execute(query, [str(ticket)]).fetchall()):
             self.unlogged.append(ticket)
         while does == "answer late" and not may_answer.is_set():  # noqa: ASYNC110
             await asyncio.sleep(0.02)
@@ -61,6 +62,7 @@ class World:
 
     def __init__(self, server, bank, chance, folder):
         self.server, self.api, self.bank, self.chance = server, server.api, bank, chance
+        self.store, self.states = bank.store, {}
         self.backup_file = folder / "store.zip"
         self.agent, self.revoked, self.payments = self.api.make_agent(), [], []
         bank.connection = self.api.make_connection(bank.url, headers={"Authorization": SECRET})
@@ -202,13 +204,18 @@ class World:
         return response.json()
 
     def _state(self, payment):
-        response = self.api.get(f"/calls/{payment.call_id}")
-        assert SECRET not in response.text
-        return expect(response)
+        """The call as the API shows it. The API is asked again whenever anything in the call's row has changed."""
+        row = self.store.execute("SELECT c::text FROM agents_app_call c WHERE id = %s", [payment.call_id]).fetchone()
+        if row not in self.states:
+            response = self.api.get(f"/calls/{payment.call_id}")
+            assert SECRET not in response.text
+            self.states[row] = expect(response)
+        return self.states[row]
 
     def _pick(self, status=None):
-        rows = self.server.sql("SELECT id::text FROM agents_app_call WHERE status = coalesce(%s, status)", [status])
-        found = [payment for payment in self.payments if {"id": payment.call_id} in rows]
+        query = "SELECT id::text FROM agents_app_call WHERE status = coalesce(%s, status)"
+        rows = self.store.execute(query, [status]).fetchall()
+        found = [payment for payment in self.payments if (payment.call_id,) in rows]
         return found[int(self.chance.random() * len(found))] if found else None
 
 
@@ -239,7 +246,7 @@ def test_the_promises_hold_whatever_happens_in_whatever_order(server, tmp_path, 
     steps = chance.choices([*WEIGHTS], [*WEIGHTS.values()], k=STEPS)
     steps.insert(chance.randrange(STEPS // 4, STEPS // 2), World.back_up)
     steps.insert(chance.randrange(STEPS // 2 + 10, STEPS - 10), World.restore)
-    with Bank(server) as bank:
+    with psycopg.connect(server.conninfo, autocommit=True) as store, Bank(store) as bank:
         world = World(server, bank, chance, tmp_path)
         for number, step in enumerate(steps):
             chance.seed(seed * 1000 + number)  # So that one step's choices do not depend on the timing of the last.

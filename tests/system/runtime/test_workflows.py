@@ -3,7 +3,6 @@ from types import SimpleNamespace
 import pytest
 
 from tests.harness.clients import expect
-from tests.harness.downstream import Downstream
 
 ID = {"order_id": {"type": "integer", "required": True}}
 
@@ -63,22 +62,6 @@ def test_it_pauses_at_a_step_and_resumes_there(server, agent, shop, workflow, do
     ]
     assert {str(row["parent"]) for row in rows[1:]} == {held["call_id"]}
     assert "6222020011112222" not in str(rows)
-
-
-def test_a_paused_workflow_outlasts_a_restart_and_its_own_timeout(start_server):
-    server = start_server()
-    with Downstream() as downstream, server.api.make_agent() as agent:
-        downstream.connection = server.api.make_connection(downstream.url)
-        steps = [
-            {"skill": server.api.make_skill(allowlist=["*"], executor=downstream.executor(path, method))}
-            for path, method in (("/order", "GET"), ("/refund", "POST"))
-        ]
-        executor = {"type": "workflow", "steps": steps}
-        held = agent.call(server.api.make_skill(allowlist=["*"], confirmation_policy="never", executor=executor))
-        server.stop()
-        server.start()
-        assert expect(agent.post(f"/calls/{held['call_id']}/confirm", json={"approve": True}))["status"] == "ok"
-        assert paths(downstream) == ["/order", "/refund"]
 
 
 def test_repeating_a_steps_approval_does_not_approve_the_next(agent, shop, workflow, downstream, confirm):
