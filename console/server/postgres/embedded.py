@@ -85,7 +85,7 @@ class Postgres:
         self.ensure_running()
 
     def postmaster(self) -> psutil.Process | None:
-        """The running server. After a crash or a reboot, the recorded id may be another program's."""
+        """The running Postgres server, if any. After a crash or a reboot, the recorded id may be another program's."""
         with suppress(OSError, ValueError, IndexError, psutil.Error):
             process = psutil.Process(int(self._lock_file()[0]))
             if self._is_ours(process):
@@ -129,9 +129,10 @@ class Postgres:
             )
 
     def _claim(self, claim: TextIO) -> None:
-        """Two servers on one folder would destroy it, so each process of a server inherits this lock.
+        """Lock the data folder, because two servers on one folder would destroy it.
 
-        Unlike a process id, the lock also shows a server in another container.
+        Each process of the server inherits the lock. Unlike a process id, it also reveals a server in another
+        container.
         """
         if (self.data / "postmaster.pid").exists():
             self._kill_orphans()
@@ -182,7 +183,7 @@ class Postgres:
                 os.chown(path, user, PRIVATE_ID, follow_symlinks=False)
 
     def _empty_socket_folder(self) -> None:
-        """If the folder is ours it is kept, because running workers use it and anyone could take its name in /tmp."""
+        """Empty the folder. If it is ours, keep it: running workers use it, and anyone could take its name in /tmp."""
         if not self.sockets.exists() or self.sockets.lstat().st_uid != self.user:
             shutil.rmtree(self.sockets, ignore_errors=True)
             environment.make_private(self.sockets)
@@ -210,7 +211,7 @@ class Postgres:
         return self.sockets / PROGRAMS / "bin"
 
     def _kill_orphans(self) -> None:
-        """The backends of a killed server would go on until their queries end."""
+        """Kill what is left of a server that was killed. Its backends would otherwise run until their queries end."""
         orphans = [process for process in psutil.process_iter() if self._is_ours(process)]
         for process in orphans:
             with suppress(psutil.NoSuchProcess):
