@@ -10,6 +10,7 @@ from itertools import chain, repeat
 from typing import Annotated, Any
 from uuid import UUID
 
+from django.db import connection, transaction
 from django.db.models import F, Func, IntegerField, Q, QuerySet
 from django.db.models.functions import Coalesce
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
@@ -31,6 +32,8 @@ SCAN_SECONDS = 2.0
 MAX_PAGE_BYTES = 16 * 1024 * 1024
 # Counts of calls stop here, so that they stay quick.
 MAX_COUNTED = 1000
+# With more matches than this, reading the log from its newest call soon fills a page.
+MAX_RARE = 200
 
 TEXT_COLUMNS = ("message", "raw_arguments", "arguments", "raw_result", "result", "error")
 _ID_COLUMNS = ("user", "conversation", "tool_call_id")
@@ -89,12 +92,17 @@ class Matches:
     """The page is short because the scan paused. It goes on from `after`."""
 
 
-def find(calls: QuerySet[Call], filters: CallFilter, after: str, limit: int, raw_of: Q | None = None) -> Matches:
+def find(
+    calls: QuerySet[Call], filters: CallFilter, after: str, limit: int, raw_of: Q | None = None, *, rare: bool = False
+) -> Matches:
     """One page of these calls. `after` is the cursor that the page before gave, or empty for the first page.
 
-    `raw_of` says whose raw results may be searched, if not every call's.
+    `raw_of` says whose raw results may be searched, if not every call's. Set `rare` if the calls have two indexed
+    conditions that may each match very many calls, and together none.
     """
     rows, test = _indexed(calls, filters), _unindexed(filters, raw_of or Q())
+    if rare and len(ids := _some_ids(rows)) <= MAX_RARE:
+        rows = rows.filter(id__in=ids)
     deadline = time.monotonic() + SCAN_SECONDS
     sizes: dict[UUID, int] = {}
     for chunk, end in _chunks(rows, _cursor(after), whole=not test):
@@ -104,6 +112,21 @@ def find(calls: QuerySet[Call], filters: CallFilter, after: str, limit: int, raw
         if end and time.monotonic() > deadline:
             return Matches(page, end, ran_out_of_time=True)
     return Matches(list(sizes))
+
+
+@transaction.atomic
+def _some_ids(calls: QuerySet[Call]) -> list[UUID]:
+    """The ids of the calls in any order, but at most one more than `MAX_RARE`.
+
+    Left to itself, Postgres follows one index and reads each call that it leads to, since it expects a match soon.
+    With only bitmap scans allowed, it intersects the indexes first, and reads only the calls that are in both.
+    """
+    with connection.cursor() as cursor:
+        # JIT is off because a forbidden scan that cannot be avoided makes the query look expensive enough to compile.
+        cursor.execute("SET LOCAL enable_indexscan = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
+    ids = list(calls.order_by().values_list("id", flat=True)[: MAX_RARE + 1])
+    transaction.set_rollback(True)  # This undoes the settings, even inside another transaction.
+    return ids
 
 
 def _cursor(text: str) -> UUID | None:

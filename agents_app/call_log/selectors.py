@@ -15,14 +15,14 @@ from django.db.models.functions import Coalesce, Left
 from agents_app.call_log import queries, search
 from agents_app.call_log.ids import is_id
 from agents_app.call_log.search import CallFilter, capped_count
-from agents_app.models import Call
+from agents_app.models import Agent, Call
 from skills_app.accounts.actor import Actor, Kind
 from skills_app.accounts.ownership import calls_decided_by, with_teams
 from skills_app.accounts.policy import Thing, Verb, may, may_everywhere, require, teams_where, visible_to
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Forbidden, NotFound
 from skills_app.core.text import Text
-from skills_app.models import Version
+from skills_app.models import Skill, Version
 
 _PAYLOADS = (*search.TEXT_COLUMNS, "precheck", "notes", "confirmation", "finding", "feedback_note", "sealed")
 _PREVIEW_COLUMNS = (
@@ -140,8 +140,26 @@ def _search(actor: Actor, filters: CallFilter, after: str, limit: int) -> tuple[
     raw_of = None
     if filters.q and not may_everywhere(actor, Verb.READ_PAYLOADS, Thing.CALL):
         raw_of = calls_decided_by(teams_where(actor, Verb.DECIDE, Thing.CALL))
-    matches = search.find(calls, filters, after, limit, raw_of)
+    own_side = _own_side(actor, filters)
+    matches = search.find(calls.filter(own_side), filters, after, limit, raw_of, rare=bool(own_side))
     return with_teams(calls.filter(id__in=matches.ids)).order_by("-id"), matches
+
+
+def _own_side(actor: Actor, filters: CallFilter) -> Q:
+    """The visible calls to another team's skill are those of the actor's own agents, and the other way round.
+
+    The policy implies this already, but in a form for which Postgres cannot combine its indexes.
+    """
+    if not (filters.skill or filters.agent) or actor.kind is not Kind.PERSON:
+        return Q()
+    if may_everywhere(actor, Verb.READ, Thing.CALL):
+        return Q()
+    skills, agents = visible_to(actor, Skill.objects.all()), visible_to(actor, Agent.objects.all())
+    if filters.skill and not skills.filter(name=filters.skill).exists():
+        return Q(agent__in=list(agents.values_list("name", flat=True)))
+    if filters.agent and not agents.filter(name=filters.agent).exists():
+        return Q(skill__in=list(skills.values_list("name", flat=True)))
+    return Q()
 
 
 def _check_search(actor: Actor, filters: CallFilter) -> None:

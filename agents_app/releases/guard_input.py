@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from django.db.models import BigIntegerField, Case, Exists, Func, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, When
 
 from agents_app.call_log.ids import first_id
 from agents_app.models import Call, Pair, Rollout
-from agents_app.releases.outcomes import HARM, REFUSED, REPEAT, SUBJECT, WITHOUT_TOKEN, rollout_calls
+from agents_app.releases.outcomes import HARM, REFUSED, REPEAT, SUBJECT_HASH, WITHOUT_TOKEN, rollout_calls
 from agents_app.releases.ramp import Step
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
 from skills_app.core.guard.harm import Guard
@@ -21,8 +21,6 @@ HISTORY_CALLS, HISTORY_AGE = 1000, timedelta(days=7)
 # The other skills on a connection are read only when the candidate fails, and at most this far back.
 NEIGHBOURS_AGE = timedelta(minutes=10)
 
-# The guard's state is kept even after calls are erased, so it stores a hash of each subject and never the id.
-_SUBJECT = Func(SUBJECT, Value(0), function="hashtextextended", output_field=BigIntegerField())
 _UNFINISHED = (Status.RUNNING, Status.READY, Status.AWAITING_CONFIRMATION)
 
 Event = tuple[datetime, Callable[[], None]]
@@ -68,7 +66,7 @@ class Reading:
         before = self._own.filter(id__gte=first_id(started - HISTORY_AGE), id__lt=first_id(started))
         before = before.exclude(REPEAT | WITHOUT_TOKEN)
         latest = before.filter(version=live.number, finished_at__isnull=False).order_by("-id")[:HISTORY_CALLS]
-        for subject, harm, good in reversed(list(latest.values_list(_SUBJECT, HARM, "feedback_good"))):
+        for subject, harm, good in reversed(list(latest.values_list(SUBJECT_HASH, HARM, "feedback_good"))):
             yield subject, Harm(harm)
             if good is False and not harm:
                 yield subject, Harm.BAD_FEEDBACK
@@ -84,7 +82,7 @@ class Reading:
         )
         # A call that began under an earlier percentage would not fit the share that the guard expects.
         calls = calls.filter(at__gte=self._rollout.percent_since).exclude(REPEAT)
-        for at, subject, arm, harm, is_paired in calls.values_list("finished_at", _SUBJECT, "arm", HARM, paired):
+        for at, subject, arm, harm, is_paired in calls.values_list("finished_at", SUBJECT_HASH, "arm", HARM, paired):
             self._needs_witnesses |= bool(arm != LIVE and harm and not is_paired)
             yield at, partial(self._add_call, subject, arm, Harm(harm), is_paired)
 
@@ -98,8 +96,8 @@ class Reading:
         pairs = Pair.objects.filter(
             skill=rollout.skill.name, version=rollout.version.number, at__gt=self._since, at__lte=self.until
         )
-        pairs = pairs.filter(version=rollout.version.number, call__gte=first_id(rollout.started_at))
-        subject: Any = Subquery(Call.objects.filter(id=OuterRef("call")).values(subject=_SUBJECT))
+        pairs = pairs.filter(call__gte=first_id(rollout.started_at))
+        subject: Any = Subquery(Call.objects.filter(id=OuterRef("call")).values(subject=SUBJECT_HASH))
         for pair in pairs.annotate(subject=subject):
             if pair.kind == Pair.RUN:
                 yield pair.at, partial(self.guard.add_run_pair, pair.live_ok, pair.candidate_ok)
@@ -110,7 +108,7 @@ class Reading:
     def _complaints(self) -> Iterator[Event]:
         calls = self._own.filter(complained_at__gt=self._since, complained_at__lte=self.until, status=Status.OK)
         calls = calls.filter(at__gte=self._rollout.percent_since).exclude(arm="")
-        for at, subject, arm in calls.values_list("complained_at", _SUBJECT, "arm"):
+        for at, subject, arm in calls.values_list("complained_at", SUBJECT_HASH, "arm"):
             yield at, partial(self.guard.add_call, subject, arm, Harm.BAD_FEEDBACK)
 
     def _neighbours(self) -> Iterator[Event]:
@@ -128,7 +126,7 @@ class Reading:
             duration_ms__isnull=False,  # Only a call that ran says anything about the connection.
         )
         calls = calls.exclude(arm__in=(CANDIDATE, PINNED)).exclude(channel__in=EXPERIMENT_CHANNELS)
-        for at, subject, harm in calls.order_by("-id").values_list("finished_at", _SUBJECT, HARM)[:WINDOW]:
+        for at, subject, harm in calls.order_by("-id").values_list("finished_at", SUBJECT_HASH, HARM)[:WINDOW]:
             yield at, partial(self.guard.add_neighbour, subject, Harm(harm))
 
     def _unfinished(self) -> int:

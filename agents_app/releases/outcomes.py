@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime
 
-from django.db.models import Case, Expression, Q, QuerySet, TextField, Value, When
+from django.db.models import BigIntegerField, Case, Expression, Func, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Coalesce, NullIf
 
 from agents_app.models import Call
@@ -19,6 +19,9 @@ _CALLS_TO_EXPLAIN = 500
 SUBJECT: Expression = Coalesce(
     NullIf("user", Value("")), NullIf("conversation", Value("")), "agent", output_field=TextField()
 )
+
+# Stands for the subject where only its identity matters. It sorts quickly, and can be kept after an erasure.
+SUBJECT_HASH = Func(SUBJECT, Value(0), function="hashtextextended", output_field=BigIntegerField())
 
 # A repeat of a held call gets that call's answer, so it has no outcome of its own.
 REPEAT = Q(status=Status.DECLINED, error_code="ALREADY_WAITING")
@@ -40,7 +43,7 @@ HARM: Expression = Case(
 
 def rollout_calls(calls: QuerySet[Call]) -> QuerySet[Call]:
     """The finished calls that were made during a rollout, leaving out the playground's, replays and rescues."""
-    # This filter matches the condition of the partial index `call_in_rollout`, so that Postgres can use it.
+    # This filter matches the condition of the log's index of rollout calls, so that Postgres can use it.
     return calls.filter(~Q(arm=""), ~WITHOUT_TOKEN, finished_at__isnull=False).exclude(channel__in=EXPERIMENT_CHANNELS)
 
 
