@@ -32,7 +32,7 @@ SCAN_SECONDS = 2.0
 MAX_PAGE_BYTES = 16 * 1024 * 1024
 # Counts of calls stop here, so that they stay quick.
 MAX_COUNTED = 1000
-# With more matches than this, reading the log from its newest call soon fills a page.
+# With more matches than this, reading the log from its newest call usually fills a page soon.
 MAX_RARE = 200
 
 TEXT_COLUMNS = ("message", "raw_arguments", "arguments", "raw_result", "result", "error")
@@ -92,17 +92,12 @@ class Matches:
     """The page is short because the scan paused. It goes on from `after`."""
 
 
-def find(
-    calls: QuerySet[Call], filters: CallFilter, after: str, limit: int, raw_of: Q | None = None, *, rare: bool = False
-) -> Matches:
+def find(calls: QuerySet[Call], filters: CallFilter, after: str, limit: int, raw_of: Q | None = None) -> Matches:
     """One page of these calls. `after` is the cursor that the page before gave, or empty for the first page.
 
-    `raw_of` says whose raw results may be searched, if not every call's. Set `rare` if the calls have two indexed
-    conditions that may each match very many calls, and together none.
+    `raw_of` says whose raw results may be searched, if not every call's.
     """
     rows, test = _indexed(calls, filters), _unindexed(filters, raw_of or Q())
-    if rare and len(ids := _some_ids(rows)) <= MAX_RARE:
-        rows = rows.filter(id__in=ids)
     deadline = time.monotonic() + SCAN_SECONDS
     sizes: dict[UUID, int] = {}
     for chunk, end in _chunks(rows, _cursor(after), whole=not test):
@@ -115,18 +110,18 @@ def find(
 
 
 @transaction.atomic
-def _some_ids(calls: QuerySet[Call]) -> list[UUID]:
-    """The ids of the calls in any order, but at most one more than `MAX_RARE`.
+def ids_if_rare(condition: Q) -> list[UUID] | None:
+    """The ids of the calls that meet the condition, or None if there are more than `MAX_RARE`.
 
-    Left to itself, Postgres follows one index and reads each call that it leads to, since it expects a match soon.
-    With only bitmap scans allowed, it intersects the indexes first, and reads only the calls that are in both.
+    This is for two indexed columns that each match very many calls, and together perhaps none. Left to itself, Postgres
+    follows one index and reads every call in it. With only bitmap scans allowed, it intersects the indexes first.
     """
     with connection.cursor() as cursor:
-        # JIT is off because a forbidden scan that cannot be avoided makes the query look expensive enough to compile.
+        # A forbidden scan that cannot be avoided makes the query look expensive enough to compile, so JIT is off too.
         cursor.execute("SET LOCAL enable_indexscan = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
-    ids = list(calls.order_by().values_list("id", flat=True)[: MAX_RARE + 1])
+    ids = list(Call.objects.filter(condition).values_list("id", flat=True)[: MAX_RARE + 1])
     transaction.set_rollback(True)  # This undoes the settings, even inside another transaction.
-    return ids
+    return ids if len(ids) <= MAX_RARE else None
 
 
 def _cursor(text: str) -> UUID | None:

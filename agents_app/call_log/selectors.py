@@ -137,29 +137,30 @@ def _own_calls(actor: Actor) -> QuerySet[Call]:
 def _search(actor: Actor, filters: CallFilter, after: str, limit: int) -> tuple[QuerySet[Call], search.Matches]:
     _check_search(actor, filters)
     calls = visible_to(actor, Call.objects.all(), Verb.READ_PAYLOADS if filters.q else Verb.READ)
+    if (shared := _shared_with_other_team(actor, filters)) and (ids := search.ids_if_rare(shared)) is not None:
+        calls = calls.filter(id__in=ids)
     raw_of = None
     if filters.q and not may_everywhere(actor, Verb.READ_PAYLOADS, Thing.CALL):
         raw_of = calls_decided_by(teams_where(actor, Verb.DECIDE, Thing.CALL))
-    own_side = _own_side(actor, filters)
-    matches = search.find(calls.filter(own_side), filters, after, limit, raw_of, rare=bool(own_side))
+    matches = search.find(calls, filters, after, limit, raw_of)
     return with_teams(calls.filter(id__in=matches.ids)).order_by("-id"), matches
 
 
-def _own_side(actor: Actor, filters: CallFilter) -> Q:
-    """The visible calls to another team's skill are those of the actor's own agents, and the other way round.
+def _shared_with_other_team(actor: Actor, filters: CallFilter) -> Q | None:
+    """If the filter names another team's skill or agent, the calls between that and the actor's own agents or skills.
 
-    The policy implies this already, but in a form for which Postgres cannot combine its indexes.
+    Those are all that the actor can see of it. There may be none, however busy both sides are.
     """
     if not (filters.skill or filters.agent) or actor.kind is not Kind.PERSON:
-        return Q()
+        return None
     if may_everywhere(actor, Verb.READ, Thing.CALL):
-        return Q()
+        return None
     skills, agents = visible_to(actor, Skill.objects.all()), visible_to(actor, Agent.objects.all())
     if filters.skill and not skills.filter(name=filters.skill).exists():
-        return Q(agent__in=list(agents.values_list("name", flat=True)))
+        return Q(skill=filters.skill, agent__in=list(agents.values_list("name", flat=True)))
     if filters.agent and not agents.filter(name=filters.agent).exists():
-        return Q(skill__in=list(skills.values_list("name", flat=True)))
-    return Q()
+        return Q(agent=filters.agent, skill__in=list(skills.values_list("name", flat=True)))
+    return None
 
 
 def _check_search(actor: Actor, filters: CallFilter) -> None:

@@ -28,6 +28,7 @@ class Migration(migrations.Migration):
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 ("at", models.DateTimeField(default=timezone.now)),
                 ("digest", models.TextField()),
+                ("key_mark", models.TextField()),
                 ("agent", models.TextField(blank=True)),
                 ("calls_without_user", ArrayField(models.UUIDField(), default=list)),
             ],

@@ -11,6 +11,7 @@ class Erasure(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     at = models.DateTimeField(default=timezone.now)
     digest = models.TextField()  # Of the user's id, keyed with the secret key.
+    key_mark = models.TextField()  # Shows which secret key that was. Under any other, the digest matches no id.
     agent = models.TextField(blank=True)  # Empty for every agent.
     calls_without_user = ArrayField(models.UUIDField(), default=list)  # Listed, since they have no user id.
 

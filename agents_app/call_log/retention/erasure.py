@@ -96,8 +96,12 @@ def erase(actor: Actor, person: EndUser) -> Traces:
     stored = find(person)
     found = stored.count()
     with change(actor) as edit:
-        digest = encryption.fingerprint(stored.user)
-        Erasure.objects.create(digest=digest, agent=stored.agent, calls_without_user=stored.without_user)
+        Erasure.objects.create(
+            digest=encryption.fingerprint(stored.user),
+            key_mark=_key_mark(),
+            agent=stored.agent,
+            calls_without_user=stored.without_user,
+        )
         grants = list(stored.grants.select_related("connection"))
         stored.erase_all_but_calls(edit)
         if found.found:
@@ -108,11 +112,14 @@ def erase(actor: Actor, person: EndUser) -> Traces:
     return found
 
 
-def repeat(erasures: Iterable[Erasure]) -> None:
-    """After a restore, repeat the erasures that were made since the backup. `erasures` come from the replaced store."""
+def repeat(erasures: Iterable[Erasure]) -> list[Erasure]:
+    """After a restore, repeat the erasures that were made since the backup. `erasures` come from the replaced store.
+
+    Returns those whose user cannot be found, because they were made under another secret key.
+    """
     done = set(Erasure.objects.values_list("id", flat=True))
     if not (missing := [erasure for erasure in erasures if erasure.id not in done]):
-        return
+        return []
     digests = {erasure.digest for erasure in missing}
     users = {digest: user for user in _every_user() if (digest := encryption.fingerprint(user)) in digests}
     with change(SYSTEM) as edit:
@@ -120,12 +127,17 @@ def repeat(erasures: Iterable[Erasure]) -> None:
             stored = UserData(users.get(erasure.digest, ""), erasure.agent, erasure.calls_without_user)
             stored.erase_all_but_calls(edit)
             stored.erase_calls()
+    return [erasure for erasure in missing if erasure.key_mark != _key_mark()]
 
 
 def keep_erased(before: Call) -> None:
     """Call this after writing a late answer. If the row was a stub, it becomes one again, with the new status."""
     if before.precheck is None:  # Only a stub has no precheck.
         following_moves(partial(_leave_stub, before.id))
+
+
+def _key_mark() -> str:
+    return encryption.fingerprint("erasure")
 
 
 def _is_searchable(user: str) -> bool:

@@ -7,7 +7,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import transaction
 from django.utils import timezone
 
-from agents_app.models import Agent
+from agents_app.models import Agent, Erasure
 from console.server.backups import backup, restore
 from console.server.postgres.database import schema_lock
 from console.server.secret_key import key_check, lost_key
@@ -33,13 +33,24 @@ class Command(BaseCommand):
             with restore.staged(archive, manifest) as tables:
                 self._keep_present_store()
                 with transaction.atomic():
-                    restore.replace_store(tables)
+                    unrepeated = restore.replace_store(tables)
                     if other_key:
                         self.stdout.write(lost_key.start_afresh())
         self.stdout.write(f"Restored the store of {manifest.made_at:%Y-%m-%d %H:%M} UTC. Held calls have expired.")
+        if unrepeated:
+            self.stderr.write(_erase_again(unrepeated))
 
     def _keep_present_store(self) -> None:
         if any(model.objects.exists() for model in (Skill, Agent, Connection)):
             kept = settings.HOME / f"before-restore-{timezone.now():%Y%m%d-%H%M%S-%f}.zip"
             backup.write(kept)
             self.stdout.write(f"The store as it was is kept in {kept}")
+
+
+def _erase_again(erasures: list[Erasure]) -> str:
+    lines = sorted(f"  {each.at:%Y-%m-%d %H:%M} UTC, for {each.agent or 'every agent'}" for each in erasures)
+    advice = (
+        "These erasures were made under another secret key, so they could not be repeated. "
+        "The backup may have brought back their end users' data. Erase those users again:"
+    )
+    return "\n".join([advice, *lines])

@@ -44,8 +44,8 @@ class Withdrawals:
             teams_with_review(),
         )
 
-    def apply(self) -> None:
-        """Take the same things away from the store that has been restored."""
+    def apply(self) -> list[Erasure]:
+        """Take the same things away from the restored store. Returns the erasures that could not be repeated."""
         self._disable_agents()
         self._keep_agents_closed_to_people()
         self._keep_group_roles_restricted()
@@ -53,10 +53,11 @@ class Withdrawals:
         self._keep_people_restricted()
         self._repeat_removals()
         self._keep_an_admin()
-        erasure.repeat(self.erasures)
+        unrepeated = erasure.repeat(self.erasures)
         Team.objects.filter(name__in=self.reviewed_teams).update(require_review=True)
         # A request that waits in the backup may have been declined since.
         close(ChangeRequest.objects.all(), ChangeRequest.STALE)
+        return unrepeated
 
     def _disable_agents(self) -> None:
         for agent in Agent.objects.filter(name__in=[agent.name for agent in self.agents if not agent.settings.enabled]):
