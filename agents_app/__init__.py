@@ -1,1 +1,1 @@
-"""Who is served what, and what happened."""
+"""Agents, the versions of skills that they are served, and the log of their calls."""

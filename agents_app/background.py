@@ -30,7 +30,7 @@ class Tasks:
             await asyncio.wait(self._running, timeout=1)
 
 
-# A call goes on to its end when its client hangs up, and shutting down waits for it.
+# These tasks run calls. They go on when their client hangs up, and a shutdown waits for them.
 calls = Tasks()
-# Whatever may simply stop when the worker does.
+# These tasks may simply be cancelled when the worker stops.
 chores = Tasks()

@@ -1,4 +1,4 @@
-"""Postgres for async code: plain queries that hold no thread, and the ORM where a thread is affordable."""
+"""Postgres for async code: plain queries that hold no thread, and a way to run ORM code in a thread."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,11 @@ _OPTIONS: dict[str, Any] = {
 
 
 def disk_is_full(error: BaseException | None = None) -> bool:
-    """Postgres says so while it can. With no room for its own log it stops, which shows only on an embedded one."""
+    """Whether the database's disk is full.
+
+    Postgres reports this in its error while it still runs. With no room for its write-ahead log it stops, and the cause
+    can then be seen only for the embedded database.
+    """
     if error and any(isinstance(each, psycopg.errors.DiskFull) for each in (error, error.__cause__)):
         return True
     with contextlib.suppress(OSError):
@@ -52,14 +56,14 @@ def away(error: BaseException | None = None) -> Unavailable:
 
 
 async def connect() -> Session:
-    """A session of one's own, for LISTEN, locks or a steady stream of writes."""
+    """A session outside the pool, for LISTEN, locks or a steady stream of writes."""
     return await Session.connect(settings.DATABASE_CONNINFO, **_OPTIONS)
 
 
 async def execute(
     cursor: psycopg.AsyncCursor[Any], sql: str, parameters: Parameters, prepare: bool | None = None
 ) -> None:
-    """Postgres undoes a statement that meets a call as it moves to another partition. It is then sent again."""
+    """Run a statement, and again if Postgres undoes it because a call moved to another partition meanwhile."""
     while True:
         try:
             await cursor.execute(sql, parameters, prepare=prepare)
@@ -76,7 +80,7 @@ async def fetch(session: Session, sql: str, parameters: Parameters = (), *, bina
 
 
 async def in_time(work: Coroutine[Any, Any, T]) -> T:
-    """Give up on a Postgres that is frozen. Cancelling alone would not, as psycopg then waits for the server."""
+    """Raise `Unavailable` if Postgres is frozen. A plain timeout would hang, since a cancelled query waits for it."""
     task = chores.spawn(work)
     await asyncio.wait([task], timeout=PATIENCE_S)
     if task.cancel():
@@ -87,7 +91,7 @@ async def in_time(work: Coroutine[Any, Any, T]) -> T:
 class Pool:
     def __init__(self) -> None:
         self.reachable = True
-        """Kept by the snapshot's listener, so that requests are refused at once instead of after a wait."""
+        """The snapshot's listener sets this, so that in an outage requests are refused at once."""
         self._pool: AsyncConnectionPool[Session] = AsyncConnectionPool(
             lambda: settings.DATABASE_CONNINFO,
             kwargs=_OPTIONS,

@@ -1,4 +1,4 @@
-"""What one web worker must remember about a caller for the others, since the next request may reach any of them.
+"""Small facts about a caller that all web workers share, since the next request may reach any of them.
 
 Memos hold a user's session with an MCP server, the hidden values in a user's message, and the latest chat request.
 """
@@ -14,7 +14,7 @@ from skills_app.executors.base import Topic
 MEMOS = Memo._meta.db_table
 
 _READ = f"SELECT sealed, expires_at > now() AS current FROM {MEMOS} WHERE key = %s"
-# It writes only if the row is still as it was read.
+# This writes only if no other worker has changed the row since it was read.
 _WRITE = f"""
     INSERT INTO {MEMOS} AS memo (key, agent, "user", sealed, expires_at)
     VALUES (%s, %s, %s, %s, now() + make_interval(secs => %s))

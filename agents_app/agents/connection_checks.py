@@ -39,7 +39,7 @@ def check_connection(actor: Actor, name: str) -> Failure | None:
 
 
 async def _check(connection: UnsealedConnection) -> None:
-    """It uses nobody's grant. So a server that acts as the user passes if it asks for a token."""
+    """The check uses no user's grant. So a server that needs a user's token passes the check by asking for one."""
     try:
         await client.check(connection, _hooks(connection, client.CHECK_TIMEOUT_S))
     except TokenRefused:

@@ -14,7 +14,7 @@ from skills_app.models import Skill
 
 
 def delete_connection(actor: Actor, name: str) -> None:
-    """Archived skills do not prevent this, since they can never be deleted. They cannot be restored without it."""
+    """Archived skills do not prevent this, since they are never deleted. Restoring one then needs a new connection."""
     with change(actor) as edit:
         connection = get_connection(actor, name)
         policy.require(actor, Verb.CHANGE, connection)

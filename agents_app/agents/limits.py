@@ -22,7 +22,7 @@ from skills_app.executors import failures
 from skills_app.executors.base import Failure
 
 # Calls are counted only if all of them fit under the limit, so refused calls do not use up the agent's allowance.
-_COUNT = f"""
+_COUNT_AGENT_CALLS = f"""
     INSERT INTO {RateWindow._meta.db_table} AS old (agent, started_at, calls) VALUES (%(agent)s, now(), %(calls)s)
     ON CONFLICT (agent) DO UPDATE SET
         started_at = CASE WHEN old.started_at > now() - interval '1 minute' THEN old.started_at ELSE now() END,
@@ -30,14 +30,15 @@ _COUNT = f"""
     WHERE old.started_at <= now() - interval '1 minute' OR old.calls + excluded.calls <= %(limit)s
     RETURNING calls
 """
-_WINDOW = f"""
+_AGENT_WINDOW = f"""
     SELECT calls, 60 - extract(epoch FROM now() - started_at)::float8 AS left_s
     FROM {RateWindow._meta.db_table} WHERE agent = %s
 """
-# A connection's minute slides, so that the other system never sees more than the limit, wherever its own minute starts.
+# A connection's calls are counted over the last 60 seconds, and not by fixed minutes. The other system then never sees
+# more than the limit, wherever its own minute starts.
 _SECOND = "floor(extract(epoch FROM now()))::bigint"
 _LAST_MINUTE = f"jsonb_each(old.calls) WHERE key::bigint >= {_SECOND} - 60"
-_BEGIN = f"""
+_COUNT_CONNECTION_CALL = f"""
     INSERT INTO {ConnectionRate._meta.db_table} AS old (connection, calls) VALUES (%s, jsonb_build_object({_SECOND}, 1))
     ON CONFLICT (connection) DO UPDATE SET
         calls = (SELECT coalesce(jsonb_object_agg(key, value), '{{}}') FROM {_LAST_MINUTE})
@@ -49,8 +50,8 @@ _NEXT_OPENING = f"""
     SELECT (min(key::bigint) + 61 - extract(epoch FROM now()))::float8 AS left_s
     FROM {ConnectionRate._meta.db_table} AS old, {_LAST_MINUTE} AND connection = %s
 """
-_TAKE = "SELECT slot FROM unnest(%s::int[]) AS slot WHERE pg_try_advisory_lock(hashtext(%s), slot) LIMIT 1"
-_FREE = "SELECT pg_advisory_unlock(hashtext(%s), %s::int)"
+_TAKE_SLOT = "SELECT slot FROM unnest(%s::int[]) AS slot WHERE pg_try_advisory_lock(hashtext(%s), slot) LIMIT 1"
+_FREE_SLOT = "SELECT pg_advisory_unlock(hashtext(%s), %s::int)"
 
 # How often a waiting call checks whether another worker has freed a slot.
 _LOOK_AGAIN_S = 0.01
@@ -64,24 +65,24 @@ class RateLimits:
 
     async def count(self, agent: str, limit: int, calls: int) -> None:
         if calls > limit:
-            raise TooLarge(_rule(agent, limit))
+            raise TooLarge(_limit_message(agent, limit))
         left_s = self._blocked_until.get((agent, limit), 0) - time.monotonic()
         if left_s <= 0:
-            if await database.pool.query(_COUNT, {"agent": agent, "calls": calls, "limit": limit}):
+            if await database.pool.query(_COUNT_AGENT_CALLS, {"agent": agent, "calls": calls, "limit": limit}):
                 return
-            (window,) = await database.pool.query(_WINDOW, [agent])
+            (window,) = await database.pool.query(_AGENT_WINDOW, [agent])
             left_s = window["left_s"]
             if window["calls"] >= limit:
                 self._blocked_until[agent, limit] = time.monotonic() + left_s
-        raise RateLimited(_rule(agent, limit), retry_after=max(1, math.ceil(left_s)))
+        raise RateLimited(_limit_message(agent, limit), retry_after=max(1, math.ceil(left_s)))
 
 
-def _rule(agent: str, limit: int) -> Text:
+def _limit_message(agent: str, limit: int) -> Text:
     return Text("{agent} may make {limit} calls a minute.", agent=agent, limit=limit)
 
 
 @dataclass
-class _Pace:
+class _ConnectionPacer:
     """Keeps this worker's calls to one connection within its `rate_limit`."""
 
     query: Callable[[str, list[object]], Awaitable[list[database.DictRow]]]
@@ -104,7 +105,7 @@ class _Pace:
         async with self.asking:
             if time.monotonic() >= self.full_until:
                 try:
-                    if await self.query(_BEGIN, [connection, limit]):
+                    if await self.query(_COUNT_CONNECTION_CALL, [connection, limit]):
                         return None
                     (opening,) = await self.query(_NEXT_OPENING, [connection])
                 except Unavailable:
@@ -161,7 +162,7 @@ class Slots:
         held = self._connections[connection].held
         async with self._session_lock:
             unheld = [slot for slot in range(cap) if slot not in held]
-            rows = await self._ask(_TAKE, [unheld, f"connection:{connection}"]) if unheld else []
+            rows = await self._query(_TAKE_SLOT, [unheld, f"connection:{connection}"]) if unheld else []
             held.update(row["slot"] for row in rows)
         return rows[0]["slot"] if rows else None
 
@@ -172,11 +173,11 @@ class Slots:
     async def _free(self, connection: str, slot: int) -> None:
         local = self._connections[connection]
         async with self._session_lock:
-            await self._ask(_FREE, [f"connection:{connection}", slot])
+            await self._query(_FREE_SLOT, [f"connection:{connection}", slot])
             local.held.discard(slot)
         local.freed.set()
 
-    async def _ask(self, sql: str, parameters: list[object]) -> list[database.DictRow]:
+    async def _query(self, sql: str, parameters: list[object]) -> list[database.DictRow]:
         """Gives no rows while Postgres is down. The lost session's locks are gone, and a waiting call tries again."""
         try:
             if self._session is None or self._session.closed:
@@ -189,7 +190,7 @@ class Slots:
 rate_limits = RateLimits()
 slots = Slots()
 # The limit is part of the key, so a new limit applies at once.
-_paces: defaultdict[tuple[str, int], _Pace] = defaultdict(lambda: _Pace(database.pool.query))
+_pacers: defaultdict[tuple[str, int], _ConnectionPacer] = defaultdict(lambda: _ConnectionPacer(database.pool.query))
 
 
 @contextlib.asynccontextmanager
@@ -199,10 +200,10 @@ async def turn(*connections: UnsealedConnection, deadline: float) -> AsyncIterat
         for each in sorted(connections, key=lambda each: each.name):
             if each.max_concurrent:
                 await held.enter_async_context(slots.hold(each.name, each.max_concurrent))
-        # Counted last, so that a call is counted when it is sent.
+        # The rate is counted after the slots are taken, so that a call is counted when it is sent.
         for each in connections:
             if each.rate_limit:
-                await _paces[each.name, each.rate_limit].wait(each.name, each.rate_limit, deadline)
+                await _pacers[each.name, each.rate_limit].wait(each.name, each.rate_limit, deadline)
         yield
 
 
@@ -210,6 +211,6 @@ async def wait_in_job(connection: UnsealedConnection, calls: int = 1, *, deadlin
     """Keep a background job within the connection's `rate_limit`. A job has no pool of sessions."""
     if connection.rate_limit:
         async with await database.connect() as session:
-            pace = _Pace(partial(database.fetch, session))
+            pace = _ConnectionPacer(partial(database.fetch, session))
             for _ in range(calls):
                 await pace.wait(connection.name, connection.rate_limit, deadline)

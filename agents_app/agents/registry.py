@@ -20,7 +20,7 @@ from skills_app.changes.writes import NamedWrite
 from skills_app.core.definition.diff import FieldChange, changed_fields
 from skills_app.core.errors import Conflict, Invalid, NotFound
 from skills_app.core.text import Text
-from skills_app.core.values.names import check_name
+from skills_app.core.values.names import require_valid_name
 from skills_app.models import Connection, Team
 
 DEFAULT_OVERLAP_S = 24 * 3600
@@ -35,7 +35,7 @@ class AgentWrite(NamedWrite):
 
 
 class CreateAgent(AgentWrite):
-    """It gets no key, since a key is shown once, to whoever makes it."""
+    """The new agent has no key. A key is shown only once, so a person must ask for it."""
 
     kind: Literal["create_agent"] = "create_agent"
     settings: dict[str, Any] = {}
@@ -50,13 +50,10 @@ class CreateAgent(AgentWrite):
 
     def apply(self, edit: Change, row: Agent | None) -> None:
         team = policy.team_for_new(edit.actor, Thing.AGENT, self.team)
-        try:
-            check_name(self.name)
-        except ValueError as error:
-            raise Invalid.about("name", error.args[0]) from None
+        require_valid_name(self.name, "name")
         if Agent.objects.filter(name=self.name).exists():
             raise Conflict.about("name", Text("An agent is already called {name}.", name=self.name))
-        agent = Agent.objects.create(name=self.name, team_id=team, data=_checked({}, self.settings, team))
+        agent = Agent.objects.create(name=self.name, team_id=team, data=_checked_settings({}, self.settings, team))
         edit.record("agent.create", target=self.name, after=agent.settings.model_dump(exclude_defaults=True))
 
 
@@ -71,7 +68,7 @@ class ChangeAgent(AgentWrite):
 
     def apply(self, edit: Change, row: Agent) -> None:
         before = row.settings.model_dump()
-        row.data = _checked(before, self.changes, row.team_id)
+        row.data = _checked_settings(before, self.changes, row.team_id)
         row.save(update_fields=["data"])
         edit.record_difference("agent.update", before, row.data, target=self.name)
 
@@ -97,7 +94,7 @@ def rotate_key(actor: Actor, name: str, overlap_s: int = DEFAULT_OVERLAP_S) -> s
     if not 0 <= overlap_s <= MAX_OVERLAP_S:
         raise Invalid.about("overlap_s", Text("The overlap is at most 90 days."))
     with change(actor) as edit:
-        agent = _to_change(actor, name)
+        agent = _agent_to_change(actor, name)
         end = timezone.now() + timedelta(seconds=overlap_s)
         agent.keys.filter(Q(expires_at=None) | Q(expires_at__gt=end)).update(expires_at=end)
         return _add_key(edit, agent)
@@ -105,7 +102,7 @@ def rotate_key(actor: Actor, name: str, overlap_s: int = DEFAULT_OVERLAP_S) -> s
 
 def revoke_key(actor: Actor, name: str, key_id: int) -> None:
     with change(actor) as edit:
-        key = _to_change(actor, name).keys.filter(id=key_id).first()
+        key = _agent_to_change(actor, name).keys.filter(id=key_id).first()
         if key is None:
             raise NotFound(Text("{name} has no such key.", name=name))
         if key.active:
@@ -115,7 +112,7 @@ def revoke_key(actor: Actor, name: str, key_id: int) -> None:
             edit.record("key.revoke", target=name, before={"key": key.prefix})
 
 
-def _to_change(actor: Actor, name: str) -> Agent:
+def _agent_to_change(actor: Actor, name: str) -> Agent:
     agent = selectors.get_agent(actor, name)
     policy.require(actor, Verb.CHANGE, agent)
     return agent
@@ -128,7 +125,7 @@ def _add_key(edit: Change, agent: Agent) -> str:
     return key.secret
 
 
-def _checked(before: Mapping[str, Any], changes: Mapping[str, Any], team: str) -> dict[str, Any]:
+def _checked_settings(before: Mapping[str, Any], changes: Mapping[str, Any], team: str) -> dict[str, Any]:
     settings = AgentSettings.parse({**before, **changes})
     models = Connection.objects.filter(kind="openai", team=team)
     if changes.get("connection") and not models.filter(name=settings.connection).exists():

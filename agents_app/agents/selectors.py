@@ -32,7 +32,7 @@ def agent_names(actor: Actor, text: str = "", team: str = "") -> list[str]:
 
 
 def agents_allowed(actor: Actor, skill: Skill) -> set[str]:
-    """The agents that the skill's allowlist or group names, and those of the actor's that it admits by their team."""
+    """The agents that the skill's allowlist or group names, plus the actor's agents whose whole team it admits."""
     entries = {spelled_out(entry, skill.team_id) for entry in skill.open_to}
     by_team = {name for name, team in find_agents(actor).values_list("name", "team") if TEAM_PREFIX + team in entries}
     return by_team | set(filter(is_agent_entry, entries))
@@ -51,7 +51,7 @@ def agents_with_key_counts(actor: Actor, text: str = "") -> QuerySet[Agent]:
 
 
 def agents_with_keys(actor: Actor) -> QuerySet[Agent]:
-    """`working_keys` then needs no query for each of these."""
+    """The agents with their keys already loaded, so that `working_keys` needs no query for them."""
     return find_agents(actor).prefetch_related("keys")
 
 

@@ -20,7 +20,7 @@ from skills_app.models import Connection
 
 LIFETIME = timedelta(days=1)
 KEPT = 3
-"""Of each connection: this many problems, and the output of this many processes that had none."""
+"""For each connection, this many problems are kept, and the output of this many processes that had none."""
 
 
 class Note(NamedTuple):

@@ -1,7 +1,8 @@
 """Skills that one conversation brings with it.
 
-Agents add them at any rate, so that is no `change`: it would hold up a switch-off, and make every call start again.
-They have a lock and a rising `stamp` of their own, which workers follow as they do the store's revision.
+Agents may add them very often, so adding one is not a `change`. That would hold up other writes, such as a switch-off,
+and make every call check its snapshot again. Instead they have their own lock and their own rising `stamp`, which
+workers follow as they follow the store's revision.
 """
 
 from datetime import datetime, timedelta
@@ -35,7 +36,7 @@ MAX_BYTES_PER_AGENT = 32 * 1024 * 1024
 
 LATEST_STAMP = f"SELECT coalesce(max(stamp), 0) FROM {TemporarySkill._meta.db_table}"
 _TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('agent-skills temporary skills'))"
-# With the time in it, a stamp is not used again after the latest skill has been deleted.
+# A stamp is at least the time in milliseconds, so none is used again after the latest skill has been deleted.
 _NEXT_STAMP = f"""
     SELECT greatest(({LATEST_STAMP}) + 1, (extract(epoch FROM clock_timestamp()) * 1000)::bigint),
         pg_notify('{CHANNEL}', '')

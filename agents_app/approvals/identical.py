@@ -1,8 +1,8 @@
 """Finding held calls that would do the same thing.
 
-A repeated call is normally joined to the held call that it repeats. Some cannot be: one with no user and no
-conversation, which may be another person's, a workflow's step, and one whose twin was held by version 0.2.0. Both then
-wait, and approving both would run the action twice.
+A repeated call is normally joined to the held call that it repeats. That is not possible for a workflow's step, for a
+repeat of a call that version 0.2.0 held, or for a call with no user and no conversation, which may be another person's.
+Both calls then wait, and approving both would run the action twice.
 """
 
 from collections import defaultdict

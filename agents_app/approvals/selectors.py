@@ -23,7 +23,7 @@ def held_calls(actor: Actor) -> QuerySet[Call]:
 
 
 def can_reveal(actor: Actor, call: Call, definition: Definition | None) -> bool:
-    """Whether revealing may show them more of its arguments. A step also hides what its workflow marks `sensitive`."""
+    """Whether revealing the call might show the actor more. A step also hides what its workflow marks `sensitive`."""
     has_paths = call.parent or definition is None or definition.sensitive
     return bool(has_paths) and MASK in jsontext.dumps(call.arguments) and may(actor, Verb.DECIDE, call)
 

@@ -15,7 +15,7 @@ from skills_app.core.text import Text
 
 
 def listed(actor: Actor, call: Call) -> list[Attachment]:
-    """Without their content."""
+    """The call's files, without their content. Someone who may not read payloads gets none."""
     return list(_files(call).defer("content", "facts")) if may(actor, Verb.READ_PAYLOADS, call) else []
 
 

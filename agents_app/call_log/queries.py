@@ -12,7 +12,7 @@ from skills_app.core.calls.vocabulary import Channel, Status
 from skills_app.core.definition.fields import Definition
 from skills_app.models import Version
 
-# True of a held call that its end user cannot confirm.
+# The condition for a held call that its end user cannot confirm.
 NEEDS_OPERATOR = GreaterThan(StrIndex("confirmation", Value('"confirm_by":"operator"')), 0)
 
 

@@ -38,7 +38,7 @@ def sweep() -> None:
     if ids := list(old.filter(sealed__isnull=False).order_by("id").values_list("id", flat=True)[:_BATCH]):
         old.filter(id__in=ids).update(sealed=None)
     Attachment.objects.filter(private=True, call__lt=expiry).delete()
-    # A runner removes its own calls. These ended while no runner was up.
+    # A runner removes the rows of the long calls that it ends. These calls ended while no runner was up.
     LongCall.objects.filter(runner=None).exclude(
         call__in=Call.objects.filter(deadline__isnull=False).values("id")
     ).delete()
@@ -54,7 +54,7 @@ def expire_held() -> None:
 
 
 def drop_long_calls() -> None:
-    """After a restore, a long call may have gone further than its checkpoint says. The next sweep ends each one."""
+    """Have the next sweep end every long call. After a restore, one may have gone further than its checkpoint says."""
     LongCall.objects.all().delete()
     far_off = timezone.now() + timedelta(seconds=LONG_S)
     Call.objects.filter(status=Status.RUNNING, deadline__gt=far_off).update(deadline=Now())

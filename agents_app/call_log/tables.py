@@ -27,15 +27,18 @@ KEYS = CallKey._meta.db_table
 CLOSING = "call_closing"
 STOP_CLOSING = f"ALTER TABLE {LATEST} DROP CONSTRAINT IF EXISTS {CLOSING}"
 
-_MOVES_FOLLOWED = 20
+_RETRIES = 20
 _VACUUM_AFTER_ROWS = 5000
 _SHRINK_FROM_BYTES = 32 << 20
 
 
 def following_moves(write: Callable[[], T]) -> T:
-    """Lock, change or delete calls that may be ending. Postgres refuses that if a row moves meanwhile, so try again."""
+    """Run a write that locks, changes or deletes calls which may be ending at that moment.
+
+    A call that ends moves to another partition, and Postgres then refuses the write. So it is tried again.
+    """
     write = transaction.atomic(write)
-    for _ in range(_MOVES_FOLLOWED):
+    for _ in range(_RETRIES):
         try:
             return write()
         except OperationalError as error:

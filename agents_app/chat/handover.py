@@ -19,12 +19,10 @@ from agents_app.chat.messages import Chat, text_of
 from agents_app.pipeline import Answer
 from skills_app import encryption
 from skills_app.connections.llm import NO_RESULT, Message
-from skills_app.core.calls.vocabulary import Status
+from skills_app.core.calls.vocabulary import UNFINISHED, Status
 from skills_app.core.errors import Conflict, NotFound
 from skills_app.core.values import jsontext
 from skills_app.offload import threads
-
-OPEN = (Status.READY, Status.AWAITING_CONFIRMATION, Status.RUNNING)
 
 _IN_TEXT = re.compile(r"\[#([0-9a-f]{12})\]\s*$")
 _IN_ID = re.compile(r"call_([0-9a-f]{12})_\d+")
@@ -36,11 +34,11 @@ _LOAD = f'SELECT reference, sealed FROM {_TABLE} WHERE reference = ANY(%s) AND a
 @dataclass
 class Handover:
     messages: list[Message]
-    """The turns that the client never saw. An open call's tool message is updated each time they are restored."""
+    """The turns that the client never saw. Restoring them writes each open call's present state into its message."""
     calls: dict[str, str]
     """Each open call's id, by the id that the model gave it."""
     handed: dict[str, str] = field(default_factory=dict)
-    """The model's id of each call that the client is to run, by the id that the client was given."""
+    """For each call that the client is to run, the id that the client was given, mapped to the model's id."""
     question: str = ""
     asked: list[str] = field(default_factory=list)
     """The ids of the calls that a yes approves. For a workflow it is the step's, so one yes approves one step."""
@@ -54,7 +52,7 @@ class Restored:
     answers: list[Answer] = field(default_factory=list)
     """The calls of the last reply."""
     open: list[Answer] = field(default_factory=list)
-    """Those that must be handed over again before the model goes on."""
+    """The calls that must be handed over again before the model goes on."""
     unclear: bool = False
     """Whether the user's reply was neither a yes nor a no, so that they are asked again."""
     no_effect: set[str] = field(default_factory=set)
@@ -124,8 +122,8 @@ async def restore(chat: Chat) -> Restored:
         said = [message for message in after if message["role"] != "tool"]
         answered = _consent(handover, reply, said)
         if end is None:
-            await _act(chat, handover, returned, answered)
-        answers = await _update(chat, handover, results, returned)
+            await _pass_on_client_reply(chat, handover, returned, answered)
+        answers = await _refresh_tool_messages(chat, handover, results, returned)
         if answered is Consent.YES:
             # Hide the replies from the model. After "make it 50?" and then "yes", it must not make a call for 50.
             undecided, said = [], [message for message in said if message["role"] != "user"]
@@ -169,7 +167,9 @@ def _consent(handover: Handover, reply: Message, said: list[Message]) -> Consent
     return consent("\n".join(words), handover.question) if asked and words else None
 
 
-async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], answered: Consent | None) -> None:
+async def _pass_on_client_reply(
+    chat: Chat, handover: Handover, returned: dict[str | None, str], answered: Consent | None
+) -> None:
     """Report the client's results, and pass on the user's decision."""
 
     async def report(call_id: str, text: str) -> None:
@@ -188,7 +188,7 @@ async def _act(chat: Chat, handover: Handover, returned: dict[str | None, str], 
     await asyncio.gather(*reports, *map(decide, handover.asked if answered in (Consent.YES, Consent.NO) else []))
 
 
-async def _update(
+async def _refresh_tool_messages(
     chat: Chat, handover: Handover, results: dict[str, Message], returned: dict[str | None, str]
 ) -> list[Answer]:
     """Write each open call's present state into its tool message."""
@@ -206,8 +206,14 @@ async def _update(
 
 
 async def _still_open(chat: Chat, handover: Handover, answers: list[Answer], user_spoke: bool) -> list[Answer]:
-    """The calls to hand back again. If the user wrote something new, the model answers it, unless one is ready."""
-    waiting = [answer for answer in answers if answer.status in OPEN and answer.id not in handover.handed.values()]
+    """The calls to hand over again.
+
+    If the user wrote something new there are none, so that the model answers it. The exception is when a call is ready
+    for the client to run.
+    """
+    waiting = [
+        answer for answer in answers if answer.status in UNFINISHED and answer.id not in handover.handed.values()
+    ]
     for answer in waiting:
         if answer.status is Status.READY and not await pipeline.claim_for_chat(answer.call_id, chat.caller):
             answer.status = Status.RUNNING  # An earlier reply has already told the client to run it.

@@ -19,7 +19,7 @@ def last_user_message(messages: list[Message]) -> str:
 
 
 def turns_taken(messages: list[Message]) -> int:
-    """Counted across requests, so that calls which are handed back and forth cannot go on for ever either."""
+    """The model's turns since the user last wrote. They are counted across requests, so hand-overs cannot loop."""
     return len(_calls_by_turn(messages))
 
 
@@ -42,7 +42,7 @@ def did_nothing(answer: Answer) -> bool:
 
 
 def signature(call: Message) -> str:
-    """Equal for calls of one skill with the same arguments, however they are spelled."""
+    """A text that is equal for calls of one skill with the same arguments, however those are spelled."""
     function = call["function"] if isinstance(call.get("function"), dict) else {}
     return json.dumps([function.get("name"), jsontext.any_json_or_text(str(function.get("arguments")))], sort_keys=True)
 

@@ -19,7 +19,7 @@ from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
 from skills_app import tracing
 from skills_app.connections.llm import NO_RESULT, Completion, Message, OnDelta, complete, without_native
-from skills_app.core.calls.vocabulary import Status
+from skills_app.core.calls.vocabulary import UNFINISHED, Status
 from skills_app.core.errors import Conflict, Refusal
 from skills_app.core.masking.masker import Masker
 from skills_app.core.statistics.tokens import Tokens
@@ -28,7 +28,7 @@ from skills_app.executors.base import Failure
 from skills_app.offload import threads
 
 _SYSTEM = ("system", "developer")
-_LONGEST_WAIT_S = 120  # For a turn under the model's rate limit.
+_LONGEST_WAIT_S = 120  # The longest that a turn waits for the model's rate limit.
 
 
 class ModelFailed(Refusal):
@@ -63,7 +63,7 @@ class _Loop:
         self.connection = connection
         self.reply = Reply()
         self.earlier: list[Message] = []
-        """The request's messages, with the turns behind handed-back replies put back."""
+        """The request's messages, with the stored turns restored in place of each reply that handed calls over."""
         self.unseen: list[Message] = []
         """The turns since then, which the client will not see."""
         self.user_message = ""
@@ -96,13 +96,13 @@ class _Loop:
                 own = [call for call in calls if call["function"]["name"] in offer.own]
                 answers = await self._run([call for call in calls if call not in own], offer, sender)
                 offer.add_found(answers)
-                if (waiting := [answer for answer in answers if answer.status in handover.OPEN]) or own:
+                if (waiting := [answer for answer in answers if answer.status in UNFINISHED]) or own:
                     return await self._hand_over(waiting, own)
             elif may_remind and (name := wording.announced_call(completion.message["content"], offer.names)):
                 may_remind = False
                 self.unseen.append({"role": "user", "content": wording.REMINDER.format(name=name)})
             else:
-                return self._answer(await self._with_links(completion.message), completion.finish_reason)
+                return self._finish(await self._with_links(completion.message), completion.finish_reason)
         return await self._final_answer()
 
     async def _ask_for_call(self, offer: Offer) -> Completion:
@@ -117,7 +117,7 @@ class _Loop:
         client = pipeline.executors.client(self.connection)
         try:
             async with limits.turn(self.connection, deadline=time.monotonic() + _LONGEST_WAIT_S):
-                completion = await self._complete(self._body(offer, must_call), self._pass_on if streamed else None)
+                completion = await self._complete(self._body(offer, must_call), self._stream if streamed else None)
         except Failure as failure:
             cause = Masker((), client.credentials.tokens).for_model(failure.error.message)
             raise ModelFailed(cause, self.reply) from None
@@ -179,10 +179,10 @@ class _Loop:
     async def _hand_over(self, waiting: list[Answer], own: list[Message], *, again: bool = False) -> Reply:
         message = await handover.hand_over(self.chat, self.unseen, waiting, own, self.no_effect, again=again)
         if "tool_calls" in message:
-            return self._answer(message, "tool_calls")
+            return self._finish(message, "tool_calls")
         self.reply.questions = [asked["message"] for asked in handover.for_user(waiting)]
-        await self._pass_on({"content": message["content"]})
-        return self._answer(message, "stop")
+        await self._stream({"content": message["content"]})
+        return self._finish(message, "stop")
 
     async def _final_answer(self) -> Reply:
         self.unseen.append({"role": "user", "content": wording.LAST_TURN})
@@ -190,23 +190,23 @@ class _Loop:
         content = (await self._ask(None, streamed=False)).message["content"]
         if not content.strip() or wording.spells_a_call(content):
             content = wording.phrase("gave_up", self.user_message)
-        await self._pass_on({"content": content})
-        return self._answer(await self._with_links({"role": "assistant", "content": content}), "stop")
+        await self._stream({"content": content})
+        return self._finish(await self._with_links({"role": "assistant", "content": content}), "stop")
 
     async def _with_links(self, message: Message) -> Message:
         if links := sign_in.missing_links(self.reply.answers, message["content"], self.user_message):
             self.separator = ""
-            await self._pass_on({"content": links})
+            await self._stream({"content": links})
         return message | {"content": message["content"] + links}
 
-    async def _pass_on(self, delta: dict[str, Any]) -> None:
+    async def _stream(self, delta: dict[str, Any]) -> None:
         if "content" in delta:
             delta, self.separator = delta | {"content": self.separator + delta["content"]}, ""
         if self.on_delta:
             self.deltas_sent += 1
             await self.on_delta(delta)
 
-    def _answer(self, message: Message, finish_reason: str) -> Reply:
+    def _finish(self, message: Message, finish_reason: str) -> Reply:
         has_calls = "tool_calls" in message
         self.reply.message = without_native(message)
         self.reply.finish_reason = "stop" if finish_reason == "tool_calls" and not has_calls else finish_reason

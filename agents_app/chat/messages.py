@@ -52,7 +52,7 @@ class Reply:
     finish_reason: str = "stop"
     usage: dict[str, int] = field(default_factory=dict)
     resumed: list[Answer] = field(default_factory=list)
-    """The calls that the last reply left open, as they stand now."""
+    """The calls that the last reply left open, in their present state."""
     turns: list[Turn] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)
     """The questions that the user's next message will answer."""

@@ -42,7 +42,8 @@ class Offer:
             if allowed and (chosen := await exact_tool(snapshot, name, number)):
                 tools[name] = chosen
         own = {name: tool for name, tool in own.items() if name not in tools}
-        # Core, temporary and chosen skills come on top of the limit. If there are too many, the last ranked go.
+        # Core, temporary and chosen skills do not count towards the limit. If the total is more than a model takes, the
+        # lowest ranked skills are dropped.
         needed = {chat.required_tool, *chat.versions, "find_skills"}
         spare = [name for name in tools if name not in needed]
         while spare and len(tools) + len(own) > MAX_TOOLS:

@@ -35,7 +35,8 @@ class CallSender:
             if not answer.is_repeat or self._chat.key:
                 continue
             if history.did_nothing(answer) or (answer.status is Status.DECLINED and not answer.acted):
-                # The application did not ask for the old outcome, and trying again can do no harm.
+                # The application sent no key, so it did not ask for the old outcome. That call did nothing, so trying
+                # again can do no harm.
                 [answers[index]] = await self.send([calls[index]])
             else:
                 answer.notes = [*answer.notes, wording.RESENT]

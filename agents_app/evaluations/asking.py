@@ -60,7 +60,8 @@ async def _reply(
     messages.append({"role": "user", "content": question.message})
     extra = agent.extra_body if (agent.connection, agent.model) == (connection.name, question.model) else {}
     body = extra | {"model": question.model, "messages": messages, "tools": list(map(jsontext.loads, tools))}
-    # Without it, answers would differ by chance between the versions. Reasoning models refuse a temperature.
+    # With any other temperature, the versions' answers would differ by chance. It is only preferred, because reasoning
+    # models refuse the setting.
     completion = await complete(client, connection, body, preferred={"temperature": 0})
     await usage.count_evaluation(question.evaluated, Tokens.of(completion.usage))
     return completion

@@ -1,4 +1,4 @@
-"""The writes of a change set for test cases. A case's name here is its digest, which its agent and message give."""
+"""The writes of a change set for test cases. A case's name here is the digest of its agent and its message."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, Self

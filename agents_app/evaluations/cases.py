@@ -51,7 +51,7 @@ class Imported:
     unchanged: int
 
 
-class _Names:
+class _NameFinder:
     """Finds a stored name even if it was written in another case, in full-width letters or with a full stop."""
 
     def __init__(self, names: list[str]) -> None:
@@ -81,16 +81,16 @@ class Checker:
         }
         own = Agent.objects.filter(team__in=teams_where(actor, Verb.CHANGE, Thing.TEST_CASE)).order_by("id")
         self.teams = dict(own.values_list("name", "team"))
-        """Of each agent that the actor may write cases for."""
-        self._skills, self._agents = _Names(list(self._allowlists)), _Names(list(self.teams))
+        """The team of each agent that the actor may write cases for."""
+        self._skills, self._agents = _NameFinder(list(self._allowlists)), _NameFinder(list(self.teams))
 
     def expect(self, skills: Mapping[str, Mapping[str, Any]], agents: Mapping[str, str]) -> None:
-        """Count on skills and agents that are not stored yet: each skill's settings, and each agent's team."""
+        """Accept skills and agents that are not stored yet. Give each skill's settings, and each agent's team."""
         for name, settings in skills.items():
             if not settings["archived"]:
                 self._allowlists[name] = [spelled_out(entry, settings["team"]) for entry in settings["allowlist"]]
         self.teams |= agents
-        self._skills, self._agents = _Names(list(self._allowlists)), _Names(list(self.teams))
+        self._skills, self._agents = _NameFinder(list(self._allowlists)), _NameFinder(list(self.teams))
 
     def case(self, data: Mapping[str, Any]) -> TestCase:
         fields = CaseFields.parse(data)
@@ -214,7 +214,7 @@ def import_cases(actor: Actor, content: bytes, *, agent: str = "", encoding: str
 
 def store_cases(edit: Change, checker: Checker, cases: list[TestCase]) -> Imported:
     stored = TestCase.objects.in_bulk([case.digest for case in cases], field_name="digest")
-    changed = [case for case in cases if not _same(case, stored.get(case.digest))]
+    changed = [case for case in cases if not _expects_the_same(case, stored.get(case.digest))]
     TestCase.objects.bulk_create(
         changed, batch_size=500, update_conflicts=True, unique_fields=["digest"], update_fields=EXPECTATION
     )
@@ -235,10 +235,10 @@ def _read(checker: Checker, content: bytes, agent: str, encoding: str) -> dict[s
         except Invalid as refusal:
             field, (cause, *_) = next(iter(refusal.fields.items()))
             raise line_fault(row.line, Text("{field}: {cause}", field=field, cause=cause), row.sheet) from None
-        if not _same(case, cases.setdefault(case.digest, case)):
+        if not _expects_the_same(case, cases.setdefault(case.digest, case)):
             raise line_fault(row.line, Text("An earlier line expects something else of the same message."), row.sheet)
     return cases
 
 
-def _same(case: TestCase, other: TestCase | None) -> bool:
+def _expects_the_same(case: TestCase, other: TestCase | None) -> bool:
     return other is not None and all(getattr(case, field) == getattr(other, field) for field in EXPECTATION)

@@ -66,7 +66,7 @@ def create_evaluation(actor: Actor, name: str, data: Mapping[str, Any]) -> Evalu
 
 
 def _newest(skill: Skill) -> Version:
-    """The newest version that has not been withdrawn. A withdrawn one would fail every CI run until the next edit."""
+    """The newest version that has not been withdrawn. Evaluating a withdrawn one would keep failing CI."""
     rollout = rollout_of(skill)
     return skill.waiting or (rollout.version if rollout else skill.current)
 

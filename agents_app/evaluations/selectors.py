@@ -46,7 +46,7 @@ def find_cases(actor: Actor, *, skill: str = "", agent: str = "", words: str = "
 
 
 def cases_expecting(actor: Actor, skill: Skill) -> QuerySet[TestCase]:
-    """For the skill's own page, which everyone may open. Someone who may not read test cases gets none."""
+    """The cases that expect this skill. Everyone may open its page, so someone who may not read them gets none."""
     require(actor, Verb.READ, skill)
     readable = may(actor, Verb.READ, Thing.TEST_CASE, skill.team_id)
     return (

@@ -66,7 +66,8 @@ class TemporarySkill(models.Model):
     name = models.TextField()
     data = JSONText()
     expires_at = models.DateTimeField(db_index=True)
-    stamp = models.BigIntegerField(db_index=True)  # It rises in the order in which these are saved.
+    # Each temporary skill that is saved gets a higher stamp than any before it.
+    stamp = models.BigIntegerField(db_index=True)
 
     class Meta:
         constraints = (

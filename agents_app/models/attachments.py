@@ -2,7 +2,7 @@ from django.db import models
 
 
 class Attachment(models.Model):
-    """What a call returned that its row has no room for: a file, or the whole of a result that was cut."""
+    """A file that a call returned, or the whole of a result that was cut. Neither fits in the call's row."""
 
     WHOLE_RESULT = 0
 
@@ -12,9 +12,10 @@ class Attachment(models.Model):
     type = models.TextField()
     name = models.TextField()  # Masked. The real one is in `facts`.
     size = models.IntegerField()
-    playable = models.TextField()  # Its true type, if it is a picture or a sound that a page may show.
-    digest = models.TextField()  # Of the file's id, by which an upload finds it.
-    # It holds, or may hold, values that the log masks. Only its agent can read it, for as long as a sealed answer.
+    playable = models.TextField()  # The type found in its content, if it is a picture or sound that a page may show.
+    digest = models.TextField()  # A digest of the file's id. An upload finds the file by it.
+    # A private file may hold values that the log masks. Only its agent can read it, and it is deleted when its call's
+    # sealed answer is.
     private = models.BooleanField()
     facts = models.TextField()  # The file without its content, encrypted.
     content = models.BinaryField()  # Encrypted.

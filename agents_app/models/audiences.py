@@ -7,13 +7,14 @@ class Audience(models.Model):
     """A sample of the subjects who were offered some versions, or who called one. It holds keyed digests, not ids."""
 
     key = models.TextField(primary_key=True)  # A digest of the next five fields.
-    versions = ArrayField(models.BigIntegerField())  # Their ids. The skills of a whole list share one row.
+    versions = ArrayField(models.BigIntegerField())  # The versions' ids. All the skills of a whole list share one row.
     called = models.BooleanField()
-    rollout = models.BigIntegerField(null=True)  # Its id. The row outlives the rollout.
+    # The rollout's id. It is no foreign key, since this row outlives the rollout.
+    rollout = models.BigIntegerField(null=True)
     percent = models.PositiveSmallIntegerField(null=True)
     arm = models.TextField()
 
-    digests = ArrayField(models.BigIntegerField())  # Of every such subject whose digest is below the ceiling.
+    digests = ArrayField(models.BigIntegerField())  # The digest of each of those subjects, if it is below the ceiling.
     ceiling = models.BigIntegerField()
     updated_at = models.DateTimeField()
 

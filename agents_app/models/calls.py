@@ -8,8 +8,8 @@ from skills_app.models.fields import JSONText
 class Call(models.Model):
     """One row of the call log. Its readable columns are masked. The real values are in `sealed`, encrypted.
 
-    The table is partitioned, as `call_log.tables` describes. Its indexes belong to its parts, so they are not listed
-    here: see the migration `partitioned_log`. A column that most calls leave null takes no room.
+    The table is partitioned, as `call_log.tables` describes. Its indexes belong to the partitions, so they are in the
+    migration `partitioned_log` and not here. A column that most calls leave null takes no room.
     """
 
     id = models.UUIDField(primary_key=True)  # Ordered by time: see `call_log.ids`.
@@ -28,7 +28,7 @@ class Call(models.Model):
     tool_call_id = models.TextField(null=True)
     parent = models.UUIDField(null=True)  # The workflow's call, for a step.
     step = models.SmallIntegerField(null=True)  # Its index in the workflow's steps.
-    # For a rescue by the live version, and for the candidate's retest: the candidate's first attempt.
+    # If this row is the live version's rescue or the candidate's retest, the id of the candidate's first attempt.
     attempt_of = models.UUIDField(null=True)
 
     context_keys = JSONText(null=True)  # The paths in the call's `context`, without their values.
@@ -56,11 +56,12 @@ class Call(models.Model):
     # A digest of the caller, skill and arguments. It joins a repeated call to the held call that it repeats.
     likeness = models.TextField(null=True)
 
-    # For a call whose answer did not come in time. A finding and a late answer are both kept.
+    # These are for a call whose answer did not come in time. It can have both a finding and a late answer.
     open_until = models.DateTimeField(null=True)  # Until then its request is still open, and may yet be answered.
     finding = JSONText(null=True)  # What an operator found: by, happened, note and at.
     late_answer = JSONText(null=True)  # The answer that came after all: status, at, and conflict with the finding.
-    presumed = models.BooleanField(db_default=False)  # The sweeper or a finding set the status, not an answer.
+    # The status came from the sweeper or a finding, and not from an answer.
+    presumed = models.BooleanField(db_default=False)
     disputed = models.BooleanField(db_default=False)  # Answer and finding conflict. An operator clears it.
 
     # What the agent's application last said of the result, and when it first said that it was bad.
@@ -68,7 +69,7 @@ class Call(models.Model):
     feedback_note = models.TextField(db_default="")
     complained_at = models.DateTimeField(null=True)
 
-    trace_id = models.UUIDField(null=True)  # A trace id has the same 16 bytes.
+    trace_id = models.UUIDField(null=True)  # A trace id has 16 bytes, as a UUID does.
     tokens_in = models.IntegerField(null=True)  # What a model read and wrote for this call.
     tokens_out = models.IntegerField(null=True)
 

@@ -13,12 +13,12 @@ class ChangeRequest(models.Model):
     status = models.CharField(max_length=10, default=WAITING)
     author = models.TextField()
     author_kind = models.TextField()
-    author_limits = models.JSONField(default=dict, db_default={})  # Those of the token that the author used.
+    author_limits = models.JSONField(default=dict, db_default={})  # The limits of the author's token.
     created_at = models.DateTimeField(default=timezone.now)
-    teams = ArrayField(models.TextField())  # Those whose review it needs.
+    teams = ArrayField(models.TextField())  # The teams that must review it.
     change_set = models.TextField()  # Encrypted, and emptied when the request closes.
     effects = JSONText()  # What the reviewer is shown, as `Effect`s.
-    subjects = ArrayField(models.TextField())  # The key of each effect. A change to any of them makes it stale.
+    subjects = ArrayField(models.TextField())  # The things that it changes. It goes stale if anything else changes one.
     closed_by = models.TextField(blank=True)
     closed_at = models.DateTimeField(null=True)
     note = models.TextField(blank=True)

@@ -10,10 +10,11 @@ class Erasure(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     at = models.DateTimeField(default=timezone.now)
-    digest = models.TextField()  # Of the user's id, keyed with the secret key.
+    digest = models.TextField()  # A digest of the user's id, made with the secret key.
     key_mark = models.TextField()  # Shows which secret key that was. Under any other, the digest matches no id.
     agent = models.TextField(blank=True)  # Empty for every agent.
-    calls_without_user = ArrayField(models.UUIDField(), default=list)  # Listed, since they have no user id.
+    # These calls are listed by id, since they have no user id to find them by.
+    calls_without_user = ArrayField(models.UUIDField(), default=list)
 
     def __str__(self) -> str:
         return str(self.id)

@@ -16,9 +16,9 @@ class TestCase(models.Model):
     message = models.TextField()
     skill = models.TextField(blank=True, db_index=True)  # Empty when no skill should be called.
     arguments = JSONText(null=True)
-    user = models.TextField(blank=True)  # Decides the versions of the other skills on offer.
+    user = models.TextField(blank=True)  # This user's versions of the other skills are the ones on offer.
     call_id = models.UUIDField(null=True)  # The call that it was made from, which may since be deleted.
-    digest = models.CharField(max_length=64, unique=True)  # Of the agent and the message.
+    digest = models.CharField(max_length=64, unique=True)  # A digest of the agent and the message.
     author = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
 

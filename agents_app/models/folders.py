@@ -10,7 +10,7 @@ class Folder(models.Model):
 
     name = models.TextField()  # What pages and plans call it.
     marks = models.JSONField()  # How it is recognised again. See `sync.folder.identity`.
-    teams = ArrayField(models.TextField())  # Those of the things in it. To see the folder takes a role in them all.
+    teams = ArrayField(models.TextField())  # The teams of the things in it. Only a member of them all can see it.
     commit = models.TextField(blank=True)
     config_path = models.TextField()
     sealed_config = models.TextField()  # Its config.yaml with the variables left as written, encrypted.
@@ -32,7 +32,7 @@ class Managed(models.Model):
     made = models.BooleanField(default=False)  # The folder created it, and so may prune it.
     source = models.TextField(blank=True)  # The file that defines a skill or a test case.
     release = JSONText(null=True)  # See `sync.folder.releases.Release`.
-    content = JSONText(null=True)  # A skill's definition as the folder had it, which the console's edits may have left.
+    content = JSONText(null=True)  # The folder's definition of a skill. The console may have edited it since.
     changed_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

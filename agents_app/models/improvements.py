@@ -17,7 +17,8 @@ class Improvement(models.Model):
     model = models.TextField()
     status = models.TextField(default=RUNNING)
     claimed_at = models.DateTimeField(null=True)  # Set while a worker runs a step.
-    questions = models.IntegerField(default=0)  # Put to the model so far. They are counted before they are sent.
+    # How many questions the model has been asked. Each is counted before it is sent.
+    questions = models.IntegerField(default=0)
     evidence = JSONText(null=True)  # Counts of what the drafting was shown. They hold no user's text.
     drafts = JSONText(null=True)  # Each has a `description`, and new descriptions of some `parameters`.
     scores = JSONText(null=True)  # An evaluation's summary for each draft, on the held-out cases.
@@ -25,7 +26,7 @@ class Improvement(models.Model):
     error = models.TextField(blank=True)
     saved = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")
     author = models.TextField()
-    author_limits = models.JSONField(default=dict, db_default={})  # Those of the token that the author used.
+    author_limits = models.JSONField(default=dict, db_default={})  # The limits of the author's token.
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
 
@@ -39,8 +40,8 @@ class ImprovementCase(models.Model):
     improvement = models.ForeignKey(Improvement, models.CASCADE, related_name="cases")
     case = models.ForeignKey(TestCase, models.CASCADE, related_name="+")
     held_out = models.BooleanField()
-    # Null until it is asked. Then the answer with the live version, and for a held-out case one with each draft.
-    # Empty if routing offers none of them for this message.
+    # This is null until the model is asked. It then holds the answer with the live version, and for a held-out case
+    # also one with each draft. It is empty if routing offers none of those versions for this message.
     answers = JSONText(null=True)
 
     def __str__(self) -> str:

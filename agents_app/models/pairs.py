@@ -6,7 +6,8 @@ from skills_app.core.calls.user_tokens import NO_TOKEN
 class Pair(models.Model):
     """How both versions fared with one call that a rollout's candidate had failed or refused.
 
-    In the day after a publish, the published version has the candidate's part, and the earlier one the live one's.
+    Pairs are also made in the day after a publish. The published version then counts as the candidate, and the earlier
+    one as live.
     """
 
     RUN = "run"
@@ -23,7 +24,7 @@ class Pair(models.Model):
     version = models.IntegerField()  # The candidate.
     kind = models.TextField()
     live_ok = models.BooleanField()
-    candidate_ok = models.BooleanField()  # At its second attempt. A precheck would only refuse again.
+    candidate_ok = models.BooleanField()  # Whether its second attempt worked. A refused call gets no second attempt.
     at = models.DateTimeField()
 
     class Meta:

@@ -13,7 +13,8 @@ class Replay(models.Model):
     version = models.ForeignKey(Version, models.PROTECT, related_name="+")
     baseline = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")  # Null for a new skill.
     verdict = models.TextField(blank=True)
-    # Calls by outcome, and by the reason why they were not run. Both are set with the verdict, and outlast the calls.
+    # These count the calls by outcome, and by the reason why they were not run. Both are set with the verdict, and stay
+    # when the calls are removed.
     counts = JSONText(default=dict)
     reasons = JSONText(default=dict)
     claimed_until = models.DateTimeField(null=True)  # After this, its worker is presumed dead.
@@ -27,7 +28,10 @@ class Replay(models.Model):
 
 
 class ReplayedCall(models.Model):
-    """One logged call or test case within a replay. It is pending until it has an outcome, and goes with its source."""
+    """One logged call or test case within a replay.
+
+    It is pending until it has an outcome. It is deleted with its call or test case.
+    """
 
     replay = models.ForeignKey(Replay, models.CASCADE, related_name="calls")
     call = models.ForeignKey(Call, models.CASCADE, null=True, db_constraint=False, related_name="+")

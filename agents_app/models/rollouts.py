@@ -7,7 +7,7 @@ from skills_app.models import Skill, Version
 
 
 class Rollout(models.Model):
-    """A candidate version served to some subjects. The row goes when the rollout ends."""
+    """A candidate version that is served to some subjects. The row is deleted when the rollout ends."""
 
     skill = models.OneToOneField(Skill, models.CASCADE, related_name="rollout")
     version = models.ForeignKey(Version, models.PROTECT, related_name="+")
@@ -19,7 +19,7 @@ class Rollout(models.Model):
     overridden = models.BooleanField(default=False)  # An admin let it past the evaluation gate.
     watch = models.JSONField(default=dict)  # The guard's evidence and the ramp's progress.
     watched_until = models.DateTimeField(default=timezone.now)
-    picked_less = models.BooleanField(db_default=False)  # It holds the ramp.
+    picked_less = models.BooleanField(db_default=False)  # The candidate is called less often, so the ramp waits.
     picked_less_at = models.DateTimeField(null=True)  # When that was first found, and announced.
     picks_read_until = models.DateTimeField(db_default=Now())
     started_at = models.DateTimeField(default=timezone.now)

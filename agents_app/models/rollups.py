@@ -10,8 +10,8 @@ ALL_SKILLS = ""
 class Rollup(models.Model):
     """Counts of one version's calls that began in one hour.
 
-    The sums over all skills have the skill ALL_SKILLS and version 0, and are also kept by the minute. So are the
-    sums for each pair of teams, whose `skill` is a key from `ownership.traffic_keys`.
+    Two kinds of sum are stored too, with version 0, and by the minute as well as by the hour. The sum over all skills
+    has the skill ALL_SKILLS. The sum for each pair of teams has a key from `ownership.traffic_keys` as its skill.
     """
 
     skill = models.TextField()
@@ -79,7 +79,8 @@ class Usage(models.Model):
     declined = models.BigIntegerField(db_default=0)
     failed = models.BigIntegerField(db_default=0)
     unknown = models.BigIntegerField(db_default=0)
-    duration_us = models.BigIntegerField(db_default=0)  # A sum of floats could fall by rounding, as no counter may.
+    # An integer, since rounding could make a sum of floats fall, and a counter must not.
+    duration_us = models.BigIntegerField(db_default=0)
     tokens_in = models.BigIntegerField(db_default=0)
     tokens_out = models.BigIntegerField(db_default=0)
 
@@ -125,7 +126,8 @@ class CountedCall(models.Model):
     status = models.TextField()
     bucket = models.SmallIntegerField(null=True)
     final = models.BooleanField()
-    teams = models.TextField(db_default="default default")  # The sum that it went into, which a move does not change.
+    # The pair of teams that it was counted under. It stays the same if the skill or the agent moves.
+    teams = models.TextField(db_default="default default")
     # What went into `Usage`: duration_us, tokens_in and tokens_out. Null if version 0.2.0 counted the call.
     used = ArrayField(models.BigIntegerField(), null=True)
 

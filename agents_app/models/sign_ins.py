@@ -5,7 +5,7 @@ from agents_app.models.agents import Agent
 
 
 class SignIn(models.Model):
-    """One person's consent that one client may use one agent as them. It outlives the tokens that stand for it."""
+    """A person's consent for one client to use one agent in their name. It lasts while its tokens are replaced."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="sign_ins")
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="sign_ins")

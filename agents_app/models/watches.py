@@ -7,7 +7,7 @@ from skills_app.models import Skill, Version
 
 
 class Watch(models.Model):
-    """A published version that has yet to succeed. The row goes when it does, or after a day."""
+    """A published version that has not yet had a successful call. The row is deleted then, or after a day."""
 
     LASTS = timedelta(days=1)
 
@@ -25,11 +25,11 @@ class Watch(models.Model):
 
 
 class Alert(models.Model):
-    """That a skill is failing. The row stays after it recovers, so that a relapse can be recognised."""
+    """Records that a skill is failing. The row stays after it recovers, so that a relapse can be recognised."""
 
     skill = models.OneToOneField(Skill, models.CASCADE, related_name="alert")
     version = models.IntegerField()
-    error = models.TextField()  # The commonest, without any end user's data.
+    error = models.TextField()  # The most common error, without any end user's data.
     since = models.DateTimeField()
     seen_at = models.DateTimeField()  # The last failure that kept it failing.
     recovered_at = models.DateTimeField(null=True)

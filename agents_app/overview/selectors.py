@@ -31,7 +31,7 @@ class Attention:
     alerts: list[Failing]
     failing_since: datetime
     failing: dict[str, Figures]
-    """The other skills whose figures are bad."""
+    """The skills that have no alert, but whose figures are bad."""
     guard_rollbacks: list[AuditRecord]
     unknown_actions: int
     disputed_actions: int
@@ -63,7 +63,7 @@ def attention(actor: Actor) -> Attention:
         last_heartbeat=statistics.last_heartbeat(actor),
         alerts=alerts,
         failing_since=since,
-        failing=_failing(actor, since, but=[each.alert.skill.name for each in alerts]),
+        failing=_failing(actor, since, alerted=[each.alert.skill.name for each in alerts]),
         guard_rollbacks=list(rollbacks.order_by("-id")),
         unknown_actions=calls.unsettled_count(actor),
         disputed_actions=calls.disputed_count(actor),
@@ -74,21 +74,20 @@ def attention(actor: Actor) -> Attention:
     )
 
 
-def _failing(actor: Actor, since: datetime, but: list[str]) -> dict[str, Figures]:
+def _failing(actor: Actor, since: datetime, alerted: list[str]) -> dict[str, Figures]:
     """The failing skills, worst first, except those that were switched off or rolled back, or have recovered."""
     health = statistics.health(actor, since=since)
     failing = {name: figures for name, figures in health.items() if figures.state == "failing"}
     mended = AuditRecord.objects.filter(action__in=(*_ROLLBACKS, SKILL_RECOVERED), at__gte=since).values("skill")
-    skills = _enabled_skills(actor).filter(name__in=failing.keys() - but).exclude(name__in=mended)
+    skills = _enabled_skills(actor).filter(name__in=failing.keys() - alerted).exclude(name__in=mended)
     names = skills.values_list("name", flat=True)
     return {name: failing[name] for name in sorted(names, key=lambda name: (-failing[name].unsuccessful, name))}
 
 
 def first_steps(actor: Actor) -> dict[str, bool] | None:
     """Which of the steps towards a new store's first call are done. None once an agent has made a call."""
-    if visible_to(actor, Call.objects.exclude(channel__in=EXPERIMENT_CHANNELS)).exists() or statistics.first_counted(
-        actor
-    ):
+    agents_calls = visible_to(actor, Call.objects.exclude(channel__in=EXPERIMENT_CHANNELS))
+    if agents_calls.exists() or statistics.first_counted(actor):
         return None
     return {
         "skill": visible_to(actor, Skill.objects.all()).exists(),

@@ -1,4 +1,4 @@
-"""What the stored audiences add up to."""
+"""Adding up the stored audiences, erasing a subject from them, and pruning them."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -37,6 +37,9 @@ def forget(subject: str) -> None:
 
 
 def prune(unused_since: datetime) -> None:
-    """A running rollout keeps its audiences, and a live version its callers, or their shares would seem to drop."""
+    """Delete unused audiences, except a running rollout's and a live version's callers.
+
+    Without those, the share of subjects who call a version would seem to drop.
+    """
     old = Audience.objects.filter(updated_at__lt=unused_since).exclude(rollout__in=Rollout.objects.values("id"))
     old.exclude(called=True, versions__0__in=Skill.objects.exclude(live=None).values("live")).delete()

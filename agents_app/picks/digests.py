@@ -1,6 +1,7 @@
 """The keyed digests that stand for subjects in a sample.
 
-The leading bits come from a quick hash, so that most subjects of a large crowd are passed over without the slow one.
+A digest's leading bits come from a quick hash. In a large crowd that is enough to leave most subjects out, so only the
+rest need the slow hash.
 """
 
 from collections.abc import Collection
@@ -26,7 +27,10 @@ def digest(subject: str) -> int:
 
 
 def thinned(subjects: Collection[str], about: int) -> tuple[list[str], int]:
-    """About so many subjects, or all if there are no more, and the ceiling that just their digests are below."""
+    """A sample of roughly `about` subjects, or all of them if there are no more, and its ceiling.
+
+    The sample is exactly the subjects whose digests are below the ceiling.
+    """
     if len(subjects) <= about:
         return list(subjects), DIGESTS
     leading = (about << _QUICK_BITS) // len(subjects) + 1

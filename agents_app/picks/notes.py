@@ -1,4 +1,7 @@
-"""A request only notes its subject in memory. Every few seconds, the worker adds its notes to the stored audiences."""
+"""Notes who was offered or called a skill.
+
+A request only notes its subject in memory. Every few seconds, the worker adds its notes to the stored audiences.
+"""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""Works out, away from any request, which audiences the noted subjects belong to."""
+"""Works out which audiences the noted subjects belong to. It runs in the background, so no request waits for it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -11,20 +11,22 @@ from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.statistics.picks import Sample
 
-# Of the subjects noted since the last time, only about so many are looked at, which bounds the work at any traffic.
+# Only about this many of the newly noted subjects are looked at, so the work is bounded at any traffic.
 MOST_SUBJECTS = 1000
-# In a list, each subject's version of each skill in a rollout must be worked out. Past this, fewer subjects are taken.
+# For a whole list, a version is chosen for each subject and each skill in a rollout. If that would take more choices
+# than this, fewer subjects are looked at, but no fewer than FEWEST_SUBJECTS.
 MAX_CHOICES, FEWEST_SUBJECTS = 5000, 200
 
 WholeList = Literal["all", "run_by_server"]
 Occasion = tuple[Snapshot, str, WholeList | tuple[Tool, ...] | Tool]
-"""With an agent's name: the whole list or the several tools that were offered, or the one tool that was called."""
+"""A snapshot, an agent's name, and what happened: a whole list or several tools were offered, or one tool was called.
+"""
 Subjects = dict[str, str]
 """Each subject with its user, which is empty if the subject is a conversation or the agent."""
 
 
 class Group(NamedTuple):
-    """Which audience: see the model."""
+    """The fields that identify an `Audience`."""
 
     versions: tuple[int | None, ...]
     called: bool = False
@@ -33,10 +35,10 @@ class Group(NamedTuple):
     arm: str = ""
 
 
-class _Crowd:
-    """The part of some subjects that is worth looking at."""
+class _SampledSubjects:
+    """A sample of one agent's subjects, by their digests."""
 
-    def __init__(self, agent: str, subjects: Subjects, about: int, digest_of: "_Digests") -> None:
+    def __init__(self, agent: str, subjects: Subjects, about: int, digest_of: "_DigestCache") -> None:
         kept, self.ceiling = digests.thinned(subjects, about)
         self._agent, self._users = agent, subjects
         self._subjects = {digest_of[subject]: subject for subject in kept}
@@ -51,13 +53,13 @@ class _Crowd:
         return Sample(frozenset(self._subjects), self.ceiling)
 
 
-class _Digests(dict[str, int]):
+class _DigestCache(dict[str, int]):
     def __missing__(self, subject: str) -> int:
         return self.setdefault(subject, digests.digest(subject))
 
 
 def spread(noted: Mapping[Occasion, Subjects]) -> Iterator[tuple[Group, Sample]]:
-    digest_of = _Digests()
+    digest_of = _DigestCache()
     by_tool: defaultdict[tuple[Snapshot, str, Tool, bool], Subjects] = defaultdict(dict)
     for (snapshot, agent, what), subjects in noted.items():
         if isinstance(what, str):
@@ -67,12 +69,12 @@ def spread(noted: Mapping[Occasion, Subjects]) -> Iterator[tuple[Group, Sample]]
                 by_tool[snapshot, agent, tool, tool is what].update(subjects)
     for (snapshot, agent, tool, called), subjects in by_tool.items():
         if tool.version_id and (skill := snapshot.skills.get(tool.name)):
-            crowd = _Crowd(agent, subjects, MOST_SUBJECTS, digest_of)
+            crowd = _SampledSubjects(agent, subjects, MOST_SUBJECTS, digest_of)
             yield from _by_arm(skill, crowd, dict.fromkeys(crowd.callers, tool), called)
 
 
 def _whole_list(
-    snapshot: Snapshot, agent: str, which: WholeList, subjects: Subjects, digest_of: _Digests
+    snapshot: Snapshot, agent: str, which: WholeList, subjects: Subjects, digest_of: _DigestCache
 ) -> Iterator[tuple[Group, Sample]]:
     def listed(caller: Caller, skill: SkillState) -> Tool | None:
         tool = snapshot.serves(caller, skill)
@@ -83,7 +85,7 @@ def _whole_list(
     varying = [skill for skill in skills if in_rollout and skill.varies]
     steady = [listed(anyone, skill) for skill in skills if not (in_rollout and skill.varies)]
     about = min(MOST_SUBJECTS, max(FEWEST_SUBJECTS, MAX_CHOICES // (len(varying) or 1)))
-    crowd = _Crowd(agent, subjects, about, digest_of)
+    crowd = _SampledSubjects(agent, subjects, about, digest_of)
     if versions := tuple(tool.version_id for tool in steady if tool):
         yield Group(versions), crowd.sample()
     for skill in varying:
@@ -92,14 +94,15 @@ def _whole_list(
 
 
 def _by_arm(
-    skill: SkillState, crowd: _Crowd, tools: Mapping[int, Tool], called: bool
+    skill: SkillState, crowd: _SampledSubjects, tools: Mapping[int, Tool], called: bool
 ) -> Iterator[tuple[Group, Sample]]:
     """`tools` has the version that each subject was offered or called, by the subject's digest."""
     members: defaultdict[tuple[int | None, str], set[int]] = defaultdict(set)
     for digest, tool in tools.items():
         members[tool.version_id, skill.choose(crowd.callers[digest]).arm].add(digest)
     if rollout := skill.candidate:
-        # An arm that has nobody in the sample may have had someone who was passed over, so it needs the ceiling too.
+        # An arm with nobody in the sample may still have subjects who were left out of it. It gets an empty sample, so
+        # that its ceiling is lowered too.
         for arm, served in (("live", skill.live), ("candidate", rollout.tool), ("pinned", rollout.tool)):
             if served:
                 members.setdefault((served.version_id, arm), set())

@@ -12,7 +12,8 @@ from skills_app.core.values import jsontext
 SAMPLE_SIZE = 4096
 MAX_ROWS_AT_ONCE = 200
 MAX_WAITING = MAX_REMEMBERED = 200_000
-# Storing a regular subject again now and then shows that the audience is in use, which keeps it from being pruned.
+# A worker forgets what it has stored after this long, and so stores its regular subjects again. That marks their
+# audiences as in use, which keeps them from being pruned.
 REMEMBERED_S = 3600
 
 # Rows are taken in order of key, so that two workers cannot deadlock.
@@ -38,13 +39,14 @@ class Outbox:
         self._waiting: dict[Group, Sample] = {}
         self._waiting_size = 0
         self._stored: dict[Group, Sample] = {}
-        """Some of what each audience is known to hold, and its ceiling."""
+        """For each audience, its ceiling and the digests that this worker has stored, so that they are not sent again.
+        """
         self._stored_size, self._stored_since = 0, time.monotonic()
 
     def add(self, group: Group, sample: Sample) -> None:
         stored = self._stored.get(group, Sample())
         news = Sample.union([sample.without(stored), Sample(ceiling=stored.ceiling)])
-        # Nothing of a rollout's is dropped, since a loss on one side would sway its verdict.
+        # A rollout's samples are never dropped, since losing some on one side would sway its verdict.
         has_room = self._waiting_size < MAX_WAITING or group.rollout
         if has_room and (news.digests or news.ceiling < stored.ceiling):
             self._waiting[group] = Sample.union([self._waiting.get(group, Sample()), news]).at_most(SAMPLE_SIZE)

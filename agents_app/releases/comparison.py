@@ -40,7 +40,7 @@ VERDICTS = {
 class Comparison:
     since: datetime
     until: datetime | None
-    """Set if the figures are not of this moment, which happens only with very many calls."""
+    """When the figures were counted, if they come from the cache. That happens only with very many calls."""
     live: Side
     candidate: Side
     pinned: Side
@@ -68,7 +68,7 @@ def _is_failing(calls: QuerySet[Call]) -> bool:
     """The rule for a skill's health, applied to the latest calls. Bad feedback counts as a failure."""
     latest = calls.exclude(REPEAT).order_by("-finished_at").values_list("status", "feedback_good")[:RECENT_CALLS]
     counts = Counter("failed" if status == Status.OK and good is False else status for status, good in latest)
-    # Asking the user, or being declined, is healthy only if some calls then succeed.
+    # A call that asks the user, or is declined, counts as healthy only if some other call succeeds.
     stopped = counts["rejected"] + (0 if counts["ok"] else counts["needs_input"] + counts["declined"])
     return Figures(counts["ok"], stopped, failed=counts["failed"], unknown=counts["unknown"]).state == "failing"
 

@@ -32,7 +32,7 @@ def is_closed(skill: Skill, version: Version) -> bool:
 
 
 def is_broken(skill: Skill, version: Version) -> bool:
-    """By its latest replay against the live version. One that could compare nothing does not clear an earlier one."""
+    """Whether its latest replay against the live version broke calls. Replays that compared nothing are ignored."""
     replays = skill.replays.filter(version=version, baseline=skill.live)
     latest = replays.exclude(verdict__in=["", Verdict.NOTHING_TO_REPLAY]).order_by("id").last()
     return latest is not None and latest.verdict == Verdict.BROKEN

@@ -16,8 +16,8 @@ from skills_app.core.guard.vocabulary import Alarm
 from skills_app.notifications.events import GUARD_ROLLBACK
 from skills_app.notifications.outbox import notify
 
-# A call's row is committed a little after the call finishes, and rows can be committed out of order. What the guard
-# saves stays this far behind the clock, so that it misses none.
+# A call's row is committed a little after the call finishes, and rows can be committed out of order. The guard saves
+# its state only up to this long ago, so that it misses no call.
 READ_DELAY = timedelta(seconds=1)
 MAX_CALLS_AT_ONCE = 20_000
 MAX_CALLS_IN_QUICK_CHECK = 2000

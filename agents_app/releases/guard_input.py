@@ -1,4 +1,4 @@
-"""Reads from the log what a rollout's guard needs to know, and tells it in the order in which it happened."""
+"""Reads a rollout's new calls, pairs and complaints from the log, and gives them to its guard in order of time."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
@@ -11,7 +11,7 @@ from agents_app.call_log.ids import first_id
 from agents_app.models import Call, Pair, Rollout
 from agents_app.releases.outcomes import HARM, REFUSED, REPEAT, SUBJECT_HASH, WITHOUT_TOKEN, rollout_calls
 from agents_app.releases.ramp import Step
-from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, UNFINISHED, Status
 from skills_app.core.guard.harm import Guard
 from skills_app.core.guard.vocabulary import CANDIDATE, LIVE, PINNED, Harm
 from skills_app.core.guard.windows import WINDOW
@@ -20,8 +20,6 @@ from skills_app.models import Skill
 HISTORY_CALLS, HISTORY_AGE = 1000, timedelta(days=7)
 # The other skills on a connection are read only when the candidate fails, and at most this far back.
 NEIGHBOURS_AGE = timedelta(minutes=10)
-
-_UNFINISHED = (Status.RUNNING, Status.READY, Status.AWAITING_CONFIRMATION)
 
 Event = tuple[datetime, Callable[[], None]]
 
@@ -35,7 +33,7 @@ def has_news() -> Q:
 
 
 class Reading:
-    """A rollout's guard and its ramp's step, brought up to a moment. Nothing is saved."""
+    """A rollout's guard and its ramp's current step, updated with the log up to `until`. Nothing is saved."""
 
     def __init__(self, rollout: Rollout, until: datetime, max_calls: int) -> None:
         self._rollout, self._since = rollout, rollout.watched_until
@@ -55,8 +53,8 @@ class Reading:
         self.has_news = bool(events) or calls.exists()
         if self._needs_witnesses:
             events += self._neighbours()
-        for _, tell in sorted(events, key=lambda event: event[0]):
-            tell()
+        for _, add_to_guard in sorted(events, key=lambda event: event[0]):
+            add_to_guard()
         self.alarm = self.guard.alarm(self._unfinished() if self._needs_witnesses else 0)
 
     def _history(self) -> Iterator[tuple[int, Harm]]:
@@ -72,7 +70,9 @@ class Reading:
                 yield subject, Harm.BAD_FEEDBACK
 
     def _calls(self, calls: QuerySet[Call]) -> Iterator[Event]:
-        # The rescue's row is complete before the candidate's own is, and the precheck's pair is sure to follow.
+        # The guard judges a paired call by its pair, which may not be stored yet. A failed call is paired if it has a
+        # rescue, whose row is complete before its own. A call that the precheck refused gets a pair whenever there is a
+        # live version.
         refused = Q(status__in=REFUSED, duration_ms=None) & ~Q(error_code__in=Pair.NEVER_PAIRED)
         paired = Case(
             When(arm=LIVE, then=False),
@@ -133,4 +133,4 @@ class Reading:
         """The candidate's calls that had begun, but not ended, at the moment that was read up to."""
         calls = self._own.filter(arm__in=(CANDIDATE, PINNED), at__range=(self._rollout.started_at, self.until))
         ended_since = rollout_calls(calls).filter(finished_at__gt=self.until)
-        return calls.filter(status__in=_UNFINISHED).count() + ended_since.count()
+        return calls.filter(status__in=UNFINISHED).count() + ended_since.count()

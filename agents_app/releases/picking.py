@@ -28,7 +28,7 @@ class Picking:
 
 def compare(rollout: Rollout) -> Picking:
     audiences = list(Audience.objects.filter(rollout=rollout.id))
-    live, candidate, pinned = (picks_of(_on(arm, audiences)) for arm in (LIVE, CANDIDATE, PINNED))
+    live, candidate, pinned = (picks_of(_of_arm(arm, audiences)) for arm in (LIVE, CANDIDATE, PINNED))
     return Picking(live, candidate, pinned, _picked_less(audiences))
 
 
@@ -45,18 +45,20 @@ def watch_picking() -> None:
 
 
 def _picked_less(audiences: list[Audience]) -> bool:
-    """Each percentage is tested by itself: over several, one version's subjects have had longer to call it."""
-    pinned = joined(_on(PINNED, audiences))  # They were chosen by hand, whichever version they had before.
+    """Each percentage is tested by itself. Taken together, one version's subjects would have had longer to call it."""
+    pinned = joined(
+        _of_arm(PINNED, audiences)
+    )  # Pinned subjects were chosen by hand, so they are left out of both sides.
 
     def counted(arm: str, percent: int | None) -> tuple[int, int]:
-        offered, called = offered_and_called([each for each in _on(arm, audiences) if each.percent == percent])
+        offered, called = offered_and_called([each for each in _of_arm(arm, audiences) if each.percent == percent])
         return tally(offered.without(pinned), called)
 
     percents = {audience.percent for audience in audiences}
     return any(is_picked_less(counted(LIVE, percent), counted(CANDIDATE, percent)) for percent in percents)
 
 
-def _on(arm: str, audiences: list[Audience]) -> list[Audience]:
+def _of_arm(arm: str, audiences: list[Audience]) -> list[Audience]:
     return [audience for audience in audiences if audience.arm == arm]
 
 

@@ -170,7 +170,7 @@ def amend(
 ) -> None:
     """Publish a copy of the live version with these fields replaced.
 
-    Each version that was waiting for review is then copied too, so that it is still newer than the live one. The copy
+    Each version that was waiting for release is then copied too, so that it is still newer than the live one. The copy
     gets the same changes, except in fields that it had changed itself.
     """
     live, references = skill.current, References()

@@ -15,8 +15,12 @@ from skills_app.core.values.typed_input import Strict
 
 USUAL_SUBJECTS, MAX_SUBJECTS = 50, 5000
 FEWEST_QUIET_CALLS = 20
-"""Everyone has been seen once this many calls in a row, and at least one for each subject, brought nobody new."""
-# Those who do not get a new skill cannot call it, so nothing shows that nobody falls on the candidate.
+"""The ramp assumes that it has seen every caller after this many calls in a row from subjects that it knows.
+
+With more subjects than this, it takes as many calls as there are subjects.
+"""
+# Only a new skill's candidate can be called, so no call shows that its percentage covers nobody. After this long, the
+# ramp assumes that it has seen every caller.
 LONGEST_WAIT_FOR_NEW_SKILL = timedelta(days=1)
 
 
@@ -59,7 +63,7 @@ class Step:
 
     since: float
     served: set[int] = field(default_factory=set)
-    """Those for whom the candidate has succeeded."""
+    """The subjects for whom the candidate has succeeded."""
     callers: set[int] = field(default_factory=set)
     on_candidate: int = 0
     quiet_calls: int = 0
@@ -95,7 +99,7 @@ class Step:
 
 
 def is_suspect(rollout: Rollout) -> bool:
-    """Whether the guard has seen too little to end the rollout, but too much to widen it."""
+    """Whether the guard's evidence is too weak to end the rollout, but too strong to widen it."""
     return bool(rollout.watch.get("suspects", rollout.watch.get("evidence", 0) >= SUSPICIOUS_EVIDENCE))
 
 
@@ -105,7 +109,7 @@ def _subjects_needed(rollout: Rollout, ramp: Ramp, step: Step) -> int:
         return ramp.subjects or USUAL_SUBJECTS
     if not step.on_candidate:
         return 0
-    # Not all of them, or one user whose calls always fail would hold the ramp for ever.
+    # Three quarters are enough. Otherwise one user whose calls always fail would stop the ramp for ever.
     return ramp.subjects or min(USUAL_SUBJECTS, max(1, step.on_candidate * 3 // 4))
 
 

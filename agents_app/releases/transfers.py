@@ -98,7 +98,7 @@ def transfer(actor: Actor, team: str, things: Mapping[str, Any], revisions: Mapp
 
 
 def _move_skill(edit: Change, skill: Skill, team: str) -> None:
-    """The same agents can call it afterwards, so `*` names the team that it leaves, and its group's agents stay."""
+    """The same agents can call it afterwards. So `*` becomes the old team's entry, and its group's agents are named."""
     left = skill.team_id
     before = {"team": left, "allowlist": skill.allowlist}
     group = Group.objects.filter(team=skill.team_id, name=skill.current.group).values("description", "keywords").first()
@@ -134,7 +134,7 @@ def _rows(items: set[Item]) -> dict[Item, Any]:
 
 
 def _tied_to(items: set[Item]) -> set[Item]:
-    """Everything else in their teams that these use or are used by, at any remove."""
+    """Everything else in their teams that these use or are used by, directly or through other things."""
     ties, found = _ties({row.team_id for row in _rows(items).values()}), set(items)
     reached = items
     while reached := {other for item in reached for other in ties[item]} - found:
@@ -143,7 +143,10 @@ def _tied_to(items: set[Item]) -> set[Item]:
 
 
 def _ties(teams: set[str]) -> defaultdict[Item, set[Item]]:
-    """Only versions that are served count. Any other is checked again if it is released or restored."""
+    """What each thing uses or is used by.
+
+    Only the versions that are served count. Any other is checked again when it is released or restored.
+    """
     skills = Skill.objects.filter(team__in=teams).select_related("shown", "rollout__version")
     agents = Agent.objects.filter(team__in=teams)
     team_of = {("skill", skill.name): skill.team_id for skill in skills}

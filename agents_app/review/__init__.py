@@ -1,1 +1,1 @@
-"""A second pair of eyes: which writes wait, the requests that hold them, and deciding those."""
+"""Review by a second person: which writes wait, the requests that hold them, and deciding those requests."""

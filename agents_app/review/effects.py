@@ -66,7 +66,7 @@ class Comparison:
         self._watched = set(Watch.objects.filter(skill__name__in=names).values_list("skill__name", flat=True))
 
     def touched(self) -> list[str]:
-        """The keys of all that changed in any way. For a skill, saving a version is enough."""
+        """The keys of everything that changed in any way. Saving a version counts as changing its skill."""
         return [key_of(*key) for key in self._differing]
 
     def effects(self) -> list[Effect]:
@@ -82,7 +82,8 @@ class Comparison:
             changes = [change for change in changes if change.after not in ("", [], False) or change.field == "enabled"]
         changes = [change for change in changes if change.field != "name" and (change.field != "team" or (old and new))]
         if thing is Thing.AGENT and not old and self._gets_skills(new):
-            # This waits. Otherwise a copy would get round the review of switching an agent on, or raising its limits.
+            # Such an agent needs review. Otherwise someone could avoid the review of switching an agent on, or of
+            # raising its limits, by creating a copy of it.
             changes.append(FieldChange("gets_skills_open_to_all", False, True))
         narrow = [self._narrows(thing, change, old, new) for change in changes]
         effect = Effect(
@@ -118,7 +119,7 @@ class Comparison:
         if (thing, change.field) == (Thing.SKILL, "allowlist"):
             return narrowing.only_revokes(change, old["team"], self._before.team_of_agent)
         if (thing, change.field) == (Thing.SKILL, "group_agents") and not any(_served(new)):
-            return True  # A draft has named another group. Releasing it will wait.
+            return True  # An unreleased skill's draft has named another group. Releasing it needs review.
         if (thing, change.field) == (Thing.SKILL, "live_version"):
             return narrowing.is_true_rollback(self._versions.get(old["live"]), self._versions.get(new["live"]))
         return narrowing.narrows(thing, change)
@@ -172,7 +173,7 @@ def _files(version: Version) -> dict[str, str]:
 
 
 def _connection(row: Row) -> Row:
-    """With its secrets, in place of the columns that stand for them. If the secret key has changed, it has none."""
+    """The connection's settings with its real secrets, which are left out if the secret key has changed."""
     settings = _without(row, "sealed", "header_names", "query_names", "env_names", *SECRET_FIELDS)
     with suppress(encryption.WrongKey):
         settings |= encryption.unseal(row["sealed"]) if row else {}

@@ -39,8 +39,8 @@ def _fewer(before: Collection[str] | None, after: Collection[str] | None) -> boo
     return set(after or ()) <= set(before or ())
 
 
-def _fewer_of_all(before: Collection[str], after: Collection[str]) -> bool:
-    """An empty list stands for all."""
+def _fewer_unless_emptied(before: Collection[str], after: Collection[str]) -> bool:
+    """Whether the list has narrowed, where an empty list allows everything."""
     return bool(after) and (not before or _fewer(before, after))
 
 
@@ -56,7 +56,7 @@ _ROLLOUT: Mapping[str, Rule] = {
 def _smaller_rollout(before: Mapping[str, Any] | None, after: Mapping[str, Any] | None) -> bool:
     if before is None or after is None:
         return after is None
-    return all(_follows(_ROLLOUT, change) for change in changed_fields(before, after))
+    return all(_passes_rule(_ROLLOUT, change) for change in changed_fields(before, after))
 
 
 _FIELDS: Mapping[Thing, Mapping[str, Rule]] = {
@@ -72,7 +72,7 @@ _FIELDS: Mapping[Thing, Mapping[str, Rule]] = {
         "enabled": _turned_off,
         "rate_limit": _lowered,
         "sign_in": _turned_off,
-        "sign_in_teams": _fewer_of_all,
+        "sign_in_teams": _fewer_unless_emptied,
     },
     Thing.CONNECTION: {"max_concurrent": _lowered, "rate_limit": _lowered},
     Thing.GROUP: {"description": _anything, "keywords": _fewer, "agents": _fewer},
@@ -81,10 +81,10 @@ _FIELDS: Mapping[Thing, Mapping[str, Rule]] = {
 
 
 def narrows(thing: Thing, change: FieldChange) -> bool:
-    return _follows(_FIELDS[thing], change)
+    return _passes_rule(_FIELDS[thing], change)
 
 
-def _follows(rules: Mapping[str, Rule], change: FieldChange) -> bool:
+def _passes_rule(rules: Mapping[str, Rule], change: FieldChange) -> bool:
     return change.field in rules and rules[change.field](change.before, change.after)
 
 

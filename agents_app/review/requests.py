@@ -52,7 +52,7 @@ def submit(actor: Actor, needed: NeedsReview) -> ChangeRequest:
         subjects = [effect["key"] for effect in needed.effects]
         author = {"author": actor.name, "author_kind": actor.kind}
         for earlier in ChangeRequest.objects.filter(status=ChangeRequest.WAITING, subjects=subjects, **author):
-            if _is_for(earlier, change_set):
+            if _holds(earlier, change_set):
                 return earlier
         request = ChangeRequest.objects.create(
             teams=needed.teams,
@@ -81,7 +81,7 @@ def decide(actor: Actor, request_id: int, verdict: Verdict) -> ChangeRequest:
             close(_row(request), ChangeRequest.STALE)
         else:
             _close(actor, request, ChangeRequest.APPROVED if verdict.approve else ChangeRequest.DECLINED, verdict.note)
-    if is_stale:  # Raised only now, so that the request stays closed.
+    if is_stale:  # Raise outside the transaction, so that closing the request is not undone.
         raise _stale()
     return get_request(actor, request_id)
 
@@ -103,7 +103,7 @@ def prune_closed(kept_days: int) -> None:
 
 
 def _require_reviewer(actor: Actor, request: ChangeRequest, approves: bool) -> None:
-    """An editor of any of its teams can decline it. To approve it takes an editor of them all."""
+    """An editor of any of its teams can decline it. Only an editor of all its teams can approve it."""
     if is_author(actor, request):
         raise Forbidden(Text("Someone else must decide your own request."), Text("You can withdraw it."))
     if actor.kind is not Kind.PERSON:
@@ -164,7 +164,7 @@ def _change_set(request: ChangeRequest) -> ChangeSet:
     return ChangeSet.parse(encryption.unseal(request.change_set))
 
 
-def _is_for(request: ChangeRequest, change_set: ChangeSet) -> bool:
+def _holds(request: ChangeRequest, change_set: ChangeSet) -> bool:
     try:
         return _change_set(request) == change_set
     except Refusal:  # It was stored under another secret key, or by another release.

@@ -67,7 +67,7 @@ def reviewer_count(actor: Actor, team: Team) -> int:
 
 
 def is_author(actor: Actor, request: ChangeRequest) -> bool:
-    """Compares people, so the author is still the author with another token or session."""
+    """The author is the person, whichever token or session they now use."""
     return actor.name == request.author
 
 
@@ -77,7 +77,7 @@ def may_approve(actor: Actor, request: ChangeRequest) -> bool:
 
 
 def effects_of(actor: Actor, request: ChangeRequest) -> list[Effect]:
-    """Those in the actor's teams. What has to be reviewed comes first."""
+    """The request's effects in the actor's teams. Those that need review come first."""
     effects = map(Effect.model_validate, request.effects)
     readable = [each for each in effects if any(policy.may(actor, Verb.READ, each.thing, team) for team in each.teams)]
     return sorted(readable, key=lambda effect: not effect.widens)
@@ -103,7 +103,7 @@ class Affected:
 
 
 class Reach:
-    """Whom effects reach as things stand now. It answers for any number of them from a few queries."""
+    """Finds whom an effect would reach if it were applied now. It needs only a few queries for any number of them."""
 
     def __init__(self, actor: Actor) -> None:
         self._actor = actor
@@ -122,13 +122,13 @@ class Reach:
             case Thing.AGENT:
                 return Affected([effect.name])
             case Thing.GROUP:
-                reached = self._through(self._skills.filter(team=team, shown__group=effect.name), team)
+                reached = self._users_of(self._skills.filter(team=team, shown__group=effect.name), team)
                 granted = next((_gained_or_lost(each) for each in effect.changes if each.field == "agents"), set())
                 others = reached.agents if any(each.field != "agents" for each in effect.changes) else []
                 return Affected(sorted({*granted, *others}), reached.skills)
             case Thing.CONNECTION if connection := find_connections(self._actor).filter(name=effect.name).first():
                 users = connection_users(self._actor, connection)
-                return self._through(self._skills.filter(name__in=users.skills), team, users.agents)
+                return self._users_of(self._skills.filter(name__in=users.skills), team, users.agents)
         return Affected()
 
     def _reached(self, effect: Effect, team: str) -> list[str]:
@@ -143,7 +143,7 @@ class Reach:
                 return sorted(_gained_or_lost(change))
         return agents
 
-    def _through(self, skills: QuerySet[Skill], team: str, agents: list[str] | None = None) -> Affected:
+    def _users_of(self, skills: QuerySet[Skill], team: str, agents: list[str] | None = None) -> Affected:
         allowlists = {skill.name: skill.open_to for skill in skills.only("name", "allowlist", "group_agents")}
         entries = [*(agents or ()), *(entry for allowlist in allowlists.values() for entry in allowlist)]
         return Affected(self._agents(entries, team), [*allowlists, *self._dependents.of(allowlists)])

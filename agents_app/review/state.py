@@ -1,6 +1,6 @@
 """Everything in the store that decides what callers get, as plain values.
 
-Every column counts unless it is listed here as bookkeeping. So a new setting is reviewed without anyone asking for it.
+Every column counts unless it is listed here as bookkeeping. So a column that is added later is reviewed by default.
 """
 
 from dataclasses import dataclass

@@ -1,9 +1,10 @@
 """Whether a caller's key or sign-in still works.
 
-Keys are in the snapshot. Sign-ins are too many and change too often, so two things are looked up on first use. What a
-token stands for never changes, and is remembered until the token expires. That a sign-in holds is noted in the
-snapshot, and so is forgotten at any write that could end it. A call never runs on an old snapshot, and therefore never
-on an ended sign-in.
+Keys are in the snapshot. Sign-ins are too many and change too often for that, so each is looked up on first use.
+
+Which sign-in a token stands for never changes, so that is remembered until the token expires. That the sign-in is still
+valid is noted in the snapshot, which drops the note at any write that could end it. A call never runs on an old
+snapshot, and so never on an ended sign-in.
 """
 
 import time
@@ -20,7 +21,7 @@ _bearers: dict[str, Bearer] = {}
 
 
 async def work(snapshot: Snapshot, caller: Caller) -> bool:
-    """A caller with neither, such as the playground, has nothing that could stop working."""
+    """Whether the caller's key or sign-in still works. A caller with neither, such as the playground, always passes."""
     if not caller.sign_in:
         return not caller.key_digest or snapshot.agent_of(caller.key_digest) is not None
     if caller.sign_in not in snapshot.sign_ins:

@@ -20,15 +20,16 @@ TOOL = Tool(
                 },
                 "required": ["call_id"],
             },
-            "executor": {"type": "instructions"},  # Never used: the pipeline reads the page. It must not be `client`.
-            "max_chars": 1_000_000,  # A page already has the size of its own call's results.
+            # The pipeline reads the page itself, and never uses this executor. Any type but `client` would do.
+            "executor": {"type": "instructions"},
+            "max_chars": 1_000_000,  # Never cut a page. It is already within the limit of the call that it is from.
         }
     )
 )
 
 
 def offered_with(snapshot: Snapshot, agent: str, tools: list[Tool]) -> list[Tool]:
-    """The list with `read_result` at its end, once the agent has had a result cut. Any agent may call it unlisted."""
+    """The list with `read_result` added, if the agent has ever had a result cut. Any agent may call it regardless."""
     if agent not in snapshot.result_readers or not tools or TOOL.name in snapshot.skills:
         return tools
     return tools if len(tools) == MAX_TOOLS else [*tools, TOOL]  # One more would make a provider refuse the list.

@@ -1,4 +1,4 @@
-"""Which versions are known only to read. Nothing else is ever run a second time, by a rescue or a replay."""
+"""Which versions are known to do nothing but read. Only those are run a second time, by a rescue or a replay."""
 
 from agents_app.snapshot.resolver import Snapshot
 from agents_app.snapshot.tools import Tool
@@ -7,7 +7,7 @@ from skills_app.core.definition.workflows import MAX_NESTING
 
 
 def acts_as_user(snapshot: Snapshot, definition: Definition) -> bool:
-    """Only the user's own call gets their token, so the server can never repeat such a call."""
+    """Whether it sends a user's token. Only that user's own call has the token, so the server cannot repeat it."""
     for name in definition.connections:
         if (connection := snapshot.connections.get(name)) and connection.auth != "shared":
             return True
@@ -15,9 +15,9 @@ def acts_as_user(snapshot: Snapshot, definition: Definition) -> bool:
 
 
 def only_reads(snapshot: Snapshot, tool: Tool, depth: int = 0) -> bool:
-    """A Python skill must say so itself, since `query` is its kind by default, whatever its code does.
+    """Whether running this version again is harmless and cheap. A long query costs too much.
 
-    A long query does not count, since it costs too much to run again.
+    A Python skill must declare `read_only`, since its kind is `query` by default, whatever its code does.
     """
     definition, executor = tool.definition, tool.definition.executor
     if definition.is_action or definition.timeout_s > LONG_S or depth > MAX_NESTING:

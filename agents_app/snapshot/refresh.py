@@ -40,7 +40,7 @@ class Snapshots:
         self.fetched: set[str] = set()
         """The agents that have fetched their skills, and whose `fetched_at` is still to be updated."""
         self._loading = asyncio.Lock()
-        self._loads_begun = self._last_load = self._unfrozen = 0
+        self._loads_begun = self._last_load = self._skills_loaded_since_freeze = 0
         self._on_load: Callable[[Snapshot], None] = lambda snapshot: None
 
     def start(self, on_load: Callable[[Snapshot], None]) -> None:
@@ -51,9 +51,9 @@ class Snapshots:
     async def fresh(self) -> Snapshot:
         """A snapshot that holds every change committed before this call."""
         (store,) = await database.pool.query(_REVISION)
-        return self.current if self._has_all(store) else await self.reload()
+        return self.current if self._is_up_to_date(store) else await self.reload()
 
-    def _has_all(self, store: database.DictRow) -> bool:
+    def _is_up_to_date(self, store: database.DictRow) -> bool:
         current = self.current
         return bool(store["revision"] == current.revision and store["temporary_stamp"] <= current.temporary_stamp)
 
@@ -78,12 +78,14 @@ class Snapshots:
     def _load(self) -> Snapshot:
         old, new = self.current, load_snapshot(self.current)
         if new.skills is not old.skills:
-            self._unfrozen += sum(skill is not old.skills.get(name) for name, skill in new.skills.items())
-        if self._unfrozen >= FREEZE_SKILLS:
+            self._skills_loaded_since_freeze += sum(
+                skill is not old.skills.get(name) for name, skill in new.skills.items()
+            )
+        if self._skills_loaded_since_freeze >= FREEZE_SKILLS:
             # Hide the loaded definitions from Python's garbage collector. With 10,000 skills, each full collection
             # would otherwise pause all calls for 150 ms.
             gc.freeze()
-            self._unfrozen = 0
+            self._skills_loaded_since_freeze = 0
         return new
 
     async def catch_up(self, revision: int) -> Snapshot:

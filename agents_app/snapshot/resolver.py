@@ -35,7 +35,7 @@ class Candidate:
     agents: frozenset[str]
     users: frozenset[str]
     id: int
-    """The rollout's."""
+    """The rollout's id."""
 
 
 class Watched(NamedTuple):
@@ -103,7 +103,7 @@ class Snapshot:
     agents: Mapping[str, AgentSettings] = field(default_factory=dict)
     keys: Mapping[str, Key] = field(default_factory=dict)
     sign_ins: dict[int, float] = field(default_factory=dict)
-    """The sign-ins that `credentials` has found to hold since the keys were loaded, and when each expires."""
+    """The sign-ins that `credentials` has found valid since the keys were loaded, and when each expires."""
     connections: Mapping[str, UnsealedConnection] = field(default_factory=dict)
     sealed_connections: Mapping[str, Mapping[str, object]] = field(default_factory=dict, repr=False)
     """Each connection's row, by which the next snapshot tells whether it has changed."""
@@ -114,7 +114,7 @@ class Snapshot:
     temporaries: Mapping[tuple[str, str], Mapping[str, Temporary]] = field(default_factory=dict)
     """By agent and conversation, then by name."""
     temporary_stamp: int = 0
-    """That of the latest temporary skill. Adding one does not raise the revision."""
+    """The stamp of the latest temporary skill. Adding one does not raise the revision."""
     skills_by_entry: Mapping[str, list[SkillState]] = field(default_factory=dict)
     """The skills that are on, by each name in their allowlists, in order of name."""
     result_readers: frozenset[str] = frozenset()

@@ -1,6 +1,6 @@
 """Temporary skills in a worker's memory. Callers decide how many there are, so each is kept as text.
 
-A skill that is parsed and compiled takes some fifty times as much, and only the latest few are kept that way.
+A parsed and compiled skill takes about fifty times as much memory, so only the latest few are cached in that form.
 """
 
 from typing import NamedTuple

@@ -46,7 +46,7 @@ class Tool:
 
     @cached_property
     def is_long(self) -> bool:
-        """Whether its own timeout sends its calls to the background. A long step sends a workflow's there too."""
+        """Whether its timeout is so long that its calls run in the background, as do those of any workflow using it."""
         return self.definition.timeout_s > LONG_S and not self.definition.client_run
 
     @cached_property

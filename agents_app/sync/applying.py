@@ -43,7 +43,7 @@ def apply_plan(actor: Actor, plan: Plan, progress: Progress | None = None, *, of
     if reviewed:  # Only the new versions of stored skills go ahead. They reach nobody, and can then be evaluated.
         drafts = [item for item in drafts if item.skill]
     else:
-        for write in _surroundings(plan):
+        for write in _connections_and_agents(plan):
             with suppress(Conflict) if write.creates else nullcontext():
                 ChangeSet.of(write).apply(actor)
     references = PlannedStore(plan)
@@ -53,7 +53,7 @@ def apply_plan(actor: Actor, plan: Plan, progress: Progress | None = None, *, of
     _save_origins([item for item in plan.items if item.version and not item.draft], offered=False)
     to_publish = [item for item in plan.items if item.publish]
     if reviewed:
-        _ask_for_the_rest(actor, plan, to_publish)
+        _submit_the_rest(actor, plan, to_publish)
     else:
         for start in range(0, len(to_publish), SKILLS_PER_TRANSACTION):
             report(len(drafts) + start, total)
@@ -61,7 +61,7 @@ def apply_plan(actor: Actor, plan: Plan, progress: Progress | None = None, *, of
     report(total, total)
 
 
-def _surroundings(plan: Plan) -> list[Write]:
+def _connections_and_agents(plan: Plan) -> list[Write]:
     """The connections and agents that the skills need."""
     return [
         *(ChangeConnection(name=name, changes=changes) for name, changes in plan.connection_changes.items()),
@@ -70,8 +70,8 @@ def _surroundings(plan: Plan) -> list[Write]:
     ]
 
 
-def _ask_for_the_rest(actor: Actor, plan: Plan, to_publish: list[Item]) -> None:
-    """All that is left is one change set, and so one change request."""
+def _submit_the_rest(actor: Actor, plan: Plan, to_publish: list[Item]) -> None:
+    """In a team with review, make the remaining writes as one change set, so that they need only one change request."""
     new = [item for item in plan.items if item.draft and not item.skill]
     creating = [*(_write_of(item, plan.team) for item in new), *map(NoteOrigin.of, new)]
     publishing, refusals = _publishing(to_publish)
@@ -79,14 +79,14 @@ def _ask_for_the_rest(actor: Actor, plan: Plan, to_publish: list[Item]) -> None:
     waiting: set[str] = set()
     try:
         with change(actor) as edit:
-            ChangeSet(writes=_surroundings(plan)).apply_in(edit)
+            ChangeSet(writes=_connections_and_agents(plan)).apply_in(edit)
             refusals |= rest.apply_where_possible(edit, PlannedStore(plan))
     except NeedsReview as needed:
         plan.change_request = submit(actor, needed).id
         plan.waiting = list(dict.fromkeys(write.subject for write in needed.writes))
         plan.agents, plan.connections = [], []
         waiting = {write.key for write in needed.writes}
-    _hold_back(plan, to_publish, refusals)
+    _note_unpublished(plan, to_publish, refusals)
     for item in new:
         if refusal := refusals.get(item.name):
             plan.skip(item, reason_of(refusal))
@@ -130,7 +130,7 @@ def _publish(actor: Actor, plan: Plan, items: list[Item]) -> None:
     publishing, refusals = _publishing(items)
     with change(actor, Scope.SKILLS) as edit:
         refusals |= publishing.apply_where_possible(edit)
-    _hold_back(plan, items, refusals)
+    _note_unpublished(plan, items, refusals)
 
 
 def _publishing(items: list[Item]) -> tuple[ChangeSet, dict[str, Refusal]]:
@@ -148,7 +148,7 @@ def _publishing(items: list[Item]) -> tuple[ChangeSet, dict[str, Refusal]]:
     return ChangeSet(writes=writes, expected=expected), refusals
 
 
-def _hold_back(plan: Plan, items: list[Item], refusals: dict[str, Refusal]) -> None:
+def _note_unpublished(plan: Plan, items: list[Item], refusals: dict[str, Refusal]) -> None:
     for item in items:
         if item.version and (refusal := refusals.get(item.name)):
             cause = _in_import_words(item, refusal).message

@@ -40,7 +40,10 @@ from skills_app.models import BundleFile, Skill, Version
 from skills_app.skills.selectors import visible_skills
 
 _DIFFER_BY_STORE = ("url", "ca_certificate", "token_url", "authorization_url", "client_id", "audience", "resource")
-"""The fields of a connection that are not secret, but would send production to staging's systems."""
+"""These fields of a connection are not secret, but they become variables too.
+
+Copied as they are, they would point a production store at staging's systems.
+"""
 
 
 def export_store(actor: Actor, team: str = "") -> Files:

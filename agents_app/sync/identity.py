@@ -17,7 +17,7 @@ Key = tuple[str, str]
 
 
 def identify(reading: Reading, team: str) -> list[Item]:
-    """Only the team's skills match. Each keeps the name that its first import gave it, whatever a later file holds."""
+    """Match the file's skills with the team's stored ones. A skill keeps the name that its first import gave it."""
     unique = _without_repeats(reading)
     origins = _origins(unique, team)
     names = {key: history[-1].skill.name for key, history in origins.items()}

@@ -24,13 +24,13 @@ class Options:
     unpicked: list[str] = field(default_factory=list)
     """The skills that were unticked in a preview."""
     previewed: dict[str, list[int]] | None = None
-    """Each skill that the preview showed, with its `Item.serving` then. Any other change is skipped."""
+    """Each skill that the preview showed, with its `Item.serving` at that time. One that differs now is skipped."""
     encoding: str = ""
-    """Of the uploaded file, for when it is read again."""
+    """The encoding of the uploaded file, for when it is read again."""
     team: str = ""
     """An import goes into one team: by default its connection's, else the actor's only team, else the default one."""
     limits: dict[str, str] = field(default_factory=dict)
-    """Those of the token that started it, for when it runs in the background."""
+    """The limits of the token that started the import, for when it runs in the background."""
 
 
 class Names:

@@ -110,8 +110,8 @@ def _with_whole_values(item: Item, skill: Skill, changed: list[str], derived: di
 def _before_edits(item: Item, skill: Skill, baseline: Origin | None, name: str) -> Any:
     """What the field would hold if nobody had edited it. `ABSENT` if a person set it and no file did.
 
-    The baseline's own version will not do, because it may hold edits that survived that import. The first import that
-    stated the same value took it from the file.
+    The baseline's own version may hold edits that survived that import. So the value is taken from the first import
+    whose file stated the same value.
     """
     definition = skill.current.definition
     digest = baseline.digests.get(name) if baseline else None

@@ -17,7 +17,7 @@ from skills_app.core.connections.unsealed import UnsealedConnection
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Conflict, Invalid, Refusal
 from skills_app.core.text import Text
-from skills_app.core.values.names import check_name, is_agent_entry
+from skills_app.core.values.names import is_agent_entry, require_valid_name
 from skills_app.files.found import Note, Reading, reason_of
 from skills_app.models import Connection, Skill
 from skills_app.skills.bundles import Files
@@ -97,7 +97,7 @@ class _Planner:
         if skill.archived:
             raise Conflict(Text("{name} is archived. Restore it to import it again.", name=item.name))
         revising.warn_of_ignored_config(item, skill)
-        if item.repeats_last_import and not self._newly_a_query(item) and self._stays(item, skill):
+        if item.repeats_last_import and not self._newly_a_query(item) and self._needs_no_change(item, skill):
             return
         draft, combined = self._first_valid(item, merging.combinations(item, skill, derived), files)
         item.file_values = combined.file_values
@@ -115,7 +115,7 @@ class _Planner:
                 return self._draft(item, combined.fields, files), combined
         return self._draft(item, last.fields, files), last
 
-    def _stays(self, item: Item, skill: Skill) -> bool:
+    def _needs_no_change(self, item: Item, skill: Skill) -> bool:
         """For a file that has not changed since the last import: whether there is nothing to do."""
         last = item.origins[-1]
         if last.version_id == skill.live_id:
@@ -152,10 +152,7 @@ class _Planner:
 
 def _check_agent_names(item: Item) -> None:
     for name in filter(is_agent_entry, item.found.allowlist or ()):
-        try:
-            check_name(name)
-        except ValueError as error:
-            raise Invalid.about(f"allowlist: {name}", error.args[0]) from None
+        require_valid_name(name, f"allowlist: {name}")
 
 
 def _plan_connections(actor: Actor, plan: Plan) -> None:

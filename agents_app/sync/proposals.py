@@ -20,9 +20,9 @@ from skills_app.skills.references import References
 class Proposer:
     """Give it the items in the order of `steps_first`, since a workflow's defaults follow from its steps."""
 
-    def __init__(self, connection: str = "", stored: References | None = None) -> None:
+    def __init__(self, connection: str = "") -> None:
         self._connection = connection
-        self._stored = stored or References()
+        self._stored = References()
         self._arriving: dict[str, Definition] = {}
         self._names: dict[str, str] = {}
 
@@ -44,7 +44,8 @@ class Proposer:
         if executor.get("type") in ("http", "mcp", "prompt") and self._connection:
             executor.setdefault("connection", self._connection)
         if executor.get("type") == "python" and fields.get("kind") == "query":
-            executor.setdefault("read_only", True)  # Its author has said so, which the default kind does not show.
+            # The author stated that it is a query, which is more than the default shows.
+            executor.setdefault("read_only", True)
         if executor.get("type") != "workflow" or {"description", "parameters"} <= fields.keys():
             return {}
         for step in steps_of(item):
@@ -58,7 +59,7 @@ class Proposer:
 
 
 def files_of(item: Item) -> Files | None:
-    """None if the source has no say about files."""
+    """The skill's bundled files. None if this kind of source has none, in which case the stored ones are kept."""
     if _executor(item).get("type") == "python":
         return Files(item.found.files, is_code=True)
     return Files(item.found.files) if item.found.authored else None

@@ -26,7 +26,7 @@ from skills_app.models import Connection
 
 _LISTED_AT_ONCE = 4
 _OUTPUT_CHARS = 400
-# What a connection loses when it gets another address, so that no stored secret goes to the new one.
+# These fields are cleared when a connection gets another address, so that no stored secret is sent there.
 _NO_ADDRESS: dict[str, Any] = {"url": "", "headers": {}, "query": {}, "oauth": None, "ca_certificate": ""}
 _NO_ADDRESS |= {"command": "", "args": [], "cwd": "", "env": {}}
 
@@ -43,7 +43,7 @@ class _Server:
 def plan_servers(actor: Actor, entries: list[Entry], variables: Mapping[str, str], options: Options) -> Plan:
     """It reaches or starts each server to list its tools. One that fails is noted, and the rest go on."""
     reading = Reading()
-    servers = _Choice(actor, variables, options, reading).of(entries)
+    servers = _ConnectionPlanner(actor, variables, options, reading).of(entries)
     with ThreadPoolExecutor(_LISTED_AT_ONCE) as threads:
         listings = list(threads.map(_listing, servers))
     for server, listing in zip(servers, listings, strict=True):
@@ -56,11 +56,13 @@ def plan_servers(actor: Actor, entries: list[Entry], variables: Mapping[str, str
     servers = [server for server in servers if _is_wanted(server.connection.name, plan, options)]
     plan.connections = [server.new for server in servers if server.new]
     plan.connection_changes = {server.connection.name: server.changes for server in servers if server.changes}
-    reading.warnings += [Note(server.source, _news(server)) for server in servers if server.new or server.changes]
+    reading.warnings += [
+        Note(server.source, _describe_change(server)) for server in servers if server.new or server.changes
+    ]
     return plan
 
 
-class _Choice:
+class _ConnectionPlanner:
     """Decides for each entry whether its connection is created, changed or used as it is."""
 
     def __init__(self, actor: Actor, variables: Mapping[str, str], options: Options, reading: Reading) -> None:
@@ -91,7 +93,7 @@ class _Choice:
                 return _Server(entry.source, stored.unsealed())
         if Connection.objects.filter(name=entry.name).exists():
             raise Invalid(Text("A connection is already called {name}.", name=entry.name))
-        # Said before any other fault of the entry, since mending that would not help.
+        # Refuse a command first, since mending the entry's other faults would not help.
         self._refuse_command(isinstance(entry.stated, dict) and entry.stated.get("command"))
         if not policy.may(self._actor, Verb.CHANGE, Thing.CONNECTION, self._options.team):
             raise Invalid(Text("Only an owner or an admin can create the connection {name}.", name=entry.name))
@@ -142,7 +144,7 @@ def _is_wanted(connection: str, plan: Plan, options: Options) -> bool:
     return any(item.found.connection == connection for item in plan.items)
 
 
-def _news(server: _Server) -> Text:
+def _describe_change(server: _Server) -> Text:
     connection = server.connection
     if server.changes:
         return Text(

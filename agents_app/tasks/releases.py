@@ -11,7 +11,7 @@ from skills_app.notifications.delivery import deliver_due
 
 @shared_task
 def guard() -> None:
-    watch_picking()  # First, since it may hold a ramp.
+    watch_picking()  # This comes first, since it may stop a ramp from stepping up.
     watch_rollouts()
 
 

@@ -1,4 +1,4 @@
-"""Says once that a skill has started failing, and once that it has recovered."""
+"""Announces once that a skill has started failing, and once that it has recovered."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -19,11 +19,11 @@ from skills_app.models import AuditRecord, Skill, Version
 from skills_app.notifications.events import SKILL_FAILING, SKILL_RECOVERED
 from skills_app.notifications.outbox import notify
 
-# Only a skill with a failure this fresh can start an alert, so an old log starts none.
+# Only a failure at most this old can start an alert, so old calls in the log start none.
 FRESH = timedelta(minutes=1)
-# Such failures are looked for among this many calls of each status, which began at most this long ago.
+# Fresh failures are looked for among the latest calls of each status: at most this many, and at most this old.
 MAX_FAILURES, LONGEST_CALL = 50_000, timedelta(minutes=15)
-# A skill is judged by this many of its calls, at most this old.
+# A skill is judged by its latest calls: at most this many, and at most this old.
 JUDGED_CALLS, JUDGED_FOR = 100, timedelta(days=7)
 RELAPSE_WITHIN = timedelta(hours=6)
 _FAILURES = (Status.FAILED, Status.UNKNOWN, Status.REJECTED)
@@ -62,7 +62,7 @@ def _check(skill: Skill, now: datetime, *, has_fresh_failure: bool) -> None:
     calls = _latest_calls(skill, max(filter(None, (now - JUDGED_FOR, recovered_at))), now)
     rollout, may_have_recovered = rollout_of(skill), True
     for version in filter(None, (skill.live, rollout.version if rollout else None)):
-        # What a version did before it was last taken back, or rolled out again, is over.
+        # Ignore what a version did before it was last taken out of service or rolled out.
         began = max(filter(None, (version.created_at, version.retired_at, version.tried_at)))
         own = {call: seen for call, seen in calls.items() if call.version == version.number and call.at >= began}
         latest = list(own.values())
@@ -80,7 +80,7 @@ def _check(skill: Skill, now: datetime, *, has_fresh_failure: bool) -> None:
 
 
 def _latest_calls(skill: Skill, since: datetime, now: datetime) -> dict[Call, Seen]:
-    """The calls that succeeded or failed, newest first. A question or a person's no is neither."""
+    """The calls that succeeded or failed, newest first. Those that asked the user or were declined are left out."""
     ended = agents_calls(skill.name, since).filter(status__in=(Status.OK, *_FAILURES), version__gt=0)
     calls = ended.annotate(rescued_by=queries.rescued_by())
     columns = ("at", "version", "user", "conversation", "status", "fault", "error_code", "error")
@@ -128,6 +128,6 @@ def _note_failing(
 
 
 def _announce(event: str, skill: Skill, facts: dict[str, Any], **links: Any) -> None:
-    """This is no `change`, since nothing that workers hold has changed."""
+    """This does not open a `change`, since nothing in the workers' snapshots has changed."""
     AuditRecord.objects.create(actor=GUARD.name, action=event, skill=skill.name, after=facts)
     notify(event, {"skill": skill.name, **facts, **links})

@@ -13,7 +13,7 @@ from agents_app.releases import publishing
 from agents_app.watch.log import MISSING_CONTEXT, agents_calls, commonest_error, end_user
 from skills_app.accounts.actor import GUARD
 from skills_app.changes.transaction import Scope, change
-from skills_app.core.calls.vocabulary import Status
+from skills_app.core.calls.vocabulary import UNFINISHED, Status
 from skills_app.core.errors import Invalid
 from skills_app.core.watch import proof
 from skills_app.notifications.events import PUBLISH_ROLLBACK
@@ -21,9 +21,8 @@ from skills_app.notifications.outbox import notify
 from skills_app.skills.references import References
 
 MAX_PROOFS = 200
-# Whether a skill has other users is read from this many of its calls, at most this old.
+# To learn who else uses a skill, its latest calls are read: at most this many, and at most this old.
 USERS_FROM_CALLS, USERS_FROM = 200, timedelta(days=7)
-_UNDER_WAY = (Status.RUNNING, Status.READY, Status.AWAITING_CONFIRMATION)
 
 
 def watch_publishes() -> None:
@@ -65,15 +64,15 @@ def _pairs(watch: Watch) -> QuerySet[Pair]:
 def _proved_calls(watch: Watch) -> list[Call]:
     """The calls that prove the case for a rollback. Empty if they are not enough yet."""
     now, pairs = timezone.now(), _pairs(watch).filter(live_ok=True)
-    # The first proofs are old enough to count, and the latest may come from new users.
+    # Read both the earliest proofs, which are old enough to count, and the latest, which may be from new users.
     kinds = {
         call: kind
         for order in ("at", "-at")
         for call, kind in pairs.order_by(order).values_list("call", "kind")[:MAX_PROOFS]
     }
     calls = Call.objects.filter(id__in=kinds).only("at", "user", "conversation", "error_code", "error").order_by("id")
-    # Failures often come sooner than successes, so a proof waits for every call that began before it.
-    if waited_for := _calls(watch).filter(status__in=_UNDER_WAY).values_list("id", flat=True).last():
+    # A failure often ends sooner than a success. So a proof counts only when every earlier call has ended.
+    if waited_for := _calls(watch).filter(status__in=UNFINISHED).values_list("id", flat=True).last():
         calls = calls.filter(id__lt=waited_for)
     proofs = [
         proof.Proof(
@@ -100,5 +99,5 @@ def _roll_back(watched: Watch, proved: list[Call]) -> None:
             edit.record(PUBLISH_ROLLBACK, skill=watch.skill.name, before=before, after=after | evidence)
             versions = {"version": watch.version.number, "restored": watch.earlier.number}
             notify(PUBLISH_ROLLBACK, {"skill": watch.skill.name, **versions, **evidence})
-    except Invalid:  # The earlier version needs something that is gone, so only the alert is left.
+    except Invalid:  # The earlier version needs something that is gone. An alert still reports the failures.
         watched.delete()

@@ -18,14 +18,17 @@ BATCH = 100
 
 
 def announce_unknown() -> None:
-    """Announce each once, and none from before a webhook asked for them. A workflow stands for its unknown step."""
+    """Announce each action once, but none from before the webhook subscribed.
+
+    A workflow is announced in place of its unknown step.
+    """
     for team, since in subscribers(CALL_UNKNOWN).values_list("team").annotate(Min("listening_since")):
         _announce(team, max(since, timezone.now() - NEWS_FOR))
 
 
 def _announce(team: str, since: datetime) -> None:
     unknown = queries.unsettled(Call.objects.filter(calls_decided_by([team]), parent=None, finished_at__gt=since))
-    # The call's own id may already be that of its `approval.waiting` message.
+    # Derive a new id for the message, since the call's `approval.waiting` message may have used the call's own.
     rows = unknown.values("id", "skill", "agent", "finished_at")
     calls = {uuid.uuid5(call["id"], CALL_UNKNOWN): call for call in rows}
     sent = Delivery.objects.filter(event=CALL_UNKNOWN, created_at__gt=since).values_list("message_id", flat=True)

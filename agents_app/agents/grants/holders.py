@@ -1,4 +1,4 @@
-"""Whose grant it is."""
+"""Identifies the user whose grant a call needs."""
 
 from typing import NamedTuple, Self
 
@@ -7,7 +7,7 @@ from skills_app.core.calls.vocabulary import Caller
 
 
 class Holder(NamedTuple):
-    """One agent's user. A person who signed in is not the same as a key's holder who claims their name."""
+    """One agent's user. A person who signed in differs from a user of the same name whom an application claims."""
 
     agent: str
     user: str
@@ -22,4 +22,4 @@ class Holder(NamedTuple):
 
 
 LISTER = Holder("", "", verified=True)
-"""Holds the grant with which an MCP server's tools are listed. No caller is this one, since each has an agent."""
+"""The holder of the grant that lists an MCP server's tools. It has no agent, so no caller can match it."""

@@ -94,7 +94,7 @@ def use(actor: Actor, secret: str, browser: str) -> str:
     used = {"state": encryption.key_digest(begun.state), "browser": encryption.key_digest(browser)}
     used |= {"sealed": encryption.seal(begun.pending)}
     if not GrantLink.objects.filter(id=link.id, state="").update(expires_at=timezone.now() + LIFETIME, **used):
-        raise _spent()
+        raise _link_is_gone()
     return begun.url
 
 
@@ -106,18 +106,20 @@ def finish(actor: Actor, state: str, browser: str, callback: str) -> UserGrant:
     if not hmac.compare_digest(link.browser, encryption.key_digest(browser)):
         raise Forbidden(Text("This sign-in was started in another browser."), _ASK_AGAIN)
     this = GrantLink.objects.filter(id=link.id)
-    if not this.filter(state=link.state).update(state="returned"):  # Sending a code twice would end its grant.
-        raise _spent()
+    # Only one request may go on. A provider that gets a code twice ends the grant.
+    if not this.filter(state=link.state).update(state="returned"):
+        raise _link_is_gone()
     try:
         issued = async_to_sync(user_oauth.finish)(link.connection.unsealed(), encryption.unseal(link.sealed), callback)
     except Failure as failure:
         this.delete()
-        registrations.forget(link)  # It may be the client that the provider refuses.
+        registrations.forget(link)  # The provider may have refused our registered client, so register anew.
         raise Invalid(failure.error.message, _ASK_AGAIN) from None
     with transaction.atomic():
         if not this.delete()[0]:  # The user was erased, or the connection changed, while the provider answered.
-            raise _spent()
-        # A new row, and so a new id: the account may be another one, which must not inherit an upstream session.
+            raise _link_is_gone()
+        # Make a new row, so that the grant gets a new id. It may be for another account, which must not inherit the old
+        # one's session with an MCP server.
         UserGrant.objects.filter(key=link.key).delete()
         same = {name: getattr(link, name) for name in ("key", "connection", "agent", "end_user", "user", "terms")}
         grant = UserGrant.objects.create(sealed=tokens.seal(issued), **same)
@@ -133,7 +135,7 @@ def _find(actor: Actor, **which: str) -> GrantLink:
     links = GrantLink.objects.select_related("connection", "agent", "user")
     link = links.filter(expires_at__gt=timezone.now(), **which).first()
     if link is None or link.terms != tokens.terms_of(link.connection.unsealed()):
-        raise _spent()
+        raise _link_is_gone()
     if link.user and actor.kind is not Kind.PERSON:
         raise Unauthorized(Text("You are not signed in."))
     if link.user and link.user.username != actor.name:
@@ -142,5 +144,5 @@ def _find(actor: Actor, **which: str) -> GrantLink:
     return link
 
 
-def _spent() -> NotFound:
+def _link_is_gone() -> NotFound:
     return NotFound(Text("This link has expired, or was already used."), _ASK_AGAIN)

@@ -1,6 +1,7 @@
-"""The client that a connection has registered with its MCP server's provider, which all its users' sign-ins share.
+"""The OAuth client that a connection has registered with its MCP server's provider. All its users share it.
 
-It is kept as a memo, since losing it costs only a new registration: each grant has its own copy, for refreshing.
+It is kept as a memo, since losing it costs only a new registration. Each grant has a copy of its own for refreshing its
+tokens.
 """
 
 from datetime import timedelta
@@ -11,14 +12,15 @@ from django.utils import timezone
 from agents_app.models import GrantLink, Memo
 from skills_app import encryption
 
-# Counted from its last use. Providers delete clients that lie idle.
+# The time is counted from the client's last use, since providers delete clients that lie idle.
 LIFETIME = timedelta(days=90)
 
 
 def for_link(link: GrantLink) -> str:
-    """Empty if a client must be registered.
+    """The stored registration, or an empty text if a new client must be registered.
 
-    A provider that has forgotten a client tells only the browser. So a user who never came back gets a new one.
+    If a provider has forgotten our client, it shows an error in the browser and tells us nothing. So a user who has
+    used a link and never came back gets a new client.
     """
     if GrantLink.objects.filter(key=link.key).exclude(state="").exists():
         return ""

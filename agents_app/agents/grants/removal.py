@@ -30,19 +30,19 @@ def disconnect_own(actor: Actor, grant_id: int) -> None:
 
 
 def disconnect_for_user(holder: Holder, connection: str) -> None:
-    """An agent's application passes on its own user's wish."""
+    """Remove a grant because an agent's application says that its user asked for that."""
     _remove(holder.agent, UserGrant.objects.filter(key=holder.key(connection)))
 
 
 def disconnect_as_owner(actor: Actor, name: str, user: str) -> None:
-    """Every grant that this id has given to the connection, under any agent, whether verified or claimed."""
+    """Remove every grant that this user id has given to the connection, under any agent, verified or claimed."""
     connection = get_connection(actor, name)
     policy.require(actor, Verb.CHANGE, connection)
     _remove(actor.name, UserGrant.objects.filter(connection=connection, end_user=user).exclude(agent=None))
 
 
 def record(action: str, who: str, grant: UserGrant) -> None:
-    """The id goes under `users`, where an erasure finds it."""
+    """Write the audit record. The user's id goes under `users`, where an erasure finds it."""
     details = {"agent": grant.agent.name, "users": [grant.end_user]} if grant.agent else {"for": "listing tools"}
     where = grant.connection
     AuditRecord.objects.create(actor=who, action=action, team=where.team_id, target=where.name, after=details)

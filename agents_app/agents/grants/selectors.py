@@ -22,7 +22,7 @@ def own_grants(actor: Actor) -> list[UserGrant]:
 
 
 def of_claimed_user(actor: Actor, user: str) -> list[tuple[str, datetime]]:
-    """For an agent, about its own user: each connection's name, and since when."""
+    """The connections to which one of the agent's users has given a grant, each with the time. Only agents get any."""
     if actor.kind is not Kind.AGENT:
         return []
     grants = UserGrant.objects.filter(agent__name=actor.name, end_user=user, user=None)

@@ -23,7 +23,7 @@ from skills_app.executors.base import Failure
 if TYPE_CHECKING:
     from skills_app.connections.user_oauth import Issued
 
-# For one connection in one worker. Each holds a database session while the provider answers.
+# This limit is for one connection in one worker. Each refresh holds a database session while the provider answers.
 MAX_REFRESHES_AT_ONCE = 4
 
 _GRANTS = UserGrant._meta.db_table

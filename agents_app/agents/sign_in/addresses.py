@@ -1,4 +1,4 @@
-"""An agent's address for people, and the addresses to which a sign-in may return."""
+"""The address at which people sign in to an agent, and the addresses to which a sign-in may return."""
 
 from urllib.parse import quote, unquote, urlsplit
 
@@ -15,7 +15,7 @@ def of_agent(name: str) -> str:
 
 
 def origin(scheme: str, host: str) -> str:
-    """Clients compare addresses with the one that was typed. So without a proxy, the request's own host is used."""
+    """The server's origin. Without a proxy it is the request's own, since a client expects the address that it used."""
     return settings.PROXY_URL or f"{scheme}://{host}"
 
 

@@ -1,4 +1,4 @@
-"""What we ask of a client that introduces itself, by registering or with the address of a metadata document."""
+"""The rules for a new OAuth client, which either registers or gives the address of a metadata document."""
 
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -52,7 +52,10 @@ class MayFetchMetadata:
 
 class MetadataFetcher(SafeMetadataFetcher):
     def fetch(self, client_id: str) -> tuple[dict[str, Any], int]:
-        """One document serves every server, so it may list grant types that we lack. The library would refuse it."""
+        """Leave out the grant types that this server lacks, since the library would refuse the whole document.
+
+        A client has one document for all servers, so it may list such types.
+        """
         document, max_age = super().fetch(client_id)
         if isinstance(listed := document.get("grant_types"), list):
             document["grant_types"] = [name for name in listed if name in GRANT_TYPES]
@@ -60,7 +63,10 @@ class MetadataFetcher(SafeMetadataFetcher):
 
 
 class SecretHasher(PBKDF2PasswordHasher):
-    """A client's secret is long and random, so a fast hash is enough. A slow one would let strangers burn our time."""
+    """A client's secret is long and random, so a fast hash is enough.
+
+    With a slow one, strangers could waste our CPU.
+    """
 
     algorithm = "client_secret"
     iterations = 1

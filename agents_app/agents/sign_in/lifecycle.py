@@ -26,7 +26,8 @@ LIFETIME = timedelta(days=30)
 # An identity provider does not tell us when it removes someone, so its people have to sign on again sooner.
 LIFETIME_WITHOUT_PASSWORD = timedelta(days=7)
 UNUSED_CLIENT_LIFETIME = timedelta(days=7)
-# A client remembers its registration, and would be stuck if we forgot it. An ended sign-in keeps it for this long.
+# A client remembers its registration, and would be stuck if we deleted it. A registration stays while it has a sign-in,
+# so ended sign-ins are kept for this long.
 ENDED_KEPT = timedelta(days=365)
 
 
@@ -65,7 +66,10 @@ def end_if_revoked(token_family: UUID, cause: str) -> None:
 
 
 def end_all() -> None:
-    """For a restore: a backup holds tokens that have since been spent or revoked, and lacks their successors."""
+    """End every sign-in after a restore.
+
+    The backup has tokens that were since spent or revoked, and lacks newer ones.
+    """
     SignIn.objects.update(expires_at=F("created_at"))
     Grant.objects.all().delete()
     RefreshToken.objects.all().delete()

@@ -50,9 +50,10 @@ class Validator(OAuth2Validator):
         return True
 
     def validate_refresh_token(self, refresh_token: str, client: Any, request: Any) -> bool:
-        """A client whose calls run side by side may send two refreshes at once. That is no sign of theft.
+        """Two refreshes at the same moment are no sign of theft, since a client may run its calls side by side.
 
-        The loser is not told `invalid_grant`, at which clients throw away their tokens, including the winner's.
+        The slower one is told to try again. If it got `invalid_grant`, the client would throw away all its tokens,
+        including the new ones.
         """
         this = RefreshToken.objects.filter(token_checksum=key_digest(refresh_token))
         was_unspent = this.filter(revoked=None).exists()

@@ -155,13 +155,13 @@ class UserData:
 
     @property
     def grants(self) -> QuerySet[UserGrant]:
-        return UserGrant.objects.filter(self._connected)
+        return UserGrant.objects.filter(self._holding_their_grant)
 
     def count(self) -> Traces:
         return Traces(
-            calls=Call.objects.filter(self._theirs).count(),
+            calls=Call.objects.filter(self._naming_them).count(),
             calls_without_user=len(self.without_user),
-            chat_turns=Handover.objects.filter(self._theirs).count(),
+            chat_turns=Handover.objects.filter(self._naming_them).count(),
             temporary_skills=self._temporary_skills.count(),
             test_cases=self._test_cases.count(),
             evaluation_answers=self._trials.count(),
@@ -171,9 +171,9 @@ class UserData:
         )
 
     def erase_all_but_calls(self, edit: Change) -> None:
-        Handover.objects.filter(self._theirs).delete()
-        Memo.objects.filter(self._theirs).delete()
-        GrantLink.objects.filter(self._connected).delete()
+        Handover.objects.filter(self._naming_them).delete()
+        Memo.objects.filter(self._naming_them).delete()
+        GrantLink.objects.filter(self._holding_their_grant).delete()
         self.grants.delete()
         audiences.forget(self.user)
         self._temporary_skills.delete()
@@ -197,21 +197,21 @@ class UserData:
             following_moves(partial(_leave_stub, call_id))
 
     @property
-    def _theirs(self) -> Q:
+    def _naming_them(self) -> Q:
         return Q(user=self.user) & _of_agent(self.agent) if self.user else Q(pk__in=[])
 
     @property
-    def _connected(self) -> Q:
+    def _holding_their_grant(self) -> Q:
         agents = Q(agent__name=self.agent) if self.agent else Q(agent__isnull=False)
         return Q(end_user=self.user) & agents
 
     @property
     def _calls(self) -> QuerySet[Call]:
-        return Call.objects.filter(self._theirs | Q(id__in=self.without_user))
+        return Call.objects.filter(self._naming_them | Q(id__in=self.without_user))
 
     @property
     def _from_their_messages(self) -> Q:
-        return self._theirs | Q(Exists(self._calls.filter(id=OuterRef("call_id"))))
+        return self._naming_them | Q(Exists(self._calls.filter(id=OuterRef("call_id"))))
 
     @property
     def _test_cases(self) -> QuerySet[TestCase]:
@@ -234,21 +234,22 @@ class UserData:
         """The audit records that name the user, with the name taken out. What was done, and by whom, stays."""
         for record in _records_with(jsontext.dumps(self.user)) if self.user else ():
             sides = [record.before, record.after]
-            record.before, record.after = scrubbed = [_without(self.user, side) for side in sides]
+            record.before, record.after = scrubbed = [_with_pin_erased(self.user, side) for side in sides]
             if scrubbed != sides:
                 yield record
 
     def _scrubbed_requests(self) -> Iterator[ChangeRequest]:
-        """The same for change requests, in which a rollout may pin the user."""
+        """The change requests in which a rollout pins the user, with the name taken out."""
         for request in _requests_with(jsontext.dumps(self.user)) if self.user else ():
-            if (scrubbed := _without(self.user, request.effects)) != request.effects:
+            if (scrubbed := _with_pin_erased(self.user, request.effects)) != request.effects:
                 request.effects = scrubbed
                 yield request
 
 
 def find(person: EndUser) -> UserData:
     check_agents([person.agent] if person.agent else [], "agent")
-    user = jsontext.storable(person.user)  # As it is stored, since it is also compared and hashed in Python.
+    # Spell the id as Postgres stores it, since it is also compared and hashed in Python.
+    user = jsontext.storable(person.user)
     of_agent = Call.objects.filter(_of_agent(person.agent))
     ids = set(_in_conversations_of(user, of_agent).values_list("id", flat=True))
     if person.search_text and _is_searchable(user):
@@ -288,8 +289,9 @@ def _mentioning(user: str) -> Q:
 
 
 def _every_user() -> Iterator[str]:
-    for model in (Call, Handover, TestCase, Trial):
+    for model in (Call, Handover, Memo, TestCase, Trial):
         yield from model.objects.exclude(user="").values_list("user", flat=True).distinct().iterator()
+    yield from GrantLink.objects.exclude(agent=None).values_list("end_user", flat=True)
     yield from chain.from_iterable(Rollout.objects.values_list("users", flat=True))
     for record in _records_with('"users"'):
         yield from chain(_pinned_in(record.before), _pinned_in(record.after))
@@ -317,9 +319,9 @@ def _pinned_in(value: Any, key: str = "") -> Iterator[str]:
         yield value
 
 
-def _without(user: str, value: Any, key: str = "") -> Any:
+def _with_pin_erased(user: str, value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _without(user, item, name) for name, item in value.items()}
+        return {name: _with_pin_erased(user, item, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [_without(user, item, key) for item in value]
+        return [_with_pin_erased(user, item, key) for item in value]
     return ERASED if value == user and key == "users" else value

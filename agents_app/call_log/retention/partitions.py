@@ -22,7 +22,8 @@ from agents_app.call_log.tables import CALLS, CLOSING, ENDED, LATEST, STOP_CLOSI
 CLOSE_FROM_BYTES = 256 << 20
 PACK_FROM_BYTES = 256 << 10
 PER_RETENTION = 15
-# Calls wait while a partition is changed, and while the change waits for a slow reader. So it soon gives way.
+# Calls wait while a partition is changed, and also while that change waits for a slow reader. So the change gives up
+# its wait quickly, and tries again after a pause.
 LOCK_WAIT_MS, LOCK_ATTEMPTS, LOCK_PAUSE_S = 40, 120, 0.5
 
 _KEPT = f"{CALLS}_kept_"
@@ -40,7 +41,7 @@ class Partition:
 
     @property
     def is_remnant(self) -> bool:
-        """It has only the calls that had to be kept when older partitions were dropped."""
+        """Whether it holds only the calls that had to be kept when older partitions were dropped."""
         return self.name.startswith(_KEPT)
 
     def covers(self, call_id: UUID) -> bool:
@@ -65,16 +66,18 @@ def listed() -> list[Partition]:
 
 
 def close_latest(kept_days: int) -> None:
-    """Once the latest partition is large, give it an end, and begin the next one there.
+    """Once the latest partition is large, give it an upper bound, and begin the next partition there.
 
-    Postgres must know that no row lies past that end. A constraint proves it without holding up any call. If this is
-    interrupted, the next attempt drops the constraint, and so does the log's writer if a call ever meets it.
+    Postgres must know that no row lies past that bound. Validating a constraint proves it without holding up any call.
+    If this is interrupted, the constraint is left behind. The next attempt drops it, and so does the log's writer if it
+    ever refuses a call.
     """
     with schema_lock():
         lower, upper = listed()[-1].lower, first_id(timezone.now() + span(kept_days))
         if _value("SELECT pg_total_relation_size(%s)", LATEST) < CLOSE_FROM_BYTES or (lower and lower >= upper):
             return
-        if _value(f"SELECT EXISTS (SELECT FROM {LATEST} WHERE id >= %s)", upper):  # From a clock that was far ahead.
+        # A node whose clock was far ahead made such an id.
+        if _value(f"SELECT EXISTS (SELECT FROM {LATEST} WHERE id >= %s)", upper):
             return
         within = f"deadline IS NULL AND {_between(lower, upper)}"
         with transaction.atomic():
@@ -98,7 +101,7 @@ def close_latest(kept_days: int) -> None:
 def drop(neighbours: Sequence[Partition], kept: Collection[UUID]) -> None:
     """Replace these closed partitions with one that has only the `kept` calls and the unresolved ones.
 
-    The caller must hold the `schema_lock`, from before it chose them.
+    The caller must take the `schema_lock` before it chooses the partitions, and still hold it.
     """
     names, lower, upper = [each.name for each in neighbours], neighbours[0].lower, neighbours[-1].upper
     remnant = _KEPT + uuid4().hex[:15]
@@ -130,7 +133,10 @@ def pack_ended() -> None:
 
 
 def pack(name: str) -> None:
-    """Reads and writes go on meanwhile. An index that is not valid was left by an attempt that was interrupted."""
+    """Rebuild a partition's indexes while reads and writes go on.
+
+    Invalid ones, from an interrupted attempt, are dropped.
+    """
     with connection.cursor() as cursor:
         cursor.execute(
             "SELECT indexrelid::regclass::text, indisvalid FROM pg_index"
@@ -149,7 +155,7 @@ def analyze_daily() -> None:
 
 @contextmanager
 def schema_lock() -> Iterator[None]:
-    """Backups, restores and upgrades hold this lock too. A backup would miss the rows that were copied meanwhile."""
+    """Keeps backups, restores and upgrades out. A backup would miss rows that move to another partition meanwhile."""
     _execute("SELECT pg_advisory_lock(hashtext('schema'))")
     try:
         yield
@@ -159,7 +165,8 @@ def schema_lock() -> Iterator[None]:
 
 def _lock(partitions: Sequence[str]) -> None:
     names = ", ".join(partitions)
-    _execute(f"LOCK {names} IN SHARE UPDATE EXCLUSIVE MODE")  # Only autovacuum is affected, and it gives way.
+    # This lock blocks only autovacuum, which then cancels itself.
+    _execute(f"LOCK {names} IN SHARE UPDATE EXCLUSIVE MODE")
     for _ in range(LOCK_ATTEMPTS):
         try:
             with transaction.atomic():

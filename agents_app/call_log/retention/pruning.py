@@ -32,7 +32,8 @@ logger = logging.getLogger(__name__)
 
 MAX_RETENTION_DAYS = 3650
 BATCH = 1000
-# Calls that must stay are copied out of a partition while new calls wait. With more than this, it is not dropped.
+# Before a partition is dropped, the calls that must stay are copied out of it, while new calls wait. A partition with
+# more of them than this is not dropped.
 MAX_COPIED = 2000
 
 
@@ -55,14 +56,15 @@ def prune() -> None:
     """Remove the calls that are past retention. They are counted into the rollups first."""
     now = timezone.now()
     Handover.objects.filter(at__lt=now - timedelta(days=MIN_RETENTION_DAYS)).delete()
-    Pair.objects.filter(at__lt=now - timedelta(days=days())).delete()  # Any that came after its call was erased.
+    # A pair is normally deleted with its call. This removes any that was stored after its call was erased.
+    Pair.objects.filter(at__lt=now - timedelta(days=days())).delete()
     ReplayedCall.objects.filter(replay__created_at__lt=now - timedelta(days=days())).delete()
     audiences.prune(unused_since=now - timedelta(days=days()))
     counted = rollups.roll_up()
-    with partitions.schema_lock():  # A restore may bring a longer retention, so that is read only now.
+    with partitions.schema_lock():  # A restore may bring back a longer retention, so it is read under the lock.
         _drop_expired(days(), counted)
     _delete_expired(days(), counted)
-    # Those of a dropped partition, and any that were stored during an erasure.
+    # Remove the attachments of calls in dropped partitions, and any that were stored during an erasure.
     Attachment.objects.filter(~Exists(Call.objects.filter(id=OuterRef("call")))).delete()
     compaction.compact()
     try:
@@ -105,7 +107,7 @@ def _drop_expired(kept_days: int, counted: UUID) -> None:
     for model in (LongCall, Pair, ReplayedCall):
         model.objects.filter(call__lt=end).exclude(call__in=unresolved).delete()
     try:
-        for neighbours, kept in _groups(over, unresolved):
+        for neighbours, kept in _runs_to_drop(over, unresolved):
             is_done = len(neighbours) == 1 and neighbours[0].is_remnant
             if len(kept) <= MAX_COPIED and not is_done:
                 partitions.drop(neighbours, kept)
@@ -113,10 +115,14 @@ def _drop_expired(kept_days: int, counted: UUID) -> None:
         logger.warning("A long transaction kept old calls from being dropped, so they are deleted one by one")
 
 
-def _groups(
+def _runs_to_drop(
     over: Sequence[partitions.Partition], unresolved: set[UUID]
 ) -> Iterator[tuple[list[partitions.Partition], list[UUID]]]:
-    """Neighbours to drop together, with their calls that must stay. One with too many of those holds up no other."""
+    """Runs of adjacent partitions to drop together, each with its calls that must stay.
+
+    A partition with more than `MAX_COPIED` such calls is a run by itself, so that it does not keep the others from
+    being dropped.
+    """
     neighbours: list[partitions.Partition] = []
     kept: list[UUID] = []
     for partition in over:

@@ -19,7 +19,7 @@ def oldest_call(actor: Actor) -> datetime | None:
 
 
 def disk_use(actor: Actor) -> sizing.DiskUse | None:
-    """It tells of every team's calls, so it is None for someone who cannot read them all."""
+    """The size reflects every team's calls, so it is None for someone who cannot read them all."""
     days = retention_days(actor)
     return sizing.disk_use(days) if may_everywhere(actor, Verb.READ, Thing.CALL) else None
 

@@ -16,7 +16,7 @@ from agents_app.models import Attachment, Rollup
 from agents_app.models.rollups import ALL_SKILLS, HOUR
 from skills_app.core.statistics.figures import OUTCOMES
 
-# In a smaller log, the room that empty tables take would be mistaken for the calls' own.
+# With fewer calls than this there is no forecast, since the tables' own overhead would distort the size of a call.
 FEWEST_CALLS = 1000
 RECENT_HOURS = 7 * 24
 _DAY = timedelta(days=1)
@@ -41,7 +41,7 @@ class Forecast:
 @dataclass(frozen=True)
 class DiskUse:
     bytes: int
-    """With the calls' indexes, keys and files."""
+    """The log's size now, with its indexes, keys and files."""
     forecast: Forecast | None
     free_bytes: int | None
     """Known only for the embedded database."""
@@ -74,7 +74,10 @@ def _forecast(bytes_per_call: int, kept_days: int) -> Forecast:
 
 
 def _calls_per_day() -> int:
-    """Over the last week, or since the first call. Less than a day counts as a day, or one burst would be a trend."""
+    """The average over the last week, or since the first call.
+
+    Less than a day counts as a whole day, so that one burst of calls is not taken for a trend.
+    """
     hours, since = Rollup.objects.filter(skill=ALL_SKILLS, seconds=HOUR), hours_ago(RECENT_HOURS)
     first = hours.aggregate(first=Min("start"))["first"] or since
     calls = hours.filter(start__gte=since).aggregate(calls=Sum(sum(map(F, OUTCOMES))))["calls"] or 0

@@ -1,4 +1,4 @@
-"""Keeps rollups only as fine as the charts that still show them."""
+"""Merges or deletes old rollups, once no chart shows them in that much detail."""
 
 from datetime import timedelta
 
@@ -13,7 +13,7 @@ from skills_app.core.statistics.figures import COUNTS
 MINUTES_KEPT = timedelta(days=2)
 # Only the chart of a year looks further back, and its slots are whole days.
 HOURS_KEPT = timedelta(days=32)
-# Usage has rows for hours and for days from the start. The first are read for a week, and the second for a year.
+# Usage is written both by the hour and by the day. Hours are shown for up to a week, and days for up to a year.
 USAGE_KEPT = {HOUR: timedelta(days=8), DAY: timedelta(days=380)}
 _DAY = timedelta(days=1)
 _ROLLUPS = Rollup._meta.db_table

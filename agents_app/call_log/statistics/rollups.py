@@ -36,7 +36,7 @@ _LAST_ID = UUID(int=2**128 - 1)
 _COUNTED = CountedCall._meta.db_table
 
 _RAN = "call.status IN ('ok', 'failed', 'unknown') AND call.duration_ms >= 0"
-_CALL = f"""
+_CALL_COLUMNS = f"""
     call.id, call.at, call.skill, call.version, call.status, call.error_code, call.precheck, call.presumed,
     CASE WHEN {_RAN} THEN width_bucket(call.duration_ms, ARRAY{list(EDGES_MS)}::float8[]) END AS bucket,
     ARRAY[
@@ -63,7 +63,7 @@ ADD_COUNTS = f"""
     latency = ARRAY(SELECT had + more FROM unnest(old.latency, excluded.latency) AS bucket (had, more))
 """
 
-# Each changed call as it is now, and with the opposite sign as it was last counted.
+# Adds each changed call to `Usage` as it is now, and takes it away as it was last counted.
 _ADD_USAGE = usage.adding(
     f"""(
         SELECT agent, CASE WHEN version > 0 THEN skill ELSE '' END AS skill, '{Usage.SKILL}' AS purpose,
@@ -82,18 +82,18 @@ _ADD_USAGE = usage.adding(
 # Finds the calls whose status has changed since they were last counted, and adds the difference to the rollups,
 # totals and usage. It returns the prechecks that found a mistake in the arguments.
 # An unknown or presumed status is not final, since the true result may still come.
-_COUNT = f"""
+_COUNT_CHANGED_CALLS = f"""
     WITH changed AS MATERIALIZED (
         SELECT seen.*, status = ANY(%(outcomes)s) AND NOT coalesce(counted_status = ANY(%(outcomes)s), false) AS first,
             status = ANY(%(outcomes)s) AND status <> 'unknown' AND NOT presumed AS final,
             coalesce(strpos(precheck, '"repairs":[{{') > 0, false) AS repaired,
             coalesce(counted_teams, {_TEAMS}) AS teams
         FROM (
-            SELECT {_CALL} FROM {CALLS} call
+            SELECT {_CALL_COLUMNS} FROM {CALLS} call
             LEFT JOIN {_COUNTED} counted ON counted.id = call.id AND counted.id >= %(horizon)s
             WHERE call.id >= %(horizon)s AND call.id < %(end)s AND NOT {is_experiment("call.channel")}
             UNION ALL
-            SELECT {_CALL} FROM {_COUNTED} counted,
+            SELECT {_CALL_COLUMNS} FROM {_COUNTED} counted,
             LATERAL (SELECT * FROM {CALLS} WHERE id = counted.id LIMIT 1) call
             WHERE counted.id < %(horizon)s
         ) seen
@@ -139,7 +139,7 @@ _COUNT = f"""
     GROUP BY 1, 2, 3, 4
 """
 
-_FORGET = f"""
+_FORGET_FINAL_CALLS = f"""
     DELETE FROM {_COUNTED} counted
     WHERE id < %(next_horizon)s AND (final OR (SELECT id FROM {CALLS} WHERE id = counted.id) IS NULL)
 """
@@ -158,7 +158,7 @@ def roll_up() -> UUID:
     while not caught_up:
         with transaction.atomic():
             horizon = lock_horizon()
-            caught_up = _advance(horizon)
+            caught_up = _count_batch(horizon)
     return horizon.call_id
 
 
@@ -167,7 +167,7 @@ def lock_horizon() -> RollupHorizon:
     return RollupHorizon.objects.select_for_update().get_or_create(id=1, defaults={"call_id": UUID(int=0)})[0]
 
 
-def _advance(horizon: RollupHorizon) -> bool:
+def _count_batch(horizon: RollupHorizon) -> bool:
     """Count one batch of calls, and say whether it was the last."""
     settled = max(horizon.call_id, first_id(timezone.now() - LATENESS))
     backlog = Call.objects.filter(id__gte=horizon.call_id, id__lt=settled).order_by("id").values_list("id", flat=True)
@@ -176,9 +176,9 @@ def _advance(horizon: RollupHorizon) -> bool:
     with connection.cursor() as cursor:
         # With JIT on, Postgres spends longer compiling this statement than running it.
         cursor.execute("SET LOCAL jit = off; SET LOCAL work_mem = '32MB'")
-        cursor.execute(_COUNT, {**bounds, "outcomes": list(OUTCOMES)})
+        cursor.execute(_COUNT_CHANGED_CALLS, {**bounds, "outcomes": list(OUTCOMES)})
         cursor.executemany(_ADD_MISTAKE, _mistakes(cursor.fetchall()))
-        cursor.execute(_FORGET, bounds)
+        cursor.execute(_FORGET_FINAL_CALLS, bounds)
     horizon.call_id = bounds["next_horizon"]
     horizon.save()
     return batch_end is None

@@ -139,7 +139,7 @@ def _rollups(actor: Actor) -> QuerySet[Rollup]:
 
 
 def _all_traffic(actor: Actor) -> QuerySet[Rollup]:
-    """The sums that count each call that the actor's teams read, once."""
+    """Sums in which each call that the actor may read is counted exactly once."""
     everywhere = may_everywhere(actor, Verb.READ, Thing.CALL)
     return _rollups(actor).filter(skill__in=[ALL_SKILLS] if everywhere else traffic_keys(actor.roles.keys()))
 

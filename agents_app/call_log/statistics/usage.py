@@ -13,10 +13,11 @@ from skills_app.core.statistics.tokens import Tokens
 
 
 def adding(entries: str, amounts: Mapping[str, str]) -> str:
-    """SQL that adds a table of `entries`, with the columns agent, skill, sum_as, purpose and at, to each period's rows.
+    """SQL that adds the rows of the subquery `entries` to the usage of their hour, their day and all time.
 
-    `sum_as` stands for the skill in the rows of hours and days.
-    `amounts` gives the expression to sum for each column. Rows are locked in order, so that writers cannot deadlock.
+    `entries` has the columns agent, skill, sum_as, purpose and at. In the rows of hours and days, `sum_as` takes the
+    place of the skill. `amounts` gives the expression to sum for each column. Rows are locked in order, so that writers
+    cannot deadlock.
     """
     return f"""
         INSERT INTO {Usage._meta.db_table} AS old (agent, skill, purpose, seconds, start, {", ".join(amounts)})
@@ -53,7 +54,7 @@ def count_chat(agent: str, tokens: Tokens) -> None:
 
 
 async def count_evaluation(skill: str, tokens: Tokens) -> None:
-    """For a background job, which has no pool of sessions."""
+    """This uses the ORM, since a background job has no pool of async sessions."""
     if any(tokens):
         with suppress(Unavailable):
             await database.in_thread(_add, ["", skill, Usage.EVALUATION, *tokens])

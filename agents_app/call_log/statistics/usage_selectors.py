@@ -26,7 +26,7 @@ class Share:
     """What one agent, or one team, has used."""
 
     name: str | None
-    """None for the teams that the actor is not in, together."""
+    """None stands for all the teams that the actor is not in."""
     figures: Figures
     tokens: Tokens
 
@@ -42,7 +42,7 @@ class Shares:
     since: datetime
     agents: list[Share]
     teams: list[Share]
-    """A team has what its agents used, and the evaluations of its skills."""
+    """A team's share is what its agents used, plus the evaluations of its skills."""
     tokens: dict[str, Tokens]
     """By purpose."""
 
@@ -76,7 +76,7 @@ def shares(actor: Actor, period: Period) -> Shares:
     seconds = DAY if period in ("30d", "1y") else HOUR
     since, own_teams = round_down(start_of(period), seconds), teams_where(actor, Verb.READ, Thing.CALL)
     rows = _usage(actor).filter(seconds=seconds, start__gte=since)
-    sums, team_of = rows.values_list("agent", "skill", "purpose").annotate(*_sums(_SUMMED)), _teams()
+    sums, team_of = rows.values_list("agent", "skill", "purpose").annotate(*_sums(_SUMMED)), _team_finder()
     agents, teams, purposes = (defaultdict[Any, list[Sequence[int]]](list) for _ in range(3))
     for agent, skill, purpose, *amounts in sums:
         team = team_of(agent, skill)
@@ -89,7 +89,7 @@ def shares(actor: Actor, period: Period) -> Shares:
 
 
 def usage_totals(actor: Actor) -> UsageTotals:
-    rows, team_of = _usage(actor).filter(seconds=ALL_TIME), _teams()
+    rows, team_of = _usage(actor).filter(seconds=ALL_TIME), _team_finder()
     calls = rows.filter(purpose=Usage.SKILL).values_list("agent").annotate(*_sums(OUTCOMES))
     spent = rows.exclude(tokens_in=0, tokens_out=0).values_list("agent", "skill", "purpose", "tokens_in", "tokens_out")
     return UsageTotals(
@@ -108,7 +108,7 @@ def _sums(columns: Sequence[str]) -> list[Aggregate]:
     return [Sum(column) for column in columns]
 
 
-def _teams() -> Callable[[str, str], str]:
+def _team_finder() -> Callable[[str, str], str]:
     """Gives the team of a row's agent, or of its skill if it has no agent."""
     of_agent, of_skill = (dict(model.objects.values_list("name", "team")) for model in (Agent, Skill))
     return lambda agent, skill: (of_agent.get(agent) if agent else of_skill.get(skill)) or DEFAULT_TEAM

@@ -89,7 +89,7 @@ def _proposals(answer: str) -> Iterator[_Proposal]:
 
 
 def parameter_descriptions(definition: Definition) -> dict[str, str]:
-    """Of the top-level parameters that a model sees."""
+    """The descriptions of the top-level parameters that a model sees."""
     properties = definition.visible_parameters.get("properties", {})
     return {name: schema.get("description", "") for name, schema in properties.items() if isinstance(schema, dict)}
 

@@ -41,7 +41,7 @@ def gather(improvement: Improvement) -> dict[str, Any]:
 
 
 def _failed_cases(improvement: Improvement) -> list[tuple[TestCase, Answer]]:
-    """The skill's own cases that went wrong, and the cases that it took from elsewhere."""
+    """The skill's own cases that went wrong, and the other cases for which the model wrongly called this skill."""
     rows = improvement.cases.filter(held_out=False).select_related("case").order_by("id")
     answered = [(row.case, Answer(**row.answers[0])) for row in rows if row.answers]
     return [

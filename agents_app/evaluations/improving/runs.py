@@ -106,7 +106,7 @@ def conclude(improvement: Improvement, drafts: list[dict[str, Any]]) -> None:
 
 
 def _save(improvement: Improvement, draft: dict[str, Any], score: dict[str, Any]) -> None:
-    """It is saved by whoever started the improvement, with the rights that they have now."""
+    """Save the draft in the name of whoever started the improvement, with the rights that they have now."""
     author = Actor.of(user_as_of(improvement.author, improvement.created_at)).limited_to(**improvement.author_limits)
     baseline = improvement.baseline
     with change(author, Scope.SKILLS) as edit:

@@ -26,7 +26,7 @@ class Split:
 
     @property
     def questions(self) -> int:
-        """The most that the model is asked, unless a worker dies."""
+        """The most questions that the model will be asked, unless a worker dies."""
         return len(self.studied) + 1 + len(self.held_out) * (1 + improving.DRAFTS)
 
 

@@ -71,7 +71,7 @@ def _ask(improvement: Improvement, batch: list[ImprovementCase]) -> None:
         trial = Trial.of(row.case)
         if question := trials.pose(trial, name, trials.lists_with(trial, name, versions), improvement.model):
             posed[row.id] = question
-    if not _spend(improvement, len(posed) * len(versions)):
+    if not _count_questions(improvement, len(posed) * len(versions)):
         return
     answers = asyncio.run(_ask_together(model_connection(improvement.skill, improvement.connection), posed))
     for row in batch:
@@ -103,7 +103,7 @@ def _draft(improvement: Improvement) -> None:
 
 
 def _write_drafts(improvement: Improvement, shown: dict[str, Any]) -> None:
-    if not _spend(improvement, 1):
+    if not _count_questions(improvement, 1):
         return
     connection = model_connection(improvement.skill, improvement.connection)
     try:
@@ -119,7 +119,7 @@ def _write_drafts(improvement: Improvement, shown: dict[str, Any]) -> None:
             runs.end(improvement, outcome=Outcome.NO_DRAFTS)
 
 
-def _spend(improvement: Improvement, questions: int) -> bool:
+def _count_questions(improvement: Improvement, questions: int) -> bool:
     """Count questions that are about to be asked. If that would pass the cap, end the improvement instead."""
     affordable = runs.if_running(improvement).filter(questions__lte=MAX_QUESTIONS - questions)
     if affordable.update(questions=F("questions") + questions):

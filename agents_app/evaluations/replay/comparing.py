@@ -35,7 +35,7 @@ class Comparison:
     sample: Sample
     before_round: Callable[[], None]
     needs_proof: Callable[[], bool]
-    """Whether a call that looks broken is still worth more than two rounds."""
+    """Whether a call that looks broken should get `ROUNDS_TO_PROVE` rounds, and not only `ROUNDS_TO_CONFIRM`."""
 
     def finding(self) -> Finding:
         live, candidate = self.live and self._precheck(self.live), self._precheck(self.candidate)
@@ -43,7 +43,7 @@ class Comparison:
             if self.sample.is_test_case:
                 return _NOT_A_WHOLE_CALL
             return judge([live], [candidate]) if live else Finding(Outcome.BROKEN, None, None, candidate)
-        if reason := self._why_unknown():
+        if reason := self._why_input_is_unknown():
             return Finding(Outcome.SKIPPED, reason)
         if not (reason := self._why_not_run()):
             return self._run_in_turns()
@@ -56,7 +56,7 @@ class Comparison:
         return [self.live, self.candidate] if self.live else [self.candidate]
 
     def _definitions(self) -> Iterator[Definition]:
-        """Of both versions, and of every step that they may run."""
+        """The definitions of both versions, and of every step that they may run."""
         tools, seen = self._tools, set()
         for tool in tools:  # The steps are appended on the way.
             yield tool.definition
@@ -88,7 +88,7 @@ class Comparison:
                 if checked.error and checked.error.code == "MISSING_CONTEXT":
                     yield checked
 
-    def _why_unknown(self) -> Reason | None:
+    def _why_input_is_unknown(self) -> Reason | None:
         if self.sample.is_masked:
             return Reason.MASKED
         return Reason.CONTEXT if any(map(self.sample.lacks_context_for, self._definitions())) else None
@@ -139,7 +139,7 @@ class Comparison:
 
 
 def _masked_run(ended: Ended, maskers: list[Masker]) -> Run:
-    """What either version hides is hidden in the answers of both."""
+    """The run with the maskers of both versions applied, so that a value which either one hides stays hidden."""
     outcome, answer = ended.outcome, ended.answer
     run = Run(answer.status, fault=outcome.fault, result=answer.result, call_id=answer.call_id)
     value, message = outcome.value, answer.error.message if answer.error else ""

@@ -18,9 +18,9 @@ from agents_app.snapshot.tools import Tool
 from skills_app.core.errors import Unavailable
 from skills_app.core.replay.judging import Finding, Outcome, Reason
 
-# After this much work, no further call is begun.
+# Once a replay has run for this long, it begins no further call.
 MAX_SECONDS = 120
-# After this much, a worker lets other jobs go first.
+# After this long, a worker queues the rest of the replay, so that other jobs get their turn.
 TURN_S = 5
 # A claim lasts for both versions' timeouts and this much more.
 CLAIM_MARGIN_S = 20
@@ -76,14 +76,16 @@ class _Turn:
             return Finding(Outcome.SKIPPED, Reason.OUT_OF_TIME)
         try:
             snapshot, sample = blocking.wait_for(snapshots.fresh()), sampling.sample_of(replayed)
-            return Comparison(snapshot, self._live, self._candidate, sample, self._renew, self._needs_proof).finding()
+            return Comparison(
+                snapshot, self._live, self._candidate, sample, self._renew_claim, self._needs_proof
+            ).finding()
         except (DatabaseError, Unavailable):
             raise
         except Exception:  # One odd call must not leave the replay running for ever.
             logger.exception("A call of replay %s could not be compared", self._replay.id)
             return Finding(Outcome.SKIPPED, Reason.ERROR)
 
-    def _renew(self) -> None:
+    def _renew_claim(self) -> None:
         round_s = sum(tool.definition.timeout_s for tool in (self._live, self._candidate) if tool)
         until = timezone.now() + timedelta(seconds=round_s + CLAIM_MARGIN_S)
         Replay.objects.filter(id=self._replay.id).update(claimed_until=until)

@@ -22,7 +22,7 @@ def get_replay(actor: Actor, replay_id: int) -> Replay:
 
 
 def latest_replay(actor: Actor, skill: Skill, version: Version) -> Replay | None:
-    """Of this version, against the version that is live now."""
+    """The latest replay of this version against the version that is live now."""
     replays = visible_to(actor, skill.replays.select_related("version", "baseline"))
     return replays.filter(version=version, baseline=skill.live).order_by("id").last()
 

@@ -22,7 +22,7 @@ from skills_app.models import Skill, Version
 from skills_app.skills.editing import require_unarchived
 from skills_app.skills.selectors import get_skill, get_version
 
-# For this long, pages show a replay's verdict and start no other.
+# For this long after a replay, pages show its verdict and do not start another.
 CURRENT_FOR = timedelta(hours=1)
 
 

@@ -17,14 +17,15 @@ from agents_app.routing.index.passages import Entry, Floats, Integers, Passage
 # A message that asks for nothing in particular. Whatever a real message has in common with it is discounted.
 BASELINE_MESSAGE = "Can you help me find some information, please? 请帮我查一下"
 
-# The unit of a score is one standard deviation of the cosine across skills.
-# That lets the same weights serve every language and any number of skills.
+# A score is measured in standard deviations of the cosine across skills. That lets the same weights serve every
+# language and any number of skills.
 TEXT_WEIGHTS = (0.6, 1.0, 1.0)  # The name, the description, and everything with the parameters.
 KEYWORD_WEIGHT, KEYWORD_FLOOR = 4.0, 25.0
 COMMON_TERM_DAMPING = 5.0  # How much less a word counts when many skills' examples have it.
 POPULARITY_WEIGHT = 0.5  # How much a skill gains from having many examples.
 PROMOTION_MARGIN = 1.0  # The lead that a skill needs from its examples to pass skills that have none.
-# An average over all examples is trusted less while few skills have examples: by half at this many skills.
+# The typical message is a mix of the baseline message and the average of all examples. The two count equally when this
+# many skills have examples.
 PRIOR_SKILLS = 10
 
 

@@ -28,7 +28,7 @@ class Candidates:
     ranked: Sequence[str]  # All of them, best first.
     matches: int  # How many of `ranked` have anything in common with the message.
     recent: Sequence[str] = ()  # Just used in the conversation, the latest first.
-    pulled: Collection[str] = ()  # In a group or with a tag that was triggered or named.
+    pulled: Collection[str] = ()  # The skills whose group or tag was triggered or asked for.
     requires: Callable[[str], Iterable[str]] = lambda name: ()
 
 

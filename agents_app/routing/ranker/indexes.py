@@ -21,8 +21,8 @@ from skills_app.core.values.words import shared_words
 
 log = logging.getLogger(__name__)
 
-MAX_ROWS = 200_000  # Summed over all indexes. Past it, the least recently used are dropped.
-MAX_WITHOUT_AGENT = 4  # Indexes that belong to no agent, such as an evaluation's.
+MAX_ROWS = 200_000  # The limit for all indexes together. Past it, the least recently used are dropped.
+MAX_WITHOUT_AGENT = 4  # The limit for indexes that belong to no agent, such as an evaluation's.
 FEW_TEXTS, FEW_TEXTS_WAIT_S = 100, 1  # With at most this many texts left to embed, a question waits.
 LONGEST_WAIT_S = 240
 REFRESH_S = 2

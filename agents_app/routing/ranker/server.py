@@ -22,7 +22,7 @@ ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
-    "HF_HUB_VERBOSITY": "error",  # Or it prints each retry, in a format of its own.
+    "HF_HUB_VERBOSITY": "error",  # Otherwise the library prints each retry, in a format of its own.
 }
 
 

@@ -25,7 +25,7 @@ HURRIED_TIMEOUT_S, TIMEOUT_S = 2, 60
 
 
 class NoTurn(Exception):
-    """The connection's `rate_limit` is used up, and the text cannot wait. The model itself is well."""
+    """The connection's `rate_limit` is used up, and the text cannot wait. The model itself has not failed."""
 
 
 class Source(Protocol):

@@ -34,7 +34,8 @@ DEFINITION = Definition.model_validate(
             },
             "required": ["query"],
         },
-        "executor": {"type": "instructions"},  # Never used: the pipeline calls `find`. It must not be `client`.
+        # The pipeline calls `find`, and never this executor. Any type but `client` would do.
+        "executor": {"type": "instructions"},
         "timeout_s": 60,
         "max_chars": 1_000_000,  # A model cannot call a skill whose schema was cut short.
     }

@@ -43,7 +43,7 @@ def plan_section(plan: Plan, kind: Kind) -> None:
 
 
 def out_of_reach(name: str) -> Invalid:
-    """Without this, a plan would offer to create what another team already has."""
+    """The error for a name that another team has. Without it, the plan would offer to create the thing."""
     message = Text("The name {name} is taken, in a team where you or your token have no role.", name=name)
     return Invalid(message)
 
@@ -63,7 +63,10 @@ def usual_team(plan: Plan) -> str:
 
 
 def last_record(plan: Plan, kind: str, name: str, latest: Mapping[str, Managed]) -> Managed | None:
-    """A folder that takes a thing over goes on from what the other folder applied, so that no switch-off is undone."""
+    """This folder's record of the thing, or else that of the folder which applied it last.
+
+    Starting from the other folder's record keeps an operator's later changes, such as a switch-off, from being undone.
+    """
     if own := plan.own.get((kind, name)):
         return own
     if other := latest.get(name):
@@ -76,7 +79,10 @@ def changes_of(fields: Fields, stored: Values, target: Values) -> list[Differenc
 
 
 def overwritten(changes: Iterable[Difference], fields: Fields, applied: Mapping[str, Any], stored: Values) -> list[str]:
-    """The changed fields that someone had changed here too. Sets merge by member, and so lose nothing."""
+    """The changed fields that someone had also changed in the console.
+
+    Sets are merged by member, so they never count.
+    """
     edited = {difference.path for difference in disagreements(fields, applied, stored)}
     return [".".join(path) for path, _, _ in changes if path in edited and path[0] not in fields.sets]
 

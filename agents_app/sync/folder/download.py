@@ -54,7 +54,7 @@ class _Download:
             if record.kind == SKILL:
                 self._skill(record, drift, get_skill(self._actor, record.name))
             elif record.kind != CASE:
-                self._thing(next(kind for kind in KINDS if kind.name == record.kind), drift)
+                self._update_entry(next(kind for kind in KINDS if kind.name == record.kind), drift)
         if any(record.kind == CASE for record, _ in self._drifted):
             self._cases()
         if self._dumped() != before:
@@ -62,7 +62,7 @@ class _Download:
             self._files[self._folder.config_path] = self._dumped()
         return self._files | ({TO_DO: "".join(f"- {line}\n" for line in self._to_do).encode()} if self._to_do else {})
 
-    def _thing(self, kind: Kind, drift: Drift) -> None:
+    def _update_entry(self, kind: Kind, drift: Drift) -> None:
         section = self._config.get(kind.section) or {}
         key = self._group_key(drift.name) if kind is GROUPS else drift.name
         if drift.fields == [DELETED]:
@@ -114,11 +114,16 @@ class _Download:
             self._to_do.append(f"{name} is now in {home}. Delete it from {record.source}")
         applied = Bundle.objects.filter(digest=releases.applied_content(record)[releases.FILES]).first()
         before, after = (bundle.contents() if bundle else {} for bundle in (applied, version.bundle))
-        changed = {path: content for path, content in after.items() if _mode(before.get(path)) != _mode(content)}
-        if any(path.startswith("common/") for path in changed):  # Its own copy takes the place of the shared one.
+        changed = {
+            path: content
+            for path, content in after.items()
+            if _content_and_mode(before.get(path)) != _content_and_mode(content)
+        }
+        # A skill's own common/ replaces the shared one, so it needs every file.
+        if any(path.startswith("common/") for path in changed):
             changed |= {path: content for path, content in after.items() if path.startswith("common/")}
         self._to_do += [f"Delete {home}{path}" for path in before if path not in after and "common/" not in path]
-        # The group is always stated, or the folder's place would give one.
+        # Always state the group, or it would be taken from where the skill is in the folder.
         stated = {"group": version.definition.group, "executor": version.data["executor"]}
         written = definition_files(version.definition, after, slug(name) or name, also=stated)
         self._files |= {home + path: content for path, content in (changed | written).items()}
@@ -138,7 +143,10 @@ class _Download:
         return next((key for key in named if entries[key].get("team") == team), named[0] if named else group)
 
     def _set(self, path: tuple[str, ...], value: Any) -> None:
-        """A value that comes from a variable stays so, because other stores apply the same folder."""
+        """Set a value in config.yaml.
+
+        One that comes from a variable is left alone, since other stores use this folder.
+        """
         parent = self._config
         for step in path[:-1]:
             key = next((key for key in parent if str(key) == step), step)
@@ -192,5 +200,5 @@ def _children(value: Any) -> list[tuple[Any, Any]]:
     return list(value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ())
 
 
-def _mode(content: bytes | None) -> tuple[bytes | None, bool]:
+def _content_and_mode(content: bytes | None) -> tuple[bytes | None, bool]:
     return content, isinstance(content, Executable)

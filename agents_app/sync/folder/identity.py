@@ -9,7 +9,8 @@ from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
 from skills_app.core.values.typed_input import Strict
 
-# The strongest mark that two folders both have decides whether they are the same. `name` is from config.yaml.
+# The marks by which a folder is recognised, strongest first. Two folders are the same if they agree in the strongest
+# mark that both have. `name` comes from config.yaml.
 _MARKS = ("name", "repository", "first_commit", "place")
 
 

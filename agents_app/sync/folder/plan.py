@@ -86,7 +86,7 @@ class Plan:
     choices: Choices
     folder: Folder | None
     note: str
-    """For each version that the plan stores."""
+    """The note for each version that the plan stores."""
     own: dict[Key, Managed]
     """What this folder said last time."""
     vault: Vault = field(default_factory=Vault)
@@ -100,14 +100,14 @@ class Plan:
     blockers: list[str] = field(default_factory=list)
     """Why an apply would be refused, though the folder is sound."""
     records: dict[Key, Record | None] = field(default_factory=dict)
-    """What to remember. None keeps the record as it is, and a thing that is not here is forgotten."""
+    """The records to store. None keeps the stored record, and a record that is not listed here is deleted."""
     teams: set[str] = field(default_factory=set)
     expected: dict[str, int] = field(default_factory=dict)
     moves: dict[str, dict[str, list[str]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
     """The names that go to each team, by section."""
     usual_team: str = ""
     taken_over: list[str] = field(default_factory=list)
-    """What another folder has applied, and this one has not."""
+    """The names of the things that another folder has applied, and this one has not."""
     places: dict[str, Path | str] = field(default_factory=dict)
     """The entry of config.yaml or the file behind each write, by `Write.key`."""
     _writes: list[tuple[tuple[int, ...], Write]] = field(default_factory=list)

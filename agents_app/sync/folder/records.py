@@ -40,7 +40,7 @@ class Record(Strict):
     content: dict[str, Any] | None = None
 
     def is_as(self, row: Managed) -> bool:
-        """`release` has a digest of `content`, which is large, and so is not loaded."""
+        """Whether the stored row says the same. `content` is large, so only its digest in `release` is compared."""
         return all(getattr(self, name) == getattr(row, name) for name in ("values", "made", "source", "release"))
 
 

@@ -28,7 +28,7 @@ Content = dict[str, Any]
 
 @dataclass(frozen=True)
 class Release:
-    """What was applied."""
+    """The version and the rollout that an apply gave to one skill."""
 
     digest: str
     """A digest of everything that the folder's definition is made from."""
@@ -69,7 +69,7 @@ class FolderVersion:
 
 
 class Pick(NamedTuple):
-    """A version to serve: a stored one, or else the number that the draft will get."""
+    """A version to serve. If it is not `stored` yet, `number` is the one that its draft will get."""
 
     number: int
     draft: Draft
@@ -97,7 +97,7 @@ class Outcome:
 
 
 def first_release(from_folder: FolderVersion) -> Outcome:
-    """For a skill that the store does not have."""
+    """What to serve for a skill that the store does not have."""
     content = _content(from_folder.draft, None)
     earlier = from_folder.before_rollout() if from_folder.rollout and from_folder.before_rollout else None
     if not from_folder.rollout or (
@@ -126,19 +126,17 @@ def next_release(
     draft, edited = from_folder.draft, []
     if record and applied:
         edited = [".".join(path) for path, _, _ in differences(applied_content(record), content_of(served))]
-        if force:
-            pass
-        elif not _was_withdrawn(skill, applied.version):
-            draft = _with_console_edits(
-                from_folder.draft, with_edits(applied_content(record), wanted, content_of(served)), served
-            )
-        elif applied.own_digest == from_folder.own_digest and not same(wanted, content_of(served)):
+        # If the applied version was withdrawn, the folder's is not served again until its own files change. It is then
+        # taken whole, since merging only its latest change into the older version would give one that nobody tested.
+        if not force and not _was_withdrawn(skill, applied.version):
+            merged = with_edits(applied_content(record), wanted, content_of(served))
+            draft = _with_console_edits(from_folder.draft, merged, served)
+        elif not force and applied.own_digest == from_folder.own_digest and not same(wanted, content_of(served)):
             return Outcome(applied, drift=release_drift(applied, lambda: applied_content(record), skill, vault))
-        # Take a mended version whole. Merging only its latest change into the older one would be untested.
     is_relabelled = bool(from_folder.label) and (applied is None or applied.label != from_folder.label)
     pick = _pick(skill, draft, served, any_label=not is_relabelled)
     outcome = Outcome(from_folder.release(pick.number, same(_content(draft, served), wanted)), wanted)
-    _serve(outcome, from_folder, skill, pick, applied, vault, force)
+    _plan_serving(outcome, from_folder, skill, pick, applied, vault, force)
     outcome.overwrites = [name for path, _, _ in outcome.fields if (name := ".".join(path)) in edited]
     if outcome.picks or outcome.ends_rollout:
         outcome.drift = _content_differences(wanted, _content(draft, served))
@@ -150,21 +148,23 @@ def next_release(
 
 
 def release_drift(release: Release, content: Callable[[], Content], skill: Skill, vault: Vault) -> list[Difference]:
-    """Where callers do not get what the folder says. A ramp's progress is no drift, nor is a published candidate."""
+    """How what callers get differs from the folder. A ramp's progress and a published candidate do not count."""
     rollout, served = rollout_of(skill), served_version(release, skill)
     is_as_applied = release.is_exact and served.number == release.version
     drift = [] if is_as_applied else _content_differences(content(), content_of(served))
     if rollout and release.rollout:
         return drift + _rollout_drift(release.rollout, settings_of_rollout(rollout, vault))
     if rollout:
-        return [*drift, Difference(("rollout",), None, _told(rollout.version.number, rollout.percent))]
+        return [*drift, Difference(("rollout",), None, _rollout_text(rollout.version.number, rollout.percent))]
     if release.rollout and (drift or skill.live_id is None):
-        return [Difference(("rollout",), _told(release.version, release.rollout["percent"]), None), *drift]
+        return [Difference(("rollout",), _rollout_text(release.version, release.rollout["percent"]), None), *drift]
     return drift
 
 
 def served_version(release: Release, skill: Skill) -> Version:
-    """The version that stands where the folder's definition should."""
+    """The version to compare with the folder's definition: the candidate if the folder has a rollout, else the live
+    one.
+    """
     rollout = rollout_of(skill)
     return rollout.version if rollout and release.rollout else skill.current
 
@@ -179,7 +179,7 @@ def without_user_ids(rollout: Values, vault: Vault) -> Values:
 
 
 def applied_content(record: Managed) -> Content:
-    """For a record that has a release. It is large, so it is loaded only when this asks for it."""
+    """The definition in a record that has a release. It is large, so it is loaded only now."""
     assert record.content is not None
     return record.content
 
@@ -188,7 +188,7 @@ def content_of(version: Version) -> Content:
     return version.definition.data() | {FILES: version.bundle_id}
 
 
-def _serve(
+def _plan_serving(
     outcome: Outcome,
     from_folder: FolderVersion,
     skill: Skill,
@@ -198,7 +198,7 @@ def _serve(
     force: bool,
 ) -> None:
     rollout, before = rollout_of(skill), skill.live
-    now = _told(rollout.version.number, rollout.percent) if rollout else None
+    now = _rollout_text(rollout.version.number, rollout.percent) if rollout else None
     if skill.live and pick.stored == skill.live:
         if rollout and (force or (applied and rollout.version.number == applied.version)):
             outcome.ends_rollout = True
@@ -209,7 +209,7 @@ def _serve(
         outcome.fields += [Difference(("rollout",), now, None)] if rollout else []
     elif rollout and pick.stored == rollout.version:
         stored = settings_of_rollout(rollout, vault)
-        target = _continued(stored, from_folder.rollout, applied, force)
+        target = _merged_rollout(stored, from_folder.rollout, applied, force)
         if changes := disagreements(ROLLOUT_FIELDS, stored, target):
             outcome.candidate, outcome.rollout = pick, target
             outcome.fields += [change._replace(path=("rollout", *change.path)) for change in changes]
@@ -222,9 +222,9 @@ def _serve(
             and (applied.version, applied.own_digest) == (rollout.version.number, from_folder.own_digest)
         ):
             # Only shared code or a step changed, which must neither restart a ramp nor undo an operator's pause.
-            target = _continued(settings_of_rollout(rollout, vault), from_folder.rollout, applied, force)
+            target = _merged_rollout(settings_of_rollout(rollout, vault), from_folder.rollout, applied, force)
         outcome.candidate, outcome.rollout = pick, target
-        outcome.fields.append(Difference(("rollout",), now, _told(pick.number, target["percent"])))
+        outcome.fields.append(Difference(("rollout",), now, _rollout_text(pick.number, target["percent"])))
         outcome.fields += rollout_details(target)
         if skill.live is None and from_folder.before_rollout:
             earlier = _pick(skill, from_folder.before_rollout(), skill.current, any_label=True)
@@ -235,7 +235,7 @@ def _serve(
             outcome.fields.append(Difference(("version",), before.label or None, pick.draft.label))
 
 
-def _continued(stored: Values, wanted: Values, applied: Release | None, force: bool) -> Values:
+def _merged_rollout(stored: Values, wanted: Values, applied: Release | None, force: bool) -> Values:
     """A running rollout's settings, with what the folder has changed."""
     last, percent = (applied and applied.rollout) or {}, wanted["percent"]
     target = reconcile(ROLLOUT_FIELDS, last, wanted, stored, force=force).target
@@ -261,7 +261,7 @@ def _was_withdrawn(skill: Skill, number: int) -> bool:
 
 
 def _with_console_edits(draft: Draft, merged: Content, served: Version) -> Draft:
-    """The folder's draft as it is, if the edits and the folder's change are not valid together."""
+    """The draft with the merged content. If that is not a valid definition, the folder's draft is used as it is."""
     if same(merged, _content(draft, served)):
         return draft
     try:
@@ -275,7 +275,7 @@ def _with_console_edits(draft: Draft, merged: Content, served: Version) -> Draft
 
 
 def _pick(skill: Skill, draft: Draft, served: Version, *, any_label: bool) -> Pick:
-    """A stored version that says the same is used again. So it keeps its evaluation, and a revert is a rollback."""
+    """Reuse a stored version with the same content, so that its evaluation counts and a revert is a rollback."""
     content, rollout = _content(draft, served), rollout_of(skill)
     versions = list(skill.versions.order_by("-number"))
     in_use = [version for version in (skill.live, rollout.version if rollout else None) if version]
@@ -317,5 +317,5 @@ def _has_ramped(stored: Values, start: int) -> bool:
     return bool(stored["ramp"]) and stored["percent"] > start and stored["percent"] in stored["ramp"]["steps"]
 
 
-def _told(number: int, percent: int) -> str:
+def _rollout_text(number: int, percent: int) -> str:
     return Text("v{number} at {percent}%", number=number, percent=percent)

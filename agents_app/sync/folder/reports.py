@@ -40,13 +40,13 @@ _LOOKED_AT_RECORDS = 50
 
 
 def report_of(plan: Plan) -> Report:
-    audience, sensitive = _Audience(plan), _sensitive_fields(plan)
+    affected, sensitive = _AffectedCallers(plan), _sensitive_fields(plan)
     touched = {(step.kind, step.name) for step in plan.steps} | {(drift.kind, drift.name) for drift in plan.drift}
     keyed = set(AgentKey.objects.filter(expires_at=None).values_list("agent__name", flat=True))
     created = [step.name for step in plan.steps if (step.kind, step.action) == (AGENTS.name, "create")]
     return {
         "differs": bool(plan.steps or plan.drift or plan.left),
-        "changes": [_step(plan, step, sensitive) | {"affects": audience.of(step)} for step in plan.steps],
+        "changes": [_step(plan, step, sensitive) | {"affects": affected.of(step)} for step in plan.steps],
         "drift": [drift_report(plan.actor, drift, plan.vault, sensitive) for drift in plan.drift],
         "left": plan.left,
         "unchanged_skills": sum((SKILL, name) not in touched and name not in plan.left for name in plan.future[SKILL]),
@@ -91,7 +91,7 @@ def _field(
         one, other = veiled(one, HIDDEN), veiled(other, second_word)
     elif is_connection:
         one, other = shown(one), shown(other, second_word)
-    else:  # Users' ids and a case's arguments are only kept out of the record.
+    else:  # Users' ids and a case's arguments are hidden only in the record, so show them where they are known.
         one, other = (shown(vault.reveal(side), Text("(not kept)")) for side in (one, other))
     return {"field": ".".join(path), sides[0]: one, sides[1]: other}
 
@@ -130,7 +130,7 @@ def _granted(step: Step) -> Report:
     return {}
 
 
-class _Audience:
+class _AffectedCallers:
     """Whom the steps of one plan affect."""
 
     def __init__(self, plan: Plan) -> None:

@@ -31,7 +31,8 @@ from skills_app.files.config_yaml.typed_settings import Fault, Path
 from skills_app.files.found import Note, reason_of
 from skills_app.files.trees import Tree
 
-# A rehearsal holds up every other writer, a switch-off included. A larger plan relies on its own checks.
+# `plan` tries its writes in a transaction that it then undoes. That holds up every other writer, even a switch-off, so
+# a plan with more writes than this is not tried.
 MAX_REHEARSED_WRITES = 500
 
 
@@ -63,7 +64,8 @@ def plan_folder(actor: Actor, tree: Tree, checkout: Checkout, choices: Choices) 
         else:
             try:
                 needs_review = change_set.needs_review(actor)
-            except (Forbidden, gate.Closed) as refusal:  # Another token, or an evaluation, can get past these.
+            # The folder is sound. It needs a token with more rights, or an evaluation.
+            except (Forbidden, gate.Closed) as refusal:
                 plan.blockers.append(f"{_with_place(plan, change_set, refusal)} {refusal.action}")
             except Refusal as refusal:
                 _raise_located(plan, change_set, refusal)
@@ -106,7 +108,7 @@ def _plan(actor: Actor, tree: Tree, checkout: Checkout, choices: Choices) -> Pla
     plan = Plan(actor, statement, choices, folder, note, own, warnings=list(statement.reading.warnings))
     for kind in KINDS:
         config_sections.plan_section(plan, kind)
-    statement.faults.raise_any()  # Skills would only add faults that follow from these.
+    statement.faults.raise_any()  # Stop here, since these faults would cause more in the skills.
     SkillPlanner(plan).run()
     statement.faults.raise_any()
     plan_cases(plan)
@@ -155,7 +157,11 @@ def _config_of(plan: Plan) -> str | None:
 
 
 def _place_of(plan: Plan, change_set: ChangeSet, refusal: Refusal) -> Path | str | None:
-    """A write's refusal does not say which write it was. To find out, try each thing's writes apart, and undo them."""
+    """The place in the folder that caused a refusal.
+
+    The refusal does not say which write it came from. To find out, each thing's writes are tried apart, and then
+    undone.
+    """
     with suppress(_Undo), change(plan.actor) as edit:
         by_key = change_set.apply_where_possible(edit)
         raise _Undo

@@ -48,7 +48,7 @@ def is_secret(path: tuple[str, ...]) -> bool:
 
 
 def is_secret_place(path: tuple[str, ...]) -> bool:
-    """The same for a place in config.yaml."""
+    """Whether this place in config.yaml holds a secret."""
     return path[0] == "connections" and len(path) > 2 and is_secret(path[2:])
 
 
@@ -65,7 +65,7 @@ def may_hold_key(value: Any) -> bool:
 
 
 def veiled(value: Any, word: str) -> str | None:
-    """A value that has a secret somewhere in it. A URL keeps its host, which a reviewer needs to see."""
+    """What to show for a value with a secret somewhere in it. A URL keeps its host, which a reviewer needs to see."""
     if isinstance(value, str) and is_http_url(value):
         parts = urlsplit(value)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{word}"

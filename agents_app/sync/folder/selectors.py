@@ -1,4 +1,4 @@
-"""What is managed from git, and how it has drifted since it was applied. This needs no folder: only its records."""
+"""What is managed from git, and how it has drifted. This reads only the store's records, and not the folder's files."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass

@@ -115,7 +115,7 @@ class SkillPlanner:
             outcome = releases.next_release(from_folder, skill, record, plan.vault, force=plan.choices.force)
             self._release(step, item, skill, outcome, is_gated=target["require_evaluation"])
             drift += outcome.drift
-        self._conclude(step, skill, target, drift, outcome.live if outcome else None)
+        self._record_step(step, skill, target, drift, outcome.live if outcome else None)
         if not plan.choices.drafts:
             release = outcome.release.data() if outcome else record and record.release
             plan.remember(SKILL, name, wanted, source=item.found.source, release=release)
@@ -135,12 +135,14 @@ class SkillPlanner:
         for pick in later:
             plan.write(AddVersion.of(pick.draft), Phase.SKILLS, depth, _ADD_VERSION)
         for pick in outcome.picks:
-            self._arrives(item, pick.draft, team, None)
-        shown = _outline(from_folder.draft) | {field: value for field, value in stated.items() if field != "allowlist"}
+            self._note_arrival(item, pick.draft, team, has_the_files=False)
+        shown = _summary_of_new_skill(from_folder.draft) | {
+            field: value for field, value in stated.items() if field != "allowlist"
+        }
         fields = [each for each in as_new(shown) if each.other != SKILL_FIELDS.defaults.get(each.path[0])]
         step = Step(SKILL, name, "create", team, fields, "publish v1" if is_released else "not released")
         if is_released:
-            step.allowlists = ([], _reach(target, self._granted(team, first.draft.definition.group)))
+            step.allowlists = ([], _entries_served(target, self._granted(team, first.draft.definition.group)))
             step.release = _to_evaluate(outcome.picks[-1])
             self._roll_out(step, outcome, depth)
             step.fields += releases.rollout_details(outcome.rollout or {})
@@ -173,7 +175,8 @@ class SkillPlanner:
         if changes.pop("team", None):
             plan.moves[target["team"]]["skills"].append(skill.name)
             changes["allowlist"] = target["allowlist"]  # A move would turn `*` into the team that it leaves.
-        if skill.live is None and changes.get("require_evaluation"):  # As for a new skill.
+        # A skill with no live version gets its gate only after this release.
+        if skill.live is None and changes.get("require_evaluation"):
             gating = {"require_evaluation": changes.pop("require_evaluation")}
             plan.write(ChangeSettings(skill=skill.name, changes=gating), Phase.GATES)
         if changes:
@@ -184,12 +187,12 @@ class SkillPlanner:
         plan, name, depth = self._plan, skill.name, self._depths[skill.name]
         new = [pick for pick in outcome.picks if not pick.stored]
         for pick in new:
-            keeps_files = isinstance(pick.draft.files, Files) and pick.draft.files.digest == skill.current.bundle_id
-            draft = replace(pick.draft, files=None) if keeps_files else pick.draft  # This needs no right to add code.
+            # Keeping the stored files needs no right to add code.
+            draft = replace(pick.draft, files=None) if _keeps_files(pick, skill) else pick.draft
             plan.write(AddVersion.of(draft), Phase.SKILLS, depth, _ADD_VERSION)
         for pick in outcome.picks:
             team = next((after for path, _, after in step.fields if path == ("team",)), skill.team_id)
-            self._arrives(item, pick.draft, team, None if pick in new and not keeps_files else skill)
+            self._note_arrival(item, pick.draft, team, has_the_files=bool(pick.stored) or _keeps_files(pick, skill))
         if plan.choices.drafts:
             if new:
                 step.summary = f"save v{new[-1].number}, not released"
@@ -220,15 +223,18 @@ class SkillPlanner:
             step.summary = f"{also}roll out v{rollout.version} to {rollout.percent}%"
 
     def _check_gate(self, skill: Skill, outcome: Outcome) -> None:
-        """A running rollout may be narrowed without an evaluation, so that is left for its write to judge."""
+        """Note each version that the gate would refuse.
+
+        A running rollout may be narrowed without an evaluation, so its own write decides about that.
+        """
         rollout = rollout_of(skill)
-        skill.require_evaluation = True  # As it will be. This row is never saved.
+        skill.require_evaluation = True  # Judge the skill with the setting that it will have. This row is never saved.
         for pick in outcome.picks:
             is_running = pick is outcome.candidate and rollout is not None and pick.stored == rollout.version
             if not is_running and (pick.stored is None or gate.is_closed(skill, pick.stored)):
                 self._plan.blockers.append(_needs_evaluation(skill.name, pick))
 
-    def _conclude(
+    def _record_step(
         self, step: Step, skill: Skill, target: Values, drift: list[Difference], published: releases.Pick | None = None
     ) -> None:
         plan = self._plan
@@ -239,14 +245,14 @@ class SkillPlanner:
             step.team = target["team"]
             if not plan.choices.drafts:
                 group = published.draft.definition.group if published else skill.current.group
-                before = _reach(settings_of(skill), skill.group_agents) if was_served else []
-                step.allowlists = (before, _reach(target, self._granted(step.team, group)))
+                before = _entries_served(settings_of(skill), skill.group_agents) if was_served else []
+                step.allowlists = (before, _entries_served(target, self._granted(step.team, group)))
             plan.steps.append(step)
             plan.expected[skill.name] = skill.revision
         if not plan.choices.drafts:
             plan.add_drift(SKILL, skill.name, drift)
 
-    def _arrives(self, item: Item, draft: Draft, team: str, has_the_files: Skill | None) -> None:
+    def _note_arrival(self, item: Item, draft: Draft, team: str, *, has_the_files: bool) -> None:
         plan = self._plan
         self._arriving.append((item, draft, team))
         is_new_code = isinstance(draft.files, Files) and draft.files.is_code and not has_the_files
@@ -274,7 +280,7 @@ class SkillPlanner:
             step = Step(SKILL, name, "update", skill.team_id)
             record = config_sections.last_record(plan, SKILL, name, self._others)
             target, wanted, drift = self._settings(step, skill, stated, record)
-            self._conclude(step, skill, target, drift)
+            self._record_step(step, skill, target, drift)
             if not plan.choices.drafts:
                 # What was released is remembered, in case the files come back.
                 past = {field: getattr(own, field) for field in ("source", "release", "content")} if own else {}
@@ -297,14 +303,14 @@ class SkillPlanner:
             if not skill.archived and plan.choices.prune:
                 plan.write(ChangeSettings(skill=name, changes={"archived": True}), Phase.PRUNING)
                 plan.expected[name] = skill.revision
-                reach = (_reach(settings_of(skill), skill.group_agents), list[str]())
+                reach = (_entries_served(settings_of(skill), skill.group_agents), list[str]())
                 plan.steps.append(Step(SKILL, name, "archive", skill.team_id, allowlists=reach))
                 plan.future[SKILL][name] = settings_of(skill) | {"archived": True}
             elif not skill.archived:
                 plan.left.append(name)
                 plan.records.setdefault((SKILL, name), None)
                 continue
-            # Recorded as archived by the folder, so that it is restored if its files come back.
+            # Record that the folder archived it, so that it is restored if its files come back.
             plan.remember(SKILL, name, row.values | {"archived": True}, source=row.source, release=row.release)
             if saved := plan.records[SKILL, name]:
                 plan.records[SKILL, name] = saved.model_copy(update={"content": row.content})
@@ -351,6 +357,10 @@ def _check_agents(plan: Plan, names: list[str]) -> None:
             raise Invalid.about("rollout.agents", Text("No agent is called {name}.", name=name))
 
 
+def _keeps_files(pick: Pick, skill: Skill) -> bool:
+    return isinstance(pick.draft.files, Files) and pick.draft.files.digest == skill.current.bundle_id
+
+
 def _to_evaluate(pick: Pick) -> Values:
     return {"version": pick.number, "saved": pick.stored is not None}
 
@@ -360,11 +370,11 @@ def _needs_evaluation(name: str, pick: Pick) -> str:
     return f"{name} v{pick.number} has not passed an evaluation. {how}, and apply again."
 
 
-def _reach(settings: Values, by_group: list[str]) -> list[str]:
+def _entries_served(settings: Values, by_group: list[str]) -> list[str]:
     return [*settings["allowlist"], *by_group] if settings["enabled"] and not settings["archived"] else []
 
 
-def _outline(draft: Draft) -> Values:
+def _summary_of_new_skill(draft: Draft) -> Values:
     """Enough to recognise a new skill. Its files are in the pull request."""
     definition = draft.definition
     executor = definition.executor

@@ -72,9 +72,8 @@ class FolderVersions:
                 self._draft, replace(item, found=found.before_rollout), is_current=False
             )
         if steps_of(item) or {item.name, found.original} & self._steps:
-            definition = (
-                from_folder.draft.definition
-            )  # A workflow's defaults follow from its steps, so both are always read.
+            # A workflow's defaults follow from its steps, so workflows and their steps are always read.
+            definition = from_folder.draft.definition
             if definition.steps:
                 from_folder.digest = _digest([digest, definition.model_dump_json()])
         return from_folder

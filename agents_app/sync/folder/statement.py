@@ -11,7 +11,7 @@ from skills_app.core.errors import Invalid, Refusal
 from skills_app.core.evaluations.case_files import Row, check_size, read_cases
 from skills_app.core.text import Text
 from skills_app.core.values.jsontext import storable
-from skills_app.core.values.names import TEAM_PREFIX, check_name
+from skills_app.core.values.names import TEAM_PREFIX, require_valid_name
 from skills_app.core.values.typed_input import Strict
 from skills_app.core.values.user_files import text_of, unfenced
 from skills_app.files.config_yaml.for_imports import agents_in
@@ -83,7 +83,7 @@ def _read_config(statement: Statement) -> None:
     for name, value in config.mapping(("skills",), top.get("skills")).items():
         with config.blaming(("skills", name)):
             statement.skills[name] = _skill_entry(config, name, value)
-    _keep_secrets_apart(statement)
+    _refuse_shown_secrets(statement)
 
 
 def _typed(config: SettingsFile, path: Path, value: Any, model: type[Strict]) -> Values:
@@ -99,7 +99,7 @@ def _entry(config: SettingsFile, kind: Kind, key: str, value: Any) -> Entry:
     if kind is GROUPS:
         name = storable(GroupSummary.parse({"name": name}).name.strip())
     else:
-        _check_name(name)
+        require_valid_name(name, "body")
     values = kind.checked(name, settings)
     return Entry(name, path, {field: values[field] for field in settings} | ({"team": str(team)} if team else {}))
 
@@ -110,22 +110,15 @@ def _skill_entry(config: SettingsFile, name: str, value: Any) -> Entry:
     if "allowlist" in settings:
         settings["allowlist"] = agents_in(settings["allowlist"])
         for entry in set(settings["allowlist"]) - {"*"}:
-            _check_name(entry.removeprefix(TEAM_PREFIX), "allowlist")
+            require_valid_name(entry.removeprefix(TEAM_PREFIX), "allowlist")
     values = SkillEntry.parse(settings).model_dump()
     if (rollout := values["rollout"]) and rollout["ramp"] and not rollout["guard"]:
         raise Invalid.about("rollout.guard", Text("An automatic ramp needs the guard."))
     return Entry(name, path, {field: values[field] for field in settings if field != "team" or values[field]})
 
 
-def _check_name(name: str, field: str = "body") -> None:
-    try:
-        check_name(name)
-    except ValueError as error:
-        raise Invalid.about(field, error.args[0]) from None
-
-
-def _keep_secrets_apart(statement: Statement) -> None:
-    """A plan shows every other value, so a secret's variable in a description would print the secret."""
+def _refuse_shown_secrets(statement: Statement) -> None:
+    """Refuse a secret's variable in any field that is not secret, since a plan would print it there."""
     config, values = statement.config, statement.tree.variables
     secrets: set[str] = set()
     for entry in statement.entries[CONNECTIONS]:

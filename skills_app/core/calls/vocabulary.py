@@ -23,6 +23,9 @@ class Status(StrEnum):
     UNKNOWN = "unknown"
 
 
+UNFINISHED = (Status.RUNNING, Status.READY, Status.AWAITING_CONFIRMATION)
+
+
 class Channel(StrEnum):
     """The way by which a call came, and the rules that follow from it."""
 

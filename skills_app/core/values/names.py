@@ -2,6 +2,7 @@
 
 import re
 
+from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 
 # The team that every store has. It owns whatever is given no other.
@@ -20,6 +21,14 @@ def check_name(name: str) -> str:
     if not _NAME.fullmatch(name):
         raise ValueError(Text("Use up to 64 letters of any language, digits, _, . or -, with no spaces."))
     return name
+
+
+def require_valid_name(name: str, field: str) -> None:
+    """Like `check_name`, for code outside a model's validator. It refuses the input's `field`."""
+    try:
+        check_name(name)
+    except ValueError as error:
+        raise Invalid.about(field, error.args[0]) from None
 
 
 def is_agent_entry(entry: str) -> bool:
