@@ -36,4 +36,4 @@ async def _revived(snapshot: Snapshot, call_id: str) -> CheckedCall | None:
     if held.sealed.waiting is None:
         return None
     workflow = await _revived(snapshot, held.row["parent"]) if held.row["parent"] else None
-    return await held.revive(snapshot, workflow and Place(workflow, index=0, variables={}, duration_ms=0))
+    return await held.revive(snapshot, Place(workflow, index=0, variables={}, duration_ms=0) if workflow else None)

@@ -19,8 +19,7 @@ MAX_CHOICES, FEWEST_SUBJECTS = 5000, 200
 
 WholeList = Literal["all", "run_by_server"]
 Occasion = tuple[Snapshot, str, WholeList | tuple[Tool, ...] | Tool]
-"""A snapshot, an agent's name, and what happened: a whole list or several tools were offered, or one tool was called.
-"""
+"""A snapshot, an agent's name, and the whole list or tools that were offered, or the one tool that was called."""
 Subjects = dict[str, str]
 """Each subject with its user, which is empty if the subject is a conversation or the agent."""
 

@@ -39,8 +39,7 @@ class Outbox:
         self._waiting: dict[Group, Sample] = {}
         self._waiting_size = 0
         self._stored: dict[Group, Sample] = {}
-        """For each audience, its ceiling and the digests that this worker has stored, so that they are not sent again.
-        """
+        """Each audience's ceiling, and the digests that this worker has stored and need not send again."""
         self._stored_size, self._stored_since = 0, time.monotonic()
 
     def add(self, group: Group, sample: Sample) -> None:

@@ -3,6 +3,8 @@
 They are added to the figures of `(deleted)`. The teams whose agents or skills took part still see those calls.
 """
 
+from typing import Any
+
 from django.db import connection
 
 from agents_app.call_log.statistics.rollups import ADD_COUNTS, SUMS_OF_ROLLUPS, lock_horizon
@@ -39,7 +41,7 @@ _MOVE_COUNTED_CALLS = f"UPDATE {CountedCall._meta.db_table} SET teams = {_rename
 def disown_figures(team: str) -> None:
     """Call this in the transaction that deletes the team, while the team still exists."""
     lock_horizon()
-    names = {"team": team, "deleted": AuditRecord.DELETED_TEAM, "keys": traffic_keys([team])}
+    names: dict[str, Any] = {"team": team, "deleted": AuditRecord.DELETED_TEAM, "keys": traffic_keys([team])}
     with connection.cursor() as cursor:
         for statement in (_MOVE_TRAFFIC, _MOVE_USAGE, _MOVE_COUNTED_CALLS):
             cursor.execute(statement, names)

@@ -162,9 +162,7 @@ def release_drift(release: Release, content: Callable[[], Content], skill: Skill
 
 
 def served_version(release: Release, skill: Skill) -> Version:
-    """The version to compare with the folder's definition: the candidate if the folder has a rollout, else the live
-    one.
-    """
+    """The version that should match the folder: the candidate if the folder has a rollout, else the live one."""
     rollout = rollout_of(skill)
     return rollout.version if rollout and release.rollout else skill.current
 

@@ -136,9 +136,8 @@ class SkillPlanner:
             plan.write(AddVersion.of(pick.draft), Phase.SKILLS, depth, _ADD_VERSION)
         for pick in outcome.picks:
             self._note_arrival(item, pick.draft, team, has_the_files=False)
-        shown = _summary_of_new_skill(from_folder.draft) | {
-            field: value for field, value in stated.items() if field != "allowlist"
-        }
+        shown = _summary_of_new_skill(from_folder.draft)
+        shown |= {field: value for field, value in stated.items() if field != "allowlist"}
         fields = [each for each in as_new(shown) if each.other != SKILL_FIELDS.defaults.get(each.path[0])]
         step = Step(SKILL, name, "create", team, fields, "publish v1" if is_released else "not released")
         if is_released:
