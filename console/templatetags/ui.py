@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from django import forms, template
@@ -29,6 +30,7 @@ _DIFF_TAGS = {"same": "span", "removed": "del", "added": "ins"}
 
 
 @register.simple_tag
+@cache
 def icon(name: str) -> SafeString:
     sprite = static("vendor/lucide/icons.svg")
     return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', sprite, name)

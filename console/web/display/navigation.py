@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from django.http import HttpRequest
 from django.urls import resolve, reverse
@@ -10,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agents_app.call_log.selectors import held_count
 from agents_app.review.selectors import waiting_count
-from console.shared.access import actor, rule_of
+from console.shared.access import Rule, actor, rule_of
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, may
 from skills_app.accounts.teams import several_teams
@@ -118,11 +119,16 @@ def tabs(request: HttpRequest, entries: Iterable[Entry], name: str, team: str) -
 def _links(request: HttpRequest, entries: Iterable[Entry], *args: str, team: str | None = None) -> list[Link]:
     links = []
     for name, label, icon in entries:
-        url = reverse(name, args=args)
-        rule = rule_of(resolve(url).func)
+        url, rule = _address_and_rule(name, args)
         if rule and rule.lets(actor(request), team=team):
             links.append(Link(url, label, icon))
     return links
+
+
+@lru_cache(maxsize=1024)
+def _address_and_rule(name: str, args: tuple[str, ...]) -> tuple[str, Rule | None]:
+    url = reverse(name, args=args)
+    return url, rule_of(resolve(url).func)
 
 
 def _mark_current(request: HttpRequest, links: list[Link]) -> None:
