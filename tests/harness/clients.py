@@ -42,16 +42,26 @@ class Api(Client):
 
     def make_agent(self, name=None):
         name = name or unique("agent")
-        return Agent(self.url, name, expect(self.post("/agents", json={"name": name}), 201)["key"])
+        return Agent(self.url, name, self._create_agent(name))
 
     def make_connection(self, url, kind="http", **fields):
         """Returns the connection's name."""
         fields = {"name": unique(kind), "kind": kind, "url": url, **fields}
-        expect(self.post("/connections", json=fields), 201)
+        self._create_connection(fields)
         return fields["name"]
 
     def make_skill(self, **definition):
         """Returns the skill's name."""
         definition = {"name": unique("skill"), "description": "Does something for a test.", **definition}
-        expect(self.post("/skills", json=definition), 201)
+        self._create_skill(definition)
         return definition["name"]
+
+    def _create_agent(self, name):
+        """Returns its key."""
+        return expect(self.post("/agents", json={"name": name}), 201)["key"]
+
+    def _create_connection(self, fields):
+        expect(self.post("/connections", json=fields), 201)
+
+    def _create_skill(self, fields):
+        expect(self.post("/skills", json=fields), 201)

@@ -2,11 +2,14 @@
 
 import os
 from contextlib import ExitStack
+from functools import cached_property
 
 import django
 import httpx2
+import psycopg
 from anyio.from_thread import start_blocking_portal
 from django.db import connection, transaction
+from psycopg.rows import dict_row
 
 from console.server.configuration import environment
 from tests.harness.clients import Client
@@ -35,12 +38,29 @@ class InProcess(Server):
 
         enter = self._running.enter_context
         enter(database.available(check_key=True))
+        self._session = enter(psycopg.connect(self.conninfo, autocommit=True, row_factory=dict_row))
         self._tables_to_empty = _empty_tables()
         portal = self.portal = enter(start_blocking_portal(backend_options={"use_uvloop": True}))
         enter(portal.wrap_async_context_manager(pipeline.running()))
         Client.transports[self.url] = _Transport(application, portal)
         self._is_running = True
         return self
+
+    @cached_property
+    def api(self):
+        from tests.harness.direct_api import DirectApi
+
+        return DirectApi(self)
+
+    def token_of(self, name):
+        from skills_app.accounts.actor import Actor
+        from skills_app.accounts.tokens import issue_token
+
+        return issue_token(Actor.command_line_as(name), "test")[1]
+
+    def sql(self, query, params=None):
+        cursor = self._session.execute(query, params)
+        return cursor.fetchall() if cursor.description else []
 
     def empty_store(self):
         """Delete all but the people and their tokens, the default team and the audit log."""

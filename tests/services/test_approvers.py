@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from django.test import Client
+from django.test import Client, override_settings
 
 from console.models import Submission
 from skills_app.models import AuditRecord, User
@@ -85,6 +85,7 @@ def test_an_approver_reads_and_changes_nothing_else(as_role, agent, make_skill, 
 
 
 @pytest.mark.parametrize(("role", "page"), [("approver", "/approvals"), ("editor", "/")])
+@override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"])  # Quick, for a test.
 def test_an_approver_signs_in_to_the_inbox(unique, role, page):
     user = User.objects.create_user(unique(role), password=PASSWORD, role=role)
     answer = Client(headers={"Host": "localhost"}).post("/sign-in", {"username": user.username, "password": PASSWORD})

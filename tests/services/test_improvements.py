@@ -13,6 +13,7 @@ from agents_app.evaluations.improving import drafting, steps
 from agents_app.models import ArgumentMistake, Improvement, ImprovementCase
 from agents_app.tasks import improvements, resume
 from skills_app.core.evaluations import improving
+from skills_app.models import User
 from tests.harness.clients import Api, expect
 
 GOOD, GREEDY, SLIGHT = "Use for inventory.", "Use for inventory or a parcel.", "Use for a shelf."
@@ -134,7 +135,7 @@ def test_a_tokens_limit_still_holds_when_the_skill_has_moved(server, api, shop, 
     with Api(server.url, expect(api.post("/tokens", json=limit), 201)["token"]) as limited:
         plan = {"connection": model.connection, "model": "scripted"}
         started = expect(limited.post(f"/skills/{shop.stock}/improvements", json=plan), 202)
-    moved = {"skills": [shop.stock]}
+    moved = {"skills": [shop.stock], "connections": [model.connection]}
     assert api.post(f"/teams/{team}/transfers", json=moved).status_code == 204
     done = finish(api, started)
     assert api.post("/teams/default/transfers", json=moved).status_code == 204
@@ -168,6 +169,7 @@ def test_it_resumes_after_a_workers_death_and_repeats_no_finished_step(api, shop
     for _ in range(3):
         steps.run_next(started["id"])
     row = Improvement.objects.filter(id=started["id"])
+    User.objects.filter(username=row.get().author).update(date_joined=timezone.now() - timedelta(hours=1))
     row.update(claimed_at=timezone.now(), created_at=timezone.now() - timedelta(minutes=9))
     monkeypatch.setattr(improvements.run_improvement, "delay", queued.append)
     resume.resume()

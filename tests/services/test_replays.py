@@ -175,7 +175,7 @@ def test_the_cap_keeps_a_quiet_agents_call(agent, make_agent, orders, new_versio
 
 
 def test_a_version_that_always_fails_passes_no_evaluation_even_with_an_empty_log(
-    api, agent, orders, downstream, new_version
+    api, agent, orders, downstream, new_version, ranker
 ):
     name = orders()
     case = {"agent": agent.name, "message": "Where is A?", "skill": name, "arguments": {"order": "A"}}

@@ -22,16 +22,19 @@ _COST_OF_A_NAME_PATTERN = 100
 _LISTED_PER_SUBSCHEMA = 20
 _MOST_ESTIMATES = 100_000
 
+_Place = tuple[int, float]
+"""A subschema's `id`, and how deep the value is nested below it."""
+
 
 class Effort:
     def __init__(self, schema: Any) -> None:
         self._schema = schema
-        self._known: dict[tuple[int, float], int] = {}
+        self._known: dict[_Place, int] = {}
 
     def per_value(self, depth: float, schema: Any = None) -> int:
         """The estimate for a value that is nested this deep. Give `schema` to ask about only one part of the whole."""
         try:
-            return self._of(self._schema if schema is None else schema, depth)
+            return self._of(self._schema if schema is None else schema, depth, set())
         except (RecursionError, LookupError):
             return UNBOUNDED
 
@@ -39,16 +42,19 @@ class Effort:
         """Whether `per_value` stays within the limit at any depth. It is always false for a recursive schema."""
         return self.per_value(math.inf) <= limit
 
-    def _of(self, schema: Any, depth: float) -> int:
+    def _of(self, schema: Any, depth: float, begun: set[_Place]) -> int:
         if not isinstance(schema, dict) or depth < 0:
             return 0
-        if (known := self._known.get((id(schema), depth))) is None:
-            if len(self._known) > _MOST_ESTIMATES:
+        place = id(schema), depth
+        if (known := self._known.get(place)) is None:
+            # A place that was begun and is not yet known has led back to itself.
+            if place in begun or len(self._known) > _MOST_ESTIMATES:
                 return UNBOUNDED
-            known = self._known[id(schema), depth] = min(self._estimate(schema, depth), UNBOUNDED)
+            begun.add(place)
+            known = self._known[place] = min(self._estimate(schema, depth, begun), UNBOUNDED)
         return known
 
-    def _estimate(self, schema: dict[str, Any], depth: float) -> int:
+    def _estimate(self, schema: dict[str, Any], depth: float, begun: set[_Place]) -> int:
         reference = schema.get("$ref", "#")
         has_own_base = schema is not self._schema and ("$id" in schema or "id" in schema)
         if has_own_base or not is_pointer(reference) or "$dynamicRef" in schema or "$recursiveRef" in schema:
@@ -60,9 +66,9 @@ class Effort:
         by_pattern = [*_named(schema, ("patternProperties",))]
         listed = sum(len(each) for name in ("required", "enum") if isinstance(each := schema.get(name), list))
         total = (
-            max([1, *(self._of(each, depth - 1) for each in one_child)])
-            + sum(self._of(each, depth) for each in here)
-            + sum(self._of(each, depth - 1) for each in (*_under(schema, _OF_ANY_CHILD), *by_pattern))
+            max([1, *(self._of(each, depth - 1, begun) for each in one_child)])
+            + sum(self._of(each, depth, begun) for each in here)
+            + sum(self._of(each, depth - 1, begun) for each in (*_under(schema, _OF_ANY_CHILD), *by_pattern))
             + len(by_pattern) * _COST_OF_A_NAME_PATTERN
             + listed // _LISTED_PER_SUBSCHEMA
         )

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness.clients import expect
+from tests.harness.commands import run_command
 from tests.harness.imports.files import grant, offered, reasons, skill, skill_md, upload, write, zip_of
 
 ORDER = """
@@ -45,13 +46,20 @@ def library(prefix, agent):
     }
 
 
+def imported(*arguments):
+    """What the command prints."""
+    done = run_command("import", *arguments)
+    assert done.status == 0, done.output
+    return done.output
+
+
 @pytest.fixture
 def prefix(unique):
     return unique("lib")
 
 
-def test_a_library_with_code_config_and_a_workflow_imports_and_runs(server, api, agent, prefix, tmp_path):
-    printed = server.cli("import", write(tmp_path, library(prefix, agent.name))).stdout
+def test_a_library_with_code_config_and_a_workflow_imports_and_runs(api, agent, prefix, tmp_path):
+    printed = imported(write(tmp_path, library(prefix, agent.name)))
     assert "4 created, 0 updated, 0 unchanged, 0 skipped." in printed
     assert printed.count("warning") == printed.count("schema.json states no kind") == 3
     assert skill(api, f"{prefix}_order")["definition"]["group"] == "orders"
@@ -63,19 +71,19 @@ def test_a_library_with_code_config_and_a_workflow_imports_and_runs(server, api,
     assert "查询物流" in workflow["description"]
     assert agent.call(f"{prefix}_assess", {"order_id": "a1"})["result"] == {"refund": True, "for": "A1"}
 
-    assert "4 unchanged" in server.cli("import", tmp_path).stdout
+    assert "4 unchanged" in imported(tmp_path)
     write(tmp_path, {"skills/common/clip.py": "def tidy(text):\n    return text"})
-    assert "file common/clip.py" in server.cli("import", tmp_path).stdout
+    assert "file common/clip.py" in imported(tmp_path)
     assert agent.call(f"{prefix}_order", {"order_id": "a1"})["result"]["order_id"] == "A1"
-    server.cli("import", tmp_path, "--publish")
+    imported(tmp_path, "--publish")
     assert agent.call(f"{prefix}_order", {"order_id": "a1"})["result"]["order_id"] == "a1"
 
 
-def test_a_library_whose_schemas_declare_no_parameters_runs(server, agent, prefix, tmp_path):
+def test_a_library_whose_schemas_declare_no_parameters_runs(agent, prefix, tmp_path):
     files = {path: content for path, content in library(prefix, agent.name).items() if "schema.json" not in path}
     files[f"skills/orders/{prefix}_order/schema.json"] = {"output_fields": ["order_id", "state"]}
     files[f"skills/orders/{prefix}_order/executor.py"] = ORDER.replace("from common", "from ...common")
-    server.cli("import", write(tmp_path, files))
+    imported(write(tmp_path, files))
     answer = agent.call(f"{prefix}_order", {"order_id": "a1", "is_admin": True})
     assert answer["result"] == {"order_id": "A1", "state": "sent"} and "is_admin" in answer["notes"][0]
     assert agent.call(f"{prefix}_assess", {"order_id": "a1"})["result"] == {"refund": True, "for": "A1"}
@@ -92,15 +100,15 @@ def test_code_never_enters_through_the_api(api, agent, prefix):
     assert f"The step {prefix}_order" in reasons(report["skipped"])
 
 
-def test_broken_code_is_skipped_and_a_missing_package_is_reported_and_not_published(server, api, prefix, tmp_path):
+def test_broken_code_is_skipped_and_a_missing_package_is_reported_and_not_published(api, prefix, tmp_path):
     code = {f"{prefix}/SKILL.md": "Does.", f"{prefix}/executor.py": TRACK}
-    server.cli("import", write(tmp_path, code))
+    imported(write(tmp_path, code))
     write(
         tmp_path,
         {f"{prefix}/executor.py": f"import no_such_package\n{TRACK}", "b/SKILL.md": "B.", "b/executor.py": "def"},
     )
-    done = server.cli("import", tmp_path, "--publish", check=False)
-    assert done.returncode == 1 and "no_such_package" in done.stdout and "not valid Python" in done.stdout
+    done = run_command("import", tmp_path, "--publish")
+    assert done.status == 1 and "no_such_package" in done.output and "not valid Python" in done.output
     assert skill(api, prefix)["live_version"] == 1
 
 

@@ -75,6 +75,6 @@ def test_a_job_outside_the_connection_is_not_polled(agent, api, make_skill, down
 
 
 @pytest.mark.parametrize("poll", [{"done": "body.state ="}, {"failed": "nothing"}, {"url": "//x/1"}, {"interval_s": 0}])
-def test_a_mistake_is_refused_by_its_field(make_skill, downstream, poll):
-    with pytest.raises(AssertionError, match=f"executor.poll.{next(iter(poll))}"):
-        make_skill(executor=downstream.executor("/", poll=poll))
+def test_a_mistake_is_refused_by_its_field(api, downstream, poll):
+    refused = api.post("/skills", json={"name": "s", "description": "S.", "executor": downstream.executor(poll=poll)})
+    assert refused.status_code == 400 and f"executor.poll.{next(iter(poll))}" in refused.text

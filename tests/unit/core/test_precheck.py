@@ -226,10 +226,10 @@ def test_what_passes_is_valid_and_what_was_valid_is_untouched(arguments):
         assert CHECKER.check(outcome.arguments, CALLER).repairs == []
 
 
-@seeded
-@given(st.dictionaries(st.text(), json_values, min_size=1).map(json.dumps), st.data())
-def test_json_cut_anywhere_is_rejected(text, data):
-    assert CHECKER.check(text[: data.draw(st.integers(1, len(text) - 1))], CALLER).status == "rejected"
+@settings(max_examples=40)
+@given(st.dictionaries(st.text(), json_values, min_size=1, max_size=3).map(json.dumps))
+def test_json_cut_anywhere_is_rejected(text):
+    assert {CHECKER.check(text[:end], CALLER).status for end in range(1, len(text))} == {"rejected"}
 
 
 def test_no_schema_of_the_official_suite_crashes_the_precheck_or_has_a_valid_value_repaired(shared_data):
