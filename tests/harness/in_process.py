@@ -2,12 +2,13 @@
 
 import os
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 
-import django
+import django.test
 import httpx2
 import psycopg
 from anyio.from_thread import start_blocking_portal
+from asgiref.sync import sync_to_async
 from django.db import connection, transaction
 from psycopg.rows import dict_row
 
@@ -84,6 +85,19 @@ class InProcess(Server):
     def close(self):
         self._running.close()
         super().close()
+
+
+class Console(django.test.Client):
+    """A browser for the product in this process. With `user`, it is signed in."""
+
+    def __init__(self, user=None, **options):
+        super().__init__(headers={"Host": "localhost"}, **options)
+        if user:
+            self.force_login(user)
+
+    def request(self, **request):
+        """A view that waits for the pipeline must find the pipeline's event loop, as it does in a web worker."""
+        return InProcess.current.portal.call(sync_to_async(partial(super().request, **request)))
 
 
 def _empty_tables():

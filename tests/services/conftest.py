@@ -4,9 +4,8 @@
 """
 
 import pytest
-from django.test import Client
 
-from tests.harness.in_process import InProcess
+from tests.harness.in_process import Console, InProcess
 
 
 @pytest.fixture(scope="session")
@@ -48,9 +47,4 @@ def ranker(monkeypatch):
 def open_console(unique):
     from skills_app.models import User  # Django is set up only after this file is imported.
 
-    def open_as(role):
-        console = Client(headers={"Host": "localhost"})
-        console.force_login(User.objects.create(username=unique(role), role=role))
-        return console
-
-    return open_as
+    return lambda role: Console(User.objects.create(username=unique(role), role=role))

@@ -3,11 +3,12 @@
 import json
 
 import pytest
-from django.test import Client, override_settings
+from django.test import override_settings
 
 from console.models import Submission
 from skills_app.models import AuditRecord, User
 from tests.harness.clients import expect
+from tests.harness.in_process import Console
 
 IBAN, STAFF_ID, PASSWORD, API_KEY = "DE89370400440532013000", "staff-73410", "hunter2-hunter2", "sk-of-the-bank-123456"
 
@@ -88,5 +89,5 @@ def test_an_approver_reads_and_changes_nothing_else(as_role, agent, make_skill, 
 @override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"])  # Quick, for a test.
 def test_an_approver_signs_in_to_the_inbox(unique, role, page):
     user = User.objects.create_user(unique(role), password=PASSWORD, role=role)
-    answer = Client(headers={"Host": "localhost"}).post("/sign-in", {"username": user.username, "password": PASSWORD})
+    answer = Console().post("/sign-in", {"username": user.username, "password": PASSWORD})
     assert answer.headers["Location"] == page

@@ -1,12 +1,12 @@
 """Calls that outlive an upgrade or a restore, and the console on a full disk."""
 
 import pytest
-from django.test import Client
 
 from agents_app.models import Call
 from skills_app import encryption
 from skills_app.models import User
 from tests.harness.clients import expect
+from tests.harness.in_process import Console
 from tests.services.test_operator_warnings import identical_marks
 from tests.system.operations.test_full_disk import FILL
 
@@ -15,9 +15,7 @@ AMOUNT = {"amount": {"type": "integer"}}
 
 @pytest.fixture
 def console(unique):
-    client = Client(headers={"Host": "localhost"}, raise_request_exception=False)
-    client.force_login(User.objects.create(username=unique("admin"), role="admin"))
-    return client
+    return Console(User.objects.create(username=unique("admin"), role="admin"), raise_request_exception=False)
 
 
 @pytest.fixture

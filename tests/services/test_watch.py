@@ -16,6 +16,7 @@ from skills_app.models import AuditRecord, Version
 from skills_app.models.notifications import Delivery
 from skills_app.notifications.events import announcement
 from tests.harness.clients import expect
+from tests.harness.commands import run_command
 
 
 @pytest.fixture(autouse=True)
@@ -226,9 +227,9 @@ def test_the_publish_form_can_leave_the_guard_out(make_skill, new_version, api, 
     assert (live(api, name), Watch.objects.filter(skill__name=name).exists()) == (2, watched)
 
 
-def test_an_imports_publish_is_watched(server, unique, tmp_path):
+def test_an_imports_publish_is_watched(unique, tmp_path):
     name = unique("imported")
     for description in ("Looks something up.", "Looks it up better."):
         (tmp_path / "SKILL.md").write_text(f"---\nname: {name}\ndescription: {description}\n---\n")
-        server.cli("import", tmp_path, "--publish")
+        assert run_command("import", tmp_path, "--publish").status == 0
     assert Watch.objects.get(skill__name=name).earlier.number == 1

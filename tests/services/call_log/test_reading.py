@@ -4,6 +4,8 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
+from agents_app.call_log import search, selectors
+from skills_app.accounts.actor import SYSTEM
 from tests.harness.clients import expect
 
 CITY = {"properties": {"city": {"type": "string"}, "count": {"type": "integer"}}}
@@ -90,21 +92,18 @@ def test_pages_do_not_shift_when_calls_arrive(api, agent, skill):
         assert len(seen) >= 5
 
 
-def test_a_long_search_pauses_and_goes_on(server, agent, skill):
+def test_a_long_search_pauses_and_goes_on(agent, skill, monkeypatch):
     made = [agent.call(skill, {"city": "Oslo" if n % 4 == 0 else "Rome"})["call_id"] for n in range(9)]
-    printed = server.python(f"""
-from agents_app.call_log import search, selectors
-from skills_app.accounts.actor import SYSTEM
-search.FIRST_CHUNK, search.SCAN_CHUNK, search.SCAN_SECONDS = 2, 2, 0
-wanted, after = search.CallFilter(skill={skill!r}, q="oslo"), ""
-while True:
-    found = selectors.find_calls(SYSTEM, wanted, str(after))
-    print(*(call.id for call in found.calls), sep="\\n")
-    if (after := found.after) is None:
-        break
-    print("paused" if found.ran_out_of_time else "full")
-""")
-    assert printed.split() == [made[8], "paused", "paused", made[4], "paused", "paused", made[0]]
+    for name, value in {"FIRST_CHUNK": 2, "SCAN_CHUNK": 2, "SCAN_SECONDS": 0}.items():
+        monkeypatch.setattr(search, name, value)
+    wanted, after, seen = search.CallFilter(skill=skill, q="oslo"), "", []
+    while True:
+        found = selectors.find_calls(SYSTEM, wanted, str(after))
+        seen += [str(call.id) for call in found.calls]
+        if (after := found.after) is None:
+            break
+        seen.append("paused" if found.ran_out_of_time else "full")
+    assert seen == [made[8], "paused", "paused", made[4], "paused", "paused", made[0]]
 
 
 def test_viewers_read_no_payloads(agent, skill, downstream, as_role):

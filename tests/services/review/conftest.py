@@ -3,9 +3,9 @@
 from types import SimpleNamespace
 
 import pytest
-from django.test import Client
 
 from tests.harness.clients import Api
+from tests.harness.in_process import Console
 
 
 @pytest.fixture
@@ -17,8 +17,7 @@ def person(server, cleanup, unique):
 
     def make(role):
         user = User.objects.create(username=unique(role or "member"), role=role)
-        console = Client(headers={"Host": "localhost"})
-        console.force_login(user)
+        console = Console(user)
 
         def new_token():
             secret = issue_token(Actor.command_line_as(user.username), "test")[1]

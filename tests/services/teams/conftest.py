@@ -1,9 +1,9 @@
 from types import SimpleNamespace
 
 import pytest
-from django.test import Client
 
 from tests.harness.clients import Api, expect
+from tests.harness.in_process import Console
 
 
 @pytest.fixture(scope="module")
@@ -17,10 +17,9 @@ def make_person(in_process, unique):
         name = expect(in_process.api.post("/users", json={"name": unique("person"), "role": ""}), 201)["name"]
         for team, role in roles.items():
             expect(in_process.api.put(f"/teams/{team}/members/{name}", json={"role": role}))
-        user, console = User.objects.get(username=name), Client(headers={"Host": "localhost"})
-        console.force_login(user)
+        user = User.objects.get(username=name)
         api = Api(in_process.url, issue_token(Actor.command_line_as(name), "")[1])
-        return SimpleNamespace(name=name, api=api, console=console, actor=Actor.of(user))
+        return SimpleNamespace(name=name, api=api, console=Console(user), actor=Actor.of(user))
 
     return make
 

@@ -4,7 +4,6 @@ import json
 import re
 from typing import NamedTuple
 
-from asgiref.sync import async_to_sync, sync_to_async
 from django.urls import get_resolver
 
 from tests.harness.in_process import InProcess
@@ -105,21 +104,18 @@ def _fields_of(operation, document):
 
 
 def send(person, request):
-    """The status and the text of the answer. A view that waits for the pipeline must find the pipeline's event loop."""
+    """The status and the text of the answer."""
     if request.path.startswith("/runtime/"):
         fields = {"params" if request.method == "GET" else "json": request.fields}
         response = person.agent.request(request.method, person.agent.base_url.join(request.path), **fields)
         return response.status_code, response.text
-    return InProcess.current.portal.call(sync_to_async(_send), person, request)
-
-
-def _send(person, request):
     client, method = person.console, request.method.lower()
     options = {"headers": {"Authorization": f"Bearer {person.api.token}"}} if request.path.startswith("/api") else {}
     if options and method != "get":
         options["content_type"] = "application/json"
     response = getattr(client, method)(request.path, request.fields, **options)
-    body = async_to_sync(_joined)(response) if getattr(response, "is_async", False) else response.getvalue()
+    is_async = getattr(response, "is_async", False)
+    body = InProcess.current.portal.call(_joined, response) if is_async else response.getvalue()
     return response.status_code, body.decode(errors="replace") + response.headers.get("Location", "")
 
 
