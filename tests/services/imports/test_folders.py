@@ -100,15 +100,15 @@ def test_code_never_enters_through_the_api(api, agent, prefix):
     assert f"The step {prefix}_order" in reasons(report["skipped"])
 
 
-def test_broken_code_is_skipped_and_a_missing_package_is_reported_and_not_published(api, prefix, tmp_path):
+def test_broken_code_is_skipped_and_a_missing_package_is_reported_and_not_published(server, api, prefix, tmp_path):
     code = {f"{prefix}/SKILL.md": "Does.", f"{prefix}/executor.py": TRACK}
     imported(write(tmp_path, code))
     write(
         tmp_path,
         {f"{prefix}/executor.py": f"import no_such_package\n{TRACK}", "b/SKILL.md": "B.", "b/executor.py": "def"},
     )
-    done = run_command("import", tmp_path, "--publish")
-    assert done.status == 1 and "no_such_package" in done.output and "not valid Python" in done.output
+    done = server.cli("import", tmp_path, "--publish", check=False)
+    assert done.returncode == 1 and "no_such_package" in done.stdout and "not valid Python" in done.stdout
     assert skill(api, prefix)["live_version"] == 1
 
 

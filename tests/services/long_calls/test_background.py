@@ -9,6 +9,7 @@ from django.db import connection
 from agents_app.call_log import sweeper
 from agents_app.models import Call
 from agents_app.models.long_calls import LongCall
+from skills_app.core.errors import Invalid
 from tests.harness.clients import expect
 from tests.harness.long_calls import has_progress, workflow_of
 from tests.harness.waiting import wait_until
@@ -54,7 +55,7 @@ def test_it_answers_at_once_reports_progress_and_ends_with_its_result(agent, run
 
 def test_the_longest_timeout_is_a_day(api, make_job):
     make_job(timeout_s=86_400)
-    with pytest.raises(AssertionError, match="timeout_s"):
+    with pytest.raises(Invalid, match="timeout_s"):
         make_job(timeout_s=86_401)
 
 
