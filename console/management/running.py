@@ -1,5 +1,6 @@
 """Runs a command on this machine, with a running, migrated database."""
 
+import gc
 import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -77,8 +78,12 @@ def _configure() -> None:
 
 
 def _set_up() -> None:
+    # Imports, migrations and running calls each hold many thousands of objects. At its default threshold, the garbage
+    # collector would walk them far too often.
+    gc.set_threshold(20_000)
     environment.prepare_home()
     django.setup()
+    gc.freeze()  # The loaded modules are never garbage, so even the collection at exit can skip them.
 
 
 @contextmanager

@@ -11,7 +11,6 @@ from zipfile import ZipFile
 import psycopg
 from django.core.management import CommandError
 from django.db import DataError, IntegrityError, OperationalError, connection, transaction
-from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from agents_app.agents.sign_in import lifecycle as sign_ins
@@ -20,6 +19,7 @@ from agents_app.call_log.tables import CALLS, KEYS
 from console.server.backups import backup
 from console.server.backups.backup import Manifest
 from console.server.backups.withdrawals import Withdrawals
+from console.server.postgres import schema
 from skills_app.changes.transaction import start_epoch
 
 LOCK_ATTEMPTS = 120
@@ -57,9 +57,9 @@ def staged(archive: ZipFile, manifest: Manifest) -> Iterator[list[str]]:
     try:
         with transaction.atomic():
             _execute("SET LOCAL search_path = pg_temp; SET LOCAL statement_timeout = 0")
-            _migrate(only=manifest.migrations)
+            schema.migrate(only=manifest.migrations)
             _load(archive, manifest, store_tables)
-            _migrate()
+            schema.migrate()
             tables = backup.tables()
         yield tables
     finally:
@@ -84,12 +84,6 @@ def replace_store(tables: list[str]) -> None:
     sweeper.drop_long_calls()
     start_epoch()
     _execute(f"SET CONSTRAINTS ALL IMMEDIATE; ANALYZE {_quoted(tables)}")
-
-
-def _migrate(only: set[tuple[str, str]] | None = None) -> None:
-    executor = MigrationExecutor(connection)
-    plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    executor.migrate([], [(step, False) for step, _ in plan if only is None or (step.app_label, step.name) in only])
 
 
 def _load(archive: ZipFile, manifest: Manifest, store_tables: list[str]) -> None:

@@ -1,7 +1,6 @@
 """The web workers and the sockets on which they listen."""
 
 import errno
-import gc
 import ipaddress
 import resource
 import socket
@@ -83,8 +82,6 @@ class WebWorkers:
     def _serve(self, config: uvicorn.Config, number: int, pulse: Pulse) -> None:
         mine = self.sockets.pop(number % len(self.sockets))
         self.close()
-        # Running calls hold thousands of objects. At its default threshold, the garbage collector would run too often.
-        gc.set_threshold(20_000)
         sys.setswitchinterval(SWITCH_INTERVAL_S)
         _Server(config, pulse).run([mine])
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import psycopg
 from django.conf import settings
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
 
-from console.server.postgres import upgrade_progress
+from console.server.postgres import schema, upgrade_progress
 from console.server.postgres.embedded import Postgres
 from console.server.secret_key import key_check
 
@@ -69,12 +69,11 @@ def _refuse_shared_sessions(first: psycopg.Connection) -> None:
 
 def _migrate() -> None:
     """Nodes that start together take turns, so the first one migrates and the others find nothing to do."""
-    executor = MigrationExecutor(connection)
-    if not (plan := executor.migration_plan(executor.loader.graph.leaf_nodes())):
+    if not (plan := schema.pending()):
         return
-    applied = len(executor.loader.applied_migrations)
+    applied = len(MigrationRecorder(connection).applied_migrations())
     with schema_lock() as holder, upgrade_progress.shown(holder, applied, len(plan)) if applied else nullcontext():
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        schema.migrate()
 
 
 def disconnect() -> None:
