@@ -57,6 +57,20 @@ class Task(DjangoTask):
         connections.close_all()  # Return the connection to the pool, which replaces it if it is broken.
 
 
+def _broker_settings() -> dict[str, Any]:
+    if settings.BROKER_URL:
+        return {
+            "broker_url": settings.BROKER_URL,
+            "broker_use_ssl": TLS.get(settings.BROKER_URL.partition(":")[0], False),
+            "broker_transport_options": {"visibility_timeout": 300},
+        }
+    return {
+        "broker_url": "pgmq://store",
+        "broker_transport": "console.server.postgres.broker:Transport",
+        "broker_transport_options": {"visibility_timeout": 300, "wait_time_seconds": 0, "polling_interval": 0.2},
+    }
+
+
 # Celery's Django fix-up would put the working folder first on the import path.
 app: "Celery[Any]" = Celery("agent_skills", fixups=[], task_cls=Task)
 app.set_default()
@@ -70,18 +84,7 @@ app.conf.update(
     worker_enable_remote_control=False,
     worker_prefetch_multiplier=2,
 )
-if settings.BROKER_URL:
-    app.conf.update(
-        broker_url=settings.BROKER_URL,
-        broker_use_ssl=TLS.get(settings.BROKER_URL.partition(":")[0], False),
-        broker_transport_options={"visibility_timeout": 300},
-    )
-else:
-    app.conf.update(
-        broker_url="pgmq://store",
-        broker_transport="console.server.postgres.broker:Transport",
-        broker_transport_options={"visibility_timeout": 300, "wait_time_seconds": 0, "polling_interval": 0.2},
-    )
+app.add_defaults(_broker_settings)
 
 
 @app.task(name="scheduled")

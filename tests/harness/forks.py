@@ -1,4 +1,4 @@
-"""Starts the product's commands from a process that has the libraries loaded, which saves most of each start."""
+"""Starts the product's commands from a process that has the product loaded, which saves most of each start."""
 
 import gc
 import multiprocessing
@@ -9,26 +9,20 @@ import subprocess
 import sys
 import tempfile
 
-# None of these reads Django's settings on import. The product's own modules load afresh in each command.
-LIBRARIES = """
-    aiohttp.web celery.app.base celery.beat celery.worker cryptography.hazmat.primitives.ciphers.aead
-    django.core.management django.db.migrations django.db.models django.forms django.test httpx2 jsonschema mcp
-    msgspec numpy oauthlib.oauth2 openai psutil psycopg_pool pydantic.main regex requests snowballstemmer
-    starlette.routing uvicorn yaml
-"""
+import django
 
-context = multiprocessing.get_context("forkserver")
-context.set_forkserver_preload([__name__, *LIBRARIES.split()])
+multiprocessing.set_forkserver_preload([__name__, "tests.harness.preloaded"])
 
 
 class Fork:
     """Calls `function(*args)` in a new process, and offers what the tests use of `subprocess.Popen`.
 
-    `stdout` and `stderr` are the paths of files to append to.
+    `stdout` and `stderr` are the paths of files to append to. Unless it is `preloaded`, it is a new interpreter.
     """
 
-    def __init__(self, function, *args, env, cwd, stdout=None, stderr=None):
-        self._process = context.Process(target=_enter, args=[function, args, env, cwd, stdout, stderr])
+    def __init__(self, function, *args, env, cwd, stdout=None, stderr=None, preloaded=True):
+        context = multiprocessing.get_context("forkserver" if preloaded else "spawn")
+        self._process = context.Process(target=_enter, args=[function, args, env, cwd, stdout, stderr, preloaded])
         self._process.start()
         self.pid, self.terminate, self.kill = self._process.pid, self._process.terminate, self._process.kill
 
@@ -61,8 +55,12 @@ def run(function, *args, env, cwd, timeout=300):
             process.kill()
 
 
-def _enter(function, args, env, cwd, stdout, stderr):
-    gc.freeze()  # The garbage collector would otherwise walk the loaded libraries again and again.
+def _enter(function, args, env, cwd, stdout, stderr, preloaded):
+    if preloaded:
+        from tests.harness.preloaded import set_up_with_own_settings
+
+        django.setup = set_up_with_own_settings
+    gc.freeze()  # The garbage collector would otherwise walk the loaded modules again and again.
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)

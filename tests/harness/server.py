@@ -25,6 +25,8 @@ from tests.harness.waiting import wait_until
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = (sys.executable, str(ROOT / "manage.py"))
 NOT_INHERITED = ("AGENT_SKILLS_", "DJANGO_", "OTEL_")
+# These settings are read when the product is imported, so a fork could not change them.
+NEED_A_NEW_PROCESS = tuple(f"AGENT_SKILLS_{name}" for name in ("OIDC_", "PUBLIC_URL", "CLIENT_METADATA"))
 
 
 def _checked(done, what):
@@ -38,7 +40,7 @@ class Server:
     template = None
     """Under pytest, the data folder that `with Server()` starts from. `Server().start()` makes a new one."""
     quick_starts = False
-    """Under pytest, commands fork from a process that has the libraries loaded."""
+    """Under pytest, commands fork from a process that has the product loaded."""
     scratch_root = None
     """Where data folders go. By default, the system's temporary folder."""
 
@@ -53,7 +55,7 @@ class Server:
         self.env |= environ or {}
         self.process = self._shell = None
         # Libraries read some variables on import, and a fork keeps its user.
-        self._forks = self.quick_starts and command == COMMAND and not environ and not popen
+        self._is_plain = self.quick_starts and command == COMMAND and not environ and not popen
         self.port = 0
 
     def __enter__(self):
@@ -67,6 +69,10 @@ class Server:
 
     def __exit__(self, *_):
         self.close()
+
+    @property
+    def _forks(self):
+        return self._is_plain and not any(name.startswith(NEED_A_NEW_PROCESS) for name in self.env)
 
     def start_from_template(self):
         self.token = self.template.copy_to(self.home)
@@ -141,9 +147,9 @@ class Server:
 
     def python(self, code):
         """Run Python with Django set up on this server's store, and return what it printed."""
-        if not (self._forks and self.is_serving()):
+        if not (self._is_plain and self.is_serving()):
             return self.cli("shell", "--no-imports", "-c", code).stdout.strip()
-        self._shell = self._shell or Shell(self.env, self.scratch)
+        self._shell = self._shell or Shell(self.env, self.scratch, preloaded=self._forks)
         return _checked(self._shell.run(code), code).stdout.strip()
 
     @cached_property

@@ -17,12 +17,12 @@ from tests.harness import forks
 
 
 class Shell:
-    def __init__(self, env, cwd):
+    def __init__(self, env, cwd, preloaded):
         self._one_at_a_time = threading.Lock()
         self._pipe, far_end = multiprocessing.Pipe()
         env = env | {"DJANGO_SETTINGS_MODULE": "console.settings"}
         with far_end:
-            self._process = forks.Fork(_serve, far_end, env=env, cwd=cwd)
+            self._process = forks.Fork(_serve, far_end, env=env, cwd=cwd, preloaded=preloaded)
 
     def run(self, code):
         with self._one_at_a_time:
