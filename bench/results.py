@@ -3,10 +3,10 @@
 import argparse
 import json
 import random
-import threading
 import time
 from functools import partial
 
+from bench.neighbours.bystander import bystander
 from bench.timing import median_ms
 from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
@@ -23,23 +23,6 @@ def answers(size):
     }
 
 
-def timed_beside(work, small_call, times):
-    """The median of `work`, and the longest that a small call took while it ran, both in milliseconds."""
-    done, spans = threading.Event(), []
-
-    def keep_calling():
-        while not done.wait(0.005):
-            spans.append(median_ms(small_call, 1, warm_up=0))
-
-    work()
-    (neighbour := threading.Thread(target=keep_calling)).start()
-    try:
-        return median_ms(work, times, warm_up=0), max(spans, default=0)
-    finally:
-        done.set()
-        neighbour.join()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, default=10)
@@ -48,7 +31,7 @@ def main():
     with Server("--workers", "1") as server, Downstream() as downstream:
         api = server.api
         agent, other, downstream.connection = api.make_agent(), api.make_agent(), api.make_connection(downstream.url)
-        small_call = partial(other.call, api.make_skill(allowlist=[other.name], executor=downstream.executor()))
+        small = api.make_skill(allowlist=[other.name], executor={"type": "instructions"}, instructions="Hi.")
         works = {}
         for kind, content in answers(int(options.megabytes * 2**20)).items():
             downstream.on(f"/{kind}", content)
@@ -72,8 +55,11 @@ def main():
         print(f"{options.megabytes:g} MB, on {time.strftime('%Y-%m-%d')}")
         print(f"{'':24}{'median, ms':>12}{'longest small call, ms':>25}")
         for label, work in works.items():
-            median, longest = timed_beside(work, small_call, options.times)
-            print(f"{label:24}{median:12.0f}{longest:25.0f}")
+            work()
+            with bystander(server.port, other.key, small, *server.children("web")) as waits:
+                median = median_ms(work, options.times, warm_up=0)
+            assert not waits.failed
+            print(f"{label:24}{median:12.0f}{waits.longest_s * 1000:25.0f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """What goes into the pipeline, and what comes out."""
 
-import base64
 from collections.abc import Container
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NotRequired, TypedDict
 
@@ -11,7 +10,7 @@ from skills_app.core.calls.paging import Whole
 from skills_app.core.calls.trace_context import NO_TRACE, Trace
 from skills_app.core.calls.vocabulary import Caller, CallError, Channel, Report, Status
 from skills_app.core.errors import Error
-from skills_app.core.values import jsontext
+from skills_app.core.values import jsontext, pieces
 
 if TYPE_CHECKING:
     from agents_app.pipeline.long_calls.watchers import Watcher
@@ -159,7 +158,7 @@ class Answer(Struct):
 
     def images(self) -> list[Image]:
         readable = ((number, file.image_type, file.content) for number, file in self.files.items())
-        return [Image(number, kind, base64.b64encode(content).decode()) for number, kind, content in readable if kind]
+        return [Image(number, kind, pieces.to_base64(content)) for number, kind, content in readable if kind]
 
     def content(self, shown: Container[int] = ()) -> str:
         """The text for the model: just the result, unless there is an error, a note or a file to tell of.

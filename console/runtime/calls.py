@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypedDict
 from django.conf import settings
 from msgspec import UNSET, Meta
 from starlette.requests import Request
+from starlette.responses import Response
 
 from agents_app import pipeline
 from agents_app.pipeline import Answer, CallRequest, RuntimeCall
@@ -12,11 +13,13 @@ from agents_app.pipeline.long_calls import cancelling
 from agents_app.snapshot.refresh import snapshots
 from console.runtime import tool_calls
 from console.runtime.callers import Body, Id, Who
-from console.runtime.http import idempotency_key, trace_of
+from console.runtime.http import idempotency_key, json_response, trace_of
 from console.runtime.operation import operation
+from skills_app.core.budget import is_heavy
 from skills_app.core.calls.vocabulary import Caller, Channel
 from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
+from skills_app.offload import threads
 
 UserMessage = Annotated[str, Meta(description="What the user said. Routing and test cases learn from it.")]
 
@@ -90,9 +93,10 @@ async def call(request: Request, caller: Caller, body: OneCall) -> RuntimeCall:
     "/runtime/v1/calls/batch",
     "Calling",
     idempotency_key=True,
+    answer=BatchAnswer,
     example={"tool_calls": [{"id": "call_1", "function": {"name": "order_query", "arguments": "{}"}}]},
 )
-async def batch(request: Request, caller: Caller, body: Batch) -> BatchAnswer:
+async def batch(request: Request, caller: Caller, body: Batch) -> Response:
     """Run a model's parallel calls."""
     key, trace = idempotency_key(request), trace_of(request)
     items = tool_calls.read(body.tool_calls)
@@ -102,8 +106,14 @@ async def batch(request: Request, caller: Caller, body: Batch) -> BatchAnswer:
             for index, item in enumerate(items)
         ]
     )
-    messages = tool_calls.messages(items, answers, body.images)
-    return {"calls": [_body(request, answer) for answer in answers], "messages": messages}
+
+    def respond() -> Response:
+        calls = [_body(request, answer) for answer in answers]
+        return json_response(BatchAnswer(calls=calls, messages=tool_calls.messages(items, answers, body.images)))
+
+    if any(answer.files for answer in answers) or is_heavy([answer.result or answer.arguments for answer in answers]):
+        return await threads.in_thread(caller.agent, respond)
+    return respond()
 
 
 @operation("GET", "/runtime/v1/calls/{call_id}", "Calling")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import importlib
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ async def load(module: str, delivery: Delivery | None = None) -> None:
         if delivery:
             delivery.waited = True
         await asyncio.to_thread(importlib.import_module, module)
+        gc.freeze()  # Or every full garbage collection would pause all calls to go through the library's objects.
         _loaded.add(module)
 
 

@@ -9,7 +9,7 @@ from agents_app.snapshot.refresh import snapshots
 from skills_app import encryption
 from skills_app.core.calls.precheck import bound_value
 from skills_app.core.calls.vocabulary import Caller, Channel, Status
-from skills_app.core.values import jsontext
+from skills_app.core.values import json_pieces, jsontext
 from skills_app.core.values.decimals import read_number
 
 
@@ -54,9 +54,8 @@ def likeness(call: CheckedCall, outcome: Outcome) -> str | None:
 
 def digest_of(value: object) -> str:
     """Equal for equal JSON values, whatever the order of their keys, and whether a number is 20 or 20.0."""
-    # The hook for objects only lets other threads run meanwhile.
-    plain = json.loads(jsontext.dumps(value), parse_float=_whole_as_int, object_hook=lambda fields: fields)
-    return encryption.fingerprint_json(plain)
+    decoder = json.JSONDecoder(parse_float=_whole_as_int)
+    return encryption.fingerprint_json(json_pieces.Reader(jsontext.dumps(value), decoder, decoder.decode).read())
 
 
 def _whole_as_int(text: str) -> float:

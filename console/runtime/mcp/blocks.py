@@ -3,7 +3,6 @@
 The kind of block depends on the protocol revision that the client speaks.
 """
 
-import base64
 from typing import Any
 from urllib.parse import quote
 
@@ -12,7 +11,7 @@ from msgspec import structs
 from agents_app.pipeline import Answer
 from agents_app.pipeline.results.answers import ALSO_SAID
 from skills_app.core.calls.files import TEXTS, File
-from skills_app.core.values import jsontext
+from skills_app.core.values import jsontext, pieces
 
 # Revisions are dates, so they compare as text.
 _AUDIO_SINCE, _LINKS_SINCE = "2025-03-26", "2025-06-18"
@@ -52,7 +51,7 @@ def _block(file: File, revision: str) -> dict[str, Any]:
     resource = {"uri": file.uri or f"agent-skills://files/{quote(file.name, safe='')}", "mimeType": file.type}
     if file.kind == "text":
         return file.details | {"type": "resource", "resource": resource | {"text": file.content.decode()}}
-    data = base64.b64encode(file.content).decode()
+    data = pieces.to_base64(file.content)
     if file.kind == "image" or (file.kind == "audio" and revision >= _AUDIO_SINCE):
         return file.details | {"type": file.kind, "mimeType": file.type, "data": data}
     return file.details | {"type": "resource", "resource": resource | {"blob": data}}

@@ -42,6 +42,7 @@ from console.runtime.streams import event_stream
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.errors import Refusal
 from skills_app.core.values import jsontext
+from skills_app.offload import threads
 
 _SESSION = "mcp-session-id"
 _KEEP_ALIVE_S = 15
@@ -94,6 +95,8 @@ async def _serve(request: Request, message: dict[str, Any], visit: Visit, form: 
         if first := await stream.unsent.get():
             return event_stream(_events(first, stream, replying, message["id"]))
         reply = replying.result()
+    if visit.answer and visit.answer.files:
+        return await threads.in_thread(visit.caller.agent, json_response, reply)
     response = json_response(reply)
     is_handshake = message["method"] == "initialize" and "result" in reply
     if is_handshake and (session := _session_for(message["params"]["capabilities"])):

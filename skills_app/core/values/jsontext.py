@@ -160,7 +160,8 @@ def _encode_refused(value: Any) -> bytes:
 
 def exactly(write: Callable[[Any], str], value: Any) -> str:
     """Write the value with another JSON writer, such as `json.dumps`, and keep every digit of its long decimals."""
-    return _MARKED.sub(r"\1", write(with_long_decimals(value, _marked)))
+    text = write(with_long_decimals(value, _marked))
+    return _MARKED.sub(r"\1", text) if _MARK in text else text
 
 
 def _marked(value: Any) -> Any:
