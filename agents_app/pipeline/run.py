@@ -39,6 +39,7 @@ logger = logging.getLogger(__name__)
 
 # A batch lets other callers have the event loop after this many of its calls.
 _CALLS_PER_TURN = 8
+_LONGEST_TURN_S = 0.05
 
 
 class _Repeated(Exception):
@@ -80,7 +81,7 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
     async def answer(admission: Admission) -> Answer:
         return images.lighten(await _answer(snapshot, batches.counted(admission, len(requests)), message))
 
-    tasks = [background.calls.spawn(answer(admission)) async for admission in _taking_turns(admissions)]
+    tasks = [background.calls.spawn(answer(admission)) async for admission in _paced_by_the_log(admissions)]
     results = await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
     failures = [result for result in results if isinstance(result, BaseException)]
     # With a key, or if nothing ran, the application can simply send the batch again.
@@ -217,6 +218,17 @@ async def _taking_turns(items: Sequence[T]) -> AsyncIterator[T]:
         yield item
         if number % _CALLS_PER_TURN == 0:
             await asyncio.sleep(0)
+
+
+async def _paced_by_the_log(admissions: Sequence[Admission]) -> AsyncIterator[Admission]:
+    """After its first two turns, a batch starts one turn of calls with each commit.
+
+    Calls that share a commit all go on at once, and a hundred of them would hold up everybody else.
+    """
+    for number, admission in enumerate(admissions):
+        if number > _CALLS_PER_TURN and number % _CALLS_PER_TURN == 0:
+            await asyncio.wait([background.chores.spawn(call_log.writable())], timeout=_LONGEST_TURN_S)
+        yield admission
 
 
 def _also_hiding(admission: Admission, values: frozenset[str]) -> Admission:
