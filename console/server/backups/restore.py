@@ -16,6 +16,7 @@ from django.db.migrations.loader import MigrationLoader
 from agents_app.agents.sign_in import lifecycle as sign_ins
 from agents_app.call_log import sweeper
 from agents_app.call_log.tables import CALLS, KEYS
+from agents_app.models import Erasure
 from console.server.backups import backup
 from console.server.backups.backup import Manifest
 from console.server.backups.withdrawals import Withdrawals
@@ -67,7 +68,8 @@ def staged(archive: ZipFile, manifest: Manifest) -> Iterator[list[str]]:
 
 
 @transaction.atomic
-def replace_store(tables: list[str]) -> None:
+def replace_store(tables: list[str]) -> list[Erasure]:
+    """Returns the erasures that could not be repeated."""
     _execute("SET LOCAL statement_timeout = 0; SET CONSTRAINTS ALL DEFERRED")
     _lock_tables(tables)
     withdrawals = Withdrawals.of_present_store()
@@ -77,13 +79,14 @@ def replace_store(tables: list[str]) -> None:
         name, columns = _quoted([table]), _quoted(backup.columns(table))
         _execute(f"INSERT INTO {name} ({columns}) SELECT {columns} FROM pg_temp.{name}")
     _advance_sequences(tables)
-    withdrawals.apply()
+    unrepeated = withdrawals.apply()
     sign_ins.end_all()
     # A call that was held when the backup was made may have been approved and run since. It must not run again.
     sweeper.expire_held()
     sweeper.drop_long_calls()
     start_epoch()
     _execute(f"SET CONSTRAINTS ALL IMMEDIATE; ANALYZE {_quoted(tables)}")
+    return unrepeated
 
 
 def _load(archive: ZipFile, manifest: Manifest, store_tables: list[str]) -> None:
