@@ -114,7 +114,8 @@ asyncio.run(main())
 
 
 def test_results_that_together_outgrow_one_statement_are_all_written(server, agent, make_skill):
-    calls = [{"id": str(n), "function": {"name": skill}} for skill in [make_skill()] for n in range(40)]
+    """Thirty results of 9 MB are just over the 256 MiB that one jsonb value holds."""
+    calls = [{"id": str(n), "function": {"name": skill}} for skill in [make_skill()] for n in range(30)]
     ids = [call["call_id"] for call in expect(agent.post("/calls/batch", json={"tool_calls": calls}))["calls"]]
     server.sql("UPDATE agents_app_call SET status = 'running', deadline = 'infinity' WHERE agent = %s", [agent.name])
     server.python(f"""
@@ -130,5 +131,5 @@ async def main():
 
 asyncio.run(main())
 """)
-    assert statuses(server, agent) == ["ok"] * 40
+    assert statuses(server, agent) == ["ok"] * 30
     server.sql("DELETE FROM agents_app_call WHERE agent = %s", [agent.name])

@@ -1,13 +1,11 @@
 """The examples of docs/client.md, run as one program."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 
 from tests.harness.downstream import Downstream
 from tests.harness.model import Model
+from tests.harness.programs import run_program
 from tests.harness.server import ROOT
 
 
@@ -38,16 +36,9 @@ def test_the_manuals_examples_run(start_web, cleanup):
         "AGENT_SKILLS_TOKEN": server.token,
         "OPENAI_BASE_URL": model.url,
         "OPENAI_API_KEY": "unused",
-        "NO_PROXY": "127.0.0.1",
-        "PYTHONPATH": str(ROOT / "sdk"),
     }
 
-    run = subprocess.run(
-        [sys.executable, "-c", program], env=os.environ | settings, input="y\n", capture_output=True, text=True
-    )
-
-    assert run.returncode == 0, run.stderr
-    assert run.stdout.endswith("6 words.\n")
+    assert run_program(program, typed="y\n", **settings).endswith("6 words.\n")
     assert model.chats[1]["messages"][-1]["content"] == '{"state":"shipped"}'
     assert "count_words" in [tool["function"]["name"] for tool in model.chats[2]["tools"]]
     assert len(shop.sent_to("/refunds")) == 2

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import tomllib
 from string import Template
 
@@ -12,6 +11,7 @@ import httpx2
 import pytest
 
 from tests.harness.clients import expect
+from tests.harness.programs import run_program
 from tests.harness.server import ROOT
 
 
@@ -21,14 +21,9 @@ def blocks(page, language):
 
 @pytest.fixture
 def run(server, agent):
-    def execute(code, interpreter=sys.executable, typed=""):
-        env = os.environ | {"AGENT_SKILLS_KEY": agent.key, "PYTHONPATH": str(ROOT / "sdk"), "NO_PROXY": "127.0.0.1"}
-        command = [interpreter, "-c", code.replace("http://127.0.0.1:8000", server.url)]
-        done = subprocess.run(command, env=env, input=typed, capture_output=True, text=True, timeout=120)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return execute
+    return lambda code, typed="": run_program(
+        code.replace("http://127.0.0.1:8000", server.url), typed, AGENT_SKILLS_KEY=agent.key
+    )
 
 
 def tools_by_configuration(text, key):
@@ -88,7 +83,8 @@ def test_an_agents_snippets(run, api, chatty, make_skill, make_refund, downstrea
     parameters = {"name": {"type": "string", "required": True, "examples": ["O'Brien $HOME"]}}
     skill = make_skill(parameters=parameters, executor=downstream.executor("/people"))
     code = expect(api.get(f"/agents/{chatty.name}/snippets"))
-    assert '"status":"ok"' in run(code["curl"], "sh")
+    variables = {"PATH": os.environ["PATH"], "AGENT_SKILLS_KEY": chatty.key}
+    assert '"status":"ok"' in subprocess.check_output(["sh", "-c", code["curl"]], env=variables, text=True, timeout=120)
     assert "'ok': True" in run(code["client"])
     assert run(code["openai"]) == "OK\n"
     assert skill in tools_by_configuration(code["mcp"], chatty.key)

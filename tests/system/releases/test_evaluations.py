@@ -1,4 +1,5 @@
 import asyncio
+import json
 import re
 import threading
 
@@ -32,16 +33,19 @@ def reader(model):
 
 
 @pytest.fixture
-def shop(make_skill, add_case, downstream):
+def shop(api, agent, make_skill, downstream):
     """The names of a stock skill and an order skill, with their cases."""
     common = {"parameters": {"id": {"type": "integer"}}, "executor": downstream.executor("/run")}
     stock = make_skill(description="Use for stock levels.", **common)
     orders = make_skill(description="Use for an order.", **common)
-    add_case("How much stock of 7?", stock, arguments={"id": 7})
-    add_case("Any inventory left?", stock)
-    for number in range(6):
-        add_case(f"Where is order {number}?", orders, arguments={"id": number})
-    add_case("Good morning", None)
+    cases = [
+        {"message": "How much stock of 7?", "skill": stock, "arguments": {"id": 7}},
+        {"message": "Any inventory left?", "skill": stock},
+        *({"message": f"Where is order {n}?", "skill": orders, "arguments": {"id": n}} for n in range(6)),
+        {"message": "Good morning", "skill": None},
+    ]
+    file = ("cases.jsonl", "\n".join(map(json.dumps, cases)))
+    expect(api.post("/test-cases/import", files={"file": file}, data={"agent": agent.name}))
     return stock, orders
 
 
