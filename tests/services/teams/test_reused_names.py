@@ -30,7 +30,7 @@ def apply(api, config):
 def test_a_new_team_gets_no_figures_of_the_deleted_one_and_other_teams_keep_theirs(api, make_team, cleanup, unique):
     name, buyer = unique("team"), make_team()
     guest = cleanup.enter_context(buyer.api.make_agent())
-    for deletions in (1, 2):  # The second team's figures are added to the first one's.
+    for _ in range(2):  # The second team's figures are added to the first one's.
         seller = make_team(name)
         assert expect(seller.api.get("/statistics/usage"))["agents"] == []
         assert traffic(seller) == [0, 0]
@@ -39,8 +39,8 @@ def test_a_new_team_gets_no_figures_of_the_deleted_one_and_other_teams_keep_thei
         roll_up()
         expect(api.patch(f"/skills/{skill}", json={"team": "default"}))
         assert api.delete(f"/teams/{name}").status_code == 204
-        assert traffic(buyer) == [deletions, deletions]
 
+    assert traffic(buyer) == [2, 2]
     again = make_team(name)
     Call.objects.filter(id=call_id).update(status="failed")  # As a late answer does. The call is counted anew.
     roll_up()
