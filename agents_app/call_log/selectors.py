@@ -19,6 +19,7 @@ from agents_app.models import Agent, Call
 from skills_app.accounts.actor import Actor, Kind
 from skills_app.accounts.ownership import calls_decided_by, with_teams
 from skills_app.accounts.policy import Thing, Verb, may, may_everywhere, require, teams_where, visible_to
+from skills_app.core.calls.vocabulary import Status
 from skills_app.core.definition.fields import Definition
 from skills_app.core.errors import Forbidden, NotFound
 from skills_app.core.text import Text
@@ -112,6 +113,10 @@ def disputed_calls(actor: Actor, limit: int) -> list[Call]:
 
 
 def held_count(actor: Actor) -> int:
+    """Every page shows it. Mostly no call is held at all, which is quicker to find out than which are the actor's."""
+    require(actor, Verb.READ, Thing.CALL)
+    if not Call.objects.filter(status=Status.AWAITING_CONFIRMATION, deadline__isnull=False).exists():
+        return 0
     return capped_count(queries.held(_own_calls(actor)))
 
 

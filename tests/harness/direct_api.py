@@ -16,15 +16,15 @@ class DirectApi(Api):
     def __init__(self, server):
         super().__init__(server.url, server.token)
         token = recognise_token(server.token)
-        self._admin, self._portal = Actor.of(token.user).through(token), server.portal
+        self.admin, self._portal = Actor.of(token.user).through(token), server.portal
 
     def _create_agent(self, name):
-        return create_agent(self._admin, name)[1]
+        return create_agent(self.admin, name)[1]
 
     def _create_connection(self, fields):
-        create_connection(self._admin, fields, fields.pop("team", ""))
+        create_connection(self.admin, fields, fields.pop("team", ""))
 
     def _create_skill(self, fields):
         launch = {name: fields.pop(name) for name in Launch.model_fields if name in fields}
-        create_skill(self._admin, fields, **launch)
+        create_skill(self.admin, fields, **launch)
         self._portal.call(snapshots.fresh)  # A list would not wait for it.

@@ -23,10 +23,11 @@ from skills_app.changes.transaction import change
 from skills_app.connections.editing import ChangeConnection, CreateConnection
 from skills_app.core.definition.fields import parse_definition
 from skills_app.core.errors import Conflict
-from skills_app.models import Connection, Group, Skill, Team
+from skills_app.models import Connection, Group, Skill, Team, User
 from skills_app.skills.drafts import Draft
 from skills_app.skills.groups import DeleteGroup, SaveGroup
 from skills_app.skills.version_writes import AddVersion
+from tests.harness.in_process import Console
 from tests.harness.waiting import unique
 
 URL = "https://erp.example.com"
@@ -54,6 +55,18 @@ def connection(store, **changes):
     return ChangeConnection(name=store.connection, changes=changes)
 
 
+@pytest.fixture(scope="module")
+def author(in_process):
+    """An admin, since even an admin's changes wait."""
+    return Actor.of(User.objects.create(username=unique("admin"), role="admin"))
+
+
+@pytest.fixture(scope="module")
+def reviewer(in_process):
+    user = User.objects.create(username=unique("editor"), role="editor")
+    return SimpleNamespace(user=user, console=Console(user))
+
+
 @pytest.fixture
 def store(author):
     """Of the skill's versions, 1 was live, 2 never was, 3 is live and 4 is new."""
@@ -67,7 +80,7 @@ def store(author):
         *(AddVersion.of(draft(store.skill, text, tags=[text])) for text in ("Two.", "Three.", "Four.")),
         Publish(skill=store.skill, version=3),
     ]
-    ChangeSet(writes=writes).apply(Actor.of(author.user))
+    ChangeSet(writes=writes).apply(author)
     return store
 
 
@@ -140,13 +153,13 @@ NEVER_WAITS = {
 
 @pytest.mark.parametrize("case", WAITS)
 def test_a_write_that_widens_changes_nothing_until_it_is_approved(case, store, author, reviewer, start_review):
-    who, (*earlier, write) = Actor.of(author.user), WAITS[case](store)
-    ChangeSet(writes=earlier).apply(who)
+    *earlier, write = WAITS[case](store)
+    ChangeSet(writes=earlier).apply(author)
     start_review()
     before = State.read()
     with pytest.raises(NeedsReview) as needed:
-        ChangeSet.of(write).apply(who)
-    asked = requests.submit(who, needed.value)
+        ChangeSet.of(write).apply(author)
+    asked = requests.submit(author, needed.value)
     assert State.read() == before
     assert "Nothing has changed yet" in reviewer.console.get(f"/approvals/changes/{asked.id}").text
 
@@ -156,11 +169,11 @@ def test_a_write_that_widens_changes_nothing_until_it_is_approved(case, store, a
 
 @pytest.mark.parametrize("case", NEVER_WAITS)
 def test_a_write_that_only_takes_away_never_waits(case, store, author, start_review):
-    who, (*earlier, write) = Actor.of(author.user), NEVER_WAITS[case](store)
-    ChangeSet(writes=earlier).apply(who)
+    *earlier, write = NEVER_WAITS[case](store)
+    ChangeSet(writes=earlier).apply(author)
     start_review()
     before = State.read()
-    ChangeSet.of(write).apply(who)
+    ChangeSet.of(write).apply(author)
     assert State.read() != before
 
 
