@@ -133,8 +133,10 @@ from datetime import timedelta
 from django.utils import timezone
 from agents_app.evaluations import runs
 from agents_app.tasks.evaluations import run_trial
+from agents_app.tasks.replays import queue_replay
 evaluation = runs.create_evaluation(COMMAND_LINE, {shop[0]!r}, {reader!r})
 evaluation.trials.filter(expected="").update(claimed_at=timezone.now() - timedelta(seconds=300))
+queue_replay(evaluation.replay)
 for _ in range(20):
     run_trial.delay(evaluation.id)
 print(evaluation.id)
@@ -163,6 +165,9 @@ def test_an_evaluation_outlasts_a_killed_worker(api, server, shop, reader, model
     wait_until(lambda: not server.sql("SELECT 1 FROM pgmq.q_slow"))
     lapse = "UPDATE agents_app_trial SET claimed_at = claimed_at - interval '5 minutes' WHERE evaluation_id = %s"
     server.sql(lapse, [evaluation_id])
+    server.sql(
+        "UPDATE agents_app_evaluation SET created_at = now() - interval '5 minutes' WHERE id = %s", [evaluation_id]
+    )
     send_job(server, "resume")
 
     summary = wait_until(lambda: expect(api.get(path))["summary"])
