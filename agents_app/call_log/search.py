@@ -15,7 +15,8 @@ from django.db.models import F, Func, IntegerField, Q, QuerySet
 from django.db.models.functions import Coalesce
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from agents_app.call_log.ids import first_id, is_id
+from agents_app.call_log import recency
+from agents_app.call_log.ids import is_id
 from agents_app.call_log.queries import unsettled
 from agents_app.models import Call
 from skills_app.core.calls.trace_context import trace_id_in
@@ -134,7 +135,8 @@ def _indexed(calls: QuerySet[Call], filters: CallFilter) -> QuerySet[Call]:
     """Apply the filters that an index can answer."""
     equal = {name: getattr(filters, name) for name in ("skill", "agent", "user", "conversation", "trace_id")}
     rows = unsettled(calls) if filters.unsettled else calls
-    rows = rows.filter(**{name: value for name, value in equal.items() if value}).order_by("-id")
+    rows = rows.filter(**{name: value for name, value in equal.items() if value})
+    rows = recency.newest_first(rows) if _is_only_by_skill_or_agent(filters) else rows.order_by("-id")
     if filters.status and filters.status != Status.OK:
         rows = rows.filter(status=filters.status)
     if is_id(text := filters.q.strip()) and calls.filter(id=text).exists():
@@ -146,10 +148,16 @@ def _indexed(calls: QuerySet[Call], filters: CallFilter) -> QuerySet[Call]:
     # Only `id` has an index, but the time in it is less exact than `at`. So filter roughly by `id`, then by `at`.
     margin = timedelta(seconds=1)
     if filters.since:
-        rows = rows.filter(id__gte=first_id(filters.since - margin), at__gte=filters.since)
+        rows = rows.filter(recency.since(filters.since - margin), at__gte=filters.since)
     if filters.until:
-        rows = rows.filter(id__lt=first_id(filters.until + margin), at__lt=filters.until)
+        rows = rows.filter(recency.before(filters.until + margin), at__lt=filters.until)
     return rows
+
+
+def _is_only_by_skill_or_agent(filters: CallFilter) -> bool:
+    """Whether no narrower index can serve. Those give their calls in the order of their ids."""
+    by_status = filters.unsettled or filters.status not in (None, Status.OK)
+    return bool(filters.skill or filters.agent) and not (by_status or filters.user or filters.conversation)
 
 
 def _unindexed(filters: CallFilter, raw_of: Q) -> Q:
@@ -186,9 +194,9 @@ def _mentions(text: str, raw_of: Q) -> Q:
 def _chunks(rows: QuerySet[Call], after: UUID | None, *, whole: bool) -> Iterator[tuple[QuerySet[Call], UUID | None]]:
     """Each chunk of rows, with the id at which it ends. That is None for the last chunk."""
     for size in chain([FIRST_CHUNK], repeat(SCAN_CHUNK)):
-        rest = rows.filter(id__lt=after) if after else rows
+        rest = rows.filter(recency.before(after)) if after else rows
         after = None if whole else rest.values_list("id", flat=True)[size - 1 :].first()
-        yield (rest.filter(id__gte=after) if after else rest), after
+        yield (rest.filter(recency.since(after)) if after else rest), after
         if after is None:
             return
 

@@ -4,7 +4,7 @@ from django.db import migrations
 
 TABLES = """
     ALTER TABLE agents_app_call RENAME TO agents_app_call_latest;
-    DROP INDEX call_to_learn_from;
+    DROP INDEX call_to_learn_from, call_by_skill, call_by_agent;
     CREATE TABLE agents_app_call (LIKE agents_app_call_latest INCLUDING DEFAULTS) PARTITION BY LIST (deadline);
     CREATE TABLE agents_app_call_open PARTITION OF agents_app_call DEFAULT;
     CREATE TABLE agents_app_call_ended PARTITION OF agents_app_call FOR VALUES IN (NULL) PARTITION BY RANGE (id);
@@ -23,8 +23,9 @@ OPEN_INDEXES = """
 # An index that the old table already has is adopted, if it is spelled alike.
 ENDED_INDEXES = """
     ALTER TABLE agents_app_call_ended ADD PRIMARY KEY (id);
-    CREATE INDEX ended_by_skill ON agents_app_call_ended (skill, id);
-    CREATE INDEX ended_by_agent ON agents_app_call_ended (agent, id);
+    -- `call_log.recency` explains these two.
+    CREATE INDEX ended_by_skill ON agents_app_call_ended (skill, (left(id::text, 10) COLLATE "C"));
+    CREATE INDEX ended_by_agent ON agents_app_call_ended (agent, (left(id::text, 10) COLLATE "C"));
     CREATE INDEX ended_by_user ON agents_app_call_ended ("user", id) WHERE NOT ("user" = '');
     CREATE INDEX ended_by_conversation ON agents_app_call_ended (conversation, skill, id) WHERE NOT (conversation = '');
     CREATE INDEX ended_by_status ON agents_app_call_ended (status, id) WHERE NOT (status = 'ok');

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, When
 
+from agents_app.call_log import recency
 from agents_app.call_log.ids import first_id
 from agents_app.models import Call, Pair, Rollout
 from agents_app.releases.outcomes import HARM, REFUSED, REPEAT, SUBJECT_HASH, WITHOUT_TOKEN, rollout_calls
@@ -61,9 +62,9 @@ class Reading:
         started, live = self._rollout.started_at, self._rollout.skill.live
         if live is None:
             return
-        before = self._own.filter(id__gte=first_id(started - HISTORY_AGE), id__lt=first_id(started))
+        before = self._own.filter(recency.since(started - HISTORY_AGE), recency.before(started))
         before = before.exclude(REPEAT | WITHOUT_TOKEN)
-        latest = before.filter(version=live.number, finished_at__isnull=False).order_by("-id")[:HISTORY_CALLS]
+        latest = recency.newest_first(before.filter(version=live.number, finished_at__isnull=False))[:HISTORY_CALLS]
         for subject, harm, good in reversed(list(latest.values_list(SUBJECT_HASH, HARM, "feedback_good"))):
             yield subject, Harm(harm)
             if good is False and not harm:
@@ -119,8 +120,8 @@ class Reading:
             id=rollout.skill_id
         )
         calls = Call.objects.filter(
+            recency.since(since - NEIGHBOURS_AGE),
             skill__in=list(others.values_list("name", flat=True)),
-            id__gte=first_id(since - NEIGHBOURS_AGE),
             finished_at__gt=since,
             finished_at__lte=until,
             duration_ms__isnull=False,  # Only a call that ran says anything about the connection.

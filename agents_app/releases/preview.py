@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents_app.call_log.ids import first_id
+from agents_app.call_log import recency
 from agents_app.models import Call
 from agents_app.releases.rollouts import RolloutPlan, rollout_of
 from skills_app.core.calls.bucketing import bucket
@@ -35,8 +35,8 @@ class Preview:
 
 
 def preview(skill: Skill, plan: RolloutPlan, call_log: QuerySet[Call]) -> Preview:
-    recent = call_log.filter(skill=skill.name, id__gte=first_id(timezone.now() - RECENT))
-    latest = recent.exclude(channel__in=EXPERIMENT_CHANNELS).order_by("-id")[:LATEST_CALLS]
+    recent = call_log.filter(recency.since(timezone.now() - RECENT), skill=skill.name)
+    latest = recency.newest_first(recent.exclude(channel__in=EXPERIMENT_CHANNELS))[:LATEST_CALLS]
     made = Counter(latest.values_list("agent", "user", "conversation"))
     callers = [(Caller(*ids), calls) for ids, calls in made.items()]
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from agents_app.call_log.ids import first_id
+from agents_app.call_log import recency
 from agents_app.models import Call
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
 from skills_app.core.watch.failing import error_summary
@@ -16,8 +16,8 @@ MISSING_CONTEXT = "MISSING_CONTEXT"
 
 def agents_calls(skill: str, since: datetime) -> QuerySet[Call]:
     """Newest first, without the playground's calls, replays and rescues."""
-    calls = Call.objects.filter(skill=skill, id__gte=first_id(since), attempt_of=None)
-    return calls.exclude(channel__in=EXPERIMENT_CHANNELS).order_by("-id")
+    calls = Call.objects.filter(recency.since(since), skill=skill, attempt_of=None)
+    return recency.newest_first(calls.exclude(channel__in=EXPERIMENT_CHANNELS))
 
 
 def end_user(call: Call) -> str:

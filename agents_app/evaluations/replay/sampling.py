@@ -8,6 +8,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import MD5, Cast, Left
 
+from agents_app.call_log import recency
 from agents_app.evaluations.lookup import cases_of_team
 from agents_app.models import Call, ReplayedCall, TestCase
 from agents_app.snapshot.tools import load_tool
@@ -50,7 +51,7 @@ def _logs_context_keys(call: Call) -> bool:
 def _logged(skill: str) -> QuerySet[Call]:
     """The calls that agents made and that reached a version. An erased one has no precheck."""
     calls = Call.objects.filter(skill=skill, version__gt=0, attempt_of=None, precheck__isnull=False)
-    return calls.exclude(channel__in=EXPERIMENT_CHANNELS).order_by("-id")
+    return recency.newest_first(calls.exclude(channel__in=EXPERIMENT_CHANNELS))
 
 
 def _varied(logged: QuerySet[Call]) -> list[UUID]:

@@ -5,6 +5,7 @@ They are read from the call log and kept only in the ranker's memory, so deletin
 
 from collections import defaultdict
 
+from agents_app.call_log import recency
 from agents_app.models import Call
 from agents_app.routing.index.documents import MAX_EXAMPLE_CHARS
 from agents_app.routing.index.passages import Passage, passage
@@ -18,14 +19,11 @@ History = dict[str, frozenset[Passage]]  # By the skill's name.
 
 
 def read_history(agent: str) -> History:
-    calls = (
-        Call.objects.filter(agent=agent, status="ok", parent=None, version__gt=0)
-        .exclude(message="")
-        .exclude(channel__in=EXPERIMENT_CHANNELS)
-        .order_by("-id")
-    )
-    if oldest := Call.objects.filter(agent=agent).order_by("-id").values_list("id", flat=True)[SEARCHED_CALLS:].first():
-        calls = calls.filter(id__gt=oldest)
+    calls = recency.newest_first(Call.objects.filter(agent=agent))
+    if oldest := calls.values_list("id", flat=True)[SEARCHED_CALLS - 1 :].first():
+        calls = calls.filter(recency.since(oldest))
+    calls = calls.filter(status="ok", parent=None, version__gt=0)
+    calls = calls.exclude(message="").exclude(channel__in=EXPERIMENT_CHANNELS)
     messages: dict[str, set[str]] = defaultdict(set)
     for skill, message in calls.values_list("skill", "message")[:RECENT_CALLS]:
         if len(messages[skill]) < PER_SKILL and message.strip():
