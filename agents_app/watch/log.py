@@ -25,7 +25,10 @@ def end_user(call: Call) -> str:
 
 
 def commonest_error(failed: Sequence[Call]) -> tuple[str, Call]:
-    """The error's summary, and the first of these calls that has it. A paused loop only follows from other errors."""
+    """The most common error's summary, and the first of these calls that has it.
+
+    LOOP_DETECTED is only a result of other errors, so it counts only if there is no other.
+    """
     causes = [call for call in failed if call.error_code != "LOOP_DETECTED"] or failed
     summaries = [error_summary(call.error_code, (call.error or {}).get("message", "")) for call in causes]
     summary = Counter(summaries).most_common(1)[0][0]

@@ -25,7 +25,7 @@ _READ_CHARS = 2000
 
 def choose(version: Version, baseline: Version | None) -> list[ReplayedCall]:
     logged = _logged(version.skill.name)
-    if baseline is None:  # No other version can show that such a call deserves its refusal.
+    if baseline is None:  # With no live version to compare with, a refused call would wrongly look broken.
         logged = logged.exclude(status__in=[Status.REJECTED, Status.NEEDS_INPUT])
     calls = [ReplayedCall(call_id=call_id) for call_id in _varied(logged)]
     return calls + [ReplayedCall(case=case) for case in _cases(version)]
@@ -36,14 +36,14 @@ def sample_of(replayed: ReplayedCall) -> Sample:
         return Sample(Caller(case.agent, case.user), jsontext.dumps(case.arguments or {}), is_test_case=True)
     call = replayed.call
     assert call is not None
-    took_it = load_tool(call.skill, call.version or 0)
-    caller, bind = Caller(call.agent, call.user, call.conversation), took_it.definition.bind if took_it else {}
+    called = load_tool(call.skill, call.version or 0)
+    caller, bind = Caller(call.agent, call.user, call.conversation), called.definition.bind if called else {}
     context_keys = call.context_keys or ([] if _logs_context_keys(call) else [WHOLE_CONTEXT])
     return from_log(caller, call.raw_arguments, context_keys, bind, jsontext.loads(call.arguments or "null"))
 
 
 def _logs_context_keys(call: Call) -> bool:
-    """A call from before the log had this column may have sent any context."""
+    """Whether the log had this column when the call was made. An earlier call may have sent any context."""
     added = MigrationRecorder.Migration.objects.filter(app="agents_app", name="0003_call_columns")
     return added.filter(applied__lte=call.at).exists()
 
@@ -55,7 +55,10 @@ def _logged(skill: str) -> QuerySet[Call]:
 
 
 def _varied(logged: QuerySet[Call]) -> list[UUID]:
-    """The latest distinct calls, taken from each kind in turn, so that a busy agent does not crowd out a quiet one."""
+    """The latest distinct calls, chosen for variety, so that a busy agent does not crowd out a quiet one.
+
+    Calls are grouped by agent, status, context keys and argument names. One is taken from each group in turn.
+    """
     brief = Cast("context_keys", TextField()), Left("raw_arguments", _READ_CHARS), MD5("raw_arguments")
     rows = logged.values_list("id", "agent", "user", "status", *brief)
     kinds: defaultdict[object, dict[object, UUID]] = defaultdict(dict)
@@ -68,7 +71,7 @@ def _varied(logged: QuerySet[Call]) -> list[UUID]:
 
 
 def _cases(version: Version) -> list[TestCase]:
-    """The latest test cases with distinct arguments. One that lists none is a call only if the skill takes none."""
+    """The latest test cases with distinct arguments. Those with none are used only if the skill takes none."""
     cases = cases_of_team(version.skill.team_id).filter(skill=version.skill.name).order_by("-id")
     if version.definition.visible_parameters.get("properties"):
         cases = cases.filter(arguments__isnull=False)
