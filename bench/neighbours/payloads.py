@@ -18,6 +18,13 @@ def large_arguments(neighbour):
 
 
 @case
+def long_argument(neighbour):
+    parameters = {"type": "object", "properties": {"text": {"type": "string"}}}
+    skill = neighbour.skill(parameters=parameters, executor=neighbour.downstream.executor("/", "POST"), kind="query")
+    return lambda: neighbour.call(skill, {"text": 'A key line, "quoted".\n' * 290_000})
+
+
+@case
 def large_call_of_no_skill(neighbour):
     logged = "SELECT sum(length(raw_arguments) + length(coalesce(arguments, ''))) AS n FROM agents_app_call"
 

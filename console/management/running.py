@@ -79,8 +79,9 @@ def _configure() -> None:
 
 def _set_up() -> None:
     # Imports, migrations and running calls each hold many thousands of objects. At its default threshold, the garbage
-    # collector would walk them far too often.
-    gc.set_threshold(20_000)
+    # collector would walk them far too often. It pauses all calls meanwhile, so it also takes the middle generation in
+    # small portions, and everything only seldom.
+    gc.set_threshold(20_000, 1, 50)
     environment.prepare_home()
     django.setup()
     gc.freeze()  # The loaded modules are never garbage, so even the collection at exit can skip them.

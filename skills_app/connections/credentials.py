@@ -16,7 +16,7 @@ from skills_app.core.connections.unsealed import OAuth, UnsealedConnection
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.executors import failures
-from skills_app.executors.base import Delivery, Failure
+from skills_app.executors.base import LARGE_BYTES, Delivery, Failure
 from skills_app.offload.large_answers import Room
 
 _TOKEN_TIMEOUT = aiohttp.ClientTimeout(total=10)
@@ -141,6 +141,8 @@ async def read_bounded(
         if size > failures.MAX_ANSWER_BYTES:
             raise failures.too_large(connection)
         chunks.append(chunk)
+        if size > LARGE_BYTES:
+            await asyncio.sleep(0)  # Each read unpacks more of a compressed answer, without waiting for the network.
         if room:
             await room.wait_for(size)
     return b"".join(chunks)

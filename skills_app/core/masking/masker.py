@@ -6,16 +6,17 @@ Always mask before cutting a text to length, since half of a secret can no longe
 import copy
 import html
 import json
-import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+import regex
+
 from skills_app.core.caches import cached_up_to, total_length
 from skills_app.core.masking.echoes import MASK, KnownValues, Search
 from skills_app.core.masking.secret_names import HINTS, classify, plain
-from skills_app.core.values import jsontext, paths, pieces
+from skills_app.core.values import json_pieces, jsontext, paths, pieces
 from skills_app.core.values.decimals import LongDecimal
 
 Trail = tuple[str, ...]
@@ -23,6 +24,8 @@ Trail = tuple[str, ...]
 
 _STRING = r""""[^"\\]*+(?:\\.?[^"\\]*+)*+"?|'[^'\\]*+(?:\\.?[^'\\]*+)*+'?"""
 _TOKEN = re.compile(rf"""{_STRING}|[{{}}\[\]:,=]|[^\s{{}}\[\]:,="&;?]+""", re.DOTALL)
+_LONG_TOKEN = regex.compile(_TOKEN.pattern, regex.DOTALL)
+_LENIENT = json.JSONDecoder(strict=False)
 _URL_PASSWORD = re.compile(r"""(://[^\s:/?#@"]*+:)[^\s/?#@"]++(?=@)""")
 _UNQUOTED_VALUE = re.compile(r"""[^\r\n{}\[\],"&;]*""")
 
@@ -107,7 +110,7 @@ class _Masking:
             return self._object(value, trail)
         if isinstance(value, list):
             items = [self.value(item, trail) for item in value]
-            return value if all(map(operator.is_, items, value)) else items
+            return value if items == value else items
         return MASK if self._known and type(value) in (int, float, LongDecimal) and str(value) in self._known else value
 
     def text(self, text: str, trail: Trail, depth: int) -> str:
@@ -160,7 +163,8 @@ class _Masking:
         # In malformed text the nesting cannot be trusted, so the last name of a path is enough.
         loosely = bool(self._paths) and not _is_json(text)
         parents, here, previous, position = [trail], trail, "", 0
-        while token := _TOKEN.search(text, position):
+        search = _TOKEN.search if len(text) <= pieces.PIECE else _next_token
+        while token := search(text, position):
             found, position = token[0], token.end()
             if found in (":", "="):
                 bare, secret = classify(_unquoted(previous))
@@ -212,9 +216,18 @@ def _spellings(secrets: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(forms, key=lambda form: (-len(form), form)))
 
 
+def _next_token(text: str, position: int) -> "re.Match[str] | regex.Match[str] | None":
+    """`re` is quicker, but only `regex` lets other threads run while it goes through a string of megabytes."""
+    end = position + pieces.PIECE
+    token = _TOKEN.search(text, position, end)
+    if end >= len(text) or (token and token.end() < end):
+        return token
+    return _LONG_TOKEN.search(text, position, concurrent=True)
+
+
 def _value_span(text: str, position: int) -> tuple[int, int] | None:
     """Where the value after a name lies: a string, a bare value, or a whole list or object."""
-    first = _TOKEN.search(text, position)
+    first = _next_token(text, position)
     if first is None or first[0] in ("null", ",", "}", "]") or "&" in text[position : first.start()]:
         return None
     if first[0][0] in "\"'":
@@ -237,7 +250,7 @@ def _unquoted(token: str) -> str:
     if "\\" not in inner:
         return inner
     try:
-        return str(json.loads(f'"{inner}"', strict=False))
+        return str(json_pieces.Reader(f'"{inner}"', _LENIENT, _LENIENT.decode).read())
     except ValueError:
         return inner.replace('\\"', '"')
 

@@ -13,6 +13,10 @@ from skills_app.core.values import pieces
 
 _READ_CHARS = 16 * 1024
 _FEW_ITEMS = 100
+_IN_STRING = re.compile(
+    r'(?:[^"\\]++|\\u[dD][89abAB]..(?:\\u[dD][c-fC-F]..|(?=.{6}))|\\u(?![dD][89abAB])....|\\[^u])*+'
+)
+"""Whole characters of a string. It never ends within an escape, or between the two escapes of a surrogate pair."""
 _SPACE = re.compile(r"[ \t\n\r]*")
 
 Decode = Callable[[str], Any]
@@ -46,7 +50,9 @@ class Reader:
         return value
 
     def _value(self) -> Any:
-        if (first := self._next()) not in ("[", "{"):
+        if (first := self._next()) == '"':
+            return self._string()
+        if first not in ("[", "{"):
             value, self._at = self._decoder.raw_decode(self._text, self._at)
             return value
         with suppress(ValueError):  # It is longer than a piece, or has a fault that is met again below.
@@ -55,6 +61,18 @@ class Reader:
             return value
         self._at += 1
         return self._array() if first == "[" else self._object()
+
+    def _string(self) -> str:
+        start, parts = self._at, []
+        self._at += 1
+        while (run := _IN_STRING.match(self._text, self._at, self._at + _READ_CHARS)) and run[0]:
+            parts.append(self._decoded(run, '"', '"'))
+        if self._text.startswith('"', self._at):
+            self._at += 1
+            return "".join(parts)
+        text: str
+        text, self._at = self._decoder.raw_decode(self._text, start)  # Its end is unusual, or at fault.
+        return text
 
     def _array(self) -> list[Any]:
         items: list[Any] = []

@@ -7,10 +7,11 @@ import random
 import msgspec
 import pytest
 
+from skills_app.core.masking.echoes import MASK
 from skills_app.core.masking.masker import Masker
 from skills_app.core.values import json_pieces, jsontext, pieces
 
-SCALARS = [0, -12, 10**30, 1.5, True, None, "", "a", '"],[{', "\\", '\\"', "订单 😀", "x" * 50, "\n\0"]
+SCALARS = [0, -12, 10**30, 1.5, True, None, "", "a", '"],[{', "\\", '\\"', "订单 😀", "x" * 50, "\n\0", "a😀\\" * 9]
 
 
 class Parcel(msgspec.Struct, omit_defaults=True, rename={"content": "inside"}):
@@ -103,6 +104,15 @@ def test_a_secret_is_masked_wherever_a_piece_ends():
     for padding in range(2 * pieces.PIECE):
         for field in ("authorization: hunter2", '"\\u0070wd": "hunter2"'):
             assert "hunter2" not in Masker().text(" " * padding + field)
+
+
+def test_a_string_of_many_pieces_is_read_and_masked_whole():
+    for padding in range(30):
+        text = "x" * padding + '😀"\\\ud83d \n' * 9 + "\ud83d"
+        assert jsontext.loads(json.dumps(text)) == text
+        fields = {"note": text, "password": text, "inner": json.dumps({"note": text, "token": "hunter2"})}
+        masked = json.loads(Masker().text(json.dumps(fields)))
+        assert (masked["note"], masked["password"], json.loads(masked["inner"])["token"]) == (text, MASK, MASK)
 
 
 def test_base64_is_the_same_in_pieces():
