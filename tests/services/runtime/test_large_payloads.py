@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 from aiohttp import web
+from asgiref.sync import sync_to_async
 from django import db
 
 from console.runtime import bodies
@@ -97,9 +98,10 @@ def test_a_download_counts_against_its_agent_until_it_is_read(agent, make_skill,
     assert agent.get(file["url"]).status_code == 429
 
 
-def test_a_download_of_the_log_holds_no_database_connection(api, open_console):
+def test_a_download_of_the_log_holds_no_database_connection(server, api, open_console):
     response = open_console("admin").get("/api/v1/calls.csv", headers={"Authorization": f"Bearer {api.token}"})
-    assert (response.status_code, response.streaming, db.connection.connection) == (200, True, None)
+    held = server.portal.call(sync_to_async(lambda: db.connection.connection))  # In the thread that ran the view.
+    assert (response.status_code, response.streaming, held) == (200, True, None)
 
 
 def test_only_an_agents_own_large_answers_wait_for_room():
