@@ -8,7 +8,6 @@ from collections import defaultdict
 from contextlib import contextmanager
 from functools import cache
 
-from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.harness.waiting import unique, wait_until
@@ -101,19 +100,11 @@ def _was_cleaned(page):
 
 
 @cache
-def _password_hash():
-    """Hashing takes a third of a second, so all accounts share one hash."""
-    hasher = PBKDF2PasswordHasher()
-    return hasher.encode(PASSWORD, hasher.salt())
-
-
-@cache
 def account(server, role):
     """The name of a user with this role, whose password is PASSWORD."""
     name = unique(role)
     server.python(
-        "from skills_app.models import User\n"
-        f"User.objects.create(username={name!r}, role={role!r}, password={_password_hash()!r})"
+        f"from skills_app.models import User\nUser.objects.create_user({name!r}, role={role!r}, password={PASSWORD!r})"
     )
     return name
 

@@ -10,7 +10,10 @@ import sys
 import tempfile
 
 import django
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 
+# A real hash takes a third of a second. This holds in the tests' own process and its forks, and in no other command.
+PBKDF2PasswordHasher.iterations = 1
 multiprocessing.set_forkserver_preload([__name__, "tests.harness.preloaded"])
 
 

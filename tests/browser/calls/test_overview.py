@@ -4,7 +4,7 @@ from tests.harness.clients import expect as answered
 
 
 def test_from_an_empty_store_to_a_failing_skill(start_server, sign_in, wait_until):
-    server = start_server()
+    server = start_server("--workers", 1)
     api, page = server.api, sign_in(server=server)
     page.goto("/")
     expect(page.get_by_role("heading", name="Four steps to the first call")).to_be_visible()

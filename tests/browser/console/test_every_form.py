@@ -15,7 +15,7 @@ from tests.browser.console.test_every_page import PAGE_PATTERNS
 from tests.browser.every_form import seeding
 from tests.browser.every_form.crawler import Crawler
 from tests.browser.every_form.relay import Relay
-from tests.browser.every_form.store import STORE, Store, facts
+from tests.browser.every_form.store import STORE, Store
 from tests.harness.browser import open_page
 from tests.harness.connecting import ScriptedProvider
 from tests.harness.downstream import Downstream
@@ -56,7 +56,7 @@ def crawler(server, browser):
             stack.enter_context, (Downstream(), Model(), mcp_server(), ScriptedProvider(), Relay(server))
         )
         unlinked = seeding.seed(server, downstream, model, upstream)
-        page = open_page(browser, server, reduced_motion="reduce", viewport={"width": 1000, "height": 600})
+        page = open_page(browser, server, viewport={"width": 1000, "height": 600})
         stack.callback(page.context.close)
         unlinked += seeding.signing_in(server, page.username)
         seeding.connected_account(server, provider, page.username)
@@ -98,7 +98,7 @@ def press_until_it_works(crawler, button):
 
 def stored(tables):
     """Restoring moves the store's own counters on, and nothing else."""
-    return tables | {STORE: facts({STORE: tables[STORE]})}
+    return tables | {STORE: tables[STORE].facts}
 
 
 def worked(presses):

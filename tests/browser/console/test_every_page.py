@@ -2,14 +2,16 @@
 
 import json
 import re
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 
-from tests.harness.browser import open_page
+from tests.harness.browser import account, session_cookies, settle
 from tests.harness.clients import expect
 from tests.harness.server import ROOT, Server
+from tests.harness.signing_in import plain_client
 from tests.harness.waiting import wait_until
 
 PAGE_PATTERNS = """
@@ -48,38 +50,31 @@ ASKED_FOR = {
     "by-health": "/skills?sort=health",
 }
 FRAGMENTS = {"go-to": "/go-to?q=e", "statistics": "/skills/order_query/statistics"}
-# Leaves out work that no serious finding depends on. `region` is a slow rule, and its findings are only moderate.
-AXE_OPTIONS = {
-    "resultTypes": ["violations"],
-    "selectors": False,
-    "preload": False,
-    "rules": {"region": {"enabled": False}},
-}
+AXE = f"{AXE_SCRIPT};\n" + Path(__file__).with_name("accessibility.js").read_text()
 UNFOLD = "[...document.querySelectorAll('main details:not(.menu)')].slice(0, 12).forEach((fold) => fold.open = true)"
 
 
 @pytest.fixture(scope="module")
 def server():
-    with Server("--demo") as demo:
+    with Server("--demo", "--workers", 1) as demo:
         wait_until(lambda: expect(demo.api.get("/calls", params={"status": "awaiting_confirmation"}))["results"])
         yield demo
 
 
 @pytest.fixture(scope="module")
-def pages(server, browser):
+def pages(server):
     """An address for each URL name that links lead to."""
     patterns = json.loads(server.python(PAGE_PATTERNS))
     found = {"skill": "/skills/order_query", "overview": "/"}
     waiting = list(found.values())
-    page = open_page(browser, server)
-    while waiting:
-        for link in re.findall(r'<a [^>]*href="(/[^"]*)"', page.request.get(waiting.pop(0)).text()):
-            path = urlsplit(link).path[1:]
-            name = next((name for name, pattern in patterns.items() if re.match(pattern, path)), None)
-            if name and name not in found and name not in DOWNLOADS:
-                found[name] = link.replace("&amp;", "&")
-                waiting.append(found[name])
-    page.context.close()
+    with plain_client(server, cookies=session_cookies(server, account(server, "admin"))) as client:
+        while waiting:
+            for link in re.findall(r'<a [^>]*href="(/[^"]*)"', client.get(waiting.pop(0), follow_redirects=True).text):
+                path = urlsplit(link).path[1:]
+                name = next((name for name, pattern in patterns.items() if re.match(pattern, path)), None)
+                if name and name not in found and name not in DOWNLOADS:
+                    found[name] = link.replace("&amp;", "&")
+                    waiting.append(found[name])
     assert {"skill-edit", "skill-rollout", "call", "agent-settings", "connection", "people"} <= found.keys()
     return found | ASKED_FOR
 
@@ -98,19 +93,10 @@ def reports(api, page):
     return {"evaluation": f"/evaluations/{started['id']}", "import": urlsplit(page.url).path}
 
 
-def settle(page):
-    page.wait_for_function("() => !document.querySelector('.htmx-request, .htmx-settling')")
-
-
 def serious_findings(page, within=None):
     settle(page)
-    found = Axe().run(page, context=within, options=AXE_OPTIONS).response["violations"]
-    faults = [
-        f"{page.url} {finding['id']}: {node['html'][:120]}"
-        for finding in found
-        if finding["impact"] in ("serious", "critical")
-        for node in finding["nodes"][:2]
-    ]
+    found = page.evaluate("(within) => seriousViolations(within)", within)
+    faults = [f"{page.url} {finding['id']}: {node['html'][:120]}" for finding in found for node in finding["nodes"][:2]]
     too_wide = page.evaluate("document.documentElement.scrollWidth") > page.viewport_size["width"]
     return faults + [f"{page.url} scrolls sideways"] * too_wide
 
@@ -118,7 +104,18 @@ def serious_findings(page, within=None):
 @pytest.fixture(params=[("en-US", "light", 1440), ("zh-CN", "dark", 390)], ids=["desk", "phone"])
 def reader(sign_in, request):
     locale, color_scheme, width = request.param
-    return sign_in("admin", locale=locale, color_scheme=color_scheme, viewport={"width": width, "height": 900})
+    page = sign_in("admin", locale=locale, color_scheme=color_scheme, viewport={"width": width, "height": 900})
+    page.add_init_script(AXE)  # This way it is compiled once, and not on each page.
+    return page
+
+
+def test_one_faint_row_among_many_is_found(reader):
+    reader.goto("/sign-in")
+    rows = "<p>Easy to read</p>" * 5 + "<p id=faint>Hard to read</p>"
+    reader.evaluate("(rows) => document.querySelector('form').insertAdjacentHTML('beforeend', rows)", rows)
+    reader.evaluate("document.querySelector('#faint').style.opacity = 0.2")
+    [finding] = serious_findings(reader)
+    assert 'color-contrast: <p id="faint"' in finding
 
 
 def test_every_page_is_accessible_and_fits_the_screen(server, reader, pages):

@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.harness.clients import expect as answer
+from tests.harness.imports.files import upload
 
 
 def press(page, name, toast=None):
@@ -96,9 +97,10 @@ def test_a_webhooks_secret_is_shown_once_and_its_stale_page_merges(page, api, cl
     assert (saved["events"], saved["language"]) == (["upstream.changed"], "zh-hans")
 
 
-def test_all_that_match_leaves_out_unticked_rows_and_refuses_changed_ones(page, api, make_skill, unique):
+def test_all_that_match_leaves_out_unticked_rows_and_refuses_changed_ones(page, api, agent, unique):
     tag = unique("tag")
-    *_, last = names = sorted(make_skill(tags=[tag]) for _ in range(51))
+    *_, last = names = [f"{tag}_{number:02}" for number in range(51)]
+    upload(api, [{"name": name, "description": "One of many."} for name in names])
 
     def switch_off_all_but_the_first():
         page.get_by_label(f"Select {names[1]}").check()
@@ -109,7 +111,7 @@ def test_all_that_match_leaves_out_unticked_rows_and_refuses_changed_ones(page, 
         confirm(page)
 
     page.goto(f"/skills?q={tag}")
-    answer(api.patch(f"/skills/{last}", json={"allowlist": []}))
+    answer(api.patch(f"/skills/{last}", json={"allowlist": [agent.name]}))
     switch_off_all_but_the_first()
     expect(page.locator(".toast")).to_contain_text("nothing was done")
     switch_off_all_but_the_first()

@@ -16,24 +16,6 @@ def step(make_skill, downstream):
     return make_skill(executor=downstream.executor("/step"))
 
 
-@pytest.mark.parametrize("change", [{"archived": True}, {"enabled": False}, {"allowlist": []}])
-def test_a_workflow_without_its_step_is_not_served(api, agent, workflow, step, change, wait_until):
-    inner = workflow({"skill": step})
-    outer, optional = workflow({"skill": inner}), workflow({"skill": step, "when": "user == 'x'"})
-    mine = {inner, outer, optional}
-    assert answer(api.get(f"/skills/{step}"))["workflows"] == sorted(mine)
-
-    def served(expected):
-        selected = answer(agent.post("/tools/select", json={"message": "Does something", "limit": 100}))
-        return mine & agent.versions().keys() == mine & selected["versions"].keys() == expected
-
-    wait_until(lambda: served(mine))
-    answer(api.patch(f"/skills/{step}", json=change))
-    wait_until(lambda: served({optional}))
-    answer(api.patch(f"/skills/{step}", json={"archived": False, "enabled": True, "allowlist": [agent.name]}))
-    wait_until(lambda: served(mine))
-
-
 def test_the_console_names_the_workflows_beforehand(page, agent, workflow, step):
     name, question = workflow({"skill": step}), page.locator("#confirm")
     page.goto(f"/skills?q={step}")
@@ -77,3 +59,21 @@ def test_an_agent_that_is_off_is_served_nothing(page, api, agent, make_skill):
     expect(page.locator(".card-head", has_text="Served now").locator(".badge")).to_have_text("0")
     expect(page.get_by_text("This agent is off")).to_be_visible()
     assert answer(api.get(f"/agents/{agent.name}/tools"))["tools"] == []
+
+
+@pytest.mark.parametrize("change", [{"archived": True}, {"enabled": False}, {"allowlist": []}])
+def test_a_workflow_without_its_step_is_not_served(api, agent, workflow, step, change, wait_until):
+    inner = workflow({"skill": step})
+    outer, optional = workflow({"skill": inner}), workflow({"skill": step, "when": "user == 'x'"})
+    mine = {inner, outer, optional}
+    assert answer(api.get(f"/skills/{step}"))["workflows"] == sorted(mine)
+
+    def served(expected):
+        selected = answer(agent.post("/tools/select", json={"message": "Does something", "limit": 100}))
+        return mine & agent.versions().keys() == mine & selected["versions"].keys() == expected
+
+    wait_until(lambda: served(mine))
+    answer(api.patch(f"/skills/{step}", json=change))
+    wait_until(lambda: served({optional}))
+    answer(api.patch(f"/skills/{step}", json={"archived": False, "enabled": True, "allowlist": [agent.name]}))
+    wait_until(lambda: served(mine))

@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from tests.browser.console.test_every_page import DOWNLOADS, settle
+from tests.browser.console.test_every_page import DOWNLOADS
 from tests.browser.every_form.store import facts
+from tests.harness.browser import settle
 from tests.harness.waiting import wait_until
 
 PAGES_OF_A_KIND = 8
@@ -175,7 +176,10 @@ class Crawler:
         self.page.context.add_cookies(
             [{"name": name, "value": value, "url": self.relay.url} for name, value in start.cookies.items()]
         )
+        self.relay.keeps_page_still = False
         self.page.goto(self.relay.url + start.address)
+        settle(self.page)
+        self.relay.keeps_page_still = True
         # Each step gets the answer that it got before, so that every tab shows the same ids.
         for step in place.steps:
             self.store.restore(step.sends[-1].tables)
@@ -195,11 +199,11 @@ class Crawler:
             return answer
 
         self.relay.answer_form = answer
-        target = page.evaluate_handle("crawler.button").as_element()
+        spot = page.evaluate("crawler.aim(crawler.button)")
         if asks_first:
-            target.click()
-            target = page.wait_for_selector("#confirm[open] [value=yes]")
-        target.hover()
+            page.mouse.click(*spot)
+            spot = page.evaluate("crawler.aim(document.querySelector('#confirm[open] [value=yes]'))")
+        page.mouse.move(*spot)
         with self.relay.holding_forms():
             for count in (1, 2):
                 page.mouse.down(click_count=count)

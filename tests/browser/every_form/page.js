@@ -30,6 +30,17 @@ window.crawler = {
     };
   },
 
+  /** The point at which to click this button. It costs far less than a locator, which loads a large script. */
+  aim(button) {
+    // A person would wait until the buttons under the last click take the pointer again.
+    for (const each of document.querySelectorAll(".settling")) each.classList.remove("settling");
+    button.scrollIntoView({ block: "center", inline: "center" });
+    const { x, y, width, height } = button.getBoundingClientRect();
+    const spot = [x + width / 2, y + height / 2];
+    if (!button.contains(document.elementFromPoint(...spot))) throw new Error(`${button.outerHTML} is covered`);
+    return spot;
+  },
+
   /**
    * Brings the button into sight, fills the empty fields that need a value, and edits the field with this number.
    * Returns how many fields could be edited, whether the form can now be sent, and whether it will ask first.

@@ -19,6 +19,8 @@ class Relay(Downstream):
         self._open, self._in_turn = threading.Event(), threading.Lock()
         self._open.set()
         self.answer_form = self.send
+        self.keeps_page_still = False
+        """While it is set, previews and polls get no answer to show, since one could move a button away."""
         self.on("*", lambda request: asyncio.to_thread(self._pass_on, request))
 
     def __exit__(self, *details):
@@ -50,6 +52,8 @@ class Relay(Downstream):
         return answer
 
     def _pass_on(self, request):
+        if self.keeps_page_still and "HX-Request" in request.headers and "X-Submission" not in request.headers:
+            return web.Response(status=204)
         if request.method == "POST" and "X-Preview" not in request.headers:
             self._open.wait()
             with self._in_turn:

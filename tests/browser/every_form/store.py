@@ -1,12 +1,14 @@
 """Reads every table of a store at once, and puts it back as it was."""
 
 import json
+from functools import cache, cached_property
 
 from psycopg.types.json import Json
 
 TABLES = """
-SELECT tablename FROM pg_tables
-WHERE schemaname = current_schema() AND tablename NOT IN ('console_submission', 'django_migrations')
+SELECT relname FROM pg_class
+WHERE relnamespace = current_schema()::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition
+    AND relname NOT IN ('console_submission', 'django_migrations')
 """
 STORE, SKILLS, VERSIONS, AGENTS = "skills_app_store", "skills_app_skill", "skills_app_version", "agents_app_agent"
 # Every save rewrites these, so they are nobody's choice. Secrets are sealed afresh even when they stay the same.
@@ -23,18 +25,41 @@ BOOKKEEPING = {
 }
 
 
+class Rows(list):
+    """A table's rows. They are never changed, since every state of the store in which they appear shares them."""
+
+    def __init__(self, table, rows):
+        super().__init__(rows)
+        self._table = table
+
+    @cached_property
+    def facts(self):
+        found = set()
+        for row in self:
+            chosen = {column: value for column, value in row.items() if column not in BOOKKEEPING}
+            found.update(_flatten((self._table, str(row.get("id", next(iter(row.values()))))), chosen))
+        return found
+
+
 class Store:
     def __init__(self, connection):
         self._connection = connection
         connection.execute("SET session_replication_role = replica")  # so that tables can be refilled in any order
-        tables = [name for (name,) in connection.execute(TABLES)]
-        self._read = " UNION ALL ".join(
-            f"SELECT '{table}', coalesce(json_agg(t ORDER BY t::text), '[]') FROM {table} t" for table in tables
+        # A row's xmin is the transaction that wrote it, so a table whose list of them is the same has not changed.
+        self._read_writers = " UNION ALL ".join(
+            f"SELECT '{table}', ARRAY(SELECT xmin FROM {table})::text" for (table,) in connection.execute(TABLES)
         )
+        self._writers, self._tables = {}, {}
+        self._parse = cache(lambda table, text: Rows(table, json.loads(text)))
 
     def read(self):
         """{table: rows}, with the audit log and the queue of tasks."""
-        return dict(self._connection.execute(self._read, prepare=True))
+        run = self._connection.execute
+        for table, writers in run(self._read_writers, prepare=True):
+            if writers != self._writers.get(table):
+                (text,) = run(f"SELECT coalesce(json_agg(t ORDER BY t::text), '[]')::text FROM {table} t").fetchone()
+                self._writers[table], self._tables[table] = writers, self._parse(table, text)
+        return dict(self._tables)
 
     def restore(self, tables):
         run, now = self._connection.execute, self.read()
@@ -52,13 +77,8 @@ class Store:
 
 def facts(tables):
     """What is stored, as a set of (table, row, column, ..., value). A list gives one fact for each member."""
-    found = set()
-    for table, rows in tables.items():
-        for row in rows:
-            cells = _spelled_out(row, tables) if table == SKILLS else row
-            chosen = {column: value for column, value in cells.items() if column not in BOOKKEEPING}
-            found.update(_flatten((table, str(row.get("id", next(iter(row.values()))))), chosen))
-    return found
+    skills = Rows(SKILLS, (_spelled_out(skill, tables) for skill in tables[SKILLS]))
+    return set().union(*(rows.facts for rows in (tables | {SKILLS: skills}).values()))
 
 
 def _spelled_out(skill, tables):

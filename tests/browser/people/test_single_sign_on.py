@@ -45,9 +45,10 @@ class Provider(Downstream):
 
 @pytest.fixture(scope="module")
 def connected():
+    credentials = {"OIDC_CLIENT_ID": "console", "OIDC_CLIENT_SECRET": "the secret"}
     with (
         Provider() as provider,
-        Server(OIDC_ISSUER=provider.url, OIDC_CLIENT_ID="console", OIDC_CLIENT_SECRET="the secret") as server,
+        Server("--workers", 1, subcommand="web", OIDC_ISSUER=provider.url, **credentials) as server,
     ):
         yield server, provider
 

@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness.clients import expect as answer
+from tests.harness.imports.files import upload
 
 
 def confirm(page):
@@ -44,7 +45,9 @@ def test_sorting_by_health_puts_the_failing_skill_first(page, agent, make_skill,
     broken = make_skill(name=unique("c"), group=group, executor=downstream.executor("/broken"))
     for name in [fine, broken] * 10:
         agent.call(name)
-    wait_until(lambda: page.goto(f"/skills?group={group}") and page.get_by_text("Failing").count(), interval=1)
+    wait_until(lambda: "Failing" in page.request.get(f"/skills?group={group}").text(), interval=1)
+    page.goto(f"/skills?group={group}")
+    expect(page.get_by_text("Failing")).to_be_visible()
     page.get_by_role("link", name="Health").click()
     expect(listed(page)).to_have_text([broken, fine, idle])
 
@@ -79,9 +82,10 @@ def test_bulk_changes_touch_only_the_selected_skills(page, api, make_skill, make
     assert state(spared) == (True, False, None)
 
 
-def test_a_bulk_change_can_reach_past_the_page(page, server, make_skill, unique):
+def test_a_bulk_change_can_reach_past_the_page(page, server, api, make_skill, unique):
     tag = unique("tag")
-    names = [make_skill(tags=[tag]) for _ in range(51)]
+    names = [f"{tag}_{number}" for number in range(51)]
+    upload(api, [{"name": name, "description": "One of many."} for name in names])
     spared = make_skill()
     page.goto(f"/skills?q={tag}")
     page.get_by_label("Select all on this page").check()
