@@ -20,7 +20,8 @@ def declare(runtime: Api, management: Api, definition: Mapping[str, Any]) -> Flo
     restart of the application.
     """
     name = definition["name"]
-    agent = (yield from runtime.fetch("GET", "/config"))["agent"]
+    config = yield from runtime.fetch("GET", "/config")
+    agent, is_offered = config["agent"], any(skill["name"] == name for skill in config["skills"])
     body = {**definition, "label": f"code-{sha256(to_json(definition).encode()).hexdigest()[:10]}"}
     try:
         created = yield from management.fetch("POST", "/skills", body | {"allowlist": [agent]})
@@ -28,7 +29,7 @@ def declare(runtime: Api, management: Api, definition: Mapping[str, Any]) -> Flo
     except Refused as refusal:
         if refusal.status != 409:
             raise
-        number = yield from _update(management, agent, body)
+        number = yield from _update(management, agent, body, is_offered)
     # A change takes a moment to reach the lists. Wait for it, since the caller will probably fetch one next.
     for _ in range(LIST_POLLS if number else 0):
         if (yield from runtime.fetch("GET", "/tools"))["versions"].get(name) == number:
@@ -36,7 +37,7 @@ def declare(runtime: Api, management: Api, definition: Mapping[str, Any]) -> Flo
         yield LIST_POLL_S
 
 
-def _update(management: Api, agent: str, body: Mapping[str, Any]) -> Flow[int]:
+def _update(management: Api, agent: str, body: Mapping[str, Any], is_offered: bool) -> Flow[int]:
     """Publish the declaration as a new version of an existing skill. Returns its number, or 0 if it is not served."""
     name = body["name"]
     try:
@@ -48,7 +49,7 @@ def _update(management: Api, agent: str, body: Mapping[str, Any]) -> Flow[int]:
     if "allowlist" not in skill:  # Of another team's skill, the token reads nothing, or only what an agent can read.
         log.warning("%s already exists, and belongs to another team. It is unchanged.", name)
         return 0
-    is_granted = {agent, "*"} & {*skill["allowlist"], *skill.get("group_agents", ())}
+    is_granted = is_offered or (yield from _is_granted(management, agent, skill))
     if skill["definition"]["executor"]["type"] != "client" or not is_granted:
         log.warning("%s already exists, and is not a client-run skill that %s may use. It is unchanged.", name, agent)
         return 0
@@ -68,6 +69,20 @@ def _update(management: Api, agent: str, body: Mapping[str, Any]) -> Flow[int]:
         log.warning("The new definition of %s was not published from here. %s", name, refusal)
         return 0
     return 0 if _waits_for_review(name, published) or not skill["enabled"] else int(version["version"])
+
+
+def _is_granted(management: Api, agent: str, skill: Mapping[str, Any]) -> Flow[bool]:
+    """Whether the skill is granted to the agent by name, by its group or by its team, even while it is not served."""
+    allowlist = skill["allowlist"]
+    if agent in allowlist or agent in skill.get("group_agents", ()):
+        return True
+    try:
+        team = (yield from management.fetch("GET", f"/agents/{agent}")).get("team")
+    except Refused as refusal:
+        if refusal.status != 404:
+            raise
+        return False  # The agent is in a team that the token cannot read.
+    return f"team:{team}" in allowlist or ("*" in allowlist and team == skill.get("team"))
 
 
 def _waits_for_review(name: str, answer: Mapping[str, Any]) -> bool:

@@ -19,7 +19,7 @@ def agent(team):
 
 @pytest.fixture
 def register(server, team, agent):
-    def declare(name, description="Declared in code.", **fields):
+    def declare(name, description="Declared in code.", agent=agent, **fields):
         client = Client(server.url, agent.key, token=team.api.token)
         client.http = agent
         client.register_skill(name, description, {"type": "object"}, print, **fields)
@@ -45,6 +45,25 @@ def test_a_skill_that_is_granted_through_its_group_is_updated(team, agent, regis
     expect(team.api.put("/groups/local", json={"agents": [agent.name]}))
     register(name, group="local")
     assert live_version(team, name) == 2
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_skill_that_is_granted_to_the_agents_whole_team_is_updated(team, register, enabled):
+    for entry in ("*", f"team:{team.name}"):
+        name = team.api.make_skill(allowlist=[entry])
+        expect(team.api.patch(f"/skills/{name}", json={"enabled": enabled}))
+        register(name)
+        assert live_version(team, name) == 2
+
+
+def test_another_teams_agent_is_granted_by_its_own_teams_entry_and_not_by_a_star(make_team, team, register):
+    other = make_team()
+    shared, private = (team.api.make_skill(allowlist=[entry]) for entry in (f"team:{other.name}", "*"))
+    with other.api.make_agent() as outsider:
+        outsider.call("no_such_skill")  # After a call, the list has every change.
+        register(shared, agent=outsider)
+        register(private, agent=outsider)
+    assert (live_version(team, shared), live_version(team, private)) == (2, 1)
 
 
 def test_a_declaration_that_waits_for_review_says_so(team, register, unique, caplog):
