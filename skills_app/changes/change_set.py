@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 from django.db import transaction
@@ -57,7 +56,7 @@ class ChangeSet(Strict):
     def diff(self, actor: Actor) -> list[Difference]:
         """Each write that would change something, compared with the store as it is now. It only reads.
 
-        A write to something that an earlier write creates has nothing to be compared with. `rehearse` shows those too.
+        A write to something that an earlier write creates has nothing to be compared with, and is left out.
         """
         created = {write.key for write in self.writes if write.creates}
         found = []
@@ -65,23 +64,11 @@ class ChangeSet(Strict):
             stored = _fetch(actor, writes)
             comparable = [w for w in writes if w.creates or w.subject in stored or w.key not in created]
             _require_stored(comparable, stored)
-            found += _differences(comparable, stored)
-        return found
-
-    def rehearse(self, actor: Actor) -> list[Difference]:
-        """Apply the writes and undo them. It refuses what `apply` would, and each diff sees the writes before it."""
-        found: list[Difference] = []
-        with suppress(NeedsReview), transaction.atomic():
-            with change(actor, self.scope) as edit:
-                for writes, batch in self._checked_batches(edit, None):
-                    found += _differences(writes, batch.stored)
-                    type(writes[0]).apply_all(writes, batch)
-                edit.writes += self.writes
-            transaction.set_rollback(True)
+            found += [Difference(write, fields) for write in comparable if (fields := write.diff(stored))]
         return found
 
     def needs_review(self, actor: Actor) -> bool:
-        """Whether `apply` would wait for a second person. Like `rehearse`, it changes nothing."""
+        """Whether `apply` would wait for a second person. It applies the writes to find out, and undoes them."""
         try:
             with transaction.atomic():
                 self.apply(actor)
@@ -184,7 +171,3 @@ def _require_stored(writes: Iterable[Write], stored: Mapping[str, Any]) -> None:
 
 def _revision(write: Write, stored: Mapping[str, Any]) -> Revision:
     return write.revision_of(stored[write.subject]) if write.subject in stored else 0
-
-
-def _differences(writes: Iterable[Write], stored: Mapping[str, Any]) -> list[Difference]:
-    return [Difference(write, fields) for write in writes if (fields := write.diff(stored))]

@@ -4,6 +4,7 @@ import json
 from uuid import uuid4
 
 import pytest
+from django.db import transaction
 
 from agents_app.agents.registry import ChangeAgent, CreateAgent
 from agents_app.releases import creating, regrouping, skill_settings
@@ -86,7 +87,7 @@ def test_a_stored_change_set_shows_its_diff_and_applies_in_order(name, agent, un
     assert skill_named(new).live.bundle.contents() == files.contents
 
 
-def test_every_other_kind_is_stored_rehearsed_and_applied_and_no_secret_shows(unique):
+def test_every_other_kind_is_stored_shown_and_applied_and_no_secret_shows(unique):
     skill, agent, erp, group = (unique(word) for word in ("skill", "agent", "erp", "group"))
     headers = {"Authorization": "Bearer first-secret"}
     original = ChangeSet(
@@ -109,7 +110,12 @@ def test_every_other_kind_is_stored_rehearsed_and_applied_and_no_secret_shows(un
     stored = ChangeSet.parse(json.loads(text))
     assert stored == original
 
-    shown = {write.kind: fields for write, fields in stored.rehearse(COMMAND_LINE)}
+    shown = {}
+    with transaction.atomic():
+        for write in stored.writes:  # Each is compared with what the writes before it have made.
+            [(_, shown[write.kind])] = ChangeSet.of(write).diff(COMMAND_LINE)
+            ChangeSet.of(write).apply(COMMAND_LINE)
+        transaction.set_rollback(True)
     assert list(shown) == [write.kind for write in stored.writes] and not Skill.objects.filter(name=skill).exists()
     assert shown["change_connection"] == [("headers.Authorization", "••••••", "•••••• (new)")]
     assert shown["roll_back"] == [("live_version", 2, 1)]

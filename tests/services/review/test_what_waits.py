@@ -215,5 +215,5 @@ def test_a_rehearsal_tells_that_review_is_needed_and_asks_for_none(store, start_
     publish = ChangeSet.of(Publish(skill=store.skill, version=4))
     assert not publish.needs_review(COMMAND_LINE)
     start_review()
-    assert publish.needs_review(COMMAND_LINE) and publish.rehearse(COMMAND_LINE)[0].fields == [("live_version", 3, 4)]
+    assert publish.needs_review(COMMAND_LINE) and publish.diff(COMMAND_LINE)[0].fields == [("live_version", 3, 4)]
     assert Skill.objects.get(name=store.skill).live.number == 3 and not ChangeRequest.objects.exists()
