@@ -13,7 +13,7 @@ from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.values.names import RESERVED_NAMES
 
 # A new version that differs only in these fields runs a call just as the old one would.
-_WORDING = {"title", "description", "group", "core", "tags", "examples", "instructions", "extra"}
+_WORDING_FIELDS = {"title", "description", "group", "core", "tags", "examples", "instructions", "extra"}
 
 
 async def resolve(snapshot: Snapshot, request: CallRequest, place: Place | None) -> Resolution:
@@ -22,7 +22,8 @@ async def resolve(snapshot: Snapshot, request: CallRequest, place: Place | None)
         return await _resolve_pinned(snapshot, caller, name, place.workflow.scope.versions.get(name))
     resolution = snapshot.resolve(caller, name)
     if caller.conversation and name not in snapshot.skills and name not in RESERVED_NAMES:
-        # The log declines a call that was checked at an old revision, but temporary skills raise no revision.
+        # This may be a temporary skill that another worker has just added. Adding one does not raise the store's
+        # revision, so the log would not notice that this snapshot is out of date.
         latest = await snapshots.fresh()
         resolution = resolution if name in latest.skills else latest.resolve(caller, name)
     if request.version is not None and resolution.reason in ("", "unpublished"):
@@ -40,7 +41,7 @@ async def resolve(snapshot: Snapshot, request: CallRequest, place: Place | None)
 
 
 async def exact_tool(snapshot: Snapshot, name: str, number: int) -> Tool | None:
-    """The version with this number, even if no caller gets it at present."""
+    """Return the version with this number, even if no caller gets it at present."""
     skill = snapshot.skills.get(name)
     served = next((tool for tool in skill.tools if tool.number == number), None) if skill else None
     return served or await database.in_thread(load_runnable_tool, name, number)
@@ -59,7 +60,8 @@ async def still_allowed(snapshot: Snapshot, call: CheckedCall, *, under_way: boo
     if call.place and not await still_allowed(snapshot, call.place.workflow, under_way=True):
         return False
     now = snapshot.resolve(caller, tool.name)
-    if call.attempt_of or (call.request.channel.is_experiment and not call.place):  # These chose their version.
+    # Rescues, retests and experiments choose their own version, so it need not be the one that the caller gets.
+    if call.attempt_of or (call.request.channel.is_experiment and not call.place):
         return now.reason in ("", "unpublished") and not await barred_by_gate(snapshot, call)
     if now.tool and runs_alike(now.tool, tool):
         return True
@@ -93,7 +95,7 @@ async def _resolve_pinned(snapshot: Snapshot, caller: Caller, name: str, number:
 def runs_alike(one: Tool, other: Tool) -> bool:
     if one is other:
         return True
-    first, second = (tool.definition.model_dump(exclude=_WORDING) for tool in (one, other))
+    first, second = (tool.definition.model_dump(exclude=_WORDING_FIELDS) for tool in (one, other))
     return one.bundle == other.bundle and first == second
 
 

@@ -32,7 +32,7 @@ from skills_app.core.values import jsontext
 from skills_app.offload import threads
 
 # Why a skill was unavailable. The cause goes in the call log, and is never told to the model.
-_CAUSES = {
+_WHY_UNAVAILABLE = {
     "unknown": Text("There is no such skill."),
     "archived": Text("The skill is archived."),
     "off": Text("The skill is switched off."),
@@ -63,7 +63,7 @@ class Admission(Struct, frozen=True):
     cleared_by: Masker | None = None
     """A masker that has searched the arguments and found nothing to mask, so that it need not search them again."""
     uses_key: bool = True
-    """False if the call may be sent again with its Idempotency-Key, once it has its user's token."""
+    """False if the call only lacks its user's token. Its Idempotency-Key then stays free for the next attempt."""
 
     def refused(self, error: CallError, cause: str = "") -> "Admission":
         """The same call, rejected. The agent gets `error`, and only the log shows `cause`."""
@@ -85,7 +85,7 @@ async def admit(
     admission = await threads.within(budget, agent, sent, _precheck, snapshot, request, resolution, place, budget)
     call = admission.call
     if call.tool is None:
-        return admission.refused(errors.unavailable(request.skill), _CAUSES[resolution.reason])
+        return admission.refused(errors.unavailable(request.skill), _WHY_UNAVAILABLE[resolution.reason])
     if place and not await access.still_allowed(snapshot, place.workflow, under_way=True):
         return admission.refused(errors.CHANGED, _WITHDRAWN)
     if request.version is not None and await access.barred_by_gate(snapshot, call):
@@ -98,7 +98,7 @@ async def admit(
     if request.channel is Channel.REPLAY and (outcome.question or not only_reads(snapshot, call.tool)):
         return admission.refused(errors.NOT_REPEATED)
     if as_user.may_apply(snapshot, call.definition) and (refusal := await as_user.refusal(snapshot, call)):
-        # If the key has been used, that earlier call may have run, and its answer is the true one.
+        # If an earlier call used this key, it may have run. The agent must then get its answer, and not this refusal.
         uses_key = bool(request.key and await stored.first_uses([request]))
         return structs.replace(admission, outcome=refusal, uses_key=uses_key)
     return admission if outcome is RUNNING else structs.replace(admission, outcome=outcome)
@@ -118,7 +118,7 @@ def _precheck(
     if place:
         scope, time_left_s = place.workflow.scope, min(time_left_s, place.workflow.time_left_s)
     else:
-        scope = _plan(snapshot, request.caller, tool) if tool and tool.definition.steps else None
+        scope = _plan_workflow(snapshot, request.caller, tool) if tool and tool.definition.steps else None
     masker = hidden_values.masker_for(snapshot, request, tool, scope, place)
     masker, is_clear = hidden_values.learn_from_request(masker, request, checked)
     cleared_by = masker if is_clear else None
@@ -162,7 +162,7 @@ def _time_limit(snapshot: Snapshot, caller: Caller, tool: Tool, depth: int = 0) 
     return min(own + sum(limit for limit in limits if limit > LONG_S), MAX_TIMEOUT_S)
 
 
-def _plan(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:
+def _plan_workflow(snapshot: Snapshot, caller: Caller, workflow: Tool) -> Scope:
     """Choose the version of every step, including nested ones, and collect their `sensitive` paths."""
     scope = Scope(sensitive=list(workflow.definition.sensitive))
     steps = workflow.definition.steps

@@ -35,7 +35,7 @@ T = TypeVar("T")
 # Admission waits this long for a refresh. After that the call is let in, and waits within its own timeout.
 _REFRESH_WAIT_S = 2
 _GIVE_LINK = "Give the user the URL, which works once, for a few minutes. Call again when they say they have signed in."
-_NOT_YOURS = "Do not retry. Tell the user that the application must sign them in first."
+_APPLICATION_MUST_SIGN_IN = "Do not retry. Tell the user that the application must sign them in first."
 
 
 class _NoToken(Failure):
@@ -48,8 +48,8 @@ def may_apply(snapshot: Snapshot, definition: Definition) -> bool:
 
 
 async def refusal(snapshot: Snapshot, call: CheckedCall) -> Outcome | None:
-    """Why the call cannot act as its user, if it or any step of it has to."""
-    for name in sorted(await _connections(snapshot, call, call.definition)):
+    """Return a refusal if the call, or any step of it, needs a user's token and there is none."""
+    for name in sorted(await _connections_needed(snapshot, call, call.definition)):
         if name not in snapshot.connections or snapshot.connections[name].auth == "shared":
             continue
         try:
@@ -59,7 +59,7 @@ async def refusal(snapshot: Snapshot, call: CheckedCall) -> Outcome | None:
         except _NoToken as missing:
             return Outcome(missing.status, missing.error)
         except Failure:
-            continue  # The provider is away, which is reported when the call runs.
+            continue  # The OAuth provider cannot be reached. That is reported when the call runs.
     return None
 
 
@@ -70,7 +70,11 @@ def with_credentials(call: CheckedCall, newer: Mapping[str, str]) -> CheckedCall
 
 
 async def run(request: CallRequest, execute: Callable[[Job], Awaitable[T]], job: Job) -> T:
-    """A 401 shows that nothing ran. So even an action is sent once more, with a refreshed token."""
+    """Run the job with the user's tokens.
+
+    After a 401, a stored token is refreshed and the job is sent once more. That is safe even for an action, since a 401
+    shows that nothing ran.
+    """
     wanted = [connection for connection in job.connections.values() if connection.auth != "shared"]
     try:
         job.bearers = {connection.name: await _bearer(request, connection) for connection in wanted}
@@ -82,7 +86,7 @@ async def run(request: CallRequest, execute: Callable[[Job], Awaitable[T]], job:
             job.delivery.sent, job.delivery.waited = bool(job.url), True
         if connection.auth == "forward":
             message = Text("{connection} refused the token that the application sent.", connection=connection.name)
-            raise _NoToken(CallError(CREDENTIALS_REQUIRED, message, _NOT_YOURS))
+            raise _NoToken(CallError(CREDENTIALS_REQUIRED, message, _APPLICATION_MUST_SIGN_IN))
         refused = job.bearers[connection.name].token
         job.bearers = {connection.name: await _bearer(request, connection, refused)}
         job.bearers[connection.name].others = [refused]
@@ -102,7 +106,7 @@ async def run(request: CallRequest, execute: Callable[[Job], Awaitable[T]], job:
 
 
 async def _bearer(request: CallRequest, connection: UnsealedConnection, refused: str = "") -> Bearer:
-    """The only way to a user's token. An operator can type any user's id, so an experiment gets none."""
+    """Every use of a user's token goes through here. Experiments get none, since an operator can type any user's id."""
     caller, name = request.caller, connection.name
     if request.channel.is_experiment:
         message = Text("{connection} acts as the user, so only the user's own calls can reach it.", connection=name)
@@ -118,14 +122,16 @@ async def _bearer(request: CallRequest, connection: UnsealedConnection, refused:
         url = await database.in_thread(links.issue, connection, Holder.of(caller))
         message = Text("The user must first sign in to {connection}.", connection=name)
         raise _NoToken(CallError(SIGN_IN_REQUIRED, message, _GIVE_LINK, url=url))
-    raise _NoToken(CallError(CREDENTIALS_REQUIRED, message, _NOT_YOURS))
+    raise _NoToken(CallError(CREDENTIALS_REQUIRED, message, _APPLICATION_MUST_SIGN_IN))
 
 
-async def _connections(snapshot: Snapshot, call: CheckedCall, definition: Definition, depth: int = 0) -> set[str]:
-    """Steps with a condition count too, since it cannot be known yet whether they will run."""
+async def _connections_needed(
+    snapshot: Snapshot, call: CheckedCall, definition: Definition, depth: int = 0
+) -> set[str]:
+    """Name the connections of the skill and of all its steps, including steps whose condition may later skip them."""
     names = set(definition.connections)
     for step in definition.steps if depth <= MAX_NESTING else ():
         number = call.scope.versions.get(step.skill) if call.scope else None
         if number and (tool := await exact_tool(snapshot, step.skill, number)):
-            names |= await _connections(snapshot, call, tool.definition, depth + 1)
+            names |= await _connections_needed(snapshot, call, tool.definition, depth + 1)
     return names

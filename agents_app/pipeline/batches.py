@@ -1,4 +1,4 @@
-"""What the calls of a batch share, and what it holds until its last call ends. Each has a limit on its size."""
+"""Limits on a batch's size: on what its calls share, and on the answers that it holds until its last call ends."""
 
 from collections.abc import Sequence
 
@@ -27,8 +27,8 @@ def check_size(requests: Sequence[CallRequest]) -> None:
         _check_shared(len(jsontext.encode(dict(context))), len(requests))
 
 
-def sharing_hidden_values(admissions: list[Admission]) -> list[Admission]:
-    """What one call of a batch hides must not show on the row of another."""
+def share_hidden_values(admissions: list[Admission]) -> list[Admission]:
+    """Give every call the hidden values of all of them, so that one call's secret never shows in another's row."""
     values = frozenset().union(*(admission.call.masker.known.values for admission in admissions))
     if not values or len(admissions) == 1:
         return admissions
@@ -40,12 +40,12 @@ def sharing_hidden_values(admissions: list[Admission]) -> list[Admission]:
     ]
 
 
-def counted(admission: Admission, size: int) -> Admission:
+def with_batch_size(admission: Admission, size: int) -> Admission:
     return structs.replace(admission, call=structs.replace(admission.call, batch_size=size))
 
 
 def within_share(call: CheckedCall, outcome: Outcome) -> Outcome:
-    """A result is cut to an equal share of what its batch may show. `read_result` gives the rest, as for any cut."""
+    """Limit the result to an equal share of the text that a batch may return. `read_result` can give the rest."""
     shape, share = outcome.shaped_by, MAX_SHOWN_CHARS // call.batch_size
     # A page of `read_result` is never cut: its `next_offset` would then skip what was left out.
     if shape is None or shape.max_chars <= share or call.tool is read_result.TOOL:
@@ -54,15 +54,19 @@ def within_share(call: CheckedCall, outcome: Outcome) -> Outcome:
 
 
 class HeldImages:
-    """A batch's answer lists its files, which are stored. It needs the content only of images to show to a model."""
+    """Limits the file content that a batch keeps in memory.
+
+    Every file is stored, and can be downloaded. The answer needs the content only of images, which a model is shown.
+    """
 
     def __init__(self) -> None:
         self._bytes_left = MAX_HELD_IMAGE_BYTES
 
-    def lighten(self, answer: Answer) -> Answer:
-        return structs.replace(answer, files={number: self._held(file) for number, file in answer.files.items()})
+    def drop_unneeded_content(self, answer: Answer) -> Answer:
+        files = {number: self._within_limit(file) for number, file in answer.files.items()}
+        return structs.replace(answer, files=files)
 
-    def _held(self, file: File) -> File:
+    def _within_limit(self, file: File) -> File:
         if not file.image_type or file.size > self._bytes_left:
             return structs.replace(file, content=b"")
         self._bytes_left -= file.size

@@ -97,5 +97,5 @@ def after_actions(error: CallError, acted: list[str], *, uncertain: bool = False
 
 
 def at_step(error: CallError, index: int, skill: str) -> CallError:
-    """The workflow's error when this step fails: the step's own, prefixed with its number and name."""
+    """Turn a step's error into its workflow's, by putting the step's number and name before the message."""
     return replace(error, message=f"Step {index + 1} ({skill}): {error.message}")

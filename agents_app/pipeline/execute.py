@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 # How long a timed-out action's request stays open, in case its true result still comes.
 OPEN_S = 120
 # A request is not sent again with less time than this left, since an action would likely end as `unknown`.
-_TO_ANSWER_S = 0.25
+_LEAST_TIME_TO_RESEND_S = 0.25
 
 
 async def _load_files(digest: str) -> dict[str, bytes]:
@@ -67,7 +67,7 @@ async def execute(snapshot: Snapshot, call: CheckedCall) -> Outcome:
         if stopped.stop is Stop.CANCELLED and watch and watch.url:
             cancel = partial(as_user.run, call.request, executors.cancel)
             background.calls.spawn(polling.cancel(_job(None, call, Delivery()), watch.url, cancel))
-        return outcome_of(call, _stopped(call, stopped.stop, delivery.sent), _ms_since(started))
+        return outcome_of(call, _failure_after_stop(call, stopped.stop, delivery.sent), _ms_since(started))
     except TimeoutError:
         failure = Failure(errors.timed_out(definition, delivery.sent and definition.is_action), uncertain=delivery.sent)
     else:
@@ -110,7 +110,7 @@ def outcome_of(call: CheckedCall, ending: Output | Failure, duration_ms: float, 
     return structs.replace(outcome, files=files, is_large=is_large, tokens=ending.tokens)
 
 
-def _stopped(call: CheckedCall, stop: Stop, sent: bool) -> Failure:
+def _failure_after_stop(call: CheckedCall, stop: Stop, sent: bool) -> Failure:
     if stop is Stop.INTERRUPTED:
         return Failure(errors.interrupted(call.definition) if sent else errors.CRASHED, uncertain=sent)
     if sent and call.definition.is_action:
@@ -171,9 +171,9 @@ async def _run_in_turn(call: CheckedCall, job: Job, deadline: float) -> Output:
                 return await run(job)
         except Busy as busy:
             may_resend = busy.did_not_run or not job.definition.is_action
-            if not may_resend or time.monotonic() + busy.wait_s + _TO_ANSWER_S > deadline:
+            if not may_resend or time.monotonic() + busy.wait_s + _LEAST_TIME_TO_RESEND_S > deadline:
                 raise
-            job.delivery.sent, job.delivery.waited = False, True
+            job.delivery.did_not_run()
             await asyncio.sleep(busy.wait_s)
 
 
@@ -208,7 +208,7 @@ async def _await_late_answer(
 
 
 def _job(snapshot: Snapshot | None, call: CheckedCall, delivery: Delivery) -> Job:
-    """Without a snapshot it has no connection yet. Each poll gives it the latest."""
+    """Pass no snapshot for a job that is only polled or cancelled: `polling` then gives it the latest connection."""
     definition, request = call.definition, call.request
     try:
         connections = {name: snapshot.connections[name] for name in definition.connections} if snapshot else {}

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 async def finish(call: CheckedCall, outcome: Outcome, *, is_late: bool = False) -> Answer:
-    """`is_late` says that the call has timed out before, and so already has its span."""
+    """Log how the call ended, and return its answer. Set `is_late` if it timed out earlier, and so has a span."""
     answer, state = await answer_and_row(call, outcome)
     await call_log.finish(state)
     log_call(call, answer, outcome.duration_ms)
@@ -31,7 +31,7 @@ async def finish(call: CheckedCall, outcome: Outcome, *, is_late: bool = False) 
 
 
 async def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, State]:
-    """Files and the whole of a cut result are stored here, before any row or answer tells of them."""
+    """Make the answer and the log's row. Files and the whole of a cut result are stored first, so both can be read."""
     agent, outcome = call.request.caller.agent, batches.within_share(call, outcome)
     call.budget.loop_work -= work_for(outcome.raw or outcome.value)
     if outcome.is_large or call.budget.loop_work <= 0:
@@ -45,7 +45,7 @@ async def answer_and_row(call: CheckedCall, outcome: Outcome) -> tuple[Answer, S
             logger.exception("A result's attachments could not be stored", extra={"call_id": call.id})
             return (await threads.in_thread(agent, partial(_prepare, call, outcome, can_keep=False)))[:2]
         if answer.whole:
-            answer.whole = None  # It is stored, and a batch would otherwise hold them all until its last call ends.
+            answer.whole = None  # It is stored now. A batch would otherwise keep every whole result in memory.
             await attachments.list_read_result(call.request)
     return answer, state
 

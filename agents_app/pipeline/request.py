@@ -107,17 +107,17 @@ class Answer(Struct):
     acted: list[str] = []
     """The actions that a workflow had already run when it stopped. Sending the call again would repeat them."""
     asks_again: bool = False
-    """Whether this workflow is held for a second time. Its own id is already decided, so it gives the step's."""
+    """Whether this workflow is held for a second time. `body` then gives the step's id, which is the one to decide."""
     is_repeat: bool = False
     """Whether the request's Idempotency-Key had been used before, so that this is the earlier call's answer."""
     files: dict[int, File] = {}
-    """By their numbers."""
+    """The result's files, by the numbers in their URLs."""
     whole: Whole | None = None
-    """If the result was cut just now: what to keep for `read_result`."""
+    """The uncut result, which is to be stored for `read_result`. It is set only on a new answer that was cut."""
     progress: Report | None = None
     """Set for as long as the call goes on in the background."""
     questions: dict[str, Any] = {}
-    """By their ids, the forms that the running skill wants its user to fill in."""
+    """The forms that the running skill wants its user to fill in, by their ids."""
 
     def goes_on(self, progress: Report) -> "Answer":
         self.progress, self.notes = progress, [*self.notes, _IN_BACKGROUND]
@@ -161,9 +161,9 @@ class Answer(Struct):
         return [Image(number, kind, pieces.to_base64(content)) for number, kind, content in readable if kind]
 
     def content(self, shown: Container[int] = ()) -> str:
-        """The text for the model: just the result, unless there is an error, a note or a file to tell of.
+        """Return the text for the model. It is just the result, unless the call also has an error, a note or a file.
 
-        `shown` has the numbers of the files that the model gets beside this text.
+        `shown` has the numbers of the files that the model gets separately. The text does not list those.
         """
         files = self.files and self._listed_files("", shown)
         if self.status is Status.OK and not self.notes and not files:

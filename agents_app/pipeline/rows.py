@@ -20,7 +20,7 @@ from agents_app.pipeline.results.answers import confirmation_of, cut_error, cut_
 from agents_app.pipeline.values import CheckedCall, Outcome, Progress
 from agents_app.snapshot import read_result
 from skills_app.core.calls.clipping import clip
-from skills_app.core.calls.vocabulary import CallError, Channel, Status
+from skills_app.core.calls.vocabulary import REFUSED, CallError, Channel, Status
 from skills_app.core.masking.masker import Masker
 from skills_app.core.text import shortened
 from skills_app.core.values import jsontext
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from agents_app.pipeline.admit import Admission
 
 MAX_RAW_RESULT_BYTES = 256 * 1024
-# So far past what the log keeps that a secret which is cut in half here is never shown.
+# Only this much of a raw result is masked. The log keeps far less, so it never shows a secret that this limit splits.
 _MASKED_CHARS = 4 * MAX_RAW_RESULT_BYTES
 MAX_REFUSED_CHARS = 16 * 1024
 MAX_MESSAGE_CHARS = 2000
@@ -37,11 +37,10 @@ MAX_NAME_CHARS = 128
 MAX_CONTEXT_KEYS = 100
 # How long past its timeout a call may stay silent before the sweeper ends it.
 GRACE_S = 5.0
-# How long a web worker may take to hand a long call over. That gives the call its true deadline.
+# How long a web worker may take to put a long call in the queue. Doing so gives the call its real deadline.
 _HAND_OVER_S = 30
 
-_REFUSED = (Status.REJECTED, Status.NEEDS_INPUT)
-_OF_A_PAGE = ("call_id", "offset", "next_offset", "total", "unit")
+_PAGE_POSITION_FIELDS = ("call_id", "offset", "next_offset", "total", "unit")
 
 
 def opening_row(admission: "Admission", answer: Answer, message: str, seen: int | None) -> Opening:
@@ -52,7 +51,7 @@ def opening_row(admission: "Admission", answer: Answer, message: str, seen: int 
     may_loop = bool(caller.conversation and call.tool and not place and not is_repeated)
     arguments = _json(call.arguments if masker is admission.cleared_by else masker.value(call.arguments))
     sent = masker.text(request.raw_arguments)
-    if admission.outcome.status in _REFUSED:  # Nothing ran, and a caller can be refused at any rate.
+    if admission.outcome.status in REFUSED:  # Refused calls keep little, so a flood of them cannot fill the disk.
         sent = shortened(sent, MAX_REFUSED_CHARS)
         arguments = arguments if len(arguments or "") <= MAX_REFUSED_CHARS else None
     raw_arguments, raw_arguments_form = without_repeat(sent, arguments)
@@ -96,15 +95,15 @@ def state_row(call: CheckedCall, outcome: Outcome, answer: Answer, *, handed: bo
 def masked_state(
     call: CheckedCall, outcome: Outcome, answer: Answer, handed: bool = True
 ) -> tuple[State, Masker, bool]:
-    """The state, the masker that knows the result's hidden values, and whether it hid anything."""
+    """Return the row's state, a masker that also knows the result's hidden values, and whether anything was masked."""
     state, masker, was_masked = State(call.id, outcome.status.value, _wait_s(call, outcome)), call.masker, False
     if outcome.status is Status.RUNNING:
         return state, masker, False  # Only the worker that runs it can finish it, so nothing more needs to be kept.
     shows_answer = True  # Whether the row's columns hold the answer just as the agent got it.
     if outcome.shaped_by and call.tool is read_result.TOOL:
         shows_answer = False
-        # The page's content stays with its own call, whose masking, retention and erasure it must follow.
-        state.result = jsontext.dumps({name: outcome.value[name] for name in _OF_A_PAGE})
+        # Log only which page was read. A copy of its content would escape the original call's masking and erasure.
+        state.result = jsontext.dumps({name: outcome.value[name] for name in _PAGE_POSITION_FIELDS})
     elif outcome.shaped_by:
         # A result may repeat its own hidden values, as in {"card": "6222", "summary": "Paid with 6222"}.
         masker = masker.knowing(outcome.value)
@@ -114,11 +113,11 @@ def masked_state(
         shown = clip(outcome.shaped_by, masked).value if was_masked else answer.result
         state.result = jsontext.dumps(shown)
         if outcome.raw is None:
-            state.raw_result = _cut(state.result if shown is masked else jsontext.dumps(masked))
+            state.raw_result = _cut_raw_result(state.result if shown is masked else jsontext.dumps(masked))
     elif outcome.raw:
         masker = masker.knowing(outcome.raw)
     if outcome.raw is not None:
-        state.raw_result = _cut(masker.text(outcome.raw[:_MASKED_CHARS]))
+        state.raw_result = _cut_raw_result(masker.text(outcome.raw[:_MASKED_CHARS]))
     if state.raw_result:
         state.raw_result, state.raw_result_form = without_repeat(state.raw_result, state.result)
     if outcome.error:
@@ -182,7 +181,7 @@ def _masked_fields(masker: Masker, fields: Mapping[str, Any], but: str) -> dict[
 
 
 def _paths_in(context: Mapping[str, Any], prefix: str = "") -> list[str]:
-    """The names in a context that have a value, so that the log shows a missing one without holding any."""
+    """List the paths in a context that have a value. The log can then show what is missing, and store no value."""
     found = []
     for name, value in islice(context.items(), MAX_CONTEXT_KEYS):
         if isinstance(value, dict) and value and prefix.count(".") < 2:
@@ -194,7 +193,7 @@ def _paths_in(context: Mapping[str, Any], prefix: str = "") -> list[str]:
     return found[:MAX_CONTEXT_KEYS]
 
 
-def _cut(text: str) -> str:
+def _cut_raw_result(text: str) -> str:
     if len(text) <= MAX_RAW_RESULT_BYTES // 4:
         return text
     return text[:MAX_RAW_RESULT_BYTES].encode(errors="backslashreplace")[:MAX_RAW_RESULT_BYTES].decode(errors="ignore")

@@ -37,7 +37,7 @@ T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
-# A batch lets other callers have the event loop after this many of its calls.
+# A batch yields the event loop to other callers after each group of this many calls, which is called a turn.
 _CALLS_PER_TURN = 8
 _LONGEST_TURN_S = 0.05
 
@@ -56,7 +56,7 @@ async def call(request: CallRequest) -> Answer:
     HTTP layer, shield it with `background.calls.shielded`.
     """
     snapshot = snapshots.current
-    await _count(snapshot, [request])
+    await _count_against_rate_limit(snapshot, [request])
     admission = await admit(snapshot, request)
     message = request.message and await user_message.for_log([admission.call], request.message)
     return await _answer(snapshot, admission, message)
@@ -71,15 +71,16 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
         await stored.first_uses(requests)  # Raises if a key was used for another call, before any item runs.
     # What one item hides is masked in all of them, so every item must be checked against the current versions.
     snapshot = await snapshots.fresh()
-    await _count(snapshot, requests)
+    await _count_against_rate_limit(snapshot, requests)
     budget, agent = Budget(), requests[0].caller.agent
     admissions = [await admit(snapshot, request, None, budget) async for request in _taking_turns(requests)]
-    admissions = await threads.finishing(budget, agent, batches.sharing_hidden_values, admissions)
+    admissions = await threads.finishing(budget, agent, batches.share_hidden_values, admissions)
     message = await user_message.for_log([admission.call for admission in admissions], requests[0].message)
     images = batches.HeldImages()
 
     async def answer(admission: Admission) -> Answer:
-        return images.lighten(await _answer(snapshot, batches.counted(admission, len(requests)), message))
+        admission = batches.with_batch_size(admission, len(requests))
+        return images.drop_unneeded_content(await _answer(snapshot, admission, message))
 
     tasks = [background.calls.spawn(answer(admission)) async for admission in _paced_by_the_log(admissions)]
     results = await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
@@ -94,7 +95,7 @@ async def batch(requests: Sequence[CallRequest]) -> list[Answer]:
 
 
 async def replay(request: CallRequest) -> Ended:
-    """Check, log and run a call on the replay channel. A replay needs its outcome and its masker too."""
+    """Like `call`, for the replay channel. It also returns the outcome and the masker, which a replay needs."""
     snapshot = snapshots.current
     return await _log_and_carry_out(snapshot, await admit(snapshot, request), "")
 
@@ -114,7 +115,7 @@ async def carry_out(snapshot: Snapshot, call: CheckedCall, paused: Paused | None
     answer = await finish(call, outcome)
     if outcome.status is not Status.OK:
         second_opinion.ask(snapshot, call, outcome, _run)
-        await guard_checks.after(snapshot, call, outcome)
+        await guard_checks.after_call(snapshot, call, outcome)
     return Ended(call, outcome, answer)
 
 
@@ -132,7 +133,7 @@ async def _run_step(request: CallRequest, place: Place) -> Stage:
 
 
 async def _log_and_carry_out(snapshot: Snapshot, admission: Admission, message: str) -> Ended:
-    snapshot, admission, answer, message = await _open(snapshot, admission, message)
+    snapshot, admission, answer, message = await _open_row(snapshot, admission, message)
     call = admission.call
     if call.tool and not call.place and not call.request.channel.is_experiment:
         notes.note(snapshot, call.request.caller, call.tool)
@@ -153,7 +154,7 @@ async def _run(snapshot: Snapshot, call: CheckedCall, paused: Paused | None = No
     return call, await execute(snapshot, call)
 
 
-async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple[Snapshot, Admission, Answer, str]:
+async def _open_row(snapshot: Snapshot, admission: Admission, message: str) -> tuple[Snapshot, Admission, Answer, str]:
     """Commit the call's row, before anything runs.
 
     The log declines the row if the snapshot is out of date, if other calls have masked more of its message, if the
@@ -197,13 +198,12 @@ async def _open(snapshot: Snapshot, admission: Admission, message: str) -> tuple
 
 async def _admit_again(old: Snapshot, snapshot: Snapshot, call: CheckedCall) -> Admission:
     if not call.place and not _rate_limit(old, call.request):  # The change may have been a new rate limit.
-        await _count(snapshot, [call.request])
-    return _also_hiding(
-        await admit(snapshot, call.request, call.place, call.budget.renewed()), call.masker.known.values
-    )
+        await _count_against_rate_limit(snapshot, [call.request])
+    admission = await admit(snapshot, call.request, call.place, call.budget.renewed())
+    return _also_hiding(batches.with_batch_size(admission, call.batch_size), call.masker.known.values)
 
 
-async def _count(snapshot: Snapshot, requests: Sequence[CallRequest]) -> None:
+async def _count_against_rate_limit(snapshot: Snapshot, requests: Sequence[CallRequest]) -> None:
     if limit := _rate_limit(snapshot, requests[0]):
         await rate_limits.count(requests[0].caller.agent, limit, len(requests))
 
@@ -221,9 +221,9 @@ async def _taking_turns(items: Sequence[T]) -> AsyncIterator[T]:
 
 
 async def _paced_by_the_log(admissions: Sequence[Admission]) -> AsyncIterator[Admission]:
-    """After its first two turns, a batch starts one turn of calls with each commit.
+    """Yield the first two turns of calls at once, and then one more turn after each commit of the log.
 
-    Calls that share a commit all go on at once, and a hundred of them would hold up everybody else.
+    Calls that share a commit all wake up together, and a hundred of them would hold up every other caller.
     """
     for number, admission in enumerate(admissions):
         if number > _CALLS_PER_TURN and number % _CALLS_PER_TURN == 0:

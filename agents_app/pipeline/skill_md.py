@@ -13,7 +13,7 @@ from skills_app.core.text import Text
 
 
 async def find_folder(caller: Caller, name: str) -> Folder:
-    """The caller's version as the store has it now, so that nothing is served after a switch or a rollback."""
+    """Find the caller's version in a fresh snapshot, so that one that was switched off or rolled back is not served."""
     tool = (await folders.offered(await snapshots.fresh_for(caller), caller)).get(name)
     if tool is None:
         raise NotFound(Text("This agent has no skill folder called {name}.", name=name))

@@ -1,7 +1,7 @@
 """A call's span, by OpenTelemetry's conventions for generative AI.
 
-It is made when the call ends, from what the log is told. So it is masked as the log is, and a call that was held, or
-went on in another worker, still has only one.
+The span is made when the call ends, from the data that goes into the log. It is therefore masked like the log, and a
+call has only one span even if it was held or moved to another worker.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ def record(tracer: Tracer, call: CheckedCall, state: State) -> None:
     # A call has no trace if it was held, or queued, while tracing was off.
     if state.status in (Status.AWAITING_CONFIRMATION, Status.RUNNING) or not call.request.trace.parent:
         return
-    # A name that a model made up would give the collector a new kind of span each time.
+    # Leave an unknown skill's name out. A model may make up any name, and each would become a new kind of span.
     name = f"execute_tool {call.request.skill}" if call.tool else "execute_tool"
     with tracer.span(name, _parent(tracer, call), _attributes(call, state), call_id=call.id, at=call.at) as span:
         if state.status in _ERRORS:

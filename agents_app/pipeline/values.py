@@ -65,7 +65,7 @@ class CheckedCall(Struct, frozen=True):
     attempt_of: str | None = None
     """For a rescue or a retest, the id of the candidate's first attempt."""
     budget: Budget = field(default_factory=Budget)
-    """Its request's, which the other calls of a batch and the steps of a workflow share."""
+    """The request's budget. The calls of a batch share one, and so do the steps of a workflow."""
     is_long: bool = False
     """Whether it runs in the background. A step does if its workflow does."""
     batch_size: int = 1
@@ -86,7 +86,7 @@ class CheckedCall(Struct, frozen=True):
         return self.is_long and not (self.request.watcher and self.request.watcher.in_background)
 
     def and_workflows(self) -> Iterator["CheckedCall"]:
-        """The outermost comes last."""
+        """Yield this call, and then each workflow around it. The outermost comes last."""
         yield self
         if self.place:
             yield from self.place.workflow.and_workflows()
@@ -99,7 +99,7 @@ class Question(Struct, frozen=True):
     confirm_by: str
     message: str
     logged_message: str
-    """Made from the masked arguments, and not cut yet."""
+    """The message for the log. It is made from the masked arguments, and is not cut yet."""
     arguments: dict[str, Any] | None
     ttl_s: float
 
@@ -122,14 +122,14 @@ class Outcome(Struct, frozen=True):
     question: Question | None = None
     progress: Progress | None = None
     joined: str | None = None
-    """The call whose answer the agent gets in place of this one's: the held call that it repeats, or its rescue."""
+    """The id of the call whose answer the agent gets instead: the held call that this one repeats, or its rescue."""
     notes: list[str] = []
     """The executor's notes about `value`."""
     files: list[File] = []
     remark: str = ""
     """Text that came beside a structured value."""
     is_large: bool = False
-    """Whether masking and cutting it would hold up other calls, unless that is done in a thread."""
+    """Whether the result must be masked and cut in a thread, because that would hold up other calls."""
     tokens: Tokens | None = None
 
 

@@ -16,7 +16,7 @@ from skills_app.core.errors import Unavailable
 DRAIN_S = 60
 
 loop: asyncio.AbstractEventLoop | None = None
-"""The one on which this process's pipeline runs."""
+"""The event loop on which this process's pipeline runs."""
 
 
 @asynccontextmanager

@@ -16,7 +16,7 @@ from agents_app.pipeline.results import attachments
 from agents_app.pipeline.values import CheckedCall, Outcome, Place, Progress, Scope, Stage
 from agents_app.snapshot.resolver import Snapshot
 from skills_app.core.calls.conditions import step_applies
-from skills_app.core.calls.vocabulary import CallError, Status
+from skills_app.core.calls.vocabulary import REFUSED, CallError, Status
 from skills_app.core.cel import EvaluationError
 from skills_app.core.definition.fields import Definition, Step
 from skills_app.core.definition.workflows import MAX_NESTING, inputs
@@ -66,19 +66,19 @@ class Workflow:
         try:
             outcome = await self._steps(paused)
         except _Stop as stop:
-            outcome = self._stopped(stop.outcome)
+            outcome = self._outcome_after_stop(stop.outcome)
         except Unavailable:
-            outcome = self._stopped(_failed("The step could not be logged, so it did not run.").outcome)
+            outcome = self._outcome_after_stop(_failed("The step could not be logged, so it did not run.").outcome)
         except Exception:
             logger.exception("A workflow crashed", extra={"call_id": self._call.id})
-            outcome = self._stopped(Outcome(Status.FAILED, errors.CRASHED, fault=True))
+            outcome = self._outcome_after_stop(Outcome(Status.FAILED, errors.CRASHED, fault=True))
         if self._may_have_files and not outcome.question and outcome.status is not Status.RUNNING:
             outcome = await self._with_all_files(outcome)
         # The outcome may be a step's, whose tokens are counted in its own row.
-        return self._as_it_stands(), structs.replace(outcome, duration_ms=self._duration_ms(), tokens=None)
+        return self._current_call(), structs.replace(outcome, duration_ms=self._duration_ms(), tokens=None)
 
     async def _with_all_files(self, outcome: Outcome) -> Outcome:
-        """Earlier steps' files come from their own calls, since those may have run before a pause."""
+        """Add the earlier steps' files. They are read from the store, since those steps may have run before a pause."""
         try:
             stored = await attachments.files_of_steps(self._call.id)
         except Unavailable:
@@ -94,15 +94,15 @@ class Workflow:
         for index, step in enumerate(definition.steps[self._index :], self._index):
             self._index = index
             if paused and index == paused.progress.index:
-                last = await self._take(step, *await paused.resume_step(self._place(self._as_it_stands())))
+                last = await self._record_step(step, *await paused.resume_step(self._place(self._current_call())))
             elif self._applies(step):
-                last = await self._take(step, *await self._run(step))
+                last = await self._record_step(step, *await self._run(step))
         if last is None:
             return Outcome(Status.OK, shaped_by=definition)
         return structs.replace(last, shaped_by=_shape(definition, last), raw=None)
 
     def _clock(self) -> float:
-        """It stands still while a step waits for its user's reply."""
+        """Return the time in seconds, by a clock that stops while a step waits for its user's reply."""
         watcher = self._call.request.watcher
         return time.perf_counter() - (watcher.asked_s if watcher else 0)
 
@@ -112,7 +112,7 @@ class Workflow:
     def _place(self, call: CheckedCall) -> Place:
         return Place(call, self._index, self._variables, self._duration_ms())
 
-    def _as_it_stands(self) -> CheckedCall:
+    def _current_call(self) -> CheckedCall:
         time_left_s = self._call.time_left_s - (self._clock() - self._started)
         return structs.replace(self._call, scope=self._scope, masker=self._masker, time_left_s=time_left_s)
 
@@ -126,7 +126,7 @@ class Workflow:
             raise _failed(f"Its condition could not be checked: {error}") from None
 
     async def _run(self, step: Step) -> Stage:
-        call = self._as_it_stands()
+        call = self._current_call()
         if call.time_left_s <= 0:
             raise _Stop(Outcome(Status.FAILED, errors.timed_out(call.definition, uncertain=False), fault=True))
         number = self._scope.versions.get(step.skill)
@@ -141,7 +141,7 @@ class Workflow:
         )
         return await self._run_step(request, self._place(call))
 
-    async def _take(self, step: Step, call: CheckedCall, outcome: Outcome) -> Outcome:
+    async def _record_step(self, step: Step, call: CheckedCall, outcome: Outcome) -> Outcome:
         """Put a step's result in the variables and note its hidden values. Stop the workflow if it did not succeed."""
         scope = self._scope = call.scope or self._scope
         self._masker = self._masker.also_hiding(call.masker.known.values)
@@ -161,7 +161,7 @@ class Workflow:
                 self._variables.pop(variable, None)
         return outcome
 
-    def _stopped(self, step: Outcome) -> Outcome:
+    def _outcome_after_stop(self, step: Outcome) -> Outcome:
         """The workflow's outcome, given that of the step where it stopped."""
         definition, acted, status, error = self._call.definition, self._scope.acted, step.status, step.error
         if status is Status.RUNNING:  # The step goes on in another process, and the rest of the workflow with it.
@@ -173,8 +173,8 @@ class Workflow:
         if error.code == "SKILL_TIMEOUT" and definition.fallback_message:
             error = replace(error, message=definition.fallback_message)
         error = errors.at_step(error, self._index, definition.steps[self._index].skill)
-        if acted and status in (Status.REJECTED, Status.NEEDS_INPUT):
-            status = Status.FAILED  # Those two statuses promise that nothing ran, but an earlier action did.
+        if acted and status in REFUSED:
+            status = Status.FAILED  # A refusal promises that nothing ran, but an earlier action did.
         error = errors.after_actions(error, acted, uncertain=status is Status.UNKNOWN)
         return Outcome(status, error, fault=step.fault, open_s=step.open_s, files=step.files)
 

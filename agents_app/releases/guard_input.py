@@ -10,9 +10,9 @@ from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, When
 from agents_app.call_log import recency
 from agents_app.call_log.ids import first_id
 from agents_app.models import Call, Pair, Rollout
-from agents_app.releases.outcomes import HARM, REFUSED, REPEAT, SUBJECT_HASH, WITHOUT_TOKEN, rollout_calls
+from agents_app.releases.outcomes import HARM, REPEAT, SUBJECT_HASH, WITHOUT_TOKEN, rollout_calls
 from agents_app.releases.ramp import Step
-from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, UNFINISHED, Status
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, REFUSED, UNFINISHED, Status
 from skills_app.core.guard.harm import Guard
 from skills_app.core.guard.vocabulary import CANDIDATE, LIVE, PINNED, Harm
 from skills_app.core.guard.windows import WINDOW

@@ -12,7 +12,6 @@ from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
 from skills_app.core.guard.vocabulary import Harm
 
 FAILED = (Status.FAILED, Status.UNKNOWN)
-REFUSED = (Status.REJECTED, Status.NEEDS_INPUT)
 _CALLS_TO_EXPLAIN = 500
 
 # The same rule as `Caller.subject`, in SQL: the user, else the conversation, else the agent.

@@ -11,8 +11,8 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from agents_app.models import Call
-from agents_app.releases.outcomes import BAD_FEEDBACK, FAILED, REFUSED, REPEAT, SUBJECT_HASH
-from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
+from agents_app.releases.outcomes import BAD_FEEDBACK, FAILED, REPEAT, SUBJECT_HASH
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, REFUSED, Status
 from skills_app.core.guard.vocabulary import CANDIDATE, LIVE, PINNED
 from skills_app.core.statistics.intervals import Estimate, quantile, rate
 

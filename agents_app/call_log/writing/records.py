@@ -95,7 +95,7 @@ def as_json(records: Collection[State]) -> bytes:
 
 
 def as_json_in_pieces(records: Collection[State]) -> bytes:
-    """Like `as_json`, for megabytes in a thread."""
+    """Like `as_json`, for large records in a thread. It works in pieces, so the event loop can run in between."""
     return b"\n".join([jsontext.encode_in_pieces(_storable(record)) for record in records])
 
 

@@ -39,8 +39,8 @@ _RUNNING = {name: _STATE[name] for name in ("status", "deadline")}
 _CHANGES = _STATE | {"confirmation": "coalesce(new.confirmation, call.confirmation)"}
 _SET_STATE = ", ".join(f"{column} = {value}" for column, value in _CHANGES.items())
 
-# This skill's calls in the conversation. Calls that asked the user, are waiting or were declined, and calls that were
-# told when to come back, are skipped: they neither count as failures nor reset the count.
+# Whether this skill's latest calls in the conversation have all failed. Some calls neither count as failures nor reset
+# the count: those that asked the user, are waiting or were declined, and those that were told when to come back.
 _LOOPING = f"""
     SELECT count(*) FILTER (WHERE status <> 'ok') = {LOOP_FAILURES}
         AND max(finished_at) > now() - interval '{LOOP_PAUSE_S} seconds'
@@ -76,12 +76,12 @@ _FINISHED = f"""
 
 
 class Needs(NamedTuple):
-    """What a batch needs of its statement. Postgres spends longer on setting up each part than on the rows."""
+    """Which parts of the statement a batch needs. The rest are left out, since each costs more than the rows do."""
 
     results: bool
     new_calls: bool
     states: bool = False
-    """Some new call does not begin to run, and so has more than a status and a deadline."""
+    """Whether some new call is refused, held or client-run. Its state then has more than a status and a deadline."""
     keys: bool = False
     likenesses: bool = False
     memos: bool = False
@@ -95,10 +95,12 @@ class Needs(NamedTuple):
 
 @cache
 def write(needs: Needs) -> str:
-    """Inserts the new calls in $1, and stores the $3 results in $2. The loop guard reads the ids from $4 on.
+    """Build the statement that inserts a batch's new calls and stores its results.
 
-    It returns each new call that it refused, with the cause. If a result was not stored because its call had already
-    timed out, it also returns one row with the cause `finished`, which lists the ids of the results that were stored.
+    $1 holds the new calls, $2 the results, and $3 the number of results. $4 is the oldest id that the loop guard reads.
+
+    The statement returns each new call that it refused, with the cause. If a result was not stored because its call had
+    already timed out, it also returns one row with the cause `finished`, which lists the ids of the stored results.
     """
     parts, answers = {"given": "SELECT $1::text, $2::text, $3::int, $4::uuid"}, []
     if needs.new_calls:
@@ -145,9 +147,9 @@ def _opened(needs: Needs) -> str:
     """
 
 
-# Postgres plans each `write` once, perhaps for an empty partition, where any index looks as good as another. These
-# settings leave it only the plans that suit a full one. So does `= ANY(ARRAY[x])` above, in place of `= x`: with it, a
-# scan of a whole primary key no longer gives the rows in a useful order.
+# Postgres plans each `write` once. If a partition is empty at that moment, it may choose a plan that is slow once the
+# partition is full. These settings rule such plans out. The statements above say `= ANY(ARRAY[x])` in place of `= x`
+# for the same reason: it keeps Postgres from scanning a whole primary key just to get the rows in order.
 SESSION = """
     SET plan_cache_mode = force_generic_plan; SET jit = off; SET enable_sort = off;
     SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off

@@ -58,7 +58,7 @@ class _Batch:
 
 
 class _EncodedText(Dumper):
-    """Sends bytes as the text that they spell. `as_json` has made them storable, so they need not be copied again."""
+    """Sends UTF-8 bytes as `text`, without copying them. `as_json` has already made them storable."""
 
     format, oid = Format.BINARY, psycopg.postgres.types["text"].oid
 
@@ -99,7 +99,8 @@ class _Lane:
         batch.opening.append(row)
         declined = await batch.written  # Cancelling this wait would cancel it for the whole batch.
         if declined is None:
-            if batch is self._next:  # It timed out behind a stuck write. Empty it, or it grows until that ends.
+            # If the batch timed out behind a stuck write, new rows keep joining it. Empty it, so that it cannot grow.
+            if batch is self._next:
                 batch.opening.clear()
             raise database.away(self._error)
         return declined.get(row.id)
@@ -179,7 +180,7 @@ class _Lane:
         parameters = [await self._as_json(opening), results, str(len(finishing)), guard_from]
         try:
             await database.execute(self._cursor, write, parameters, prepare=True)
-        except psycopg.errors.CheckViolation:  # The closing of a partition was interrupted, and never taken up again.
+        except psycopg.errors.CheckViolation:  # A job began to close the newest partition, and never finished.
             await self._cursor.execute(tables.STOP_CLOSING)
             await database.execute(self._cursor, write, parameters, prepare=True)
         declined = {}
@@ -207,7 +208,7 @@ class _Lane:
 
 
 class _LargeLane(_Lane):
-    """It has a thread of its own, so that the log never waits for one that is busy with a request."""
+    """Encodes large rows in a thread of its own, so that the log never waits for one that is busy with a request."""
 
     _thread = ThreadPoolExecutor(1, "call-log")
 
@@ -239,7 +240,7 @@ class CallLog:
         return (self._large if chars > LARGE_ROW_CHARS else self._small).finish(row)
 
     async def writable(self) -> bool:
-        """Write whatever is waiting, even nothing, and say whether that worked."""
+        """Write whatever is waiting, and say whether that worked. If nothing is waiting, an empty batch is the test."""
         if self._large.has_work:
             return all(await asyncio.gather(self._small.writable(), self._large.writable()))
         return await self._small.writable()

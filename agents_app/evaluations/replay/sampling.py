@@ -12,7 +12,7 @@ from agents_app.call_log import recency
 from agents_app.evaluations.lookup import cases_of_team
 from agents_app.models import Call, ReplayedCall, TestCase
 from agents_app.snapshot.tools import load_tool
-from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Caller, Status
+from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, REFUSED, Caller
 from skills_app.core.replay.samples import WHOLE_CONTEXT, Sample, from_log
 from skills_app.core.values import jsontext
 from skills_app.models import Version
@@ -26,7 +26,7 @@ _READ_CHARS = 2000
 def choose(version: Version, baseline: Version | None) -> list[ReplayedCall]:
     logged = _logged(version.skill.name)
     if baseline is None:  # With no live version to compare with, a refused call would wrongly look broken.
-        logged = logged.exclude(status__in=[Status.REJECTED, Status.NEEDS_INPUT])
+        logged = logged.exclude(status__in=REFUSED)
     calls = [ReplayedCall(call_id=call_id) for call_id in _varied(logged)]
     return calls + [ReplayedCall(case=case) for case in _cases(version)]
 

@@ -38,9 +38,9 @@ def _hold(snapshot: Snapshot, call: CheckedCall) -> Outcome:
     logged = call.masker.value(call.arguments)
     # The user may be shown a `sensitive` value where the skill's author asks for it, but never a credential.
     shown = Masker().knowing(dict(call.request.caller.context)).value(call.arguments)
-    message = cut_question(_wording(definition, shown if definition.confirmation_message else logged))
+    message = cut_question(_question_text(definition, shown if definition.confirmation_message else logged))
     question = Question(
-        call.id, confirm_by, message, _wording(definition, logged), call.arguments, definition.confirmation_ttl_s
+        call.id, confirm_by, message, _question_text(definition, logged), call.arguments, definition.confirmation_ttl_s
     )
     return Outcome(Status.AWAITING_CONFIRMATION, errors.held(confirm_by), question=question)
 
@@ -52,7 +52,7 @@ def _who_confirms(snapshot: Snapshot, call: CheckedCall) -> str:
     return "operator" if any(t.definition.confirm_by == "operator" for t in served) else call.definition.confirm_by
 
 
-def _wording(definition: Definition, arguments: Any) -> str:
+def _question_text(definition: Definition, arguments: Any) -> str:
     def spell(placeholder: re.Match[str]) -> str:
         try:
             return jsontext.as_text(paths.pick(arguments, placeholder[1]))

@@ -25,7 +25,7 @@ from skills_app import tracing
 from skills_app.accounts.actor import Actor
 from skills_app.accounts.policy import Thing, Verb, require
 from skills_app.core.calls.vocabulary import Caller, Channel, Status
-from skills_app.core.errors import Conflict, Forbidden, NotFound
+from skills_app.core.errors import Conflict, Forbidden
 from skills_app.core.text import Text
 from skills_app.core.values import jsontext
 from skills_app.offload import threads
@@ -38,7 +38,7 @@ class _Decision:
     """Empty if the call's own user decided."""
     watcher: Watcher | None = None
     credentials: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """Tokens that came with the decision. Those that came with the call may have expired by now."""
+    """The user's tokens that came with the decision. They replace the call's, which may have expired by now."""
 
 
 async def decide(actor: Actor, call_id: str, approve: bool) -> Answer:
@@ -53,7 +53,7 @@ async def relay_decision(caller: Caller, call_id: str, approve: bool, watcher: W
     """Approve or decline a held call as its end user, whose answer the agent passes on."""
     snapshot, asked = await snapshots.fresh_for(caller), await stored.fetch(call_id, caller.agent)
     if asked.row["verified"] != caller.verified:
-        raise NotFound(Text("There is no such call."))
+        raise stored.no_such_call()
     require(Actor.agent(caller.agent), Verb.RELAY_DECISION, for_policy(asked))
     return await _decide(
         snapshot, asked, _Decision(approve, operator="", credentials=caller.credentials, watcher=watcher), caller
@@ -80,7 +80,7 @@ async def _decide(snapshot: Snapshot, asked: StoredCall, decision: _Decision, ca
         asked = await stored.fetch(asked.row["id"])
         _check_still_open(asked, approve, caller)
         outermost = await asked.outermost()
-    if caller and not await outermost.hand_over():
+    if caller and not await outermost.claim_for_client():
         outermost.answer.status = Status.RUNNING
     return await outermost.with_files()
 

@@ -23,7 +23,7 @@ from skills_app.core.text import Text
 async def reveal(actor: Actor, call_id: str) -> dict[str, Any]:
     """The arguments that an approval would send. For a paused workflow, they are those of the step that waits.
 
-    Credentials, and whatever is hidden of bound values, stay masked. The audit record is committed before it returns.
+    Credentials stay masked, and so do the sensitive parts of bound values. The audit record is committed first.
     """
     require(actor, Verb.DECIDE, Thing.CALL)
     snapshot, held = await snapshots.fresh_for(None), await stored.fetch(call_id)
@@ -40,12 +40,12 @@ async def reveal(actor: Actor, call_id: str) -> dict[str, Any]:
 
 
 def _unmasked(snapshot: Snapshot, call: CheckedCall, outermost: CheckedCall) -> dict[str, Any]:
-    """Only a value at a `sensitive` path, here or in the workflow's own arguments, stops being hidden."""
+    """Unmask only the values at `sensitive` paths, in the call's arguments or in those of its outermost workflow."""
     arguments, given = call.arguments or {}, [call.arguments, outermost.arguments]
     paths = [*call.definition.sensitive, *outermost.definition.sensitive, *(call.scope.sensitive if call.scope else ())]
-    sensitive = _hidden(paths, given) - _hidden((), given)
+    sensitive = _values_masked_by(paths, given) - _values_masked_by((), given)
     bound = [(each.arguments or {}).get(name) for each in (call, outermost) for name in each.definition.bind]
-    from_application = _hidden(["all"], {"all": [dict(call.request.caller.context), bound]})
+    from_application = _values_masked_by(["all"], {"all": [dict(call.request.caller.context), bound]})
     of_connections = hidden_values.masker_for(snapshot, call.request, call.tool, None, None)
     still_hidden = (call.masker.known.values - (sensitive - from_application)) | of_connections.known.values
     shown, logged = (
@@ -55,7 +55,7 @@ def _unmasked(snapshot: Snapshot, call: CheckedCall, outermost: CheckedCall) -> 
     return {**shown, **{name: logged[name] for name in call.definition.bind if name in logged}}
 
 
-def _hidden(paths: Sequence[str], value: Any) -> frozenset[str]:
+def _values_masked_by(paths: Sequence[str], value: Any) -> frozenset[str]:
     """The texts in the value that are masked by these paths or by the names of their fields."""
     return frozenset(Masker(paths).knowing(value).known.values)
 

@@ -1,4 +1,4 @@
-"""For a client that follows up a call that it made earlier: how it stands, and replies to its questions."""
+"""Lets a client read the state of a call that it made earlier, and reply to that call's questions."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime

@@ -18,7 +18,10 @@ def key_digest(request: CallRequest) -> str | None:
 
 
 def _owner(caller: Caller) -> str:
-    """A person who signed in shares keys and held calls with nobody, not even with a caller who claims their name."""
+    """Name whose Idempotency-Keys and held calls these are. They are the agent's, unless its user has signed in.
+
+    That person shares them with nobody, not even with an application that sends the same user id.
+    """
     return f"{caller.agent} {caller.user}" if caller.verified else caller.agent
 
 

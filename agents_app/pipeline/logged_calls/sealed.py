@@ -42,10 +42,11 @@ class Sealed(Struct, omit_defaults=True):
     handed: bool = False
     """Whether the agent has been told to run this client-run call."""
     handed_in_chat: bool = False
+    """Whether a chat reply has told it so."""
     joined: str | None = None
-    """The held call that this one repeated. A retry with this call's Idempotency-Key gets that call's answer."""
+    """The id of the held call that this one repeated, or of its rescue. A retry gets that call's answer."""
     shows_arguments: bool = False
-    """Set only while it is stored: the answer has the same `arguments` as `waiting`, and they are kept once."""
+    """Set only in the stored form. It says that the answer's `arguments` were left out, since `waiting` has them."""
 
     def seal(self) -> str:
         if self.waiting and self.waiting.arguments and self.answer.get("arguments") is self.waiting.arguments:

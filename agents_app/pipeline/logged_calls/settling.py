@@ -75,8 +75,8 @@ def follow_up(call: Call) -> None:
 def follow_up_overdue() -> None:
     """The sweeper calls this for the two cases in which nothing else calls `follow_up`.
 
-    One is a finding whose request has since closed. The other is a step whose late answer came just before its
-    workflow was recorded as unknown.
+    One is a call that has a finding, and whose request has since closed. The other is a step whose late answer came
+    just before its workflow was recorded as unknown.
     """
     unknown = Call.objects.filter(status=Status.UNKNOWN)
     closed = unknown.filter(finding__isnull=False, open_until__lt=Now())
@@ -92,29 +92,31 @@ def follow_up_overdue() -> None:
 def _apply_finding(call: Call, finding: dict[str, Any]) -> None:
     """A finding of no effect does not fail the call while its request is open, since the effect may still come."""
     if finding["happened"]:
-        _presume(call, Status.OK, None, f"{_TOOK_EFFECT} {finding['note']}")
+        _set_presumed_status(call, Status.OK, None, f"{_TOOK_EFFECT} {finding['note']}")
     elif call.open_until and call.open_until > timezone.now():
-        _presume(call, Status.UNKNOWN, errors.STILL_OPEN, finding["note"])
+        _set_presumed_status(call, Status.UNKNOWN, errors.STILL_OPEN, finding["note"])
     else:
-        _presume(call, Status.FAILED, errors.NOT_DONE, f"{errors.NOT_DONE.message} {finding['note']}")
+        _set_presumed_status(call, Status.FAILED, errors.NOT_DONE, f"{errors.NOT_DONE.message} {finding['note']}")
 
 
 def _update_workflows(call: Call) -> None:
     without_answer = Call.objects.filter(Q(status=Status.UNKNOWN) | Q(presumed=True))
     workflow = without_answer.filter(id=call.parent).first() if call.parent else None
     if workflow and not Call.objects.filter(parent=workflow.id, id__gt=call.id).exists():
-        _follow_step(workflow, call)
+        _take_outcome_from_step(workflow, call)
         _update_workflows(workflow)
 
 
-def _follow_step(workflow: Call, step: Call) -> None:
+def _take_outcome_from_step(workflow: Call, step: Call) -> None:
     """Give a workflow the outcome of the step at which it stopped. Later steps never run, even if that one worked."""
     index, status, acted = step.step or 0, Status(step.status), _actions_done(workflow)
     workflow.finding, workflow.open_until = step.finding, step.open_until
     definition = definitions(Version.objects.all(), [workflow]).get(workflow.id)
     note = " ".join(step.notes or []) if step.presumed else ""
     if status is Status.OK and definition and index == len(definition.steps) - 1:
-        _presume(workflow, Status.OK, None, note or "Its last step answered late, so there is no result to show.")
+        _set_presumed_status(
+            workflow, Status.OK, None, note or "Its last step answered late, so there is no result to show."
+        )
         return
     error = (
         CallError(**step.error) if step.error else CallError("INTERRUPTED", "It took effect, but no later step ran.")
@@ -122,7 +124,7 @@ def _follow_step(workflow: Call, step: Call) -> None:
     if status is not Status.UNKNOWN:
         status, error = Status.FAILED, replace(error, action=error.action or errors.TELL)
     error = errors.after_actions(errors.at_step(error, index, step.skill), acted, uncertain=status is Status.UNKNOWN)
-    _presume(workflow, status, error, note)
+    _set_presumed_status(workflow, status, error, note)
 
 
 def _actions_done(workflow: Call) -> list[str]:
@@ -135,7 +137,7 @@ def _actions_done(workflow: Call) -> list[str]:
     return done
 
 
-def _presume(call: Call, status: Status, error: CallError | None, note: str) -> None:
+def _set_presumed_status(call: Call, status: Status, error: CallError | None, note: str) -> None:
     call.status, call.presumed, call.fault = status, True, status is not Status.OK
     call.error_code, call.error = (error.code, error.body()) if error else ("", None)
     call.notes, call.finished_at = [note.strip()] if note.strip() else None, timezone.now()

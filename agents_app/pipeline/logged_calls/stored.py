@@ -42,7 +42,8 @@ _SELECT = f"""
         EXISTS (SELECT FROM {attachments.ATTACHMENTS} WHERE call = {CALLS}.id AND number > 0) AS has_files
 """
 _BY_ID = f"{_SELECT} FROM {CALLS} LEFT JOIN {KEYS} ON call = id WHERE id = %s"
-# A key whose call was never logged, or has been removed, is set free. `LIMIT` has each call found by its own id.
+# This also frees any key whose call was never logged, or has been removed. `LIMIT 1` makes Postgres look each call up
+# by its id, where a join might read the whole log.
 _BY_KEYS = f"""
     WITH freed AS (
         DELETE FROM {KEYS} WHERE key = ANY(%(keys)s::uuid[]) AND (SELECT id FROM {CALLS} WHERE id = call) IS NULL
@@ -50,7 +51,7 @@ _BY_KEYS = f"""
     {_SELECT} FROM {KEYS}, LATERAL (SELECT * FROM {CALLS} WHERE id = call LIMIT 1) AS {CALLS}
     WHERE key = ANY(%(keys)s::uuid[])
 """
-_CLAIM = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND starts_with(sealed, %s) RETURNING id"
+_RESEAL_IF_UNCHANGED = f"UPDATE {CALLS} SET sealed = %s WHERE id = %s AND starts_with(sealed, %s) RETURNING id"
 _HELD_ALIKE = "likeness = %(likeness)s AND status = 'awaiting_confirmation'"
 # A held call that has expired, but that the sweeper has not ended yet, gives up its likeness to make room for another.
 _FIND_HELD = f"""
@@ -73,7 +74,7 @@ class StoredCall:
 
     @property
     def seal_mark(self) -> str:
-        """The start of `sealed`, which is random, and so tells whether the row has been written since it was read."""
+        """The start of `sealed`. It is random at each write, so it shows whether the row changed after it was read."""
         mark: str = self.row["sealed"][:64]
         return mark
 
@@ -100,7 +101,7 @@ class StoredCall:
         return answer
 
     async def with_files(self, *, contents: bool = True) -> Answer:
-        """Its answer as it is given to the agent. Without `contents`, the files are only described."""
+        """Return the answer with its files, progress and questions. Without `contents`, files are only described."""
         if self.row["status"] == Status.RUNNING:
             self.answer.questions = await self.questions.unanswered()
             if latest := await queue.latest(self.row["id"]):
@@ -121,10 +122,11 @@ class StoredCall:
         return self.answer.status is Status.AWAITING_CONFIRMATION and self.confirmation["call_id"] == call_id
 
     def belongs_to(self, caller: Caller, *, own_only: bool = False) -> bool:
-        """An application that names no user may read all its agent's calls, unless `own_only`.
+        """Whether the caller may read this call, which is one of its agent's.
 
-        Calls that have no user are told apart by their conversation. A person who signed in has their own calls to
-        themselves, and no others, whatever user a key's holder claims.
+        A call belongs to its user or, if it has none, to its conversation. An application that names no user may read
+        any user's call, unless `own_only` is set. A person who signed in reads only their own calls, and nobody who
+        uses the agent's key can read those.
         """
         if self.row["verified"] != caller.verified:
             return False
@@ -135,15 +137,18 @@ class StoredCall:
     async def outermost(self) -> "StoredCall":
         return await (await fetch(self.row["parent"])).outermost() if self.row["parent"] else self
 
-    async def hand_over(self, *, in_chat: bool = False, again_in_chat: bool = False) -> bool:
-        """Record that the agent is told to run this client-run action. False if it has been told before."""
+    async def claim_for_client(self, *, in_chat: bool = False, only_chat_counts: bool = False) -> bool:
+        """Record that the agent is told to run this client-run action. Returns False if it has been told before.
+
+        With `only_chat_counts`, only an earlier chat reply counts as having told it.
+        """
         if self.answer.status is not Status.READY or not self.row["is_action"]:
             return True
-        if self.sealed.handed_in_chat if again_in_chat else self.sealed.handed:
+        if self.sealed.handed_in_chat if only_chat_counts else self.sealed.handed:
             return False
         marked = structs.replace(self.sealed, handed=True, handed_in_chat=in_chat or self.sealed.handed_in_chat)
         sealed = await threads.in_thread(self.row["agent"], marked.seal) if self.is_large else marked.seal()
-        return bool(await database.pool.query(_CLAIM, [sealed, self.row["id"], self.seal_mark]))
+        return bool(await database.pool.query(_RESEAL_IF_UNCHANGED, [sealed, self.row["id"], self.seal_mark]))
 
     async def revive(
         self, snapshot: Snapshot, place: Place | None = None, watcher: Watcher | None = None
@@ -230,7 +235,7 @@ async def claim_for_chat(call_id: str, caller: Caller) -> bool:
 
     A `ready` answer to the confirmation does not count, since a chat client runs only the tool calls in a reply.
     """
-    return await (await fetch_own(call_id, caller)).hand_over(in_chat=True, again_in_chat=True)
+    return await (await fetch_own(call_id, caller)).claim_for_client(in_chat=True, only_chat_counts=True)
 
 
 async def first_uses(requests: Sequence[CallRequest]) -> list[database.DictRow]:
@@ -251,7 +256,7 @@ async def replay(request: CallRequest) -> Answer:
     if call and call.sealed.joined:
         if call.row["status"] == Status.DECLINED:
             return await answer_of_joined(call.sealed.joined, request)
-        call = await fetch(call.sealed.joined)  # Its rescue.
+        call = await fetch(call.sealed.joined)  # The call was rescued, and the agent got the rescue's answer.
     return await _answer_again(call, request)
 
 
@@ -269,10 +274,10 @@ async def answer_of_joined(call_id: str, request: CallRequest) -> Answer:
 
 async def _answer_again(call: StoredCall | None, request: CallRequest) -> Answer:
     in_chat = request.channel is Channel.CHAT
-    if call and not request.key:  # Without a key, the agent must not be told to send it again.
-        if not await call.hand_over(in_chat=in_chat):
+    if call and not request.key:  # `IN_PROGRESS` asks the agent to retry, which is safe only with a key.
+        if not await call.claim_for_client(in_chat=in_chat):
             call.answer.status = Status.RUNNING
-    elif call is None or await _must_wait_for(call) or not await call.hand_over(in_chat=in_chat):
+    elif call is None or await _must_wait_for(call) or not await call.claim_for_client(in_chat=in_chat):
         message = Text("The call with this Idempotency-Key is still running.")
         raise Conflict(message, Text("Try again after the time in Retry-After."), code="IN_PROGRESS", retry_after=1)
     answer = await call.with_files()
@@ -282,7 +287,7 @@ async def _answer_again(call: StoredCall | None, request: CallRequest) -> Answer
 
 
 async def _must_wait_for(call: StoredCall) -> bool:
-    """The repeat of a long call is answered `running`, as the call itself was."""
+    """Whether a repeat must come back later. A long call's repeat need not: like the call, it is answered `running`."""
     return call.row["status"] == Status.RUNNING and not await queue.latest(call.row["id"])
 
 

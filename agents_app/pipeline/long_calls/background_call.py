@@ -38,7 +38,8 @@ _SAVE = f"""
 _REMOVE = f"DELETE FROM {LONG_CALLS} WHERE call = %(call)s AND turn = %(turn)s AND runner = %(runner)s"
 _GIVE_UP = f"UPDATE {OPEN} SET deadline = now() WHERE id = ANY(%s::uuid[]) AND status = 'running'"
 
-# Fewer than the pool has sessions. A thousand calls that start together wait here, where no timeout fails them.
+# There are fewer slots than the pool has sessions. When a thousand calls start together they wait here, and not in the
+# pool, whose timeout would fail them.
 _postgres_slots = asyncio.Semaphore(4)
 
 
@@ -74,9 +75,9 @@ class BackgroundCall(Watcher):
             frames = self._taken_over.frames
             self.can_ask = frames[0].waiting.can_ask
             if (await _with_retries(partial(stored.fetch, self.call_id))).row["status"] == Status.RUNNING:
-                await self._go_on(frames)
+                await self._resume(frames)
         except NotFound:
-            pass  # It was erased.
+            pass  # The call was erased from the log.
         except Exception:
             logger.exception("A long call could not be taken up", extra={"call_id": self.call_id})
             ids = [self.call_id, *(frame.call_id for frame in frames)]
@@ -113,7 +114,7 @@ class BackgroundCall(Watcher):
             self.stop = None  # Another runner has taken the call over, and now decides how it ends.
             self.end(Stop.LEFT)
 
-    async def _go_on(self, frames: list[Frame], place: Place | None = None) -> Stage:
+    async def _resume(self, frames: list[Frame], place: Place | None = None) -> Stage:
         frame, *inner = frames
         snapshot, row = await _with_retries(snapshots.fresh), await _with_retries(partial(stored.fetch, frame.call_id))
         waiting = frame.waiting
@@ -122,9 +123,10 @@ class BackgroundCall(Watcher):
         call = await _with_retries(partial(row.revive, snapshot, place, self))
         assert self._taken_over
         if not inner and row.row["status"] != Status.RUNNING and self._taken_over.phase is Phase.READY:
-            self._taken_over = structs.replace(self._taken_over, phase=Phase.SENT)  # So that it is not run again.
+            # The log says that this step has ended. Treat it as sent, so that it is not run again.
+            self._taken_over = structs.replace(self._taken_over, phase=Phase.SENT)
         progress = waiting.progress
-        paused = Paused(progress, frame.duration_ms, partial(self._go_on, inner)) if progress else None
+        paused = Paused(progress, frame.duration_ms, partial(self._resume, inner)) if progress else None
         call, outcome, _ = await carry_out(snapshot, call, paused)
         return call, outcome
 
@@ -137,24 +139,24 @@ class _BackgroundWatch(Watch):
         self.url, self.stop = checkpoint.url, owner.stop
         self.earlier_s = time.time() - checkpoint.started_at
         delivery.sent, delivery.waited = checkpoint.phase is not Phase.READY, True
-        delivery.check_access = partial(self._clear_to_send, delivery.check_access)
+        delivery.check_access = partial(self._before_sending, delivery.check_access)
 
     async def begin(self) -> None:
         if self._checkpoint.phase is Phase.SENT:
             raise Failure(errors.interrupted(self._call.definition), uncertain=True)
-        await self._enter(self._checkpoint.phase, store=bool(self._call.place))
+        await self._enter_phase(self._checkpoint.phase, store=bool(self._call.place))
 
     async def remember(self, url: str) -> None:
         self.url = url
-        await self._enter(Phase.POLLING)
+        await self._enter_phase(Phase.POLLING)
 
-    async def _clear_to_send(self, check_access: Callable[[], Awaitable[None]]) -> None:
-        await self._enter(Phase.SENT)
+    async def _before_sending(self, check_access: Callable[[], Awaitable[None]]) -> None:
+        await self._enter_phase(Phase.SENT)
         async with _postgres_slots:
             await check_access()
-        await self._go_no_further_if_stopped()
+        await self._raise_if_stopped()
 
-    async def _enter(self, phase: Phase, *, store: bool = True) -> None:
+    async def _enter_phase(self, phase: Phase, *, store: bool = True) -> None:
         self.can_be_left = False
         self._checkpoint = structs.replace(self._checkpoint, phase=phase, url=self.url)
         if store:
@@ -162,9 +164,9 @@ class _BackgroundWatch(Watch):
         self.can_be_left = phase is not Phase.SENT
         if self._owner.must_leave:
             self._owner.leave()
-        await self._go_no_further_if_stopped()
+        await self._raise_if_stopped()
 
-    async def _go_no_further_if_stopped(self) -> None:
+    async def _raise_if_stopped(self) -> None:
         if self.stop:
             await asyncio.sleep(_RETRY_S)  # `interrupt` set the timeout to zero, so it fires during this sleep.
             raise Failure(errors.interrupted(self._call.definition), uncertain=bool(self.url))

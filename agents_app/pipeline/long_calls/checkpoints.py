@@ -16,9 +16,9 @@ class Phase(StrEnum):
     READY = "ready"
     """Nothing has been sent, so another runner may start it."""
     SENT = "sent"
-    """Only the runner that sent it can get the answer."""
+    """The request has been sent, and only the runner that sent it can get the answer."""
     POLLING = "polling"
-    """The other system has it as a job, which any runner can poll."""
+    """The other system has accepted the request as a job, which any runner can poll."""
 
 
 class Frame(Struct, frozen=True):
@@ -31,7 +31,7 @@ class Frame(Struct, frozen=True):
 
 class Checkpoint(Struct, frozen=True):
     frames: list[Frame]
-    """The outermost workflow first, and last the call that is running now. A plain call has one frame."""
+    """The outermost workflow comes first, and the call that is running now comes last. A plain call has one frame."""
     started_at: float
     phase: Phase = Phase.READY
     url: str = ""

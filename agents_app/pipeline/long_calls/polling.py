@@ -16,8 +16,8 @@ _RETRY_S = 2
 
 
 async def follow(job: Job, pending: Pending, run: Run, remember: Callable[[str], Awaitable[None]] | None) -> Output:
-    """`remember` gets the job's address whenever that changes."""
-    job.delivery = Delivery()  # The call's own stays `sent`, whatever happens to a poll.
+    """Poll the job, and return its result. `remember` is called with the job's address whenever that changes."""
+    job.delivery = Delivery()  # Polls get their own, so that the call's stays `sent` whatever happens to them.
     while True:
         if job.listener and pending.report:
             job.listener.progress(pending.report)
@@ -39,7 +39,7 @@ async def follow(job: Job, pending: Pending, run: Run, remember: Callable[[str],
 
 
 async def cancel(job: Job, url: str, send: Callable[[Job], Awaitable[None]]) -> None:
-    """Ask the system to stop the job. Whether it does changes nothing here, since part of the work may be done."""
+    """Ask the system to stop the job. Its answer is ignored, since part of the work may be done either way."""
     job.url = url
     with contextlib.suppress(Failure):
         _use_latest_credentials(job)
@@ -47,7 +47,10 @@ async def cancel(job: Job, url: str, send: Callable[[Job], Awaitable[None]]) -> 
 
 
 def _use_latest_credentials(job: Job) -> None:
-    """A job may outlast a secret. If the connection's URL has changed, the executor refuses the job's address."""
+    """Use the connection as it is now, since its secret may be replaced while a job runs.
+
+    If its URL has changed too, the executor refuses the job's address.
+    """
     (name,) = job.definition.connections
     if (connection := snapshots.current.connections.get(name)) is None:
         raise failures.executor(Text("No connection is called {name}.", name=name))

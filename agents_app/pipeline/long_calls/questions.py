@@ -13,7 +13,7 @@ from skills_app.executors.base import Topic
 
 
 class Questions:
-    """Those of one call. The memo has `forms` and `replies`, both by ids of the form ROUND:KEY.
+    """The questions of one call. Its memo holds `forms` and `replies`, both by ids of the form ROUND:KEY.
 
     KEY is the skill's own name for the question. ROUND is random, so a reply never fits a later question.
     """
@@ -33,7 +33,7 @@ class Questions:
                 await memos.update(self._topic, lambda _: None)
 
     async def unanswered(self) -> dict[str, Any]:
-        """Each form, by its id."""
+        """Return the forms that have no reply yet, by their ids."""
         memo = await memos.read(self._topic)
         return {id: form for id, form in memo["forms"].items() if id not in memo["replies"]} if memo else {}
 
@@ -48,7 +48,7 @@ class Questions:
         await memos.update(self._topic, add)
 
     async def replies(self) -> dict[str, Any] | None:
-        """By the skill's own keys, once every question has one."""
+        """Return the replies by the skill's own keys, or None until every question has a reply."""
         memo = await memos.read(self._topic)
         if not memo or len(memo["replies"]) < len(memo["forms"]):
             return None

@@ -19,7 +19,8 @@ logger = logging.getLogger(__name__)
 LONG_CALLS = LongCall._meta.db_table
 CHANNEL = "long_calls"
 
-# Until now the call's rows had a near deadline, so that the sweeper soon ends a call that was never handed over.
+# A long call is first logged with a short deadline, so that the sweeper soon ends one that never reaches the queue.
+# This statement queues the call, and gives it and its workflows their real deadlines.
 _HAND_OVER = f"""
     WITH extended AS (
         UPDATE {OPEN} AS call SET deadline = now() + make_interval(secs => frame.wait_s)
@@ -54,17 +55,17 @@ async def hand_over(call: CheckedCall) -> None:
     }
     try:
         await database.pool.query(_HAND_OVER, parameters)
-    except Unavailable:  # It may have been stored all the same. If it was not, the sweeper ends the call.
+    except Unavailable:  # The write may still have been committed. If it was not, the sweeper ends the call.
         logger.warning("A long call may not have reached the background", extra={"call_id": call.id})
 
 
 async def latest(call_id: str) -> Latest | None:
-    """None unless the call is going on in the background."""
+    """Return the call's latest progress, or None if it is not running in the background."""
     for row in await database.pool.query(_PROGRESS, [call_id]):
         return Latest(Report(row["done"], row["total"], row["message"]), row["updated_at"])
     return None
 
 
 async def ask_to_cancel(call_id: str) -> bool:
-    """False unless the call is going on in the background."""
+    """Mark the call for its runner to cancel. Returns False if it is not running in the background."""
     return bool(await database.pool.query(_CANCEL, [call_id]))

@@ -26,12 +26,12 @@ logger = logging.getLogger(__name__)
 MAX_AT_ONCE = 5000
 DRAIN_S = 20
 """How long a runner that is stopping waits for the answers that no other runner could get."""
-_AT_A_TIME = 100
+_MAX_TAKEN_PER_POLL = 100
 _POLL_S, _LEAST_PAUSE_S = 0.5, 0.02
 
 _LOCKS = "hashtext('long calls')"
 # With these settings, Postgres notices within half a minute that a runner's machine has gone, and frees its lock.
-_JOIN = f"""
+_SET_UP_SESSION = f"""
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; LISTEN {CHANNEL}
 """
 _LOCK = f"SELECT pg_advisory_lock({_LOCKS}, %s::int)"
@@ -44,7 +44,7 @@ _TAKE = f"""
     UPDATE {LONG_CALLS} AS taken SET runner = %(runner)s FROM free WHERE taken.call = free.call
     RETURNING taken.call::text, turn::text, runner, checkpoint, checkpoints, cancelling
 """
-_TO_END = f"""
+_CALLS_TO_STOP = f"""
     SELECT mine::text AS turn, runner, cancelling FROM unnest(%s::uuid[]) AS mine LEFT JOIN {LONG_CALLS} ON turn = mine
     WHERE cancelling IS NOT false OR runner <> %s
 """
@@ -60,11 +60,11 @@ class Runner:
     def __init__(self) -> None:
         self._number = secrets.randbits(31)
         self._calls: dict[str, BackgroundCall] = {}
-        """By `turn`, the id of one stay in the queue."""
+        """The calls that this runner has taken, by `turn`. A call gets a new `turn` each time that it is queued."""
         self._stops_at = math.inf
 
     async def serve(self) -> None:
-        """The whole life of the process. It loads no skill until there is a long call, to spare its memory."""
+        """Run until the process is stopped. To save memory, no skill is loaded until the first long call arrives."""
         if await self._wait_for_first_call():
             async with worker.running():
                 await self.run()
@@ -73,7 +73,7 @@ class Runner:
         while not self._has_stopped():
             try:
                 async with await database.connect() as session:
-                    await session.execute(_JOIN)
+                    await session.execute(_SET_UP_SESSION)
                     await session.execute(_LOCK, [self._number])
                     while not self._has_stopped():
                         await self._poll_queue(session)
@@ -101,7 +101,7 @@ class Runner:
         while not self._is_stopping:
             with contextlib.suppress(psycopg.Error):
                 async with await database.connect() as session:
-                    await session.execute(_JOIN)
+                    await session.execute(_SET_UP_SESSION)
                     while not self._is_stopping:
                         if await database.fetch(session, f"SELECT 1 FROM {LONG_CALLS} LIMIT 1"):
                             return True
@@ -112,20 +112,20 @@ class Runner:
     async def _poll_queue(self, session: database.Session) -> None:
         if self._calls:
             await self._store_reports(session)
-            for row in await database.fetch(session, _TO_END, [list(self._calls), self._number]):
+            for row in await database.fetch(session, _CALLS_TO_STOP, [list(self._calls), self._number]):
                 if (call := self._calls.get(row["turn"])) is None:
                     continue
                 if row["runner"] not in (None, self._number):  # It was taken over while Postgres was out of reach.
                     call.leave()
-                else:  # Without a row, it was erased or restored away.
+                else:  # It is being cancelled, or an erasure or a restore has removed its row.
                     call.end(Stop.CANCELLED if row["cancelling"] else Stop.INTERRUPTED)
-        room = 0 if self._is_stopping else min(_AT_A_TIME, MAX_AT_ONCE - len(self._calls))
+        room = 0 if self._is_stopping else min(_MAX_TAKEN_PER_POLL, MAX_AT_ONCE - len(self._calls))
         taken = await database.fetch(session, _TAKE, {"mine": list(self._calls), "room": room, "runner": self._number})
         for row in [] if self._is_stopping else taken:
             self._calls[row["turn"]] = call = BackgroundCall(row)
             chores.spawn(self._run_call(row["turn"], call))
         await asyncio.sleep(_LEAST_PAUSE_S)
-        if len(taken) < _AT_A_TIME:
+        if len(taken) < _MAX_TAKEN_PER_POLL:
             await _wait_for_notification(session)
 
     async def _run_call(self, turn: str, call: BackgroundCall) -> None:

@@ -20,14 +20,15 @@ from skills_app.executors.base import Delivery
 
 ANSWER_WITHIN_S = 600
 MAX_MESSAGE_CHARS = 500
-_MASKED_CHARS = 100 * MAX_MESSAGE_CHARS  # Far more than is kept, so a secret that is cut in two is never shown.
-_SHIFT = f"""
+# Only this much of a message is masked. Far less is kept, so a secret that this limit splits is never shown.
+_MASKED_CHARS = 100 * MAX_MESSAGE_CHARS
+_MOVE_DEADLINES = f"""
     UPDATE {OPEN} SET deadline = deadline + make_interval(secs => %s) WHERE id = ANY(%s::uuid[]) AND status = 'running'
 """
 
 
 class Watcher:
-    """Comes with a request, and follows the call and each of its steps. This base class only allows questions."""
+    """Follows a request's call and each of its steps. This base class ignores progress, and can allow questions."""
 
     in_background = False
 
@@ -40,7 +41,7 @@ class Watcher:
         pass
 
     def asking(self, call_id: str) -> None:
-        """The call now has questions, which `lookup` gives."""
+        """Called when the call has new questions for its user. `lookup` returns them."""
 
     def can_wait(self) -> bool:
         return True
@@ -128,16 +129,16 @@ class Watch:
 
     @contextlib.asynccontextmanager
     async def _paused(self, call_ids: list[str], at_most_s: float) -> AsyncIterator[None]:
-        """Stop the call's clock, and put off the sweeper's deadline likewise."""
+        """Stop the call's clock meanwhile, and postpone its deadline in the log so that the sweeper does not end it."""
         began, due = time.monotonic(), self._clock and self._clock.when()
         self._set_clock(None)
         try:
-            await database.pool.query(_SHIFT, [at_most_s, call_ids])
+            await database.pool.query(_MOVE_DEADLINES, [at_most_s, call_ids])
             try:
                 yield
             finally:
                 with contextlib.suppress(Unavailable):
-                    await database.pool.query(_SHIFT, [time.monotonic() - began - at_most_s, call_ids])
+                    await database.pool.query(_MOVE_DEADLINES, [time.monotonic() - began - at_most_s, call_ids])
         finally:
             paused_s = time.monotonic() - began
             self._watcher.asked_s += paused_s

@@ -34,7 +34,7 @@ _WITH_MESSAGE = f"""
         ORDER BY id DESC LIMIT {MAX_EARLIER_CALLS}
     ) AS recent WHERE message = ANY(%s)
 """
-# These calls, with their steps, rescues and retests.
+# Selects the given calls, with their steps, rescues and retests.
 _FAMILIES = f"""
     WITH RECURSIVE family AS (
         SELECT id, id AS root FROM unnest(%s::uuid[]) AS id
@@ -44,9 +44,10 @@ _FAMILIES = f"""
         {", ".join(f"{whole(column)} AS {column}" if column in _RAW_COLUMNS else column for column in _COLUMNS)},
         status = 'running' OR open_until > now() AS under_way
     FROM {CALLS} JOIN family USING (id)
-    WHERE id = ANY(ARRAY(SELECT id FROM family))  -- Or Postgres may read the whole log for the join.
+    WHERE id = ANY(ARRAY(SELECT id FROM family))  -- Without this, Postgres may read the whole log for the join.
 """
-# Stores a raw text whole, so that it and its parsed column can be changed one at a time.
+# A raw text that repeats its parsed column is stored as a reference to it. This writes the text out in full, so that
+# either column can be changed without the other.
 _MAKE_WHOLE = f"""
     UPDATE {CALLS} SET {", ".join(f"{column} = {whole(column)}, {column}_form = NULL" for column in _RAW_COLUMNS)}
     WHERE id = %s
@@ -62,7 +63,7 @@ async def with_message(caller: Caller, messages: list[str], since: datetime) -> 
 
 
 async def mask_again(ids: list[UUID], masker: Masker, messages: dict[str, str]) -> list[UUID]:
-    """`messages` maps each old message to its new form.
+    """Mask these calls' rows with the masker. `messages` maps each old message to its new form.
 
     Returns the calls to mask again in a moment, because a worker that does not know the values may still write to them.
     """
@@ -88,7 +89,11 @@ async def mask_again(ids: list[UUID], masker: Masker, messages: dict[str, str]) 
 
 
 def _resealed(row: database.DictRow, masker: Masker, changes: dict[str, str]) -> Sealed | None:
-    """A call that waits takes the values along, and one that has ended keeps its unmasked answer for the agent."""
+    """Return the row's new `sealed` data, or None if that needs no change.
+
+    A call that still waits must learn the new values, so that it masks them when it resumes. A call that has ended must
+    keep its unmasked answer, since the agent may ask for it again.
+    """
     sealed = unseal(row["sealed"])
     if sealed.waiting and not masker.known.values.issubset(sealed.waiting.hidden):
         hidden = sorted(masker.known.values.union(sealed.waiting.hidden))

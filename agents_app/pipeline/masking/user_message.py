@@ -26,17 +26,19 @@ from skills_app.executors.base import Topic
 from skills_app.offload import threads
 
 # How far apart two calls may be, and still count as coming from one message. Calls that name neither a user nor a
-# conversation may be anyone's, so they get less.
+# conversation may be anyone's, so they get a shorter time.
 SAME_MESSAGE_S, SAME_ANONYMOUS_MESSAGE_S = 7 * 24 * 3600, 3600
 _RETRY_S = 1
 
 
 async def for_log(calls: list[CheckedCall], message: str) -> str:
-    """Mask the message of calls that came in one request. If they hide any of it, its other calls will too."""
+    """Mask the message of one request's calls. What they hide is also hidden in other calls with the same message."""
     if not message:
         return ""
     request = calls[0].request
-    logged, hidden = await threads.within(calls[0].budget, request.caller.agent, request.message, _read, calls, message)
+    logged, hidden = await threads.within(
+        calls[0].budget, request.caller.agent, request.message, _mask_and_collect, calls, message
+    )
     if hidden is not None and not await _hide_in_other_calls(request, hidden):
         background.calls.spawn(_keep_trying(request, hidden))
     return logged
@@ -46,8 +48,8 @@ async def masked(call: CheckedCall) -> str:
     return await threads.within(call.budget, call.request.caller.agent, None, _masked, [call], call.request.message)
 
 
-def _read(calls: list[CheckedCall], message: str) -> tuple[str, set[str] | None]:
-    """The message for the log, and the values that these calls hide, if that changed it."""
+def _mask_and_collect(calls: list[CheckedCall], message: str) -> tuple[str, set[str] | None]:
+    """Return the masked message, and the values that these calls hide. Those are None if none is in the message."""
     logged, whole = _masked(calls, message), calls[0].request.message
     return logged, _hidden_values(calls, whole) if logged and logged != _as_logged(whole, ()) else None
 
@@ -56,7 +58,7 @@ def _masked(calls: list[CheckedCall], message: str) -> str:
     if any(_has_unreadable_secrets(call) or message in call.masker.known.values for call in calls):
         return MASK
     try:
-        for masker in _maskers(calls, message):
+        for masker in _distinct_maskers(calls, message):
             message = masker.text(message)
     except budget.OverBudget:
         return MASK
@@ -64,7 +66,10 @@ def _masked(calls: list[CheckedCall], message: str) -> str:
 
 
 def memo_key(request: CallRequest) -> str:
-    """The log declines a new row while a memo has this key, until the call has masked its `hidden_earlier`."""
+    """Return the key of the memo that other calls with this message leave when they hide part of it.
+
+    If that memo exists, the log declines the new row. The call then masks `hidden_earlier`, and offers the row again.
+    """
     return _key_of(_topic(request))
 
 
@@ -82,8 +87,11 @@ def _topic(request: CallRequest) -> Topic:
     return Topic(caller.agent, caller.user, ("message", caller.conversation, request.message), lifetime_s)
 
 
-def _maskers(calls: list[CheckedCall], message: str) -> Iterator[Masker]:
-    """Those that differ, since the calls of a batch already share their hidden values. Each is paid for."""
+def _distinct_maskers(calls: list[CheckedCall], message: str) -> Iterator[Masker]:
+    """Yield one masker for each set of paths and secrets, and charge its pass over the message to the budget.
+
+    Maskers differ in nothing else, since the calls of a batch already share their hidden values.
+    """
     for masker in {(id(call.masker.paths), call.masker.secrets): call.masker for call in calls}.values():
         budget.spend(budget.work_for(message))
         yield masker
@@ -97,7 +105,9 @@ def _has_unreadable_secrets(call: CheckedCall) -> bool:
 
 def _hidden_values(calls: list[CheckedCall], message: str) -> set[str]:
     try:
-        hidden = {value for masker in _maskers(calls, message) for value in masker.knowing(message).known.values}
+        hidden = {
+            value for masker in _distinct_maskers(calls, message) for value in masker.knowing(message).known.values
+        }
     except budget.OverBudget:
         return {message}.union(calls[0].masker.known.values)
     return hidden | {message} if any(map(_has_unreadable_secrets, calls)) else hidden
@@ -116,10 +126,10 @@ async def _keep_trying(request: CallRequest, hidden: set[str]) -> None:
 
 
 async def _hide_in_other_calls(request: CallRequest, hidden: set[str]) -> bool:
-    """False if Postgres could not be reached."""
+    """Note the values for later calls, and mask them in earlier ones. Returns False if Postgres cannot be reached."""
 
     def add(known: list[list[str]] | None) -> list[list[str]]:
-        """The memo lists the hidden values after each call that added some, so the last list has them all."""
+        """The memo gains a list whenever a call adds values. Each list holds all the values that were known by then."""
         steps = known or [[]]
         return steps if hidden.issubset(steps[-1]) else [*steps, sorted(hidden.union(steps[-1]))]
 

@@ -21,7 +21,7 @@ _NOT_CHOSEN = "The tool also sent text, which is left out because this skill sho
 
 
 def answer_for(call: CheckedCall, outcome: Outcome, *, can_keep: bool = True) -> Answer:
-    """Without `can_keep`, the answer does not promise the rest of a result that is cut."""
+    """Set `can_keep` to False if a cut result cannot be stored. The answer then does not offer `read_result`."""
     request, version = call.request, call.tool.number if call.tool else None
     answer = Answer(call.id, request.id, request.skill, version, outcome.status, notes=call.notes)
     if outcome.shaped_by:
@@ -31,7 +31,7 @@ def answer_for(call: CheckedCall, outcome: Outcome, *, can_keep: bool = True) ->
         if clipped.truncated or outcome.remark:
             # No model reads the answer of a step or of a replay.
             keep = can_keep and not call.place and request.channel is not Channel.REPLAY
-            _tell_the_rest(answer, outcome, outcome.shaped_by, clipped, keep)
+            _add_remark_and_paging_notes(answer, outcome, outcome.shaped_by, clipped, keep)
     if outcome.files:
         _add_files(answer, outcome)
     if outcome.error:
@@ -45,7 +45,9 @@ def answer_for(call: CheckedCall, outcome: Outcome, *, can_keep: bool = True) ->
     return answer
 
 
-def _tell_the_rest(answer: Answer, outcome: Outcome, shape: Definition, clipped: Clipped, keep: bool) -> None:
+def _add_remark_and_paging_notes(
+    answer: Answer, outcome: Outcome, shape: Definition, clipped: Clipped, keep: bool
+) -> None:
     """Add the text that came beside the result, and say what was cut and how to read it."""
     call_id, cuts, notes = answer.call_id if keep else None, clipped.cuts, answer.notes
     headers = [note for note in notes if leads_onward(note)] if cuts and not row_of(cuts[0].trail) else []

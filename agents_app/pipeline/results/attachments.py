@@ -51,14 +51,14 @@ _OF_STEPS = f"""
     SELECT facts, content FROM {ATTACHMENTS} JOIN {CALLS} AS step ON step.id = call
     WHERE parent = %s AND {ATTACHMENTS}.kind IN ('image', 'audio', 'binary', 'link') ORDER BY step.id, number
 """
-# A workflow's masker does not know its steps' sensitive fields, so their own copies of a file decide.
+# A workflow's file is private if the step's own copy is. The workflow's masker cannot tell that by itself.
 _PRIVATE_AS_IN_STEPS = f"""
     UPDATE {ATTACHMENTS} SET private = true WHERE call = %(id)s AND number > 0 AND digest IN (
         SELECT digest FROM {ATTACHMENTS} JOIN {CALLS} AS step ON step.id = call WHERE parent = %(id)s AND private
     )
 """
 # Another write may hold the store's lock, and an answer must not wait long for that.
-_TO_LIST_S = 1
+_WAIT_FOR_LISTING_S = 1
 
 
 def rows_for(answer: Answer, masker: Masker, was_masked: bool) -> Iterator[Row]:
@@ -72,7 +72,7 @@ def rows_for(answer: Answer, masker: Masker, was_masked: bool) -> Iterator[Row]:
         name, facts = masker.prose(file.name), encryption.seal(structs.replace(file, content=b""))
         if file.kind in TEXTS:
             private = masker.text(written := file.content.decode()) != written
-        else:  # Nothing can be masked inside it, so the skill's having sensitive fields at all decides.
+        else:  # A binary file cannot be searched, so it is private if the skill has any sensitive field.
             private = bool(masker.paths) or was_masked
         playable, digest = playable_type(file.content), encryption.fingerprint(file.id)
         content = encryption.seal_bytes(file.content)
@@ -80,7 +80,7 @@ def rows_for(answer: Answer, masker: Masker, was_masked: bool) -> Iterator[Row]:
 
 
 async def keep(call: CheckedCall, rows: Iterable[Row]) -> None:
-    """Raises `Unavailable`."""
+    """Store the rows. Raises `Unavailable` if Postgres cannot be reached."""
     for row in rows:
         await database.pool.query(_INSERT, [*row, call.id])
     if call.definition.steps:
@@ -88,10 +88,10 @@ async def keep(call: CheckedCall, rows: Iterable[Row]) -> None:
 
 
 async def list_read_result(request: CallRequest) -> None:
-    """From now on, this agent's lists have `read_result`."""
+    """Add `read_result` to this agent's lists of tools, from now on."""
     agent = request.caller.agent
     if agent not in snapshots.current.result_readers and not request.channel.is_experiment:
-        await asyncio.wait([chores.spawn(_add_reader(agent))], timeout=_TO_LIST_S)
+        await asyncio.wait([chores.spawn(_add_reader(agent))], timeout=_WAIT_FOR_LISTING_S)
 
 
 async def _add_reader(agent: str) -> None:
@@ -112,7 +112,7 @@ async def files_of(call_id: str, *, contents: bool) -> dict[int, File]:
 
 
 async def files_of_steps(workflow_id: str) -> list[File]:
-    """Without text resources, which are part of their step's result."""
+    """Return the files of a workflow's steps. Text resources are left out, since they are part of a step's result."""
     rows = await database.pool.query(_OF_STEPS, [workflow_id], binary=True)
     return [await asyncio.to_thread(_file, row) for row in rows]
 
@@ -123,7 +123,7 @@ async def file_of(call_id: str, number: int) -> File | None:
 
 
 async def file_with_id(file_id: str, request: CallRequest) -> File | None:
-    """Only a file that was returned to this agent for this user. In the playground, only to this operator."""
+    """Find a file that was returned to this agent for this user. In the playground, it must be this operator's too."""
     caller = request.caller
     whose = {"agent": caller.agent, "user": caller.user, "conversation": caller.conversation}
     wanted = {"digest": encryption.fingerprint(file_id), "operator": request.operator, "verified": caller.verified}
@@ -137,7 +137,7 @@ async def sealed_whole(call_id: str) -> bytes | None:
 
 
 async def make_private(call_ids: list[Any]) -> None:
-    """For calls in which a value has turned out to be sensitive."""
+    """Mark these calls' text attachments as private, after a value in the calls has turned out to be sensitive."""
     await database.pool.query(_MAKE_PRIVATE, [call_ids])
 
 

@@ -64,7 +64,7 @@ async def _page(call: StoredCall, path: str, offset: int) -> tuple[Page, list[st
         raise NotFound(Text("The rest of this result is no longer kept."))
 
     def read() -> tuple[Page, list[str]]:
-        """In one turn, so that an agent has one whole result in memory, however many pages it asks for at once."""
+        """Decrypt and page in one go. An agent uses one thread at a time, so it has only one whole result in memory."""
         whole = attachments.unseal_whole(sealed) if sealed else Whole(answer.result, None, 1_000_000)
         return page_of(whole, answer.call_id, path, offset)
 

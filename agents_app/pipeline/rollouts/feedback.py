@@ -17,11 +17,11 @@ from skills_app.core.values.jsontext import storable
 from skills_app.offload import threads
 
 MAX_NOTE_CHARS = 2000
-# So far past what the log keeps that a secret which is cut in half here is never shown.
+# Only this much of a note is masked. The log keeps far less, so it never shows a secret that this limit splits.
 _MASKED_CHARS = 1024 * 1024
 
-# A value that the log hides is not kept anywhere, so it cannot be looked for in a note that comes later. The note is
-# then hidden whole. The row of an erased call has no precheck, and must not be given the user's words again.
+# If the call's row has a masked value, the whole note is masked: the value was not kept, so the note cannot be searched
+# for it. An erased call, whose row has no precheck, gets no note, since that would store the user's words again.
 _RECORD = f"""
     UPDATE {CALLS} SET
         feedback_good = %(good)s,
@@ -45,7 +45,7 @@ async def give_feedback(caller: Caller, call_id: str, good: bool, note: str) -> 
     if not found:
         raise Conflict(Text("This call has not ended yet, so it cannot be given feedback."))
     if not good and found[0]["arm"] in ("candidate", "pinned"):
-        await guard_checks.briefly(guard_checks.now(row["skill"]))
+        await guard_checks.wait_briefly(guard_checks.check_now(row["skill"]))
     return row["id"], found[0]["feedback_note"]
 
 

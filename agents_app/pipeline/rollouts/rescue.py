@@ -28,18 +28,17 @@ from agents_app.pipeline.values import RUNNING, CheckedCall, Ended, Stage
 from agents_app.snapshot.reading import only_reads
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot
-from skills_app.core.calls.vocabulary import CallError, Channel, Status
+from skills_app.core.calls.vocabulary import REFUSED, CallError, Channel, Status
 from skills_app.core.errors import Refusal
 
 Run = Callable[[Snapshot, CheckedCall], Coroutine[None, None, Stage]]
 
-# A candidate that hangs would leave no time for a rescue, so the live version starts after this share of it.
+# A candidate that hangs would leave no time for a rescue, so the live version starts after this share of the timeout.
 HEAD_START = 0.5
-# In each worker. A system that is failing must not get much more work because of us.
+# This limit applies to each worker. It keeps retests from adding much load to a system that is already failing.
 MAX_RETESTS_AT_ONCE = 32
 
 _retests = asyncio.Semaphore(MAX_RETESTS_AT_ONCE)
-_REFUSED = (Status.REJECTED, Status.NEEDS_INPUT)
 _ADD_PAIR = f"""
     INSERT INTO {Pair._meta.db_table} (call, skill, version, kind, live_ok, candidate_ok, at)
     VALUES (%s, %s, %s, %s, %s, %s, now()) ON CONFLICT DO NOTHING
@@ -56,7 +55,7 @@ def can_rescue(snapshot: Snapshot, call: CheckedCall) -> bool:
 
 
 async def run_with_rescue(snapshot: Snapshot, call: CheckedCall, message: str, run: Run) -> Ended:
-    """The candidate's answer, unless it fails and the live version does not. Both come within the call's time limit."""
+    """Return the candidate's answer, or the live version's if only that succeeds. Both share the call's time limit."""
     ends_at = time.monotonic() + call.time_left_s
     candidate = background.calls.spawn(run(snapshot, call))
     await asyncio.wait([candidate], timeout=call.time_left_s * HEAD_START)
@@ -67,25 +66,25 @@ async def run_with_rescue(snapshot: Snapshot, call: CheckedCall, message: str, r
     second = await live if live and outcome.status is Status.FAILED else None
     if second is None:
         answer = await finish(after, outcome)
-        await guard_checks.after(snapshot, after, outcome)
+        await guard_checks.after_call(snapshot, after, outcome)
         return Ended(after, outcome, answer)
     rescued = second.outcome.status is Status.OK
     # A retry with the call's Idempotency-Key must get the answer that the agent got.
     answer = await finish(after, structs.replace(outcome, joined=second.call.id) if rescued else outcome)
     if rescued:
-        await guard_checks.briefly(_retest(call, second.call, run), ends_at - time.monotonic())
+        await guard_checks.wait_briefly(_retest(call, second.call, run), ends_at - time.monotonic())
     return second if rescued else Ended(after, outcome, answer)
 
 
 async def pair_refusal(snapshot: Snapshot, admission: Admission) -> None:
     """Note whether the live version would have refused this call too. Nothing runs, so this suits actions too."""
     status, error = admission.outcome.status, admission.outcome.error
-    if status in _REFUSED and error:
-        await guard_checks.briefly(_precheck_on_live(snapshot, admission.call, error))
+    if status in REFUSED and error:
+        await guard_checks.wait_briefly(_precheck_on_live(snapshot, admission.call, error))
 
 
 async def _run_live(first: CheckedCall, message: str, ends_at: float, run: Run) -> Ended | None:
-    """None if the live version cannot take the call: it refuses the arguments, or would have to ask a person."""
+    """Run the call on the live version. Returns None if that refuses the arguments, or would have to ask a person."""
     try:
         snapshot = await snapshots.fresh()
         admission = await _admit_on_live(snapshot, first)
@@ -96,6 +95,7 @@ async def _run_live(first: CheckedCall, message: str, ends_at: float, run: Run) 
             masker=admission.call.masker.also_hiding(first.masker.known.values),
             time_left_s=min(admission.call.time_left_s, ends_at - time.monotonic()),
             attempt_of=first.id,
+            batch_size=first.batch_size,
         )
         return await log_and_run(snapshot, structs.replace(admission, call=call), message, run)
     except Refusal:
@@ -103,9 +103,10 @@ async def _run_live(first: CheckedCall, message: str, ends_at: float, run: Run) 
 
 
 async def _retest(first: CheckedCall, rescue: CheckedCall, run: Run) -> None:
-    """The rescue itself cannot be half of the pair, since it always comes first.
+    """Run the call once more on each version, in random order, and store the two outcomes as a pair.
 
-    A downstream that fails every second request, or limits its rate, would then always fail the same version.
+    The first attempt and its rescue cannot serve as the pair, since they always run in the same order. A downstream
+    that fails every second request, or limits its rate, would then always fail the same version.
     """
     if _retests.locked():
         return
@@ -117,7 +118,7 @@ async def _retest(first: CheckedCall, rescue: CheckedCall, run: Run) -> None:
                 if passed[call.id] is None:
                     return
             await add_pair(first, Pair.RUN, bool(passed[rescue.id]), bool(passed[first.id]))
-            await guard_checks.now(first.request.skill)
+            await guard_checks.check_now(first.request.skill)
 
 
 async def _run_again(earlier: CheckedCall, first: CheckedCall, run: Run) -> bool | None:
@@ -143,7 +144,7 @@ async def _run_again(earlier: CheckedCall, first: CheckedCall, run: Run) -> bool
 
 
 async def _hidden_since(call: CheckedCall) -> frozenset[str]:
-    """The agent already has its answer, and its next call may have shown a value to be sensitive."""
+    """Return the values that other calls with this message have hidden. The agent may have made more calls by now."""
     if call.place:
         return await _hidden_since(call.place.workflow)
     return await user_message.hidden_earlier(call.request) if call.request.message else frozenset()
@@ -152,12 +153,12 @@ async def _hidden_since(call: CheckedCall) -> frozenset[str]:
 async def _precheck_on_live(snapshot: Snapshot, first: CheckedCall, error: CallError) -> None:
     with contextlib.suppress(Refusal):
         if error.code not in Pair.NEVER_PAIRED and (admission := await _admit_on_live(snapshot, first)):
-            live_ok = admission.outcome.status not in _REFUSED
+            live_ok = admission.outcome.status not in REFUSED
             if not live_ok and admission.outcome.error == error:
                 await add_pair(first, Pair.PRECHECK, live_ok=False)
-                return  # The input was bad, which is no news for the guard.
+                return  # Both versions refuse the input alike, so the guard has nothing new to check.
             await add_pair(first, Pair.PRECHECK if live_ok else Pair.UNLIKE, live_ok)
-        await guard_checks.now(first.request.skill)
+        await guard_checks.check_now(first.request.skill)
 
 
 async def _admit_on_live(snapshot: Snapshot, first: CheckedCall) -> Admission | None:

@@ -20,12 +20,11 @@ from agents_app.snapshot.reading import only_reads
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.resolver import Snapshot, Watched
 from agents_app.watch import published
-from skills_app.core.calls.vocabulary import Channel, Status
+from skills_app.core.calls.vocabulary import REFUSED, Channel, Status
 from skills_app.core.errors import Refusal
 
-# For each skill, in each worker. A system that is failing must not get much more work because of us.
+# This limit applies to each skill in each worker. It keeps us from adding much load to a system that is failing.
 MAX_OPINIONS, PER_SECONDS = 10, 10
-_REFUSED = (Status.REJECTED, Status.NEEDS_INPUT)
 
 
 @dataclass
@@ -66,10 +65,10 @@ async def _compare(first: CheckedCall, watched: Watched, asked: _Asked, run: Run
             return
         if run is None:
             _, earlier = await _admit_on(first, watched.earlier)
-            if earlier.outcome.status not in _REFUSED:
+            if earlier.outcome.status not in REFUSED:
                 await add_pair(first, Pair.PRECHECK, live_ok=True, candidate_ok=False)
         elif await _succeeds_on(first, watched.earlier, run):
-            # Had an outage just ended, the new version would now succeed as well.
+            # Try the new version again. If the failure came from an outage that has just ended, it now succeeds too.
             works_now = await _succeeds_on(first, first.tool.number, run)
             if works_now is not None:
                 await add_pair(first, Pair.RUN, live_ok=True, candidate_ok=works_now)

@@ -24,6 +24,7 @@ class Status(StrEnum):
 
 
 UNFINISHED = (Status.RUNNING, Status.READY, Status.AWAITING_CONFIRMATION)
+REFUSED = (Status.REJECTED, Status.NEEDS_INPUT)
 
 
 class Channel(StrEnum):

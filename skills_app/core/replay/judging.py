@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from skills_app.core.calls.vocabulary import Status
+from skills_app.core.calls.vocabulary import REFUSED, Status
 from skills_app.core.replay.differences import describe, steady_differences
 
 MAX_DIFFERENCES = 20
@@ -60,7 +60,7 @@ class Run:
 
     @property
     def is_refusal(self) -> bool:
-        return self.status in (Status.REJECTED, Status.NEEDS_INPUT)
+        return self.status in REFUSED
 
     def is_worse_than(self, other: "Run") -> bool:
         """A result is better than any error, and an answer such as "no such order" is better than a fault."""

@@ -38,12 +38,12 @@ class HttpPool:
         else:
             parts = job.definition, executor, job.arguments, job.files
             if job.is_heavy or job.files:
-                request = _traced(await threads.in_thread(job.caller.agent, build_request, *parts), job)
+                request = _with_call_headers(await threads.in_thread(job.caller.agent, build_request, *parts), job)
                 job.delivery.waited = True
             else:
-                request = _traced(build_request(*parts), job)
+                request = _with_call_headers(build_request(*parts), job)
             url = self._url(request.target)
-            response = await self._follow(request, url, job.delivery, job.definition.is_action)
+            response, url = await self._follow(request, url, job.delivery, job.definition.is_action)
             if executor.poll:
                 answer = await self._job_answer(job, response, executor.poll)
                 if address := answer.job_address():
@@ -55,12 +55,13 @@ class HttpPool:
         return interpret(response, executor, self._connection, job.definition.is_action)
 
     async def cancel(self, job: Job) -> None:
-        await self._ask_about(job, "DELETE")
+        await self._send_to_job(job, "DELETE")
 
     async def check(self) -> None:
         """Few APIs serve their base URL, so any answer passes except a refused credential or a server error."""
         response, _ = await self._send(Request("GET", ""), self._base, Delivery())
-        is_refused = response.status in (401, 403) and self._connection.auth == "shared"  # Or no token was sent.
+        # A connection that acts as the user is checked without a token, so a 401 or a 403 is expected from it.
+        is_refused = response.status in (401, 403) and self._connection.auth == "shared"
         if is_refused or response.status in (407, 500, 502, 503, 504):
             raise failures.bad_status(self._connection, response.status)
 
@@ -68,8 +69,8 @@ class HttpPool:
         await self._sockets.close()
 
     async def _poll(self, job: Job, poll: Poll) -> Response:
-        """The job's result, if it is done. A 302 or a 303 leads to the result, and other redirects move the job."""
-        response, location = await self._ask_about(job, "GET")
+        """Return the job's result, or raise `Pending`. A 302 or 303 leads to the result. Other redirects move a job."""
+        response, location = await self._send_to_job(job, "GET")
         if location is None:
             answer = await self._job_answer(job, response, poll)
             if answer.is_done():
@@ -78,15 +79,17 @@ class HttpPool:
         url = self._job_url(URL(job.url, encoded=True), location)
         if response.status not in (302, 303):
             raise Pending(str(url), poll.interval_s)
-        return await self._follow(_traced(Request("GET", ""), job), url, job.delivery, is_action=False)
+        request = _with_call_headers(Request("GET", ""), job)
+        response, _ = await self._follow(request, url, job.delivery, is_action=False)
+        return response
 
-    async def _ask_about(self, job: Job, method: str) -> tuple[Response, str | None]:
+    async def _send_to_job(self, job: Job, method: str) -> tuple[Response, str | None]:
         url = URL(job.url, encoded=True)
-        if not self._is_own(url):
+        if not self._is_under_base_url(url):
             raise self._job_elsewhere(job.url)
         try:
             async with asyncio.timeout(_POLL_TIMEOUT_S):
-                response, location = await self._send(_traced(Request(method, ""), job), url, job.delivery)
+                response, location = await self._send(_with_call_headers(Request(method, ""), job), url, job.delivery)
         except TimeoutError:
             raise failures.interrupted(self._connection, f"no answer within {_POLL_TIMEOUT_S} s") from None
         if response.status == 401:  # With OAuth this is transient, and the next poll has a new token.
@@ -111,11 +114,12 @@ class HttpPool:
         )
         return failures.downstream(message, raw=f"Location: {address}", uncertain=True)
 
-    async def _follow(self, request: Request, url: URL, delivery: Delivery, is_action: bool) -> Response:
+    async def _follow(self, request: Request, url: URL, delivery: Delivery, is_action: bool) -> tuple[Response, URL]:
+        """Send the request and follow its redirects. Returns the last answer, and the URL that gave it."""
         for _ in range(MAX_REDIRECTS + 1):
             response, location = await self._send(request, url, delivery, is_action)
             if location is None:
-                return response
+                return response, url
             url = self._redirected(url, location, response.status)
             if response.status in (307, 308) or (request.method in ("GET", "HEAD") and not is_action):
                 delivery.sent = False
@@ -123,7 +127,7 @@ class HttpPool:
             if response.status != 303:
                 # A browser would follow with a GET, but its success would not show that our request took effect.
                 raise self._not_followed(response.status, location)
-            return await self._see_other(request, url)
+            return await self._see_other(request, url), url
         raise failures.downstream(Text("{connection} redirects without end.", connection=self._connection.name))
 
     def _url(self, target: str) -> URL:
@@ -155,11 +159,11 @@ class HttpPool:
             target = url.join(URL(location)).with_fragment(None)
         except ValueError:
             raise self._not_followed(status, location) from None
-        if not self._is_own(target):
+        if not self._is_under_base_url(target):
             raise self._not_followed(status, location)
         return target
 
-    def _is_own(self, url: URL) -> bool:
+    def _is_under_base_url(self, url: URL) -> bool:
         return f"{url.with_query(None)}/".startswith(self._prefix + "/")
 
     def _not_followed(self, status: int, location: str) -> Failure:
@@ -173,7 +177,7 @@ class HttpPool:
     async def _send(
         self, request: Request, url: URL, delivery: Delivery, is_action: bool = False, resent: bool = False
     ) -> tuple[Response, str | None]:
-        """One exchange: the answer, and where it redirects to."""
+        """Send one request. Returns the answer, and the address to which it redirects, if any."""
         if self._connection.query:
             url = self._with_secret_query(url)
         secret_headers = await self._credentials.headers(delivery)
@@ -202,7 +206,8 @@ class HttpPool:
         return Response(answer.status, content_type, (answer.charset or "").lower(), content, answer.headers), location
 
 
-def _traced(request: Request, job: Job) -> Request:
+def _with_call_headers(request: Request, job: Job) -> Request:
+    """Add the call's id, the user's own token and the trace context to the request."""
     request.headers["X-Call-Id"] = job.call_id
     for bearer in job.bearers.values():  # An HTTP skill has one connection.
         request.headers["Authorization"] = f"Bearer {bearer.token}"

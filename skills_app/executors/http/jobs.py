@@ -32,15 +32,15 @@ class JobAnswer:
         self._body, self._raw, *_ = read_body(response.content, response.content_type, response.charset, str)
 
     def job_address(self) -> str | None:
-        """Where to poll, if this first answer says that the work goes on. Raises `Failure` if it does not say where."""
+        """Return the address to poll, or None if this first answer is final. Raises `Failure` if a 202 names none."""
         status, poll = self._response.status, self._poll
         if not 200 <= status < 300 or (status != 202 and not poll.done):
             return None
         self._raise_if_failed()
-        if status != 202 and self._holds(poll.done):
+        if status != 202 and self._rule_is_true(poll.done):
             return None
         headers = (self._response.headers.get(name) for name in _JOB_HEADERS)
-        address = self._filled(poll.url) if poll.url else next(filter(None, headers), None)
+        address = self._fill_url(poll.url) if poll.url else next(filter(None, headers), None)
         if address is None and status == 202:
             message = Text(
                 "{connection} accepted a job, but did not say where it is.", connection=self._connection.name
@@ -56,7 +56,7 @@ class JobAnswer:
             return False
         if status >= 300:
             raise failures.bad_status(self._connection, status, raw=self._raw)
-        return not self._poll.done or self._holds(self._poll.done)
+        return not self._poll.done or self._rule_is_true(self._poll.done)
 
     def pending(self, url: str) -> Pending:
         percent = _PERCENT.fullmatch(self._text_at(self._poll.percent_path))
@@ -66,20 +66,20 @@ class JobAnswer:
         return Pending(url, wait_s, report if self._response.status < 300 else None)
 
     def _raise_if_failed(self) -> None:
-        if self._holds(self._poll.failed):
+        if self._rule_is_true(self._poll.failed):
             failure = failures.reported(
                 self._connection, self._text_at(self._poll.message_path) or self._raw, self._raw
             )
             raise JobFailed(failure.error, failure.raw, fault=False)
 
-    def _holds(self, rule: str | None) -> bool:
-        """An unfinished job often lacks the field that a rule reads."""
+    def _rule_is_true(self, rule: str | None) -> bool:
+        """A rule that cannot be evaluated counts as false, since the answer may lack its field until the job ends."""
         try:
             return bool(rule and is_success(rule, self._response.status, self._body))
         except EvaluationError:
             return False
 
-    def _filled(self, template: str) -> str | None:
+    def _fill_url(self, template: str) -> str | None:
         values = {path: self._text_at(path) for path in PLACEHOLDER.findall(template)}
         if not all(values.values()):
             return None

@@ -45,7 +45,7 @@ Files = Mapping[str, File]
 class Request(Struct):
     method: str
     target: str
-    """The encoded path and query, to follow the base URL."""
+    """The encoded path and query, which are appended to the base URL."""
     headers: dict[str, str] = {}
     body: bytes | None = None
 
@@ -86,7 +86,7 @@ def build_request(
                 request.headers[name] = _header(name, value, placement)
         _add_body(request, executor, places, files or {})
     except UnicodeEncodeError:
-        raise _unusable(Text("An argument holds half of a surrogate pair, which HTTP cannot send.")) from None
+        raise _invalid_argument(Text("An argument holds half of a surrogate pair, which HTTP cannot send.")) from None
     return request
 
 
@@ -128,7 +128,7 @@ def _target(written: str, path: Placed, query: Placed) -> str:
         if (pair := _fill(template, path, (None,))) is not None:
             pairs.append(pair)
             taken.add(unquote(pair.partition("=")[0]))
-    pairs += [_written(field, _quoted) for field in _fields(query) if field.name not in taken]
+    pairs += [_encode_field(field, _quoted) for field in _fields(query) if field.name not in taken]
     return f"{target}?{'&'.join(pairs)}" if pairs else target
 
 
@@ -136,12 +136,14 @@ def _segment(template: _Template, path: Placed) -> str:
     segment = _fill(template, path, (None, ""))
     # Some servers decode a path before they resolve it, so even an encoded `../` is refused.
     if not segment or segment == "." or _PARENT_FOLDER.search(unquote(segment)):
-        raise _unusable(Text("{name} cannot be used in a path.", name=", ".join(name for name, _ in template.slots)))
+        raise _invalid_argument(
+            Text("{name} cannot be used in a path.", name=", ".join(name for name, _ in template.slots))
+        )
     return segment
 
 
 def _fill(template: _Template, path: Placed, absent: tuple[Any, ...]) -> str | None:
-    """None if one of its arguments is absent."""
+    """Put the arguments into the template. Returns None if one is missing, or has a value that is in `absent`."""
     text = template.start
     for name, literal in template.slots:
         value, placement = path.get(name, (None, _IN_PATH))
@@ -156,7 +158,7 @@ def _quoted(text: str) -> str:
 
 
 def _in_path(name: str, value: Any, manner: Manner) -> str:
-    items = [jsontext.dumps(value)] if manner.style == "json" else _flat(value)
+    items = [jsontext.dumps(value)] if manner.style == "json" else _as_texts(value)
     items = [quote(item, safe=_RESERVED_IN_PATH) if manner.allow_reserved else _quoted(item) for item in items]
     if manner.explode and isinstance(value, dict) and manner.style != "json":
         items = _assignments(items)
@@ -171,10 +173,10 @@ def _in_path(name: str, value: Any, manner: Manner) -> str:
 def _header(name: str, value: Any, manner: Manner) -> str:
     if manner.style == "json":
         return _NOT_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], jsontext.dumps(value))
-    items = _flat(value)
+    items = _as_texts(value)
     text = _delimiter(manner).join(_assignments(items) if manner.explode and isinstance(value, dict) else items)
     if _UNSENDABLE.search(text):
-        raise _unusable(Text("{name} has a character that an HTTP header cannot hold.", name=name))
+        raise _invalid_argument(Text("{name} has a character that an HTTP header cannot hold.", name=name))
     return text
 
 
@@ -188,14 +190,14 @@ def _fields(placed: Placed) -> Iterator[_Field]:
         if value is None:
             continue
         style = manner.style or "form"
-        if style == "json" or (isinstance(value, dict) and not _spreads(manner)):
+        if style == "json" or (isinstance(value, dict) and not _uses_openapi_style(manner)):
             yield _Field(name, [jsontext.dumps(value)], manner, is_json=True)
         elif not isinstance(value, (dict, list)):
             yield _Field(name, [as_text(value)], manner)
         elif style == "deepObject":
             yield from (_Field(key, [text], manner) for key, text in _deep_pairs(name, value))
         elif not (style in ("form", "file") if manner.explode is None else manner.explode):
-            yield _Field(name, _flat(value), manner)
+            yield _Field(name, _as_texts(value), manner)
         elif isinstance(value, list):
             yield from (_Field(name, [as_text(item)], manner, isinstance(item, (dict, list))) for item in value)
         else:
@@ -206,7 +208,7 @@ def _fields(placed: Placed) -> Iterator[_Field]:
                     yield from (_Field(key, [as_text(each)], manner) for each in items if each is not None)
 
 
-def _written(field: _Field, encode: Callable[[str], str]) -> str:
+def _encode_field(field: _Field, encode: Callable[[str], str]) -> str:
     """Each text is encoded by itself, so that a server can tell a comma between two from a comma within one."""
     name = encode(field.name)
     if field.manner.allow_reserved:
@@ -216,7 +218,7 @@ def _written(field: _Field, encode: Callable[[str], str]) -> str:
     return f"{name}={texts[0] if len(texts) == 1 else quote(_delimiter(field.manner), safe=',').join(texts)}"
 
 
-def _spreads(manner: Manner) -> bool:
+def _uses_openapi_style(manner: Manner) -> bool:
     """Whether an object is sent in one of OpenAPI's styles. If the definition does not place it, it is sent as JSON."""
     in_query = isinstance(manner, Placement) and manner.location == "query" and manner is not _IN_QUERY
     return in_query or manner.style not in (None, "file")
@@ -243,7 +245,7 @@ def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed
             _add_parts(request, fields, places["file_name"], files)
             return
         if executor.encoding == "form":
-            value = "&".join(_written(field, quote_plus) for field in _fields(fields))
+            value = "&".join(_encode_field(field, quote_plus) for field in _fields(fields))
     elif fields:
         message = Text("{name} has no place in a body that is not an object. Set executor.place.", name=min(fields))
         raise failures.executor(message)
@@ -266,11 +268,11 @@ def _upload(name: str, text: str, media_types: str, files: Files) -> Upload:
     except UnicodeEncodeError:
         raise
     except ValueError as error:
-        raise _unusable(error.args[0]) from None
+        raise _invalid_argument(error.args[0]) from None
 
 
 def _add_parts(request: Request, fields: Placed, file_names: Placed, files: Files) -> None:
-    unused = {name: _flat(given) for name, (given, _) in file_names.items() if given is not None}
+    unused = {name: _as_texts(given) for name, (given, _) in file_names.items() if given is not None}
     # Servers that stream an upload ignore the fields that follow it.
     files_last = sorted(_fields(fields), key=lambda field: field.manner.style == "file")
     parts = [(field.name, _part(field, unused.get(field.name, []), files)) for field in files_last]
@@ -282,7 +284,7 @@ def _add_parts(request: Request, fields: Placed, file_names: Placed, files: File
 
 
 def _part(field: _Field, file_names: list[str], files: Files) -> tuple[str | None, bytes, str]:
-    """Its file name, content and type. A file takes the first of `file_names`, or else is named after its field."""
+    """Return a part's file name, content and type. A file takes the next of `file_names`, or else its field's name."""
     text = _delimiter(field.manner).join(field.texts)
     # OpenAPI may list several types, and wildcards such as `image/*`.
     listed = [each.strip() for each in (field.manner.content_type or "").split(",") if each.strip()]
@@ -307,7 +309,7 @@ def _takes_body(executor: HttpExecutor) -> bool:
     return "body" in locations or executor.method in BODY_METHODS
 
 
-def _flat(value: Any) -> list[str]:
+def _as_texts(value: Any) -> list[str]:
     if isinstance(value, dict):
         return [as_text(part) for pair in value.items() for part in pair]
     return [as_text(item) for item in value] if isinstance(value, list) else [as_text(value)]
@@ -317,5 +319,5 @@ def _assignments(items: list[str]) -> list[str]:
     return [f"{key}={value}" for key, value in zip(items[::2], items[1::2], strict=True)]
 
 
-def _unusable(message: str) -> Failure:
+def _invalid_argument(message: str) -> Failure:
     return Failure(CallError("INVALID_ARGUMENTS", message, Text("Correct the argument and call again.")), fault=False)

@@ -1,4 +1,4 @@
-"""An aiohttp session that sends each request once, and knows whether it left.
+"""An aiohttp session that never repeats a request by itself, and records whether each was sent.
 
 It follows no redirect, keeps no cookie and has no timeout, since the executor and the pipeline decide about those.
 """
@@ -17,9 +17,9 @@ from yarl import URL
 from skills_app.connections.tcp import SocketWatch
 from skills_app.executors.base import Delivery
 
-# Below the five seconds after which Apache, Node and uvicorn close an idle socket.
+# Apache, Node and uvicorn close an idle socket after five seconds, so we stop reusing one before then.
 _KEEP_ALIVE_S = 4
-# A socket that takes longer than this to open has kept the call waiting.
+# If a socket takes longer than this to open, the call's access is checked again before the request is sent.
 PROMPT_CONNECT_S = 0.05
 _DEFAULT_HEADERS = {"User-Agent": "agent-skills", "Accept": "application/json, */*;q=0.5"}
 
@@ -29,7 +29,7 @@ class NotRead(Exception):
 
 
 class _Broken(Exception):
-    """Carries a broken connection's error past the session, which would answer it by sending the request again."""
+    """Wraps a broken connection's error, so that aiohttp's session does not see it and send the request again."""
 
     def __init__(self, error: aiohttp.ClientConnectionError) -> None:
         self.error = error

@@ -1,7 +1,6 @@
 """The bytes that an argument stands for, where it is sent as a raw body or as a file."""
 
 import base64
-import binascii
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -15,14 +14,14 @@ _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)?(?:;[\w-]+=[\w.-]+)*;base64,",
 class Upload(NamedTuple):
     content: bytes
     type: str = ""
-    """Empty unless the argument itself tells."""
+    """The media type, if the argument itself shows it."""
     name: str = ""
 
 
 def upload_of(argument: str, text: str, media_type: str, files: Mapping[str, File]) -> Upload:
-    """An earlier result's file, a data URL, base64 for a type that is never text, or else the text itself.
+    """Read the argument as the id of an earlier result's file, as a data URL, as base64, or else as plain text.
 
-    Raises ValueError with a message for the model.
+    Base64 is expected only for a media type that is never text. Raises `ValueError` with a message for the model.
     """
     if FILE_ID.fullmatch(text):
         if text not in files:
@@ -45,5 +44,5 @@ def _decoded(argument: str, text: str) -> bytes:
     digits = "".join(text.split()).rstrip("=")
     try:
         return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars=b"-_", validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise ValueError(Text("{name} is a binary file, and must be written in base64.", name=argument)) from None

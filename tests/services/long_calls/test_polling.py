@@ -39,6 +39,15 @@ def test_it_polls_through_outages_and_follows_the_redirect_to_the_result(run):
     assert sent == ["POST /start", "GET /7", "GET /7", "GET /7", "GET /result"]
 
 
+def test_a_relative_job_address_starts_from_where_the_request_was_redirected(agent, make_skill, downstream, unique):
+    base = f"/{unique('api')}"
+    downstream.on(f"{base}/start", {}, status=307, headers={"Location": "v2/start"})
+    downstream.on(f"{base}/v2/start", {}, status=202, headers={"Location": "7"})
+    downstream.on(f"{base}/v2/7", {"n": 1})
+    executor = downstream.executor(f"{base}/start", "POST", poll={"interval_s": 0.1})
+    assert agent.call(make_skill(executor=executor, timeout_s=10, confirmation_policy="never"))["result"] == {"n": 1}
+
+
 def test_it_waits_as_long_as_retry_after_says(run):
     began = time.monotonic()
     assert run((202, {}, {"Location": "7", "Retry-After": "1"}), (200, {"n": 1}, {}))[0]["status"] == "ok"
