@@ -77,7 +77,7 @@ def single_requests(server, agent, downstream):
 
 
 def beside_slow_calls(server, agent, call, seconds):
-    """Other calls' latency while a thousand more are always waiting 2 s for another system."""
+    """Measure ordinary calls while a thousand others are always in flight, each waiting 2 s for a slow system."""
     with Downstream() as slow, ThreadPoolExecutor(1) as threads:
         slow.on("*", {}, delay=2)
         executor = {"type": "http", "connection": server.api.make_connection(slow.url)}

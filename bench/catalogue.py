@@ -1,4 +1,4 @@
-"""The tools that every contestant serves."""
+"""The tools that the benchmarks use. Our server and the ones that it is compared with all serve these."""
 
 from tests.harness.clients import expect
 

@@ -32,9 +32,9 @@ class Row:
     within: int | None = None
     """At least 95% of the runs must end within this many calls."""
     thinned: int = 1
-    """A row whose runs are very long gets this many times fewer."""
+    """The number of runs is divided by this, for a row whose runs are very long."""
     judged: bool = True
-    """False for a case that cannot be told from another, and is shown only to say what happens."""
+    """False if the row has no target, because the guard cannot tell its traffic from that of a harmful candidate."""
 
 
 def each(*bases: Scenario, **choices: object) -> list[Scenario]:

@@ -18,8 +18,9 @@ from tests.harness.downstream import Downstream
 from tests.harness.server import Server
 
 WITHIN = 10
-GIVE_UP_AFTER = 40  # The candidate's calls.
-HEALTHY_CALLS, OUTAGE_CALLS = 10, 25  # The candidate's.
+# These three count only the calls of the candidate's users.
+GIVE_UP_AFTER = 40
+HEALTHY_CALLS, OUTAGE_CALLS = 10, 25
 JOB_LAG_S = 3
 SIZES = [(1, 100), (12, 10), (12, 100), (2000, 10), (2000, 100)]
 

@@ -1,4 +1,4 @@
-"""Seeded traffic for the guard, with rescues, pairs and the loop guard as the pipeline has them."""
+"""Seeded traffic for the guard. It simulates the pipeline's rescues, pairs and loop guard."""
 
 import math
 import random
@@ -18,9 +18,9 @@ class Scenario:
     action: bool = False
     calls: int = 5000
     users: int = 2000
-    percents: tuple[int, ...] = (10,)  # Each for an equal part of the run.
+    percents: tuple[int, ...] = (10,)  # Each percentage lasts for an equal part of the run.
     history: int = 300  # Calls of the live version before the rollout.
-    # What both versions meet.
+    # What happens to both versions.
     faults: float = 0.02
     not_found: float = 0.0
     asks: float = 0.0
@@ -34,7 +34,7 @@ class Scenario:
     bad_input: Harm = Harm.NONE  # One user on the candidate makes a fifth of the calls, and all fail like this.
     bad_input_from: int = -(10**9)
     popularity: int = 1  # How many times as often the candidate is called.
-    busy_user: bool = False  # On the live version; makes half of the calls.
+    busy_user: bool = False  # One user on the live version makes half of the calls.
     uneven: bool = False  # Users differ in how often they call and fail.
     conversations: bool = False  # Each user stays in one conversation, so the loop guard applies.
     # What the candidate alone does.
@@ -60,7 +60,10 @@ class Run:
         self.failures_in_a_row = [0] * scenario.users
 
     def calls_to_alarm(self) -> float | None:
-        """The candidate's calls from the start of its harm to the alarm. None is a false alarm, and infinity none."""
+        """Count the candidate's calls from the start of its harm to the alarm.
+
+        Returns None after a false alarm, and infinity if there was no alarm.
+        """
         scenario = self.scenario
         history = []
         for user in self._callers(self._weights(0), scenario.history):

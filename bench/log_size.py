@@ -1,7 +1,7 @@
-"""The disk that a call takes in the log, indexes and dead rows included, and the CPU that Postgres spends writing it.
+"""Measures a call's disk space in the log, with indexes and dead rows, and the CPU that Postgres spends writing it.
 
 Real calls are sent, by 10 agents to 30 skills, each with a user, a conversation of four calls, and a message.
-The second size is what is left after a week in a large log: the key has expired, and the indexes have been packed.
+"After a week" is the size in a large log once the call's key has expired and the indexes have been packed.
 """
 
 import argparse

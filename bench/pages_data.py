@@ -89,8 +89,8 @@ HOLD = """
 """
 
 
-# Agents and skills are dealt out by the number that ends their name, and the rest stay in the default team, which is
-# number 0. A skill's connection does not go with it, so no call may be made to those that move.
+# The number at the end of an agent's or a skill's name chooses its team. Team 0 is the default team, which also keeps
+# the names without a number. Connections stay behind, so the skills that move must not be called.
 _TEAMS = """
 from django.db import connection
 from skills_app.accounts.actor import COMMAND_LINE
@@ -130,7 +130,7 @@ def load(server, skills, calls, teams=1):
 
 
 def recount(server):
-    """The rollups' horizon is past these calls. Set back, it has the worker count them as after a long absence."""
+    """Have the worker count these calls. They are older than the rollups' horizon, so that is set back first."""
     server.sql(
         "UPDATE agents_app_rolluphorizon SET call_id = '00000000-0000-0000-0000-000000000000';"
         "TRUNCATE agents_app_rollup, agents_app_total, agents_app_countedcall, agents_app_argumentmistake,"

@@ -57,7 +57,7 @@ class Contestant:
         command = (sys.executable, str(Path(folder, "manage.py")))
         self.server = stack.enter_context(Server(command=command, environ={"PYTHONPATH": folder}))
         self.targets = targets(self.server.url, catalogue.stock(self.server, downstream, count=30).key)
-        launcher = self.server.family()[0]  # It would replace the paused processes as stuck.
+        launcher = self.server.family()[0]  # Pause it too, or it would take the others for stuck and replace them.
         for process in [launcher, *self.server.children("scheduler"), *self.server.children("worker")]:
             process.suspend()
             stack.callback(process.resume)

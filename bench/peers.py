@@ -1,4 +1,4 @@
-"""Lists and calls beside MCP Toolbox and FastMCP, in one alternating run, with auth, precheck and the log on."""
+"""Compares our lists and calls with MCP Toolbox's and FastMCP's, in turns. Our auth, precheck and log are on."""
 
 import argparse
 import statistics

@@ -1,4 +1,6 @@
-"""Routing through the HTTP API: recall beside plain BM25 and plain embeddings, starvation, and latency.
+"""Measures routing through the HTTP API: its latency, and its recall against plain BM25 and plain embeddings.
+
+It also measures how much recall a skill without examples loses when other skills have them.
 
 `--data` is the folder of public routing sets. A full run embeds some 20,000 texts and takes about ten minutes.
 """
@@ -29,7 +31,7 @@ SETS = {
     "Chinese to English": ("hammer-zh", "skills.en.json"),
 }
 
-# One transaction for all: importing is measured elsewhere.
+# All skills are added in one transaction, since importing is measured elsewhere.
 ADD_SKILLS = """
 from skills_app.accounts.actor import COMMAND_LINE
 import json

@@ -1,4 +1,4 @@
-"""An MCP call by a person who signed in, beside the same call with a key, in one alternating run."""
+"""Compares an MCP call by a person who signed in with the same call made with a key. The two take turns."""
 
 import argparse
 import statistics

@@ -1,11 +1,11 @@
-"""One request after another."""
+"""Times requests that are sent one after another."""
 
 import statistics
 import time
 
 
 def median_ms(work, times, warm_up=3):
-    """The untimed runs start the processes and load the packages."""
+    """The first `warm_up` runs are not timed, since they may start processes and load packages."""
     for _ in range(warm_up):
         work()
     spans = []

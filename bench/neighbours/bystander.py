@@ -1,4 +1,4 @@
-"""An agent that makes small calls, one after another, while another agent does its worst."""
+"""An agent that makes small calls, one after another, while another agent sends costly requests."""
 
 import http.client
 import json
@@ -20,7 +20,7 @@ class Waits:
 
 @contextmanager
 def bystander(port, key, skill, worker):
-    """Gives `Waits`, which is filled in at the end. It calls from its own process, so that nothing here delays it."""
+    """Yields `Waits`, which is filled in on exit. The calls come from a separate process, so this one delays none."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     process = context.Process(target=_keep_calling, args=[theirs, port, key, skill, worker.pid], daemon=True)

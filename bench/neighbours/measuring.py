@@ -17,7 +17,7 @@ CASES = {}
 
 
 def case(function):
-    """A case sets itself up, and returns the part that is measured. That returns a few words on how it ended."""
+    """Register a case. It sets itself up and returns the function to measure, which says briefly how it ended."""
     CASES[function.__name__] = function
     return function
 

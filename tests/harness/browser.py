@@ -20,11 +20,11 @@ FRUGAL = [
     "--disable-software-rasterizer",
     "--in-process-gpu",
     "--disable-site-isolation-trials",
-    # With RenderDocument at this level, the next page keeps the frame of the last. The first two are Playwright's own.
+    # This RenderDocument level lets a page reuse the previous page's frame. Playwright itself sets the first two.
     "--enable-features=CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies,"
     "NetworkServiceInProcess2,RenderDocument:level/subframe",
 ]
-# Opening the document anew drops its listeners and ends its polling, for far less than going to a blank page.
+# Reopening the document drops its listeners and ends its polling. That costs far less than going to a blank page.
 FORGET_THE_PAGE = "stop(); document.open(); document.close(); sessionStorage.clear(); localStorage.clear()"
 COPY_SESSION = "INSERT INTO django_session VALUES (%(session_key)s, %(session_data)s, %(expire_date)s)"
 SIGN_IN = """

@@ -13,7 +13,7 @@ def expect(response, status=200):
 
 class Client(httpx2.Client):
     transports = {}
-    """By address, the products that are reached without a socket."""
+    """The transport for each address whose product runs in this process, and is reached without a socket."""
 
     def __init__(self, url, key):
         headers = {"Authorization": f"Bearer {key}"}

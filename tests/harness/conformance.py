@@ -15,7 +15,7 @@ _OF_ONE_HOP = ("connection", "content-length", "transfer-encoding")
 
 @contextmanager
 def adding_key(url, key):
-    """The address of a proxy to `url`. The suite sends no key. Every other header passes as it is, and streams flow."""
+    """Yields the address of a proxy to `url` that adds the key, since the suite sends none. It changes nothing else."""
 
     async def forward(request):
         headers = [*_passed_on(request.headers), ("Authorization", f"Bearer {key}")]

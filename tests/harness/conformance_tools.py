@@ -18,7 +18,7 @@ from mcp_types import (
 from tests.harness.media import PNG, WAV, in_base64
 
 TOOLS = {}
-"""By name, each function and the further fields of its skill."""
+"""Maps each tool's name to its function, and to any further fields of its skill."""
 
 
 def tool(name, **skill):
@@ -94,7 +94,7 @@ def taking(**types):
 
 
 def asking(context, **questions):
-    """What the user replied, or else the result that asks them."""
+    """Return the user's replies if they have come, and otherwise a result that asks the questions."""
     if replies := context.input_responses:
         return " ".join(f"{key}: {reply.action} {reply.content}" for key, reply in replies.items())
     forms = {key: {"message": text, "requestedSchema": taking(name="string")} for key, text in questions.items()}

@@ -27,4 +27,4 @@ class DirectApi(Api):
     def _create_skill(self, fields):
         launch = {name: fields.pop(name) for name in Launch.model_fields if name in fields}
         create_skill(self.admin, fields, **launch)
-        self._portal.call(snapshots.fresh)  # A list would not wait for it.
+        self._portal.call(snapshots.fresh)  # Unlike a call, a list does not wait for the new skill to be loaded.

@@ -1,4 +1,4 @@
-"""Each fault is a function of a Trial. It breaks something, checks what must hold meanwhile, and lets go."""
+"""Each fault is a function of a Trial. It breaks something, checks what must hold meanwhile, and then stops."""
 
 import asyncio
 import fcntl
@@ -57,7 +57,7 @@ def tmp_cleaned(trial):
 
 @fault
 def kill_launcher(trial):
-    """It is started again at once, as a service manager would."""
+    """Kill the launcher and start it again at once, as a service manager would."""
     orphans = trial.server.children()
     trial.server.process.kill()
     trial.server.process.wait()
@@ -92,7 +92,7 @@ def sigterm(trial):
 
 
 def _check_outage(trial, seconds):
-    """Lists come from memory; calls, and keys that the worker does not know, get 503."""
+    """Check that lists still come from memory, and that calls and unknown keys get 503."""
     ends = time.monotonic() + seconds
     stranger = Agent(trial.server.url, "stranger", "ak_unknown")
     while time.monotonic() < ends:

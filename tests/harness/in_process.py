@@ -18,7 +18,7 @@ from tests.harness.server import Server
 
 
 class InProcess(Server):
-    """Django's settings are global, so a process has one of these. Making it sets Django up, and starts nothing."""
+    """Django's settings are global, so a process has one of these. Creating it only sets Django up."""
 
     current = None
     url = "http://localhost"

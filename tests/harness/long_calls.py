@@ -17,7 +17,7 @@ def workflow_of(make_skill, *steps):
 
 @pytest.fixture
 def look_up(agent):
-    """A call, once `until` holds for it. By default, once it has ended."""
+    """Look a call up repeatedly, and return it once `until` is true of it. By default, that is when it has ended."""
 
     def look(call, until=lambda now: now["status"] != "running"):
         def looked():

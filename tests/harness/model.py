@@ -13,7 +13,7 @@ USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 
 
 class Model(Downstream):
-    """Gives the replies of `script` in order, and then `default`.
+    """Answers with the replies that `script` was given, in order, and then with `default`.
 
     A reply is text, an assistant message such as `model.calls(...)`, an aiohttp response, or a function of the
     request's JSON, async or not, that gives one of these.

@@ -39,7 +39,7 @@ class Shop:
         self.settle()
 
     def settle(self):
-        """A call obeys every earlier change, so after one the worker behind this connection has them all."""
+        """Make a call, which makes the worker behind this connection load every earlier change."""
         self.agent.call("no_such_skill")
 
     def select(self, message, **body):

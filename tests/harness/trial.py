@@ -1,4 +1,4 @@
-"""Puts a server under load, and afterwards compares three witnesses: the answers, the log and the downstream."""
+"""Puts a server under load, and then checks that its answers, its log and the downstream's requests agree."""
 
 import asyncio
 import time
@@ -86,7 +86,7 @@ class Trial:
         self.steady, self.switched = (api.make_skill(**skill, allowlist=[self.agent.name]) for _ in range(2))
 
     def _wait_for_background_jobs(self):
-        """The sweeper has run since, and no row is left open."""
+        """Wait until the sweeper has run again, and none of the agent's calls is still running."""
         since = self.server.sql("SELECT now()")[0]["now"]
         query = """SELECT at FROM agents_app_heartbeat WHERE at > %s
                    AND NOT EXISTS (SELECT FROM agents_app_call WHERE agent = %s AND status = 'running')"""

@@ -1,4 +1,4 @@
-"""Files as people hand them in."""
+"""Builds the files that people import, uploads them, and reads back the skills that they made."""
 
 import io
 import json

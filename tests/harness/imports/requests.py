@@ -12,7 +12,7 @@ _FORMATS = {
 
 
 def sample(schema, root=None, depth=0):
-    """Every argument at the top, and only what is required further down."""
+    """Make a value that fits the schema. It has every top-level property, but only the required ones further down."""
     root = root or schema
     if "$ref" in schema:
         return sample(root["$defs"][schema["$ref"].rpartition("/")[2]], root, depth)
@@ -41,7 +41,7 @@ def sample(schema, root=None, depth=0):
 
 
 def as_openapi_3(document):
-    """The validator reads only version 3. Credentials are the connection's affair, so they are not asked for."""
+    """Convert to version 3, the only one that the validator reads. Drop `security`, which the connection supplies."""
     document = json.loads(json.dumps(document, default=str).replace("#/definitions/", "#/components/schemas/"))
     document.pop("security", None)
     old = document.pop("swagger", None)
