@@ -5,10 +5,15 @@ Kombu's documented `conn_string` option is not enough: pgmq keeps only its host,
 `test_broker.py` fails if Kombu stops calling it.
 """
 
+import warnings
+
 from django.conf import settings
 from kombu.transport import pgmq
 from pgmq import PGMQueue
 from psycopg_pool import ConnectionPool
+
+# Kombu hides this notice about its own call only while it connects, which fails when two threads connect at once.
+warnings.filterwarnings("ignore", r"list_queues\(\) now returns", UserWarning)
 
 
 class _Client(PGMQueue):
