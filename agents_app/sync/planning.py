@@ -30,7 +30,9 @@ def make_plan(actor: Actor, reading: Reading, options: Options, connections: Seq
     """`connections` will be created first, so the skills may use them."""
     team = policy.team_for_new(actor, Thing.IMPORT, options.team)
     unpicked = set(options.unpicked)
-    items = [item for item in identify(reading, team) if item.name not in unpicked]
+    items = identify(reading, team)
+    reading.warnings += _unmatched([*(options.only or ()), *options.queries], items)
+    items = [item for item in items if item.name not in unpicked]
     if options.only is not None:
         picked = Names(options.only)
         items = [item for item in items if item.name in picked]
@@ -49,6 +51,14 @@ def make_plan(actor: Actor, reading: Reading, options: Options, connections: Seq
     named = {name for item in plan.items if item.skill is None for name in item.found.allowlist or ()}
     plan.agents = sorted(set(filter(is_agent_entry, named)) - set(Agent.objects.values_list("name", flat=True)))
     return plan
+
+
+def _unmatched(wanted: list[str], items: list[Item]) -> list[Note]:
+    """A warning for each name or pattern that picks nothing, as a typo does, or the old name of a renamed tool."""
+    names = {item.name for item in items}
+    reason = Text("No skill of this import matches. Use the names that a dry run lists.")
+    unknown = {written: Names([written]) for written in wanted if written not in names}
+    return [Note(written, reason) for written, picked in unknown.items() if not any(name in picked for name in names)]
 
 
 class PlannedStore(References):

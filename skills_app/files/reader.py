@@ -9,7 +9,7 @@ from skills_app.core.errors import Invalid
 from skills_app.core.text import Text
 from skills_app.files.config_yaml.for_imports import apply_config
 from skills_app.files.documents import is_document, read_document
-from skills_app.files.found import Note, Reading, Target
+from skills_app.files.found import Note, Reading, Target, at
 from skills_app.files.openapi.operations import is_openapi, read_openapi
 from skills_app.files.skill_folders.reading import read_folders, read_skill
 from skills_app.files.skill_folders.workflows import is_workflow, read_workflow
@@ -18,6 +18,7 @@ from skills_app.files.trees import BEFORE_ROLLOUT, Tree, is_config
 
 MAX_SKILLS = 20_000
 _OPENAPI_KEY = re.compile(rb"""(openapi|swagger)["']?\s*:\s*["']?\d""")
+_NO_SKILL_MD = Text("Its folder has no SKILL.md, so it is not a skill.")
 
 
 def read_tree(tree: Tree, target: Target | None = None) -> Reading:
@@ -27,8 +28,9 @@ def read_tree(tree: Tree, target: Target | None = None) -> Reading:
         if is_beside_skills(path, reading):
             apply_config(path, tree.files[path], reading, partial=tree.partial, variables=tree.variables)
     if not reading.found and not reading.skipped:
+        stray_code = next(filter(_is_executor, tree.files), None)
         raise Invalid(
-            Text("No skills were found."),
+            at(stray_code, _NO_SKILL_MD) if stray_code and not tree.single_file else Text("No skills were found."),
             Text("Import a skill folder, a zip of one, a SKILL.md, tool JSON or an OpenAPI document."),
         )
     return reading
@@ -71,9 +73,7 @@ def _read_many_files(tree: Tree, target: Target | None, reading: Reading) -> lis
                 document = read_document(path, loose[path], tree.encoding)
                 if _is_meant_for_us(document):
                     _read_document(path, document, target, reading)
-    for path in loose:
-        if PurePosixPath(path).name == "executor.py":
-            reading.warnings.append(Note(path, Text("Its folder has no SKILL.md, so it is not a skill.")))
+    reading.warnings += [Note(path, _NO_SKILL_MD) for path in loose if _is_executor(path)]
     _read_versions_before_rollout(replace(tree, files=earlier), reading)
     return sorted(filter(is_config, loose.keys() - reading.parts), key=lambda path: (path.count("/"), path))
 
@@ -94,6 +94,10 @@ def home_of(config: str) -> str:
 def is_beside_skills(config: str, reading: Reading) -> bool:
     """A repository may hold other programs' config.yaml too."""
     return any(found.source.startswith(home_of(config)) for found in reading.found)
+
+
+def _is_executor(path: str) -> bool:
+    return PurePosixPath(path).name == "executor.py"
 
 
 def _is_meant_for_us(document: Any) -> bool:

@@ -77,6 +77,12 @@ def test_only_the_picked_skills_arrive(api, name):
     assert upload(api, tools, only=[f"{name}_a*", f"{name}_c"])["created"] == [f"{name}_{s}" for s in ("a1", "a2", "c")]
 
 
+def test_a_name_that_picks_no_skill_gets_a_warning(api, name):
+    report = upload(api, [tool(f"{name}.a"), tool(name)], only=[f"{name}.a", f"{name}*"], queries=["typo_*", name])
+    unmatched = [warning["source"] for warning in report["warnings"] if "No skill of this import" in warning["reason"]]
+    assert unmatched == [f"{name}.a", "typo_*"]
+
+
 def test_a_changed_file_makes_one_unpublished_version_and_publish_releases_it(api, name):
     upload(api, [tool(name)])
     before = skill(api, name)

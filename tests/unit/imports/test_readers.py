@@ -239,3 +239,8 @@ def test_other_json_in_a_repository_is_not_taken_for_a_tool():
 def test_yaml_without_end_or_sense_is_refused(text, cause):
     with pytest.raises(Invalid, match=cause):
         read_tree(trees.from_upload("api.yaml", as_bytes(text)))
+
+
+def test_code_alone_is_refused_for_the_file_that_it_lacks():
+    with pytest.raises(Invalid, match=r"greet/executor\.py: Its folder has no SKILL\.md"):
+        read({"skills/greet/executor.py": "def run(params): ..."})
