@@ -49,7 +49,7 @@ def test_switch_grey_release_roll_back_and_read_the_log(page, server, agent, mak
     page.get_by_role("link", name=name, exact=True).click()
     page.get_by_role("navigation", name="Skill").get_by_role("link", name="Edit").click()
     page.get_by_label("Description", exact=True).fill(NEW)
-    page.get_by_role("button", name="Save and review").click()
+    page.get_by_role("button", name="Save and compare").click()
     expect(page.locator(".diff ins").first).to_contain_text("查询订单的状态")
     assert {call["version"] for call in calls()} == {1}
 

@@ -106,10 +106,10 @@ def test_the_editor_comes_back_whole_after_signing_in_again(page, api, make_skil
     page.locator("[data-add-parameter]").click()
     page.locator(".parameter-rows [name=parameter_name]").last.fill("order_id")
     expect(page.locator(".toast")).to_contain_text("You have been signed out")
-    page.get_by_role("button", name="Save and review").click()
+    page.get_by_role("button", name="Save and compare").click()
     sign_in_again(page)
     expect(page.locator(".toast")).to_contain_text("not saved yet")
-    page.get_by_role("button", name="Save and review").click()
+    page.get_by_role("button", name="Save and compare").click()
     page.wait_for_url("**/versions*")
     saved = answer(api.get(f"/skills/{name}/versions/2"))["definition"]
     assert saved["description"] == "Typed after the session ended."

@@ -33,7 +33,7 @@ def stored(api, name, number):
 
 
 def save(page):
-    page.get_by_role("button", name="Save and review").click()
+    page.get_by_role("button", name="Save and compare").click()
 
 
 def test_a_skill_made_in_the_browser_can_be_called(page, agent, downstream, unique):
