@@ -1,6 +1,7 @@
 from celery import shared_task
 
 from agents_app.approvals.notices import announce_waiting
+from agents_app.models import Rollout
 from agents_app.releases.guard import watch_rollouts
 from agents_app.releases.picking import watch_picking
 from agents_app.watch.alerts import check_skills
@@ -11,6 +12,8 @@ from skills_app.notifications.delivery import deliver_due
 
 @shared_task
 def guard() -> None:
+    if not Rollout.objects.exists():  # This runs every second, and the queries below are slow to build.
+        return
     watch_picking()  # This comes first, since it may stop a ramp from stepping up.
     watch_rollouts()
 

@@ -55,7 +55,8 @@ def find_postgres():
 def make_certificate(key, certificate):
     """The command that writes a self-signed certificate for 127.0.0.1."""
     subject = ["-subj", "/CN=tests", "-addext", "subjectAltName=IP:127.0.0.1"]
-    return ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, "-keyout", key, "-out", certificate]
+    new_key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"]
+    return ["openssl", "req", "-x509", *new_key, *subject, "-keyout", key, "-out", certificate]
 
 
 class ExternalPostgres:

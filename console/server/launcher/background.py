@@ -8,6 +8,7 @@ import socket
 import sys
 import time
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import psycopg
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 def workers(queues: list[str]) -> list[Child]:
-    load_tasks()
+    _load_before_forking()
     children = [Child(f"worker-{queue}", partial(_work, queue)) for queue in queues]
     if SLOW in queues:
         children.append(Child("long-calls", _run_long_calls, grace_s=runner.DRAIN_S + 15))
@@ -34,8 +35,14 @@ def workers(queues: list[str]) -> list[Child]:
 
 
 def scheduler() -> Child:
-    load_tasks()
+    _load_before_forking()
     return Child("scheduler", _schedule)
+
+
+def _load_before_forking() -> None:
+    """Otherwise each child would import these by itself, and keep a copy of its own in memory."""
+    load_tasks()
+    import_module("console.server.postgres.broker")
 
 
 def _run_long_calls() -> None:

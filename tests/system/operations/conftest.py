@@ -42,3 +42,15 @@ def idle_server(cleanup):
         return server
 
     return make
+
+
+@pytest.fixture
+def unused_server(idle_server):
+    """Make a server without starting it. Its store is already migrated, and has never been used."""
+
+    def make(*args, **settings):
+        server = idle_server(*args, **settings)
+        server.template.copy_unused_to(server.home)
+        return server
+
+    return make

@@ -112,9 +112,8 @@ def test_moving_to_an_external_postgres_needs_the_key(server, shop, backup, idle
     assert get_file(moved, shop).content == PNG
 
 
-def test_a_lost_key_is_named_and_costs_only_what_it_encrypted(server, shop, backup, idle_server):
-    moved = idle_server()
-    moved.home.mkdir()
+def test_a_lost_key_is_named_and_costs_only_what_it_encrypted(server, shop, backup, unused_server):
+    moved = unused_server()
     shutil.copy(server.home / "secret_key", moved.home)
     moved.cli("restore", backup)
     (moved.home / "secret_key").unlink()

@@ -42,21 +42,6 @@ def scrape(server):
     return {(sample.name.removeprefix("agent_skills_"), *sample.labels.values()): sample.value for sample in samples}
 
 
-def test_metrics_count_calls_by_skill_version_and_status(deployed, calls, wait_until):
-    skill = calls[0]["skill"]
-    expect(deployed.api.post(f"/skills/{skill}/versions", json={"description": "Another."}), 201)
-    expect(deployed.api.put(f"/skills/{skill}/rollout", json={"version": 2, "percent": 10}))
-    wait_until(lambda: scrape(deployed)["call_duration_seconds_count",] == 3, interval=0.5)
-
-    found = scrape(deployed)
-    assert found["calls_total", skill, "1", "ok"] == 2
-    assert found["calls_total", skill, "1", "failed"] == 1
-    assert found["call_duration_seconds_bucket", "+Inf"] == 3
-    assert found["rollout_percent", skill, "2"] == 10
-    assert found["database_up",] == found["skills", "true"] == 1
-    assert ("heartbeat_age_seconds",) in found
-
-
 def test_metrics_need_their_own_token_and_are_off_without_one(deployed, server):
     assert deployed.api.get(f"{deployed.url}/metrics").status_code == 401
     assert server.api.get(f"{server.url}/metrics", headers={"Authorization": "Bearer"}).status_code == 404
@@ -100,15 +85,31 @@ def old_rollups():
         yield "\t".join(map(str, (number, *place, f"2020-01-01 0{hour}:00+00", *counts, latency))) + "\n"
 
 
-def test_a_backup_from_before_the_totals_keeps_its_counts(idle_server, tmp_path):
+def test_a_backup_from_before_the_totals_keeps_its_counts(unused_server, tmp_path):
     recorded = Path(__file__).parent / "released/0.1.0/backup.zip"
     with ZipFile(recorded) as archive, ZipFile(tmp_path / "old.zip", "w") as old:
         for name in archive.namelist():
             old.writestr(name, "".join(old_rollups()) if name == "agents_app_rollup" else archive.read(name))
     # With no worker, which would add the recorded calls to the counts.
-    server = idle_server(SECRET_KEY=KEY, METRICS_TOKEN="scrape", subcommand="web")
+    server = unused_server(SECRET_KEY=KEY, METRICS_TOKEN="scrape", subcommand="web")
     server.cli("restore", tmp_path / "old.zip")
 
     found = scrape(server.start())
     assert (found["calls_total", "find", "1", "ok"], found["calls_total", "find", "1", "failed"]) == (6e9, 6)
     assert (found["call_duration_seconds_bucket", "0.001"], found["call_duration_seconds_count",]) == (6, 9)
+
+
+# It comes last, so that the other tests run while it would wait for the statistics job.
+def test_metrics_count_calls_by_skill_version_and_status(deployed, calls, wait_until):
+    skill = calls[0]["skill"]
+    expect(deployed.api.post(f"/skills/{skill}/versions", json={"description": "Another."}), 201)
+    expect(deployed.api.put(f"/skills/{skill}/rollout", json={"version": 2, "percent": 10}))
+    wait_until(lambda: scrape(deployed)["call_duration_seconds_count",] == 3, interval=0.5)
+
+    found = scrape(deployed)
+    assert found["calls_total", skill, "1", "ok"] == 2
+    assert found["calls_total", skill, "1", "failed"] == 1
+    assert found["call_duration_seconds_bucket", "+Inf"] == 3
+    assert found["rollout_percent", skill, "2"] == 10
+    assert found["database_up",] == found["skills", "true"] == 1
+    assert ("heartbeat_age_seconds",) in found

@@ -98,12 +98,12 @@ def test_work_goes_on_by_itself_after_redis_was_away(idle_server, external, redi
     assert api.get("/skills/imported").status_code == 200
 
 
-def test_a_broker_is_refused_unless_its_certificate_is_trusted_and_names_it(server, redis):
+def test_a_broker_is_refused_unless_its_certificate_is_trusted_and_names_it(server, idle_server, redis):
     def connect(address, trusted):
-        environ = server.env | {"AGENT_SKILLS_BROKER_URL": f"{address}:{redis.port}/0"}
-        environ |= {"SSL_CERT_FILE": str(redis.certificate)} if trusted else {}
+        node = idle_server(home=server.home, BROKER_URL=f"{address}:{redis.port}/0")
+        node.env |= {"SSL_CERT_FILE": str(redis.certificate)} if trusted else {}
         code = "from console.celery import app; app.connection_for_write().connect()"
-        return server.cli("shell", "-c", code, env=environ, check=False)
+        return node.cli("shell", "--no-imports", "-c", code, check=False)
 
     # The handshake comes before either protocol, so one server does for both. 127.1 is its address by another name.
     for scheme in ("rediss", "amqps"):

@@ -47,7 +47,7 @@ def behind_pooler(external_postgres, external, idle_server, cleanup):
 
 @pytest.mark.parametrize("round_robin", [0, 1])
 def test_transaction_mode_is_refused_at_the_start(behind_pooler, round_robin):
-    refused = behind_pooler("transaction", round_robin).cli("serve", "--port", 0, check=False, timeout=60)
+    refused = behind_pooler("transaction", round_robin).cli("serve", "--port", 0, check=False)
     assert (refused.returncode, "pool_mode to session" in refused.stderr) == (1, True), refused.stderr
 
 

@@ -8,6 +8,8 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import psutil
@@ -17,6 +19,7 @@ from psycopg.conninfo import conninfo_to_dict
 from tests.harness.browser import PASSWORD
 from tests.harness.clients import expect
 from tests.harness.processes import is_alive
+from tests.harness.server import ROOT
 from tests.harness.services import as_ordinary_user, ordinary_folder
 
 needs_root = pytest.mark.xfail(os.geteuid() != 0, run=False, reason="Only root runs Postgres as another user.")
@@ -132,9 +135,10 @@ def test_the_address_that_is_announced_for_all_of_ipv6_answers(server):
 
 def test_a_public_url_counts_however_it_is_spelled(idle_server):
     server = idle_server(PUBLIC_URL="HTTPS://[2001:DB8::1]:8443")
-    code = "from django.conf import settings as s; print(s.SESSION_COOKIE_SECURE, s.ALLOWED_HOSTS[-1])"
+    code = "from console import settings as s; print(s.SESSION_COOKIE_SECURE, s.ALLOWED_HOSTS[-1])"
+    printed = subprocess.check_output([sys.executable, "-c", code], env=server.env, cwd=ROOT, text=True)
 
-    assert server.python(code) == "True [2001:db8::1]"
+    assert printed.strip() == "True [2001:db8::1]"
 
 
 def test_ctrl_c_stops_everything_quietly(start_server):
@@ -149,9 +153,8 @@ def test_ctrl_c_stops_everything_quietly(start_server):
 
 def test_commands_work_with_no_server_and_leave_nothing_running(idle_server):
     server = idle_server()
-    command = [*server.command, "token"]
-    together = [subprocess.Popen(command, env=server.env, stdout=subprocess.PIPE, text=True) for _ in range(2)]
-    tokens = [process.communicate(timeout=180)[0] for process in together]
+    with ThreadPoolExecutor() as together:
+        tokens = [done.stdout for done in together.map(server.cli, ["token", "token"])]
 
     assert all(re.fullmatch(r"mt_\S+\n", token) for token in tokens), tokens
     assert not (server.home / "postgres/postmaster.pid").exists()
@@ -160,11 +163,11 @@ def test_commands_work_with_no_server_and_leave_nothing_running(idle_server):
         assert server.api.get("/skills", headers={"Authorization": f"Bearer {token.strip()}"}).status_code == 200
 
 
-def test_an_instance_beside_another_shares_nothing(server, make_skill, idle_server, wait_until):
+def test_an_instance_beside_another_shares_nothing(server, make_skill, start_server, wait_until):
     name = make_skill()
     # Another application's variables must not be followed.
     foreign = {"DATABASE_URL": server.conninfo, "CELERY_BROKER_URL": "memory://", "PGSERVICE": "another"}
-    other = idle_server(environ=foreign).start()
+    other = start_server(environ=foreign)
 
     assert other.api.get(f"/skills/{name}").status_code == 404
     assert other.api.get("/skills", headers=server.api.headers).status_code == 401

@@ -26,10 +26,10 @@ def like(old, new):
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 @pytest.mark.parametrize("source", ["data folder", "backup"])
-def test_a_released_store_opens_whole(idle_server, release, source):
+def test_a_released_store_opens_whole(unused_server, release, source):
     facts = json.loads((release / "facts.json").read_text())
     # With no sweeper, which would forget the idempotency key of a call this old.
-    server = idle_server(SECRET_KEY=KEY, subcommand="web")
+    server = unused_server(SECRET_KEY=KEY, subcommand="web")
     if source == "backup":
         server.cli("restore", release / "backup.zip")
     else:

@@ -18,7 +18,7 @@ print(*User.objects.filter(deactivated_at__isnull=False))
 """
 
 
-def test_an_upgrade_copies_cases_into_their_reports_and_ends_the_sessions_of_the_deactivated(idle_server):
-    server = idle_server(SECRET_KEY=KEY)
+def test_an_upgrade_copies_cases_into_their_reports_and_ends_the_sessions_of_the_deactivated(unused_server):
+    server = unused_server(SECRET_KEY=KEY)
     make_data_folder(server, "0.2.0", REPORT_AND_DEACTIVATED_USER)
     assert server.python(READ_THEM) == "support|Where is it?|C1|away"
