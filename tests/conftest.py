@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.harness import browser as chromium
-from tests.harness import waiting
+from tests.harness import order, waiting
 from tests.harness.clients import Api, expect
 from tests.harness.downstream import Downstream
 from tests.harness.in_process import InProcess
@@ -46,6 +46,11 @@ def pytest_configure(config):
     InProcess.current = InProcess()  # before collection, so that any test file may import Django's models
     config.add_cleanup(InProcess.current.close)
     config.add_cleanup(BROWSER.close)
+
+
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        items.sort(key=order.rank)
 
 
 def pytest_collection_finish():

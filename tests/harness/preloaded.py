@@ -31,8 +31,9 @@ import_module("console.celery").load_tasks()
 MigrationLoader(None)
 reverse("sign-in")
 
-# Django keeps each setting that has been read. The database's are replaced in place, and logging is set up again.
-_READ_ON_IMPORT = set(vars(settings)) - {"DATABASES", "LOGGING"}
+# Django keeps each setting that has been read. Three may still change: the database's are replaced in place, logging is
+# set up again, and the OAuth toolkit reloads its own.
+_READ_ON_IMPORT = set(vars(settings)) - {"DATABASES", "LOGGING", "OAUTH2_PROVIDER"}
 
 
 def set_up_with_own_settings(**options):
@@ -41,7 +42,7 @@ def set_up_with_own_settings(**options):
     loaded = import_module("console.settings")
     own = {name: value for name, value in runpy.run_path(loaded.__file__).items() if name.isupper()}
     settings.DATABASES["default"].update(own.pop("DATABASES")["default"])
-    changed = {name: value for name, value in own.items() if value != getattr(loaded, name)}
+    changed = {name: value for name, value in own.items() if value != getattr(loaded, name, None)}
     too_late = _READ_ON_IMPORT & set(changed)
     assert not too_late, f"{too_late} was read on import. Add its variable to NEED_A_NEW_PROCESS in server.py."
     override_settings(**changed).enable()

@@ -26,7 +26,7 @@ ROOT = Path(__file__).resolve().parents[2]
 COMMAND = (sys.executable, str(ROOT / "manage.py"))
 NOT_INHERITED = ("AGENT_SKILLS_", "DJANGO_", "OTEL_")
 # These settings are read when the product is imported, so a fork could not change them.
-NEED_A_NEW_PROCESS = tuple(f"AGENT_SKILLS_{name}" for name in ("OIDC_", "PUBLIC_URL", "CLIENT_METADATA"))
+NEED_A_NEW_PROCESS = tuple(f"AGENT_SKILLS_{name}" for name in ("OIDC_", "CLIENT_METADATA"))
 
 
 def _checked(done, what):

@@ -163,11 +163,11 @@ def test_commands_work_with_no_server_and_leave_nothing_running(idle_server):
         assert server.api.get("/skills", headers={"Authorization": f"Bearer {token.strip()}"}).status_code == 200
 
 
-def test_an_instance_beside_another_shares_nothing(server, make_skill, start_server, wait_until):
+def test_an_instance_beside_another_shares_nothing(server, make_skill, unused_server, wait_until):
     name = make_skill()
     # Another application's variables must not be followed.
     foreign = {"DATABASE_URL": server.conninfo, "CELERY_BROKER_URL": "memory://", "PGSERVICE": "another"}
-    other = start_server(environ=foreign)
+    other = unused_server(environ=foreign).start()
 
     assert other.api.get(f"/skills/{name}").status_code == 404
     assert other.api.get("/skills", headers=server.api.headers).status_code == 401
