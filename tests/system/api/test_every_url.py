@@ -15,6 +15,7 @@ from tests.harness.downstream import Downstream
 from tests.harness.server import Server
 
 ROLES = ["", "viewer", "approver", "editor", "owner", "admin"]
+VISITORS = ["stranger", "agent key", *ROLES]
 PAYLOAD, SECRET = "an-end-users-words", "a-connections-secret"
 
 # The policy, written apart from the views so that a wrong mark on one fails here.
@@ -66,9 +67,7 @@ def store():
         calls = [agent.call(skill, {"text": PAYLOAD}, **said)["call_id"] for skill in ("walked", "held")]
         expect(api.post(f"/calls/{calls[0]}/test-case"), 201)
         urls = [SimpleNamespace(**url) for url in json.loads(server.python(LIST_URLS))]
-        yield SimpleNamespace(
-            server=server, agent=agent, calls=calls, held=calls[1], urls=urls, stack=stack, visitors={}
-        )
+        yield SimpleNamespace(server=server, agent=agent, calls=calls, held=calls[1], urls=urls, stack=stack)
 
 
 def visitor(store, who):
@@ -94,19 +93,50 @@ def address(route, call_id):
     return "/" + re.sub(r"<[^>]+>", fill, route)
 
 
-def walk(store, who, *, writing):
-    client = store.visitors[who] = store.visitors.get(who) or visitor(store, who)
-    for url in store.urls:
-        for method in url.methods:
-            if (method != "GET") == writing and url.route != "sign-out":
-                for target in dict.fromkeys(address(url.route, call) for call in store.calls):
-                    yield url, method, client.request(method, target)
+@pytest.fixture(scope="module")
+def credentials(store):
+    def of(client):
+        headers = {name: client.headers[name] for name in ("Authorization", "X-CSRFToken") if name in client.headers}
+        return {"cookies": dict(client.cookies), "headers": headers}
+
+    return {who: of(visitor(store, who)) for who in VISITORS}
 
 
-def outcome(response):
-    if response.status_code == 401 or response.headers.get("Location", "").startswith("/sign-in?next="):
+def walk(store, credentials, *, writing):
+    """For each visitor, the answers to every read or to every write."""
+    asked = [
+        {"url": url, "method": method, "target": target}
+        for url in store.urls
+        for method in url.methods
+        if (method != "GET") == writing and url.route != "sign-out"
+        for target in dict.fromkeys(address(url.route, call) for call in store.calls)
+    ]
+    requests = [(each["method"], each["target"]) for each in asked]
+    printed = store.server.python(
+        f"from tests.system.api import walker; walker.print_answers({credentials}, {requests}, {[PAYLOAD, SECRET]})"
+    )
+    return {
+        who: [SimpleNamespace(**request, **answer) for request, answer in zip(asked, answers, strict=True)]
+        for who, answers in json.loads(printed).items()
+    }
+
+
+@pytest.fixture(scope="module")
+def reads(store, credentials):
+    return walk(store, credentials, writing=False)
+
+
+@pytest.fixture(scope="module")
+def writes(store, credentials, reads):
+    """After the reads, because those who are let in archive and delete things."""
+    # The first token is the harness's, so revoking number 1 never ends the visitor's own walk.
+    return walk(store, credentials, writing=True)
+
+
+def outcome(status, location):
+    if status == 401 or location.startswith("/sign-in?next="):
         return "asked to sign in"
-    return "crashed" if response.status_code >= 500 else "forbidden" if response.status_code == 403 else "let in"
+    return "crashed" if status >= 500 else "forbidden" if status == 403 else "let in"
 
 
 def role_needed(store, url, method, target):
@@ -122,12 +152,12 @@ def role_needed(store, url, method, target):
 
 def wrong_outcomes(store, answers, who):
     wrong = []
-    for url, method, response in answers:
-        needed = role_needed(store, url, method, response.url.path)
+    for answer in answers:
+        needed = role_needed(store, answer.url, answer.method, answer.target)
         allowed = needed is None or (who in ROLES and ROLES.index(who) >= ROLES.index(needed))
         right = "let in" if allowed else "forbidden" if who in ROLES else "asked to sign in"
-        if outcome(response) != right:
-            wrong.append(f"{method} /{url.route}: {outcome(response)}, not {right}")
+        if (found := outcome(answer.status, answer.location)) != right:
+            wrong.append(f"{answer.method} /{answer.url.route}: {found}, not {right} {answer.crash}")
     return wrong
 
 
@@ -144,12 +174,11 @@ def test_every_view_is_marked_as_the_policy_says(store):
     assert routes(lambda url: re.fullmatch(ONLY_OWNERS_WRITE, url.route) and url.write not in ROLES[-2:]) == set()
 
 
-@pytest.mark.parametrize("who", ["stranger", "agent key", *ROLES], ids=lambda who: who or "no role")
-def test_reading(store, who):
-    answers = list(walk(store, who, writing=False))
-    assert wrong_outcomes(store, answers, who) == [], store.server.output[-3000:]
-    assert [url.route for url, _, response in answers if SECRET in response.text] == []
-    with_payloads = [url.route for url, _, response in answers if PAYLOAD in response.text]
+@pytest.mark.parametrize("who", VISITORS, ids=lambda who: who or "no role")
+def test_reading(store, reads, who):
+    assert wrong_outcomes(store, reads[who], who) == []
+    assert [answer.url.route for answer in reads[who] if SECRET in answer.shown] == []
+    with_payloads = [answer.url.route for answer in reads[who] if PAYLOAD in answer.shown]
     assert bool(with_payloads) == (who in ("approver", "editor", "owner", "admin")), with_payloads
 
 
@@ -159,11 +188,10 @@ def test_a_session_opens_no_api_and_a_token_no_page_or_runtime(store):
     assert client.get("/api/v1/skills").status_code == 401
     client.cookies.clear()
     for target in ("/skills", "/runtime/v1/tools", "/mcp"):
-        assert outcome(client.get(target, headers={"Authorization": token})) == "asked to sign in"
+        response = client.get(target, headers={"Authorization": token})
+        assert outcome(response.status_code, response.headers.get("Location", "")) == "asked to sign in"
 
 
-@pytest.mark.parametrize("who", ["stranger", "agent key", *ROLES], ids=lambda who: who or "no role")
-def test_writing(store, who):
-    """Last in the file, because those who are let in archive and delete things."""
-    # The first token is the harness's, so revoking number 1 never ends the visitor's own walk.
-    assert wrong_outcomes(store, walk(store, who, writing=True), who) == [], store.server.output[-3000:]
+@pytest.mark.parametrize("who", VISITORS, ids=lambda who: who or "no role")
+def test_writing(store, writes, who):
+    assert wrong_outcomes(store, writes[who], who) == []

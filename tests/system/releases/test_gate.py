@@ -38,13 +38,14 @@ class Releases:
 
 
 @pytest.fixture
-def skill(api, make_skill):
+def skill(api, make_skill, end_rollout_afterwards):
     """v1 was live, v2 was passed over, v3 was rolled out to everyone and stopped, and v4 is live."""
     skill = Releases(api, make_skill(description="First."))
     for description in ("Second.", "Third.", "Fourth."):
         skill.add(description=description)
     skill.roll_out(3, 100)
     skill.publish(4)
+    end_rollout_afterwards(skill.name)
     return skill
 
 

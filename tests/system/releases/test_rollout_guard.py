@@ -10,12 +10,13 @@ from tests.harness.clients import expect
 
 
 @pytest.fixture
-def skill(make_skill, new_version, downstream):
+def skill(make_skill, new_version, downstream, end_rollout_afterwards):
     """v1 calls /old and v2 calls /new. Both work until a test says otherwise."""
     downstream.on("/old", {"ok": True})
     downstream.on("/new", {"ok": True})
     name = make_skill(executor=downstream.executor("/old"))
     new_version(name, executor=downstream.executor("/new"))
+    end_rollout_afterwards(name)
     return name
 
 

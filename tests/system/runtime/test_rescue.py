@@ -10,7 +10,7 @@ from tests.harness.clients import expect
 
 
 @pytest.fixture
-def rolled_out(api, make_skill, downstream):
+def rolled_out(api, make_skill, downstream, end_rollout_afterwards):
     """A skill whose version 1 calls /live, and whose version 2, which everyone gets, calls /candidate."""
 
     def make(method="GET", both=None, **candidate):
@@ -19,6 +19,7 @@ def rolled_out(api, make_skill, downstream):
         candidate = {"executor": downstream.executor("/candidate", method)} | candidate
         expect(api.post(f"/skills/{name}/versions", json=candidate), 201)
         expect(api.put(f"/skills/{name}/rollout", json={"version": 2, "percent": 100, "guard": False}))
+        end_rollout_afterwards(name)
         return name
 
     return make
