@@ -1,9 +1,11 @@
 """Tracing in a real server, with forked workers and a shutdown, and in a real Jaeger."""
 
 import os
+import pty
 import socket
 import subprocess
 import sys
+import termios
 from contextlib import ExitStack, suppress
 
 import httpx2
@@ -13,6 +15,7 @@ from tests.harness import outside
 from tests.harness.collector import PARENT_ID, TRACE_ID, TRACEPARENT, Collector
 from tests.harness.downstream import Downstream
 from tests.harness.server import ROOT
+from tests.harness.services import free_port, is_listening
 from tests.harness.waiting import wait_until
 
 pytestmark = pytest.mark.slow
@@ -99,3 +102,37 @@ def test_jaeger_shows_a_workflow_with_its_step_and_its_request(jaeger, start_ser
     assert [span["references"][0]["spanID"] for span in spans] == [PARENT_ID, flow["spanID"], step["spanID"]]
     assert {tag["key"]: tag["value"] for tag in flow["tags"]}["gen_ai.operation.name"] == "execute_tool"
     assert trace["processes"][request["processID"]]["serviceName"] == "agent-skills"
+
+
+@pytest.fixture
+def otel_tui(cleanup):
+    """A viewer for the terminal, which has the OpenTelemetry Collector inside. Gives its address and what it drew."""
+    port, (screen, terminal) = free_port(), pty.openpty()
+    termios.tcsetwinsize(terminal, (50, 400))
+    options = ["--host=127.0.0.1", f"--http={port}", f"--grpc={free_port()}", "--disable-internal-metrics"]
+    # `setsid --ctty` makes this terminal the program's own.
+    command = ["setsid", "--ctty", outside.conda_programs("otel-tui") / "otel-tui", *options]
+    streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
+    process = cleanup.enter_context(subprocess.Popen(command, env=os.environ | {"TERM": "xterm"}, **streams))
+    cleanup.callback(process.kill)
+    cleanup.callback(os.close, screen)
+    os.close(terminal)
+    os.set_blocking(screen, False)
+    drawn = bytearray()
+
+    def read_screen():
+        with suppress(BlockingIOError):
+            drawn.extend(os.read(screen, 1 << 16))
+        return drawn.decode(errors="replace")
+
+    wait_until(lambda: read_screen() and is_listening(port))
+    return f"http://127.0.0.1:{port}", read_screen
+
+
+def test_a_real_collector_takes_the_spans_over_otlp(otel_tui, start_server, call_workflow):
+    url, read_screen = otel_tui
+    server = start_server(environ={"OTEL_EXPORTER_OTLP_ENDPOINT": url})
+    workflow = call_workflow(server)[0].removeprefix("execute_tool ")
+    server.stop()
+    wait_until(lambda: workflow in read_screen())
+    assert "agent-skills" in read_screen()
