@@ -15,10 +15,9 @@ from django.db.models import F, Func, IntegerField, Q, QuerySet
 from django.db.models.functions import Coalesce
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from agents_app.call_log import recency
-from agents_app.call_log.ids import is_id
+from agents_app.call_log.ids import first_id, is_id
 from agents_app.call_log.queries import unsettled
-from agents_app.models import Call
+from agents_app.models import Call, recency
 from skills_app.core.calls.trace_context import trace_id_in
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Channel, Status
 from skills_app.core.errors import Invalid
@@ -148,9 +147,9 @@ def _indexed(calls: QuerySet[Call], filters: CallFilter) -> QuerySet[Call]:
     # Only `id` has an index, but the time in it is less exact than `at`. So filter roughly by `id`, then by `at`.
     margin = timedelta(seconds=1)
     if filters.since:
-        rows = rows.filter(recency.since(filters.since - margin), at__gte=filters.since)
+        rows = rows.filter(recency.since(first_id(filters.since - margin)), at__gte=filters.since)
     if filters.until:
-        rows = rows.filter(recency.before(filters.until + margin), at__lt=filters.until)
+        rows = rows.filter(recency.before(first_id(filters.until + margin)), at__lt=filters.until)
     return rows
 
 

@@ -23,7 +23,7 @@ OPEN_INDEXES = """
 # An index that the old table already has is adopted, if it is spelled alike.
 ENDED_INDEXES = """
     ALTER TABLE agents_app_call_ended ADD PRIMARY KEY (id);
-    -- `call_log.recency` explains these two.
+    -- `models.recency` explains these two.
     CREATE INDEX ended_by_skill ON agents_app_call_ended (skill, (left(id::text, 10) COLLATE "C"));
     CREATE INDEX ended_by_agent ON agents_app_call_ended (agent, (left(id::text, 10) COLLATE "C"));
     CREATE INDEX ended_by_user ON agents_app_call_ended ("user", id) WHERE NOT ("user" = '');

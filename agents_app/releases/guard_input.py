@@ -7,9 +7,8 @@ from typing import Any
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, When
 
-from agents_app.call_log import recency
 from agents_app.call_log.ids import first_id
-from agents_app.models import Call, Pair, Rollout
+from agents_app.models import Call, Pair, Rollout, recency
 from agents_app.releases.outcomes import HARM, REPEAT, SUBJECT_HASH, WITHOUT_TOKEN, rollout_calls
 from agents_app.releases.ramp import Step
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, REFUSED, UNFINISHED, Status
@@ -62,7 +61,7 @@ class Reading:
         started, live = self._rollout.started_at, self._rollout.skill.live
         if live is None:
             return
-        before = self._own.filter(recency.since(started - HISTORY_AGE), recency.before(started))
+        before = self._own.filter(recency.since(first_id(started - HISTORY_AGE)), recency.before(first_id(started)))
         before = before.exclude(REPEAT | WITHOUT_TOKEN)
         latest = recency.newest_first(before.filter(version=live.number, finished_at__isnull=False))[:HISTORY_CALLS]
         for subject, harm, good in reversed(list(latest.values_list(SUBJECT_HASH, HARM, "feedback_good"))):
@@ -120,7 +119,7 @@ class Reading:
             id=rollout.skill_id
         )
         calls = Call.objects.filter(
-            recency.since(since - NEIGHBOURS_AGE),
+            recency.since(first_id(since - NEIGHBOURS_AGE)),
             skill__in=list(others.values_list("name", flat=True)),
             finished_at__gt=since,
             finished_at__lte=until,

@@ -8,8 +8,8 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents_app.call_log import recency
-from agents_app.models import Call
+from agents_app.call_log.ids import first_id
+from agents_app.models import Call, recency
 from agents_app.releases.rollouts import RolloutPlan, rollout_of
 from skills_app.core.calls.bucketing import bucket
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Caller
@@ -35,7 +35,7 @@ class Preview:
 
 
 def preview(skill: Skill, plan: RolloutPlan, call_log: QuerySet[Call]) -> Preview:
-    recent = call_log.filter(recency.since(timezone.now() - RECENT), skill=skill.name)
+    recent = call_log.filter(recency.since(first_id(timezone.now() - RECENT)), skill=skill.name)
     latest = recency.newest_first(recent.exclude(channel__in=EXPERIMENT_CHANNELS))[:LATEST_CALLS]
     made = Counter(latest.values_list("agent", "user", "conversation"))
     callers = [(Caller(*ids), calls) for ids, calls in made.items()]

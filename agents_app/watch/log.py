@@ -6,8 +6,8 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from agents_app.call_log import recency
-from agents_app.models import Call
+from agents_app.call_log.ids import first_id
+from agents_app.models import Call, recency
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS
 from skills_app.core.watch.failing import error_summary
 
@@ -16,7 +16,7 @@ MISSING_CONTEXT = "MISSING_CONTEXT"
 
 def agents_calls(skill: str, since: datetime) -> QuerySet[Call]:
     """Newest first, without the playground's calls, replays and rescues."""
-    calls = Call.objects.filter(recency.since(since), skill=skill, attempt_of=None)
+    calls = Call.objects.filter(recency.since(first_id(since)), skill=skill, attempt_of=None)
     return recency.newest_first(calls.exclude(channel__in=EXPERIMENT_CHANNELS))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agents_app.call_log.tables import CALLS, ENDED, KEYS, OPEN
 from agents_app.call_log.writing.records import Opening, State, as_table
-from agents_app.models import Memo
+from agents_app.models import Agent, Memo
 from skills_app.core.calls.lifecycle import Event, sources
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, Status
 from skills_app.models import AuditRecord, Store
@@ -173,10 +173,12 @@ DECIDE = f"""
         FROM {as_table(State, "%(row)s")} AS new
         WHERE call.id = %(id)s AND call.status IN {_one_of(sources(Event.DECISION))}
             AND starts_with(call.sealed, %(seal_mark)s) AND call.deadline IS NOT NULL AND call.deadline > now()
-        RETURNING call.id, call.skill
+        RETURNING call.id, call.skill, call.version, call.agent
     ), audited AS (
-        INSERT INTO {AuditRecord._meta.db_table} (at, actor, action, skill, target, before, after)
-        SELECT now(), %(by)s, %(action)s, skill, id::text, %(before)s, %(after)s FROM decided WHERE %(audited)s
+        INSERT INTO {AuditRecord._meta.db_table} (at, actor, action, skill, target, before, after, team)
+        SELECT now(), %(by)s, %(action)s, skill, id::text, %(before)s, %(after)s,
+            CASE WHEN version > 0 THEN '' ELSE (SELECT team_id FROM {Agent._meta.db_table} WHERE name = agent) END
+        FROM decided WHERE %(audited)s
     )
     SELECT id FROM decided
 """

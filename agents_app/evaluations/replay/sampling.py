@@ -8,9 +8,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import MD5, Cast, Left
 
-from agents_app.call_log import recency
 from agents_app.evaluations.lookup import cases_of_team
-from agents_app.models import Call, ReplayedCall, TestCase
+from agents_app.models import Call, ReplayedCall, TestCase, recency
 from agents_app.snapshot.tools import load_tool
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS, REFUSED, Caller
 from skills_app.core.replay.samples import WHOLE_CONTEXT, Sample, from_log

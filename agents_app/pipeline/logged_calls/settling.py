@@ -15,6 +15,7 @@ from agents_app.call_log.tables import following_moves
 from agents_app.models import Call
 from agents_app.pipeline import errors
 from skills_app.accounts.actor import Actor
+from skills_app.accounts.ownership import team_of
 from skills_app.accounts.policy import Verb, require
 from skills_app.core.calls.lifecycle import Event, allows
 from skills_app.core.calls.vocabulary import CallError, Status
@@ -146,4 +147,5 @@ def _set_presumed_status(call: Call, status: Status, error: CallError | None, no
 
 
 def _audit(call: Call, actor: Actor, action: str, **change: object) -> None:
-    AuditRecord.objects.create(actor=actor.name, action=action, skill=call.skill, target=str(call.id), **change)
+    team = "" if call.version else team_of(call)  # Any team may later give a temporary skill's name to a skill.
+    AuditRecord.objects.create(actor=actor.name, action=action, skill=call.skill, team=team, target=call.id, **change)

@@ -5,8 +5,7 @@ They are read from the call log and kept only in the ranker's memory, so deletin
 
 from collections import defaultdict
 
-from agents_app.call_log import recency
-from agents_app.models import Call
+from agents_app.models import Call, recency
 from agents_app.routing.index.documents import MAX_EXAMPLE_CHARS
 from agents_app.routing.index.passages import Passage, passage
 from skills_app.core.calls.vocabulary import EXPERIMENT_CHANNELS

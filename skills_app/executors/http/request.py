@@ -31,7 +31,7 @@ _PLAIN_TEXT = "text/plain; charset=utf-8"
 _URL_CHARACTERS = "/%:@!$&'()*+,;=?"
 # What `allow_reserved` leaves as it is. The other reserved characters would end the value or change its meaning.
 _RESERVED_IN_PATH = ":@!$&'()*+,="
-_RESERVED_IN_QUERY = ":/?@!$'()*,;=%"
+_RESERVED_IN_QUERY = ":/?@!$'()*,;="
 _LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _NOT_ASCII = re.compile(r"[^ -~]")
 _UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
@@ -125,7 +125,7 @@ def _target(written: str, path: Placed, query: Placed) -> str:
     target = "/".join([_segment(each, path) if each.slots else each.start for each in address.segments])
     pairs, taken = [], set()
     for template in address.pairs:
-        if (pair := _fill(template, path, (None,))) is not None:
+        if (pair := _fill(template, path, (None,), _RESERVED_IN_QUERY)) is not None:
             pairs.append(pair)
             taken.add(unquote(pair.partition("=")[0]))
     pairs += [_encode_field(field, _quoted) for field in _fields(query) if field.name not in taken]
@@ -133,7 +133,7 @@ def _target(written: str, path: Placed, query: Placed) -> str:
 
 
 def _segment(template: _Template, path: Placed) -> str:
-    segment = _fill(template, path, (None, ""))
+    segment = _fill(template, path, (None, ""), _RESERVED_IN_PATH)
     # Some servers decode a path before they resolve it, so even an encoded `../` is refused.
     if not segment or segment == "." or _PARENT_FOLDER.search(unquote(segment)):
         raise _invalid_argument(
@@ -142,14 +142,14 @@ def _segment(template: _Template, path: Placed) -> str:
     return segment
 
 
-def _fill(template: _Template, path: Placed, absent: tuple[Any, ...]) -> str | None:
+def _fill(template: _Template, path: Placed, absent: tuple[Any, ...], reserved: str) -> str | None:
     """Put the arguments into the template. Returns None if one is missing, or has a value that is in `absent`."""
     text = template.start
     for name, literal in template.slots:
         value, placement = path.get(name, (None, _IN_PATH))
         if value in absent:
             return None
-        text += _in_path(name, value, placement) + literal
+        text += _in_path(name, value, placement, reserved) + literal
     return text
 
 
@@ -157,9 +157,10 @@ def _quoted(text: str) -> str:
     return text if _UNRESERVED.fullmatch(text) else quote(text, safe="")
 
 
-def _in_path(name: str, value: Any, manner: Manner) -> str:
+def _in_path(name: str, value: Any, manner: Manner, reserved: str) -> str:
+    """`reserved` has the characters that `allow_reserved` leaves as they are in this part of the address."""
     items = [jsontext.dumps(value)] if manner.style == "json" else _as_texts(value)
-    items = [quote(item, safe=_RESERVED_IN_PATH) if manner.allow_reserved else _quoted(item) for item in items]
+    items = [quote(item, safe=reserved) if manner.allow_reserved else _quoted(item) for item in items]
     if manner.explode and isinstance(value, dict) and manner.style != "json":
         items = _assignments(items)
     if manner.style == "label":
@@ -212,7 +213,7 @@ def _encode_field(field: _Field, encode: Callable[[str], str]) -> str:
     """Each text is encoded by itself, so that a server can tell a comma between two from a comma within one."""
     name = encode(field.name)
     if field.manner.allow_reserved:
-        texts = [quote(_LONE_PERCENT.sub("%25", text), safe=_RESERVED_IN_QUERY) for text in field.texts]
+        texts = [quote(_LONE_PERCENT.sub("%25", text), safe=_RESERVED_IN_QUERY + "%") for text in field.texts]
     else:
         texts = [encode(text) for text in field.texts]
     return f"{name}={texts[0] if len(texts) == 1 else quote(_delimiter(field.manner), safe=',').join(texts)}"

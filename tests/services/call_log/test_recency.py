@@ -6,9 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.db import connection, transaction
 
-from agents_app.call_log import recency
-from agents_app.call_log.ids import new_id
-from agents_app.models import Call
+from agents_app.call_log.ids import first_id, new_id
+from agents_app.models import Call, recency
 
 
 @pytest.fixture
@@ -36,7 +35,7 @@ def test_order_and_bounds_are_those_of_the_ids(calls):
 def test_an_index_gives_both_the_order_and_the_bound(calls, column):
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL enable_sort = off; SET LOCAL jit = off")  # So small a log is quicker to sort.
-    recent = Call.objects.filter(recency.since(datetime.now(UTC)), deadline=None, **{column: "a"})
+    recent = Call.objects.filter(recency.since(first_id(datetime.now(UTC))), deadline=None, **{column: "a"})
     plan = recency.newest_first(recent)[:5].explain()
     assert "Presorted Key" in plan
     assert f"""Index Cond: (({column} = 'a'::text) AND (("left"(""" in plan

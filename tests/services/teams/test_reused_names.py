@@ -139,3 +139,19 @@ def test_a_waiting_import_does_not_run_as_a_new_person_of_the_same_name(api, mak
     jobs.run(job.id)
     assert Import.objects.get(id=job.id).status == Import.FAILED
     assert not Skill.objects.filter(name=skill).exists()
+
+
+def test_decisions_about_a_temporary_skill_stay_with_its_agents_team(make_team, cleanup, unique):
+    ours, theirs, name = make_team(), make_team(), unique("skill")
+    agent = cleanup.enter_context(ours.api.make_agent())
+    expect(agent.post("/conversations/c/skills", json={"name": name, "description": "Pays.", "kind": "action"}), 201)
+    call_id = agent.call(name, conversation="c")["call_id"]
+    expect(ours.api.post(f"/calls/{call_id}/decision", json={"approve": True}))
+    Call.objects.filter(id=call_id).update(status="unknown", deadline=None)
+    expect(ours.api.post(f"/calls/{call_id}/outcome", json={"happened": True}))
+    theirs.api.make_skill(name=name, **ANSWERS)
+
+    def decisions(team):
+        return [each["action"] for each in expect(team.api.get("/audit"))["results"] if each["target"] == call_id]
+
+    assert (decisions(ours), decisions(theirs)) == (["call.settle", "call.approve"], [])

@@ -125,3 +125,8 @@ def test_an_argument_is_never_left_out_of_a_body_that_is_a_list():
         build(arguments, place=place, **manner)
     request = build(arguments, place=place | {"customer": {"location": "query"}}, **manner)
     assert (request.target, request.body) == ("/x?customer=u1", b"[1]")
+
+
+def test_reserved_characters_add_no_parameter_to_a_query_written_in_the_path():
+    place = {"id": {"location": "path", "allow_reserved": True}}
+    assert build({"id": "a/b&admin=1"}, "/x?id={id}", place=place).target == "/x?id=a/b%26admin=1"

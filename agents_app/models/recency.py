@@ -5,15 +5,13 @@ entries only once, so in a busy log they take a fraction of the space. A query c
 the period beside the id, as these functions do.
 """
 
-from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast, Collate, Left
 from django.db.models.lookups import GreaterThanOrEqual, LessThanOrEqual
 
-from agents_app.call_log.ids import first_id
-from agents_app.models import Call
+from agents_app.models.calls import Call
 
 # A period is named by how its ids begin. The migration `partitioned_log` spells it in the same way.
 _PERIOD_CHARS = 10
@@ -24,13 +22,11 @@ def newest_first(calls: QuerySet[Call]) -> QuerySet[Call]:
     return calls.order_by(_PERIOD.desc(), "-id")
 
 
-def since(start: UUID | datetime) -> Q:
-    """Matches the calls from this id or moment on."""
-    call_id = first_id(start) if isinstance(start, datetime) else start
+def since(call_id: UUID) -> Q:
+    """Matches the calls from this id on."""
     return Q(GreaterThanOrEqual(_PERIOD, str(call_id)[:_PERIOD_CHARS]), id__gte=call_id)
 
 
-def before(end: UUID | datetime) -> Q:
-    """Matches the calls before this id or moment."""
-    call_id = first_id(end) if isinstance(end, datetime) else end
+def before(call_id: UUID) -> Q:
+    """Matches the calls before this id."""
     return Q(LessThanOrEqual(_PERIOD, str(call_id)[:_PERIOD_CHARS]), id__lt=call_id)
