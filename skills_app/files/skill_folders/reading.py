@@ -1,7 +1,7 @@
 """Skill folders: public Agent Skills, and `skills/[domain/]NAME/{SKILL.md, schema.json, executor.py}`."""
 
-import os
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -36,7 +36,8 @@ class _Layout:
 def read_folders(tree: Tree, reading: Reading) -> Files:
     """Returns the files that belong to no skill."""
     layout = _sort_out(tree.files)
-    wrapping = len(os.path.commonprefix([folder[:-1] for folder in layout.skills]))  # noqa: RUF071
+    levels = zip(*(folder[:-1] for folder in layout.skills), strict=False)
+    wrapping = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))  # The folders around every skill.
     for folder, files in layout.skills.items():
         source = "/".join((*folder, "SKILL.md"))
         with reading.skipping(source):

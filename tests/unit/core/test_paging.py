@@ -12,6 +12,7 @@ from skills_app.core.calls.cuts import part_at
 from skills_app.core.calls.paging import Whole, _trail_of, notes_on, page_of
 from skills_app.core.connections.headers import file_name, header_notes, leads_onward
 from skills_app.core.definition.fields import parse_definition
+from skills_app.core.values.jsontext import as_text
 from tests.harness.json_values import json_values
 
 ROWS = [{"id": number} for number in range(100)]
@@ -36,6 +37,7 @@ def mended(whole, shown, notes, path=""):
 
 
 def read(whole, path, start, offset):
+    start = as_text(start) if isinstance(start, int | float) else start  # An earlier page may have shown it whole.
     value = dict(list(start.items())[:offset]) | start if isinstance(start, dict) else start[:offset]
     while offset is not None:
         page, notes = page_of(whole, "c", path, offset)
