@@ -49,7 +49,7 @@ def _update(management: Api, agent: str, body: Mapping[str, Any], is_offered: bo
     if "allowlist" not in skill:  # Of another team's skill, the token reads nothing, or only what an agent can read.
         log.warning("%s already exists, and belongs to another team. It is unchanged.", name)
         return 0
-    is_granted = is_offered or (yield from _is_granted(management, agent, skill))
+    is_granted = yield from _is_granted(management, agent, skill, is_offered)
     if skill["definition"]["executor"]["type"] != "client" or not is_granted:
         log.warning("%s already exists, and is not a client-run skill that %s may use. It is unchanged.", name, agent)
         return 0
@@ -71,7 +71,7 @@ def _update(management: Api, agent: str, body: Mapping[str, Any], is_offered: bo
     return 0 if _waits_for_review(name, published) or not skill["enabled"] else int(version["version"])
 
 
-def _is_granted(management: Api, agent: str, skill: Mapping[str, Any]) -> Flow[bool]:
+def _is_granted(management: Api, agent: str, skill: Mapping[str, Any], is_offered: bool) -> Flow[bool]:
     """Whether the skill is granted to the agent by name, by its group or by its team, even while it is not served."""
     allowlist = skill["allowlist"]
     if agent in allowlist or agent in skill.get("group_agents", ()):
@@ -81,7 +81,8 @@ def _is_granted(management: Api, agent: str, skill: Mapping[str, Any]) -> Flow[b
     except Refused as refusal:
         if refusal.status != 404:
             raise
-        return False  # The agent is in a team that the token cannot read.
+        # The token cannot read the agent's team, so only the agent's own list can tell. It may be a moment behind.
+        return is_offered
     return f"team:{team}" in allowlist or ("*" in allowlist and team == skill.get("team"))
 
 
