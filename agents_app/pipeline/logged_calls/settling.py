@@ -148,4 +148,5 @@ def _set_presumed_status(call: Call, status: Status, error: CallError | None, no
 
 def _audit(call: Call, actor: Actor, action: str, **change: object) -> None:
     team = "" if call.version else team_of(call)  # Any team may later give a temporary skill's name to a skill.
-    AuditRecord.objects.create(actor=actor.name, action=action, skill=call.skill, team=team, target=call.id, **change)
+    about = {"skill": call.skill, "team": team, "target": str(call.id)}
+    AuditRecord.objects.create(actor=actor.name, action=action, **about, **change)
