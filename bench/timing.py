@@ -8,9 +8,14 @@ def median_ms(work, times, warm_up=3):
     """The first `warm_up` runs are not timed, since they may start processes and load packages."""
     for _ in range(warm_up):
         work()
+    return median_ms_over(lambda _: work(), range(times))
+
+
+def median_ms_over(work, items):
+    """For work that cannot be repeated, such as approving a request: it is done once for each item."""
     spans = []
-    for _ in range(times):
+    for item in items:
         began = time.perf_counter()
-        work()
+        work(item)
         spans.append(time.perf_counter() - began)
     return statistics.median(spans) * 1000
