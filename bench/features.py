@@ -1,6 +1,7 @@
 """Times the features that no other benchmark covers, through each way in: small, and at ten times the size.
 
 Each feature is a function of the size. It yields its rows as (what is timed, milliseconds), and checks every answer.
+Its docstring says what the size counts, and is printed in the table.
 """
 
 import argparse
@@ -54,7 +55,8 @@ class Store:
         meta = {f"io.modelcontextprotocol/{key}": value for key, value in envelope.items()} | (meta or {})
         headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": REVISION}
         headers |= {"Mcp-Method": method, "X-User-Id": user}
-        headers |= {"Mcp-Name": params[key] for key in ("name", "uri", "taskId") if key in params}
+        if subject := params.get("name") or params.get("uri") or params.get("taskId"):
+            headers["Mcp-Name"] = subject
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": meta}}
         return expect(self.agent.post(f"{self.server.url}/mcp", json=message, headers=headers))["result"]
 
@@ -227,7 +229,7 @@ def long_calls(store, count):
 
 def skill_folders(store, count):
     """folders of three files"""
-    store.agent = agent = store.api.make_agent()
+    store.agent = agent = store.api.make_agent()  # A new agent, so that it has only these folders.
     names, text = [f"guide{count}n{number}" for number in range(count)], "Check the order first.\n" * 100
     tree = {f"{name}/SKILL.md": skill_md(name, body=text) for name in names}
     tree |= {f"{name}/references/{part}.md": name + text for name in names for part in ("refunds", "returns")}
@@ -287,7 +289,7 @@ def tracing(store, steps):
 
 
 # Each feature's small size. The log and review come first, since their size is that of the whole store.
-SIZES = {call_log: 5000, review: 500, acting_as_the_user: 10, held_calls: 30, rescue: 50, replay: 5, long_calls: 5}
+SIZES = {call_log: 2000, review: 500, acting_as_the_user: 10, held_calls: 30, rescue: 50, replay: 5, long_calls: 5}
 SIZES |= {skill_folders: 100, tracing: 3}
 
 
