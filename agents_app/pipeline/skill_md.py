@@ -14,7 +14,7 @@ from skills_app.core.text import Text
 
 async def find_folder(caller: Caller, name: str) -> Folder:
     """Find the caller's version in a fresh snapshot, so that one that was switched off or rolled back is not served."""
-    tool = (await folders.offered(await snapshots.fresh_for(caller), caller)).get(name)
+    tool = await folders.offered_as(await snapshots.fresh_for(caller), caller, name)
     if tool is None:
         raise NotFound(Text("This agent has no skill folder called {name}.", name=name))
     return await folders.folder(name, tool)

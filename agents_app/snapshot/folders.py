@@ -58,8 +58,15 @@ _folders: WeakKeyDictionary[Tool, Folder] = WeakKeyDictionary()
 async def offered(snapshot: Snapshot, caller: Caller) -> dict[str, Tool]:
     """The versions that this caller gets as folders, by the folder's name and in order of it."""
     tools = [tool for tool in snapshot.offered(caller) if _is_plain_text(tool)]
-    names = await _names(snapshot) if tools else {}
+    names = (await _names(snapshot)).folder_of if tools else {}
     return dict(sorted((names[tool.name], tool) for tool in tools))
+
+
+async def offered_as(snapshot: Snapshot, caller: Caller, name: str) -> Tool | None:
+    """The version that this caller gets as the folder of this name, found without listing the others."""
+    skill = (await _names(snapshot)).skill_of.get(name)
+    tool = snapshot.resolve(caller, skill).tool if skill else None
+    return tool if tool and _is_plain_text(tool) else None
 
 
 async def folder(name: str, tool: Tool) -> Folder:
@@ -89,10 +96,15 @@ def _is_plain_text(tool: Tool) -> bool:
     return not any(conditions)
 
 
-_named: dict[tuple[int, int], dict[str, str]] = {}
+class _Names(NamedTuple):
+    folder_of: dict[str, str]
+    skill_of: dict[str, str]
 
 
-async def _names(snapshot: Snapshot) -> dict[str, str]:
+_named: dict[tuple[int, int], _Names] = {}
+
+
+async def _names(snapshot: Snapshot) -> _Names:
     """Skills are never renamed or deleted, so the names need working out only when there are more skills."""
     key = snapshot.epoch, len(snapshot.skills)
     if (names := _named.get(key)) is None:
@@ -102,5 +114,6 @@ async def _names(snapshot: Snapshot) -> dict[str, str]:
     return names
 
 
-def _load_names() -> dict[str, str]:
-    return folder_names(Skill.objects.order_by("id").values_list("name", flat=True))
+def _load_names() -> _Names:
+    folder_of = folder_names(Skill.objects.order_by("id").values_list("name", flat=True))
+    return _Names(folder_of, {folder: skill for skill, folder in folder_of.items()})

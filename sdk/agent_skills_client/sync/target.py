@@ -1,8 +1,10 @@
-"""The folder that is synced into, and the record of what was written there.
+"""The folder that is synced into, and the records of what was written there.
 
-A file counts as ours only if the record holds its digest for its path. Any other file belongs to a person. A new digest
-is recorded before its file is written, and the old one is forgotten only afterwards. So if a run is interrupted, the
-next one never mistakes one of our files for a person's edit.
+A file counts as ours only if its skill's record holds its digest for its path. Any other file belongs to a person. A
+new digest is recorded before its file is written, and the old one is forgotten only afterwards. So if a run is
+interrupted, the next one never mistakes one of our files for a person's edit.
+
+Each skill's record is a file of its own, so that writing one skill takes no longer when there are many.
 """
 
 import json
@@ -36,22 +38,23 @@ class Found(NamedTuple):
 class Target:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._record_file, self._staging = root / STATE / "record.json", root / STATE / "staging"
-        self._record = _read_record(self._record_file)
+        self._records_folder, self._staging = root / STATE / "records", root / STATE / "staging"
+        self._records_folder.mkdir(exist_ok=True)
+        self._records = {file.stem: _read_record(file) for file in sorted(self._records_folder.glob("*.json"))}
         shutil.rmtree(self._staging, ignore_errors=True)  # An interrupted run may have left files there.
         self._staging.mkdir()
 
     def names(self, agent: str) -> list[str]:
-        return [name for name in self._record if self.owner(name) == agent]
+        return [name for name in self._records if self.owner(name) == agent]
 
     def owner(self, name: str) -> str | None:
-        return self._record[name]["agent"] if name in self._record else None
+        return self._records[name]["agent"] if name in self._records else None
 
     def inspect(self, skill: Skill) -> Found:
         home = self._root / skill.name
         if os.path.lexists(home) and not _is_folder(home):
             return Found({}, [skill.name] if skill.files else [])
-        written = self._record.get(skill.name, {}).get("files", {})
+        written = self._records.get(skill.name, {}).get("files", {})
         # In lower case, since many disks take notes.md and Notes.md for the same file.
         needed = {path.casefold() for path in skill.files}
         needed_folders = {parent for path in needed for parent in _parents(path)}
@@ -97,12 +100,13 @@ class Target:
     def _remember(self, agent: str, name: str, *versions: Mapping[str, str]) -> None:
         paths = sorted({path for version in versions for path in version})
         files = {path: sorted({version[path] for version in versions if path in version}) for path in paths}
-        record = self._record | {name: {"agent": agent, "files": files}}
+        record, file = {"agent": agent, "files": files}, self._records_folder / f"{name}.json"
         if not files:
-            del record[name]
-        if record != self._record:
-            self._stage("record", json.dumps(record, indent=1, sort_keys=True).encode()).replace(self._record_file)
-            self._record = record
+            file.unlink(missing_ok=True)
+            self._records.pop(name, None)
+        elif record != self._records.get(name):
+            self._stage("record", json.dumps(record, indent=1).encode()).replace(file)
+            self._records[name] = record
 
     def _stage(self, name: str, content: bytes) -> Path:
         with open(self._staging / name, "wb") as file:
@@ -144,11 +148,9 @@ def _wait_for(lock: IO[bytes]) -> None:
 
 def _read_record(file: Path) -> dict[str, Any]:
     try:
-        entries = json.loads(file.read_bytes()).items()
-        return {name: {"agent": str(entry["agent"]), "files": dict(entry["files"])} for name, entry in entries}
-    except FileNotFoundError:
-        return {}
-    except (ValueError, LookupError, TypeError, AttributeError):
+        record = json.loads(file.read_bytes())
+        return {"agent": str(record["agent"]), "files": dict(record["files"])}
+    except (ValueError, LookupError, TypeError):
         raise ValueError(f"{file} is damaged, so nothing was changed. Delete it, and sync with --force.") from None
 
 

@@ -82,7 +82,7 @@ def test_a_folder_follows_publishing_rollouts_rollbacks_and_the_allowlist(sync, 
 
     expect(api.patch(f"/skills/{skill}", json={"allowlist": []}))
     assert f"removed {home.name}" in sync()
-    assert not home.exists()
+    assert not home.exists() and not contents(home.parent / ".agent-skills/records")
     assert agent.get(f"/skill-folders/{home.name}/files").status_code == 404
     reads = expect(api.get("/calls", params={"skill": skill}))["results"]
     assert [(read["channel"], read["version"]) for read in reads] == [("skill_md", number) for number in (1, 2, 1)]
@@ -187,7 +187,7 @@ def test_a_refused_key_or_a_damaged_record_changes_nothing(sync, root, home):
     sync()
     before = contents(home)
     assert "401" in sync(key="wrong", status=1)
-    (root / ".agent-skills/record.json").write_text(json.dumps([1]))
+    (root / f".agent-skills/records/{home.name}.json").write_text(json.dumps([1]))
     assert "is damaged" in sync(status=1)
     assert contents(home) == before
 
