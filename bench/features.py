@@ -35,10 +35,11 @@ once_ms = partial(median_ms, times=1, warm_up=0)
 
 
 class Store:
-    """The server, the system behind its skills, one agent, an admin and a reviewer."""
+    """The server, the system behind its skills, a collector of spans, one agent, an admin and a reviewer."""
 
-    def __init__(self, server, system):
-        self.server, self.system, self.api, self.agent = server, system, server.api, server.api.make_agent()
+    def __init__(self, server, system, collector):
+        self.server, self.system, self.collector = server, system, collector
+        self.api, self.agent = server.api, server.api.make_agent()
         self.console, self.reviewer_console = Console(server), Console(server, "editor")
         self.reviewer = Api(server.url, server.token_of(account(server, "editor")))
         system.connection = self.api.make_connection(system.url)
@@ -67,7 +68,8 @@ def call_log(store, calls):
     shape = {"agents": 50, "skills": 100, "start": datetime.now(UTC) - span, "spacing": span / calls}
     server.sql("DELETE FROM agents_app_call")
     server.sql(pages_data.CALLS, shape | {"first": 0, "last": calls - 1})
-    pages_data.recount(server)
+    pages_data.forget_counts(server)
+    server.python("from agents_app.call_log.statistics.rollups import roll_up; roll_up()")
     server.sql("VACUUM ANALYZE")
 
     def usage():
@@ -267,38 +269,44 @@ def skill_folders(store, count):
         yield "A `sync` with no change, command line", once_ms(partial(sync, folder))
 
 
-def tracing(store, steps):
-    """steps of a workflow"""
-    step = store.skill(store.system.executor())
+def workflow_ms(store, steps):
+    step = store.skill(store.system.executor(), name=unique(f"step_of_{steps}"))
     flow = store.skill({"type": "workflow", "steps": [{"skill": step}] * steps})
 
     def call():
         assert store.agent.call(flow, user=unique("user"), headers={"traceparent": TRACEPARENT})["status"] == "ok"
 
-    def restart(**environ):
-        store.server.stop()
-        store.server.env |= environ
-        store.server.start()
+    return median_ms(call, 20, warm_up=3)
 
-    yield "A call with tracing off, REST", median_ms(call, 20)
-    with Collector() as collector:
-        restart(OTEL_EXPORTER_OTLP_ENDPOINT=collector.url, OTEL_SDK_DISABLED="false")
-        yield "A call with tracing on, REST", median_ms(call, 20)
-        restart(OTEL_SDK_DISABLED="true")
-        assert sum(span.name == f"execute_tool {step}" for span in collector.spans) == 23 * steps
+
+def tracing_off(store, steps):
+    """steps of a workflow"""
+    yield "A call with tracing off, REST", workflow_ms(store, steps)
+
+
+def tracing_on(store, steps):
+    """steps of a workflow"""
+    server, collector = store.server, store.collector
+    if "OTEL_EXPORTER_OTLP_ENDPOINT" not in server.env:
+        server.stop()
+        server.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_BSP_SCHEDULE_DELAY": "500"}
+        server.start()
+    yield "A call with tracing on, REST", workflow_ms(store, steps)
+    wait_until(lambda: sum(f"step_of_{steps}_" in span.name for span in collector.spans) == (20 + 3) * steps)
 
 
 # Each feature's small size. The log and review come first, since their size is that of the whole store.
+# Tracing comes last, since it stays on.
 SIZES = {call_log: 2000, review: 500, acting_as_the_user: 10, held_calls: 30, rescue: 50, replay: 5, long_calls: 5}
-SIZES |= {skill_folders: 100, tracing: 3}
+SIZES |= {skill_folders: 100, tracing_off: 3, tracing_on: 3}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[feature.__name__ for feature in SIZES])
     only = parser.parse_args().only
-    with Server() as server, Downstream() as system:
-        store = Store(server, system)
+    with Server() as server, Downstream() as system, Collector() as collector:
+        store = Store(server, system, collector)
         print("| Milliseconds | Size | Small | Ten times |\n|---|---|--:|--:|")
         for feature, size in SIZES.items():
             if not only or feature.__name__ in only:

@@ -129,13 +129,18 @@ def load(server, skills, calls, teams=1):
     server.sql("VACUUM ANALYZE")
 
 
-def recount(server):
-    """Have the worker count these calls. They are older than the rollups' horizon, so that is set back first."""
+def forget_counts(server):
+    """These calls are older than the rollups' horizon, so they are counted only once that is set back."""
     server.sql(
         "UPDATE agents_app_rolluphorizon SET call_id = '00000000-0000-0000-0000-000000000000';"
         "TRUNCATE agents_app_rollup, agents_app_total, agents_app_countedcall, agents_app_argumentmistake,"
         " agents_app_usage"
     )
+
+
+def recount(server):
+    """Have the worker count these calls."""
+    forget_counts(server)
     ended = server.sql("SELECT count(*) FROM agents_app_call WHERE deadline IS NULL")[0]["count"]
     counted = "SELECT sum(ok + rejected + failed) FROM agents_app_rollup WHERE skill = '' AND seconds = 3600"
     wait_until(lambda: server.sql(counted)[0]["sum"] == ended, timeout=3600, interval=1)
