@@ -13,9 +13,7 @@ from skills_app.core.values import pieces
 
 _READ_CHARS = 16 * 1024
 _FEW_ITEMS = 100
-_IN_STRING = re.compile(
-    r'(?:[^"\\]++|\\u[dD][89abAB]..(?:\\u[dD][c-fC-F]..|(?=.{6}))|\\u(?![dD][89abAB])....|\\[^u])*+'
-)
+_IN_STRING = re.compile(r'(?:[^"\\]++|\\u[dD][89abAB]..(?:\\u[dD][c-fC-F]..|(?=.{6}))|\\u(?![dD][89abAB])....|\\[^u])*')
 """Whole characters of a string. It never ends within an escape, or between the two escapes of a surrogate pair."""
 _SPACE = re.compile(r"[ \t\n\r]*")
 
@@ -25,12 +23,13 @@ Encode = Callable[[Any], bytes]
 
 def _whole_items() -> re.Pattern[str]:
     """Matches neighbouring items of an array or an object, up to where one ends. It knows only quotes and brackets."""
-    string, bare, bare_in_item = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"', r'[^"\[\]{}]*+', r'[^"\[\]{},]*+'
+    # A repeated group is written `(?>(?:x)*)`, since Python gets the shorter `(?:x)*+` wrong before 3.11.5.
+    string, bare, bare_in_item = r'"[^"\\]*+(?>(?:\\.[^"\\]*+)*)"', r'[^"\[\]{}]*+', r'[^"\[\]{},]*+'
     part = string
     for _ in range(8):  # An item that is nested more deeply is read by itself.
-        part = rf"{string}|[\[{{]{bare}(?:(?:{part}){bare})*+[\]}}]"
-    item = rf"{bare_in_item}(?:(?:{part}){bare_in_item})*+(?=[,\]}}])"
-    return re.compile(rf"(?![ \t\n\r]*+[,\]}}]){item}(?:,(?![ \t\n\r]*+[,\]}}]){item})*+", re.DOTALL)
+        part = rf"{string}|[\[{{]{bare}(?>(?:(?:{part}){bare})*)[\]}}]"
+    item = rf"{bare_in_item}(?>(?:(?:{part}){bare_in_item})*)(?=[,\]}}])"
+    return re.compile(rf"(?![ \t\n\r]*+[,\]}}]){item}(?:,(?![ \t\n\r]*+[,\]}}]){item})*", re.DOTALL)
 
 
 _WHOLE_ITEMS = _whole_items()

@@ -25,7 +25,7 @@ _URL_KEYS = ("url", "serverUrl", "httpUrl", "baseUrl")
 _TRANSPORT_KEYS = ("type", "transport", "transportType")
 _TRANSPORTS = ("stdio", "local", "http", "streamablehttp", "streamable", "sse", "httpsse", "remote", "url")
 _MENTIONS_SERVERS = re.compile(rf"""["'“](?:{"|".join(_KEYS)})["'”]\s*:\s*\{{""")
-_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+_STRING = r'("(?>(?:[^"\\\n]|\\.)*)"?)'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[}}\]])")
 _VARIABLE = re.compile(r"\$\{(?:(env|input):)?([\w.-]+|/)(?::-([^{}]*))?\}")
