@@ -74,6 +74,19 @@ def last_record(plan: Plan, kind: str, name: str, latest: Mapping[str, Managed])
     return other
 
 
+def last_applied(plan: Plan, record: Managed | None, fields: Fields, stated: Values) -> Values:
+    """The values to compare the folder's with, to find what it has changed.
+
+    If the record is another folder's, only the fields that this folder manages are taken from it. The rest would look
+    like lines that this folder has deleted, and would be reset to their defaults.
+    """
+    if record is None:
+        return {}
+    if (record.kind, record.name) in plan.own:
+        return record.values
+    return {field: value for field, value in record.values.items() if field in stated or field in fields.always}
+
+
 def changes_of(fields: Fields, stored: Values, target: Values) -> list[Difference]:
     return [Difference(path, now, after) for path, after, now in disagreements(fields, target, stored)]
 
@@ -114,7 +127,7 @@ def _create(plan: Plan, kind: Kind, entry: Entry, record: Managed | None) -> Non
 
 
 def _update(plan: Plan, kind: Kind, entry: Entry, stored: Values, record: Managed | None) -> None:
-    name, applied = entry.name, record.values if record else {}
+    name, applied = entry.name, last_applied(plan, record, kind.fields, entry.stated)
     if plan.choices.drafts:
         plan.teams.add(kind.team_of(name, stored))
         plan.keep(kind.name, name)

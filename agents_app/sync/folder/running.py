@@ -117,8 +117,10 @@ def _plan(actor: Actor, tree: Tree, checkout: Checkout, choices: Choices) -> Pla
         plan.write(Transfer(name=team, things=Things.parse(dict(names))), Phase.MOVES)
     if plan.taken_over:
         listed = ", ".join(plan.taken_over[:5]) + (", …" if plan.taken_over[5:] else "")
-        advice = "If it is the same folder in another place, give it a name with `folder:` in config.yaml."
-        plan.warnings.append(Note(name, f"Another folder was applied to these before: {listed}. {advice}"))
+        warning = f"Another folder was applied to these before: {listed}."
+        if not statement.name:
+            warning += " If it is the same folder in another place, give it a name with `folder:` in config.yaml."
+        plan.warnings.append(Note(name, warning))
     record = _record(plan, marks, checkout.commit)
     change_set = ChangeSet(writes=[*plan.writes, record], expected=dict(plan.expected)) if record else None
     return Planned(plan, name, marks, checkout.commit, change_set)

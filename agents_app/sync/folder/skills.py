@@ -162,7 +162,8 @@ class SkillPlanner:
         self, step: Step, skill: Skill, stated: Values, record: Managed | None
     ) -> tuple[Values, Values, list[Difference]]:
         """Plans the switch, the allowlist and the like. Returns the target, the folder's values and the drift."""
-        plan, stored, applied = self._plan, settings_of(skill), record.values if record else {}
+        plan, stored = self._plan, settings_of(skill)
+        applied = config_sections.last_applied(plan, record, SKILL_FIELDS, stated)
         if plan.choices.drafts:
             plan.keep(SKILL, skill.name)
             return stored, applied, []
