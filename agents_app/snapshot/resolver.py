@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from agents_app.agents.settings import AgentSettings
 from agents_app.snapshot.temporaries import Temporary
 from agents_app.snapshot.tools import Tool
@@ -20,7 +22,7 @@ Arm = Literal["", "live", "candidate", "pinned"]
 _OF_DEFAULT_TEAM = TEAM_PREFIX + DEFAULT_TEAM
 
 
-class Resolution(NamedTuple):
+class Resolution(Struct, frozen=True):
     tool: Tool | None
     reason: Reason = ""
     """Why there is no tool. It is shown in the log and the console, but never to the model."""
@@ -58,12 +60,11 @@ class SkillState:
     team: str = DEFAULT_TEAM
     by_group: frozenset[str] = frozenset()
     """The agents that are in `allowlist` only because its group is granted to them."""
-    varies: bool = field(init=False)
-    """Whether two users of one agent may be served differently, because it or one of its steps is in a rollout."""
 
-    def __post_init__(self) -> None:
-        # Stored instead of computed by a property, since every list reads it for every skill.
-        object.__setattr__(self, "varies", bool(self.candidate or (self.live and self.live.definition.steps)))
+    @property
+    def varies(self) -> bool:
+        """Whether two users of one agent may be served differently, because it or one of its steps is in a rollout."""
+        return bool(self.candidate or (self.live and self.live.definition.steps))
 
     def closed_to(self, agent: str, team_entry: str) -> Reason:
         if self.archived:
@@ -88,6 +89,20 @@ class SkillState:
     def tools(self) -> list[Tool]:
         """Every version that some caller gets."""
         return [tool for tool in (self.live, self.candidate.tool if self.candidate else None) if tool]
+
+
+class _Granted(NamedTuple):
+    """An agent's skills, arranged so that a list needs to look only at those that vary from user to user."""
+
+    skills: list[SkillState]
+    live: list[Tool | None]
+    varying: list[int]
+    """Positions in the two lists."""
+
+    @classmethod
+    def of(cls, skills: list[SkillState]) -> "_Granted":
+        varying = [position for position, skill in enumerate(skills) if skill.varies]
+        return cls(skills, [skill.live for skill in skills], varying)
 
 
 class Key(NamedTuple):
@@ -119,7 +134,7 @@ class Snapshot:
     """The skills that are on, by each name in their allowlists, in order of name."""
     result_readers: frozenset[str] = frozenset()
     """The agents whose lists have `read_result`."""
-    _granted: dict[str, list[SkillState]] = field(default_factory=dict, init=False, repr=False)
+    _granted: dict[str, _Granted] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def has_agent_for_people(self) -> bool:
@@ -148,8 +163,11 @@ class Snapshot:
 
     def offered(self, caller: Caller) -> list[Tool]:
         """Everything that this caller may call, in order of name."""
-        granted = self.granted(caller.agent)
-        tools = [tool for skill in granted if (tool := self.serves(caller, skill) if skill.varies else skill.live)]
+        granted = self._granted_to(caller.agent)
+        served = granted.live.copy()
+        for position in granted.varying:
+            served[position] = self.serves(caller, granted.skills[position])
+        tools = list(filter(None, served))
         if temporary := self.temporary(caller):
             return sorted(tools + temporary, key=lambda tool: tool.name)
         return tools
@@ -173,13 +191,18 @@ class Snapshot:
 
     def granted(self, agent: str) -> list[SkillState]:
         """The skills that are on and that the agent is allowed, in order of name."""
-        if (known := self._granted.get(agent)) is None:
+        return self._granted_to(agent).skills
+
+    def _granted_to(self, agent: str) -> _Granted:
+        """Agents that have no skill granted by their own name share their team's."""
+        entry = agent if agent in self.skills_by_entry else self.team_entry(agent)
+        if (known := self._granted.get(entry)) is None:
             own, shared = self.skills_by_entry.get(agent, []), self.skills_by_entry.get(self.team_entry(agent), [])
-            known = own or shared
+            skills = own or shared
             if own and shared:
                 by_name = {skill.name: skill for skill in own + shared}
-                known = [by_name[name] for name in sorted(by_name)]
-            self._granted[agent] = known
+                skills = [by_name[name] for name in sorted(by_name)]
+            known = self._granted[entry] = _Granted.of(skills)
         return known
 
     def temporary(self, caller: Caller) -> list[Tool]:

@@ -13,7 +13,7 @@ from agents_app.snapshot import read_result
 from agents_app.snapshot.refresh import snapshots
 from agents_app.snapshot.tools import Tool
 from console.runtime.callers import Who
-from console.runtime.http import header
+from console.runtime.http import EncodedJson, header
 from console.runtime.operation import operation
 from skills_app.core import formats
 from skills_app.core.calls.vocabulary import Caller
@@ -105,11 +105,10 @@ def _with_etag(body: bytes) -> tuple[bytes, str]:
 
 
 def _unless_unchanged(request: Request, body: bytes, tag: str) -> Response:
-    headers = {"etag": tag, "cache-control": "private, no-cache"}
     # This is not a test for equality, because a proxy that compresses the list sends the tag back as W/"tag".
-    if tag in header(request, b"if-none-match"):
-        return Response(None, 304, headers)
-    return Response(body, 200, headers, "application/json")
+    response = Response(status_code=304) if tag in header(request, b"if-none-match") else EncodedJson(body)
+    response.raw_headers += [(b"etag", tag.encode()), (b"cache-control", b"private, no-cache")]
+    return response
 
 
 routes = [tools, config]
