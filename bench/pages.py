@@ -46,6 +46,7 @@ VARIANTS = [
     *(f"/calls?{query}" for query in ("skill=skill_0", "skill=skill_4999", "agent=agent_49", "user=user_7")),
     *(f"/calls?{query}" for query in ("status=failed", "status=unknown", "status=ok", "skill=skill_0&version=2")),
     "/calls?skill=skill_0&agent=agent_0&status=failed&within=7d",
+    "/calls?skill=skill_0&agent=agent_1",  # Both are busy, and have no call in common.
     "/calls/conversation?agent=agent_0&conversation=chat_7",
     "/go-to?q=skill",
     "/metrics",

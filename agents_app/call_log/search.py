@@ -100,7 +100,7 @@ def find(calls: QuerySet[Call], filters: CallFilter, after: str, limit: int, raw
     rows, test = _indexed(calls, filters), _unindexed(filters, raw_of or Q())
     deadline = time.monotonic() + SCAN_SECONDS
     sizes: dict[UUID, int] = {}
-    for chunk, end in _chunks(rows, _cursor(after), whole=not test):
+    for chunk, end in _chunks(rows, filters, _cursor(after), whole=not test):
         sizes.update(chunk.filter(test).values_list("id", _payload_bytes())[: limit + 1 - len(sizes)])
         if len(page := _first_page(sizes, limit)) < len(sizes):
             return Matches(page, page[-1])
@@ -147,9 +147,9 @@ def _indexed(calls: QuerySet[Call], filters: CallFilter) -> QuerySet[Call]:
     # Only `id` has an index, but the time in it is less exact than `at`. So filter roughly by `id`, then by `at`.
     margin = timedelta(seconds=1)
     if filters.since:
-        rows = rows.filter(recency.since(first_id(filters.since - margin)), at__gte=filters.since)
+        rows = rows.filter(_since(first_id(filters.since - margin), filters), at__gte=filters.since)
     if filters.until:
-        rows = rows.filter(recency.before(first_id(filters.until + margin)), at__lt=filters.until)
+        rows = rows.filter(_before(first_id(filters.until + margin), filters), at__lt=filters.until)
     return rows
 
 
@@ -157,6 +157,14 @@ def _is_only_by_skill_or_agent(filters: CallFilter) -> bool:
     """Whether no narrower index can serve. Those give their calls in the order of their ids."""
     by_status = filters.unsettled or filters.status not in (None, Status.OK)
     return bool(filters.skill or filters.agent) and not (by_status or filters.user or filters.conversation)
+
+
+def _since(call_id: UUID, filters: CallFilter) -> Q:
+    return recency.since(call_id) if filters.skill or filters.agent else Q(id__gte=call_id)
+
+
+def _before(call_id: UUID, filters: CallFilter) -> Q:
+    return recency.before(call_id) if filters.skill or filters.agent else Q(id__lt=call_id)
 
 
 def _unindexed(filters: CallFilter, raw_of: Q) -> Q:
@@ -190,12 +198,14 @@ def _mentions(text: str, raw_of: Q) -> Q:
     return Q(*others, *ids, raw_of & Q(*raw, _connector=Q.OR), _connector=Q.OR)
 
 
-def _chunks(rows: QuerySet[Call], after: UUID | None, *, whole: bool) -> Iterator[tuple[QuerySet[Call], UUID | None]]:
+def _chunks(
+    rows: QuerySet[Call], filters: CallFilter, after: UUID | None, *, whole: bool
+) -> Iterator[tuple[QuerySet[Call], UUID | None]]:
     """Each chunk of rows, with the id at which it ends. That is None for the last chunk."""
     for size in chain([FIRST_CHUNK], repeat(SCAN_CHUNK)):
-        rest = rows.filter(recency.before(after)) if after else rows
+        rest = rows.filter(_before(after, filters)) if after else rows
         after = None if whole else rest.values_list("id", flat=True)[size - 1 :].first()
-        yield (rest.filter(recency.since(after)) if after else rest), after
+        yield (rest.filter(_since(after, filters)) if after else rest), after
         if after is None:
             return
 

@@ -142,7 +142,9 @@ def _own_calls(actor: Actor) -> QuerySet[Call]:
 def _search(actor: Actor, filters: CallFilter, after: str, limit: int) -> tuple[QuerySet[Call], search.Matches]:
     _check_search(actor, filters)
     calls = visible_to(actor, Call.objects.all(), Verb.READ_PAYLOADS if filters.q else Verb.READ)
-    if (shared := _shared_with_other_team(actor, filters)) and (ids := search.ids_if_rare(shared)) is not None:
+    names_both = filters.skill and filters.agent
+    shared = Q(skill=filters.skill, agent=filters.agent) if names_both else _shared_with_other_team(actor, filters)
+    if shared and (ids := search.ids_if_rare(shared)) is not None:
         calls = calls.filter(id__in=ids)
     raw_of = None
     if filters.q and not may_everywhere(actor, Verb.READ_PAYLOADS, Thing.CALL):
