@@ -6,7 +6,6 @@ list itself.
 """
 
 from collections.abc import Hashable
-from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from mcp.shared.exceptions import MCPError
@@ -26,7 +25,6 @@ MAX_FORM_BYTES = 4096
 
 _HEADERS = {b"accept", b"content-type", b"mcp-protocol-version", b"mcp-method", b"mcp-name", b"mcp-session-id"}
 _PARAMETERS = {"tools/list": {"_meta"}, "tools/call": {"_meta", "name", "arguments"}}
-_MCP_ENTRIES = attrgetter("mcp_entries")
 _ENDED = (Status.OK, Status.REJECTED, Status.FAILED)
 # The fields of a result that differ from one request to the next.
 _CONTENT = ("tools", "content", "isError", "structuredContent")
@@ -86,9 +84,9 @@ async def answer(form: tuple[bytes, ...], visit: Visit, message: dict[str, Any])
 
 
 def _list(visit: Visit) -> bytes | None:
-    by_revision = map(_MCP_ENTRIES, tools.listed(visit.caller))
+    revision = visit.client.revision
     try:
-        return b'"tools":[%b]' % b",".join(map(itemgetter(visit.client.revision), by_revision))
+        return b'"tools":[%b]' % b",".join([each.mcp_entries[revision] for each in tools.listed(visit.caller)])
     except KeyError:  # The SDK has not yet seen one of these versions.
         return None
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import filterfalse
 from operator import attrgetter
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -76,7 +75,7 @@ CANCEL_CALL = BuiltIn(
 
 _NO_SUCH_CALL = CallError("INVALID_ARGUMENTS", "There is no such call.", "Send the call_id that you were given.")
 _SCHEMA_NOTE = "The call succeeded; do not repeat it. Its result is cut, or differs from the declared output schema."
-_IS_LONG, _IS_CLIENT_RUN, _MAY_WAIT = attrgetter("is_long"), attrgetter("client_run"), attrgetter("may_wait")
+_IS_LONG = attrgetter("is_long")
 _FOLLOW_UPS = frozenset({CHECK_CALL.name, CANCEL_CALL.name})
 
 _entries: WeakKeyDictionary[Tool, dict[str, Any]] = WeakKeyDictionary()
@@ -96,8 +95,8 @@ def offered(snapshot: Snapshot, caller: Caller) -> list[Tool | BuiltIn]:
         from agents_app.routing.selection import find_skills
 
         return [CALL_SKILL, *read_result.offered_with(snapshot, caller.agent, [find_skills.TOOL])]
-    tools = list(filterfalse(_IS_CLIENT_RUN, snapshot.offered(caller)))
-    may_wait = list(filter(_MAY_WAIT, tools))
+    tools = [tool for tool in snapshot.offered(caller) if not tool.client_run]
+    may_wait = [tool for tool in tools if tool.may_wait]
     check_call = [CHECK_CALL] if may_wait and _no_skill_named(CHECK_CALL.name) else []
     cancel_call = (
         [CANCEL_CALL] if may_wait and any(map(_IS_LONG, may_wait)) and _no_skill_named(CANCEL_CALL.name) else []
