@@ -52,7 +52,7 @@ def submit(actor: Actor, needed: NeedsReview) -> ChangeRequest:
         subjects = [effect["key"] for effect in needed.effects]
         author = {"author": actor.name, "author_kind": actor.kind}
         for earlier in ChangeRequest.objects.filter(status=ChangeRequest.WAITING, subjects=subjects, **author):
-            if _holds(earlier, change_set):
+            if is_author(actor, earlier) and _holds(earlier, change_set):
                 return earlier
         request = ChangeRequest.objects.create(
             teams=needed.teams,

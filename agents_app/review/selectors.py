@@ -12,6 +12,7 @@ from agents_app.review.checkpoint import teams_with_review
 from agents_app.review.effects import Effect, Release, key_of
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor, Kind
+from skills_app.accounts.lookup import user_as_of
 from skills_app.accounts.policy import Thing, Verb
 from skills_app.connections.selectors import find_connections
 from skills_app.core.definition.diff import FieldChange
@@ -67,8 +68,10 @@ def reviewer_count(actor: Actor, team: Team) -> int:
 
 
 def is_author(actor: Actor, request: ChangeRequest) -> bool:
-    """The author is the person, whichever token or session they now use."""
-    return actor.name == request.author
+    """The author is the person, whichever token or session they now use, and not a later user of the same name."""
+    if actor.name != request.author:
+        return False
+    return request.author_kind != Kind.PERSON or user_as_of(request.author, request.created_at) is not None
 
 
 def may_approve(actor: Actor, request: ChangeRequest) -> bool:

@@ -15,8 +15,8 @@ def person(server, cleanup, unique):
     from skills_app.accounts.tokens import issue_token
     from skills_app.models import User
 
-    def make(role):
-        user = User.objects.create(username=unique(role or "member"), role=role)
+    def make(role, name=None):
+        user = User.objects.create(username=name or unique(role or "member"), role=role)
         console = Console(user)
 
         def new_token():

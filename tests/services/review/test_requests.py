@@ -108,6 +108,20 @@ def test_it_is_stale_once_its_author_has_lost_the_right(publish, person, author,
     assert decide(reviewer, asked).status_code == 409 and status(reviewer, asked) == "stale"
 
 
+def test_a_later_user_of_the_authors_name_is_not_its_author(skill, publish, person, agent, author, reviewer):
+    leaver = person("editor")
+    left_behind = publish(leaver)
+    assert author.api.delete(f"/users/{leaver.name}").status_code == 204
+    namesake = person("editor", leaver.name)
+    assert namesake.api.delete(f"/change-requests/{left_behind}").status_code == 403
+
+    own = publish(namesake)
+    assert own != left_behind
+    assert expect(decide(namesake, left_behind, approve=False))["status"] == "declined"
+    expect(decide(reviewer, own))
+    assert agent.call(skill)["version"] == 2
+
+
 def test_the_gate_is_asked_both_times_and_the_reviewer_sees_the_evaluation(skill, author, reviewer, start_review):
     start_review()
     expect(author.api.patch(f"/skills/{skill}", json={"require_evaluation": True}))
