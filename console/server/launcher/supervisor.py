@@ -132,6 +132,7 @@ class Supervisor:
         self.stopping = True
 
     def _revive(self) -> None:
+        multiprocessing.active_children()  # This also clears away any that ran just once, such as the demo's banner.
         for child in self.children:
             if not child.process:
                 child.start()
