@@ -17,6 +17,7 @@ django.setup(set_prefix=False)
 from console.runtime.app import lifespan, runtime, serves  # noqa: E402
 from console.runtime.http import refusal_response  # noqa: E402
 from console.shared.refusals import too_large  # noqa: E402
+from console.shared.taking_turns import TakingTurns  # noqa: E402
 from console.web import static_files  # noqa: E402
 from skills_app.files.trees import MAX_UPLOAD_BYTES  # noqa: E402
 
@@ -24,6 +25,7 @@ from skills_app.files.trees import MAX_UPLOAD_BYTES  # noqa: E402
 _MAX_DJANGO_BYTES = MAX_UPLOAD_BYTES + 1024 * 1024
 
 _django = RequestBodyLimitMiddleware(cast(ASGIApp, ASGIHandler()), _MAX_DJANGO_BYTES)
+_django_in_turn = TakingTurns(_django)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,8 +37,10 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await static_files.application(scope, receive, send)
     elif int(Headers(scope=scope).get("content-length", 0)) > _MAX_DJANGO_BYTES:
         await refusal_response(too_large(MAX_UPLOAD_BYTES))(scope, receive, send)
+    elif scope["method"] == "GET":
+        await _django_in_turn(scope, receive, send)
     else:
-        await _django(scope, receive if scope.get("method") == "GET" else _hiding_disconnect(receive), send)
+        await _django(scope, _hiding_disconnect(receive), send)
 
 
 def _hiding_disconnect(receive: Receive) -> Receive:

@@ -1,4 +1,4 @@
-"""Code that leaks, readers that stall, and a worker that stops."""
+"""Code that leaks, a crowd in the console, readers that stall, and a worker that stops."""
 
 import signal
 import socket
@@ -14,6 +14,7 @@ from bench.neighbours.measuring import case
 from console.server.launcher.protocol import STALLED_S
 from tests.harness import heavy_inputs as heavy
 from tests.harness.clients import Api, expect
+from tests.harness.forms import Console
 from tests.harness.waiting import unique, wait_until
 
 
@@ -29,6 +30,23 @@ def leaking_code(neighbour):
     neighbour.server.cli("import", folder)
     expect(neighbour.api.patch(f"/skills/{name}", json={"allowlist": [neighbour.agent.name]}))
     return lambda: f"at most {max(neighbour.agent.call(name)['result'] for _ in range(49)) * 10} MB leaked"
+
+
+@case
+def many_pages(neighbour):
+    neighbour.batch(neighbour.skill(), [{}] * 128)
+    consoles = [Console(neighbour.server, "viewer") for _ in range(24)]
+
+    def browse(console):
+        return {console.get(page).status_code for page in ("/", "/calls", "/skills") * 2}
+
+    def act():
+        with ThreadPoolExecutor(len(consoles)) as threads:
+            assert set().union(*threads.map(browse, consoles)) == {200}
+        return "24 people, 6 pages each"
+
+    browse(consoles[0])
+    return act
 
 
 @case

@@ -38,7 +38,7 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _BOM = "\ufeff"
 # A download keeps one page in memory until the client has read it. To limit that memory, the number of rows in a page
 # is adjusted so that a page has about this many characters.
-_PAGE_CHARS = 1_000_000
+_PAGE_CHARS = 250_000
 _FIRST_ROWS, _MAX_ROWS = 20, 1000
 # Building a page keeps Python busy, so a worker builds one at a time, however many downloads there are.
 _building = asyncio.Lock()
