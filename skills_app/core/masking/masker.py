@@ -15,7 +15,7 @@ import regex
 
 from skills_app.core.caches import cached_up_to, total_length
 from skills_app.core.masking.echoes import MASK, KnownValues, Search
-from skills_app.core.masking.secret_names import HINTS, classify, plain
+from skills_app.core.masking.secret_names import HINTS, classify, may_name_a_secret, plain
 from skills_app.core.values import json_pieces, jsontext, paths, pieces
 from skills_app.core.values.decimals import LongDecimal
 
@@ -28,6 +28,7 @@ _LONG_TOKEN = regex.compile(_TOKEN.pattern, regex.DOTALL)
 _LENIENT = json.JSONDecoder(strict=False)
 _URL_PASSWORD = re.compile(r"""(://[^\s:/?#@"]*+:)[^\s/?#@"]++(?=@)""")
 _UNQUOTED_VALUE = re.compile(r"""[^\r\n{}\[\],"&;]*""")
+_LONGEST_NAME = 10_000  # Pieces of a long text overlap by this much, so that no field's name is missed at a cut.
 
 
 class Masker:
@@ -46,7 +47,7 @@ class Masker:
 
     def text(self, text: str) -> str:
         """The text with secrets masked and every other character in place, whether or not it is valid JSON."""
-        return _Masking(self).text(text, (), 0)
+        return text if self._is_surely_clear(text) else _Masking(self).text(text, (), 0)
 
     def prose(self, text: str) -> str:
         """Mask only secrets and known values.
@@ -73,6 +74,8 @@ class Masker:
 
     def knowing(self, value: Any) -> "Masker":
         """A masker that also hides repeats of this value's masked fields. Returns `self` if nothing is masked."""
+        if not self.paths and self._is_surely_clear(jsontext.dumps(value)):
+            return self
         masking = _Masking(self)
         if masking.value(value, ()) is value:
             return self
@@ -87,6 +90,14 @@ class Masker:
         masker = copy.copy(self)
         masker.known = known
         return masker
+
+    def _is_surely_clear(self, text: str) -> bool:
+        """Most calls have nothing to mask. A glance at their JSON shows that far sooner than a walk through it."""
+        if self.paths or self.known.values or "\\" in text or "@" in text or any(map(text.__contains__, self.secrets)):
+            return False
+        if len(text) <= pieces.PIECE:
+            return not may_name_a_secret(text)
+        return not any(map(may_name_a_secret, pieces.cut(text, overlap=_LONGEST_NAME)))
 
 
 class _Masking:

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skills_app.core.masking.masker import Masker
+from skills_app.core.values import pieces
 from tests.harness.json_values import json_values
 
 PLAIN = Masker()
@@ -84,6 +85,22 @@ def test_no_secret_survives_in_text_cut_anywhere(before, after, ascii_only, data
     assert json.loads(masker.text(text))["b"] == [{"密码": "***", "card": "***"}]
     assert "S3" not in masker.text(text[: data.draw(st.integers(0, len(text)))])
     assert "S3CRET" not in masker.text(json.dumps(text))
+
+
+_SECRET_NAMES = ["token", "To_Ken", "p.w.d", "to\nken", "to–ken", "api\u212aey", "密·码", "口令"]
+
+
+@seeded
+@given(json_values, st.sampled_from([*_SECRET_NAMES, "order"]), st.sampled_from(["hunter2", "a://b:c@d", "sk-live"]))
+def test_the_glance_at_a_value_never_misses_what_the_walk_would_mask(beside, name, text):
+    masker, value = Masker((), ["sk-live"]), {"beside": beside, "rows": [{name: text}]}
+    assert (masker.knowing(value) is masker) == (masker.value(value) is value)
+
+
+@pytest.mark.parametrize("name", _SECRET_NAMES)
+def test_a_secret_name_is_found_wherever_a_long_value_is_cut(name):
+    for padding in range(pieces.PIECE - 20, pieces.PIECE):
+        assert PLAIN.knowing({"a": "x" * padding, name: "hunter2"}).prose("It was hunter2") == "It was ***"
 
 
 def test_a_password_in_a_url_is_masked():
