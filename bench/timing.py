@@ -11,6 +11,10 @@ def median_ms(work, times, warm_up=3):
     return median_ms_over(lambda _: work(), range(times))
 
 
+def once_ms(work):
+    return median_ms(work, times=1, warm_up=0)
+
+
 def median_ms_over(work, items):
     """For work that cannot be repeated, such as approving a request: it is done once for each item."""
     spans = []

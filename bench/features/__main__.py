@@ -1,0 +1,43 @@
+import argparse
+
+from bench import features
+from bench.features import folders, held, log, long_calls, releases, review, tracing, users
+from bench.features.store import Store
+from tests.harness.collector import Collector
+from tests.harness.downstream import Downstream
+from tests.harness.server import Server
+
+# Each feature's small size. The log and review come first, since their size is that of the whole store.
+# Tracing comes last, since it stays on.
+SIZES = {
+    log.call_log: 2000,
+    review.review: 500,
+    users.acting_as_the_user: 10,
+    held.held_calls: 30,
+    releases.rescue: 50,
+    releases.replay: 5,
+    long_calls.long_calls: 5,
+    folders.skill_folders: 100,
+    tracing.tracing_off: 3,
+    tracing.tracing_on: 3,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m bench.features", description=features.__doc__)
+    parser.add_argument("--only", nargs="+", choices=[feature.__name__ for feature in SIZES])
+    only = parser.parse_args().only
+    with Server() as server, Downstream() as system, Collector() as collector:
+        store = Store(server, system, collector)
+        print("| Milliseconds | Size | Small | Ten times |\n|---|---|--:|--:|")
+        for feature, size in SIZES.items():
+            if not only or feature.__name__ in only:
+                small, large = dict(feature(store, size)), dict(feature(store, 10 * size))
+                sizes = f"{size:,} and {10 * size:,} {feature.__doc__}"
+                for label in small:
+                    print(f"| {label} | {sizes} | {small[label]:,.1f} | {large[label]:,.1f} |", flush=True)
+                    sizes = ""
+
+
+if __name__ == "__main__":
+    main()
