@@ -1,10 +1,25 @@
 import argparse
 
 from bench import features
-from bench.features import folders, held, log, long_calls, releases, review, tracing, users
+from bench.features import (
+    alerts,
+    evaluations,
+    folders,
+    groups,
+    held,
+    log,
+    long_calls,
+    picks,
+    releases,
+    review,
+    tracing,
+    uploads,
+    users,
+)
 from bench.features.store import Store
 from tests.harness.collector import Collector
 from tests.harness.downstream import Downstream
+from tests.harness.model import Model
 from tests.harness.server import Server
 
 # Each feature's small size. The log and review come first, since their size is that of the whole store.
@@ -13,10 +28,22 @@ SIZES = {
     log.call_log: 2000,
     review.review: 500,
     users.acting_as_the_user: 10,
+    users.signing_in: 3,
     held.held_calls: 30,
+    held.held_over_mcp: 30,
+    held.held_in_chat: 30,
     releases.rescue: 50,
     releases.replay: 5,
+    alerts.failing_skills: 10,
+    picks.picks: 50,
+    picks.picks_after_releases: 50,
+    evaluations.improve: 10,
+    evaluations.test_cases: 100,
+    groups.group_grants: 100,
+    uploads.uploads: 400,
     long_calls.long_calls: 5,
+    long_calls.cancelling: 9,
+    long_calls.progress: 2,
     folders.skill_folders: 100,
     tracing.tracing_off: 3,
     tracing.tracing_on: 3,
@@ -27,8 +54,8 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m bench.features", description=features.__doc__)
     parser.add_argument("--only", nargs="+", choices=[feature.__name__ for feature in SIZES])
     only = parser.parse_args().only
-    with Server() as server, Downstream() as system, Collector() as collector:
-        store = Store(server, system, collector)
+    with Server() as server, Downstream() as system, Model() as model, Collector() as collector:
+        store = Store(server, system, model, collector)
         print("| Milliseconds | Size | Small | Ten times |\n|---|---|--:|--:|")
         for feature, size in SIZES.items():
             if not only or feature.__name__ in only:

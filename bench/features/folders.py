@@ -14,7 +14,7 @@ from tests.harness.imports.files import skill_md, upload, zip_of
 
 def skill_folders(store, count):
     """folders of three files"""
-    store.agent = agent = store.api.make_agent()  # A new agent, so that it has only these folders.
+    agent = store.new_agent()
     names, text = [f"guide{count}n{number}" for number in range(count)], "Check the order first.\n" * 100
     tree = {f"{name}/SKILL.md": skill_md(name, body=text) for name in names}
     tree |= {f"{name}/references/{part}.md": name + text for name in names for part in ("refunds", "returns")}

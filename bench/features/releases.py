@@ -38,4 +38,10 @@ def replay(store, count):
         assert wait_until(lambda: expect(store.api.get(address))["verdict"], interval=0.05) == "same"
         assert expect(store.api.get(address))["counts"]["same"] == count
 
+    def run_in_console():
+        address = store.submit(f"/skills/{skill}/replays", version=2)
+        wait_until(lambda: "data-verdict" in store.page(address), interval=0.05)
+        assert 'data-verdict="same"' in store.page(address)
+
     yield "A replay, from its start to its verdict, API", median_ms(run, 3, warm_up=1)
+    yield "A replay, from its start to its verdict, console", median_ms(run_in_console, 3, warm_up=0)
