@@ -43,7 +43,7 @@ SIZES = {
     uploads.uploads: 400,
     long_calls.long_calls: 5,
     long_calls.cancelling: 9,
-    long_calls.progress: 2,
+    long_calls.progress: 10,
     folders.skill_folders: 100,
     tracing.tracing_off: 3,
     tracing.tracing_on: 3,

@@ -1,15 +1,21 @@
-"""Calls that go on in the background."""
+"""Calls that go on in the background, and calls that report their progress."""
 
 import json
 from functools import partial
 
-from aiohttp import web
-
 from bench.features.store import ORDER
 from bench.timing import median_ms, median_ms_over
 from tests.harness.clients import expect
+from tests.harness.imports.files import grant, write
 from tests.harness.long_calls import PolledJob
 from tests.harness.waiting import unique, wait_until
+
+_REPORTING = """
+def run(params, context):
+    for done in range(params["reports"]):
+        context.progress(done + 1, params["reports"], "Adding up")
+    return {"total": 12}
+"""
 
 
 def long_calls(store, count):
@@ -50,29 +56,23 @@ def cancelling(store, count):
     wait_until(lambda: len(store.server.sql(declined, [skill])) == count)
 
 
-def progress(store, polls):
-    """polls before a job is done"""
-    system, job = store.system, PolledJob(store.system, unique("export"))
-    quick = store.skill(system.executor("/orders"), parameters=ORDER)
-    slow = store.skill(system.executor(job.path, poll={"interval_s": 0.1, "percent_path": "percent"}))
-    token = {"progressToken": "job"}
+def progress(store, count):
+    """reports from a Python skill"""
+    skill, token = f"reporting{count}", {"progressToken": "job"}
+    files = {"SKILL.md": "Adds up.", "schema.json": {"reports": {"type": "integer"}}, "executor.py": _REPORTING}
+    store.server.cli("import", write(store.server.scratch / skill, files), "--publish")
+    grant(store.api, store.agent, [skill])
 
-    def poll(_):
-        done = len(job.polls) % (polls + 1)
-        return web.json_response({"percent": done}, status=202) if done else {"total": 12}
+    def without_token():
+        assert store.mcp("tools/call", unique("user"), name=skill, arguments={"reports": count})[
+            "structuredContent"
+        ] == {"total": 12}
 
-    def call(meta):
-        result = store.mcp("tools/call", unique("user"), meta, name=quick, arguments={"order": 7})
-        assert result["structuredContent"] == {"order": 7}
-
-    def follow():
-        stream = store.send_mcp("tools/call", unique("user"), token, capabilities={}, name=slow).text
-        assert stream.startswith('event:'), stream
+    def with_token():
+        stream = store.send_mcp("tools/call", unique("user"), token, name=skill, arguments={"reports": count}).text
         *reports, last = [json.loads(line[5:]) for line in stream.splitlines() if line.startswith("data:")]
-        assert {report["method"] for report in reports} == {"notifications/progress"}
+        assert [report["params"]["progress"] for report in reports] == list(range(1, count + 1))
         assert last["result"]["structuredContent"] == {"total": 12}
 
-    system.on(job.job_path, poll)
-    yield "A quick call without a `progressToken`, MCP", median_ms(partial(call, None), 30)
-    yield "A quick call with one, MCP", median_ms(partial(call, token), 30)
-    yield "A job that is polled every 100 ms, with its progress, MCP", median_ms(follow, 3, warm_up=0)
+    yield "A call without a `progressToken`, MCP", median_ms(without_token, 20)
+    yield "A call with one, and its stream of progress, MCP", median_ms(with_token, 20)

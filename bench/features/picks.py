@@ -7,10 +7,11 @@ from tests.harness.waiting import wait_until
 USERS = 500
 
 # A release of any of an agent's skills gives the agent a new list, and each list has its own audience.
-# These copies stand for lists that differ in one other version, and that the same users fetched.
+# These copies stand for lists that differ in one other version, and that four in five of the users fetched.
 _MORE_LISTS = """
     INSERT INTO agents_app_audience (key, versions, called, arm, digests, ceiling, updated_at)
-    SELECT key || n, versions || -n::bigint, called, arm, digests, ceiling, updated_at
+    SELECT key || n, versions || -n::bigint, called, arm,
+        ARRAY(SELECT digest FROM unnest(digests) digest WHERE (digest / n) %% 5 > 0), ceiling, updated_at
     FROM agents_app_audience, generate_series(1, %s) n
     WHERE NOT called AND versions && ARRAY(SELECT live_id FROM skills_app_skill WHERE name = %s)
 """
