@@ -1,13 +1,11 @@
 """Reads who picks a skill, on behalf of an actor."""
 
-from collections import defaultdict
 from itertools import islice
 
-from agents_app.models import Audience
-from agents_app.picks.audiences import picks_of
+from agents_app.picks.audiences import samples_by_version
 from skills_app.accounts.actor import Actor
-from skills_app.accounts.policy import visible_to
-from skills_app.core.statistics.picks import Picks
+from skills_app.accounts.policy import Thing, Verb, require, visible_to
+from skills_app.core.statistics.picks import Picks, picks
 from skills_app.models import Skill
 
 MAX_VERSIONS = 20
@@ -15,11 +13,8 @@ MAX_VERSIONS = 20
 
 def picks_by_version(actor: Actor, skill: Skill) -> dict[int, Picks]:
     """The newest versions that anyone was offered, by number, newest first."""
+    require(actor, Verb.READ, Thing.CALL)
     numbers = dict(visible_to(actor, skill.versions.order_by("-number")).values_list("id", "number"))
-    naming_one = Audience.objects.filter(versions__overlap=list(numbers))
-    audiences = defaultdict(list)
-    for audience in visible_to(actor, naming_one.only("versions", "called", "digests", "ceiling")):
-        for version in numbers.keys() & audience.versions:
-            audiences[version].append(audience)
-    counted = ((number, picks_of(audiences[version])) for version, number in numbers.items() if version in audiences)
-    return dict(islice(((number, picks) for number, picks in counted if picks.offered), MAX_VERSIONS))
+    samples = samples_by_version(numbers)
+    counted = ((number, picks(*samples[version])) for version, number in numbers.items() if version in samples)
+    return dict(islice(((number, each) for number, each in counted if each.offered), MAX_VERSIONS))

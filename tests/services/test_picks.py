@@ -15,6 +15,8 @@ from agents_app.releases import guard, picking
 from agents_app.snapshot.refresh import snapshots
 from skills_app.core.calls.bucketing import bucket
 from skills_app.core.calls.vocabulary import Caller
+from skills_app.core.statistics.picks import DIGESTS
+from skills_app.models import Version
 from skills_app.models.notifications import Delivery
 from tests.harness.clients import expect
 
@@ -136,6 +138,24 @@ def test_two_workers_estimate_a_large_crowd_in_bounded_space(server, agent, skil
         assert compared["picks"][side]["offered"] == pytest.approx(offered, rel=0.2)
         assert compared["picks"][side]["share"]["value"] == pytest.approx(0.25, abs=0.09)
     assert max(len(digests) for digests in Audience.objects.values_list("digests", flat=True)) == SAMPLE_SIZE
+
+
+def test_a_versions_audiences_are_joined_below_their_lowest_ceiling(api, skill):
+    first, second = Version.objects.filter(skill__name=skill.name).order_by("number").values_list("id", flat=True)
+    half = DIGESTS // 2
+    for number, (versions, called, digests, ceiling) in enumerate(
+        [
+            ([first, -1], False, [1, 2, half], DIGESTS),
+            ([-2, first], False, [2, 3], DIGESTS),
+            ([first], False, [], half),
+            ([first], True, [3, 4], DIGESTS),
+            ([second, -1], False, [1, half], DIGESTS),
+            ([-1], False, [5], 6),
+        ]
+    ):
+        fields = {"versions": versions, "called": called, "digests": digests, "ceiling": ceiling}
+        Audience.objects.create(key=f"{skill.name} {number}", updated_at=timezone.now(), **fields)
+    assert skill.picks() == {2: (2, 0), 1: (6, 2)}
 
 
 def test_erasure_and_retention_remove_subjects(api, skill, unique):
