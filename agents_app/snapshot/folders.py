@@ -32,7 +32,7 @@ class File(NamedTuple):
     executable: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Folder:
     name: str
     skill: str

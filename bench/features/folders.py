@@ -42,8 +42,8 @@ def skill_folders(store, count):
         subprocess.run(command, env=store.server.env | {"AGENT_SKILLS_KEY": agent.key}, check=True, capture_output=True)
 
     yield "The first list of folders, REST", once_ms(list_over_rest)
-    yield "A later list, REST", median_ms(list_over_rest, 5)
-    yield "A later list, MCP", median_ms(list_over_mcp, 5)
+    yield "A later list, REST", median_ms(list_over_rest, 15)
+    yield "A later list, MCP", median_ms(list_over_mcp, 15)
     yield "Fetching one folder, REST", median_ms_over(fetch_over_rest, names[:30])
     yield "Fetching one SKILL.md, MCP", median_ms_over(fetch_over_mcp, names[:30])
     with tempfile.TemporaryDirectory() as folder:

@@ -7,12 +7,21 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote, unquote
+from weakref import WeakKeyDictionary
 
+from mcp import Method
 from mcp.extensions.skills import types as extension
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
 from mcp.shared.exceptions import MCPError
-from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, PaginatedRequestParams, ReadResourceRequestParams
+from mcp_types import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    CacheableResult,
+    PaginatedRequestParams,
+    PaginatedResult,
+    ReadResourceRequestParams,
+)
 
 from agents_app.pipeline import skill_md
 from agents_app.snapshot import folders
@@ -30,6 +39,17 @@ _MEDIA_TYPES = mimetypes.MimeTypes().types_map[True] | {".md": "text/markdown"}
 Context = ServerRequestContext[Any, Any]
 Result = dict[str, Any]
 
+_entries: WeakKeyDictionary[Folder, Result] = WeakKeyDictionary()
+
+
+class _SkillsPage(PaginatedResult, CacheableResult):
+    """The SDK's own type would check every entry again in each list. `_entry` checks one when it first makes it."""
+
+    skills: list[Any]
+
+
+_LIST_SKILLS = Method(extension.LIST_SKILLS.name, extension.ListSkillsRequestParams, _SkillsPage)
+
 
 def serve_on(server: Server[Any], caller_of: Callable[[Context], Caller]) -> None:
     def handler(answer: Callable[[Caller, Any], Awaitable[Result]]) -> Callable[[Context, Any], Awaitable[Any]]:
@@ -46,7 +66,7 @@ def serve_on(server: Server[Any], caller_of: Callable[[Context], Caller]) -> Non
         return handle
 
     server.extensions[extension.EXTENSION_ID] = {"directoryRead": True}
-    server.add_method(extension.LIST_SKILLS, handler(_list_skills))
+    server.add_method(_LIST_SKILLS, handler(_list_skills))
     server.add_method(extension.GET_SKILL, handler(_get_skill))
     server.add_method(extension.READ_RESOURCE_DIRECTORY, handler(_read_directory))
     server.add_request_handler("resources/list", PaginatedRequestParams, handler(_list_resources))
@@ -116,8 +136,12 @@ async def _page(caller: Caller, after: str | None) -> tuple[list[Folder], Result
 
 
 def _entry(folder: Folder) -> Result:
-    files = [{"uri": _uri(folder, path), "digest": f.digest, "size": f.size} for path, f in folder.files.items()]
-    return {"uri": _uri(folder, SKILL_MD), "frontmatter": folder.frontmatter, "resources": files}
+    if (entry := _entries.get(folder)) is None:
+        files = [{"uri": _uri(folder, path), "digest": f.digest, "size": f.size} for path, f in folder.files.items()]
+        entry = {"uri": _uri(folder, SKILL_MD), "frontmatter": folder.frontmatter, "resources": files}
+        extension.Skill.model_validate(entry)
+        _entries[folder] = entry
+    return entry
 
 
 def _resource(folder: Folder, path: str) -> Result:
