@@ -10,12 +10,8 @@ def group_grants(store, count):
     """skills in the group"""
     api, group = store.api, unique("group")
     names = [f"member{count}n{number}" for number in range(count)]
-    upload(
-        api,
-        zip_of({f"{name}/SKILL.md": skill_md(name, body="Ask first.") for name in names}),
-        "skills.zip",
-        publish=True,
-    )
+    tree = {f"{name}/SKILL.md": skill_md(name, body="Ask first.") for name in names}
+    upload(api, zip_of(tree), "skills.zip", publish=True)
     agents = [store.new_agent() for _ in range(6)]
 
     def fill():

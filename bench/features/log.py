@@ -21,9 +21,8 @@ def call_log(store, calls):
     pages_data.forget_counts(server)
     server.python("from agents_app.call_log.statistics.rollups import roll_up; roll_up()")
     oldest = "SELECT id FROM agents_app_call ORDER BY id LIMIT 1"
-    traced = str(
-        server.sql(f"UPDATE agents_app_call SET trace_id = %s WHERE id = ({oldest}) RETURNING id", [TRACE])[0]["id"]
-    )
+    traced = str(server.sql(oldest)[0]["id"])
+    server.sql("UPDATE agents_app_call SET trace_id = %s WHERE id = %s", [TRACE, traced])
     server.sql("VACUUM ANALYZE")
 
     def usage():
@@ -45,9 +44,8 @@ def call_log(store, calls):
         assert expect(api.post("/erasures", json={"user": user}))["calls"] == calls // 50
 
     def erase_in_console(user):
-        assert f"Calls {calls // 50:,}" in store.page(
-            store.submit("/retention/erase", user=user, search_text="on", confirmed="1")
-        )
+        address = store.submit("/retention/erase", user=user, search_text="on", confirmed="1")
+        assert f"Calls {calls // 50:,}" in store.page(address)
 
     yield "Usage statistics for 30 days, API", median_ms(usage, 9)
     yield "The overview with that usage, console", median_ms(usage_in_console, 9)

@@ -46,12 +46,12 @@ def cancelling(store, count):
     def over_mcp(call):
         store.mcp("tools/call", name="cancel_call", arguments={"call_id": call})
 
+    def in_console(call):
+        store.submit(f"/calls/{call}/cancel")
+
     yield "Cancelling a long call, REST", median_ms_over(over_rest, calls[::3])
     yield "Cancelling a long call, MCP", median_ms_over(over_mcp, calls[1::3])
-    yield (
-        "Cancelling a long call, console",
-        median_ms_over(lambda call: store.submit(f"/calls/{call}/cancel"), calls[2::3]),
-    )
+    yield "Cancelling a long call, console", median_ms_over(in_console, calls[2::3])
     declined = "SELECT id FROM agents_app_call WHERE skill = %s AND status = 'declined'"
     wait_until(lambda: len(store.server.sql(declined, [skill])) == count)
 
@@ -64,9 +64,8 @@ def progress(store, count):
     grant(store.api, store.agent, [skill])
 
     def without_token():
-        assert store.mcp("tools/call", unique("user"), name=skill, arguments={"reports": count})[
-            "structuredContent"
-        ] == {"total": 12}
+        result = store.mcp("tools/call", unique("user"), name=skill, arguments={"reports": count})
+        assert result["structuredContent"] == {"total": 12}
 
     def with_token():
         stream = store.send_mcp("tools/call", unique("user"), token, name=skill, arguments={"reports": count}).text
