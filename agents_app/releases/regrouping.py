@@ -17,13 +17,14 @@ class MoveToGroup(SkillWrite):
     kind: Literal["move_to_group"] = "move_to_group"
     group: str | None
 
-    related = ("live", "shown")
+    related = ("live", "shown__bundle", "rollout")
 
     def diff(self, skills: Mapping[str, Skill]) -> list[FieldChange]:
         return changed_fields({"group": skills[self.skill].current.definition.group}, {"group": self.group})
 
     @classmethod
     def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
+        amendments = {}
         for write in writes:
             if not write.diff(batch.skills):
                 continue
@@ -31,7 +32,8 @@ class MoveToGroup(SkillWrite):
             if rollouts.rollout_of(skill):
                 message = Text("{name} is being rolled out, and moving it would end the rollout.", name=skill.name)
                 raise Conflict(message, Text("Finish the rollout first."))
-            publishing.amend(batch.edit, skill, {"group": group}, f"→ {group or '∅'}", label=skill.current.label)
+            amendments[skill] = publishing.Amendment({"group": group}, f"→ {group or '∅'}", skill.current.label)
+        publishing.amend(batch.edit, amendments, publishing.Terms())
 
 
 def move_skills(actor: Actor, names: Collection[str], group: str, expected: Mapping[str, int] | None = None) -> None:

@@ -18,6 +18,7 @@ from skills_app.core.errors import Invalid
 from skills_app.core.watch import proof
 from skills_app.notifications.events import PUBLISH_ROLLBACK
 from skills_app.notifications.outbox import notify
+from skills_app.skills.lookup import version_numbered
 from skills_app.skills.references import References
 
 MAX_PROOFS = 200
@@ -95,7 +96,7 @@ def _roll_back(watched: Watch, proved: list[Call]) -> None:
                 return
             References().check_version(watch.earlier)
             evidence = {"error": commonest_error(proved)[0], "proofs": len(proved)}
-            before, after = publishing.serve(edit, watch.skill, watch.earlier)
+            [(before, after)] = publishing.serve(edit, [version_numbered(watch.skill, watch.earlier.number)])
             edit.record(PUBLISH_ROLLBACK, skill=watch.skill.name, before=before, after=after | evidence)
             versions = {"version": watch.version.number, "restored": watch.earlier.number}
             notify(PUBLISH_ROLLBACK, {"skill": watch.skill.name, **versions, **evidence})

@@ -35,6 +35,8 @@ AUDITED_MODELS = {
     "webhook": "skills_app.Webhook",
 }
 
+_CHANGEABLE = [column.name for column in Skill._meta.concrete_fields if not column.unique]
+
 # Updating the store's one row locks it, so writers take turns and revisions rise in the order of their commits.
 # A revision is at least the time in milliseconds, so a restored store never repeats one that a worker has seen.
 _NEXT_REVISION = "greatest(revision + 1, (extract(epoch FROM statement_timestamp()) * 1000)::bigint)"
@@ -91,15 +93,17 @@ class Change:
             old, new = ({name: side.get(name) for name in changed} for side in (before, after))
             self.record(action, **about, before=old, after=new)
 
-    def save(self, skill: Skill) -> None:
-        """Save a skill after any change to it, its versions or its rollout, so that workers reload it."""
-        skill.revision += 1
-        skill.stamp = self.revision
-        skill.updated_at = timezone.now()
-        skill.save()
+    def save(self, *skills: Skill) -> None:
+        """Save skills after any change to them, their versions or their rollouts, so that workers reload them."""
+        for skill in skills:
+            skill.revision, skill.stamp, skill.updated_at = skill.revision + 1, self.revision, timezone.now()
+        # Every row exists, so this only updates. `bulk_update` would take several times as long.
+        Skill.objects.bulk_create(
+            skills, batch_size=500, update_conflicts=True, unique_fields=["id"], update_fields=_CHANGEABLE
+        )
 
     def update(self, skills: QuerySet[Skill], **values: Any) -> None:
-        """Like `save`, for many skills at once."""
+        """Like `save`, for skills that have not been read and all get the same values."""
         skills.update(revision=F("revision") + 1, stamp=self.revision, updated_at=timezone.now(), **values)
 
 

@@ -1,7 +1,9 @@
 """Changing a stored skill: fetching it for a change, and adding versions to it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from django.db.models import Max
 
 from skills_app.accounts import policy
 from skills_app.accounts.actor import Actor
@@ -11,7 +13,7 @@ from skills_app.core.errors import Conflict, Invalid
 from skills_app.core.text import Text
 from skills_app.models import Skill, Version
 from skills_app.skills.drafts import Draft
-from skills_app.skills.references import References
+from skills_app.skills.references import References, workflows_last
 from skills_app.skills.selectors import get_skill, get_version
 
 
@@ -62,24 +64,38 @@ def create_version(
 
 
 def add_version(edit: Change, skill: Skill, draft: Draft, references: References | None = None) -> Version:
-    if draft.definition.name != skill.name:
+    return add_versions(edit, {skill: draft}, references)[0]
+
+
+def add_versions(edit: Change, drafts: Mapping[Skill, Draft], references: References | None = None) -> list[Version]:
+    """Give each of these skills a new version, in the same few queries however many there are."""
+    if any(draft.definition.name != skill.name for skill, draft in drafts.items()):
         raise Invalid.about("name", Text("A skill's name never changes. Clone the skill instead."))
-    version = draft.version(skill, skill.versions.count() + 1, edit.actor.name, skill.current.bundle)
-    (references or References()).check_version(version)
-    store_version(edit, skill, version)
-    return version
+    newest = dict(Version.objects.filter(skill__in=list(drafts)).values_list("skill").annotate(Max("number")))
+    versions = [
+        draft.version(skill, newest[skill.id] + 1, edit.actor.name, skill.current.bundle)
+        for skill, draft in drafts.items()
+    ]
+    references = references or References()
+    for together in workflows_last(versions):
+        for version in together:
+            references.check_version(version)
+        store_versions(edit, together)
+    return versions
 
 
-def store_version(edit: Change, skill: Skill, version: Version) -> None:
-    base = skill.current
-    version.save()
-    if skill.live is None:
-        skill.shown = version
-    edit.save(skill)
-    changed = [field for field, value in version.data.items() if base.data.get(field) != value]
-    edit.record(
-        "version.create",
-        skill=skill.name,
-        before={"version": base.number} | {field: base.data.get(field) for field in changed},
-        after={"version": version.number} | {field: version.data[field] for field in changed},
-    )
+def store_versions(edit: Change, versions: Sequence[Version]) -> None:
+    """Each must be of a different skill."""
+    Version.objects.bulk_create(versions, batch_size=500)
+    for version in versions:
+        skill, base = version.skill, version.skill.current
+        if skill.live is None:
+            skill.shown = version
+        changed = [field for field, value in version.data.items() if base.data.get(field) != value]
+        edit.record(
+            "version.create",
+            skill=skill.name,
+            before={"version": base.number} | {field: base.data.get(field) for field in changed},
+            after={"version": version.number} | {field: version.data[field] for field in changed},
+        )
+    edit.save(*(version.skill for version in versions))

@@ -1,6 +1,6 @@
 """Checks that the connections and skills which a definition names exist in its team, and suit it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -70,6 +70,16 @@ class References:
 
     def check_version(self, version: Version) -> None:
         self.check(version.definition, bool(version.bundle and version.bundle.is_code), version.skill.team_id)
+
+
+def workflows_last(versions: Collection[Version]) -> Iterator[list[Version]]:
+    """Groups in which to check and write these: the plain ones together, and then each workflow by itself.
+
+    A workflow is checked against its steps, so they must have been written by then.
+    """
+    if plain := [version for version in versions if not version.steps]:
+        yield plain
+    yield from ([version] for version in versions if version.steps)
 
 
 def broken_workflows(definition: Definition, team: str) -> dict[str, list[Text]]:

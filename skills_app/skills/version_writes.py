@@ -18,7 +18,7 @@ from skills_app.core.values.user_files import Executable, with_mode
 from skills_app.models import Skill
 from skills_app.skills.bundles import Files
 from skills_app.skills.drafts import Draft
-from skills_app.skills.editing import add_version
+from skills_app.skills.editing import add_versions
 
 CODE_REFUSED = Text(
     "It has an executor.py. Code enters only through agent-skills import or apply on the server, "
@@ -73,7 +73,7 @@ class AddVersion(VersionWrite):
 
     kind: Literal["add_version"] = "add_version"
 
-    related = ("live", "shown")
+    related = ("live", "shown__bundle")
 
     def diff(self, skills: Mapping[str, Skill]) -> list[FieldChange]:
         current = skills[self.skill].current
@@ -82,8 +82,8 @@ class AddVersion(VersionWrite):
 
     @classmethod
     def apply_all(cls, writes: Sequence[Self], batch: Batch) -> None:
-        for write in writes:
-            add_version(batch.edit, batch.skills[write.skill], write.draft_by(batch.edit.actor), batch.references)
+        drafts = {batch.skills[write.skill]: write.draft_by(batch.edit.actor) for write in writes}
+        add_versions(batch.edit, drafts, batch.references)
 
 
 def shown_files(contents: Mapping[str, bytes]) -> dict[str, str]:

@@ -4,7 +4,8 @@ import json
 from uuid import uuid4
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 
 from agents_app.agents.registry import ChangeAgent, CreateAgent
 from agents_app.releases import creating, regrouping, skill_settings
@@ -215,3 +216,37 @@ def test_a_viewer_is_refused(name, agent, attempt):
 def test_a_visitor_reads_nothing(read):
     with pytest.raises(Unauthorized):
         read()
+
+
+def test_saving_publishing_and_moving_many_skills_take_no_more_queries_than_two(unique):
+    def queries_for(count):
+        names = [unique("skill") for _ in range(count)]
+        ChangeSet(writes=[CreateSkill.of(draft(name)) for name in names]).apply(EDITOR)
+        writes = [AddVersion.of(draft(name, f"Finds {name}.")) for name in names]
+        writes += [Publish(skill=name, version=2) for name in names]
+        writes += [MoveToGroup(skill=name, group="orders") for name in names]
+        with CaptureQueriesContext(connection) as queries:
+            ChangeSet(writes=writes).apply(EDITOR)
+        for skill in map(skill_named, names):
+            assert (skill.live.number, skill.live.description, skill.live.group) == (3, f"Finds {skill}.", "orders")
+            assert (skill.revision, skill.watch.earlier.number) == (5, 2)
+            assert skill.versions.filter(retired_at=None).get() == skill.live
+            assert actions(skill.name) == ["skill.create", *["version.create", "skill.publish"] * 2]
+        return len(queries)
+
+    assert queries_for(12) == queries_for(2)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_workflow_that_is_published_with_its_step_is_checked_against_the_new_step(order, unique):
+    step, flow = unique("step"), unique("flow")
+    runs_step = {"executor": {"type": "workflow", "steps": [{"skill": step}]}}
+    reads = {"executor": {"type": "instructions"}, "instructions": "Read."}
+    writes = [CreateSkill.of(draft(step, **reads)), CreateSkill.of(draft(flow, **runs_step))]
+    writes += [AddVersion.of(draft(flow, "Finds more.", **runs_step))]
+    ChangeSet(writes=writes).apply(EDITOR)
+    ChangeSet.of(AddVersion.of(draft(step, executor={"type": "client"}))).apply(EDITOR)
+
+    with pytest.raises(Invalid, match=step):
+        ChangeSet(writes=[Publish(skill=name, version=2) for name in (step, flow)][::order]).apply(EDITOR)
+    assert [skill_named(name).live.number for name in (step, flow)] == [1, 1]
