@@ -7,6 +7,9 @@ import pytest
 from tests.harness.clients import expect
 from tests.harness.imports.mcp_server import add, close_issue, mcp_server
 
+# For a webhook that should get only its test message. Other tests leave calls that wait, and skills that fail.
+NOTHING_ELSE = ["change.waiting"]
+
 
 def signed(key, content):
     return base64.b64encode(hmac.new(key, content, hashlib.sha256).digest()).decode()
@@ -24,7 +27,7 @@ def latest(api, wait_until):
 
 
 def test_a_message_is_signed_and_retried_under_the_same_id(server, api, downstream, add_webhook, latest):
-    hook = add_webhook(events=["rollout.guard_rollback"])  # Other tests leave approvals waiting.
+    hook = add_webhook(events=NOTHING_ELSE)
     downstream.on("/hook", {}, status=503)
     expect(api.post(f"/webhooks/{hook['name']}/test"), 202)
     first = latest(hook["name"])
@@ -46,7 +49,8 @@ def test_each_chat_service_gets_its_own_format(api, downstream, add_webhook, wai
     for format in ("slack", "feishu", "dingtalk", "wecom"):
         if format != "wecom":
             downstream.on(f"/{format}", {"code": 0})
-        names[format] = add_webhook(format=format, url=f"{downstream.url}/{format}?key=k", secret="SEC1")["name"]
+        url = f"{downstream.url}/{format}?key=k"
+        names[format] = add_webhook(format=format, url=url, secret="SEC1", events=NOTHING_ELSE)["name"]
         expect(api.post(f"/webhooks/{names[format]}/test"), 202)
     slack, feishu, dingtalk, wecom = (wait_until(lambda each=each: downstream.sent_to(f"/{each}"))[0] for each in names)
 
@@ -63,7 +67,7 @@ def test_each_chat_service_gets_its_own_format(api, downstream, add_webhook, wai
 
 
 def test_gone_switches_the_webhook_off(api, downstream, add_webhook, latest):
-    name = add_webhook()["name"]
+    name = add_webhook(events=NOTHING_ELSE)["name"]
     downstream.on("/hook", {}, status=410)
     expect(api.post(f"/webhooks/{name}/test"), 202)
     delivery = latest(name)
