@@ -35,6 +35,7 @@ _PHRASES = {
     "gave_up": ("I could not finish this in the steps allowed.", "抱歉，在允许的步数内未能完成这个请求。"),
 }
 _CHINESE = re.compile(r"[\u4e00-\u9fff]")
+_OWN_WORDS_CHARS = 10_000
 _ARGUMENT = re.compile(r'\{.*\}|"[^"]*"|(?<![A-Za-z-])[A-Za-z-]*[0-9][0-9A-Za-z-]*')
 _SENTENCE = re.compile(r"[^。！？!?\n]+?(?:[。！？!?\n]|\.\s|$)")
 _INTENT = re.compile(
@@ -59,7 +60,9 @@ def phrase(name: str, said: str, question: str = "") -> str:
     # Quoted arguments and ids say nothing about the language of the words around them.
     words = _ARGUMENT.sub("", question)
     in_chinese = len(_CHINESE.findall(words)) > len(re.findall("[A-Za-z]+", words))
-    return _PHRASES[name][in_chinese or bool(_CHINESE.search(said))]
+    # In a long message, the user's own words come before or after what they pasted.
+    own_words = said[:_OWN_WORDS_CHARS] + said[-_OWN_WORDS_CHARS:]
+    return _PHRASES[name][in_chinese or bool(_CHINESE.search(own_words))]
 
 
 def spells_a_call(content: str) -> bool:

@@ -28,6 +28,9 @@ from skills_app.offload import threads
 # How far apart two calls may be, and still count as coming from one message. Calls that name neither a user nor a
 # conversation may be anyone's, so they get a shorter time.
 SAME_MESSAGE_S, SAME_ANONYMOUS_MESSAGE_S = 7 * 24 * 3600, 3600
+# Two messages count as the same if they agree for this long. The log shows only their beginning anyway, and hashing
+# megabytes would hold up the event loop.
+_COMPARED_CHARS = 10 * MAX_MESSAGE_CHARS
 _RETRY_S = 1
 
 
@@ -84,7 +87,8 @@ async def hidden_earlier(request: CallRequest) -> frozenset[str]:
 def _topic(request: CallRequest) -> Topic:
     caller = request.caller
     lifetime_s = SAME_MESSAGE_S if caller.user or caller.conversation else SAME_ANONYMOUS_MESSAGE_S
-    return Topic(caller.agent, caller.user, ("message", caller.conversation, request.message), lifetime_s)
+    about = "message", caller.conversation, request.message[:_COMPARED_CHARS]
+    return Topic(caller.agent, caller.user, about, lifetime_s)
 
 
 def _distinct_maskers(calls: list[CheckedCall], message: str) -> Iterator[Masker]:

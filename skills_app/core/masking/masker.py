@@ -5,6 +5,7 @@ Always mask before cutting a text to length, since half of a secret can no longe
 
 import copy
 import html
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -131,11 +132,11 @@ class _Masking:
             has_hint = any(map(self._has_hint, pieces.cut(text, overlap=max(map(len, self._hints)))))
         if not has_hint:
             return self.without_values(text)
-        parts, position = [], 0
+        masked, position = io.StringIO(), 0  # Joining a list of a million parts would keep other threads waiting.
         for start, end, replacement in self._replacements(text, trail, depth):
-            parts += [text[position:start], replacement]
+            masked.write(text[position:start] + replacement)
             position = end
-        return self.without_values("".join([*parts, text[position:]]) if parts else text)
+        return self.without_values(masked.getvalue() + text[position:] if position else text)
 
     def _has_hint(self, text: str) -> bool:
         """Whether it may name a field that is masked, or spell something hidden with escapes."""

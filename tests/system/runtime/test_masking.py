@@ -47,6 +47,13 @@ def test_earlier_and_later_calls_of_a_message_hide_it_too(agent, pay, make_skill
     assert (CARD in log(), "9876543210" in log(), log().count("Pay with *** or ***")) == (False, False, 4)
 
 
+def test_a_long_message_is_hidden_in_its_earlier_and_later_calls_too(agent, pay, make_skill, log):
+    said = {"message": f"Pay with {CARD}. " + "Here is the order. " * 2000, "user": "u1"}
+    for skill, arguments in [(make_skill(), {}), (pay(), {"card": CARD}), (make_skill(), {})]:
+        agent.call(skill, arguments, **said)
+    assert (CARD in log(), log().count("Pay with ***.")) == (False, 3)
+
+
 def test_a_message_that_was_hidden_whole_stays_hidden(agent, pay, make_skill, log):
     said = {"message": f"Pay with {CARD}", "user": "u1"}
     for skill, arguments in [(make_skill(), {}), (pay(), '{"ca'), (make_skill(), {})]:

@@ -1,8 +1,8 @@
-"""Telling a promised call from an answer."""
+"""Telling a promised call from an answer, and choosing the language of a reply."""
 
 import pytest
 
-from agents_app.chat.wording import announced_call
+from agents_app.chat.wording import announced_call, phrase
 
 
 @pytest.mark.parametrize(
@@ -22,3 +22,10 @@ from agents_app.chat.wording import announced_call
 )
 def test_promises(content, name):
     assert announced_call(content, ["get_user_info", "search"]) == name
+
+
+@pytest.mark.parametrize("said", ["请看：{}", "{} 这是为什么？"])
+def test_chinese_before_or_after_a_long_pasted_text_gets_a_chinese_reply(said):
+    pasted = "A line of a log.\n" * 5000
+    assert phrase("gave_up", said.format(pasted)).startswith("抱歉")
+    assert phrase("gave_up", pasted).startswith("I could not")
