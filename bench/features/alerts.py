@@ -1,9 +1,9 @@
-"""Alerts about skills that fail."""
+"""Alerts about skills that fail, and about actions whose outcome is unknown."""
 
 from bench.features.store import ORDER
-from bench.timing import median_ms
+from bench.timing import median_ms, once_ms
 from tests.harness.clients import expect
-from tests.harness.waiting import wait_until
+from tests.harness.waiting import unique, wait_until
 
 CALLS = 100
 
@@ -38,3 +38,22 @@ def failing_skills(store, count):
     assert len(server.sql(announced, [names])) == count
     # Otherwise the job would keep judging them while the other features are timed.
     assert api.post("/bulk/skills", json={"skills": names, "enabled": False}).status_code == 204
+
+
+def unknown_actions(store, count):
+    """actions at once"""
+    api, agent, system, hook = store.api, store.new_agent(), store.system, unique("hook")
+    system.on("/gateway", {}, status=504)
+    system.on(f"/{hook}", {})
+    skill = store.skill(system.executor("/gateway", "POST"), parameters=ORDER, confirmation_policy="never")
+    expect(api.post("/webhooks", json={"name": hook, "url": f"{system.url}/{hook}", "events": ["call.unknown"]}), 201)
+    calls = [{"id": str(n), "function": {"name": skill, "arguments": {"order": n}}} for n in range(count)]
+    answers = expect(agent.post("/calls/batch", json={"tool_calls": calls}))["calls"]
+    assert {answer["status"] for answer in answers} == {"unknown"}
+
+    def announced():
+        wait_until(lambda: len(system.sent_to(f"/{hook}")) == count, timeout=120)
+
+    yield "Unknown actions, until a webhook has heard of all", once_ms(announced)
+    api.delete(f"/webhooks/{hook}")
+    expect(api.patch(f"/skills/{skill}", json={"enabled": False}))

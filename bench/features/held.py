@@ -1,10 +1,16 @@
-"""Calls that wait for a person's decision."""
+"""Calls that wait for a person's decision or reply."""
 
 from functools import partial
+
+from mcp.server.mcpserver import Context
+from mcp_types import InputRequiredResult
 
 from bench.features.store import ORDER
 from bench.timing import median_ms, median_ms_over
 from tests.harness.clients import expect
+from tests.harness.conformance_tools import asking
+from tests.harness.imports.mcp_server import mcp_server
+from tests.harness.waiting import unique
 
 
 def held_calls(store, count):
@@ -59,6 +65,32 @@ def held_over_mcp(store, count):
 
     yield "Holding a call, MCP", median_ms_over(hold, range(count))
     yield "Its confirmation, MCP", median_ms_over(confirm, range(count))
+
+
+def upstream_questions(store, count):
+    """questions that wait"""
+    asked = {}
+
+    def greet(context: Context) -> str | InputRequiredResult:
+        return asking(context, user_name="What is your name?")
+
+    with mcp_server() as upstream:
+        upstream.add_tool(greet)
+        connection = store.api.make_connection(upstream.url, "mcp")
+        skill = store.skill({"type": "mcp", "connection": connection, "tool": "greet", "read_only": True})
+        call = partial(store.mcp, "tools/call", name=skill, capabilities={"elicitation": {"form": {}}})
+
+        def ask(user):
+            asked[user] = call(user)
+            assert asked[user]["resultType"] == "input_required"
+
+        def reply(user):
+            replies = {key: {"action": "accept", "content": {"name": user}} for key in asked[user]["inputRequests"]}
+            assert user in str(call(user, requestState=asked[user]["requestState"], inputResponses=replies)["content"])
+
+        users = [unique("user") for _ in range(count)]
+        yield "An upstream server's question, MCP", median_ms_over(ask, users)
+        yield "The reply to it, MCP", median_ms_over(reply, users)
 
 
 def held_in_chat(store, count):
