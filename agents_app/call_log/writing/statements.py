@@ -67,10 +67,12 @@ _CLAIMED = f"""
     ON CONFLICT DO NOTHING
     RETURNING call
 """
-# A result moves its row out of the open calls and into the log.
+_RESULT_IDS = "string_to_array($3, ',')::uuid[]"
+# A result moves its row out of the open calls and into the log. With only the join, Postgres may read every open call.
 _FINISHED = f"""
     UPDATE {CALLS} AS call SET {_SET_STATE} FROM {as_table(State, "$2")} AS new
-    WHERE call.id = ANY(ARRAY[new.id]) AND call.deadline IS NOT NULL AND call.status IN {_one_of(sources(Event.RESULT))}
+    WHERE call.id = new.id AND call.id = ANY({_RESULT_IDS})
+        AND call.deadline IS NOT NULL AND call.status IN {_one_of(sources(Event.RESULT))}
     RETURNING call.id
 """
 
@@ -97,12 +99,12 @@ class Needs(NamedTuple):
 def write(needs: Needs) -> str:
     """Build the statement that inserts a batch's new calls and stores its results.
 
-    $1 holds the new calls, $2 the results, and $3 the number of results. $4 is the oldest id that the loop guard reads.
+    $1 holds the new calls, $2 the results, and $3 the ids of those results. $4 is the oldest id that the loop guard reads.
 
     The statement returns each new call that it refused, with the cause. If a result was not stored because its call had
     already timed out, it also returns one row with the cause `finished`, which lists the ids of the stored results.
     """
-    parts, answers = {"given": "SELECT $1::text, $2::text, $3::int, $4::uuid"}, []
+    parts, answers = {"given": "SELECT $1::text, $2::text, $3::text, $4::uuid"}, []
     if needs.new_calls:
         parts["judged"] = _judged(needs)
         parts |= {"claimed": _CLAIMED} if needs.keys else {}
@@ -111,7 +113,8 @@ def write(needs: Needs) -> str:
         answers.append(f"SELECT id::text, coalesce(cause, 'repeated'), revision FROM judged WHERE {refused}")
     if needs.results or not needs.new_calls:  # An empty batch tests whether the log can be written.
         parts["finished"] = _FINISHED
-        answers.append("SELECT string_agg(id::text, ','), 'finished', 0 FROM finished HAVING count(*) < $3::int")
+        some_are_late = f"count(*) < cardinality({_RESULT_IDS})"
+        answers.append(f"SELECT string_agg(id::text, ','), 'finished', 0 FROM finished HAVING {some_are_late}")
     return f"WITH {', '.join(f'{name} AS ({sql})' for name, sql in parts.items())} {' UNION ALL '.join(answers)}"
 
 
@@ -148,11 +151,11 @@ def _opened(needs: Needs) -> str:
 
 
 # Postgres plans each `write` once. If a partition is empty at that moment, it may choose a plan that is slow once the
-# partition is full. These settings rule such plans out. The statements above say `= ANY(ARRAY[x])` in place of `= x`
+# partition is full. These settings rule such plans out. The loop guard says `= ANY(ARRAY[x])` in place of `= x`
 # for the same reason: it keeps Postgres from scanning a whole primary key just to get the rows in order.
 SESSION = """
     SET plan_cache_mode = force_generic_plan; SET jit = off; SET enable_sort = off;
-    SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off
+    SET enable_seqscan = off; SET enable_nestloop = off; SET enable_mergejoin = off; SET enable_bitmapscan = off
 """
 
 ABANDON = f"DELETE FROM {CALLS} WHERE id = ANY(string_to_array($1, ',')::uuid[])"

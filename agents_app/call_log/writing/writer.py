@@ -177,7 +177,7 @@ class _Lane:
         assert self._cursor is not None
         write = statements.write(statements.Needs.of(opening, bool(finishing)))
         guard_from = new_id(time.time() - statements.LOOP_MEMORY_S)
-        parameters = [await self._as_json(opening), results, str(len(finishing)), guard_from]
+        parameters = [await self._as_json(opening), results, ",".join([row.id for row in finishing]), guard_from]
         try:
             await database.execute(self._cursor, write, parameters, prepare=True)
         except psycopg.errors.CheckViolation:  # A job began to close the newest partition, and never finished.
