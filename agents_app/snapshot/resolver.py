@@ -14,6 +14,7 @@ from agents_app.snapshot.tools import Tool
 from skills_app.core.calls.bucketing import bucket
 from skills_app.core.calls.vocabulary import Caller
 from skills_app.core.connections.unsealed import UnsealedConnection
+from skills_app.core.masking.masker import Masker
 from skills_app.core.values.names import DEFAULT_TEAM, TEAM_PREFIX
 
 Reason = Literal["", "unknown", "archived", "off", "not_allowed", "unpublished", "client_run", "missing_step"]
@@ -105,7 +106,7 @@ class _Granted(NamedTuple):
         return cls(skills, [skill.live for skill in skills], varying)
 
 
-class Key(NamedTuple):
+class Key(Struct, frozen=True):
     agent: str
     expires: float
 
@@ -134,6 +135,8 @@ class Snapshot:
     """The skills that are on, by each name in their allowlists, in order of name."""
     result_readers: frozenset[str] = frozenset()
     """The agents whose lists have `read_result`."""
+    maskers: dict[Tool, Masker] = field(default_factory=dict, init=False, repr=False)
+    """For each served version that has been called, the masker with which a call of it starts."""
     _granted: dict[str, _Granted] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property

@@ -40,9 +40,15 @@ class Parser(Generic[S]):
     def parse_query(self, sent: Mapping[str, str]) -> S:
         """In a query, whole numbers are text too."""
         numbers = {name: int(sent[name]) for name in self._numbers if _WHOLE_NUMBER.fullmatch(sent.get(name, ""))}
-        return self.parse({**sent, **numbers} if numbers else sent)
+        return self._parse_leniently({**sent, **numbers} if numbers else sent)
 
     def parse(self, sent: Mapping[str, Any]) -> S:
+        try:
+            return msgspec.convert(sent, self._definition)
+        except (msgspec.ValidationError, UnicodeError):  # A field's name may hold half of a surrogate pair.
+            return self._parse_leniently(sent)
+
+    def _parse_leniently(self, sent: Mapping[str, Any]) -> S:
         given = {}
         for name, value in sent.items():
             if name not in self._types:

@@ -143,6 +143,6 @@ async def read_bounded(
         chunks.append(chunk)
         if size > LARGE_BYTES:
             await asyncio.sleep(0)  # Each read unpacks more of a compressed answer, without waiting for the network.
-        if room:
-            await room.wait_for(size)
+            if room:
+                await room.wait_for(size)
     return b"".join(chunks)

@@ -14,6 +14,16 @@ def masker_for(
     snapshot: Snapshot, request: CallRequest, tool: Tool | None, scope: Scope | None, place: Place | None
 ) -> Masker:
     """A masker for the skill's `sensitive` paths, its connections' secrets, and what its workflow has hidden so far."""
+    if not tool or not tool.number or scope or place or request.channel.is_experiment:
+        return _new_masker(snapshot, request, tool, scope, place)
+    if (masker := snapshot.maskers.get(tool)) is None:
+        masker = snapshot.maskers[tool] = _new_masker(snapshot, request, tool, None, None)
+    return masker
+
+
+def _new_masker(
+    snapshot: Snapshot, request: CallRequest, tool: Tool | None, scope: Scope | None, place: Place | None
+) -> Masker:
     # If this caller gets no version, use the `sensitive` paths of every version that is served to others.
     skill = snapshot.skills.get(request.skill)
     sensitive: list[str] = []

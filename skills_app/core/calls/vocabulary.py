@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -38,7 +39,7 @@ class Channel(StrEnum):
     PLAYGROUND = "playground"
     REPLAY = "replay"
 
-    @property
+    @cached_property
     def is_experiment(self) -> bool:
         """Whether no agent made the call: an operator is trying a skill out, or the server is replaying a call.
 

@@ -4,7 +4,9 @@ import codecs
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from skills_app.core.calls.files import File, new_file
 from skills_app.core.values import jsontext
@@ -40,7 +42,7 @@ _ALIASES = {"windows-31j": "cp932", "windows-874": "cp874", "windows-949": "cp94
 _NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 
 
-class Body(NamedTuple):
+class Body(Struct):
     value: Any
     text: str
     """The body as text, for the log."""
@@ -71,8 +73,10 @@ def _decode(content: bytes, charset: str) -> tuple[str, str]:
     """The text in the first of its possible encodings that fits, and a note if none does."""
     encodings = _encodings(content, charset)
     for encoding in encodings:
-        with suppress(UnicodeError):
+        try:
             return content.decode(encoding).removeprefix("\ufeff"), ""
+        except UnicodeError:
+            continue
     note = f"Some bytes of the answer are not valid {encodings[0]}, and are shown as \ufffd."
     return content.decode(encodings[0], "replace").removeprefix("\ufeff"), note
 
@@ -122,7 +126,7 @@ def _is_text(text: str, damaged: bool, content_type: str) -> bool:
 def _parse(text: str, content_type: str) -> Any:
     if "json" not in content_type:
         return jsontext.json_or_text(text)
-    if _RECORDS.search(content_type):
+    if content_type != "application/json" and _RECORDS.search(content_type):
         with suppress(ValueError):
             return _records(text)
     try:

@@ -16,14 +16,14 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 # Lower-case text without any of these has no secret name in it.
 HINTS = ("pass", "pwd", "secret", "token", "credential", "authorization", "cookie", "key", "密", "钥", "令")
 _NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
-_LATIN_HINT = re.compile("|".join(hint for hint in HINTS if hint.isascii()).encode())
+_LATIN_HINTS = [hint for hint in HINTS if hint.isascii()]
 _CHINESE_HINT = re.compile("|".join(hint for hint in HINTS if not hint.isascii()))
 
 
 def may_name_a_secret(text: str) -> bool:
     """False only if the text has no secret name, however that is punctuated. It does not read escapes."""
-    letters = text.lower().encode("ascii", "ignore").translate(None, _NOT_LETTERS)
-    return bool(_LATIN_HINT.search(letters) or (not text.isascii() and _CHINESE_HINT.search(text)))
+    letters = text.lower().encode("ascii", "ignore").translate(None, _NOT_LETTERS).decode()
+    return any(map(letters.__contains__, _LATIN_HINTS)) or bool(not text.isascii() and _CHINESE_HINT.search(text))
 
 
 def plain(name: str) -> str:

@@ -29,7 +29,8 @@ class JobAnswer:
 
     def __init__(self, response: Response, poll: Poll, connection: UnsealedConnection) -> None:
         self._response, self._poll, self._connection = response, poll, connection
-        self._body, self._raw, *_ = read_body(response.content, response.content_type, response.charset, str)
+        body = read_body(response.content, response.content_type, response.charset)
+        self._body, self._raw = body.value, body.text
 
     def job_address(self) -> str | None:
         """Return the address to poll, or None if this first answer is final. Raises `Failure` if a 202 names none."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 import httpx2
@@ -50,7 +50,7 @@ class Request(Struct):
     body: bytes | None = None
 
 
-class _Template(NamedTuple):
+class _Template(Struct):
     """A segment of a path, or a pair of a query, with the author's own text already encoded."""
 
     start: str
@@ -67,8 +67,11 @@ class _Field(Struct):
     is_json: bool = False
 
 
-class _Address(NamedTuple):
-    segments: list[_Template]
+class _Address(Struct):
+    segments: list[tuple[str, _Template]]
+    """Each segment of the path that has a placeholder, after the fixed text that leads up to it."""
+    end: str
+    """The fixed text that ends the path."""
     pairs: list[_Template]
     names: frozenset[str]
 
@@ -84,7 +87,8 @@ def build_request(
         for name, (value, placement) in places["header"].items():
             if value is not None:
                 request.headers[name] = _header(name, value, placement)
-        _add_body(request, executor, places, files or {})
+        if places["body"] or places["whole_body"] or _takes_body(executor):
+            _add_body(request, executor, places, files or {})
     except UnicodeEncodeError:
         raise _invalid_argument(Text("An argument holds half of a surrogate pair, which HTTP cannot send.")) from None
     return request
@@ -109,9 +113,15 @@ def _sort_into_places(definition: Definition, executor: HttpExecutor, arguments:
 @lru_cache(maxsize=16_384)
 def _address(written: str) -> _Address:
     route, _, query = written.partition("?")
-    segments = ["", *route.removeprefix("/").split("/")] if route else []
+    segments, fixed = [], ""
+    for template in map(_template, route.removeprefix("/").split("/") if route else []):
+        if template.slots:
+            segments.append((f"{fixed}/", template))
+            fixed = ""
+        else:
+            fixed += f"/{template.start}"
     pairs = [_template(pair) for pair in query.split("&") if pair]
-    return _Address([_template(segment) for segment in segments], pairs, frozenset(PLACEHOLDER.findall(written)))
+    return _Address(segments, fixed, pairs, frozenset(PLACEHOLDER.findall(written)))
 
 
 def _template(written: str) -> _Template:
@@ -122,13 +132,17 @@ def _template(written: str) -> _Template:
 
 def _target(written: str, path: Placed, query: Placed) -> str:
     address = _address(written)
-    target = "/".join([_segment(each, path) if each.slots else each.start for each in address.segments])
-    pairs, taken = [], set()
+    target, pairs, taken = "", [], set()
+    for text, template in address.segments:
+        target += text + _segment(template, path)
+    target += address.end
     for template in address.pairs:
         if (pair := _fill(template, path, (None,), _RESERVED_IN_QUERY)) is not None:
             pairs.append(pair)
             taken.add(unquote(pair.partition("=")[0]))
-    pairs += [_encode_field(field, _quoted) for field in _fields(query) if field.name not in taken]
+    for field in _fields(query):
+        if field.name not in taken:
+            pairs.append(_encode_field(field, _quoted))
     return f"{target}?{'&'.join(pairs)}" if pairs else target
 
 
@@ -159,6 +173,8 @@ def _quoted(text: str) -> str:
 
 def _in_path(name: str, value: Any, manner: Manner, reserved: str) -> str:
     """`reserved` has the characters that `allow_reserved` leaves as they are in this part of the address."""
+    if isinstance(value, str) and not (manner.style or manner.allow_reserved):
+        return _quoted(value)
     items = [jsontext.dumps(value)] if manner.style == "json" else _as_texts(value)
     items = [quote(item, safe=reserved) if manner.allow_reserved else _quoted(item) for item in items]
     if manner.explode and isinstance(value, dict) and manner.style != "json":
@@ -191,10 +207,10 @@ def _fields(placed: Placed) -> Iterator[_Field]:
         if value is None:
             continue
         style = manner.style or "form"
-        if style == "json" or (isinstance(value, dict) and not _uses_openapi_style(manner)):
-            yield _Field(name, [jsontext.dumps(value)], manner, is_json=True)
-        elif not isinstance(value, (dict, list)):
+        if style != "json" and not isinstance(value, (dict, list)):
             yield _Field(name, [as_text(value)], manner)
+        elif style == "json" or (isinstance(value, dict) and not _uses_openapi_style(manner)):
+            yield _Field(name, [jsontext.dumps(value)], manner, is_json=True)
         elif style == "deepObject":
             yield from (_Field(key, [text], manner) for key, text in _deep_pairs(name, value))
         elif not (style in ("form", "file") if manner.explode is None else manner.explode):
@@ -211,12 +227,13 @@ def _fields(placed: Placed) -> Iterator[_Field]:
 
 def _encode_field(field: _Field, encode: Callable[[str], str]) -> str:
     """Each text is encoded by itself, so that a server can tell a comma between two from a comma within one."""
-    name = encode(field.name)
-    if field.manner.allow_reserved:
-        texts = [quote(_LONE_PERCENT.sub("%25", text), safe=_RESERVED_IN_QUERY + "%") for text in field.texts]
-    else:
-        texts = [encode(text) for text in field.texts]
-    return f"{name}={texts[0] if len(texts) == 1 else quote(_delimiter(field.manner), safe=',').join(texts)}"
+    encode_text = _with_reserved if field.manner.allow_reserved else encode
+    delimiter = quote(_delimiter(field.manner), safe=",") if len(field.texts) > 1 else ""
+    return f"{encode(field.name)}={delimiter.join(map(encode_text, field.texts))}"
+
+
+def _with_reserved(text: str) -> str:
+    return quote(_LONE_PERCENT.sub("%25", text), safe=_RESERVED_IN_QUERY + "%")
 
 
 def _uses_openapi_style(manner: Manner) -> bool:
@@ -235,8 +252,6 @@ def _deep_pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
 
 def _add_body(request: Request, executor: HttpExecutor, places: dict[str, Placed], files: Files) -> None:
     fields = places["body"]
-    if not fields and not places["whole_body"] and not _takes_body(executor):
-        return
     value, whole = next(iter(places["whole_body"].values()), ({}, _IN_BODY))
     if isinstance(value, dict):
         manners = whole.fields if isinstance(whole, Placement) else {}
@@ -305,9 +320,9 @@ def _part(field: _Field, file_names: list[str], files: Files) -> tuple[str | Non
 def _takes_body(executor: HttpExecutor) -> bool:
     """Whether to send an empty object when every field of the body was left out."""
     locations = {place.location for place in executor.place.values()} if executor.place else ()
-    if executor.optional_body or "whole_body" in locations or executor.encoding == "text":
+    if executor.method not in BODY_METHODS and "body" not in locations:
         return False
-    return "body" in locations or executor.method in BODY_METHODS
+    return not (executor.optional_body or "whole_body" in locations or executor.encoding == "text")
 
 
 def _as_texts(value: Any) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from skills_app.core.calls.conditions import is_success
 from skills_app.core.cel import EvaluationError
@@ -29,7 +29,8 @@ class Response(Struct):
 
 def interpret(response: Response, executor: HttpExecutor, connection: UnsealedConnection, is_action: bool) -> Output:
     name = partial(file_name, response.headers)
-    body, raw, note, problem, file = read_body(response.content, response.content_type, response.charset, name)
+    read = read_body(response.content, response.content_type, response.charset, name)
+    body, raw, note, problem, file = structs.astuple(read)
     if problem and response.status < 300:
         raise failures.unreadable(connection, problem, raw)
     success = connection.success if executor.success is None else executor.success
