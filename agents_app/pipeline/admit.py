@@ -14,7 +14,7 @@ from agents_app.pipeline.held_calls import confirmation
 from agents_app.pipeline.logged_calls import stored
 from agents_app.pipeline.masking import hidden_values
 from agents_app.pipeline.request import CallRequest
-from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope
+from agents_app.pipeline.values import RUNNING, CheckedCall, Outcome, Place, Scope, go_ahead
 from agents_app.snapshot import credentials
 from agents_app.snapshot.reading import only_reads
 from agents_app.snapshot.resolver import Resolution, Snapshot
@@ -92,12 +92,15 @@ async def admit(
         return admission.refused(errors.GATED)
     if admission.outcome is not RUNNING:
         return admission
-    if call.definition.requires and (missing := await _missing_prerequisites(call)):
+    definition = call.tool.definition
+    if definition.requires and (missing := await _missing_prerequisites(call)):
         return admission.refused(errors.prerequisite(missing, bool(request.caller.conversation)))
-    outcome = await threads.within(budget, agent, None, confirmation.hold_or_go_ahead, snapshot, call)
+    outcome = go_ahead(call)
+    if confirmation.may_be_needed(call):
+        outcome = await threads.within(budget, agent, None, confirmation.hold_or_go_ahead, snapshot, call)
     if request.channel is Channel.REPLAY and (outcome.question or not only_reads(snapshot, call.tool)):
         return admission.refused(errors.NOT_REPEATED)
-    if as_user.may_apply(snapshot, call.definition) and (refusal := await as_user.refusal(snapshot, call)):
+    if as_user.may_apply(snapshot, definition) and (refusal := await as_user.refusal(snapshot, call)):
         # If an earlier call used this key, it may have run. The agent must then get its answer, and not this refusal.
         uses_key = bool(request.key and await stored.first_uses([request]))
         return structs.replace(admission, outcome=refusal, uses_key=uses_key)

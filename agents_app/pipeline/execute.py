@@ -158,10 +158,12 @@ async def _poll(call: CheckedCall, job: Job, pending: Pending, deadline: float, 
 async def _run_in_turn(call: CheckedCall, job: Job, deadline: float) -> Output:
     """Run the job when its connections' limits allow, and again after each `Retry-After` that ends in time."""
     run: polling.Run = executors.run
+    limited = []
     for connection in job.connections.values():
         if connection.auth != "shared":
             run = partial(as_user.run, call.request, executors.run)
-    limited = [each for each in job.connections.values() if each.max_concurrent or each.rate_limit]
+        if connection.max_concurrent or connection.rate_limit:
+            limited.append(connection)
     while True:
         try:
             if not limited:

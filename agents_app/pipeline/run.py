@@ -128,8 +128,8 @@ async def _answer(snapshot: Snapshot, admission: Admission, message: str) -> Ans
 
 async def _run_step(request: CallRequest, place: Place) -> Stage:
     snapshot = snapshots.current
-    call, outcome, _ = await _log_and_carry_out(snapshot, await admit(snapshot, request, place), "")
-    return call, outcome
+    ended = await _log_and_carry_out(snapshot, await admit(snapshot, request, place), "")
+    return ended.call, ended.outcome
 
 
 async def _log_and_carry_out(snapshot: Snapshot, admission: Admission, message: str) -> Ended:

@@ -1,7 +1,7 @@
 """What the stages hand to each other: a `CheckedCall` is what to run, and an `Outcome` is its status so far."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -139,7 +139,7 @@ Stage = tuple[CheckedCall, Outcome]
 """A call with its outcome. A workflow comes back from running with a new scope and less time left."""
 
 
-class Ended(NamedTuple):
+class Ended(Struct, frozen=True):
     """A call that is in the log, with the answer that its agent gets."""
 
     call: CheckedCall

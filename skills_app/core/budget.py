@@ -10,7 +10,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import thread_time
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 SECONDS = 2.0
 PATTERN_SECONDS = 0.25
@@ -101,7 +103,7 @@ def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
         meter.deadline = thread_time() + budget.seconds
 
 
-class Size(NamedTuple):
+class Size(Struct):
     values: int
     chars: int
     depth: int
@@ -139,5 +141,7 @@ def work_for(value: Any) -> int:
 
     For a value that is too large for the event loop, it stops counting early and returns some number above `LOOP_WORK`.
     """
-    values, chars, _ = (1, len(value), 0) if isinstance(value, str) else size_of(value, LOOP_WORK // 2)
-    return 2 * values + chars // 4
+    if isinstance(value, str):
+        return 2 + len(value) // 4
+    size = size_of(value, LOOP_WORK // 2)
+    return 2 * size.values + size.chars // 4

@@ -163,7 +163,9 @@ def _mask_output(output: Output, mask: Callable[[Any], Any]) -> None:
 
 def _token_mask(job: Job, clients: Mapping[str, ConnectionClient]) -> Callable[[Any], Any] | None:
     """Masks OAuth tokens. The pipeline masks a connection's stored secrets, but never sees its tokens."""
-    tokens = [token for client in clients.values() for token in client.credentials.tokens]
+    tokens: list[str] = []
+    for client in clients.values():
+        tokens += client.credentials.tokens
     if job.bearers:
         tokens += [token for bearer in job.bearers.values() for token in (bearer.token, *bearer.others)]
     return Masker((), tokens).for_model if tokens else None

@@ -99,7 +99,7 @@ class Needs(NamedTuple):
 def write(needs: Needs) -> str:
     """Build the statement that inserts a batch's new calls and stores its results.
 
-    $1 holds the new calls, $2 the results, and $3 the ids of those results. $4 is the oldest id that the loop guard reads.
+    $1 holds the new calls, $2 the results, and $3 the results' ids. $4 is the oldest id that the loop guard reads.
 
     The statement returns each new call that it refused, with the cause. If a result was not stored because its call had
     already timed out, it also returns one row with the cause `finished`, which lists the ids of the stored results.

@@ -17,6 +17,10 @@ from skills_app.core.masking.masker import Masker
 from skills_app.core.values import jsontext, paths
 
 
+def may_be_needed(call: CheckedCall) -> bool:
+    return call.definition.confirmation_policy != "never" or call.request.channel.is_experiment
+
+
 def hold_or_go_ahead(snapshot: Snapshot, call: CheckedCall) -> Outcome:
     return _hold(snapshot, call) if _is_needed(call) else go_ahead(call)
 

@@ -127,8 +127,8 @@ class BackgroundCall(Watcher):
             self._taken_over = structs.replace(self._taken_over, phase=Phase.SENT)
         progress = waiting.progress
         paused = Paused(progress, frame.duration_ms, partial(self._resume, inner)) if progress else None
-        call, outcome, _ = await carry_out(snapshot, call, paused)
-        return call, outcome
+        ended = await carry_out(snapshot, call, paused)
+        return ended.call, ended.outcome
 
 
 class _BackgroundWatch(Watch):

@@ -85,15 +85,15 @@ class Prechecker:
         definition = self._definition
         if not definition.strict and not arguments.keys() <= self._shape.properties.keys():
             self._drop_undeclared(arguments, repairs, notes)
-        self._bind(arguments, caller, repairs)
-        aside = {name: arguments.pop(name) for name in self._bound_only}
+        aside = self._bind(arguments, caller, repairs) if definition.bind else {}
         clean = self._validator.accepts(arguments) and not (self._has_integers and has_whole_float(arguments))
         problems = [] if clean else self._repair(arguments, repairs)
         if definition.strict:
             problems = list(dict.fromkeys([*islice(_undeclared(arguments, self._shape), MAX_PROBLEMS), *problems]))
         arguments.update(aside)
         problems = problems or self._unsafe_in_path(arguments)
-        self._refuse_if_bound(problems)
+        if problems:
+            self._refuse_if_bound(problems)
         if definition.ask_user:
             self._ask_user(arguments)
         if problems:
@@ -142,7 +142,8 @@ class Prechecker:
             names = ", ".join(field_name([name]) for name in dropped[:MAX_LISTED])
             notes.append(f"These are not parameters of this skill and were ignored: {names}.")
 
-    def _bind(self, arguments: dict[str, Any], caller: Caller, repairs: Repairs) -> None:
+    def _bind(self, arguments: dict[str, Any], caller: Caller, repairs: Repairs) -> dict[str, Any]:
+        """Fill in the bound arguments. Those that the schema does not declare are returned instead."""
         for name, source in self._definition.bind.items():
             value = bound_value(source, caller)
             if value is None or value == "":
@@ -151,6 +152,7 @@ class Prechecker:
                 replaced = Text("What the model sent was replaced by the call's {source}.", source=source)
                 repairs.note((name,), "bound", replaced)
             arguments[name] = repair(value, self._shape.child(name), Repairs())
+        return {name: arguments.pop(name) for name in self._bound_only}
 
     def _repair(self, arguments: dict[str, Any], repairs: Repairs) -> list[Problem]:
         repaired = repair(arguments, self._shape, repairs)
@@ -178,8 +180,11 @@ class Prechecker:
         return Text("{subject} must come from the user.", subject=subject)
 
     def _unsafe_in_path(self, arguments: dict[str, Any]) -> list[Problem]:
-        unsafe = [name for name in self._path_arguments if not _is_segment(arguments.get(name))]
-        return [Problem((name,), "path", _not_a_segment(name)) for name in unsafe]
+        return [
+            Problem((name,), "path", _not_a_segment(name))
+            for name in self._path_arguments
+            if not _is_segment(arguments.get(name))
+        ]
 
     def _apply_rules(self, arguments: dict[str, Any], caller: Caller) -> None:
         broken = []

@@ -21,6 +21,7 @@ _HALF_WIDTH = str.maketrans("０１２３４５６７８９．－＋", "01234567
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,100})?")
 _NULLS = ("null", "none")
 _BOOLEANS = {"true": True, "false": False}
+_NEVER_HOLD_FLOATS = frozenset({str, int, bool, type(None)})
 
 
 @dataclass(slots=True)
@@ -61,10 +62,13 @@ def repair(value: Any, shape: Shape, repairs: Repairs, path: Path = ()) -> Any:
     return repaired
 
 
-def has_whole_float(value: Any) -> bool:
-    containers: list[Any] = [[value]]
+def has_whole_float(arguments: dict[str, Any]) -> bool:
+    containers: list[Any] = [arguments]
     for container in containers:
-        for item in container.values() if isinstance(container, dict) else container:
+        items = container.values() if isinstance(container, dict) else container
+        if _NEVER_HOLD_FLOATS.issuperset(map(type, items)):
+            continue
+        for item in items:
             if isinstance(item, (dict, list)):
                 containers.append(item)
             elif isinstance(item, float) and _is_whole_float(item):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from email.message import Message
 from email.utils import collapse_rfc2231_value, parsedate_to_datetime
@@ -48,13 +48,15 @@ def _date(written: str) -> datetime | None:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def header_notes(headers: Iterable[tuple[str, str]], secret_parameters: Collection[str]) -> list[str]:
+def header_notes(headers: Mapping[str, str], secret_parameters: Collection[str]) -> list[str]:
     """A note for the model about each header that concerns paging or a job.
 
     URLs in those headers lose their login and the connection's secret query parameters.
     """
+    if not any(map(_concerns_paging_or_job, headers)):
+        return []
     notes = []
-    for name, value in headers:
+    for name, value in headers.items():
         if not _concerns_paging_or_job(name):
             continue
         if len(value) > MAX_HEADER_CHARS:

@@ -31,7 +31,8 @@ class Sample:
     def union(cls, samples: Iterable[Self]) -> Self:
         samples = list(samples)
         ceiling = min((sample.ceiling for sample in samples), default=DIGESTS)
-        return cls(frozenset(digest for sample in samples for digest in sample.digests if digest < ceiling), ceiling)
+        joined = frozenset[int]().union(*(sample.digests for sample in samples))
+        return cls(frozenset(filter(ceiling.__gt__, joined)), ceiling)
 
     def at_most(self, size: int) -> Self:
         if len(self.digests) <= size:

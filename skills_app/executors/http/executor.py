@@ -186,10 +186,12 @@ class HttpPool:
         if self._connection.auth != "shared" and "Authorization" in request.headers:
             headers["Authorization"] = request.headers["Authorization"]  # The user's token, and never a stored one.
         try:
-            async with await self._sockets.exchange(
-                request.method, url, headers, request.body, delivery, watch=is_action
-            ) as answer:
+            answer = await self._sockets.exchange(request.method, url, headers, request.body, delivery, is_action)
+            try:
                 content = await read_bounded(answer, self._connection, delivery.room)
+            finally:
+                if answer.connection:
+                    answer.close()
         except NotRead:
             if resent:
                 raise failures.unreachable(self._connection, "it closes each socket before the request") from None

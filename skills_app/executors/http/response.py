@@ -37,7 +37,7 @@ def interpret(response: Response, executor: HttpExecutor, connection: UnsealedCo
     if not _succeeded(success, response.status, body, raw, connection, bool(file)):
         error_path = connection.error_path if executor.error_path is None else executor.error_path
         raise _refusal(response, _detail(body, error_path), raw, connection)
-    notes = header_notes(response.headers.items(), connection.query) + ([note] if note else [])
+    notes = header_notes(response.headers, connection.query) + ([note] if note else [])
     if not response.content:
         return Output({"status": response.status}, raw, notes)
     if file:

@@ -85,7 +85,7 @@ class Sockets:
     async def exchange(
         self, method: str, url: URL, headers: CIMultiDict[str], body: Any, delivery: Delivery, watch: bool = False
     ) -> aiohttp.ClientResponse:
-        """Returns once the answer's head has come. Read its body inside `async with`, which frees the socket.
+        """Returns once the answer's head has come. Reading its whole body frees the socket, and so does closing it.
 
         With `watch`, a broken connection raises `NotRead` if TCP's byte counts prove that the request never arrived.
         """

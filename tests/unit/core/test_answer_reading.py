@@ -82,7 +82,7 @@ def test_retry_after(written, seconds):
 def test_only_paging_and_job_headers_are_told():
     headers = CIMultiDict({"Set-Cookie": "a=b", "X-Auth-Token": "t", "X-Total-Count": "9", "X-Next-Page": "2"})
     headers.add("Link", '</a.css>; rel=preload; as=style, <https://me:pw@erp/x?key=a&page=2&key=b>; rel="next"')
-    assert [note.removeprefix("The answer has the header ") for note in header_notes(headers.items(), {"key"})] == [
+    assert [note.removeprefix("The answer has the header ") for note in header_notes(headers, {"key"})] == [
         "X-Total-Count: 9",
         "X-Next-Page: 2",
         'Link: <https://erp/x?page=2>; rel="next"',

@@ -99,7 +99,7 @@ def test_a_label_does_not_hide_a_cursor():
 
 def test_headers_that_lead_on_are_told_from_those_that_count():
     names = ["Link", "X-Next-Page", "X-Ms-Continuation", "X-Total-Count", "Location", "Content-Range"]
-    notes = header_notes([(name, "2") for name in names], ())
+    notes = header_notes(dict.fromkeys(names, "2"), ())
     assert list(map(leads_onward, notes)) == [True, True, True, False, False, False]
 
 
