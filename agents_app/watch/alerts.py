@@ -3,8 +3,9 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.contrib.postgres.expressions import ArraySubquery
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from agents_app.call_log import queries
@@ -14,7 +15,7 @@ from agents_app.releases.rollouts import rollout_of
 from agents_app.watch.log import MISSING_CONTEXT, agents_calls, commonest_error, end_user
 from skills_app.accounts.actor import GUARD
 from skills_app.core.calls.vocabulary import Status
-from skills_app.core.watch.failing import Ending, Seen, has_recovered, is_failing
+from skills_app.core.watch.failing import BROKEN_IN_A_ROW, Ending, Seen, has_recovered, is_failing
 from skills_app.models import AuditRecord, Skill, Version
 from skills_app.notifications.events import SKILL_FAILING, SKILL_RECOVERED
 from skills_app.notifications.outbox import notify
@@ -35,8 +36,16 @@ def check_skills() -> None:
     suspects = Q(name__in=fresh) | Q(id__in=Alert.objects.filter(recovered_at=None).values("skill"))
     skills = Skill.objects.filter(suspects, enabled=True, archived=False)
     related = skills.select_related("alert", "live", "rollout__version")
-    for skill in related.defer("live__data", "rollout__version__data", "rollout__watch"):
-        _check(skill, now, has_fresh_failure=skill.name in fresh)
+    related = related.defer("live__data", "rollout__version__data", "rollout__watch")
+    # Reading a skill's calls takes a query. Most suspects need none, having failed too seldom or not been called again.
+    latest = _judged(OuterRef("name"), now - JUDGED_FOR)
+    statuses, called_at = ArraySubquery(latest.values("status")[:JUDGED_CALLS]), Subquery(latest.values("at")[:1])
+    for skill in related.annotate(statuses=statuses, called_at=called_at):
+        has_fresh_failure, alert = skill.name in fresh, getattr(skill, "alert", None)
+        may_fail = has_fresh_failure and sum(status != Status.OK for status in skill.statuses) >= BROKEN_IN_A_ROW
+        may_recover = alert and alert.recovered_at is None and skill.called_at and skill.called_at >= alert.since
+        if may_fail or may_recover:
+            _check(skill, now, has_fresh_failure=has_fresh_failure)
 
 
 def version_to_restore(skill: Skill) -> int | None:
@@ -79,10 +88,13 @@ def _check(skill: Skill, now: datetime, *, has_fresh_failure: bool) -> None:
                 _announce(SKILL_RECOVERED, skill, {"version": skill.current.number})
 
 
-def _latest_calls(skill: Skill, since: datetime, now: datetime) -> dict[Call, Seen]:
+def _judged(skill: str | OuterRef, since: datetime) -> QuerySet[Call]:
     """The calls that succeeded or failed, newest first. Those that asked the user or were declined are left out."""
-    ended = agents_calls(skill.name, since).filter(status__in=(Status.OK, *_FAILURES), version__gt=0)
-    calls = ended.annotate(rescued_by=queries.rescued_by())
+    return agents_calls(skill, since).filter(status__in=(Status.OK, *_FAILURES), version__gt=0)
+
+
+def _latest_calls(skill: Skill, since: datetime, now: datetime) -> dict[Call, Seen]:
+    calls = _judged(skill.name, since).annotate(rescued_by=queries.rescued_by())
     columns = ("at", "version", "user", "conversation", "status", "fault", "error_code", "error")
     return {
         call: Seen(Ending.OK if call.rescued_by else _ending(call), (now - call.at).total_seconds(), end_user(call))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet
 
 from agents_app.call_log.ids import first_id
 from agents_app.models import Call, recency
@@ -14,7 +14,7 @@ from skills_app.core.watch.failing import error_summary
 MISSING_CONTEXT = "MISSING_CONTEXT"
 
 
-def agents_calls(skill: str, since: datetime) -> QuerySet[Call]:
+def agents_calls(skill: str | OuterRef, since: datetime) -> QuerySet[Call]:
     """Newest first, without the playground's calls, replays and rescues."""
     calls = Call.objects.filter(recency.since(first_id(since)), skill=skill, attempt_of=None)
     return recency.newest_first(calls.exclude(channel__in=EXPERIMENT_CHANNELS))

@@ -75,7 +75,9 @@ class Postgres:
             self._wait_until_ready()
 
     def is_reachable(self) -> bool:
-        return bool(self.postmaster()) and (self.sockets / ".s.PGSQL.5432").exists()
+        """The supervisor asks ten times a second, and asking our own child is far cheaper than finding the server."""
+        is_running = (self._child and self._child.poll() is None) or self.postmaster()
+        return bool(is_running) and (self.sockets / ".s.PGSQL.5432").exists()
 
     def revive(self) -> None:
         """Start it again after it has died, or has lost its socket to something that cleans /tmp."""
