@@ -59,8 +59,8 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """Two more than there are cores, since many tests wait for a job. Each worker runs a server of its own."""
-    return min((os.cpu_count() or 1) + 2, 8)
+    """One more than there are cores, since many tests wait for a job. Each worker runs a server of its own."""
+    return min((os.cpu_count() or 1) + 1, 8)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -54,6 +54,7 @@ class Server:
         self.env |= {f"AGENT_SKILLS_{name.removeprefix('AGENT_SKILLS_')}": str(v) for name, v in settings.items()}
         self.env |= environ or {}
         self.process = self._shell = None
+        self._spare_sessions = []
         # Libraries read some variables on import, and a fork keeps its user.
         self._is_plain = self.quick_starts and command == COMMAND and not environ and not popen
         self.port = 0
@@ -115,6 +116,8 @@ class Server:
             self.api.close()
         if self._shell:
             self._shell.close()
+        for session in self._spare_sessions:
+            session.close()
         if self.process and self.process.poll() is None:
             family = self.family()
             self.process.terminate()
@@ -158,9 +161,20 @@ class Server:
 
     def sql(self, query, params=None):
         """Run one statement, and return its rows as dicts."""
-        with psycopg.connect(self.conninfo, autocommit=True, row_factory=dict_row) as connection:
-            cursor = connection.execute(query, params)
+        session = self._take_session()
+        try:
+            cursor = session.execute(query, params)
             return cursor.fetchall() if cursor.description else []
+        finally:
+            self._spare_sessions.append(session)
+
+    def _take_session(self):
+        """A session that is as good as new. A really new one costs Postgres far more than most statements do."""
+        with suppress(IndexError, psycopg.OperationalError):  # There is none, or Postgres has restarted.
+            session = self._spare_sessions.pop()
+            session.execute("DISCARD ALL")
+            return session
+        return psycopg.connect(self.conninfo, autocommit=True, prepare_threshold=None, row_factory=dict_row)
 
     def last_sweep(self):
         """When the sweeper last ran, or None. It shows that scheduler, broker and worker are all at work."""

@@ -23,6 +23,8 @@ from tests.harness.imports.mcp_server import mcp_server
 from tests.harness.model import Model
 from tests.harness.server import ROOT, Server
 
+pytestmark = pytest.mark.slow
+
 READS_A_POST = """
 import inspect
 from console.web.urls import urlpatterns

@@ -101,6 +101,7 @@ def test_a_backup_and_restore_under_load_disturb_no_call(server, tmp_path):
     assert Trial(server).run(round_trip).broken == {}
 
 
+@pytest.mark.slow
 def test_moving_to_an_external_postgres_needs_the_key(server, shop, backup, idle_server, external):
     refused = idle_server(**external).cli("restore", backup, check=False)
     assert refused.returncode == 1

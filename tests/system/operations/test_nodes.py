@@ -7,6 +7,8 @@ from tests.harness import faults
 from tests.harness.clients import Agent, expect
 from tests.harness.trial import Trial
 
+pytestmark = pytest.mark.slow
+
 SCHEDULERS = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objid = hashtext('scheduler')::oid"
 SCHEDULERS += " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 
@@ -17,7 +19,6 @@ def start_together(*nodes):
     return [node.wait_until_ready() for node in nodes if node.subcommand in ("serve", "web")]
 
 
-@pytest.mark.slow
 def test_two_nodes_migrate_once_and_keep_the_promises(idle_server, external, external_postgres, wait_until, cleanup):
     first, second = start_together(idle_server(**external), idle_server(**external))
 
@@ -75,7 +76,6 @@ def test_web_worker_and_scheduler_run_apart_on_redis(idle_server, external, redi
     assert web.sql("SELECT count(*) FROM pgmq.q_quick") == [{"count": 0}]
 
 
-@pytest.mark.slow
 def test_work_goes_on_by_itself_after_redis_was_away(idle_server, external, redis, wait_until):
     settings = {"BROKER_URL": redis.url, **external}
     first, second = start_together(idle_server(**settings), idle_server(subcommand="web", **settings))

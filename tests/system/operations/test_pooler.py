@@ -10,6 +10,8 @@ from psycopg.conninfo import conninfo_to_dict
 from tests.harness import services
 from tests.harness.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 [databases]
 store = host={postgres.folder} port={postgres.port} dbname={name} user={name}

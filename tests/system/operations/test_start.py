@@ -40,6 +40,7 @@ def choose_password(link):
         return "/set-password/" not in str(browser.post(form.url, data=data).url)
 
 
+@pytest.mark.slow
 def test_a_new_store_is_empty_private_and_has_no_default_password(idle_server):
     server = idle_server().start()
 
@@ -84,6 +85,7 @@ def within_nobodys_reach(server):
 
 
 @needs_root
+@pytest.mark.slow
 def test_roots_store_is_closed_to_other_programs_even_in_an_open_folder(start_server, cleanup):
     home = ordinary_folder()
     cleanup.callback(shutil.rmtree, home)
@@ -151,6 +153,7 @@ def test_ctrl_c_stops_everything_quietly(start_server):
     assert "Traceback" not in server.output
 
 
+@pytest.mark.slow
 def test_commands_work_with_no_server_and_leave_nothing_running(idle_server):
     server = idle_server()
     with ThreadPoolExecutor() as together:

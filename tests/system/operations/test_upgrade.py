@@ -12,6 +12,8 @@ from tests.harness.downstream import Downstream
 from tests.system.operations.released.data_folder import make_data_folder
 from tests.system.operations.released.record import ARGUMENTS, KEY, SECRET
 
+pytestmark = pytest.mark.slow
+
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("released/*/facts.json"))
 
 

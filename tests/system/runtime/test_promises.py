@@ -19,6 +19,8 @@ from tests.harness.downstream import Downstream
 from tests.harness.server import Server
 from tests.harness.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 SECRET = "Bearer the-banks-own-secret"
 DID_NOT_RUN = ("rejected", "declined", "awaiting_confirmation")
 STEPS = 120
