@@ -69,7 +69,10 @@ def spread(noted: Mapping[Occasion, Subjects]) -> Iterator[tuple[Group, Sample]]
     for (snapshot, agent, tool, called), subjects in by_tool.items():
         if tool.version_id and (skill := snapshot.skills.get(tool.name)):
             crowd = _SampledSubjects(agent, subjects, MOST_SUBJECTS, digest_of)
-            yield from _by_arm(skill, crowd, dict.fromkeys(crowd.callers, tool), called)
+            if skill.candidate:
+                yield from _by_arm(skill, crowd, dict.fromkeys(crowd.callers, tool), called)
+            else:
+                yield Group((tool.version_id,), called), crowd.sample()
 
 
 def _whole_list(

@@ -175,8 +175,9 @@ class _Lane:
 
     async def _run(self, opening: list[Opening], finishing: Collection[State], results: bytes) -> dict[str, Declined]:
         assert self._cursor is not None
-        write = statements.write(statements.Needs.of(opening, bool(finishing)))
-        guard_from = new_id(time.time() - statements.LOOP_MEMORY_S)
+        needs = statements.Needs.of(opening, bool(finishing))
+        write = statements.write(needs)
+        guard_from = new_id(time.time() - statements.LOOP_MEMORY_S) if needs.loop_guard else None
         parameters = [await self._as_json(opening), results, ",".join([row.id for row in finishing]), guard_from]
         try:
             await database.execute(self._cursor, write, parameters, prepare=True)
