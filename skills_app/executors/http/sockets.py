@@ -3,6 +3,7 @@
 It follows no redirect, keeps no cookie and has no timeout, since the executor and the pipeline decide about those.
 """
 
+import asyncio
 import ssl
 import time
 from contextvars import ContextVar
@@ -50,6 +51,9 @@ class _Connector(aiohttp.TCPConnector):
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         """The session sends the request as soon as this returns, so this is where its delivery begins."""
         exchange, asked_at = _exchange.get(), time.monotonic()
+        # Calls that share a commit of the log wake up together. Each send interrupts this process, so they cost less if
+        # all of them build their requests first.
+        await asyncio.sleep(0)
         connection = await super().connect(*args, **kwargs)
         try:
             if time.monotonic() - asked_at > PROMPT_CONNECT_S:
