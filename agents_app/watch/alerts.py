@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
@@ -15,7 +15,7 @@ from agents_app.releases.rollouts import rollout_of
 from agents_app.watch.log import MISSING_CONTEXT, agents_calls, commonest_error, end_user
 from skills_app.accounts.actor import GUARD
 from skills_app.core.calls.vocabulary import Status
-from skills_app.core.watch.failing import BROKEN_IN_A_ROW, Ending, Seen, has_recovered, is_failing
+from skills_app.core.watch.failing import FEWEST_FAILURES, Ending, Seen, has_recovered, is_failing
 from skills_app.models import AuditRecord, Skill, Version
 from skills_app.notifications.events import SKILL_FAILING, SKILL_RECOVERED
 from skills_app.notifications.outbox import notify
@@ -37,15 +37,14 @@ def check_skills() -> None:
     skills = Skill.objects.filter(suspects, enabled=True, archived=False)
     related = skills.select_related("alert", "live", "rollout__version")
     related = related.defer("live__data", "rollout__version__data", "rollout__watch")
-    # Reading a skill's calls takes a query. Most suspects need none, having failed too seldom or not been called again.
     latest = _judged(OuterRef("name"), now - JUDGED_FOR)
     statuses, called_at = ArraySubquery(latest.values("status")[:JUDGED_CALLS]), Subquery(latest.values("at")[:1])
-    for skill in related.annotate(statuses=statuses, called_at=called_at):
-        has_fresh_failure, alert = skill.name in fresh, getattr(skill, "alert", None)
-        may_fail = has_fresh_failure and sum(status != Status.OK for status in skill.statuses) >= BROKEN_IN_A_ROW
-        may_recover = alert and alert.recovered_at is None and skill.called_at and skill.called_at >= alert.since
-        if may_fail or may_recover:
-            _check(skill, now, has_fresh_failure=has_fresh_failure)
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL jit = off")  # With many partitions, compiling the query would take longest.
+        found = list(related.annotate(statuses=statuses, called_at=called_at))
+    for skill in found:
+        if _may_have_changed(getattr(skill, "alert", None), skill.statuses, skill.called_at):
+            _check(skill, now, has_fresh_failure=skill.name in fresh)
 
 
 def version_to_restore(skill: Skill) -> int | None:
@@ -63,6 +62,13 @@ def _freshly_failed(now: datetime) -> set[str]:
         fresh = latest.filter(version__gt=0, finished_at__gt=now - FRESH)
         names.update(fresh.order_by().values_list("skill", flat=True).distinct())
     return names
+
+
+def _may_have_changed(alert: Alert | None, latest_statuses: list[str], called_at: datetime | None) -> bool:
+    """Whether a skill is worth judging, which takes a query of its own. Most have only had a stray failure."""
+    if alert and alert.recovered_at is None:
+        return called_at is not None and called_at >= alert.since
+    return sum(status != Status.OK for status in latest_statuses) >= FEWEST_FAILURES
 
 
 def _check(skill: Skill, now: datetime, *, has_fresh_failure: bool) -> None:

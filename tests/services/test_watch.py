@@ -5,7 +5,9 @@ from itertools import count
 
 import pytest
 from aiohttp import web
+from django.db import connection
 from django.db.models import F
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from agents_app import background
@@ -168,6 +170,23 @@ def test_a_version_that_is_rolled_back_while_it_is_judged_starts_no_alert(api, p
     call(name, "abcde")
     monkeypatch.setattr(alerts, "_latest_calls", rolled_back_meanwhile)
     assert (sent(name), live(api, name)) == ([], 1)
+
+
+def test_skills_with_stray_failures_or_no_call_since_their_alert_cost_no_query(make_skill, call, downstream):
+    def count_queries():
+        alerts.check_skills()  # This one raises the alerts.
+        with CaptureQueriesContext(connection) as queries:
+            alerts.check_skills()
+        return len(queries)
+
+    downstream.on("/broken", {}, status=500)
+    before = count_queries()
+    stray, failing = (make_skill(executor=downstream.executor("/broken")) for _ in range(2))
+    call(stray, "ab")
+    call(failing, "abc")
+
+    assert count_queries() == before
+    assert [alert.skill.name for alert in Alert.objects.filter(skill__name__in=[stray, failing])] == [failing]
 
 
 def test_old_failures_start_no_alert(make_skill, call, sent):

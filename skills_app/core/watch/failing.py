@@ -12,6 +12,8 @@ BROKEN_IN_A_ROW, FAILED_IN_A_ROW = 3, 5
 SILENCE_S = 10
 # A skill that still has successes is failing if these shares of at least this many calls are broken, or fail at all.
 ENOUGH_CALLS, BROKEN_SHARE, FAILED_SHARE = 20, 0.25, 0.6
+# With fewer failures than this, no limit above is reached.
+FEWEST_FAILURES = min(BROKEN_IN_A_ROW, BROKEN_SHARE * ENOUGH_CALLS)
 # One end user's bad input counts this many times at most.
 PER_USER = 2
 
