@@ -50,9 +50,7 @@ def opening_row(admission: "Admission", answer: Answer, message: str, seen: int 
     is_repeated = call.attempt_of or request.channel is Channel.REPLAY
     may_loop = bool(caller.conversation and call.tool and not place and not is_repeated)
     arguments = _json(call.arguments if masker is admission.cleared_by else masker.value(call.arguments))
-    sent = request.raw_arguments
-    if sent != arguments:  # If they are equal, masking has nothing left to do.
-        sent = masker.text(sent)
+    sent = masker.text(request.raw_arguments)
     if admission.outcome.status in REFUSED:  # Refused calls keep little, so a flood of them cannot fill the disk.
         sent = shortened(sent, MAX_REFUSED_CHARS)
         arguments = arguments if len(arguments or "") <= MAX_REFUSED_CHARS else None

@@ -135,8 +135,8 @@ class Snapshot:
     """The skills that are on, by each name in their allowlists, in order of name."""
     result_readers: frozenset[str] = frozenset()
     """The agents whose lists have `read_result`."""
-    maskers: dict[Tool, Masker] = field(default_factory=dict, init=False, repr=False)
-    """For each served version that has been called, the masker with which a call of it starts."""
+    maskers: dict[int, Masker] = field(default_factory=dict, init=False, repr=False)
+    """The masker with which a version's calls start, by the version's id. It is made at the first call."""
     _granted: dict[str, _Granted] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property

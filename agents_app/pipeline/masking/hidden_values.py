@@ -14,10 +14,10 @@ def masker_for(
     snapshot: Snapshot, request: CallRequest, tool: Tool | None, scope: Scope | None, place: Place | None
 ) -> Masker:
     """A masker for the skill's `sensitive` paths, its connections' secrets, and what its workflow has hidden so far."""
-    if not tool or not tool.number or scope or place or request.channel.is_experiment:
+    if not tool or not tool.version_id or scope or place or request.channel is Channel.REPLAY:
         return _new_masker(snapshot, request, tool, scope, place)
-    if (masker := snapshot.maskers.get(tool)) is None:
-        masker = snapshot.maskers[tool] = _new_masker(snapshot, request, tool, None, None)
+    if (masker := snapshot.maskers.get(tool.version_id)) is None:
+        masker = snapshot.maskers[tool.version_id] = _new_masker(snapshot, request, tool, None, None)
     return masker
 
 

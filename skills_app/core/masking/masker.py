@@ -29,6 +29,7 @@ _LONG_TOKEN = regex.compile(_TOKEN.pattern, regex.DOTALL)
 _LENIENT = json.JSONDecoder(strict=False)
 _URL_PASSWORD = re.compile(r"""(://[^\s:/?#@"]*+:)[^\s/?#@"]++(?=@)""")
 _UNQUOTED_VALUE = re.compile(r"""[^\r\n{}\[\],"&;]*""")
+_NUMBERS = (int, float, LongDecimal)
 _LONGEST_NAME = 10_000  # Pieces of a long text overlap by this much, so that no field's name is missed at a cut.
 
 
@@ -64,7 +65,7 @@ class Masker:
         if isinstance(value, str):
             return _without(self.secrets, value)
         if not isinstance(value, dict | list):
-            return value
+            return MASK if type(value) in _NUMBERS and str(value) in self.secrets else value
         spelled = jsontext.dumps(value)
         # JSON doubles a backslash, so a secret that has one can be found only in the strings themselves.
         if not any(secret in spelled or ("\\" in secret and "\\\\" in spelled) for secret in self.secrets):
@@ -117,7 +118,7 @@ class _Masking:
 
     def value(self, value: Any, trail: Trail) -> Any:
         if isinstance(value, str):
-            if len(value) > 4 and ('"' in value or "=" in value or ": " in value):
+            if len(value) > 4 and ('"' in value or "=" in value or ":" in value):
                 return self.text(value, trail, 1)
             return self.without_values(value) if self._secrets or self._known or "@" in value else value
         if isinstance(value, dict):
@@ -125,7 +126,9 @@ class _Masking:
         if isinstance(value, list):
             items = [self.value(item, trail) for item in value]
             return value if items == value else items
-        return MASK if self._known and type(value) in (int, float, LongDecimal) and str(value) in self._known else value
+        if (self._known or self._secrets) and type(value) in _NUMBERS:
+            return MASK if str(value) in self._known or str(value) in self._secrets else value
+        return value
 
     def text(self, text: str, trail: Trail, depth: int) -> str:
         if len(text) <= pieces.PIECE:
@@ -158,7 +161,8 @@ class _Masking:
             elif (masked := self.value(item, inner)) is not item:
                 changed[name] = masked
         result = fields | changed if changed else fields
-        if (self._secrets or self._known) and any(self.without_values(name) is not name for name in result):
+        names_may_hide = self._secrets or self._known or "@" in "".join(result)
+        if names_may_hide and any(self.without_values(name) is not name for name in result):
             return {self.without_values(name): item for name, item in result.items()}
         return result
 

@@ -52,6 +52,29 @@ def test_raw_text_is_masked_in_place_even_when_malformed(text, masked):
     assert Masker(["user.name"]).text(text) == masked
 
 
+@pytest.mark.parametrize(
+    ("value", "masked"),
+    [
+        ({"note": "password:hunter2"}, {"note": "password:***"}),
+        ({"note": "密码:hunter2"}, {"note": "密码:***"}),
+        ({"note": "{'password':'hunter2'}"}, {"note": "{'password':***}"}),
+        ({"note": "Authorization:Bearer abc"}, {"note": "Authorization:***"}),
+        ({"note": "card:4111111111111111"}, {"note": "card:***"}),
+        ({"https://me:hunter2@host/": 1}, {"https://me:***@host/": 1}),
+        ({"at": "2027-01-04T12:00:00Z", "url": "https://a.example:8443/tokens"}, None),
+    ],
+)
+def test_the_parsed_value_hides_what_its_raw_text_does(value, masked):
+    masker = Masker(["card"])
+    assert masker.value(value) == (masked or value)
+    assert json.loads(masker.text(json.dumps(value, ensure_ascii=False))) == (masked or value)
+
+
+def test_a_connections_secret_is_masked_when_it_comes_back_as_a_number():
+    masker, value = Masker((), ["12345678"]), {"pin": 12345678, "n": 7}
+    assert masker.value(value) == masker.for_model(value) == {"pin": "***", "n": 7}
+
+
 def test_json_inside_a_string_is_masked():
     assert PLAIN.value({"body": '{"password":"abc"}'}) == {"body": '{"password":"***"}'}
 
