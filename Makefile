@@ -16,7 +16,8 @@ run: $(INSTALLED)
 test: $(TOOLS)
 	$(PYTEST) -m "not slow" $(ARGS)
 
-# Fresh installs, the real embedding model and long fault runs. It needs a package index and the model's download.
+# Fresh installs and upgrades, the real embedding model and long fault runs.
+# It needs a package index and the model's download.
 test-slow: $(TOOLS)
 	$(PYTEST) -m slow $(ARGS)
 

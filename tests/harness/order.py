@@ -1,12 +1,12 @@
 """The order in which parallel workers take the files.
 
-A worker starts the shared server when a test first needs it, and its jobs then use a tenth of a core until the end. So
-the files that do without it come first. Among the rest, long ones start early, so that the workers end together.
-`make test ARGS="--durations 30"` shows which are long.
+A worker starts the shared server when a test first needs it. From then on that server uses a tenth of a core even when
+idle, so the files that do without it come first. Among the rest, long ones start early, so that the workers end
+together. `make test ARGS="--durations 30"` shows which are long.
 """
 
 WITHOUT_THE_SHARED_SERVER = """
-    browser/console/test_every_ system/api/test_every_url services/ unit/ browser/people/test_single_sign_on
+    browser/console/test_every_ system/api/test_every_url unit/ services/ browser/people/test_single_sign_on
     system/operations/test_backup system/operations/test_restore_keeps system/operations/test_faults
     system/operations/test_jobs system/operations/test_upgrade system/operations/test_full_disk
     system/operations/test_messages system/imports/test_staging system/demo/ system/long_calls/test_kills

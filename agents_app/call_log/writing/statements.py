@@ -68,7 +68,8 @@ _CLAIMED = f"""
     RETURNING call
 """
 _RESULT_IDS = "string_to_array($3, ',')::uuid[]"
-# A result moves its row out of the open calls and into the log. With only the join, Postgres may read every open call.
+# A result moves its row out of the open calls and into the log. The list of ids repeats the join's condition, so that
+# Postgres looks the calls up by their key. It would otherwise read every open call.
 _FINISHED = f"""
     UPDATE {CALLS} AS call SET {_SET_STATE} FROM {as_table(State, "$2")} AS new
     WHERE call.id = new.id AND call.id = ANY({_RESULT_IDS})
@@ -151,8 +152,9 @@ def _opened(needs: Needs) -> str:
 
 
 # Postgres plans each `write` once. If a partition is empty at that moment, it may choose a plan that is slow once the
-# partition is full. These settings rule such plans out. The loop guard says `= ANY(ARRAY[x])` in place of `= x`
-# for the same reason: it keeps Postgres from scanning a whole primary key just to get the rows in order.
+# partition is full. These settings rule such plans out, such as a nested loop that compares every result with every
+# call. For the same reason, the loop guard says `= ANY(ARRAY[x])` in place of `= x`: it keeps Postgres from scanning a
+# whole primary key just to get the rows in order.
 SESSION = """
     SET plan_cache_mode = force_generic_plan; SET jit = off; SET enable_sort = off;
     SET enable_seqscan = off; SET enable_nestloop = off; SET enable_mergejoin = off; SET enable_bitmapscan = off

@@ -143,7 +143,7 @@ class Prechecker:
             notes.append(f"These are not parameters of this skill and were ignored: {names}.")
 
     def _bind(self, arguments: dict[str, Any], caller: Caller, repairs: Repairs) -> dict[str, Any]:
-        """Fill in the bound arguments. Those that the schema does not declare are returned instead."""
+        """Fill in the bound arguments. Those that the schema does not declare are taken out again, and returned."""
         for name, source in self._definition.bind.items():
             value = bound_value(source, caller)
             if value is None or value == "":

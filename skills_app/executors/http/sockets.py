@@ -20,7 +20,7 @@ from skills_app.executors.base import Delivery
 
 # Apache, Node and uvicorn close an idle socket after five seconds, so we stop reusing one before then.
 _KEEP_ALIVE_S = 4
-# If a socket takes longer than this to open, the call's access is checked again before the request is sent.
+# If getting a socket takes longer than this, the call's access is checked again before the request is sent.
 PROMPT_CONNECT_S = 0.05
 _DEFAULT_HEADERS = {"User-Agent": "agent-skills", "Accept": "application/json, */*;q=0.5"}
 
@@ -51,8 +51,8 @@ class _Connector(aiohttp.TCPConnector):
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         """The session sends the request as soon as this returns, so this is where its delivery begins."""
         exchange, asked_at = _exchange.get(), time.monotonic()
-        # Calls that share a commit of the log wake up together. Each send interrupts this process, so they cost less if
-        # all of them build their requests first.
+        # Calls that share a commit of the log wake up together. Yield once, so that they all build their requests
+        # before any is sent. That takes less processor time than building and sending by turns.
         await asyncio.sleep(0)
         connection = await super().connect(*args, **kwargs)
         try:

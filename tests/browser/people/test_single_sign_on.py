@@ -15,7 +15,7 @@ from tests.harness.clients import expect
 from tests.harness.downstream import Downstream
 from tests.harness.server import Server
 
-KEY = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+KEY = jwt.Key.load(rsa.generate_private_key(public_exponent=65537, key_size=2048), "RS256")
 
 
 class Provider(Downstream):
