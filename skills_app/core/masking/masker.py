@@ -24,7 +24,7 @@ Trail = tuple[str, ...]
 """The names of the fields that lead to a value."""
 
 _STRING = r""""[^"\\]*+(?:\\.?[^"\\]*+)*+"?|'[^'\\]*+(?:\\.?[^'\\]*+)*+'?"""
-_TOKEN = re.compile(rf"""{_STRING}|[{{}}\[\]:,=]|[^\s{{}}\[\]:,="&;?]+""", re.DOTALL)
+_TOKEN = re.compile(rf"""{_STRING}|[{{}}\[\]:：,=]|[^\s{{}}\[\]:：,="&;?]+""", re.DOTALL)
 _LONG_TOKEN = regex.compile(_TOKEN.pattern, regex.DOTALL)
 _LENIENT = json.JSONDecoder(strict=False)
 _URL_PASSWORD = re.compile(r"""(://[^\s:/?#@"]*+:)[^\s/?#@"]++(?=@)""")
@@ -118,7 +118,7 @@ class _Masking:
 
     def value(self, value: Any, trail: Trail) -> Any:
         if isinstance(value, str):
-            if len(value) > 4 and ('"' in value or "=" in value or ":" in value):
+            if len(value) > 4 and ('"' in value or "=" in value or ":" in value or "：" in value):
                 return self.text(value, trail, 1)
             return self.without_values(value) if self._secrets or self._known or "@" in value else value
         if isinstance(value, dict):
@@ -184,7 +184,7 @@ class _Masking:
         search = _TOKEN.search if len(text) <= pieces.PIECE else _next_token
         while token := search(text, position):
             found, position = token[0], token.end()
-            if found in (":", "="):
+            if found in (":", "：", "="):
                 bare, secret = classify(_unquoted(previous))
                 here = (*parents[-1][-jsontext.MAX_DEPTH :], bare)
                 if (secret or self._hides(here, loosely=loosely)) and (span := _value_span(text, position)):

@@ -57,6 +57,8 @@ def test_raw_text_is_masked_in_place_even_when_malformed(text, masked):
     [
         ({"note": "password:hunter2"}, {"note": "password:***"}),
         ({"note": "密码:hunter2"}, {"note": "密码:***"}),
+        ({"note": "登录密码：hunter2"}, {"note": "登录密码：***"}),
+        ({"note": "收货地址：深圳市"}, None),
         ({"note": "{'password':'hunter2'}"}, {"note": "{'password':***}"}),
         ({"note": "Authorization:Bearer abc"}, {"note": "Authorization:***"}),
         ({"note": "card:4111111111111111"}, {"note": "card:***"}),
