@@ -95,9 +95,7 @@ class Masker:
 
     def _is_surely_clear(self, text: str) -> bool:
         """Most calls have nothing to mask. A glance at their JSON shows that far sooner than a walk through it."""
-        if self.paths or self.known.values or "\\" in text or "@" in text:
-            return False
-        if self.secrets and any(map(text.__contains__, self.secrets)):
+        if self.paths or self.known.values or "\\" in text or "@" in text or any(map(text.__contains__, self.secrets)):
             return False
         if len(text) <= pieces.PIECE:
             return not may_name_a_secret(text)

@@ -179,7 +179,7 @@ def dumps(value: Any) -> str:
 
 def as_text(value: Any) -> str:
     """Text as it is, and any other value as JSON."""
-    return value if isinstance(value, str) else encode(value).decode()
+    return value if isinstance(value, str) else dumps(value)
 
 
 def storable(text: str) -> str:
